@@ -1,0 +1,33 @@
+"""The errors that this package raises. Each message is one line that names the cause."""
+
+
+class PCACompressError(Exception):
+    """Base class of every error below."""
+
+
+class OptionError(PCACompressError, ValueError):
+    """An option is out of range, or contradicts another."""
+
+
+class DataError(PCACompressError, ValueError):
+    """PCA cannot use this matrix: it has the wrong shape, or values that are not finite."""
+
+
+class NotFittedError(PCACompressError):
+    """A PCA was used before `fit`."""
+
+
+class ImageError(PCACompressError):
+    """A picture cannot be read, or cannot be written in the format asked for."""
+
+
+class ArchiveError(PCACompressError):
+    """An archive is damaged, foreign, or from a newer release."""
+
+
+class LimitError(PCACompressError):
+    """A picture or an archive is over the pixel limit."""
+
+
+class FileError(PCACompressError):
+    """A file cannot be opened or written, or writing it would destroy another."""

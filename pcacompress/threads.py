@@ -1,0 +1,85 @@
+"""Array work on all cores: one thread per core, each with a single BLAS thread."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+import numpy  # noqa: F401 (threadpoolctl sees only the BLAS libraries that are loaded)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Each thread holds its own scratch arrays, and beyond this many they mostly wait for the GIL.
+_MOST_THREADS = 8
+_single: ContextVar[bool] = ContextVar("single", default=False)
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread. The setting is process-wide, so the last to leave restores it."""
+
+    def __init__(self) -> None:
+        self._controller = ThreadpoolController().select(user_api="blas")
+        self._lock = threading.Lock()
+        self._holders = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limit = self._controller.limit(limits=1)
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.restore_original_limits()
+
+
+_serial_blas = _SerialBlas()
+
+
+def thread_count() -> int:
+    """How many threads `map_threads` would use here."""
+    if _single.get():
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)
+
+
+@contextmanager
+def single_thread() -> Iterator[None]:
+    """Inside this block, `map_threads` and BLAS use the calling thread alone."""
+    token = _single.set(True)
+    try:
+        with _serial_blas:
+            yield
+    finally:
+        _single.reset(token)
+
+
+def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[function(item) for item in items]` on a thread pool. Nested calls stay on their thread.
+
+    An error or Ctrl-C drops the items not yet started and waits only for those under way.
+    """
+    items = list(items)
+    count = min(thread_count(), len(items))
+    with single_thread():
+        if count <= 1:
+            return [function(item) for item in items]
+        pool = ThreadPoolExecutor(count, initializer=_single.set, initargs=(True,))
+        try:
+            return list(pool.map(function, items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def strips(rows: int, row_size: int, strip_size: int = 1 << 18) -> list[slice]:
+    """Cut `rows` rows of `row_size` numbers into runs of about `strip_size`, to stay in cache."""
+    height = max(1, strip_size // row_size)
+    return [slice(top, min(top + height, rows)) for top in range(0, rows, height)]
