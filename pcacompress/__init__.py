@@ -1,3 +1,77 @@
-"""Compress images with principal component analysis."""
+"""Compress images with principal component analysis.
+
+archive = pcacompress.encode("photo.jpg", k=40)  # the bytes of a .npz file
+pixels = pcacompress.decode(archive)             # a NumPy array
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from pcacompress.errors import (
+    ArchiveError,
+    DataError,
+    FileError,
+    ImageError,
+    LimitError,
+    NotFittedError,
+    OptionError,
+    PCACompressError,
+)
+from pcacompress.options import ReadSettings, RowSettings, SweepSettings
+
+if TYPE_CHECKING:
+    from pcacompress.decoding import decode, decode_file, decode_picture
+    from pcacompress.encoding import encode, encode_file
+    from pcacompress.metrics import psnr, ssim
+    from pcacompress.pca import PCA
+    from pcacompress.plots.sweep import sweep_sheet
+    from pcacompress.sweep import sweep_ranks
 
 __version__ = "0.1.0"
+__all__ = [
+    "PCA",
+    "ArchiveError",
+    "DataError",
+    "FileError",
+    "ImageError",
+    "LimitError",
+    "NotFittedError",
+    "OptionError",
+    "PCACompressError",
+    "ReadSettings",
+    "RowSettings",
+    "SweepSettings",
+    "decode",
+    "decode_file",
+    "decode_picture",
+    "encode",
+    "encode_file",
+    "psnr",
+    "ssim",
+    "sweep_ranks",
+    "sweep_sheet",
+]
+
+# These load on first use, so that `--help` does not wait for NumPy.
+_MODULES = {
+    "PCA": "pca",
+    "decode": "decoding",
+    "decode_file": "decoding",
+    "decode_picture": "decoding",
+    "encode": "encoding",
+    "encode_file": "encoding",
+    "psnr": "metrics",
+    "ssim": "metrics",
+    "sweep_ranks": "sweep",
+    "sweep_sheet": "plots.sweep",
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

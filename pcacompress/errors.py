@@ -31,3 +31,8 @@ class LimitError(PCACompressError):
 
 class FileError(PCACompressError):
     """A file cannot be opened or written, or writing it would destroy another."""
+
+
+def damaged(cause: str) -> ArchiveError:
+    """The error for an archive whose content contradicts itself."""
+    return ArchiveError(f"the archive is damaged: {cause}")

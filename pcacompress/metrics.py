@@ -29,7 +29,8 @@ class Distortion:
     def between(cls, original: NDArray[Any], decoded: NDArray[Any]) -> "Distortion":
         """Measure one strip, on the calling thread."""
         # A float32 dot product is short of digits for anything but 8-bit differences.
-        error = original.astype(np.float32 if original.itemsize == 1 else np.float64, order="C")
+        dtype = np.float32 if original.itemsize == 1 else np.float64
+        error: NDArray[Any] = original.astype(dtype, order="C")
         error -= decoded
         rows = error.reshape(len(error), -1)
         squared = np.vecdot(rows, rows).sum(dtype=np.float64)
@@ -90,7 +91,7 @@ def ssim(original: NDArray[Any], decoded: NDArray[Any], peak: float = 255) -> fl
         return float(similarity.sum())
 
     rows, columns = height - 2 * radius, width - 2 * radius
-    return sum(map_threads(strip_sum, strips(rows, width))) / (rows * columns)
+    return float(sum(map_threads(strip_sum, strips(rows, width))) / (rows * columns))
 
 
 def _check_shapes(original: NDArray[Any], decoded: NDArray[Any]) -> None:

@@ -1,7 +1,101 @@
-"""Choices and defaults that the command line shares with the library, free of heavy imports."""
+"""Settings that the command line shares with the library. This module loads without NumPy."""
 
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Literal, get_args
+
+from pcacompress.errors import OptionError
 
 Solver = Literal["auto", "covariance", "gram", "svd", "krylov"]
+Precision = Literal["quantised", "float32"]
+MetadataPolicy = Literal["safe", "all", "none"]
+Crop = Literal["auto"] | tuple[int, ...]
+Progress = Callable[[int, int], None]  # called with the steps done and the steps in all
 
 DEFAULT_VARIANCE = 0.95
+DEFAULT_MAX_PIXELS = 250_000_000
+MOST_TILES = 144
+
+
+def no_progress(done: int, total: int) -> None:
+    """The `Progress` of a caller who is not watching."""
+
+
+@dataclass(frozen=True)
+class RowSettings:
+    """What row PCA keeps: `k` components, or the fewest that reach `variance` (0.95 by default)."""
+
+    k: int | None = None
+    variance: float | None = None
+    solver: Solver = "auto"
+    center: bool = True
+    precision: Precision = "quantised"
+
+    def __post_init__(self) -> None:
+        check_size(self.k, self.variance)
+        check_choice("solver", self.solver, Solver)
+        check_choice("precision", self.precision, Precision)
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    """How a picture is read: which frame (from 0), which metadata, and up to what size."""
+
+    frame: int | None = None
+    metadata: MetadataPolicy = "safe"
+    max_pixels: int = DEFAULT_MAX_PIXELS
+
+    def __post_init__(self) -> None:
+        check_whole("frame", self.frame, least=0)
+        check_choice("metadata", self.metadata, MetadataPolicy)
+        check_whole("max_pixels", self.max_pixels)
+
+
+@dataclass(frozen=True)
+class SweepSettings:
+    """Which ranks a sweep tries, and which part of the picture its tiles show.
+
+    `crop` is (x, y, width, height); or (x, y), the centre of a window as large as a tile; or
+    "auto", for the window with the most detail.
+    """
+
+    count: int = 30
+    max_k: int | None = None
+    linear: bool = False
+    crop: Crop | None = None
+    solver: Solver = "auto"
+    center: bool = True
+    precision: Precision = "quantised"
+
+    def __post_init__(self) -> None:
+        check_whole("count", self.count)
+        check_whole("max_k", self.max_k)
+        if self.count > MOST_TILES:
+            raise OptionError(f"a sweep has at most {MOST_TILES} tiles, not {self.count}")
+        if self.crop is not None and self.crop != "auto":
+            if len(self.crop) not in (2, 4):
+                raise OptionError(f"crop must be 'auto', or 2 or 4 numbers, not {self.crop!r}")
+            for place, number in enumerate(self.crop):
+                check_whole("a crop's " + ("corner", "size")[place // 2], number, least=place // 2)
+
+
+def check_size(count: object, variance: object) -> None:
+    """Refuse a component count or a variance share that is out of range, or both together."""
+    if count is not None and variance is not None:
+        raise OptionError("give a number of components or a variance share, not both")
+    check_whole("the number of components", count)
+    if variance is not None and not (isinstance(variance, Real) and 0 < float(variance) <= 1):
+        raise OptionError(f"the variance share must be above 0 and at most 1, not {variance!r}")
+
+
+def check_whole(name: str, value: object, least: int = 1) -> None:
+    """Refuse anything but None or a whole number from `least` up."""
+    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+        raise OptionError(f"{name} must be a whole number from {least} up, not {value!r}")
+
+
+def check_choice(name: str, value: object, literal: object) -> None:
+    """Refuse a value that the Literal type does not list."""
+    if value not in get_args(literal):
+        raise OptionError(f"{name} must be one of {', '.join(get_args(literal))}, not {value!r}")

@@ -1,13 +1,12 @@
 """Principal component analysis in scikit-learn's vocabulary: rows are samples."""
 
-from numbers import Integral, Real
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pcacompress.errors import DataError, NotFittedError, OptionError
-from pcacompress.options import DEFAULT_VARIANCE, Solver
+from pcacompress.options import DEFAULT_VARIANCE, Solver, check_choice, check_size
 from pcacompress.solvers import Matrix, choose_solver, principal_axes, trial_counts
 
 
@@ -49,8 +48,7 @@ class PCA:
         if variance is None and isinstance(n_components, float) and 0 < n_components < 1:
             n_components, variance = None, n_components
         check_size(n_components, variance)
-        if solver not in get_args(Solver):
-            raise OptionError(f"solver must be one of {', '.join(get_args(Solver))}: {solver!r}")
+        check_choice("solver", solver, Solver)
         if not tolerance >= 0:
             raise OptionError(f"tolerance must be 0 or more: {tolerance!r}")
         self.n_components = None if n_components is None else int(n_components)
@@ -126,16 +124,6 @@ class PCA:
         if matrix.shape[1] != columns:
             raise DataError(f"expected {columns} columns, got {matrix.shape[1]}")
         return matrix
-
-
-def check_size(count: object, variance: object) -> None:
-    """Refuse a component count or a variance share that is out of range, or both together."""
-    if count is not None and variance is not None:
-        raise OptionError("give a number of components or a variance share, not both")
-    if count is not None and not (isinstance(count, Integral) and int(count) >= 1):
-        raise OptionError(f"the number of components must be a whole number from 1: {count!r}")
-    if variance is not None and not (isinstance(variance, Real) and 0 < float(variance) <= 1):
-        raise OptionError(f"the variance share must be above 0 and at most 1: {variance!r}")
 
 
 def count_for_share(energies: NDArray[np.float64], total: float, share: float) -> int | None:

@@ -94,14 +94,15 @@ def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> Matrix:
         # residual^2 / value estimates the energy that an axis has yet to gain.
         missing = np.sum(residuals[unsettled] ** 2 / np.maximum(values, residuals)[unsettled])
         if basis.shape[1] == features or missing <= tolerance * max(energy - values.sum(), 0):
-            return basis @ vectors
+            axes: Matrix = basis @ vectors
+            return axes
 
 
 def _next_block(basis: Matrix, fresh: Matrix, random: np.random.Generator) -> Matrix:
     """Orthonormal columns, orthogonal to `basis`, that span `fresh`."""
     # Noise at the level of rounding supplies new directions once the data has run out of them.
     sizes = np.abs(fresh).max(axis=0)
-    block = fresh / np.where(sizes > 0, sizes, 1)
+    block: Matrix = fresh / np.where(sizes > 0, sizes, 1)
     block += _noise(random, block.shape, block) * (4 * np.finfo(block.dtype).eps)
     for _ in range(2):
         block = _orthonormal(block - basis @ (basis.T @ block))

@@ -1,0 +1,134 @@
+"""A .npz file that `numpy.load` reads, written in the fewest bytes and read with suspicion.
+
+`numpy.savez` pads each member and cannot tune deflate. `numpy.load` allocates whatever a header
+claims, and can return a damaged member without checking its CRC.
+"""
+
+import math
+import re
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.errors import LimitError, damaged
+from pcacompress.threads import map_threads
+
+_NPY_MAGIC = b"\x93NUMPY\x01\x00"
+_NPY_HEADER = re.compile(
+    rb"\{'descr': ?'([<>|]?(?:[iu][1248]|f[48]))', ?'fortran_order': ?(True|False), ?"
+    rb"'shape': ?\(((?:\d{1,10}(?:, ?|(?=\)))){0,4})\)(?:, )?\} *\n"
+)
+_LONGEST_NPY_HEADER = 256
+_ZIP_VERSION = 20
+_ZIP_DATE = 0x21  # 1980-01-01, so that equal pictures give equal files
+_LARGEST_ZIP = 2**32 - 2**16
+_PIECE = 1 << 20  # bytes deflated by one thread
+_TRIAL = 1 << 13  # bytes on which the deflate strategies are compared
+
+
+def write_npz(arrays: Mapping[str, NDArray[Any]], stored: str) -> bytes:
+    """The bytes of a .npz. Every array but the one named `stored` is deflated."""
+    body, directory = bytearray(), bytearray()
+    for name, array in arrays.items():
+        raw, filename = _npy(array), f"{name}.npy".encode()
+        method = zipfile.ZIP_STORED if name == stored else zipfile.ZIP_DEFLATED
+        packed = raw if name == stored else _deflate(raw)
+        if max(len(raw), len(body) + len(packed)) > _LARGEST_ZIP:
+            raise LimitError("the archive would be over 4 GB, the most that the format holds")
+        sizes = zlib.crc32(raw), len(packed), len(raw), len(filename)
+        entry = struct.pack("<5H3I2H", _ZIP_VERSION, 0, method, 0, _ZIP_DATE, *sizes, 0)
+        directory += b"PK\1\2" + struct.pack("<H26s10xI", _ZIP_VERSION, entry, len(body)) + filename
+        body += b"PK\3\4" + entry + filename
+        body += packed
+    end = struct.pack("<4x2H2I2x", len(arrays), len(arrays), len(directory), len(body))
+    return b"".join([body, directory, b"PK\5\6", end])
+
+
+def _npy(array: NDArray[Any]) -> bytes:
+    array = array.astype(array.dtype.newbyteorder("<"), copy=False)
+    descr, shape = array.dtype.str.lstrip("|"), str(array.shape).replace(" ", "")
+    header = f"{{'descr':'{descr}','fortran_order':False,'shape':{shape}}}\n".encode()
+    return _NPY_MAGIC + struct.pack("<H", len(header)) + header + array.tobytes()
+
+
+def _deflate(raw: bytes) -> bytes:
+    """One deflate stream, joined from pieces that are compressed on separate threads."""
+
+    def piece(start: int) -> bytes:
+        data = raw[start : start + _PIECE]
+        middle = max(0, (len(data) - _TRIAL) // 2)
+        sample = data[middle : middle + _TRIAL]
+        # Factors of photos are noise, on which searching for repeats costs both time and bytes.
+        strategy = min(
+            (zlib.Z_HUFFMAN_ONLY, zlib.Z_DEFAULT_STRATEGY),
+            key=lambda strategy: len(_deflate_piece(sample, strategy, last=True)),
+        )
+        return _deflate_piece(data, strategy, last=start + _PIECE >= len(raw))
+
+    return b"".join(map_threads(piece, range(0, len(raw), _PIECE)))
+
+
+def _deflate_piece(data: bytes, strategy: int, last: bool) -> bytes:
+    # Little memory means short blocks, whose codes follow the spread from vector to vector.
+    packer = zlib.compressobj(level=4, wbits=-15, memLevel=5, strategy=strategy)
+    return packer.compress(data) + packer.flush(zlib.Z_FINISH if last else zlib.Z_SYNC_FLUSH)
+
+
+class NpzReader:
+    """The arrays of a .npz, each read whole, within a size limit, and checked against its CRC."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        with _as_damage("it is cut short, or its zip directory is broken"):
+            self._zip = zipfile.ZipFile(stream)
+
+    def __contains__(self, name: str) -> bool:
+        return f"{name}.npy" in self._zip.namelist()
+
+    def check_names(self) -> None:
+        """Tell a name that was damaged from one that was never there: a zip stores each twice."""
+        with _as_damage("its zip directory is broken"):
+            for member in self._zip.infolist()[:1]:
+                self._zip.open(member).close()
+
+    def read(self, name: str, max_bytes: int) -> NDArray[Any]:
+        """A read-only array of integers or floats, of at most `max_bytes`."""
+        if name not in self:
+            raise damaged(f"{name} is missing")
+        member = self._zip.getinfo(f"{name}.npy")
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise damaged(f"{name} is neither stored nor deflated")
+        if member.file_size > max_bytes + _LONGEST_NPY_HEADER:
+            raise damaged(f"{name} is too large for the picture")
+        with _as_damage(f"{name} fails its checksum"), self._zip.open(member) as stream:
+            raw = stream.read(member.file_size + 1)
+        return _parse_npy(name, raw)
+
+
+def _parse_npy(name: str, raw: bytes) -> NDArray[Any]:
+    start = len(_NPY_MAGIC) + 2
+    end = start + int.from_bytes(raw[start - 2 : start], "little")
+    header = _NPY_HEADER.fullmatch(raw[start:end])
+    if not raw.startswith(_NPY_MAGIC) or not header:
+        raise damaged(f"{name} is not an array of numbers")
+    dtype = np.dtype(header[1].decode())
+    shape = tuple(int(size) for size in re.findall(rb"\d+", header[3]))
+    if 0 in shape or math.prod(shape) * dtype.itemsize != len(raw) - end:
+        raise damaged(f"{name} does not have the length that it declares")
+    values = np.frombuffer(raw, dtype, offset=end)
+    return values.reshape(shape, order="F" if header[2] == b"True" else "C")
+
+
+@contextmanager
+def _as_damage(cause: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # zipfile and zlib answer damage with some ten different types
+        raise damaged(cause) from error

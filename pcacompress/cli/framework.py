@@ -1,0 +1,57 @@
+"""How every command takes its arguments and reports failure."""
+
+import os
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from pcacompress.cli.console import say
+from pcacompress.errors import OptionError, PCACompressError
+
+_FAILURE, _USAGE, _INTERRUPTED = 1, 2, 130
+
+
+class Program(click.Group):
+    """A group whose every failure is one line on standard error."""
+
+    def main(self, *args: Any, **kwargs: Any) -> NoReturn:
+        try:
+            # Click would expand ~, $NAME and [] on Windows, which are all legal in a file's name.
+            kwargs |= {"standalone_mode": False, "windows_expand_args": False}
+            code = super().main(*args, **kwargs)
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            code = _USAGE
+        except click.UsageError as error:
+            code = _fail(" ".join(error.format_message().split("\n")), _USAGE)
+        except PCACompressError as error:
+            code = _fail(str(error), _USAGE if isinstance(error, OptionError) else _FAILURE)
+        except MemoryError:
+            code = _fail("out of memory", _FAILURE)
+        except click.Abort:
+            code = _fail("interrupted", _INTERRUPTED)
+        sys.exit(code or 0)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt as error:  # before Click answers it with a blank line
+            raise click.Abort from error
+
+
+class Command(click.Command):
+    """A command that takes a file named like an option for the file that it is."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = {name for param in self.get_params(ctx) for name in param.opts} | {"-", "--"}
+
+        def is_file(arg: str) -> bool:
+            return arg.startswith("-") and arg not in options and os.path.lexists(arg)
+
+        return super().parse_args(ctx, [f"./{arg}" if is_file(arg) else arg for arg in args])
+
+
+def _fail(message: str, code: int) -> int:
+    say(f"Error: {message}", err=True)
+    return code

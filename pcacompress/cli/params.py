@@ -1,0 +1,131 @@
+"""Values as people type them, and the options that commands share."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args
+
+import click
+
+from pcacompress.options import DEFAULT_MAX_PIXELS, Crop, MetadataPolicy, Precision, Solver
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PIXEL_UNITS = {"": 1, "k": 1e3, "m": 1e6, "mp": 1e6, "g": 1e9, "gp": 1e9}
+
+
+def _plain(text: object) -> str:
+    """Lower case, with full-width digits and signs as their ASCII twins."""
+    return unicodedata.normalize("NFKC", str(text)).strip().lower()
+
+
+def share(text: str) -> float:
+    """0.95, 0,95 or 95%."""
+    match = re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+) ?(%?)", _plain(text))
+    if not match:
+        raise ValueError(f"{text!r} is not a share such as 0.95 or 95%")
+    value = float(match[1].replace(",", ".") + ("e-2" if match[2] else ""))
+    if not 0 < value <= 1:
+        hint = f"; for a percentage write {match[1]}%" if 1 < value <= 100 and not match[2] else ""
+        raise ValueError(f"{text} must be above 0 and at most 1, or 100%{hint}")
+    return value
+
+
+def grid(text: str) -> tuple[int, int]:
+    """5x6, 5X6, 5×6, 5*6 or 5,6."""
+    match = re.fullmatch(r"(\d+) ?[x×*,] ?(\d+)", _plain(text))
+    if not match or not int(match[1]) or not int(match[2]):
+        raise ValueError(f"{text!r} is not rows x columns, such as 5x6")
+    return int(match[1]), int(match[2])
+
+
+def crop(text: str) -> Crop:
+    """auto, X,Y, X,Y,W,H or WxH+X+Y."""
+    plain = _plain(text).replace(" ", "")
+    if plain == "auto":
+        return "auto"
+    if match := re.fullmatch(r"(\d+)[x×](\d+)\+(\d+)\+(\d+)", plain):
+        return tuple(map(int, match.group(3, 4, 1, 2)))
+    if re.fullmatch(r"\d+,\d+(,\d+[,x×]\d+)?", plain):
+        return tuple(map(int, re.findall(r"\d+", plain)))
+    raise ValueError(f"{text!r} is not a centre X,Y or a window X,Y,WIDTH,HEIGHT")
+
+
+def pixel_count(text: str) -> int:
+    """500000000, 500,000,000, 5e8, 500M or 500MP."""
+    plain = re.sub(r"[,_ ](?=\d{3})", "", _plain(text))
+    match = re.fullmatch(r"(\d{1,30}(?:\.\d+)?(?:e\d\d?)?) ?(k|mp?|gp?|)", plain)
+    count = round(float(match[1]) * _PIXEL_UNITS[match[2]]) if match else 0
+    if count < 1:
+        raise ValueError(f"{text!r} is not a number of pixels, such as 500000000 or 500M")
+    return count
+
+
+class _Words(click.Choice[str]):
+    """The values of a Literal type, in either case and with -ized for -ised."""
+
+    def __init__(self, literal: object) -> None:
+        super().__init__(get_args(literal), case_sensitive=False)
+
+    def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
+        return super().normalize_choice(choice, ctx).replace("ized", "ised")
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+row_options = _together(
+    click.option(
+        "--solver",
+        type=_Words(Solver),
+        default="auto",
+        help="How to find the components; auto picks by shape and k.",
+    ),
+    click.option(
+        "--no-center",
+        "--no-centre",
+        "no_center",
+        is_flag=True,
+        help="Keep the mean in the data: a plain truncated SVD.",
+    ),
+    click.option(
+        "--precision",
+        type=_Words(Precision),
+        default="quantised",
+        help="Store the factors as small integers (the default) or unrounded.",
+    ),
+)
+limit_option = click.option(
+    "--max-pixels",
+    type=pixel_count,
+    default=DEFAULT_MAX_PIXELS,
+    metavar="N",
+    help=f"Refuse a larger picture (default {DEFAULT_MAX_PIXELS // 10**6}M).",
+)
+reading_options = _together(
+    click.option(
+        "--frame",
+        type=click.IntRange(0),
+        metavar="N",
+        help="The frame of an animation or a stack, counted from 0.",
+    ),
+    click.option(
+        "--metadata",
+        type=_Words(MetadataPolicy),
+        default="safe",
+        help="The default, safe, drops position, serial numbers, owner and XMP.",
+    ),
+    limit_option,
+)
+output_options = _together(
+    click.option("-o", "--output", metavar="PATH", help="The file to write, or its folder."),
+    click.option("-f", "--force", is_flag=True, help="Overwrite an existing output."),
+    click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object."),
+    click.option("--quiet", is_flag=True, help="Print nothing but errors."),
+)

@@ -1,0 +1,93 @@
+"""Opening inputs and writing outputs, so that no failure loses or half-writes a file."""
+
+import io
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from pcacompress.errors import ArchiveError, FileError, ImageError, LimitError, OptionError
+
+StrPath = str | os.PathLike[str]
+Source = StrPath | bytes | bytearray | memoryview | BinaryIO
+
+
+@contextmanager
+def open_source(source: Source) -> Iterator[BinaryIO]:
+    """A seekable stream over a path, bytes or a binary file. Errors inside gain the path."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        yield io.BytesIO(source)
+    elif isinstance(source, str | os.PathLike):
+        with _reporting("read", source), Path(source).open("rb") as stream, naming(source):
+            yield stream if stream.seekable() else io.BytesIO(stream.read())
+    elif hasattr(source, "read"):
+        yield io.BytesIO(source.read())
+    else:
+        raise OptionError(f"expected a path, bytes or a binary file, not {type(source).__name__}")
+
+
+@contextmanager
+def naming(path: StrPath) -> Iterator[None]:
+    """Put the path in front of any complaint about a file's content."""
+    try:
+        yield
+    except (ArchiveError, ImageError, LimitError) as error:
+        error.args = (f"{os.fspath(path)}: {error}",)
+        raise
+
+
+def output_path(source: StrPath, output: StrPath | None, suffix: str) -> Path:
+    """`output` itself, or the source's name with `suffix`: beside it, or in the folder `output`."""
+    name = Path(source).stem + suffix
+    if output is None:
+        return Path(source).parent / name
+    is_folder = os.fspath(output).endswith(("/", os.sep)) or os.path.isdir(output)  # noqa: PTH112
+    return Path(output, name) if is_folder else Path(output)
+
+
+def check_outputs(outputs: Sequence[Path], source: StrPath, force: bool) -> None:
+    """Refuse outputs that cannot or must not be written. Call it before the work, to fail early."""
+    if len({os.path.realpath(path) for path in outputs}) < len(outputs):
+        raise FileError(f"{outputs[-1]} is named for two different outputs")
+    for path in outputs:
+        with _reporting("write", path):
+            if not path.parent.is_dir():
+                raise FileError(f"cannot write {path}: the folder {path.parent} does not exist")
+            if path.exists() and Path(source).exists() and path.samefile(source):
+                raise FileError(f"{path} is the input, which is never overwritten; choose another")
+            if path.exists() and not path.is_file():
+                raise FileError(f"cannot write {path}: it is not a regular file")
+            if os.path.lexists(path) and not force:
+                raise FileError(f"{path} already exists; use --force to overwrite it")
+
+
+def write_outputs(contents: Mapping[Path, bytes], source: StrPath, force: bool) -> None:
+    """Write each file under a temporary name, and rename them once all are on the disk."""
+    targets = {path: Path(os.path.realpath(path)) for path in contents}  # a link stays a link
+    drafts = {
+        path: target.parent / f".pcacompress-{os.urandom(6).hex()}.tmp"
+        for path, target in targets.items()
+    }
+    try:
+        for path, draft in drafts.items():
+            with _reporting("write", path), draft.open("xb") as stream:
+                stream.write(contents[path])
+                stream.flush()
+                os.fsync(stream.fileno())
+        check_outputs(list(contents), source, force)
+        for path, draft in drafts.items():
+            with _reporting("write", path):
+                draft.replace(targets[path])
+    finally:
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink()
+
+
+@contextmanager
+def _reporting(action: str, path: StrPath) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FileError(f"cannot {action} {os.fspath(path)}: {error.strerror or error}") from error

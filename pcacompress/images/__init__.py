@@ -1,0 +1,1 @@
+"""Reading and writing pictures, with their depth, alpha, orientation and metadata intact."""

@@ -1,0 +1,53 @@
+"""A picture in memory: upright planes, and what is known about them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pcacompress.layout import Layout, Pixels
+
+PNG_COLOUR_CHUNKS = ("gAMA", "cHRM", "sRGB", "cICP")
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """`exif` starts at its TIFF header; `png_colour` maps PNG_COLOUR_CHUNKS to chunk bodies."""
+
+    icc: bytes | None = None
+    exif: bytes | None = None
+    xmp: bytes | None = None
+    dpi: tuple[float, float] | None = None  # across, down
+    png_colour: Mapping[str, bytes] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Raw:
+    """What a file reader returns: pixels not yet upright, and metadata not yet filtered."""
+
+    pixels: Pixels  # (H, W) or (H, W, C); with 2 or 4 channels, the last is alpha
+    metadata: Metadata = field(default_factory=Metadata)
+    orientation: int = 1  # as EXIF numbers it
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An upright picture. `notes` tells the user what reading it changed or left out."""
+
+    colour: Pixels  # (H, W, 1) or (H, W, 3), contiguous, in native byte order
+    alpha: Pixels | None  # (H, W), of the same type, not premultiplied
+    layout: Layout
+    metadata: Metadata = field(default_factory=Metadata)
+    notes: tuple[str, ...] = ()
+
+    def to_array(self) -> Pixels:
+        """(H, W) for grey; otherwise (H, W, C), with any alpha last."""
+        if self.alpha is not None:
+            return np.dstack([self.colour, self.alpha])
+        return self.colour[..., 0] if self.layout.channels == 1 else self.colour
+
+
+def opaque(layout: Layout) -> float:
+    """The alpha of a solid pixel."""
+    return 1.0 if layout.dtype.kind == "f" else float(np.iinfo(layout.dtype).max)

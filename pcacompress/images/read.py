@@ -1,0 +1,186 @@
+"""From a file, a Pillow image or an array to an upright `Picture`."""
+
+import io
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import BinaryIO, cast
+
+import numpy as np
+from PIL import Image
+from PIL.ImageFile import ImageFile
+
+from pcacompress.errors import ImageError, LimitError, PCACompressError
+from pcacompress.files import Source, open_source
+from pcacompress.images import formats
+from pcacompress.images.exif import apply_policy
+from pcacompress.images.frames import pick_frame
+from pcacompress.images.picture import Metadata, Picture, Raw
+from pcacompress.images.pillow import from_pillow
+from pcacompress.layout import DTYPES, Layout, Pixels, check_pixel_limit
+from pcacompress.options import ReadSettings
+from pcacompress.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
+from pcacompress.threads import map_threads, strips
+
+ImageSource = Source | Image.Image | Pixels
+
+# EXIF orientation -> transpose first, then step through the rows and the columns.
+_TURNS = {
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, 1, -1),
+    7: (True, -1, -1),
+    8: (True, -1, 1),
+}
+_DEEP_FORMATS = {"PNG", "TIFF", "PPM", "JPEG2000", "AVIF"}  # as Pillow names them
+_MOST_DPI = 1e7  # PNG holds pixels per metre in 31 bits
+_pillow_limit_lock = threading.Lock()
+
+
+def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> Picture:
+    """Read a path, the bytes of a file, a binary file, a Pillow image or an array.
+
+    An array is (H, W) or (H, W, C), with 1 to 4 channels of which a 2nd or 4th is alpha.
+    """
+    settings = settings or ReadSettings()
+    if isinstance(source, np.ndarray):
+        pick_frame(1, settings.frame)
+        return _finish(Raw(np.asarray(source)), settings)
+    if isinstance(source, Image.Image):
+        return _finish(_guarded("image", lambda: _read_pillow(source, settings)), settings)
+    with open_source(source) as stream:
+        return _finish(_read_file(stream, settings), settings)
+
+
+def _read_tiff(stream: BinaryIO, settings: ReadSettings) -> Raw:
+    from pcacompress.images.tiff import read_tiff
+
+    return read_tiff(stream, settings)
+
+
+_READERS = {
+    "JPEG": formats.read_jpeg,
+    "PNG": formats.read_png,
+    "WebP": formats.read_webp,
+    "AVIF": formats.read_avif,
+    "HEIC": formats.read_heic,
+    "TIFF": _read_tiff,
+    "BMP": formats.read_bmp,
+    "GIF": formats.read_gif,
+    "PNM": formats.read_pnm,
+    "JPEG 2000": formats.read_jpeg2000,
+}
+
+
+def _read_file(stream: BinaryIO, settings: ReadSettings) -> Raw:
+    head = stream.read(HEAD_BYTES)
+    kind = identify(head)
+    if not head:
+        raise ImageError("the file is empty")
+    if kind == "ZIP":
+        raise ImageError("this is an archive, not a picture; did you mean `decode`?")
+    if kind is None:
+        raise ImageError(f"not a picture in a known format ({', '.join(PICTURE_FORMATS)})")
+
+    def read() -> Raw:
+        stream.seek(0)
+        return _READERS[kind](stream, settings)
+
+    return _guarded(kind, lambda: _within_own_limit(read, settings.max_pixels))
+
+
+def _within_own_limit(read: Callable[[], Raw], max_pixels: int) -> Raw:
+    """Three of Pillow's plugins apply its global limit. Move it only for a file that it stops."""
+    try:
+        return read()
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        with _pillow_limit_lock:
+            before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, max_pixels
+            try:
+                return read()
+            except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+                raise LimitError(
+                    f"it is over the limit of {max_pixels:,} pixels; raise it with --max-pixels"
+                ) from error
+            finally:
+                Image.MAX_IMAGE_PIXELS = before
+
+
+def _guarded(kind: str, read: Callable[[], Raw]) -> Raw:
+    try:
+        return read()
+    except (PCACompressError, MemoryError):
+        raise
+    except Exception as error:  # image libraries answer a bad file with almost any type
+        detail = " ".join(str(error).split()) or type(error).__name__
+        raise ImageError(f"this {kind} is cut short, damaged or unsupported: {detail}") from error
+
+
+def _read_pillow(image: Image.Image, settings: ReadSettings) -> Raw:
+    check_pixel_limit(*image.size, settings.max_pixels)
+    if not image.width or not image.height:
+        raise ImageError("the image has no pixels")
+    frame = (image.tell() or None) if settings.frame is None else settings.frame
+    unread = isinstance(image, ImageFile) and image.tile and image.fp
+    if unread and image.format in _DEEP_FORMATS:  # its file still has the depth that Pillow drops
+        unread.seek(0)
+        data = io.BytesIO(cast(BinaryIO, unread).read())
+        return _read_file(data, replace(settings, frame=frame))
+    current = image.tell()
+    if image.format != "MPO":
+        frame = pick_frame(getattr(image, "n_frames", 1), frame)
+    image.seek(frame or 0)
+    try:
+        return from_pillow(image)
+    finally:
+        image.seek(current)
+
+
+def _finish(raw: Raw, settings: ReadSettings) -> Picture:
+    pixels = _as_planes(raw.pixels)
+    check_pixel_limit(pixels.shape[1], pixels.shape[0], settings.max_pixels)
+    transposed, down, across = _TURNS.get(raw.orientation, (False, 1, 1))
+    pixels = (pixels.swapaxes(0, 1) if transposed else pixels)[::down, ::across]
+    colours = 1 if pixels.shape[2] < 3 else 3
+    colour = _contiguous(pixels[..., :colours])
+    alpha = _contiguous(pixels[..., colours:])[..., 0] if pixels.shape[2] > colours else None
+    metadata, notes = apply_policy(_fitting(raw.metadata, transposed), settings.metadata)
+    return Picture(colour, alpha, Layout.of(colour), metadata, (*raw.notes, *notes))
+
+
+def _as_planes(pixels: Pixels) -> Pixels:
+    if pixels.ndim not in (2, 3) or not pixels.size or np.atleast_3d(pixels).shape[2] > 4:
+        raise ImageError(
+            f"expected a shape of (height, width) or (height, width, 1 to 4), not {pixels.shape}"
+        )
+    if pixels.dtype == bool:
+        pixels = pixels * np.uint8(255)
+    if pixels.dtype.newbyteorder("=") not in DTYPES:
+        raise ImageError(f"pixels must be integers or floats of up to 64 bits, not {pixels.dtype}")
+    return np.atleast_3d(pixels)
+
+
+def _contiguous(planes: Pixels) -> Pixels:
+    """`numpy.ascontiguousarray` by strip and channel, which is several times faster on a turn."""
+    if planes.flags.c_contiguous and planes.dtype.isnative:
+        return planes
+    result = np.empty(planes.shape, planes.dtype.newbyteorder("="))
+
+    def copy(rows: slice) -> None:
+        for channel in range(planes.shape[2]):
+            result[rows, :, channel] = planes[rows, :, channel]
+
+    map_threads(copy, strips(*planes.shape[:2]))
+    return result
+
+
+def _fitting(metadata: Metadata, transposed: bool) -> Metadata:
+    """Without what does not describe upright grey or RGB pixels."""
+    icc, dpi = metadata.icc, metadata.dpi
+    if icc and icc[16:20] in (b"CMYK", b"Lab "):
+        icc = None
+    if dpi and not all(0.1 < value < _MOST_DPI for value in dpi):
+        dpi = None
+    return replace(metadata, icc=icc, dpi=(dpi[1], dpi[0]) if dpi and transposed else dpi)

@@ -1,0 +1,1 @@
+"""Figures. They are drawn without pyplot, so they need no display and share no state."""

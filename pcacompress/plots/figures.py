@@ -1,0 +1,64 @@
+"""What every figure needs: text that stays text, and saving by suffix."""
+
+import io
+from typing import Any
+
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from pcacompress.errors import OptionError
+from pcacompress.text import escaped, printable
+
+DPI = 100
+INK, FAINT_INK = "#1a1a1a", "#555555"
+_FONT = "DejaVu Sans"  # it comes with matplotlib
+_SAVE_OPTIONS: dict[str, dict[str, Any]] = {
+    ".png": {"pil_kwargs": {"compress_level": 2}},
+    ".pdf": {},
+    ".svg": {},
+}
+
+
+def check_figure_suffix(suffix: str) -> None:
+    """Refuse a format that `figure_bytes` does not write."""
+    if suffix.lower() not in _SAVE_OPTIONS:
+        raise OptionError(f"the figure's name must end in one of {' '.join(_SAVE_OPTIONS)}")
+
+
+def figure_bytes(figure: Figure, suffix: str) -> bytes:
+    """The bytes of a PNG, PDF or SVG file."""
+    check_figure_suffix(suffix)
+    stream, suffix = io.BytesIO(), suffix.lower()
+    figure.savefig(stream, format=suffix[1:], dpi=DPI, **_SAVE_OPTIONS[suffix])
+    return stream.getvalue()
+
+
+def write(figure: Figure, x: float, y: float, text: str, size: float, **style: Any) -> Text:
+    """Draw literal text, `size` pixels high, on a baseline x, y pixels from the top left."""
+    width, height = figure.get_size_inches() * DPI
+    text, families = _with_fonts(printable(text))
+    style = {"color": INK, "family": families, "parse_math": False, "usetex": False, **style}
+    return figure.text(x / width, 1 - y / height, text, size=size * 72 / DPI, **style)
+
+
+def _with_fonts(text: str) -> tuple[str, list[str]]:
+    """The installed fonts that cover the text. What none covers becomes an escape, not a box."""
+    families = [_FONT]
+    missing = _missing(set(text), _FONT) if not text.isascii() else set()
+    for font in font_manager.fontManager.ttflist if missing else []:
+        if font.weight == 400 and font.style == "normal" and "Last" not in font.name:
+            still_missing = _missing(missing, font.name)
+            if still_missing != missing:
+                families.append(font.name)
+            if not (missing := still_missing):
+                break
+    return "".join(escaped(letter) if letter in missing else letter for letter in text), families
+
+
+def _missing(letters: set[str], family: str) -> set[str]:
+    try:
+        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([family])))
+    except RuntimeError:  # a bitmap font, which cannot be drawn at any size
+        return letters
+    return {letter for letter in letters if not font.get_char_index(ord(letter))}

@@ -1,0 +1,69 @@
+"""A contact sheet: a grid of equal tiles, each with a caption. Lengths are in pixels."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from PIL import Image
+
+from pcacompress.plots.figures import DPI, FAINT_INK, write
+from pcacompress.previews import tile_size
+
+_MARGIN, _GAP = 36, 18
+_HEAD, _CAPTION, _FOOT = 122, 70, 50
+_NARROWEST_CELL, _NARROWEST_SHEET = 270, 1200
+_TITLE_SIZE = 38
+_EDGE_GREY = 190
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """An (h, w, 3) picture over two lines of text, each a (left, right) pair."""
+
+    pixels: NDArray[np.uint8]
+    heading: tuple[str, str]
+    detail: tuple[str, str]
+
+
+def contact_sheet(
+    tiles: Sequence[Tile], columns: int, title: str, subtitle: str, footnote: str
+) -> Figure:
+    """Lay the tiles out row by row. Small ones are enlarged without smoothing."""
+    height, width = tiles[0].pixels.shape[:2]
+    zoom = max(1, round(max(tile_size(height, width)) / max(height, width)))
+    height, width = height * zoom, width * zoom
+    columns = min(columns, len(tiles))
+    cell = max(width, _NARROWEST_CELL)
+    across, down = cell + _GAP, height + _CAPTION + _GAP
+    sheet_width = max(2 * _MARGIN + columns * across - _GAP, _NARROWEST_SHEET)
+    sheet_height = _HEAD + math.ceil(len(tiles) / columns) * down + _FOOT
+    figure = Figure((sheet_width / DPI, sheet_height / DPI), DPI, facecolor="white")
+    canvas = np.full((sheet_height, sheet_width, 4), 255, np.uint8)
+    for index, tile in enumerate(tiles):
+        x, y = _MARGIN + index % columns * across, _HEAD + index // columns * down
+        left = x + (cell - width) // 2
+        canvas[y - 1 : y + height + 1, left - 1 : left + width + 1, :3] = _EDGE_GREY
+        enlarged = Image.fromarray(tile.pixels).resize((width, height), Image.Resampling.NEAREST)
+        canvas[y : y + height, left : left + width] = enlarged.convert("RGBA")
+        _caption(figure, tile, x, y + height, cell)
+    # One image for the whole sheet: an axes for each tile would take most of the time.
+    figure.figimage(canvas, origin="upper", zorder=-1)
+    write(figure, _MARGIN, 58, _shortened(title, sheet_width), _TITLE_SIZE)
+    write(figure, _MARGIN, 96, subtitle, 23, color=FAINT_INK)
+    write(figure, _MARGIN, sheet_height - 28, footnote, 19, color=FAINT_INK)
+    return figure
+
+
+def _caption(figure: Figure, tile: Tile, x: int, y: int, width: int) -> None:
+    write(figure, x, y + 31, tile.heading[0], 26, weight="bold")
+    write(figure, x + width, y + 31, tile.heading[1], 26, ha="right")
+    write(figure, x, y + 59, tile.detail[0], 22, color=FAINT_INK)
+    write(figure, x + width, y + 59, tile.detail[1], 22, color=FAINT_INK, ha="right")
+
+
+def _shortened(title: str, sheet_width: int) -> str:
+    room = int((sheet_width - 2 * _MARGIN) / (0.62 * _TITLE_SIZE))
+    return title if len(title) <= room else f"{title[: room // 2]}…{title[-room // 2 + 2 :]}"

@@ -1,0 +1,5 @@
+"""Row PCA: each channel is a matrix whose columns are samples, kept to rank k.
+
+Planes go through `analyse` and `quantise` to named arrays, and come back through
+`read_factors` and `rebuild`.
+"""

@@ -1,0 +1,117 @@
+"""Factors as small integers, with just enough noise to go unnoticed beside the truncation.
+
+Rounding a coefficient to a step d adds d^2 / 12 to the picture's squared error. An error in
+vector i of U_k is multiplied by the singular value s_i, so a step of d / s_i there adds the same.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.layout import Layout, Pixels
+from pcacompress.options import Precision
+from pcacompress.rows.analysis import Analysis
+from pcacompress.rows.factors import Factors, measure, read_factors
+from pcacompress.solvers import Matrix
+
+Arrays = dict[str, NDArray[Any]]
+
+# Added squared error as a share of truncation's: aimed at (0.11 dB), and accepted (0.12 dB).
+_NOISE_SHARE = 0.026
+_MOST_NOISE_SHARE = 0.0285
+_UNCHECKED_PSNR = 60  # beyond this, rounding to whole pixels makes the share erratic
+_CHECKED_PIXELS = 1 << 17
+_MOST_TRIES = 12
+# At this d, in pixel steps, a pixel is off by half a step only eight standard deviations out.
+_LOSSLESS_STEP = 0.15
+# Deflate spends about two more bits on a number in int16, which is what a step this much finer
+# costs. Up to here it pays to squeeze the widest vectors into int8 and refine all the others.
+_INT8_PRICE = 3
+
+
+def quantise(analysis: Analysis, colour: Pixels, layout: Layout, precision: Precision) -> Arrays:
+    """The archive's arrays for this analysis of the (M, N, C) planes `colour`."""
+    factors = analysis.factors
+    if precision == "float32":
+        return _unquantised(factors, layout)
+    count = factors.basis.size + factors.coefficients.size + factors.mean.size
+    step = math.sqrt(12 * _NOISE_SHARE * analysis.dropped_energy / count)
+    step = max(step, _LOSSLESS_STEP * factors.pixel_step)
+    # Clipping, and small pictures, stray from the model of noise, so check it on some rows.
+    rows = slice(None, None, max(1, layout.height * layout.width // _CHECKED_PIXELS) | 1)
+    ideal = measure(factors.window(rows), layout, colour[rows]).squared_error
+    for _ in range(_MOST_TRIES):
+        arrays = _quantised(analysis, layout, step)
+        real = measure(read_factors(arrays.__getitem__, layout).window(rows), layout, colour[rows])
+        added = real.squared_error - ideal
+        if added <= _MOST_NOISE_SHARE * ideal:
+            break
+        if ideal and real.psnr(layout.peak) > _UNCHECKED_PSNR:
+            break
+        step *= max(0.5, math.sqrt(_NOISE_SHARE * ideal / added))
+    return arrays
+
+
+def _quantised(analysis: Analysis, layout: Layout, step: float) -> Arrays:
+    factors = analysis.factors
+    # The floor keeps a vector too weak to matter from being rounded into a wholly different one.
+    gains = np.maximum(np.sqrt(analysis.energies)[..., None], step * math.sqrt(layout.height))
+    # A power of two, so that a mean that is a whole number stays one.
+    mean_step = 2.0 ** math.floor(math.log2(step / math.sqrt(layout.width)))
+    return _named(
+        layout,
+        factors.pixel_step,
+        U_k=_integers(factors.basis, _steps(_extents(factors.basis) * gains, step) / gains),
+        coefficients=_integers(factors.coefficients, _steps(_extents(factors.coefficients), step)),
+        mean=_integers(factors.mean, np.full((layout.channels, 1), mean_step)),
+    )
+
+
+def _extents(vectors: Matrix) -> Matrix:
+    extents: Matrix = np.maximum(vectors.max(axis=-1), -vectors.min(axis=-1))[..., None]
+    return extents
+
+
+def _steps(extents: Matrix, step: float) -> Matrix:
+    """A step for each vector, as noisy in all as `step`, that fits them in int8 if that pays."""
+    least = extents / np.iinfo(np.int8).max
+    fine = step * np.geomspace(1, 1 / _INT8_PRICE, 128)
+    noise = np.square(np.maximum(least.reshape(-1, 1), fine)).mean(axis=0)
+    affordable = fine[noise <= step**2 * (1 + 1e-9)]
+    return np.maximum(least, affordable[0]) if affordable.size else np.full_like(extents, step)
+
+
+def _integers(vectors: Matrix, steps: Matrix) -> tuple[NDArray[Any], Matrix]:
+    """The vectors in the narrowest integer type, and their scales."""
+    fraction, exponent = np.frexp(steps)
+    scale = np.ldexp(np.ceil(fraction * 512) / 512, exponent)  # short, so that it deflates
+    levels = vectors / scale
+    np.rint(levels, out=levels)
+    return levels.astype(np.min_scalar_type(-1 - int(_extents(levels).max()))), scale
+
+
+def _unquantised(factors: Factors, layout: Layout) -> Arrays:
+    def floats(vectors: Matrix) -> tuple[NDArray[Any], Matrix]:
+        extents = _extents(vectors)
+        # Scales are 1, unless the data is float64 and beyond the reach of float32.
+        scale = np.where((extents == 0) | ((extents > 1e-30) & (extents < 1e30)), 1.0, extents)
+        return (vectors / scale).astype(np.float32), scale
+
+    return _named(
+        layout,
+        factors.pixel_step,
+        U_k=floats(factors.basis),
+        coefficients=floats(factors.coefficients),
+        mean=floats(factors.mean),
+    )
+
+
+def _named(layout: Layout, pixel_step: float, **pairs: tuple[NDArray[Any], Matrix]) -> Arrays:
+    arrays: Arrays = {}
+    for name, (values, scale) in pairs.items():
+        arrays |= {name: values, f"{name}_scale": scale}
+    if layout.dtype.kind == "f":
+        arrays["pixel_step"] = np.array(pixel_step)
+    return arrays

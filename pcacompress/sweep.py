@@ -1,0 +1,117 @@
+"""One picture at many ranks, each measured on a real archive, from one decomposition."""
+
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.archive import header_for
+from pcacompress.encoding import encode_analysis
+from pcacompress.images.picture import Picture
+from pcacompress.images.read import ImageSource, read_picture
+from pcacompress.layout import Layout
+from pcacompress.options import Progress, ReadSettings, RowSettings, SweepSettings, no_progress
+from pcacompress.previews import View, choose_view, coverage, displayed, shrink
+from pcacompress.rows.analysis import Analysis, analyse, solver_for
+from pcacompress.threads import map_threads
+
+# Tiles stop differing once the error is hard to see, or the detail is finer than a tile shows.
+_USEFUL_PSNR = 40
+_USEFUL_RANK = 160
+_USEFUL_RANK_IN_CROP = 400
+
+
+@dataclass(frozen=True, eq=False)
+class SweepPoint:
+    """One rank. If `estimated`, `encode` takes another route to it and may differ slightly."""
+
+    k: int
+    textbook_ratio: float  # k (M + N) / (M N): it counts numbers, not bytes
+    size: int  # of the whole archive, in bytes
+    psnr: float
+    variance_kept: float
+    estimated: bool
+    preview: NDArray[np.uint8]  # (height, width, 3), for showing only
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The points by rising k, and the part of the picture that their previews show."""
+
+    layout: Layout
+    view: View
+    points: tuple[SweepPoint, ...]
+    notes: tuple[str, ...]
+
+
+def sweep_ranks(
+    image: ImageSource,
+    settings: SweepSettings | None = None,
+    reading: ReadSettings | None = None,
+    *,
+    progress: Progress = no_progress,
+) -> Sweep:
+    """Encode anything that `encode` takes at `settings.count` distinct ranks, or all it has."""
+    settings = settings or SweepSettings()
+    picture = read_picture(image, reading)
+    layout, view = picture.layout, choose_view(picture, settings.crop)
+    progress(0, settings.count)
+    analysis = _analyse(picture, settings)
+    top = analysis.factors.k if settings.max_k else _useful_top(analysis, layout, settings.count)
+    ranks = spread_ranks(top, settings.count, settings.linear)
+    header, alpha, done = header_for(picture, "rows"), coverage(picture, view), count(1)
+    # Averaging is linear, so small factors give the small picture without the large one.
+    factors = analysis.factors.window(view.rows, view.columns)
+    basis, mean = shrink(factors.basis, view.height), shrink(factors.mean, view.height)
+    coefficients = shrink(factors.coefficients, view.width)
+
+    def point(k: int) -> SweepPoint:
+        leading = analysis.first(k)
+        encoded = encode_analysis(picture, header, leading, settings.precision)
+        psnr = encoded.measure().psnr(layout.peak)
+        planes = basis[:, :k].mT @ coefficients[:, :k] + mean[..., None]
+        progress(next(done), len(ranks))
+        return SweepPoint(
+            k=k,
+            textbook_ratio=k * (layout.height + layout.width) / (layout.height * layout.width),
+            size=len(encoded.data),
+            psnr=psnr,
+            variance_kept=leading.variance_kept,
+            estimated="krylov" in (analysis.solver, solver_for(layout, k, settings.solver)),
+            preview=displayed(planes.transpose(1, 2, 0), picture, alpha),
+        )
+
+    points = map_threads(point, reversed(ranks))[::-1]  # slowest first, to finish together
+    notes = picture.notes
+    if analysis.complete and top < max(settings.count, settings.max_k or 0):
+        notes += (f"the sweep ends at k = {top}, the picture's rank",)
+    return Sweep(layout, view, tuple(points), notes)
+
+
+def spread_ranks(top: int, count: int, linear: bool) -> list[int]:
+    """`count` distinct ranks from 1 to `top`, or all of them if there are fewer."""
+    count = min(count, top)
+    if linear:
+        return [round(rank) for rank in np.linspace(top, 1, count)[::-1]]
+    ranks = [1 if count > 1 else top]
+    # Small ranks cannot be closer than 1, so the ratio is worked out afresh for what remains.
+    for remaining in range(count - 1, 0, -1):
+        rank = round(ranks[-1] * (top / ranks[-1]) ** (1 / remaining))
+        ranks.append(min(max(rank, ranks[-1] + 1), top - remaining + 1))
+    return ranks
+
+
+def _analyse(picture: Picture, settings: SweepSettings) -> Analysis:
+    height, width, _ = picture.layout.shape
+    break_even = height * width // (height + width)  # the factors hold as many numbers as pixels
+    visible = _USEFUL_RANK_IN_CROP if settings.crop else _USEFUL_RANK
+    k = settings.max_k or max(settings.count, min(break_even, visible))
+    rows = RowSettings(k, None, settings.solver, settings.center, settings.precision)
+    return analyse(picture.colour, picture.layout, rows)
+
+
+def _useful_top(analysis: Analysis, layout: Layout, count: int) -> int:
+    errors = analysis.total_energy - analysis.energies.sum(axis=0).cumsum()
+    faint = np.prod(layout.shape) * layout.peak**2 / 10 ** (_USEFUL_PSNR / 10)
+    return min(analysis.factors.k, max(count, int((errors > faint).sum()) + 1))
