@@ -3,11 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pcacompress.errors import DataError, NotFittedError, OptionError
 from pcacompress.options import DEFAULT_VARIANCE, Solver, check_choice, check_size
 from pcacompress.solvers import Matrix, choose_solver, principal_axes, trial_counts
+from pcacompress.threads import map_threads, strips
 
 
 class PCA:
@@ -15,15 +16,14 @@ class PCA:
 
     Give a count, `n_components`, or a share, `variance`, to keep the fewest components that
     reach it (0.95 when neither is given). As in scikit-learn, `PCA(0.9)` is a share too.
-    float32 data is analysed in float32 and anything else in float64. Each component's score
-    of largest magnitude is positive, so every solver gives the same signs.
+    Each component's score of largest magnitude is positive, so all solvers give the same signs.
 
     Args:
         center: subtract the mean sample first. Without it this is a truncated SVD.
         solver: "covariance", "gram", "svd", "krylov", or "auto" to pick by shape and count.
         tolerance: lets "krylov" stop once its squared error is within about this share of the
             best possible. At 0 it runs until only rounding error is left.
-        copy: if False, float data is centred in place, which saves its size in memory.
+        dtype: float32 or float64, to compute in. By default float32 only for float32 data.
     """
 
     components_: Matrix  # (k, n_features), orthonormal rows
@@ -43,7 +43,7 @@ class PCA:
         center: bool = True,
         solver: Solver = "auto",
         tolerance: float = 0.0,
-        copy: bool = True,
+        dtype: DTypeLike | None = None,
     ) -> None:
         if variance is None and isinstance(n_components, float) and 0 < n_components < 1:
             n_components, variance = None, n_components
@@ -51,12 +51,14 @@ class PCA:
         check_choice("solver", solver, Solver)
         if not tolerance >= 0:
             raise OptionError(f"tolerance must be 0 or more: {tolerance!r}")
+        if dtype is not None and np.dtype(dtype) not in (np.float32, np.float64):
+            raise OptionError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
         self.n_components = None if n_components is None else int(n_components)
         self.variance = DEFAULT_VARIANCE if n_components is variance is None else variance
         self.center = center
         self.solver: Solver = solver
         self.tolerance = tolerance
-        self.copy = copy
+        self.dtype = dtype
 
     def fit(self, data: ArrayLike) -> Self:
         """Find the components of (n_samples, n_features) data."""
@@ -71,8 +73,10 @@ class PCA:
                 f"{matrix.shape[0]}x{matrix.shape[1]} data has at most {min(matrix.shape)} "
                 f"components, not {self.n_components}"
             )
-        centred, mean = self._centre(matrix)
-        centred, unit, energy = _in_safe_units(centred)
+        natural = np.float32 if matrix.dtype == np.float32 else np.float64
+        dtype = natural if self.dtype is None else self.dtype
+        centred, mean, energy = _centred(matrix, dtype, self.center)
+        unit, energy = _in_safe_units(centred, energy)
         axes, scores, energies = self._decompose(centred, energy)
         signs = _signs(scores)
         degrees_of_freedom = max(len(matrix) - 1, 1)
@@ -93,21 +97,12 @@ class PCA:
         """Rebuild (n, n_features) data from (n, k) scores."""
         return self._fitting(scores, axis=0) @ self.components_ + self.mean_
 
-    def _centre(self, matrix: Matrix) -> tuple[Matrix, Matrix]:
-        if not self.center:
-            return matrix, np.zeros(matrix.shape[1], matrix.dtype)
-        with np.errstate(invalid="ignore", over="ignore"):  # reported by _in_safe_units
-            mean = matrix.mean(axis=0, dtype=np.float64).astype(matrix.dtype)
-            in_place = not self.copy and matrix.flags.writeable
-            return np.subtract(matrix, mean, out=matrix if in_place else None), mean
-
     def _decompose(self, data: Matrix, energy: float) -> tuple[Matrix, Matrix, NDArray[np.float64]]:
         """Axes (d, k), scores (n, k) and the sum of squares along each axis, largest first."""
         trials = trial_counts(self.solver, data.shape, self.tolerance)
         for count in [self.n_components] if self.n_components else trials:
             self.solver_ = choose_solver(self.solver, data.shape, count, self.tolerance)
-            axes = principal_axes(data, count, self.solver_, energy, self.tolerance)
-            scores = data @ axes
+            axes, scores = principal_axes(data, count, self.solver_, energy, self.tolerance)
             # Unlike eigenvalues, these are never negative, and small ones keep their digits.
             energies = np.einsum("ij,ij->j", scores, scores, dtype=np.float64)
             order = np.argsort(-energies, kind="stable")
@@ -132,7 +127,7 @@ def count_for_share(energies: NDArray[np.float64], total: float, share: float) -
     return int(reached.argmax()) + 1 if reached[-1] else None
 
 
-def _as_matrix(data: ArrayLike) -> Matrix:
+def _as_matrix(data: ArrayLike) -> NDArray[Any]:
     try:
         array: NDArray[Any] = np.asarray(data)
     except ValueError as error:
@@ -142,23 +137,41 @@ def _as_matrix(data: ArrayLike) -> Matrix:
             f"expected a matrix of real numbers with one sample per row, "
             f"got shape {array.shape} of {array.dtype}"
         )
-    return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
+    return array
 
 
-def _in_safe_units(data: Matrix) -> tuple[Matrix, float, float]:
-    """Data whose squares neither overflow nor vanish, its unit, and its sum of squares."""
+def _centred(matrix: NDArray[Any], dtype: DTypeLike, center: bool) -> tuple[Matrix, Matrix, float]:
+    """A copy in `dtype` without its mean, the mean, and the copy's sum of squares."""
+    centred, mean = np.empty_like(matrix, dtype), np.zeros(matrix.shape[1], dtype)
+
+    def part(features: slice) -> float:
+        block = centred[:, features]
+        with np.errstate(over="ignore", invalid="ignore"):  # _in_safe_units sees to these
+            block[...] = matrix[:, features]
+            if center:
+                mean[features] = block.mean(axis=0, dtype=np.float64)
+                block -= mean[features]
+            return _energy(block)
+
+    # Where each feature is contiguous, all the steps can be done while a few are in the cache.
+    parts = strips(*matrix.shape[::-1]) if centred.flags.f_contiguous else [slice(None)]
+    return centred, mean, sum(map_threads(part, parts))
+
+
+def _energy(data: Matrix) -> float:
     lines = data.T if data.flags.f_contiguous else data
-    with np.errstate(over="ignore", invalid="ignore"):
-        energy = float(np.vecdot(lines, lines).sum(dtype=np.float64))
+    return float(np.vecdot(lines, lines).sum(dtype=np.float64))
+
+
+def _in_safe_units(data: Matrix, energy: float) -> tuple[float, float]:
+    """Rescale in place, if squares would overflow or vanish: the unit, and the new energy."""
     if 1e-12 < energy < 1e24:
-        return data, 1.0, energy
-    unit = float(np.maximum(data.max(), -data.min()))
+        return 1.0, energy
+    unit = float(np.maximum(data.max(), -data.min())) or 1.0
     if not np.isfinite(unit):
         raise DataError("the data holds NaN or infinite values")
-    if not unit:
-        return data, 1.0, 0.0
-    scaled, _, energy = _in_safe_units(data / unit)
-    return scaled, unit, energy
+    data /= unit
+    return unit, _energy(data)
 
 
 def _signs(scores: Matrix) -> Matrix:

@@ -1,9 +1,10 @@
 """Four routes to the leading principal axes of a matrix whose rows are samples.
 
-Each takes an (n, d) float matrix, centred already if it is to be, and returns a (d, k) matrix
-with orthonormal columns, whatever the rank of the data.
+The data is an (n, d) float matrix, centred already if it is to be. The axes are the columns of a
+(d, k) matrix, and are orthonormal whatever the rank of the data.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,13 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.options import Solver
-from pcacompress.threads import strips
+from pcacompress.threads import map_threads, serial_blas, strips, thread_count
 
 Matrix = NDArray[np.floating[Any]]
 
 _SEED = 0
 _SPARE_VECTORS = 8  # Krylov vectors beyond k, so that the k-th converges about as fast as the rest
-_FIRST_TRIAL = 16
+_FIRST_TRIAL = 24
+_ROUNDING = 16  # a residual of this many epsilons, beside the largest eigenvalue, is rounding
+_PRODUCT_STRIP = 1 << 20  # a smaller product is over before a thread has started
 
 
 def choose_solver(solver: Solver, shape: tuple[int, ...], k: int, tolerance: float) -> Solver:
@@ -36,25 +39,25 @@ def trial_counts(solver: Solver, shape: tuple[int, ...], tolerance: float) -> It
     k = _FIRST_TRIAL
     while k < min(shape) and choose_solver(solver, shape, k, tolerance) == "krylov":
         yield k
-        k *= 4
+        k *= 2
     yield min(shape)
 
 
-def principal_axes(data: Matrix, k: int, solver: Solver, energy: float, tolerance: float) -> Matrix:
-    """The k leading axes. `energy` is the sum of the squares of `data`."""
-    wide = data.shape[0] < data.shape[1]
+def principal_axes(
+    data: Matrix, k: int, solver: Solver, energy: float, tolerance: float
+) -> tuple[Matrix, Matrix]:
+    """The k leading axes (d, k) and their scores (n, k). `energy` is the data's sum of squares."""
     match choose_solver(solver, data.shape, k, tolerance):
         case "covariance":
-            return _covariance(data, k)
+            axes = _covariance(data, k)
         case "gram":
-            return _orthonormal(data.T @ _covariance(data.T, k))
+            axes = _orthonormal(data.T @ _covariance(data.T, k))
         case "svd":
-            axes: Matrix = np.linalg.svd(data, full_matrices=False).Vh[:k].T
-            return axes
-        case _ if wide:
-            return _orthonormal(data.T @ _krylov(data.T, k, energy, tolerance))
+            axes = np.linalg.svd(data, full_matrices=False).Vh[:k].T
         case _:
-            return _krylov(data, k, energy, tolerance)
+            with serial_blas:
+                return _krylov(data, k, energy, tolerance)
+    return axes, data @ axes
 
 
 def _covariance(data: Matrix, k: int) -> Matrix:
@@ -67,8 +70,8 @@ def _covariance(data: Matrix, k: int) -> Matrix:
     return axes
 
 
-def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> Matrix:
-    """Block Lanczos on data^T data from a seeded random start, for data with d <= n.
+def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> tuple[Matrix, Matrix]:
+    """Block Lanczos on data^T data from a seeded random start: axes and scores.
 
     A block is never narrower than k: a narrower one misses copies of a repeated singular
     value, and converges without a sign of it.
@@ -76,26 +79,45 @@ def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> Matrix:
     samples, features = data.shape
     random = np.random.default_rng(_SEED)
     width = min(k + _SPARE_VECTORS, features)
-    rounding = 16 * float(np.finfo(data.dtype).eps)
-    fresh = data.T @ _noise(random, (samples, width), data)
-    basis = np.empty((features, 0), data.dtype)
-    projected = np.empty((0, 0))  # basis^T data^T data basis; eigh reads the lower triangle only
+    fresh = _product(data.T, _noise(random, (samples, width), data))
+    basis, scores = np.empty((features, 0), data.dtype), np.empty((samples, 0), data.dtype)
+    scatter = np.empty((0, 0))  # scores^T scores, of which eigh reads the lower triangle only
+    kept = [0.0]
     while True:
         block = _next_block(basis, fresh[:, : features - basis.shape[1]], random)
-        basis = np.hstack([basis, block])
-        image = data.T @ (data @ block)
-        overlap = basis.T @ image
-        projected = np.vstack([np.pad(projected, [(0, 0), (0, block.shape[1])]), overlap.T])
-        values, vectors = np.linalg.eigh(projected)
-        values, vectors = values[::-1][:k], vectors[:, ::-1][:, :k].astype(data.dtype)
-        fresh = image - basis @ overlap
-        residuals = np.linalg.norm(fresh @ vectors[-block.shape[1] :].astype(np.float64), axis=0)
-        unsettled = residuals > rounding * abs(values[0])
-        # residual^2 / value estimates the energy that an axis has yet to gain.
-        missing = np.sum(residuals[unsettled] ** 2 / np.maximum(values, residuals)[unsettled])
-        if basis.shape[1] == features or missing <= tolerance * max(energy - values.sum(), 0):
-            axes: Matrix = basis @ vectors
-            return axes
+        latest = _product(data, block)
+        basis, scores = np.hstack([basis, block]), np.hstack([scores, latest])
+        scatter = np.vstack([np.pad(scatter, [(0, 0), (0, block.shape[1])]), latest.T @ scores])
+        values, vectors = np.linalg.eigh(scatter)
+        values, vectors = values[-k:], np.ascontiguousarray(vectors[:, : -k - 1 : -1], data.dtype)
+        kept.append(values.sum())
+        if basis.shape[1] == features or _still_to_gain(kept) < tolerance * max(
+            energy - kept[-1], 0
+        ):
+            break
+        fresh = _product(data.T, latest)
+        fresh -= basis @ (basis.T @ fresh)
+        residuals = fresh @ vectors[-block.shape[1] :] / (values[-1] or 1)
+        if np.linalg.norm(residuals, axis=0).max() <= _ROUNDING * np.finfo(data.dtype).eps:
+            break
+    return basis @ vectors, scores @ vectors
+
+
+def _still_to_gain(kept: list[float]) -> float:
+    """What further blocks would add to the energy kept, if their gains go on shrinking alike."""
+    if len(kept) < 4:  # the first block's gain is the whole start, and says nothing of the rate
+        return math.inf
+    before, last = kept[-2] - kept[-3], max(kept[-1] - kept[-2], 0)
+    return last * last / (before - last) if before > last else last
+
+
+def _product(data: Matrix, block: Matrix) -> Matrix:
+    """`data @ block` on our threads. BLAS's own keep spinning afterwards and starve the rest."""
+    result = np.empty((len(data), block.shape[1]), data.dtype)
+    share = max(_PRODUCT_STRIP, data.size // (2 * thread_count()) + data.shape[1])
+    parts = strips(len(data), data.shape[1], share)
+    map_threads(lambda rows: np.matmul(data[rows], block, out=result[rows]), parts)
+    return result
 
 
 def _next_block(basis: Matrix, fresh: Matrix, random: np.random.Generator) -> Matrix:

@@ -17,9 +17,10 @@ from pcacompress.rows.analysis import Analysis, analyse, solver_for
 from pcacompress.threads import map_threads
 
 # Tiles stop differing once the error is hard to see, or the detail is finer than a tile shows.
-_USEFUL_PSNR = 40
-_USEFUL_RANK = 160
+_USEFUL_PSNR = 37
+_USEFUL_RANK = 150
 _USEFUL_RANK_IN_CROP = 400
+_TIE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ def sweep_ranks(
     picture = read_picture(image, reading)
     layout, view = picture.layout, choose_view(picture, settings.crop)
     progress(0, settings.count)
-    analysis = _analyse(picture, settings)
+    analysis = _analyse(picture, settings, settings.max_k or _highest_rank(layout, settings))
     top = analysis.factors.k if settings.max_k else _useful_top(analysis, layout, settings.count)
     ranks = spread_ranks(top, settings.count, settings.linear)
     header, alpha, done = header_for(picture, "rows"), coverage(picture, view), count(1)
@@ -68,6 +69,9 @@ def sweep_ranks(
 
     def point(k: int) -> SweepPoint:
         leading = analysis.first(k)
+        estimated = "krylov" in (analysis.solver, solver_for(layout, k, settings.solver))
+        if _has_ties(analysis, k):
+            leading, estimated = _analyse(picture, settings, k), False
         encoded = encode_analysis(picture, header, leading, settings.precision)
         psnr = encoded.measure().psnr(layout.peak)
         planes = basis[:, :k].mT @ coefficients[:, :k] + mean[..., None]
@@ -78,7 +82,7 @@ def sweep_ranks(
             size=len(encoded.data),
             psnr=psnr,
             variance_kept=leading.variance_kept,
-            estimated="krylov" in (analysis.solver, solver_for(layout, k, settings.solver)),
+            estimated=estimated,
             preview=displayed(planes.transpose(1, 2, 0), picture, alpha),
         )
 
@@ -102,11 +106,21 @@ def spread_ranks(top: int, count: int, linear: bool) -> list[int]:
     return ranks
 
 
-def _analyse(picture: Picture, settings: SweepSettings) -> Analysis:
-    height, width, _ = picture.layout.shape
+def _highest_rank(layout: Layout, settings: SweepSettings) -> int:
+    height, width, _ = layout.shape
     break_even = height * width // (height + width)  # the factors hold as many numbers as pixels
     visible = _USEFUL_RANK_IN_CROP if settings.crop else _USEFUL_RANK
-    k = settings.max_k or max(settings.count, min(break_even, visible))
+    return max(settings.count, min(break_even, visible))
+
+
+def _has_ties(analysis: Analysis, k: int) -> bool:
+    """Equal singular values, as in a drawn pattern, let solvers pick very different vectors."""
+    energies = analysis.energies[:, : k + 1]
+    larger, smaller = energies[:, :-1], energies[:, 1:]
+    return bool(((larger - smaller < _TIE * larger) & (smaller > _TIE * energies.max())).any())
+
+
+def _analyse(picture: Picture, settings: SweepSettings, k: int) -> Analysis:
     rows = RowSettings(k, None, settings.solver, settings.center, settings.precision)
     return analyse(picture.colour, picture.layout, rows)
 

@@ -40,7 +40,7 @@ class _SerialBlas:
                 self._limit.restore_original_limits()
 
 
-_serial_blas = _SerialBlas()
+serial_blas = _SerialBlas()
 
 
 def thread_count() -> int:
@@ -56,7 +56,7 @@ def single_thread() -> Iterator[None]:
     """Inside this block, `map_threads` and BLAS use the calling thread alone."""
     token = _single.set(True)
     try:
-        with _serial_blas:
+        with serial_blas:
             yield
     finally:
         _single.reset(token)

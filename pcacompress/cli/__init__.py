@@ -1,8 +1,9 @@
 """The command line: parse, call, print. A command imports the library only once it runs."""
 
+import atexit
+import gc
 import logging
 import signal
-import sys
 import warnings
 
 import click
@@ -37,4 +38,7 @@ def main() -> None:
     logging.getLogger().addHandler(logging.NullHandler())
     warnings.filterwarnings("ignore", module="PIL")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
-    sys.exit(program(prog_name="pcacompress"))
+    # Searching freshly imported modules for garbage would take a tenth of a typical run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    program(prog_name="pcacompress")

@@ -54,6 +54,8 @@ def parse(block: bytes) -> Image.Exif:
 
 def descriptive_block(exif: Image.Exif) -> bytes | None:
     """A block of its own for tags that sit among a TIFF file's."""
+    if not exif:
+        return None
     camera = {tag: value for tag, value in exif.get_ifd(IFD.Exif).items() if tag != IFD.Interop}
     return _block(_only(exif, DESCRIPTIVE_TAGS), camera, exif.get_ifd(IFD.GPSInfo))
 

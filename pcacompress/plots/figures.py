@@ -42,6 +42,15 @@ def write(figure: Figure, x: float, y: float, text: str, size: float, **style: A
     return figure.text(x / width, 1 - y / height, text, size=size * 72 / DPI, **style)
 
 
+def shorten(text: Text, room: float) -> None:
+    """Cut the middle out of a text until it is at most `room` pixels wide."""
+    whole = text.get_text()
+    half = len(whole) // 2
+    while half > 1 and (width := text.get_window_extent().width) > room:
+        half = max(1, min(half - 1, int(half * room / width)))
+        text.set_text(f"{whole[:half]}…{whole[-half:]}")
+
+
 def _with_fonts(text: str) -> tuple[str, list[str]]:
     """The installed fonts that cover the text. What none covers becomes an escape, not a box."""
     families = [_FONT]
@@ -58,7 +67,8 @@ def _with_fonts(text: str) -> tuple[str, list[str]]:
 
 def _missing(letters: set[str], family: str) -> set[str]:
     try:
-        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([family])))
+        path = font_manager.findfont(font_manager.FontProperties(family=[family]))
+        font = font_manager.get_font(path)
     except RuntimeError:  # a bitmap font, which cannot be drawn at any size
         return letters
     return {letter for letter in letters if not font.get_char_index(ord(letter))}

@@ -9,13 +9,12 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image
 
-from pcacompress.plots.figures import DPI, FAINT_INK, write
+from pcacompress.plots.figures import DPI, FAINT_INK, shorten, write
 from pcacompress.previews import tile_size
 
-_MARGIN, _GAP = 36, 18
+_MARGIN, _GAP, _INSET = 36, 20, 10
 _HEAD, _CAPTION, _FOOT = 122, 70, 50
-_NARROWEST_CELL, _NARROWEST_SHEET = 270, 1200
-_TITLE_SIZE = 38
+_NARROWEST_CELL, _NARROWEST_SHEET = 290, 1280
 _EDGE_GREY = 190
 
 
@@ -48,10 +47,10 @@ def contact_sheet(
         canvas[y - 1 : y + height + 1, left - 1 : left + width + 1, :3] = _EDGE_GREY
         enlarged = Image.fromarray(tile.pixels).resize((width, height), Image.Resampling.NEAREST)
         canvas[y : y + height, left : left + width] = enlarged.convert("RGBA")
-        _caption(figure, tile, x, y + height, cell)
+        _caption(figure, tile, x + _INSET, y + height, cell - 2 * _INSET)
     # One image for the whole sheet: an axes for each tile would take most of the time.
     figure.figimage(canvas, origin="upper", zorder=-1)
-    write(figure, _MARGIN, 58, _shortened(title, sheet_width), _TITLE_SIZE)
+    shorten(write(figure, _MARGIN, 58, title, 38), sheet_width - 2 * _MARGIN)
     write(figure, _MARGIN, 96, subtitle, 23, color=FAINT_INK)
     write(figure, _MARGIN, sheet_height - 28, footnote, 19, color=FAINT_INK)
     return figure
@@ -62,8 +61,3 @@ def _caption(figure: Figure, tile: Tile, x: int, y: int, width: int) -> None:
     write(figure, x + width, y + 31, tile.heading[1], 26, ha="right")
     write(figure, x, y + 59, tile.detail[0], 22, color=FAINT_INK)
     write(figure, x + width, y + 59, tile.detail[1], 22, color=FAINT_INK, ha="right")
-
-
-def _shortened(title: str, sheet_width: int) -> str:
-    room = int((sheet_width - 2 * _MARGIN) / (0.62 * _TITLE_SIZE))
-    return title if len(title) <= room else f"{title[: room // 2]}…{title[-room // 2 + 2 :]}"

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +12,17 @@ from pcacompress.options import DEFAULT_VARIANCE, Progress, RowSettings, Solver,
 from pcacompress.pca import PCA, count_for_share
 from pcacompress.rows.factors import Factors
 from pcacompress.solvers import Matrix, choose_solver, trial_counts
-from pcacompress.threads import map_threads, strips
+from pcacompress.threads import map_threads
 
 # Krylov's share of the error: about 0.01 dB.
 _TOLERANCE = 2e-3
+# Below this k, passes are cheap and the tolerance falls: rough vectors would deflate worse.
+_LOOSEST_K = 40
 # In float32, rounding hides any component with less than about this share of the energy.
 _FLOAT32_FLOOR = 1e-5
 # A singular value bounds what its component adds to any pixel. Below this many steps it is nil.
 _NEGLIGIBLE = 0.01
+_SMALL_PIXELS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,8 @@ def analyse(
     if settings.k is not None:
         return _analyse(colour, layout, min(settings.k, *colour.shape[:2]), settings, progress)
     share = settings.variance or DEFAULT_VARIANCE
-    for count in trial_counts(settings.solver, (layout.width, layout.height), _TOLERANCE):
-        analysis = _analyse(colour, layout, count, settings, progress)
+    for trial in trial_counts(settings.solver, (layout.width, layout.height), _TOLERANCE):
+        analysis = _analyse(colour, layout, trial, settings, progress)
         k = count_for_share(analysis.energies.sum(axis=0), analysis.total_energy, share)
         if k and share < 1:
             return analysis.first(k)
@@ -75,16 +78,17 @@ def _analyse(
     colour: Pixels, layout: Layout, k: int, settings: RowSettings, progress: Progress
 ) -> Analysis:
     solver = solver_for(layout, k, settings.solver)
-    quick = solver == "krylov" and layout.dtype.kind != "f" and layout.dtype.itemsize <= 2
-    fits = []
-    for channel in range(layout.channels):
-        progress(channel, layout.channels)
-        pca = PCA(k, center=settings.center, solver=solver, tolerance=_TOLERANCE, copy=False)
-        coefficients = _fit(pca, colour[..., channel], np.float32 if quick else np.float64)
-        if quick and pca.explained_variance_ratio_[-1] < _FLOAT32_FLOOR:
-            coefficients = _fit(pca, colour[..., channel], np.float64)
-        fits.append((pca, coefficients))
-    progress(layout.channels, layout.channels)
+    done = count(1)
+
+    def fit(channel: int) -> tuple[PCA, Matrix]:
+        result = _fit(colour[..., channel], k, solver, settings.center)
+        progress(next(done), layout.channels)
+        return result
+
+    # A large channel keeps every core busy by itself, and two at once would double the memory.
+    small = layout.height * layout.width <= _SMALL_PIXELS
+    channels = range(layout.channels)
+    fits = map_threads(fit, channels) if small else [fit(channel) for channel in channels]
     factors = Factors(
         np.array([pca.components_ for pca, _ in fits], np.float64),
         np.array([coefficients for _, coefficients in fits], np.float64),
@@ -99,11 +103,16 @@ def _analyse(
     return Analysis(factors.first(rank), values[:, :rank] ** 2, total, solver, complete)
 
 
-def _fit(pca: PCA, plane: Pixels, dtype: type[np.floating[Any]]) -> Matrix:
-    """Fit one (M, N) channel, and return its (k, N) coefficients."""
-    matrix = np.empty(plane.shape, dtype)
-    map_threads(lambda rows: np.copyto(matrix[rows], plane[rows]), strips(*plane.shape))
-    return pca.fit_transform(matrix.T).T
+def _fit(plane: Pixels, k: int, solver: Solver, center: bool) -> tuple[PCA, Matrix]:
+    """The PCA of one (M, N) channel, and its (k, N) coefficients."""
+    quick = solver == "krylov" and plane.dtype.kind != "f" and plane.itemsize <= 2
+    tolerance = _TOLERANCE * min(k / _LOOSEST_K, 1) ** 2
+    for dtype in (np.float32, np.float64) if quick else (np.float64,):
+        pca = PCA(k, center=center, solver=solver, tolerance=tolerance, dtype=dtype)
+        coefficients = pca.fit_transform(plane.T).T
+        if pca.explained_variance_ratio_[-1] > _FLOAT32_FLOOR:
+            break
+    return pca, coefficients
 
 
 def _pixel_step(colour: Pixels, layout: Layout) -> float:

@@ -121,10 +121,13 @@ def _each_strip(
 
 def _as_pixels(values: Matrix, factors: Factors, layout: Layout) -> Pixels:
     if layout.dtype.kind != "f":
-        return np.clip(np.rint(values, out=values), layout.low, layout.high, out=values)
+        np.rint(values, out=values).clip(layout.low, layout.high, out=values)
+        return values
     with np.errstate(over="ignore"):
         values = np.rint(values / factors.pixel_step) * factors.pixel_step
-    return np.clip(values, layout.low, layout.high, out=values).astype(layout.dtype, copy=False)
+    values.clip(layout.low, layout.high, out=values)
+    pixels: Pixels = values.astype(layout.dtype, copy=False)
+    return pixels
 
 
 def _arithmetic(layout: Layout) -> type[np.floating[Any]]:

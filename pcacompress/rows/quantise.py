@@ -18,17 +18,17 @@ from pcacompress.solvers import Matrix
 
 Arrays = dict[str, NDArray[Any]]
 
-# Added squared error as a share of truncation's: aimed at (0.11 dB), and accepted (0.12 dB).
-_NOISE_SHARE = 0.026
-_MOST_NOISE_SHARE = 0.0285
+# Added squared error as a share of truncation's: aimed at (0.12 dB), and accepted (0.13 dB).
+_NOISE_SHARE = 0.028
+_MOST_NOISE_SHARE = 0.030
 _UNCHECKED_PSNR = 60  # beyond this, rounding to whole pixels makes the share erratic
 _CHECKED_PIXELS = 1 << 17
 _MOST_TRIES = 12
 # At this d, in pixel steps, a pixel is off by half a step only eight standard deviations out.
 _LOSSLESS_STEP = 0.15
-# Deflate spends about two more bits on a number in int16, which is what a step this much finer
+# Deflate spends over a bit more on a number in int16, which is what a step this much finer
 # costs. Up to here it pays to squeeze the widest vectors into int8 and refine all the others.
-_INT8_PRICE = 3
+_INT8_PRICE = 2.5
 
 
 def quantise(analysis: Analysis, colour: Pixels, layout: Layout, precision: Precision) -> Arrays:

@@ -1,0 +1,106 @@
+"""Whole process against whole process: row PCA beside the scripts in row_peers.py.
+
+Usage: python benchmarks/row_speed.py PHOTO [encode] [variance] [decode] [sweep] [growth] [help]
+
+PHOTO is a colour JPEG of about 12 MP. Needs the test extra, and Linux or macOS.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from PIL import Image
+
+OURS = [sys.executable, "-m", "pcacompress"]
+PEER = [sys.executable, str(Path(__file__).with_name("row_peers.py").resolve())]
+QUIETLY = ["--force", "--quiet"]
+
+
+def run(command: list[str]) -> tuple[float, float]:
+    """Seconds, and peak memory in bytes."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {' '.join(command)}")
+    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def medians(commands: list[list[str]], repeats: int) -> list[tuple[float, float]]:
+    """Each command's median time and largest memory. They take turns, so they share any noise."""
+    rounds = [[run(command) for command in commands] for _ in range(repeats)]
+    return [
+        (statistics.median(seconds for seconds, _ in runs), max(memory for _, memory in runs))
+        for runs in zip(*rounds, strict=True)
+    ]
+
+
+def race(label: str, ours: list[str], peer: list[str], repeats: int) -> None:
+    (mine, memory), (theirs, their_memory) = medians([OURS + ours + QUIETLY, PEER + peer], repeats)
+    print(
+        f"{label:24} {mine:6.2f} s {memory / 1e6:5.0f} MB   "
+        f"script {theirs:6.2f} s {their_memory / 1e6:5.0f} MB   {theirs / mine:5.1f}x"
+    )
+
+
+def write_sizes(photo: str) -> int:
+    """Write the photo at a quarter of its pixels, and tiled to ten times as many."""
+    with Image.open(photo) as image:
+        image.reduce(2).save("small.jpg", quality=90)
+        large = Image.new("RGB", (image.width * 10 // 3, image.height * 3))
+        for index in range(12):
+            # Tiles that differ, or the large picture would have the rank of the small one.
+            tile = image.rotate(index * 2)
+            large.paste(tile, (index % 4 * image.width, index // 4 * image.height))
+        large.save("large.jpg", quality=85)
+    return large.width * large.height
+
+
+def growth(photo: str, pixels: int) -> None:
+    for job, sources, options in (
+        ("encode", (photo, "large.jpg"), ["-k", "40"]),
+        ("decode", ("base.npz", "large.npz"), []),
+    ):
+        suffix = ".npz" if job == "encode" else ".png"
+        commands = [
+            [*OURS, job, source, *options, "-o", name + suffix, *QUIETLY]
+            for source, name in zip(sources, ("base", "large"), strict=True)
+        ]
+        (base, _), (large, memory) = medians(commands, repeats=3)
+        print(
+            f"{job} at {pixels / 1e6:.0f} MP: {large:.2f} s, {large / base:.1f}x the time, "
+            f"{memory / pixels:.1f} bytes per pixel"
+        )
+
+
+def main(photo: str, jobs: list[str]) -> None:
+    # In another process, because a child's peak memory starts from its parent's.
+    with ProcessPoolExecutor(1) as pool:
+        large_pixels = pool.submit(write_sizes, photo).result()
+    encode = ["encode", photo, "-k", "40", "-o", "a.npz"], ["encode", photo, "b.npz"]
+    if "encode" in jobs or "decode" in jobs:
+        race("encode -k 40", *encode, repeats=5)
+    if "decode" in jobs:
+        race("decode", ["decode", "a.npz"], ["decode", "b.npz", "b.png"], repeats=3)
+    if "variance" in jobs:
+        ours = ["encode", photo, "--variance", "0.95", "-o", "a.npz"]
+        race("encode --variance 0.95", ours, ["variance", photo, "b.npz"], repeats=1)
+    if "sweep" in jobs:
+        for label, source in ("sweep, quarter size", "small.jpg"), ("sweep", photo):
+            race(label, ["sweep", source, "-o", "a.png"], ["sweep", source, "b.png"], repeats=1)
+    if "growth" in jobs:
+        growth(photo, large_pixels)
+    if "help" in jobs:
+        print(f"--help: {medians([[*OURS, '--help']], repeats=9)[0][0]:.3f} s")
+
+
+if __name__ == "__main__":
+    path = str(Path(sys.argv[1]).resolve())
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        main(path, sys.argv[2:] or ["encode", "decode", "variance", "sweep", "growth", "help"])

@@ -1,0 +1,105 @@
+"""Mutated archives. PCACOMPRESS_MUTANTS sets how many; docs/benchmarks.md has the long run."""
+
+import io
+import os
+import random
+import tracemalloc
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from pcacompress import PCACompressError, decode, encode
+from pcacompress.archive import read_archive
+from tests.pictures import assert_same, noise, photo, saved
+
+MUTANTS = int(os.environ.get("PCACOMPRESS_MUTANTS", "1000"))
+MAX_PIXELS = 100_000
+MAX_MEMORY = 50_000_000
+
+
+def tagged_jpeg():
+    exif = Image.Exif()
+    exif[271] = "Camera maker"
+    return saved(photo(16, 24), "JPEG", exif=exif, dpi=(300, 300), icc_profile=b"profile" * 20)
+
+
+ARCHIVES = {
+    "rows-rgb": lambda: encode(photo(24, 32), k=6),
+    "rows-metadata": lambda: encode(tagged_jpeg(), k=2),
+    "rows-alpha": lambda: encode(noise((12, 10, 4)), k=3, precision="float32"),
+    "rows-16-bit": lambda: encode(noise((12, 10, 2), np.uint16), k=10),
+    "rows-float": lambda: encode(noise((9, 14), np.float32), k=3),
+}
+each_archive = pytest.mark.parametrize("name", ARCHIVES)
+
+
+def mutate(data, chance):
+    data = bytearray(data)
+    for _ in range(chance.choice([1, 1, 1, 2, 5])):
+        # Half of the damage falls on the first bytes, where the headers are.
+        at = chance.randrange(min(len(data), chance.choice([100, len(data)])) or 1)
+        span = chance.randint(1, 8)
+        match chance.randrange(8):
+            case 0:
+                del data[at:]
+            case 1:
+                del data[at : at + span]
+            case 2:
+                data[at:at] = chance.randbytes(span)
+            case 3:
+                data[at : at + span] = bytes([chance.choice(b"\0\xff\x7f9")]) * span
+            case 4:
+                data[at : at + span] = chance.randbytes(span)
+            case _ if data:
+                data[at] ^= 1 << chance.randrange(8)
+    return bytes(data)
+
+
+def mutate_inside(data, chance):
+    """Damage one member, and zip it up again with a valid checksum."""
+    stream = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(stream, "w") as new:
+        victim = chance.choice(["h.npy", chance.choice(old.namelist())])
+        for name in old.namelist():
+            content = old.read(name)
+            if name == victim:
+                spared = chance.choice([0, content.index(b"}\n") + 2])  # often, the .npy header
+                content = content[:spared] + mutate(content[spared:], chance)
+            new.writestr(name, content)
+    return stream.getvalue()
+
+
+def survivors(name, mutation):
+    """Each mutant that decodes, with its pixels. The others must raise the package's own error."""
+    archive, chance, refused = ARCHIVES[name](), random.Random(name), 0
+    count = MUTANTS // (2 * len(ARCHIVES))
+    tracemalloc.start()
+    try:
+        for _ in range(count):
+            mutant = mutation(archive, chance)
+            try:
+                yield mutant, decode(mutant, max_pixels=MAX_PIXELS)
+            except PCACompressError as error:
+                refused += 1
+                assert len(str(error).splitlines()) == 1
+        assert tracemalloc.get_traced_memory()[1] < MAX_MEMORY
+    finally:
+        tracemalloc.stop()
+    assert refused > count // 4
+
+
+@each_archive
+def test_damage_under_the_original_checksums_never_changes_a_pixel(name):
+    expected = decode(ARCHIVES[name]())
+    for _, pixels in survivors(name, mutate):
+        assert_same(pixels, expected)
+
+
+@each_archive
+def test_damage_under_valid_checksums_gives_an_error_or_the_declared_picture(name):
+    for mutant, pixels in survivors(name, mutate_inside):
+        layout = read_archive(io.BytesIO(mutant), MAX_PIXELS).header.layout
+        assert (*pixels.shape[:2], pixels.dtype) == (layout.height, layout.width, layout.dtype)
+        assert np.isfinite(np.atleast_3d(pixels)[..., : layout.channels]).all()

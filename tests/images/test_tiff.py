@@ -1,0 +1,82 @@
+import io
+
+import numpy as np
+import pytest
+import tifffile
+
+from pcacompress import ImageError, ReadSettings, psnr
+from pcacompress.images.read import read_picture
+from pcacompress.layout import DTYPES
+from tests.pictures import assert_same, noise, photo
+
+
+def tiff(pixels, **options):
+    stream = io.BytesIO()
+    tifffile.imwrite(stream, pixels, **options)
+    return stream.getvalue()
+
+
+def read(data, frame=None):
+    return read_picture(data, ReadSettings(frame)).to_array()
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("byteorder", "<>")
+def test_every_type_in_grey_and_planar_colour(dtype, byteorder):
+    pixels, options = noise((6, 7, 3), dtype), {"byteorder": byteorder, "compression": "zlib"}
+    assert_same(read(tiff(pixels[..., 0], bigtiff=True, **options)), pixels[..., 0])
+    planar = tiff(pixels.transpose(2, 0, 1), photometric="rgb", planarconfig="separate", **options)
+    assert_same(read(planar), pixels)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_min_is_white(dtype):
+    pixels = noise((6, 7), dtype)
+    assert_same(read(tiff(pixels, photometric="miniswhite")), ~pixels)
+
+
+def test_jpeg_compression():
+    assert psnr(photo(), read(tiff(photo(), compression="jpeg"))) > 35
+
+
+def test_premultiplied_alpha_is_divided_out():
+    pixels = np.array([[[50, 25, 0, 51], [0, 0, 0, 0]]], np.uint8)
+    data = tiff(pixels, photometric="rgb", extrasamples=["assocalpha"])
+    assert read(data).tolist() == [[[250, 125, 0, 51], [0, 0, 0, 0]]]
+
+
+def test_a_spare_channel_is_not_taken_for_alpha():
+    picture = read_picture(tiff(noise((5, 5, 4)), photometric="rgb", extrasamples=["unspecified"]))
+    assert picture.alpha is None
+    assert "left out 1" in picture.notes[0]
+
+
+def test_deep_cmyk_says_what_it_loses():
+    picture = read_picture(tiff(noise((5, 5, 4), np.uint16), photometric="separated"))
+    assert "16 bits were cut to 8" in picture.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"planarconfig": "separate"},
+        {"imagej": True, "truncate": True},
+        {"volumetric": True, "tile": (16, 16)},
+    ],
+    ids=["pages", "bands", "imagej", "volume"],
+)
+def test_every_kind_of_stack_needs_a_frame(options):
+    stack = noise((5, 16, 32), np.uint16)
+    data = tiff(stack, photometric="minisblack", **options)
+    with pytest.raises(ImageError, match="5 frames"):
+        read(data)
+    assert_same(read(data, frame=3), stack[3])
+
+
+def test_a_preview_is_no_frame():
+    stream = io.BytesIO()
+    with tifffile.TiffWriter(stream) as writer:
+        writer.write(photo()[::4, ::4], subfiletype=1)
+        writer.write(photo())
+    assert_same(read(stream.getvalue()), photo())

@@ -1,0 +1,82 @@
+import io
+
+import numpy as np
+import png
+import pytest
+import tifffile
+from PIL import Image
+
+from pcacompress import ImageError, OptionError, psnr
+from pcacompress.images.picture import Metadata
+from pcacompress.images.read import read_picture
+from pcacompress.images.write import default_suffix, output_format, write_picture
+from pcacompress.layout import DTYPES
+from tests.pictures import assert_same, noise, photo
+
+
+def written(pixels, suffix):
+    picture = read_picture(pixels)
+    return write_picture(picture, output_format(suffix, picture.layout, picture.alpha is not None))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("size", [(1, 1), (3, 4), (9, 3), (4, 2)])
+def test_png_and_jpeg2000(dtype, channels, size):
+    pixels = noise((*size, channels), dtype)
+    _, _, rows, info = png.Reader(bytes=written(pixels, ".png")).read()
+    assert (info["planes"], info["bitdepth"]) == (channels, 8 * pixels.itemsize)
+    assert_same(np.array(list(rows), dtype).reshape(pixels.shape), pixels)
+    assert_same(np.atleast_3d(read_picture(written(pixels, ".jp2")).to_array()), pixels)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(1, 1), (5, 3), (3, 4, 2), (3, 1, 3), (4, 4, 4)])
+def test_tiff(dtype, shape):
+    pixels = noise(shape, dtype)
+    data = written(pixels, ".TIF")
+    assert_same(tifffile.imread(io.BytesIO(data)), pixels)
+    assert_same(read_picture(data).to_array(), pixels)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "pixels"),
+    [
+        (".webp", noise((20, 20, 4)) // 128 * 255),
+        (".bmp", noise((5, 7, 3))),
+        (".pgm", noise((5, 7))),
+        (".ppm", noise((5, 7, 3), np.uint16)),
+    ],
+)
+def test_other_lossless_formats(suffix, pixels):
+    assert_same(read_picture(written(pixels, suffix)).to_array(), pixels)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".avif", ".gif"])
+def test_lossy_formats_use_high_quality(suffix):
+    image = Image.open(io.BytesIO(written(photo(), suffix)))
+    assert psnr(photo(), np.asarray(image.convert("RGB"))) > 39
+
+
+@pytest.mark.parametrize(
+    ("pixels", "suffix", "message"),
+    [
+        (noise((2, 2, 4)), ".jpg", "JPEG cannot hold alpha; decode to .png"),
+        (noise((2, 2, 2)), ".bmp", "BMP cannot hold alpha; decode to .png"),
+        (noise((2, 2), np.uint16), ".webp", "WebP cannot hold uint16 pixels; decode to .png"),
+        (noise((2, 2), np.int16), ".png", "PNG cannot hold int16 pixels; decode to .tif"),
+        (noise((1, 20000)), ".webp", "WebP cannot hold a side of over 16383"),
+    ],
+)
+def test_a_format_that_cannot_hold_it_names_one_that_can(pixels, suffix, message):
+    with pytest.raises(ImageError, match=message):
+        written(pixels, suffix)
+
+
+def test_suffixes_and_lost_metadata():
+    layout = read_picture(photo()).layout
+    assert default_suffix(read_picture(noise((2, 2), np.float32)).layout, False) == ".tif"
+    assert "colour profile" in output_format(".bmp", layout, False).notes(Metadata(icc=b"x"))[0]
+    assert not output_format(".png", layout, False).notes(Metadata(icc=b"x"))
+    with pytest.raises(OptionError, match=r"\.png"):
+        written(photo(), ".doc")

@@ -1,0 +1,42 @@
+"""Pictures for the tests."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "sample_images"
+
+
+def sample(name):
+    with Image.open(SAMPLES / name) as image:
+        return np.asarray(image)
+
+
+def photo(height=48, width=64):
+    """A small piece of a real colour photo."""
+    return sample("chelsea.png")[:height, 120 : 120 + width].copy()
+
+
+def noise(shape, dtype=np.uint8, seed=0):
+    """Random pixels over the whole range of an integer type (at most 32 bits), or 0 to 1."""
+    random, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    if dtype.kind == "f":
+        return (random.integers(0, 1024, shape) / 1023).astype(dtype)
+    limits = np.iinfo(f"{dtype.kind}{min(dtype.itemsize, 4)}")
+    return random.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+
+
+def saved(image, file_format, **options):
+    """The bytes of a file that Pillow writes from an image or an array."""
+    stream = io.BytesIO()
+    image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    image.save(stream, file_format, **options)
+    return stream.getvalue()
+
+
+def assert_same(actual, expected):
+    """Equal in shape, type and every value."""
+    np.testing.assert_array_equal(actual, expected, strict=True)

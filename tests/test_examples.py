@@ -1,0 +1,36 @@
+import runpy
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.pictures import ROOT
+
+
+def run_example(name):
+    return runpy.run_path(str(ROOT / "examples" / name))
+
+
+def assert_drawn(path):
+    with Image.open(path) as image:
+        assert np.asarray(image.convert("L")).std() > 10
+
+
+def test_principal_axes(folder):
+    pca = run_example("principal_axes.py")["pca"]
+    assert abs(pca.components_[0]) == pytest.approx([0.85, 0.53], abs=0.03)
+    assert_drawn("principal_axes.png")
+
+
+def test_eigen_images(folder):
+    pca = run_example("eigen_images.py")["pca"]
+    assert (pca.solver_, pca.components_.shape[1]) == ("gram", 70_000)
+    assert pca.explained_variance_ratio_.sum() > 0.9
+    assert_drawn("eigen_images.png")
+
+
+def test_solvers_agree(capsys):
+    run_example("solvers_agree.py")
+    differences = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
+    assert len(differences) == 4
+    assert max(differences) < 1e-9
