@@ -54,6 +54,8 @@ def check_outputs(outputs: Sequence[Path], source: StrPath, force: bool) -> None
         with _reporting("write", path):
             if not path.parent.is_dir():
                 raise FileError(f"cannot write {path}: the folder {path.parent} does not exist")
+            if not os.access(path.parent, os.W_OK):
+                raise FileError(f"cannot write {path}: the folder {path.parent} is read-only")
             if path.exists() and Path(source).exists() and path.samefile(source):
                 raise FileError(f"{path} is the input, which is never overwritten; choose another")
             if path.exists() and not path.is_file():

@@ -13,7 +13,8 @@ from pcacompress.options import Crop
 from pcacompress.solvers import Matrix
 
 _TILE_AREA = 384 * 256
-_LARGEST_TILE = (420, 640)  # height, width
+_LARGEST_TILE = (420, 480)  # height, width
+_LARGEST_CROP = 800
 _CROP_SIZE = (256, 384)
 _CHECKER_SIDE = 8
 _CHECKER_GREYS = np.array([255.0, 215.0])
@@ -56,9 +57,8 @@ def choose_view(picture: Picture, crop: Crop | None) -> View:
             min(max(x - across // 2, 0), width - across),
             min(max(y - down // 2, 0), height - down),
         )
-    # A window too large for any tile is reduced like a whole picture.
-    fits = down <= _LARGEST_TILE[0] and across <= _LARGEST_TILE[1]
-    shown = (down, across) if fits else tile_size(down, across)
+    # A larger window would make an unwieldy sheet, so it is reduced like a whole picture.
+    shown = (down, across) if max(down, across) <= _LARGEST_CROP else tile_size(down, across)
     return View(slice(y, y + down), slice(x, x + across), *shown)
 
 

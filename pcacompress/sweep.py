@@ -1,6 +1,6 @@
 """One picture at many ranks, each measured on a real archive, from one decomposition."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -56,6 +56,9 @@ def sweep_ranks(
     """Encode anything that `encode` takes at `settings.count` distinct ranks, or all it has."""
     settings = settings or SweepSettings()
     picture = read_picture(image, reading)
+    # Every rank reads each channel again, which is quicker once its pixels lie together.
+    planar = np.ascontiguousarray(picture.colour.transpose(2, 0, 1))
+    picture = replace(picture, colour=planar.transpose(1, 2, 0))
     layout, view = picture.layout, choose_view(picture, settings.crop)
     progress(0, settings.count)
     analysis = _analyse(picture, settings, settings.max_k or _highest_rank(layout, settings))

@@ -4,7 +4,7 @@ import io
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
@@ -126,8 +126,9 @@ def _read_pillow(image: Image.Image, settings: ReadSettings) -> Raw:
     unread = isinstance(image, ImageFile) and image.tile and image.fp
     if unread and image.format in _DEEP_FORMATS:  # its file still has the depth that Pillow drops
         unread.seek(0)
-        data = io.BytesIO(cast(BinaryIO, unread).read())
-        return _read_file(data, replace(settings, frame=frame))
+        data = unread.read()
+        if identify(data[:HEAD_BYTES]):  # after one frame, AVIF's stream holds bare pixels
+            return _read_file(io.BytesIO(data), replace(settings, frame=frame))
     current = image.tell()
     if image.format != "MPO":
         frame = pick_frame(getattr(image, "n_frames", 1), frame)

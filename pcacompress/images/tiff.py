@@ -39,9 +39,8 @@ def read_tiff(stream: BinaryIO, settings: ReadSettings) -> Raw:
         if not pages:
             raise ImageError("this TIFF has no full picture: it is cut short, or a camera's raw")
         frames = [(page, plane) for page in pages for plane in range(_planes(page))]
-        # ImageJ writes a large stack as one page followed by the bare pixels of the others.
-        hidden = tiff.series[0].size // pages[0].size if len(frames) == 1 else 1
-        skip, index = divmod(pick_frame(len(frames) * max(hidden, 1), settings.frame), len(frames))
+        count = len(frames) * _pages_in_one(tiff)
+        skip, index = divmod(pick_frame(count, settings.frame), len(frames))
         page, plane = frames[index]
         check_pixel_limit(page.imagewidth, page.imagelength * _planes(page), settings.max_pixels)
         if skip:
@@ -57,6 +56,13 @@ def read_tiff(stream: BinaryIO, settings: ReadSettings) -> Raw:
         image.seek(page.index)
         raw = from_pillow(image)
         return cut_to_8_bits(raw, page.bitspersample) if page.bitspersample > 8 else raw
+
+
+def _pages_in_one(tiff: tifffile.TiffFile) -> int:
+    """ImageJ and MetaMorph may write a stack as one page and the bare pixels of the others."""
+    if len(tiff.pages) > 1 or tiff.is_ome or not tiff.series[0].is_truncated:
+        return 1
+    return int(tiff.series[0].size // tiff.pages.first.size)
 
 
 def _is_plain(page: TiffPage) -> bool:
@@ -115,6 +121,8 @@ def _describe(stream: BinaryIO, page: TiffPage, pixels: Pixels, notes: tuple[str
     if Base.XResolution in page.tags and (unit := _UNITS_PER_INCH.get(page.resolutionunit)):
         across, down = page.resolution
         metadata = replace(metadata, dpi=(across * unit, down * unit))
+    if page.is_geotiff:
+        notes += ("its GeoTIFF position on the map was left out",)
     return Raw(pixels, metadata, value(Base.Orientation, 1), notes)
 
 

@@ -84,7 +84,8 @@ def write_picture(picture: Picture, file_format: OutputFormat) -> bytes:
         raise ImageError(f"cannot be written as {file_format.name}: {error}") from error
 
 
-def _write_png(picture: Picture) -> bytes:
+def write_png(picture: Picture) -> bytes:
+    """An 8-bit or 16-bit PNG with all of the picture's metadata."""
     import imagecodecs
 
     # Run-length deflate is seven times as fast as Pillow's default, for files 6% larger.
@@ -157,7 +158,7 @@ _TIFF = OutputFormat(
 )
 _PNM = OutputFormat("PNM", _write_pnm, _UP_TO_16)
 _FORMATS = {
-    ".png": OutputFormat("PNG", _write_png, _UP_TO_16, True, tuple(_METADATA_NAMES), 1_000_000),
+    ".png": OutputFormat("PNG", write_png, _UP_TO_16, True, tuple(_METADATA_NAMES), 1_000_000),
     ".tif": _TIFF,
     ".tiff": _TIFF,
     ".jpg": _JPEG,

@@ -3,34 +3,39 @@
 import io
 from typing import Any
 
+import numpy as np
 from matplotlib import font_manager
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from pcacompress.errors import OptionError
+from pcacompress.images.read import read_picture
+from pcacompress.images.write import write_png
 from pcacompress.text import escaped, printable
 
 DPI = 100
 INK, FAINT_INK = "#1a1a1a", "#555555"
 _FONT = "DejaVu Sans"  # it comes with matplotlib
-_SAVE_OPTIONS: dict[str, dict[str, Any]] = {
-    ".png": {"pil_kwargs": {"compress_level": 2}},
-    ".pdf": {},
-    ".svg": {},
-}
+_SUFFIXES = (".png", ".pdf", ".svg")
 
 
 def check_figure_suffix(suffix: str) -> None:
     """Refuse a format that `figure_bytes` does not write."""
-    if suffix.lower() not in _SAVE_OPTIONS:
-        raise OptionError(f"the figure's name must end in one of {' '.join(_SAVE_OPTIONS)}")
+    if suffix.lower() not in _SUFFIXES:
+        raise OptionError(f"the figure's name must end in one of {' '.join(_SUFFIXES)}")
 
 
 def figure_bytes(figure: Figure, suffix: str) -> bytes:
     """The bytes of a PNG, PDF or SVG file."""
     check_figure_suffix(suffix)
-    stream, suffix = io.BytesIO(), suffix.lower()
-    figure.savefig(stream, format=suffix[1:], dpi=DPI, **_SAVE_OPTIONS[suffix])
+    if suffix.lower() == ".png":  # our own writer takes a third of savefig's time
+        canvas: Any = FigureCanvasAgg(figure)  # matplotlib leaves its methods untyped
+        canvas.draw()
+        picture = read_picture(np.asarray(canvas.buffer_rgba())[..., :3])
+        return write_png(picture)
+    stream = io.BytesIO()
+    figure.savefig(stream, format=suffix[1:].lower(), dpi=DPI)
     return stream.getvalue()
 
 

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+from matplotlib.transforms import Affine2D
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -25,6 +28,30 @@ class Tile:
     pixels: NDArray[np.uint8]
     heading: tuple[str, str]
     detail: tuple[str, str]
+
+
+class _Backdrop(Artist):
+    """One RGBA image behind the whole figure. `figimage` would spend half a second on it."""
+
+    zorder = -1
+
+    def __init__(self, pixels: NDArray[np.uint8]) -> None:
+        super().__init__()
+        self._pixels = pixels[::-1]  # renderers count rows from the bottom
+
+    def draw(self, renderer: RendererBase) -> None:
+        figure = self.get_figure(root=True)
+        assert figure is not None
+        # A vector file keeps the pixels, and scales them when it is shown.
+        left, bottom, width, height = figure.bbox.bounds
+        pixels, context = self._pixels, renderer.new_gc()
+        if renderer.option_scale_image():
+            scaling = Affine2D().scale(width, height)
+            renderer.draw_image(context, left, bottom, pixels, scaling)
+        else:
+            sized = Image.fromarray(pixels).resize((round(width), round(height)))
+            renderer.draw_image(context, left, bottom, np.array(sized))
+        context.restore()
 
 
 def contact_sheet(
@@ -48,8 +75,7 @@ def contact_sheet(
         enlarged = Image.fromarray(tile.pixels).resize((width, height), Image.Resampling.NEAREST)
         canvas[y : y + height, left : left + width] = enlarged.convert("RGBA")
         _caption(figure, tile, x + _INSET, y + height, cell - 2 * _INSET)
-    # One image for the whole sheet: an axes for each tile would take most of the time.
-    figure.figimage(canvas, origin="upper", zorder=-1)
+    figure.add_artist(_Backdrop(canvas))
     shorten(write(figure, _MARGIN, 58, title, 38), sheet_width - 2 * _MARGIN)
     write(figure, _MARGIN, 96, subtitle, 23, color=FAINT_INK)
     write(figure, _MARGIN, sheet_height - 28, footnote, 19, color=FAINT_INK)

@@ -22,7 +22,7 @@ _LOOSEST_K = 40
 _FLOAT32_FLOOR = 1e-5
 # A singular value bounds what its component adds to any pixel. Below this many steps it is nil.
 _NEGLIGIBLE = 0.01
-_SMALL_PIXELS = 1 << 20
+_SMALL_PIXELS = 1 << 22
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def read_factors(array: Callable[[str], NDArray[Any]], layout: Layout) -> Factor
 
     def scaled(name: str, *shape: int) -> Matrix:
         scale = shaped(f"{name}_scale", (*shape[:-1], 1))
-        values: Matrix = np.multiply(shaped(name, shape), scale, dtype=np.float64)
+        values: Matrix = np.multiply(shaped(name, shape), scale, dtype=_arithmetic(layout))
         if not max(values.max(), -values.min()) <= largest:
             raise damaged(f"{name} holds impossible values")
         return values

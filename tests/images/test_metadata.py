@@ -136,9 +136,9 @@ def test_a_wide_gamut_avif_keeps_its_colour_space():
 
 
 def cmyk_profile(lightness):
-    """A minimal CMYK profile that prints on grey paper, and with any full ink black."""
+    """A minimal CMYK profile that prints cyan as a grey, and every other full ink as black."""
     ramp, identity = bytes(range(256)), (np.eye(3) * 65536).astype(">i4").tobytes()
-    grid = bytes([lightness, 128, 128]) + bytes([0, 128, 128]) * 15
+    grid = b"".join(bytes([{0: 255, 8: lightness}.get(inks, 0), 128, 128]) for inks in range(16))
     table = b"mft1\0\0\0\0\4\3\2\0" + identity + ramp * 4 + grid + ramp * 3
     header = (
         struct.pack(">I4xI", 144 + len(table), 0x02100000) + b"prtrCMYKLab " + bytes(12) + b"acsp"
@@ -151,7 +151,11 @@ def test_cmyk_comes_back_rgb_through_its_profile(file_format):
     image = Image.fromarray(photo()).convert("CMYK")
     assert psnr(photo(), read_picture(saved(image, file_format)).colour) > 33
     picture = read_picture(
-        saved(Image.new("CMYK", (8, 8)), file_format, icc_profile=cmyk_profile(lightness=128))
+        saved(
+            Image.new("CMYK", (8, 8), (255, 0, 0, 0)),
+            file_format,
+            icc_profile=cmyk_profile(lightness=128),
+        )
     )
     assert np.abs(picture.colour.astype(int) - 119).max() <= 2  # L* = 50 in sRGB
     assert picture.metadata.icc is None
