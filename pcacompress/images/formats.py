@@ -5,6 +5,7 @@ imagecodecs. Its plugins are called directly, since `Image.open` applies Pillow'
 """
 
 import io
+import logging
 import re
 import struct
 from collections.abc import Iterator
@@ -26,6 +27,9 @@ _JPEG_FRAME_MARKERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}
 # H.273 code points that mean sRGB, or nothing at all.
 _PLAIN_PRIMARIES = {0, 1, 2}
 _PLAIN_TRANSFERS = {0, 1, 2, 6, 13}
+
+# libpng warns about every valid interlaced file, which would reach a caller's standard error.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def read_jpeg(stream: BinaryIO, settings: ReadSettings) -> Raw:
