@@ -11,6 +11,8 @@ from typing import TypeVar
 import numpy  # noqa: F401 (threadpoolctl sees only the BLAS libraries that are loaded)
 from threadpoolctl import ThreadpoolController
 
+from pcacompress.options import Progress, no_progress
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -62,19 +64,30 @@ def single_thread() -> Iterator[None]:
         _single.reset(token)
 
 
-def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`[function(item) for item in items]` on a thread pool. Nested calls stay on their thread.
+def map_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], progress: Progress = no_progress
+) -> list[Result]:
+    """`[function(item) for item in items]` on a thread pool.
 
+    Nested calls stay on their thread, unless there is only one item and so cores to spare.
     An error or Ctrl-C drops the items not yet started and waits only for those under way.
     """
     items = list(items)
     count = min(thread_count(), len(items))
-    with single_thread():
+
+    def collect(results: Iterator[Result]) -> list[Result]:
+        found = []
+        for result in results:
+            found.append(result)
+            progress(len(found), len(items))
+        return found
+
+    with serial_blas:
         if count <= 1:
-            return [function(item) for item in items]
+            return collect(map(function, items))
         pool = ThreadPoolExecutor(count, initializer=_single.set, initargs=(True,))
         try:
-            return list(pool.map(function, items))
+            return collect(pool.map(function, items))
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -1,0 +1,76 @@
+"""The patch decoder, stage by stage."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from pcacompress.layout import Layout, Pixels
+from pcacompress.options import Progress, no_progress
+from pcacompress.patch import repeats, restore
+from pcacompress.patch.fields import Cursor
+from pcacompress.patch.finishing import BlockRow, finish_edge
+from pcacompress.patch.frame import Frame, coded_shape, coded_view, read_frame
+from pcacompress.patch.model import Model, Models, shipped_models
+from pcacompress.patch.shapes import BLOCK, CELL, Indices
+from pcacompress.patch.strip import Strip, blocks_of, read_strip
+from pcacompress.threads import map_threads
+
+
+def decode(
+    payload: bytes, layout: Layout, progress: Progress = no_progress, models: Models | None = None
+) -> Pixels:
+    """The (H, W, C) planes that `encoder.encode` was given, as nearly as they were kept."""
+    models, cursor = models or shipped_models(), Cursor(payload)
+    frame = read_frame(cursor, layout, models)
+    model, (height, width) = models.pick(frame.drawn), coded_shape(layout)
+    strips = frame.strips(height)
+    contents = [cursor.take(cursor.number()) for _ in strips[1:]] + [cursor.rest()]
+
+    def strip(index: int) -> Strip:
+        shape = min(strips[index].stop, height) - strips[index].start, width, layout.channels
+        return read_strip(contents[index], shape, frame.drawn, model)
+
+    return rebuild(strip, layout, frame, model, progress)
+
+
+def rebuild(
+    strip: Callable[[int], Strip],
+    layout: Layout,
+    frame: Frame,
+    model: Model,
+    progress: Progress = no_progress,
+) -> Pixels:
+    """The picture from its strips, which are asked for by number and dropped once used."""
+    pixels = np.empty(layout.shape, layout.dtype)
+    out = coded_view(pixels)
+    strips = frame.strips(len(out))
+
+    def finish(job: tuple[int, BlockRow | None, BlockRow | None]) -> None:
+        finish_edge(*job, out, layout, frame, model)
+
+    def inside(index: int) -> tuple[BlockRow, BlockRow, Indices | None]:
+        """Finish a strip's inner edges, and keep what its borders and repeats will need."""
+        found = strip(index)
+        rows = block_rows(found)
+        first = strips[index].start // BLOCK + 1
+        map_threads(finish, [(edge, *pair) for edge, pair in enumerate(pairwise(rows), first)])
+        return rows[0].copy(), rows[-1].copy(), found.shifts
+
+    tops, bottoms, shifts = zip(*map_threads(inside, range(len(strips)), progress), strict=True)
+    borders = [0] + [rows.stop // BLOCK for rows in strips]
+    map_threads(finish, zip(borders, (None, *bottoms), (*tops, None), strict=True))
+    if frame.drawn:
+        map_threads(
+            lambda index: repeats.paste(out[strips[index]], shifts[index]), range(len(strips))
+        )
+    return pixels
+
+
+def block_rows(strip: Strip) -> list[BlockRow]:
+    planes, clues = blocks_of(strip), restore.cell_clues(strip.coefficients)
+    cells = BLOCK // CELL
+    return [
+        BlockRow([plane[row] for plane in planes], clues[:, row * cells : (row + 1) * cells])
+        for row in range(len(planes[0]))
+    ]

@@ -1,0 +1,85 @@
+"""The patch encoder: settle the frame, then plan and write each strip."""
+
+import math
+
+import numpy as np
+
+from pcacompress.layout import Layout, Pixels
+from pcacompress.options import Progress, no_progress
+from pcacompress.patch import colour
+from pcacompress.patch.fields import number
+from pcacompress.patch.frame import (
+    STEPS_PER_OCTAVE,
+    STRENGTH_UNIT,
+    Frame,
+    coded_shape,
+    coded_view,
+    write_frame,
+)
+from pcacompress.patch.model import Models, shipped_models
+from pcacompress.patch.plan import plan_strip, write_strip
+from pcacompress.patch.shapes import BLOCK, whole_blocks
+from pcacompress.threads import map_threads
+
+STRIP_PIXELS = 3_300_000
+"""Each strip pays about 600 bytes for its own histograms, so strips are large."""
+
+_QUALITIES = (1, 25, 50, 75, 90, 100)
+_OCTAVES = (0.3, 2.7, 3.9, 4.95, 6.2, 8.2)
+"""At each of these qualities, the step is the value range halved this many times."""
+_FILTERED_UP_TO = 8.5 * STEPS_PER_OCTAVE
+"""At finer steps the restoring filter finds nothing to mend."""
+
+
+def _grey_octaves(channels: int) -> float:
+    """Brightness is the root of three times as long in three channels as in one."""
+    return math.log2(3 / channels) / 2
+
+
+def fineness_of(quality: float, channels: int) -> int:
+    octaves = np.interp(quality, _QUALITIES, _OCTAVES) + _grey_octaves(channels)
+    return round(float(octaves) * STEPS_PER_OCTAVE)
+
+
+def quality_of(fineness: int, channels: int) -> float:
+    """Undo `fineness_of`; steps beyond the scale count as its ends."""
+    octaves = fineness / STEPS_PER_OCTAVE - _grey_octaves(channels)
+    return float(np.interp(octaves, _OCTAVES, _QUALITIES))
+
+
+def strength_of(fineness: int) -> int:
+    return STRENGTH_UNIT * (fineness <= _FILTERED_UP_TO)
+
+
+def choose_frame(pixels: Pixels, layout: Layout, fineness: int) -> Frame:
+    """The settings for (H, W, C) pixels, which are the way up that they are coded."""
+    height, width = map(whole_blocks, coded_shape(layout))
+    count = -(-height * width // STRIP_PIXELS)
+    count += count > 1 and count % 2  # An even number keeps a pair of cores busy to the end.
+    rows = max(whole_blocks(height // count), BLOCK)
+    drawn = colour.is_drawn(pixels, layout.peak)
+    return Frame(fineness, drawn, colour.principal_colours(pixels), rows, strength_of(fineness))
+
+
+def join_strips(frame: Frame, contents: list[bytes], models: Models) -> bytes:
+    """The whole payload. The last strip needs no length."""
+    sized = [number(len(content)) + content for content in contents[:-1]]
+    return b"".join([write_frame(frame, models), *sized, contents[-1]])
+
+
+def encode(
+    pixels: Pixels,
+    layout: Layout,
+    quality: float,
+    progress: Progress = no_progress,
+    models: Models | None = None,
+) -> bytes:
+    """The payload for (H, W, C) planes at a quality from 1 to 100."""
+    models, pixels = models or shipped_models(), coded_view(pixels)
+    frame = choose_frame(pixels, layout, fineness_of(quality, layout.channels))
+    model = models.pick(frame.drawn)
+
+    def strip(rows: slice) -> bytes:
+        return write_strip(plan_strip(pixels, rows, layout, frame, model), frame.step, model)[0]
+
+    return join_strips(frame, map_threads(strip, frame.strips(len(pixels)), progress), models)

@@ -1,0 +1,93 @@
+"""The start of the payload: what holds for the whole picture, and where each strip lies."""
+
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.errors import ArchiveError, LimitError, damaged
+from pcacompress.layout import Layout, Pixels
+from pcacompress.patch.fields import Cursor, number
+from pcacompress.patch.model import Models
+from pcacompress.patch.shapes import BLOCK, Floats, whole_blocks
+
+COLOUR_UNIT = 100
+STEPS_PER_OCTAVE = 1024
+FINEST = 20 * STEPS_PER_OCTAVE
+STRENGTH_UNIT = 4
+WIDEST = 1 << 15
+MOST_PADDING = 1 << 26
+LARGEST_STRIP = 1 << 23
+"""In pixels, unless the strip is a single row of blocks."""
+
+_FIXED = struct.Struct("<4sHB")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The settings that the decoder needs."""
+
+    fineness: int
+    """The step is the value range times 2^(-fineness / STEPS_PER_OCTAVE)."""
+    drawn: bool
+    """Which of the two models codes the picture."""
+    colours: NDArray[np.int8]
+    """(channels, planes) each plane's colour, in 1 / COLOUR_UNIT."""
+    strip_rows: int
+    strength: int = STRENGTH_UNIT
+    """How much of the restoring filter's correction to apply, in 1 / STRENGTH_UNIT."""
+
+    @property
+    def step(self) -> float:
+        """As a share of the value range."""
+        return float(2 ** (-self.fineness / STEPS_PER_OCTAVE))
+
+    @property
+    def mixing(self) -> Floats:
+        """(channels, planes) from planes in steps to channels as shares of the range."""
+        return self.colours * np.float32(self.step / COLOUR_UNIT)
+
+    def strips(self, height: int) -> list[slice]:
+        """The rows of each strip of the padded picture."""
+        bottom = whole_blocks(height)
+        tops = range(0, bottom, self.strip_rows)
+        return [slice(top, min(top + self.strip_rows, bottom)) for top in tops]
+
+
+def _is_turned(height: int, width: int) -> bool:
+    """Strips are as wide as the picture, so a very wide one is coded on its side."""
+    return width > max(height, WIDEST)
+
+
+def coded_view(pixels: Pixels) -> Pixels:
+    """(H, W, C) pixels the way up that they are coded."""
+    return pixels.swapaxes(0, 1) if _is_turned(*pixels.shape[:2]) else pixels
+
+
+def coded_shape(layout: Layout) -> tuple[int, int]:
+    """The height and width of `coded_view`. Refuses a picture that would be mostly padding."""
+    height, width = layout.height, layout.width
+    if whole_blocks(height) * whole_blocks(width) > 2 * height * width + MOST_PADDING:
+        raise LimitError(f"{width}x{height} is too long and thin for the patch method; use -k")
+    return (width, height) if _is_turned(height, width) else (height, width)
+
+
+def write_frame(frame: Frame, models: Models) -> bytes:
+    fixed = _FIXED.pack(models.name[:4], frame.fineness, frame.strength << 1 | frame.drawn)
+    return fixed + frame.colours.tobytes() + number(frame.strip_rows // BLOCK - 1)
+
+
+def read_frame(cursor: Cursor, layout: Layout, models: Models) -> Frame:
+    name, fineness, flags = _FIXED.unpack(cursor.take(_FIXED.size))
+    if name != models.name[:4]:
+        raise ArchiveError(
+            f"the archive needs model {name.hex()}, and this release has {models.name[:4].hex()}"
+        )
+    if fineness > FINEST or flags >> 1 > STRENGTH_UNIT:
+        raise damaged("a setting is out of range")
+    colours = np.frombuffer(cursor.take(layout.channels**2), np.int8).reshape(layout.channels, -1)
+    strip_rows = BLOCK * (cursor.number() + 1)
+    if strip_rows > BLOCK and strip_rows * whole_blocks(coded_shape(layout)[1]) > LARGEST_STRIP:
+        raise damaged("its strips are too large")
+    return Frame(fineness, bool(flags & 1), colours, strip_rows, flags >> 1)

@@ -1,0 +1,43 @@
+"""Small networks whose float32 arithmetic is exact, so every machine gets the same answer.
+
+Inputs are whole numbers from 0 to 255 and weights are multiples of 1 / WEIGHT_UNIT. Training
+bounds the weights so that no partial sum needs more than float32's 24 bits; the order in which
+BLAS adds them up then makes no difference.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcacompress.patch.shapes import Floats
+
+WEIGHT_UNIT = 256
+HIDDEN_TOP = 1023
+OUTPUT_UNIT = 64
+"""An output of OUTPUT_UNIT stands for 1.0."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Weights (inputs, outputs) and a bias (outputs,)."""
+
+    weights: Floats
+    bias: Floats
+
+    def __call__(self, inputs: Floats) -> Floats:
+        outputs = inputs @ self.weights
+        outputs += self.bias
+        return outputs
+
+
+def activate(sums: Floats) -> Floats:
+    """Whole numbers from 0 to HIDDEN_TOP, in place."""
+    return np.floor(np.clip(sums, 0, HIDDEN_TOP, out=sums), out=sums)
+
+
+def logarithm(counts: Floats) -> Floats:
+    """About 16 log2(1 + counts), at most 255, read exactly from the bits of a float32."""
+    bits = (counts + np.float32(1)).view(np.int32)
+    bits >>= 19
+    bits -= 127 * 16
+    return np.minimum(bits, 255, out=bits).astype(np.float32)

@@ -1,0 +1,96 @@
+"""The encoder's work on one strip: plan it, quantise the plan, and write the result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcacompress.layout import Layout, Pixels
+from pcacompress.patch import colour, layout, matching, quantiser, repeats, squares
+from pcacompress.patch.analysis import analyse
+from pcacompress.patch.coefficients import Coefficients
+from pcacompress.patch.echo import echo_of
+from pcacompress.patch.fields import fold, number
+from pcacompress.patch.frame import Frame
+from pcacompress.patch.model import Model
+from pcacompress.patch.search import search
+from pcacompress.patch.shapes import BLOCK, CHAIN, Floats, Indices
+from pcacompress.patch.strip import Strip
+from pcacompress.patch.tree import Tree, grow
+from pcacompress.patch.writer import Writer
+from pcacompress.threads import map_threads
+
+SEARCH_BLOCKS = 400
+"""About how many blocks are searched together."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A strip cut into patches and projected on their bases, but not yet quantised."""
+
+    step: float
+    tree: Tree
+    offsets: Indices
+    slots: tuple[Floats, ...]
+    roots: tuple[float, ...]
+    shifts: Indices | None
+    width: int
+
+
+def prepare(
+    pixels: Pixels, rows: slice, picture: Layout, frame: Frame, model: Model
+) -> tuple[Floats, Indices, Indices | None]:
+    """One strip's planes, its blocks' step offsets and, if it is drawn, its repeats."""
+    if not frame.drawn:
+        planes = colour.to_planes(pixels, rows, picture, frame, model.lapped)
+        return planes, np.zeros(planes[0].size // BLOCK**2, np.intp), None
+    matched = matching.match(pixels[rows], frame.step * picture.peak)
+    alone = slice(0, rows.stop - rows.start)
+    planes = colour.to_planes(matched.pixels, alone, picture, frame, model.lapped)
+    return planes, matched.offsets, matched.shifts
+
+
+def plan_strip(pixels: Pixels, rows: slice, picture: Layout, frame: Frame, model: Model) -> Plan:
+    """Choose the patches and bases for some rows of (H, W, C) pixels, and project on them."""
+    planes, offsets, shifts = prepare(pixels, rows, picture, frame, model)
+    height, columns = planes.shape[1] // BLOCK, planes.shape[2] // BLOCK
+    blocks, factors = squares.to_blocks(planes), layout.step_factors(offsets)
+    del planes
+    span = columns * -(-height // -(-height * columns // SEARCH_BLOCKS))
+    parts = [slice(first, first + span) for first in range(0, len(offsets), span)]
+    found = map_threads(lambda part: search(blocks[:, part], columns, factors[part], model), parts)
+    tree = grow(tuple(np.vstack(grids) for grids in zip(*found, strict=True)), model)
+    slots, roots = zip(*map_threads(lambda plane: analyse(plane, tree, model), blocks), strict=True)
+    return Plan(frame.step, tree, offsets, slots, roots, shifts, pixels.shape[1])
+
+
+def quantise_plan(
+    plan: Plan, step: float, model: Model, take: Callable[[Coefficients, int], None]
+) -> Strip:
+    """Quantise at `step`, which may differ a little from the plan's own.
+
+    `take` must traverse each plane as it is finished: the next one's contexts depend on that.
+    """
+    tree, ratio = plan.tree, plan.step / step
+    coefficients = Coefficients(tree, plan.offsets, len(plan.slots), model)
+    shrink = (ratio / layout.unit_steps(tree, plan.offsets, model)).take(tree.owners)[:, None]
+    for plane, unscaled in enumerate(plan.slots):
+        slots = (unscaled.reshape(-1, CHAIN) * shrink).ravel()
+        if plane == 1:
+            echo = echo_of(coefficients.levels[0], tree)
+        if plane:
+            quantiser.remove_echo(slots, echo, tree)
+        quantiser.quantise(slots, plane, coefficients)
+        take(coefficients, plane)
+    return Strip([round(root * ratio) for root in plan.roots], coefficients, plan.shifts)
+
+
+def write_strip(plan: Plan, step: float, model: Model) -> tuple[bytes, Strip]:
+    """The bytes that `strip.read_strip` reads, and what it will find in them."""
+    writer = Writer()
+    if plan.shifts is not None:
+        repeats.exchange_shifts(writer, plan.shifts, plan.width)
+    layout.exchange_offsets(writer, plan.offsets)
+    layout.exchange_labels(writer, plan.tree.labels, model)
+    strip = quantise_plan(plan, step, model, lambda found, plane: found.exchange(plane, writer))
+    return b"".join(number(fold(root)) for root in strip.roots) + writer.finish(), strip

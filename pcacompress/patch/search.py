@@ -1,0 +1,99 @@
+"""Choosing where to cut the blocks: price the squares from large to small, keep the cheapest."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from pcacompress.patch import costs, lapping, means, squares
+from pcacompress.patch.model import Model
+from pcacompress.patch.pricing import price
+from pcacompress.patch.shapes import BLOCK, CELL, SIZES, Floats, Indices
+from pcacompress.patch.tree import COVERED, CUT, Labels, quarters
+
+PATCH_BITS = 3.0
+"""What any patch costs in flags."""
+OPTIMISM = {32: 1.0, 16: 1.0, 8: 1.03, 4: 1.22}
+"""The estimate flatters small patches; these factors make up for that."""
+WORTH_CUTTING = {32: 0.5, 16: 2.0, 8: 4.0}
+"""A square that keeps fewer coefficients than this is not tried cut."""
+
+
+@dataclass(frozen=True)
+class _Priced:
+    """The squares of one size that were looked at."""
+
+    places: Indices
+    bases: Indices
+    whole: Floats
+    """The cost of each as one patch."""
+    opened: Indices
+    """Which of them were tried cut as well."""
+    details: Floats
+    """The cost of those ones' details."""
+
+
+@cache
+def _cell_pooling(lapped: bool) -> Floats:
+    """(cells, BLOCK) from a line of a block to its cells' means, had it been cut all the way."""
+    pool = np.kron(np.eye(BLOCK // CELL), np.full(CELL, CELL**-0.5))
+    for size in SIZES[-2::-1]:
+        pool = pool @ np.kron(np.eye(BLOCK // size), lapping.middle_filter(size, lapped, False))
+    return pool.astype(np.float32)
+
+
+def mean_grids(blocks: Floats, columns: int, lapped: bool) -> dict[int, tuple[Floats, Floats]]:
+    """For one plane, each size's grid of means and its details, as if every square were cut."""
+    pool, side = _cell_pooling(lapped), BLOCK // CELL
+    cells = pool @ (blocks.reshape(-1, BLOCK) @ pool.T).reshape(-1, BLOCK, side)
+    grid = squares.swap_runs(cells, columns, side, side).reshape(-1, side * columns)
+    grids = {}
+    for size in SIZES[-2::-1]:
+        grid, _ = grids[size] = means.coarsen(grid)
+    return grids
+
+
+def search(blocks: Floats, columns: int, factors: Floats, model: Model) -> tuple[Labels, ...]:
+    """Label grids for (planes, n, BLOCK^2) blocks, `columns` across, with these step factors."""
+    grids = [mean_grids(plane, columns, model.lapped) for plane in blocks]
+    places, pixels, shrink = np.arange(blocks.shape[1]), blocks, 1 / factors
+    levels, nothing = [], np.zeros(0, np.float32)
+    for size in SIZES[:-1]:
+        around = [means.surroundings(grid[size][0]).take(places, 1) for grid in grids]
+        slopes = np.stack([means.expected_slopes(plane, size, model) for plane in around])
+        prices = price(pixels, slopes, shrink, size, model)
+        opened = np.flatnonzero(prices.kept > WORTH_CUTTING[size])
+        details = np.vstack(
+            [
+                grid[size][1][:, places[opened]]
+                - means.expected_details(plane[:, opened], size, model)
+                for grid, plane in zip(grids, around, strict=True)
+            ]
+        )
+        slots = np.tile([1, 2, 3], len(grids))
+        cost = costs.plain_cost((details * shrink[opened]).T, costs.slot_prices(slots))
+        whole = OPTIMISM[size] * prices.costs + PATCH_BITS
+        levels.append(_Priced(places, prices.bases, whole, opened, cost))
+        places = quarters(places[opened], columns * BLOCK // size)
+        pixels = squares.quarter(pixels.take(opened, 1), size, model.lapped)
+        shrink = shrink[opened].repeat(4)
+    prices = price(pixels, nothing, shrink, CELL, model)
+    whole = OPTIMISM[CELL] * prices.costs + PATCH_BITS
+    levels.append(_Priced(places, prices.bases, whole, np.arange(0), nothing))
+    return _cheapest_tree(levels, (blocks.shape[1] // columns, columns))
+
+
+def _cheapest_tree(levels: list[_Priced], shape: tuple[int, int]) -> tuple[Labels, ...]:
+    finer = np.zeros(0, np.float32)
+    for level in reversed(levels):
+        cut = level.details + finer.reshape(-1, 4).sum(1)
+        cheaper = cut < level.whole[level.opened]
+        level.whole[level.opened[cheaper]], level.bases[level.opened[cheaper]] = cut[cheaper], CUT
+        finer = level.whole
+    grids, reached = [], np.ones(len(finer), np.bool_)
+    for size, level in zip(SIZES, levels, strict=True):
+        grid = np.full([side * BLOCK // size for side in shape], COVERED, np.int16)
+        grid.put(level.places[reached], level.bases[reached])
+        grids.append(grid)
+        reached = (reached & (level.bases == CUT))[level.opened].repeat(4)
+    return tuple(grids)

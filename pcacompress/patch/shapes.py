@@ -1,0 +1,30 @@
+"""The sizes that the format fixes, and the array types that the stages pass around."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Indices = NDArray[np.intp]
+Bytes = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
+
+BLOCK = 32
+"""The side of the largest patch. Pictures are padded to whole blocks."""
+
+SIZES = (32, 16, 8, 4)
+"""Patch sides, one per level of the quadtree."""
+
+CELL = SIZES[-1]
+
+EDGES = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+"""Band b holds the slots from EDGES[b] up to EDGES[b + 1] of a patch."""
+
+BANDS = len(EDGES) - 1
+
+CHAIN = 32
+"""Slots per trellis chain. A band lies inside one chain or is made of whole chains."""
+
+
+def whole_blocks(length: int) -> int:
+    """Round a length in pixels up to whole blocks."""
+    return -(-length // BLOCK) * BLOCK

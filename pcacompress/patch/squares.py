@@ -1,0 +1,64 @@
+"""Operations on stacks of square patches, held as rows of side * side pixels."""
+
+import numpy as np
+
+from pcacompress.patch.lapping import cosines, middle_filter
+from pcacompress.patch.shapes import BLOCK, Floats
+
+
+def _both_ways(matrix: Floats, patches: Floats) -> Floats:
+    """`matrix @ patch @ matrix.T` for each patch."""
+    size = len(matrix)
+    if size <= 8:  # One large product beats a great many tiny ones.
+        pairs = matrix.T[:, None, :, None] * matrix.T[None, :, None, :]
+        return (patches.reshape(-1, size * size) @ pairs.reshape(size * size, -1)).reshape(
+            patches.shape
+        )
+    rows = patches.reshape(-1, size) @ np.ascontiguousarray(matrix.T)
+    return (matrix @ rows.reshape(-1, size, size)).reshape(patches.shape)
+
+
+def swap_runs(array: Floats, outer: int, inner: int, run: int) -> Floats:
+    """Turn (-1, outer, inner, run) into (-1, inner, outer, run), flat.
+
+    Moving each run as one opaque item is several times as quick as a transpose of floats.
+    """
+    runs = np.ascontiguousarray(array).reshape(-1).view(f"V{4 * run}")
+    return runs.reshape(-1, outer, inner).swapaxes(1, 2).ravel().view(np.float32)
+
+
+def to_spectra(patches: Floats, size: int) -> Floats:
+    """Cosine coordinates of each patch, in which the bases are stored."""
+    return _both_ways(cosines(size), patches)
+
+
+def from_spectra(spectra: Floats, size: int) -> Floats:
+    """Undo `to_spectra`."""
+    return _both_ways(np.ascontiguousarray(cosines(size).T), spectra)
+
+
+def quarter(patches: Floats, size: int, lapped: bool) -> Floats:
+    """Cut (..., n, size^2) into (..., 4 n, size^2 / 4), lapping the new edges."""
+    half = size // 2
+    filtered = _both_ways(middle_filter(size, lapped, False), patches)
+    shape = (*patches.shape[:-2], 4 * patches.shape[-2], half * half)
+    return swap_runs(filtered, half, 2, half).reshape(shape)
+
+
+def join(quarters: Floats, size: int, lapped: bool) -> Floats:
+    """Undo `quarter`."""
+    half = size // 2
+    shape = (*quarters.shape[:-2], quarters.shape[-2] // 4, size * size)
+    patches = swap_runs(quarters, 2, half, half).reshape(shape)
+    return _both_ways(middle_filter(size, lapped, True), patches)
+
+
+def to_blocks(planes: Floats) -> Floats:
+    """Cut (..., H, W) into (..., n, BLOCK^2), in reading order."""
+    blocks = swap_runs(planes, BLOCK, planes.shape[-1] // BLOCK, BLOCK)
+    return blocks.reshape(*planes.shape[:-2], -1, BLOCK * BLOCK)
+
+
+def from_blocks(blocks: Floats, width: int) -> Floats:
+    """Undo `to_blocks`."""
+    return swap_runs(blocks, width // BLOCK, BLOCK, BLOCK).reshape(*blocks.shape[:-2], -1, width)

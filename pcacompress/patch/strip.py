@@ -1,0 +1,69 @@
+"""One strip's data, and reading it back from its bytes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcacompress.errors import damaged
+from pcacompress.patch import layout, repeats
+from pcacompress.patch.coefficients import Coefficients
+from pcacompress.patch.echo import add_echo, echo_of
+from pcacompress.patch.fields import Cursor
+from pcacompress.patch.model import Model
+from pcacompress.patch.shapes import BLOCK, CHAIN, Floats, Indices, whole_blocks
+from pcacompress.patch.streams import Reader
+from pcacompress.patch.synthesis import synthesise
+from pcacompress.patch.tree import grow
+
+LARGEST_ROOT = 1 << 40
+SYMBOLS_PER_SAMPLE = 4
+"""More than any strip can use, counting its layout, flags, details and repeats."""
+
+
+@dataclass(frozen=True)
+class Strip:
+    """Everything that the payload says about a strip."""
+
+    roots: list[int]
+    """Each plane's mean at the root of the tree, in steps."""
+    coefficients: Coefficients
+    shifts: Indices | None
+    """What `repeats.paste` needs, in a drawn picture."""
+
+
+def read_strip(content: bytes, shape: tuple[int, int, int], drawn: bool, model: Model) -> Strip:
+    """`shape` is the strip's own (rows, columns, planes), without padding."""
+    cursor, planes = Cursor(content), shape[2]
+    rows, columns = whole_blocks(shape[0]), whole_blocks(shape[1])
+    roots = [cursor.signed() for _ in range(planes)]
+    if max(map(abs, roots)) > LARGEST_ROOT:
+        raise damaged("a mean is out of range")
+    reader = Reader(cursor, SYMBOLS_PER_SAMPLE * rows * columns * planes)
+    shifts = None
+    if drawn:
+        shifts = repeats.no_shifts(*shape[:2])
+        repeats.exchange_shifts(reader, shifts, shape[1])
+    offsets = layout.exchange_offsets(reader, np.zeros(rows * columns // BLOCK**2, np.intp))
+    labels = layout.blank_labels(rows, columns)
+    layout.exchange_labels(reader, labels, model)
+    coefficients = Coefficients(grow(labels, model), offsets, planes, model)
+    for plane in range(planes):
+        coefficients.exchange(plane, reader)
+    reader.finish()
+    return Strip(roots, coefficients, shifts)
+
+
+def blocks_of(strip: Strip) -> list[Floats]:
+    """For each plane, (block rows, block columns, BLOCK, BLOCK) pixels in steps, still lapped."""
+    found = strip.coefficients
+    tree, model = found.tree, found.model
+    steps = layout.unit_steps(tree, found.offsets, model)
+    echo = echo_of(found.levels[0], tree) if len(found.levels) > 1 else None
+    planes = []
+    for levels, root in zip(found.levels, strip.roots, strict=True):
+        slots = (levels.reshape(-1, CHAIN) * steps.take(tree.owners)[:, None]).ravel()
+        if planes and echo:
+            add_echo(slots, echo, slots.take(tree.starts[:-1]))
+        blocks = synthesise(slots, root, tree, model)
+        planes.append(blocks.reshape(*tree.labels[0].shape, BLOCK, BLOCK))
+    return planes

@@ -1,0 +1,1 @@
+"""Training the patch codec's model: `python -m pcacompress.training FOLDER`."""

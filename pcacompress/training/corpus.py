@@ -1,0 +1,85 @@
+"""The training pictures, as seeded random crops at random qualities."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PIL import Image
+
+from pcacompress.layout import Layout, Pixels
+from pcacompress.patch import encoder
+from pcacompress.patch.frame import STEPS_PER_OCTAVE, Frame
+from pcacompress.patch.model import Model
+from pcacompress.patch.plan import Plan, plan_strip, prepare
+from pcacompress.patch.shapes import Floats
+
+CROP = 480
+OCTAVES = (2.2, 6.6)
+"""Most steps are the value range halved between these many times: about 25 to 45 dB."""
+RARE_OCTAVES = (0.5, 9.5)
+
+
+@dataclass(frozen=True)
+class Crop:
+    """Part of a picture, and how it is to be coded."""
+
+    pixels: Pixels
+    frame: Frame
+
+    def plan(self, model: Model) -> Plan:
+        (rows,) = self.frame.strips(len(self.pixels))
+        return plan_strip(self.pixels, rows, Layout.of(self.pixels), self.frame, model)
+
+    def planes(self, model: Model) -> Floats:
+        (rows,) = self.frame.strips(len(self.pixels))
+        return prepare(self.pixels, rows, Layout.of(self.pixels), self.frame, model)[0]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """(H, W, 3) 8-bit pictures, for one of the two models."""
+
+    pictures: list[Pixels]
+    drawn: bool
+    random: np.random.Generator
+
+    def crops(self, count: int) -> list[Crop]:
+        """Fresh crops, spread evenly over the pictures; large pictures give a few more."""
+        shares = np.array([min(picture[..., 0].size, 4 * CROP**2) for picture in self.pictures])
+        ends = np.cumsum(shares**0.7)
+        chosen = np.searchsorted(ends, (np.arange(count) + self.random.random()) / count * ends[-1])
+        return [self._crop(self.pictures[index]) for index in self.random.permutation(chosen)]
+
+    def _crop(self, picture: Pixels) -> Crop:
+        random = self.random
+        top, left = (random.integers(max(side - CROP, 0) + 1) for side in picture.shape[:2])
+        pixels = picture[
+            top : top + CROP,
+            left : left + CROP,
+            random.permutation(3) if self.drawn else slice(None),
+        ]
+        pixels = np.rot90(pixels, random.choice(4, p=[0.5, 0.15, 0.2, 0.15]))[
+            :, :: random.choice([1, -1])
+        ]
+        if self.drawn:
+            pixels = _varied(pixels, random)
+        octaves = random.uniform(*OCTAVES if random.random() < 0.85 else RARE_OCTAVES)
+        pixels = np.ascontiguousarray(pixels)
+        frame = encoder.choose_frame(pixels, Layout.of(pixels), round(octaves * STEPS_PER_OCTAVE))
+        return Crop(pixels, replace(frame, drawn=self.drawn))
+
+
+def _varied(pixels: Pixels, random: np.random.Generator) -> Pixels:
+    """Drawings are few, so each also stands for smaller, fainter and inverted ones."""
+    if random.random() < 0.35:
+        size = [max(round(side * random.uniform(0.5, 0.9)), 1) for side in pixels.shape[1::-1]]
+        pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BOX))
+    if random.random() < 0.4:
+        dark, light = random.uniform(0, 90, 3), random.uniform(200, 255, 3)
+        pixels = np.rint(dark + (light - dark) / 255 * pixels).astype(np.uint8)
+    return 255 - pixels if random.random() < 0.25 else pixels
+
+
+def share_of(plan: Plan) -> float:
+    """How much of a crop to learn from. A saving counts as a share of its file, so a
+    crop with many coefficients must not drown the rest."""
+    return float(min(1, 20_000 / (1 + np.count_nonzero(np.abs(plan.slots[0]) > 1.5))) ** 0.7)

@@ -1,0 +1,55 @@
+"""Fitting how neighbouring means predict a square's details and slopes."""
+
+
+import numpy as np
+
+from pcacompress.patch import means
+from pcacompress.patch.analysis import leaf_spectra
+from pcacompress.patch.model import FINE_UNIT
+from pcacompress.patch.search import mean_grids
+from pcacompress.patch.shapes import BLOCK, SIZES, Floats
+from pcacompress.patch.tree import Tree
+from pcacompress.training.learning import Arrays, fixed
+
+Pairs = dict[str, tuple[Floats, Floats]]
+_KEYS = {f"details_{size}": 3 for size in (2 * BLOCK, *SIZES[:-1])}
+_KEYS |= {f"slopes_{size}": means.CORNER**2 for size in SIZES[:-1]}
+
+
+def untrained() -> Arrays:
+    return {key: np.zeros((outputs, 8), np.int16) for key, outputs in _KEYS.items()}
+
+
+def examples(blocks: Floats, tree: Tree, lapped: bool) -> Pairs:
+    """(n, 8) surroundings and what they should predict, from one plane."""
+    grids = mean_grids(blocks, tree.labels[0].shape[1], lapped)
+    spectra = leaf_spectra(blocks, tree, lapped)
+    grid, details = means.coarsen(grids[BLOCK][0])
+    pairs = {f"details_{2 * BLOCK}": (means.surroundings(grid).T, details.T)}
+    for level in tree.levels[-len(SIZES) : -1]:
+        grid, details = grids[level.size]
+        around = means.surroundings(grid).T
+        cuts, leaves = level.squares[level.cuts], level.squares[level.leaves]
+        slopes = means.corner(spectra[level.size], level.size).reshape(-1, means.CORNER**2).copy()
+        slopes[:, 0] = 0
+        pairs[f"details_{level.size}"] = around[cuts], details.T[cuts]
+        pairs[f"slopes_{level.size}"] = around[leaves], slopes
+    return pairs
+
+
+def fit(found: list[Pairs]) -> Arrays:
+    arrays = {}
+    for key in _KEYS:
+        sides = zip(*(pairs[key] for pairs in found), strict=True)
+        arrays[key] = fixed(_robust(*(np.vstack(side) for side in sides)), FINE_UNIT)
+    return arrays
+
+
+def _robust(around: Floats, targets: Floats) -> Floats:
+    """Least squares, reweighted towards the sum of log(1 + error^2), which is what bits follow."""
+    solution = np.zeros((targets.shape[1], around.shape[1]), np.float32)
+    for _ in range(8):
+        errors = targets - around @ solution.T
+        weighted = around.T / (2 + np.square(errors).mean(1))
+        solution = np.linalg.solve(weighted @ around + np.eye(8), weighted @ targets).T
+    return solution
