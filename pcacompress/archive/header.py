@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from pcacompress.errors import ArchiveError, LimitError, damaged
+from pcacompress.fields import Cursor, varint
 from pcacompress.images.picture import PNG_COLOUR_CHUNKS, Metadata
 from pcacompress.layout import DTYPES, Layout, range_fault
 
@@ -18,7 +19,6 @@ Method = Literal["rows", "patch"]
 FORMAT_VERSION = 1
 MAX_METADATA_BYTES = 1 << 25  # for each of the profile, EXIF and XMP
 _METHODS: tuple[Method, ...] = ("rows", "patch")
-_LONGEST_VARINT = 5
 
 
 class _Tag(IntEnum):
@@ -54,13 +54,13 @@ def pack_header(header: Header) -> bytes:
     layout = header.layout
     parts = [
         bytes([FORMAT_VERSION, _METHODS.index(header.method)]),
-        _varint(layout.width) + _varint(layout.height),
+        varint(layout.width) + varint(layout.height),
         bytes([layout.channels, DTYPES.index(layout.dtype)]),
     ]
     for tag, value in _fields(header).items():
         if value:
-            parts += [_varint(tag), _varint(len(value)), value]
-    return b"".join([*parts, _varint(_Tag.END)])
+            parts += [varint(tag), varint(len(value)), value]
+    return b"".join([*parts, varint(_Tag.END)])
 
 
 def _fields(header: Header) -> dict[_Tag, bytes | None]:
@@ -80,7 +80,7 @@ def _fields(header: Header) -> dict[_Tag, bytes | None]:
 
 def unpack_header(data: bytes) -> tuple[Header, bytes]:
     """The checked header, and the payload that follows it."""
-    cursor = _Cursor(data)
+    cursor = Cursor(data, "its header")
     version, method = cursor.take(2)
     if version == 0:
         raise damaged("its format version is 0")
@@ -92,14 +92,14 @@ def unpack_header(data: bytes) -> tuple[Header, bytes]:
     channels, dtype = cursor.take(2)
     if not width or not height or channels not in (1, 3) or dtype >= len(DTYPES):
         raise damaged("its header declares an impossible picture")
-    fields = cursor.fields()
+    fields = _read_fields(cursor)
     low, high = _numbers("<2d", fields.get(_Tag.RANGE, b"")) if dtype else (0.0, 255.0)
     if fault := range_fault(DTYPES[dtype], low, high):
         raise damaged(f"its header declares {fault}")
     layout = Layout(height, width, channels, DTYPES[dtype], low, high)
     quality = _numbers("<H", fields[_Tag.QUALITY])[0] / 100 if _Tag.QUALITY in fields else None
     header = Header(_METHODS[method], layout, _metadata(fields), fields.get(_Tag.ALPHA), quality)
-    return header, data[cursor.position :]
+    return header, cursor.rest()
 
 
 def _metadata(fields: dict[int, bytes]) -> Metadata:
@@ -118,39 +118,15 @@ def _metadata(fields: dict[int, bytes]) -> Metadata:
     )
 
 
-class _Cursor:
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self.position = 0
-
-    def take(self, count: int) -> bytes:
-        if self.position + count > len(self._data):
-            raise damaged("its header is cut short")
-        self.position += count
-        return self._data[self.position - count : self.position]
-
-    def varint(self) -> int:
-        value = 0
-        for place in range(_LONGEST_VARINT):
-            (byte,) = self.take(1)
-            value |= (byte & 0x7F) << (7 * place)
-            if byte < 0x80:
-                return value
-        raise damaged("a number in its header is too long")
-
-    def fields(self) -> dict[int, bytes]:
-        fields: dict[int, bytes] = {}
-        while (tag := self.varint()) != _Tag.END:
-            if tag in fields:
-                raise damaged(f"its header holds field {tag} twice")
-            if tag % 2 == 0 and tag not in list(_Tag):
-                raise _newer(f"header field {tag}")
-            fields[tag] = self.take(self.varint())
-        return fields
-
-
-def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
+def _read_fields(cursor: Cursor) -> dict[int, bytes]:
+    fields: dict[int, bytes] = {}
+    while (tag := cursor.varint()) != _Tag.END:
+        if tag in fields:
+            raise damaged(f"its header holds field {tag} twice")
+        if tag % 2 == 0 and tag not in list(_Tag):
+            raise _newer(f"header field {tag}")
+        fields[tag] = cursor.take(cursor.varint())
+    return fields
 
 
 def _numbers(pattern: str, value: bytes) -> tuple[float, ...]:

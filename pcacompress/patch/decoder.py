@@ -8,9 +8,8 @@ import numpy as np
 from pcacompress.layout import Layout, Pixels
 from pcacompress.options import Progress, no_progress
 from pcacompress.patch import repeats, restore
-from pcacompress.patch.fields import Cursor
 from pcacompress.patch.finishing import BlockRow, finish_edge
-from pcacompress.patch.frame import Frame, coded_shape, coded_view, read_frame
+from pcacompress.patch.frame import Frame, coded_view, split_payload
 from pcacompress.patch.model import Model, Models, shipped_models
 from pcacompress.patch.shapes import BLOCK, CELL, Indices
 from pcacompress.patch.strip import Strip, blocks_of, read_strip
@@ -21,17 +20,12 @@ def decode(
     payload: bytes, layout: Layout, progress: Progress = no_progress, models: Models | None = None
 ) -> Pixels:
     """The (H, W, C) planes that `encoder.encode` was given, as nearly as they were kept."""
-    models, cursor = models or shipped_models(), Cursor(payload)
-    frame = read_frame(cursor, layout, models)
-    model, (height, width) = models.pick(frame.drawn), coded_shape(layout)
-    strips = frame.strips(height)
-    contents = [cursor.take(cursor.number()) for _ in strips[1:]] + [cursor.rest()]
-
-    def strip(index: int) -> Strip:
-        shape = min(strips[index].stop, height) - strips[index].start, width, layout.channels
-        return read_strip(contents[index], shape, frame.drawn, model)
-
-    return rebuild(strip, layout, frame, model, progress)
+    models = models or shipped_models()
+    frame, strips = split_payload(payload, layout, models)
+    model = models.pick(frame.drawn)
+    return rebuild(
+        lambda index: read_strip(*strips[index], frame.drawn, model), layout, frame, model, progress
+    )
 
 
 def rebuild(

@@ -7,14 +7,13 @@ import numpy as np
 from pcacompress.layout import Layout, Pixels
 from pcacompress.options import Progress, no_progress
 from pcacompress.patch import colour
-from pcacompress.patch.fields import number
 from pcacompress.patch.frame import (
     STEPS_PER_OCTAVE,
     STRENGTH_UNIT,
     Frame,
     coded_shape,
     coded_view,
-    write_frame,
+    join_payload,
 )
 from pcacompress.patch.model import Models, shipped_models
 from pcacompress.patch.plan import plan_strip, write_strip
@@ -61,12 +60,6 @@ def choose_frame(pixels: Pixels, layout: Layout, fineness: int) -> Frame:
     return Frame(fineness, drawn, colour.principal_colours(pixels), rows, strength_of(fineness))
 
 
-def join_strips(frame: Frame, contents: list[bytes], models: Models) -> bytes:
-    """The whole payload. The last strip needs no length."""
-    sized = [number(len(content)) + content for content in contents[:-1]]
-    return b"".join([write_frame(frame, models), *sized, contents[-1]])
-
-
 def encode(
     pixels: Pixels,
     layout: Layout,
@@ -82,4 +75,4 @@ def encode(
     def strip(rows: slice) -> bytes:
         return write_strip(plan_strip(pixels, rows, layout, frame, model), frame.step, model)[0]
 
-    return join_strips(frame, map_threads(strip, frame.strips(len(pixels)), progress), models)
+    return join_payload(frame, map_threads(strip, frame.strips(len(pixels)), progress), models)

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.errors import ArchiveError, LimitError, damaged
+from pcacompress.fields import Cursor, varint
 from pcacompress.layout import Layout, Pixels
-from pcacompress.patch.fields import Cursor, number
 from pcacompress.patch.model import Models
 from pcacompress.patch.shapes import BLOCK, Floats, whole_blocks
 
+NAME_BYTES = 4
 COLOUR_UNIT = 100
 STEPS_PER_OCTAVE = 1024
 FINEST = 20 * STEPS_PER_OCTAVE
@@ -21,7 +22,7 @@ MOST_PADDING = 1 << 26
 LARGEST_STRIP = 1 << 23
 """In pixels, unless the strip is a single row of blocks."""
 
-_FIXED = struct.Struct("<4sHB")
+_FIXED = struct.Struct(f"<{NAME_BYTES}sHB")
 
 
 @dataclass(frozen=True)
@@ -73,21 +74,38 @@ def coded_shape(layout: Layout) -> tuple[int, int]:
     return (width, height) if _is_turned(height, width) else (height, width)
 
 
-def write_frame(frame: Frame, models: Models) -> bytes:
-    fixed = _FIXED.pack(models.name[:4], frame.fineness, frame.strength << 1 | frame.drawn)
-    return fixed + frame.colours.tobytes() + number(frame.strip_rows // BLOCK - 1)
+def join_payload(frame: Frame, strips: list[bytes], models: Models) -> bytes:
+    """The frame, then the strips. Each but the last has its length in front."""
+    fixed = _FIXED.pack(models.name[:NAME_BYTES], frame.fineness, frame.strength << 1 | frame.drawn)
+    head = fixed + frame.colours.tobytes() + varint(frame.strip_rows // BLOCK - 1)
+    return b"".join([head, *(varint(len(strip)) + strip for strip in strips[:-1]), strips[-1]])
 
 
-def read_frame(cursor: Cursor, layout: Layout, models: Models) -> Frame:
+def split_payload(
+    payload: bytes, layout: Layout, models: Models
+) -> tuple[Frame, list[tuple[bytes, tuple[int, int, int]]]]:
+    """Undo `join_payload`. Each strip comes with its (rows, columns, planes), unpadded."""
+    cursor, (height, width) = Cursor(payload, "its data"), coded_shape(layout)
+    frame = _read_frame(cursor, layout, models)
+    return frame, [
+        (
+            cursor.take(cursor.varint()) if rows.stop < height else cursor.rest(),
+            (min(rows.stop, height) - rows.start, width, layout.channels),
+        )
+        for rows in frame.strips(height)
+    ]
+
+
+def _read_frame(cursor: Cursor, layout: Layout, models: Models) -> Frame:
     name, fineness, flags = _FIXED.unpack(cursor.take(_FIXED.size))
-    if name != models.name[:4]:
+    if name != models.name[:NAME_BYTES]:
         raise ArchiveError(
-            f"the archive needs model {name.hex()}, and this release has {models.name[:4].hex()}"
+            f"the archive needs model {name.hex()}, and this release has {models.name[:NAME_BYTES].hex()}"
         )
     if fineness > FINEST or flags >> 1 > STRENGTH_UNIT:
         raise damaged("a setting is out of range")
     colours = np.frombuffer(cursor.take(layout.channels**2), np.int8).reshape(layout.channels, -1)
-    strip_rows = BLOCK * (cursor.number() + 1)
+    strip_rows = BLOCK * (cursor.varint() + 1)
     if strip_rows > BLOCK and strip_rows * whole_blocks(coded_shape(layout)[1]) > LARGEST_STRIP:
         raise damaged("its strips are too large")
     return Frame(fineness, bool(flags & 1), colours, strip_rows, flags >> 1)

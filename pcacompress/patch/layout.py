@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pcacompress.errors import damaged
-from pcacompress.patch.fields import fold, unfold
+from pcacompress.fields import fold, unfold
 from pcacompress.patch.model import Model
 from pcacompress.patch.network import activate
 from pcacompress.patch.shapes import BLOCK, CELL, SIZES, Floats, Indices

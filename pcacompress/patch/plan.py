@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pcacompress.fields import fold, varint
 from pcacompress.layout import Layout, Pixels
 from pcacompress.patch import colour, layout, matching, quantiser, repeats, squares
 from pcacompress.patch.analysis import analyse
 from pcacompress.patch.coefficients import Coefficients
 from pcacompress.patch.echo import echo_of
-from pcacompress.patch.fields import fold, number
 from pcacompress.patch.frame import Frame
 from pcacompress.patch.model import Model
 from pcacompress.patch.search import search
@@ -93,4 +93,4 @@ def write_strip(plan: Plan, step: float, model: Model) -> tuple[bytes, Strip]:
     layout.exchange_offsets(writer, plan.offsets)
     layout.exchange_labels(writer, plan.tree.labels, model)
     strip = quantise_plan(plan, step, model, lambda found, plane: found.exchange(plane, writer))
-    return b"".join(number(fold(root)) for root in strip.roots) + writer.finish(), strip
+    return b"".join(varint(fold(root)) for root in strip.roots) + writer.finish(model), strip

@@ -1,9 +1,11 @@
 """Symbols sorted into streams by their context, and the reader that takes them back out.
 
-A context is a prediction of how large a symbol will be. Runs of neighbouring contexts share a
-stream, and `pcodec` codes each stream with a histogram of its own.
+A context is a prediction of how large a symbol will be. The model lists the contexts from
+the smallest symbols to the largest; a run of that list shares a stream, and `pcodec` codes each
+stream with a histogram of its own.
 """
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -11,8 +13,9 @@ from numpy.typing import NDArray
 from pcodec.wrapped import FileDecompressor
 
 from pcacompress.errors import damaged
+from pcacompress.fields import Cursor
 from pcacompress.patch.contexts import SCALES
-from pcacompress.patch.fields import Cursor
+from pcacompress.patch.model import Model
 from pcacompress.patch.network import OUTPUT_UNIT
 from pcacompress.patch.shapes import Bytes, Floats, Mask
 
@@ -26,13 +29,15 @@ CONTEXTS = REPEAT_CONTEXTS + 24
 """Flags by their odds, magnitudes in even states and in odd ones, step offsets, repeats."""
 
 SYMBOL_TYPES = {"u8": np.uint8, "u16": np.uint16, "u32": np.uint32}
-PCO_VERSION = bytes([4, 1])
-"""The wrapped format that the chunks are in. This is its whole header, so it is not stored."""
 CHUNK = 1 << 20
 """A longer stream is coded as several chunks."""
 
 LARGEST_SYMBOL = 1 << 22
 """Levels stay exact in float32."""
+
+_LONGEST_METADATA = 1 << 16
+_PLAIN_CHUNK = b"\0"
+"""How a chunk begins when it has pcodec's classic mode and no delta coding."""
 
 
 class Channel(Protocol):
@@ -54,26 +59,67 @@ def exchange_flags(channel: Channel, odds: Floats, flags: Mask) -> Mask:
     return (channel.exchange(contexts, (flags ^ likely).astype(np.int32)) != 0) ^ likely
 
 
-class Reader:
-    """Decompresses one strip's streams, then deals their symbols out on request."""
+@dataclass(frozen=True)
+class Streams:
+    """One strip's streams, decompressed."""
 
-    def __init__(self, cursor: Cursor, most: int) -> None:
-        """`most` bounds the number of symbols, before anything is allocated."""
-        begins = np.unpackbits(np.frombuffer(cursor.take(CONTEXTS // 8), np.uint8))
-        begins[0] = 1
-        self._stream_of = (np.cumsum(begins) - 1).astype(np.uint8)
-        entries = [divmod(cursor.number(), len(SYMBOL_TYPES)) for _ in range(begins.sum())]
-        if sum(count for count, _ in entries) > most:
-            raise damaged("a strip claims too many symbols")
-        counts = np.array([count for count, _ in entries])
-        self._ends = np.cumsum(counts)
-        self._next = self._ends - counts
-        self._symbols = np.empty(self._ends[-1], np.int32)
-        for start, (count, width) in zip(self._next, entries, strict=True):
-            for first in range(start, start + count, CHUNK):
-                stop = min(first + CHUNK, start + count)
-                self._symbols[first:stop] = _read_chunk(cursor, stop - first, width)
-        self._bits = np.unpackbits(np.frombuffer(cursor.rest(), np.uint8)).view(np.bool_)
+    spans: list[int]
+    """How many contexts each stream serves, taken in the model's order."""
+    counts: list[int]
+    symbols: Symbols
+    """All the streams, end to end."""
+    page_bytes: int
+    """What the symbols took, without their histograms."""
+    bits: bytes
+
+
+def read_streams(cursor: Cursor, most: int) -> Streams:
+    """Read the rest of a strip. `most` bounds the symbols before anything is allocated."""
+    spans: list[int] = []
+    counts, widths = [], []
+    while sum(spans) < CONTEXTS:
+        spans.append(cursor.varint() + 1)
+        count, width = divmod(cursor.varint(), len(SYMBOL_TYPES))
+        counts.append(count)
+        widths.append(width)
+    if sum(spans) > CONTEXTS or sum(counts) > most:
+        raise damaged("a strip's table of streams is impossible")
+    symbols, page_bytes = np.empty(sum(counts), np.int32), 0
+    try:
+        pco, used = FileDecompressor.new(cursor.peek(_LONGEST_METADATA))
+        cursor.take(used)
+        for stream, width in zip(np.split(symbols, np.cumsum(counts)[:-1]), widths, strict=True):
+            for first in range(0, len(stream), CHUNK):
+                page_bytes += _read_chunk(cursor, pco, width, stream[first : first + CHUNK])
+    except RuntimeError as error:
+        raise damaged("a stream cannot be decompressed") from error
+    return Streams(spans, counts, symbols, page_bytes, cursor.rest())
+
+
+def _read_chunk(cursor: Cursor, pco: FileDecompressor, width: int, out: Symbols) -> int:
+    name, dtype = list(SYMBOL_TYPES.items())[width]
+    if cursor.peek(1) != _PLAIN_CHUNK:
+        raise damaged("a stream is cut short or is not a plain histogram")
+    chunk, used = pco.chunk_decompressor(cursor.peek(_LONGEST_METADATA), name)
+    cursor.take(used)
+    symbols = np.empty(len(out), dtype)
+    _, used = chunk.read_page_into(cursor.peek(6 * len(out) + 64), len(out), symbols)
+    if symbols.max() >= LARGEST_SYMBOL:
+        raise damaged("a coefficient is out of range")
+    out[:] = symbols
+    return len(cursor.take(used))
+
+
+class Reader:
+    """The reading end of a channel: deals out each stream's symbols in turn."""
+
+    def __init__(self, streams: Streams, model: Model) -> None:
+        numbers = np.arange(len(streams.spans), dtype=np.uint8)
+        self._stream_of = numbers.repeat(streams.spans).take(model.arrays["context_places"])
+        self._ends = np.cumsum(streams.counts)
+        self._next = self._ends - streams.counts
+        self._symbols = streams.symbols
+        self._bits = np.unpackbits(np.frombuffer(streams.bits, np.uint8)).view(np.bool_)
 
     def exchange(self, contexts: Bytes, symbols: Symbols) -> Symbols:
         streams = self._stream_of.take(contexts)
@@ -97,19 +143,3 @@ class Reader:
         """A sound strip is used up exactly."""
         if (self._next != self._ends).any() or len(self._bits) >= 8:
             raise damaged("a strip holds symbols that nothing uses")
-
-
-def _read_chunk(cursor: Cursor, count: int, width: int) -> NDArray[np.generic]:
-    name, dtype = list(SYMBOL_TYPES.items())[width]
-    symbols = np.empty(count, dtype)
-    try:
-        chunk, used = FileDecompressor.new(PCO_VERSION)[0].chunk_decompressor(
-            cursor.peek(1 << 16), name
-        )
-        cursor.take(used)
-        cursor.take(chunk.read_page_into(cursor.peek(6 * count + 64), count, symbols)[1])
-    except RuntimeError as error:
-        raise damaged("a stream cannot be decompressed") from error
-    if symbols.max() >= LARGEST_SYMBOL:
-        raise damaged("a coefficient is out of range")
-    return symbols

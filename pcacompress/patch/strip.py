@@ -4,18 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.errors import damaged
+from pcacompress.fields import Cursor, unfold
 from pcacompress.patch import layout, repeats
 from pcacompress.patch.coefficients import Coefficients
 from pcacompress.patch.echo import add_echo, echo_of
-from pcacompress.patch.fields import Cursor
 from pcacompress.patch.model import Model
 from pcacompress.patch.shapes import BLOCK, CHAIN, Floats, Indices, whole_blocks
-from pcacompress.patch.streams import Reader
+from pcacompress.patch.streams import Reader, Streams, read_streams
 from pcacompress.patch.synthesis import synthesise
 from pcacompress.patch.tree import grow
 
-LARGEST_ROOT = 1 << 40
 SYMBOLS_PER_SAMPLE = 4
 """More than any strip can use, counting its layout, flags, details and repeats."""
 
@@ -31,14 +29,19 @@ class Strip:
     """What `repeats.paste` needs, in a drawn picture."""
 
 
+def unpack_strip(content: bytes, shape: tuple[int, int, int]) -> tuple[list[int], Streams]:
+    """The roots and the streams. `shape` is the strip's (rows, columns, planes), unpadded."""
+    cursor, (rows, columns, planes) = Cursor(content, "a strip"), shape
+    roots = [unfold(cursor.varint()) for _ in range(planes)]
+    samples = whole_blocks(rows) * whole_blocks(columns) * planes
+    return roots, read_streams(cursor, SYMBOLS_PER_SAMPLE * samples)
+
+
 def read_strip(content: bytes, shape: tuple[int, int, int], drawn: bool, model: Model) -> Strip:
-    """`shape` is the strip's own (rows, columns, planes), without padding."""
-    cursor, planes = Cursor(content), shape[2]
+    """Undo `plan.write_strip`."""
+    roots, streams = unpack_strip(content, shape)
+    reader, planes = Reader(streams, model), len(roots)
     rows, columns = whole_blocks(shape[0]), whole_blocks(shape[1])
-    roots = [cursor.signed() for _ in range(planes)]
-    if max(map(abs, roots)) > LARGEST_ROOT:
-        raise damaged("a mean is out of range")
-    reader = Reader(cursor, SYMBOLS_PER_SAMPLE * rows * columns * planes)
     shifts = None
     if drawn:
         shifts = repeats.no_shifts(*shape[:2])

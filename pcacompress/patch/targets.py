@@ -13,7 +13,7 @@ from pcacompress.options import Progress, no_progress
 from pcacompress.patch import encoder
 from pcacompress.patch.decoder import rebuild
 from pcacompress.patch.forecast import forecast
-from pcacompress.patch.frame import FINEST, STEPS_PER_OCTAVE, coded_view
+from pcacompress.patch.frame import FINEST, STEPS_PER_OCTAVE, coded_view, join_payload
 from pcacompress.patch.model import shipped_models
 from pcacompress.patch.plan import Plan, plan_strip, write_strip
 from pcacompress.patch.strip import Strip
@@ -70,7 +70,7 @@ class _Trials:
             measured = psnr(self._pixels, rebuild(strip, layout, frame, model), layout.peak)
         else:
             map_threads(lambda index: strip(index).roots, range(len(contents)))
-        payload = encoder.join_strips(frame, contents, shipped_models())
+        payload = join_payload(frame, contents, shipped_models())
         return Trial(payload, encoder.quality_of(fineness, layout.channels), measured)
 
 

@@ -5,14 +5,16 @@ from numpy.typing import NDArray
 from pcodec import ChunkConfig, DeltaSpec, ModeSpec, PagingSpec
 from pcodec.wrapped import FileCompressor
 
-from pcacompress.patch.fields import number
+from pcacompress.fields import varint
+from pcacompress.patch.model import Model
 from pcacompress.patch.shapes import Bytes, Mask
 from pcacompress.patch.streams import CHUNK, CONTEXTS, SYMBOL_TYPES, Symbols
 
 STREAM_BITS = 90
 BIN_BITS = 20
 """What pcodec spends on a stream and on each value in its histogram, roughly."""
-LEVEL = 12
+FINE_HISTOGRAMS_FROM = 10_000
+"""A shorter stream saves less by a precise histogram than the histogram costs."""
 
 
 class Writer:
@@ -32,32 +34,34 @@ class Writer:
         self._bits.append(bits)
         return bits
 
-    def finish(self) -> bytes:
-        """What `streams.Reader` reads."""
-        contexts, symbols = np.concatenate(self._contexts), np.concatenate(self._symbols)
-        begins = _stream_beginnings(contexts, symbols)
-        stream_of = (np.cumsum(begins) - 1).astype(np.uint8).take(contexts)
-        counts = np.bincount(stream_of, minlength=begins.sum())
-        streams = np.split(symbols.take(stream_of.argsort(kind="stable")), counts.cumsum()[:-1])
-        table, chunks = [np.packbits(begins).tobytes()], []
-        for stream in streams:
-            dtype = np.min_scalar_type(stream.max(initial=0))
+    def finish(self, model: Model) -> bytes:
+        """What `streams.read_streams` reads."""
+        places = model.arrays["context_places"].take(np.concatenate(self._contexts))
+        symbols = np.concatenate(self._symbols)
+        spans = _cheapest_spans(places, symbols)
+        stream_of = np.arange(len(spans), dtype=np.uint8).repeat(spans).take(places)
+        ends = np.bincount(stream_of, minlength=len(spans)).cumsum()
+        streams = np.split(symbols.take(stream_of.argsort(kind="stable")), ends[:-1])
+        pco = FileCompressor()
+        table, chunks = [], [pco.write_header()]
+        for span, stream in zip(spans, streams, strict=True):
+            dtype = np.min_scalar_type(stream.max())
             width = list(SYMBOL_TYPES.values()).index(dtype.type)
-            table.append(number(len(stream) * len(SYMBOL_TYPES) + width))
+            table += [varint(span - 1), varint(len(stream) * len(SYMBOL_TYPES) + width)]
             for first in range(0, len(stream), CHUNK):
-                chunks.append(_compress(stream[first : first + CHUNK].astype(dtype)))
+                chunks.append(_compress(pco, stream[first : first + CHUNK].astype(dtype)))
         return b"".join([*table, *chunks, np.packbits(np.concatenate(self._bits)).tobytes()])
 
 
-def _compress(symbols: NDArray[np.generic]) -> bytes:
-    config = ChunkConfig(
-        LEVEL, ModeSpec.classic(), DeltaSpec.no_op(), PagingSpec.equal_pages_up_to(CHUNK), True
-    )
-    chunk = FileCompressor().chunk_compressor(symbols, config)
+def _compress(pco: FileCompressor, symbols: NDArray[np.generic]) -> bytes:
+    level = 8 if len(symbols) < FINE_HISTOGRAMS_FROM else 12
+    paging = PagingSpec.equal_pages_up_to(CHUNK)
+    config = ChunkConfig(level, ModeSpec.classic(), DeltaSpec.no_op(), paging, enable_8_bit=True)
+    chunk = pco.chunk_compressor(symbols, config)
     return bytes(chunk.write_meta() + chunk.write_page(0))
 
 
-def _stream_beginnings(contexts: Bytes, symbols: Symbols) -> Mask:
+def _cheapest_spans(contexts: Bytes, symbols: Symbols) -> list[int]:
     """Cut the contexts into the runs that cost the fewest bits, by dynamic programming."""
     # Values share a bin as they do in pcodec: small ones not at all, then two bins an octave.
     bits = symbols.astype(np.float32).view(np.int32) >> 22
@@ -74,8 +78,8 @@ def _stream_beginnings(contexts: Bytes, symbols: Symbols) -> Mask:
         surprise = np.log2(runs.sum(1, keepdims=True) / np.maximum(runs, 1)) + spare_bits
         costs = best[:stop] + (runs * surprise + BIN_BITS * (runs > 0)).sum(1) + STREAM_BITS
         start[stop], best[stop] = costs.argmin(), costs.min()
-    begins, stop = np.zeros(CONTEXTS, np.bool_), start[-1]
+    cuts, stop = [CONTEXTS], start[-1]
     while stop:
-        begins[used[stop]], stop = True, start[stop]
-    begins[0] = True
-    return begins
+        cuts.append(used[stop])
+        stop = start[stop]
+    return [int(span) for span in np.diff([0, *cuts[::-1]])]

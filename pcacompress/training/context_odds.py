@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pcacompress.patch import contexts
 from pcacompress.patch.coefficients import Band
 from pcacompress.patch.shapes import BANDS, EDGES, Bytes, Floats, Mask
-from pcacompress.patch.streams import CONTEXTS, FLAGS, OFFSET_CONTEXT, Symbols
+from pcacompress.patch.streams import CONTEXTS, FLAGS, FLAGS_PER_NAT, OFFSET_CONTEXT, Symbols
 from pcacompress.patch.trellis import RATE_UNIT, TABLE_STEPS
 from pcacompress.training import learning
 from pcacompress.training.learning import Arrays, Weights
@@ -18,6 +18,7 @@ HIDDEN = 48
 OUTPUTS = 2 + contexts.HINTS
 INPUT_UNIT = 32
 BATCH = 512
+PRIOR_WEIGHT = 300
 SYMBOLS = TABLE_STEPS // 2 + 4
 MOST_SLOTS = 16
 """Of a wider band, this many evenly spaced slots are kept as examples."""
@@ -128,14 +129,20 @@ class Tally:
         return bits
 
 
-def rates(counts: NDArray[Any]) -> Arrays:
-    """The trellis's table of bits, from a `Tally`'s counts and a geometric prior."""
-    counts = counts[FLAGS:OFFSET_CONTEXT].reshape(2, contexts.SCALES, -1)
-    means = np.exp(
-        (np.arange(contexts.SCALES) + 0.5 - contexts.SCALE_OF_ONE) / contexts.SCALES_PER_NAT
-    )
-    means = np.stack([means, np.minimum(2 * means, means + 0.4)])[..., None]
-    prior = (means / (1 + means)) ** np.arange(counts.shape[2]) / (1 + means)
-    prior[..., -1] *= 1 + means[..., 0]
-    shares = (counts + 300 * prior) / (counts.sum(2, keepdims=True) + 300)
-    return {"rates": learning.fixed(-np.log2(shares[..., :-1] + 1e-9), RATE_UNIT)}
+def tables(counts: NDArray[Any]) -> Arrays:
+    """From a `Tally`'s counts: the trellis's table of bits, and the order of the contexts."""
+    scales = (np.arange(contexts.SCALES) + 0.5 - contexts.SCALE_OF_ONE) / contexts.SCALES_PER_NAT
+    even = np.exp(scales)
+    flags = 1 / (1 + np.exp((np.arange(FLAGS)[::-1] + 0.5) / FLAGS_PER_NAT))
+    # Where there is little to count, a geometric distribution with the predicted mean stands in.
+    means = np.concatenate([flags, even, np.minimum(2 * even, even + 0.4)])[:, None]
+    prior = (means / (1 + means)) ** np.arange(SYMBOLS + 1) / (1 + means)
+    prior[:, -1:] *= 1 + means
+    shares = counts[:OFFSET_CONTEXT] + PRIOR_WEIGHT * prior
+    shares /= shares.sum(1, keepdims=True)
+    bits = -np.log2(shares[FLAGS:, :-1] + 1e-9).reshape(2, contexts.SCALES, SYMBOLS)
+    # The table stops at SYMBOLS; past it, the predicted mean keeps the order.
+    sizes = shares @ np.arange(SYMBOLS + 1) + shares[:, -1] * means[:, 0]
+    others = np.r_[0, sizes.max() + np.arange(1, CONTEXTS - OFFSET_CONTEXT)]
+    places = np.argsort(np.argsort(np.r_[sizes, others], kind="stable"))
+    return {"rates": learning.fixed(bits, RATE_UNIT), "context_places": places.astype(np.uint8)}

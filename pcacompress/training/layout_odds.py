@@ -1,6 +1,5 @@
 """Training the networks that predict cuts and basis numbers from the neighbours' labels."""
 
-
 import numpy as np
 from numpy.typing import NDArray
 

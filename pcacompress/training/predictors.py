@@ -1,6 +1,5 @@
 """Fitting how neighbouring means predict a square's details and slopes."""
 
-
 import numpy as np
 
 from pcacompress.patch import means

@@ -98,7 +98,7 @@ class Trainer:
         # The quantiser follows the contexts that are learnt from it, so they take turns.
         blank = context_odds.untrained(self.corpus.random)
         self.arrays |= context_odds.export([[blank] * BANDS] * 3)
-        self.arrays |= context_odds.rates(context_odds.Tally().counts)
+        self.arrays |= context_odds.tables(context_odds.Tally().counts)
         for turn, (share, steps) in enumerate(((0.04, 100), (0.1, 150), (1, 1500))):
             self._fit_contexts(
                 plans[: max(round(share * len(plans)), 1)], self._scaled(steps), turn > 0
@@ -132,7 +132,7 @@ class Trainer:
 
         self.arrays = self.arrays | context_odds.export(self._each(fit, range(3)))
         if with_rates:
-            self.arrays |= context_odds.rates(sum(counts))
+            self.arrays |= context_odds.tables(sum(counts))
 
     def fit_filter(self) -> None:
         model = Model(self.arrays)

@@ -1,0 +1,55 @@
+"""The small fields that an archive's header and payload are made of."""
+
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
+
+from pcacompress.errors import damaged
+
+Whole = TypeVar("Whole", int, NDArray[Any])
+
+_LONGEST_VARINT = 5
+
+
+def fold(value: Whole) -> Whole:
+    """0, -1, 1, -2, ... as 0, 1, 2, 3, ..."""
+    return value << 1 ^ value >> 63
+
+
+def unfold(value: Whole) -> Whole:
+    """Undo `fold`."""
+    return value >> 1 ^ -(value & 1)
+
+
+def varint(value: int) -> bytes:
+    """An unsigned integer, seven bits a byte, low bits first."""
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + varint(value >> 7)
+
+
+class Cursor:
+    """Reads bytes in order and never past their end. `name` says what they are, in errors."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self._data, self._name = data, name
+        self.position = 0
+
+    def peek(self, most: int) -> bytes:
+        return self._data[self.position : self.position + most]
+
+    def take(self, count: int) -> bytes:
+        if self.position + count > len(self._data):
+            raise damaged(f"{self._name} is cut short")
+        self.position += count
+        return self._data[self.position - count : self.position]
+
+    def rest(self) -> bytes:
+        return self.take(len(self._data) - self.position)
+
+    def varint(self) -> int:
+        value = 0
+        for place in range(_LONGEST_VARINT):
+            (byte,) = self.take(1)
+            value |= (byte & 0x7F) << (7 * place)
+            if byte < 0x80:
+                return value
+        raise damaged(f"a number in {self._name} is too long")
