@@ -1,7 +1,7 @@
 """Compress images with principal component analysis.
 
-archive = pcacompress.encode("photo.jpg", k=40)  # the bytes of a .npz file
-pixels = pcacompress.decode(archive)             # a NumPy array
+archive = pcacompress.encode("photo.jpg")  # the bytes of a .npz file
+pixels = pcacompress.decode(archive)       # a NumPy array
 """
 
 from importlib import import_module
@@ -16,8 +16,9 @@ from pcacompress.errors import (
     NotFittedError,
     OptionError,
     PCACompressError,
+    TargetError,
 )
-from pcacompress.options import ReadSettings, RowSettings, SweepSettings
+from pcacompress.options import EncodeSettings, ReadSettings, SweepSettings
 
 if TYPE_CHECKING:
     from pcacompress.decoding import decode, decode_file, decode_picture
@@ -32,6 +33,7 @@ __all__ = [
     "PCA",
     "ArchiveError",
     "DataError",
+    "EncodeSettings",
     "FileError",
     "ImageError",
     "LimitError",
@@ -39,8 +41,8 @@ __all__ = [
     "OptionError",
     "PCACompressError",
     "ReadSettings",
-    "RowSettings",
     "SweepSettings",
+    "TargetError",
     "decode",
     "decode_file",
     "decode_picture",

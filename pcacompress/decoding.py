@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from pcacompress.archive import Archive, read_archive
-from pcacompress.errors import ArchiveError
+from pcacompress.errors import OptionError
 from pcacompress.files import (
+    STANDARD_OUTPUT,
     Source,
     StrPath,
     check_outputs,
@@ -13,7 +14,7 @@ from pcacompress.files import (
     write_outputs,
 )
 from pcacompress.images.picture import Picture
-from pcacompress.images.write import default_suffix, output_format, write_picture
+from pcacompress.images.write import default_suffix, format_suffix, output_format, write_picture
 from pcacompress.layout import Pixels
 from pcacompress.options import DEFAULT_MAX_PIXELS, Progress, check_whole, no_progress
 from pcacompress.reports import DecodeReport
@@ -27,7 +28,7 @@ def decode(
 
     Args:
         archive: its bytes, its path, or a binary file.
-        k: use only the first k components.
+        k: use only the first k components of a row PCA archive.
         max_pixels: refuse a larger picture before decoding it.
     """
     return decode_picture(archive, k, max_pixels=max_pixels).to_array()
@@ -39,7 +40,7 @@ def decode_picture(
     """Like `decode`, but with the colour profile, EXIF and dpi beside the pixels."""
     check_whole("k", k)
     with open_source(archive) as stream:
-        return _decode(read_archive(stream, max_pixels), k)[0]
+        return decode_archive(read_archive(stream, max_pixels), k)[0]
 
 
 def decode_file(
@@ -47,6 +48,7 @@ def decode_file(
     output: StrPath | None = None,
     k: int | None = None,
     *,
+    format: str | None = None,
     max_pixels: int = DEFAULT_MAX_PIXELS,
     force: bool = False,
     progress: Progress = no_progress,
@@ -54,16 +56,21 @@ def decode_file(
     """Decode an archive to `output`, in the format that its suffix names, and report.
 
     The default is the archive's name with .decoded.png, or .decoded.tif where PNG will not do.
+    `format`, such as "jpg", takes the place of that suffix.
     """
     check_whole("k", k)
     with open_source(source) as stream:
         archive = read_archive(stream, max_pixels)
         layout, has_alpha = archive.header.layout, archive.header.alpha is not None
-        target = output_path(source, output, ".decoded" + default_suffix(layout, has_alpha))
+        suffix = format_suffix(format) if format else default_suffix(layout, has_alpha)
+        target = output_path(source, output, ".decoded" + suffix)
         check_outputs([target], source, force)
-        file_format = output_format(target.suffix, layout, has_alpha)
-        progress(0, 2)
-        picture, used = _decode(archive, k)
+        file_format = output_format(
+            suffix if target == STANDARD_OUTPUT else target.suffix, layout, has_alpha
+        )
+        if format and file_format != output_format(suffix, layout, has_alpha):
+            raise OptionError(f"the format {format} contradicts the name {target}")
+        picture, used = decode_archive(archive, k, lambda done, total: progress(done, 2 * total))
         progress(1, 2)
         data = write_picture(picture, file_format)
     write_outputs({target: data}, source, force)
@@ -71,14 +78,30 @@ def decode_file(
     notes = file_format.notes(picture.metadata)
     if k and used and used < k:
         notes += (f"k was lowered from {k} to {used}, all that the archive holds",)
-    return DecodeReport(Path(source), target, layout, has_alpha, len(data), used, notes)
+    return DecodeReport(
+        Path(source),
+        target,
+        archive.header.method,
+        layout,
+        has_alpha,
+        len(data),
+        archive.size,
+        used,
+        notes,
+    )
 
 
-def _decode(archive: Archive, k: int | None) -> tuple[Picture, int | None]:
+def decode_archive(
+    archive: Archive, k: int | None = None, progress: Progress = no_progress
+) -> tuple[Picture, int | None]:
     """The picture, by the codec that the header names, and the number of components used."""
     header = archive.header
-    if header.method != "rows":
-        raise ArchiveError(f"this release cannot decode the {header.method} method")
+    if header.method == "patch":
+        if k is not None:
+            raise OptionError("k is for row PCA archives, and this one uses the patch method")
+        from pcacompress.patch import decoder
+
+        return archive.picture(decoder.decode(archive.payload, header.layout, progress)), None
     factors = read_factors(archive.array, header.layout)
     factors = factors.first(k or factors.k)
     return archive.picture(rebuild(factors, header.layout)), factors.k

@@ -1,47 +1,35 @@
 """Pictures to archives."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-from pcacompress.archive import Header, header_for, write_archive
 from pcacompress.errors import OptionError
 from pcacompress.files import StrPath, check_outputs, naming, output_path, write_outputs
-from pcacompress.images.picture import Picture
 from pcacompress.images.read import ImageSource, read_picture
 from pcacompress.images.write import PICTURE_SUFFIXES
-from pcacompress.metrics import Distortion
+from pcacompress.methods import encode_picture
 from pcacompress.options import (
     DEFAULT_MAX_PIXELS,
+    EncodeSettings,
     MetadataPolicy,
+    Method,
     Precision,
     Progress,
     ReadSettings,
-    RowSettings,
     Solver,
     no_progress,
 )
-from pcacompress.reports import EncodeReport, RowReport
-from pcacompress.rows.analysis import Analysis, analyse
-from pcacompress.rows.factors import measure, read_factors
-from pcacompress.rows.quantise import quantise
-
-
-@dataclass(frozen=True)
-class Encoded:
-    """An archive in memory. Measuring it costs a decode, so that waits until it is wanted."""
-
-    header: Header
-    data: bytes
-    measure: Callable[[], Distortion]
-    rows: RowReport | None = None
+from pcacompress.reports import EncodeReport
 
 
 def encode(
     image: ImageSource,
     k: int | None = None,
     *,
+    quality: float | None = None,
     variance: float | None = None,
+    max_size: int | str | None = None,
+    psnr: float | None = None,
+    method: Method | None = None,
     solver: Solver = "auto",
     center: bool = True,
     precision: Precision = "quantised",
@@ -51,11 +39,17 @@ def encode(
 ) -> bytes:
     """Compress a picture, and return the bytes of a .npz archive.
 
+    Give at most one of `k`, `quality`, `variance`, `max_size` and `psnr`.
+
     Args:
         image: a path, the bytes of a picture file, a binary file, a Pillow image, or an
             (H, W) or (H, W, C) array of integers or floats whose 2nd or 4th channel is alpha.
-        k: components for each channel. One above the picture's rank is lowered to it.
-        variance: instead of `k`, the share of variance to keep; 0.95 when neither is given.
+        k: row PCA with this many components a channel. One above the rank is lowered to it.
+        quality: the patch codec at 1 to 100. This, at 75, is the default.
+        variance: row PCA with the fewest components that keep this share of the variance.
+        max_size: a cap on the whole archive: bytes, or text such as "200kB" or "25%".
+        psnr: a floor on the decoded picture, in dB.
+        method: "patch" or "rows". With no amount given, rows keeps 0.95 of the variance.
         solver: "auto", "covariance", "gram", "svd" or "krylov".
         center: subtract the mean column first.
         precision: "quantised", or "float32" for unrounded factors.
@@ -63,7 +57,17 @@ def encode(
         metadata: "safe" drops position, serial numbers and owner; or "all", or "none".
         max_pixels: refuse a larger picture before decoding it.
     """
-    settings = RowSettings(k, variance, solver, center, precision)
+    settings = EncodeSettings(
+        quality=quality,
+        k=k,
+        variance=variance,
+        max_size=max_size,
+        psnr=psnr,
+        method=method,
+        solver=solver,
+        center=center,
+        precision=precision,
+    )
     picture = read_picture(image, ReadSettings(frame, metadata, max_pixels))
     return encode_picture(picture, settings).data
 
@@ -71,29 +75,37 @@ def encode(
 def encode_file(
     source: StrPath,
     output: StrPath | None = None,
-    settings: RowSettings | None = None,
+    settings: EncodeSettings | None = None,
     reading: ReadSettings | None = None,
     *,
     force: bool = False,
+    skip_if_larger: bool = False,
     progress: Progress = no_progress,
 ) -> EncodeReport:
-    """Compress a picture file to `output` (by default, its own name with .npz) and report."""
-    settings = settings or RowSettings()
+    """Compress a picture file to `output` (by default, its own name with .npz) and report.
+
+    With `skip_if_larger`, an archive that exceeds its source is reported but not written.
+    """
+    settings = settings or EncodeSettings()
     target = output_path(source, output, ".npz")
     check_outputs([target], source, force)
     if target.suffix.lower() in PICTURE_SUFFIXES:
         raise OptionError(f"{target} is a picture's name, but the output is an archive: use .npz")
     picture = read_picture(source, reading)
-    source_size = Path(source).stat().st_size
+    source_size = picture.source_size or 0
     with naming(source):
         encoded = encode_picture(picture, settings, progress)
     error = encoded.measure()
-    write_outputs({target: encoded.data}, source, force)
+    larger = len(encoded.data) > source_size
+    written = not (larger and skip_if_larger)
+    if written:
+        write_outputs({target: encoded.data}, source, force)
     notes = list(picture.notes)
     if settings.k and encoded.rows and encoded.rows.k < settings.k:
         notes.append(f"k was lowered from {settings.k} to {encoded.rows.k}, the picture's rank")
-    if len(encoded.data) > source_size > 0:  # a pipe has no size
-        notes.append("the archive is larger than the source file")
+    if larger:
+        held_back = "" if written else ", so it was not written"
+        notes.append(f"the archive is larger than the source file{held_back}")
     return EncodeReport(
         source=Path(source),
         output=target,
@@ -104,28 +116,8 @@ def encode_file(
         source_size=source_size,
         psnr=error.psnr(picture.layout.peak),
         max_error=error.max_error,
+        quality=encoded.header.quality,
         rows=encoded.rows,
         notes=tuple(notes),
-    )
-
-
-def encode_picture(
-    picture: Picture, settings: RowSettings, progress: Progress = no_progress
-) -> Encoded:
-    """Run the codec that the settings belong to."""
-    analysis = analyse(picture.colour, picture.layout, settings, progress)
-    return encode_analysis(picture, header_for(picture, "rows"), analysis, settings.precision)
-
-
-def encode_analysis(
-    picture: Picture, header: Header, analysis: Analysis, precision: Precision
-) -> Encoded:
-    """The row archive of an analysis. Trying another k needs only `analysis.first(k)`."""
-    colour, layout = picture.colour, picture.layout
-    arrays = quantise(analysis, colour, layout, precision)
-    return Encoded(
-        header,
-        write_archive(header, arrays=arrays),
-        lambda: measure(read_factors(arrays.__getitem__, layout), layout, colour),
-        RowReport(analysis.factors.k, analysis.variance_kept, analysis.solver),
+        written=written,
     )

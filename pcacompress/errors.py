@@ -29,8 +29,20 @@ class LimitError(PCACompressError):
     """A picture or an archive is over the pixel limit."""
 
 
+class TargetError(PCACompressError):
+    """No archive meets the size or the PSNR asked for. `nearest` does, in bytes or in dB."""
+
+    def __init__(self, message: str, nearest: float = 0) -> None:  # a default, for unpickling
+        super().__init__(message)
+        self.nearest = nearest
+
+
 class FileError(PCACompressError):
     """A file cannot be opened or written, or writing it would destroy another."""
+
+
+class OutputExistsError(FileError):
+    """The output is there already, and `force` was not given."""
 
 
 def damaged(cause: str) -> ArchiveError:

@@ -2,15 +2,29 @@
 
 import io
 import os
+import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from pcacompress.errors import ArchiveError, FileError, ImageError, LimitError, OptionError
+from pcacompress.errors import (
+    ArchiveError,
+    FileError,
+    ImageError,
+    LimitError,
+    OptionError,
+    OutputExistsError,
+    TargetError,
+)
 
 StrPath = str | os.PathLike[str]
 Source = StrPath | bytes | bytearray | memoryview | BinaryIO
+
+STANDARD_OUTPUT = Path("-")
+# Held while a temporary file exists, so that whoever holds it may end the process.
+writing = threading.Lock()
 
 
 @contextmanager
@@ -18,6 +32,9 @@ def open_source(source: Source) -> Iterator[BinaryIO]:
     """A seekable stream over a path, bytes or a binary file. Errors inside gain the path."""
     if isinstance(source, bytes | bytearray | memoryview):
         yield io.BytesIO(source)
+    elif source == "-":
+        with _reporting("read", "standard input"), naming("standard input"):
+            yield io.BytesIO(sys.stdin.buffer.read())
     elif isinstance(source, str | os.PathLike):
         with _reporting("read", source), Path(source).open("rb") as stream, naming(source):
             yield stream if stream.seekable() else io.BytesIO(stream.read())
@@ -32,18 +49,30 @@ def naming(path: StrPath) -> Iterator[None]:
     """Put the path in front of any complaint about a file's content."""
     try:
         yield
-    except (ArchiveError, ImageError, LimitError) as error:
+    except (ArchiveError, ImageError, LimitError, TargetError) as error:
         error.args = (f"{os.fspath(path)}: {error}",)
         raise
 
 
 def output_path(source: StrPath, output: StrPath | None, suffix: str) -> Path:
-    """`output` itself, or the source's name with `suffix`: beside it, or in the folder `output`."""
-    name = Path(source).stem + suffix
+    """`output` itself, or the source's name with `suffix`: beside it, or in the folder `output`.
+
+    The string "-" is standard output, which is also where standard input goes by default.
+    """
+    if output == "-" or (output is None and source == "-"):
+        return STANDARD_OUTPUT
+    name = ("stdin" if source == "-" else Path(source).stem) + suffix
     if output is None:
         return Path(source).parent / name
     is_folder = os.fspath(output).endswith(("/", os.sep)) or os.path.isdir(output)  # noqa: PTH112
-    return Path(output, name) if is_folder else Path(output)
+    path = Path(output, name) if is_folder else Path(output)
+    return path.absolute() if path == STANDARD_OUTPUT else path
+
+
+def make_folder(path: StrPath) -> None:
+    """Make a folder and its parents, unless they are there."""
+    with _reporting("make the folder", path):
+        Path(path).mkdir(parents=True, exist_ok=True)
 
 
 def check_outputs(outputs: Sequence[Path], source: StrPath, force: bool) -> None:
@@ -51,6 +80,10 @@ def check_outputs(outputs: Sequence[Path], source: StrPath, force: bool) -> None
     if len({os.path.realpath(path) for path in outputs}) < len(outputs):
         raise FileError(f"{outputs[-1]} is named for two different outputs")
     for path in outputs:
+        if path == STANDARD_OUTPUT:
+            if sys.stdout.isatty():
+                raise FileError("will not write a binary file to the terminal; name one with -o")
+            continue
         with _reporting("write", path):
             if not path.parent.is_dir():
                 raise FileError(f"cannot write {path}: the folder {path.parent} does not exist")
@@ -61,10 +94,21 @@ def check_outputs(outputs: Sequence[Path], source: StrPath, force: bool) -> None
             if path.exists() and not path.is_file():
                 raise FileError(f"cannot write {path}: it is not a regular file")
             if os.path.lexists(path) and not force:
-                raise FileError(f"{path} already exists; use --force to overwrite it")
+                raise OutputExistsError(f"{path} already exists; use --force to overwrite it")
 
 
 def write_outputs(contents: Mapping[Path, bytes], source: StrPath, force: bool) -> None:
+    """Write all of the files, or none."""
+    files = {path: data for path, data in contents.items() if path != STANDARD_OUTPUT}
+    with writing:
+        _write_files(files, source, force)
+    if STANDARD_OUTPUT in contents:
+        with _reporting("write", "standard output"):
+            sys.stdout.buffer.write(contents[STANDARD_OUTPUT])
+            sys.stdout.buffer.flush()
+
+
+def _write_files(contents: Mapping[Path, bytes], source: StrPath, force: bool) -> None:
     """Write each file under a temporary name, and rename them once all are on the disk."""
     targets = {path: Path(os.path.realpath(path)) for path in contents}  # a link stays a link
     drafts = {

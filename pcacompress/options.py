@@ -1,18 +1,22 @@
 """Settings that the command line shares with the library. This module loads without NumPy."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal, get_args
 
 from pcacompress.errors import OptionError
+from pcacompress.sizes import size_cap
 
+Method = Literal["rows", "patch"]
 Solver = Literal["auto", "covariance", "gram", "svd", "krylov"]
 Precision = Literal["quantised", "float32"]
 MetadataPolicy = Literal["safe", "all", "none"]
 Crop = Literal["auto"] | tuple[int, ...]
 Progress = Callable[[int, int], None]  # called with the steps done and the steps in all
 
+DEFAULT_QUALITY = 75
 DEFAULT_VARIANCE = 0.95
 DEFAULT_MAX_PIXELS = 250_000_000
 MOST_TILES = 144
@@ -36,6 +40,51 @@ class RowSettings:
         check_size(self.k, self.variance)
         check_choice("solver", self.solver, Solver)
         check_choice("precision", self.precision, Precision)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodeSettings:
+    """The method and how much it keeps. The fields are the arguments of `encode`."""
+
+    quality: float | None = None
+    k: int | None = None
+    variance: float | None = None
+    max_size: int | str | None = None
+    psnr: float | None = None
+    method: Method | None = None
+    solver: Solver = "auto"
+    center: bool = True
+    precision: Precision = "quantised"
+
+    def __post_init__(self) -> None:
+        amounts = ("quality", "k", "variance", "max_size", "psnr")
+        given = [name.replace("_", "-") for name in amounts if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise OptionError(f"give {given[0]} or {given[1]}, not both")
+        if self.quality is not None and not _within(self.quality, 1, 100):
+            raise OptionError(f"quality must be from 1 to 100, not {self.quality!r}")
+        if self.psnr is not None and not (_within(self.psnr, 0, math.inf) and self.psnr):
+            raise OptionError(f"psnr must be a number of dB above 0, not {self.psnr!r}")
+        if self.max_size is not None:
+            size_cap(self.max_size)
+        if self.method is not None:
+            check_choice("method", self.method, Method)
+        if self.method == "rows" and self.quality is not None:
+            raise OptionError("quality belongs to the patch method; row PCA takes k or variance")
+        check_patch_has_none(self.chosen_method, self.rows)
+
+    @property
+    def rows(self) -> RowSettings:
+        """The part that row PCA takes."""
+        return RowSettings(self.k, self.variance, self.solver, self.center, self.precision)
+
+    @property
+    def chosen_method(self) -> Method:
+        """The patch codec, unless `method` or an option that only row PCA has says otherwise."""
+        if self.method:
+            return self.method
+        for_patch = (self.quality, self.max_size, self.psnr) != (None, None, None)
+        return "patch" if for_patch or self.rows == RowSettings() else "rows"
 
 
 @dataclass(frozen=True)
@@ -78,6 +127,20 @@ class SweepSettings:
                 raise OptionError(f"crop must be 'auto', or 2 or 4 numbers, not {self.crop!r}")
             for place, number in enumerate(self.crop):
                 check_whole("a crop's " + ("corner", "size")[place // 2], number, least=place // 2)
+
+
+def check_patch_has_none(method: Method, settings: object, **harmless: object) -> None:
+    """Under the patch method, refuse any field of `settings` that is not at its default."""
+    defaults = vars(type(settings)(**harmless))
+    for name, value in vars(settings).items():
+        if method == "patch" and value != defaults[name]:
+            raise OptionError(
+                f"{name.replace('_', '-')} belongs to row PCA (--method rows), not the patch method"
+            )
+
+
+def _within(value: object, low: float, high: float) -> bool:
+    return isinstance(value, Real) and low <= float(value) <= high
 
 
 def check_size(count: object, variance: object) -> None:

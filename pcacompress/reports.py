@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pcacompress.archive.header import Method
 from pcacompress.layout import Layout
-from pcacompress.options import Solver
+from pcacompress.options import Method, Solver
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,10 @@ class EncodeReport:
     source_size: int
     psnr: float  # infinite when lossless; the peak is `layout.peak`
     max_error: float
+    quality: float | None  # for the patch method
     rows: RowReport | None
     notes: tuple[str, ...]
+    written: bool  # unless `skip_if_larger` held it back
 
     @property
     def raw_size(self) -> int:
@@ -50,8 +51,10 @@ class DecodeReport:
 
     source: Path
     output: Path
+    method: Method
     layout: Layout
     has_alpha: bool
     size: int
+    source_size: int
     k: int | None
     notes: tuple[str, ...]

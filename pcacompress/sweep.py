@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.archive import header_for
-from pcacompress.encoding import encode_analysis
 from pcacompress.images.picture import Picture
 from pcacompress.images.read import ImageSource, read_picture
 from pcacompress.layout import Layout
 from pcacompress.options import Progress, ReadSettings, RowSettings, SweepSettings, no_progress
 from pcacompress.previews import View, choose_view, coverage, displayed, shrink
 from pcacompress.rows.analysis import Analysis, analyse, solver_for
+from pcacompress.rows.trials import Trials
 from pcacompress.threads import map_threads
 
 # Tiles stop differing once the error is hard to see, or the detail is finer than a tile shows.
@@ -64,7 +64,8 @@ def sweep_ranks(
     analysis = _analyse(picture, settings, settings.max_k or _highest_rank(layout, settings))
     top = analysis.factors.k if settings.max_k else _useful_top(analysis, layout, settings.count)
     ranks = spread_ranks(top, settings.count, settings.linear)
-    header, alpha, done = header_for(picture, "rows"), coverage(picture, view), count(1)
+    trials = Trials(picture.colour, layout, settings.precision, header_for(picture, "rows"))
+    alpha, done = coverage(picture, view), count(1)
     # Averaging is linear, so small factors give the small picture without the large one.
     factors = analysis.factors.window(view.rows, view.columns)
     basis, mean = shrink(factors.basis, view.height), shrink(factors.mean, view.height)
@@ -75,14 +76,14 @@ def sweep_ranks(
         estimated = "krylov" in (analysis.solver, solver_for(layout, k, settings.solver))
         if _has_ties(analysis, k):
             leading, estimated = _analyse(picture, settings, k), False
-        encoded = encode_analysis(picture, header, leading, settings.precision)
-        psnr = encoded.measure().psnr(layout.peak)
+        trial = trials.run(leading)
+        size, psnr = len(trial.data), trial.psnr
         planes = basis[:, :k].mT @ coefficients[:, :k] + mean[..., None]
         progress(next(done), len(ranks))
         return SweepPoint(
             k=k,
             textbook_ratio=k * (layout.height + layout.width) / (layout.height * layout.width),
-            size=len(encoded.data),
+            size=size,
             psnr=psnr,
             variance_kept=leading.variance_kept,
             estimated=estimated,

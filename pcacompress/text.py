@@ -19,6 +19,11 @@ def printable(text: str) -> str:
     )
 
 
+def plain(text: object) -> str:
+    """What someone typed, in lower case, with full-width digits and signs as their ASCII twins."""
+    return unicodedata.normalize("NFKC", str(text)).strip().lower()
+
+
 def escaped(character: str) -> str:
     r"""A character in the form \x1b or \u5199."""
     return character.encode("unicode_escape").decode("ascii")

@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_images"
@@ -18,6 +18,16 @@ def sample(name):
 def photo(height=48, width=64):
     """A small piece of a real colour photo."""
     return sample("chelsea.png")[:height, 120 : 120 + width].copy()
+
+
+def screenshot(height=48, width=64):
+    """Flat colours, hard edges and repeated text."""
+    image = Image.new("RGB", (width, height), "white")
+    draw = ImageDraw.Draw(image)
+    draw.rectangle((0, 0, width, 9), fill="navy")
+    for top in range(12, height, 16):
+        draw.text((2, top), "PCA " * (width // 16), fill="black")
+    return np.asarray(image)
 
 
 def noise(shape, dtype=np.uint8, seed=0):

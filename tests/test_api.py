@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import pcacompress
-from pcacompress import decode, encode
+from pcacompress import decode, encode, psnr
+from pcacompress.images.read import read_picture
 from pcacompress.layout import DTYPES
-from tests.pictures import assert_same, noise, photo, saved
+from tests.pictures import assert_same, noise, photo, saved, screenshot
 
 sides = st.integers(1, 24)
 shapes = st.tuples(sides, sides) | st.tuples(sides, sides, st.integers(2, 4))
@@ -36,6 +37,46 @@ def test_any_rank_keeps_shape_type_and_alpha(pixels, k, solver, precision):
     assert (decoded.shape, decoded.dtype) == (pixels.shape, pixels.dtype)
     if pixels.shape[2:] in ((2,), (4,)):
         assert_same(decoded[..., -1], pixels[..., -1])
+
+
+@settings(max_examples=60)
+@given(pictures, st.sampled_from([1, 40, 75, 100]))
+def test_any_quality_keeps_shape_type_and_alpha(pixels, quality):
+    decoded = decode(encode(pixels, quality=quality))
+    assert (decoded.shape, decoded.dtype) == (pixels.shape, pixels.dtype)
+    if pixels.shape[2:] in ((2,), (4,)):
+        assert_same(decoded[..., -1], pixels[..., -1])
+    if quality == 100:
+        original = read_picture(pixels)
+        assert psnr(original.colour, read_picture(decoded).colour, original.layout.peak) > 48
+
+
+@settings(max_examples=25)
+@given(
+    st.sampled_from([photo, screenshot]), st.integers(1, 150), st.integers(1, 150), st.booleans()
+)
+def test_photos_and_drawings_of_any_size_survive_the_default(make, height, width, grey):
+    pixels = make(height, width)[..., 0] if grey else make(height, width)
+    assert psnr(pixels, decode(encode(pixels))) > 33
+
+
+def test_the_default_is_the_patch_codec_at_75():
+    assert encode(photo()) == encode(photo(), quality=75, method="patch")
+    assert (
+        len(encode(photo(), quality=30)) < len(encode(photo())) < len(encode(photo(), quality=95))
+    )
+    assert encode(photo(), method="rows") == encode(photo(), variance=0.95)
+    assert encode(photo(), center=False) == encode(photo(), variance=0.95, center=False)
+
+
+@pytest.mark.parametrize(("options", "foreign"), [({"k": 2}, "patch"), ({}, "rows.analysis")])
+def test_decoding_loads_no_encoder(folder, options, foreign):
+    (folder / "a.npz").write_bytes(encode(photo(), **options))
+    script = "import sys, pcacompress; pcacompress.decode('a.npz'); print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "pcacompress.decoding" in loaded
+    encoders = foreign, "methods", "patch.encoder", "patch.plan", "rows.quantise"
+    assert not loaded & {f"pcacompress.{name}" for name in encoders}
 
 
 def test_every_kind_of_source_gives_the_same_archive(folder):
@@ -84,6 +125,18 @@ def test_unusable_arrays(pixels, cause):
         lambda: encode(photo(), k=2, variance=0.5),
         lambda: encode(photo(), k=2, precision="int4"),
         lambda: encode(photo(), k=2, metadata="some"),
+        lambda: encode(photo(), quality=0),
+        lambda: encode(photo(), quality=float("nan")),
+        lambda: encode(photo(), quality=50, k=2),
+        lambda: encode(photo(), quality=50, method="rows"),
+        lambda: encode(photo(), quality=50, solver="svd"),
+        lambda: encode(photo(), k=2, method="patch"),
+        lambda: encode(photo(), method="dct"),
+        lambda: encode(photo(), psnr=30, max_size=900),
+        lambda: encode(photo(), psnr=30, center=False),
+        lambda: encode(photo(), psnr=-1),
+        lambda: encode(photo(), max_size="25%"),
+        lambda: decode(encode(photo()), k=2),
         lambda: encode(None, k=2),
         lambda: decode(encode(photo(), k=2), k=-1),
     ],

@@ -6,7 +6,15 @@ import click
 
 from pcacompress.cli import console, params
 from pcacompress.cli.framework import Command
-from pcacompress.options import MetadataPolicy, Precision, ReadSettings, RowSettings, Solver
+from pcacompress.options import (
+    DEFAULT_QUALITY,
+    EncodeSettings,
+    MetadataPolicy,
+    Method,
+    Precision,
+    ReadSettings,
+    Solver,
+)
 from pcacompress.text import psnr_text, size_text
 
 if TYPE_CHECKING:
@@ -15,20 +23,41 @@ if TYPE_CHECKING:
 
 @click.command(cls=Command)
 @click.argument("image")
-@click.option("-k", type=click.IntRange(1), metavar="K", help="Components for each channel.")
+@click.option(
+    "-q",
+    "--quality",
+    type=params.quality,
+    metavar="Q",
+    help=f"The patch codec at 1 to 100 (default {DEFAULT_QUALITY}).",
+)
+@click.option(
+    "--max-size",
+    type=params.size,
+    metavar="SIZE",
+    help="A cap on the whole archive: 200kB, 1.5MB, or 25% of the source.",
+)
+@click.option("--psnr", type=params.decibels, metavar="DB", help="A floor on the decoded picture.")
+@click.option(
+    "-k", type=click.IntRange(1), metavar="K", help="Row PCA with K components for each channel."
+)
 @click.option(
     "--variance",
     type=params.share,
     metavar="SHARE",
-    help="Instead of -k, the fewest components that keep this share (default 95%).",
+    help="Row PCA with the fewest components that keep this share, such as 95%.",
 )
+@params.method_option("The patch codec, which is the default, or row PCA.")
 @params.row_options
 @params.reading_options
 @params.output_options
 def encode(
     image: str,
+    quality: float | None,
+    max_size: str | None,
+    psnr: float | None,
     k: int | None,
     variance: float | None,
+    method: Method | None,
     solver: Solver,
     no_center: bool,
     precision: Precision,
@@ -44,10 +73,22 @@ def encode(
 
     \b
     Examples:
+      pcacompress encode photo.jpg
+      pcacompress encode photo.jpg --max-size 200kB
       pcacompress encode photo.jpg -k 40
       pcacompress encode scan.tif --variance 99% -o small.npz
     """
-    settings = RowSettings(k, variance, solver, not no_center, precision)
+    settings = EncodeSettings(
+        quality=quality,
+        k=k,
+        variance=variance,
+        max_size=max_size,
+        psnr=psnr,
+        method=method,
+        solver=solver,
+        center=not no_center,
+        precision=precision,
+    )
     reading = ReadSettings(frame, metadata, max_pixels)
     from pcacompress.encoding import encode_file
 
@@ -62,7 +103,7 @@ def _record(report: "EncodeReport") -> dict[str, object]:
         "output": str(report.output),
         "method": report.method,
         **console.layout_record(report.layout, report.has_alpha),
-        **(vars(report.rows) if report.rows else {}),
+        **(vars(report.rows) if report.rows else {"quality": report.quality}),
         "bytes": report.size,
         "source_bytes": report.source_size,
         "raw_bytes": report.raw_size,
@@ -90,5 +131,7 @@ def _summary(report: "EncodeReport") -> list[str]:
     ]
     if rows := report.rows:
         lines.append(f"  rank     k = {rows.k}, {rows.variance_kept:.2%} of the variance kept")
+    else:
+        lines.append(f"  quality  {report.quality:g}, patch method")
     quality = f"peak {layout.peak:.10g}, largest error {report.max_error:.6g}"
     return [*lines, f"  PSNR     {psnr_text(report.psnr)} ({quality})"]

@@ -1,27 +1,23 @@
 """Values as people type them, and the options that commands share."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from typing import Any, TypeVar, get_args
 
 import click
 
-from pcacompress.options import DEFAULT_MAX_PIXELS, Crop, MetadataPolicy, Precision, Solver
+from pcacompress.options import DEFAULT_MAX_PIXELS, Crop, MetadataPolicy, Method, Precision, Solver
+from pcacompress.sizes import size_cap
+from pcacompress.text import plain
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PIXEL_UNITS = {"": 1, "k": 1e3, "m": 1e6, "mp": 1e6, "g": 1e9, "gp": 1e9}
 
 
-def _plain(text: object) -> str:
-    """Lower case, with full-width digits and signs as their ASCII twins."""
-    return unicodedata.normalize("NFKC", str(text)).strip().lower()
-
-
 def share(text: str) -> float:
     """0.95, 0,95 or 95%."""
-    match = re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+) ?(%?)", _plain(text))
+    match = re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+) ?(%?)", plain(text))
     if not match:
         raise ValueError(f"{text!r} is not a share such as 0.95 or 95%")
     value = float(match[1].replace(",", ".") + ("e-2" if match[2] else ""))
@@ -31,9 +27,32 @@ def share(text: str) -> float:
     return value
 
 
+def size(text: str) -> str:
+    """200kB, 1.5MB, 2MiB, 150000 or 25%, checked here so that an error names the option."""
+    size_cap(text)
+    return text
+
+
+def quality(text: str) -> float:
+    """75, 62.5 or 75%."""
+    return _number(text, "%", "a quality from 1 to 100")
+
+
+def decibels(text: str) -> float:
+    """38, 38.5 or 38 dB."""
+    return _number(text, "db", "a PSNR such as 38 or 38dB")
+
+
+def _number(text: str, unit: str, expected: str) -> float:
+    match = re.fullmatch(rf"(\d+(?:[.,]\d*)?) ?(?:{unit})?", plain(text))
+    if not match:
+        raise ValueError(f"{text!r} is not {expected}")
+    return float(match[1].replace(",", "."))
+
+
 def grid(text: str) -> tuple[int, int]:
     """5x6, 5X6, 5×6, 5*6 or 5,6."""
-    match = re.fullmatch(r"(\d+) ?[x×*,] ?(\d+)", _plain(text))
+    match = re.fullmatch(r"(\d+) ?[x×*,] ?(\d+)", plain(text))
     if not match or not int(match[1]) or not int(match[2]):
         raise ValueError(f"{text!r} is not rows x columns, such as 5x6")
     return int(match[1]), int(match[2])
@@ -41,20 +60,20 @@ def grid(text: str) -> tuple[int, int]:
 
 def crop(text: str) -> Crop:
     """auto, X,Y, X,Y,W,H or WxH+X+Y."""
-    plain = _plain(text).replace(" ", "")
-    if plain == "auto":
+    typed = plain(text).replace(" ", "")
+    if typed == "auto":
         return "auto"
-    if match := re.fullmatch(r"(\d+)[x×](\d+)\+(\d+)\+(\d+)", plain):
+    if match := re.fullmatch(r"(\d+)[x×](\d+)\+(\d+)\+(\d+)", typed):
         return tuple(map(int, match.group(3, 4, 1, 2)))
-    if re.fullmatch(r"\d+,\d+(,\d+[,x×]\d+)?", plain):
-        return tuple(map(int, re.findall(r"\d+", plain)))
+    if re.fullmatch(r"\d+,\d+(,\d+[,x×]\d+)?", typed):
+        return tuple(map(int, re.findall(r"\d+", typed)))
     raise ValueError(f"{text!r} is not a centre X,Y or a window X,Y,WIDTH,HEIGHT")
 
 
 def pixel_count(text: str) -> int:
     """500000000, 500,000,000, 5e8, 500M or 500MP."""
-    plain = re.sub(r"[,_ ](?=\d{3})", "", _plain(text))
-    match = re.fullmatch(r"(\d{1,30}(?:\.\d+)?(?:e\d\d?)?) ?(k|mp?|gp?|)", plain)
+    typed = re.sub(r"[,_ ](?=\d{3})", "", plain(text))
+    match = re.fullmatch(r"(\d{1,30}(?:\.\d+)?(?:e\d\d?)?) ?(k|mp?|gp?|)", typed)
     count = round(float(match[1]) * _PIXEL_UNITS[match[2]]) if match else 0
     if count < 1:
         raise ValueError(f"{text!r} is not a number of pixels, such as 500000000 or 500M")
@@ -78,6 +97,10 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Functio
         return function
 
     return decorate
+
+
+def method_option(description: str) -> Callable[[Function], Function]:
+    return click.option("--method", type=_Words(Method), help=description)
 
 
 row_options = _together(

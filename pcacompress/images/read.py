@@ -51,7 +51,9 @@ def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> P
     if isinstance(source, Image.Image):
         return _finish(_guarded("image", lambda: _read_pillow(source, settings)), settings)
     with open_source(source) as stream:
-        return _finish(_read_file(stream, settings), settings)
+        size = stream.seek(0, io.SEEK_END)
+        stream.seek(0)
+        return replace(_finish(_read_file(stream, settings), settings), source_size=size)
 
 
 def _read_tiff(stream: BinaryIO, settings: ReadSettings) -> Raw:

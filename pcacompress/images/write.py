@@ -63,6 +63,15 @@ def default_suffix(layout: Layout, has_alpha: bool) -> str:
     return ".tif" if _FORMATS[".png"].fault(layout, has_alpha) else ".png"
 
 
+def format_suffix(name: str) -> str:
+    """The suffix for a format as people name it: png, .PNG or jpeg."""
+    suffix = "." + name.lower().removeprefix(".")
+    if suffix not in _FORMATS:
+        names = ", ".join(known[1:] for known in _FORMATS)
+        raise OptionError(f"the format must be one of {names}, not {name!r}")
+    return suffix
+
+
 def output_format(suffix: str, layout: Layout, has_alpha: bool) -> OutputFormat:
     """The format that a suffix names, provided that it can hold the picture."""
     chosen = _FORMATS.get(suffix.lower())

@@ -1,6 +1,7 @@
 """One PCA for each channel, with the columns as samples."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -59,14 +60,22 @@ def analyse(
     if settings.k is not None:
         return _analyse(colour, layout, min(settings.k, *colour.shape[:2]), settings, progress)
     share = settings.variance or DEFAULT_VARIANCE
-    for trial in trial_counts(settings.solver, (layout.width, layout.height), _TOLERANCE):
-        analysis = _analyse(colour, layout, trial, settings, progress)
+    for analysis in growing_analyses(colour, layout, settings, progress):
         k = count_for_share(analysis.energies.sum(axis=0), analysis.total_energy, share)
         if k and share < 1:
             return analysis.first(k)
-        if analysis.complete:
-            break
     return analysis
+
+
+def growing_analyses(
+    colour: Pixels, layout: Layout, settings: RowSettings, progress: Progress = no_progress
+) -> Iterator[Analysis]:
+    """Analyses of rising rank, for when k is not known ahead. The last is complete."""
+    for k in trial_counts(settings.solver, (layout.width, layout.height), _TOLERANCE):
+        analysis = _analyse(colour, layout, k, settings, progress)
+        yield analysis
+        if analysis.complete:
+            return
 
 
 def solver_for(layout: Layout, k: int, solver: Solver) -> Solver:

@@ -31,8 +31,13 @@ _LOSSLESS_STEP = 0.15
 _INT8_PRICE = 2.5
 
 
-def quantise(analysis: Analysis, colour: Pixels, layout: Layout, precision: Precision) -> Arrays:
-    """The archive's arrays for this analysis of the (M, N, C) planes `colour`."""
+def quantise(
+    analysis: Analysis, colour: Pixels, layout: Layout, precision: Precision, coarseness: float = 1
+) -> Arrays:
+    """The archive's arrays for this analysis of the (M, N, C) planes `colour`.
+
+    A `coarseness` other than 1 multiplies the step, for a target that lies between two ranks.
+    """
     factors = analysis.factors
     if precision == "float32":
         return _unquantised(factors, layout)
@@ -51,7 +56,7 @@ def quantise(analysis: Analysis, colour: Pixels, layout: Layout, precision: Prec
         if ideal and real.psnr(layout.peak) > _UNCHECKED_PSNR:
             break
         step *= max(0.5, math.sqrt(_NOISE_SHARE * ideal / added))
-    return arrays
+    return arrays if coarseness == 1 else _quantised(analysis, layout, step * coarseness)
 
 
 def _quantised(analysis: Analysis, layout: Layout, step: float) -> Arrays:

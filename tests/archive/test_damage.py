@@ -12,7 +12,7 @@ from PIL import Image
 
 from pcacompress import PCACompressError, decode, encode
 from pcacompress.archive import read_archive
-from tests.pictures import assert_same, noise, photo, saved
+from tests.pictures import assert_same, noise, photo, saved, screenshot
 
 MUTANTS = int(os.environ.get("PCACOMPRESS_MUTANTS", "1000"))
 MAX_PIXELS = 100_000
@@ -31,6 +31,12 @@ ARCHIVES = {
     "rows-alpha": lambda: encode(noise((12, 10, 4)), k=3, precision="float32"),
     "rows-16-bit": lambda: encode(noise((12, 10, 2), np.uint16), k=10),
     "rows-float": lambda: encode(noise((9, 14), np.float32), k=3),
+    "patch-photo": lambda: encode(photo(40, 70)),
+    "patch-drawn": lambda: encode(screenshot(70, 100)),
+    "patch-grey": lambda: encode(photo(24, 32)[..., 1], quality=95),
+    "patch-alpha": lambda: encode(np.dstack([photo(12, 10), noise((12, 10))]), quality=40),
+    "patch-16-bit": lambda: encode(photo(12, 10).astype(np.uint16) * 200),
+    "patch-float": lambda: encode(noise((9, 14), np.float32)),
 }
 each_archive = pytest.mark.parametrize("name", ARCHIVES)
 
@@ -74,7 +80,7 @@ def mutate_inside(data, chance):
 def survivors(name, mutation):
     """Each mutant that decodes, with its pixels. The others must raise the package's own error."""
     archive, chance, refused = ARCHIVES[name](), random.Random(name), 0
-    count = MUTANTS // (2 * len(ARCHIVES))
+    count = -(-MUTANTS // (2 * len(ARCHIVES)))
     tracemalloc.start()
     try:
         for _ in range(count):

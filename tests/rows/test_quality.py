@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from pcacompress import RowSettings, decode, encode, psnr
+from pcacompress import decode, encode, psnr
 from pcacompress.images.read import read_picture
+from pcacompress.options import RowSettings
 from pcacompress.rows.analysis import analyse
 from tests.pictures import assert_same, noise, photo, sample
 
