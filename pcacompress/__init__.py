@@ -21,12 +21,19 @@ from pcacompress.errors import (
 from pcacompress.options import EncodeSettings, ReadSettings, SweepSettings
 
 if TYPE_CHECKING:
+    from pcacompress.batch.run import decode_many, encode_many
+    from pcacompress.compare import compare_codecs, compare_with
     from pcacompress.decoding import decode, decode_file, decode_picture
     from pcacompress.encoding import encode, encode_file
+    from pcacompress.info import archive_info
     from pcacompress.metrics import psnr, ssim
     from pcacompress.pca import PCA
+    from pcacompress.pillow_plugin import register_pillow
+    from pcacompress.plots.compare import comparison_sheet
+    from pcacompress.plots.spectrum import spectrum_plot
     from pcacompress.plots.sweep import sweep_sheet
-    from pcacompress.sweep import sweep_ranks
+    from pcacompress.spectrum import singular_spectrum
+    from pcacompress.sweep import sweep_qualities, sweep_ranks
 
 __version__ = "0.1.0"
 __all__ = [
@@ -43,13 +50,23 @@ __all__ = [
     "ReadSettings",
     "SweepSettings",
     "TargetError",
+    "archive_info",
+    "compare_codecs",
+    "compare_with",
+    "comparison_sheet",
     "decode",
     "decode_file",
+    "decode_many",
     "decode_picture",
     "encode",
     "encode_file",
+    "encode_many",
     "psnr",
+    "register_pillow",
+    "singular_spectrum",
+    "spectrum_plot",
     "ssim",
+    "sweep_qualities",
     "sweep_ranks",
     "sweep_sheet",
 ]
@@ -57,13 +74,23 @@ __all__ = [
 # These load on first use, so that `--help` does not wait for NumPy.
 _MODULES = {
     "PCA": "pca",
+    "archive_info": "info",
+    "compare_codecs": "compare",
+    "compare_with": "compare",
+    "comparison_sheet": "plots.compare",
     "decode": "decoding",
     "decode_file": "decoding",
+    "decode_many": "batch.run",
     "decode_picture": "decoding",
     "encode": "encoding",
     "encode_file": "encoding",
+    "encode_many": "batch.run",
     "psnr": "metrics",
+    "register_pillow": "pillow_plugin",
+    "singular_spectrum": "spectrum",
+    "spectrum_plot": "plots.spectrum",
     "ssim": "metrics",
+    "sweep_qualities": "sweep",
     "sweep_ranks": "sweep",
     "sweep_sheet": "plots.sweep",
 }

@@ -9,6 +9,7 @@ from pcacompress.files import (
     Source,
     StrPath,
     check_outputs,
+    make_folder,
     open_source,
     output_path,
     write_outputs,
@@ -64,6 +65,7 @@ def decode_file(
         layout, has_alpha = archive.header.layout, archive.header.alpha is not None
         suffix = format_suffix(format) if format else default_suffix(layout, has_alpha)
         target = output_path(source, output, ".decoded" + suffix)
+        make_folder(output)
         check_outputs([target], source, force)
         file_format = output_format(
             suffix if target == STANDARD_OUTPUT else target.suffix, layout, has_alpha

@@ -3,7 +3,14 @@
 from pathlib import Path
 
 from pcacompress.errors import OptionError
-from pcacompress.files import StrPath, check_outputs, naming, output_path, write_outputs
+from pcacompress.files import (
+    StrPath,
+    check_outputs,
+    make_folder,
+    naming,
+    output_path,
+    write_outputs,
+)
 from pcacompress.images.read import ImageSource, read_picture
 from pcacompress.images.write import PICTURE_SUFFIXES
 from pcacompress.methods import encode_picture
@@ -88,6 +95,7 @@ def encode_file(
     """
     settings = settings or EncodeSettings()
     target = output_path(source, output, ".npz")
+    make_folder(output)
     check_outputs([target], source, force)
     if target.suffix.lower() in PICTURE_SUFFIXES:
         raise OptionError(f"{target} is a picture's name, but the output is an archive: use .npz")

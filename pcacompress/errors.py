@@ -25,6 +25,10 @@ class ArchiveError(PCACompressError):
     """An archive is damaged, foreign, or from a newer release."""
 
 
+class ForeignArchiveError(ArchiveError):
+    """A sound zip file that another program wrote."""
+
+
 class LimitError(PCACompressError):
     """A picture or an archive is over the pixel limit."""
 

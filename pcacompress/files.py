@@ -64,15 +64,22 @@ def output_path(source: StrPath, output: StrPath | None, suffix: str) -> Path:
     name = ("stdin" if source == "-" else Path(source).stem) + suffix
     if output is None:
         return Path(source).parent / name
-    is_folder = os.fspath(output).endswith(("/", os.sep)) or os.path.isdir(output)  # noqa: PTH112
-    path = Path(output, name) if is_folder else Path(output)
+    path = Path(output, name) if names_folder(output) else Path(output)
     return path.absolute() if path == STANDARD_OUTPUT else path
 
 
-def make_folder(path: StrPath) -> None:
-    """Make a folder and its parents, unless they are there."""
-    with _reporting("make the folder", path):
-        Path(path).mkdir(parents=True, exist_ok=True)
+def names_folder(output: StrPath | None) -> bool:
+    """Whether an output is a folder: one that is there, or a name that ends in a separator."""
+    if output is None:
+        return False
+    return os.fspath(output).endswith(("/", os.sep)) or os.path.isdir(output)  # noqa: PTH112
+
+
+def make_folder(output: StrPath | None) -> None:
+    """If the output names a folder, make it and its parents, unless they are there."""
+    if output is not None and names_folder(output):
+        with _reporting("make the folder", output):
+            Path(output).mkdir(parents=True, exist_ok=True)
 
 
 def check_outputs(outputs: Sequence[Path], source: StrPath, force: bool) -> None:

@@ -54,6 +54,10 @@ class Layout:
         """The peak of PSNR and SSIM."""
         return self.high - self.low or 1.0
 
+    def bits_per_pixel(self, size: int) -> float:
+        """Of a file of `size` bytes."""
+        return 8 * size / (self.height * self.width)
+
 
 def range_fault(dtype: np.dtype[Any], low: float, high: float) -> str | None:
     """What keeps `low` to `high` from being the range of `dtype` planes, if anything."""

@@ -15,6 +15,8 @@ from pcacompress.options import DEFAULT_QUALITY, EncodeSettings, Progress, no_pr
 from pcacompress.reports import RowReport
 from pcacompress.sizes import size_cap
 
+_BEYOND_ANY_PSNR = 1000
+
 
 @dataclass(frozen=True)
 class Encoded:
@@ -93,9 +95,13 @@ def _encode_patch(picture: Picture, settings: EncodeSettings, progress: Progress
         # The member's length is written out in digits, so the container grows with the payload.
         room = most - len(write_archive(header)) - (len(str(most)) - 1)
         trial = targets.to_size(colour, layout, room, progress)
+        if len(trial.payload) > room:  # the end of the scale, so that asking for it next works
+            trial = targets.to_size(colour, layout, 0)
         payload, quality = trial.payload, trial.quality
     elif settings.psnr is not None:
         trial = targets.to_psnr(colour, layout, settings.psnr, progress)
+        if (trial.psnr or 0) < settings.psnr:
+            trial = targets.to_psnr(colour, layout, _BEYOND_ANY_PSNR)
         payload, quality, psnr = trial.payload, trial.quality, trial.psnr
     else:
         payload = encoder.encode(colour, layout, quality, progress)

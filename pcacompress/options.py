@@ -103,10 +103,10 @@ class ReadSettings:
 
 @dataclass(frozen=True)
 class SweepSettings:
-    """Which ranks a sweep tries, and which part of the picture its tiles show.
+    """What a sweep tries, and which part of the picture its tiles show.
 
     `crop` is (x, y, width, height); or (x, y), the centre of a window as large as a tile; or
-    "auto", for the window with the most detail.
+    "auto", for the window with the most detail. A sweep of qualities takes only `count` and `crop`.
     """
 
     count: int = 30
@@ -122,11 +122,16 @@ class SweepSettings:
         check_whole("max_k", self.max_k)
         if self.count > MOST_TILES:
             raise OptionError(f"a sweep has at most {MOST_TILES} tiles, not {self.count}")
-        if self.crop is not None and self.crop != "auto":
-            if len(self.crop) not in (2, 4):
-                raise OptionError(f"crop must be 'auto', or 2 or 4 numbers, not {self.crop!r}")
-            for place, number in enumerate(self.crop):
-                check_whole("a crop's " + ("corner", "size")[place // 2], number, least=place // 2)
+        check_crop(self.crop)
+
+
+def check_crop(crop: Crop | None) -> None:
+    """Refuse anything but None, "auto", a centre or a window."""
+    if crop is not None and crop != "auto":
+        if len(crop) not in (2, 4):
+            raise OptionError(f"crop must be 'auto', or 2 or 4 numbers, not {crop!r}")
+        for place, number in enumerate(crop):
+            check_whole("a crop's " + ("corner", "size")[place // 2], number, least=place // 2)
 
 
 def check_patch_has_none(method: Method, settings: object, **harmless: object) -> None:

@@ -40,19 +40,22 @@ def tile_size(height: int, width: int) -> tuple[int, int]:
     return max(1, round(height * scale)), max(1, round(width * scale))
 
 
-def choose_view(picture: Picture, crop: Crop | None) -> View:
-    """The whole picture at the size of a tile, or a crop of it pixel for pixel."""
+def choose_view(picture: Picture, crop: Crop | None, window: tuple[int, int] = _CROP_SIZE) -> View:
+    """The whole picture at the size of a tile, or a crop of it pixel for pixel.
+
+    `window` is the height and width of a crop that does not give its own.
+    """
     height, width, _ = picture.layout.shape
     if crop is None:
         rows, columns = tile_size(height, width)
         return View(slice(0, height), slice(0, width), min(rows, height), min(columns, width))
-    x, y, *size = _busiest_point(picture.colour) if crop == "auto" else crop
+    x, y, *size = _busiest_point(picture.colour, window) if crop == "auto" else crop
     if x >= width or y >= height:
         raise OptionError(f"the crop at {x},{y} is outside the {width}x{height} picture")
     if size:
         across, down = min(size[0], width - x), min(size[1], height - y)
     else:
-        down, across = min(_CROP_SIZE[0], height), min(_CROP_SIZE[1], width)
+        down, across = min(window[0], height), min(window[1], width)
         x, y = (
             min(max(x - across // 2, 0), width - across),
             min(max(y - down // 2, 0), height - down),
@@ -62,14 +65,14 @@ def choose_view(picture: Picture, crop: Crop | None) -> View:
     return View(slice(y, y + down), slice(x, x + across), *shown)
 
 
-def _busiest_point(colour: Pixels) -> tuple[int, int]:
-    """The centre (x, y) of the crop-sized window with the most contrast between neighbours."""
+def _busiest_point(colour: Pixels, size: tuple[int, int]) -> tuple[int, int]:
+    """The centre (x, y) of the window of this size with the most contrast between neighbours."""
     stride = max(1, min(colour.shape[:2]) // 256)
     plane = colour[::stride, ::stride].mean(axis=2, dtype=np.float64)
     detail = sum(
         np.abs(np.diff(plane, axis=axis, prepend=plane.take([0], axis))) for axis in (0, 1)
     )
-    window = np.minimum(np.maximum(np.array(_CROP_SIZE) // stride, 1), plane.shape)
+    window = np.minimum(np.maximum(np.array(size) // stride, 1), plane.shape)
     for side in window:
         sums = np.pad(np.cumsum(detail, axis=0), [(1, 0), (0, 0)])
         detail = (sums[side:] - sums[:-side]).T
@@ -85,11 +88,20 @@ def shrink(values: Pixels, size: int, axis: int = -1) -> Matrix:
     return means
 
 
+def _seen(values: Pixels, view: View) -> Matrix:
+    return shrink(shrink(values[view.rows, view.columns], view.height, axis=0), view.width, axis=1)
+
+
+def preview(colour: Pixels, picture: Picture, view: View) -> NDArray[np.uint8]:
+    """The view of (H, W, C) planes that stand for the picture's, as `displayed` shows it."""
+    return displayed(_seen(colour, view), picture, coverage(picture, view))
+
+
 def coverage(picture: Picture, view: View) -> Matrix | None:
     """The view's alpha as (height, width, 1) from 0 to 1, if the picture has any."""
     if picture.alpha is None:
         return None
-    alpha = shrink(shrink(picture.alpha[view.rows, view.columns], view.width), view.height, axis=0)
+    alpha = _seen(picture.alpha, view)
     shares: Matrix = np.nan_to_num(alpha / opaque(picture.layout)).clip(0, 1)
     return shares[..., None]
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pcacompress.layout import Layout
 from pcacompress.options import Method, Solver
@@ -42,7 +43,7 @@ class EncodeReport:
 
     @property
     def bits_per_pixel(self) -> float:
-        return 8 * self.size / (self.layout.height * self.layout.width)
+        return self.layout.bits_per_pixel(self.size)
 
 
 @dataclass(frozen=True)
@@ -58,3 +59,25 @@ class DecodeReport:
     source_size: int
     k: int | None
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one file. `reason` is one line, naming the file, on why it has no output."""
+
+    source: Path
+    status: Literal["written", "skipped", "failed"]
+    report: EncodeReport | DecodeReport | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Totals:
+    """A whole batch. The sizes, in bytes, are of the files that were written and their sources."""
+
+    written: int
+    skipped: int
+    failures: tuple[Outcome, ...]
+    passed_over: int  # files in the folders that are not for this command
+    source_size: int
+    size: int

@@ -60,13 +60,18 @@ def principal_axes(
     return axes, data @ axes
 
 
-def _covariance(data: Matrix, k: int) -> Matrix:
-    """Eigenvectors of data^T data. Squaring halves the digits, so it is formed in float64."""
+def scatter_matrix(data: Matrix) -> NDArray[np.float64]:
+    """data^T data. Squaring halves the digits, so it is formed in float64."""
     scatter = np.zeros((data.shape[1], data.shape[1]))
     for rows in strips(len(data), data.shape[1], 1 << 24):
         part = data[rows].astype(np.float64, copy=False)
         scatter += part.T @ part
-    axes: Matrix = np.linalg.eigh(scatter).eigenvectors[:, ::-1][:, :k].astype(data.dtype)
+    return scatter
+
+
+def _covariance(data: Matrix, k: int) -> Matrix:
+    vectors = np.linalg.eigh(scatter_matrix(data)).eigenvectors
+    axes: Matrix = vectors[:, ::-1][:, :k].astype(data.dtype)
     return axes
 
 

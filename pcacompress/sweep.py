@@ -1,26 +1,40 @@
-"""One picture at many ranks, each measured on a real archive, from one decomposition."""
+"""One picture at many ranks or qualities, each measured on a real archive."""
 
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.archive import header_for
+from pcacompress.decoding import decode_picture
 from pcacompress.images.picture import Picture
 from pcacompress.images.read import ImageSource, read_picture
 from pcacompress.layout import Layout
-from pcacompress.options import Progress, ReadSettings, RowSettings, SweepSettings, no_progress
-from pcacompress.previews import View, choose_view, coverage, displayed, shrink
+from pcacompress.methods import encode_picture
+from pcacompress.metrics import distortion
+from pcacompress.options import (
+    DEFAULT_QUALITY,
+    EncodeSettings,
+    Progress,
+    ReadSettings,
+    RowSettings,
+    SweepSettings,
+    check_patch_has_none,
+    no_progress,
+)
+from pcacompress.previews import View, choose_view, coverage, displayed, preview, shrink
 from pcacompress.rows.analysis import Analysis, analyse, solver_for
 from pcacompress.rows.trials import Trials
-from pcacompress.threads import map_threads
+from pcacompress.threads import map_in_turn, map_threads
 
 # Tiles stop differing once the error is hard to see, or the detail is finer than a tile shows.
 _USEFUL_PSNR = 37
 _USEFUL_RANK = 150
 _USEFUL_RANK_IN_CROP = 400
 _TIE = 1e-5
+_SMALL_PIXELS = 1 << 22  # a larger picture keeps the cores busy by itself, in less memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +50,27 @@ class SweepPoint:
     preview: NDArray[np.uint8]  # (height, width, 3), for showing only
 
 
+@dataclass(frozen=True, eq=False)
+class QualityPoint:
+    """One quality of the patch codec, exactly as `encode` gives it."""
+
+    quality: int
+    size: int  # of the whole archive, in bytes
+    bits_per_pixel: float
+    psnr: float
+    preview: NDArray[np.uint8]  # (height, width, 3), for showing only
+
+
+Point = TypeVar("Point", SweepPoint, QualityPoint)
+
+
 @dataclass(frozen=True)
-class Sweep:
-    """The points by rising k, and the part of the picture that their previews show."""
+class Sweep(Generic[Point]):
+    """The points by rising k or quality, and the part of the picture that their previews show."""
 
     layout: Layout
     view: View
-    points: tuple[SweepPoint, ...]
+    points: tuple[Point, ...]
     notes: tuple[str, ...]
 
 
@@ -52,8 +80,11 @@ def sweep_ranks(
     reading: ReadSettings | None = None,
     *,
     progress: Progress = no_progress,
-) -> Sweep:
-    """Encode anything that `encode` takes at `settings.count` distinct ranks, or all it has."""
+) -> Sweep[SweepPoint]:
+    """Encode anything that `encode` takes at `settings.count` distinct ranks, or all it has.
+
+    One decomposition of each channel serves them all.
+    """
     settings = settings or SweepSettings()
     picture = read_picture(image, reading)
     # Every rank reads each channel again, which is quicker once its pixels lie together.
@@ -95,6 +126,42 @@ def sweep_ranks(
     if analysis.complete and top < max(settings.count, settings.max_k or 0):
         notes += (f"the sweep ends at k = {top}, the picture's rank",)
     return Sweep(layout, view, tuple(points), notes)
+
+
+def sweep_qualities(
+    image: ImageSource,
+    settings: SweepSettings | None = None,
+    reading: ReadSettings | None = None,
+    *,
+    progress: Progress = no_progress,
+) -> Sweep[QualityPoint]:
+    """Encode with the patch codec at `settings.count` qualities, evenly from 1 to 100.
+
+    Its errors vanish in a reduced picture, so the previews show the busiest detail by default.
+    """
+    settings = settings or SweepSettings()
+    check_patch_has_none("patch", settings, count=settings.count, crop=settings.crop)
+    picture = read_picture(image, reading)
+    layout, view = picture.layout, choose_view(picture, settings.crop or "auto")
+    qualities = spread_ranks(100, settings.count, True) if settings.count > 1 else [DEFAULT_QUALITY]
+
+    def point(quality: int) -> QualityPoint:
+        data = encode_picture(picture, EncodeSettings(quality=quality)).data
+        decoded = decode_picture(data, max_pixels=picture.colour.size).colour
+        return QualityPoint(
+            quality=quality,
+            size=len(data),
+            bits_per_pixel=layout.bits_per_pixel(len(data)),
+            psnr=distortion(picture.colour, decoded).psnr(layout.peak),
+            preview=preview(decoded, picture, view),
+        )
+
+    progress(0, len(qualities))
+    if layout.height * layout.width <= _SMALL_PIXELS:
+        points = map_threads(point, qualities, progress)
+    else:
+        points = map_in_turn(point, qualities, progress)
+    return Sweep(layout, view, tuple(points), picture.notes)
 
 
 def spread_ranks(top: int, count: int, linear: bool) -> list[int]:

@@ -1,10 +1,9 @@
 """Array work on all cores: one thread per core, each with a single BLAS thread."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -12,13 +11,14 @@ import numpy  # noqa: F401 (threadpoolctl sees only the BLAS libraries that are 
 from threadpoolctl import ThreadpoolController
 
 from pcacompress.options import Progress, no_progress
+from pcacompress.process import core_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Each thread holds its own scratch arrays, and beyond this many they mostly wait for the GIL.
 _MOST_THREADS = 8
-_single: ContextVar[bool] = ContextVar("single", default=False)
+_limit: ContextVar[int] = ContextVar("limit", default=_MOST_THREADS)
 
 
 class _SerialBlas:
@@ -47,21 +47,23 @@ serial_blas = _SerialBlas()
 
 def thread_count() -> int:
     """How many threads `map_threads` would use here."""
-    if _single.get():
-        return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_THREADS)
+    return min(core_count(), _limit.get())
 
 
 @contextmanager
-def single_thread() -> Iterator[None]:
-    """Inside this block, `map_threads` and BLAS use the calling thread alone."""
-    token = _single.set(True)
+def limited_threads(count: int) -> Iterator[None]:
+    """Inside this block, `map_threads` uses at most `count` threads, and BLAS none of its own."""
+    token = _limit.set(min(count, _MOST_THREADS))
     try:
         with serial_blas:
             yield
     finally:
-        _single.reset(token)
+        _limit.reset(token)
+
+
+def single_thread() -> AbstractContextManager[None]:
+    """Inside this block, `map_threads` and BLAS use the calling thread alone."""
+    return limited_threads(1)
 
 
 def map_threads(
@@ -75,21 +77,30 @@ def map_threads(
     items = list(items)
     count = min(thread_count(), len(items))
 
-    def collect(results: Iterator[Result]) -> list[Result]:
-        found = []
-        for result in results:
-            found.append(result)
-            progress(len(found), len(items))
-        return found
-
     with serial_blas:
         if count <= 1:
-            return collect(map(function, items))
-        pool = ThreadPoolExecutor(count, initializer=_single.set, initargs=(True,))
+            return map_in_turn(function, items, progress)
+        pool = ThreadPoolExecutor(count, initializer=_limit.set, initargs=(1,))
         try:
-            return collect(pool.map(function, items))
+            return _collect(pool.map(function, items), len(items), progress)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def map_in_turn(
+    function: Callable[[Item], Result], items: Iterable[Item], progress: Progress = no_progress
+) -> list[Result]:
+    """Like `map_threads`, for items that each keep the cores busy and need much memory."""
+    items = list(items)
+    return _collect(map(function, items), len(items), progress)
+
+
+def _collect(results: Iterator[Result], count: int, progress: Progress) -> list[Result]:
+    found = []
+    for result in results:
+        found.append(result)
+        progress(len(found), count)
+    return found
 
 
 def strips(rows: int, row_size: int, strip_size: int = 1 << 18) -> list[slice]:

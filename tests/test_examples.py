@@ -1,9 +1,12 @@
 import runpy
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from pcacompress import encode
 from tests.pictures import ROOT
 
 
@@ -27,6 +30,17 @@ def test_eigen_images(folder):
     assert (pca.solver_, pca.components_.shape[1]) == ("gram", 70_000)
     assert pca.explained_variance_ratio_.sum() > 0.9
     assert_drawn("eigen_images.png")
+
+
+def test_a_folder_on_a_local_dask_cluster(folder):
+    (folder / "in/deep").mkdir(parents=True)
+    (folder / "in/bad.jpg").write_text("no picture")
+    (folder / "photo.png").rename("in/deep/photo.png")
+    command = [sys.executable, ROOT / "examples/dask_folder.py", "in", "out"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (result.returncode, result.stdout) == (1, "1 written, 0 skipped, 1 failed\n")
+    assert "bad.jpg: not a picture" in result.stderr
+    assert (folder / "out/deep/photo.npz").read_bytes() == encode("in/deep/photo.png")
 
 
 def test_solvers_agree(capsys):

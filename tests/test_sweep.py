@@ -5,7 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcacompress import PCA, OptionError, SweepSettings, decode, encode, psnr, sweep_ranks
+from pcacompress import (
+    PCA,
+    OptionError,
+    SweepSettings,
+    decode,
+    encode,
+    psnr,
+    sweep_qualities,
+    sweep_ranks,
+)
 from pcacompress.sweep import spread_ranks
 from tests.pictures import noise, photo, sample
 
@@ -79,3 +88,13 @@ def test_previews_show_narrow_ranges_and_transparency():
     assert (narrow.min(), narrow.max()) == (0, 255)
     clear = sweep_ranks(np.zeros((32, 32, 4), np.uint8), settings).points[0].preview
     assert set(np.unique(clear)) == {215, 255}
+
+
+def test_a_sweep_of_qualities_agrees_with_encode():
+    pixels = sample("chelsea.png")[:60, :90]
+    points = sweep_qualities(pixels, SweepSettings(count=4)).points
+    assert [point.quality for point in points] == [1, 34, 67, 100]
+    for point in points:
+        archive = encode(pixels, quality=point.quality)
+        assert (point.size, point.psnr) == (len(archive), psnr(pixels, decode(archive)))
+        np.testing.assert_array_equal(point.preview, decode(archive))

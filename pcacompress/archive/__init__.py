@@ -12,14 +12,14 @@ from pcacompress.archive.alpha import pack_alpha, unpack_alpha
 from pcacompress.archive.header import (
     MAX_METADATA_BYTES,
     Header,
-    Method,
     pack_header,
     unpack_header,
 )
 from pcacompress.archive.npz import NpzReader, write_npz
-from pcacompress.errors import ArchiveError, damaged
+from pcacompress.errors import ArchiveError, ForeignArchiveError, damaged
 from pcacompress.images.picture import Picture
 from pcacompress.layout import Pixels, check_pixel_limit
+from pcacompress.options import Method
 from pcacompress.signatures import HEAD_BYTES, identify
 
 __all__ = ["Archive", "Header", "header_for", "read_archive", "write_archive"]
@@ -56,6 +56,13 @@ class Archive:
         height, width, channels = self.header.layout.shape
         return self._members.read(name, height * width * channels * _WIDEST_NUMBER)
 
+    def stored_size(self, name: str) -> int:
+        """The bytes that a member takes in the file."""
+        size = self._members.stored_size(name)
+        if size > self.size:
+            raise damaged(f"{name} is larger than the file")
+        return size
+
     def picture(self, colour: Pixels) -> Picture:
         """Join the planes that a codec has decoded to the archive's alpha and metadata."""
         layout, packed = self.header.layout, self.header.alpha
@@ -70,7 +77,7 @@ def read_archive(stream: BinaryIO, max_pixels: int) -> Archive:
     members = NpzReader(stream)
     if _HEADER_MEMBER not in members:
         members.check_names()
-        raise ArchiveError("this .npz or zip file was not written by pcacompress")
+        raise ForeignArchiveError("this .npz or zip file was not written by pcacompress")
     # The header member is stored as written, but a tool that repacks the zip may deflate it.
     first = members.read(_HEADER_MEMBER, 2 * size + MAX_METADATA_BYTES)
     if first.dtype != np.uint8 or first.ndim != 1:

@@ -82,11 +82,18 @@ class NpzReader:
             for member in self._zip.infolist()[:1]:
                 self._zip.open(member).close()
 
-    def read(self, name: str, max_bytes: int) -> NDArray[Any]:
-        """A read-only array of integers or floats, of at most `max_bytes`."""
+    def stored_size(self, name: str) -> int:
+        """The bytes that a member takes in the file, without its entries in the zip."""
+        return self._member(name).compress_size
+
+    def _member(self, name: str) -> zipfile.ZipInfo:
         if name not in self:
             raise damaged(f"{name} is missing")
-        member = self._zip.getinfo(f"{name}.npy")
+        return self._zip.getinfo(f"{name}.npy")
+
+    def read(self, name: str, max_bytes: int) -> NDArray[Any]:
+        """A read-only array of integers or floats, of at most `max_bytes`."""
+        member = self._member(name)
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise damaged(f"{name} is neither stored nor deflated")
         if member.file_size > max_bytes + _LONGEST_NPY_HEADER:

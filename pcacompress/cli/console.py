@@ -3,23 +3,34 @@
 import json
 import math
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from pcacompress.files import STANDARD_OUTPUT
 from pcacompress.options import Progress, no_progress
 from pcacompress.text import printable
 
 if TYPE_CHECKING:
+    from tqdm import tqdm
+
     from pcacompress.layout import Layout
+
+
+_bars: list["tqdm[NoReturn]"] = []  # the one on the terminal, if any
 
 
 def say(line: str, err: bool = False) -> None:
     """Print one line, in which no file's name can act on the terminal or fail to encode."""
     encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    for bar in _bars:
+        bar.clear()
     click.echo(printable(line).encode(encoding, "backslashreplace").decode(encoding), err=err)
+    for bar in _bars:
+        bar.refresh()
 
 
 def show(
@@ -28,13 +39,29 @@ def show(
     notes: Iterable[str],
     as_json: bool,
     quiet: bool,
+    outputs: Sequence[Path] = (),
 ) -> None:
-    """Print a result as one line of JSON, as a summary, or not at all."""
+    """Print a result as JSON, as a summary or not at all, and clear of any piped output."""
+    err = STANDARD_OUTPUT in outputs
     if as_json:
-        click.echo(json.dumps({**record, "notes": list(notes)}, allow_nan=False))
+        say(json.dumps({**record, "notes": list(notes)}, allow_nan=False), err)
     elif not quiet:
         for line in [*lines, *(f"  note: {note}" for note in notes)]:
-            say(line)
+            say(line, err)
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Indented lines, with names to the left in the first column and figures to the right."""
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return [
+        "  ".join(["", name.ljust(first), *map(str.rjust, figures, others)])
+        for name, *figures in rows
+    ]
+
+
+def json_rows(rows: Iterable[Mapping[str, Any]]) -> list[dict[str, object]]:
+    """The rows of a CSV table, each of which has a PSNR, as JSON can hold them."""
+    return [{**row, "psnr": finite(row["psnr"])} for row in rows]
 
 
 def finite(value: float) -> float | None:
@@ -60,18 +87,23 @@ def layout_text(layout: "Layout", has_alpha: bool) -> str:
 
 
 @contextmanager
-def progress_bar(label: str, quiet: bool) -> Iterator[Progress]:
+def progress_bar(label: str, quiet: bool, counted: bool = False) -> Iterator[Progress]:
     """A bar on a terminal, which is wiped when the work ends; elsewhere, nothing."""
     if quiet or not sys.stderr.isatty():
         yield no_progress
         return
     from tqdm import tqdm
 
-    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
+    tail = "{n}/{total} {elapsed}<{remaining}" if counted else "{elapsed}"
+    layout = "{desc} {percentage:3.0f}%|{bar}| " + tail
     with tqdm(desc=label, total=1, leave=False, bar_format=layout) as bar:
 
         def advance(done: int, total: int) -> None:
             bar.n, bar.total = done, total
             bar.refresh()
 
-        yield advance
+        _bars.append(bar)
+        try:
+            yield advance
+        finally:
+            _bars.clear()

@@ -1,49 +1,85 @@
 """`pcacompress decode`."""
 
+from functools import partial
+from typing import TYPE_CHECKING
+
 import click
 
-from pcacompress.cli import console, params
+from pcacompress.cli import batch, console, params
 from pcacompress.cli.framework import Command
 from pcacompress.text import size_text
 
+if TYPE_CHECKING:
+    from pcacompress.reports import DecodeReport
+
 
 @click.command(cls=Command)
-@click.argument("archive")
-@click.option("-k", type=click.IntRange(1), metavar="K", help="Use only the first K components.")
+@click.argument("archives", metavar="ARCHIVE...", nargs=-1, required=True)
+@click.option(
+    "-k", type=click.IntRange(1), metavar="K", help="Use only the first K components of row PCA."
+)
+@click.option("--format", metavar="NAME", help="png, tif, jpg, webp, ...: for a folder or a pipe.")
 @params.limit_option
+@params.batch_options
 @params.output_options
 def decode(
-    archive: str,
+    archives: tuple[str, ...],
     k: int | None,
+    format: str | None,
     max_pixels: int,
+    jobs: int | None,
+    skip_existing: bool,
     output: str | None,
     force: bool,
     as_json: bool,
     quiet: bool,
 ) -> None:
-    """Rebuild the picture in an archive.
+    """Rebuild the pictures in archives.
 
-    It goes to NAME.decoded.png, or to NAME.decoded.tif where PNG cannot hold it. With -o, the
-    suffix picks the format.
+    Each ARCHIVE is a file, a folder, or - for standard input. A picture goes to NAME.decoded.png,
+    or to NAME.decoded.tif where PNG cannot hold it. With -o, the suffix picks the format.
 
     \b
     Examples:
       pcacompress decode photo.npz
       pcacompress decode photo.npz -k 10 -o rough.jpg
+      pcacompress decode archives -o photos --format jpg
     """
+    if batch.is_batch(archives, skip_existing):
+        from pcacompress.batch.run import decode_many
+
+        many = partial(
+            decode_many,
+            archives,
+            output,
+            k,
+            format=format,
+            max_pixels=max_pixels,
+            force=force,
+            skip_existing=skip_existing,
+            jobs=jobs,
+        )
+        batch.run_batch("decoding", many, _record, as_json, quiet)
+        return
     from pcacompress.decoding import decode_file
 
-    with console.progress_bar("decoding", quiet) as bar:
-        report = decode_file(archive, output, k, max_pixels=max_pixels, force=force, progress=bar)
-    record = {
-        "source": str(report.source),
-        "output": str(report.output),
-        **console.layout_record(report.layout, report.has_alpha),
-        "k": report.k,
-        "bytes": report.size,
-    }
+    with batch.cores(jobs), console.progress_bar("decoding", quiet) as bar:
+        report = decode_file(
+            archives[0], output, k, format=format, max_pixels=max_pixels, force=force, progress=bar
+        )
     facts = [console.layout_text(report.layout, report.has_alpha), size_text(report.size)]
     if report.k:
         facts.append(f"k = {report.k}")
     summary = f"{report.source} -> {report.output} ({', '.join(facts)})"
-    console.show(record, [summary], report.notes, as_json, quiet)
+    console.show(_record(report), [summary], report.notes, as_json, quiet, [report.output])
+
+
+def _record(report: "DecodeReport") -> dict[str, object]:
+    return {
+        "source": str(report.source),
+        "output": str(report.output),
+        "method": report.method,
+        **console.layout_record(report.layout, report.has_alpha),
+        "k": report.k,
+        "bytes": report.size,
+    }

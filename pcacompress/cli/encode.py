@@ -1,19 +1,17 @@
 """`pcacompress encode`."""
 
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from pcacompress.cli import console, params
+from pcacompress.cli import batch, console, params
 from pcacompress.cli.framework import Command
 from pcacompress.options import (
     DEFAULT_QUALITY,
     EncodeSettings,
     MetadataPolicy,
-    Method,
-    Precision,
     ReadSettings,
-    Solver,
 )
 from pcacompress.text import psnr_text, size_text
 
@@ -22,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @click.command(cls=Command)
-@click.argument("image")
+@click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
 @click.option(
     "-q",
     "--quality",
@@ -49,27 +47,27 @@ if TYPE_CHECKING:
 @params.method_option("The patch codec, which is the default, or row PCA.")
 @params.row_options
 @params.reading_options
+@params.batch_options
+@click.option("--skip-if-larger", is_flag=True, help="Write no archive that exceeds its source.")
 @params.output_options
 def encode(
-    image: str,
-    quality: float | None,
-    max_size: str | None,
-    psnr: float | None,
-    k: int | None,
-    variance: float | None,
-    method: Method | None,
-    solver: Solver,
+    images: tuple[str, ...],
     no_center: bool,
-    precision: Precision,
     frame: int | None,
     metadata: MetadataPolicy,
     max_pixels: int,
+    jobs: int | None,
+    skip_existing: bool,
+    skip_if_larger: bool,
     output: str | None,
     force: bool,
     as_json: bool,
     quiet: bool,
+    **chosen: Any,
 ) -> None:
-    """Compress a picture to a .npz archive.
+    """Compress pictures to .npz archives.
+
+    Each IMAGE is a picture, a folder, or - for standard input.
 
     \b
     Examples:
@@ -77,37 +75,52 @@ def encode(
       pcacompress encode photo.jpg --max-size 200kB
       pcacompress encode photo.jpg -k 40
       pcacompress encode scan.tif --variance 99% -o small.npz
+      pcacompress encode photos -o archives -q 60 --skip-existing
     """
-    settings = EncodeSettings(
-        quality=quality,
-        k=k,
-        variance=variance,
-        max_size=max_size,
-        psnr=psnr,
-        method=method,
-        solver=solver,
-        center=not no_center,
-        precision=precision,
-    )
+    settings = EncodeSettings(center=not no_center, **chosen)
     reading = ReadSettings(frame, metadata, max_pixels)
+    if batch.is_batch(images, skip_existing):
+        from pcacompress.batch.run import encode_many
+
+        many = partial(
+            encode_many,
+            images,
+            output,
+            settings,
+            reading,
+            force=force,
+            skip_existing=skip_existing,
+            skip_if_larger=skip_if_larger,
+            jobs=jobs,
+        )
+        batch.run_batch("encoding", many, _record, as_json, quiet)
+        return
     from pcacompress.encoding import encode_file
 
-    with console.progress_bar("encoding", quiet) as progress:
-        report = encode_file(image, output, settings, reading, force=force, progress=progress)
-    console.show(_record(report), _summary(report), report.notes, as_json, quiet)
+    with batch.cores(jobs), console.progress_bar("encoding", quiet) as progress:
+        report = encode_file(
+            images[0],
+            output,
+            settings,
+            reading,
+            force=force,
+            skip_if_larger=skip_if_larger,
+            progress=progress,
+        )
+    console.show(_record(report), _summary(report), report.notes, as_json, quiet, [report.output])
 
 
 def _record(report: "EncodeReport") -> dict[str, object]:
     return {
         "source": str(report.source),
-        "output": str(report.output),
+        "output": str(report.output) if report.written else None,
         "method": report.method,
         **console.layout_record(report.layout, report.has_alpha),
         **(vars(report.rows) if report.rows else {"quality": report.quality}),
         "bytes": report.size,
         "source_bytes": report.source_size,
         "raw_bytes": report.raw_size,
-        "ratio_to_source": report.size / report.source_size if report.source_size else None,
+        "ratio_to_source": report.size / report.source_size,
         "ratio_to_raw": report.size / report.raw_size,
         "bits_per_pixel": report.bits_per_pixel,
         "psnr": console.finite(report.psnr),
@@ -120,12 +133,11 @@ def _summary(report: "EncodeReport") -> list[str]:
     layout = report.layout
     wholes = {"the source file": report.source_size, "the raw pixels": report.raw_size}
     shares = [
-        f"{report.size / size:.1%} of {name} ({size_text(size)})"
-        for name, size in wholes.items()
-        if size
+        f"{report.size / size:.1%} of {name} ({size_text(size)})" for name, size in wholes.items()
     ]
+    output = report.output if report.written else "not written"
     lines = [
-        f"{report.source} -> {report.output} ({console.layout_text(layout, report.has_alpha)})",
+        f"{report.source} -> {output} ({console.layout_text(layout, report.has_alpha)})",
         f"  size     {report.size:,} bytes, {report.bits_per_pixel:.3f} bits per pixel",
         f"  ratio    {', '.join(shares)}",
     ]

@@ -103,6 +103,13 @@ def method_option(description: str) -> Callable[[Function], Function]:
     return click.option("--method", type=_Words(Method), help=description)
 
 
+centre_option = click.option(
+    "--no-center",
+    "--no-centre",
+    "no_center",
+    is_flag=True,
+    help="Keep the mean in the data: a plain truncated SVD.",
+)
 row_options = _together(
     click.option(
         "--solver",
@@ -110,13 +117,7 @@ row_options = _together(
         default="auto",
         help="How to find the components; auto picks by shape and k.",
     ),
-    click.option(
-        "--no-center",
-        "--no-centre",
-        "no_center",
-        is_flag=True,
-        help="Keep the mean in the data: a plain truncated SVD.",
-    ),
+    centre_option,
     click.option(
         "--precision",
         type=_Words(Precision),
@@ -131,13 +132,14 @@ limit_option = click.option(
     metavar="N",
     help=f"Refuse a larger picture (default {DEFAULT_MAX_PIXELS // 10**6}M).",
 )
+frame_option = click.option(
+    "--frame",
+    type=click.IntRange(0),
+    metavar="N",
+    help="The frame of an animation or a stack, counted from 0.",
+)
 reading_options = _together(
-    click.option(
-        "--frame",
-        type=click.IntRange(0),
-        metavar="N",
-        help="The frame of an animation or a stack, counted from 0.",
-    ),
+    frame_option,
     click.option(
         "--metadata",
         type=_Words(MetadataPolicy),
@@ -146,9 +148,20 @@ reading_options = _together(
     ),
     limit_option,
 )
+batch_options = _together(
+    click.option(
+        "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Use N cores; all by default."
+    ),
+    click.option("--skip-existing", is_flag=True, help="Resume: skip files whose output exists."),
+)
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one line of JSON for each file."
+)
 output_options = _together(
-    click.option("-o", "--output", metavar="PATH", help="The file to write, or its folder."),
+    click.option(
+        "-o", "--output", metavar="PATH", help="A file, a folder, or - for standard output."
+    ),
     click.option("-f", "--force", is_flag=True, help="Overwrite an existing output."),
-    click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object."),
+    json_option,
     click.option("--quiet", is_flag=True, help="Print nothing but errors."),
 )

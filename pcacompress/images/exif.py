@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -60,14 +61,21 @@ def descriptive_block(exif: Image.Exif) -> bytes | None:
     return _block(_only(exif, DESCRIPTIVE_TAGS), camera, exif.get_ifd(IFD.GPSInfo))
 
 
+def has_position(metadata: Metadata) -> bool:
+    """Whether the EXIF or the XMP says where the picture was taken."""
+    with suppress(Exception):  # damaged EXIF, or none
+        position = parse(metadata.exif or b"").get_ifd(IFD.GPSInfo)
+        if GPS.GPSLatitude in position or GPS.GPSLongitude in position:
+            return True
+    return b"GPSLatitude" in (metadata.xmp or b"")
+
+
 def apply_policy(metadata: Metadata, policy: MetadataPolicy) -> tuple[Metadata, list[str]]:
     """The metadata to store with upright pixels, and notes on what was left out."""
-    located = b"GPSLatitude" in (metadata.xmp or b"")
     exif, notes = None, []
     try:
         if metadata.exif:
             tags = parse(metadata.exif)
-            located |= bool({GPS.GPSLatitude, GPS.GPSLongitude} & set(tags.get_ifd(IFD.GPSInfo)))
             if policy == "safe":
                 camera = _only(tags.get_ifd(IFD.Exif), _SAFE_CAMERA_TAGS)
                 exif = _block(_only(tags, _SAFE_MAIN_TAGS), camera, {})
@@ -78,7 +86,7 @@ def apply_policy(metadata: Metadata, policy: MetadataPolicy) -> tuple[Metadata, 
     if policy == "all":
         xmp = metadata.xmp and _XMP_ORIENTATION.sub(rb"\g<1>1", metadata.xmp)
         return replace(metadata, exif=exif, xmp=xmp), notes
-    if located:
+    if has_position(metadata):
         notes.append("the GPS position was dropped (--metadata all keeps it)")
     return replace(metadata, exif=exif, xmp=None), notes
 

@@ -2,12 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from pcacompress.layout import Layout, Pixels
 
 PNG_COLOUR_CHUNKS = ("gAMA", "cHRM", "sRGB", "cICP")
+METADATA_NAMES = {
+    "icc": "colour profile",
+    "png_colour": "gamma and colour space",
+    "exif": "EXIF",
+    "xmp": "XMP",
+    "dpi": "dpi",
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,16 @@ class Metadata:
     xmp: bytes | None = None
     dpi: tuple[float, float] | None = None  # across, down
     png_colour: Mapping[str, bytes] = field(default_factory=dict)
+
+    def kinds(self) -> dict[str, str]:
+        """The fields that hold something, with their names for people."""
+        return {kind: name for kind, name in METADATA_NAMES.items() if getattr(self, kind)}
+
+    def pillow_options(self) -> dict[str, Any]:
+        """As Pillow has it in `info`, and takes it in `save`."""
+        exif = self.exif and b"Exif\0\0" + self.exif
+        options = {"icc_profile": self.icc, "exif": exif, "xmp": self.xmp, "dpi": self.dpi}
+        return {name: value for name, value in options.items() if value}
 
 
 @dataclass(frozen=True)

@@ -12,18 +12,11 @@ import numpy as np
 from PIL import Image
 
 from pcacompress.errors import ImageError, OptionError
-from pcacompress.images.picture import Metadata, Picture
+from pcacompress.images.picture import METADATA_NAMES, Metadata, Picture
 from pcacompress.layout import DTYPES, Layout
 
 _LOSSY_QUALITY = 95
 _PNG_IHDR_END = 33
-_METADATA_NAMES = {
-    "icc": "colour profile",
-    "png_colour": "gamma and colour space",
-    "exif": "EXIF",
-    "xmp": "XMP",
-    "dpi": "dpi",
-}
 
 
 @dataclass(frozen=True)
@@ -49,11 +42,7 @@ class OutputFormat:
 
     def notes(self, metadata: Metadata) -> tuple[str, ...]:
         """What writing in this format loses."""
-        lost = [
-            name
-            for kind, name in _METADATA_NAMES.items()
-            if getattr(metadata, kind) and kind not in self.metadata
-        ]
+        lost = [name for kind, name in metadata.kinds().items() if kind not in self.metadata]
         left_out = lost and f"left out of the {self.name}: {', '.join(lost)}; .png keeps all"
         return tuple(note for note in (self.loss, left_out) if note)
 
@@ -144,10 +133,7 @@ def _write_pnm(picture: Picture) -> bytes:
 
 
 def _write_pillow(name: str, picture: Picture, **options: Any) -> bytes:
-    metadata = picture.metadata
-    exif = metadata.exif and b"Exif\0\0" + metadata.exif
-    extras = {"icc_profile": metadata.icc, "exif": exif, "xmp": metadata.xmp, "dpi": metadata.dpi}
-    options |= {key: value for key, value in extras.items() if value}
+    options |= picture.metadata.pillow_options()
     stream = io.BytesIO()
     Image.fromarray(picture.to_array()).save(stream, name, **options)
     return stream.getvalue()
@@ -167,7 +153,7 @@ _TIFF = OutputFormat(
 )
 _PNM = OutputFormat("PNM", _write_pnm, _UP_TO_16)
 _FORMATS = {
-    ".png": OutputFormat("PNG", write_png, _UP_TO_16, True, tuple(_METADATA_NAMES), 1_000_000),
+    ".png": OutputFormat("PNG", write_png, _UP_TO_16, True, tuple(METADATA_NAMES), 1_000_000),
     ".tif": _TIFF,
     ".tiff": _TIFF,
     ".jpg": _JPEG,

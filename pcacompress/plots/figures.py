@@ -15,6 +15,7 @@ from pcacompress.images.write import write_png
 from pcacompress.text import escaped, printable
 
 DPI = 100
+MARGIN = 36
 INK, FAINT_INK = "#1a1a1a", "#555555"
 _FONT = "DejaVu Sans"  # it comes with matplotlib
 _SUFFIXES = (".png", ".pdf", ".svg")
@@ -47,7 +48,14 @@ def write(figure: Figure, x: float, y: float, text: str, size: float, **style: A
     return figure.text(x / width, 1 - y / height, text, size=size * 72 / DPI, **style)
 
 
-def shorten(text: Text, room: float) -> None:
+def write_heading(figure: Figure, title: str, subtitle: str) -> None:
+    """The two lines at the top of every figure."""
+    room = figure.get_figwidth() * DPI - 2 * MARGIN
+    _shorten(write(figure, MARGIN, 58, title, 38), room)
+    _shorten(write(figure, MARGIN, 96, subtitle, 23, color=FAINT_INK), room)
+
+
+def _shorten(text: Text, room: float) -> None:
     """Cut the middle out of a text until it is at most `room` pixels wide."""
     whole = text.get_text()
     half = len(whole) // 2

@@ -12,10 +12,11 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import NDArray
 from PIL import Image
 
-from pcacompress.plots.figures import DPI, FAINT_INK, shorten, write
-from pcacompress.previews import tile_size
+from pcacompress.layout import Layout
+from pcacompress.plots.figures import DPI, FAINT_INK, MARGIN, write, write_heading
+from pcacompress.previews import View, tile_size
 
-_MARGIN, _GAP, _INSET = 36, 20, 10
+_GAP, _INSET = 20, 10
 _HEAD, _CAPTION, _FOOT = 122, 70, 50
 _NARROWEST_CELL, _NARROWEST_SHEET = 290, 1280
 _EDGE_GREY = 190
@@ -54,6 +55,17 @@ class _Backdrop(Artist):
         context.restore()
 
 
+def view_text(layout: Layout, view: View) -> str:
+    """For a subtitle: the picture's size, the part that is shown, and any range of deep data."""
+    text, rows, across = f"{layout.width} × {layout.height} pixels", view.rows, view.columns
+    size = across.stop - across.start, rows.stop - rows.start
+    if size != (layout.width, layout.height):
+        text += f"; {size[0]} × {size[1]} detail at {across.start}, {rows.start}"
+    if layout.dtype.name != "uint8":
+        text += f"; {layout.dtype.name} from {layout.low:g} to {layout.high:g}"
+    return text
+
+
 def contact_sheet(
     tiles: Sequence[Tile], columns: int, title: str, subtitle: str, footnote: str
 ) -> Figure:
@@ -64,21 +76,20 @@ def contact_sheet(
     columns = min(columns, len(tiles))
     cell = max(width, _NARROWEST_CELL)
     across, down = cell + _GAP, height + _CAPTION + _GAP
-    sheet_width = max(2 * _MARGIN + columns * across - _GAP, _NARROWEST_SHEET)
+    sheet_width = max(2 * MARGIN + columns * across - _GAP, _NARROWEST_SHEET)
     sheet_height = _HEAD + math.ceil(len(tiles) / columns) * down + _FOOT
     figure = Figure((sheet_width / DPI, sheet_height / DPI), DPI, facecolor="white")
     canvas = np.full((sheet_height, sheet_width, 4), 255, np.uint8)
     for index, tile in enumerate(tiles):
-        x, y = _MARGIN + index % columns * across, _HEAD + index // columns * down
+        x, y = MARGIN + index % columns * across, _HEAD + index // columns * down
         left = x + (cell - width) // 2
         canvas[y - 1 : y + height + 1, left - 1 : left + width + 1, :3] = _EDGE_GREY
         enlarged = Image.fromarray(tile.pixels).resize((width, height), Image.Resampling.NEAREST)
         canvas[y : y + height, left : left + width] = enlarged.convert("RGBA")
         _caption(figure, tile, x + _INSET, y + height, cell - 2 * _INSET)
     figure.add_artist(_Backdrop(canvas))
-    shorten(write(figure, _MARGIN, 58, title, 38), sheet_width - 2 * _MARGIN)
-    write(figure, _MARGIN, 96, subtitle, 23, color=FAINT_INK)
-    write(figure, _MARGIN, sheet_height - 28, footnote, 19, color=FAINT_INK)
+    write_heading(figure, title, subtitle)
+    write(figure, MARGIN, sheet_height - 28, footnote, 19, color=FAINT_INK)
     return figure
 
 

@@ -3,29 +3,38 @@
 from matplotlib.figure import Figure
 
 from pcacompress.options import check_whole
-from pcacompress.plots.sheet import Tile, contact_sheet
-from pcacompress.sweep import Sweep, SweepPoint
+from pcacompress.plots.sheet import Tile, contact_sheet, view_text
+from pcacompress.sweep import QualityPoint, Sweep, SweepPoint
 from pcacompress.text import psnr_text, size_text
 
 
-def sweep_sheet(sweep: Sweep, columns: int = 6, title: str = "Row PCA") -> Figure:
-    """A matplotlib figure with one labelled tile for each rank."""
+def sweep_sheet(
+    sweep: Sweep[SweepPoint] | Sweep[QualityPoint], columns: int = 6, title: str = "PCA"
+) -> Figure:
+    """A matplotlib figure with one labelled tile for each rank or quality."""
     check_whole("columns", columns)
-    layout, rows, across = sweep.layout, sweep.view.rows, sweep.view.columns
-    subtitle = f"{layout.width} × {layout.height} pixels, k components per channel"
-    size = across.stop - across.start, rows.stop - rows.start
-    if size != (layout.width, layout.height):
-        subtitle += f"; {size[0]} × {size[1]} detail at {across.start}, {rows.start}"
-    if layout.dtype.name != "uint8":
-        subtitle += f"; {layout.dtype.name} from {layout.low:g} to {layout.high:g}"
-    footnote = "ratio = k(M+N)/(MN). Size and PSNR are of the whole archive."
-    if any(point.estimated for point in sweep.points):
+    subtitle = view_text(sweep.layout, sweep.view)
+    footnote = "Size and PSNR are of the whole archive."
+    ranks = [point for point in sweep.points if isinstance(point, SweepPoint)]
+    if ranks:
+        subtitle += "; k components per channel"
+        footnote = f"ratio = k(M+N)/(MN). {footnote}"
+    else:
+        subtitle += "; the patch codec at quality q"
+        footnote = f"bpp = bits per pixel. {footnote}"
+    if any(point.estimated for point in ranks):
         footnote += "  ≈ marks an estimate, within 2% of encode -k."
     tiles = [_tile(point) for point in sweep.points]
     return contact_sheet(tiles, columns, title, subtitle, footnote)
 
 
-def _tile(point: SweepPoint) -> Tile:
+def _tile(point: SweepPoint | QualityPoint) -> Tile:
+    if isinstance(point, QualityPoint):
+        return Tile(
+            point.preview,
+            heading=(f"q = {point.quality}", psnr_text(point.psnr, decimals=1)),
+            detail=(f"{point.bits_per_pixel:#.3g} bpp", size_text(point.size)),
+        )
     about = "≈" if point.estimated else ""
     return Tile(
         point.preview,

@@ -107,7 +107,7 @@ def _analyse(
     values = np.array([pca.singular_values_ for pca, _ in fits])
     total = sum(pca.total_variance_ for pca, _ in fits) * max(layout.width - 1, 1)
     rank = int((values.max(axis=0) > _NEGLIGIBLE * factors.pixel_step).sum())
-    complete = rank < k or k == min(layout.height, layout.width - settings.center)
+    complete = rank < k or k >= min(layout.height, layout.width - settings.center)
     rank = max(rank, 1)
     return Analysis(factors.first(rank), values[:, :rank] ** 2, total, solver, complete)
 

@@ -42,12 +42,18 @@ class Factors:
         return Factors(basis, coefficients, self.mean[:, rows], self.pixel_step)
 
 
+def stored_rank(array: Callable[[str], NDArray[Any]], layout: Layout) -> int:
+    """An archive's k, from one of its smallest arrays."""
+    k = array("U_k_scale").size // layout.channels
+    if not 1 <= k <= min(layout.height, layout.width):
+        raise damaged("its number of components does not fit the picture's size")
+    return k
+
+
 def read_factors(array: Callable[[str], NDArray[Any]], layout: Layout) -> Factors:
     """Scale and check the stored arrays, which `array` gives by name."""
     height, width, channels = layout.shape
-    k = array("U_k_scale").size // channels
-    if not 1 <= k <= min(height, width):
-        raise damaged("its number of components does not fit the picture's size")
+    k = stored_rank(array, layout)
 
     def shaped(name: str, shape: tuple[int, ...]) -> NDArray[Any]:
         values = array(name)

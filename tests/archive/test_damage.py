@@ -5,12 +5,13 @@ import os
 import random
 import tracemalloc
 import zipfile
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from pcacompress import PCACompressError, decode, encode
+from pcacompress import PCACompressError, archive_info, decode, encode
 from pcacompress.archive import read_archive
 from tests.pictures import assert_same, noise, photo, saved, screenshot
 
@@ -86,6 +87,8 @@ def survivors(name, mutation):
         for _ in range(count):
             mutant = mutation(archive, chance)
             try:
+                with suppress(PCACompressError):
+                    archive_info(mutant, max_pixels=MAX_PIXELS)
                 yield mutant, decode(mutant, max_pixels=MAX_PIXELS)
             except PCACompressError as error:
                 refused += 1

@@ -12,6 +12,7 @@ from PIL import Image
 
 import pcacompress
 from pcacompress import decode, psnr
+from pcacompress.cli import program
 from tests.pictures import assert_same, noise, photo, saved
 
 
@@ -79,6 +80,8 @@ def test_deep_data_states_its_peak_and_comes_back_as_tiff(run):
         (["decode", "a.npz"], "a.decoded.png"),
         (["sweep", "photo.png", "--grid", "1x1"], "photo.sweep.png"),
         (["sweep", "photo.png", "--grid", "1x1", "--csv"], "photo.sweep.csv"),
+        (["spectrum", "photo.png"], "photo.spectrum.png"),
+        (["compare", "photo.png"], "photo.compare.png"),
     ],
 )
 def test_only_force_overwrites_and_never_the_input(run, command, output):
@@ -106,6 +109,23 @@ def test_only_force_overwrites_and_never_the_input(run, command, output):
         ("encode photo.png -k 1 -o other.jpg", 2, "use .npz"),
         ("encode photo.png -k 2 --variance 0.5", 2, "not both"),
         ("encode photo.png --variance 95", 2, "write 95%"),
+        ("encode photo.png -q 50 -k 2", 2, "not both"),
+        ("encode photo.png -q 50 --method rows", 2, "patch method"),
+        ("encode photo.png -k 2 --method patch", 2, "row PCA"),
+        ("encode photo.png -q 101", 2, "1 to 100"),
+        ("encode photo.png -q high", 2, "--quality"),
+        ("encode photo.png --max-size big", 2, "200kB"),
+        ("encode photo.png --max-size 100", 1, "photo.png: it does not fit in 100 bytes"),
+        ("encode photo.png - -o out", 2, "one file"),
+        ("encode . -f --skip-existing", 2, "not both"),
+        ("encode . -o text.jpg", 1, "need a folder"),
+        ("decode . --format doc", 2, "png"),
+        ("info photo.png", 1, "did you mean `encode`"),
+        ("spectrum text.jpg", 1, "text.jpg: not a picture"),
+        ("compare cut.jpg", 1, "cut.jpg: this JPEG"),
+        ("compare photo.png text.jpg", 1, "text.jpg: not a picture"),
+        ("compare photo.png photo.png --max-size 1k", 2, "own size"),
+        ("sweep photo.png --method patch --max-k 5", 2, "max-k belongs to row PCA"),
         ("encode", 2, "IMAGE"),
         ("encdoe photo.png", 2, "No such command"),
         ("sweep photo.png --grid 5", 2, "5x6"),
@@ -128,7 +148,11 @@ def test_awkward_names_work_in_every_command(run, stem):
     assert stem in run("encode", f"{stem}.png", "-k", 2)
     run("decode", f"{stem}.npz")
     run("sweep", "--grid", "1x1", f"{stem}.png")
-    assert names() == [stem + end for end in (".decoded.png", ".npz", ".png", ".sweep.png")]
+    run("info", f"{stem}.npz")
+    run("spectrum", f"{stem}.png")
+    run("compare", f"{stem}.png", f"{stem}.npz", "--crop")
+    ends = ".compare.png", ".decoded.png", ".npz", ".png", ".spectrum.png", ".sweep.png"
+    assert names() == [stem + end for end in ends]
 
 
 def test_a_name_cannot_act_on_the_terminal(run):
@@ -160,7 +184,7 @@ def test_ctrl_c_leaves_nothing(run, monkeypatch):
     assert names() == ["photo.png"]
 
 
-@pytest.mark.parametrize("arguments", ["--help", "encode --help", "decode -h", "sweep --help"])
+@pytest.mark.parametrize("arguments", ["--help", *(f"{name} -h" for name in program.commands)])
 def test_help_has_examples_and_does_not_load_numpy(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "pcacompress", *arguments.split()]
     result = subprocess.run(command, capture_output=True, text=True, check=True)

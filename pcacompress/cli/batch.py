@@ -1,0 +1,75 @@
+"""What `encode` and `decode` share when they are given many files or a folder."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pcacompress.cli import console
+from pcacompress.text import size_text
+
+if TYPE_CHECKING:
+    from pcacompress.reports import Outcome, Totals
+
+
+def is_batch(sources: Sequence[str], skip_existing: bool) -> bool:
+    """One file gets a full summary; anything else gets totals."""
+    is_folder = sources[0] != "-" and Path(sources[0]).is_dir()
+    return len(sources) > 1 or is_folder or skip_existing
+
+
+def cores(jobs: int | None) -> AbstractContextManager[None]:
+    """Hold the work on a single file to --jobs."""
+    from pcacompress.threads import limited_threads
+
+    return limited_threads(jobs) if jobs else nullcontext()
+
+
+def run_batch(
+    label: str,
+    many: Callable[..., "Totals"],
+    record: Callable[[Any], Mapping[str, object]],
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    """Call `many` under one bar, print what it does, and exit with 1 if any file failed."""
+    notes: Counter[str] = Counter()
+    first_with: dict[str, Path] = {}
+
+    def each(outcome: "Outcome") -> None:
+        report = outcome.report
+        if outcome.status == "failed":
+            console.say(f"Error: {outcome.reason}", err=True)
+        if as_json:
+            facts = record(report) if report else {"source": str(outcome.source)}
+            facts = {**facts, "status": outcome.status, "reason": outcome.reason}
+            console.show(facts, [], report.notes if report else [], as_json, quiet)
+        for note in report.notes if report else ():
+            notes[note] += 1
+            first_with.setdefault(note, outcome.source)
+
+    with console.progress_bar(label, quiet, counted=True) as progress:
+        totals = many(each=each, progress=progress)
+    if not quiet and not as_json:
+        for note, count in notes.items():
+            others = f" and {count - 1:,} more" if count > 1 else ""
+            console.say(f"note: {first_with[note]}{others}: {note}")
+        console.say(_summary(totals))
+    if totals.failures:
+        click.get_current_context().exit(1)
+
+
+def _summary(totals: "Totals") -> str:
+    written = f"{totals.written:,} written"
+    if totals.written:
+        sizes = f"{size_text(totals.source_size)} -> {size_text(totals.size)}"
+        written += f" ({sizes}, {totals.size / totals.source_size:.1%})"
+    others = {
+        "skipped": totals.skipped,
+        "failed": len(totals.failures),
+        "passed over": totals.passed_over,
+    }
+    return ", ".join([written, *(f"{count:,} {name}" for name, count in others.items() if count)])

@@ -1,0 +1,109 @@
+"""`pcacompress compare`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from pcacompress.cli import console, figures, params
+from pcacompress.errors import OptionError
+from pcacompress.files import check_outputs
+from pcacompress.options import Crop, ReadSettings
+from pcacompress.text import psnr_text
+
+if TYPE_CHECKING:
+    from pcacompress.compare import Comparison
+
+
+@click.command(cls=figures.FigureCommand)
+@click.argument("image")
+@click.argument("other", required=False)
+@click.option(
+    "--max-size",
+    type=params.size,
+    metavar="SIZE",
+    help="The size for every codec; by default, about that of a plain encode.",
+)
+@figures.crop_option
+@figures.csv_option
+@params.frame_option
+@params.limit_option
+@params.output_options
+def compare(
+    image: str,
+    other: str | None,
+    max_size: str | None,
+    crop: Crop | None,
+    table: str | None,
+    frame: int | None,
+    max_pixels: int,
+    output: str | None,
+    force: bool,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    """Compare PCA with JPEG, WebP and AVIF at equal size.
+
+    It prints a table, and draws enlarged crops in NAME.compare.png. Given OTHER, an archive or a
+    picture, it measures that against IMAGE instead, and draws only with -o, --crop or --csv.
+
+    \b
+    Examples:
+      pcacompress compare photo.jpg --max-size 50kB
+      pcacompress compare photo.jpg photo.npz
+    """
+    if other is not None and max_size is not None:
+        raise OptionError("--max-size is for comparing codecs; a second file has its own size")
+    reading, outputs = ReadSettings(frame, "all", max_pixels), None
+    if other is None or (output, crop, table) != (None, None, None):
+        outputs = figures.Outputs.checked(image, output, "compare", table, force)
+        check_outputs(outputs.paths, other or image, force)
+    from pcacompress.compare import compare_codecs, compare_with
+
+    with console.progress_bar("comparing", quiet) as progress:
+        if other is None:
+            found = compare_codecs(image, max_size, reading, crop=crop or "auto", progress=progress)
+        else:
+            found = compare_with(image, other, reading, crop=crop or "auto")
+        rows = _rows(found)
+        if outputs:
+            from pcacompress.plots.compare import comparison_sheet
+
+            outputs.write(comparison_sheet(found, outputs.title), rows)
+    record = {
+        **(outputs.record if outputs else {"source": image, "output": None, "csv": None}),
+        "other": other,
+        "max_size": found.max_size,
+        "peak": found.layout.peak,
+        "entries": console.json_rows(rows),
+    }
+    heading = outputs.heading if outputs else image
+    heading += f" (against {other})" if other else f" (at most {found.max_size:,} bytes each)"
+    paths = outputs.paths if outputs else []
+    console.show(record, [heading, *_table(found)], found.notes, as_json, quiet, paths)
+
+
+def _rows(found: "Comparison") -> list[dict[str, object]]:
+    return [
+        {
+            "name": entry.name,
+            "setting": entry.setting,
+            "bytes": entry.size,
+            "psnr": entry.psnr,
+            "ssim": entry.ssim,
+            "fits": found.fits(entry),
+        }
+        for entry in found.entries
+    ]
+
+
+def _table(found: "Comparison") -> list[str]:
+    rows = [
+        (
+            f"{entry.name}, {entry.setting}" if entry.setting else entry.name,
+            f"{entry.size:,}",
+            psnr_text(entry.psnr),
+            f"{entry.ssim:.4f}",
+        )
+        for entry in found.entries
+    ]
+    return console.table([("", "bytes", "PSNR", "SSIM"), *rows])

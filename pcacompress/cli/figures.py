@@ -1,0 +1,121 @@
+"""What the commands that draw share: optional values, and writing a figure with its numbers."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pcacompress.cli import params
+from pcacompress.cli.framework import Command
+from pcacompress.files import STANDARD_OUTPUT, check_outputs, output_path, write_outputs
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_BESIDE_FIGURE = ""  # the value of a bare --csv
+
+csv_option = click.option(
+    "--csv",
+    "table",
+    is_flag=False,
+    flag_value=_BESIDE_FIGURE,
+    metavar="[PATH]",
+    help="Also write the numbers, by default beside the figure.",
+)
+crop_option = click.option(
+    "--crop",
+    type=params.crop,
+    is_flag=False,
+    flag_value="auto",
+    metavar="[X,Y[,W,H]]",
+    help="The detail to show: the busiest, one centred on X,Y, or a given window.",
+)
+
+
+class FigureCommand(Command):
+    """The values of --crop and --csv are optional, so neither may swallow the picture's name."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for index, (arg, following) in enumerate(pairwise(args)):
+            is_picture = _names_a_file([following]) and not following.lower().endswith(".csv")
+            if arg == "--crop" and not re.fullmatch(r"[\d ,x×+]+|auto", following, re.IGNORECASE):
+                args[index] = "--crop=auto"
+            elif arg == "--csv" and is_picture and not _names_a_file(args[:index]):
+                args[index] = f"--csv={_BESIDE_FIGURE}"
+        return super().parse_args(ctx, args)
+
+
+def _names_a_file(args: list[str]) -> bool:
+    return any(map(os.path.isfile, args))
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where a command's figure and numbers go."""
+
+    source: str
+    figure: Path
+    table: Path | None
+    force: bool
+
+    @classmethod
+    def checked(
+        cls, source: str, output: str | None, kind: str, table: str | None, force: bool
+    ) -> "Outputs":
+        """Name them after the source and `kind`, and refuse bad ones before the work."""
+        figure = output_path(source, output, f".{kind}.png")
+        beside = "-" if figure == STANDARD_OUTPUT else figure
+        numbers = None if table is None else output_path(beside, table or None, ".csv")
+        outputs = cls(source, figure, numbers, force)
+        check_outputs(outputs.paths, source, force)
+        from pcacompress.plots.figures import check_figure_suffix
+
+        check_figure_suffix(outputs._suffix)
+        return outputs
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for path in (self.figure, self.table) if path]
+
+    @property
+    def title(self) -> str:
+        return "Standard input" if self.source == "-" else Path(self.source).name
+
+    @property
+    def heading(self) -> str:
+        return f"{self.source} -> {', '.join(map(str, self.paths))}"
+
+    @property
+    def record(self) -> dict[str, object]:
+        return {
+            "source": self.source,
+            "output": str(self.figure),
+            "csv": self.table and str(self.table),
+        }
+
+    @property
+    def _suffix(self) -> str:
+        return ".png" if self.figure == STANDARD_OUTPUT else self.figure.suffix
+
+    def write(self, figure: "Figure", rows: Sequence[Mapping[str, object]]) -> None:
+        from pcacompress.plots.figures import figure_bytes
+
+        contents = {self.figure: figure_bytes(figure, self._suffix)}
+        if self.table:
+            contents[self.table] = _csv(rows)
+        write_outputs(contents, self.source, self.force)
+
+
+def _csv(rows: Sequence[Mapping[str, object]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue().encode()

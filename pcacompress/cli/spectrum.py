@@ -1,0 +1,69 @@
+"""`pcacompress spectrum`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from pcacompress.cli import console, figures, params
+from pcacompress.options import ReadSettings
+
+if TYPE_CHECKING:
+    from pcacompress.spectrum import Spectrum
+
+
+@click.command(cls=figures.FigureCommand)
+@click.argument("image")
+@figures.csv_option
+@params.centre_option
+@params.frame_option
+@params.limit_option
+@params.output_options
+def spectrum(
+    image: str,
+    table: str | None,
+    no_center: bool,
+    frame: int | None,
+    max_pixels: int,
+    output: str | None,
+    force: bool,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    """Plot the singular values, and find the k to use.
+
+    It gives the k that keeps 90, 95 and 99% of the variance. The plot goes to NAME.spectrum.png.
+    With -o, it may be a PNG, a PDF or an SVG.
+
+    \b
+    Examples:
+      pcacompress spectrum photo.jpg
+      pcacompress spectrum photo.jpg --csv -o spectrum.pdf
+    """
+    reading = ReadSettings(frame, "all", max_pixels)
+    outputs = figures.Outputs.checked(image, output, "spectrum", table, force)
+    from pcacompress.plots.spectrum import spectrum_plot
+    from pcacompress.spectrum import SHARES, singular_spectrum
+
+    with console.progress_bar("decomposing", quiet) as progress:
+        found = singular_spectrum(image, reading, center=not no_center, progress=progress)
+        outputs.write(spectrum_plot(found, outputs.title), _rows(found))
+    needed = {
+        channel or "all": {f"{share:.0%}": found.k_for(share, channel) for share in SHARES}
+        for channel in (*found.channels, None)
+    }
+    rows = [(name, *map(str, ranks.values())) for name, ranks in needed.items()]
+    shown = rows if len(found.channels) > 1 else rows[:1]
+    lines = [outputs.heading, *console.table([("k needed for", *needed["all"]), *shown])]
+    console.show({**outputs.record, "k": needed}, lines, found.notes, as_json, quiet, outputs.paths)
+
+
+def _rows(found: "Spectrum") -> list[dict[str, object]]:
+    columns = {}
+    for channel, values in zip(found.channels, found.singular_values, strict=True):
+        columns[f"{channel}_singular_value"] = values.tolist()
+        columns[f"{channel}_variance_kept"] = found.cumulative_variance(channel).tolist()
+    columns["variance_kept"] = found.cumulative_variance().tolist()
+    return [
+        {"k": k, **dict(zip(columns, row, strict=True))}
+        for k, row in enumerate(zip(*columns.values(), strict=True), 1)
+    ]

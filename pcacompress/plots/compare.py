@@ -1,0 +1,27 @@
+"""The sheet of a comparison."""
+
+from matplotlib.figure import Figure
+
+from pcacompress.compare import Comparison, Entry
+from pcacompress.plots.sheet import Tile, contact_sheet, view_text
+from pcacompress.text import psnr_text, size_text
+
+_COLUMNS = 3
+
+
+def comparison_sheet(comparison: Comparison, title: str = "Comparison") -> Figure:
+    """A matplotlib figure of one enlarged crop: the original, then each entry."""
+    subtitle = view_text(comparison.layout, comparison.view)
+    if comparison.max_size is not None:
+        subtitle += f"; at most {size_text(comparison.max_size)} each"
+    tiles = [Tile(comparison.original, ("original", ""), ("", ""))]
+    tiles += [_tile(entry, comparison.fits(entry)) for entry in comparison.entries]
+    footnote = "Size is of the whole file. PSNR and luma SSIM are of the whole picture."
+    return contact_sheet(tiles, _COLUMNS, title, subtitle, footnote)
+
+
+def _tile(entry: Entry, fits: bool) -> Tile:
+    size = "" if entry.size is None else size_text(entry.size) + ("" if fits else ", over")
+    return Tile(
+        entry.preview, (entry.name, psnr_text(entry.psnr)), (size, f"SSIM {entry.ssim:.3f}")
+    )

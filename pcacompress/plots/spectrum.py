@@ -1,0 +1,71 @@
+"""The plot of a spectrum."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
+
+from pcacompress.plots.figures import DPI, FAINT_INK, INK, write_heading
+from pcacompress.spectrum import SHARES, Spectrum
+
+_WIDTH, _HEIGHT = 1500, 720
+_FONT_POINTS = 14
+# The dashes tell the channels apart for readers who cannot see their colours.
+_STYLES = {
+    "grey": (INK, "-"),
+    "red": ("#d1362f", "-"),
+    "green": ("#1b8a4b", "--"),
+    "blue": ("#2361c9", "-."),
+}
+_MOST_DOTS = 40
+
+
+def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
+    """A matplotlib figure of the singular values, beside the variance that each k keeps."""
+    figure = Figure((_WIDTH / DPI, _HEIGHT / DPI), DPI, facecolor="white")
+    edges = {"left": 0.075, "right": 0.975, "bottom": 0.11, "top": 0.82, "wspace": 0.2}
+    values, shares = figure.subplots(1, 2, gridspec_kw=edges)
+    ranks = np.arange(1, spectrum.singular_values.shape[1] + 1)
+    for name, singular in zip(spectrum.channels, spectrum.singular_values, strict=True):
+        colour, dashes = _STYLES[name]
+        style = {"color": colour, "ls": dashes, "lw": 2, "marker": "o" * (len(ranks) <= _MOST_DOTS)}
+        values.plot(ranks[singular > 0], singular[singular > 0], label=name, **style)
+        shares.plot(ranks, spectrum.cumulative_variance(name), **style)
+    if spectrum.singular_values.any():
+        values.set_yscale("log")
+    else:
+        values.set_yticks([])
+        values.text(0.5, 0.5, "all are 0", size=18, ha="center", transform=values.transAxes)
+    _mark_shares(shares, spectrum)
+    _label(values, "component", "singular value", len(ranks))
+    _label(shares, "k, the components kept", "variance kept", len(ranks))
+    values.legend(fontsize=_FONT_POINTS, loc="upper right")
+    layout = spectrum.layout
+    subtitle = f"{layout.width} × {layout.height} pixels, row PCA of each channel"
+    write_heading(figure, title, subtitle)
+    return figure
+
+
+def _mark_shares(axes: Axes, spectrum: Spectrum) -> None:
+    together = spectrum.cumulative_variance()
+    for share, marker in zip(SHARES, "osD", strict=True):
+        k = spectrum.k_for(share)
+        axes.axhline(share, color=FAINT_INK, lw=0.8, ls=":")
+        axes.plot(k, together[k - 1], marker, color=INK, ms=9, label=f"{share:.0%} needs k = {k}")
+    heading = "all channels together" if len(spectrum.channels) > 1 else None
+    axes.legend(title=heading, title_fontsize=_FONT_POINTS, fontsize=16, loc="lower right")
+    axes.set_ylim(max(axes.get_ylim()[0], 0), 1.01)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _label(axes: Axes, across: str, up: str, count: int) -> None:
+    axes.set_xscale("log")
+    axes.set_xlim(0.9, max(count, 2) * 1.1)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if count < 2000 else (1,)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set_xlabel(across, size=_FONT_POINTS + 2)
+    axes.set_ylabel(up, size=_FONT_POINTS + 2)
+    axes.tick_params(which="both", labelsize=_FONT_POINTS)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
