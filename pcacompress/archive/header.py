@@ -5,7 +5,6 @@ import struct
 import zlib
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Literal
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from pcacompress.errors import ArchiveError, LimitError, damaged
 from pcacompress.fields import Cursor, varint
 from pcacompress.images.picture import PNG_COLOUR_CHUNKS, Metadata
 from pcacompress.layout import DTYPES, Layout, range_fault
-
-Method = Literal["rows", "patch"]
+from pcacompress.options import Method
 
 FORMAT_VERSION = 1
 MAX_METADATA_BYTES = 1 << 25  # for each of the profile, EXIF and XMP

@@ -4,7 +4,7 @@ import numpy as np
 
 from pcacompress.patch import means, squares
 from pcacompress.patch.model import Bases, Model
-from pcacompress.patch.shapes import CELL, CHAIN, SIZES, Floats
+from pcacompress.patch.shapes import CELL, CHAIN, SIZES, WIDEST_MEAN, Floats
 from pcacompress.patch.synthesis import basis_runs
 from pcacompress.patch.tree import Tree
 
@@ -17,7 +17,7 @@ def project(spectra: Floats, bases: Bases, basis: int) -> Floats:
 
 
 def analyse(blocks: Floats, tree: Tree, model: Model) -> tuple[Floats, float]:
-    """The flat array of unquantised slots, and the mean at the root."""
+    """The flat array of unquantised slots, and the plane's mean times WIDEST_MEAN."""
     spectra = leaf_spectra(blocks, tree, model.lapped)
     root, details = _pyramid(spectra, tree)
     slots = np.zeros(tree.starts[-1], np.float32)
@@ -39,7 +39,7 @@ def analyse(blocks: Floats, tree: Tree, model: Model) -> tuple[Floats, float]:
         for basis, run in basis_runs(level.bases):
             own[run, : size * size] = project(spectra[size][run], model.bases[size], basis)
         own[:, 0] = 0
-    return slots, root
+    return slots, root * WIDEST_MEAN / tree.levels[0].size
 
 
 def leaf_spectra(pixels: Floats, tree: Tree, lapped: bool) -> dict[int, Floats]:

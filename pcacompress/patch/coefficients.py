@@ -25,7 +25,7 @@ class Band:
 
     index: int
     asked: Indices
-    inputs: Floats
+    inputs: Bytes
     odds: Floats
     """For each unit asked, the log odds that it has this band."""
     kept: Mask
@@ -37,12 +37,14 @@ class Band:
 class Coefficients:
     """One strip's levels and ranks, all zero until a reader or the quantiser fills them in."""
 
-    def __init__(self, tree: Tree, offsets: Indices, planes: int, model: Model) -> None:
+    def __init__(
+        self, tree: Tree, offsets: Indices, fineness: int, planes: int, model: Model
+    ) -> None:
         self.tree, self.offsets, self.model = tree, offsets, model
         self.levels = np.zeros((planes, tree.starts[-1]), np.float32)
         # One more than the last band that each unit keeps, or 0.
         self.ranks = np.zeros((planes, len(tree.kinds)), np.uint8)
-        self._known = contexts.Contexts(tree, offsets, self.levels, model)
+        self._known = contexts.Contexts(tree, offsets, fineness, self.levels, model)
 
     def traverse(self, plane: int, channel: Channel | None) -> Iterator[Band]:
         """Write or read a plane's bands through `channel`, or with None only predict them.

@@ -10,11 +10,12 @@ from pcacompress.patch.model import Model
 from pcacompress.patch.network import OUTPUT_UNIT, activate, logarithm
 from pcacompress.patch.shapes import BANDS, EDGES, Bytes, Floats, Indices
 from pcacompress.patch.tree import Tree
+from pcacompress.threads import strips
 
 BEFORE, AFTER = 4, 2
 """A unit sees this many of its own bands before and after the current one, in every plane."""
 
-INPUTS = 4 * (BEFORE + 1 + AFTER) + 8 + 4 * 10
+INPUTS = 4 * (BEFORE + 1 + AFTER) + 8 + 4 * 7
 HINTS = 3
 HINT_UNIT = 16
 """A hint of HINT_UNIT stands for 1.0."""
@@ -33,7 +34,9 @@ def windows(flat: NDArray[np.generic], width: int) -> NDArray[np.generic]:
 class Contexts:
     """The knowledge that builds up while one strip's planes are coded, band after band."""
 
-    def __init__(self, tree: Tree, offsets: Indices, levels: Floats, model: Model) -> None:
+    def __init__(
+        self, tree: Tree, offsets: Indices, fineness: int, levels: Floats, model: Model
+    ) -> None:
         """`levels` is (planes, slots); only the bands already recorded are looked at."""
         self._tree, self._levels, self._kinds = tree, levels, model.kinds
         count, kinds = len(tree.kinds), model.kinds
@@ -45,13 +48,14 @@ class Contexts:
         facts[:, :3] = 32 * np.column_stack([kinds.is_detail, kinds.sizes == 4, kinds.sizes >= 32])
         self._facts = facts[tree.kinds]
         self._facts[:, 3] = np.clip(64 + 8 * offsets[tree.blocks], 0, 255)
-        self._summary = np.zeros((count + 1, 4), np.uint8)
+        self._summary = np.zeros((count + 2, 4), np.uint8)
+        self._summary[-1, 0] = min(fineness // 64, 255)
         self._summary[:count, 0] = logarithm(kinds.sizes.astype(np.float32) - 1)[tree.kinds]
         self._totals = np.zeros(count, np.float32)
         self._plane = 0
 
-    def inputs(self, band: int, units: Indices) -> Floats:
-        """(n, INPUTS) whole numbers from 0 to 255."""
+    def inputs(self, band: int, units: Indices) -> Bytes:
+        """(n, INPUTS) for `predict`."""
         history = windows(self._history.reshape(-1), 4 * (BEFORE + 1 + AFTER))
         around = self._summary.view(np.uint32).take(self._tree.neighbours.take(units, 0))
         parts = (
@@ -59,7 +63,7 @@ class Contexts:
             self._facts.take(units, 0),
             around.view(np.uint8),
         )
-        return np.concatenate(parts, axis=1).astype(np.float32)
+        return np.concatenate(parts, axis=1)
 
     def hints(self, band: int, units: Indices) -> Floats:
         """(HINTS, n, width) for each slot: how its strength differs from the band's, and the
@@ -88,25 +92,33 @@ class Contexts:
         self._totals[units] = totals
         activity = logarithm(np.floor(sums * np.float32(16) / np.float32(width)))
         self._history[units, BEFORE + band, self._plane] = activity
+        total = logarithm(totals)
         self._summary[:, 2] = 0
-        self._summary[units, 1] = logarithm(totals)
+        self._summary[units, 1] = total
         self._summary[units, 2] = activity
         self._summary[units, 3] = 8 * (band + 1)
+        if count := len(units):
+            means = [part.sum(dtype=np.int64) // count for part in (total, activity)]
+            self._summary[-1, 1:] = *means, 100 * count // len(self._totals)
 
     def start(self, plane: int) -> None:
         """Begin the next plane, or the same one afresh."""
         if plane > self._plane:
-            self._facts[:, 2 + 2 * plane : 4 + 2 * plane] = self._summary[:-1, 1::2]
+            self._facts[:, 2 + 2 * plane : 4 + 2 * plane] = self._summary[:-2, 1::2]
         self._plane = plane
         self._history[:, :, plane] = 0
         self._summary[:, 1:] = 0
         self._totals[:] = 0
 
 
-def predict(inputs: Floats, plane: int, band: int, model: Model) -> Floats:
+def predict(inputs: Bytes, plane: int, band: int, model: Model) -> Floats:
     """(n, 2 + HINTS): the log odds that the band is there, its log scale, and each hint's gain."""
-    hidden = activate(model.exact_layer("context_hidden", plane, band)(inputs))
-    outputs = model.exact_layer("context_output", plane, band)(hidden)
+    hidden, output = (
+        model.exact_layer(f"context_{name}", plane, band) for name in ("hidden", "output")
+    )
+    outputs = np.empty((len(inputs), 2 + HINTS), np.float32)
+    for part in strips(len(inputs), INPUTS, 1 << 17):
+        outputs[part] = output(activate(hidden(inputs[part].astype(np.float32))))
     return np.floor(np.clip(outputs, -4096, 4096, out=outputs), out=outputs)
 
 

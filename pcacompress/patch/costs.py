@@ -8,18 +8,24 @@ from pcacompress.patch.model import Model
 from pcacompress.patch.shapes import Floats, Indices
 
 LOAD_BITS = 1.3
-BETA = 4.6
+BETA = 6.0
 BASIS_BITS = 1.5
 G0, G1 = 2.0, 3.6
-KAPPA, KAPPA0 = 0.3, 0.3
+KAPPA, KAPPA0 = 0.2, 0.3
 
 
 def loads(coefficients: Floats) -> Floats:
-    """log2(1 + BETA c^2): quadratic where a coefficient is dropped, logarithmic where kept."""
+    """About log2(1 + BETA c^2): quadratic where a coefficient is dropped, logarithmic where kept.
+
+    The bits of a float are its logarithm, near enough, and far quicker than `np.log2`.
+    """
     out = np.square(coefficients)
-    out *= np.float32(BETA)
-    out += np.float32(1)
-    return np.log2(out, out=out)
+    out += np.float32(1 / BETA)
+    bits = out.view(np.int32)
+    bits -= np.float32(1 / BETA).view(np.int32)
+    out = bits.astype(np.float32)
+    out *= np.float32(2.0**-23)
+    return out
 
 
 def presence(load: Floats) -> Floats:
@@ -46,13 +52,16 @@ def _weights(model: Model, size: int) -> tuple[Floats, Floats, Floats]:
     prices = slot_prices(bases.slot_of)
     outside = np.ones_like(prices)
     np.put_along_axis(outside, bases.support, 0, 1)
+    outside[:, 0] = 0
     return LOAD_BITS * outside.T, (prices * outside).T, np.take_along_axis(prices, bases.support, 1)
 
 
-def unrotated_costs(load: Floats, size: int, model: Model) -> Floats:
+def unrotated_costs(load: Floats, present: Floats, size: int, model: Model) -> Floats:
     """(n, K) the cost of the coordinates that each basis leaves as they are."""
     flat, priced, _ = _weights(model, size)
-    return load @ flat + presence(load) @ priced
+    if not flat.any():
+        return np.zeros((len(load), flat.shape[1]), np.float32)
+    return load @ flat + present @ priced
 
 
 def rotated_cost(spectra: Floats, size: int, basis: int, model: Model) -> Floats:

@@ -24,7 +24,7 @@ def decode(
     frame, strips = split_payload(payload, layout, models)
     model = models.pick(frame.drawn)
     return rebuild(
-        lambda index: read_strip(*strips[index], frame.drawn, model), layout, frame, model, progress
+        lambda index: read_strip(*strips[index], frame, model), layout, frame, model, progress
     )
 
 

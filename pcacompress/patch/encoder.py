@@ -73,6 +73,6 @@ def encode(
     model = models.pick(frame.drawn)
 
     def strip(rows: slice) -> bytes:
-        return write_strip(plan_strip(pixels, rows, layout, frame, model), frame.step, model)[0]
+        return write_strip(plan_strip(pixels, rows, layout, frame, model), frame, model)[0]
 
     return join_payload(frame, map_threads(strip, frame.strips(len(pixels)), progress), models)

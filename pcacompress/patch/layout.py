@@ -12,13 +12,13 @@ from pcacompress.errors import damaged
 from pcacompress.fields import fold, unfold
 from pcacompress.patch.model import Model
 from pcacompress.patch.network import activate
-from pcacompress.patch.shapes import BLOCK, CELL, SIZES, Floats, Indices
+from pcacompress.patch.shapes import BLOCK, CELL, SIZES, WIDEST_MEAN, Floats, Indices
 from pcacompress.patch.streams import OFFSET_CONTEXT, Channel, exchange_flags
 from pcacompress.patch.tree import COVERED, CUT, Labels, Tree, doubled
 
 OFFSETS_PER_OCTAVE = 4
 LARGEST_OFFSET = 16
-DETAIL_STEP = 0.875
+DETAIL_STEP = 0.8125
 
 UNKNOWN, SEEN_CUT, FIRST_BASIS = 0, 1, 2
 """What a neighbour can be: not yet coded or outside, cut, or FIRST_BASIS plus its kind."""
@@ -38,11 +38,14 @@ def step_factors(offsets: Indices) -> Floats:
     return np.exp2(offsets / OFFSETS_PER_OCTAVE).astype(np.float32)
 
 
-def unit_steps(tree: Tree, offsets: Indices, model: Model) -> Floats:
+def unit_steps(tree: Tree, offsets: Indices) -> Floats:
     """(units,) each unit's step, as a multiple of the picture's."""
-    inside = model.kinds.sizes[tree.kinds] <= BLOCK
-    factors = np.where(inside, step_factors(offsets)[tree.blocks], 1)
-    return np.where(model.kinds.is_detail[tree.kinds], factors * np.float32(DETAIL_STEP), factors)
+    steps = step_factors(offsets)[tree.blocks]
+    for level, units in zip(tree.levels, tree.cut_units, strict=True):
+        if level.size > BLOCK:
+            steps[units] = max(level.size / WIDEST_MEAN, 1)
+        steps[units] *= DETAIL_STEP
+    return steps
 
 
 def passes(labels: tuple[Labels, ...], model: Model) -> Iterator[tuple[int, Indices, Indices]]:

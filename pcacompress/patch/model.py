@@ -21,7 +21,7 @@ MODEL_NAMES = ("photo", "drawn")
 DETAIL_SIZES = (8, 16, 32, 64, 128)
 """Details have one kind for each of these sizes; the last serves all larger squares too."""
 
-ROTATION_UNIT = 127
+ROTATION_UNIT = 63
 FINE_UNIT = 4096
 """The fixed-point unit of trained numbers that need not be exact."""
 

@@ -20,7 +20,7 @@ from pcacompress.patch.tree import Tree, grow
 from pcacompress.patch.writer import Writer
 from pcacompress.threads import map_threads
 
-SEARCH_BLOCKS = 400
+SEARCH_BLOCKS = 1200
 """About how many blocks are searched together."""
 
 
@@ -28,7 +28,7 @@ SEARCH_BLOCKS = 400
 class Plan:
     """A strip cut into patches and projected on their bases, but not yet quantised."""
 
-    step: float
+    frame: Frame
     tree: Tree
     offsets: Indices
     slots: tuple[Floats, ...]
@@ -58,22 +58,22 @@ def plan_strip(pixels: Pixels, rows: slice, picture: Layout, frame: Frame, model
     del planes
     span = columns * -(-height // -(-height * columns // SEARCH_BLOCKS))
     parts = [slice(first, first + span) for first in range(0, len(offsets), span)]
-    found = map_threads(lambda part: search(blocks[:, part], columns, factors[part], model), parts)
+    found = map_threads(lambda part: search(blocks[0, part], columns, factors[part], model), parts)
     tree = grow(tuple(np.vstack(grids) for grids in zip(*found, strict=True)), model)
     slots, roots = zip(*map_threads(lambda plane: analyse(plane, tree, model), blocks), strict=True)
-    return Plan(frame.step, tree, offsets, slots, roots, shifts, pixels.shape[1])
+    return Plan(frame, tree, offsets, slots, roots, shifts, pixels.shape[1])
 
 
 def quantise_plan(
-    plan: Plan, step: float, model: Model, take: Callable[[Coefficients, int], None]
+    plan: Plan, frame: Frame, model: Model, take: Callable[[Coefficients, int], None]
 ) -> Strip:
-    """Quantise at `step`, which may differ a little from the plan's own.
+    """Quantise at the frame's step, which may differ a little from the plan's own.
 
     `take` must traverse each plane as it is finished: the next one's contexts depend on that.
     """
-    tree, ratio = plan.tree, plan.step / step
-    coefficients = Coefficients(tree, plan.offsets, len(plan.slots), model)
-    shrink = (ratio / layout.unit_steps(tree, plan.offsets, model)).take(tree.owners)[:, None]
+    tree, ratio = plan.tree, plan.frame.step / frame.step
+    coefficients = Coefficients(tree, plan.offsets, frame.fineness, len(plan.slots), model)
+    shrink = (ratio / layout.unit_steps(tree, plan.offsets)).take(tree.owners)[:, None]
     for plane, unscaled in enumerate(plan.slots):
         slots = (unscaled.reshape(-1, CHAIN) * shrink).ravel()
         if plane == 1:
@@ -85,12 +85,12 @@ def quantise_plan(
     return Strip([round(root * ratio) for root in plan.roots], coefficients, plan.shifts)
 
 
-def write_strip(plan: Plan, step: float, model: Model) -> tuple[bytes, Strip]:
+def write_strip(plan: Plan, frame: Frame, model: Model) -> tuple[bytes, Strip]:
     """The bytes that `strip.read_strip` reads, and what it will find in them."""
     writer = Writer()
     if plan.shifts is not None:
         repeats.exchange_shifts(writer, plan.shifts, plan.width)
     layout.exchange_offsets(writer, plan.offsets)
     layout.exchange_labels(writer, plan.tree.labels, model)
-    strip = quantise_plan(plan, step, model, lambda found, plane: found.exchange(plane, writer))
+    strip = quantise_plan(plan, frame, model, lambda found, plane: found.exchange(plane, writer))
     return b"".join(varint(fold(root)) for root in strip.roots) + writer.finish(model), strip

@@ -13,8 +13,6 @@ from pcacompress.threads import strips
 
 CANDIDATES = 3
 QUIET = 1.0
-ECHO_DAMPING = 2.0
-CHROMA = 1.0
 PIECE = 1 << 16
 
 
@@ -25,7 +23,7 @@ class Prices:
     bases: Indices
     costs: Floats
     kept: Floats
-    """About how many coefficients it would keep, in all planes."""
+    """About how many coefficients it would keep."""
 
 
 @cache
@@ -35,53 +33,36 @@ def _typical_prices(size: int) -> Floats:
     return costs.slot_prices(((rows + columns + 1) ** 2 // 2).ravel().clip(0, size * size))
 
 
-def _plain(spectra: Floats, size: int) -> tuple[Floats, Floats, Floats]:
-    """The loads of (n, size^2) spectra, and each one's cost and kept count without a basis."""
-    load, ones = costs.loads(spectra), np.ones(size * size, np.float32)
-    present = costs.presence(load)
-    return load, costs.LOAD_BITS * (load @ ones) + present @ _typical_prices(size), present @ ones
-
-
-def _remove_echoes(spectra: Floats) -> Floats:
-    """Do roughly what `quantiser.remove_echo` will, in place; slot 0 takes the amounts."""
-    first, later = spectra[0], spectra[1:]
-    lengths = np.sqrt(np.vecdot(first, first) + np.float32(ECHO_DAMPING))
-    amounts = np.vecdot(later, first) / lengths
-    later -= (amounts / lengths)[..., None] * first
-    later[..., 0] = amounts
-    return later
-
-
 def price(pixels: Floats, slopes: Floats, shrink: Floats, size: int, model: Model) -> Prices:
-    """For (planes, n, size^2) squares, their predicted slopes, and one over their steps."""
-    bits, count = costs.basis_bits(size, model), pixels.shape[1]
-    bases = np.full(count, bits.argmin())
-    first, later, kept = np.zeros((3, count), np.float32)
+    """For (n, size^2) squares, their predicted slopes, and one over their steps."""
+    bits, count = costs.basis_bits(size, model), len(pixels)
+    bases, ones = np.full(count, bits.argmin()), np.ones(size * size, np.float32)
+    cost, kept = np.empty((2, count), np.float32)
     trials = []
     for part in strips(count, size * size, PIECE):
-        spectra = squares.to_spectra(pixels[:, part], size)
-        spectra[..., 0] = 0
+        spectra = squares.to_spectra(pixels[part], size)
+        spectra[:, 0] = 0
         if size > CELL:
-            means.corner(spectra, size)[...] -= slopes[:, part].reshape(-1, *slopes.shape[2:])
+            means.corner(spectra, size)[...] -= slopes[part]
         spectra *= shrink[part, None]
-        load, first[part], kept[part] = _plain(spectra[0], size)
+        load = costs.loads(spectra)
+        present = costs.presence(load)
+        cost[part] = costs.LOAD_BITS * (load @ ones) + present @ _typical_prices(size) + bits.min()
+        kept[part] = present @ ones
         busy = np.flatnonzero(kept[part] > QUIET)
         if len(busy) and len(bits) > 1:
-            own, load = spectra[0][busy], load[busy]
-            tried = shortlist.candidates(own, load, size, min(CANDIDATES, len(bits)), model)
-            outside = np.take_along_axis(costs.unrotated_costs(load, size, model), tried, 1)
-            trials.append((part.start + busy, own, tried, outside))
-        for plane in _remove_echoes(spectra):
-            _, cost, more = _plain(plane, size)
-            later[part] += cost
-            kept[part] += more
-    first += bits.min()
+            spectra, load, present = (array.take(busy, 0) for array in (spectra, load, present))
+            tried = shortlist.candidates(spectra, load, size, min(CANDIDATES, len(bits)), model)
+            outside = costs.unrotated_costs(load, present, size, model)
+            trials.append(
+                (part.start + busy, spectra, tried, np.take_along_axis(outside, tried, 1))
+            )
     if trials:
-        busy, own, tried, outside = map(np.concatenate, zip(*trials, strict=True))
-        found = outside + _rotated_costs(own, tried, size, model) + bits[tried]
+        busy, spectra, tried, outside = map(np.concatenate, zip(*trials, strict=True))
+        found = outside + _rotated_costs(spectra, tried, size, model) + bits[tried]
         best = np.arange(len(busy)), found.argmin(1)
-        bases[busy], first[busy] = tried[best], found[best]
-    return Prices(bases, first + CHROMA * later, kept)
+        bases[busy], cost[busy] = tried[best], found[best]
+    return Prices(bases, cost, kept)
 
 
 def _rotated_costs(spectra: Floats, tried: Indices, size: int, model: Model) -> Floats:

@@ -8,7 +8,7 @@ from pcacompress.patch.echo import Echo, add_echo
 from pcacompress.patch.shapes import BANDS, CHAIN, EDGES, Bytes, Floats
 from pcacompress.patch.tree import Tree
 
-BIT_PRICE = 0.23
+BIT_PRICE = 0.21
 DEAD_ZONE = 0.6
 KEEP_BITS = 4.0
 ZERO_BITS = 0.05

@@ -15,7 +15,7 @@ PATCH_BITS = 3.0
 """What any patch costs in flags."""
 OPTIMISM = {32: 1.0, 16: 1.0, 8: 1.03, 4: 1.22}
 """The estimate flatters small patches; these factors make up for that."""
-WORTH_CUTTING = {32: 0.5, 16: 2.0, 8: 4.0}
+WORTH_CUTTING = {32: 3.0, 16: 4.0, 8: 8.0}
 """A square that keeps fewer coefficients than this is not tried cut."""
 
 
@@ -54,33 +54,31 @@ def mean_grids(blocks: Floats, columns: int, lapped: bool) -> dict[int, tuple[Fl
 
 
 def search(blocks: Floats, columns: int, factors: Floats, model: Model) -> tuple[Labels, ...]:
-    """Label grids for (planes, n, BLOCK^2) blocks, `columns` across, with these step factors."""
-    grids = [mean_grids(plane, columns, model.lapped) for plane in blocks]
-    places, pixels, shrink = np.arange(blocks.shape[1]), blocks, 1 / factors
+    """Label grids for (n, BLOCK^2) blocks, `columns` across, with these step factors.
+
+    The first plane alone decides: looking at the others too saves next to nothing.
+    """
+    grids = mean_grids(blocks, columns, model.lapped)
+    places, pixels, shrink = np.arange(len(blocks)), blocks, 1 / factors
     levels, nothing = [], np.zeros(0, np.float32)
     for size in SIZES[:-1]:
-        around = [means.surroundings(grid[size][0]).take(places, 1) for grid in grids]
-        slopes = np.stack([means.expected_slopes(plane, size, model) for plane in around])
-        prices = price(pixels, slopes, shrink, size, model)
+        grid, details = grids[size]
+        around = means.surroundings(grid).take(places, 1)
+        prices = price(pixels, means.expected_slopes(around, size, model), shrink, size, model)
         opened = np.flatnonzero(prices.kept > WORTH_CUTTING[size])
-        details = np.vstack(
-            [
-                grid[size][1][:, places[opened]]
-                - means.expected_details(plane[:, opened], size, model)
-                for grid, plane in zip(grids, around, strict=True)
-            ]
+        details = details[:, places[opened]] - means.expected_details(
+            around[:, opened], size, model
         )
-        slots = np.tile([1, 2, 3], len(grids))
-        cost = costs.plain_cost((details * shrink[opened]).T, costs.slot_prices(slots))
+        cost = costs.plain_cost((details * shrink[opened]).T, costs.slot_prices(np.arange(1, 4)))
         whole = OPTIMISM[size] * prices.costs + PATCH_BITS
         levels.append(_Priced(places, prices.bases, whole, opened, cost))
         places = quarters(places[opened], columns * BLOCK // size)
-        pixels = squares.quarter(pixels.take(opened, 1), size, model.lapped)
+        pixels = squares.quarter(pixels[opened], size, model.lapped)
         shrink = shrink[opened].repeat(4)
     prices = price(pixels, nothing, shrink, CELL, model)
     whole = OPTIMISM[CELL] * prices.costs + PATCH_BITS
     levels.append(_Priced(places, prices.bases, whole, np.arange(0), nothing))
-    return _cheapest_tree(levels, (blocks.shape[1] // columns, columns))
+    return _cheapest_tree(levels, (len(blocks) // columns, columns))
 
 
 def _cheapest_tree(levels: list[_Priced], shape: tuple[int, int]) -> tuple[Labels, ...]:

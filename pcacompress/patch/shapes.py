@@ -16,6 +16,9 @@ SIZES = (32, 16, 8, 4)
 
 CELL = SIZES[-1]
 
+WIDEST_MEAN = 128
+"""The mean of a larger square is kept no more precisely, which bounds every level."""
+
 EDGES = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 """Band b holds the slots from EDGES[b] up to EDGES[b + 1] of a patch."""
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcacompress.patch.lapping import cosines, middle_filter
+from pcacompress.patch.lapping import REACH, cosines, edge_filter, middle_filter
 from pcacompress.patch.shapes import BLOCK, Floats
 
 
@@ -37,20 +37,33 @@ def from_spectra(spectra: Floats, size: int) -> Floats:
     return _both_ways(np.ascontiguousarray(cosines(size).T), spectra)
 
 
+def _lap_middles(patches: Floats, size: int, inverse: bool) -> None:
+    """Filter, in place, the two edges that cut each patch into quarters."""
+    if size <= 8:
+        patches[...] = _both_ways(middle_filter(size, True, inverse), patches)
+        return
+    matrix, middle = edge_filter(size // 2, inverse), slice(size // 2 - REACH, size // 2 + REACH)
+    rows, columns = patches.reshape(-1, size, size)[:, middle], patches.reshape(-1, size)[:, middle]
+    rows[...] = matrix @ rows
+    columns[...] = columns @ matrix.T
+
+
 def quarter(patches: Floats, size: int, lapped: bool) -> Floats:
-    """Cut (..., n, size^2) into (..., 4 n, size^2 / 4), lapping the new edges."""
+    """Cut (..., n, size^2), which it overwrites, into (..., 4 n, size^2 / 4)."""
     half = size // 2
-    filtered = _both_ways(middle_filter(size, lapped, False), patches)
+    if lapped:
+        _lap_middles(patches, size, False)
     shape = (*patches.shape[:-2], 4 * patches.shape[-2], half * half)
-    return swap_runs(filtered, half, 2, half).reshape(shape)
+    return swap_runs(patches, half, 2, half).reshape(shape)
 
 
 def join(quarters: Floats, size: int, lapped: bool) -> Floats:
     """Undo `quarter`."""
     half = size // 2
-    shape = (*quarters.shape[:-2], quarters.shape[-2] // 4, size * size)
-    patches = swap_runs(quarters, 2, half, half).reshape(shape)
-    return _both_ways(middle_filter(size, lapped, True), patches)
+    patches = swap_runs(quarters, 2, half, half).reshape(-1, size * size)
+    if lapped:
+        _lap_middles(patches, size, True)
+    return patches
 
 
 def to_blocks(planes: Floats) -> Floats:

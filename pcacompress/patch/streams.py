@@ -29,11 +29,12 @@ CONTEXTS = REPEAT_CONTEXTS + 24
 """Flags by their odds, magnitudes in even states and in odd ones, step offsets, repeats."""
 
 SYMBOL_TYPES = {"u8": np.uint8, "u16": np.uint16, "u32": np.uint32}
+STOCK = len(SYMBOL_TYPES)
+"""A stream's kind is its type's place above, or this for bytes with one of the model's histograms."""
 CHUNK = 1 << 20
 """A longer stream is coded as several chunks."""
 
-LARGEST_SYMBOL = 1 << 22
-"""Levels stay exact in float32."""
+LARGEST_SYMBOL = 1 << 29
 
 _LONGEST_METADATA = 1 << 16
 _PLAIN_CHUNK = b"\0"
@@ -73,35 +74,48 @@ class Streams:
     bits: bytes
 
 
-def read_streams(cursor: Cursor, most: int) -> Streams:
+def read_streams(cursor: Cursor, most: int, model: Model) -> Streams:
     """Read the rest of a strip. `most` bounds the symbols before anything is allocated."""
     spans: list[int] = []
-    counts, widths = [], []
+    counts, kinds = [], []
     while sum(spans) < CONTEXTS:
         spans.append(cursor.varint() + 1)
-        count, width = divmod(cursor.varint(), len(SYMBOL_TYPES))
+        count, kind = divmod(cursor.varint(), STOCK + 1)
         counts.append(count)
-        widths.append(width)
+        kinds.append(kind)
     if sum(spans) > CONTEXTS or sum(counts) > most:
         raise damaged("a strip's table of streams is impossible")
     symbols, page_bytes = np.empty(sum(counts), np.int32), 0
     try:
         pco, used = FileDecompressor.new(cursor.peek(_LONGEST_METADATA))
         cursor.take(used)
-        for stream, width in zip(np.split(symbols, np.cumsum(counts)[:-1]), widths, strict=True):
+        for stream, kind in zip(np.split(symbols, np.cumsum(counts)[:-1]), kinds, strict=True):
             for first in range(0, len(stream), CHUNK):
-                page_bytes += _read_chunk(cursor, pco, width, stream[first : first + CHUNK])
+                page_bytes += _read_chunk(cursor, pco, kind, stream[first : first + CHUNK], model)
     except RuntimeError as error:
         raise damaged("a stream cannot be decompressed") from error
     return Streams(spans, counts, symbols, page_bytes, cursor.rest())
 
 
-def _read_chunk(cursor: Cursor, pco: FileDecompressor, width: int, out: Symbols) -> int:
-    name, dtype = list(SYMBOL_TYPES.items())[width]
-    if cursor.peek(1) != _PLAIN_CHUNK:
+def stock_metadata(stock: int, model: Model) -> bytes:
+    """The chunk metadata of a stock histogram, with zeros after it."""
+    table = model.arrays["stock_metadata"]
+    if stock >= len(table):
+        raise damaged("a stream names a histogram that does not exist")
+    return bytes(table[stock].tobytes())
+
+
+def _read_chunk(
+    cursor: Cursor, pco: FileDecompressor, kind: int, out: Symbols, model: Model
+) -> int:
+    name, dtype = list(SYMBOL_TYPES.items())[kind % STOCK]
+    if kind == STOCK:
+        chunk, _ = pco.chunk_decompressor(stock_metadata(cursor.take(1)[0], model), name)
+    elif cursor.peek(1) == _PLAIN_CHUNK:
+        chunk, used = pco.chunk_decompressor(cursor.peek(_LONGEST_METADATA), name)
+        cursor.take(used)
+    else:
         raise damaged("a stream is cut short or is not a plain histogram")
-    chunk, used = pco.chunk_decompressor(cursor.peek(_LONGEST_METADATA), name)
-    cursor.take(used)
     symbols = np.empty(len(out), dtype)
     _, used = chunk.read_page_into(cursor.peek(6 * len(out) + 64), len(out), symbols)
     if symbols.max() >= LARGEST_SYMBOL:
@@ -116,21 +130,21 @@ class Reader:
     def __init__(self, streams: Streams, model: Model) -> None:
         numbers = np.arange(len(streams.spans), dtype=np.uint8)
         self._stream_of = numbers.repeat(streams.spans).take(model.arrays["context_places"])
-        self._ends = np.cumsum(streams.counts)
-        self._next = self._ends - streams.counts
-        self._symbols = streams.symbols
+        self._left = np.split(streams.symbols, np.cumsum(streams.counts)[:-1])
         self._bits = np.unpackbits(np.frombuffer(streams.bits, np.uint8)).view(np.bool_)
 
     def exchange(self, contexts: Bytes, symbols: Symbols) -> Symbols:
         streams = self._stream_of.take(contexts)
-        counts = np.bincount(streams, minlength=len(self._next))
-        self._next += counts
-        if (self._next > self._ends).any():
+        parts, left = [self._left[0][:0]], self._left
+        for stream, count in enumerate(np.bincount(streams).tolist()):
+            if count:
+                parts.append(left[stream][:count])
+                left[stream] = left[stream][count:]
+        taken = np.concatenate(parts)
+        if len(taken) < len(streams):
             raise damaged("a stream ends early")
-        places = (self._next - counts.cumsum()).repeat(counts)
-        places += np.arange(len(places))
-        found = np.empty(len(places), np.int32)
-        found[streams.argsort(kind="stable")] = self._symbols.take(places)
+        found = np.empty_like(taken)
+        found[streams.argsort(kind="stable")] = taken
         return found
 
     def exchange_bits(self, bits: Mask) -> Mask:
@@ -141,5 +155,5 @@ class Reader:
 
     def finish(self) -> None:
         """A sound strip is used up exactly."""
-        if (self._next != self._ends).any() or len(self._bits) >= 8:
+        if any(map(len, self._left)) or len(self._bits) >= 8:
             raise damaged("a strip holds symbols that nothing uses")

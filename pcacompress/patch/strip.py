@@ -8,6 +8,7 @@ from pcacompress.fields import Cursor, unfold
 from pcacompress.patch import layout, repeats
 from pcacompress.patch.coefficients import Coefficients
 from pcacompress.patch.echo import add_echo, echo_of
+from pcacompress.patch.frame import Frame
 from pcacompress.patch.model import Model
 from pcacompress.patch.shapes import BLOCK, CHAIN, Floats, Indices, whole_blocks
 from pcacompress.patch.streams import Reader, Streams, read_streams
@@ -23,33 +24,35 @@ class Strip:
     """Everything that the payload says about a strip."""
 
     roots: list[int]
-    """Each plane's mean at the root of the tree, in steps."""
+    """Each plane's mean, in steps / WIDEST_MEAN."""
     coefficients: Coefficients
     shifts: Indices | None
     """What `repeats.paste` needs, in a drawn picture."""
 
 
-def unpack_strip(content: bytes, shape: tuple[int, int, int]) -> tuple[list[int], Streams]:
+def unpack_strip(
+    content: bytes, shape: tuple[int, int, int], model: Model
+) -> tuple[list[int], Streams]:
     """The roots and the streams. `shape` is the strip's (rows, columns, planes), unpadded."""
     cursor, (rows, columns, planes) = Cursor(content, "a strip"), shape
     roots = [unfold(cursor.varint()) for _ in range(planes)]
     samples = whole_blocks(rows) * whole_blocks(columns) * planes
-    return roots, read_streams(cursor, SYMBOLS_PER_SAMPLE * samples)
+    return roots, read_streams(cursor, SYMBOLS_PER_SAMPLE * samples, model)
 
 
-def read_strip(content: bytes, shape: tuple[int, int, int], drawn: bool, model: Model) -> Strip:
+def read_strip(content: bytes, shape: tuple[int, int, int], frame: Frame, model: Model) -> Strip:
     """Undo `plan.write_strip`."""
-    roots, streams = unpack_strip(content, shape)
+    roots, streams = unpack_strip(content, shape, model)
     reader, planes = Reader(streams, model), len(roots)
     rows, columns = whole_blocks(shape[0]), whole_blocks(shape[1])
     shifts = None
-    if drawn:
+    if frame.drawn:
         shifts = repeats.no_shifts(*shape[:2])
         repeats.exchange_shifts(reader, shifts, shape[1])
     offsets = layout.exchange_offsets(reader, np.zeros(rows * columns // BLOCK**2, np.intp))
     labels = layout.blank_labels(rows, columns)
     layout.exchange_labels(reader, labels, model)
-    coefficients = Coefficients(grow(labels, model), offsets, planes, model)
+    coefficients = Coefficients(grow(labels, model), offsets, frame.fineness, planes, model)
     for plane in range(planes):
         coefficients.exchange(plane, reader)
     reader.finish()
@@ -60,7 +63,7 @@ def blocks_of(strip: Strip) -> list[Floats]:
     """For each plane, (block rows, block columns, BLOCK, BLOCK) pixels in steps, still lapped."""
     found = strip.coefficients
     tree, model = found.tree, found.model
-    steps = layout.unit_steps(tree, found.offsets, model)
+    steps = layout.unit_steps(tree, found.offsets)
     echo = echo_of(found.levels[0], tree) if len(found.levels) > 1 else None
     planes = []
     for levels, root in zip(found.levels, strip.roots, strict=True):

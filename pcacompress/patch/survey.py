@@ -26,7 +26,7 @@ def survey(payload: bytes, layout: Layout) -> Survey:
     frame, strips = split_payload(payload, layout, models)
     symbols = signs = 0
     for content, shape in strips:
-        _, streams = unpack_strip(content, shape)
+        _, streams = unpack_strip(content, shape, models.pick(frame.drawn))
         symbols, signs = symbols + streams.page_bytes, signs + len(streams.bits)
     parts = {"patches": symbols, "signs": signs, "histograms": len(payload) - symbols - signs}
     return Survey(

@@ -6,7 +6,7 @@ import numpy as np
 
 from pcacompress.patch import means, squares
 from pcacompress.patch.model import Bases, Model
-from pcacompress.patch.shapes import CELL, CHAIN, SIZES, Floats, Indices
+from pcacompress.patch.shapes import CELL, CHAIN, SIZES, WIDEST_MEAN, Floats, Indices
 from pcacompress.patch.tree import Tree
 
 
@@ -29,7 +29,7 @@ def expand(slots: Floats, bases: Bases, basis: int) -> Floats:
 
 def synthesise(slots: Floats, root: float, tree: Tree, model: Model) -> Floats:
     """(blocks, BLOCK^2) pixels. The edges between blocks are still lapped."""
-    grid = np.full((1, 1), root, np.float32)
+    grid = np.full((1, 1), root * tree.levels[0].size / WIDEST_MEAN, np.float32)
     patches = []
     for depth, level in enumerate(tree.levels):
         size, places = level.size, level.squares[level.leaves]

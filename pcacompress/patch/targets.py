@@ -62,7 +62,7 @@ class _Trials:
         contents = [b""] * len(self._plans)
 
         def strip(index: int) -> Strip:
-            contents[index], written = write_strip(self._plans[index], frame.step, model)
+            contents[index], written = write_strip(self._plans[index], frame, model)
             return written
 
         measured = None

@@ -48,7 +48,8 @@ class Tree:
     starts: Indices
     """(units + 1,) where each unit's slots begin in a plane's flat array."""
     neighbours: NDArray[np.int32]
-    """(units, 10): itself, its parent and two units along each side. `units` means none."""
+    """(units, 7): itself, its parent, the units above, left, below and right, and the strip.
+    `units` stands for none and `units + 1` for the strip."""
     blocks: Indices
     """(units,) the block that holds each unit's top left pixel."""
     cover: NDArray[np.int32]
@@ -101,15 +102,12 @@ def _runs(counts: list[int], first: int) -> tuple[slice, ...]:
 
 
 def _around(grid: NDArray[np.int32], squares: Indices, level: Level, none: int) -> Indices:
-    """What `grid`, at the level's scale or finer, holds a quarter and three quarters along
-    the top, left, bottom and right of each square."""
+    """What `grid`, at the level's scale or finer, holds across the middle of each side."""
     span, width = grid.shape[1] // level.shape[1], grid.shape[1] + 2
     rows, columns = np.divmod(squares, level.shape[1])
     corners = (rows * span + 1) * width + columns * span + 1
-    along = np.array([span // 4, 3 * span // 4])
-    offsets = np.concatenate(
-        [along - width, along * width - 1, along + span * width, along * width + span]
-    )
+    half = span // 2
+    offsets = np.array([half - width, half * width - 1, half + span * width, half * width + span])
     bordered = np.full((len(grid) + 2, width), none, np.int32)
     bordered[1:-1, 1:-1] = grid
     return bordered.take(corners[:, None] + offsets)
@@ -122,7 +120,7 @@ def grow(labels: tuple[Labels, ...], model: Model) -> Tree:
     cut_units = _runs([len(level.cuts) for level in levels], leaf_units[-1].stop)
     count = cut_units[-1].stop
     kinds, blocks = np.empty(count, np.intp), np.empty(count, np.intp)
-    neighbours = np.empty((count, 10), np.int32)
+    neighbours = np.full((count, 7), count + 1, np.int32)
     neighbours[:, 0] = np.arange(count)
     owners = np.full((1, 1), count, np.int32)
     for level, leaves, cuts in zip(levels, leaf_units, cut_units, strict=True):
@@ -135,10 +133,10 @@ def grow(labels: tuple[Labels, ...], model: Model) -> Tree:
             )
             neighbours[units, 1] = owners.take(squares)
             owners.put(squares, neighbours[units, 0])
-        neighbours[cuts, 2:] = _around(owners, level.squares[level.cuts], level, count)
+        neighbours[cuts, 2:6] = _around(owners, level.squares[level.cuts], level, count)
         kinds[cuts] = model.detail_kind(level.size)
     for level, leaves in zip(levels[-len(SIZES) :], leaf_units[-len(SIZES) :], strict=True):
-        neighbours[leaves, 2:] = _around(owners, level.squares[level.leaves], level, count)
+        neighbours[leaves, 2:6] = _around(owners, level.squares[level.leaves], level, count)
         kinds[leaves] = model.first_kind(level.size) + level.bases
     starts = np.concatenate([[0], np.cumsum(model.kinds.room[kinds])])
     return Tree(

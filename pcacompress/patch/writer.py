@@ -1,20 +1,19 @@
 """Collects one strip's symbols, decides which contexts share a stream, and compresses them."""
 
 import numpy as np
-from numpy.typing import NDArray
-from pcodec import ChunkConfig, DeltaSpec, ModeSpec, PagingSpec
 from pcodec.wrapped import FileCompressor
 
 from pcacompress.fields import varint
+from pcacompress.patch.histograms import STOCK_TOTAL, STOCK_VALUES, compress
 from pcacompress.patch.model import Model
-from pcacompress.patch.shapes import Bytes, Mask
-from pcacompress.patch.streams import CHUNK, CONTEXTS, SYMBOL_TYPES, Symbols
+from pcacompress.patch.shapes import Bytes, Floats, Indices, Mask
+from pcacompress.patch.streams import CONTEXTS, STOCK, Symbols
 
-STREAM_BITS = 90
-BIN_BITS = 20
-"""What pcodec spends on a stream and on each value in its histogram, roughly."""
-FINE_HISTOGRAMS_FROM = 10_000
-"""A shorter stream saves less by a precise histogram than the histogram costs."""
+OWN_BITS, BIN_BITS, STOCK_BITS = 95, 20, 75
+"""Roughly what a stream costs with its own histogram, each bin of that, and with a stock one."""
+
+_VALUES = STOCK_VALUES + 1 + 2 * 24
+"""Small values are counted singly; larger ones two bins to the octave, as pcodec groups them."""
 
 
 class Writer:
@@ -38,48 +37,80 @@ class Writer:
         """What `streams.read_streams` reads."""
         places = model.arrays["context_places"].take(np.concatenate(self._contexts))
         symbols = np.concatenate(self._symbols)
-        spans = _cheapest_spans(places, symbols)
+        spans, stocks = zip(*_cheapest_streams(_tally(places, symbols), model), strict=True)
         stream_of = np.arange(len(spans), dtype=np.uint8).repeat(spans).take(places)
         ends = np.bincount(stream_of, minlength=len(spans)).cumsum()
         streams = np.split(symbols.take(stream_of.argsort(kind="stable")), ends[:-1])
-        pco = FileCompressor()
-        table, chunks = [], [pco.write_header()]
-        for span, stream in zip(spans, streams, strict=True):
-            dtype = np.min_scalar_type(stream.max())
-            width = list(SYMBOL_TYPES.values()).index(dtype.type)
-            table += [varint(span - 1), varint(len(stream) * len(SYMBOL_TYPES) + width)]
-            for first in range(0, len(stream), CHUNK):
-                chunks.append(_compress(pco, stream[first : first + CHUNK].astype(dtype)))
+        table, chunks = [], [FileCompressor().write_header()]
+        for span, stock, stream in zip(spans, stocks, streams, strict=True):
+            kind, chunk = compress(stream, stock, model)
+            table += [varint(span - 1), varint(len(stream) * (STOCK + 1) + kind)]
+            chunks.append(chunk)
         return b"".join([*table, *chunks, np.packbits(np.concatenate(self._bits)).tobytes()])
 
 
-def _compress(pco: FileCompressor, symbols: NDArray[np.generic]) -> bytes:
-    level = 8 if len(symbols) < FINE_HISTOGRAMS_FROM else 12
-    paging = PagingSpec.equal_pages_up_to(CHUNK)
-    config = ChunkConfig(level, ModeSpec.classic(), DeltaSpec.no_op(), paging, enable_8_bit=True)
-    chunk = pco.chunk_compressor(symbols, config)
-    return bytes(chunk.write_meta() + chunk.write_page(0))
+def _half_octaves(values: Symbols) -> Symbols:
+    """0 to 7 as they are, then two bins to the octave."""
+    return np.where(values < 8, values, (values.astype(np.float32).view(np.int32) >> 22) - 252)
 
 
-def _cheapest_spans(contexts: Bytes, symbols: Symbols) -> list[int]:
-    """Cut the contexts into the runs that cost the fewest bits, by dynamic programming."""
-    # Values share a bin as they do in pcodec: small ones not at all, then two bins an octave.
-    bits = symbols.astype(np.float32).view(np.int32) >> 22
-    bins = np.where(symbols < 8, symbols, bits - 252)
-    width = bins.max() + 1
-    counts = np.bincount(contexts * np.int32(width) + bins, minlength=CONTEXTS * width)
-    counts = counts.reshape(CONTEXTS, width)
+def _tally(places: Bytes, symbols: Symbols) -> Indices:
+    """(CONTEXTS, _VALUES) how often each value occurs in each context."""
+    cells, large = places * np.int32(_VALUES) + symbols, np.flatnonzero(symbols >= STOCK_VALUES)
+    cells[large] += _half_octaves(symbols[large]) - _FIRST_LARGE + STOCK_VALUES - symbols[large]
+    return np.bincount(cells, minlength=CONTEXTS * _VALUES).reshape(CONTEXTS, _VALUES)
+
+
+_SMALL_BINS = _half_octaves(np.arange(STOCK_VALUES, dtype=np.int32))
+_FIRST_LARGE = int(_SMALL_BINS[-1]) + 1
+
+
+def _between(per_context: Floats, starts: Indices, stops: Indices) -> Floats:
+    """The sums of rows over runs of contexts."""
+    before = np.vstack([np.zeros(per_context.shape[1]), per_context.cumsum(0, dtype=np.float64)])
+    return (before[stops] - before[starts]).astype(np.float32)
+
+
+def _own_bits(counts: Indices, starts: Indices, stops: Indices) -> Floats:
+    """What each run of contexts would take with a histogram of its own."""
+    firsts = np.unique(_SMALL_BINS, return_index=True)[1]
+    binned = np.hstack(
+        [np.add.reduceat(counts[:, :STOCK_VALUES], firsts, 1), counts[:, STOCK_VALUES:]]
+    )
+    bins = np.flatnonzero(binned.any(0))
+    runs = _between(binned[:, bins], starts, stops)
+    surprise = np.log(runs.sum(1, keepdims=True) / np.maximum(runs, 1)) * np.float32(1 / np.log(2))
+    surprise += np.where(bins < 8, 0, bins // 2 - 2).astype(np.float32)
+    return np.asarray((runs * surprise + np.float32(BIN_BITS) * (runs > 0)).sum(1) + OWN_BITS)
+
+
+def _cheapest_streams(counts: Indices, model: Model) -> list[tuple[int, int | None]]:
+    """Cut the contexts into the runs that take the fewest bits, by dynamic programming.
+
+    Each comes as its length and its stock histogram, if it is better off with one.
+    """
     used = np.flatnonzero(counts.any(1))
-    before = np.vstack([np.zeros(width), counts[used].cumsum(0)])
-    spare_bits = np.maximum(np.arange(width) // 2 - 2, 0) * (np.arange(width) >= 8)
-    best, start = np.zeros(len(used) + 1), np.zeros(len(used) + 1, np.intp)
+    counts, (stops, starts) = counts[used], np.tril_indices(len(used) + 1, -1)
+    stock = np.pad(model.arrays["stock_counts"], ((0, 0), (0, _VALUES - STOCK_VALUES)))
+    prices = np.where(stock > 0, np.log2(STOCK_TOTAL / np.maximum(stock, 1)), 1e4)
+    stock_bits = _between(counts @ prices.T, starts, stops)
+    fits = _between(counts.sum(1, keepdims=True), starts, stops)[:, 0] < STOCK_TOTAL // 2
+    with_stock, own = stock_bits.min(1) + STOCK_BITS, _own_bits(counts, starts, stops)
+    stocked = fits & (with_stock < own)
+    bits, best, last_run = np.where(stocked, with_stock, own), np.zeros(len(used) + 1), [0]
     for stop in range(1, len(used) + 1):
-        runs = before[stop] - before[:stop]
-        surprise = np.log2(runs.sum(1, keepdims=True) / np.maximum(runs, 1)) + spare_bits
-        costs = best[:stop] + (runs * surprise + BIN_BITS * (runs > 0)).sum(1) + STREAM_BITS
-        start[stop], best[stop] = costs.argmin(), costs.min()
-    cuts, stop = [CONTEXTS], start[-1]
+        first = stop * (stop - 1) // 2
+        totals = best[:stop] + bits[first : first + stop]
+        last_run.append(first + int(totals.argmin()))
+        best[stop] = totals.min()
+    edges, streams, stop = [0, *used[1:].tolist(), CONTEXTS], [], len(used)
     while stop:
-        cuts.append(used[stop])
-        stop = start[stop]
-    return [int(span) for span in np.diff([0, *cuts[::-1]])]
+        run = last_run[stop]
+        streams.append(
+            (
+                edges[stop] - edges[starts[run]],
+                int(stock_bits[run].argmin()) if stocked[run] else None,
+            )
+        )
+        stop = starts[run]
+    return streams[::-1]

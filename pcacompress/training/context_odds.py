@@ -1,7 +1,6 @@
 """Training the networks that predict each band: whether it is there, and how large."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,17 +8,13 @@ from numpy.typing import NDArray
 from pcacompress.patch import contexts
 from pcacompress.patch.coefficients import Band
 from pcacompress.patch.shapes import BANDS, EDGES, Bytes, Floats, Mask
-from pcacompress.patch.streams import CONTEXTS, FLAGS, FLAGS_PER_NAT, OFFSET_CONTEXT, Symbols
-from pcacompress.patch.trellis import RATE_UNIT, TABLE_STEPS
 from pcacompress.training import learning
 from pcacompress.training.learning import Arrays, Weights
 
-HIDDEN = 48
+HIDDEN = 24
 OUTPUTS = 2 + contexts.HINTS
 INPUT_UNIT = 32
 BATCH = 512
-PRIOR_WEIGHT = 300
-SYMBOLS = TABLE_STEPS // 2 + 4
 MOST_SLOTS = 16
 """Of a wider band, this many evenly spaced slots are kept as examples."""
 
@@ -45,7 +40,7 @@ def examples(band: Band, share: float, random: np.random.Generator) -> Examples:
     hints[kept] = band.hints[:, sources[kept], slots].swapaxes(0, 1)
     magnitudes = np.zeros((len(rows), width // stride), np.float32)
     magnitudes[kept] = band.magnitudes[sources[kept], slots]
-    return Examples(band.inputs[rows].astype(np.uint8), kept, hints, magnitudes)
+    return Examples(band.inputs[rows], kept, hints, magnitudes)
 
 
 def joined(parts: list[Examples]) -> Examples:
@@ -109,40 +104,3 @@ def export(planes: list[list[Weights]]) -> Arrays:
     return learning.exact_layer(
         "context_hidden", matrix * (learning.HIDDEN_UNIT / INPUT_UNIT), bias, 255
     ) | learning.exact_output("context_output", stacked["output_weights"], stacked["output_bias"])
-
-
-class Tally:
-    """A channel that only counts the symbols of each context."""
-
-    def __init__(self) -> None:
-        self.counts = np.zeros((CONTEXTS, SYMBOLS + 1), np.int64)
-
-    def exchange(self, contexts: Bytes, symbols: Symbols) -> Symbols:
-        np.add.at(
-            self.counts.reshape(-1),
-            contexts * np.intp(SYMBOLS + 1) + np.minimum(symbols, SYMBOLS),
-            1,
-        )
-        return symbols
-
-    def exchange_bits(self, bits: Mask) -> Mask:
-        return bits
-
-
-def tables(counts: NDArray[Any]) -> Arrays:
-    """From a `Tally`'s counts: the trellis's table of bits, and the order of the contexts."""
-    scales = (np.arange(contexts.SCALES) + 0.5 - contexts.SCALE_OF_ONE) / contexts.SCALES_PER_NAT
-    even = np.exp(scales)
-    flags = 1 / (1 + np.exp((np.arange(FLAGS)[::-1] + 0.5) / FLAGS_PER_NAT))
-    # Where there is little to count, a geometric distribution with the predicted mean stands in.
-    means = np.concatenate([flags, even, np.minimum(2 * even, even + 0.4)])[:, None]
-    prior = (means / (1 + means)) ** np.arange(SYMBOLS + 1) / (1 + means)
-    prior[:, -1:] *= 1 + means
-    shares = counts[:OFFSET_CONTEXT] + PRIOR_WEIGHT * prior
-    shares /= shares.sum(1, keepdims=True)
-    bits = -np.log2(shares[FLAGS:, :-1] + 1e-9).reshape(2, contexts.SCALES, SYMBOLS)
-    # The table stops at SYMBOLS; past it, the predicted mean keeps the order.
-    sizes = shares @ np.arange(SYMBOLS + 1) + shares[:, -1] * means[:, 0]
-    others = np.r_[0, sizes.max() + np.arange(1, CONTEXTS - OFFSET_CONTEXT)]
-    places = np.argsort(np.argsort(np.r_[sizes, others], kind="stable"))
-    return {"rates": learning.fixed(bits, RATE_UNIT), "context_places": places.astype(np.uint8)}

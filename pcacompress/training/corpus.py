@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageEnhance
 
 from pcacompress.layout import Layout, Pixels
 from pcacompress.patch import encoder
@@ -60,15 +60,31 @@ class Corpus:
         pixels = np.rot90(pixels, random.choice(4, p=[0.5, 0.15, 0.2, 0.15]))[
             :, :: random.choice([1, -1])
         ]
-        if self.drawn:
-            pixels = _varied(pixels, random)
+        pixels = _redrawn(pixels, random) if self.drawn else _reshot(pixels, random)
         octaves = random.uniform(*OCTAVES if random.random() < 0.85 else RARE_OCTAVES)
         pixels = np.ascontiguousarray(pixels)
         frame = encoder.choose_frame(pixels, Layout.of(pixels), round(octaves * STEPS_PER_OCTAVE))
         return Crop(pixels, replace(frame, drawn=self.drawn))
 
 
-def _varied(pixels: Pixels, random: np.random.Generator) -> Pixels:
+def _reshot(pixels: Pixels, random: np.random.Generator) -> Pixels:
+    """Training photos are mostly clean reductions; cameras also give soft, grainy and grey ones."""
+    image = Image.fromarray(pixels)
+    if random.random() < 0.2:
+        box = [0, 0, *np.array(image.size) * random.uniform(0.5, 0.9)]
+        image = image.resize(image.size, Image.Resampling.LANCZOS, tuple(box))
+    if random.random() < 0.25:
+        image = ImageEnhance.Color(image).enhance(max(random.uniform(-0.2, 0.7), 0))
+    pixels = np.asarray(image)
+    if random.random() < 0.25:
+        grain = random.standard_normal((*pixels.shape[:2], 1)) + 0.25 * random.standard_normal(
+            pixels.shape
+        )
+        pixels = np.rint(pixels + random.uniform(1, 5) * grain).clip(0, 255).astype(np.uint8)
+    return pixels
+
+
+def _redrawn(pixels: Pixels, random: np.random.Generator) -> Pixels:
     """Drawings are few, so each also stands for smaller, fainter and inverted ones."""
     if random.random() < 0.35:
         size = [max(round(side * random.uniform(0.5, 0.9)), 1) for side in pixels.shape[1::-1]]

@@ -21,7 +21,9 @@ from pcacompress.pca import PCA
 from pcacompress.threads import map_threads, strips
 from pcacompress.training.learning import Arrays, fixed
 
-ROTATED = {32: 96, 16: 80, 8: 63, 4: 15}
+SIGNIFICANT = 4.5
+"""A correlation counts for little below this many standard errors."""
+ROTATED = {32: 64, 16: 64, 8: 63, 4: 15}
 """How many of the strongest cosine coordinates each basis rotates."""
 
 
@@ -91,6 +93,20 @@ def _strength(coefficients: Floats) -> Floats:
     return np.square(np.sqrt(np.abs(coefficients)).sum(0) / max(len(coefficients), 1))
 
 
+def _trusted(samples: Floats) -> NDArray[np.float64]:
+    """A few rows with the principal axes of `samples`, less the correlations that may be chance.
+
+    Where two variances are close, the faintest correlation turns the axes a long way, and that
+    smears coefficients which the cosines had kept apart.
+    """
+    count, width = samples.shape
+    covariance = (samples.T @ samples).astype(np.float64) + np.diag(0.01 / np.arange(1, width + 1))
+    evidence = count * covariance**2 / np.outer(covariance.diagonal(), covariance.diagonal())
+    trust = np.maximum(np.square(evidence / (evidence + SIGNIFICANT**2)), np.eye(width))
+    # Adding to every variance alike leaves the axes as they are, and makes a square root exist.
+    return np.linalg.cholesky(trust * covariance + covariance.trace() * np.eye(width)).T
+
+
 def _principal(spectra: Floats, size: int, nearness: Floats) -> tuple[Any, ...]:
     """One cluster's support, rotation, slot order and slot strengths."""
     levelled = _levelled(spectra)
@@ -98,10 +114,7 @@ def _principal(spectra: Floats, size: int, nearness: Floats) -> tuple[Any, ...]:
     if size > 8:  # Weak coordinates have few examples; their neighbours steady the order.
         strengths = 0.6 * strengths + 0.4 * (nearness @ strengths) / nearness.sum(1)
     support = 1 + np.argsort(-strengths[1:], kind="stable")[: ROTATED[size]]
-    # A faint prior keeps the cosines for the directions that a small cluster says nothing of.
-    prior = np.diag(0.1 / np.sqrt(1 + np.arange(len(support), dtype=np.float32)))
-    data = np.vstack([levelled[:, support], prior])
-    rotation = PCA(len(support), center=False, solver="covariance").fit(data).components_.T
+    rotation = PCA(len(support), center=False).fit(_trusted(levelled[:, support])).components_.T
     strengths[support] = _strength(levelled[:, support] @ rotation)
     strengths[0] = np.inf
     order = np.argsort(-strengths, kind="stable")
@@ -119,7 +132,8 @@ def all_costs(spectra: Floats, size: int, model: Model) -> Floats:
     """(n, K) the cost of every patch in every basis."""
 
     def of(part: slice) -> Floats:
-        found = costs.unrotated_costs(costs.loads(spectra[part]), size, model)
+        load = costs.loads(spectra[part])
+        found = costs.unrotated_costs(load, costs.presence(load), size, model)
         for basis, column in enumerate(found.T):
             column += costs.rotated_cost(spectra[part], size, basis, model)
         return found

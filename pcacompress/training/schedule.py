@@ -12,7 +12,15 @@ from pcacompress.patch.model import Model
 from pcacompress.patch.plan import Plan, quantise_plan
 from pcacompress.patch.shapes import BANDS, SIZES, Floats
 from pcacompress.threads import map_threads
-from pcacompress.training import context_odds, guesses, layout_odds, mixture, predictors, restoring
+from pcacompress.training import (
+    context_odds,
+    frequencies,
+    guesses,
+    layout_odds,
+    mixture,
+    predictors,
+    restoring,
+)
 from pcacompress.training.corpus import Corpus, Crop, share_of
 from pcacompress.training.learning import Arrays
 
@@ -98,7 +106,7 @@ class Trainer:
         # The quantiser follows the contexts that are learnt from it, so they take turns.
         blank = context_odds.untrained(self.corpus.random)
         self.arrays |= context_odds.export([[blank] * BANDS] * 3)
-        self.arrays |= context_odds.tables(context_odds.Tally().counts)
+        self.arrays |= frequencies.tables(frequencies.Tally().counts)
         for turn, (share, steps) in enumerate(((0.04, 100), (0.1, 150), (1, 1500))):
             self._fit_contexts(
                 plans[: max(round(share * len(plans)), 1)], self._scaled(steps), turn > 0
@@ -108,14 +116,14 @@ class Trainer:
         model = Model(self.arrays)
 
         def of(plan: Plan, random: np.random.Generator) -> tuple[dict, np.ndarray]:
-            found, tally, share = {}, context_odds.Tally(), share_of(plan)
+            found, tally, share = {}, frequencies.Tally(), share_of(plan)
 
             def take(coefficients: Coefficients, plane: int) -> None:
                 for band in coefficients.traverse(plane, tally):
                     rarity = share if band.index < 11 else share**0.5
                     found[plane, band.index] = context_odds.examples(band, rarity, random)
 
-            quantise_plan(plan, plan.step, model, take)
+            quantise_plan(plan, plan.frame, model, take)
             return found, share * tally.counts
 
         found, counts = zip(*self._each(of, plans), strict=True)
@@ -132,15 +140,15 @@ class Trainer:
 
         self.arrays = self.arrays | context_odds.export(self._each(fit, range(3)))
         if with_rates:
-            self.arrays |= context_odds.tables(sum(counts))
+            self.arrays |= frequencies.tables(sum(counts))
 
     def fit_filter(self) -> None:
         model = Model(self.arrays)
 
         def of(crop: Crop, random: np.random.Generator) -> np.ndarray:
-            plan, tally = crop.plan(model), context_odds.Tally()
+            plan, tally = crop.plan(model), frequencies.Tally()
             strip = quantise_plan(
-                plan, plan.step, model, lambda found, plane: found.exchange(plane, tally)
+                plan, plan.frame, model, lambda found, plane: found.exchange(plane, tally)
             )
             return restoring.examples(strip, crop.planes(model), 20_000, random)
 

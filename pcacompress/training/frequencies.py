@@ -1,0 +1,65 @@
+"""Tables that come from counting each context's symbols."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.patch.contexts import SCALE_OF_ONE, SCALES, SCALES_PER_NAT
+from pcacompress.patch.histograms import STOCK_TOTAL, STOCK_VALUES, padded_chunk
+from pcacompress.patch.shapes import Bytes, Mask
+from pcacompress.patch.streams import CONTEXTS, FLAGS, FLAGS_PER_NAT, OFFSET_CONTEXT, Symbols
+from pcacompress.patch.trellis import RATE_UNIT, TABLE_STEPS
+from pcacompress.training.learning import Arrays, fixed
+
+PRIOR_WEIGHT = 300
+RATED_SYMBOLS = TABLE_STEPS // 2 + 4
+LEAST_STOCK = 3
+
+
+class Tally:
+    """A channel that only counts. The last column counts all that is too large for the others."""
+
+    def __init__(self) -> None:
+        self.counts = np.zeros((CONTEXTS, STOCK_VALUES + 1), np.int64)
+
+    def exchange(self, contexts: Bytes, symbols: Symbols) -> Symbols:
+        cells = contexts * np.intp(STOCK_VALUES + 1) + np.minimum(symbols, STOCK_VALUES)
+        np.add.at(self.counts.reshape(-1), cells, 1)
+        return symbols
+
+    def exchange_bits(self, bits: Mask) -> Mask:
+        return bits
+
+
+def tables(counts: NDArray[Any]) -> Arrays:
+    """The trellis's table of bits, the order of the contexts, and the stock histograms."""
+    even = np.exp((np.arange(SCALES) + 0.5 - SCALE_OF_ONE) / SCALES_PER_NAT)
+    flags = np.exp(-(np.arange(FLAGS)[::-1] + 0.5) / FLAGS_PER_NAT)
+    # Where there is little to count, a geometric distribution with the predicted mean stands in.
+    means = np.concatenate([flags, even, np.minimum(2 * even, even + 0.4)])[:, None]
+    prior = (means / (1 + means)) ** np.arange(STOCK_VALUES + 1) / (1 + means)
+    prior[:, -1:] *= 1 + means
+    prior[:FLAGS, 1], prior[:FLAGS, 2:] = prior[:FLAGS, 0] * flags, 0
+    shares = counts[:OFFSET_CONTEXT] + PRIOR_WEIGHT * prior
+    shares /= shares.sum(1, keepdims=True)
+    bits = -np.log2(shares[FLAGS:, :RATED_SYMBOLS] + 1e-9).reshape(2, SCALES, -1)
+    sizes = shares @ np.arange(STOCK_VALUES + 1) + shares[:, -1] * means[:, 0]
+    others = np.r_[0, sizes.max() + np.arange(1, CONTEXTS - OFFSET_CONTEXT)]
+    places = np.argsort(np.argsort(np.r_[sizes, others], kind="stable"))
+    stock = _stock(shares[shares[:, -1] < 0.02, :-1])
+    return {"rates": fixed(bits, RATE_UNIT), "context_places": places.astype(np.uint8), **stock}
+
+
+def _stock(shares: NDArray[np.float64]) -> Arrays:
+    """A histogram for each row, with a thin tail so that a rare large value still fits."""
+    means = shares @ np.arange(STOCK_VALUES)
+    tail = np.arange(STOCK_VALUES) < np.where(shares[:, 2] > 0, 6 + 40 * means, 2)[:, None]
+    counts = np.maximum(np.rint(shares * STOCK_TOTAL), LEAST_STOCK * tail).astype(np.intp)
+    first = np.zeros(1, np.int32)
+    found = [padded_chunk(first, row - (np.arange(STOCK_VALUES) == 0))[0] for row in counts]
+    padded = b"".join(metadata.ljust(max(map(len, found)), b"\0") for metadata in found)
+    return {
+        "stock_counts": counts.astype(np.int32),
+        "stock_metadata": np.frombuffer(padded, np.uint8).reshape(len(found), -1),
+    }
