@@ -1,5 +1,6 @@
 """One picture under five codecs at one size, or against one other file."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -30,6 +31,7 @@ from pcacompress.signatures import HEAD_BYTES, identify
 from pcacompress.sizes import size_cap
 
 _CROP_SIZE = (96, 144)
+_FAIR_SPARE = 0.03
 _METHODS: dict[str, Method] = {"row PCA": "rows", "patch PCA": "patch"}
 # Full-size colour wins for JPEG at high rates and on drawings, so it gets the better of the two.
 _PEERS = (
@@ -97,7 +99,7 @@ def compare_codecs(
             continue
         entries.append(_peer_entry(picture, view, variants, most))
         progress(len(entries), steps)
-    notes += [f"{entry.name} can go no smaller" for entry in entries if (entry.size or 0) > most]
+    notes += _misses(entries, most)
     shown = preview(picture.colour, picture, view)
     return Comparison(picture.layout, view, shown, most, tuple(entries), tuple(notes))
 
@@ -135,6 +137,16 @@ def _caveats(picture: Picture) -> Iterator[str]:
         yield "the alpha is left out for every codec"
     if picture.layout.dtype != np.uint8:
         yield "JPEG, WebP and AVIF were given its range in 8 bits, which limits their PSNR to 59 dB"
+
+
+def _misses(entries: list[Entry], most: int) -> Iterator[str]:
+    """Where the sizes are not as equal as they should be."""
+    for entry in entries:
+        spare = 1 - (entry.size or 0) / max(most, 1)
+        if spare < 0:
+            yield f"{entry.name} can go no smaller"
+        elif spare > _FAIR_SPARE and math.isfinite(entry.psnr):
+            yield f"{entry.name} is {spare:.0%} under the size, having no setting nearer to it"
 
 
 def _own_entry(picture: Picture, view: View, name: str, method: Method, most: int) -> Entry:

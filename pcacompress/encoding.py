@@ -87,11 +87,13 @@ def encode_file(
     *,
     force: bool = False,
     skip_if_larger: bool = False,
+    measure: bool = True,
     progress: Progress = no_progress,
 ) -> EncodeReport:
     """Compress a picture file to `output` (by default, its own name with .npz) and report.
 
     With `skip_if_larger`, an archive that exceeds its source is reported but not written.
+    Without `measure`, the report has no `psnr` or `max_error`, which saves a decode.
     """
     settings = settings or EncodeSettings()
     target = output_path(source, output, ".npz")
@@ -103,7 +105,7 @@ def encode_file(
     source_size = picture.source_size or 0
     with naming(source):
         encoded = encode_picture(picture, settings, progress)
-    error = encoded.measure()
+    error = encoded.measure() if measure else None
     larger = len(encoded.data) > source_size
     written = not (larger and skip_if_larger)
     if written:
@@ -122,8 +124,8 @@ def encode_file(
         has_alpha=picture.alpha is not None,
         size=len(encoded.data),
         source_size=source_size,
-        psnr=error.psnr(picture.layout.peak),
-        max_error=error.max_error,
+        psnr=error.psnr(picture.layout.peak) if error else None,
+        max_error=error.max_error if error else None,
         quality=encoded.header.quality,
         rows=encoded.rows,
         notes=tuple(notes),

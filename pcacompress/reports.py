@@ -19,7 +19,7 @@ class RowReport:
 
 @dataclass(frozen=True)
 class EncodeReport:
-    """`psnr` and `max_error` compare the colour planes with what `decode` returns."""
+    """`psnr` and `max_error` compare the colour planes with what `decode` returns, if measured."""
 
     source: Path
     output: Path
@@ -28,8 +28,8 @@ class EncodeReport:
     has_alpha: bool
     size: int
     source_size: int
-    psnr: float  # infinite when lossless; the peak is `layout.peak`
-    max_error: float
+    psnr: float | None  # infinite when lossless; the peak is `layout.peak`
+    max_error: float | None
     quality: float | None  # for the patch method
     rows: RowReport | None
     notes: tuple[str, ...]

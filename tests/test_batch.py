@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
-from pcacompress import EncodeSettings, FileError, decode, decode_many, encode, encode_many
+from pcacompress import EncodeSettings, FileError, decode, decode_many, encode, encode_many, psnr
 from pcacompress.batch.workers import as_finished
 from pcacompress.cli import program
 from tests.pictures import SAMPLES, assert_same, photo, saved
@@ -124,6 +124,7 @@ def test_the_command_prints_errors_totals_and_json(tree):
     records = [json.loads(line) for line in result.stdout.splitlines()]
     assert [record["status"] for record in records] == ["written", "failed", "skipped", "skipped"]
     assert records[0]["bytes"] == Path("in/a.npz").stat().st_size
+    assert records[0]["psnr"] == pytest.approx(psnr(photo(), decode("in/a.npz")))
 
 
 def test_pipes(folder):

@@ -37,10 +37,15 @@ def test_a_codec_that_cannot_fit_is_marked():
     assert comparison.fits(comparison.entries[3])
 
 
+def test_a_codec_that_cannot_fill_the_size_is_marked():
+    assert any(note.startswith("WebP is 9") for note in compare_codecs(photo(), "50kB").notes)
+
+
 def test_deep_grey_with_alpha():
     pixels = np.dstack([photo()[..., 0] * np.int16(9) - 500, noise((48, 64), np.int16)])
     comparison = compare_codecs(pixels, 2000)
-    assert len(comparison.notes) == 2
+    assert "alpha" in comparison.notes[0]
+    assert "8 bits" in comparison.notes[1]
     assert all(entry.psnr > 35 for entry in comparison.entries[1:])
 
 

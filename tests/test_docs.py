@@ -1,4 +1,5 @@
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -15,7 +16,10 @@ def page(name):
 
 
 def run_python_blocks(name):
-    blocks, names = re.findall(r"```python\n(.*?)```", page(name), re.DOTALL), {}
+    blocks, names = (
+        re.findall(r"```python\n(.*?)```", page(name), re.DOTALL),
+        {"__name__": "__main__"},
+    )
     assert blocks
     for block in blocks:
         exec(block, names)
@@ -32,14 +36,30 @@ def test_five_lines_of_numpy_rebuild_the_picture(folder, name, precision):
     assert difference.mean() < 1e-3
 
 
+@pytest.fixture
+def photos(folder):
+    """The files that the examples speak of."""
+    Path("photos").mkdir()
+    for name in "photo.jpg", "photos/rocket.jpg":
+        shutil.copy(SAMPLES / "rocket.jpg", name)
+
+
 @pytest.mark.parametrize("name", ["README.md", "docs/python.md"])
-def test_the_python_examples_run(folder, name):
-    shutil.copy(SAMPLES / "rocket.jpg", "photo.jpg")
+def test_the_python_examples_run(photos, name):
     assert run_python_blocks(name)["pixels"].shape == (427, 640, 3)
 
 
+@pytest.mark.parametrize("name", ["README.md", "docs/commands.md", "docs/folders.md"])
+def test_the_shell_examples_run(photos, run, name):
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", page(name), re.DOTALL))
+    commands = re.findall(r"^pcacompress (.*)", blocks, re.MULTILINE)
+    assert len(commands) >= 3
+    for command in commands:
+        assert run(*shlex.split(command, comments=True))
+
+
 def test_every_command_and_option_is_documented():
-    text = page("docs/commands.md")
+    text = page("docs/commands.md") + page("docs/folders.md")
     for name, command in program.commands.items():
         assert f"## {name}\n" in text
         options = [flag for param in command.params for flag in param.opts if flag.startswith("-")]

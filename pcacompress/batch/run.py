@@ -47,6 +47,7 @@ def encode_many(
     force: bool = False,
     skip_existing: bool = False,
     skip_if_larger: bool = False,
+    measure: bool = True,
     jobs: int | None = None,
     executor: Executor | None = None,
     each: Callable[[Outcome], None] = _ignore,
@@ -57,7 +58,7 @@ def encode_many(
     Args:
         sources: pictures, and folders to search for them.
         output: a folder in which to mirror the tree; by default each goes beside its source.
-        settings: as for `encode_file`, like `reading`, `force` and `skip_if_larger`.
+        settings: as for `encode_file`, like `reading`, `force`, `skip_if_larger` and `measure`.
         skip_existing: leave alone a file whose output is there already.
         jobs: how many cores to use, all by default; on an `executor`, how many files to queue.
         executor: run there, and not on processes of our own. It must see the same paths.
@@ -66,7 +67,12 @@ def encode_many(
     """
     _check(force, skip_existing, jobs)
     convert = partial(
-        encode_file, settings=settings, reading=reading, force=force, skip_if_larger=skip_if_larger
+        encode_file,
+        settings=settings,
+        reading=reading,
+        force=force,
+        skip_if_larger=skip_if_larger,
+        measure=measure,
     )
     plan = make_plan(_listed(sources), output, is_picture, ".npz")
     return _run(plan, Task(convert, skip_existing), jobs, executor, each, progress)

@@ -64,9 +64,9 @@ def json_rows(rows: Iterable[Mapping[str, Any]]) -> list[dict[str, object]]:
     return [{**row, "psnr": finite(row["psnr"])} for row in rows]
 
 
-def finite(value: float) -> float | None:
+def finite(value: float | None) -> float | None:
     """JSON has no infinity, which is the PSNR of a lossless result."""
-    return value if math.isfinite(value) else None
+    return value if value is not None and math.isfinite(value) else None
 
 
 def layout_record(layout: "Layout", has_alpha: bool) -> dict[str, object]:

@@ -91,6 +91,7 @@ def encode(
             force=force,
             skip_existing=skip_existing,
             skip_if_larger=skip_if_larger,
+            measure=as_json,
             jobs=jobs,
         )
         batch.run_batch("encoding", many, _record, as_json, quiet)
@@ -105,6 +106,7 @@ def encode(
             reading,
             force=force,
             skip_if_larger=skip_if_larger,
+            measure=as_json or not quiet,
             progress=progress,
         )
     console.show(_record(report), _summary(report), report.notes, as_json, quiet, [report.output])
@@ -145,5 +147,7 @@ def _summary(report: "EncodeReport") -> list[str]:
         lines.append(f"  rank     k = {rows.k}, {rows.variance_kept:.2%} of the variance kept")
     else:
         lines.append(f"  quality  {report.quality:g}, patch method")
-    quality = f"peak {layout.peak:.10g}, largest error {report.max_error:.6g}"
-    return [*lines, f"  PSNR     {psnr_text(report.psnr)} ({quality})"]
+    if report.psnr is not None:
+        quality = f"peak {layout.peak:.10g}, largest error {report.max_error:.6g}"
+        lines.append(f"  PSNR     {psnr_text(report.psnr)} ({quality})")
+    return lines
