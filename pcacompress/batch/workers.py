@@ -6,6 +6,7 @@ A worker imports this module first, so it loads nothing heavy.
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
@@ -49,12 +50,25 @@ def as_finished(
             future.cancel()
 
 
+class _Pool(ProcessPoolExecutor):
+    """Its workers start deaf to Ctrl-C, which would give a traceback while they are loading."""
+
+    if sys.platform != "win32":
+
+        def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            try:
+                return super().submit(fn, *args, **kwargs)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 @contextmanager
 def process_pool(count: int) -> Iterator[Executor]:
     """Workers that drop their jobs and exit when the block is left or this process is killed."""
     context = multiprocessing.get_context("spawn")  # forking a process with threads can deadlock
     watched, lifeline = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(count, context, _start_worker, (watched,))
+    pool = _Pool(count, context, _start_worker, (watched,))
     try:
         yield pool
     except BaseException:
