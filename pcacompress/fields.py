@@ -13,12 +13,14 @@ _LONGEST_VARINT = 5
 
 def fold(value: Whole) -> Whole:
     """0, -1, 1, -2, ... as 0, 1, 2, 3, ..."""
-    return value << 1 ^ value >> 63
+    folded: Whole = value << 1 ^ value >> 63
+    return folded
 
 
 def unfold(value: Whole) -> Whole:
     """Undo `fold`."""
-    return value >> 1 ^ -(value & 1)
+    signed: Whole = value >> 1 ^ -(value & 1)
+    return signed
 
 
 def varint(value: int) -> bytes:

@@ -15,7 +15,10 @@ from pcacompress.options import DEFAULT_QUALITY, EncodeSettings, Progress, no_pr
 from pcacompress.reports import RowReport
 from pcacompress.sizes import size_cap
 
-_BEYOND_ANY_PSNR = 1000
+# A JPEG that is already small has lost detail of its own, and the default quality would spend
+# bytes on copying its artefacts. So the default gives way, up to a point, to stay under this share.
+_SHARE_OF_JPEG = 0.8
+_LOWEST_DEFAULT = 25
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,11 @@ def _encode_rows(picture: Picture, settings: EncodeSettings, progress: Progress)
     return Encoded(header, trial.data, lambda: trial.error, report, psnr)
 
 
+def _room(most: int, header: Header) -> int:
+    """The payload that fits. The member's length is written out in digits, which take room too."""
+    return most - len(write_archive(header)) - (len(str(most)) - 1)
+
+
 def _encode_patch(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
     from pcacompress.patch import decoder, encoder, targets
 
@@ -92,19 +100,18 @@ def _encode_patch(picture: Picture, settings: EncodeSettings, progress: Progress
     quality, psnr = settings.quality or DEFAULT_QUALITY, None
     header = header_for(picture, "patch", quality)
     if (most := _most_bytes(picture, settings)) is not None:
-        # The member's length is written out in digits, so the container grows with the payload.
-        room = most - len(write_archive(header)) - (len(str(most)) - 1)
-        trial = targets.to_size(colour, layout, room, progress)
-        if len(trial.payload) > room:  # the end of the scale, so that asking for it next works
-            trial = targets.to_size(colour, layout, 0)
+        trial = targets.to_size(colour, layout, _room(most, header), progress)
         payload, quality = trial.payload, trial.quality
     elif settings.psnr is not None:
         trial = targets.to_psnr(colour, layout, settings.psnr, progress)
-        if (trial.psnr or 0) < settings.psnr:
-            trial = targets.to_psnr(colour, layout, _BEYOND_ANY_PSNR)
         payload, quality, psnr = trial.payload, trial.quality, trial.psnr
     else:
         payload = encoder.encode(colour, layout, quality, progress)
+        room = _room(int(_SHARE_OF_JPEG * (picture.source_size or 0)), header)
+        if settings.quality is None and picture.source_format == "JPEG" and 0 < room < len(payload):
+            trial = targets.to_size(colour, layout, room, progress)
+            if trial.quality >= _LOWEST_DEFAULT:
+                payload, quality = trial.payload, trial.quality
     header = replace(header, quality=round(quality, 2))
     data = write_archive(header, payload=payload)
 

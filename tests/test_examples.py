@@ -48,3 +48,10 @@ def test_solvers_agree(capsys):
     differences = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
     assert len(differences) == 4
     assert max(differences) < 1e-9
+
+
+def test_patch_bases(folder, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["patch_bases.py"])
+    columns = np.array(run_example("patch_bases.py")["columns"])
+    np.testing.assert_allclose(np.linalg.norm(columns, axis=(2, 3)), 1, atol=1e-5)
+    assert_drawn("bases.png")

@@ -107,3 +107,10 @@ def test_the_cap_counts_metadata_and_a_share_is_of_the_source(method):
 @each_method
 def test_room_to_spare_gives_the_exact_pixels(method):
     assert_same(decode(encode(photo(), max_size="1GB", method=method)), photo())
+
+
+def test_the_default_gives_way_rather_than_grow_a_small_jpeg():
+    jpeg = saved(sample("chelsea.png"), "JPEG", quality=30)
+    assert len(encode(jpeg)) <= 0.8 * len(jpeg) < len(encode(jpeg, quality=75))
+    generous = saved(sample("chelsea.png"), "JPEG", quality=95)
+    assert encode(generous) == encode(generous, quality=75)

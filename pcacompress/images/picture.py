@@ -59,6 +59,7 @@ class Picture:
     metadata: Metadata = field(default_factory=Metadata)
     notes: tuple[str, ...] = ()
     source_size: int | None = None  # of the file that it was read from, in bytes
+    source_format: str | None = None
 
     def to_array(self) -> Pixels:
         """(H, W) for grey; otherwise (H, W, C), with any alpha last."""

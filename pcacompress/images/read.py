@@ -53,7 +53,9 @@ def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> P
     with open_source(source) as stream:
         size = stream.seek(0, io.SEEK_END)
         stream.seek(0)
-        return replace(_finish(_read_file(stream, settings), settings), source_size=size)
+        head = stream.read(HEAD_BYTES)
+        picture = _finish(_read_file(stream, head, settings), settings)
+        return replace(picture, source_size=size, source_format=identify(head))
 
 
 def _read_tiff(stream: BinaryIO, settings: ReadSettings) -> Raw:
@@ -76,8 +78,7 @@ _READERS = {
 }
 
 
-def _read_file(stream: BinaryIO, settings: ReadSettings) -> Raw:
-    head = stream.read(HEAD_BYTES)
+def _read_file(stream: BinaryIO, head: bytes, settings: ReadSettings) -> Raw:
     kind = identify(head)
     if not head:
         raise ImageError("the file is empty")
@@ -130,7 +131,7 @@ def _read_pillow(image: Image.Image, settings: ReadSettings) -> Raw:
         unread.seek(0)
         data = unread.read()
         if identify(data[:HEAD_BYTES]):  # after one frame, AVIF's stream holds bare pixels
-            return _read_file(io.BytesIO(data), replace(settings, frame=frame))
+            return _read_file(io.BytesIO(data), data[:HEAD_BYTES], replace(settings, frame=frame))
     current = image.tell()
     if image.format != "MPO":
         frame = pick_frame(getattr(image, "n_frames", 1), frame)

@@ -4,60 +4,57 @@ import numpy as np
 
 from pcacompress.patch import means, squares
 from pcacompress.patch.model import Bases, Model
-from pcacompress.patch.shapes import CELL, CHAIN, SIZES, WIDEST_MEAN, Floats
+from pcacompress.patch.shapes import CELL, SIZES, WIDEST_MEAN, Floats
 from pcacompress.patch.synthesis import basis_runs
 from pcacompress.patch.tree import Tree
 
 
-def project(spectra: Floats, bases: Bases, basis: int) -> Floats:
-    """Coefficients in one basis from (n, size^2) cosine coordinates, which it overwrites."""
-    support = bases.support[basis]
-    spectra[:, support] = spectra.take(support, 1) @ bases.rotations[basis]
-    return spectra.take(bases.order[basis], 1)
+def project(spectra: Floats, bases: Bases, basis: int) -> None:
+    """Turn (n, size^2) cosine coordinates into the coefficients of one basis, in place."""
+    spectra[...] = spectra.take(bases.order[basis], 1)
+    spectra[:, bases.rotated] = spectra[:, bases.rotated] @ bases.rotations[basis]
 
 
 def analyse(blocks: Floats, tree: Tree, model: Model) -> tuple[Floats, float]:
     """The flat array of unquantised slots, and the plane's mean times WIDEST_MEAN."""
-    spectra = leaf_spectra(blocks, tree, model.lapped)
-    root, details = _pyramid(spectra, tree)
-    slots = np.zeros(tree.starts[-1], np.float32)
-    grid = np.full((1, 1), root, np.float32)
-    for depth, level in enumerate(tree.levels):
-        size, places = level.size, level.squares[level.leaves]
-        if size > CELL:
+    slots = leaf_spectra(blocks, tree, model.lapped)
+    grid, details = _pyramid(slots, tree)
+    root = float(grid[0, 0]) * WIDEST_MEAN / tree.levels[0].size
+    for level, finer in zip(tree.levels, [*tree.levels[1:], None], strict=True):
+        size, places, spectra = level.size, level.squares[level.leaves], tree.patches(slots, level)
+        if finer:
             around = means.surroundings(grid)
             if len(places):
-                slopes = means.expected_slopes(around[:, places], size, model)
-                means.corner(spectra[size], size)[...] -= slopes
-            expected = means.expected_details(around, size, model)
-            cuts = level.squares[level.cuts]
-            coded = slots[tree.slots(tree.cut_units[depth])].reshape(-1, CHAIN)
-            coded[:, 1:4] = (details[size][:, cuts] - expected[:, cuts]).T
+                slopes = means.expected_slopes(around.take(places, 1), size, model)
+                means.corner(spectra, size)[...] -= slopes
+            expected, cuts = means.expected_details(around, size, model), level.squares[level.cuts]
+            tree.details(slots, level)[...] = (details[size][:, cuts] - expected[:, cuts]).T
             expected[:, cuts] = details[size][:, cuts]
-            grid = means.refine(grid, expected, tree.levels[depth + 1].shape)
-        own = slots[tree.slots(tree.leaf_units[depth])].reshape(-1, max(size * size, CHAIN))
+            grid = means.refine(grid, expected, finer.shape)
+        spectra[:, 0] = 0
         for basis, run in basis_runs(level.bases):
-            own[run, : size * size] = project(spectra[size][run], model.bases[size], basis)
-        own[:, 0] = 0
-    return slots, root * WIDEST_MEAN / tree.levels[0].size
+            project(spectra[run], model.bases[size], basis)
+    return slots, root
 
 
-def leaf_spectra(pixels: Floats, tree: Tree, lapped: bool) -> dict[int, Floats]:
-    spectra = {}
+def leaf_spectra(pixels: Floats, tree: Tree, lapped: bool) -> Floats:
+    """A flat array with each patch's cosine coordinates in its slots."""
+    slots = np.zeros(tree.starts[-1], np.float32)
     for level in tree.levels[-len(SIZES) :]:
-        spectra[level.size] = squares.to_spectra(pixels[level.leaves], level.size)
+        spectra = tree.patches(slots, level)
+        for part in squares.pieces(len(spectra), level.size):
+            spectra[part] = squares.to_spectra(pixels.take(level.leaves[part], 0), level.size)
         if level.size > CELL:
-            pixels = squares.quarter(pixels[level.cuts], level.size, lapped)
-    return spectra
+            pixels = squares.quarter(pixels, level.cuts, level.size, lapped)
+    return slots
 
 
-def _pyramid(spectra: dict[int, Floats], tree: Tree) -> tuple[float, dict[int, Floats]]:
-    """The root's mean, and each level's details. Only those of cut squares mean anything."""
+def _pyramid(slots: Floats, tree: Tree) -> tuple[Floats, dict[int, Floats]]:
+    """The root's grid, and each level's details. Only those of cut squares mean anything."""
     details = {}
     grid = np.zeros(tree.levels[-1].shape, np.float32)
     for level in reversed(tree.levels):
         if level.size > CELL:
             grid, details[level.size] = means.coarsen(grid)
-        if len(level.leaves):
-            grid.put(level.squares[level.leaves], spectra[level.size][:, 0])
-    return float(grid[0, 0]), details
+        grid.put(level.squares[level.leaves], tree.patches(slots, level)[:, 0])
+    return grid, details

@@ -13,10 +13,13 @@ import numpy as np
 from pcacompress.patch import contexts
 from pcacompress.patch.model import Model
 from pcacompress.patch.shapes import BANDS, CHAIN, EDGES, Bytes, Floats, Indices, Mask
-from pcacompress.patch.streams import Channel, exchange_flags, magnitude_contexts
+from pcacompress.patch.streams import FLAGS, Channel, exchange_flags
 from pcacompress.patch.tree import Tree
 
-NEXT_STATE = np.array([[0, 2], [5, 7], [1, 3], [6, 4], [2, 0], [4, 6], [3, 1], [7, 5]], np.uint8)
+NEXT_STATE = np.array([[0, 2], [5, 7], [1, 3], [4, 6], [2, 0], [7, 5], [3, 1], [6, 4]], np.uint8)
+"""By state and parity: Ungerboeck's eight-state code."""
+_NEXT = NEXT_STATE.T.ravel()
+_ODD_CONTEXTS = np.arange(8, dtype=np.uint8) % 2 * contexts.SCALES
 
 
 @dataclass(frozen=True)
@@ -96,13 +99,17 @@ def _exchange_magnitudes(
     """Walk all of a band's chains side by side. Returns each unit's last state too."""
     count, length = len(scales), min(scales.shape[1], CHAIN)
     symbols = (magnitudes.reshape(-1, length).T.astype(np.int32, order="C") + 1) >> 1
-    odd = np.empty(symbols.shape, np.uint8)
-    for slot, column in enumerate(np.ascontiguousarray(scales.reshape(-1, length).T)):
-        odd[slot] = states & 1
-        symbols[slot] = channel.exchange(magnitude_contexts(column, odd[slot]), symbols[slot])
-        states = NEXT_STATE.take(2 * states + (symbols[slot] & 1))
-    found = np.maximum(2 * symbols - odd, 0).T.astype(np.float32, order="C")
-    return found.reshape(count, -1), states.reshape(count, -1)[:, -1]
+    even = np.add(scales.reshape(-1, length).T, FLAGS, order="C")
+    visited = np.empty((length + 1, symbols.shape[1]), np.uint8)
+    visited[0] = states
+    for slot in range(length):
+        states = visited[slot]
+        symbols[slot] = found = channel.exchange(
+            even[slot] + _ODD_CONTEXTS.take(states), symbols[slot]
+        )
+        _NEXT.take(states + 8 * (found & 1), out=visited[slot + 1], mode="wrap")
+    levels = (2 * symbols - (visited[:-1] & 1)).clip(0).T.astype(np.float32, order="C")
+    return levels.reshape(count, -1), visited[-1].reshape(count, -1)[:, -1]
 
 
 def _exchange_signs(channel: Channel, magnitudes: Floats, values: Floats) -> Floats:

@@ -5,20 +5,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.layout import Layout
+from pcacompress.layout import Layout, Pixels
 from pcacompress.patch import lapping
 from pcacompress.patch.finishing import exact_type
 from pcacompress.patch.frame import COLOUR_UNIT, Frame
-from pcacompress.patch.shapes import Floats, whole_blocks
+from pcacompress.patch.shapes import BLOCK, Floats, whole_blocks
 from pcacompress.pca import PCA
 from pcacompress.threads import strips
 
 SAMPLES = 1 << 15
-DRAWN_SHARE = 0.4
 
 
 def _sampled_pairs(pixels: NDArray[Any], apart: int) -> NDArray[np.float64]:
-    """(2, n, channels) differences to the pixel `apart` below and to the right, at seeded places."""
+    """(2, n, channels) differences to the pixels `apart` below and right, at seeded places."""
     height, width = pixels.shape[:2]
     count = min(SAMPLES, height * width)
     rows, columns = np.random.default_rng(0).integers([[height], [width]], size=(2, count))
@@ -39,34 +38,42 @@ def principal_colours(pixels: NDArray[Any]) -> NDArray[np.int8]:
 
 
 def is_drawn(pixels: NDArray[Any], span: float) -> bool:
-    """Whether the picture is flat areas with hard edges, which lapping would smear."""
+    """Whether the picture is flat areas with hard edges, which lapping would smear.
+
+    The shares are those that best told which model codes a training picture smaller.
+    """
     jumps = np.abs(_sampled_pairs(pixels, 1)).max((0, 2)) / span
-    return bool(
-        np.mean(jumps == 0) > DRAWN_SHARE and np.mean(jumps > 0.15) > 0.2 * np.mean(jumps > 0)
-    )
+    hard, soft = np.mean(jumps > 0.15), np.mean((jumps > 0.012) & (jumps < 0.08))
+    exactly_flat = np.mean(jumps == 0) > 0.4 and hard > 0.5 * soft
+    return bool(exactly_flat or (np.mean(jumps < 0.01) > 0.6 and hard > 1.5 * soft))
 
 
-def to_planes(
-    pixels: NDArray[Any], rows: slice, layout: Layout, frame: Frame, lapped: bool
-) -> Floats:
+def to_planes(pixels: Pixels, rows: slice, layout: Layout, frame: Frame, lapped: bool) -> Floats:
     """(planes, rows, padded width). The picture's last row and column fill the padding."""
     height, width, channels = pixels.shape
     reach = lapping.REACH * lapped
-    top = max(rows.start - reach, 0)
-    bottom = rows.stop + reach * (rows.stop < height)
-    planes = np.empty((channels, bottom - top, whole_blocks(width)), np.float32)
+    top, bottom = max(rows.start - reach, 0), rows.stop + reach * (rows.stop < height)
     source = pixels[top:bottom]
-    unmixing = np.linalg.inv(frame.mixing)
-    exact = exact_type(layout)
-    for part in strips(len(source), width * channels, 1 << 17):
-        shares = np.subtract(source[part], layout.low + layout.peak / 2, dtype=exact)
-        shares /= layout.peak
-        mixed = unmixing @ shares.astype(np.float32, copy=False).reshape(-1, channels).T
-        planes[:, part, :width] = mixed.reshape(channels, -1, width)
-    planes[:, : len(source), width:] = planes[:, : len(source), width - 1 : width]
-    planes[:, len(source) :] = planes[:, len(source) - 1 : len(source)]
+    shares = np.subtract(source, layout.low + layout.peak / 2, dtype=exact_type(layout))
+    unmixing = np.linalg.inv(frame.mixing).astype(shares.dtype) / layout.peak
+    mixed = (unmixing @ shares.reshape(-1, channels).T).astype(np.float32, copy=False)
+    planes = mixed.reshape(channels, -1, width)
+    padding = (0, 0), (0, bottom - top - len(source)), (0, whole_blocks(width) - width)
+    if np.any(padding):
+        planes = np.pad(planes, padding, "edge")
     if lapped:
         for plane in planes:
             lapping.lap_columns(plane, inverse=False)
-            lapping.lap_rows(plane, rows.start - top or lapping.BLOCK, inverse=False)
-    return planes[:, rows.start - top : rows.stop - top]
+            lapping.lap_rows(plane, rows.start - top or BLOCK, inverse=False)
+    return np.asarray(planes[:, rows.start - top : rows.stop - top])
+
+
+def to_blocks(pixels: Pixels, rows: slice, layout: Layout, frame: Frame, lapped: bool) -> Floats:
+    """(planes, block rows, block columns, BLOCK^2) of `to_planes`, made a piece at a time."""
+    shape = (rows.stop - rows.start) // BLOCK, whole_blocks(pixels.shape[1]) // BLOCK
+    blocks = np.empty((layout.channels, *shape, BLOCK, BLOCK), np.float32)
+    for part in strips(shape[0], shape[1] * BLOCK**2, 1 << 17):
+        own = slice(rows.start + BLOCK * part.start, rows.start + BLOCK * part.stop)
+        planes = to_planes(pixels, own, layout, frame, lapped)
+        blocks[:, part] = planes.reshape(len(planes), -1, BLOCK, shape[1], BLOCK).swapaxes(2, 3)
+    return blocks.reshape(layout.channels, *shape, -1)

@@ -3,6 +3,8 @@
 Everything here is exact: it decides which stream each symbol comes from.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,7 +28,7 @@ SCALE_OF_ONE = 24
 """Scale s expects a mean magnitude of about exp((s - SCALE_OF_ONE) / SCALES_PER_NAT)."""
 
 
-def windows(flat: NDArray[np.generic], width: int) -> NDArray[np.generic]:
+def windows(flat: NDArray[Any], width: int) -> NDArray[Any]:
     """A view whose row i is flat[i : i + width], to read or write bands with one index."""
     return np.ndarray((len(flat) - width + 1, width), flat.dtype, flat, 0, 2 * flat.strides)
 
@@ -127,4 +129,4 @@ def scales(outputs: Floats, hints: Floats) -> Bytes:
     sums = np.einsum("nh,hnw->nw", outputs[:, 2:], hints)
     sums += HINT_UNIT * (outputs[:, 1:2] + SCALE_OF_ONE * OUTPUT_UNIT // SCALES_PER_NAT)
     sums *= np.float32(SCALES_PER_NAT / (HINT_UNIT * OUTPUT_UNIT))
-    return np.clip(sums, 0, SCALES - 1, out=sums).astype(np.uint8)
+    return np.asarray(np.clip(sums, 0, SCALES - 1, out=sums).astype(np.uint8))

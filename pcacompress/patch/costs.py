@@ -1,76 +1,79 @@
-"""A quick estimate of what a patch will cost: distortion plus rate, in bits."""
+"""An estimate of what coding a patch will cost: its distortion plus its rate, in bits.
 
-from functools import lru_cache
+A small network, trained on what patches really came to, judges from two sums over each band.
+"""
+
+from functools import cache
 
 import numpy as np
 
+from pcacompress.patch.analysis import project
 from pcacompress.patch.model import Model
-from pcacompress.patch.shapes import Floats, Indices
+from pcacompress.patch.shapes import EDGES, Floats, Indices
+from pcacompress.patch.squares import pieces
+from pcacompress.patch.synthesis import basis_runs
 
-LOAD_BITS = 1.3
-BETA = 6.0
-BASIS_BITS = 1.5
-G0, G1 = 2.0, 3.6
-KAPPA, KAPPA0 = 0.2, 0.3
+KNEE = 0.22
+"""The squared coefficient, in steps, at which a load turns from quadratic to logarithmic."""
+FAINT, CLEAR = 2.0, 3.6
+"""The loads between which a coefficient goes from surely dropped to surely kept."""
+BITS_UNIT = 256
 
 
 def loads(coefficients: Floats) -> Floats:
-    """About log2(1 + BETA c^2): quadratic where a coefficient is dropped, logarithmic where kept.
-
-    The bits of a float are its logarithm, near enough, and far quicker than `np.log2`.
-    """
-    out = np.square(coefficients)
-    out += np.float32(1 / BETA)
-    bits = out.view(np.int32)
-    bits -= np.float32(1 / BETA).view(np.int32)
+    """About log2(1 + c^2 / KNEE). The bits of a float are its logarithm, near enough, and
+    reading them is five times as quick as `np.log2`."""
+    squares = np.square(coefficients)
+    squares += np.float32(KNEE)
+    bits = squares.view(np.int32)
+    bits -= np.float32(KNEE).view(np.int32)
     out = bits.astype(np.float32)
     out *= np.float32(2.0**-23)
     return out
 
 
 def presence(load: Floats) -> Floats:
-    """From 0 for a coefficient that will be dropped to G1 - G0 for one that will be kept."""
-    out = np.clip(load, G0, G1)
-    out -= np.float32(G0)
+    """From 0 for a coefficient that will be dropped to CLEAR - FAINT for one that will be kept."""
+    out = load.clip(FAINT, CLEAR)
+    out -= np.float32(FAINT)
     return out
 
 
-def slot_prices(slots: Indices) -> Floats:
-    """The further down a basis a kept coefficient lies, the more it takes to get there."""
-    return ((KAPPA0 + KAPPA * np.log2(np.maximum(slots, 1))) / (G1 - G0)).astype(np.float32)
+@cache
+def band_members(size: int) -> Floats:
+    """(size^2, bands) ones where a slot lies in a band. The first plane has no slot 0."""
+    bands = np.searchsorted(EDGES, np.arange(size * size), "right") - 1
+    return np.asarray(bands[:, None] == np.arange(1, bands[-1] + 1), np.float32)
 
 
-def plain_cost(coefficients: Floats, prices: Floats) -> Floats:
-    """(n,) for (n, m) coefficients with (m,) `slot_prices`."""
-    load = loads(coefficients)
-    return load @ np.full(len(prices), LOAD_BITS, np.float32) + presence(load) @ prices
+def band_sums(slots: Floats, size: int) -> Floats:
+    """(n, 2 * bands) the load in each band, then the presence."""
+    load, members = loads(slots), band_members(size)
+    return np.concatenate([load @ members, presence(load) @ members], axis=1)
 
 
-@lru_cache(16)
-def _weights(model: Model, size: int) -> tuple[Floats, Floats, Floats]:
-    bases = model.bases[size]
-    prices = slot_prices(bases.slot_of)
-    outside = np.ones_like(prices)
-    np.put_along_axis(outside, bases.support, 0, 1)
-    outside[:, 0] = 0
-    return LOAD_BITS * outside.T, (prices * outside).T, np.take_along_axis(prices, bases.support, 1)
+def estimate(sums: Floats, size: int, model: Model) -> Floats:
+    """(n,) bits from `band_sums`."""
+    hidden = model.layer(f"estimate_hidden_{size}")(np.sqrt(sums + np.float32(0.25)))
+    curved = model.layer(f"estimate_output_{size}")(hidden.clip(0, np.inf, out=hidden))
+    return sums @ model.floats(f"estimate_linear_{size}") + curved[:, 0]
 
 
-def unrotated_costs(load: Floats, present: Floats, size: int, model: Model) -> Floats:
-    """(n, K) the cost of the coordinates that each basis leaves as they are."""
-    flat, priced, _ = _weights(model, size)
-    if not flat.any():
-        return np.zeros((len(load), flat.shape[1]), np.float32)
-    return load @ flat + present @ priced
-
-
-def rotated_cost(spectra: Floats, size: int, basis: int, model: Model) -> Floats:
-    """(n,) the cost of the principal components of one basis."""
-    bases = model.bases[size]
-    components = spectra.take(bases.support[basis], 1) @ bases.rotations[basis]
-    return plain_cost(components, _weights(model, size)[2][basis])
+def in_bases(spectra: Floats, tried: Indices, size: int, model: Model) -> Floats:
+    """(n, k) the cost of (n, size^2) spectra in each of their (n, k) bases, without naming it."""
+    order = np.argsort(tried.astype(np.uint8), axis=None, kind="stable")
+    rows, found = order // tried.shape[1], np.empty(tried.size, np.float32)
+    sums = np.empty((tried.size, 2 * band_members(size).shape[1]), np.float32)
+    for basis, run in basis_runs(tried.take(order)):
+        for part in pieces(run.stop - run.start, size):
+            slots = spectra.take(rows[run][part], 0)
+            project(slots, model.bases[size], basis)
+            sums[run][part] = band_sums(slots, size)
+    for part in pieces(len(sums), 4):
+        found[order[part]] = estimate(sums[part], size, model)
+    return found.reshape(tried.shape)
 
 
 def basis_bits(size: int, model: Model) -> Floats:
-    """(K,) the cost of naming each basis. It is overstated, as a gain in the estimate is."""
-    return np.float32(BASIS_BITS) * model.floats(f"basis_bits_{size}", 256)
+    """(K,) about what it takes to name each basis."""
+    return model.floats(f"basis_bits_{size}", BITS_UNIT)

@@ -1,6 +1,7 @@
 """The patch encoder: settle the frame, then plan and write each strip."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from pcacompress.options import Progress, no_progress
 from pcacompress.patch import colour
 from pcacompress.patch.frame import (
     STEPS_PER_OCTAVE,
-    STRENGTH_UNIT,
     Frame,
     coded_shape,
     coded_view,
@@ -21,13 +21,13 @@ from pcacompress.patch.shapes import BLOCK, whole_blocks
 from pcacompress.threads import map_threads
 
 STRIP_PIXELS = 3_300_000
-"""Each strip pays about 600 bytes for its own histograms, so strips are large."""
+"""Each strip pays for its own streams and for thousands of NumPy calls, so strips are large."""
 
 _QUALITIES = (1, 25, 50, 75, 90, 100)
-_OCTAVES = (0.3, 2.7, 3.9, 4.95, 6.2, 8.2)
+_OCTAVES = (0.3, 2.7, 3.7, 4.65, 6.0, 8.2)
 """At each of these qualities, the step is the value range halved this many times."""
-_FILTERED_UP_TO = 8.5 * STEPS_PER_OCTAVE
-"""At finer steps the restoring filter finds nothing to mend."""
+_QUIET_OCTAVES, _QUIET = (3, 5, 8, 9), (0, 34, 34, 255)
+"""The finer the step, the less the restoring filter finds to mend where little was kept."""
 
 
 def _grey_octaves(channels: int) -> float:
@@ -46,8 +46,9 @@ def quality_of(fineness: int, channels: int) -> float:
     return float(np.interp(octaves, _OCTAVES, _QUALITIES))
 
 
-def strength_of(fineness: int) -> int:
-    return STRENGTH_UNIT * (fineness <= _FILTERED_UP_TO)
+def with_step(frame: Frame, fineness: int) -> Frame:
+    quiet = np.interp(fineness / STEPS_PER_OCTAVE, _QUIET_OCTAVES, _QUIET)
+    return replace(frame, fineness=fineness, quiet=round(float(quiet)))
 
 
 def choose_frame(pixels: Pixels, layout: Layout, fineness: int) -> Frame:
@@ -57,7 +58,7 @@ def choose_frame(pixels: Pixels, layout: Layout, fineness: int) -> Frame:
     count += count > 1 and count % 2  # An even number keeps a pair of cores busy to the end.
     rows = max(whole_blocks(height // count), BLOCK)
     drawn = colour.is_drawn(pixels, layout.peak)
-    return Frame(fineness, drawn, colour.principal_colours(pixels), rows, strength_of(fineness))
+    return with_step(Frame(0, drawn, colour.principal_colours(pixels), rows, 0), fineness)
 
 
 def encode(

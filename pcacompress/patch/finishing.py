@@ -7,17 +7,19 @@ That fits in the cache, and needs nothing but the two rows of blocks that meet t
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pcacompress.layout import Layout, Pixels
 from pcacompress.patch import lapping, restore
-from pcacompress.patch.frame import STRENGTH_UNIT, Frame
+from pcacompress.patch.frame import QUIET_UNIT, Frame
 from pcacompress.patch.model import Model
 from pcacompress.patch.restore import MARGIN
 from pcacompress.patch.shapes import BLOCK, CELL, Floats
+from pcacompress.threads import strips
 
 HALF = BLOCK // 2
-_PIECE = 1 << 15
-"""Pixels restored at a time."""
+_PIECE = 1 << 16
+"""Pixels worked on at a time."""
 
 
 @dataclass(frozen=True)
@@ -58,23 +60,6 @@ def unlapped(above: BlockRow | None, below: BlockRow | None, lapped: bool) -> tu
     return planes, np.concatenate([row.clues[:, cells] for row, cells in halves if row], axis=1)
 
 
-def restored(planes: Floats, clues: Floats, strength: float, model: Model) -> Floats:
-    """The planes of `unlapped` after the restoring filter, without their margin."""
-    out = planes[:, MARGIN:-MARGIN, MARGIN:-MARGIN].copy()
-    if strength:
-        count, height, width = out.shape
-        windows = restore.neighbourhoods(planes)
-        clues = clues.swapaxes(0, 1).repeat(2, 2).repeat(2, 0)
-        span = max(_PIECE // (2 * width), 1)
-        for top in range(0, height // 2, span):
-            rows = slice(top, top + span)
-            found = restore.corrections(windows[:, rows], clues[rows], model)
-            found = found.reshape(-1, count, 2, 2, width // 2).swapaxes(0, 1) * np.float32(strength)
-            for parity in (0, 1):
-                out.reshape(count, -1, 2, width)[:, rows, :, parity::2] += found[:, :, :, parity]
-    return out
-
-
 def finish_edge(
     edge: int,
     above: BlockRow | None,
@@ -86,18 +71,36 @@ def finish_edge(
 ) -> None:
     """Fill the rows of (H, W, C) `out` around row `edge` * BLOCK."""
     target = out[max(edge * BLOCK - HALF, 0) : edge * BLOCK + HALF]
-    if not len(target):
-        return
-    planes = restored(*unlapped(above, below, model.lapped), frame.strength / STRENGTH_UNIT, model)
-    count, _, width = planes.shape
+    planes, clues = unlapped(above, below, model.lapped)
+    _restore(planes, clues, frame, model)
     exact = exact_type(layout)
-    mixing = frame.mixing.T.astype(exact) * layout.peak
-    values = planes[:, : len(target)].reshape(count, -1).T @ np.ascontiguousarray(mixing)
-    values += layout.low + layout.peak / 2
-    if layout.dtype.kind != "f":
-        np.rint(values, out=values)
-    values.clip(layout.low, layout.high, out=values)
-    target[...] = values.reshape(-1, width, count)[:, : target.shape[1]]
+    mixing = np.ascontiguousarray(frame.mixing.T, exact) * layout.peak
+    for rows in strips(len(target), planes.shape[2], _PIECE):
+        lines = planes[:, rows.start + MARGIN : rows.stop + MARGIN]
+        values = lines.reshape(len(planes), -1).T @ mixing
+        values += layout.low + layout.peak / 2
+        if layout.dtype.kind != "f":
+            np.rint(values, out=values)
+        values.clip(layout.low, layout.high, out=values)
+        target[rows] = values.reshape(*lines.shape[1:], -1)[:, MARGIN : MARGIN + target.shape[1]]
+
+
+def _restore(planes: Floats, clues: Floats, frame: Frame, model: Model) -> None:
+    """Correct `unlapped` planes in place, one block's width at a time, wherever they are busy."""
+    count, height = len(planes), planes.shape[1] - 2 * MARGIN
+    clues = clues.reshape(*clues.shape[:2], -1, BLOCK // CELL)
+    busy = np.flatnonzero(clues[2:].max((0, 1)).max(1) >= frame.quiet / QUIET_UNIT)
+    runs = sliding_window_view(planes, BLOCK + 2 * MARGIN, 2)[:, :, ::BLOCK]
+    found = np.empty((count, height // 2, 2, len(busy), BLOCK), np.float32)
+    for part in strips(len(busy), BLOCK * height, _PIECE):
+        own = clues.take(busy[part], 2).reshape(*clues.shape[:2], -1).swapaxes(0, 1)
+        windows = restore.neighbourhoods(runs[:, :, busy[part]])
+        corrections = restore.corrections(windows, own.repeat(2, 2).repeat(2, 0), model)
+        corrections = corrections.reshape(height // 2, count, 2, 2, -1, BLOCK // 2).swapaxes(0, 1)
+        for parity in (0, 1):
+            found[:, :, :, part, parity::2] = corrections[:, :, :, parity]
+    inner = planes[:, MARGIN:-MARGIN, MARGIN:-MARGIN].reshape(count, height, -1, BLOCK)
+    inner[:, :, busy] += found.reshape(count, height, -1, BLOCK)
 
 
 def exact_type(layout: Layout) -> type[np.floating]:

@@ -13,16 +13,16 @@ from pcacompress.patch.model import Models
 from pcacompress.patch.shapes import BLOCK, Floats, whole_blocks
 
 NAME_BYTES = 4
+QUIET_UNIT = 128
 COLOUR_UNIT = 100
 STEPS_PER_OCTAVE = 1024
 FINEST = 20 * STEPS_PER_OCTAVE
-STRENGTH_UNIT = 4
 WIDEST = 1 << 15
 MOST_PADDING = 1 << 26
 LARGEST_STRIP = 1 << 23
 """In pixels, unless the strip is a single row of blocks."""
 
-_FIXED = struct.Struct(f"<{NAME_BYTES}sHB")
+_FIXED = struct.Struct(f"<{NAME_BYTES}sHBB")
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,9 @@ class Frame:
     colours: NDArray[np.int8]
     """(channels, planes) each plane's colour, in 1 / COLOUR_UNIT."""
     strip_rows: int
-    strength: int = STRENGTH_UNIT
-    """How much of the restoring filter's correction to apply, in 1 / STRENGTH_UNIT."""
+    quiet: int
+    """The restoring filter passes over places where the root of the share of slots kept
+    is everywhere below this, in 1 / QUIET_UNIT."""
 
     @property
     def step(self) -> float:
@@ -76,7 +77,7 @@ def coded_shape(layout: Layout) -> tuple[int, int]:
 
 def join_payload(frame: Frame, strips: list[bytes], models: Models) -> bytes:
     """The frame, then the strips. Each but the last has its length in front."""
-    fixed = _FIXED.pack(models.name[:NAME_BYTES], frame.fineness, frame.strength << 1 | frame.drawn)
+    fixed = _FIXED.pack(models.name[:NAME_BYTES], frame.fineness, frame.drawn, frame.quiet)
     head = fixed + frame.colours.tobytes() + varint(frame.strip_rows // BLOCK - 1)
     return b"".join([head, *(varint(len(strip)) + strip for strip in strips[:-1]), strips[-1]])
 
@@ -97,15 +98,14 @@ def split_payload(
 
 
 def _read_frame(cursor: Cursor, layout: Layout, models: Models) -> Frame:
-    name, fineness, flags = _FIXED.unpack(cursor.take(_FIXED.size))
+    name, fineness, drawn, quiet = _FIXED.unpack(cursor.take(_FIXED.size))
     if name != models.name[:NAME_BYTES]:
-        raise ArchiveError(
-            f"the archive needs model {name.hex()}, and this release has {models.name[:NAME_BYTES].hex()}"
-        )
-    if fineness > FINEST or flags >> 1 > STRENGTH_UNIT:
+        own = models.name[:NAME_BYTES].hex()
+        raise ArchiveError(f"the archive needs model {name.hex()}, and this release has {own}")
+    if fineness > FINEST or drawn > 1:
         raise damaged("a setting is out of range")
     colours = np.frombuffer(cursor.take(layout.channels**2), np.int8).reshape(layout.channels, -1)
     strip_rows = BLOCK * (cursor.varint() + 1)
     if strip_rows > BLOCK and strip_rows * whole_blocks(coded_shape(layout)[1]) > LARGEST_STRIP:
         raise damaged("its strips are too large")
-    return Frame(fineness, bool(flags & 1), colours, strip_rows, flags >> 1)
+    return Frame(fineness, bool(drawn), colours, strip_rows, quiet)

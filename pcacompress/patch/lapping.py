@@ -11,8 +11,8 @@ import numpy as np
 from pcacompress.patch.shapes import BLOCK, Floats
 
 REACH = 4
-STRENGTH = {32: 1.35, 16: 1.35, 8: 1.35, 4: 1.35}
-REACHES = {32: 4, 16: 4, 8: 4, 4: 2}
+"""How far the filter reaches to each side of an edge; half a patch if that is less."""
+STRENGTH = 1.35
 
 
 @cache
@@ -27,11 +27,11 @@ def cosines(size: int) -> Floats:
 @cache
 def edge_filter(size: int, inverse: bool) -> Floats:
     """The matrix for the pixels across an edge between patches of side `size`."""
-    reach = REACHES[size]
+    reach = min(REACH, size // 2)
     centres = np.arange(reach) + 0.5
     dct4 = np.cos(np.pi * np.outer(centres, centres) / reach) * np.sqrt(2 / reach)
     same, reverse, none = np.eye(reach), np.eye(reach)[::-1], np.zeros((reach, reach))
-    scale = np.diag([STRENGTH[size]] + [1.0] * (reach - 1))
+    scale = np.diag([STRENGTH] + [1.0] * (reach - 1))
     differences = reverse @ cosines(reach).T @ scale @ dct4 @ reverse
     butterfly = np.block([[same, reverse], [reverse, -same]]) / np.sqrt(2)
     matrix = butterfly @ np.block([[same, none], [none, differences]]) @ butterfly
@@ -56,7 +56,7 @@ def middle_filter(size: int, lapped: bool, inverse: bool) -> Floats:
     """The (size, size) matrix that laps the edge made by cutting a patch in half."""
     matrix = np.eye(size, dtype=np.float32)
     if lapped:
-        reach = REACHES[size // 2]
-        middle = slice(size // 2 - reach, size // 2 + reach)
-        matrix[middle, middle] = edge_filter(size // 2, inverse)
+        inner = edge_filter(size // 2, inverse)
+        middle = slice((size - len(inner)) // 2, (size + len(inner)) // 2)
+        matrix[middle, middle] = inner
     return matrix

@@ -41,9 +41,9 @@ def step_factors(offsets: Indices) -> Floats:
 def unit_steps(tree: Tree, offsets: Indices) -> Floats:
     """(units,) each unit's step, as a multiple of the picture's."""
     steps = step_factors(offsets)[tree.blocks]
-    for level, units in zip(tree.levels, tree.cut_units, strict=True):
-        if level.size > BLOCK:
-            steps[units] = max(level.size / WIDEST_MEAN, 1)
+    for size, units in tree.cut_units.items():
+        if size > BLOCK:
+            steps[units] = max(size / WIDEST_MEAN, 1)
         steps[units] *= DETAIL_STEP
     return steps
 
@@ -53,7 +53,7 @@ def passes(labels: tuple[Labels, ...], model: Model) -> Iterator[tuple[int, Indi
 
     Those squares' labels are looked at only afterwards, so a reader can fill them in.
     """
-    seen = np.full(labels[0].shape, UNKNOWN, np.int16)
+    seen: Labels = np.full(labels[0].shape, UNKNOWN, np.int16)
     for depth, (size, grid) in enumerate(zip(SIZES, labels, strict=True)):
         waiting, width = seen == UNKNOWN, grid.shape[1] + 2
         bordered = np.full((len(grid) + 2, width), UNKNOWN, np.int16)

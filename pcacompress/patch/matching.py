@@ -15,13 +15,14 @@ Hashes = NDArray[np.uint64]
 WORTH_BITS = 60.0
 """A new shift must spare at least this much, by the measure of `_cell_bits`."""
 SIDES = (4, 8, 16, 32)
-FINEST_OFFSET = -10
+"""The squares that are looked for."""
+LEAST_NEARBY = 0.4
+"""A repeat is kept only if this share of what lies around it repeats too."""
 FOLLOW = 0.8
-LONELY = 0.4
+"""How closely a source's step follows what theory asks for."""
+FINEST_OFFSET = -10
 _FILTER_BITS = 22
-_ODD = np.random.default_rng(0).integers(1 << 62, size=16).astype(np.uint64) << np.uint64(
-    1
-) | np.uint64(1)
+_ODD = np.random.default_rng(0).integers(1 << 63, size=16, dtype=np.uint64) * 2 + 1
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Matched:
 
 
 def _mixed(first: Hashes, second: Hashes, salt: int) -> Hashes:
-    out = first * _ODD[salt]
+    out: Hashes = first * _ODD[salt]
     out ^= out >> np.uint64(29)
     out += second
     return out
@@ -102,7 +103,7 @@ def _offers(hashes: Hashes, bits: Floats, width: int) -> Indices:
 def _find_shifts(pixels: Pixels, bits: Floats) -> Indices:
     height, width, channels = pixels.shape
     patterns = pixels.view(f"u{pixels.itemsize}")
-    hashes = np.zeros((height, width), np.uint64)
+    hashes: Hashes = np.zeros((height, width), np.uint64)
     for channel in range(channels):
         hashes = _mixed(hashes + patterns[..., channel], hashes, 0)
     hashes = _widened(_widened(hashes, 1), 2)
@@ -121,7 +122,7 @@ def _find_shifts(pixels: Pixels, bits: Floats) -> Indices:
 def _nearby(values: Floats) -> Floats:
     padded = np.pad(values, 1)
     across = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
-    return across[:-2] + across[1:-1] + across[2:]
+    return np.asarray(across[:-2] + across[1:-1] + across[2:])
 
 
 def _blanked(pixels: Pixels, shifts: Indices, bits: Floats) -> Pixels:
@@ -138,16 +139,13 @@ def _blanked(pixels: Pixels, shifts: Indices, bits: Floats) -> Pixels:
 
 def _offsets(shifts: Indices, bits: Floats, height: int, width: int) -> Indices:
     """An error that is pasted n times counts n times, so its step shrinks as the root of n."""
-    across = whole_blocks(width) // BLOCK
-    count = across * whole_blocks(height) // BLOCK
-    rows, columns = np.divmod(repeats.origins(shifts, height, width)[1], width)
-    pasted = np.bincount(rows // BLOCK * across + columns // BLOCK, minlength=count)
-    rows, columns = np.nonzero((bits > 0) & (shifts == 0))
-    coded = (
-        CELL
-        * CELL
-        * np.bincount(rows * CELL // BLOCK * across + columns * CELL // BLOCK, minlength=count)
-    )
+    across, down = whole_blocks(width) // BLOCK, whole_blocks(height) // BLOCK
+
+    def per_block(rows: Indices, columns: Indices) -> Indices:
+        return np.bincount(rows // BLOCK * across + columns // BLOCK, minlength=across * down)
+
+    pasted = per_block(*np.divmod(repeats.origins(shifts, height, width)[1], width))
+    coded = CELL**2 * per_block(*CELL * np.argwhere((bits > 0) & (shifts == 0)).T)
     octaves = -0.5 * FOLLOW * np.log2(1 + pasted / (coded + BLOCK * CELL))
     return np.rint(OFFSETS_PER_OCTAVE * octaves).clip(FINEST_OFFSET, 0).astype(np.intp)
 
@@ -161,5 +159,5 @@ def match(pixels: Pixels, step: float) -> Matched:
         bits = _cell_bits(pixels, step)
         shifts = _find_shifts(pixels, bits)
         # A hole in the middle of something that must be coded anyway makes it dearer.
-        shifts *= _nearby(bits * (shifts > 0)) > LONELY * _nearby(bits)
+        shifts *= _nearby(bits * (shifts > 0)) > LEAST_NEARBY * _nearby(bits)
     return Matched(_blanked(pixels, shifts, bits), shifts, _offsets(shifts, bits, height, width))

@@ -12,7 +12,7 @@ from pcacompress.patch.shapes import BLOCK, Floats
 CORNER = 4
 """The means predict this many of a patch's lowest frequencies, each way."""
 
-_HAAR = np.array([[1, 1, 1, 1], [1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]], np.float32) / 2
+_HAAR = np.array(np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]]) / 2, np.float32)
 
 
 def coarsen(grid: Floats) -> tuple[Floats, Floats]:

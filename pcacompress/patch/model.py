@@ -30,12 +30,14 @@ FINE_UNIT = 4096
 class Bases:
     """The K bases for patches of one size, in cosine coordinates (S = size * size of them)."""
 
-    support: Indices
-    """(K, L) the coordinates that each basis rotates."""
-    rotations: Floats
-    """(K, L, L) orthonormal; column j is principal component j."""
     order: Indices
-    """(K, S) the coordinate, after rotation, that goes in each slot. Slot 0 is the mean."""
+    """(K, S) the coordinate that goes in each slot. Slot 0 is the mean."""
+    rotations: Floats
+    """(K, L, L) orthonormal, acting on slots 1 to L; column j is principal component j."""
+
+    @property
+    def rotated(self) -> slice:
+        return slice(1, 1 + self.rotations.shape[1])
 
     def __len__(self) -> int:
         return len(self.order)
@@ -78,9 +80,8 @@ class Model:
     def bases(self) -> dict[int, Bases]:
         return {
             size: Bases(
-                self.arrays[f"support_{size}"].astype(np.intp),
-                _orthonormal(self.arrays[f"rotations_{size}"] / np.float32(ROTATION_UNIT)),
                 self.arrays[f"order_{size}"].astype(np.intp),
+                _orthonormal(self.floats(f"rotations_{size}", ROTATION_UNIT)),
             )
             for size in SIZES
         }
@@ -128,7 +129,7 @@ class Model:
             self.floats(f"{key}_bias", WEIGHT_UNIT)[index],
         )
 
-    def layer(self, key: str, unit: int) -> Layer:
+    def layer(self, key: str, unit: int = FINE_UNIT) -> Layer:
         """A layer of a network that need not be exact."""
         return Layer(self.floats(f"{key}_weights", unit), self.floats(f"{key}_bias", unit))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcacompress.fields import fold, varint
 from pcacompress.layout import Layout, Pixels
-from pcacompress.patch import colour, layout, matching, quantiser, repeats, squares
+from pcacompress.patch import colour, layout, matching, quantiser, repeats
 from pcacompress.patch.analysis import analyse
 from pcacompress.patch.coefficients import Coefficients
 from pcacompress.patch.echo import echo_of
@@ -20,7 +20,7 @@ from pcacompress.patch.tree import Tree, grow
 from pcacompress.patch.writer import Writer
 from pcacompress.threads import map_threads
 
-SEARCH_BLOCKS = 1200
+SEARCH_BLOCKS = 1700
 """About how many blocks are searched together."""
 
 
@@ -40,23 +40,33 @@ class Plan:
 def prepare(
     pixels: Pixels, rows: slice, picture: Layout, frame: Frame, model: Model
 ) -> tuple[Floats, Indices, Indices | None]:
-    """One strip's planes, its blocks' step offsets and, if it is drawn, its repeats."""
+    """One strip's blocks, their step offsets and, if it is drawn, its repeats."""
     if not frame.drawn:
-        planes = colour.to_planes(pixels, rows, picture, frame, model.lapped)
-        return planes, np.zeros(planes[0].size // BLOCK**2, np.intp), None
+        blocks = colour.to_blocks(pixels, rows, picture, frame, model.lapped)
+        return blocks, np.zeros(blocks[0].size // BLOCK**2, np.intp), None
     matched = matching.match(pixels[rows], frame.step * picture.peak)
     alone = slice(0, rows.stop - rows.start)
-    planes = colour.to_planes(matched.pixels, alone, picture, frame, model.lapped)
-    return planes, matched.offsets, matched.shifts
+    blocks = colour.to_blocks(matched.pixels, alone, picture, frame, model.lapped)
+    return blocks, matched.offsets, matched.shifts
 
 
-def plan_strip(pixels: Pixels, rows: slice, picture: Layout, frame: Frame, model: Model) -> Plan:
-    """Choose the patches and bases for some rows of (H, W, C) pixels, and project on them."""
-    planes, offsets, shifts = prepare(pixels, rows, picture, frame, model)
-    height, columns = planes.shape[1] // BLOCK, planes.shape[2] // BLOCK
-    blocks, factors = squares.to_blocks(planes), layout.step_factors(offsets)
-    del planes
-    span = columns * -(-height // -(-height * columns // SEARCH_BLOCKS))
+def plan_strip(
+    pixels: Pixels,
+    rows: slice,
+    picture: Layout,
+    frame: Frame,
+    model: Model,
+    coarser: Indices | int = 0,
+) -> Plan:
+    """Choose the patches and bases for some rows of (H, W, C) pixels, and project on them.
+
+    `coarser` is added to each block's step offset, to spend bits on some regions over others.
+    """
+    blocks, offsets, shifts = prepare(pixels, rows, picture, frame, model)
+    offsets = np.clip(offsets + coarser, -layout.LARGEST_OFFSET, layout.LARGEST_OFFSET)
+    planes, height, columns, _ = blocks.shape
+    blocks, factors = blocks.reshape(planes, len(offsets), -1), layout.step_factors(offsets)
+    span = columns * -(-height // -(-len(offsets) // SEARCH_BLOCKS))
     parts = [slice(first, first + span) for first in range(0, len(offsets), span)]
     found = map_threads(lambda part: search(blocks[0, part], columns, factors[part], model), parts)
     tree = grow(tuple(np.vstack(grids) for grids in zip(*found, strict=True)), model)
@@ -74,8 +84,9 @@ def quantise_plan(
     tree, ratio = plan.tree, plan.frame.step / frame.step
     coefficients = Coefficients(tree, plan.offsets, frame.fineness, len(plan.slots), model)
     shrink = (ratio / layout.unit_steps(tree, plan.offsets)).take(tree.owners)[:, None]
+    slots = np.empty_like(plan.slots[0])
     for plane, unscaled in enumerate(plan.slots):
-        slots = (unscaled.reshape(-1, CHAIN) * shrink).ravel()
+        np.multiply(unscaled.reshape(-1, CHAIN), shrink, out=slots.reshape(-1, CHAIN))
         if plane == 1:
             echo = echo_of(coefficients.levels[0], tree)
         if plane:

@@ -9,12 +9,11 @@ from pcacompress.patch.shapes import BANDS, CHAIN, EDGES, Bytes, Floats
 from pcacompress.patch.tree import Tree
 
 BIT_PRICE = 0.21
-DEAD_ZONE = 0.6
-KEEP_BITS = 4.0
-ZERO_BITS = 0.05
-ECHO_BITS = 0.0
-ECHO_LEAST = 1.0
-ROUNDS = 1
+"""How much squared error, in steps, one bit must save."""
+KEEP_BITS, ZERO_BITS = 4.0, 0.05
+"""The least that a kept coefficient, and a zero on the way to it, are likely to cost."""
+ECHO_SHARE = 0.8
+"""An echo must save this share of its own load, and be over a step."""
 
 _BAND_OF = np.searchsorted(EDGES, np.arange(EDGES[-1]), "right") - 1
 
@@ -25,29 +24,33 @@ def remove_echo(slots: Floats, echo: Echo, tree: Tree) -> None:
     amounts = np.bincount(echo.units, values * echo.values, count).astype(np.float32)
     left = values - amounts.take(echo.units) * echo.values
     saved = np.bincount(echo.units, costs.loads(values) - costs.loads(left), count)
-    amounts *= (saved > ECHO_BITS + 0.8 * costs.loads(amounts)) & (np.abs(amounts) > ECHO_LEAST)
+    amounts *= (saved > ECHO_SHARE * costs.loads(amounts)) & (np.abs(amounts) > 1)
     add_echo(slots, echo, -amounts)
     slots[tree.starts[:-1]] = amounts
 
 
-def _rough(slots: Floats, levels: Floats, tree: Tree) -> Bytes:
-    """Round `slots` into `levels`, and return ranks that err on the long side."""
-    places = np.flatnonzero(np.abs(slots) > DEAD_ZONE)
-    values, units = slots.take(places), tree.owners.take(places // CHAIN)
-    levels[places] = np.rint(values)
+def _longest_ranks(slots: Floats, tree: Tree) -> Bytes:
+    """Ranks that err on the long side: where the gain of going on, roughly counted, peaks."""
+    least = np.float32(np.sqrt(KEEP_BITS * BIT_PRICE))
+    places = np.flatnonzero((slots > least) | (slots < -least))
+    units = tree.owners.take(places // CHAIN)
     cells = units * (BANDS + 1) + _BAND_OF.take(places - tree.starts.take(units)) + 1
-    gains = np.maximum(values * values / BIT_PRICE - KEEP_BITS, 0.01)
-    gains = np.bincount(cells, gains, len(tree.kinds) * (BANDS + 1)).reshape(-1, BANDS + 1)
-    return (gains.cumsum(1) - ZERO_BITS * np.array(EDGES)).argmax(1).astype(np.uint8)
+    gains = np.square(slots.take(places)) / BIT_PRICE - KEEP_BITS
+    sums = np.bincount(cells, gains, len(tree.kinds) * (BANDS + 1)).reshape(-1, BANDS + 1)
+    return np.asarray((sums.cumsum(1) - ZERO_BITS * np.array(EDGES)).argmax(1).astype(np.uint8))
 
 
 def quantise(slots: Floats, plane: int, into: Coefficients) -> None:
-    """Fill in one plane of `into`. The planes before it must have been traversed."""
-    tree = into.tree
-    longest = into.ranks[plane] = _rough(slots, into.levels[plane], tree)
-    for _ in range(ROUNDS):
-        into.ranks[plane] = longest
-        bands = list(into.traverse(plane, None))
-        into.levels[plane], into.ranks[plane] = trellis.choose(
-            slots, longest, bands, tree, BIT_PRICE, into.model
-        )
+    """Fill in one plane of `into`. The planes before it must have been traversed.
+
+    The trellis needs each slot's context, which depends on what the trellis chooses. So the
+    contexts are predicted once from plainly rounded levels.
+    """
+    into.ranks[plane] = _longest_ranks(slots, into.tree)
+    chains = trellis.Chains.of(into.ranks[plane], into.tree)
+    values, levels = slots.reshape(-1, CHAIN)[chains.rows], into.levels[plane].reshape(-1, CHAIN)
+    levels[chains.rows] = np.rint(values)
+    bands = list(into.traverse(plane, None))
+    levels[chains.rows], into.ranks[plane] = trellis.choose(
+        values, chains, bands, BIT_PRICE, into.model
+    )

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from pcacompress.patch.coefficients import Coefficients
 from pcacompress.patch.layout import step_factors
 from pcacompress.patch.model import Model
-from pcacompress.patch.shapes import CHAIN, Floats
+from pcacompress.patch.shapes import EDGES, Floats
 
 MARGIN = 2
 WINDOW = 2 + 2 * MARGIN
@@ -25,24 +25,26 @@ def cell_clues(coefficients: Coefficients) -> Floats:
     sizes = coefficients.model.kinds.sizes[tree.kinds]
     table = np.zeros((1 + CLUES, len(sizes)), np.float32)
     table[0], table[1] = step_factors(coefficients.offsets)[tree.blocks], np.log2(sizes) - 3
-    for row, levels in zip(table[2:], coefficients.levels, strict=False):
-        kept = tree.owners.take(np.flatnonzero(levels != 0) // CHAIN)
-        row[:] = 2 * np.sqrt(np.bincount(kept, minlength=len(sizes))) / sizes
+    kept = np.sqrt(np.array(EDGES)[coefficients.ranks]) / sizes
+    table[2 : 2 + len(kept)] = kept
     return table.take(tree.cover, 1)
 
 
 def neighbourhoods(planes: Floats) -> Floats:
-    """(planes, rows / 2, WINDOW^2, columns / 2) from planes that have a margin all round."""
-    count, height, width = planes.shape
+    """(planes, rows / 2, WINDOW^2, runs * width / 2) from (planes, rows, runs, width) pixels.
+
+    The rows, and each run, come with a margin at both ends.
+    """
+    count, height, runs, width = planes.shape
     across = width // 2 - MARGIN
-    shifted = np.empty((count, height, WINDOW, across), np.float32)
+    shifted = np.empty((count, height, WINDOW, runs, across), np.float32)
     for parity in (0, 1):
-        alternate = np.ascontiguousarray(planes[:, :, parity::2])
+        alternate = np.ascontiguousarray(planes[..., parity::2])
         for shift in range(WINDOW // 2):
-            shifted[:, :, 2 * shift + parity] = alternate[:, :, shift : shift + across]
+            shifted[:, :, 2 * shift + parity] = alternate[..., shift : shift + across]
     # Successive windows overlap in memory, which BLAS does not mind.
-    plane, row, column, item = shifted.strides
-    shape = count, height // 2 - MARGIN, WINDOW * WINDOW, across
+    plane, row, column, _, item = shifted.strides
+    shape = count, height // 2 - MARGIN, WINDOW * WINDOW, runs * across
     return as_strided(shifted, shape, (plane, 2 * row, column, item), writeable=False)
 
 
@@ -84,4 +86,4 @@ def corrections(windows: Floats, clues: Floats, model: Model) -> Floats:
 
 def _zero_sum(filters: Floats) -> Floats:
     """Rounding the weights must not let a flat area's brightness through."""
-    return filters - filters.mean(1, keepdims=True)
+    return np.asarray(filters - filters.mean(1, keepdims=True))

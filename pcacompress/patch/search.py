@@ -11,12 +11,12 @@ from pcacompress.patch.pricing import price
 from pcacompress.patch.shapes import BLOCK, CELL, SIZES, Floats, Indices
 from pcacompress.patch.tree import COVERED, CUT, Labels, quarters
 
-PATCH_BITS = 3.0
-"""What any patch costs in flags."""
-OPTIMISM = {32: 1.0, 16: 1.0, 8: 1.03, 4: 1.22}
-"""The estimate flatters small patches; these factors make up for that."""
+LAPPING_BONUS = {32: 1.0, 16: 1.0, 8: 0.97, 4: 1.0}
+"""Costs are estimated before unlapping, which softens small patches' errors the most."""
+DETAIL_BITS = 0.9
+"""What a unit of load costs in the details of a cut."""
 WORTH_CUTTING = {32: 3.0, 16: 4.0, 8: 8.0}
-"""A square that keeps fewer coefficients than this is not tried cut."""
+"""A square with less presence than this is not tried cut."""
 
 
 @dataclass(frozen=True)
@@ -59,24 +59,24 @@ def search(blocks: Floats, columns: int, factors: Floats, model: Model) -> tuple
     The first plane alone decides: looking at the others too saves next to nothing.
     """
     grids = mean_grids(blocks, columns, model.lapped)
-    places, pixels, shrink = np.arange(len(blocks)), blocks, 1 / factors
+    places, pixels, shrink = np.arange(len(blocks)), blocks, np.reciprocal(factors)
     levels, nothing = [], np.zeros(0, np.float32)
     for size in SIZES[:-1]:
         grid, details = grids[size]
         around = means.surroundings(grid).take(places, 1)
         prices = price(pixels, means.expected_slopes(around, size, model), shrink, size, model)
-        opened = np.flatnonzero(prices.kept > WORTH_CUTTING[size])
+        opened = np.flatnonzero(prices.presence > WORTH_CUTTING[size])
         details = details[:, places[opened]] - means.expected_details(
             around[:, opened], size, model
         )
-        cost = costs.plain_cost((details * shrink[opened]).T, costs.slot_prices(np.arange(1, 4)))
-        whole = OPTIMISM[size] * prices.costs + PATCH_BITS
+        cost = DETAIL_BITS * costs.loads(details * shrink[opened]).sum(0)
+        whole = LAPPING_BONUS[size] * prices.costs
         levels.append(_Priced(places, prices.bases, whole, opened, cost))
         places = quarters(places[opened], columns * BLOCK // size)
-        pixels = squares.quarter(pixels[opened], size, model.lapped)
+        pixels = squares.quarter(pixels, opened, size, model.lapped)
         shrink = shrink[opened].repeat(4)
     prices = price(pixels, nothing, shrink, CELL, model)
-    whole = OPTIMISM[CELL] * prices.costs + PATCH_BITS
+    whole = LAPPING_BONUS[CELL] * prices.costs
     levels.append(_Priced(places, prices.bases, whole, np.arange(0), nothing))
     return _cheapest_tree(levels, (len(blocks) // columns, columns))
 

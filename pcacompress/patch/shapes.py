@@ -24,7 +24,7 @@ EDGES = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 
 
 BANDS = len(EDGES) - 1
 
-CHAIN = 32
+CHAIN = 64
 """Slots per trellis chain. A band lies inside one chain or is made of whole chains."""
 
 

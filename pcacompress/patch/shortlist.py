@@ -34,6 +34,8 @@ def features(spectra: Floats, load: Floats, size: int) -> tuple[Floats, Floats]:
 
 def candidates(spectra: Floats, load: Floats, size: int, count: int, model: Model) -> Indices:
     """(n, count) the likeliest bases."""
+    if len(model.bases[size]) == 1:
+        return np.zeros((len(spectra), 1), np.intp)
     lowest, pooled = features(spectra, load, size)
     probes = costs.loads(lowest @ model.floats(f"shortlist_probes_{size}", UNIT))
     scores = model.layer(f"shortlist_output_{size}", UNIT)(probes)

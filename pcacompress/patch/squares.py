@@ -3,7 +3,13 @@
 import numpy as np
 
 from pcacompress.patch.lapping import REACH, cosines, edge_filter, middle_filter
-from pcacompress.patch.shapes import BLOCK, Floats
+from pcacompress.patch.shapes import Floats, Indices
+from pcacompress.threads import strips
+
+
+def pieces(count: int, size: int) -> list[slice]:
+    """Runs of patches that fit in the cache."""
+    return strips(count, size * size, 1 << 16)
 
 
 def _both_ways(matrix: Floats, patches: Floats) -> Floats:
@@ -48,13 +54,15 @@ def _lap_middles(patches: Floats, size: int, inverse: bool) -> None:
     columns[...] = columns @ matrix.T
 
 
-def quarter(patches: Floats, size: int, lapped: bool) -> Floats:
-    """Cut (..., n, size^2), which it overwrites, into (..., 4 n, size^2 / 4)."""
-    half = size // 2
-    if lapped:
-        _lap_middles(patches, size, False)
-    shape = (*patches.shape[:-2], 4 * patches.shape[-2], half * half)
-    return swap_runs(patches, half, 2, half).reshape(shape)
+def quarter(patches: Floats, chosen: Indices, size: int, lapped: bool) -> Floats:
+    """Cut the chosen rows of (n, size^2) into (4 * chosen, size^2 / 4), lapping the new edges."""
+    half, out = size // 2, np.empty((len(chosen), size * size), np.float32)
+    for part in pieces(len(chosen), size):
+        taken = patches.take(chosen[part], 0)
+        if lapped:
+            _lap_middles(taken, size, False)
+        out[part] = swap_runs(taken, half, 2, half).reshape(taken.shape)
+    return out.reshape(-1, half * half)
 
 
 def join(quarters: Floats, size: int, lapped: bool) -> Floats:
@@ -64,14 +72,3 @@ def join(quarters: Floats, size: int, lapped: bool) -> Floats:
     if lapped:
         _lap_middles(patches, size, True)
     return patches
-
-
-def to_blocks(planes: Floats) -> Floats:
-    """Cut (..., H, W) into (..., n, BLOCK^2), in reading order."""
-    blocks = swap_runs(planes, BLOCK, planes.shape[-1] // BLOCK, BLOCK)
-    return blocks.reshape(*planes.shape[:-2], -1, BLOCK * BLOCK)
-
-
-def from_blocks(blocks: Floats, width: int) -> Floats:
-    """Undo `to_blocks`."""
-    return swap_runs(blocks, width // BLOCK, BLOCK, BLOCK).reshape(*blocks.shape[:-2], -1, width)

@@ -30,7 +30,7 @@ CONTEXTS = REPEAT_CONTEXTS + 24
 
 SYMBOL_TYPES = {"u8": np.uint8, "u16": np.uint16, "u32": np.uint32}
 STOCK = len(SYMBOL_TYPES)
-"""A stream's kind is its type's place above, or this for bytes with one of the model's histograms."""
+"""A stream's kind is its type's place above, or this for bytes with a stock histogram."""
 CHUNK = 1 << 20
 """A longer stream is coded as several chunks."""
 
@@ -49,15 +49,11 @@ class Channel(Protocol):
     def exchange_bits(self, bits: Mask) -> Mask: ...
 
 
-def magnitude_contexts(scales: Bytes, odd: Bytes) -> Bytes:
-    return FLAGS + scales + SCALES * odd
-
-
 def exchange_flags(channel: Channel, odds: Floats, flags: Mask) -> Mask:
     """Code whether each flag differs from the more likely value, given its log odds."""
     certainty = np.minimum(np.abs(odds) * np.float32(FLAGS_PER_NAT / OUTPUT_UNIT), FLAGS - 1)
     contexts, likely = FLAGS - 1 - certainty.astype(np.uint8), odds > 0
-    return (channel.exchange(contexts, (flags ^ likely).astype(np.int32)) != 0) ^ likely
+    return np.asarray((channel.exchange(contexts, (flags ^ likely).astype(np.int32)) != 0) ^ likely)
 
 
 @dataclass(frozen=True)

@@ -60,16 +60,21 @@ def read_strip(content: bytes, shape: tuple[int, int, int], frame: Frame, model:
 
 
 def blocks_of(strip: Strip) -> list[Floats]:
-    """For each plane, (block rows, block columns, BLOCK, BLOCK) pixels in steps, still lapped."""
+    """For each plane, (block rows, block columns, BLOCK, BLOCK) pixels in steps, still lapped.
+
+    The strip's levels are used up.
+    """
     found = strip.coefficients
-    tree, model = found.tree, found.model
-    steps = layout.unit_steps(tree, found.offsets)
-    echo = echo_of(found.levels[0], tree) if len(found.levels) > 1 else None
-    planes = []
-    for levels, root in zip(found.levels, strip.roots, strict=True):
-        slots = (levels.reshape(-1, CHAIN) * steps.take(tree.owners)[:, None]).ravel()
-        if planes and echo:
+    tree, (first, *later) = found.tree, found.levels
+    if later:
+        echo = echo_of(first, tree)
+        for slots in later:
             add_echo(slots, echo, slots.take(tree.starts[:-1]))
-        blocks = synthesise(slots, root, tree, model)
-        planes.append(blocks.reshape(*tree.labels[0].shape, BLOCK, BLOCK))
-    return planes
+    chains = found.levels.reshape(len(found.levels), -1, CHAIN)
+    steps = layout.unit_steps(tree, found.offsets).take(tree.owners)
+    scaled = np.flatnonzero(steps != 1)
+    chains[:, scaled] *= steps[scaled, None]
+    return [
+        synthesise(slots, root, tree, found.model).reshape(*tree.labels[0].shape, BLOCK, BLOCK)
+        for slots, root in zip(found.levels, strip.roots, strict=True)
+    ]

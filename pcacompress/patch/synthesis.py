@@ -6,7 +6,7 @@ import numpy as np
 
 from pcacompress.patch import means, squares
 from pcacompress.patch.model import Bases, Model
-from pcacompress.patch.shapes import CELL, CHAIN, SIZES, WIDEST_MEAN, Floats, Indices
+from pcacompress.patch.shapes import SIZES, WIDEST_MEAN, Floats, Indices
 from pcacompress.patch.tree import Tree
 
 
@@ -19,41 +19,36 @@ def basis_runs(chosen: Indices) -> Iterator[tuple[int, slice]]:
             stop += count
 
 
-def expand(slots: Floats, bases: Bases, basis: int) -> Floats:
-    """Cosine coordinates from (n, size^2) coefficients of one basis."""
-    spectra = slots.take(bases.slot_of[basis], 1)
-    support = bases.support[basis]
-    spectra[:, support] = spectra.take(support, 1) @ bases.rotations[basis].T
-    return spectra
+def expand(slots: Floats, bases: Bases, basis: int) -> None:
+    """Turn (n, size^2) coefficients of one basis into cosine coordinates, in place."""
+    slots[:, bases.rotated] = slots[:, bases.rotated] @ bases.rotations[basis].T
+    slots[...] = slots.take(bases.slot_of[basis], 1)
 
 
 def synthesise(slots: Floats, root: float, tree: Tree, model: Model) -> Floats:
-    """(blocks, BLOCK^2) pixels. The edges between blocks are still lapped."""
+    """(blocks, BLOCK^2) pixels, with the edges between blocks still lapped. Overwrites `slots`."""
     grid = np.full((1, 1), root * tree.levels[0].size / WIDEST_MEAN, np.float32)
-    patches = []
-    for depth, level in enumerate(tree.levels):
-        size, places = level.size, level.squares[level.leaves]
-        spectra = np.empty((len(places), size * size), np.float32)
-        own = slots[tree.slots(tree.leaf_units[depth])].reshape(-1, max(size * size, CHAIN))
+    for level, finer in zip(tree.levels, [*tree.levels[1:], None], strict=True):
+        size, places, spectra = level.size, level.squares[level.leaves], tree.patches(slots, level)
         for basis, run in basis_runs(level.bases):
-            spectra[run] = expand(own[run], model.bases[size], basis)
+            expand(spectra[run], model.bases[size], basis)
         spectra[:, 0] = grid.take(places)
-        if size > CELL:
+        if finer:
             around = means.surroundings(grid)
             if len(places):
-                slopes = means.expected_slopes(around[:, places], size, model)
+                slopes = means.expected_slopes(around.take(places, 1), size, model)
                 means.corner(spectra, size)[...] += slopes
             details = means.expected_details(around, size, model)
-            coded = slots[tree.slots(tree.cut_units[depth])].reshape(-1, CHAIN)[:, 1:4]
-            details[:, level.squares[level.cuts]] += coded.T
-            grid = means.refine(grid, details, tree.levels[depth + 1].shape)
-        if size in SIZES:
-            patches.append((level, squares.from_spectra(spectra, size)))
-    finer = np.empty((0, 0), np.float32)
-    for level, leaves in reversed(patches):
-        pixels = np.empty((len(level.squares), level.size**2), np.float32)
-        pixels[level.leaves] = leaves
-        if len(level.cuts):
-            pixels[level.cuts] = squares.join(finer, level.size, model.lapped)
-        finer = pixels
-    return finer
+            details[:, level.squares[level.cuts]] += tree.details(slots, level).T
+            grid = means.refine(grid, details, finer.shape)
+    quarters = np.empty((0, 0), np.float32)
+    for level in tree.levels[: -len(SIZES) - 1 : -1]:
+        size, spectra = level.size, tree.patches(slots, level)
+        pixels = np.empty((len(level.squares), size * size), np.float32)
+        for part in squares.pieces(len(spectra), size):
+            pixels[level.leaves[part]] = squares.from_spectra(spectra[part], size)
+        for part in squares.pieces(len(level.cuts), size):
+            four = quarters[4 * part.start : 4 * part.stop]
+            pixels[level.cuts[part]] = squares.join(four, size, model.lapped)
+        quarters = pixels
+    return quarters

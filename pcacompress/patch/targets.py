@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,8 +50,13 @@ class _Trials:
         exact = (math.log2(layout.peak) + 3) * STEPS_PER_OCTAVE
         self.finest = FINEST if layout.dtype.kind == "f" else min(round(exact), FINEST)
 
+    def afresh(self, fineness: int) -> int:
+        """Drop the plan, so that the end of the scale does not depend on the way there."""
+        self._plans = []
+        return fineness
+
     def run(self, fineness: int, *, measure: bool) -> Trial:
-        frame = replace(self._frame, fineness=fineness, strength=encoder.strength_of(fineness))
+        frame = encoder.with_step(self._frame, fineness)
         layout, model = self._layout, shipped_models().pick(frame.drawn)
         if not self._plans or abs(fineness - self._frame.fineness) > REPLAN:
             self._frame, self._plans = frame, []
@@ -126,7 +131,7 @@ def _seek(
             best = spare, trial
         low, high = (fineness + 1, high) if value < aim else (low, fineness - 1)
         if low > high or (best and (best[0] <= 1 or len(seen) >= ENOUGH_TRIALS)):
-            return best[1] if best else trial
+            return best[1] if best else attempt(trials.afresh(fineness))[0]
         expected = _corrected(seen, aim)
 
 

@@ -6,12 +6,14 @@ or the three *details* that share a cut square's mean among its quarters.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.patch.model import Model
-from pcacompress.patch.shapes import BLOCK, CHAIN, SIZES, Indices
+from pcacompress.patch.shapes import BLOCK, CELL, CHAIN, SIZES, Floats, Indices
 
 Labels = NDArray[np.int16]
 """One level's grid. Each square holds the number of its basis, or one of the values below."""
@@ -54,26 +56,35 @@ class Tree:
     """(units,) the block that holds each unit's top left pixel."""
     cover: NDArray[np.int32]
     """The patch that holds each cell of the finest grid."""
-    leaf_units: tuple[slice, ...]
-    cut_units: tuple[slice, ...]
+    leaf_units: dict[int, slice]
+    cut_units: dict[int, slice]
+    """By the size of their squares."""
 
     @cached_property
     def owners(self) -> Indices:
         """The unit of each chain in a plane's flat array."""
         return np.arange(len(self.kinds)).repeat(np.diff(self.starts) // CHAIN)
 
-    def slots(self, units: slice) -> slice:
-        """The part of a plane's flat array that a run of units takes."""
-        return slice(self.starts[units.start], self.starts[units.stop])
+    def patches(self, plane: Floats, level: Level) -> Floats:
+        """An (n, size^2) view of the slots of a level's leaves, in a plane's flat array."""
+        slots = level.size**2
+        return self._rows(plane, self.leaf_units[level.size], max(slots, CHAIN))[:, :slots]
+
+    def details(self, plane: Floats, level: Level) -> Floats:
+        """An (n, 3) view of the details of a level's cut squares."""
+        return self._rows(plane, self.cut_units[level.size], CHAIN)[:, 1:4]
+
+    def _rows(self, plane: Floats, units: slice, room: int) -> Floats:
+        return plane[self.starts[units.start] : self.starts[units.stop]].reshape(-1, room)
 
 
 def quarters(squares: Indices, columns: int) -> Indices:
     """Flat positions, in the next finer grid, of each square's four quarters."""
     first = 4 * squares - 2 * (squares % columns)
-    return (first[:, None] + np.array([0, 1, 2 * columns, 2 * columns + 1])).ravel()
+    return np.asarray((first[:, None] + np.array([0, 1, 2 * columns, 2 * columns + 1])).ravel())
 
 
-def doubled(grid: NDArray[np.generic]) -> NDArray[np.generic]:
+def doubled(grid: NDArray[Any]) -> NDArray[Any]:
     """The next finer grid, each square repeated in its quarters."""
     return grid.repeat(2, 1).repeat(2, 0)
 
@@ -96,9 +107,9 @@ def _levels(labels: tuple[Labels, ...]) -> list[Level]:
     return levels
 
 
-def _runs(counts: list[int], first: int) -> tuple[slice, ...]:
-    stops = first + np.cumsum(counts)
-    return tuple(slice(stop - count, stop) for count, stop in zip(counts, stops, strict=True))
+def _runs(counts: dict[int, int], first: int) -> dict[int, slice]:
+    edges = pairwise(accumulate(counts.values(), initial=first))
+    return {size: slice(*run) for size, run in zip(counts, edges, strict=True)}
 
 
 def _around(grid: NDArray[np.int32], squares: Indices, level: Level, none: int) -> Indices:
@@ -110,20 +121,21 @@ def _around(grid: NDArray[np.int32], squares: Indices, level: Level, none: int) 
     offsets = np.array([half - width, half * width - 1, half + span * width, half * width + span])
     bordered = np.full((len(grid) + 2, width), none, np.int32)
     bordered[1:-1, 1:-1] = grid
-    return bordered.take(corners[:, None] + offsets)
+    return np.asarray(bordered.take(corners[:, None] + offsets))
 
 
 def grow(labels: tuple[Labels, ...], model: Model) -> Tree:
     """Work out the units from the label grids, one per patch size."""
     levels = _levels(labels)
-    leaf_units = _runs([len(level.leaves) for level in levels], 0)
-    cut_units = _runs([len(level.cuts) for level in levels], leaf_units[-1].stop)
-    count = cut_units[-1].stop
+    leaf_units = _runs({level.size: len(level.leaves) for level in levels}, 0)
+    cut_units = _runs({level.size: len(level.cuts) for level in levels}, leaf_units[CELL].stop)
+    count = cut_units[CELL].stop
     kinds, blocks = np.empty(count, np.intp), np.empty(count, np.intp)
     neighbours = np.full((count, 7), count + 1, np.int32)
     neighbours[:, 0] = np.arange(count)
     owners = np.full((1, 1), count, np.int32)
-    for level, leaves, cuts in zip(levels, leaf_units, cut_units, strict=True):
+    for level in levels:
+        leaves, cuts = leaf_units[level.size], cut_units[level.size]
         owners = doubled(owners)[: level.shape[0], : level.shape[1]].copy()
         for units, chosen in ((leaves, level.leaves), (cuts, level.cuts)):
             squares = level.squares[chosen]
@@ -135,7 +147,8 @@ def grow(labels: tuple[Labels, ...], model: Model) -> Tree:
             owners.put(squares, neighbours[units, 0])
         neighbours[cuts, 2:6] = _around(owners, level.squares[level.cuts], level, count)
         kinds[cuts] = model.detail_kind(level.size)
-    for level, leaves in zip(levels[-len(SIZES) :], leaf_units[-len(SIZES) :], strict=True):
+    for level in levels[-len(SIZES) :]:
+        leaves = leaf_units[level.size]
         neighbours[leaves, 2:6] = _around(owners, level.squares[level.leaves], level, count)
         kinds[leaves] = model.first_kind(level.size) + level.bases
     starts = np.concatenate([[0], np.cumsum(model.kinds.room[kinds])])

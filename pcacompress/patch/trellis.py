@@ -23,6 +23,7 @@ FINENESS = 8
 TABLE_STEPS = 32
 """Larger magnitudes are folded back into the table by whole periods of four steps."""
 
+_EDGES = np.array(EDGES)
 _STOPS = [edge for edge in EDGES if 0 < edge <= CHAIN]
 _STOP_INDEX = np.searchsorted(_STOPS, np.arange(CHAIN + 1))
 _EDGES_IN = np.argsort(NEXT_STATE.ravel(), kind="stable").reshape(-1, 2)
@@ -54,19 +55,20 @@ class _Search:
     """The forward pass over chains that are sorted from longest to shortest."""
 
     choices: NDArray[np.bool_]
-    """(CHAIN, 8, chains) which way into each state was cheaper."""
+    """(CHAIN, states, chains) which way into each state was cheaper."""
     costs: Floats
-    """(stops, 8, chains) the cost of each state wherever a band ends."""
+    """(stops, states, chains) the cost of each state wherever a band ends."""
 
 
-def _forward(entries: Indices, lengths: Indices, table: Floats) -> _Search:
+def _forward(entries: NDArray[np.int16], lengths: Indices, table: Floats) -> _Search:
     count = len(lengths)
     search = _Search(
-        np.zeros((CHAIN, 8, count), np.bool_), np.zeros((len(_STOPS), 8, count), np.float32)
+        np.zeros((CHAIN, len(_FROM), count), np.bool_),
+        np.zeros((len(_STOPS), len(_FROM), count), np.float32),
     )
     for first in range(0, count, _LANES):
         alive = np.searchsorted(-lengths[first : first + _LANES], -np.arange(lengths[first]))
-        costs = np.full((8, alive[0]), 1e30, np.float32)
+        costs = np.full((len(_FROM), alive[0]), 1e30, np.float32)
         costs[0] = 0
         for slot, width in enumerate(alive.tolist()):
             lanes = slice(first, first + width)
@@ -79,16 +81,22 @@ def _forward(entries: Indices, lengths: Indices, table: Floats) -> _Search:
     return search
 
 
-def _backward(search: _Search, chains: Indices, lengths: Indices) -> Bytes:
-    """(CHAIN, n) the subset of each slot on the best path. `lengths` must descend."""
-    subsets = np.zeros((CHAIN, len(chains)), np.uint8)
+def _backward(
+    search: _Search, entries: NDArray[np.int16], lengths: Indices, table: Floats
+) -> Floats:
+    """(chains, CHAIN) the levels on each chain's best path, once it is cut to its length."""
+    chains = _longest_first(lengths)
+    lengths, count = lengths[chains], len(chains)
+    levels = np.zeros((count, CHAIN), np.float32)
     states = search.costs[_STOP_INDEX[lengths], :, chains].argmin(1)
     alive = np.searchsorted(-lengths, -np.arange(lengths.max(initial=0)))
+    subset_starts = _SUBSET * table.shape[1]
     for slot, width in reversed(list(enumerate(alive.tolist()))):
-        choices = search.choices[slot]
-        ways = 2 * states[:width] + choices.take(states[:width] * choices.shape[1] + chains[:width])
-        subsets[slot, :width], states[:width] = _SUBSET.take(ways), _FROM.take(ways)
-    return subsets
+        lanes = chains[:width]
+        ways = 2 * states[:width] + search.choices[slot].take(states[:width] * count + lanes)
+        levels[lanes, slot] = table.take(subset_starts.take(ways) + entries[slot].take(lanes))
+        states[:width] = _FROM.take(ways)
+    return levels
 
 
 def _best_ranks(bands: list[Band], first_chain: Indices, costs: Floats) -> Bytes:
@@ -119,41 +127,67 @@ def _longest_first(lengths: Indices) -> Indices:
     return np.argsort((CHAIN - lengths).astype(np.uint8), kind="stable")
 
 
-def choose(
-    slots: Floats, ranks: Bytes, bands: list[Band], tree: Tree, bit_price: float, model: Model
-) -> tuple[Floats, Bytes]:
-    """One plane's levels and ranks. `bands` predict a rough quantisation with `ranks`, which
-    this can lower but not raise. A bit is worth `bit_price` squared steps of error."""
-    edges = np.array(EDGES)
-    chain_counts = -(-edges[ranks] // CHAIN)
-    first_chain = np.cumsum(chain_counts) - chain_counts
-    owners = np.arange(len(ranks)).repeat(chain_counts)
-    skipped = CHAIN * (np.arange(len(owners)) - first_chain[owners])
-    scales = np.zeros((len(owners) + 1) * CHAIN, np.uint8)
+@dataclass(frozen=True)
+class Chains:
+    """The chains that some ranks reach. Their numbers go unit by unit."""
+
+    first: Indices
+    """(units,) the number of each unit's first chain."""
+    order: Indices
+    """The numbers from the longest chain to the shortest; what follows is in this order."""
+    owners: Indices
+    skipped: Indices
+    """How many of its unit's slots come before the chain."""
+    rows: Indices
+    """Its place in a plane's flat array, seen as (-1, CHAIN)."""
+    lengths: Indices
+
+    @classmethod
+    def of(cls, ranks: Bytes, tree: Tree) -> "Chains":
+        counts = -(-_EDGES[ranks] // CHAIN)
+        first, owners = np.cumsum(counts) - counts, np.arange(len(ranks)).repeat(counts)
+        skipped = CHAIN * (np.arange(len(owners)) - first[owners])
+        lengths = np.minimum(_EDGES[ranks][owners] - skipped, CHAIN)
+        order = _longest_first(lengths)
+        owners, skipped = owners[order], skipped[order]
+        return cls(
+            first, order, owners, skipped, (tree.starts[owners] + skipped) // CHAIN, lengths[order]
+        )
+
+
+def _scales(chains: Chains, bands: list[Band]) -> Bytes:
+    """(chains, CHAIN) the scale of each slot."""
+    scales = np.zeros(len(chains.order) * CHAIN, np.uint8)
     for band in bands:
-        places = CHAIN * first_chain[band.asked[band.kept]] + EDGES[band.index]
+        places = CHAIN * chains.first[band.asked[band.kept]] + EDGES[band.index]
         if len(places):
             windows(scales, band.scales.shape[1])[places] = band.scales
-    lengths = np.minimum(edges[ranks][owners] - skipped, CHAIN)
-    order = _longest_first(lengths)
-    rows = ((tree.starts[owners] + skipped) // CHAIN)[order]
-    values = slots.reshape(-1, CHAIN)[rows]
-    magnitudes = np.abs(values)
-    folds = 4 * np.floor(np.maximum(magnitudes - (TABLE_STEPS - 4), 0) * np.float32(0.25))
-    entries = ((magnitudes - folds) * FINENESS).astype(np.int16)
-    entries += scales.reshape(-1, CHAIN)[order] * np.int16(TABLE_STEPS * FINENESS)
-    cost_table, level_table = _tables(model, bit_price)
-    search = _forward(np.ascontiguousarray(entries.T), lengths[order], cost_table)
+    return scales.reshape(-1, CHAIN).take(chains.order, 0)
 
-    costs = np.empty((len(_STOPS), len(order)), np.float32)
-    costs[:, order] = search.costs.min(1)
-    ranks = _best_ranks(bands, first_chain, costs)
-    lengths = np.clip(edges[ranks][owners] - skipped, 0, CHAIN)[order]
-    chains = _longest_first(lengths)[: np.count_nonzero(lengths)]
-    subsets = _backward(search, chains, lengths[chains]).T
-    chosen = level_table.take(subsets * np.int32(level_table.shape[1]) + entries[chains])
-    chosen += folds[chains]
-    chosen *= np.arange(CHAIN) < lengths[chains, None]
-    levels = np.zeros_like(slots)
-    levels.reshape(-1, CHAIN)[rows[chains]] = np.copysign(chosen, values[chains])
-    return levels, ranks
+
+def choose(
+    values: Floats, chains: Chains, bands: list[Band], bit_price: float, model: Model
+) -> tuple[Floats, Bytes]:
+    """The levels for (chains, CHAIN) values, and the units' ranks, which can only fall.
+
+    `bands` gives the contexts. A bit is worth `bit_price` squared steps of error.
+    """
+    magnitudes = np.abs(values)
+    large = np.flatnonzero(magnitudes >= TABLE_STEPS)
+    folded = TABLE_STEPS - 4 + magnitudes.take(large) % 4
+    folds = magnitudes.take(large) - folded
+    magnitudes.put(large, folded)
+    magnitudes *= FINENESS
+    entries = _scales(chains, bands) * np.int16(TABLE_STEPS * FINENESS)
+    entries += magnitudes.astype(np.int16)
+    entries = np.ascontiguousarray(entries.T)
+    cost_table, level_table = _tables(model, bit_price)
+    search = _forward(entries, chains.lengths, cost_table)
+
+    costs = np.empty((len(_STOPS), len(chains.order)), np.float32)
+    costs[:, chains.order] = search.costs.min(1)
+    ranks = _best_ranks(bands, chains.first, costs)
+    lengths = np.clip(_EDGES[ranks][chains.owners] - chains.skipped, 0, CHAIN)
+    levels = _backward(search, entries, lengths, level_table)
+    levels.put(large, levels.take(large) + folds * (levels.take(large) > 0))
+    return np.copysign(levels, values, out=levels), ranks

@@ -1,6 +1,9 @@
 """Collects one strip's symbols, decides which contexts share a stream, and compresses them."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from pcodec.wrapped import FileCompressor
 
 from pcacompress.fields import varint
@@ -65,10 +68,10 @@ _SMALL_BINS = _half_octaves(np.arange(STOCK_VALUES, dtype=np.int32))
 _FIRST_LARGE = int(_SMALL_BINS[-1]) + 1
 
 
-def _between(per_context: Floats, starts: Indices, stops: Indices) -> Floats:
+def _between(per_context: NDArray[Any], starts: Indices, stops: Indices) -> Floats:
     """The sums of rows over runs of contexts."""
     before = np.vstack([np.zeros(per_context.shape[1]), per_context.cumsum(0, dtype=np.float64)])
-    return (before[stops] - before[starts]).astype(np.float32)
+    return np.asarray((before[stops] - before[starts]).astype(np.float32))
 
 
 def _own_bits(counts: Indices, starts: Indices, stops: Indices) -> Floats:

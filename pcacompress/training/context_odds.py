@@ -6,15 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.patch import contexts
-from pcacompress.patch.coefficients import Band
+from pcacompress.patch.coefficients import Band, Coefficients
+from pcacompress.patch.model import Model
+from pcacompress.patch.plan import Plan, quantise_plan
 from pcacompress.patch.shapes import BANDS, EDGES, Bytes, Floats, Mask
 from pcacompress.training import learning
+from pcacompress.training.corpus import share_of
 from pcacompress.training.learning import Arrays, Weights
 
 HIDDEN = 24
 OUTPUTS = 2 + contexts.HINTS
 INPUT_UNIT = 32
 BATCH = 512
+PASSES = 10
+"""No example is used more often than this, on average."""
+RARE_BANDS = 11
+"""Only large patches reach this band, so more of its rows are kept."""
 MOST_SLOTS = 16
 """Of a wider band, this many evenly spaced slots are kept as examples."""
 
@@ -29,7 +36,24 @@ class Examples:
     magnitudes: Floats
 
 
-def examples(band: Band, share: float, random: np.random.Generator) -> Examples:
+def examples(plan: Plan, model: Model, random: np.random.Generator) -> list[dict[int, Examples]]:
+    """For each plane, some rows of each band that the plan reaches."""
+    planes, share = [], share_of(plan)
+
+    def take(coefficients: Coefficients, plane: int) -> None:
+        bands = coefficients.traverse(plane, None)
+        planes.append(
+            {
+                band.index: _some(band, share if band.index < RARE_BANDS else share**0.5, random)
+                for band in bands
+            }
+        )
+
+    quantise_plan(plan, plan.frame, model, take)
+    return planes
+
+
+def _some(band: Band, share: float, random: np.random.Generator) -> Examples:
     """A random share of a band's rows."""
     rows = np.flatnonzero(random.random(len(band.asked)) < share)
     kept, sources = band.kept[rows], (np.cumsum(band.kept) - 1)[rows]
@@ -43,7 +67,7 @@ def examples(band: Band, share: float, random: np.random.Generator) -> Examples:
     return Examples(band.inputs[rows], kept, hints, magnitudes)
 
 
-def joined(parts: list[Examples]) -> Examples:
+def _joined(parts: list[Examples]) -> Examples:
     columns = zip(*(vars(part).values() for part in parts), strict=True)
     return Examples(*(np.concatenate(column) for column in columns))
 
@@ -77,22 +101,27 @@ def _gradients(weights: Weights, found: Examples, rows: NDArray[np.intp], width:
 
 
 def fit_plane(
-    found: dict[int, Examples], start: Weights, steps: int, random: np.random.Generator
+    found: list[dict[int, Examples]], steps: int, random: np.random.Generator
 ) -> list[Weights]:
     """One network per band. Each starts from the one before, so rare bands need few examples."""
-    networks, weights = [], start
+    networks = [untrained(random)]
     for band in range(BANDS):
-        weights = {key: value.copy() for key, value in weights.items()}
-        if band in found and (count := len(found[band].kept)):
-            width = EDGES[band + 1] - EDGES[band]
-            learning.descend(
-                weights,
-                lambda: _gradients(weights, found[band], random.integers(count, size=BATCH), width),  # noqa: B023
-                min(steps, 10 * count // BATCH),
-                0.008 if count > 20_000 else 0.003,
-            )
-        networks.append(weights)
-    return networks
+        networks.append({key: value.copy() for key, value in networks[-1].items()})
+        if parts := [part[band] for part in found if band in part]:
+            _fit_band(networks[-1], _joined(parts), EDGES[band + 1] - EDGES[band], steps, random)
+    return networks[1:]
+
+
+def _fit_band(
+    weights: Weights, found: Examples, width: int, steps: int, random: np.random.Generator
+) -> None:
+    count = len(found.kept)
+    learning.descend(
+        weights,
+        lambda: _gradients(weights, found, random.integers(count, size=BATCH), width),
+        min(steps, PASSES * count // BATCH),
+        0.008 if count > 20_000 else 0.003,
+    )
 
 
 def export(planes: list[list[Weights]]) -> Arrays:

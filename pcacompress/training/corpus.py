@@ -10,12 +10,12 @@ from pcacompress.patch import encoder
 from pcacompress.patch.frame import STEPS_PER_OCTAVE, Frame
 from pcacompress.patch.model import Model
 from pcacompress.patch.plan import Plan, plan_strip, prepare
-from pcacompress.patch.shapes import Floats
+from pcacompress.patch.shapes import BLOCK, Floats, Indices, whole_blocks
 
 CROP = 480
 OCTAVES = (2.2, 6.6)
 """Most steps are the value range halved between these many times: about 25 to 45 dB."""
-RARE_OCTAVES = (0.5, 9.5)
+RARE_OCTAVES = (0.5, 12)
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,16 @@ class Crop:
 
     pixels: Pixels
     frame: Frame
+    coarser: Indices | int
 
     def plan(self, model: Model) -> Plan:
         (rows,) = self.frame.strips(len(self.pixels))
-        return plan_strip(self.pixels, rows, Layout.of(self.pixels), self.frame, model)
+        return plan_strip(
+            self.pixels, rows, Layout.of(self.pixels), self.frame, model, self.coarser
+        )
 
-    def planes(self, model: Model) -> Floats:
+    def blocks(self, model: Model) -> Floats:
+        """(planes, block rows, block columns, BLOCK^2) as the plan saw them."""
         (rows,) = self.frame.strips(len(self.pixels))
         return prepare(self.pixels, rows, Layout.of(self.pixels), self.frame, model)[0]
 
@@ -60,23 +64,33 @@ class Corpus:
         pixels = np.rot90(pixels, random.choice(4, p=[0.5, 0.15, 0.2, 0.15]))[
             :, :: random.choice([1, -1])
         ]
-        pixels = _redrawn(pixels, random) if self.drawn else _reshot(pixels, random)
-        octaves = random.uniform(*OCTAVES if random.random() < 0.85 else RARE_OCTAVES)
+        octaves = random.uniform(*OCTAVES if random.random() < 0.84 else RARE_OCTAVES)
+        pixels = _redrawn(pixels, random) if self.drawn else _reshot(pixels, octaves, random)
         pixels = np.ascontiguousarray(pixels)
         frame = encoder.choose_frame(pixels, Layout.of(pixels), round(octaves * STEPS_PER_OCTAVE))
-        return Crop(pixels, replace(frame, drawn=self.drawn))
+        coarser = _uneven_steps(pixels, random) if random.random() < 0.08 else 0
+        return Crop(pixels, replace(frame, drawn=self.drawn), coarser)
 
 
-def _reshot(pixels: Pixels, random: np.random.Generator) -> Pixels:
+def _uneven_steps(pixels: Pixels, random: np.random.Generator) -> Indices:
+    """Offsets in regions of 3x3 blocks, so that the model suits an encoder that varies them."""
+    rows, columns = (whole_blocks(side) // BLOCK for side in pixels.shape[:2])
+    regions = random.integers(-3, 4, (rows, columns), np.intp)
+    return regions.repeat(3, 0).repeat(3, 1)[:rows, :columns].ravel()
+
+
+def _reshot(pixels: Pixels, octaves: float, random: np.random.Generator) -> Pixels:
     """Training photos are mostly clean reductions; cameras also give soft, grainy and grey ones."""
     image = Image.fromarray(pixels)
-    if random.random() < 0.2:
-        box = [0, 0, *np.array(image.size) * random.uniform(0.5, 0.9)]
-        image = image.resize(image.size, Image.Resampling.LANCZOS, tuple(box))
+    if random.random() < 0.15:
+        zoom = random.uniform(0.5, 0.9)
+        box = 0, 0, image.width * zoom, image.height * zoom
+        image = image.resize(image.size, Image.Resampling.LANCZOS, box)
     if random.random() < 0.25:
         image = ImageEnhance.Color(image).enhance(max(random.uniform(-0.2, 0.7), 0))
     pixels = np.asarray(image)
-    if random.random() < 0.25:
+    # Steps this fine are mostly asked of deep data, where they meet the sensor's noise.
+    if random.random() < (0.7 if octaves > 8 else 0.2):
         grain = random.standard_normal((*pixels.shape[:2], 1)) + 0.25 * random.standard_normal(
             pixels.shape
         )

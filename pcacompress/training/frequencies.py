@@ -7,8 +7,11 @@ from numpy.typing import NDArray
 
 from pcacompress.patch.contexts import SCALE_OF_ONE, SCALES, SCALES_PER_NAT
 from pcacompress.patch.histograms import STOCK_TOTAL, STOCK_VALUES, padded_chunk
+from pcacompress.patch.model import Model
+from pcacompress.patch.plan import Plan, quantise_plan
 from pcacompress.patch.shapes import Bytes, Mask
 from pcacompress.patch.streams import CONTEXTS, FLAGS, FLAGS_PER_NAT, OFFSET_CONTEXT, Symbols
+from pcacompress.patch.strip import Strip
 from pcacompress.patch.trellis import RATE_UNIT, TABLE_STEPS
 from pcacompress.training.learning import Arrays, fixed
 
@@ -32,6 +35,15 @@ class Tally:
         return bits
 
 
+def count(plan: Plan, model: Model) -> tuple[NDArray[np.int64], Strip]:
+    """A `Tally`'s counts for one plan's coefficients, and the quantised strip."""
+    tally = Tally()
+    strip = quantise_plan(
+        plan, plan.frame, model, lambda found, plane: found.exchange(plane, tally)
+    )
+    return tally.counts, strip
+
+
 def tables(counts: NDArray[Any]) -> Arrays:
     """The trellis's table of bits, the order of the contexts, and the stock histograms."""
     even = np.exp((np.arange(SCALES) + 0.5 - SCALE_OF_ONE) / SCALES_PER_NAT)
@@ -41,7 +53,7 @@ def tables(counts: NDArray[Any]) -> Arrays:
     prior = (means / (1 + means)) ** np.arange(STOCK_VALUES + 1) / (1 + means)
     prior[:, -1:] *= 1 + means
     prior[:FLAGS, 1], prior[:FLAGS, 2:] = prior[:FLAGS, 0] * flags, 0
-    shares = counts[:OFFSET_CONTEXT] + PRIOR_WEIGHT * prior
+    shares = counts[:OFFSET_CONTEXT] + PRIOR_WEIGHT * (1 + means**2) * prior
     shares /= shares.sum(1, keepdims=True)
     bits = -np.log2(shares[FLAGS:, :RATED_SYMBOLS] + 1e-9).reshape(2, SCALES, -1)
     sizes = shares @ np.arange(STOCK_VALUES + 1) + shares[:, -1] * means[:, 0]

@@ -21,7 +21,7 @@ def fit(
     spectra: Floats, size: int, model: Model, steps: int, random: np.random.Generator
 ) -> Arrays:
     """From (n, size^2) patches."""
-    found = mixture.all_costs(spectra, size, model)
+    found = mixture.all_costs(spectra, size, model) + costs.basis_bits(size, model)
     # A basis that is nearly as cheap as the best is nearly as good an answer.
     targets = _softmax(-found / (0.3 * np.sqrt(found.min(1, keepdims=True))))
     lowest, pooled = shortlist.features(spectra, costs.loads(spectra), size)
@@ -36,7 +36,7 @@ def fit(
         loads = costs.loads(probed)
         errors = _softmax(learning.forward(weights, "output", loads) + pools @ weights["pools"])
         errors -= targets[rows]
-        inner = learning.backward(weights, "output", errors) * probed / (1 + costs.BETA * probed**2)
+        inner = learning.backward(weights, "output", errors) * probed / (costs.KNEE + probed**2)
         own = {"probes": inputs.T @ inner, "pools": pools.T @ errors}
         return learning.layer_gradients("output", loads, errors) | own
 

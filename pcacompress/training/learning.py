@@ -97,18 +97,15 @@ def rectify(sums: Floats) -> Floats:
 
 
 def sigmoid(odds: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * odds)
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * odds))
 
 
 def fixed(
     values: NDArray[Any], unit: float, dtype: type[np.integer[Any]] = np.int16
 ) -> NDArray[Any]:
     """Fixed-point numbers, saturating."""
-    return (
-        np.rint(values * unit)
-        .clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
-        .astype(dtype, order="C")
-    )
+    limits = np.iinfo(dtype)
+    return np.asarray(np.rint(values * unit).clip(limits.min, limits.max), dtype, order="C")
 
 
 def exact_layer(name: str, matrix: Floats, bias: Floats, largest_input: int) -> Arrays:

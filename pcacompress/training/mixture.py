@@ -9,20 +9,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch import costs
+from pcacompress.patch import costs, shortlist, squares
 from pcacompress.patch.analysis import project
 from pcacompress.patch.layout import step_factors
 from pcacompress.patch.model import ROTATION_UNIT, Bases, Model
 from pcacompress.patch.network import logarithm
 from pcacompress.patch.plan import Plan
-from pcacompress.patch.shapes import CHAIN, EDGES, SIZES, Floats, Indices
+from pcacompress.patch.shapes import EDGES, SIZES, Floats, Indices
 from pcacompress.patch.synthesis import basis_runs, expand
 from pcacompress.pca import PCA
 from pcacompress.threads import map_threads, strips
 from pcacompress.training.learning import Arrays, fixed
 
-SIGNIFICANT = 4.5
+NAMING = 0.6
+"""The share of a basis's name that counts here. With all of it, large clusters eat small ones."""
+RIVALS = 8
+"""How many bases compete for each patch."""
+DOUBT = 2.8
 """A correlation counts for little below this many standard errors."""
+GROWING_DOUBT = 0.01
+"""A cluster that has only begun to lean one way must be believed, or it stays at the cosines."""
 ROTATED = {32: 64, 16: 64, 8: 63, 4: 15}
 """How many of the strongest cosine coordinates each basis rotates."""
 
@@ -32,14 +38,13 @@ def examples(
 ) -> dict[int, Floats]:
     """For each size, the spectra of a share of the first plane's patches that are not empty."""
     tree, found = plan.tree, {}
-    for level, units in list(zip(tree.levels, tree.leaf_units, strict=True))[-len(SIZES) :]:
-        slots = plan.slots[0][tree.slots(units)].reshape(-1, max(level.size**2, CHAIN))
-        spectra = np.empty((len(slots), level.size**2), np.float32)
+    for level in tree.levels[-len(SIZES) :]:
+        factors = step_factors(plan.offsets)[tree.blocks[tree.leaf_units[level.size]], None]
+        spectra = tree.patches(plan.slots[0], level) / factors
         for basis, run in basis_runs(level.bases):
-            spectra[run] = expand(slots[run], model.bases[level.size], basis)
-        spectra /= step_factors(plan.offsets)[tree.blocks[units], None]
+            expand(spectra[run], model.bases[level.size], basis)
         found[level.size] = spectra[
-            (np.abs(spectra).max(1) > 1.5) & (random.random(len(slots)) < share)
+            (np.abs(spectra).max(1) > 1.5) & (random.random(len(spectra)) < share)
         ]
     return found
 
@@ -49,11 +54,11 @@ def mirrored(spectra: Floats, size: int, count: int, random: np.random.Generator
     if not len(spectra):
         spectra = random.standard_normal((1, size * size), np.float32)
     ways, rows = np.divmod(random.permutation(8 * len(spectra))[:count], len(spectra))
-    squares = spectra[rows].reshape(-1, size, size)
-    squares[ways & 1 > 0, 1::2] *= -1
-    squares[ways & 2 > 0, :, 1::2] *= -1
-    squares[ways & 4 > 0] = squares[ways & 4 > 0].swapaxes(1, 2)
-    return squares.reshape(len(rows), -1)
+    turned = spectra[rows].reshape(-1, size, size)
+    turned[ways & 1 > 0, 1::2] *= -1
+    turned[ways & 2 > 0, :, 1::2] *= -1
+    turned[ways & 4 > 0] = turned[ways & 4 > 0].swapaxes(1, 2)
+    return turned.reshape(len(rows), -1)
 
 
 def _nearness(size: int) -> Floats:
@@ -67,33 +72,32 @@ def cosine_basis(size: int) -> Arrays:
     rows, columns = np.divmod(np.arange(size * size), size)
     order = np.argsort(rows + columns + 0.3 * np.sqrt(rows * columns), kind="stable")
     strengths = 64 / np.sqrt(1 + np.arange(size * size, dtype=np.float32))
-    one = np.arange(0), np.zeros((0, 0)), order, strengths
+    one = np.zeros((0, 0)), order, strengths
     return _stack([one], np.ones(1), size)
 
 
 def _stack(bases: list[tuple[Any, ...]], counts: NDArray[Any], size: int) -> Arrays:
-    support, rotations, order, strengths = (np.array(part) for part in zip(*bases, strict=True))
+    rotations, order, strengths = (np.array(part) for part in zip(*bases, strict=True))
     return {
-        f"support_{size}": support.astype(np.int16),
         f"rotations_{size}": fixed(rotations, ROTATION_UNIT, np.int8),
         f"order_{size}": order.astype(np.int16),
         f"strengths_{size}": logarithm(strengths.astype(np.float32)).astype(np.uint8),
         f"relatives_{size}": np.zeros((3, *order.shape), np.int16),
-        f"basis_bits_{size}": fixed(np.log2((counts + 1).sum() / (counts + 1)), 256),
+        f"basis_bits_{size}": fixed(np.log2((counts + 1).sum() / (counts + 1)), costs.BITS_UNIT),
     }
 
 
 def _levelled(spectra: Floats) -> Floats:
     """Strong patches weighted down, or a few hard edges would decide every basis."""
-    return spectra / np.sqrt(np.einsum("ij,ij->i", spectra, spectra) + 30)[:, None]
+    return np.asarray(spectra / np.sqrt(np.einsum("ij,ij->i", spectra, spectra) + 30)[:, None])
 
 
 def _strength(coefficients: Floats) -> Floats:
     """A typical magnitude for each column, which outliers do not sway."""
-    return np.square(np.sqrt(np.abs(coefficients)).sum(0) / max(len(coefficients), 1))
+    return np.asarray(np.square(np.sqrt(np.abs(coefficients)).sum(0) / max(len(coefficients), 1)))
 
 
-def _trusted(samples: Floats) -> NDArray[np.float64]:
+def _trusted(samples: Floats, doubt: float) -> NDArray[np.float64]:
     """A few rows with the principal axes of `samples`, less the correlations that may be chance.
 
     Where two variances are close, the faintest correlation turns the axes a long way, and that
@@ -102,74 +106,98 @@ def _trusted(samples: Floats) -> NDArray[np.float64]:
     count, width = samples.shape
     covariance = (samples.T @ samples).astype(np.float64) + np.diag(0.01 / np.arange(1, width + 1))
     evidence = count * covariance**2 / np.outer(covariance.diagonal(), covariance.diagonal())
-    trust = np.maximum(np.square(evidence / (evidence + SIGNIFICANT**2)), np.eye(width))
+    trust = np.maximum(np.square(evidence / (evidence + doubt**2)), np.eye(width))
     # Adding to every variance alike leaves the axes as they are, and makes a square root exist.
     return np.linalg.cholesky(trust * covariance + covariance.trace() * np.eye(width)).T
 
 
-def _principal(spectra: Floats, size: int, nearness: Floats) -> tuple[Any, ...]:
-    """One cluster's support, rotation, slot order and slot strengths."""
+def _principal(spectra: Floats, size: int, nearness: Floats, doubt: float) -> tuple[Any, ...]:
+    """One cluster's rotation, slot order and slot strengths."""
     levelled = _levelled(spectra)
     strengths = _strength(levelled)
     if size > 8:  # Weak coordinates have few examples; their neighbours steady the order.
         strengths = 0.6 * strengths + 0.4 * (nearness @ strengths) / nearness.sum(1)
-    support = 1 + np.argsort(-strengths[1:], kind="stable")[: ROTATED[size]]
-    rotation = PCA(len(support), center=False).fit(_trusted(levelled[:, support])).components_.T
-    strengths[support] = _strength(levelled[:, support] @ rotation)
-    strengths[0] = np.inf
+    strengths[0] = strengths.max()
     order = np.argsort(-strengths, kind="stable")
-    strengths[0] = strengths[1:].max()
-    return support, rotation, order, strengths[order] * 2048
+    strongest = levelled[:, order[1 : 1 + ROTATED[size]]]
+    rotation = PCA(ROTATED[size], center=False).fit(_trusted(strongest, doubt)).components_.T
+    components = _strength(strongest @ rotation.astype(np.float32))
+    ranked, strengths = np.argsort(-components, kind="stable"), strengths[order]
+    strengths[1 : 1 + ROTATED[size]] = components[ranked]
+    return rotation[:, ranked], order, strengths * 2048
 
 
-def _refit(spectra: Floats, chosen: Indices, count: int, size: int) -> Arrays:
+def _refit(spectra: Floats, chosen: Indices, count: int, size: int, doubt: float) -> Arrays:
     nearness = _nearness(size)
-    bases = map_threads(lambda k: _principal(spectra[chosen == k], size, nearness), range(count))
+    bases = map_threads(
+        lambda k: _principal(spectra[chosen == k], size, nearness, doubt), range(count)
+    )
     return _stack(bases, np.bincount(chosen, minlength=count), size)
+
+
+def _costs(spectra: Floats, tried: Indices, size: int, model: Model) -> Floats:
+    parts = strips(len(spectra), tried.shape[1] * size, 1 << 21)
+    return np.vstack(
+        map_threads(lambda part: costs.in_bases(spectra[part], tried[part], size, model), parts)
+    )
 
 
 def all_costs(spectra: Floats, size: int, model: Model) -> Floats:
     """(n, K) the cost of every patch in every basis."""
-
-    def of(part: slice) -> Floats:
-        load = costs.loads(spectra[part])
-        found = costs.unrotated_costs(load, costs.presence(load), size, model)
-        for basis, column in enumerate(found.T):
-            column += costs.rotated_cost(spectra[part], size, basis, model)
-        return found
-
-    return np.vstack(map_threads(of, strips(len(spectra), 1, 1024))) + costs.basis_bits(size, model)
+    return _costs(
+        spectra, np.tile(np.arange(len(model.bases[size])), (len(spectra), 1)), size, model
+    )
 
 
 def _halve(spectra: Floats, bases: Bases, basis: int) -> NDArray[np.bool_]:
     """Split a cluster along the main way in which its patches' own covariances differ."""
     if len(spectra) < 2:
         return np.zeros(len(spectra), np.bool_)
-    leading = project(spectra, bases, basis)[:, 1:16]
+    project(spectra, bases, basis)
+    leading = spectra[:, 1:16]
     leading /= np.linalg.norm(leading, axis=1, keepdims=True) + 1
     rows, columns = np.triu_indices(leading.shape[1])
     scores = PCA(1).fit_transform(leading[:, rows] * leading[:, columns])[:, 0]
     return np.asarray(scores > np.median(scores))
 
 
-def improve(spectra: Floats, size: int, arrays: Arrays, rounds: int) -> Arrays:
-    """Alternate between choosing bases and refitting them."""
+def _settle(
+    spectra: Floats, tried: Indices, size: int, arrays: Arrays, rounds: int, doubt: float
+) -> tuple[Arrays, Indices]:
+    """Alternate between choosing among each patch's `tried` bases and refitting the bases.
+
+    Returns `tried` too, cheapest first.
+    """
     for _ in range(rounds):
-        found = all_costs(spectra, size, Model(arrays))
-        arrays = arrays | _refit(spectra, found.argmin(1), found.shape[1], size)
-    return arrays
+        model = Model(arrays)
+        found = _costs(spectra, tried, size, model) + NAMING * costs.basis_bits(size, model)[tried]
+        tried = np.take_along_axis(tried, found.argsort(1, kind="stable"), 1)
+        arrays = arrays | _refit(spectra, tried[:, 0], len(model.bases[size]), size, doubt)
+    return arrays, tried
+
+
+def improve(spectra: Floats, size: int, arrays: Arrays, rounds: int) -> Arrays:
+    """`arrays` with the bases of one size fitted more closely to (n, size^2) patches."""
+    model = Model(arrays)
+    tried = [
+        shortlist.candidates(spectra[part], costs.loads(spectra[part]), size, RIVALS, model)
+        for part in squares.pieces(len(spectra), size)
+    ]
+    return _settle(spectra, np.vstack(tried), size, arrays, rounds, DOUBT)[0]
 
 
 def grow(spectra: Floats, size: int, wanted: int, arrays: Arrays) -> Arrays:
     """`arrays` with `wanted` (a power of two) bases for one size, from (n, size^2) patches."""
-    arrays = arrays | _refit(spectra, np.zeros(len(spectra), np.intp), 1, size)
+    tried = np.zeros((len(spectra), 1), np.intp)
+    arrays = arrays | _refit(spectra, tried[:, 0], 1, size, GROWING_DOUBT)
     while (count := len(arrays[f"order_{size}"])) < wanted:
-        model, some = Model(arrays), spectra[: 20_000 + 2000 * count]
-        chosen = all_costs(some, size, model).argmin(1)
-        halves = 2 * chosen
+        bases, halves = Model(arrays).bases[size], 2 * tried[:, 0]
         for basis in range(count):
-            halves[chosen == basis] += _halve(some[chosen == basis], model.bases[size], basis)
-        arrays = improve(some, size, arrays | _refit(some, halves, 2 * count, size), 3)
+            members = tried[:, 0] == basis
+            halves[members] += _halve(spectra[members], bases, basis)
+        arrays = arrays | _refit(spectra, halves, 2 * count, size, GROWING_DOUBT)
+        tried = (2 * tried[:, : RIVALS // 2, None] + np.arange(2)).reshape(len(spectra), -1)
+        arrays, tried = _settle(spectra, tried, size, arrays, 3, GROWING_DOUBT)
     return arrays
 
 
@@ -181,7 +209,9 @@ def relatives(size: int, model: Model) -> Arrays:
     allowed = (slots < band_start[:, None]) & (slots > 0)
 
     def of(basis: int) -> Indices:
-        energies = np.square(project(np.eye(size * size, dtype=np.float32), bases, basis))
+        shapes = np.eye(size * size, dtype=np.float32)
+        project(shapes, bases, basis)
+        energies = np.square(shapes)
         overlap = energies.T @ nearness @ energies
         overlap /= np.sqrt(overlap.diagonal()).copy()
         overlap = np.where(allowed, overlap + 1e-9 * slots, -1)

@@ -29,7 +29,11 @@ def examples(blocks: Floats, tree: Tree, lapped: bool) -> Pairs:
         grid, details = grids[level.size]
         around = means.surroundings(grid).T
         cuts, leaves = level.squares[level.cuts], level.squares[level.leaves]
-        slopes = means.corner(spectra[level.size], level.size).reshape(-1, means.CORNER**2).copy()
+        slopes = (
+            means.corner(tree.patches(spectra, level), level.size)
+            .reshape(-1, means.CORNER**2)
+            .copy()
+        )
         slopes[:, 0] = 0
         pairs[f"details_{level.size}"] = around[cuts], details.T[cuts]
         pairs[f"slopes_{level.size}"] = around[leaves], slopes

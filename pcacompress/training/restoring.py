@@ -16,18 +16,24 @@ from pcacompress.training.learning import Arrays, Weights
 FIRST, LATER, HIDDEN = 24, 8, 16
 """Filters on the first plane and on each later one, and the width of the network."""
 TOTAL = FIRST + 2 * LATER
-BATCH = 2048
+BATCH = 1024
 _PLANES = (slice(FIRST), slice(FIRST, FIRST + LATER), slice(FIRST + LATER, TOTAL))
 
 
 def examples(
-    strip: Strip, wanted: Floats, count: int, random: np.random.Generator
+    strip: Strip, blocks: Floats, count: int, random: np.random.Generator
 ) -> NDArray[np.float16]:
     """Rows of three windows, the clues, the twelve errors and a weight, in local steps.
 
-    `wanted` is the planes that the strip was made from.
+    `blocks` are those that the strip was made from.
     """
     model, rows = strip.coefficients.model, block_rows(strip)
+    wanted = (
+        blocks.reshape(*blocks.shape[:3], BLOCK, BLOCK)
+        .swapaxes(2, 3)
+        .reshape(3, BLOCK * len(rows), -1)
+        .copy()
+    )
     if model.lapped:
         for plane in wanted:
             lapping.lap_rows(plane, BLOCK, inverse=True)
@@ -62,7 +68,8 @@ def examples(
 def _spread(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """The mean over each 8x8, so that the odds say little about one example's own error."""
     rows, columns = values.shape
-    return values.reshape(rows // 8, 8, columns // 8, 8).mean((1, 3)).repeat(8, 0).repeat(8, 1)
+    means = values.reshape(rows // 8, 8, columns // 8, 8).mean((1, 3))
+    return np.asarray(means.repeat(8, 0).repeat(8, 1))
 
 
 def _gradients(weights: Weights, batch: Floats) -> Weights:

@@ -1,0 +1,3 @@
+from pcacompress.cli.train import train
+
+train(prog_name="python -m pcacompress.training")
