@@ -63,8 +63,8 @@ class EncodeSettings:
             raise OptionError(f"give {given[0]} or {given[1]}, not both")
         if self.quality is not None and not _within(self.quality, 1, 100):
             raise OptionError(f"quality must be from 1 to 100, not {self.quality!r}")
-        if self.psnr is not None and not (_within(self.psnr, 0, math.inf) and self.psnr):
-            raise OptionError(f"psnr must be a number of dB above 0, not {self.psnr!r}")
+        if self.psnr is not None and not (isinstance(self.psnr, Real) and 0 < self.psnr < math.inf):
+            raise OptionError(f"psnr must be a finite number of dB above 0, not {self.psnr!r}")
         if self.max_size is not None:
             size_cap(self.max_size)
         if self.method is not None:

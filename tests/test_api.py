@@ -135,6 +135,7 @@ def test_unusable_arrays(pixels, cause):
         lambda: encode(photo(), psnr=30, max_size=900),
         lambda: encode(photo(), psnr=30, center=False),
         lambda: encode(photo(), psnr=-1),
+        lambda: encode(photo(), psnr=np.inf),
         lambda: encode(photo(), max_size="25%"),
         lambda: decode(encode(photo()), k=2),
         lambda: encode(None, k=2),
