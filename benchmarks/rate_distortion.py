@@ -21,33 +21,32 @@ from pcacompress.archive import header_for, write_archive
 from pcacompress.images.read import read_picture
 from pcacompress.patch import decoder, encoder
 from pcacompress.patch.model import Models, shipped_models
+from pcacompress.peers import AVIF, JPEG, WEBP
 from pcacompress.threads import single_thread
 
 OURS, CONTROL = "patch PCA", "cosine control"
-QUALITIES = (1, 8, 16, 25, 37, 50, 63, 75, 84, 92)
+QUALITIES = (1, 8, 16, 25, 37, 50, 63, 75, 84, 92, 100)
 RANGES = {"PSNR": (28, 40), "SSIM": (7, 20)}
 
 
-def avif(speed):
-    common = {"speed": speed, "subsampling": "4:4:4", "advanced": {"tune": "psnr"}}
-    return "AVIF", [{"quality": q, **common} for q in (0, 8, 18, 30, 42, 54, 66, 76, 85, 93)]
+def ladder(file_format, options, qualities):
+    return file_format, [{"quality": quality, **options} for quality in qualities]
 
 
+def jpeg2000(decibels):
+    return {"irreversible": True, "mct": 1, "quality_mode": "dB", "quality_layers": [decibels]}
+
+
+AVIF_QUALITIES = (0, 8, 18, 30, 42, 54, 66, 76, 85, 93)
 PEERS = {
-    "JPEG": (
-        "JPEG",
-        [{"quality": q, "optimize": True} for q in (2, 5, 10, 18, 30, 50, 70, 82, 90, 95, 98)],
-    ),
-    "WebP": ("WEBP", [{"quality": q, "method": 6} for q in (0, 3, 10, 25, 50, 75, 85, 92, 98)]),
+    "JPEG": ladder("JPEG", JPEG.options, (2, 5, 10, 18, 30, 50, 70, 82, 90, 95, 98)),
+    "WebP": ladder("WEBP", WEBP.options, (0, 3, 10, 25, 50, 75, 85, 92, 98)),
     "JPEG 2000": (
         "JPEG2000",
-        [
-            {"irreversible": True, "mct": 1, "quality_mode": "dB", "quality_layers": [decibels]}
-            for decibels in (22, 25, 28, 31, 34, 37, 40, 43, 46, 50)
-        ],
+        [jpeg2000(db) for db in (22, 25, 28, 31, 34, 37, 40, 43, 46, 50, 60)],
     ),
-    "AVIF": avif(6),
-    "AVIF, speed 2": avif(2),
+    "AVIF": ladder("AVIF", AVIF.options, AVIF_QUALITIES),
+    "AVIF speed 3": ladder("AVIF", {**AVIF.options, "speed": 3}, (0, 12, 28, 46, 64, 78, 90)),
 }
 
 
@@ -161,7 +160,9 @@ def draw(curves, areas, path):
 @click.option("--plot", type=Path, default="rate_distortion.png", show_default=True)
 @click.option("--cache", type=Path, help="A folder that keeps the peers' results between runs.")
 @click.option("--each", is_flag=True, help="Also give each picture's PSNR BD-rates.")
-def main(folder, peers, control, plot, cache, each):
+@click.option("--decibels", nargs=2, type=float, default=RANGES["PSNR"], help="The PSNR range.")
+def main(folder, peers, control, plot, cache, each, decibels):
+    RANGES["PSNR"] = decibels
     paths = sorted(
         path for path in folder.iterdir() if path.suffix.lower() in Image.registered_extensions()
     )

@@ -22,6 +22,9 @@ HINTS = 3
 HINT_UNIT = 16
 """A hint of HINT_UNIT stands for 1.0."""
 
+LARGEST_COUNTED, LARGEST_OUTPUT = 4096, 4096
+"""Caps on magnitudes and on the network's outputs, which keep the sums made of them exact."""
+
 SCALES = 56
 SCALES_PER_NAT = 4
 SCALE_OF_ONE = 24
@@ -89,7 +92,7 @@ class Contexts:
     def record(self, band: int, units: Indices, magnitudes: Floats) -> None:
         """Take in the (n, width) magnitudes of a band."""
         width = magnitudes.shape[1]
-        sums = np.minimum(magnitudes, 4096) @ np.ones(width, np.float32)
+        sums = np.minimum(magnitudes, LARGEST_COUNTED) @ np.ones(width, np.float32)
         totals = self._totals[units] + sums
         self._totals[units] = totals
         activity = logarithm(np.floor(sums * np.float32(16) / np.float32(width)))
@@ -121,7 +124,7 @@ def predict(inputs: Bytes, plane: int, band: int, model: Model) -> Floats:
     outputs = np.empty((len(inputs), 2 + HINTS), np.float32)
     for part in strips(len(inputs), INPUTS, 1 << 17):
         outputs[part] = output(activate(hidden(inputs[part].astype(np.float32))))
-    return np.floor(np.clip(outputs, -4096, 4096, out=outputs), out=outputs)
+    return np.floor(np.clip(outputs, -LARGEST_OUTPUT, LARGEST_OUTPUT, out=outputs), out=outputs)
 
 
 def scales(outputs: Floats, hints: Floats) -> Bytes:

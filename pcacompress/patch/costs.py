@@ -9,7 +9,7 @@ import numpy as np
 
 from pcacompress.patch.analysis import project
 from pcacompress.patch.model import Model
-from pcacompress.patch.shapes import EDGES, Floats, Indices
+from pcacompress.patch.shapes import BAND_OF_SLOT, Floats, Indices
 from pcacompress.patch.squares import pieces
 from pcacompress.patch.synthesis import basis_runs
 
@@ -42,7 +42,7 @@ def presence(load: Floats) -> Floats:
 @cache
 def band_members(size: int) -> Floats:
     """(size^2, bands) ones where a slot lies in a band. The first plane has no slot 0."""
-    bands = np.searchsorted(EDGES, np.arange(size * size), "right") - 1
+    bands = BAND_OF_SLOT[: size * size]
     return np.asarray(bands[:, None] == np.arange(1, bands[-1] + 1), np.float32)
 
 
@@ -52,9 +52,14 @@ def band_sums(slots: Floats, size: int) -> Floats:
     return np.concatenate([load @ members, presence(load) @ members], axis=1)
 
 
+def softened(sums: Floats) -> Floats:
+    """What the network sees of `band_sums`, whose range is too wide for it."""
+    return np.asarray(np.sqrt(sums + np.float32(0.25)))
+
+
 def estimate(sums: Floats, size: int, model: Model) -> Floats:
     """(n,) bits from `band_sums`."""
-    hidden = model.layer(f"estimate_hidden_{size}")(np.sqrt(sums + np.float32(0.25)))
+    hidden = model.layer(f"estimate_hidden_{size}")(softened(sums))
     curved = model.layer(f"estimate_output_{size}")(hidden.clip(0, np.inf, out=hidden))
     return sums @ model.floats(f"estimate_linear_{size}") + curved[:, 0]
 

@@ -71,13 +71,15 @@ def coded_shape(layout: Layout) -> tuple[int, int]:
     """The height and width of `coded_view`. Refuses a picture that would be mostly padding."""
     height, width = layout.height, layout.width
     if whole_blocks(height) * whole_blocks(width) > 2 * height * width + MOST_PADDING:
-        raise LimitError(f"{width}x{height} is too long and thin for the patch method; use -k")
+        raise LimitError(f"{width}x{height} is too thin for the patch method; row PCA takes it")
     return (width, height) if _is_turned(height, width) else (height, width)
 
 
 def join_payload(frame: Frame, strips: list[bytes], models: Models) -> bytes:
     """The frame, then the strips. Each but the last has its length in front."""
-    fixed = _FIXED.pack(models.name[:NAME_BYTES], frame.fineness, frame.drawn, frame.quiet)
+    fixed = _FIXED.pack(
+        models.pick(frame.drawn).name[:NAME_BYTES], frame.fineness, frame.drawn, frame.quiet
+    )
     head = fixed + frame.colours.tobytes() + varint(frame.strip_rows // BLOCK - 1)
     return b"".join([head, *(varint(len(strip)) + strip for strip in strips[:-1]), strips[-1]])
 
@@ -99,10 +101,13 @@ def split_payload(
 
 def _read_frame(cursor: Cursor, layout: Layout, models: Models) -> Frame:
     name, fineness, drawn, quiet = _FIXED.unpack(cursor.take(_FIXED.size))
-    if name != models.name[:NAME_BYTES]:
-        own = models.name[:NAME_BYTES].hex()
-        raise ArchiveError(f"the archive needs model {name.hex()}, and this release has {own}")
-    if fineness > FINEST or drawn > 1:
+    own = models.pick(bool(drawn)).name[:NAME_BYTES]
+    if name != own or drawn > 1:
+        raise ArchiveError(
+            f"the archive needs model {name.hex()}, and this release has {own.hex()}: "
+            "it is damaged, or from a newer release"
+        )
+    if fineness > FINEST:
         raise damaged("a setting is out of range")
     colours = np.frombuffer(cursor.take(layout.channels**2), np.int8).reshape(layout.channels, -1)
     strip_rows = BLOCK * (cursor.varint() + 1)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pcacompress.layout import Pixels
 from pcacompress.patch import repeats
-from pcacompress.patch.layout import OFFSETS_PER_OCTAVE
+from pcacompress.patch.partition import OFFSETS_PER_OCTAVE
 from pcacompress.patch.shapes import BLOCK, CELL, Floats, Indices, whole_blocks
 
 Hashes = NDArray[np.uint64]

@@ -18,6 +18,9 @@ Arrays = Mapping[str, NDArray[Any]]
 
 MODEL_NAMES = ("photo", "drawn")
 
+ENCODER_ONLY = ("basis_bits", "estimate", "rates", "shortlist", "stock_counts")
+"""Arrays whose names begin so can be trained again without changing the format."""
+
 DETAIL_SIZES = (8, 16, 32, 64, 128)
 """Details have one kind for each of these sizes; the last serves all larger squares too."""
 
@@ -75,6 +78,15 @@ class Model:
         self.arrays = arrays
         self.lapped = bool(arrays["lapped"])
         self._scaled: dict[tuple[str, int], Floats] = {}
+
+    @cached_property
+    def name(self) -> bytes:
+        """The SHA-256 of the arrays that decoding needs. An archive holds its first bytes."""
+        digest = hashlib.sha256()
+        for key in sorted(self.arrays):
+            if not key.startswith(ENCODER_ONLY):
+                digest.update(self.arrays[key].astype("<i4").tobytes())
+        return digest.digest()
 
     @cached_property
     def bases(self) -> dict[int, Bases]:
@@ -145,7 +157,6 @@ class Models:
     """The contents of a model file: one model for photos and one for drawings and screens."""
 
     def __init__(self, content: bytes) -> None:
-        self.name = hashlib.sha256(content).digest()
         self._content = content
         self._opened: dict[bool, Model] = {}
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcacompress.fields import fold, varint
 from pcacompress.layout import Layout, Pixels
-from pcacompress.patch import colour, layout, matching, quantiser, repeats
+from pcacompress.patch import colour, matching, partition, quantiser, repeats
 from pcacompress.patch.analysis import analyse
 from pcacompress.patch.coefficients import Coefficients
 from pcacompress.patch.echo import echo_of
@@ -38,22 +38,22 @@ class Plan:
 
 
 def prepare(
-    pixels: Pixels, rows: slice, picture: Layout, frame: Frame, model: Model
+    pixels: Pixels, rows: slice, layout: Layout, frame: Frame, model: Model
 ) -> tuple[Floats, Indices, Indices | None]:
     """One strip's blocks, their step offsets and, if it is drawn, its repeats."""
     if not frame.drawn:
-        blocks = colour.to_blocks(pixels, rows, picture, frame, model.lapped)
+        blocks = colour.to_blocks(pixels, rows, layout, frame, model.lapped)
         return blocks, np.zeros(blocks[0].size // BLOCK**2, np.intp), None
-    matched = matching.match(pixels[rows], frame.step * picture.peak)
+    matched = matching.match(pixels[rows], frame.step * layout.peak)
     alone = slice(0, rows.stop - rows.start)
-    blocks = colour.to_blocks(matched.pixels, alone, picture, frame, model.lapped)
+    blocks = colour.to_blocks(matched.pixels, alone, layout, frame, model.lapped)
     return blocks, matched.offsets, matched.shifts
 
 
 def plan_strip(
     pixels: Pixels,
     rows: slice,
-    picture: Layout,
+    layout: Layout,
     frame: Frame,
     model: Model,
     coarser: Indices | int = 0,
@@ -62,10 +62,10 @@ def plan_strip(
 
     `coarser` is added to each block's step offset, to spend bits on some regions over others.
     """
-    blocks, offsets, shifts = prepare(pixels, rows, picture, frame, model)
-    offsets = np.clip(offsets + coarser, -layout.LARGEST_OFFSET, layout.LARGEST_OFFSET)
+    blocks, offsets, shifts = prepare(pixels, rows, layout, frame, model)
+    offsets = np.clip(offsets + coarser, -partition.LARGEST_OFFSET, partition.LARGEST_OFFSET)
     planes, height, columns, _ = blocks.shape
-    blocks, factors = blocks.reshape(planes, len(offsets), -1), layout.step_factors(offsets)
+    blocks, factors = blocks.reshape(planes, len(offsets), -1), partition.step_factors(offsets)
     span = columns * -(-height // -(-len(offsets) // SEARCH_BLOCKS))
     parts = [slice(first, first + span) for first in range(0, len(offsets), span)]
     found = map_threads(lambda part: search(blocks[0, part], columns, factors[part], model), parts)
@@ -83,7 +83,7 @@ def quantise_plan(
     """
     tree, ratio = plan.tree, plan.frame.step / frame.step
     coefficients = Coefficients(tree, plan.offsets, frame.fineness, len(plan.slots), model)
-    shrink = (ratio / layout.unit_steps(tree, plan.offsets)).take(tree.owners)[:, None]
+    shrink = (ratio / partition.unit_steps(tree, plan.offsets)).take(tree.owners)[:, None]
     slots = np.empty_like(plan.slots[0])
     for plane, unscaled in enumerate(plan.slots):
         np.multiply(unscaled.reshape(-1, CHAIN), shrink, out=slots.reshape(-1, CHAIN))
@@ -101,7 +101,7 @@ def write_strip(plan: Plan, frame: Frame, model: Model) -> tuple[bytes, Strip]:
     writer = Writer()
     if plan.shifts is not None:
         repeats.exchange_shifts(writer, plan.shifts, plan.width)
-    layout.exchange_offsets(writer, plan.offsets)
-    layout.exchange_labels(writer, plan.tree.labels, model)
+    partition.exchange_offsets(writer, plan.offsets)
+    partition.exchange_labels(writer, plan.tree.labels, model)
     strip = quantise_plan(plan, frame, model, lambda found, plane: found.exchange(plane, writer))
     return b"".join(varint(fold(root)) for root in strip.roots) + writer.finish(model), strip

@@ -10,7 +10,7 @@ from pcacompress.patch.quantiser import BIT_PRICE
 from pcacompress.patch.shapes import CELL, Floats, Indices
 
 CANDIDATES = {32: 2, 16: 3, 8: 3, 4: 3}
-QUIET = 0.5
+LEAST_PRESENCE = 0.5
 """A square with less presence than this will keep nothing, so any basis will do."""
 
 
@@ -38,7 +38,7 @@ def price(pixels: Floats, slopes: Floats, shrink: Floats, size: int, model: Mode
         load = costs.loads(spectra)
         cost[part] = np.vecdot(spectra, spectra) / BIT_PRICE + bits.min()
         presence[part] = costs.presence(load) @ ones
-        if len(busy := np.flatnonzero(presence[part] > QUIET)):
+        if len(busy := np.flatnonzero(presence[part] > LEAST_PRESENCE)):
             spectra, load = spectra.take(busy, 0), load.take(busy, 0)
             tried = shortlist.candidates(spectra, load, size, CANDIDATES[size], model)
             trials.append((part.start + busy, spectra, tried))

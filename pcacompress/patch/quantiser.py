@@ -5,7 +5,7 @@ import numpy as np
 from pcacompress.patch import costs, trellis
 from pcacompress.patch.coefficients import Coefficients
 from pcacompress.patch.echo import Echo, add_echo
-from pcacompress.patch.shapes import BANDS, CHAIN, EDGES, Bytes, Floats
+from pcacompress.patch.shapes import BAND_OF_SLOT, BANDS, CHAIN, EDGES, Bytes, Floats
 from pcacompress.patch.tree import Tree
 
 BIT_PRICE = 0.21
@@ -14,8 +14,6 @@ KEEP_BITS, ZERO_BITS = 4.0, 0.05
 """The least that a kept coefficient, and a zero on the way to it, are likely to cost."""
 ECHO_SHARE = 0.8
 """An echo must save this share of its own load, and be over a step."""
-
-_BAND_OF = np.searchsorted(EDGES, np.arange(EDGES[-1]), "right") - 1
 
 
 def remove_echo(slots: Floats, echo: Echo, tree: Tree) -> None:
@@ -34,7 +32,7 @@ def _longest_ranks(slots: Floats, tree: Tree) -> Bytes:
     least = np.float32(np.sqrt(KEEP_BITS * BIT_PRICE))
     places = np.flatnonzero((slots > least) | (slots < -least))
     units = tree.owners.take(places // CHAIN)
-    cells = units * (BANDS + 1) + _BAND_OF.take(places - tree.starts.take(units)) + 1
+    cells = units * (BANDS + 1) + BAND_OF_SLOT.take(places - tree.starts.take(units)) + 1
     gains = np.square(slots.take(places)) / BIT_PRICE - KEEP_BITS
     sums = np.bincount(cells, gains, len(tree.kinds) * (BANDS + 1)).reshape(-1, BANDS + 1)
     return np.asarray((sums.cumsum(1) - ZERO_BITS * np.array(EDGES)).argmax(1).astype(np.uint8))
@@ -54,3 +52,5 @@ def quantise(slots: Floats, plane: int, into: Coefficients) -> None:
     levels[chains.rows], into.ranks[plane] = trellis.choose(
         values, chains, bands, BIT_PRICE, into.model
     )
+    if not plane:  # Its slot 0 is never written, so the reader will take it for zero.
+        into.levels[0, into.tree.starts[:-1]] = 0

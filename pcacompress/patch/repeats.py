@@ -11,12 +11,10 @@ import numpy as np
 from pcacompress.errors import damaged
 from pcacompress.layout import Pixels
 from pcacompress.patch.shapes import CELL, Indices
-from pcacompress.patch.streams import REPEAT_CONTEXTS, Channel
+from pcacompress.patch.streams import REPEAT_CONTEXTS, SOURCE_CONTEXTS, Channel
 
 NONE, AS_ROW, AS_COLUMN, NEW = range(4)
 """A cell has no shift, the latest one in its row or in its column, or a new one."""
-
-_SOURCE_ROW, _SOURCE_COLUMN = REPEAT_CONTEXTS + 22, REPEAT_CONTEXTS + 23
 
 
 def no_shifts(height: int, width: int) -> Indices:
@@ -57,7 +55,7 @@ def exchange_shifts(channel: Channel, shifts: Indices, width: int) -> None:
         found = in_row * (modes == AS_ROW) + in_column * (modes == AS_COLUMN)
         if len(new := np.flatnonzero(modes == NEW)):
             sources = np.concatenate(np.divmod(places[new] - given[new], width)).astype(np.int32)
-            contexts = np.repeat(np.array([_SOURCE_ROW, _SOURCE_COLUMN], np.uint8), len(new))
+            contexts = np.repeat(SOURCE_CONTEXTS + np.arange(2, dtype=np.uint8), len(new))
             top, left = channel.exchange(contexts, sources).astype(np.intp).reshape(2, -1)
             found[new] = places[new] - top * width - left
         if modes.max() > NEW or found.min() < 0 or (found > places).any():

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from pcacompress.patch.coefficients import Coefficients
-from pcacompress.patch.layout import step_factors
 from pcacompress.patch.model import Model
+from pcacompress.patch.partition import step_factors
 from pcacompress.patch.shapes import EDGES, Floats
 
 MARGIN = 2

@@ -23,6 +23,7 @@ EDGES = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 
 """Band b holds the slots from EDGES[b] up to EDGES[b + 1] of a patch."""
 
 BANDS = len(EDGES) - 1
+BAND_OF_SLOT = np.searchsorted(EDGES, np.arange(EDGES[-1]), "right") - 1
 
 CHAIN = 64
 """Slots per trellis chain. A band lies inside one chain or is made of whole chains."""

@@ -25,8 +25,10 @@ FLAGS = 31
 FLAGS_PER_NAT = 4
 OFFSET_CONTEXT = FLAGS + 2 * SCALES
 REPEAT_CONTEXTS = OFFSET_CONTEXT + 1
-CONTEXTS = REPEAT_CONTEXTS + 24
-"""Flags by their odds, magnitudes in even states and in odd ones, step offsets, repeats."""
+SOURCE_CONTEXTS = REPEAT_CONTEXTS + 22  # Twenty for the modes of repeats, and two unused.
+CONTEXTS = SOURCE_CONTEXTS + 2
+"""Flags by their odds, magnitudes in even states and in odd ones, step offsets, the
+modes of repeats, and the row and the column of their sources."""
 
 SYMBOL_TYPES = {"u8": np.uint8, "u16": np.uint16, "u32": np.uint32}
 STOCK = len(SYMBOL_TYPES)
@@ -36,6 +38,9 @@ CHUNK = 1 << 20
 
 LARGEST_SYMBOL = 1 << 29
 
+PCO_HEADER = bytes([4, 1])
+"""The version of pcodec's wrapped format that chunks are in."""
+_MOST_BYTES_PER_SYMBOL, _MOST_STATE_BYTES = 6, 64
 _LONGEST_METADATA = 1 << 16
 _PLAIN_CHUNK = b"\0"
 """How a chunk begins when it has pcodec's classic mode and no delta coding."""
@@ -82,9 +87,10 @@ def read_streams(cursor: Cursor, most: int, model: Model) -> Streams:
     if sum(spans) > CONTEXTS or sum(counts) > most:
         raise damaged("a strip's table of streams is impossible")
     symbols, page_bytes = np.empty(sum(counts), np.int32), 0
+    if cursor.take(len(PCO_HEADER)) != PCO_HEADER:
+        raise damaged("its streams are in an unknown format")
+    pco, _ = FileDecompressor.new(PCO_HEADER)
     try:
-        pco, used = FileDecompressor.new(cursor.peek(_LONGEST_METADATA))
-        cursor.take(used)
         for stream, kind in zip(np.split(symbols, np.cumsum(counts)[:-1]), kinds, strict=True):
             for first in range(0, len(stream), CHUNK):
                 page_bytes += _read_chunk(cursor, pco, kind, stream[first : first + CHUNK], model)
@@ -113,7 +119,8 @@ def _read_chunk(
     else:
         raise damaged("a stream is cut short or is not a plain histogram")
     symbols = np.empty(len(out), dtype)
-    _, used = chunk.read_page_into(cursor.peek(6 * len(out) + 64), len(out), symbols)
+    page = cursor.peek(_MOST_BYTES_PER_SYMBOL * len(out) + _MOST_STATE_BYTES)
+    _, used = chunk.read_page_into(page, len(out), symbols)
     if symbols.max() >= LARGEST_SYMBOL:
         raise damaged("a coefficient is out of range")
     out[:] = symbols

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcacompress.fields import Cursor, unfold
-from pcacompress.patch import layout, repeats
+from pcacompress.patch import partition, repeats
 from pcacompress.patch.coefficients import Coefficients
 from pcacompress.patch.echo import add_echo, echo_of
 from pcacompress.patch.frame import Frame
@@ -49,9 +49,9 @@ def read_strip(content: bytes, shape: tuple[int, int, int], frame: Frame, model:
     if frame.drawn:
         shifts = repeats.no_shifts(*shape[:2])
         repeats.exchange_shifts(reader, shifts, shape[1])
-    offsets = layout.exchange_offsets(reader, np.zeros(rows * columns // BLOCK**2, np.intp))
-    labels = layout.blank_labels(rows, columns)
-    layout.exchange_labels(reader, labels, model)
+    offsets = partition.exchange_offsets(reader, np.zeros(rows * columns // BLOCK**2, np.intp))
+    labels = partition.blank_labels(rows, columns)
+    partition.exchange_labels(reader, labels, model)
     coefficients = Coefficients(grow(labels, model), offsets, frame.fineness, planes, model)
     for plane in range(planes):
         coefficients.exchange(plane, reader)
@@ -71,7 +71,7 @@ def blocks_of(strip: Strip) -> list[Floats]:
         for slots in later:
             add_echo(slots, echo, slots.take(tree.starts[:-1]))
     chains = found.levels.reshape(len(found.levels), -1, CHAIN)
-    steps = layout.unit_steps(tree, found.offsets).take(tree.owners)
+    steps = partition.unit_steps(tree, found.offsets).take(tree.owners)
     scaled = np.flatnonzero(steps != 1)
     chains[:, scaled] *= steps[scaled, None]
     return [

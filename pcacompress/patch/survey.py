@@ -30,5 +30,9 @@ def survey(payload: bytes, layout: Layout) -> Survey:
         symbols, signs = symbols + streams.page_bytes, signs + len(streams.bits)
     parts = {"patches": symbols, "signs": signs, "histograms": len(payload) - symbols - signs}
     return Survey(
-        models.name[:NAME_BYTES].hex(), frame.drawn, frame.step * layout.peak, len(strips), parts
+        models.pick(frame.drawn).name[:NAME_BYTES].hex(),
+        frame.drawn,
+        frame.step * layout.peak,
+        len(strips),
+        parts,
     )

@@ -50,10 +50,8 @@ class _Trials:
         exact = (math.log2(layout.peak) + 3) * STEPS_PER_OCTAVE
         self.finest = FINEST if layout.dtype.kind == "f" else min(round(exact), FINEST)
 
-    def afresh(self, fineness: int) -> int:
-        """Drop the plan, so that the end of the scale does not depend on the way there."""
+    def forget(self) -> None:
         self._plans = []
-        return fineness
 
     def run(self, fineness: int, *, measure: bool) -> Trial:
         frame = encoder.with_step(self._frame, fineness)
@@ -127,12 +125,16 @@ def _seek(
         seen.append((float(np.interp(fineness, axis, curve)), value))
         progress(len(seen), max(len(seen) + 1, 3))
         spare = (value - limit) / slack
-        if spare >= 0 and (best is None or spare < best[0]):
+        if spare >= 0 and (best is None or spare <= best[0]):
             best = spare, trial
         low, high = (fineness + 1, high) if value < aim else (low, fineness - 1)
         if low > high or (best and (best[0] <= 1 or len(seen) >= ENOUGH_TRIALS)):
-            return best[1] if best else attempt(trials.afresh(fineness))[0]
+            break
         expected = _corrected(seen, aim)
+    if best:
+        return best[1]
+    trials.forget()  # Or the end of the scale would depend on the way there.
+    return attempt(fineness)[0]
 
 
 def _corrected(seen: list[tuple[float, float]], aim: float) -> float:

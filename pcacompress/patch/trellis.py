@@ -18,8 +18,7 @@ from pcacompress.patch.shapes import CHAIN, EDGES, Bytes, Floats, Indices
 from pcacompress.patch.tree import Tree
 
 RATE_UNIT = 256
-FINENESS = 8
-"""Table entries per step."""
+ENTRIES_PER_STEP = 8
 TABLE_STEPS = 32
 """Larger magnitudes are folded back into the table by whole periods of four steps."""
 
@@ -38,7 +37,9 @@ def _tables(model: Model, bit_price: float) -> tuple[Floats, Floats]:
     """The least cost and its level, each (4 subsets, SCALES * entries)."""
     rates = model.floats("rates", RATE_UNIT)
     symbols = np.arange(rates.shape[2])
-    magnitudes = (np.arange(TABLE_STEPS * FINENESS, dtype=np.float32)[:, None] + 0.5) / FINENESS
+    magnitudes = (
+        np.arange(TABLE_STEPS * ENTRIES_PER_STEP, dtype=np.float32)[:, None] + 0.5
+    ) / ENTRIES_PER_STEP
     costs, levels = [], []
     for odd in (0, 1):
         for parity in (0, 1):
@@ -177,8 +178,8 @@ def choose(
     folded = TABLE_STEPS - 4 + magnitudes.take(large) % 4
     folds = magnitudes.take(large) - folded
     magnitudes.put(large, folded)
-    magnitudes *= FINENESS
-    entries = _scales(chains, bands) * np.int16(TABLE_STEPS * FINENESS)
+    magnitudes *= ENTRIES_PER_STEP
+    entries = _scales(chains, bands) * np.int16(TABLE_STEPS * ENTRIES_PER_STEP)
     entries += magnitudes.astype(np.int16)
     entries = np.ascontiguousarray(entries.T)
     cost_table, level_table = _tables(model, bit_price)

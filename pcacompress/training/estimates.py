@@ -4,9 +4,9 @@ import numpy as np
 
 from pcacompress.patch import costs, quantiser
 from pcacompress.patch.coefficients import Coefficients
-from pcacompress.patch.layout import unit_steps
 from pcacompress.patch.model import FINE_UNIT, Model
 from pcacompress.patch.network import OUTPUT_UNIT
+from pcacompress.patch.partition import unit_steps
 from pcacompress.patch.plan import Plan
 from pcacompress.patch.shapes import CHAIN, SIZES, Bytes, Floats, Mask
 from pcacompress.patch.streams import FLAGS, Symbols
@@ -86,7 +86,7 @@ def fit(sums: Floats, bits: Floats, size: int, steps: int, random: np.random.Gen
     weight = 1 / (bits + 10)  # A cost's scatter grows with the cost.
     root = np.sqrt(weight)
     linear = np.linalg.lstsq(sums * root[:, None], bits * root, rcond=1e-4)[0]
-    missed, inputs = bits - sums @ linear, np.sqrt(sums + 0.25) / 2 - 0.5
+    missed, inputs = bits - sums @ linear, np.float32(0.5) * (costs.softened(sums) - 1)
     weights = learning.dense("hidden", sums.shape[1], HIDDEN, random, 1)
     weights |= learning.dense("output", HIDDEN, 1, random, 0.1)
 

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from pcacompress.patch import costs, shortlist, squares
 from pcacompress.patch.analysis import project
-from pcacompress.patch.layout import step_factors
 from pcacompress.patch.model import ROTATION_UNIT, Bases, Model
 from pcacompress.patch.network import logarithm
+from pcacompress.patch.partition import step_factors
 from pcacompress.patch.plan import Plan
-from pcacompress.patch.shapes import EDGES, SIZES, Floats, Indices
+from pcacompress.patch.shapes import BAND_OF_SLOT, EDGES, SIZES, Floats, Indices
 from pcacompress.patch.synthesis import basis_runs, expand
 from pcacompress.pca import PCA
 from pcacompress.threads import map_threads, strips
@@ -205,7 +205,7 @@ def relatives(size: int, model: Model) -> Arrays:
     """For each slot, the three slots of earlier bands whose frequencies overlap it most."""
     bases, nearness = model.bases[size], _nearness(size)
     slots = np.arange(size * size)
-    band_start = np.array(EDGES)[np.searchsorted(EDGES, slots, "right") - 1]
+    band_start = np.array(EDGES)[BAND_OF_SLOT[slots]]
     allowed = (slots < band_start[:, None]) & (slots > 0)
 
     def of(basis: int) -> Indices:

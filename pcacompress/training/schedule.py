@@ -16,8 +16,8 @@ from pcacompress.training import (
     estimates,
     frequencies,
     guesses,
-    layout_odds,
     mixture,
+    partition_odds,
     predictors,
     restoring,
 )
@@ -144,11 +144,11 @@ class Trainer:
             self.arrays = self.arrays | mixture.relatives(size, Model(self.arrays))
         model = Model(self.arrays)
         plans = map_threads(lambda crop: crop.plan(model), self._crops(600 * share))
-        labels = [layout_odds.examples(plan.tree.labels, model) for plan in plans]
+        labels = [partition_odds.examples(plan.tree.labels, model) for plan in plans]
 
         def fit(size: int, random: np.random.Generator) -> Arrays:
             rows = np.vstack([part[size] for part in labels])
-            return layout_odds.fit(rows, size, model, self._scaled(2000 * share), random)
+            return partition_odds.fit(rows, size, model, self._scaled(2000 * share), random)
 
         self._fit_each(fit, SIZES)
         if "rates" not in self.arrays:

@@ -63,11 +63,15 @@ def decode(archive):
     transposed = width > 32768 and width > height
     if transposed:
         height, width = width, height
-    assert data.take(4) == hashlib.sha256(MODEL).digest()[:4]
-    fineness, drawn, quiet = struct.unpack("<HBB", data.take(4))
+    name, fineness, drawn, quiet = struct.unpack("<4sHBB", data.take(8))
     colours = np.frombuffer(data.take(channels**2), np.int8).reshape(channels, channels)
     strip_height = 32 * (data.varint() + 1)
     model = load_model("drawn_" if drawn else "photo_")
+    spare = ("basis_bits", "estimate", "rates", "shortlist", "stock_counts")
+    needed = [
+        model[key].astype("<i4").tobytes() for key in sorted(model) if not key.startswith(spare)
+    ]
+    assert name == hashlib.sha256(b"".join(needed)).digest()[:4]
     strips = []
     for top in range(0, height, strip_height):
         body = data.take(data.varint()) if top + strip_height < height else data.rest

@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pcodec.wrapped import FileCompressor
 
 from pcacompress.fields import Cursor, fold, unfold
-from pcacompress.patch import lapping, layout, matching, quantiser, repeats, trellis
+from pcacompress.patch import lapping, matching, partition, quantiser, repeats, trellis
 from pcacompress.patch.analysis import analyse
 from pcacompress.patch.coefficients import NEXT_STATE, Coefficients
 from pcacompress.patch.model import shipped_models
 from pcacompress.patch.network import logarithm
 from pcacompress.patch.shapes import BLOCK, CHAIN, SIZES
-from pcacompress.patch.streams import CHUNK, CONTEXTS, FLAGS, Reader, read_streams
+from pcacompress.patch.streams import CHUNK, CONTEXTS, FLAGS, PCO_HEADER, Reader, read_streams
 from pcacompress.patch.synthesis import synthesise
 from pcacompress.patch.tree import COVERED, CUT, doubled, grow
 from pcacompress.patch.writer import Writer
@@ -66,11 +67,11 @@ def test_lapping_is_undone_and_leaves_flat_areas_flat():
 def test_any_layout_is_read_back(rows, columns, seed):
     random, writer = np.random.default_rng(seed), Writer()
     labels, offsets = random_labels(rows, columns, PHOTO, random), random.integers(-16, 17, 9)
-    layout.exchange_offsets(writer, offsets)
-    layout.exchange_labels(writer, labels, PHOTO)
-    reader, found = reading(writer), layout.blank_labels(rows * BLOCK, columns * BLOCK)
-    assert (layout.exchange_offsets(reader, np.zeros(9, np.intp)) == offsets).all()
-    layout.exchange_labels(reader, found, PHOTO)
+    partition.exchange_offsets(writer, offsets)
+    partition.exchange_labels(writer, labels, PHOTO)
+    reader, found = reading(writer), partition.blank_labels(rows * BLOCK, columns * BLOCK)
+    assert (partition.exchange_offsets(reader, np.zeros(9, np.intp)) == offsets).all()
+    partition.exchange_labels(reader, found, PHOTO)
     reader.finish()
     assert all(np.array_equal(*pair) for pair in zip(found, labels, strict=True))
 
@@ -127,7 +128,7 @@ def test_repeats_are_exact_and_are_read_back(shape):
     matched, writer = matching.match(pixels, 4.0), Writer()
     assert matched.shifts.any() or min(shape) < 8
     repeats.exchange_shifts(writer, matched.shifts, shape[1])
-    layout.exchange_offsets(writer, matched.offsets)
+    partition.exchange_offsets(writer, matched.offsets)
     shifts = repeats.no_shifts(*shape)
     repeats.exchange_shifts(reading(writer, DRAWN), shifts, shape[1])
     repeats.paste(matched.pixels, shifts)
@@ -145,3 +146,7 @@ def test_the_logarithm_follows_its_formula():
 def test_folding_is_undone(value):
     assert fold(value) >= 0
     assert unfold(fold(value)) == value
+
+
+def test_the_installed_pcodec_writes_the_format_that_archives_need():
+    assert FileCompressor().write_header() == PCO_HEADER

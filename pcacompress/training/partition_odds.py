@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch import layout
+from pcacompress.patch import partition
 from pcacompress.patch.model import Model
 from pcacompress.patch.shapes import CELL, SIZES
 from pcacompress.patch.tree import CUT, Labels
@@ -18,7 +18,7 @@ Examples = dict[int, NDArray[np.int16]]
 def examples(labels: tuple[Labels, ...], model: Model) -> Examples:
     """For each size, rows of eight neighbours and then the label."""
     found = {size: [np.zeros((0, 9), np.int16)] for size in SIZES}
-    for depth, squares, neighbours in layout.passes(labels, model):
+    for depth, squares, neighbours in partition.passes(labels, model):
         found[SIZES[depth]].append(np.vstack([neighbours, labels[depth].take(squares)]).T)
     return {size: np.vstack(rows) for size, rows in found.items()}
 
@@ -27,7 +27,7 @@ def fit(
     rows: NDArray[np.int16], size: int, model: Model, steps: int, random: np.random.Generator
 ) -> Arrays:
     count = len(model.bases[size])
-    vocabulary = layout.FIRST_BASIS + model.first_kind(size) + count
+    vocabulary = partition.FIRST_BASIS + model.first_kind(size) + count
     weights = learning.dense("output", HIDDEN, count, random, 0.3)
     weights["rows"] = 0.05 + 0.05 * random.standard_normal((8 * vocabulary, HIDDEN), np.float32)
     asked, answers = _questions(count, size > CELL)

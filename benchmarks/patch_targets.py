@@ -1,0 +1,40 @@
+"""How near the patch codec lands to its targets, and what the search costs.
+
+Usage: python benchmarks/patch_targets.py FOLDER
+"""
+
+import io
+import statistics
+import sys
+from pathlib import Path
+
+import numpy as np
+from patch_speed import timed
+from PIL import Image
+
+import pcacompress
+
+TARGETS = {"max_size": (12_000, 50_000, 150_000), "psnr": (30, 38)}
+
+
+def trial(pixels, option, target):
+    """How far on the safe side it lands, and its time over a plain encode at that quality."""
+    archive, searching = timed(lambda: pcacompress.encode(pixels, **{option: target}))
+    quality = pcacompress.info(io.BytesIO(archive)).quality
+    _, plain = timed(lambda: pcacompress.encode(pixels, quality=quality))
+    if option == "max_size":
+        return 100 * (1 - len(archive) / target), searching / plain
+    return pcacompress.psnr(pixels, pcacompress.decode(archive)) - target, searching / plain
+
+
+if __name__ == "__main__":
+    pictures = [np.asarray(Image.open(path)) for path in sorted(Path(sys.argv[1]).glob("*.png"))]
+    pcacompress.encode(pictures[0])  # loads the model
+    for option, targets in TARGETS.items():
+        found = [trial(pixels, option, target) for pixels in pictures for target in targets]
+        spares, ratios = zip(*found, strict=True)
+        unit = "% under" if option == "max_size" else " dB over"
+        print(
+            f"{option} {targets}: {min(spares):.3f} to {max(spares):.3f}{unit}; "
+            f"{statistics.mean(ratios):.2f}x a plain encode, {max(ratios):.2f}x at worst"
+        )
