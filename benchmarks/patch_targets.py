@@ -20,7 +20,7 @@ TARGETS = {"max_size": (12_000, 50_000, 150_000), "psnr": (30, 38)}
 def trial(pixels, option, target):
     """How far on the safe side it lands, and its time over a plain encode at that quality."""
     archive, searching = timed(lambda: pcacompress.encode(pixels, **{option: target}))
-    quality = pcacompress.info(io.BytesIO(archive)).quality
+    quality = pcacompress.archive_info(io.BytesIO(archive)).quality
     _, plain = timed(lambda: pcacompress.encode(pixels, quality=quality))
     if option == "max_size":
         return 100 * (1 - len(archive) / target), searching / plain

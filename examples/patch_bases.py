@@ -8,6 +8,7 @@ import sys
 import numpy as np
 from matplotlib.figure import Figure
 
+from pcacompress.patch.costs import basis_bits
 from pcacompress.patch.model import shipped_models
 from pcacompress.patch.squares import from_spectra
 from pcacompress.patch.synthesis import expand
@@ -26,15 +27,14 @@ model = shipped_models().pick(drawn=False)
 figure = Figure(figsize=(11, 5.4), layout="constrained")
 for axes, size in zip(figure.subplots(3), (8, 16, 32), strict=True):
     bases = model.bases[size]
-    columns = [
-        components(bases, basis, size) for basis in range(0, len(bases), len(bases) // SHOWN)
-    ]
+    commonest = sorted(np.argsort(basis_bits(size, model))[:SHOWN])
+    columns = [components(bases, basis, size) for basis in commonest]
     gap = (0, 0), (0, size // 8), (0, size // 8)
     sheet = np.hstack(
         [np.vstack(np.pad(column, gap, constant_values=np.nan)) for column in columns]
     )
     axes.imshow(sheet, cmap="gray", vmin=-2.5 / size, vmax=2.5 / size, interpolation="nearest")
-    axes.set_title(f"{size}x{size}: {SHOWN} of {len(bases)} bases", loc="left")
+    axes.set_title(f"{size}x{size}: the {SHOWN} most used of {len(bases)} bases", loc="left")
     axes.set_axis_off()
 output = sys.argv[1] if len(sys.argv) > 1 else "bases.png"
 figure.savefig(output, dpi=110)

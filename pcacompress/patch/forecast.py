@@ -12,8 +12,8 @@ from pcacompress.patch.frame import COLOUR_UNIT, FINEST, STEPS_PER_OCTAVE
 SIDE = 16
 PATCHES = 400
 # Fitted to what the codec does with the training pictures.
-BITS, BITS_KNEE = 0.42, 0.45
-ERROR, ERROR_KNEE = 0.36, 0.5
+BITS, BITS_KNEE = 0.65, 0.23
+ERROR, ERROR_KNEE = 0.21, 0.15
 LEAST_BYTES = 60
 
 

@@ -11,12 +11,13 @@ from pcacompress.patch.pricing import price
 from pcacompress.patch.shapes import BLOCK, CELL, SIZES, Floats, Indices
 from pcacompress.patch.tree import COVERED, CUT, Labels, quarters
 
-LAPPING_BONUS = {32: 1.0, 16: 1.0, 8: 0.97, 4: 1.0}
+LAPPING_BONUS = {32: 1.0, 16: 0.985, 8: 0.97, 4: 1.0}
 """Costs are estimated before unlapping, which softens small patches' errors the most."""
 DETAIL_BITS = 0.9
 """What a unit of load costs in the details of a cut."""
-WORTH_CUTTING = {32: 3.0, 16: 4.0, 8: 8.0}
-"""A square with less presence than this is not tried cut."""
+WORTH_CUTTING = {False: {32: 3, 16: 4, 8: 8}, True: {32: 12, 16: 14, 8: np.inf}}
+"""A square with less presence than this is not tried cut. Where patches are lapped, those of
+4x4 save next to nothing for a fifth of the search's time."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def search(blocks: Floats, columns: int, factors: Floats, model: Model) -> tuple
         grid, details = grids[size]
         around = means.surroundings(grid).take(places, 1)
         prices = price(pixels, means.expected_slopes(around, size, model), shrink, size, model)
-        opened = np.flatnonzero(prices.presence > WORTH_CUTTING[size])
+        opened = np.flatnonzero(prices.presence > WORTH_CUTTING[model.lapped][size])
         details = details[:, places[opened]] - means.expected_details(
             around[:, opened], size, model
         )

@@ -12,8 +12,11 @@ from pcacompress.patch.shapes import EDGES, SIZES
 both = pytest.mark.parametrize("model", [shipped_models().pick(drawn) for drawn in (False, True)])
 
 
-def test_the_model_never_changes():
-    assert shipped_models().name.hex() == "HASH"
+def test_the_models_never_change():
+    assert [shipped_models().pick(drawn).name.hex() for drawn in (False, True)] == [
+        "a560518d3b3f13cc19ac5671554dc57a91d19ebae6395b2a8e34479e51263ff8",
+        "91d9ed4c85dd1184204469694e6cad8927253f4607af42dadeac10fd9b68a3bc",
+    ]
 
 
 @both
