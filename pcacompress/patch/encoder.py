@@ -24,7 +24,7 @@ STRIP_PIXELS = 3_300_000
 """Each strip pays for its own streams and for thousands of NumPy calls, so strips are large."""
 
 _QUALITIES = (1, 25, 50, 75, 90, 100)
-_OCTAVES = (0.3, 2.7, 3.7, 4.65, 6.0, 8.2)
+_OCTAVES = (0.0, 2.4, 3.35, 4.2, 5.7, 8.2)
 """At each of these qualities, the step is the value range halved this many times."""
 _QUIET_OCTAVES, _QUIET = (3, 5, 8, 9), (0, 34, 34, 255)
 """The finer the step, the less the restoring filter finds to mend where little was kept."""

@@ -12,14 +12,12 @@ from pcacompress.patch.shapes import BLOCK, CELL, Floats, Indices, whole_blocks
 
 Hashes = NDArray[np.uint64]
 
-WORTH_BITS = 60.0
+WORTH_BITS = 75.0
 """A new shift must spare at least this much, by the measure of `_cell_bits`."""
 SIDES = (4, 8, 16, 32)
 """The squares that are looked for."""
-LEAST_NEARBY = 0.4
+LEAST_NEARBY = 0.3
 """A repeat is kept only if this share of what lies around it repeats too."""
-FOLLOW = 0.8
-"""How closely a source's step follows what theory asks for."""
 FINEST_OFFSET = -10
 _FILTER_BITS = 22
 _ODD = np.random.default_rng(0).integers(1 << 63, size=16, dtype=np.uint64) * 2 + 1
@@ -146,7 +144,7 @@ def _offsets(shifts: Indices, bits: Floats, height: int, width: int) -> Indices:
 
     pasted = per_block(*np.divmod(repeats.origins(shifts, height, width)[1], width))
     coded = CELL**2 * per_block(*CELL * np.argwhere((bits > 0) & (shifts == 0)).T)
-    octaves = -0.5 * FOLLOW * np.log2(1 + pasted / (coded + BLOCK * CELL))
+    octaves = -0.5 * np.log2(1 + pasted / (coded + BLOCK * CELL))
     return np.rint(OFFSETS_PER_OCTAVE * octaves).clip(FINEST_OFFSET, 0).astype(np.intp)
 
 
