@@ -46,7 +46,7 @@ PEERS = {
         [jpeg2000(db) for db in (22, 25, 28, 31, 34, 37, 40, 43, 46, 50, 60)],
     ),
     "AVIF": ladder("AVIF", AVIF.options, AVIF_QUALITIES),
-    "AVIF speed 3": ladder("AVIF", {**AVIF.options, "speed": 3}, (0, 12, 28, 46, 64, 78, 90)),
+    "AVIF speed 4": ladder("AVIF", {**AVIF.options, "speed": 4}, (0, 14, 34, 54, 74, 90)),
 }
 
 

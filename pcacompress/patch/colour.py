@@ -13,7 +13,7 @@ from pcacompress.patch.shapes import BLOCK, Floats, whole_blocks
 from pcacompress.pca import PCA
 from pcacompress.threads import strips
 
-SAMPLES = 1 << 15
+SAMPLES = 6000
 
 
 def _sampled_pairs(pixels: NDArray[Any], apart: int) -> NDArray[np.float64]:
