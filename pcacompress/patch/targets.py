@@ -72,6 +72,7 @@ class _Trials:
         if measure:
             measured = psnr(self._pixels, rebuild(strip, layout, frame, model), layout.peak)
         else:
+            # Returning the strips themselves would keep all their levels in memory.
             map_threads(lambda index: strip(index).roots, range(len(contents)))
         payload = join_payload(frame, contents, shipped_models())
         return Trial(payload, encoder.quality_of(fineness, layout.channels), measured)
