@@ -15,7 +15,7 @@ from PIL import Image
 from rate_distortion import jpeg2000
 
 import pcacompress
-from pcacompress.peers import AVIF
+from pcacompress.measure.peers import AVIF
 
 REPEATS = 5
 

@@ -16,13 +16,13 @@ from matplotlib.figure import Figure
 from PIL import Image
 from scipy.interpolate import PchipInterpolator
 
-from pcacompress import metrics
 from pcacompress.archive import header_for, write_archive
 from pcacompress.images.read import read_picture
+from pcacompress.measure.peers import AVIF, JPEG, WEBP
 from pcacompress.patch import decoder, encoder
 from pcacompress.patch.model import Models, shipped_models
-from pcacompress.peers import AVIF, JPEG, WEBP
-from pcacompress.threads import single_thread
+from pcacompress.samples import metrics
+from pcacompress.system.threads import single_thread
 
 OURS, CONTROL = "patch PCA", "cosine control"
 QUALITIES = (1, 8, 16, 25, 37, 50, 63, 75, 84, 92, 100)

@@ -18,22 +18,22 @@ from pcacompress.errors import (
     PCACompressError,
     TargetError,
 )
-from pcacompress.options import EncodeSettings, ReadSettings, SweepSettings
+from pcacompress.settings.options import EncodeSettings, ReadSettings, SweepSettings
 
 if TYPE_CHECKING:
+    from pcacompress.api.decoding import decode, decode_file, decode_picture
+    from pcacompress.api.encoding import encode, encode_file
+    from pcacompress.api.info import archive_info
+    from pcacompress.api.pillow_plugin import register_pillow
     from pcacompress.batch.run import decode_many, encode_many
-    from pcacompress.compare import compare_codecs, compare_with
-    from pcacompress.decoding import decode, decode_file, decode_picture
-    from pcacompress.encoding import encode, encode_file
-    from pcacompress.info import archive_info
-    from pcacompress.metrics import psnr, ssim
-    from pcacompress.pca import PCA
-    from pcacompress.pillow_plugin import register_pillow
+    from pcacompress.measure.compare import compare_codecs, compare_with
+    from pcacompress.measure.spectrum import singular_spectrum
+    from pcacompress.measure.sweep import sweep_qualities, sweep_ranks
+    from pcacompress.pca.estimator import PCA
     from pcacompress.plots.compare import comparison_sheet
     from pcacompress.plots.spectrum import spectrum_plot
     from pcacompress.plots.sweep import sweep_sheet
-    from pcacompress.spectrum import singular_spectrum
-    from pcacompress.sweep import sweep_qualities, sweep_ranks
+    from pcacompress.samples.metrics import psnr, ssim
 
 __version__ = "0.1.0"
 __all__ = [
@@ -73,25 +73,25 @@ __all__ = [
 
 # These load on first use, so that `--help` does not wait for NumPy.
 _MODULES = {
-    "PCA": "pca",
-    "archive_info": "info",
-    "compare_codecs": "compare",
-    "compare_with": "compare",
+    "PCA": "pca.estimator",
+    "archive_info": "api.info",
+    "compare_codecs": "measure.compare",
+    "compare_with": "measure.compare",
     "comparison_sheet": "plots.compare",
-    "decode": "decoding",
-    "decode_file": "decoding",
+    "decode": "api.decoding",
+    "decode_file": "api.decoding",
     "decode_many": "batch.run",
-    "decode_picture": "decoding",
-    "encode": "encoding",
-    "encode_file": "encoding",
+    "decode_picture": "api.decoding",
+    "encode": "api.encoding",
+    "encode_file": "api.encoding",
     "encode_many": "batch.run",
-    "psnr": "metrics",
-    "register_pillow": "pillow_plugin",
-    "singular_spectrum": "spectrum",
+    "psnr": "samples.metrics",
+    "register_pillow": "api.pillow_plugin",
+    "singular_spectrum": "measure.spectrum",
     "spectrum_plot": "plots.spectrum",
-    "ssim": "metrics",
-    "sweep_qualities": "sweep",
-    "sweep_ranks": "sweep",
+    "ssim": "samples.metrics",
+    "sweep_qualities": "measure.sweep",
+    "sweep_ranks": "measure.sweep",
     "sweep_sheet": "plots.sweep",
 }
 

@@ -18,9 +18,9 @@ from pcacompress.archive.header import (
 from pcacompress.archive.npz import NpzReader, write_npz
 from pcacompress.errors import ArchiveError, ForeignArchiveError, damaged
 from pcacompress.images.picture import Picture
-from pcacompress.layout import Pixels, check_pixel_limit
-from pcacompress.options import Method
-from pcacompress.signatures import HEAD_BYTES, identify
+from pcacompress.images.signatures import HEAD_BYTES, identify
+from pcacompress.samples.layout import Pixels, check_pixel_limit
+from pcacompress.settings.options import Method
 
 __all__ = ["Archive", "Header", "header_for", "read_archive", "write_archive"]
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pcacompress.errors import damaged
-from pcacompress.layout import Layout, Pixels
+from pcacompress.samples.layout import Layout, Pixels
 
 # Differences along no axis suit masks, down the columns shapes, and both ways smooth fades.
 _PREDICTORS = ((), (0,), (0, 1))

@@ -8,11 +8,11 @@ from enum import IntEnum
 
 import numpy as np
 
+from pcacompress.entropy.fields import Cursor, varint
 from pcacompress.errors import ArchiveError, LimitError, damaged
-from pcacompress.fields import Cursor, varint
 from pcacompress.images.picture import PNG_COLOUR_CHUNKS, Metadata
-from pcacompress.layout import DTYPES, Layout, range_fault
-from pcacompress.options import Method
+from pcacompress.samples.layout import DTYPES, Layout, range_fault
+from pcacompress.settings.options import Method
 
 FORMAT_VERSION = 1
 MAX_METADATA_BYTES = 1 << 25  # for each of the profile, EXIF and XMP

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.errors import LimitError, damaged
-from pcacompress.threads import map_threads
+from pcacompress.system.threads import map_threads
 
 _NPY_MAGIC = b"\x93NUMPY\x01\x00"
 _NPY_HEADER = re.compile(

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pcacompress.errors import FileError, OptionError
-from pcacompress.files import StrPath, names_folder, output_path
+from pcacompress.images.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
 from pcacompress.images.write import PICTURE_SUFFIXES
-from pcacompress.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
+from pcacompress.system.files import StrPath, names_folder, output_path
 
 _OWN_OUTPUTS = (".decoded", ".sweep", ".spectrum", ".compare")
 # A file with one of these names is meant to be a picture, so it is reported if it is none.

@@ -8,24 +8,23 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pcacompress.api.decoding import decode_file
+from pcacompress.api.encoding import encode_file
+from pcacompress.api.reports import Outcome, Totals
 from pcacompress.batch.plan import Plan, is_archive, is_picture, make_plan
 from pcacompress.batch.task import Task
 from pcacompress.batch.workers import as_finished, process_pool
-from pcacompress.decoding import decode_file
-from pcacompress.encoding import encode_file
 from pcacompress.errors import OptionError, PCACompressError
-from pcacompress.files import StrPath
 from pcacompress.images.write import format_suffix
-from pcacompress.options import (
+from pcacompress.settings.options import (
     DEFAULT_MAX_PIXELS,
     EncodeSettings,
-    Progress,
     ReadSettings,
     check_whole,
-    no_progress,
 )
-from pcacompress.process import core_count
-from pcacompress.reports import Outcome, Totals
+from pcacompress.system.files import StrPath
+from pcacompress.system.process import core_count
+from pcacompress.system.progress import Progress, no_progress
 
 Sources = StrPath | Iterable[StrPath]
 

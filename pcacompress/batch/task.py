@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from pcacompress.api.reports import DecodeReport, EncodeReport, Outcome
 from pcacompress.batch.plan import Job
 from pcacompress.errors import OutputExistsError, PCACompressError
-from pcacompress.reports import DecodeReport, EncodeReport, Outcome
-from pcacompress.threads import limited_threads
+from pcacompress.system.threads import limited_threads
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, TypeVar
 
-from pcacompress.files import writing
-from pcacompress.process import prepare_process
+from pcacompress.system.files import writing
+from pcacompress.system.process import prepare_process
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

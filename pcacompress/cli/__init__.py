@@ -12,7 +12,7 @@ from pcacompress.cli.framework import Program
 from pcacompress.cli.info import info
 from pcacompress.cli.spectrum import spectrum
 from pcacompress.cli.sweep import sweep
-from pcacompress.process import prepare_process
+from pcacompress.system.process import prepare_process
 
 
 @click.group(

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pcacompress.cli import console
-from pcacompress.text import size_text
+from pcacompress.system.text import size_text
 
 if TYPE_CHECKING:
-    from pcacompress.reports import Outcome, Totals
+    from pcacompress.api.reports import Outcome, Totals
 
 
 def is_batch(sources: Sequence[str], skip_existing: bool) -> bool:
@@ -23,7 +23,7 @@ def is_batch(sources: Sequence[str], skip_existing: bool) -> bool:
 
 def cores(jobs: int | None) -> AbstractContextManager[None]:
     """Hold the work on a single file to --jobs."""
-    from pcacompress.threads import limited_threads
+    from pcacompress.system.threads import limited_threads
 
     return limited_threads(jobs) if jobs else nullcontext()
 

@@ -6,12 +6,12 @@ import click
 
 from pcacompress.cli import console, figures, params
 from pcacompress.errors import OptionError
-from pcacompress.files import check_outputs
-from pcacompress.options import Crop, ReadSettings
-from pcacompress.text import psnr_text
+from pcacompress.settings.options import Crop, ReadSettings
+from pcacompress.system.files import check_outputs
+from pcacompress.system.text import psnr_text
 
 if TYPE_CHECKING:
-    from pcacompress.compare import Comparison
+    from pcacompress.measure.compare import Comparison
 
 
 @click.command(cls=figures.FigureCommand)
@@ -57,7 +57,7 @@ def compare(
     if other is None or (output, crop, table) != (None, None, None):
         outputs = figures.Outputs.checked(image, output, "compare", table, force)
         check_outputs(outputs.paths, other or image, force)
-    from pcacompress.compare import compare_codecs, compare_with
+    from pcacompress.measure.compare import compare_codecs, compare_with
 
     with console.progress_bar("comparing", quiet) as progress:
         if other is None:

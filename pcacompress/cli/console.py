@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from pcacompress.files import STANDARD_OUTPUT
-from pcacompress.options import Progress, no_progress
-from pcacompress.text import printable
+from pcacompress.system.files import STANDARD_OUTPUT
+from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.text import printable
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-    from pcacompress.layout import Layout
+    from pcacompress.samples.layout import Layout
 
 
 _bars: list["tqdm[NoReturn]"] = []  # the one on the terminal, if any

@@ -7,10 +7,10 @@ import click
 
 from pcacompress.cli import batch, console, params
 from pcacompress.cli.framework import Command
-from pcacompress.text import size_text
+from pcacompress.system.text import size_text
 
 if TYPE_CHECKING:
-    from pcacompress.reports import DecodeReport
+    from pcacompress.api.reports import DecodeReport
 
 
 @click.command(cls=Command)
@@ -61,7 +61,7 @@ def decode(
         )
         batch.run_batch("decoding", many, _record, as_json, quiet)
         return
-    from pcacompress.decoding import decode_file
+    from pcacompress.api.decoding import decode_file
 
     with batch.cores(jobs), console.progress_bar("decoding", quiet) as bar:
         report = decode_file(

@@ -7,16 +7,16 @@ import click
 
 from pcacompress.cli import batch, console, params
 from pcacompress.cli.framework import Command
-from pcacompress.options import (
+from pcacompress.settings.options import (
     DEFAULT_QUALITY,
     EncodeSettings,
     MetadataPolicy,
     ReadSettings,
 )
-from pcacompress.text import psnr_text, size_text
+from pcacompress.system.text import psnr_text, size_text
 
 if TYPE_CHECKING:
-    from pcacompress.reports import EncodeReport
+    from pcacompress.api.reports import EncodeReport
 
 
 @click.command(cls=Command)
@@ -96,7 +96,7 @@ def encode(
         )
         batch.run_batch("encoding", many, _record, as_json, quiet)
         return
-    from pcacompress.encoding import encode_file
+    from pcacompress.api.encoding import encode_file
 
     with batch.cores(jobs), console.progress_bar("encoding", quiet) as progress:
         report = encode_file(

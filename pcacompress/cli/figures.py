@@ -14,7 +14,7 @@ import click
 
 from pcacompress.cli import params
 from pcacompress.cli.framework import Command
-from pcacompress.files import STANDARD_OUTPUT, check_outputs, output_path, write_outputs
+from pcacompress.system.files import STANDARD_OUTPUT, check_outputs, output_path, write_outputs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

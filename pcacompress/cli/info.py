@@ -8,7 +8,7 @@ from pcacompress.cli import console, params
 from pcacompress.cli.framework import Command
 
 if TYPE_CHECKING:
-    from pcacompress.info import ArchiveInfo
+    from pcacompress.api.info import ArchiveInfo
 
 
 @click.command(cls=Command)
@@ -23,7 +23,7 @@ def info(archive: str, max_pixels: int, as_json: bool) -> None:
       pcacompress info photo.npz
       pcacompress info photo.npz --json
     """
-    from pcacompress.info import archive_info
+    from pcacompress.api.info import archive_info
 
     found = archive_info(archive, max_pixels=max_pixels)
     record = {

@@ -6,9 +6,16 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from pcacompress.options import DEFAULT_MAX_PIXELS, Crop, MetadataPolicy, Method, Precision, Solver
-from pcacompress.sizes import size_cap
-from pcacompress.text import plain
+from pcacompress.settings.options import (
+    DEFAULT_MAX_PIXELS,
+    Crop,
+    MetadataPolicy,
+    Method,
+    Precision,
+    Solver,
+)
+from pcacompress.settings.sizes import size_cap
+from pcacompress.system.text import plain
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

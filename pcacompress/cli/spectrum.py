@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import click
 
 from pcacompress.cli import console, figures, params
-from pcacompress.options import ReadSettings
+from pcacompress.settings.options import ReadSettings
 
 if TYPE_CHECKING:
-    from pcacompress.spectrum import Spectrum
+    from pcacompress.measure.spectrum import Spectrum
 
 
 @click.command(cls=figures.FigureCommand)
@@ -41,8 +41,8 @@ def spectrum(
     """
     reading = ReadSettings(frame, "all", max_pixels)
     outputs = figures.Outputs.checked(image, output, "spectrum", table, force)
+    from pcacompress.measure.spectrum import SHARES, singular_spectrum
     from pcacompress.plots.spectrum import spectrum_plot
-    from pcacompress.spectrum import SHARES, singular_spectrum
 
     with console.progress_bar("decomposing", quiet) as progress:
         found = singular_spectrum(image, reading, center=not no_center, progress=progress)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pcacompress.cli import console, figures, params
-from pcacompress.options import (
+from pcacompress.settings.options import (
     Crop,
     MetadataPolicy,
     Method,
@@ -14,10 +14,10 @@ from pcacompress.options import (
     Solver,
     SweepSettings,
 )
-from pcacompress.text import psnr_text, size_text
+from pcacompress.system.text import psnr_text, size_text
 
 if TYPE_CHECKING:
-    from pcacompress.sweep import QualityPoint, SweepPoint
+    from pcacompress.measure.sweep import QualityPoint, SweepPoint
 
 
 @click.command(cls=figures.FigureCommand)
@@ -68,8 +68,8 @@ def sweep(
     settings = SweepSettings(rows * columns, max_k, linear, crop, solver, not no_center, precision)
     reading = ReadSettings(frame, metadata, max_pixels)
     outputs = figures.Outputs.checked(image, output, "sweep", table, force)
+    from pcacompress.measure.sweep import sweep_qualities, sweep_ranks
     from pcacompress.plots.sweep import sweep_sheet
-    from pcacompress.sweep import sweep_qualities, sweep_ranks
 
     with console.progress_bar("sweeping", quiet) as progress:
         run = sweep_qualities if method == "patch" else sweep_ranks

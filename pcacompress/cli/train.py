@@ -23,7 +23,7 @@ from pcacompress.errors import PCACompressError
 @click.option("--cosines", is_flag=True, help="Keep a fixed DCT in place of the bases.")
 def train(folder: Path, output: Path, force: bool, seed: int, effort: float, cosines: bool) -> None:
     """Train a model for the patch codec on the pictures under FOLDER."""
-    from pcacompress.files import check_outputs, write_outputs
+    from pcacompress.system.files import check_outputs, write_outputs
     from pcacompress.training import run
 
     try:

@@ -11,7 +11,7 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from pcacompress.images.picture import Metadata
-from pcacompress.options import MetadataPolicy
+from pcacompress.settings.options import MetadataPolicy
 
 # The safe policy lists what it keeps, so a tag that it has never heard of cannot leak.
 _SAFE_MAIN_TAGS = {

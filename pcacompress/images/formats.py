@@ -20,8 +20,8 @@ from pcacompress.errors import ImageError
 from pcacompress.images.frames import pick_frame
 from pcacompress.images.picture import Raw
 from pcacompress.images.pillow import describe, from_pillow
-from pcacompress.layout import Pixels, check_pixel_limit
-from pcacompress.options import ReadSettings
+from pcacompress.samples.layout import Pixels, check_pixel_limit
+from pcacompress.settings.options import ReadSettings
 
 _JPEG_FRAME_MARKERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}
 # H.273 code points that mean sRGB, or nothing at all.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.layout import Layout, Pixels
+from pcacompress.samples.layout import Layout, Pixels
 
 PNG_COLOUR_CHUNKS = ("gAMA", "cHRM", "sRGB", "cICP")
 METADATA_NAMES = {

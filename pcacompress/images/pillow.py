@@ -9,8 +9,8 @@ from PIL.ExifTags import Base
 
 from pcacompress.images.exif import descriptive_block
 from pcacompress.images.picture import Metadata, Raw
-from pcacompress.layout import Pixels
-from pcacompress.threads import strips
+from pcacompress.samples.layout import Pixels
+from pcacompress.system.threads import strips
 
 _PLAIN_MODES = {"L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N"}
 _GREY_MODES = {"1", "L", "La"}

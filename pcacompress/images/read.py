@@ -11,16 +11,16 @@ from PIL import Image
 from PIL.ImageFile import ImageFile
 
 from pcacompress.errors import ImageError, LimitError, PCACompressError
-from pcacompress.files import Source, open_source
 from pcacompress.images import formats
 from pcacompress.images.exif import apply_policy
 from pcacompress.images.frames import pick_frame
 from pcacompress.images.picture import Metadata, Picture, Raw
 from pcacompress.images.pillow import from_pillow
-from pcacompress.layout import DTYPES, Layout, Pixels, check_pixel_limit
-from pcacompress.options import ReadSettings
-from pcacompress.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
-from pcacompress.threads import map_threads, strips
+from pcacompress.images.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
+from pcacompress.samples.layout import DTYPES, Layout, Pixels, check_pixel_limit
+from pcacompress.settings.options import ReadSettings
+from pcacompress.system.files import Source, open_source
+from pcacompress.system.threads import map_threads, strips
 
 ImageSource = Source | Image.Image | Pixels
 

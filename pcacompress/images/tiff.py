@@ -19,9 +19,9 @@ from pcacompress.images.formats import cut_to_8_bits
 from pcacompress.images.frames import pick_frame
 from pcacompress.images.picture import Metadata, Picture, Raw
 from pcacompress.images.pillow import from_pillow
-from pcacompress.layout import Pixels, check_pixel_limit
-from pcacompress.options import ReadSettings
-from pcacompress.threads import thread_count
+from pcacompress.samples.layout import Pixels, check_pixel_limit
+from pcacompress.settings.options import ReadSettings
+from pcacompress.system.threads import thread_count
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 _UNITS_PER_INCH = {2: 1.0, 3: 2.54}

@@ -13,7 +13,7 @@ from PIL import Image
 
 from pcacompress.errors import ImageError, OptionError
 from pcacompress.images.picture import METADATA_NAMES, Metadata, Picture
-from pcacompress.layout import DTYPES, Layout
+from pcacompress.samples.layout import DTYPES, Layout
 
 _LOSSY_QUALITY = 95
 _PNG_IHDR_END = 33

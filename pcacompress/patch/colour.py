@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.layout import Layout, Pixels
 from pcacompress.patch import lapping
 from pcacompress.patch.finishing import exact_type
 from pcacompress.patch.frame import COLOUR_UNIT, Frame
 from pcacompress.patch.shapes import BLOCK, Floats, whole_blocks
-from pcacompress.pca import PCA
-from pcacompress.threads import strips
+from pcacompress.pca.estimator import PCA
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.system.threads import strips
 
 SAMPLES = 6000
 
@@ -54,8 +54,8 @@ def to_planes(pixels: Pixels, rows: slice, layout: Layout, frame: Frame, lapped:
     reach = lapping.REACH * lapped
     top, bottom = max(rows.start - reach, 0), rows.stop + reach * (rows.stop < height)
     source = pixels[top:bottom]
-    shares = np.subtract(source, layout.low + layout.peak / 2, dtype=exact_type(layout))
-    unmixing = np.linalg.inv(frame.mixing).astype(shares.dtype) / layout.peak
+    shares = np.subtract(source, layout.low + layout.span / 2, dtype=exact_type(layout))
+    unmixing = np.linalg.inv(frame.mixing).astype(shares.dtype) / layout.span
     mixed = (unmixing @ shares.reshape(-1, channels).T).astype(np.float32, copy=False)
     planes = mixed.reshape(channels, -1, width)
     padding = (0, 0), (0, bottom - top - len(source)), (0, whole_blocks(width) - width)

@@ -12,7 +12,7 @@ from pcacompress.patch.model import Model
 from pcacompress.patch.network import OUTPUT_UNIT, activate, logarithm
 from pcacompress.patch.shapes import BANDS, EDGES, Bytes, Floats, Indices
 from pcacompress.patch.tree import Tree
-from pcacompress.threads import strips
+from pcacompress.system.threads import strips
 
 BEFORE, AFTER = 4, 2
 """A unit sees this many of its own bands before and after the current one, in every plane."""

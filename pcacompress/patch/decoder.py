@@ -5,15 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from pcacompress.layout import Layout, Pixels
-from pcacompress.options import Progress, no_progress
 from pcacompress.patch import repeats, restore
 from pcacompress.patch.finishing import BlockRow, finish_edge
 from pcacompress.patch.frame import Frame, coded_view, split_payload
 from pcacompress.patch.model import Model, Models, shipped_models
 from pcacompress.patch.shapes import BLOCK, CELL, Indices
 from pcacompress.patch.strip import Strip, blocks_of, read_strip
-from pcacompress.threads import map_threads
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.threads import map_threads
 
 
 def decode(

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcacompress.layout import Layout, Pixels
-from pcacompress.options import Progress, no_progress
 from pcacompress.patch import colour
 from pcacompress.patch.frame import (
+    FINEST,
     STEPS_PER_OCTAVE,
     Frame,
     coded_shape,
@@ -18,7 +17,9 @@ from pcacompress.patch.frame import (
 from pcacompress.patch.model import Models, shipped_models
 from pcacompress.patch.plan import plan_strip, write_strip
 from pcacompress.patch.shapes import BLOCK, whole_blocks
-from pcacompress.threads import map_threads
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.threads import map_threads
 
 STRIP_PIXELS = 3_300_000
 """Each strip pays for its own streams and for thousands of NumPy calls, so strips are large."""
@@ -30,19 +31,20 @@ _QUIET_OCTAVES, _QUIET = (3, 5, 8, 9), (0, 34, 34, 255)
 """The finer the step, the less the restoring filter finds to mend where little was kept."""
 
 
-def _grey_octaves(channels: int) -> float:
-    """Brightness is the root of three times as long in three channels as in one."""
-    return math.log2(3 / channels) / 2
+def _extra_octaves(layout: Layout) -> float:
+    """Quality goes by the ordinary range, and the format's step by the whole one. Brightness is
+    the root of three times as long in three channels as in one."""
+    return math.log2(layout.span / layout.peak) + math.log2(3 / layout.channels) / 2
 
 
-def fineness_of(quality: float, channels: int) -> int:
-    octaves = np.interp(quality, _QUALITIES, _OCTAVES) + _grey_octaves(channels)
-    return round(float(octaves) * STEPS_PER_OCTAVE)
+def fineness_of(quality: float, layout: Layout) -> int:
+    octaves = np.interp(quality, _QUALITIES, _OCTAVES) + _extra_octaves(layout)
+    return min(max(round(float(octaves) * STEPS_PER_OCTAVE), 0), FINEST)
 
 
-def quality_of(fineness: int, channels: int) -> float:
+def quality_of(fineness: int, layout: Layout) -> float:
     """Undo `fineness_of`; steps beyond the scale count as its ends."""
-    octaves = fineness / STEPS_PER_OCTAVE - _grey_octaves(channels)
+    octaves = fineness / STEPS_PER_OCTAVE - _extra_octaves(layout)
     return float(np.interp(octaves, _OCTAVES, _QUALITIES))
 
 
@@ -70,7 +72,7 @@ def encode(
 ) -> bytes:
     """The payload for (H, W, C) planes at a quality from 1 to 100."""
     models, pixels = models or shipped_models(), coded_view(pixels)
-    frame = choose_frame(pixels, layout, fineness_of(quality, layout.channels))
+    frame = choose_frame(pixels, layout, fineness_of(quality, layout))
     model = models.pick(frame.drawn)
 
     def strip(rows: slice) -> bytes:

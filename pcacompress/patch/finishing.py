@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pcacompress.layout import Layout, Pixels
 from pcacompress.patch import lapping, restore
 from pcacompress.patch.frame import QUIET_UNIT, Frame
 from pcacompress.patch.model import Model
 from pcacompress.patch.restore import MARGIN
 from pcacompress.patch.shapes import BLOCK, CELL, Floats
-from pcacompress.threads import strips
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.system.threads import strips
 
 HALF = BLOCK // 2
 _PIECE = 1 << 16
@@ -74,11 +74,11 @@ def finish_edge(
     planes, clues = unlapped(above, below, model.lapped)
     _restore(planes, clues, frame, model)
     exact = exact_type(layout)
-    mixing = np.ascontiguousarray(frame.mixing.T, exact) * layout.peak
+    mixing = np.ascontiguousarray(frame.mixing.T, exact) * layout.span
     for rows in strips(len(target), planes.shape[2], _PIECE):
         lines = planes[:, rows.start + MARGIN : rows.stop + MARGIN]
         values = lines.reshape(len(planes), -1).T @ mixing
-        values += layout.low + layout.peak / 2
+        values += layout.low + layout.span / 2
         if layout.dtype.kind != "f":
             np.rint(values, out=values)
         values.clip(layout.low, layout.high, out=values)

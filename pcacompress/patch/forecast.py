@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.layout import Layout, Pixels
 from pcacompress.patch import squares
 from pcacompress.patch.frame import COLOUR_UNIT, FINEST, STEPS_PER_OCTAVE
+from pcacompress.samples.layout import Layout, Pixels
 
 SIDE = 16
 PATCHES = 400
@@ -34,7 +34,7 @@ def energies(pixels: Pixels, layout: Layout, colours: NDArray[np.int8]) -> NDArr
     spread = (np.arange(PATCHES) + 0.5) * np.array([[1 / PATCHES], [0.618034]]) % 1
     top, left = (spread * room).astype(np.intp)[..., None] + np.arange(SIDE)
     patches = pixels[np.minimum(top, height - 1)[:, :, None], np.minimum(left, width - 1)[:, None]]
-    shares = (patches.astype(np.float64) - layout.low) / layout.peak @ (colours / COLOUR_UNIT)
+    shares = (patches.astype(np.float64) - layout.low) / layout.span @ (colours / COLOUR_UNIT)
     planes = np.moveaxis(shares, 3, 0).astype(np.float32).reshape(-1, SIDE * SIDE)
     return np.square(squares.to_spectra(planes, SIDE), dtype=np.float64).ravel()
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pcacompress.entropy.fields import Cursor, varint
 from pcacompress.errors import ArchiveError, LimitError, damaged
-from pcacompress.fields import Cursor, varint
-from pcacompress.layout import Layout, Pixels
 from pcacompress.patch.model import Models
 from pcacompress.patch.shapes import BLOCK, Floats, whole_blocks
+from pcacompress.samples.layout import Layout, Pixels
 
 NAME_BYTES = 4
 QUIET_UNIT = 128

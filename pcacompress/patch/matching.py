@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.layout import Pixels
 from pcacompress.patch import repeats
 from pcacompress.patch.partition import OFFSETS_PER_OCTAVE
 from pcacompress.patch.shapes import BLOCK, CELL, Floats, Indices, whole_blocks
+from pcacompress.samples.layout import Pixels
 
 Hashes = NDArray[np.uint64]
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pcacompress.entropy.fields import fold, unfold
 from pcacompress.errors import damaged
-from pcacompress.fields import fold, unfold
 from pcacompress.patch.model import Model
 from pcacompress.patch.network import activate
 from pcacompress.patch.shapes import BLOCK, CELL, SIZES, WIDEST_MEAN, Floats, Indices

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.fields import fold, varint
-from pcacompress.layout import Layout, Pixels
+from pcacompress.entropy.fields import fold, varint
 from pcacompress.patch import colour, matching, partition, quantiser, repeats
 from pcacompress.patch.analysis import analyse
 from pcacompress.patch.coefficients import Coefficients
@@ -18,7 +17,8 @@ from pcacompress.patch.shapes import BLOCK, CHAIN, Floats, Indices
 from pcacompress.patch.strip import Strip
 from pcacompress.patch.tree import Tree, grow
 from pcacompress.patch.writer import Writer
-from pcacompress.threads import map_threads
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.system.threads import map_threads
 
 SEARCH_BLOCKS = 1700
 """About how many blocks are searched together."""
@@ -44,7 +44,7 @@ def prepare(
     if not frame.drawn:
         blocks = colour.to_blocks(pixels, rows, layout, frame, model.lapped)
         return blocks, np.zeros(blocks[0].size // BLOCK**2, np.intp), None
-    matched = matching.match(pixels[rows], frame.step * layout.peak)
+    matched = matching.match(pixels[rows], frame.step * layout.span)
     alone = slice(0, rows.stop - rows.start)
     blocks = colour.to_blocks(matched.pixels, alone, layout, frame, model.lapped)
     return blocks, matched.offsets, matched.shifts

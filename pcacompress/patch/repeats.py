@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from pcacompress.errors import damaged
-from pcacompress.layout import Pixels
 from pcacompress.patch.shapes import CELL, Indices
 from pcacompress.patch.streams import REPEAT_CONTEXTS, SOURCE_CONTEXTS, Channel
+from pcacompress.samples.layout import Pixels
 
 NONE, AS_ROW, AS_COLUMN, NEW = range(4)
 """A cell has no shift, the latest one in its row or in its column, or a new one."""

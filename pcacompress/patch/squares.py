@@ -4,7 +4,7 @@ import numpy as np
 
 from pcacompress.patch.lapping import REACH, cosines, edge_filter, middle_filter
 from pcacompress.patch.shapes import Floats, Indices
-from pcacompress.threads import strips
+from pcacompress.system.threads import strips
 
 
 def pieces(count: int, size: int) -> list[slice]:

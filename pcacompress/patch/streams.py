@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pcodec.wrapped import FileDecompressor
 
+from pcacompress.entropy.fields import Cursor
 from pcacompress.errors import damaged
-from pcacompress.fields import Cursor
 from pcacompress.patch.contexts import SCALES
 from pcacompress.patch.model import Model
 from pcacompress.patch.network import OUTPUT_UNIT

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.fields import Cursor, unfold
+from pcacompress.entropy.fields import Cursor, unfold
 from pcacompress.patch import partition, repeats
 from pcacompress.patch.coefficients import Coefficients
 from pcacompress.patch.echo import add_echo, echo_of

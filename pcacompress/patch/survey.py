@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from pcacompress.layout import Layout
 from pcacompress.patch.frame import NAME_BYTES, split_payload
 from pcacompress.patch.model import shipped_models
 from pcacompress.patch.strip import unpack_strip
+from pcacompress.samples.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def survey(payload: bytes, layout: Layout) -> Survey:
     return Survey(
         models.pick(frame.drawn).name[:NAME_BYTES].hex(),
         frame.drawn,
-        frame.step * layout.peak,
+        frame.step * layout.span,
         len(strips),
         parts,
     )

@@ -7,9 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.layout import Layout, Pixels
-from pcacompress.metrics import psnr
-from pcacompress.options import Progress, no_progress
 from pcacompress.patch import encoder
 from pcacompress.patch.decoder import rebuild
 from pcacompress.patch.forecast import forecast
@@ -17,7 +14,9 @@ from pcacompress.patch.frame import FINEST, STEPS_PER_OCTAVE, coded_view, join_p
 from pcacompress.patch.model import shipped_models
 from pcacompress.patch.plan import Plan, plan_strip, write_strip
 from pcacompress.patch.strip import Strip
-from pcacompress.threads import map_threads
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.threads import map_threads
 
 SIZE_SLACK = 0.028
 PSNR_SLACK = 0.095
@@ -42,18 +41,18 @@ class _Trials:
     """Codes one picture at any step, keeping the latest plan."""
 
     def __init__(self, pixels: Pixels, layout: Layout) -> None:
-        self._pixels, self._view, self._layout = pixels, coded_view(pixels), layout
+        self._view, self._layout = coded_view(pixels), layout
         self._frame = encoder.choose_frame(self._view, layout, 0)
         self._plans: list[Plan] = []
         self.forecast = forecast(self._view, layout, self._frame.colours)
         # Whole numbers come back exactly once the step is an eighth of a level.
-        exact = (math.log2(layout.peak) + 3) * STEPS_PER_OCTAVE
+        exact = (math.log2(layout.span) + 3) * STEPS_PER_OCTAVE
         self.finest = FINEST if layout.dtype.kind == "f" else min(round(exact), FINEST)
 
     def forget(self) -> None:
         self._plans = []
 
-    def run(self, fineness: int, *, measure: bool) -> Trial:
+    def run(self, fineness: int, measure: Callable[[Pixels], float] | None = None) -> Trial:
         frame = encoder.with_step(self._frame, fineness)
         layout, model = self._layout, shipped_models().pick(frame.drawn)
         if not self._plans or abs(fineness - self._frame.fineness) > REPLAN:
@@ -70,12 +69,12 @@ class _Trials:
 
         measured = None
         if measure:
-            measured = psnr(self._pixels, rebuild(strip, layout, frame, model), layout.peak)
+            measured = measure(rebuild(strip, layout, frame, model))
         else:
             # Returning the strips themselves would keep all their levels in memory.
             map_threads(lambda index: strip(index).roots, range(len(contents)))
         payload = join_payload(frame, contents, shipped_models())
-        return Trial(payload, encoder.quality_of(fineness, layout.channels), measured)
+        return Trial(payload, encoder.quality_of(fineness, layout), measured)
 
 
 def to_size(pixels: Pixels, layout: Layout, most: int, progress: Progress = no_progress) -> Trial:
@@ -83,23 +82,31 @@ def to_size(pixels: Pixels, layout: Layout, most: int, progress: Progress = no_p
     trials, limit = _Trials(pixels, layout), math.log(max(most, 1))
 
     def attempt(fineness: int) -> tuple[Trial, float]:
-        trial = trials.run(fineness, measure=False)
+        trial = trials.run(fineness)
         return trial, math.log(len(trial.payload))
 
     return _seek(attempt, trials, trials.forecast.log_bytes, limit, -SIZE_SLACK, progress)
 
 
 def to_psnr(
-    pixels: Pixels, layout: Layout, least: float, progress: Progress = no_progress
+    pixels: Pixels,
+    layout: Layout,
+    least: float,
+    measure: Callable[[Pixels], float],
+    progress: Progress = no_progress,
 ) -> Trial:
-    """The smallest payload that decodes to at least `least` dB; if there is none, the best."""
+    """The smallest payload that decodes to at least `least` dB; if there is none, the best.
+
+    `measure` gives the PSNR of decoded pixels, with the layout's peak.
+    """
     trials = _Trials(pixels, layout)
 
     def attempt(fineness: int) -> tuple[Trial, float]:
-        trial = trials.run(fineness, measure=True)
+        trial = trials.run(fineness, measure)
         return trial, min(trial.psnr or 0, max(least + 10, _EXACT_PSNR))
 
-    return _seek(attempt, trials, trials.forecast.psnr, least, PSNR_SLACK, progress)
+    expected = trials.forecast.psnr + 20 * math.log10(layout.peak / layout.span)
+    return _seek(attempt, trials, expected, least, PSNR_SLACK, progress)
 
 
 def _seek(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pcodec.wrapped import FileCompressor
 
-from pcacompress.fields import varint
+from pcacompress.entropy.fields import varint
 from pcacompress.patch.histograms import STOCK_TOTAL, STOCK_VALUES, compress
 from pcacompress.patch.model import Model
 from pcacompress.patch.shapes import Bytes, Floats, Indices, Mask

@@ -2,9 +2,9 @@
 
 from matplotlib.figure import Figure
 
-from pcacompress.compare import Comparison, Entry
+from pcacompress.measure.compare import Comparison, Entry
 from pcacompress.plots.sheet import Tile, contact_sheet, view_text
-from pcacompress.text import psnr_text, size_text
+from pcacompress.system.text import psnr_text, size_text
 
 _COLUMNS = 3
 

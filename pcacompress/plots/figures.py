@@ -12,7 +12,7 @@ from matplotlib.text import Text
 from pcacompress.errors import OptionError
 from pcacompress.images.read import read_picture
 from pcacompress.images.write import write_png
-from pcacompress.text import escaped, printable
+from pcacompress.system.text import escaped, printable
 
 DPI = 100
 MARGIN = 36

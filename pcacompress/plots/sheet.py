@@ -12,9 +12,9 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import NDArray
 from PIL import Image
 
-from pcacompress.layout import Layout
+from pcacompress.measure.previews import View, tile_size
 from pcacompress.plots.figures import DPI, FAINT_INK, MARGIN, write, write_heading
-from pcacompress.previews import View, tile_size
+from pcacompress.samples.layout import Layout
 
 _GAP, _INSET = 20, 10
 _HEAD, _CAPTION, _FOOT = 122, 70, 50

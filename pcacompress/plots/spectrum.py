@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
+from pcacompress.measure.spectrum import SHARES, Spectrum
 from pcacompress.plots.figures import DPI, FAINT_INK, INK, write_heading
-from pcacompress.spectrum import SHARES, Spectrum
 
 _WIDTH, _HEIGHT = 1500, 720
 _FONT_POINTS = 14

@@ -2,10 +2,10 @@
 
 from matplotlib.figure import Figure
 
-from pcacompress.options import check_whole
+from pcacompress.measure.sweep import QualityPoint, Sweep, SweepPoint
 from pcacompress.plots.sheet import Tile, contact_sheet, view_text
-from pcacompress.sweep import QualityPoint, Sweep, SweepPoint
-from pcacompress.text import psnr_text, size_text
+from pcacompress.settings.options import check_whole
+from pcacompress.system.text import psnr_text, size_text
 
 
 def sweep_sheet(

@@ -8,12 +8,13 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.layout import Layout, Pixels
-from pcacompress.options import DEFAULT_VARIANCE, Progress, RowSettings, Solver, no_progress
-from pcacompress.pca import PCA, count_for_share
+from pcacompress.pca.estimator import PCA, count_for_share
+from pcacompress.pca.solvers import Matrix, choose_solver, trial_counts
 from pcacompress.rows.factors import Factors
-from pcacompress.solvers import Matrix, choose_solver, trial_counts
-from pcacompress.threads import map_threads
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.settings.options import DEFAULT_VARIANCE, RowSettings, Solver
+from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.threads import map_threads
 
 # Krylov's share of the error: about 0.01 dB.
 _TOLERANCE = 2e-3

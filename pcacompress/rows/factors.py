@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.errors import damaged
-from pcacompress.layout import Layout, Pixels
-from pcacompress.metrics import Distortion
-from pcacompress.solvers import Matrix
-from pcacompress.threads import map_threads, strips
+from pcacompress.pca.solvers import Matrix
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.metrics import Distortion
+from pcacompress.system.threads import map_threads, strips
 
 Result = TypeVar("Result")
 

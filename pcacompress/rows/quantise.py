@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.layout import Layout, Pixels
-from pcacompress.options import Precision
+from pcacompress.pca.solvers import Matrix
 from pcacompress.rows.analysis import Analysis
 from pcacompress.rows.factors import Factors, measure, read_factors
-from pcacompress.solvers import Matrix
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.settings.options import Precision
 
 Arrays = dict[str, NDArray[Any]]
 

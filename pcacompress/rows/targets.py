@@ -6,9 +6,10 @@ Neighbouring low ranks are far apart, a third in bytes from k = 3 to k = 4, so k
 from bisect import bisect_left
 from collections.abc import Callable
 
-from pcacompress.options import Progress, RowSettings, no_progress
 from pcacompress.rows.analysis import growing_analyses
 from pcacompress.rows.trials import Trial, Trials
+from pcacompress.settings.options import RowSettings
+from pcacompress.system.progress import Progress, no_progress
 
 # A trial this near its target is left as it is.
 _SIZE_SLACK = 0.03

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from pcacompress.archive import Header, write_archive
-from pcacompress.layout import Layout, Pixels
-from pcacompress.metrics import Distortion
-from pcacompress.options import Precision
 from pcacompress.rows.analysis import Analysis
 from pcacompress.rows.factors import measure, read_factors
 from pcacompress.rows.quantise import Arrays, quantise
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.metrics import Distortion
+from pcacompress.settings.options import Precision
 
 
 @dataclass(frozen=True, eq=False)

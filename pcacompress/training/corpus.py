@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from pcacompress.layout import Layout, Pixels
 from pcacompress.patch import encoder
 from pcacompress.patch.frame import STEPS_PER_OCTAVE, Frame
 from pcacompress.patch.model import Model
 from pcacompress.patch.plan import Plan, plan_strip, prepare
 from pcacompress.patch.shapes import BLOCK, Floats, Indices, whole_blocks
+from pcacompress.samples.layout import Layout, Pixels
 
 CROP = 480
 OCTAVES = (2.2, 6.6)

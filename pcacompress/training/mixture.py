@@ -17,8 +17,8 @@ from pcacompress.patch.partition import step_factors
 from pcacompress.patch.plan import Plan
 from pcacompress.patch.shapes import BAND_OF_SLOT, EDGES, SIZES, Floats, Indices
 from pcacompress.patch.synthesis import basis_runs, expand
-from pcacompress.pca import PCA
-from pcacompress.threads import map_threads, strips
+from pcacompress.pca.estimator import PCA
+from pcacompress.system.threads import map_threads, strips
 from pcacompress.training.learning import Arrays, fixed
 
 NAMING = 0.6

@@ -7,11 +7,11 @@ import numpy as np
 
 from pcacompress.errors import ImageError
 from pcacompress.images.read import read_picture
-from pcacompress.layout import Pixels
-from pcacompress.options import Progress, no_progress
 from pcacompress.patch.colour import is_drawn
 from pcacompress.patch.model import MODEL_NAMES
 from pcacompress.patch.shapes import SIZES
+from pcacompress.samples.layout import Pixels
+from pcacompress.system.progress import Progress, no_progress
 from pcacompress.training.corpus import Corpus
 from pcacompress.training.schedule import Trainer
 
@@ -30,7 +30,7 @@ def read_folder(folder: Path) -> list[Pixels]:
             picture = read_picture(path)
         except ImageError:
             continue
-        levels = (picture.colour - np.float32(picture.layout.low)) * (255 / picture.layout.peak)
+        levels = (picture.colour - np.float32(picture.layout.low)) * (255 / picture.layout.span)
         rgb = np.broadcast_to(np.rint(levels), (*levels.shape[:2], 3))
         pictures.append(rgb.astype(np.uint8))
     if not pictures:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pcacompress.patch.model import Model
 from pcacompress.patch.plan import Plan
 from pcacompress.patch.shapes import BANDS, BLOCK, SIZES, Floats
-from pcacompress.threads import map_threads
+from pcacompress.system.threads import map_threads
 from pcacompress.training import (
     context_odds,
     estimates,

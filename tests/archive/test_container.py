@@ -10,7 +10,7 @@ from pcacompress.archive import Header, read_archive, write_archive
 from pcacompress.archive.alpha import pack_alpha, unpack_alpha
 from pcacompress.archive.header import MAX_METADATA_BYTES, pack_header, unpack_header
 from pcacompress.images.picture import Metadata
-from pcacompress.layout import DTYPES, Layout
+from pcacompress.samples.layout import DTYPES, Layout
 from tests.pictures import assert_same, noise, photo, saved
 
 LAYOUT = Layout(512, 768, 3, np.dtype(np.uint8))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pcacompress import decode_picture
-from pcacompress.layout import DTYPES
+from pcacompress.samples.layout import DTYPES
 from tests.pictures import assert_same
 
 FROZEN = Path(__file__).with_name("frozen")

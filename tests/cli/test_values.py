@@ -5,7 +5,7 @@ import pytest
 
 from pcacompress.cli import params
 from pcacompress.cli.console import progress_bar
-from pcacompress.text import printable, size_text
+from pcacompress.system.text import printable, size_text
 
 
 @pytest.mark.parametrize(

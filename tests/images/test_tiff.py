@@ -6,7 +6,7 @@ import tifffile
 
 from pcacompress import ImageError, ReadSettings, psnr
 from pcacompress.images.read import read_picture
-from pcacompress.layout import DTYPES
+from pcacompress.samples.layout import DTYPES
 from tests.pictures import assert_same, noise, photo
 
 

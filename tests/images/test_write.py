@@ -10,7 +10,7 @@ from pcacompress import ImageError, OptionError, psnr
 from pcacompress.images.picture import Metadata
 from pcacompress.images.read import read_picture
 from pcacompress.images.write import default_suffix, output_format, write_picture
-from pcacompress.layout import DTYPES
+from pcacompress.samples.layout import DTYPES
 from tests.pictures import assert_same, noise, photo
 
 

@@ -13,15 +13,15 @@ from PIL import Image
 import pcacompress
 from pcacompress.archive import read_archive
 from pcacompress.errors import ArchiveError, LimitError
-from pcacompress.layout import Layout
-from pcacompress.metrics import psnr
 from pcacompress.patch import decoder, encoder, targets
 from pcacompress.patch.frame import join_payload, split_payload
 from pcacompress.patch.model import shipped_models
 from pcacompress.patch.plan import plan_strip, write_strip
 from pcacompress.patch.strip import read_strip
 from pcacompress.patch.survey import survey
-from pcacompress.threads import single_thread
+from pcacompress.samples.layout import Layout
+from pcacompress.samples.metrics import psnr
+from pcacompress.system.threads import single_thread
 from tests.pictures import ROOT, assert_same, noise, photo, sample, saved, screenshot
 
 
@@ -67,7 +67,7 @@ def test_strips_leave_no_seam(monkeypatch):
 def test_the_step_can_vary_by_region():
     pixels, models = np.tile(photo(64, 128), (2, 1, 1)), shipped_models()
     layout, model = Layout.of(pixels), models.pick(False)
-    frame = encoder.choose_frame(pixels, layout, encoder.fineness_of(60, 3))
+    frame = encoder.choose_frame(pixels, layout, encoder.fineness_of(60, layout))
     plan = plan_strip(pixels, slice(0, 128), layout, frame, model, np.repeat([-6, 6], 8))
     payload = join_payload(frame, [write_strip(plan, frame, model)[0]], models)
     decoded = decoder.decode(payload, layout)
@@ -88,7 +88,9 @@ def test_a_picture_that_would_be_nearly_all_padding_is_refused():
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16])
 def test_a_high_enough_target_gives_back_whole_numbers_exactly(dtype):
     pixels = noise((40, 50, 3), dtype)
-    trial = targets.to_psnr(pixels, Layout.of(pixels), 150)
+    trial = targets.to_psnr(
+        pixels, Layout.of(pixels), 150, lambda found: psnr(pixels, found, 65535)
+    )
     assert_same(decoder.decode(trial.payload, Layout.of(pixels)), pixels)
 
 

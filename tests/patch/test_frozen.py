@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pcacompress import decode
-from pcacompress.layout import DTYPES
+from pcacompress.samples.layout import DTYPES
 
 FROZEN = Path(__file__).with_name("frozen")
 CASES = [

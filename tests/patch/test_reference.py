@@ -5,11 +5,11 @@ import pytest
 
 import pcacompress
 from pcacompress.archive import Header, write_archive
-from pcacompress.layout import Layout
 from pcacompress.patch import encoder
 from pcacompress.patch.frame import join_payload
 from pcacompress.patch.model import shipped_models
 from pcacompress.patch.plan import plan_strip, write_strip
+from pcacompress.samples.layout import Layout
 from tests.patch import reference
 from tests.pictures import noise, photo, sample, screenshot
 
@@ -53,7 +53,7 @@ def test_several_strips(monkeypatch, pixels):
 def test_a_step_that_varies_by_block():
     pixels, models = photo(64, 96), shipped_models()
     layout, model = Layout.of(pixels), models.pick(False)
-    frame = encoder.choose_frame(pixels, layout, encoder.fineness_of(60, 3))
+    frame = encoder.choose_frame(pixels, layout, encoder.fineness_of(60, layout))
     offsets = np.array([-16, 3, 0, 16, -5, 7])
     plan = plan_strip(pixels, slice(0, 64), layout, frame, model, offsets)
     payload = join_payload(frame, [write_strip(plan, frame, model)[0]], models)

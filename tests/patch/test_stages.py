@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pcodec.wrapped import FileCompressor
 
-from pcacompress.fields import Cursor, fold, unfold
+from pcacompress.entropy.fields import Cursor, fold, unfold
 from pcacompress.patch import lapping, matching, partition, quantiser, repeats, trellis
 from pcacompress.patch.analysis import analyse
 from pcacompress.patch.coefficients import NEXT_STATE, Coefficients

@@ -6,8 +6,8 @@ from PIL import Image, ImageDraw
 
 from pcacompress import decode, encode, psnr
 from pcacompress.images.read import read_picture
-from pcacompress.options import RowSettings
 from pcacompress.rows.analysis import analyse
+from pcacompress.settings.options import RowSettings
 from tests.pictures import assert_same, noise, photo, sample
 
 

@@ -4,10 +4,10 @@ from click.testing import CliRunner
 from PIL import Image
 
 from pcacompress.cli.train import train
-from pcacompress.layout import Layout
-from pcacompress.metrics import psnr
 from pcacompress.patch import decoder, encoder, restore
 from pcacompress.patch.model import Model, Models
+from pcacompress.samples.layout import Layout
+from pcacompress.samples.metrics import psnr
 from pcacompress.training import estimates, learning, mixture, restoring, run
 from tests.pictures import noise, photo, screenshot
 

@@ -1,0 +1,132 @@
+"""Pictures to archives."""
+
+from pathlib import Path
+
+from pcacompress.api.methods import encode_picture
+from pcacompress.api.reports import EncodeReport
+from pcacompress.errors import OptionError
+from pcacompress.images.read import ImageSource, read_picture
+from pcacompress.images.write import PICTURE_SUFFIXES
+from pcacompress.settings.options import (
+    DEFAULT_MAX_PIXELS,
+    EncodeSettings,
+    MetadataPolicy,
+    Method,
+    Precision,
+    ReadSettings,
+    Solver,
+)
+from pcacompress.system.files import (
+    StrPath,
+    check_outputs,
+    make_folder,
+    naming,
+    output_path,
+    write_outputs,
+)
+from pcacompress.system.progress import Progress, no_progress
+
+
+def encode(
+    image: ImageSource,
+    k: int | None = None,
+    *,
+    quality: float | None = None,
+    variance: float | None = None,
+    max_size: int | str | None = None,
+    psnr: float | None = None,
+    method: Method | None = None,
+    solver: Solver = "auto",
+    center: bool = True,
+    precision: Precision = "quantised",
+    frame: int | None = None,
+    metadata: MetadataPolicy = "safe",
+    max_pixels: int = DEFAULT_MAX_PIXELS,
+) -> bytes:
+    """Compress a picture, and return the bytes of a .npz archive.
+
+    Give at most one of `k`, `quality`, `variance`, `max_size` and `psnr`.
+
+    Args:
+        image: a path, the bytes of a picture file, a binary file, a Pillow image, or an
+            (H, W) or (H, W, C) array of integers or floats whose 2nd or 4th channel is alpha.
+        k: row PCA with this many components a channel. One above the rank is lowered to it.
+        quality: the patch codec at 1 to 100. This, at 75, is the default.
+        variance: row PCA with the fewest components that keep this share of the variance.
+        max_size: a cap on the whole archive: bytes, or text such as "200kB" or "25%".
+        psnr: a floor on the decoded picture, in dB.
+        method: "patch" or "rows". With no amount given, rows keeps 0.95 of the variance.
+        solver: "auto", "covariance", "gram", "svd" or "krylov".
+        center: subtract the mean column first.
+        precision: "quantised", or "float32" for unrounded factors.
+        frame: which frame of an animation or a stack, from 0.
+        metadata: "safe" drops position, serial numbers and owner; or "all", or "none".
+        max_pixels: refuse a larger picture before decoding it.
+    """
+    settings = EncodeSettings(
+        quality=quality,
+        k=k,
+        variance=variance,
+        max_size=max_size,
+        psnr=psnr,
+        method=method,
+        solver=solver,
+        center=center,
+        precision=precision,
+    )
+    picture = read_picture(image, ReadSettings(frame, metadata, max_pixels))
+    return encode_picture(picture, settings).data
+
+
+def encode_file(
+    source: StrPath,
+    output: StrPath | None = None,
+    settings: EncodeSettings | None = None,
+    reading: ReadSettings | None = None,
+    *,
+    force: bool = False,
+    skip_if_larger: bool = False,
+    measure: bool = True,
+    progress: Progress = no_progress,
+) -> EncodeReport:
+    """Compress a picture file to `output` (by default, its own name with .npz) and report.
+
+    With `skip_if_larger`, an archive that exceeds its source is reported but not written.
+    Without `measure`, the report has no `psnr` or `max_error`, which saves a decode.
+    """
+    settings = settings or EncodeSettings()
+    target = output_path(source, output, ".npz")
+    make_folder(output)
+    check_outputs([target], source, force)
+    if target.suffix.lower() in PICTURE_SUFFIXES:
+        raise OptionError(f"{target} is a picture's name, but the output is an archive: use .npz")
+    picture = read_picture(source, reading)
+    source_size = picture.source_size or 0
+    with naming(source):
+        encoded = encode_picture(picture, settings, progress)
+    error = encoded.measure() if measure else None
+    larger = len(encoded.data) > source_size
+    written = not (larger and skip_if_larger)
+    if written:
+        write_outputs({target: encoded.data}, source, force)
+    notes = list(picture.notes)
+    if settings.k and encoded.rows and encoded.rows.k < settings.k:
+        notes.append(f"k was lowered from {settings.k} to {encoded.rows.k}, the picture's rank")
+    if larger:
+        held_back = "" if written else ", so it was not written"
+        notes.append(f"the archive is larger than the source file{held_back}")
+    return EncodeReport(
+        source=Path(source),
+        output=target,
+        method=encoded.header.method,
+        layout=picture.layout,
+        has_alpha=picture.alpha is not None,
+        size=len(encoded.data),
+        source_size=source_size,
+        psnr=error.psnr(picture.layout.peak) if error else None,
+        max_error=error.max_error if error else None,
+        quality=encoded.header.quality,
+        rows=encoded.rows,
+        notes=tuple(notes),
+        written=written,
+    )

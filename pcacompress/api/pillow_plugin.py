@@ -1,0 +1,97 @@
+"""Archives as a Pillow format, for `Image.open` and `Image.save`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from typing import IO, Any, BinaryIO, cast
+
+import numpy as np
+from PIL import Image, ImageFile
+
+from pcacompress.api.decoding import decode
+from pcacompress.archive import Header, read_archive
+from pcacompress.errors import ArchiveError, ForeignArchiveError
+from pcacompress.images.signatures import identify
+from pcacompress.settings.options import EncodeSettings, ReadSettings
+
+_FORMAT = "PCACOMPRESS"
+_EIGHT_BIT_MODES = ("L", "LA", "RGB", "RGBA")
+# The mode that holds a deep grey type without loss, and that mode's own type.
+_DEEP_MODES = {
+    "uint16": ("I;16", "<u2"),
+    "int8": ("I", "=i4"),
+    "int16": ("I", "=i4"),
+    "int32": ("I", "=i4"),
+    "float16": ("F", "=f4"),
+    "float32": ("F", "=f4"),
+}
+_METADATA_OPTIONS = ("icc_profile", "exif", "xmp", "dpi")
+_NO_LIMIT = sys.maxsize  # `Image.open` applies Pillow's own
+
+
+def register_pillow() -> None:
+    """Teach Pillow to open and save .npz archives. `save` takes the options of `encode`."""
+    Image.register_open(_FORMAT, _ArchiveImage, lambda head: identify(head) == "ZIP")
+    Image.register_decoder(_FORMAT, _Decoder)
+    Image.register_save(_FORMAT, _save)
+    Image.register_extension(_FORMAT, ".npz")
+
+
+class _ArchiveImage(ImageFile.ImageFile):
+    format = _FORMAT
+    format_description = "pcacompress archive"
+
+    def _open(self) -> None:
+        with _as_pillow_errors():
+            header = read_archive(cast(BinaryIO, self.fp), _NO_LIMIT).header
+        self._mode, dtype = _mode_of(header)
+        self._size = header.layout.width, header.layout.height
+        self.info.update(header.metadata.pillow_options().items())
+        self.tile = [ImageFile._Tile(_FORMAT, (0, 0, *self.size), 0, (dtype,))]
+
+
+class _Decoder(ImageFile.PyDecoder):
+    _pulls_fd = True
+
+    def decode(self, buffer: Any) -> tuple[int, int]:
+        with _as_pillow_errors():
+            pixels = decode(cast(BinaryIO, self.fd), max_pixels=_NO_LIMIT)
+        self.set_as_raw(np.asarray(pixels, self.args[0]).tobytes())
+        return -1, 0
+
+
+def _mode_of(header: Header) -> tuple[str, str]:
+    layout = header.layout
+    bands = layout.channels + (header.alpha is not None)
+    if layout.dtype == np.uint8:
+        return _EIGHT_BIT_MODES[bands - 1], "u1"
+    if bands > 1 or layout.dtype.name not in _DEEP_MODES:
+        raise OSError(f"Pillow has no mode for {bands} x {layout.dtype}; use pcacompress.decode")
+    return _DEEP_MODES[layout.dtype.name]
+
+
+@contextmanager
+def _as_pillow_errors() -> Iterator[None]:
+    try:
+        yield
+    except ForeignArchiveError as error:
+        raise SyntaxError(str(error)) from error  # which tells Pillow to try its other formats
+    except ArchiveError as error:
+        raise OSError(str(error)) from error
+
+
+def _save(image: Image.Image, stream: IO[bytes], filename: str | bytes) -> None:
+    from pcacompress.api.methods import encode_picture
+    from pcacompress.images.read import read_picture
+
+    options = image.encoderinfo
+    names = {field.name for field in fields(EncodeSettings)} & options.keys()
+    settings = EncodeSettings(**{name: options[name] for name in names})
+    reading = ReadSettings(image.tell(), options.get("metadata", "safe"), _NO_LIMIT)
+    if given := {name: options[name] for name in _METADATA_OPTIONS if name in options}:
+        if isinstance(given.get("exif"), Image.Exif):
+            given["exif"] = given["exif"].tobytes()
+        image, reading = image.copy(), replace(reading, frame=None)
+        image.info.update(given.items())
+    stream.write(encode_picture(read_picture(image, reading), settings).data)

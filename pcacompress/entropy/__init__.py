@@ -1,0 +1,1 @@
+"""Numbers to bytes and back, for every method and for the container."""

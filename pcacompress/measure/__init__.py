@@ -1,0 +1,1 @@
+"""Sweeps, spectra and comparisons, as data. `plots` draws them."""

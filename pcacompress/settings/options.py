@@ -1,0 +1,163 @@
+"""Settings that the command line shares with the library. This module loads without NumPy."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Literal, get_args
+
+from pcacompress.errors import OptionError
+from pcacompress.settings.sizes import size_cap
+
+Method = Literal["rows", "patch"]
+Solver = Literal["auto", "covariance", "gram", "svd", "krylov"]
+Precision = Literal["quantised", "float32"]
+MetadataPolicy = Literal["safe", "all", "none"]
+Crop = Literal["auto"] | tuple[int, ...]
+
+DEFAULT_QUALITY = 75
+DEFAULT_VARIANCE = 0.95
+DEFAULT_MAX_PIXELS = 250_000_000
+MOST_TILES = 144
+
+
+@dataclass(frozen=True)
+class RowSettings:
+    """What row PCA keeps: `k` components, or the fewest that reach `variance` (0.95 by default)."""
+
+    k: int | None = None
+    variance: float | None = None
+    solver: Solver = "auto"
+    center: bool = True
+    precision: Precision = "quantised"
+
+    def __post_init__(self) -> None:
+        check_size(self.k, self.variance)
+        check_choice("solver", self.solver, Solver)
+        check_choice("precision", self.precision, Precision)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodeSettings:
+    """The method and how much it keeps. The fields are the arguments of `encode`."""
+
+    quality: float | None = None
+    k: int | None = None
+    variance: float | None = None
+    max_size: int | str | None = None
+    psnr: float | None = None
+    method: Method | None = None
+    solver: Solver = "auto"
+    center: bool = True
+    precision: Precision = "quantised"
+
+    def __post_init__(self) -> None:
+        amounts = ("quality", "k", "variance", "max_size", "psnr")
+        given = [name.replace("_", "-") for name in amounts if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise OptionError(f"give {given[0]} or {given[1]}, not both")
+        if self.quality is not None and not _within(self.quality, 1, 100):
+            raise OptionError(f"quality must be from 1 to 100, not {self.quality!r}")
+        if self.psnr is not None and not (isinstance(self.psnr, Real) and 0 < self.psnr < math.inf):
+            raise OptionError(f"psnr must be a finite number of dB above 0, not {self.psnr!r}")
+        if self.max_size is not None:
+            size_cap(self.max_size)
+        if self.method is not None:
+            check_choice("method", self.method, Method)
+        if self.method == "rows" and self.quality is not None:
+            raise OptionError("quality belongs to the patch method; row PCA takes k or variance")
+        check_patch_has_none(self.chosen_method, self.rows)
+
+    @property
+    def rows(self) -> RowSettings:
+        """The part that row PCA takes."""
+        return RowSettings(self.k, self.variance, self.solver, self.center, self.precision)
+
+    @property
+    def chosen_method(self) -> Method:
+        """The patch codec, unless `method` or an option that only row PCA has says otherwise."""
+        if self.method:
+            return self.method
+        for_patch = (self.quality, self.max_size, self.psnr) != (None, None, None)
+        return "patch" if for_patch or self.rows == RowSettings() else "rows"
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    """How a picture is read: which frame (from 0), which metadata, and up to what size."""
+
+    frame: int | None = None
+    metadata: MetadataPolicy = "safe"
+    max_pixels: int = DEFAULT_MAX_PIXELS
+
+    def __post_init__(self) -> None:
+        check_whole("frame", self.frame, least=0)
+        check_choice("metadata", self.metadata, MetadataPolicy)
+        check_whole("max_pixels", self.max_pixels)
+
+
+@dataclass(frozen=True)
+class SweepSettings:
+    """What a sweep tries, and which part of the picture its tiles show.
+
+    `crop` is (x, y, width, height); or (x, y), the centre of a window as large as a tile; or
+    "auto", for the window with the most detail. A sweep of qualities takes only `count` and `crop`.
+    """
+
+    count: int = 30
+    max_k: int | None = None
+    linear: bool = False
+    crop: Crop | None = None
+    solver: Solver = "auto"
+    center: bool = True
+    precision: Precision = "quantised"
+
+    def __post_init__(self) -> None:
+        check_whole("count", self.count)
+        check_whole("max_k", self.max_k)
+        if self.count > MOST_TILES:
+            raise OptionError(f"a sweep has at most {MOST_TILES} tiles, not {self.count}")
+        check_crop(self.crop)
+
+
+def check_crop(crop: Crop | None) -> None:
+    """Refuse anything but None, "auto", a centre or a window."""
+    if crop is not None and crop != "auto":
+        if len(crop) not in (2, 4):
+            raise OptionError(f"crop must be 'auto', or 2 or 4 numbers, not {crop!r}")
+        for place, number in enumerate(crop):
+            check_whole("a crop's " + ("corner", "size")[place // 2], number, least=place // 2)
+
+
+def check_patch_has_none(method: Method, settings: object, **harmless: object) -> None:
+    """Under the patch method, refuse any field of `settings` that is not at its default."""
+    defaults = vars(type(settings)(**harmless))
+    for name, value in vars(settings).items():
+        if method == "patch" and value != defaults[name]:
+            raise OptionError(
+                f"{name.replace('_', '-')} belongs to row PCA (--method rows), not the patch method"
+            )
+
+
+def _within(value: object, low: float, high: float) -> bool:
+    return isinstance(value, Real) and low <= float(value) <= high
+
+
+def check_size(count: object, variance: object) -> None:
+    """Refuse a component count or a variance share that is out of range, or both together."""
+    if count is not None and variance is not None:
+        raise OptionError("give a number of components or a variance share, not both")
+    check_whole("the number of components", count)
+    if variance is not None and not (isinstance(variance, Real) and 0 < float(variance) <= 1):
+        raise OptionError(f"the variance share must be above 0 and at most 1, not {variance!r}")
+
+
+def check_whole(name: str, value: object, least: int = 1) -> None:
+    """Refuse anything but None or a whole number from `least` up."""
+    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+        raise OptionError(f"{name} must be a whole number from {least} up, not {value!r}")
+
+
+def check_choice(name: str, value: object, literal: object) -> None:
+    """Refuse a value that the Literal type does not list."""
+    if value not in get_args(literal):
+        raise OptionError(f"{name} must be one of {', '.join(get_args(literal))}, not {value!r}")

@@ -1,0 +1,1 @@
+"""Files, threads, the process and terminal text. Nothing here knows about pictures."""

@@ -1,0 +1,70 @@
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from pcacompress import ImageError, compare_codecs, compare_with, decode, encode, psnr, ssim
+from pcacompress.measure import peers
+from tests.pictures import noise, photo, saved
+
+
+def test_every_figure_is_that_of_a_real_file():
+    pixels = photo(96, 128)
+    entries = {entry.name: entry for entry in compare_codecs(pixels, "3kB").entries}
+    assert list(entries) == ["row PCA", "patch PCA", "JPEG", "WebP", "AVIF"]
+    assert all(2600 < entry.size <= 3000 for entry in entries.values())
+    archive = encode(pixels, max_size=3000)
+    webp = saved(pixels, "WEBP", method=6, quality=int(entries["WebP"].setting.split()[1]))
+    decoded = {"patch PCA": decode(archive), "WebP": np.asarray(Image.open(io.BytesIO(webp)))}
+    for name, data in ("patch PCA", archive), ("WebP", webp):
+        expected = len(data), psnr(pixels, decoded[name]), ssim(pixels, decoded[name])
+        assert (entries[name].size, entries[name].psnr, entries[name].ssim) == expected
+
+
+@pytest.mark.parametrize("peer", [peers.JPEG, peers.WEBP, peers.AVIF], ids=lambda peer: peer.name)
+@pytest.mark.parametrize("most", [900, 1500])
+def test_a_peer_gets_the_highest_quality_that_fits(peer, most):
+    quality, data = peer.to_size(photo(), most)
+    assert len(data) <= most < len(peer.encode(photo(), quality + 1))
+
+
+def test_a_codec_that_cannot_fit_is_marked():
+    comparison = compare_codecs(photo(), 290)
+    assert "row PCA can go no smaller" in comparison.notes
+    assert not comparison.fits(comparison.entries[0])
+    assert comparison.fits(comparison.entries[3])
+
+
+def test_a_codec_that_cannot_fill_the_size_is_marked():
+    assert any(note.startswith("WebP is 9") for note in compare_codecs(photo(), "50kB").notes)
+
+
+def test_deep_grey_with_alpha():
+    pixels = np.dstack([photo()[..., 0] * np.int16(9) - 500, noise((48, 64), np.int16)])
+    comparison = compare_codecs(pixels, 2000)
+    assert "alpha" in comparison.notes[0]
+    assert "8 bits" in comparison.notes[1]
+    assert all(entry.psnr > 35 for entry in comparison.entries[1:])
+
+
+def test_a_second_picture_in_another_form():
+    grey = photo()[..., 0]
+    for other in grey * np.uint16(257), np.dstack([grey] * 3), saved(grey, "PNG"):
+        assert compare_with(grey, other).entries[0].psnr > 100
+    assert "alpha differs" in compare_with(grey, np.dstack([grey, grey])).notes[0]
+    with pytest.raises(ImageError, match="48x64 pixels with 64x48"):
+        compare_with(grey, grey.T)
+
+
+def test_the_command(run):
+    assert all(name in run("compare", "photo.png", "-f") for name in ("row PCA", "AVIF"))
+    Path("photo.compare.png").unlink()
+    report = json.loads(run("encode", "photo.png", "--json"))
+    (entry,) = json.loads(run("compare", "photo.png", "photo.npz", "--json"))["entries"]
+    assert (entry["bytes"], entry["psnr"]) == (report["bytes"], report["psnr"])
+    assert not Path("photo.compare.png").exists()
+    run("decode", "photo.npz", "-o", "b.png")
+    assert "is the input" in run("compare", "photo.png", "b.png", "-f", "-o", "b.png", code=1)
