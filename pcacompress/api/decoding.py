@@ -9,7 +9,7 @@ from pcacompress.images.picture import Picture
 from pcacompress.images.write import default_suffix, format_suffix, output_format, write_picture
 from pcacompress.rows.factors import read_factors, rebuild
 from pcacompress.samples.layout import Pixels
-from pcacompress.settings.options import DEFAULT_MAX_PIXELS, check_whole
+from pcacompress.settings.options import check_whole
 from pcacompress.system.files import (
     STANDARD_OUTPUT,
     Source,
@@ -23,9 +23,7 @@ from pcacompress.system.files import (
 from pcacompress.system.progress import Progress, no_progress
 
 
-def decode(
-    archive: Source, k: int | None = None, *, max_pixels: int = DEFAULT_MAX_PIXELS
-) -> Pixels:
+def decode(archive: Source, k: int | None = None, *, max_pixels: int | None = None) -> Pixels:
     """The pixels of an archive, in the type that they had: (H, W) for grey, else (H, W, C).
 
     Args:
@@ -37,7 +35,7 @@ def decode(
 
 
 def decode_picture(
-    archive: Source, k: int | None = None, *, max_pixels: int = DEFAULT_MAX_PIXELS
+    archive: Source, k: int | None = None, *, max_pixels: int | None = None
 ) -> Picture:
     """Like `decode`, but with the colour profile, EXIF and dpi beside the pixels."""
     check_whole("k", k)
@@ -51,7 +49,7 @@ def decode_file(
     k: int | None = None,
     *,
     format: str | None = None,
-    max_pixels: int = DEFAULT_MAX_PIXELS,
+    max_pixels: int | None = None,
     force: bool = False,
     progress: Progress = no_progress,
 ) -> DecodeReport:

@@ -8,7 +8,6 @@ from pcacompress.errors import OptionError
 from pcacompress.images.read import ImageSource, read_picture
 from pcacompress.images.write import PICTURE_SUFFIXES
 from pcacompress.settings.options import (
-    DEFAULT_MAX_PIXELS,
     EncodeSettings,
     MetadataPolicy,
     Method,
@@ -41,7 +40,7 @@ def encode(
     precision: Precision = "quantised",
     frame: int | None = None,
     metadata: MetadataPolicy = "safe",
-    max_pixels: int = DEFAULT_MAX_PIXELS,
+    max_pixels: int | None = None,
 ) -> bytes:
     """Compress a picture, and return the bytes of a .npz archive.
 

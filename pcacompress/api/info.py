@@ -8,7 +8,7 @@ from pcacompress.images.exif import has_position
 from pcacompress.images.picture import Metadata
 from pcacompress.rows.factors import stored_rank
 from pcacompress.samples.layout import Layout
-from pcacompress.settings.options import DEFAULT_MAX_PIXELS, Method
+from pcacompress.settings.options import Method
 from pcacompress.system.files import Source, open_source
 
 _ROW_ARRAYS = ("U_k", "coefficients", "mean")
@@ -33,7 +33,7 @@ class ArchiveInfo:
         return self.layout.bits_per_pixel(self.size)
 
 
-def archive_info(archive: Source, *, max_pixels: int = DEFAULT_MAX_PIXELS) -> ArchiveInfo:
+def archive_info(archive: Source, *, max_pixels: int | None = None) -> ArchiveInfo:
     """Describe an archive, given as its bytes, its path or a binary file."""
     with open_source(archive) as stream:
         opened = read_archive(stream, max_pixels)

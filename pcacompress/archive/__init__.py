@@ -70,7 +70,7 @@ class Archive:
         return Picture(colour, alpha, layout, self.header.metadata)
 
 
-def read_archive(stream: BinaryIO, max_pixels: int) -> Archive:
+def read_archive(stream: BinaryIO, max_pixels: int | None) -> Archive:
     """Read and check the header, and hold the declared size to the pixel limit."""
     _check_signature(stream.read(HEAD_BYTES))
     size = stream.seek(0, io.SEEK_END)

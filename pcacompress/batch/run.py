@@ -17,7 +17,6 @@ from pcacompress.batch.workers import as_finished, process_pool
 from pcacompress.errors import OptionError, PCACompressError
 from pcacompress.images.write import format_suffix
 from pcacompress.settings.options import (
-    DEFAULT_MAX_PIXELS,
     EncodeSettings,
     ReadSettings,
     check_whole,
@@ -83,7 +82,7 @@ def decode_many(
     k: int | None = None,
     *,
     format: str | None = None,
-    max_pixels: int = DEFAULT_MAX_PIXELS,
+    max_pixels: int | None = None,
     force: bool = False,
     skip_existing: bool = False,
     jobs: int | None = None,

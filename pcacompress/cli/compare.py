@@ -35,7 +35,7 @@ def compare(
     crop: Crop | None,
     table: str | None,
     frame: int | None,
-    max_pixels: int,
+    max_pixels: int | None,
     output: str | None,
     force: bool,
     as_json: bool,

@@ -26,7 +26,7 @@ def decode(
     archives: tuple[str, ...],
     k: int | None,
     format: str | None,
-    max_pixels: int,
+    max_pixels: int | None,
     jobs: int | None,
     skip_existing: bool,
     output: str | None,

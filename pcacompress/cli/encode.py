@@ -55,7 +55,7 @@ def encode(
     no_center: bool,
     frame: int | None,
     metadata: MetadataPolicy,
-    max_pixels: int,
+    max_pixels: int | None,
     jobs: int | None,
     skip_existing: bool,
     skip_if_larger: bool,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @click.argument("archive")
 @params.limit_option
 @params.json_option
-def info(archive: str, max_pixels: int, as_json: bool) -> None:
+def info(archive: str, max_pixels: int | None, as_json: bool) -> None:
     """Show what an archive holds, without decoding it.
 
     \b

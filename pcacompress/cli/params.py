@@ -8,6 +8,7 @@ import click
 
 from pcacompress.settings.options import (
     DEFAULT_MAX_PIXELS,
+    DEFAULT_MAX_SAMPLES,
     Crop,
     MetadataPolicy,
     Method,
@@ -135,9 +136,9 @@ row_options = _together(
 limit_option = click.option(
     "--max-pixels",
     type=pixel_count,
-    default=DEFAULT_MAX_PIXELS,
     metavar="N",
-    help=f"Refuse a larger picture (default {DEFAULT_MAX_PIXELS // 10**6}M).",
+    help=f"Refuse more pixels (default {DEFAULT_MAX_PIXELS // 10**6}M), "
+    f"or in a cube more samples ({DEFAULT_MAX_SAMPLES // 10**9}G).",
 )
 frame_option = click.option(
     "--frame",

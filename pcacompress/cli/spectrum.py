@@ -23,7 +23,7 @@ def spectrum(
     table: str | None,
     no_center: bool,
     frame: int | None,
-    max_pixels: int,
+    max_pixels: int | None,
     output: str | None,
     force: bool,
     as_json: bool,

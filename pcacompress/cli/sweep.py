@@ -48,7 +48,7 @@ def sweep(
     precision: Precision,
     frame: int | None,
     metadata: MetadataPolicy,
-    max_pixels: int,
+    max_pixels: int | None,
     output: str | None,
     force: bool,
     as_json: bool,

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.holes import Holes
+from pcacompress.samples.layout import Layout, Mask, Pixels
 
 PNG_COLOUR_CHUNKS = ("gAMA", "cHRM", "sRGB", "cICP")
 METADATA_NAMES = {
@@ -15,6 +16,8 @@ METADATA_NAMES = {
     "exif": "EXIF",
     "xmp": "XMP",
     "dpi": "dpi",
+    "nodata": "no-data value",
+    "science": "scientific metadata",
 }
 
 
@@ -27,6 +30,18 @@ class Metadata:
     xmp: bytes | None = None
     dpi: tuple[float, float] | None = None  # across, down
     png_colour: Mapping[str, bytes] = field(default_factory=dict)
+    nodata: str | None = None  # the value that a file names as no data, as GDAL writes it
+    science: Mapping[str, Any] = field(default_factory=dict)  # all that JSON can hold
+
+    def nodata_in(self, dtype: np.dtype[Any]) -> float | None:
+        """The no-data value, if it is a finite one that samples of this type can have."""
+        try:
+            value = float(self.nodata or "nan")
+            with np.errstate(over="ignore"):
+                held = float(dtype.type(value))
+        except (ValueError, OverflowError):
+            return None
+        return held if np.isfinite(held) and (dtype.kind == "f" or held == value) else None
 
     def kinds(self) -> dict[str, str]:
         """The fields that hold something, with their names for people."""
@@ -47,27 +62,45 @@ class Raw:
     metadata: Metadata = field(default_factory=Metadata)
     orientation: int = 1  # as EXIF numbers it
     notes: tuple[str, ...] = ()
+    axes: str | None = None  # of a stack, as `Stack` names them; `pixels` then has those axes
+    lossy: bool = False  # the file's own coding lost something
+    indexed: bool = False  # the file has a palette, or fewer than 8 bits
+
+
+@dataclass(frozen=True, eq=False)
+class Masked:
+    """What makes the array a NumPy masked array."""
+
+    mask: Mask  # (H, W, C), with any alpha last
+    fill_value: Pixels  # of no dimensions
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
     """An upright picture. `notes` tells the user what reading it changed or left out."""
 
-    colour: Pixels  # (H, W, 1) or (H, W, 3), contiguous, in native byte order
+    colour: Pixels  # (H, W, 1) or (H, W, 3) and contiguous, or (H, W, bands); in native byte order
     alpha: Pixels | None  # (H, W), of the same type, not premultiplied
     layout: Layout
     metadata: Metadata = field(default_factory=Metadata)
     notes: tuple[str, ...] = ()
     source_size: int | None = None  # of the file that it was read from, in bytes
     source_format: str | None = None
+    source_lossy: bool = False
+    source_indexed: bool = False
+    holes: Holes = field(default_factory=Holes)
+    hidden: Mask | None = None  # (H, W), where alpha is 0
+    masked: Masked | None = None
 
     def to_array(self) -> Pixels:
-        """(H, W) for grey; otherwise (H, W, C), with any alpha last."""
+        """(H, W) for grey; otherwise (H, W, C), with any alpha last; or a stack's own shape."""
+        if self.layout.stack:
+            return self.layout.stack.array(self.colour)
         if self.alpha is not None:
             return np.dstack([self.colour, self.alpha])
         return self.colour[..., 0] if self.layout.channels == 1 else self.colour
 
 
-def opaque(layout: Layout) -> float:
+def opaque(dtype: np.dtype[Any]) -> float:
     """The alpha of a solid pixel."""
-    return 1.0 if layout.dtype.kind == "f" else float(np.iinfo(layout.dtype).max)
+    return 1.0 if dtype.kind == "f" else float(np.iinfo(dtype).max)

@@ -14,11 +14,13 @@ from pcacompress.errors import ImageError, LimitError, PCACompressError
 from pcacompress.images import formats
 from pcacompress.images.exif import apply_policy
 from pcacompress.images.frames import pick_frame
-from pcacompress.images.picture import Metadata, Picture, Raw
+from pcacompress.images.picture import Masked, Metadata, Picture, Raw, opaque
 from pcacompress.images.pillow import from_pillow
 from pcacompress.images.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
-from pcacompress.samples.layout import DTYPES, Layout, Pixels, check_pixel_limit
-from pcacompress.settings.options import ReadSettings
+from pcacompress.samples.layout import DTYPES, Mask, Pixels, check_pixel_limit, check_sample_limit
+from pcacompress.samples.ranges import survey
+from pcacompress.samples.stack import Stack
+from pcacompress.settings.options import DEFAULT_MAX_PIXELS, ReadSettings
 from pcacompress.system.files import Source, open_source
 from pcacompress.system.threads import map_threads, strips
 
@@ -35,6 +37,7 @@ _TURNS = {
     8: (True, -1, 1),
 }
 _DEEP_FORMATS = {"PNG", "TIFF", "PPM", "JPEG2000", "AVIF"}  # as Pillow names them
+_CHANNELS = ((1,), (2,), (3,), (4,))
 _MOST_DPI = 1e7  # PNG holds pixels per metre in 31 bits
 _pillow_limit_lock = threading.Lock()
 
@@ -47,7 +50,7 @@ def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> P
     settings = settings or ReadSettings()
     if isinstance(source, np.ndarray):
         pick_frame(1, settings.frame)
-        return _finish(Raw(np.asarray(source)), settings)
+        return _finish(Raw(source), settings)
     if isinstance(source, Image.Image):
         return _finish(_guarded("image", lambda: _read_pillow(source, settings)), settings)
     with open_source(source) as stream:
@@ -91,7 +94,9 @@ def _read_file(stream: BinaryIO, head: bytes, settings: ReadSettings) -> Raw:
         stream.seek(0)
         return _READERS[kind](stream, settings)
 
-    return _guarded(kind, lambda: _within_own_limit(read, settings.max_pixels))
+    return _guarded(
+        kind, lambda: _within_own_limit(read, settings.max_pixels or DEFAULT_MAX_PIXELS)
+    )
 
 
 def _within_own_limit(read: Callable[[], Raw], max_pixels: int) -> Raw:
@@ -143,27 +148,66 @@ def _read_pillow(image: Image.Image, settings: ReadSettings) -> Raw:
 
 
 def _finish(raw: Raw, settings: ReadSettings) -> Picture:
-    pixels = _as_planes(raw.pixels)
-    check_pixel_limit(pixels.shape[1], pixels.shape[0], settings.max_pixels)
-    transposed, down, across = _TURNS.get(raw.orientation, (False, 1, 1))
-    pixels = (pixels.swapaxes(0, 1) if transposed else pixels)[::down, ::across]
-    colours = 1 if pixels.shape[2] < 3 else 3
-    colour = _contiguous(pixels[..., :colours])
-    alpha = _contiguous(pixels[..., colours:])[..., 0] if pixels.shape[2] > colours else None
+    stack = Stack(raw.pixels.shape, raw.axes) if raw.axes else None
+    transposed, down, across = _TURNS.get(1 if stack else raw.orientation, (False, 1, 1))
+
+    def upright(array: Pixels) -> Pixels:
+        planes = stack.planes(array) if stack else np.atleast_3d(array)
+        return (planes.swapaxes(0, 1) if transposed else planes)[::down, ::across]
+
+    pixels, alpha, masked = upright(_checked(np.asarray(raw.pixels), stack, settings)), None, None
+    if stack:
+        colour = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+    else:
+        colours = 1 if pixels.shape[2] < 3 else 3
+        colour = _contiguous(pixels[..., :colours])
+        alpha = _contiguous(pixels[..., colours:])[..., 0] if pixels.shape[2] > colours else None
+    if type(raw.pixels) is not np.ndarray and np.ma.isMaskedArray(raw.pixels):
+        fill_value = np.asarray(raw.pixels.fill_value)
+        with np.errstate(over="ignore"):  # NumPy's default does not fit the narrow types
+            masked = Masked(
+                upright(np.ma.getmaskarray(raw.pixels)), fill_value.astype(colour.dtype)
+            )
     metadata, notes = apply_policy(_fitting(raw.metadata, transposed), settings.metadata)
-    return Picture(colour, alpha, Layout.of(colour), metadata, (*raw.notes, *notes))
+    hidden, mask = _hidden(alpha), masked.mask[..., : colour.shape[2]] if masked else None
+    layout, holes = survey(colour, metadata.nodata_in(colour.dtype), mask, hidden)
+    return Picture(
+        colour,
+        alpha,
+        replace(layout, stack=stack),
+        metadata,
+        (*raw.notes, *notes),
+        source_lossy=raw.lossy,
+        source_indexed=raw.indexed,
+        holes=holes,
+        hidden=hidden,
+        masked=masked,
+    )
 
 
-def _as_planes(pixels: Pixels) -> Pixels:
-    if pixels.ndim not in (2, 3) or not pixels.size or np.atleast_3d(pixels).shape[2] > 4:
+def _hidden(alpha: Pixels | None) -> Mask | None:
+    """Where nothing shows. A last channel that is nowhere opaque may be data, and hides nothing."""
+    if alpha is None:
+        return None
+    with np.errstate(invalid="ignore"):
+        is_alpha = alpha.min() == 0 and alpha.max() == opaque(alpha.dtype)
+    return alpha == 0 if is_alpha else None
+
+
+def _checked(pixels: Pixels, stack: Stack | None, settings: ReadSettings) -> Pixels:
+    if not pixels.size or not (stack or (pixels.ndim == 2 or pixels.shape[2:] in _CHANNELS)):
         raise ImageError(
             f"expected a shape of (height, width) or (height, width, 1 to 4), not {pixels.shape}"
         )
+    if stack:
+        check_sample_limit(stack, settings.max_pixels)
+    else:
+        check_pixel_limit(pixels.shape[1], pixels.shape[0], settings.max_pixels)
     if pixels.dtype == bool:
         pixels = pixels * np.uint8(255)
     if pixels.dtype.newbyteorder("=") not in DTYPES:
         raise ImageError(f"pixels must be integers or floats of up to 64 bits, not {pixels.dtype}")
-    return np.atleast_3d(pixels)
+    return pixels
 
 
 def _contiguous(planes: Pixels) -> Pixels:

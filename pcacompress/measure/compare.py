@@ -211,5 +211,5 @@ def _in_layout(picture: Picture, layout: Layout) -> Pixels:
     if own.dtype != layout.dtype and not own.dtype.kind == layout.dtype.kind == "f":
         if {own.dtype.name, layout.dtype.name} != {"uint8", "uint16"}:
             raise ImageError(f"cannot compare {own.dtype} pixels with {layout.dtype}")
-        colour = colour * (opaque(layout) / opaque(own))
+        colour = colour * (opaque(layout.dtype) / opaque(own.dtype))
     return np.broadcast_to(colour, layout.shape)

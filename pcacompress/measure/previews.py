@@ -102,7 +102,7 @@ def coverage(picture: Picture, view: View) -> Matrix | None:
     if picture.alpha is None:
         return None
     alpha = _seen(picture.alpha, view)
-    shares: Matrix = np.nan_to_num(alpha / opaque(picture.layout)).clip(0, 1)
+    shares: Matrix = np.nan_to_num(alpha / opaque(picture.layout.dtype)).clip(0, 1)
     return shares[..., None]
 
 

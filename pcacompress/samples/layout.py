@@ -1,4 +1,4 @@
-"""The size, type and value range of a picture's colour planes: all that a codec is told."""
+"""The size, type and value range of a picture's planes: all that a codec is told."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,25 +6,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.errors import ImageError, LimitError
+from pcacompress.errors import LimitError
+from pcacompress.samples.stack import Stack
+from pcacompress.settings.options import DEFAULT_MAX_PIXELS, DEFAULT_MAX_SAMPLES
 
 Pixels = NDArray[Any]
+Mask = NDArray[np.bool_]
 
 # An archive names a type by its position here, so this may only grow at the end.
 DTYPES = tuple(
     np.dtype(code) for code in ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8")
 )
 # Within these, float64 arithmetic holds every integer level and every sum of squares.
-_LARGEST_INTEGER = 2**32
-_FLOAT_MAGNITUDES = (1e-100, 1e100)
+LARGEST_INTEGER = 2**32
+SMALLEST_FLOAT, LARGEST_FLOAT = 1e-100, 1e100
+MOST_BANDS = 1_000_000
 
 
 @dataclass(frozen=True)
 class Layout:
-    """(height, width, channels) planes of `dtype` with values from `low` to `high`.
+    """(height, width, channels) planes of `dtype` with values from `low` to `high`, holes aside.
 
-    `channels` is 1 or 3. uint8 always counts as 0 to 255; any other type has the range that
-    its data really uses, so `low` may equal `high`.
+    `channels` is 1 or 3, or a cube's number of bands. uint8 always counts as 0 to 255; any other
+    type has the range that its data really uses, so `low` may equal `high`.
     """
 
     height: int
@@ -34,21 +38,24 @@ class Layout:
     low: float = 0.0
     high: float = 255.0
     ordinary: tuple[float, float] | None = None  # if it is not the whole range
+    stack: Stack | None = None  # the array that the planes came from, unless that was a picture
 
     @classmethod
     def of(cls, colour: Pixels) -> "Layout":
-        """Describe (H, W, C) planes, and refuse values that no codec can take."""
+        """Describe (H, W, C) planes that have no holes, by their whole range."""
         height, width, channels = colour.shape
         if colour.dtype == np.uint8:
             return cls(height, width, channels, colour.dtype)
-        low, high = float(colour.min()), float(colour.max())
-        if fault := range_fault(colour.dtype, low, high):
-            raise ImageError(f"the picture holds {fault}, which cannot be compressed")
-        return cls(height, width, channels, colour.dtype, low, high)
+        return cls(height, width, channels, colour.dtype, float(colour.min()), float(colour.max()))
 
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.height, self.width, self.channels
+
+    @property
+    def is_cube(self) -> bool:
+        """Whether the channels are bands of measurements, and not colours."""
+        return self.stack is not None and self.channels > 1
 
     @property
     def span(self) -> float:
@@ -56,10 +63,20 @@ class Layout:
         return self.high - self.low or 1.0
 
     @property
+    def black(self) -> float:
+        """The bottom of the ordinary range."""
+        return self.ordinary[0] if self.ordinary else self.low
+
+    @property
     def peak(self) -> float:
         """The width of the ordinary range: the peak of PSNR and SSIM, and the scale of quality."""
-        low, high = self.ordinary or (self.low, self.high)
-        return high - low or 1.0
+        return self.ordinary[1] - self.ordinary[0] if self.ordinary else self.span
+
+    def empty(self) -> Pixels:
+        """Unfilled planes, which lie in memory as the array that `decode` returns does."""
+        if self.stack and not self.stack.axes.startswith("YX"):
+            return np.empty((self.channels, self.height, self.width), self.dtype).transpose(1, 2, 0)
+        return np.empty(self.shape, self.dtype)
 
     def bits_per_pixel(self, size: int) -> float:
         """Of a file of `size` bytes."""
@@ -77,17 +94,28 @@ def range_fault(dtype: np.dtype[Any], low: float, high: float) -> str | None:
     if not float(limits.min) <= low <= high <= float(limits.max):
         return f"a range that {dtype} cannot hold"
     if dtype.kind != "f":
-        return "integers beyond 32 bits" if magnitude > _LARGEST_INTEGER else None
-    smallest, largest = _FLOAT_MAGNITUDES
-    if magnitude > largest:
-        return f"values beyond {largest:g}"
-    return f"only values below {smallest:g}" if 0 < magnitude < smallest else None
+        return "integers beyond 32 bits" if magnitude > LARGEST_INTEGER else None
+    if magnitude > LARGEST_FLOAT:
+        return f"values beyond {LARGEST_FLOAT:g}"
+    return f"only values below {SMALLEST_FLOAT:g}" if 0 < magnitude < SMALLEST_FLOAT else None
 
 
-def check_pixel_limit(width: int, height: int, max_pixels: int) -> None:
-    """Refuse a size that a header declares, before anything is allocated for it."""
-    if width * height > max_pixels:
+def check_pixel_limit(width: int, height: int, max_pixels: int | None) -> None:
+    """Refuse a picture's size as a header declares it, before anything is allocated for it."""
+    _check_limit(f"{width}x{height}", width * height, "pixels", max_pixels or DEFAULT_MAX_PIXELS)
+
+
+def check_sample_limit(stack: Stack, max_pixels: int | None) -> None:
+    """The same for a cube, in which every band's samples count."""
+    height, width, bands = stack.planes_shape
+    if bands > MOST_BANDS:
+        raise LimitError(f"it has {bands:,} bands, and an archive holds at most {MOST_BANDS:,}")
+    size = "x".join(map(str, stack.shape))
+    _check_limit(size, height * width * bands, "samples", max_pixels or DEFAULT_MAX_SAMPLES)
+
+
+def _check_limit(size: str, count: int, unit: str, most: int) -> None:
+    if count > most:
         raise LimitError(
-            f"{width}x{height} is {width * height:,} pixels, over the limit of {max_pixels:,}; "
-            "raise it with --max-pixels"
+            f"{size} is {count:,} {unit}, over the limit of {most:,}; raise it with --max-pixels"
         )

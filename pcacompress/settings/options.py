@@ -17,6 +17,7 @@ Crop = Literal["auto"] | tuple[int, ...]
 DEFAULT_QUALITY = 75
 DEFAULT_VARIANCE = 0.95
 DEFAULT_MAX_PIXELS = 250_000_000
+DEFAULT_MAX_SAMPLES = 2_000_000_000
 MOST_TILES = 144
 
 
@@ -83,16 +84,21 @@ class EncodeSettings:
 
 @dataclass(frozen=True)
 class ReadSettings:
-    """How a picture is read: which frame (from 0), which metadata, and up to what size."""
+    """How a picture is read: which frame (from 0), which metadata, and up to what size.
+
+    `band_axis` makes an array, or a .npy file, a cube with its bands along that axis.
+    """
 
     frame: int | None = None
     metadata: MetadataPolicy = "safe"
-    max_pixels: int = DEFAULT_MAX_PIXELS
+    max_pixels: int | None = None
+    band_axis: int | None = None
 
     def __post_init__(self) -> None:
         check_whole("frame", self.frame, least=0)
         check_choice("metadata", self.metadata, MetadataPolicy)
         check_whole("max_pixels", self.max_pixels)
+        check_whole("band_axis", self.band_axis, least=-3)
 
 
 @dataclass(frozen=True)
