@@ -49,6 +49,11 @@ class OutputExistsError(FileError):
     """The output is there already, and `force` was not given."""
 
 
+def newer(feature: str) -> ArchiveError:
+    """The error for an archive that this release is too old to read."""
+    return ArchiveError(f"the archive uses {feature}, from a newer release; upgrade pcacompress")
+
+
 def damaged(cause: str) -> ArchiveError:
     """The error for an archive whose content contradicts itself."""
     return ArchiveError(f"the archive is damaged: {cause}")

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
+from pcacompress.api.methods import codec_of
 from pcacompress.api.reports import DecodeReport
 from pcacompress.archive import Archive, read_archive
+from pcacompress.archive.results import Wanted
 from pcacompress.errors import OptionError
 from pcacompress.images.picture import Picture
 from pcacompress.images.write import default_suffix, format_suffix, output_format, write_picture
-from pcacompress.rows.factors import read_factors, rebuild
 from pcacompress.samples.layout import Pixels
+from pcacompress.settings.methods import METHODS
 from pcacompress.settings.options import check_whole
 from pcacompress.system.files import (
     STANDARD_OUTPUT,
@@ -40,7 +42,7 @@ def decode_picture(
     """Like `decode`, but with the colour profile, EXIF and dpi beside the pixels."""
     check_whole("k", k)
     with open_source(archive) as stream:
-        return decode_archive(read_archive(stream, max_pixels), k)[0]
+        return decode_archive(read_archive(stream, max_pixels), Wanted(k))[0]
 
 
 def decode_file(
@@ -71,7 +73,9 @@ def decode_file(
         )
         if format and file_format != output_format(suffix, layout, has_alpha):
             raise OptionError(f"the format {format} contradicts the name {target}")
-        picture, used = decode_archive(archive, k, lambda done, total: progress(done, 2 * total))
+        picture, used = decode_archive(
+            archive, Wanted(k), lambda done, total: progress(done, 2 * total)
+        )
         progress(1, 2)
         data = write_picture(picture, file_format)
     write_outputs({target: data}, source, force)
@@ -93,16 +97,13 @@ def decode_file(
 
 
 def decode_archive(
-    archive: Archive, k: int | None = None, progress: Progress = no_progress
+    archive: Archive, wanted: Wanted, progress: Progress = no_progress
 ) -> tuple[Picture, int | None]:
     """The picture, by the codec that the header names, and the number of components used."""
-    header = archive.header
-    if header.method == "patch":
-        if k is not None:
-            raise OptionError("k is for row PCA archives, and this one uses the patch method")
-        from pcacompress.patch import decoder
-
-        return archive.picture(decoder.decode(archive.payload, header.layout, progress)), None
-    factors = read_factors(archive.array, header.layout)
-    factors = factors.first(k or factors.k)
-    return archive.picture(rebuild(factors, header.layout)), factors.k
+    method = METHODS[archive.header.method]
+    if wanted.k is not None and "k" not in method.options:
+        raise OptionError(
+            f"k is for row PCA archives and band PCA, and this one uses {method.title}"
+        )
+    decoded = codec_of(method.name).decode(archive, wanted, progress)
+    return archive.picture(decoded.colour, wanted.band), decoded.k

@@ -1,16 +1,20 @@
 """Pictures to archives."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from pcacompress.api.methods import encode_picture
 from pcacompress.api.reports import EncodeReport
+from pcacompress.archive.holes import count_holes
+from pcacompress.archive.results import Encoded
 from pcacompress.errors import OptionError
+from pcacompress.images.picture import Picture
 from pcacompress.images.read import ImageSource, read_picture
 from pcacompress.images.write import PICTURE_SUFFIXES
+from pcacompress.settings.methods import Method
 from pcacompress.settings.options import (
     EncodeSettings,
     MetadataPolicy,
-    Method,
     Precision,
     ReadSettings,
     Solver,
@@ -34,33 +38,44 @@ def encode(
     variance: float | None = None,
     max_size: int | str | None = None,
     psnr: float | None = None,
+    max_error: float | str | None = None,
+    lossless: bool = False,
     method: Method | None = None,
     solver: Solver = "auto",
     center: bool = True,
     precision: Precision = "quantised",
     frame: int | None = None,
+    band_axis: int | None = None,
     metadata: MetadataPolicy = "safe",
     max_pixels: int | None = None,
 ) -> bytes:
-    """Compress a picture, and return the bytes of a .npz archive.
+    """Compress a picture or a cube, and return the bytes of a .npz archive.
 
-    Give at most one of `k`, `quality`, `variance`, `max_size` and `psnr`.
+    Give at most one of `k`, `quality`, `variance`, `max_size`, `psnr`, `max_error` and `lossless`.
+    With none, an 8-bit photo gets quality 75, a label mask or palette art is kept exactly, and
+    deeper data and cubes are kept to within half of their own noise.
 
     Args:
-        image: a path, the bytes of a picture file, a binary file, a Pillow image, or an
-            (H, W) or (H, W, C) array of integers or floats whose 2nd or 4th channel is alpha.
-        k: row PCA with this many components a channel. One above the rank is lowered to it.
-        quality: the patch codec at 1 to 100. This, at 75, is the default.
-        variance: row PCA with the fewest components that keep this share of the variance.
+        image: a path, the bytes of a picture file, a binary file, a Pillow image, or an array of
+            integers or floats: (H, W), (H, W, C) with any 2nd or 4th channel as alpha, or a cube.
+        k: row PCA with this many components a channel, or as many across a cube's bands. One
+            above the rank is lowered to it.
+        quality: treat it as a photo, at 1 to 100.
+        variance: like `k`, with the fewest components that keep this share of the variance.
         max_size: a cap on the whole archive: bytes, or text such as "200kB" or "25%".
         psnr: a floor on the decoded picture, in dB.
-        method: "patch" or "rows". With no amount given, rows keeps 0.95 of the variance.
+        max_error: no sample comes back further than this from its source. Text such as "0.5%"
+            is a share of the ordinary range.
+        lossless: every bit comes back.
+        method: "patch", "rows", "bands" or "bounded". With no amount given, rows keeps 0.95 of
+            the variance.
         solver: "auto", "covariance", "gram", "svd" or "krylov".
         center: subtract the mean column first.
         precision: "quantised", or "float32" for unrounded factors.
         frame: which frame of an animation or a stack, from 0.
+        band_axis: makes an array a cube, with its bands along this axis.
         metadata: "safe" drops position, serial numbers and owner; or "all", or "none".
-        max_pixels: refuse a larger picture before decoding it.
+        max_pixels: refuse more pixels than this, or in a cube more samples, before reading them.
     """
     settings = EncodeSettings(
         quality=quality,
@@ -68,12 +83,14 @@ def encode(
         variance=variance,
         max_size=max_size,
         psnr=psnr,
+        max_error=max_error,
+        lossless=lossless,
         method=method,
         solver=solver,
         center=center,
         precision=precision,
     )
-    picture = read_picture(image, ReadSettings(frame, metadata, max_pixels))
+    picture = read_picture(image, ReadSettings(frame, metadata, max_pixels, band_axis))
     return encode_picture(picture, settings).data
 
 
@@ -108,9 +125,7 @@ def encode_file(
     written = not (larger and skip_if_larger)
     if written:
         write_outputs({target: encoded.data}, source, force)
-    notes = list(picture.notes)
-    if settings.k and encoded.rows and encoded.rows.k < settings.k:
-        notes.append(f"k was lowered from {settings.k} to {encoded.rows.k}, the picture's rank")
+    notes = [*picture.notes, *_notes(picture, settings, encoded)]
     if larger:
         held_back = "" if written else ", so it was not written"
         notes.append(f"the archive is larger than the source file{held_back}")
@@ -128,4 +143,17 @@ def encode_file(
         rows=encoded.rows,
         notes=tuple(notes),
         written=written,
+        guarantee=encoded.header.guarantee,
     )
+
+
+def _notes(picture: Picture, settings: EncodeSettings, encoded: Encoded) -> Iterator[str]:
+    guarantee = encoded.header.guarantee
+    if settings.k and encoded.rows and encoded.rows.k < settings.k:
+        yield f"k was lowered from {settings.k} to {encoded.rows.k}, the picture's rank"
+    if guarantee and not settings.given:
+        yield "-q treats the picture as a photo instead: smaller, but with no bound on any sample"
+    elif not guarantee and count_holes(encoded.header.holes):
+        yield "no-data and extreme values are kept exactly, and left out of these figures"
+    if picture.hidden is not None and (not guarantee or guarantee.visible_only):
+        yield "the colour under alpha 0 was left out (--lossless keeps it)"

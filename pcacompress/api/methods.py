@@ -1,36 +1,25 @@
-"""A picture in memory to an archive in memory, by either method and to any target.
-
-Each codec is imported when it is used, so that neither waits for the other to load.
-"""
+"""A picture in memory to an archive in memory: picking the method, and holding it to a target."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from importlib import import_module
+from typing import cast
 
-from pcacompress.api.reports import RowReport
-from pcacompress.archive import Header, header_for, write_archive
+import numpy as np
+
+from pcacompress.archive import write_archive
+from pcacompress.archive.results import Codec, Encoded
 from pcacompress.errors import TargetError
-from pcacompress.images.picture import Picture
-from pcacompress.samples.metrics import Distortion, distortion
-from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings
-from pcacompress.settings.sizes import size_cap
+from pcacompress.images.picture import Metadata, Picture
+from pcacompress.images.reference import is_exact_art
+from pcacompress.settings.methods import METHODS, Method
+from pcacompress.settings.options import EncodeSettings
 from pcacompress.system.progress import Progress, no_progress
 
-# A JPEG that is already small has lost detail of its own, and the default quality would spend
-# bytes on copying its artefacts. So the default gives way, up to a point, to stay under this share.
-_SHARE_OF_JPEG = 0.8
-_LOWEST_DEFAULT = 25
 
-
-@dataclass(frozen=True)
-class Encoded:
-    """An archive in memory. Measuring it costs a decode, so that waits until it is wanted."""
-
-    header: Header
-    data: bytes
-    measure: Callable[[], Distortion]
-    rows: RowReport | None = None
-    psnr: float | None = None  # known already when it was the target
+def codec_of(method: Method) -> Codec:
+    """Each is imported when it is used, so that none waits for the others to load."""
+    return cast(Codec, import_module(METHODS[method].module))
 
 
 def encode_picture(
@@ -38,11 +27,11 @@ def encode_picture(
 ) -> Encoded:
     """The archive that the settings ask for. A target that cannot be met is an error."""
     encoded = encode_nearest(picture, settings, progress)
-    most, size = _most_bytes(picture, settings), len(encoded.data)
+    most, size = settings.most_bytes(picture.source_size), len(encoded.data)
     if most is not None and size > most:
-        bare = Header(encoded.header.method, picture.layout, quality=encoded.header.quality)
+        bare = replace(encoded.header, metadata=Metadata(), alpha=None, holes=None, masked=None)
         extras = len(write_archive(encoded.header)) - len(write_archive(bare))
-        cause = f", of which {extras:,} are metadata and alpha" if 4 * extras > size else ""
+        cause = f", of which {extras:,} are metadata, alpha and masks" if 4 * extras > size else ""
         raise TargetError(
             f"it does not fit in {most:,} bytes; the smallest archive is {size:,} bytes{cause}",
             size,
@@ -59,70 +48,25 @@ def encode_nearest(
     picture: Picture, settings: EncodeSettings, progress: Progress = no_progress
 ) -> Encoded:
     """Like `encode_picture`, but a target that cannot be met gives the nearest archive."""
-    encoder = _encode_rows if settings.chosen_method == "rows" else _encode_patch
-    return encoder(picture, settings, progress)
+    is_default = settings == EncodeSettings()
+    if is_default and not _is_photo(picture):
+        settings = EncodeSettings(method="bounded")
+    method = settings.method_for(picture.layout.is_cube)
+    encoded = codec_of(method.name).encode(picture, settings, progress)
+    if (is_default or encoded.header.guarantee) and _lost_for_nothing(picture, encoded):
+        return encode_nearest(picture, EncodeSettings(lossless=True), progress)
+    return encoded
 
 
-def _most_bytes(picture: Picture, settings: EncodeSettings) -> int | None:
-    if settings.max_size is None:
-        return None
-    return size_cap(settings.max_size).bytes_for(picture.source_size)
+def _is_photo(picture: Picture) -> bool:
+    """Whether it is for looking at, so that a loss that is hard to see is no loss."""
+    layout = picture.layout
+    return layout.dtype == np.uint8 and not layout.is_cube and not is_exact_art(picture)
 
 
-def _encode_rows(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
-    from pcacompress.rows.analysis import analyse
-    from pcacompress.rows.targets import Search
-    from pcacompress.rows.trials import Trials
-
-    header = header_for(picture, "rows")
-    colour, layout, rows = picture.colour, picture.layout, settings.rows
-    trials = Trials(colour, layout, rows.precision, header)
-    if (most := _most_bytes(picture, settings)) is not None:
-        trial = Search(trials, rows, progress).to_size(most)
-    elif settings.psnr is not None:
-        trial = Search(trials, rows, progress).to_psnr(settings.psnr)
-    else:
-        trial = trials.run(analyse(colour, layout, rows, progress))
-    analysis = trial.analysis
-    report = RowReport(analysis.factors.k, analysis.variance_kept, analysis.solver)
-    psnr = None if settings.psnr is None else trial.psnr
-    return Encoded(header, trial.data, lambda: trial.error, report, psnr)
-
-
-def _room(most: int, header: Header) -> int:
-    """The payload that fits. The member's length is written out in digits, which take room too."""
-    return most - len(write_archive(header)) - (len(str(most)) - 1)
-
-
-def _encode_patch(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
-    from pcacompress.patch import decoder, encoder, targets
-
-    colour, layout = picture.colour, picture.layout
-    quality, psnr = settings.quality or DEFAULT_QUALITY, None
-    header = header_for(picture, "patch", quality)
-    if (most := _most_bytes(picture, settings)) is not None:
-        trial = targets.to_size(colour, layout, _room(most, header), progress)
-        payload, quality = trial.payload, trial.quality
-    elif settings.psnr is not None:
-        trial = targets.to_psnr(
-            colour,
-            layout,
-            settings.psnr,
-            lambda decoded: distortion(colour, decoded).psnr(layout.peak),
-            progress,
-        )
-        payload, quality, psnr = trial.payload, trial.quality, trial.psnr
-    else:
-        payload = encoder.encode(colour, layout, quality, progress)
-        room = _room(int(_SHARE_OF_JPEG * (picture.source_size or 0)), header)
-        if settings.quality is None and picture.source_format == "JPEG" and 0 < room < len(payload):
-            trial = targets.to_size(colour, layout, room, progress)
-            if trial.quality >= _LOWEST_DEFAULT:
-                payload, quality = trial.payload, trial.quality
-    header = replace(header, quality=round(quality, 2))
-    data = write_archive(header, payload=payload)
-
-    def measure() -> Distortion:
-        return distortion(colour, decoder.decode(payload, layout))
-
-    return Encoded(header, data, measure, psnr=psnr)
+def _lost_for_nothing(picture: Picture, encoded: Encoded) -> bool:
+    """Whether the archive is lossy, and yet larger than a source file that was not."""
+    guarantee, source_size = encoded.header.guarantee, picture.source_size
+    if picture.source_lossy or source_size is None or (guarantee and guarantee.lossless):
+        return False
+    return len(encoded.data) > source_size

@@ -4,17 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from pcacompress.archive.guarantee import Guarantee
+from pcacompress.archive.results import RowReport
 from pcacompress.samples.layout import Layout
-from pcacompress.settings.options import Method, Solver
-
-
-@dataclass(frozen=True)
-class RowReport:
-    """The part of a report that only row PCA has."""
-
-    k: int
-    variance_kept: float  # over all channels together
-    solver: Solver
+from pcacompress.settings.methods import Method
 
 
 @dataclass(frozen=True)
@@ -30,10 +23,11 @@ class EncodeReport:
     source_size: int
     psnr: float | None  # infinite when lossless; the peak is `layout.peak`
     max_error: float | None
-    quality: float | None  # for the patch method
+    quality: float | None  # for the patch method and band PCA
     rows: RowReport | None
     notes: tuple[str, ...]
     written: bool  # unless `skip_if_larger` held it back
+    guarantee: Guarantee | None = None  # of the bounded method
 
     @property
     def raw_size(self) -> int:
@@ -48,7 +42,7 @@ class EncodeReport:
 
 @dataclass(frozen=True)
 class DecodeReport:
-    """`k` is the number of components used, for a row archive."""
+    """`k` is the number of components used, for row or band PCA."""
 
     source: Path
     output: Path

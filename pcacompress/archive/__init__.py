@@ -1,8 +1,8 @@
-"""The container that both methods share: a header, a payload of bytes, and named arrays."""
+"""The container that all methods share: a header, a payload of bytes, and named arrays."""
 
 import io
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,31 +15,70 @@ from pcacompress.archive.header import (
     pack_header,
     unpack_header,
 )
+from pcacompress.archive.holes import avoid, pack_holes, pack_masked, paste_holes, unpack_masked
 from pcacompress.archive.npz import NpzReader, write_npz
+from pcacompress.entropy.fields import Buffer
 from pcacompress.errors import ArchiveError, ForeignArchiveError, damaged
 from pcacompress.images.picture import Picture
 from pcacompress.images.signatures import HEAD_BYTES, identify
-from pcacompress.samples.layout import Pixels, check_pixel_limit
-from pcacompress.settings.options import Method
+from pcacompress.samples.checksum import checksum
+from pcacompress.samples.layout import Pixels, check_pixel_limit, check_sample_limit
+from pcacompress.settings.methods import Method
 
-__all__ = ["Archive", "Header", "header_for", "read_archive", "write_archive"]
+__all__ = [
+    "Archive",
+    "Header",
+    "header_for",
+    "payload_of",
+    "read_archive",
+    "room_for_payload",
+    "samples_checksum",
+    "write_archive",
+]
 
 _HEADER_MEMBER = "h"
 _WIDEST_NUMBER = 8
 
 
 def header_for(picture: Picture, method: Method, quality: float | None = None) -> Header:
-    """The header of this picture. It compresses the alpha, so make it once and reuse it."""
-    alpha = None if picture.alpha is None else pack_alpha(picture.alpha)
-    return Header(method, picture.layout, picture.metadata, alpha, quality)
+    """The header of this picture. It compresses the alpha and the holes, so make it only once."""
+    return Header(
+        method,
+        picture.layout,
+        picture.metadata,
+        alpha=None if picture.alpha is None else pack_alpha(picture.alpha),
+        quality=quality,
+        holes=pack_holes(picture.colour, picture.holes),
+        masked=pack_masked(picture.masked) if picture.masked else None,
+    )
+
+
+def samples_checksum(picture: Picture) -> bytes:
+    """Of the colour, as it lies in the array that `decode` returns, and then of any alpha."""
+    colour = picture.to_array() if picture.layout.stack else picture.colour
+    return checksum(colour) if picture.alpha is None else checksum(colour, picture.alpha)
 
 
 def write_archive(
-    header: Header, *, payload: bytes = b"", arrays: Mapping[str, NDArray[Any]] | None = None
+    header: Header,
+    *,
+    payload: bytes | Sequence[bytes] = b"",
+    arrays: Mapping[str, NDArray[Any]] | None = None,
 ) -> bytes:
     """The whole file. A payload shares the header's member, since each member costs 170 bytes."""
-    first = np.frombuffer(pack_header(header) + payload, np.uint8)
-    return write_npz({_HEADER_MEMBER: first, **(arrays or {})}, stored=_HEADER_MEMBER)
+    parts = [payload] if isinstance(payload, bytes) else payload
+    return write_npz(_HEADER_MEMBER, [pack_header(header), *parts], arrays or {})
+
+
+def payload_of(data: bytes, size: int) -> memoryview:
+    """A view of the payload, of `size` bytes, in what `write_archive` made without arrays."""
+    end = int.from_bytes(data[-6:-2], "little")  # where the zip says that its directory starts
+    return memoryview(data)[end - size : end]
+
+
+def room_for_payload(most: int, header: Header) -> int:
+    """What fits in a file of `most` bytes. The member's length, in digits, takes room too."""
+    return most - len(write_archive(header)) - (len(str(most)) - 1)
 
 
 @dataclass(frozen=True)
@@ -47,7 +86,7 @@ class Archive:
     """An open archive with a checked header. Arrays are read on demand from the open stream."""
 
     header: Header
-    payload: bytes
+    payload: Buffer
     size: int  # of the whole file, in bytes
     _members: NpzReader
 
@@ -63,11 +102,22 @@ class Archive:
             raise damaged(f"{name} is larger than the file")
         return size
 
-    def picture(self, colour: Pixels) -> Picture:
-        """Join the planes that a codec has decoded to the archive's alpha and metadata."""
-        layout, packed = self.header.layout, self.header.alpha
-        alpha = None if packed is None else unpack_alpha(packed, layout)
-        return Picture(colour, alpha, layout, self.header.metadata)
+    def picture(self, colour: Pixels, band: int | None = None) -> Picture:
+        """Join the planes that a codec has decoded, or one band, to all that the header holds."""
+        header, layout = self.header, self.header.layout
+        nodata = header.metadata.nodata_in(layout.dtype)
+        if nodata is not None and not header.guarantee:  # one that has it has seen to this
+            avoid(colour, nodata, layout)
+        if header.holes:
+            paste_holes(header.holes, colour, layout, band)
+        alpha = None if header.alpha is None else unpack_alpha(header.alpha, layout)
+        masked = header.masked and unpack_masked(header.masked, layout, alpha is not None, band)
+        picture = Picture(colour, alpha, layout, header.metadata, masked=masked or None)
+        if band is not None:
+            return replace(picture, layout=replace(layout, channels=1, stack=None))
+        if header.checksum and samples_checksum(picture) != header.checksum:
+            raise damaged("its samples fail their checksum")
+        return picture
 
 
 def read_archive(stream: BinaryIO, max_pixels: int | None) -> Archive:
@@ -82,8 +132,11 @@ def read_archive(stream: BinaryIO, max_pixels: int | None) -> Archive:
     first = members.read(_HEADER_MEMBER, 2 * size + MAX_METADATA_BYTES)
     if first.dtype != np.uint8 or first.ndim != 1:
         raise damaged("its header is not a string of bytes, or pcacompress did not write it")
-    header, payload = unpack_header(first.tobytes())
-    check_pixel_limit(header.layout.width, header.layout.height, max_pixels)
+    header, payload = unpack_header(first.data)
+    if header.layout.stack:
+        check_sample_limit(header.layout.stack, max_pixels)
+    else:
+        check_pixel_limit(header.layout.width, header.layout.height, max_pixels)
     return Archive(header, payload, size, members)
 
 

@@ -1,22 +1,26 @@
 """The binary header that every archive carries, as docs/format.md specifies it."""
 
+import json
 import math
 import struct
 import zlib
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
-from pcacompress.entropy.fields import Cursor, varint
-from pcacompress.errors import ArchiveError, LimitError, damaged
+from pcacompress.archive.guarantee import Guarantee
+from pcacompress.entropy.fields import Buffer, Cursor, varint
+from pcacompress.errors import LimitError, damaged, newer
 from pcacompress.images.picture import PNG_COLOUR_CHUNKS, Metadata
 from pcacompress.samples.layout import DTYPES, Layout, range_fault
-from pcacompress.settings.options import Method
+from pcacompress.samples.stack import MOST_AXES, Stack
+from pcacompress.settings.methods import BY_PAYLOAD, METHODS, Method
 
-FORMAT_VERSION = 1
-MAX_METADATA_BYTES = 1 << 25  # for each of the profile, EXIF and XMP
-_METHODS: tuple[Method, ...] = ("rows", "patch")
+CONTAINER_VERSION = 1
+"""Of the header itself. Each payload's syntax has a number of its own, in the table of methods."""
+MAX_METADATA_BYTES = 1 << 25  # for each of the profile, EXIF, XMP and the scientific metadata
 
 
 class _Tag(IntEnum):
@@ -25,6 +29,11 @@ class _Tag(IntEnum):
     END = 0
     RANGE = 2
     ALPHA = 4
+    HOLES = 6
+    MASKED = 8
+    STACK = 10
+    NODATA = 12
+    CHECKSUM = 14
     QUALITY = 1
     DPI = 3
     ICC = 5
@@ -34,6 +43,9 @@ class _Tag(IntEnum):
     cHRM = 13
     sRGB = 15
     cICP = 17
+    ORDINARY = 19
+    GUARANTEE = 21
+    SCIENCE = 23
 
 
 @dataclass(frozen=True)
@@ -45,59 +57,135 @@ class Header:
     metadata: Metadata = field(default_factory=Metadata)
     alpha: bytes | None = None  # as `pack_alpha` returns it
     quality: float | None = None  # for information only; kept to two decimals
+    holes: bytes | None = None  # as `pack_holes` returns them
+    masked: bytes | None = None  # as `pack_masked` returns it
+    guarantee: Guarantee | None = None
+    checksum: bytes | None = None  # of all the samples, if they are exact
 
 
 def pack_header(header: Header) -> bytes:
     """The header's bytes. A codec's payload may follow them directly."""
     layout = header.layout
     parts = [
-        bytes([FORMAT_VERSION, _METHODS.index(header.method)]),
+        bytes([CONTAINER_VERSION, METHODS[header.method].payloads[-1]]),
         varint(layout.width) + varint(layout.height),
-        bytes([layout.channels, DTYPES.index(layout.dtype)]),
+        bytes([1 if layout.stack else layout.channels, DTYPES.index(layout.dtype)]),
     ]
-    for tag, value in _fields(header).items():
+    for tag, value in (_sample_fields(header) | _metadata_fields(header.metadata)).items():
         if value:
             parts += [varint(tag), varint(len(value)), value]
     return b"".join([*parts, varint(_Tag.END)])
 
 
-def _fields(header: Header) -> dict[_Tag, bytes | None]:
-    layout, metadata = header.layout, header.metadata
+def _sample_fields(header: Header) -> dict[_Tag, bytes | None]:
+    layout, stack, promise = header.layout, header.layout.stack, header.guarantee
     deep = layout.dtype != np.uint8
     return {
         _Tag.RANGE: struct.pack("<2d", layout.low, layout.high) if deep else None,
+        _Tag.ORDINARY: struct.pack("<2d", *layout.ordinary) if layout.ordinary else None,
+        _Tag.STACK: _pack_stack(stack) if stack else None,
         _Tag.QUALITY: struct.pack("<H", round(header.quality * 100)) if header.quality else None,
+        _Tag.GUARANTEE: _pack_guarantee(promise) if promise else None,
+        _Tag.CHECKSUM: header.checksum,
+        _Tag.ALPHA: header.alpha,
+        _Tag.HOLES: header.holes,
+        _Tag.MASKED: header.masked,
+    }
+
+
+def _metadata_fields(metadata: Metadata) -> dict[_Tag, bytes | None]:
+    science = json.dumps(metadata.science, separators=(",", ":")) if metadata.science else ""
+    return {
         _Tag.DPI: struct.pack("<2f", *metadata.dpi) if metadata.dpi else None,
         _Tag.ICC: _deflate(metadata.icc),
         _Tag.EXIF: _deflate(metadata.exif),
         _Tag.XMP: _deflate(metadata.xmp),
         **{_Tag[name]: body for name, body in metadata.png_colour.items()},
-        _Tag.ALPHA: header.alpha,
+        _Tag.NODATA: (metadata.nodata or "").encode(),
+        _Tag.SCIENCE: _deflate(science.encode()),
     }
 
 
-def unpack_header(data: bytes) -> tuple[Header, bytes]:
+def _pack_stack(stack: Stack) -> bytes:
+    pairs = zip(stack.axes, stack.shape, strict=True)
+    return b"".join(letter.encode() + varint(size) for letter, size in pairs)
+
+
+def _pack_guarantee(promise: Guarantee) -> bytes:
+    bounds = struct.pack("<2d", promise.bound, promise.tightest) if promise.bound else b""
+    return bytes([promise.from_noise + 2 * promise.visible_only]) + bounds
+
+
+def unpack_header(data: Buffer) -> tuple[Header, memoryview]:
     """The checked header, and the payload that follows it."""
     cursor = Cursor(data, "its header")
-    version, method = cursor.take(2)
+    version, payload = cursor.take(2)
     if version == 0:
         raise damaged("its format version is 0")
-    if version > FORMAT_VERSION:
-        raise _newer(f"format version {version}")
-    if method >= len(_METHODS):
-        raise _newer(f"method {method}")
+    if version > CONTAINER_VERSION:
+        raise newer(f"format version {version}")
+    if payload not in BY_PAYLOAD:
+        raise newer(f"method {payload}")
     width, height = cursor.varint(), cursor.varint()
     channels, dtype = cursor.take(2)
     if not width or not height or channels not in (1, 3) or dtype >= len(DTYPES):
         raise damaged("its header declares an impossible picture")
-    fields = _read_fields(cursor)
-    low, high = _numbers("<2d", fields.get(_Tag.RANGE, b"")) if dtype else (0.0, 255.0)
-    if fault := range_fault(DTYPES[dtype], low, high):
+    fields, method = _read_fields(cursor), BY_PAYLOAD[payload]
+    layout = _layout(height, width, channels, DTYPES[dtype], fields)
+    if not (method.cubes if layout.is_cube else method.pictures):
+        raise damaged(f"{method.title} does not code what its header declares")
+    header = Header(
+        method.name,
+        layout,
+        _metadata(fields),
+        alpha=fields.get(_Tag.ALPHA),
+        quality=_numbers("<H", fields[_Tag.QUALITY])[0] / 100 if _Tag.QUALITY in fields else None,
+        holes=fields.get(_Tag.HOLES),
+        masked=fields.get(_Tag.MASKED),
+        guarantee=_guarantee(fields[_Tag.GUARANTEE]) if _Tag.GUARANTEE in fields else None,
+        checksum=fields.get(_Tag.CHECKSUM),
+    )
+    if header.guarantee and header.guarantee.lossless and not header.checksum:
+        raise damaged("it claims to be lossless, but has no checksum")
+    return header, cursor.view(cursor.left)
+
+
+def _layout(
+    height: int, width: int, channels: int, dtype: np.dtype[Any], fields: dict[int, bytes]
+) -> Layout:
+    low, high = (0.0, 255.0) if dtype == np.uint8 else _numbers("<2d", fields.get(_Tag.RANGE, b""))
+    if fault := range_fault(dtype, low, high):
         raise damaged(f"its header declares {fault}")
-    layout = Layout(height, width, channels, DTYPES[dtype], low, high)
-    quality = _numbers("<H", fields[_Tag.QUALITY])[0] / 100 if _Tag.QUALITY in fields else None
-    header = Header(_METHODS[method], layout, _metadata(fields), fields.get(_Tag.ALPHA), quality)
-    return header, cursor.rest()
+    ordinary = stack = None
+    if _Tag.ORDINARY in fields:
+        black, white = _numbers("<2d", fields[_Tag.ORDINARY])
+        if not low <= black < white <= high:
+            raise damaged("its ordinary range is impossible")
+        ordinary = black, white
+    if _Tag.STACK in fields:
+        stack = _stack(fields[_Tag.STACK])
+        if stack.planes_shape[:2] != (height, width) or channels != 1 or _Tag.ALPHA in fields:
+            raise damaged("its axes do not fit its size")
+        channels = stack.planes_shape[2]
+    return Layout(height, width, channels, dtype, low, high, ordinary, stack)
+
+
+def _stack(value: bytes) -> Stack:
+    cursor, axes, shape = Cursor(value, "its header"), "", list[int]()
+    while cursor.left and len(shape) <= MOST_AXES:
+        axes += cursor.take(1).decode("latin-1")
+        shape.append(cursor.varint())
+    is_named = axes.isascii() and axes.isalpha() and axes.count("Y") == axes.count("X") == 1
+    if not is_named or len(shape) > MOST_AXES or 0 in shape:
+        raise damaged("its axes are impossible")
+    return Stack(tuple(shape), axes)
+
+
+def _guarantee(value: bytes) -> Guarantee:
+    flags, bound, tightest = _numbers("<B2d", value + bytes(16) * (len(value) == 1))
+    if not 0 <= tightest <= bound < math.inf:
+        raise damaged("its error bound is impossible")
+    return Guarantee(bound, tightest, bool(int(flags) & 1), bool(int(flags) & 2))
 
 
 def _metadata(fields: dict[int, bytes]) -> Metadata:
@@ -113,7 +201,19 @@ def _metadata(fields: dict[int, bytes]) -> Metadata:
         xmp=_inflate(fields.get(_Tag.XMP)),
         dpi=dpi,
         png_colour={name: fields[_Tag[name]] for name in PNG_COLOUR_CHUNKS if _Tag[name] in fields},
+        nodata=fields.get(_Tag.NODATA, b"").decode(errors="replace") or None,
+        science=_science(_inflate(fields.get(_Tag.SCIENCE))),
     )
+
+
+def _science(text: bytes | None) -> dict[str, Any]:
+    try:
+        science = json.loads(text or b"{}")
+    except (ValueError, RecursionError):
+        science = None
+    if not isinstance(science, dict):
+        raise damaged("its scientific metadata is not a JSON object")
+    return science
 
 
 def _read_fields(cursor: Cursor) -> dict[int, bytes]:
@@ -122,7 +222,7 @@ def _read_fields(cursor: Cursor) -> dict[int, bytes]:
         if tag in fields:
             raise damaged(f"its header holds field {tag} twice")
         if tag % 2 == 0 and tag not in list(_Tag):
-            raise _newer(f"header field {tag}")
+            raise newer(f"header field {tag}")
         fields[tag] = cursor.take(cursor.varint())
     return fields
 
@@ -150,7 +250,3 @@ def _inflate(value: bytes | None) -> bytes | None:
     if not unpacker.eof:
         raise damaged("its metadata is cut short or too large")
     return plain
-
-
-def _newer(feature: str) -> ArchiveError:
-    return ArchiveError(f"the archive uses {feature}, from a newer release; upgrade pcacompress")

@@ -9,8 +9,9 @@ import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -30,33 +31,38 @@ _ZIP_DATE = 0x21  # 1980-01-01, so that equal pictures give equal files
 _LARGEST_ZIP = 2**32 - 2**16
 
 
-def write_npz(arrays: Mapping[str, NDArray[Any]], stored: str) -> bytes:
-    """The bytes of a .npz. Every array but the one named `stored` is deflated."""
+def write_npz(first: str, parts: Sequence[bytes], arrays: Mapping[str, NDArray[Any]]) -> bytes:
+    """The bytes of a .npz. Its member `first` is the `parts` end to end, stored as they are and
+    copied only once, since they may be most of the memory. The `arrays` follow, deflated."""
 
-    def pack(name: str) -> tuple[str, bytes, bytes]:
-        raw = _npy(arrays[name])
-        return name, raw, raw if name == stored else _deflate(raw)
+    def deflated(name: str) -> tuple[str, int, Sequence[bytes], Sequence[bytes]]:
+        array = arrays[name].astype(arrays[name].dtype.newbyteorder("<"), copy=False)
+        raw = _npy_header(array.dtype, array.shape) + array.tobytes()
+        return name, zipfile.ZIP_DEFLATED, [raw], [_deflate(raw)]
 
-    body, directory = bytearray(), bytearray()
-    for name, raw, packed in map_threads(pack, arrays):
-        filename = f"{name}.npy".encode()
-        method = zipfile.ZIP_STORED if name == stored else zipfile.ZIP_DEFLATED
-        if max(len(raw), len(body) + len(packed)) > _LARGEST_ZIP:
+    stored = [_npy_header(np.dtype(np.uint8), (sum(map(len, parts)),)), *parts]
+    members = [(first, zipfile.ZIP_STORED, stored, stored), *map_threads(deflated, arrays)]
+    body: list[bytes] = []
+    directory, offset = b"", 0
+    for name, method, raw, packed in members:
+        filename, crc = f"{name}.npy".encode(), reduce(lambda crc, p: zlib.crc32(p, crc), raw, 0)
+        sizes = sum(map(len, packed)), sum(map(len, raw))
+        if max(offset + sizes[0], sizes[1]) > _LARGEST_ZIP:
             raise LimitError("the archive would be over 4 GB, the most that the format holds")
-        sizes = zlib.crc32(raw), len(packed), len(raw), len(filename)
-        entry = struct.pack("<5H3I2H", _ZIP_VERSION, 0, method, 0, _ZIP_DATE, *sizes, 0)
-        directory += b"PK\1\2" + struct.pack("<H26s10xI", _ZIP_VERSION, entry, len(body)) + filename
-        body += b"PK\3\4" + entry + filename
-        body += packed
-    end = struct.pack("<4x2H2I2x", len(arrays), len(arrays), len(directory), len(body))
-    return b"".join([body, directory, b"PK\5\6", end])
+        entry = struct.pack(
+            "<5H3I2H", _ZIP_VERSION, 0, method, 0, _ZIP_DATE, crc, *sizes, len(filename), 0
+        )
+        directory += b"PK\1\2" + struct.pack("<H26s10xI", _ZIP_VERSION, entry, offset) + filename
+        body += [head := b"PK\3\4" + entry + filename, *packed]
+        offset += len(head) + sizes[0]
+    end = struct.pack("<4x2H2I2x", len(members), len(members), len(directory), offset)
+    return b"".join([*body, directory, b"PK\5\6", end])
 
 
-def _npy(array: NDArray[Any]) -> bytes:
-    array = array.astype(array.dtype.newbyteorder("<"), copy=False)
-    descr, shape = array.dtype.str.lstrip("|"), str(array.shape).replace(" ", "")
-    header = f"{{'descr':'{descr}','fortran_order':False,'shape':{shape}}}\n".encode()
-    return _NPY_MAGIC + struct.pack("<H", len(header)) + header + array.tobytes()
+def _npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
+    descr, size = dtype.str.lstrip("|"), str(shape).replace(" ", "")
+    header = f"{{'descr':'{descr}','fortran_order':False,'shape':{size}}}\n".encode()
+    return _NPY_MAGIC + struct.pack("<H", len(header)) + header
 
 
 def _deflate(raw: bytes) -> bytes:

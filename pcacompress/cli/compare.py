@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 )
 @figures.crop_option
 @figures.csv_option
-@params.frame_option
+@params.source_options
 @params.limit_option
 @params.output_options
 def compare(
@@ -35,6 +35,7 @@ def compare(
     crop: Crop | None,
     table: str | None,
     frame: int | None,
+    band_axis: int | None,
     max_pixels: int | None,
     output: str | None,
     force: bool,
@@ -53,7 +54,7 @@ def compare(
     """
     if other is not None and max_size is not None:
         raise OptionError("--max-size is for comparing codecs; a second file has its own size")
-    reading, outputs = ReadSettings(frame, "all", max_pixels), None
+    reading, outputs = ReadSettings(frame, "all", max_pixels, band_axis), None
     if other is None or (output, crop, table) != (None, None, None):
         outputs = figures.Outputs.checked(image, output, "compare", table, force)
         check_outputs(outputs.paths, other or image, force)

@@ -17,6 +17,7 @@ from pcacompress.system.text import printable
 if TYPE_CHECKING:
     from tqdm import tqdm
 
+    from pcacompress.archive.guarantee import Guarantee
     from pcacompress.samples.layout import Layout
 
 
@@ -77,11 +78,35 @@ def layout_record(layout: "Layout", has_alpha: bool) -> dict[str, object]:
         "channels": layout.channels,
         "alpha": has_alpha,
         "dtype": layout.dtype.name,
+        **({"shape": layout.stack.shape, "axes": layout.stack.axes} if layout.stack else {}),
     }
+
+
+def guarantee_record(guarantee: "Guarantee | None") -> dict[str, object]:
+    """The JSON fields that say what an archive promises."""
+    return {
+        "guarantee": str(guarantee) if guarantee else None,
+        "error_bound": guarantee.bound if guarantee else None,
+        "lossless": bool(guarantee and guarantee.lossless),
+    }
+
+
+def size_line(size: int, layout: "Layout") -> str:
+    """Such as "61,825 bytes, 1.810 bits per pixel"."""
+    bits = layout.bits_per_pixel(size)
+    rate = (
+        f"{bits / layout.channels:.3f} bits per sample"
+        if layout.is_cube
+        else f"{bits:.3f} bits per pixel"
+    )
+    return f"{size:,} bytes, {rate}"
 
 
 def layout_text(layout: "Layout", has_alpha: bool) -> str:
     """Such as "768x512 RGB with alpha, uint8"."""
+    if layout.stack and layout.is_cube:
+        size = f"{layout.width}x{layout.height}, {layout.channels:,} bands"
+        return f"{size}, axes {layout.stack.axes}, {layout.dtype.name}"
     kind = ("grey" if layout.channels == 1 else "RGB") + " with alpha" * has_alpha
     return f"{layout.width}x{layout.height} {kind}, {layout.dtype.name}"
 

@@ -7,6 +7,7 @@ import click
 
 from pcacompress.cli import batch, console, params
 from pcacompress.cli.framework import Command
+from pcacompress.settings.methods import METHODS
 from pcacompress.settings.options import (
     DEFAULT_QUALITY,
     EncodeSettings,
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     "--quality",
     type=params.quality,
     metavar="Q",
-    help=f"The patch codec at 1 to 100 (default {DEFAULT_QUALITY}).",
+    help=f"Treat it as a photo, at 1 to 100. An 8-bit photo gets {DEFAULT_QUALITY} by default.",
 )
 @click.option(
     "--max-size",
@@ -36,15 +37,25 @@ if TYPE_CHECKING:
 )
 @click.option("--psnr", type=params.decibels, metavar="DB", help="A floor on the decoded picture.")
 @click.option(
-    "-k", type=click.IntRange(1), metavar="K", help="Row PCA with K components for each channel."
+    "--max-error",
+    type=params.bound,
+    metavar="E",
+    help="A bound on every sample's error: 2, or 0.5% of the ordinary range.",
+)
+@click.option("--lossless", is_flag=True, help="Keep every bit.")
+@click.option(
+    "-k",
+    type=click.IntRange(1),
+    metavar="K",
+    help="Row PCA with K components for each channel, or K across a cube's bands.",
 )
 @click.option(
     "--variance",
     type=params.share,
     metavar="SHARE",
-    help="Row PCA with the fewest components that keep this share, such as 95%.",
+    help="Like -k, with the fewest components that keep this share, such as 95%.",
 )
-@params.method_option("The patch codec, which is the default, or row PCA.")
+@params.method_option(METHODS, "By default, the one that suits the other options and the picture.")
 @params.row_options
 @params.reading_options
 @params.batch_options
@@ -54,6 +65,7 @@ def encode(
     images: tuple[str, ...],
     no_center: bool,
     frame: int | None,
+    band_axis: int | None,
     metadata: MetadataPolicy,
     max_pixels: int | None,
     jobs: int | None,
@@ -65,20 +77,22 @@ def encode(
     quiet: bool,
     **chosen: Any,
 ) -> None:
-    """Compress pictures to .npz archives.
+    """Compress pictures, stacks and cubes to .npz archives.
 
-    Each IMAGE is a picture, a folder, or - for standard input.
+    Each IMAGE is a picture, a folder, or - for standard input. With no option, label masks and
+    palette art are kept exactly, and deep pictures and cubes to within half of their own noise.
 
     \b
     Examples:
       pcacompress encode photo.jpg
       pcacompress encode photo.jpg --max-size 200kB
       pcacompress encode photo.jpg -k 40
+      pcacompress encode cube.tif --max-error 1%
       pcacompress encode scan.tif --variance 99% -o small.npz
       pcacompress encode photos -o archives -q 60 --skip-existing
     """
     settings = EncodeSettings(center=not no_center, **chosen)
-    reading = ReadSettings(frame, metadata, max_pixels)
+    reading = ReadSettings(frame, metadata, max_pixels, band_axis)
     if batch.is_batch(images, skip_existing):
         from pcacompress.batch.run import encode_many
 
@@ -119,6 +133,7 @@ def _record(report: "EncodeReport") -> dict[str, object]:
         "method": report.method,
         **console.layout_record(report.layout, report.has_alpha),
         **(vars(report.rows) if report.rows else {"quality": report.quality}),
+        **console.guarantee_record(report.guarantee),
         "bytes": report.size,
         "source_bytes": report.source_size,
         "raw_bytes": report.raw_size,
@@ -140,13 +155,15 @@ def _summary(report: "EncodeReport") -> list[str]:
     output = report.output if report.written else "not written"
     lines = [
         f"{report.source} -> {output} ({console.layout_text(layout, report.has_alpha)})",
-        f"  size     {report.size:,} bytes, {report.bits_per_pixel:.3f} bits per pixel",
+        f"  size     {console.size_line(report.size, layout)}",
         f"  ratio    {', '.join(shares)}",
     ]
     if rows := report.rows:
         lines.append(f"  rank     k = {rows.k}, {rows.variance_kept:.2%} of the variance kept")
-    else:
-        lines.append(f"  quality  {report.quality:g}, patch method")
+    if report.quality:
+        lines.append(f"  quality  {report.quality:g}, {report.method} method")
+    if report.guarantee:
+        lines.append(f"  bound    {report.guarantee}")
     if report.psnr is not None:
         quality = f"peak {layout.peak:.10g}, largest error {report.max_error:.6g}"
         lines.append(f"  PSNR     {psnr_text(report.psnr)} ({quality})")

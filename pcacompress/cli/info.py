@@ -33,6 +33,8 @@ def info(archive: str, max_pixels: int | None, as_json: bool) -> None:
         "k": found.k,
         "quality": found.quality,
         **found.details,
+        **console.guarantee_record(found.guarantee),
+        "exact_samples": found.exact_samples,
         "metadata": found.metadata,
         "bytes": found.size,
         "bits_per_pixel": found.bits_per_pixel,
@@ -55,7 +57,10 @@ def _summary(name: str, found: "ArchiveInfo") -> list[str]:
     return [
         f"{name} ({console.layout_text(found.layout, found.has_alpha)})",
         f"  method    {', '.join(facts)} ({', '.join(details)})",
+        f"  bound     {found.guarantee or 'none'}",
+        *[f"  mask      {found.exact_samples:,} no-data or extreme samples, kept exactly"]
+        * bool(found.exact_samples),
         f"  metadata  {', '.join(found.metadata) or 'none'}",
-        f"  size      {found.size:,} bytes, {found.bits_per_pixel:.3f} bits per pixel",
+        f"  size      {console.size_line(found.size, found.layout)}",
         *console.table(parts),
     ]

@@ -1,17 +1,17 @@
 """Values as people type them, and the options that commands share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, get_args
 
 import click
 
+from pcacompress.settings.bounds import error_bound
 from pcacompress.settings.options import (
     DEFAULT_MAX_PIXELS,
     DEFAULT_MAX_SAMPLES,
     Crop,
     MetadataPolicy,
-    Method,
     Precision,
     Solver,
 )
@@ -38,6 +38,12 @@ def share(text: str) -> float:
 def size(text: str) -> str:
     """200kB, 1.5MB, 2MiB, 150000 or 25%, checked here so that an error names the option."""
     size_cap(text)
+    return text
+
+
+def bound(text: str) -> str:
+    """2, 1e-3 or 0.5%, checked here so that an error names the option."""
+    error_bound(text)
     return text
 
 
@@ -89,10 +95,10 @@ def pixel_count(text: str) -> int:
 
 
 class _Words(click.Choice[str]):
-    """The values of a Literal type, in either case and with -ized for -ised."""
+    """One of some words, in either case and with -ized for -ised."""
 
-    def __init__(self, literal: object) -> None:
-        super().__init__(get_args(literal), case_sensitive=False)
+    def __init__(self, words: Iterable[str]) -> None:
+        super().__init__(list(words), case_sensitive=False)
 
     def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
         return super().normalize_choice(choice, ctx).replace("ized", "ised")
@@ -107,8 +113,8 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Functio
     return decorate
 
 
-def method_option(description: str) -> Callable[[Function], Function]:
-    return click.option("--method", type=_Words(Method), help=description)
+def method_option(names: Iterable[str], description: str) -> Callable[[Function], Function]:
+    return click.option("--method", type=_Words(names), help=description)
 
 
 centre_option = click.option(
@@ -121,14 +127,14 @@ centre_option = click.option(
 row_options = _together(
     click.option(
         "--solver",
-        type=_Words(Solver),
+        type=_Words(get_args(Solver)),
         default="auto",
         help="How to find the components; auto picks by shape and k.",
     ),
     centre_option,
     click.option(
         "--precision",
-        type=_Words(Precision),
+        type=_Words(get_args(Precision)),
         default="quantised",
         help="Store the factors as small integers (the default) or unrounded.",
     ),
@@ -144,13 +150,22 @@ frame_option = click.option(
     "--frame",
     type=click.IntRange(0),
     metavar="N",
-    help="The frame of an animation or a stack, counted from 0.",
+    help="Only this frame of an animation, or band of a stack, counted from 0.",
 )
-reading_options = _together(
+source_options = _together(
     frame_option,
     click.option(
+        "--band-axis",
+        type=int,
+        metavar="AXIS",
+        help="The axis of a .npy cube that holds the bands.",
+    ),
+)
+reading_options = _together(
+    source_options,
+    click.option(
         "--metadata",
-        type=_Words(MetadataPolicy),
+        type=_Words(get_args(MetadataPolicy)),
         default="safe",
         help="The default, safe, drops position, serial numbers, owner and XMP.",
     ),

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @click.argument("image")
 @figures.csv_option
 @params.centre_option
-@params.frame_option
+@params.source_options
 @params.limit_option
 @params.output_options
 def spectrum(
@@ -23,6 +23,7 @@ def spectrum(
     table: str | None,
     no_center: bool,
     frame: int | None,
+    band_axis: int | None,
     max_pixels: int | None,
     output: str | None,
     force: bool,
@@ -39,7 +40,7 @@ def spectrum(
       pcacompress spectrum photo.jpg
       pcacompress spectrum photo.jpg --csv -o spectrum.pdf
     """
-    reading = ReadSettings(frame, "all", max_pixels)
+    reading = ReadSettings(frame, "all", max_pixels, band_axis)
     outputs = figures.Outputs.checked(image, output, "spectrum", table, force)
     from pcacompress.measure.spectrum import SHARES, singular_spectrum
     from pcacompress.plots.spectrum import spectrum_plot

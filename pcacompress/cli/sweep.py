@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pcacompress.cli import console, figures, params
+from pcacompress.settings.methods import Method
 from pcacompress.settings.options import (
     Crop,
     MetadataPolicy,
-    Method,
     Precision,
     ReadSettings,
     Solver,
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 @figures.crop_option
 @figures.csv_option
 @params.method_option(
-    "Sweep the rank of row PCA, which is the default, or the patch codec's quality."
+    ("rows", "bands", "patch"),
+    "Sweep the rank of row PCA, which is the default, or the patch codec's quality.",
 )
 @params.row_options
 @params.reading_options
@@ -47,6 +48,7 @@ def sweep(
     no_center: bool,
     precision: Precision,
     frame: int | None,
+    band_axis: int | None,
     metadata: MetadataPolicy,
     max_pixels: int | None,
     output: str | None,
@@ -66,7 +68,7 @@ def sweep(
     """
     rows, columns = grid
     settings = SweepSettings(rows * columns, max_k, linear, crop, solver, not no_center, precision)
-    reading = ReadSettings(frame, metadata, max_pixels)
+    reading = ReadSettings(frame, metadata, max_pixels, band_axis)
     outputs = figures.Outputs.checked(image, output, "sweep", table, force)
     from pcacompress.measure.sweep import sweep_qualities, sweep_ranks
     from pcacompress.plots.sweep import sweep_sheet

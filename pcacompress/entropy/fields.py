@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from pcacompress.errors import damaged
 
+Buffer = bytes | memoryview
 Whole = TypeVar("Whole", int, NDArray[Any])
 
 _LONGEST_VARINT = 5
@@ -31,26 +32,34 @@ def varint(value: int) -> bytes:
 class Cursor:
     """Reads bytes in order and never past their end. `name` says what they are, in errors."""
 
-    def __init__(self, data: bytes, name: str) -> None:
-        self._data, self._name = data, name
+    def __init__(self, data: Buffer, name: str) -> None:
+        self._data, self._name = memoryview(data), name
         self.position = 0
 
     def peek(self, most: int) -> bytes:
-        return self._data[self.position : self.position + most]
+        return bytes(self._data[self.position : self.position + most])
 
     def take(self, count: int) -> bytes:
+        return bytes(self.view(count))
+
+    def view(self, count: int) -> memoryview:
+        """Like `take`, without a copy."""
         if self.position + count > len(self._data):
             raise damaged(f"{self._name} is cut short")
         self.position += count
         return self._data[self.position - count : self.position]
 
     def rest(self) -> bytes:
-        return self.take(len(self._data) - self.position)
+        return self.take(self.left)
+
+    @property
+    def left(self) -> int:
+        return len(self._data) - self.position
 
     def varint(self) -> int:
         value = 0
         for place in range(_LONGEST_VARINT):
-            (byte,) = self.take(1)
+            (byte,) = self.view(1)
             value |= (byte & 0x7F) << (7 * place)
             if byte < 0x80:
                 return value

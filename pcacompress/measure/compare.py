@@ -18,7 +18,8 @@ from pcacompress.measure import peers
 from pcacompress.measure.previews import View, choose_view, preview
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import psnr, ssim
-from pcacompress.settings.options import Crop, EncodeSettings, Method, ReadSettings, check_crop
+from pcacompress.settings.methods import Method
+from pcacompress.settings.options import Crop, EncodeSettings, ReadSettings, check_crop
 from pcacompress.settings.sizes import size_cap
 from pcacompress.system.files import open_source
 from pcacompress.system.progress import Progress, no_progress

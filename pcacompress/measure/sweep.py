@@ -23,7 +23,7 @@ from pcacompress.settings.options import (
     ReadSettings,
     RowSettings,
     SweepSettings,
-    check_patch_has_none,
+    check_only_tiles,
 )
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_in_turn, map_threads
@@ -139,7 +139,7 @@ def sweep_qualities(
     Its errors vanish in a reduced picture, so the previews show the busiest detail by default.
     """
     settings = settings or SweepSettings()
-    check_patch_has_none("patch", settings, count=settings.count, crop=settings.crop)
+    check_only_tiles(settings)
     picture = read_picture(image, reading)
     layout, view = picture.layout, choose_view(picture, settings.crop or "auto")
     qualities = spread_ranks(100, settings.count, True) if settings.count > 1 else [DEFAULT_QUALITY]

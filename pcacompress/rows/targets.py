@@ -30,7 +30,7 @@ class Search:
         self, trials: Trials, settings: RowSettings, progress: Progress = no_progress
     ) -> None:
         self._trials, self._progress, self._done = trials, progress, 0
-        self._analyses = growing_analyses(trials.colour, trials.layout, settings)
+        self._analyses = growing_analyses(trials.reference.colour, trials.layout, settings)
         self._analysis = next(self._analyses)
 
     def to_size(self, most: int) -> Trial:

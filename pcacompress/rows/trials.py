@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from pcacompress.archive import Header, write_archive
+from pcacompress.images.reference import Reference
 from pcacompress.rows.analysis import Analysis
 from pcacompress.rows.factors import measure, read_factors
 from pcacompress.rows.quantise import Arrays, quantise
-from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.layout import Layout
 from pcacompress.samples.metrics import Distortion
 from pcacompress.settings.options import Precision
 
@@ -15,14 +16,14 @@ from pcacompress.settings.options import Precision
 class Trials:
     """Makes archives, under one header, from analyses of one picture."""
 
-    colour: Pixels
+    reference: Reference
     layout: Layout
     precision: Precision
     header: Header
 
     def run(self, analysis: Analysis, coarseness: float = 1) -> "Trial":
         """Trying another k needs only `analysis.first(k)`."""
-        arrays = quantise(analysis, self.colour, self.layout, self.precision, coarseness)
+        arrays = quantise(analysis, self.reference.colour, self.layout, self.precision, coarseness)
         return Trial(self, analysis, arrays)
 
 
@@ -45,7 +46,7 @@ class Trial:
     @property
     def error(self) -> Distortion:
         if self._error is None:
-            colour, layout = self._trials.colour, self._trials.layout
+            colour, layout = self._trials.reference.original, self._trials.layout
             self._error = measure(read_factors(self._arrays.__getitem__, layout), layout, colour)
         return self._error
 

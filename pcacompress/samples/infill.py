@@ -4,8 +4,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.samples.layout import Mask, Pixels
+from pcacompress.system.threads import map_threads, strips
 
 Planes = NDArray[np.floating]
+
+
+def filled(colour: Pixels, unknown: Mask | None, otherwise: float = 0) -> Pixels:
+    """(H, W, C) planes with their `unknown` samples replaced: a copy, if there are any."""
+    if unknown is None:
+        return colour
+    out = colour.copy("K")
+
+    def some(bands: slice) -> None:
+        fill(out[..., bands].transpose(2, 0, 1), unknown[..., bands].transpose(2, 0, 1), otherwise)
+
+    map_threads(some, strips(colour.shape[2], colour[..., 0].size, 1 << 20))
+    return out
 
 
 def fill(planes: Pixels, unknown: Mask, otherwise: float = 0) -> None:

@@ -9,6 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.errors import DataError
+from pcacompress.samples.holes import Holes
+from pcacompress.samples.infill import filled
+from pcacompress.samples.layout import Layout, Mask
+from pcacompress.samples.ranges import survey, windows
 from pcacompress.system.threads import map_threads, strips
 
 _LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601
@@ -27,14 +31,19 @@ class Distortion:
 
     @classmethod
     def between(cls, original: NDArray[Any], decoded: NDArray[Any]) -> "Distortion":
-        """Measure one strip, on the calling thread."""
+        """Measure one strip, on the calling thread. Masked samples of `original` do not count."""
         # A float32 dot product is short of digits for anything but 8-bit differences.
         dtype = np.float32 if original.itemsize == 1 else np.float64
-        error: NDArray[Any] = original.astype(dtype, order="C")
-        error -= decoded
+        with np.errstate(invalid="ignore", over="ignore"):  # in holes
+            error: NDArray[Any] = np.asarray(original).astype(dtype, order="C")
+            error -= decoded
+        count = error.size
+        if (ignored := _mask_of(original)) is not None:
+            error[ignored], count = 0, count - int(np.count_nonzero(ignored))
         rows = error.reshape(len(error), -1)
-        squared = np.vecdot(rows, rows).sum(dtype=np.float64)
-        return cls(float(squared), float(max(abs(rows.max()), abs(rows.min()))), error.size)
+        with np.errstate(over="ignore"):
+            squared = np.vecdot(rows, rows).sum(dtype=np.float64)
+        return cls(float(squared), float(max(abs(rows.max()), abs(rows.min()))), count)
 
     @classmethod
     def total(cls, parts: Sequence["Distortion"]) -> "Distortion":
@@ -49,31 +58,93 @@ class Distortion:
         """Peak signal-to-noise ratio in dB; infinite when nothing differs."""
         if not self.squared_error:
             return math.inf
+        if not self.squared_error < math.inf:  # a number has become NaN or infinite
+            return -math.inf
         return 20 * math.log10(peak) - 10 * math.log10(self.squared_error / self.count)
 
 
 def distortion(original: NDArray[Any], decoded: NDArray[Any]) -> Distortion:
     """Squared and largest error, measured in strips so that neither picture is copied."""
     _check_shapes(original, decoded)
+    original, decoded = np.atleast_3d(original), np.atleast_3d(decoded)
+    parts = windows(original, 1 << 18)
     return Distortion.total(
-        map_threads(
-            lambda rows: Distortion.between(original[rows], decoded[rows]),
-            strips(len(original), original[0].size),
-        )
+        map_threads(lambda w: Distortion.between(original[w], decoded[w]), parts)
     )
 
 
-def psnr(original: NDArray[Any], decoded: NDArray[Any], peak: float = 255) -> float:
-    """Peak signal-to-noise ratio in dB over all channels; infinite for equal pictures."""
-    return distortion(original, decoded).psnr(peak)
+def psnr(original: NDArray[Any], decoded: NDArray[Any], peak: float | None = None) -> float:
+    """Peak signal-to-noise ratio in dB over all channels; infinite for equal pictures.
+
+    The peak is by default 255 for uint8, and otherwise the width of the original's ordinary range.
+    NaN, no-data marks and extreme values count only where they have changed, and masked samples
+    not at all.
+    """
+    planes, found, layout, kept = _comparable(original, decoded)
+    return distortion(ignoring(planes, kept), found).psnr(peak or layout.peak)
 
 
-def ssim(original: NDArray[Any], decoded: NDArray[Any], peak: float = 255) -> float:
-    """Mean structural similarity of the luma of grey or RGB pictures: 1 for equal ones.
+def ignoring(planes: NDArray[Any], mask: Mask | None) -> NDArray[Any]:
+    """The planes as an original whose samples under `mask` do not count."""
+    return planes if mask is None else np.ma.MaskedArray(planes, mask)
+
+
+def _mask_of(planes: NDArray[Any]) -> Mask | None:
+    """Without loading `numpy.ma` for an array that has none."""
+    return np.ma.getmaskarray(planes) if hasattr(planes, "mask") else None
+
+
+def _comparable(
+    original: NDArray[Any], decoded: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any], Layout, Mask | None]:
+    """Both as (H, W, C), the original's layout, and those of its holes that need no measuring."""
+    _check_shapes(original, decoded)
+    planes, found = _planes(original), _planes(decoded)
+    mask = None if (own := _mask_of(original)) is None else _planes(own)
+    if planes.dtype == np.uint8:
+        return planes, found, Layout.of(planes), mask
+    layout, holes = survey(planes, mask=mask)
+    return planes, found, layout, kept_holes(planes, found, holes)
+
+
+def kept_holes(original: NDArray[Any], decoded: NDArray[Any], holes: Holes) -> Mask | None:
+    """The holes of (H, W, C) planes that came back as they were, and those under a NumPy mask."""
+    if not holes:
+        return None
+    with np.errstate(invalid="ignore"):
+        same = (original == decoded) | ((original != original) & (decoded != decoded))
+    return np.asarray(holes.among(original) & same | (holes.mask is not None and holes.mask))
+
+
+def _planes(pixels: NDArray[Any]) -> NDArray[Any]:
+    """A cube's bands go last, as `encode` takes them by default."""
+    array = np.asarray(pixels)
+    if array.ndim > 3 or (array.ndim == 3 and array.shape[2] > 4):
+        return array.reshape(-1, *array.shape[-2:]).transpose(1, 2, 0)
+    return np.atleast_3d(array)
+
+
+def ssim(original: NDArray[Any], decoded: NDArray[Any], peak: float | None = None) -> float:
+    """Mean structural similarity of the luma of grey or RGB pictures, or of each band of a cube:
+    1 for equal ones. The peak and the holes are as for `psnr`.
 
     The window is an 11x11 Gaussian of sigma 1.5, cut down for pictures smaller than that.
     """
-    _check_shapes(original, decoded)
+    planes, found, layout, kept = _comparable(original, decoded)
+    return similarity(ignoring(planes, kept), found, peak or layout.peak, planes.shape[2] > 4)
+
+
+def similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float, is_cube: bool) -> float:
+    """`ssim` of (H, W, C) planes. Masked samples of `original` are filled alike in both."""
+    if (ignored := _mask_of(original)) is not None:
+        original = filled(np.asarray(original), ignored)
+        decoded = np.where(ignored, original, decoded)
+    bands = [np.s_[..., [band]] for band in range(original.shape[2])] if is_cube else [np.s_[...]]
+    with np.errstate(invalid="ignore", over="ignore"):
+        return float(np.mean([_similarity(original[own], decoded[own], peak) for own in bands]))
+
+
+def _similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float) -> float:
     height, width = original.shape[:2]
     radius = min(_SSIM_RADIUS, (min(height, width) - 1) // 2)
     window = np.exp(-0.5 * (np.arange(-radius, radius + 1) / _SSIM_SIGMA) ** 2)

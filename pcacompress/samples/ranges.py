@@ -46,7 +46,7 @@ def survey(
     """
     (height, width, channels), dtype = colour.shape, colour.dtype
     whole = Layout(height, width, channels, dtype)
-    named = Holes(_limits(dtype), () if nodata is None else (nodata,), mask)
+    named = Holes(limits_of(dtype), () if nodata is None else (nodata,), mask)
     values = _draw(colour, named, hidden)
     if dtype == np.uint8:
         layout = replace(whole, ordinary=_eight_bit_range(values))
@@ -65,7 +65,7 @@ def survey(
     return layout, holes if outside else replace(holes, fences=None)
 
 
-def _limits(dtype: np.dtype[Any]) -> tuple[float, float]:
+def limits_of(dtype: np.dtype[Any]) -> tuple[float, float]:
     """What the codecs' arithmetic can take of a type."""
     if dtype.kind == "f":
         largest = min(float(np.finfo(dtype).max), LARGEST_FLOAT)
@@ -140,7 +140,7 @@ def _mark(values: Sorted) -> float | None:
 
 
 def _fences(values: Sorted, dtype: np.dtype[Any]) -> tuple[float, float]:
-    lowest, highest = _limits(dtype)
+    lowest, highest = limits_of(dtype)
     if (body := _middle(values, _BODY)) is None:
         return lowest, highest
     reach = _FENCE * (body[1] - body[0])

@@ -1,14 +1,15 @@
 """Settings that the command line shares with the library. This module loads without NumPy."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Literal, get_args
 
 from pcacompress.errors import OptionError
+from pcacompress.settings.bounds import error_bound
+from pcacompress.settings.methods import METHODS, Method, MethodRow
 from pcacompress.settings.sizes import size_cap
 
-Method = Literal["rows", "patch"]
 Solver = Literal["auto", "covariance", "gram", "svd", "krylov"]
 Precision = Literal["quantised", "float32"]
 MetadataPolicy = Literal["safe", "all", "none"]
@@ -19,6 +20,7 @@ DEFAULT_VARIANCE = 0.95
 DEFAULT_MAX_PIXELS = 250_000_000
 DEFAULT_MAX_SAMPLES = 2_000_000_000
 MOST_TILES = 144
+_AMOUNTS = "quality", "k", "variance", "max_size", "psnr", "max_error", "lossless"
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,15 @@ class EncodeSettings:
     variance: float | None = None
     max_size: int | str | None = None
     psnr: float | None = None
+    max_error: float | str | None = None
+    lossless: bool = False
     method: Method | None = None
     solver: Solver = "auto"
     center: bool = True
     precision: Precision = "quantised"
 
     def __post_init__(self) -> None:
-        amounts = ("quality", "k", "variance", "max_size", "psnr")
-        given = [name.replace("_", "-") for name in amounts if getattr(self, name) is not None]
+        given = [_flag(name) for name in self.given if name in _AMOUNTS]
         if len(given) > 1:
             raise OptionError(f"give {given[0]} or {given[1]}, not both")
         if self.quality is not None and not _within(self.quality, 1, 100):
@@ -62,24 +65,53 @@ class EncodeSettings:
             raise OptionError(f"psnr must be a finite number of dB above 0, not {self.psnr!r}")
         if self.max_size is not None:
             size_cap(self.max_size)
-        if self.method is not None:
-            check_choice("method", self.method, Method)
-        if self.method == "rows" and self.quality is not None:
-            raise OptionError("quality belongs to the patch method; row PCA takes k or variance")
-        check_patch_has_none(self.chosen_method, self.rows)
+        if self.max_error is not None:
+            error_bound(self.max_error)
+        if self.method is not None and self.method not in METHODS:
+            raise OptionError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}")
+        self.rows  # noqa: B018 (making it checks its fields)
+        self._takers()
+
+    @property
+    def given(self) -> list[str]:
+        """The fields that are not at their defaults, `method` aside."""
+        defaults = {field.name: field.default for field in fields(self) if field.name != "method"}
+        return [name for name, default in defaults.items() if getattr(self, name) != default]
 
     @property
     def rows(self) -> RowSettings:
         """The part that row PCA takes."""
         return RowSettings(self.k, self.variance, self.solver, self.center, self.precision)
 
-    @property
-    def chosen_method(self) -> Method:
-        """The patch codec, unless `method` or an option that only row PCA has says otherwise."""
-        if self.method:
-            return self.method
-        for_patch = (self.quality, self.max_size, self.psnr) != (None, None, None)
-        return "patch" if for_patch or self.rows == RowSettings() else "rows"
+    def most_bytes(self, source_size: int | None) -> int | None:
+        """The cap on the archive, if there is one."""
+        return None if self.max_size is None else size_cap(self.max_size).bytes_for(source_size)
+
+    def method_for(self, cube: bool) -> MethodRow:
+        """The first method that takes these options, and a cube or a picture."""
+        takers = self._takers()
+        for row in takers:
+            if row.cubes if cube else row.pictures:
+                return row
+        if cube:
+            raise OptionError(f"{takers[0].title} takes one picture; pick a band with --frame N")
+        raise OptionError(f"{takers[0].title} takes a cube or a stack, and this is one picture")
+
+    def _takers(self) -> list[MethodRow]:
+        rows = [METHODS[self.method]] if self.method else list(METHODS.values())
+        for name in self.given:
+            if not (left := [row for row in rows if name in row.options]):
+                owner = next(row for row in METHODS.values() if name in row.options)
+                raise OptionError(
+                    f"{_flag(name)} belongs to {owner.title} (--method {owner.name}), "
+                    f"not {rows[0].title}"
+                )
+            rows = left
+        return rows
+
+
+def _flag(name: str) -> str:
+    return name.replace("_", "-")
 
 
 @dataclass(frozen=True)
@@ -134,13 +166,13 @@ def check_crop(crop: Crop | None) -> None:
             check_whole("a crop's " + ("corner", "size")[place // 2], number, least=place // 2)
 
 
-def check_patch_has_none(method: Method, settings: object, **harmless: object) -> None:
-    """Under the patch method, refuse any field of `settings` that is not at its default."""
-    defaults = vars(type(settings)(**harmless))
+def check_only_tiles(settings: SweepSettings) -> None:
+    """For a sweep of qualities, refuse any setting of a sweep of ranks."""
+    defaults = vars(SweepSettings(settings.count, crop=settings.crop))
     for name, value in vars(settings).items():
-        if method == "patch" and value != defaults[name]:
+        if value != defaults[name]:
             raise OptionError(
-                f"{name.replace('_', '-')} belongs to row PCA (--method rows), not the patch method"
+                f"{_flag(name)} belongs to row PCA (--method rows), not the patch method"
             )
 
 

@@ -1,0 +1,65 @@
+"""From samples and their bounds to a bounded payload."""
+
+from itertools import groupby
+
+import numpy as np
+
+from pcacompress.bounded.encoder.block import coded, encode_block
+from pcacompress.bounded.lattice import Numbers
+from pcacompress.bounded.libraries import LIBRARIES, PREDICTED
+from pcacompress.images.picture import Picture
+from pcacompress.images.reference import left_out
+from pcacompress.samples.holes import Window
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.tiling import Tiling, band_groups
+from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.threads import map_threads
+
+_TRIAL_SIDE = 80
+_TRIAL_MARGIN = 1.01
+_OWN_OVERHEAD = 150
+"""Bytes of weights and histograms, which count for more in a crop than in a block."""
+
+
+def encode(picture: Picture, bounds: Numbers, progress: Progress = no_progress) -> list[bytes]:
+    """The parts of the payload, for (C,) bounds of which 0 means exact.
+
+    The picture's holes and hidden pixels are left out.
+    """
+    colour, layout, holes = picture.colour, picture.layout, picture.holes
+    nodata = picture.metadata.nodata_in(layout.dtype)
+    runs = (
+        [len(list(run)) for _, run in groupby(bounds == 0)]
+        if layout.dtype.kind == "f"
+        else [len(bounds)]
+    )
+    tiling = Tiling.of(layout, band_groups(colour, holes, runs))
+    exact = _exact_codecs(colour, layout, bounds) if (bounds == 0).any() else []
+
+    def block(window: Window) -> bytes:
+        samples, own = np.ascontiguousarray(colour[window].transpose(2, 0, 1)), bounds[window[2]]
+        free = left_out(picture, window)
+        free = None if free is None else np.ascontiguousarray(free.transpose(2, 0, 1))
+        return encode_block(samples, own, free, [PREDICTED] if own.any() else exact, nodata)
+
+    return tiling.join(map_threads(block, tiling.windows(layout), progress))
+
+
+def _exact_codecs(colour: Pixels, layout: Layout, bounds: Numbers) -> list[int]:
+    """The codecs that do best on four crops, and so are worth trying on every exact block."""
+    exact = np.flatnonzero(bounds == 0)
+    bands = exact[len(exact) // 2 :][:1] if layout.is_cube else exact
+    if colour[..., 0].size * len(exact) <= (2 * _TRIAL_SIDE) ** 2 * len(bands):
+        return [PREDICTED, *LIBRARIES]
+    rows, columns = (
+        np.unique(
+            (np.array([[side], [2 * side]]) // 3 + np.arange(_TRIAL_SIDE) - _TRIAL_SIDE // 2) % side
+        )
+        for side in layout.shape[:2]
+    )
+    crops = np.ascontiguousarray(colour[np.ix_(rows, columns, bands)].transpose(2, 0, 1))
+    numbers = [PREDICTED, *LIBRARIES]
+    sizes = map_threads(lambda n: len(coded(n, crops, np.zeros(len(bands)))) or np.inf, numbers)
+    sizes[0] -= _OWN_OVERHEAD
+    best = [n for n, size in zip(numbers, sizes, strict=True) if size <= _TRIAL_MARGIN * min(sizes)]
+    return sorted({*best, PREDICTED}) if layout.is_cube else best

@@ -1,0 +1,116 @@
+"""Choosing a block's plan by the bytes that it would take, tried out on a sample of its pixels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcacompress.bounded.encoder.regression import regress, strength_exponents, weight_bits
+from pcacompress.bounded.encoder.streams import entropy
+from pcacompress.bounded.lattice import Numbers
+from pcacompress.bounded.stages import COMPONENT_STEP, Plan, Slab
+from pcacompress.bounded.syntax import mixing
+from pcacompress.pca.estimator import PCA
+
+TRIAL_PIXELS = 1024
+STEP_AS_NOISE = 0.3
+"""A band's error need not fall much below this share of its step, nor below its own noise."""
+SPACING = 3.3
+"""A component's step, in units of that error."""
+REACH, PIXELS_PER_WEIGHT = 24, 400
+_COUNTS = 1, 2, 3, 4, 6, 8, 11, 14, 18, 22, 27, 33, 40, 50, 64
+
+
+@dataclass(frozen=True)
+class Choice:
+    plan: Plan
+    projection: Numbers
+    """(components, bands), from the bands to the components' whole numbers."""
+
+
+def choose_plan(surprises: Numbers, steps: Numbers, area: int) -> Choice:
+    """From the (bands, places) surprises of planes of `area` samples, and their (bands,) steps."""
+    bands = len(surprises)
+    if bands == 1:
+        return Choice(Plan(), np.zeros((0, 1)))
+    trial = surprises[:, :TRIAL_PIXELS]
+    tolerated = np.sqrt(_own_noise(surprises) + np.square(STEP_AS_NOISE * steps))
+    most = min(_COUNTS[-1], bands, surprises.shape[1])
+    pca = PCA(most, center=False, solver="covariance").fit((surprises / tolerated[:, None]).T)
+    projection = pca.components_ / tolerated * (COMPONENT_STEP / SPACING)
+    sizes = dict(
+        _flat_sizes(trial, projection, pca.components_.T * tolerated[:, None], steps, area)
+    )
+    best = min(sizes, key=sizes.__getitem__).components
+    reach = min(max(area // PIXELS_PER_WEIGHT, 2), REACH, bands)
+    for count in {0, best // LADDER_SHARE}:
+        plan = Plan(count, (bands - 1).bit_length(), reach)
+        sizes[plan] = _ladder_size(plan, trial, projection[:count], steps, area)
+    plan = min(sizes, key=sizes.__getitem__)
+    return Choice(plan, projection[: plan.components])
+
+
+LADDER_SHARE = 3
+
+
+def _own_noise(surprises: Numbers) -> Numbers:
+    """(bands,) the variance that the other bands do not explain."""
+    bands, count = surprises.shape
+    covariance = surprises @ surprises.T / count
+    if count < 2 * bands:
+        return np.asarray(covariance.diagonal())
+    covariance += np.diag(1e-9 * covariance.diagonal() + 1e-3)
+    return np.asarray(count / (count - bands) / np.linalg.inv(covariance).diagonal())
+
+
+def _quantised(values: Numbers, steps: Numbers | int) -> tuple[Numbers, float]:
+    """Planes' surprises as they would be decoded, and their bits for each pixel."""
+    symbols = np.rint(values / steps)
+    return symbols * steps, float(entropy(np.abs(symbols).mean(1)).sum())
+
+
+def _flat_sizes(
+    trial: Numbers, projection: Numbers, shapes: Numbers, steps: Numbers, area: int
+) -> Iterator[tuple[Plan, float]]:
+    """Bits for rising numbers of components and one stage of bands, until they have turned."""
+    left, steps = trial / steps[:, None], steps[:, None]
+    shapes = shapes / steps * (SPACING / COMPONENT_STEP)
+    spent, least, done = 0.0, np.inf, 0
+    for count in (0, *(count for count in _COUNTS if count <= len(projection))):
+        components, bits = _quantised(projection[done:count] @ trial, COMPONENT_STEP)
+        left -= shapes[:, done:count] @ components
+        noise = np.sqrt(np.vecdot(left, left) / left.shape[1] + 1 / 16)[:, None]
+        weights = shapes[:, done:count] * components.std(1) / (noise * 2 * np.sqrt(12 / area))
+        spent, done = spent + bits * area + weight_bits(np.rint(weights)), count
+        total = spent + _quantised(left, 1)[1] * area
+        yield Plan(count), total
+        if total > 1.02 * (least := min(least, total)) and count > 2:
+            return
+
+
+def _ladder_size(
+    plan: Plan, trial: Numbers, projection: Numbers, steps: Numbers, area: int
+) -> float:
+    components, bits = _quantised(projection @ trial, COMPONENT_STEP)
+    known, total = np.vstack([components, trial]), bits * area
+    exponents = np.tile(strength_exponents(known), (2, 1))
+    for (slab,) in plan.stages((len(trial), 1, 1))[bool(plan.components) :]:
+        total += _stage_size(slab, known, exponents, steps[slab.planes - plan.components], area)
+    return total
+
+
+def _stage_size(slab: Slab, known: Numbers, exponents: Numbers, steps: Numbers, area: int) -> float:
+    """Also replaces the slab's planes in `known` with what would be decoded."""
+    wanted, count = known[slab.planes], slab.references.shape[1]
+    weights, exponents[0, slab.planes] = regress(
+        wanted, known, slab.references, exponents[1], steps, area
+    )
+    matrix = np.zeros((len(wanted), len(known)))
+    np.put_along_axis(matrix, slab.references, mixing(weights, slab, exponents), 1)
+    used = matrix.any(0)
+    base = matrix[:, used] @ known[used]
+    # Weights fit the sample that they came from a little better than they will the rest.
+    flattery = (1 - min(count / known.shape[1], 0.9)) ** 0.5
+    left, bits = _quantised((wanted - base) / flattery, steps[:, None])
+    known[slab.planes] = base + left * flattery
+    return bits * area + weight_bits(weights)

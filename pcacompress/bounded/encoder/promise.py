@@ -1,0 +1,86 @@
+"""From the settings to each band's bound, and to the guarantee that states them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pcacompress.archive.guarantee import Guarantee
+from pcacompress.bounded.lattice import Numbers
+from pcacompress.images.picture import Picture
+from pcacompress.images.reference import is_exact_art
+from pcacompress.samples.holes import Holes
+from pcacompress.samples.layout import Layout
+from pcacompress.samples.noise import measure_noise
+from pcacompress.samples.ranges import draw_places, limits_of
+from pcacompress.settings.bounds import error_bound
+from pcacompress.settings.options import EncodeSettings
+
+_RARE = 3e-4
+"""Extreme values up to this share stay holes. More are a tail, which costs less when it is coded."""
+_REACH = 2.0**18
+"""In bounds. Beyond this, even a tail is stored as it is."""
+
+
+def promise(picture: Picture, settings: EncodeSettings) -> tuple[Picture, Numbers, Guarantee]:
+    """The picture as it is to be coded, its (C,) bounds, and what they guarantee."""
+    layout, bounds = picture.layout, np.zeros(picture.layout.channels)
+    shown = picture
+    if settings.max_error is not None:
+        bound = error_bound(settings.max_error)
+        has_range = layout.low < layout.high
+        bounds += bound.amount * (layout.peak * has_range if bound.relative else 1)
+    elif not settings.lossless and not is_exact_art(picture):
+        mask = picture.holes.mask
+        if picture.hidden is not None:
+            mask = np.broadcast_to(
+                picture.hidden[..., None] | (mask is not None and mask), layout.shape
+            )
+        sigmas, holes = measure_noise(picture.colour, layout, replace(picture.holes, mask=mask))
+        bounds, shown = (
+            _from_noise(sigmas, layout),
+            replace(picture, holes=replace(holes, mask=picture.holes.mask)),
+        )
+    bounds = _within_reach(bounds, layout)
+    from_noise = not settings.given and bool(bounds.any())
+    drops_hidden = not settings.given and _hides_much(picture, bounds)
+    holes = _fewer_holes(shown, bounds)
+    coded = replace(picture, holes=holes, hidden=picture.hidden if drops_hidden else None)
+    return coded, bounds, Guarantee(bounds.max(), bounds.min(), from_noise, drops_hidden)
+
+
+def _from_noise(sigmas: Numbers, layout: Layout) -> Numbers:
+    """Bounds whose errors add a twelfth to the noise's variance, which is 4% to its size."""
+    if layout.dtype.kind == "f":
+        return np.asarray(sigmas / 2)
+    return np.asarray((np.hypot(sigmas, 1) - 1) / 2)
+
+
+def _within_reach(bounds: Numbers, layout: Layout) -> Numbers:
+    """Whole numbers for integers, and 0 where the type cannot tell such a bound from none."""
+    if layout.dtype.kind != "f":
+        return np.asarray(np.floor(bounds))
+    usual = (
+        max(abs(layout.black), abs(layout.black + layout.peak)) if layout.low < layout.high else 0
+    )
+    return np.where(bounds > usual * float(np.finfo(layout.dtype).eps) / 16, bounds, 0)
+
+
+def _hides_much(picture: Picture, bounds: Numbers) -> bool:
+    """Whether to drop the colour under alpha 0. Exact art keeps it, if it is art too."""
+    if picture.hidden is None:
+        return False
+    return bool(bounds.any()) or not is_exact_art(replace(picture, hidden=None))
+
+
+def _fewer_holes(picture: Picture, bounds: Numbers) -> Holes:
+    holes, layout = picture.holes, picture.layout
+    if not bounds.any() and is_exact_art(picture):
+        return Holes()  # Any value is just one more name.
+    if not holes.fences:
+        return holes
+    reach = _REACH * (bounds.max() or (1 if layout.dtype.kind != "f" else layout.peak))
+    lowest, highest = limits_of(layout.dtype)
+    fences = max(holes.fences[0] - reach, lowest), min(holes.fences[1] + reach, highest)
+    wider = replace(holes, fences=fences)
+    drawn = picture.colour[draw_places(layout.shape, 1 << 16)]
+    return wider if np.mean(holes.among(drawn) & ~wider.among(drawn)) > _RARE else holes

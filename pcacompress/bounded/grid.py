@@ -1,0 +1,87 @@
+"""Between a block's samples and the whole numbers that stand for them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pcacompress.bounded.lattice import Numbers
+from pcacompress.entropy.fields import Cursor, varint
+from pcacompress.entropy.numbers import pack_integers, pack_numbers, unpack_integers, unpack_numbers
+from pcacompress.errors import damaged
+from pcacompress.samples.layout import Pixels
+from pcacompress.system.threads import map_threads, strips
+
+_PLAIN, _SCALED, _TABLE = range(3)
+_UNIT_SHIFT = 42
+"""A unit is stored as the top bits of a float64."""
+
+
+def ordered_bits(samples: Pixels) -> Numbers:
+    """Floats as signed integers in the same order, or those as the floats' bits again."""
+    bits = samples.view(f"i{samples.itemsize}")
+    return np.asarray(bits ^ (bits >> 8 * samples.itemsize - 1) & np.iinfo(bits.dtype).max)
+
+
+def storable_units(units: Numbers) -> Numbers:
+    """The nearest smaller units that a grid can have."""
+    return np.asarray(units.view(np.int64) >> _UNIT_SHIFT << _UNIT_SHIFT).view(np.float64)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A number is an index into `table`, or counts a band's `units`. Without either, it is an
+    integer sample itself, or the `ordered_bits` of a float one."""
+
+    limits: Pixels
+    """The lowest and the highest sample, in the pixel type."""
+    units: Numbers | None = None
+    table: Pixels | None = None
+
+    def samples(self, numbers: Numbers, centres: Numbers) -> Pixels:
+        """From (bands, height, width) numbers that are counted from (bands,) centres."""
+        samples = np.empty(numbers.shape, self.limits.dtype)
+
+        def make(bands: slice) -> None:
+            samples[bands] = self._some(numbers, centres, bands)
+
+        map_threads(make, strips(len(numbers), numbers[0].size, 1 << 19))
+        return samples
+
+    def _some(self, numbers: Numbers, centres: Numbers, bands: slice) -> Pixels:
+        dtype, narrow = self.limits.dtype, numbers.itemsize <= 4 and self.limits.itemsize <= 2
+        exact: type[np.floating[Any]] = np.float32 if narrow and self.units is None else np.float64
+        with np.errstate(all="ignore"):  # only damaged data overflows, and its checksum fails
+            values = np.add(numbers[bands], centres[bands, None, None].astype(exact), dtype=exact)
+            if self.table is not None:
+                return self.table.take(values.astype(np.intp), mode="clip")
+            if self.units is None and dtype.kind == "f":
+                return ordered_bits(values.astype(np.int64).astype(f"i{dtype.itemsize}")).view(
+                    dtype
+                )
+            if self.units is not None:
+                values *= self.units[bands, None, None]
+            return np.asarray(values.clip(*self.limits.astype(exact), out=values).astype(dtype))
+
+    def pack(self) -> bytes:
+        if self.table is not None:
+            table = pack_numbers(self.table, patterned=True)
+            return bytes([_TABLE]) + varint(len(self.table)) + table
+        if self.units is None:
+            return bytes([_PLAIN]) + pack_numbers(self.limits)
+        units = pack_integers(self.units.view(np.int64) >> _UNIT_SHIFT)
+        return bytes([_SCALED]) + pack_numbers(self.limits) + units
+
+    @classmethod
+    def unpack(cls, cursor: Cursor, shape: tuple[int, int, int], dtype: np.dtype[Any]) -> "Grid":
+        (kind,) = cursor.take(1)
+        if kind == _TABLE and 0 < (count := cursor.varint()) <= np.prod(shape):
+            table = unpack_numbers(cursor, count, dtype)
+            return cls(table[[0, -1]], table=table)
+        if kind not in (_PLAIN, _SCALED):
+            raise damaged("a block's grid is impossible")
+        limits = unpack_numbers(cursor, 2, dtype)
+        if kind == _PLAIN:
+            return cls(limits)
+        units = unpack_integers(cursor, shape[0]).astype(np.int64) << _UNIT_SHIFT
+        return cls(limits, units.view(np.float64))

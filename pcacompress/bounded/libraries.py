@@ -1,0 +1,97 @@
+"""The libraries' lossless codecs, for blocks in which there is little to predict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pcacompress.entropy.fields import Cursor
+from pcacompress.entropy.numbers import pack_numbers, unpack_numbers
+from pcacompress.errors import damaged
+from pcacompress.samples.layout import Pixels
+
+_WEBP_SIDE = 16383
+
+
+@dataclass(frozen=True)
+class Library:
+    """Codes (bands, height, width) samples. A picture codec takes only a grid's small numbers."""
+
+    name: str
+    encode: Callable[[Pixels], bytes]
+    decode_into: Callable[[bytes, Pixels], None]
+    levels: int | None = None
+    """How many values a picture codec can tell apart."""
+    longest_side: int = 1 << 30
+
+    def decode(self, data: bytes, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Pixels:
+        out = np.empty(shape, dtype)
+        try:
+            self.decode_into(data, out)
+        except (RuntimeError, ValueError) as error:  # imagecodecs' own are RuntimeErrors
+            raise damaged(f"a block of {self.name} cannot be decoded") from error
+        return out
+
+
+def _codecs() -> Any:
+    import imagecodecs
+
+    return imagecodecs
+
+
+def _as_image(planes: Pixels) -> Pixels:
+    """A view: three bands as RGB, and any other number one below the other."""
+    return planes.transpose(1, 2, 0) if len(planes) == 3 else planes.reshape(-1, planes.shape[2])
+
+
+def _jpegxl_encode(planes: Pixels) -> bytes:
+    image = np.ascontiguousarray(_as_image(planes))
+    return bytes(
+        _codecs().jpegxl_encode(image, lossless=True, effort=7, planar=False, numthreads=1)
+    )
+
+
+def _jpegxl_decode(data: bytes, out: Pixels) -> None:
+    image = _as_image(out)
+    image[...] = _codecs().jpegxl_decode(data, numthreads=1, out=np.empty(image.shape, out.dtype))
+
+
+def _webp_encode(planes: Pixels) -> bytes:
+    image = np.atleast_3d(_as_image(planes))
+    rgb = np.ascontiguousarray(np.broadcast_to(image, (*image.shape[:2], 3)))
+    return bytes(_codecs().webp_encode(rgb, level=80, lossless=True, method=4, numthreads=1))
+
+
+def _webp_decode(data: bytes, out: Pixels) -> None:
+    image = np.atleast_3d(_as_image(out))
+    rgb = np.empty((*image.shape[:2], 3), np.uint8)
+    image[...] = _codecs().webp_decode(data, hasalpha=False, out=rgb)[..., : image.shape[2]]
+
+
+def _zstd_encode(planes: Pixels) -> bytes:
+    pixels = planes.transpose(1, 2, 0) if len(planes) == 3 else planes
+    raw = pixels.astype(planes.dtype.newbyteorder("<"), copy=False).tobytes()
+    return bytes(_codecs().zstd_encode(raw, level=15))
+
+
+def _zstd_decode(data: bytes, out: Pixels) -> None:
+    pixels = out.transpose(1, 2, 0) if len(out) == 3 else out
+    raw = _codecs().zstd_decode(data, out=out.nbytes)
+    pixels[...] = np.frombuffer(raw, out.dtype.newbyteorder("<")).reshape(pixels.shape)
+
+
+def _pcodec_decode(data: bytes, out: Pixels) -> None:
+    out.reshape(-1)[:] = unpack_numbers(Cursor(data, "a block"), out.size, out.dtype)
+
+
+PREDICTED = 0
+"""The number of the package's own coding. A block names its codec by number, for good."""
+LIBRARIES = {
+    1: Library("JPEG XL", _jpegxl_encode, _jpegxl_decode, 1 << 16),
+    2: Library("WebP", _webp_encode, _webp_decode, 1 << 8, _WEBP_SIDE),
+    3: Library("Zstandard", _zstd_encode, _zstd_decode),
+    4: Library(
+        "pcodec", lambda planes: pack_numbers(planes.ravel(), patterned=True), _pcodec_decode
+    ),
+}

@@ -1,0 +1,63 @@
+"""The bounded method, as the table of methods calls it."""
+
+from dataclasses import replace
+from functools import partial
+
+from pcacompress.archive import Archive, header_for, payload_of, samples_checksum, write_archive
+from pcacompress.archive.blocks import Block, assemble, measure_blocks
+from pcacompress.archive.results import Decoded, Description, Encoded, Wanted
+from pcacompress.bounded.decoder import decode_block, describe_block
+from pcacompress.entropy.fields import Buffer, Cursor
+from pcacompress.images.picture import Picture
+from pcacompress.images.reference import is_exact_art
+from pcacompress.samples.holes import Window
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.metrics import Distortion
+from pcacompress.samples.tiling import split_blocks, window_shape
+from pcacompress.settings.options import EncodeSettings
+from pcacompress.system.progress import Progress
+
+
+def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
+    from pcacompress.bounded import encoder
+    from pcacompress.bounded.encoder.promise import promise
+
+    coded, bounds, guarantee = promise(picture, settings)
+    checksum = samples_checksum(picture) if guarantee.lossless else None
+    header = replace(header_for(coded, "bounded"), guarantee=guarantee, checksum=checksum)
+    payload = encoder.encode(coded, bounds, progress)
+    data, size = write_archive(header, payload=payload), sum(map(len, payload))
+
+    def measure() -> Distortion:
+        blocks = _blocks(payload_of(data, size), picture.layout)
+        return measure_blocks(blocks, partial(_decode, picture.layout), picture)
+
+    encoded = Encoded(header, data, measure)
+    if bounds.any() and is_exact_art(picture):  # Its exact values may well take less room.
+        exact = encode(picture, EncodeSettings(lossless=True), progress)
+        return exact if len(exact.data) <= len(data) else encoded
+    return encoded
+
+
+def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
+    layout = archive.header.layout
+    blocks = _blocks(archive.payload, layout)
+    return Decoded(assemble(blocks, partial(_decode, layout), layout, wanted.band, progress))
+
+
+def describe(archive: Archive) -> Description:
+    layout, parts = archive.header.layout, dict[str, int]()
+    blocks, components = _blocks(archive.payload, layout), 0
+    for window, data in blocks:
+        codec, count = describe_block(data, window_shape(window), layout.dtype)
+        parts[codec], components = parts.get(codec, 0) + len(data), max(components, count)
+    details: dict[str, object] = {"codec": " and ".join(parts), "blocks": len(blocks)}
+    return Description(details | ({"components": components} if components else {}), parts)
+
+
+def _blocks(payload: Buffer, layout: Layout) -> list[Block]:
+    return split_blocks(Cursor(payload, "its data"), layout)
+
+
+def _decode(layout: Layout, window: Window, data: Buffer) -> Pixels:
+    return decode_block(data, window_shape(window), layout.dtype)

@@ -1,0 +1,76 @@
+"""Scattered places in (planes, height, width), and the exact samples there."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.entropy.fields import Cursor, varint
+from pcacompress.entropy.numbers import pack_integers, pack_numbers, unpack_integers, unpack_numbers
+from pcacompress.errors import damaged
+
+Mask = NDArray[np.bool_]
+
+# Specks are best left as they are, shapes compared with the row above, and a border that all
+# bands share with the plane before.
+_PREDICTORS = ((), (1,), (0,), (0, 1))
+
+
+def pack_mask(mask: Mask) -> bytes:
+    """As the lengths of its runs, after the predictor that leaves the fewest."""
+    if not mask.any():
+        return varint(0)
+    tried = [_edges(mask, axes) for axes in _PREDICTORS[: 2 if len(mask) == 1 else None]]
+    # A slanted edge leaves as many runs as it had, but runs that are far more alike.
+    few = [n for n, edges in enumerate(tried) if len(edges) <= 3 * min(map(len, tried))]
+    return min((_pack_runs(tried[predictor], predictor) for predictor in few), key=len)
+
+
+def _edges(mask: Mask, axes: tuple[int, ...]) -> NDArray[np.intp]:
+    for axis in axes:
+        mask = np.diff(mask, axis=axis, prepend=False)
+    return np.flatnonzero(np.diff(mask.reshape(-1), prepend=False, append=False))
+
+
+def _pack_runs(edges: NDArray[np.intp], predictor: int) -> bytes:
+    lengths = np.diff(edges, prepend=0)
+    head = varint(len(edges) // 2) + bytes([predictor])
+    return head + pack_integers(lengths[::2]) + pack_integers(lengths[1::2])
+
+
+def unpack_mask(cursor: Cursor, shape: tuple[int, int, int]) -> Mask | None:
+    """Undo `pack_mask`. None if nothing is set."""
+    count, size = cursor.varint(), shape[0] * shape[1] * shape[2]
+    if not count:
+        return None
+    (predictor,) = cursor.take(1)
+    if predictor >= len(_PREDICTORS) or 2 * count > size + 1:
+        raise damaged("a mask is impossible")
+    lengths = np.zeros(2 * count + 1, np.int64)
+    lengths[:-1:2], lengths[1::2] = unpack_integers(cursor, count), unpack_integers(cursor, count)
+    if lengths.min() < 0 or lengths.max() > size or lengths.sum() > size:
+        raise damaged("a mask does not fit the picture")
+    lengths[-1] = size - lengths.sum()
+    mask: Mask = (np.arange(len(lengths)) % 2 == 1).repeat(lengths).reshape(shape)
+    for axis in _PREDICTORS[predictor]:
+        lines = np.moveaxis(mask, axis, 0)
+        if lines[0].size < len(lines):
+            np.bitwise_xor.accumulate(lines, out=lines)
+        else:  # `accumulate` would go across the memory, a hundred times as slowly
+            for line in range(1, len(lines)):
+                lines[line] ^= lines[line - 1]
+    return mask
+
+
+def pack_scattered(planes: NDArray[Any], mask: Mask) -> bytes:
+    """The samples of `planes` that `mask` picks, bit for bit, and their places."""
+    return pack_mask(mask) + pack_numbers(planes[mask], patterned=True)
+
+
+def paste_scattered(cursor: Cursor, planes: NDArray[Any]) -> int:
+    """Put what `pack_scattered` kept back into `planes`, and return how many samples it was."""
+    count, height, width = planes.shape
+    if (mask := unpack_mask(cursor, (count, height, width))) is None:
+        return 0
+    planes[mask] = values = unpack_numbers(cursor, int(np.count_nonzero(mask)), planes.dtype)
+    return len(values)

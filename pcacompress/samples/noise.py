@@ -1,0 +1,184 @@
+"""The noise of each band, measured where it is quietest.
+
+A second difference down and across takes out a tile's slopes and straight edges, and the median of
+what is left is not moved by stars or hot pixels. Whatever structure remains can only add to it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.samples.holes import Holes, Window
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.ranges import windows
+from pcacompress.system.threads import map_threads, strips
+
+Floats = NDArray[np.floating]
+Indices = NDArray[np.intp]
+
+TILE, LAG = 24, 2
+"""Samples two apart have nearly independent noise even where a picture was resampled."""
+_LOOKED_AT = 4
+"""How many of a band's quietest tiles are measured in full."""
+_LEAST_COUNT = 48
+_MEDIAN_OF_NORMAL = 0.6745
+_SMOOTH = 8
+"""If next neighbours show this many times less noise than those LAG apart, there is none."""
+_OTHER_BANDS = 8
+_MOST_FLATS = 4
+_LONE_SHARE = 2e-4
+
+
+def measure_noise(colour: Pixels, layout: Layout, holes: Holes) -> tuple[Floats, Holes]:
+    """(C,) the standard deviation in each of (H, W, C) planes, or 0 where it cannot be measured.
+
+    Padding and saturation are flat but say nothing of the noise, so their values are added to the
+    holes that are returned.
+    """
+    corners, flats = _quiet_tiles(colour, layout, holes)
+    if 0 < len(flats) <= _MOST_FLATS:
+        marked = replace(holes, marks=(*holes.marks, *flats))
+        if (
+            sigmas := _sigmas(colour, layout, marked, _quiet_tiles(colour, layout, marked)[0])
+        ).any():
+            return sigmas, marked
+    return _sigmas(colour, layout, holes, corners), holes
+
+
+def _differences(planes: Floats, lag: int) -> Floats:
+    """Of (..., rows, columns), scaled so that white noise keeps its size. A side that is too short
+    is left as it is."""
+    for _ in range(2):
+        if planes.shape[-1] > 2 * LAG:
+            middle = planes[..., lag:-lag]
+            planes = planes[..., : -2 * lag] + planes[..., 2 * lag :]
+            planes -= middle
+            planes -= middle
+            planes *= 6**-0.5
+        planes = planes.swapaxes(-1, -2)
+    return planes
+
+
+def _known(values: Pixels, unknown: NDArray[np.bool_] | None, layout: Layout) -> Floats:
+    """As floats, with NaN for holes and for the highest value, which may be saturation."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        floats: Floats = values.astype(
+            np.float32 if values.itemsize <= 2 else np.float64, order="C"
+        )
+    floats[floats == layout.high] = np.nan
+    if unknown is not None:
+        floats[unknown] = np.nan
+    return floats
+
+
+def _tile_shape(layout: Layout) -> tuple[int, int]:
+    """In differences. A thin picture gets long tiles, to hold as many."""
+    rows, columns = (side - 2 * LAG * (side > 2 * LAG) for side in layout.shape[:2])
+    if rows < columns:
+        return min(rows, TILE), min(columns, TILE**2 // min(rows, TILE))
+    return min(rows, TILE**2 // min(columns, TILE)), min(columns, TILE)
+
+
+def _quiet_tiles(colour: Pixels, layout: Layout, holes: Holes) -> tuple[Indices, list[float]]:
+    """(C, n, 2) the corners of each band's quietest tiles, and the values of any flat areas."""
+    tall, wide = _tile_shape(layout)
+    margins = [2 * LAG * (side > 2 * LAG) for side in layout.shape[:2]]
+    tops, lefts = (
+        np.minimum(np.arange(0, side - margin, size), side - margin - size)
+        for side, margin, size in zip(layout.shape, margins, (tall, wide), strict=False)
+    )
+    roughness: Floats = np.empty((layout.channels, len(tops), len(lefts)), np.float32)
+
+    def rank(part: tuple[slice, slice]) -> None:
+        bands, own = part[0], tops[part[1]]
+        window = slice(own[0], own[-1] + tall + margins[0]), slice(None), bands
+        unknown = holes.find(colour, window).transpose(2, 0, 1) if holes else None
+        roots = np.abs(
+            _differences(_known(colour[window].transpose(2, 0, 1), unknown, layout), LAG)
+        )
+        missing = np.isnan(np.sqrt(roots, out=roots))
+        roots[missing] = 0
+        sums, gaps = (
+            _tile_sums(part, own - own[0], lefts, tall, wide) for part in (roots, missing)
+        )
+        counts = tall * wide - gaps
+        roughness[part] = np.where(counts >= _LEAST_COUNT, sums / np.maximum(counts, 1), np.inf)
+
+    bands = strips(layout.channels, layout.height * layout.width, 1 << 19)
+    rows = strips(len(tops), tall * layout.width, 1 << 19)
+    map_threads(rank, [(some, own) for some in bands for own in rows])
+    roughness = roughness.reshape(layout.channels, -1)
+    down, across = np.divmod(roughness.argsort(1)[:, :_LOOKED_AT], len(lefts))
+    varied = np.isfinite(roughness) & (roughness > 0)
+    band, tile = np.nonzero((roughness == 0) & varied.any(1, keepdims=True))
+    middles = tops[tile // len(lefts)] + tall // 2, lefts[tile % len(lefts)] + wide // 2, band
+    flats = np.unique(colour[middles])
+    flats = flats[~holes.among(flats) & (flats != layout.high)]
+    return np.stack([tops[down], lefts[across]], axis=2), flats[: _MOST_FLATS + 1].tolist()
+
+
+def _tile_sums(planes: Pixels, tops: Indices, lefts: Indices, tall: int, wide: int) -> Floats:
+    rows = np.stack([planes[:, top : top + tall].sum(1, dtype=np.float32) for top in tops], axis=1)
+    return np.asarray(rows[..., lefts[:, None] + np.arange(wide)].sum(3))
+
+
+def _sigmas(colour: Pixels, layout: Layout, holes: Holes, corners: Indices) -> Floats:
+    shape = [
+        size + 2 * LAG * (side > 2 * LAG)
+        for size, side in zip(_tile_shape(layout), layout.shape, strict=False)
+    ]
+    count = min(_OTHER_BANDS + 1, layout.channels) if layout.is_cube else 1
+
+    def of(some: slice) -> Floats:
+        own = np.arange(some.start, some.stop)[:, None]
+        bands = (own - count // 2).clip(0, layout.channels - count) + np.arange(count)
+        bands = np.take_along_axis(bands, np.argsort(bands != own, 1, kind="stable"), 1)
+        rows, columns = (corners[some, :, axis, None] + np.arange(shape[axis]) for axis in (0, 1))
+        places = rows[:, :, None, :, None], columns[:, :, None, None], bands[:, None, :, None, None]
+        values = colour[places]
+        unknown = holes.among(values) | (holes.mask is not None and holes.mask[places])
+        return np.asarray(_in_tiles(_known(values, unknown, layout).astype(np.float64)).min(1))
+
+    sigmas = np.concatenate(map_threads(of, strips(layout.channels, 1, 32)))
+    return np.where(np.isfinite(sigmas) & ~_are_starved(colour, holes), sigmas, 0)
+
+
+def _in_tiles(tiles: Floats) -> Floats:
+    """(bands, tiles) sigmas from (bands, tiles, the band and then its neighbours, rows, columns)."""
+    far = _differences(tiles, LAG).reshape(*tiles.shape[:3], -1)
+    sigmas = _spread(far[:, :, 0])
+    near = _spread(_differences(tiles[:, :, 0], 1).reshape(*tiles.shape[:2], -1))
+    sigmas = np.where(_SMOOTH * near < sigmas, 0, np.minimum(sigmas, 2 * near))
+    if far.shape[2] > 1:  # Texture looks like noise, but other bands have it too.
+        whole = np.nan_to_num(far / (np.nanmax(np.abs(far), 3, keepdims=True, initial=0) + 1e-300))
+        gram = whole[:, :, 1:] @ whole[:, :, 1:].swapaxes(2, 3) + 1e-9 * np.eye(far.shape[2] - 1)
+        weights = np.linalg.solve(gram, whole[:, :, 1:] @ np.nan_to_num(far[:, :, 0, :, None]))
+        own = _spread(far[:, :, 0] - (weights.swapaxes(2, 3) @ whole[:, :, 1:])[:, :, 0])
+        sigmas = np.where(own > 1e-4 * sigmas, np.minimum(own, sigmas), sigmas)  # unless a copy
+    return sigmas
+
+
+def _spread(differences: Floats) -> Floats:
+    """A sigma from the last axis that errs on the low side; infinite if too few are known."""
+    ordered = np.sort(np.abs(differences), -1)
+    counts = np.count_nonzero(~np.isnan(ordered), -1)
+    medians = np.take_along_axis(ordered, counts[..., None] // 2, -1)[..., 0]
+    cautious = medians / _MEDIAN_OF_NORMAL * (1 - 2 / np.sqrt(np.maximum(counts, _LEAST_COUNT)))
+    return np.where(counts >= _LEAST_COUNT, cautious, np.inf)
+
+
+def _are_starved(colour: Pixels, holes: Holes) -> NDArray[np.bool_]:
+    """(C,) whether lone samples stand in a mark. It is then the dark ground of photon counts,
+    whose quiet parts no tile has seen."""
+    lone, marks = np.zeros(colour.shape[2]), Holes(marks=holes.marks)
+
+    def count(window: Window) -> Indices:
+        is_mark = marks.find(colour, window)
+        across = is_mark[1:-1, :-2] & is_mark[1:-1, 2:] & ~is_mark[1:-1, 1:-1]
+        return np.asarray(np.count_nonzero(across & is_mark[:-2, 1:-1] & is_mark[2:, 1:-1], (0, 1)))
+
+    parts = windows(colour) if marks else []
+    for window, found in zip(parts, map_threads(count, parts), strict=True):
+        lone[window[2]] += found
+    return np.asarray(lone > _LONE_SHARE * colour.shape[0] * colour.shape[1])

@@ -1,0 +1,43 @@
+"""The one table of methods. A new method is a folder with a `method.py`, and a row here.
+
+That module has the three functions of `archive.results.Codec`.
+"""
+
+from dataclasses import dataclass
+
+Method = str
+
+
+@dataclass(frozen=True)
+class MethodRow:
+    name: Method
+    """Also its folder's."""
+    title: str
+    payloads: tuple[int, ...]
+    """The numbers by which archives name the syntaxes that it reads. It writes the last. A syntax
+    never changes: a different one takes a new number."""
+    options: frozenset[str]
+    """The fields of `EncodeSettings` that it takes."""
+    pictures: bool = True
+    cubes: bool = False
+
+    @property
+    def module(self) -> str:
+        return f"pcacompress.{self.name}.method"
+
+
+_TARGETS, _RANKS = frozenset({"max_size", "psnr"}), frozenset({"k", "variance", "solver", "center"})
+
+# Options that several methods take mean the first of them that suits the source.
+METHODS = {
+    row.name: row
+    for row in (
+        MethodRow("patch", "the patch method", (1,), _TARGETS | {"quality"}),
+        MethodRow("rows", "row PCA", (0,), _TARGETS | _RANKS | {"precision"}),
+        MethodRow("bands", "band PCA", (3,), _TARGETS | _RANKS | {"quality"}, False, True),
+        MethodRow(
+            "bounded", "the bounded method", (2,), frozenset({"max_error", "lossless"}), True, True
+        ),
+    )
+}
+BY_PAYLOAD = {number: row for row in METHODS.values() for number in row.payloads}
