@@ -24,6 +24,7 @@ from pcacompress.samples.layout import Pixels, check_pixel_limit
 from pcacompress.settings.options import ReadSettings
 
 _JPEG_FRAME_MARKERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}
+_LOSSLESS_JPEG_MARKERS = {0xC3, 0xCB}
 # H.273 code points that mean sRGB, or nothing at all.
 _PLAIN_PRIMARIES = {0, 1, 2}
 _PLAIN_TRANSFERS = {0, 1, 2, 6, 13}
@@ -34,9 +35,14 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 def read_jpeg(stream: BinaryIO, settings: ReadSettings) -> Raw:
     """The first picture: a camera's others are previews and depth maps."""
+    marker, bits, position = _jpeg_frame(stream)
+    raw = _jpeg_pixels(stream, settings, bits, position)
+    return replace(raw, lossy=marker not in _LOSSLESS_JPEG_MARKERS)
+
+
+def _jpeg_pixels(stream: BinaryIO, settings: ReadSettings, bits: int, position: int) -> Raw:
     from PIL.JpegImagePlugin import JpegImageFile
 
-    bits, position = _jpeg_precision(stream)
     if bits == 8:
         stream.seek(0)
         return from_pillow(_select(JpegImageFile(stream), settings))
@@ -50,14 +56,14 @@ def read_jpeg(stream: BinaryIO, settings: ReadSettings) -> Raw:
     return _widened(describe(image, imagecodecs.jpeg8_decode(data)), 2**bits - 1)
 
 
-def _jpeg_precision(stream: BinaryIO) -> tuple[int, int]:
-    """The bits per sample, and where the file says so."""
+def _jpeg_frame(stream: BinaryIO) -> tuple[int, int, int]:
+    """The frame's marker, its bits per sample, and where the file gives those."""
     stream.seek(2)
     while len(segment := stream.read(5)) == 5 and segment[0] == 0xFF != segment[1]:
         if segment[1] in _JPEG_FRAME_MARKERS:
-            return segment[4], stream.tell() - 1
+            return segment[1], segment[4], stream.tell() - 1
         stream.seek(int.from_bytes(segment[2:4]) - 3, io.SEEK_CUR)
-    return 8, 0  # an untidy file, which Pillow may still make sense of
+    return 0xC0, 8, 0  # an untidy file, which Pillow may still make sense of
 
 
 def read_png(stream: BinaryIO, settings: ReadSettings) -> Raw:
@@ -81,7 +87,7 @@ def read_png(stream: BinaryIO, settings: ReadSettings) -> Raw:
             raw = describe(image, imagecodecs.png_decode(data))
     else:
         raw = from_pillow(image)
-    return _with_code_points(raw, chunks.get(b"cICP"))
+    return _with_code_points(replace(raw, indexed=raw.indexed or bits < 8), chunks.get(b"cICP"))
 
 
 def _png_chunks(stream: BinaryIO, *names: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -104,7 +110,7 @@ def read_pnm(stream: BinaryIO, settings: ReadSettings) -> Raw:
     stream.seek(0)
     magic, *_, last = re.sub(rb"#[^\r\n]*", b"", stream.read(start)).split()
     if int(last) < 256:
-        return from_pillow(image)
+        return replace(from_pillow(image), indexed=int(last) < 16)
     shape = image.height, image.width, len(image.getbands())
     count = shape[0] * shape[1] * shape[2]
     if magic in (b"P5", b"P6"):
@@ -119,7 +125,21 @@ def read_jpeg2000(stream: BinaryIO, settings: ReadSettings) -> Raw:
 
     image = _select(Jpeg2KImageFile(stream), settings)
     data = _content(stream)
-    signed, bits = divmod(data[data.index(b"\xff\x4f\xff\x51") + 42] + 1, 128)  # from SIZ
+    start = data.index(b"\xff\x4f\xff\x51")
+    signed, bits = divmod(data[start + 42] + 1, 128)  # from SIZ
+    raw = _jpeg2000_pixels(image, data, bool(signed), bits)
+    return replace(raw, lossy=_is_irreversible(data, start), indexed=raw.indexed or bits < 8)
+
+
+def _is_irreversible(data: bytes, start: int) -> bool:
+    """Whether the codestream at `start` uses the 9/7 wavelet, by its COD segment."""
+    at = start + 2
+    while data[at] == 0xFF and data[at + 1] != 0x52:
+        at += 2 + int.from_bytes(data[at + 2 : at + 4])
+    return data[at + 13] == 0
+
+
+def _jpeg2000_pixels(image: ImageFile, data: bytes, signed: bool, bits: int) -> Raw:
     if bits <= 8 and not signed:
         return from_pillow(image)
     if image.mode == "CMYK":
@@ -162,7 +182,8 @@ def read_heic(stream: BinaryIO, settings: ReadSettings) -> Raw:
     check_pixel_limit(*frame.size, settings.max_pixels)
     holder = Image.Image()
     holder.info.update(frame.info.items())
-    raw = replace(describe(holder, np.array(frame)), orientation=1)  # libheif has turned it
+    # libheif has turned it.
+    raw = replace(describe(holder, np.array(frame)), orientation=1, lossy=True)
     if raw.pixels.dtype != np.uint8:
         bits = holder.info["bit_depth"]
         raw = _widened(replace(raw, pixels=raw.pixels >> (16 - bits)), 2**bits - 1)
@@ -173,7 +194,19 @@ def read_heic(stream: BinaryIO, settings: ReadSettings) -> Raw:
 def read_webp(stream: BinaryIO, settings: ReadSettings) -> Raw:
     from PIL.WebPImagePlugin import WebPImageFile
 
-    return from_pillow(_select(WebPImageFile(stream), settings))
+    raw = from_pillow(_select(WebPImageFile(stream), settings))
+    return replace(raw, lossy=is_lossy_webp(stream))
+
+
+def is_lossy_webp(stream: BinaryIO | None) -> bool:
+    """By its first frame's chunk. Once Pillow has let go of the file, it is taken to be lossy."""
+    if stream is None or stream.closed:
+        return True
+    stream.seek(12)
+    while len(head := stream.read(8)) == 8 and head[:4] not in (b"VP8 ", b"VP8L"):
+        length = int.from_bytes(head[4:], "little")
+        stream.seek(16 if head[:4] == b"ANMF" else length + length % 2, io.SEEK_CUR)
+    return head[:4] != b"VP8L"
 
 
 def read_gif(stream: BinaryIO, settings: ReadSettings) -> Raw:

@@ -1,7 +1,9 @@
 """The pixels and metadata of a Pillow image."""
 
 import io
+import re
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
@@ -14,10 +16,17 @@ from pcacompress.system.threads import strips
 
 _PLAIN_MODES = {"L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N"}
 _GREY_MODES = {"1", "L", "La"}
+_LOSSY_FORMATS = {"JPEG", "MPO", "AVIF", "HEIF"}
 
 
 def from_pillow(image: Image.Image) -> Raw:
     """Load the current frame as grey or RGB, with alpha if anything in it is see-through."""
+    few_bits = any(re.search(r"\bL;[24]", str(tile.args)) for tile in getattr(image, "tile", ()))
+    raw = _load(image)
+    return replace(raw, indexed=True) if few_bits else raw
+
+
+def _load(image: Image.Image) -> Raw:
     image.load()  # first, since a TIFF turns itself upright here
     if image.mode == "CMYK":
         plain, note = _from_cmyk(image)
@@ -48,7 +57,9 @@ def describe(image: Image.Image, pixels: Pixels, *notes: str) -> Raw:
         dpi=(float(dpi[0]), float(dpi[1])) if dpi else None,
         png_colour=_png_colour(image),
     )
-    return Raw(pixels, metadata, orientation, notes)
+    lossy = image.format in _LOSSY_FORMATS or info.get("compression") in ("jpeg", "tiff_jpeg")
+    indexed = image.mode in ("1", "P", "PA") or image.format == "GIF"
+    return Raw(pixels, metadata, orientation, notes, lossy=lossy, indexed=indexed)
 
 
 def _png_colour(image: Image.Image) -> dict[str, bytes]:

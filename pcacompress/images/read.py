@@ -2,29 +2,39 @@
 
 import io
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import BinaryIO
+from typing import Any, BinaryIO, Protocol, cast
 
 import numpy as np
 from PIL import Image
 from PIL.ImageFile import ImageFile
 
-from pcacompress.errors import ImageError, LimitError, PCACompressError
+from pcacompress.errors import ImageError, LimitError, OptionError, PCACompressError
 from pcacompress.images import formats
+from pcacompress.images.arrays import check_shape, check_type, is_array, read_array
 from pcacompress.images.exif import apply_policy
 from pcacompress.images.frames import pick_frame
+from pcacompress.images.npy import read_npy
 from pcacompress.images.picture import Masked, Metadata, Picture, Raw, opaque
 from pcacompress.images.pillow import from_pillow
+from pcacompress.images.science import screen_science
 from pcacompress.images.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
-from pcacompress.samples.layout import DTYPES, Mask, Pixels, check_pixel_limit, check_sample_limit
+from pcacompress.samples.layout import Mask, Pixels, check_pixel_limit
 from pcacompress.samples.ranges import survey
 from pcacompress.samples.stack import Stack
 from pcacompress.settings.options import DEFAULT_MAX_PIXELS, ReadSettings
 from pcacompress.system.files import Source, open_source
 from pcacompress.system.threads import map_threads, strips
 
-ImageSource = Source | Image.Image | Pixels
+
+class ArrayLike(Protocol):
+    """What NumPy can turn into an array: one of Dask, Zarr, xarray or h5py, say."""
+
+    def __array__(self) -> Pixels: ...
+
+
+ImageSource = Source | Image.Image | ArrayLike | Sequence[Any]
 
 # EXIF orientation -> transpose first, then step through the rows and the columns.
 _TURNS = {
@@ -37,7 +47,6 @@ _TURNS = {
     8: (True, -1, 1),
 }
 _DEEP_FORMATS = {"PNG", "TIFF", "PPM", "JPEG2000", "AVIF"}  # as Pillow names them
-_CHANNELS = ((1,), (2,), (3,), (4,))
 _MOST_DPI = 1e7  # PNG holds pixels per metre in 31 bits
 _pillow_limit_lock = threading.Lock()
 
@@ -45,15 +54,16 @@ _pillow_limit_lock = threading.Lock()
 def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> Picture:
     """Read a path, the bytes of a file, a binary file, a Pillow image or an array.
 
-    An array is (H, W) or (H, W, C), with 1 to 4 channels of which a 2nd or 4th is alpha.
+    An array of (H, W), or (H, W, C) with 1 to 4 channels of which a 2nd or 4th is alpha, is a
+    picture. Any other is a cube, as is one for which the settings name a band axis.
     """
     settings = settings or ReadSettings()
-    if isinstance(source, np.ndarray):
-        pick_frame(1, settings.frame)
-        return _finish(Raw(source), settings)
     if isinstance(source, Image.Image):
+        _refuse_band_axis("a Pillow image", settings)
         return _finish(_guarded("image", lambda: _read_pillow(source, settings)), settings)
-    with open_source(source) as stream:
+    if is_array(source):
+        return _finish(_guarded("array", lambda: read_array(source, settings)), settings)
+    with open_source(cast(Source, source)) as stream:
         size = stream.seek(0, io.SEEK_END)
         stream.seek(0)
         head = stream.read(HEAD_BYTES)
@@ -62,9 +72,15 @@ def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> P
 
 
 def _read_tiff(stream: BinaryIO, settings: ReadSettings) -> Raw:
-    from pcacompress.images.tiff import read_tiff
+    from pcacompress.images.tiff.read import read_tiff
 
     return read_tiff(stream, settings)
+
+
+def _read_fits(stream: BinaryIO, settings: ReadSettings) -> Raw:
+    from pcacompress.images.fits.read import read_fits
+
+    return read_fits(stream, settings)
 
 
 _READERS = {
@@ -78,6 +94,8 @@ _READERS = {
     "GIF": formats.read_gif,
     "PNM": formats.read_pnm,
     "JPEG 2000": formats.read_jpeg2000,
+    "NumPy": read_npy,
+    "FITS": _read_fits,
 }
 
 
@@ -89,14 +107,22 @@ def _read_file(stream: BinaryIO, head: bytes, settings: ReadSettings) -> Raw:
         raise ImageError("this is an archive, not a picture; did you mean `decode`?")
     if kind is None:
         raise ImageError(f"not a picture in a known format ({', '.join(PICTURE_FORMATS)})")
+    if kind != "NumPy":
+        _refuse_band_axis(f"a {kind} file", settings)
 
     def read() -> Raw:
         stream.seek(0)
         return _READERS[kind](stream, settings)
 
     return _guarded(
-        kind, lambda: _within_own_limit(read, settings.max_pixels or DEFAULT_MAX_PIXELS)
+        f"{kind} file" if kind in ("NumPy", "FITS") else kind,
+        lambda: _within_own_limit(read, settings.max_pixels or DEFAULT_MAX_PIXELS),
     )
+
+
+def _refuse_band_axis(what: str, settings: ReadSettings) -> None:
+    if settings.band_axis is not None:
+        raise OptionError(f"band-axis is for arrays and .npy files; {what} names its own axes")
 
 
 def _within_own_limit(read: Callable[[], Raw], max_pixels: int) -> Raw:
@@ -142,7 +168,9 @@ def _read_pillow(image: Image.Image, settings: ReadSettings) -> Raw:
         frame = pick_frame(getattr(image, "n_frames", 1), frame)
     image.seek(frame or 0)
     try:
-        return from_pillow(image)
+        lossy = image.format == "WEBP" and formats.is_lossy_webp(getattr(image, "fp", None))
+        raw = from_pillow(image)
+        return replace(raw, lossy=raw.lossy or lossy)
     finally:
         image.seek(current)
 
@@ -155,7 +183,7 @@ def _finish(raw: Raw, settings: ReadSettings) -> Picture:
         planes = stack.planes(array) if stack else np.atleast_3d(array)
         return (planes.swapaxes(0, 1) if transposed else planes)[::down, ::across]
 
-    pixels, alpha, masked = upright(_checked(np.asarray(raw.pixels), stack, settings)), None, None
+    pixels, alpha, masked = upright(_checked(raw, settings)), None, None
     if stack:
         colour = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
     else:
@@ -169,6 +197,7 @@ def _finish(raw: Raw, settings: ReadSettings) -> Picture:
                 upright(np.ma.getmaskarray(raw.pixels)), fill_value.astype(colour.dtype)
             )
     metadata, notes = apply_policy(_fitting(raw.metadata, transposed), settings.metadata)
+    metadata, screened = screen_science(metadata, settings.metadata)
     hidden, mask = _hidden(alpha), masked.mask[..., : colour.shape[2]] if masked else None
     layout, holes = survey(colour, metadata.nodata_in(colour.dtype), mask, hidden)
     return Picture(
@@ -176,9 +205,9 @@ def _finish(raw: Raw, settings: ReadSettings) -> Picture:
         alpha,
         replace(layout, stack=stack),
         metadata,
-        (*raw.notes, *notes),
+        (*raw.notes, *notes, *screened),
         source_lossy=raw.lossy,
-        source_indexed=raw.indexed,
+        source_indexed=raw.indexed or raw.pixels.dtype == bool,
         holes=holes,
         hidden=hidden,
         masked=masked,
@@ -194,20 +223,11 @@ def _hidden(alpha: Pixels | None) -> Mask | None:
     return alpha == 0 if is_alpha else None
 
 
-def _checked(pixels: Pixels, stack: Stack | None, settings: ReadSettings) -> Pixels:
-    if not pixels.size or not (stack or (pixels.ndim == 2 or pixels.shape[2:] in _CHANNELS)):
-        raise ImageError(
-            f"expected a shape of (height, width) or (height, width, 1 to 4), not {pixels.shape}"
-        )
-    if stack:
-        check_sample_limit(stack, settings.max_pixels)
-    else:
-        check_pixel_limit(pixels.shape[1], pixels.shape[0], settings.max_pixels)
-    if pixels.dtype == bool:
-        pixels = pixels * np.uint8(255)
-    if pixels.dtype.newbyteorder("=") not in DTYPES:
-        raise ImageError(f"pixels must be integers or floats of up to 64 bits, not {pixels.dtype}")
-    return pixels
+def _checked(raw: Raw, settings: ReadSettings) -> Pixels:
+    pixels = np.asarray(raw.pixels)
+    check_shape(pixels.shape, raw.axes, settings.max_pixels)
+    check_type(pixels.dtype)
+    return pixels * np.uint8(255) if pixels.dtype == bool else pixels
 
 
 def _contiguous(planes: Pixels) -> Pixels:

@@ -16,6 +16,8 @@ _PATTERNS = {
     "GIF": rb"GIF8[79]a",
     "PNM": rb"P[1-6f]\s",
     "JPEG 2000": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
+    "NumPy": rb"\x93NUMPY",
+    "FITS": rb"SIMPLE  = +T",
 }
 PICTURE_FORMATS = tuple(name for name in _PATTERNS if name != "ZIP")
 

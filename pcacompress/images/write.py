@@ -114,7 +114,7 @@ def _png_chunks(metadata: Metadata) -> dict[bytes, bytes]:
 
 
 def _write_tiff(picture: Picture) -> bytes:
-    from pcacompress.images.tiff import write_tiff
+    from pcacompress.images.tiff.write import write_tiff
 
     return write_tiff(picture)
 

@@ -163,8 +163,8 @@ def test_heic_without_the_extra_gives_the_command(monkeypatch):
         read(data)
 
 
-@pytest.mark.parametrize("file_format", ["GIF", "PNG", "WEBP", "TIFF", "AVIF"])
-def test_animations_and_stacks_need_a_frame(file_format):
+@pytest.mark.parametrize("file_format", ["GIF", "PNG", "WEBP", "AVIF"])
+def test_animations_need_a_frame(file_format):
     first, *others = (Image.new("RGB", (16, 16), (grey,) * 3) for grey in (10, 120, 240))
     data = saved(first, file_format, save_all=True, append_images=others)
     for source in data, Image.open(io.BytesIO(data)):

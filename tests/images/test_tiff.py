@@ -7,6 +7,7 @@ import tifffile
 from pcacompress import ImageError, ReadSettings, psnr
 from pcacompress.images.read import read_picture
 from pcacompress.samples.layout import DTYPES
+from pcacompress.samples.stack import Stack
 from tests.pictures import assert_same, noise, photo
 
 
@@ -48,7 +49,7 @@ def test_premultiplied_alpha_is_divided_out():
 def test_a_spare_channel_is_not_taken_for_alpha():
     picture = read_picture(tiff(noise((5, 5, 4)), photometric="rgb", extrasamples=["unspecified"]))
     assert picture.alpha is None
-    assert "left out 1" in picture.notes[0]
+    assert picture.layout.stack == Stack((5, 5, 4), "YXS")
 
 
 def test_deep_cmyk_says_what_it_loses():
@@ -66,11 +67,12 @@ def test_deep_cmyk_says_what_it_loses():
     ],
     ids=["pages", "bands", "imagej", "volume"],
 )
-def test_every_kind_of_stack_needs_a_frame(options):
+def test_every_kind_of_stack_is_read_whole_or_by_frame(options):
     stack = noise((5, 16, 32), np.uint16)
     data = tiff(stack, photometric="minisblack", **options)
-    with pytest.raises(ImageError, match="5 frames"):
-        read(data)
+    assert_same(read(data), stack)
+    with pytest.raises(ImageError, match="no frame 5"):
+        read(data, frame=5)
     assert_same(read(data, frame=3), stack[3])
 
 

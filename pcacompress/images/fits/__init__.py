@@ -1,0 +1,1 @@
+"""FITS: read through astropy, which is an extra, and written without it."""

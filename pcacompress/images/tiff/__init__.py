@@ -1,0 +1,1 @@
+"""TIFF in and out, through tifffile: Pillow misreads many kinds of grey and RGB without a word."""

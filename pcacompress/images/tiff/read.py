@@ -1,0 +1,192 @@
+"""A TIFF as a picture or a stack.
+
+An ordinary picture is read as it looks. A stack, or a picture with georeferencing or calibration,
+is a measurement: its values stay as they are stored, and how to show them goes in its metadata.
+"""
+
+import logging
+import math
+from dataclasses import replace
+from typing import BinaryIO
+
+import tifffile
+from PIL import TiffImagePlugin
+from PIL.ExifTags import Base
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage
+
+from pcacompress.images.arrays import check_shape, check_type
+from pcacompress.images.formats import cut_to_8_bits
+from pcacompress.images.frames import Pick, pick_frame
+from pcacompress.images.picture import Metadata, Raw
+from pcacompress.images.pillow import from_pillow
+from pcacompress.images.science import one_frame, science_kinds
+from pcacompress.images.tiff import pixels as stored
+from pcacompress.images.tiff.series import Contents, Series, find_series, list_pages
+from pcacompress.images.tiff.tags import read_nodata, read_science, read_storage, read_tags
+from pcacompress.samples.stack import Stack
+from pcacompress.settings.options import ReadSettings
+
+_JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG)
+# Told of these, tifffile would go looking for other files.
+_THIS_FILE_ONLY = {"_multifile": False, "is_mmstack": False, "is_ndtiff": False}
+
+# What tifffile logs would reach a caller's standard error, beside our one line.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+
+def read_tiff(stream: BinaryIO, settings: ReadSettings) -> Raw:
+    """Among several series `frame` picks one, whole; in a single one it picks a page or a band."""
+    with tifffile.TiffFile(stream, name="picture", **_THIS_FILE_ONLY) as tiff:  # type: ignore[arg-type]
+        contents = list_pages(tiff)
+        if contents.broken and len(contents.pages) > 1 and settings.frame is None:
+            raise EOFError(f"its pages break off after {len(contents.pages):,}")
+        found, what = find_series(tiff, contents, settings.frame is not None)
+        series = found[0]
+        if len(found) > 1:
+            series = found[pick_frame(len(found), settings.frame, what)]
+            settings = replace(settings, frame=None)
+        raw = _read_series(stream, series, settings)
+        key = series.first
+        return replace(
+            raw,
+            notes=(*raw.notes, *_left_out(contents, series, raw)),
+            lossy=key.compression in _JPEG,
+            indexed=key.photometric == PHOTOMETRIC.PALETTE or key.bitspersample in (1, 2, 4),
+        )
+
+
+def _left_out(contents: Contents, series: Series, raw: Raw) -> list[str]:
+    measured = bool(raw.axes or raw.metadata.science)
+    notes = {
+        "its link to a further page leads nowhere": contents.broken and not series.described,
+        "its separate mask of valid pixels was left out": contents.has_mask,
+        "its overviews were left out": contents.has_previews and measured,
+        "the descriptions of its later pages were left out": raw.axes
+        and not series.described
+        and len(contents.descriptions - {""}) > 1,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _read_series(stream: BinaryIO, series: Series, settings: ReadSettings) -> Raw:
+    key, stack = series.first, series.stack
+    colour = stored.has_colour(key) and "S" in stack.axes
+    is_picture = set(stack.axes) == set("YXS" if colour else "YX") and series.count == 1
+    first = series.pages[0].aspage()
+    science, notes = read_science(first, series.described, series.ome_image)
+    metadata = Metadata(nodata=read_nodata(first), science=science)
+    if is_picture or settings.frame is not None:
+        raw = _read_frame(
+            stream, series, Pick(stack, settings.frame or 0, colour), metadata, settings
+        )
+    else:
+        raw = _read_stack(stream, series, metadata, settings)
+    return replace(raw, notes=(*raw.notes, *notes))
+
+
+def _read_stack(stream: BinaryIO, series: Series, known: Metadata, settings: ReadSettings) -> Raw:
+    key, stack = series.first, series.stack
+    check_shape(stack.shape, stack.axes, settings.max_pixels)
+    for page in (*series.pages, series.page(series.count - 1)):
+        stored.check_length(page)
+    first = series.pages[0].aspage()
+    # In a file that says no more, each page may have a palette of its own.
+    if not stored.is_plain(key, series.described or key.photometric in stored.GREY):
+        return _converted_stack(stream, series, known, settings)
+    if key.dtype is not None:
+        check_type(key.dtype)
+    science = {**known.science, **read_storage(first)}
+    metadata = replace(read_tags(stream, first), nodata=known.nodata, science=science)
+    return Raw(stored.widened(stored.read_series(series), key), metadata, axes=stack.axes)
+
+
+def _read_frame(
+    stream: BinaryIO, series: Series, pick: Pick, known: Metadata, settings: ReadSettings
+) -> Raw:
+    key, stack = series.first, series.stack
+    if stack.planes_shape[:2] != (key.imagelength, key.imagewidth):  # its pages are not its planes
+        whole = _read_stack(stream, series, known, settings)
+        return Raw(whole.pixels[pick.key].copy(), one_frame(whole.metadata, pick))
+    check_shape((key.imagelength, key.imagewidth), None, settings.max_pixels)
+    check_shape((*key.chunks, 1), "YX".ljust(len(key.chunks) + 1, "Q"), _at_least_a_tile(settings))
+    index, depth, sample = _locate(key, pick)
+    stored.check_length(series.page(index))
+    page = series.page(index).aspage()
+    metadata = replace(known, science={**known.science, **read_storage(page)})
+    if math.prod(stack.shape) > math.prod(pick.shape):
+        metadata = one_frame(metadata, pick)
+    measured = bool(metadata.nodata or science_kinds(metadata.science).keys() - {"display"})
+    if not stored.is_plain(key, measured):
+        return _converted(_open_pillow(stream), page, metadata)
+    pixels = stored.widened(stored.read_plane(series.page(index), depth, sample), key)
+    tags = read_tags(stream, page)
+    if sample is not None and key.photometric == PHOTOMETRIC.RGB:
+        tags = replace(tags, icc=None)
+    if measured:
+        metadata = replace(tags, nodata=metadata.nodata, science=metadata.science)
+        return Raw(stored.straight(pixels, key), metadata)
+    pixels = stored.straight(stored.black_at_zero(pixels, key), key)
+    return Raw(pixels, tags, page.tags.valueof(Base.Orientation, 1))
+
+
+def _at_least_a_tile(settings: ReadSettings) -> int | None:
+    """The limit on one strip or tile, which holds all of a pixel's samples and may overhang."""
+    return settings.max_pixels and max(4 * settings.max_pixels, 1 << 24)
+
+
+def _locate(key: TiffPage, pick: Pick) -> tuple[int, int, int | None]:
+    """A frame's page, its slice there, and its sample; None for all of them."""
+    if pick.colour:
+        return *divmod(pick.frame, key.imagedepth), None
+    index, plane = divmod(pick.frame, key.imagedepth * key.samplesperpixel)
+    if key.shaped[0] > 1:
+        sample, depth = divmod(plane, key.imagedepth)
+    else:
+        depth, sample = divmod(plane, key.samplesperpixel)
+    return index, depth, sample
+
+
+def _open_pillow(stream: BinaryIO) -> TiffImagePlugin.TiffImageFile:
+    stream.seek(0)
+    return TiffImagePlugin.TiffImageFile(stream)
+
+
+def _converted(image: TiffImagePlugin.TiffImageFile, page: TiffPage, known: Metadata) -> Raw:
+    """A page of another colour space, as grey or RGB. Only its place and its scale still hold."""
+    image.seek(page.index)
+    raw = from_pillow(image)
+    if isinstance(page.bitspersample, int) and page.bitspersample > 8:
+        raw = cut_to_8_bits(raw, page.bitspersample)
+    upright = page.tags.valueof(Base.Orientation, 1) == 1
+    kept = {
+        kind: known.science[kind] for kind in ("geotiff", "resolution") if kind in known.science
+    }
+    kept = kept if upright else {}
+    lost = replace(known, science={k: v for k, v in known.science.items() if k not in kept})
+    names = [name for kind, name in science_kinds(lost.science).items() if kind != "display"]
+    names += ["no-data value"] * bool(known.nodata)
+    notes = [f"left out on the way to grey or RGB: {', '.join(names)}"] * bool(names)
+    return replace(raw, metadata=replace(raw.metadata, science=kept), notes=(*raw.notes, *notes))
+
+
+def _converted_stack(
+    stream: BinaryIO, series: Series, known: Metadata, settings: ReadSettings
+) -> Raw:
+    if series.first.imagedepth > 1 or series.count > len(series.pages):
+        raise ValueError("a volume must be grey or RGB")
+    image = _open_pillow(stream)
+
+    def read(number: int) -> Raw:
+        return _converted(image, series.pages[number].aspage(), known)
+
+    first = read(0)
+    sizes = zip(series.stack.shape, series.stack.axes, strict=True)
+    outer = [(size, axis) for size, axis in sizes if axis not in "YXS"]
+    shape = (*(size for size, _ in outer), *first.pixels.shape)
+    stack = Stack(shape, "".join(axis for _, axis in outer) + "YXS"[: first.pixels.ndim])
+    check_shape(stack.shape, stack.axes, settings.max_pixels)
+    pixels = stored.fill(stack, first.pixels.dtype, series.count, lambda n: read(n).pixels, False)
+    samples = math.prod(first.pixels.shape[2:])
+    pages = {"samples": samples, "rgb": samples > 2, "extrasamples": [2] * (samples % 2 == 0)}
+    metadata = replace(first.metadata, science={**first.metadata.science, "pages": pages})
+    return Raw(pixels, metadata, notes=first.notes, axes=stack.axes)
