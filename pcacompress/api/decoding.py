@@ -6,7 +6,7 @@ from pcacompress.api.reports import DecodeReport
 from pcacompress.archive import Archive, read_archive
 from pcacompress.errors import OptionError
 from pcacompress.images.picture import Picture
-from pcacompress.images.write import default_suffix, format_suffix, output_format, write_picture
+from pcacompress.images.write import default_suffix, file_contents, format_suffix, output_format
 from pcacompress.rows.factors import read_factors, rebuild
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import check_whole
@@ -16,6 +16,7 @@ from pcacompress.system.files import (
     StrPath,
     check_outputs,
     make_folder,
+    naming,
     open_source,
     output_path,
     write_outputs,
@@ -62,21 +63,23 @@ def decode_file(
     with open_source(source) as stream:
         archive = read_archive(stream, max_pixels)
         layout, has_alpha = archive.header.layout, archive.header.alpha is not None
-        suffix = format_suffix(format) if format else default_suffix(layout, has_alpha)
+        metadata = archive.header.metadata
+        suffix = format_suffix(format) if format else default_suffix(layout, has_alpha, metadata)
         target = output_path(source, output, ".decoded" + suffix)
         make_folder(output)
         check_outputs([target], source, force)
         file_format = output_format(
-            suffix if target == STANDARD_OUTPUT else target.suffix, layout, has_alpha
+            suffix if target == STANDARD_OUTPUT else target.suffix, layout, has_alpha, metadata
         )
-        if format and file_format != output_format(suffix, layout, has_alpha):
+        if format and file_format != output_format(suffix, layout, has_alpha, metadata):
             raise OptionError(f"the format {format} contradicts the name {target}")
         picture, used = decode_archive(archive, k, lambda done, total: progress(done, 2 * total))
         progress(1, 2)
-        data = write_picture(picture, file_format)
-    write_outputs({target: data}, source, force)
+        contents = file_contents(picture, file_format)
+    with naming(source):
+        size = write_outputs({target: contents}, source, force)[target]
     progress(2, 2)
-    notes = file_format.notes(picture.metadata)
+    notes = file_format.notes(picture)
     if k and used and used < k:
         notes += (f"k was lowered from {k} to {used}, all that the archive holds",)
     return DecodeReport(
@@ -85,7 +88,7 @@ def decode_file(
         archive.header.method,
         layout,
         has_alpha,
-        len(data),
+        size,
         archive.size,
         used,
         notes,

@@ -15,7 +15,7 @@ from pcacompress.system.files import StrPath, names_folder, output_path
 
 _OWN_OUTPUTS = (".decoded", ".sweep", ".spectrum", ".compare")
 # A file with one of these names is meant to be a picture, so it is reported if it is none.
-_PICTURE_NAMES = PICTURE_SUFFIXES | {".heic", ".heif", ".j2k", ".pbm", ".npy", ".fits", ".fit", ".fts"}
+_PICTURE_NAMES = PICTURE_SUFFIXES | {".heic", ".heif", ".j2k", ".pbm"}
 # These start as a TIFF does, but hold sensor data and a thumbnail.
 _CAMERA_RAW = {".3fr", ".arw", ".cr2", ".dng", ".erf", ".iiq", ".nef", ".nrw", ".pef", ".srw"}
 _ARCHIVE_NAME_AT = 30  # where a zip file holds the name of its first member

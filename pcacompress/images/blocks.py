@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,9 +20,9 @@ def blocks(shape: tuple[int, ...]) -> Iterator[tuple[int | slice, ...]]:
     return ((*outer, run) for outer in np.ndindex(shape[:axis]) for run in runs)
 
 
-def block_bytes(array: Pixels, byteorder: str) -> Iterator[bytes]:
-    """The array's samples in C order, whatever its strides; `byteorder` is "<" or ">"."""
-    stored = array.dtype.newbyteorder(byteorder)  # type: ignore[call-overload]
+def block_bytes(array: Pixels, byteorder: Literal["<", ">"]) -> Iterator[bytes]:
+    """The array's samples in C order, whatever its strides."""
+    stored = array.dtype.newbyteorder(byteorder)
     return (np.ascontiguousarray(array[key], stored).tobytes() for key in blocks(array.shape))
 
 

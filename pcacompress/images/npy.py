@@ -32,7 +32,9 @@ def read_npy(stream: BinaryIO, settings: ReadSettings) -> Raw:
     if size > end:
         notes += (f"the {size - end:,} bytes after its first array were left out",)
     if pick:
-        stored = _mapped(stream)[start:end].view(dtype).reshape(shape, order="CF"[fortran])
+        stored = (
+            _mapped(stream)[start:end].view(dtype).reshape(shape, order="F" if fortran else "C")
+        )
         return Raw(np.array(stored[pick.key]), notes=notes)
     pixels = empty_array(shape, axes, dtype)
     stored = pixels.T if fortran else pixels

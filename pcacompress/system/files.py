@@ -4,7 +4,7 @@ import io
 import os
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -21,6 +21,8 @@ from pcacompress.errors import (
 
 StrPath = str | os.PathLike[str]
 Source = StrPath | bytes | bytearray | memoryview | BinaryIO
+Contents = bytes | Callable[[BinaryIO], object]
+"""A file's bytes, or a function that writes them to an empty file that it may seek in and read."""
 
 STANDARD_OUTPUT = Path("-")
 # Held while a temporary file exists, so that whoever holds it may end the process.
@@ -104,19 +106,36 @@ def check_outputs(outputs: Sequence[Path], source: StrPath, force: bool) -> None
                 raise OutputExistsError(f"{path} already exists; use --force to overwrite it")
 
 
-def write_outputs(contents: Mapping[Path, bytes], source: StrPath, force: bool) -> None:
-    """Write all of the files, or none."""
+def write_outputs(
+    contents: Mapping[Path, Contents], source: StrPath, force: bool
+) -> dict[Path, int]:
+    """Write all of the files, or none, and return their sizes."""
     files = {path: data for path, data in contents.items() if path != STANDARD_OUTPUT}
+    piped = as_bytes(contents[STANDARD_OUTPUT]) if STANDARD_OUTPUT in contents else None
     with writing:
-        _write_files(files, source, force)
-    if STANDARD_OUTPUT in contents:
+        sizes = _write_files(files, source, force)
+    if piped is not None:
         with _reporting("write", "standard output"):
-            sys.stdout.buffer.write(contents[STANDARD_OUTPUT])
+            sys.stdout.buffer.write(piped)
             sys.stdout.buffer.flush()
+        sizes[STANDARD_OUTPUT] = len(piped)
+    return sizes
 
 
-def _write_files(contents: Mapping[Path, bytes], source: StrPath, force: bool) -> None:
+def as_bytes(contents: Contents) -> bytes:
+    """The whole file in memory."""
+    if not callable(contents):
+        return contents
+    stream = io.BytesIO()
+    contents(stream)
+    return stream.getvalue()
+
+
+def _write_files(
+    contents: Mapping[Path, Contents], source: StrPath, force: bool
+) -> dict[Path, int]:
     """Write each file under a temporary name, and rename them once all are on the disk."""
+    sizes = {}
     targets = {path: Path(os.path.realpath(path)) for path in contents}  # a link stays a link
     drafts = {
         path: target.parent / f".pcacompress-{os.urandom(6).hex()}.tmp"
@@ -124,8 +143,12 @@ def _write_files(contents: Mapping[Path, bytes], source: StrPath, force: bool) -
     }
     try:
         for path, draft in drafts.items():
-            with _reporting("write", path), draft.open("xb") as stream:
-                stream.write(contents[path])
+            with _reporting("write", path), draft.open("x+b") as stream:
+                if callable(data := contents[path]):
+                    data(stream)
+                else:
+                    stream.write(data)
+                sizes[path] = stream.seek(0, io.SEEK_END)
                 stream.flush()
                 os.fsync(stream.fileno())
         check_outputs(list(contents), source, force)
@@ -136,6 +159,7 @@ def _write_files(contents: Mapping[Path, bytes], source: StrPath, force: bool) -
         for draft in drafts.values():
             with suppress(OSError):
                 draft.unlink()
+    return sizes
 
 
 @contextmanager

@@ -194,3 +194,32 @@ def test_pillow_modes(mode):
     channels = {"1": 1, "L": 1, "LA": 2, "PA": 4, "RGBa": 4}.get(mode, 3)
     assert np.atleast_3d(pixels).shape == (3, 4, channels)
     assert pixels.min() >= 254
+
+
+@pytest.mark.parametrize(
+    ("file_format", "options", "lossy"),
+    [
+        ("JPEG", {}, True),
+        ("PNG", {}, False),
+        ("AVIF", {}, True),
+        ("WEBP", {}, True),
+        ("WEBP", {"lossless": True, "icc_profile": b"VP8 x"}, False),
+        ("JPEG2000", {"irreversible": True}, True),
+        ("JPEG2000", {}, False),
+        ("TIFF", {"compression": "jpeg"}, True),
+        ("TIFF", {"compression": "tiff_lzw"}, False),
+    ],
+)
+def test_lossy_sources_are_known(file_format, options, lossy):
+    data = saved(photo(), file_format, **options)
+    for source in data, Image.open(io.BytesIO(data)):
+        picture = read_picture(source)
+        assert (picture.source_lossy, picture.source_indexed) == (lossy, False)
+
+
+@pytest.mark.parametrize("file_format", ["PNG", "TIFF", "BMP", "GIF"])
+@pytest.mark.parametrize("mode", ["1", "P"])
+def test_indexed_sources_are_known(file_format, mode):
+    image = Image.fromarray(photo()).convert(mode)
+    for source in image, saved(image, file_format), pypng(noise((4, 4)) % 4, bitdepth=2):
+        assert read_picture(source).source_indexed

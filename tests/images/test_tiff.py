@@ -8,13 +8,8 @@ from pcacompress import ImageError, ReadSettings, psnr
 from pcacompress.images.read import read_picture
 from pcacompress.samples.layout import DTYPES
 from pcacompress.samples.stack import Stack
+from tests.images.stacks import tiff
 from tests.pictures import assert_same, noise, photo
-
-
-def tiff(pixels, **options):
-    stream = io.BytesIO()
-    tifffile.imwrite(stream, pixels, **options)
-    return stream.getvalue()
 
 
 def read(data, frame=None):

@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import png
@@ -9,14 +10,14 @@ from PIL import Image
 from pcacompress import ImageError, OptionError, psnr
 from pcacompress.images.picture import Metadata
 from pcacompress.images.read import read_picture
-from pcacompress.images.write import default_suffix, output_format, write_picture
+from pcacompress.images.write import default_suffix, output_format
 from pcacompress.samples.layout import DTYPES
+from tests.images.stacks import saved_as
 from tests.pictures import assert_same, noise, photo
 
 
 def written(pixels, suffix):
-    picture = read_picture(pixels)
-    return write_picture(picture, output_format(suffix, picture.layout, picture.alpha is not None))
+    return saved_as(read_picture(pixels), suffix)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
@@ -74,9 +75,13 @@ def test_a_format_that_cannot_hold_it_names_one_that_can(pixels, suffix, message
 
 
 def test_suffixes_and_lost_metadata():
-    layout = read_picture(photo()).layout
-    assert default_suffix(read_picture(noise((2, 2), np.float32)).layout, False) == ".tif"
-    assert "colour profile" in output_format(".bmp", layout, False).notes(Metadata(icc=b"x"))[0]
-    assert not output_format(".png", layout, False).notes(Metadata(icc=b"x"))
+    picture = replace(read_picture(photo()), metadata=Metadata(icc=b"x"))
+    facts = picture.layout, False, picture.metadata
+    deep = read_picture(noise((2, 2), np.float32)).layout
+    assert default_suffix(deep, False, Metadata()) == ".tif"
+    assert output_format(".bmp", *facts).notes(picture) == (
+        "left out of the BMP: colour profile; .png keeps all",
+    )
+    assert not output_format(".png", *facts).notes(picture)
     with pytest.raises(OptionError, match=r"\.png"):
         written(photo(), ".doc")

@@ -74,3 +74,23 @@ def test_output_names(folder):
     assert output_path("a/b.jpg", folder, ".npz") == folder / "b.npz"
     assert output_path("a/b.jpg", "new/", ".npz") == Path("new/b.npz")
     assert output_path("a/b.jpg", "exact", ".npz") == Path("exact")
+
+
+def test_a_function_writes_the_file_and_sizes_come_back(folder, capsysbinary):
+    def write(stream):
+        stream.write(b"?bcd")
+        stream.seek(0)
+        stream.write(b"a")
+
+    outputs = {Path("out"): write, Path("-"): write, Path("plain"): b"xy"}
+    sizes = write_outputs(outputs, "photo.png", force=False)
+    assert sizes == {Path("out"): 4, Path("-"): 4, Path("plain"): 2}
+    assert Path("out").read_bytes() == capsysbinary.readouterr().out == b"abcd"
+
+
+@pytest.mark.parametrize("failing", ["other", "-"])
+def test_a_function_that_fails_leaves_no_file(folder, failing):
+    before = contents(folder)
+    with pytest.raises(ZeroDivisionError):
+        write_outputs({Path("out"): b"x", Path(failing): lambda _: 1 / 0}, "photo.png", force=False)
+    assert contents(folder) == before

@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -14,6 +15,7 @@ from pcacompress.images.frames import pick_frame
 from pcacompress.images.picture import Metadata, Raw
 from pcacompress.images.science import one_frame
 from pcacompress.images.science.fits import AXES_KEYWORD, CHECKSUMS, STORAGE, Units
+from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import ReadSettings
 
 _MOST_TABLE_BYTES = 1 << 20
@@ -22,7 +24,7 @@ _MOST_TABLE_BYTES = 1 << 20
 def read_fits(stream: BinaryIO, settings: ReadSettings) -> Raw:
     """Among several images `frame` picks one, whole; in a single cube it picks a plane."""
     try:
-        from astropy.io import fits
+        from astropy.io import fits  # type: ignore[import-untyped, unused-ignore]
     except ImportError:
         raise ImageError(
             'reading FITS needs an extra: run pip install ".[fits]" in the pcacompress folder, '
@@ -37,23 +39,30 @@ def read_fits(stream: BinaryIO, settings: ReadSettings) -> Raw:
             raise ImageError("this FITS file holds no image of two or more axes")
         several = len(images) > 1
         image = images[pick_frame(len(images), settings.frame, "images") if several else 0]
-        axes, pick = _axes(image), None
-        if several:
-            check_shape(image.shape, axes, settings.max_pixels)
-        else:
-            pick = check_header(image.shape, axes, settings)
+        axes = _axes(image)
+        pick = check_header(
+            image.shape, axes, replace(settings, frame=None) if several else settings
+        )
         _check_length(units[-1], stream, size)
         science, notes = _describe(units, image, stream)
         metadata = Metadata(science={"fits": science})
-        if pick:
-            return Raw(np.array(image.section[pick.key]), one_frame(metadata, pick), notes=notes)
-        pixels = None
-        for key in blocks(image.shape):
-            block = image.section[key]
-            if pixels is None:  # only now is the type known: BLANK turns integers into floats
-                pixels = empty_array(image.shape, axes, block.dtype)
-            pixels[key] = block
-        return Raw(np.asarray(pixels), metadata, notes=notes, axes=axes)
+        if not pick:
+            return Raw(_values(image, axes, settings), metadata, notes=notes, axes=axes)
+        # Unless a plane lies in one piece, astropy would fetch it a sample at a time.
+        whole = image.section if pick.stack.axes.endswith("YX") else _values(image, axes, settings)
+        return Raw(np.array(whole[pick.key]), one_frame(metadata, pick), notes=notes)
+
+
+def _values(image: Any, axes: str | None, settings: ReadSettings) -> Pixels:
+    """What astropy gives as `data`, a block at a time: it would scale a copy of the whole."""
+    check_shape(image.shape, axes, settings.max_pixels)
+    pixels = None
+    for key in blocks(image.shape):
+        block = image.section[key]
+        if pixels is None:  # only now is the type known: BLANK turns integers into floats
+            pixels = empty_array(image.shape, axes, block.dtype)
+        pixels[key] = block
+    return np.asarray(pixels)
 
 
 def _is_image(unit: Any) -> bool:

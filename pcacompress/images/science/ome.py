@@ -55,6 +55,13 @@ def plane_counts(pixels: Element) -> dict[str, int]:
     return {axis: counts[axis] for axis in reversed(counts) if axis not in "XY"}
 
 
+def without_file_names(text: str) -> str:
+    """A description whose planes are all in the file that holds it."""
+    root = parse(text)
+    _remove(root, lambda _, child: child.tag == "UUID")
+    return serialise(root)
+
+
 def one_image(text: str, index: int) -> str:
     """The description of one stored image in a file of its own, with its planes in order."""
     root = parse(text)

@@ -6,7 +6,7 @@ Scientific headers have no fixed list of fields, so this goes by a field's name 
 import re
 from dataclasses import dataclass, field
 
-PEOPLE, PATHS, SERIALS = "people's names", "paths", "serial numbers"
+PEOPLE, PATHS, SERIALS = "people's names", "paths", "serial numbers or UUIDs"
 SITE, FREE_FORM = "the observer's position", "free-form text"
 
 _PERSON = (

@@ -38,8 +38,10 @@ def read_tiff(stream: BinaryIO, settings: ReadSettings) -> Raw:
     """Among several series `frame` picks one, whole; in a single one it picks a page or a band."""
     with tifffile.TiffFile(stream, name="picture", **_THIS_FILE_ONLY) as tiff:  # type: ignore[arg-type]
         contents = list_pages(tiff)
-        if contents.broken and len(contents.pages) > 1 and settings.frame is None:
-            raise EOFError(f"its pages break off after {len(contents.pages):,}")
+        if settings.frame is None and contents.is_cut_short:
+            raise EOFError(
+                f"it breaks off after page {len(contents.pages) - 1}; --frame N picks one"
+            )
         found, what = find_series(tiff, contents, settings.frame is not None)
         series = found[0]
         if len(found) > 1:

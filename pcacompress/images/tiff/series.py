@@ -63,6 +63,15 @@ class Contents:
     has_mask: bool = False
     broken: bool = False  # the chain of pages leads nowhere
 
+    @property
+    def is_cut_short(self) -> bool:
+        """A lone page with nothing after it may just have a faulty link, and is all there."""
+        first = self.pages[0]
+        end = first.dataoffsets[-1] + first.databytecounts[-1]
+        return self.broken and (
+            len(self.pages) > 1 or first.offset < end < first.parent.filehandle.size
+        )
+
 
 def key_of(page: TiffFrame) -> TiffPage:
     """The page that says how this one is stored."""
@@ -182,6 +191,8 @@ def _has_usable_description(tiff: TiffFile, contents: Contents) -> bool:
         # A loop that writes a frame at a time makes each an array of its own.
         return not (1 < count == contents.shaped and _is_one_page(first))
     if first.is_ome and _is_whole(first.description, count):
+        # tifffile would hold the name in the description against the file's present one.
+        first.description = ome.without_file_names(first.description)
         return True
     if first.is_imagej:
         _check_imagej(tiff, count)
@@ -214,7 +225,8 @@ def _is_whole(description: str, count: int) -> bool:
     except ParseError:
         return False
     images = [image.findall("Pixels")[0] for image in ome.stored_images(root)]
-    if not images or len({uuid.text for uuid in root.iter("UUID")}) > 1:
+    files = {root.get("UUID"), *(uuid.text for uuid in root.iter("UUID"))} - {None}
+    if not images or len(files) > 1:
         return False
     declared = sum(math.prod(ome.plane_counts(pixels).values()) for pixels in images)
     if max(declared, *map(_largest_run, root.iter())) > count:

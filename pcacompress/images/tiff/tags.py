@@ -1,6 +1,6 @@
 """The metadata in a TIFF's tags."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, BinaryIO
@@ -88,7 +88,7 @@ def read_science(
 ) -> tuple[dict[str, Any], list[str]]:
     """The georeferencing and calibration of the series that starts at this page, and notes."""
     first = page.parent.pages.first
-    readers = {
+    readers: dict[str, Callable[[], Any]] = {
         "geotiff": lambda: _geotiff(page),
         "gdal": lambda: GDAL_METADATA in page.tags and gdal.parse(page.tags[GDAL_METADATA].value),
         "ome": lambda: ome_image is not None and ome.one_image(first.description, ome_image),
@@ -155,7 +155,8 @@ def read_storage(page: TiffPage) -> dict[str, Any]:
     if page.photometric in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE):
         display["photometric"] = int(page.photometric)
     if page.colormap is not None:
-        display["colormap"] = np.ravel(page.colormap).tolist()
+        spare = max(0, 256 - page.colormap.shape[1])  # indices of fewer bits are written as 8
+        display["colormap"] = np.pad(page.colormap, ((0, 0), (0, spare))).ravel().tolist()
     if (orientation := int(page.tags.valueof(Base.Orientation, 1))) != 1:
         display["orientation"] = orientation
     return {"pages": pages, "display": display} if display else {"pages": pages}
