@@ -11,6 +11,7 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from pcacompress.images.picture import Metadata
+from pcacompress.images.science.privacy import FREE_FORM, private_text
 from pcacompress.settings.options import MetadataPolicy
 
 # The safe policy lists what it keeps, so a tag that it has never heard of cannot leak.
@@ -78,7 +79,9 @@ def apply_policy(metadata: Metadata, policy: MetadataPolicy) -> tuple[Metadata, 
             tags = parse(metadata.exif)
             if policy == "safe":
                 camera = _only(tags.get_ifd(IFD.Exif), _SAFE_CAMERA_TAGS)
-                exif = _block(_only(tags, _SAFE_MAIN_TAGS), camera, {})
+                main = _only(tags, _SAFE_MAIN_TAGS)
+                notes += _drop_private_text(main)
+                exif = _block(main, camera, {})
             elif policy == "all":
                 exif = _upright_block(metadata.exif)
     except Exception:  # Pillow's EXIF parser has no error type of its own
@@ -89,6 +92,17 @@ def apply_policy(metadata: Metadata, policy: MetadataPolicy) -> tuple[Metadata, 
     if has_position(metadata):
         notes.append("the GPS position was dropped (--metadata all keeps it)")
     return replace(metadata, exif=exif, xmp=None), notes
+
+
+def _drop_private_text(main: dict[int, Any]) -> list[str]:
+    """Instruments fill these two tags with their settings, users and paths among them."""
+    notes = []
+    for tag, name in (Base.ImageDescription, "description"), (Base.Software, "software tag"):
+        text = str(main.get(tag, ""))
+        if kind := private_text(text) or (FREE_FORM if text.startswith("<") else None):
+            del main[tag]
+            notes.append(f"its {name} holds {kind} and was left out (--metadata all keeps it)")
+    return notes
 
 
 def _only(tags: Mapping[int, Any], wanted: set[Base]) -> dict[int, Any]:

@@ -173,10 +173,7 @@ def read_heic(stream: BinaryIO, settings: ReadSettings) -> Raw:
     try:
         import pillow_heif
     except ImportError:
-        raise ImageError(
-            'reading HEIC needs an extra: run pip install ".[heic]" in the pcacompress folder, '
-            "or pip install pillow-heif"
-        ) from None
+        raise missing_extra("HEIC", "pillow-heif") from None
     frames = pillow_heif.open_heif(stream, convert_hdr_to_8bit=False, hdr_to_16bit=True)
     frame = frames[pick_frame(len(frames), settings.frame)]
     check_pixel_limit(*frame.size, settings.max_pixels)
@@ -219,6 +216,14 @@ def read_bmp(stream: BinaryIO, settings: ReadSettings) -> Raw:
     from PIL.BmpImagePlugin import BmpImageFile
 
     return from_pillow(_select(BmpImageFile(stream), settings))
+
+
+def missing_extra(kind: str, package: str) -> ImageError:
+    """The error for a format whose extra, which has its name, is not installed."""
+    return ImageError(
+        f'reading {kind} needs an extra: run pip install ".[{kind.lower()}]" in the pcacompress '
+        f"folder, or pip install {package}"
+    )
 
 
 def cut_to_8_bits(raw: Raw, bits: int) -> Raw:

@@ -105,7 +105,7 @@ def test_several_images_need_a_choice():
 @pytest.mark.filterwarnings("ignore:The WCS transformation has more axes")
 def test_one_band_is_at_its_own_frequency():
     data = file(fits.PrimaryHDU(CUBE, fits.Header(SKY)))
-    expected = WCS(opened(data)[0].header).pixel_to_world_values(1, 2, 3)
+    expected = WCS(opened(data)[0].header).wcs_pix2world([[1, 2, 3]], 0)[0]
     for picture in stored(data, frame=3), band(stored(data), 3):
         unit = opened(saved_as(picture))[0]
         assert_same(values(unit), CUBE[3])

@@ -267,3 +267,11 @@ def test_damaged_science_gives_a_file_or_one_line(kind, value):
             assert attempt()
         except ImageError as error:
             assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize("text", ["saved to /home/secret/a.tif", "<Settings name='secret'/>"])
+def test_an_instruments_description_follows_the_policy(text):
+    data = tiff(noise((5, 6, 7)), description=text, metadata=None)
+    assert b"secret" not in saved_as(stored(data))
+    assert "description" in stored(data).notes[0]
+    assert b"secret" in saved_as(stored(data, metadata="all"))

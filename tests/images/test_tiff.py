@@ -77,3 +77,9 @@ def test_a_preview_is_no_frame():
         writer.write(photo()[::4, ::4], subfiletype=1)
         writer.write(photo())
     assert_same(read(stream.getvalue()), photo())
+
+
+def test_colours_under_another_name_are_still_a_picture():
+    picture = read_picture(tiff(photo(), metadata={"axes": "YXC"}))
+    assert picture.layout.stack is None
+    assert_same(picture.colour, photo())

@@ -11,6 +11,7 @@ import numpy as np
 from pcacompress.errors import ImageError
 from pcacompress.images.arrays import check_header, check_shape
 from pcacompress.images.blocks import blocks, empty_array
+from pcacompress.images.formats import missing_extra
 from pcacompress.images.frames import pick_frame
 from pcacompress.images.picture import Metadata, Raw
 from pcacompress.images.science import one_frame
@@ -26,10 +27,7 @@ def read_fits(stream: BinaryIO, settings: ReadSettings) -> Raw:
     try:
         from astropy.io import fits  # type: ignore[import-untyped, unused-ignore]
     except ImportError:
-        raise ImageError(
-            'reading FITS needs an extra: run pip install ".[fits]" in the pcacompress folder, '
-            "or pip install astropy"
-        ) from None
+        raise missing_extra("FITS", "astropy") from None
     size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
     # astropy warns of each card that it mends. Of a file cut short it also only warns.

@@ -54,7 +54,9 @@ def check_length(page: TiffFrame) -> None:
 
 def read_page(page: TiffFrame) -> Pixels:
     """In the page's own shape."""
-    return page.asarray(maxworkers=thread_count(), buffersize=_BUFFER_BYTES)
+    # tifffile starts a pool for each page, which a small one does not repay.
+    workers = thread_count() if key_of(page).size > BLOCK_SAMPLES else 1
+    return page.asarray(maxworkers=workers, buffersize=_BUFFER_BYTES)
 
 
 def read_series(series: Series) -> Pixels:

@@ -72,6 +72,8 @@ def _left_out(contents: Contents, series: Series, raw: Raw) -> list[str]:
 
 def _read_series(stream: BinaryIO, series: Series, settings: ReadSettings) -> Raw:
     key, stack = series.first, series.stack
+    if stored.has_colour(key) and key.axes == "YXS" and stack.shape == key.shape:
+        stack = Stack(key.shape, key.axes)  # whatever a description calls its colours
     colour = stored.has_colour(key) and "S" in stack.axes
     is_picture = set(stack.axes) == set("YXS" if colour else "YX") and series.count == 1
     first = series.pages[0].aspage()
@@ -105,7 +107,7 @@ def _read_stack(stream: BinaryIO, series: Series, known: Metadata, settings: Rea
 def _read_frame(
     stream: BinaryIO, series: Series, pick: Pick, known: Metadata, settings: ReadSettings
 ) -> Raw:
-    key, stack = series.first, series.stack
+    key, stack = series.first, pick.stack
     if stack.planes_shape[:2] != (key.imagelength, key.imagewidth):  # its pages are not its planes
         whole = _read_stack(stream, series, known, settings)
         return Raw(whole.pixels[pick.key].copy(), one_frame(whole.metadata, pick))

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image
 from PIL.ExifTags import Base
-from tifffile import DATATYPE, PHOTOMETRIC, TiffPage
+from tifffile import DATATYPE, PHOTOMETRIC, RESUNIT, TiffPage
 
 from pcacompress.images import exif
 from pcacompress.images.picture import Metadata
@@ -139,7 +139,8 @@ def _resolution(page: TiffPage) -> dict[str, Any]:
         return {}
     if page.resolutionunit not in _UNITS_PER_INCH and len({*across, *down}) == 1:
         return {}
-    return {"resolution": [list(across), list(down), int(page.resolutionunit)]}
+    unit = page.resolutionunit if page.resolutionunit in list(RESUNIT) else RESUNIT.NONE
+    return {"resolution": [list(across), list(down), int(unit)]}
 
 
 def read_storage(page: TiffPage) -> dict[str, Any]:
@@ -149,7 +150,9 @@ def read_storage(page: TiffPage) -> dict[str, Any]:
     if page.samplesperpixel > 1:
         pages |= {"planar": page.planarconfig == 2, "rgb": rgb}
         pages |= (
-            {"extrasamples": list(map(int, page.extrasamples))} if any(page.extrasamples) else {}
+            {"extrasamples": [int(kind) if kind in (1, 2) else 0 for kind in page.extrasamples]}
+            if any(page.extrasamples)
+            else {}
         )
     display: dict[str, Any] = {}
     if page.photometric in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE):
