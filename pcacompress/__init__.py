@@ -19,6 +19,7 @@ from pcacompress.errors import (
     TargetError,
 )
 from pcacompress.settings.options import EncodeSettings, ReadSettings, SweepSettings
+from pcacompress.system.forks import undivided
 
 if TYPE_CHECKING:
     from pcacompress.api.decoding import decode, decode_file, decode_picture
@@ -100,7 +101,8 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+        with undivided():
+            return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -27,9 +27,11 @@ from pcacompress.system.files import (
     output_path,
     write_outputs,
 )
+from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
 
 
+@undivided()
 def encode(
     image: ImageSource,
     k: int | None = None,
@@ -94,6 +96,7 @@ def encode(
     return encode_picture(picture, settings).data
 
 
+@undivided()
 def encode_file(
     source: StrPath,
     output: StrPath | None = None,

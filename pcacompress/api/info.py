@@ -9,9 +9,11 @@ from pcacompress.archive.header import pack_header
 from pcacompress.archive.holes import count_holes
 from pcacompress.images.exif import has_position
 from pcacompress.images.picture import Metadata
+from pcacompress.images.science import science_kinds
 from pcacompress.samples.layout import Layout
 from pcacompress.settings.methods import Method
 from pcacompress.system.files import Source, open_source
+from pcacompress.system.forks import undivided
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class ArchiveInfo:
         return self.layout.bits_per_pixel(self.size)
 
 
+@undivided()
 def archive_info(archive: Source, *, max_pixels: int | None = None) -> ArchiveInfo:
     """Describe an archive, given as its bytes, its path or a binary file."""
     with open_source(archive) as stream:
@@ -67,4 +70,6 @@ def _header_parts(header: Header) -> dict[str, int]:
 
 
 def _kinds(metadata: Metadata) -> tuple[str, ...]:
-    return (*metadata.kinds().values(), *["GPS position"] * has_position(metadata))
+    kinds = metadata.kinds() | science_kinds(metadata.science)
+    kinds.pop("science", None)
+    return (*kinds.values(), *["GPS position"] * has_position(metadata))

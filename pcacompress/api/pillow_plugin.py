@@ -14,6 +14,7 @@ from pcacompress.archive import Header, read_archive
 from pcacompress.errors import ArchiveError, ForeignArchiveError
 from pcacompress.images.signatures import identify
 from pcacompress.settings.options import EncodeSettings, ReadSettings
+from pcacompress.system.forks import undivided
 
 _FORMAT = "PCACOMPRESS"
 _EIGHT_BIT_MODES = ("L", "LA", "RGB", "RGBA")
@@ -81,6 +82,7 @@ def _as_pillow_errors() -> Iterator[None]:
         raise OSError(str(error)) from error
 
 
+@undivided()
 def _save(image: Image.Image, stream: IO[bytes], filename: str | bytes) -> None:
     from pcacompress.api.methods import encode_picture
     from pcacompress.images.read import read_picture

@@ -19,10 +19,11 @@ from pcacompress.archive.holes import avoid, pack_holes, pack_masked, paste_hole
 from pcacompress.archive.npz import NpzReader, write_npz
 from pcacompress.entropy.fields import Buffer
 from pcacompress.errors import ArchiveError, ForeignArchiveError, damaged
-from pcacompress.images.picture import Picture
+from pcacompress.images.picture import Metadata, Picture
+from pcacompress.images.science import one_band
 from pcacompress.images.signatures import HEAD_BYTES, identify
 from pcacompress.samples.checksum import checksum
-from pcacompress.samples.layout import Pixels, check_pixel_limit, check_sample_limit
+from pcacompress.samples.layout import Layout, Pixels, check_pixel_limit, check_sample_limit
 from pcacompress.settings.methods import Method
 
 __all__ = [
@@ -102,6 +103,13 @@ class Archive:
             raise damaged(f"{name} is larger than the file")
         return size
 
+    def described(self, band: int | None) -> tuple[Layout, Metadata]:
+        """The layout and the metadata of the whole, or of one band of a cube."""
+        layout, metadata = self.header.layout, self.header.metadata
+        if band is None or layout.stack is None:
+            return layout, metadata
+        return replace(layout, channels=1, stack=None), one_band(metadata, layout.stack, band)
+
     def picture(self, colour: Pixels, band: int | None = None) -> Picture:
         """Join the planes that a codec has decoded, or one band, to all that the header holds."""
         header, layout = self.header, self.header.layout
@@ -112,10 +120,8 @@ class Archive:
             paste_holes(header.holes, colour, layout, band)
         alpha = None if header.alpha is None else unpack_alpha(header.alpha, layout)
         masked = header.masked and unpack_masked(header.masked, layout, alpha is not None, band)
-        picture = Picture(colour, alpha, layout, header.metadata, masked=masked or None)
-        if band is not None:
-            return replace(picture, layout=replace(layout, channels=1, stack=None))
-        if header.checksum and samples_checksum(picture) != header.checksum:
+        picture = Picture(colour, alpha, *self.described(band), masked=masked or None)
+        if band is None and header.checksum and samples_checksum(picture) != header.checksum:
             raise damaged("its samples fail their checksum")
         return picture
 

@@ -81,6 +81,7 @@ def decode_many(
     output: StrPath | None = None,
     k: int | None = None,
     *,
+    frame: int | None = None,
     format: str | None = None,
     max_pixels: int | None = None,
     force: bool = False,
@@ -92,7 +93,9 @@ def decode_many(
 ) -> Totals:
     """Decode archives and folders. The arguments are those of `decode_file` and `encode_many`."""
     _check(force, skip_existing, jobs)
-    convert = partial(decode_file, k=k, format=format, max_pixels=max_pixels, force=force)
+    convert = partial(
+        decode_file, k=k, frame=frame, format=format, max_pixels=max_pixels, force=force
+    )
     check_whole("k", k)
     suffix = ".decoded" + format_suffix(format or "png")
     plan = make_plan(_listed(sources), output, is_archive, suffix)

@@ -11,7 +11,7 @@ from pcacompress.system.files import check_outputs
 from pcacompress.system.text import psnr_text
 
 if TYPE_CHECKING:
-    from pcacompress.measure.compare import Comparison
+    from pcacompress.measure.entries import Comparison
 
 
 @click.command(cls=figures.FigureCommand)
@@ -42,7 +42,7 @@ def compare(
     as_json: bool,
     quiet: bool,
 ) -> None:
-    """Compare PCA with JPEG, WebP and AVIF at equal size.
+    """Compare PCA with JPEG, WebP and AVIF at equal size, or for a cube with SZ3 and SPERR.
 
     It prints a table, and draws enlarged crops in NAME.compare.png. Given OTHER, an archive or a
     picture, it measures that against IMAGE instead, and draws only with -o, --crop or --csv.
@@ -90,7 +90,8 @@ def _rows(found: "Comparison") -> list[dict[str, object]]:
             "setting": entry.setting,
             "bytes": entry.size,
             "psnr": entry.psnr,
-            "ssim": entry.ssim,
+            "ssim": console.finite(entry.ssim),
+            "max_error": console.finite(entry.max_error),
             "fits": found.fits(entry),
         }
         for entry in found.entries
@@ -104,7 +105,8 @@ def _table(found: "Comparison") -> list[str]:
             f"{entry.size:,}",
             psnr_text(entry.psnr),
             f"{entry.ssim:.4f}",
+            f"{entry.max_error:.4g}",
         )
         for entry in found.entries
     ]
-    return console.table([("", "bytes", "PSNR", "SSIM"), *rows])
+    return console.table([("", "bytes", "PSNR", "SSIM", "largest error"), *rows])

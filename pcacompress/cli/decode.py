@@ -16,15 +16,22 @@ if TYPE_CHECKING:
 @click.command(cls=Command)
 @click.argument("archives", metavar="ARCHIVE...", nargs=-1, required=True)
 @click.option(
-    "-k", type=click.IntRange(1), metavar="K", help="Use only the first K components of row PCA."
+    "-k",
+    type=click.IntRange(1),
+    metavar="K",
+    help="Use only the first K components of row or band PCA.",
 )
-@click.option("--format", metavar="NAME", help="png, tif, jpg, webp, ...: for a folder or a pipe.")
+@click.option(
+    "--format", metavar="NAME", help="png, tif, jpg, npy, fits, ...: for a folder or a pipe."
+)
+@params.frame_option
 @params.limit_option
 @params.batch_options
 @params.output_options
 def decode(
     archives: tuple[str, ...],
     k: int | None,
+    frame: int | None,
     format: str | None,
     max_pixels: int | None,
     jobs: int | None,
@@ -37,12 +44,14 @@ def decode(
     """Rebuild the pictures in archives.
 
     Each ARCHIVE is a file, a folder, or - for standard input. A picture goes to NAME.decoded.png,
-    or to NAME.decoded.tif where PNG cannot hold it. With -o, the suffix picks the format.
+    or to .tif, .fits or .npy where PNG cannot hold it and its meaning. With -o, the suffix picks the
+    format.
 
     \b
     Examples:
       pcacompress decode photo.npz
       pcacompress decode photo.npz -k 10 -o rough.jpg
+      pcacompress decode cube.npz --frame 12
       pcacompress decode archives -o photos --format jpg
     """
     if batch.is_batch(archives, skip_existing):
@@ -53,6 +62,7 @@ def decode(
             archives,
             output,
             k,
+            frame=frame,
             format=format,
             max_pixels=max_pixels,
             force=force,
@@ -65,7 +75,14 @@ def decode(
 
     with batch.cores(jobs), console.progress_bar("decoding", quiet) as bar:
         report = decode_file(
-            archives[0], output, k, format=format, max_pixels=max_pixels, force=force, progress=bar
+            archives[0],
+            output,
+            k,
+            frame=frame,
+            format=format,
+            max_pixels=max_pixels,
+            force=force,
+            progress=bar,
         )
     facts = [console.layout_text(report.layout, report.has_alpha), size_text(report.size)]
     if report.k:

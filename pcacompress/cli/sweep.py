@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @figures.crop_option
 @figures.csv_option
 @params.method_option(
-    ("rows", "bands", "patch"),
+    ("rows", "patch"),
     "Sweep the rank of row PCA, which is the default, or the patch codec's quality.",
 )
 @params.row_options

@@ -1,15 +1,17 @@
 """Small 8-bit views of a picture, or of part of it, for the tiles of a sheet."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.errors import OptionError
 from pcacompress.images.picture import Picture, opaque
+from pcacompress.images.reference import Reference
 from pcacompress.pca.solvers import Matrix
 from pcacompress.samples.layout import Pixels
+from pcacompress.samples.ranges import draw_places, survey
 from pcacompress.settings.options import Crop
 
 _TILE_AREA = 384 * 256
@@ -28,6 +30,7 @@ class View:
     columns: slice
     height: int
     width: int
+    band: int | None = None  # the one that stands for a cube
 
 
 def tile_size(height: int, width: int) -> tuple[int, int]:
@@ -40,16 +43,16 @@ def tile_size(height: int, width: int) -> tuple[int, int]:
     return max(1, round(height * scale)), max(1, round(width * scale))
 
 
-def choose_view(picture: Picture, crop: Crop | None, window: tuple[int, int] = _CROP_SIZE) -> View:
+def choose_view(colour: Pixels, crop: Crop | None, window: tuple[int, int]) -> View:
     """The whole picture at the size of a tile, or a crop of it pixel for pixel.
 
     `window` is the height and width of a crop that does not give its own.
     """
-    height, width, _ = picture.layout.shape
+    height, width, _ = colour.shape
     if crop is None:
         rows, columns = tile_size(height, width)
         return View(slice(0, height), slice(0, width), min(rows, height), min(columns, width))
-    x, y, *size = _busiest_point(picture.colour, window) if crop == "auto" else crop
+    x, y, *size = _busiest_point(colour, window) if crop == "auto" else crop
     if x >= width or y >= height:
         raise OptionError(f"the crop at {x},{y} is outside the {width}x{height} picture")
     if size:
@@ -92,25 +95,61 @@ def _seen(values: Pixels, view: View) -> Matrix:
     return shrink(shrink(values[view.rows, view.columns], view.height, axis=0), view.width, axis=1)
 
 
-def preview(colour: Pixels, picture: Picture, view: View) -> NDArray[np.uint8]:
-    """The view of (H, W, C) planes that stand for the picture's, as `displayed` shows it."""
-    return displayed(_seen(colour, view), picture, coverage(picture, view))
+class Previews:
+    """Makes (height, width, 3) tiles of one picture and of what codecs make of it.
+
+    They run from black to white over the ordinary range, on a checker where there is alpha.
+    """
+
+    def __init__(
+        self,
+        picture: Picture,
+        reference: Reference,
+        crop: Crop | None,
+        window: tuple[int, int] = _CROP_SIZE,
+    ) -> None:
+        layout, band = picture.layout, _telling_band(reference) if picture.layout.is_cube else None
+        self._bands = slice(None) if band is None else slice(band, band + 1)
+        self._filled = reference.colour[..., self._bands]
+        self._ignored = None if reference.ignored is None else reference.ignored[..., self._bands]
+        self._scale = layout if band is None else survey(self._filled)[0]
+        self.view = view = replace(choose_view(self._filled, crop, window), band=band)
+        self._alpha = _coverage(picture.alpha, view)
+        # Every archive gives the holes back exactly, so they look the same in every tile.
+        self._holes: Matrix | float = 0
+        if self._ignored is not None:
+            black, own = self._scale.black, picture.colour[..., self._bands]
+            with np.errstate(invalid="ignore"):
+                shown = np.nan_to_num(own.astype(np.float64), nan=black).clip(
+                    black, black + self._scale.peak
+                )
+            self._holes = _seen(np.where(self._ignored, shown - self._filled, 0), view)
+
+    def of(self, colour: Pixels, alpha: Pixels | None = None) -> NDArray[np.uint8]:
+        """From (H, W, C) planes that stand for the picture's, and an alpha of their own if any."""
+        own = colour[..., self._bands]
+        own = own if self._ignored is None else np.where(self._ignored, self._filled, own)
+        return self.of_small(_seen(own, self.view), _coverage(alpha, self.view))
+
+    def of_small(self, colour: Pixels, alpha: Matrix | None = None) -> NDArray[np.uint8]:
+        """From planes that are the view already."""
+        values = np.nan_to_num(colour + self._holes - self._scale.black)
+        shades = values.clip(0, self._scale.peak) * (255 / self._scale.peak)
+        if (alpha := self._alpha if alpha is None else alpha) is not None:
+            squares = (np.indices(alpha.shape) // _CHECKER_SIDE).sum(axis=0) % 2
+            shades = shades * alpha + _CHECKER_GREYS[squares] * (1 - alpha)
+        return np.broadcast_to(np.rint(shades).astype(np.uint8), (*colour.shape[:2], 3))
 
 
-def coverage(picture: Picture, view: View) -> Matrix | None:
-    """The view's alpha as (height, width, 1) from 0 to 1, if the picture has any."""
-    if picture.alpha is None:
+def _telling_band(reference: Reference) -> int:
+    """The one with the most contrast."""
+    spectra = reference.colour[draw_places(reference.colour.shape[:2], 256)]
+    return int(spectra.std(0, dtype=np.float64).argmax())
+
+
+def _coverage(alpha: Pixels | None, view: View) -> Matrix | None:
+    """The view's alpha as (height, width, 1) from 0 to 1."""
+    if alpha is None:
         return None
-    alpha = _seen(picture.alpha, view)
-    shares: Matrix = np.nan_to_num(alpha / opaque(picture.layout.dtype)).clip(0, 1)
+    shares: Matrix = np.nan_to_num(_seen(alpha, view) / opaque(alpha.dtype)).clip(0, 1)
     return shares[..., None]
-
-
-def displayed(colour: Pixels, picture: Picture, alpha: Matrix | None) -> NDArray[np.uint8]:
-    """(h, w, C) values as 8-bit RGB: the picture's range from black to white, over a checker."""
-    layout = picture.layout
-    shades = np.clip((colour - layout.low) * (255 / layout.peak), 0, 255)
-    if alpha is not None:
-        squares = (np.indices(alpha.shape) // _CHECKER_SIDE).sum(axis=0) % 2
-        shades = shades * alpha + _CHECKER_GREYS[squares] * (1 - alpha)
-    return np.broadcast_to(np.rint(shades).astype(np.uint8), (*colour.shape[:2], 3))

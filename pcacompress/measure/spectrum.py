@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 
 from pcacompress.errors import OptionError
 from pcacompress.images.read import ImageSource, read_picture
+from pcacompress.images.reference import Reference
 from pcacompress.pca.estimator import count_for_share
 from pcacompress.pca.solvers import scatter_matrix
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import ReadSettings, check_size
+from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_in_turn, map_threads
 
@@ -20,10 +22,10 @@ _MOST_PIXELS_AT_ONCE = 1 << 24  # a channel takes 8 bytes a pixel, and its scatt
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """The spectrum that row PCA truncates. Values lost in float64's rounding are given as 0."""
+    """The spectrum that row or band PCA truncates. Values lost in float64's rounding are given as 0."""
 
     layout: Layout
-    channels: tuple[str, ...]  # "grey", or "red", "green" and "blue"
+    channels: tuple[str, ...]  # "grey"; or "red", "green" and "blue"; or a cube's "bands"
     singular_values: NDArray[np.float64]  # (channels, min(M, N)), falling
     notes: tuple[str, ...]
 
@@ -46,6 +48,7 @@ class Spectrum:
         return energies
 
 
+@undivided()
 def singular_spectrum(
     image: ImageSource,
     reading: ReadSettings | None = None,
@@ -53,10 +56,21 @@ def singular_spectrum(
     center: bool = True,
     progress: Progress = no_progress,
 ) -> Spectrum:
-    """The spectrum of anything that `encode` takes, with each channel's columns as samples."""
+    """The spectrum of anything that `encode` takes, with each channel's columns as samples.
+
+    A cube has one spectrum, with its pixels as samples.
+    """
     picture = read_picture(image, reading)
-    layout, planes = picture.layout, picture.colour.transpose(2, 0, 1)
+    layout = picture.layout
     progress(0, layout.channels)
+    if layout.is_cube:
+        from pcacompress.bands.analysis import fitted_spectra
+
+        spectra = fitted_spectra(picture, slice(None))
+        scale = np.sqrt(layout.height * layout.width / len(spectra))
+        across = _singular_values(spectra.T, center) * scale
+        return Spectrum(layout, ("bands",), across[None], picture.notes)
+    planes = Reference.of(picture).colour.transpose(2, 0, 1)
     together = layout.channels > 1 and planes[0].size <= _MOST_PIXELS_AT_ONCE
     each = map_threads if together else map_in_turn
     values = each(lambda plane: _singular_values(plane, center), planes, progress)

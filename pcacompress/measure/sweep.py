@@ -1,22 +1,24 @@
 """One picture at many ranks or qualities, each measured on a real archive."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.api.decoding import decode_picture
 from pcacompress.api.methods import encode_picture
-from pcacompress.archive import header_for
+from pcacompress.archive import header_for, write_archive
 from pcacompress.images.picture import Picture
 from pcacompress.images.read import ImageSource, read_picture
-from pcacompress.measure.previews import View, choose_view, coverage, displayed, preview, shrink
+from pcacompress.images.reference import Reference
+from pcacompress.measure.previews import Previews, View, shrink
 from pcacompress.rows.analysis import Analysis, analyse, solver_for
 from pcacompress.rows.trials import Trials
 from pcacompress.samples.layout import Layout
-from pcacompress.samples.metrics import distortion
 from pcacompress.settings.options import (
     DEFAULT_QUALITY,
     EncodeSettings,
@@ -25,6 +27,7 @@ from pcacompress.settings.options import (
     SweepSettings,
     check_only_tiles,
 )
+from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_in_turn, map_threads
 
@@ -33,7 +36,7 @@ _USEFUL_PSNR = 37
 _USEFUL_RANK = 150
 _USEFUL_RANK_IN_CROP = 400
 _TIE = 1e-5
-_SMALL_PIXELS = 1 << 22  # a larger picture keeps the cores busy by itself, in less memory
+_SMALL_SAMPLES = 3 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +76,7 @@ class Sweep(Generic[Point]):
     notes: tuple[str, ...]
 
 
+@undivided()
 def sweep_ranks(
     image: ImageSource,
     settings: SweepSettings | None = None,
@@ -86,16 +90,26 @@ def sweep_ranks(
     """
     settings = settings or SweepSettings()
     picture = read_picture(image, reading)
+    if picture.layout.is_cube:
+        return _sweep_bands(picture, settings, progress)
+    reference, layout = Reference.of(picture), picture.layout
     # Every rank reads each channel again, which is quicker once its pixels lie together.
-    planar = np.ascontiguousarray(picture.colour.transpose(2, 0, 1))
-    picture = replace(picture, colour=planar.transpose(1, 2, 0))
-    layout, view = picture.layout, choose_view(picture, settings.crop)
+    planar = np.ascontiguousarray(reference.colour.transpose(2, 0, 1))
+    reference = replace(reference, colour=planar.transpose(1, 2, 0))
+    header, picture = (
+        header_for(picture, "rows"),
+        replace(picture, colour=picture.colour if picture.holes else reference.colour),
+    )
+    previews = Previews(picture, reference, settings.crop)
+    view = previews.view
     progress(0, settings.count)
-    analysis = _analyse(picture, settings, settings.max_k or _highest_rank(layout, settings))
+    analysis = _analyse(
+        reference, layout, settings, settings.max_k or _highest_rank(layout, settings)
+    )
     top = analysis.factors.k if settings.max_k else _useful_top(analysis, layout, settings.count)
     ranks = spread_ranks(top, settings.count, settings.linear)
-    trials = Trials(picture.colour, layout, settings.precision, header_for(picture, "rows"))
-    alpha, done = coverage(picture, view), count(1)
+    trials = Trials(reference, layout, settings.precision, header)
+    done = count(1)
     # Averaging is linear, so small factors give the small picture without the large one.
     factors = analysis.factors.window(view.rows, view.columns)
     basis, mean = shrink(factors.basis, view.height), shrink(factors.mean, view.height)
@@ -105,7 +119,7 @@ def sweep_ranks(
         leading = analysis.first(k)
         estimated = "krylov" in (analysis.solver, solver_for(layout, k, settings.solver))
         if _has_ties(analysis, k):
-            leading, estimated = _analyse(picture, settings, k), False
+            leading, estimated = _analyse(reference, layout, settings, k), False
         trial = trials.run(leading)
         size, psnr = len(trial.data), trial.psnr
         planes = basis[:, :k].mT @ coefficients[:, :k] + mean[..., None]
@@ -117,7 +131,7 @@ def sweep_ranks(
             psnr=psnr,
             variance_kept=leading.variance_kept,
             estimated=estimated,
-            preview=displayed(planes.transpose(1, 2, 0), picture, alpha),
+            preview=previews.of_small(planes.transpose(1, 2, 0)),
         )
 
     points = map_threads(point, reversed(ranks))[::-1]  # slowest first, to finish together
@@ -127,6 +141,7 @@ def sweep_ranks(
     return Sweep(layout, view, tuple(points), notes)
 
 
+@undivided()
 def sweep_qualities(
     image: ImageSource,
     settings: SweepSettings | None = None,
@@ -141,7 +156,8 @@ def sweep_qualities(
     settings = settings or SweepSettings()
     check_only_tiles(settings)
     picture = read_picture(image, reading)
-    layout, view = picture.layout, choose_view(picture, settings.crop or "auto")
+    layout, reference = picture.layout, Reference.of(picture)
+    previews = Previews(picture, reference, settings.crop or "auto")
     qualities = spread_ranks(100, settings.count, True) if settings.count > 1 else [DEFAULT_QUALITY]
 
     def point(quality: int) -> QualityPoint:
@@ -151,16 +167,51 @@ def sweep_qualities(
             quality=quality,
             size=len(data),
             bits_per_pixel=layout.bits_per_pixel(len(data)),
-            psnr=distortion(picture.colour, decoded).psnr(layout.peak),
-            preview=preview(decoded, picture, view),
+            psnr=reference.distortion(decoded).psnr(layout.peak),
+            preview=previews.of(decoded),
         )
 
     progress(0, len(qualities))
-    if layout.height * layout.width <= _SMALL_PIXELS:
-        points = map_threads(point, qualities, progress)
-    else:
-        points = map_in_turn(point, qualities, progress)
-    return Sweep(layout, view, tuple(points), picture.notes)
+    points = _each(layout)(point, qualities, progress)
+    return Sweep(layout, previews.view, tuple(points), picture.notes)
+
+
+def _sweep_bands(
+    picture: Picture, settings: SweepSettings, progress: Progress
+) -> Sweep[SweepPoint]:
+    """The ranks of a cube, across its bands, each exactly as `encode` gives it."""
+    from pcacompress.bands.encoder import Encoder
+
+    rows = RowSettings(None, None, settings.solver, settings.center, settings.precision)
+    EncodeSettings(k=1, precision=settings.precision).method_for(cube=True)
+    layout, reference, encoder = picture.layout, Reference.of(picture), Encoder(picture, rows, True)
+    previews, (analysis,) = Previews(picture, reference, settings.crop), encoder.analyses
+    top, header = min(settings.max_k or settings.count, analysis.rank), header_for(picture, "bands")
+    pixels = layout.height * layout.width
+
+    def point(k: int) -> SweepPoint:
+        data = write_archive(header, payload=encoder.at_rank(k, no_progress).payload)
+        decoded = decode_picture(data, max_pixels=picture.colour.size).colour
+        return SweepPoint(
+            k=k,
+            textbook_ratio=k * (layout.channels + pixels) / (layout.channels * pixels),
+            size=len(data),
+            psnr=reference.distortion(decoded).psnr(layout.peak),
+            variance_kept=analysis.variance_kept(k),
+            estimated=False,
+            preview=previews.of(decoded),
+        )
+
+    points = _each(layout)(point, spread_ranks(top, settings.count, settings.linear), progress)
+    short = (f"the sweep ends at k = {top}, the cube's rank",) * (
+        top < (settings.max_k or settings.count)
+    )
+    return Sweep(layout, previews.view, tuple(points), picture.notes + short)
+
+
+def _each(layout: Layout) -> Callable[..., list[Any]]:
+    """A large picture keeps the cores busy by itself, in less memory."""
+    return map_threads if math.prod(layout.shape) <= _SMALL_SAMPLES else map_in_turn
 
 
 def spread_ranks(top: int, count: int, linear: bool) -> list[int]:
@@ -190,9 +241,9 @@ def _has_ties(analysis: Analysis, k: int) -> bool:
     return bool(((larger - smaller < _TIE * larger) & (smaller > _TIE * energies.max())).any())
 
 
-def _analyse(picture: Picture, settings: SweepSettings, k: int) -> Analysis:
+def _analyse(reference: Reference, layout: Layout, settings: SweepSettings, k: int) -> Analysis:
     rows = RowSettings(k, None, settings.solver, settings.center, settings.precision)
-    return analyse(picture.colour, picture.layout, rows)
+    return analyse(reference.colour, layout, rows)
 
 
 def _useful_top(analysis: Analysis, layout: Layout, count: int) -> int:

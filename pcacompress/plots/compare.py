@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from pcacompress.measure.compare import Comparison, Entry
+from pcacompress.measure.entries import Comparison, Entry
 from pcacompress.plots.sheet import Tile, contact_sheet, view_text
 from pcacompress.system.text import psnr_text, size_text
 
@@ -16,7 +16,12 @@ def comparison_sheet(comparison: Comparison, title: str = "Comparison") -> Figur
         subtitle += f"; at most {size_text(comparison.max_size)} each"
     tiles = [Tile(comparison.original, ("original", ""), ("", ""))]
     tiles += [_tile(entry, comparison.fits(entry)) for entry in comparison.entries]
-    footnote = "Size is of the whole file. PSNR and luma SSIM are of the whole picture."
+    whole = (
+        "SSIM are of all bands"
+        if comparison.layout.is_cube
+        else "luma SSIM are of the whole picture"
+    )
+    footnote = f"Size is of the whole file. PSNR and {whole}."
     return contact_sheet(tiles, _COLUMNS, title, subtitle, footnote)
 
 

@@ -61,8 +61,10 @@ def view_text(layout: Layout, view: View) -> str:
     size = across.stop - across.start, rows.stop - rows.start
     if size != (layout.width, layout.height):
         text += f"; {size[0]} × {size[1]} detail at {across.start}, {rows.start}"
-    if layout.dtype.name != "uint8":
-        text += f"; {layout.dtype.name} from {layout.low:g} to {layout.high:g}"
+    if view.band is not None:
+        text += f"; band {view.band} of {layout.channels:,}"
+    elif layout.dtype.name != "uint8" or layout.ordinary:
+        text += f"; {layout.dtype.name} from {layout.black:g} to {layout.black + layout.peak:g}"
     return text
 
 

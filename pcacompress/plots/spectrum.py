@@ -13,6 +13,7 @@ _FONT_POINTS = 14
 # The dashes tell the channels apart for readers who cannot see their colours.
 _STYLES = {
     "grey": (INK, "-"),
+    "bands": (INK, "-"),
     "red": ("#d1362f", "-"),
     "green": ("#1b8a4b", "--"),
     "blue": ("#2361c9", "-."),
@@ -41,7 +42,8 @@ def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
     _label(shares, "k, the components kept", "variance kept", len(ranks))
     values.legend(fontsize=_FONT_POINTS, loc="upper right")
     layout = spectrum.layout
-    subtitle = f"{layout.width} × {layout.height} pixels, row PCA of each channel"
+    kind = f"PCA across {layout.channels:,} bands" if layout.is_cube else "row PCA of each channel"
+    subtitle = f"{layout.width} × {layout.height} pixels, {kind}"
     write_heading(figure, title, subtitle)
     return figure
 

@@ -17,10 +17,11 @@ def sweep_sheet(
     footnote = "Size and PSNR are of the whole archive."
     ranks = [point for point in sweep.points if isinstance(point, SweepPoint)]
     if ranks:
-        subtitle += "; k components per channel"
-        footnote = f"ratio = k(M+N)/(MN). {footnote}"
+        is_cube = sweep.layout.is_cube
+        subtitle += "; k components " + ("across the bands" if is_cube else "per channel")
+        footnote = f"ratio = k(M+N)/(MN){', for M bands and N pixels' * is_cube}. {footnote}"
     else:
-        subtitle += "; the patch codec at quality q"
+        subtitle += f"; {'band PCA' if sweep.layout.is_cube else 'the patch codec'} at quality q"
         footnote = f"bpp = bits per pixel. {footnote}"
     if any(point.estimated for point in ranks):
         footnote += "  ≈ marks an estimate, within 2% of encode -k."

@@ -130,7 +130,7 @@ class ReadSettings:
         check_whole("frame", self.frame, least=0)
         check_choice("metadata", self.metadata, MetadataPolicy)
         check_whole("max_pixels", self.max_pixels)
-        check_whole("band_axis", self.band_axis, least=-3)
+        check_whole("band_axis", self.band_axis, least=-8)
 
 
 @dataclass(frozen=True)

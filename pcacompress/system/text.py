@@ -40,4 +40,4 @@ def size_text(size: int) -> str:
 
 def psnr_text(psnr: float, decimals: int = 2) -> str:
     """A PSNR in dB, or "lossless"."""
-    return "lossless" if math.isinf(psnr) else f"{psnr:.{decimals}f} dB"
+    return "lossless" if psnr == math.inf else f"{psnr:.{decimals}f} dB"

@@ -1,15 +1,16 @@
 """Array work on all cores: one thread per core, each with a single BLAS thread."""
 
 import threading
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
-from typing import TypeVar
+from contextvars import ContextVar, copy_context
+from typing import Generic, TypeVar
 
 import numpy  # noqa: F401 (threadpoolctl sees only the BLAS libraries that are loaded)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
+from pcacompress.system.forks import in_each_child
 from pcacompress.system.process import core_count
 from pcacompress.system.progress import Progress, no_progress
 
@@ -26,20 +27,39 @@ class _SerialBlas:
 
     def __init__(self) -> None:
         self._controller = ThreadpoolController().select(user_api="blas")
-        self._lock = threading.Lock()
-        self._holders = 0
+        self._lock, self._holders = threading.Lock(), Counter[int]()
+        in_each_child(self._forget_other_threads)
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
-                self._limit = self._controller.limit(limits=1)
-            self._holders += 1
+                with _from_any_thread():
+                    self._limit = self._controller.limit(limits=1)
+            self._holders[threading.get_ident()] += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._holders -= 1
-            if not self._holders:
+            self._leave(Counter([threading.get_ident()]))
+
+    def _leave(self, leaving: Counter[int]) -> None:
+        self._holders -= leaving
+        if leaving and not self._holders:
+            with _from_any_thread():
                 self._limit.restore_original_limits()
+
+    def _forget_other_threads(self) -> None:
+        self._lock, others = threading.Lock(), self._holders.copy()
+        del others[threading.get_ident()]
+        self._leave(others)
+
+
+@contextmanager
+def _from_any_thread() -> Iterator[None]:
+    """threadpoolctl lets only the first thread that set OpenBLAS's limit set it again. Here one
+    thread may set it and another restore it, and the host must stay free to do either."""
+    OpenBLASController.clear_controlling_thread(force=True)
+    yield
+    OpenBLASController.clear_controlling_thread(force=True)
 
 
 serial_blas = _SerialBlas()
@@ -47,7 +67,8 @@ serial_blas = _SerialBlas()
 
 def thread_count() -> int:
     """How many threads `map_threads` would use here."""
-    return min(core_count(), _limit.get())
+    # Once the main thread has ended, Python refuses the pools that libraries would start.
+    return min(core_count(), _limit.get()) if threading.main_thread().is_alive() else 1
 
 
 @contextmanager
@@ -69,7 +90,7 @@ def single_thread() -> AbstractContextManager[None]:
 def map_threads(
     function: Callable[[Item], Result], items: Iterable[Item], progress: Progress = no_progress
 ) -> list[Result]:
-    """`[function(item) for item in items]` on a thread pool.
+    """`[function(item) for item in items]` on this thread and some more.
 
     Nested calls stay on their thread, unless there is only one item and so cores to spare.
     An error or Ctrl-C drops the items not yet started and waits only for those under way.
@@ -80,26 +101,61 @@ def map_threads(
     with serial_blas:
         if count <= 1:
             return map_in_turn(function, items, progress)
-        pool = ThreadPoolExecutor(count, initializer=_limit.set, initargs=(1,))
+        return _Shared(function, items, progress).run(count)
+
+
+class _Shared(Generic[Item, Result]):
+    """Items that several threads take in turn. The caller is one of them, which saves a hand-off."""
+
+    def __init__(
+        self, function: Callable[[Item], Result], items: list[Item], progress: Progress
+    ) -> None:
+        self._function, self._progress, self._total = function, progress, len(items)
+        self._waiting, self._lock = deque(enumerate(items)), threading.Lock()
+        self._results: dict[int, Result] = {}
+        self._errors: dict[int, BaseException] = {}
+
+    def run(self, count: int) -> list[Result]:
+        helpers = [threading.Thread(target=self._work) for _ in range(count - 1)]
         try:
-            return _collect(pool.map(function, items), len(items), progress)
+            for helper in helpers:
+                helper.start()
+            copy_context().run(self._work)
         finally:
-            pool.shutdown(cancel_futures=True)
+            self._waiting.clear()
+            for helper in filter(threading.Thread.is_alive, helpers):
+                helper.join()
+        if self._errors:
+            raise self._errors[min(self._errors)]
+        return [self._results[index] for index in range(self._total)]
+
+    def _work(self) -> None:
+        _limit.set(1)
+        while job := self._next():
+            try:
+                result = self._function(job[1])
+                with self._lock:
+                    self._results[job[0]] = result
+                    self._progress(len(self._results), self._total)
+            except BaseException as error:
+                self._waiting.clear()
+                self._errors[job[0] if isinstance(error, Exception) else -1] = error
+
+    def _next(self) -> tuple[int, Item] | None:
+        try:
+            return self._waiting.popleft()
+        except IndexError:
+            return None
 
 
 def map_in_turn(
     function: Callable[[Item], Result], items: Iterable[Item], progress: Progress = no_progress
 ) -> list[Result]:
     """Like `map_threads`, for items that each keep the cores busy and need much memory."""
-    items = list(items)
-    return _collect(map(function, items), len(items), progress)
-
-
-def _collect(results: Iterator[Result], count: int, progress: Progress) -> list[Result]:
-    found = []
-    for result in results:
-        found.append(result)
-        progress(len(found), count)
+    items, found = list(items), []
+    for item in items:
+        found.append(function(item))
+        progress(len(found), len(items))
     return found
 
 

@@ -1,0 +1,95 @@
+"""The PCA of a group of bands, and the basis that an archive stores of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcacompress.bands.block import MEAN_UNIT, Basis, Floats
+from pcacompress.images.picture import Picture
+from pcacompress.images.reference import Reference
+from pcacompress.pca.estimator import PCA, count_for_share
+from pcacompress.samples.layout import Pixels
+from pcacompress.settings.options import Solver
+from pcacompress.system.threads import strips
+
+_FITTED_SAMPLES, _FITTED_ROWS = 1 << 23, 8
+"""A larger group is fitted to evenly spaced runs of this many rows."""
+MOST_COMPONENTS = 1024
+BIT_PRICE = 0.21
+"""The squared error, in steps, that the patch codec gives up to save a bit."""
+WEAKEST = 0.04
+"""The patch codec would keep next to nothing of a component of less variance, in squared steps."""
+_FINEST_EXPONENT = 28
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """The components of some bands, over `pixels` pixels."""
+
+    bands: slice
+    pca: PCA
+    pixels: int
+
+    @property
+    def rank(self) -> int:
+        """How many components are more than rounding."""
+        variances = self.pca.explained_variance_
+        return max(int(np.count_nonzero(variances > 1e-14 * variances[0])), 1)
+
+    def k_for(self, share: float) -> int:
+        found = count_for_share(self.pca.explained_variance_, self.pca.total_variance_, share)
+        return min(found or self.rank, self.rank)
+
+    def dropped(self, k: int) -> float:
+        """The variance of a pixel's spectrum beyond the first k components."""
+        return max(self.pca.total_variance_ - float(self.pca.explained_variance_[:k].sum()), 0)
+
+    def variance_kept(self, k: int) -> float:
+        return 1 - self.dropped(k) / (self.pca.total_variance_ or 1)
+
+    def basis(self, step: float, k: int | None = None) -> Basis:
+        """The first k components, or else those that are worth their bytes at this step."""
+        variances = self.pca.explained_variance_[: k or self.rank] / step**2
+        # An error in a spectrum is multiplied by every pixel's score.
+        exponents = np.rint(np.log2(np.maximum(variances * self.pixels, 1)) / 2)
+        least = np.ceil(np.log2(4 * len(self.pca.mean_)) / 2) + 1  # or it would round to nothing
+        exponents = exponents.clip(least, _FINEST_EXPONENT).astype(np.int32)
+        whole = np.rint(np.ldexp(self.pca.components_[: len(variances)], exponents[:, None]))
+        if k is None:
+            bits = np.log2(1 + 2 * np.abs(whole)).sum(1) + whole.shape[1]
+            gains = (variances - WEAKEST) * self.pixels - BIT_PRICE * bits
+            k = int(gains.cumsum().argmax()) + 1
+        mean = np.rint(self.pca.mean_ * (MEAN_UNIT / step)).astype(np.int64)
+        return Basis(step, mean, whole[:k].astype(np.int64), exponents[:k].astype(np.int64))
+
+
+def analyse(
+    picture: Picture, bands: slice, solver: Solver = "auto", center: bool = True
+) -> Analysis:
+    spectra = fitted_spectra(picture, bands)
+    pca = PCA(min(*spectra.shape, MOST_COMPONENTS), center=center, solver=solver, dtype=np.float64)
+    return Analysis(bands, pca.fit(spectra), picture.layout.height * picture.layout.width)
+
+
+def fitted_spectra(picture: Picture, bands: slice) -> Pixels:
+    """(pixels, bands): all of a small cube, and a share of a large one."""
+    height, width, count = picture.colour[..., bands].shape
+    runs = strips(height, 1, _FITTED_ROWS)
+    if (stride := -(-height * width * count // _FITTED_SAMPLES)) == 1:
+        runs = [slice(None)]
+    chosen = runs[min(stride, len(runs)) // 2 :: stride]
+    parts = [Reference.of(picture, (rows, slice(None), bands)).colour for rows in chosen]
+    spectra = np.hstack([part.transpose(2, 0, 1).reshape(count, -1) for part in parts]).T
+    return spectra[:: max(spectra.size // (2 * _FITTED_SAMPLES), 1)]
+
+
+def scores_of(samples: Pixels, basis: Basis) -> Floats:
+    """(k, height, width) in steps, from (height, width, bands) samples."""
+    flat = samples.transpose(2, 0, 1).reshape(samples.shape[2], -1)
+    unmixing = np.linalg.pinv(basis.spectra()).T  # rounding has left them not quite orthogonal
+    centre, scores = basis.mean[:, None] / MEAN_UNIT, np.empty((len(unmixing), flat.shape[1]))
+    for part in strips(flat.shape[1], len(flat)):
+        scores[:, part] = unmixing @ (
+            np.divide(flat[:, part], basis.step, dtype=np.float64) - centre
+        )
+    return scores.reshape(-1, *samples.shape[:2])

@@ -1,0 +1,119 @@
+"""A cube to a payload: at a quality or a rank, or at the step that meets a size or a PSNR."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from pcacompress.archive.blocks import measure_blocks
+from pcacompress.bands.analysis import analyse, scores_of
+from pcacompress.bands.block import pack_scores, scores_layout
+from pcacompress.bands.payload import Payload, join_payload
+from pcacompress.images.picture import Picture
+from pcacompress.images.reference import Reference
+from pcacompress.patch import encoder
+from pcacompress.patch.encoder.quality import step_share
+from pcacompress.samples.holes import Window
+from pcacompress.samples.metrics import Distortion
+from pcacompress.samples.search import seek
+from pcacompress.samples.tiling import Tiling, band_groups
+from pcacompress.settings.options import DEFAULT_QUALITY, RowSettings
+from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.threads import map_threads
+
+ERROR_PER_STEP = 0.21
+"""The patch codec's squared error, in steps, where it keeps everything."""
+_NOISE_SHARE = 0.02
+"""At a given rank, its error is this share of what the dropped components leave."""
+_OCTAVES = 20
+"""The finest step is the range halved this many times."""
+
+
+@dataclass
+class Trial:
+    payload: bytes
+    picture: Picture
+    _measured: Distortion | None = None
+
+    def distortion(self) -> Distortion:
+        if self._measured is None:
+            payload = Payload.split(self.payload, self.picture.layout)
+            self._measured = measure_blocks(payload.blocks, payload.decode, self.picture)
+        return self._measured
+
+
+class Encoder:
+    """Codes one cube at any step, from one analysis. With `together`, all bands share one PCA."""
+
+    def __init__(self, picture: Picture, settings: RowSettings, together: bool) -> None:
+        self._picture, layout = picture, picture.layout
+        groups = [layout.channels]
+        groups = groups if together else band_groups(picture.colour, picture.holes, groups)
+        self._tiling = Tiling.of(layout, groups)
+        self.analyses = map_threads(
+            lambda edges: analyse(picture, slice(*edges), settings.solver, settings.center),
+            pairwise(accumulate(groups, initial=0)),
+        )
+        magnitude = max(abs(layout.low), abs(layout.high))
+        level = 0.1 * (layout.dtype.kind != "f")  # integers come back exactly by then
+        self.finest = max(layout.span * 2.0**-_OCTAVES, magnitude * 2.0**-50, level)
+        self.coarsest = max(4 * layout.span, self.finest)
+
+    def at_step(self, step: float, k: int | None = None, progress: Progress = no_progress) -> Trial:
+        picture, step = self._picture, min(max(step, self.finest), self.coarsest)
+        bases = {one.bands.start: one.basis(step, k) for one in self.analyses}
+
+        def block(window: Window) -> bytes:
+            samples = Reference.of(picture, window).colour
+            scores = scores_of(samples, bases[window[2].start]).astype(np.float32)
+            # The patch codec's step cannot be wider than its picture's range.
+            layout = scores_layout(
+                scores.shape, min(float(scores.min()), -1), max(float(scores.max()), 1)
+            )
+            one_step = replace(layout, ordinary=(0, 1 / step_share(DEFAULT_QUALITY, 1)))
+            return pack_scores(
+                layout, encoder.encode(scores.reshape(layout.shape), one_step, DEFAULT_QUALITY)
+            )
+
+        blocks = map_threads(block, self._tiling.windows(picture.layout), progress)
+        return Trial(join_payload(self._tiling, blocks, list(bases.values())), picture)
+
+    def at_quality(self, quality: float, progress: Progress) -> Trial:
+        return self.at_step(self._picture.layout.peak * step_share(quality, 1), None, progress)
+
+    def at_rank(self, k: int, progress: Progress) -> Trial:
+        (analysis,) = self.analyses
+        step = math.sqrt(_NOISE_SHARE * analysis.dropped(k) / (k * ERROR_PER_STEP))
+        return self.at_step(step, k, progress)
+
+    def to_size(self, most: int, progress: Progress) -> Trial:
+        """The best of at most `most` bytes, or else the smallest."""
+        start = self._picture.layout.peak * step_share(DEFAULT_QUALITY, 1)
+        return self._seek(
+            lambda trial: math.log(max(most, 1) / len(trial.payload)), start, 1, 0.02, progress
+        )
+
+    def to_psnr(self, least: float, progress: Progress) -> Trial:
+        """A small one that reaches `least` dB, or else the best."""
+        peak = self._picture.layout.peak
+
+        def spare(trial: Trial) -> float:
+            return min(trial.distortion().psnr(peak) - least, 60)
+
+        return self._seek(spare, 4 * peak * 10 ** (-least / 20), -5, 0.08, progress)
+
+    def _seek(
+        self,
+        spare: Callable[[Trial], float],
+        start: float,
+        slope: float,
+        slack: float,
+        progress: Progress,
+    ) -> Trial:
+        def attempt(step: float) -> tuple[Trial, float]:
+            trial = self.at_step(step)
+            return trial, spare(trial)
+
+        return seek(attempt, start, (self.finest, self.coarsest), slope, slack, progress)

@@ -1,0 +1,118 @@
+"""Each codec of a comparison, fitted into a size: five for a picture, and five for a cube."""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+
+from pcacompress.api.decoding import decode_picture
+from pcacompress.api.methods import codec_of, encode_nearest
+from pcacompress.measure import peers
+from pcacompress.measure.entries import Entry, Judge
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.search import seek
+from pcacompress.settings.methods import Method
+from pcacompress.settings.options import EncodeSettings
+from pcacompress.system.progress import no_progress
+
+Contender = Callable[[Judge, int], Entry | str]
+"""Gives its entry in at most so many bytes, or a note on why it has none."""
+
+_SIZE_SLACK = 0.02
+
+
+def contenders(layout: Layout) -> list[Contender]:
+    if layout.is_cube:
+        bounded = [partial(_bounded_peer, name) for name in ("SZ3", "SPERR")]
+        return [partial(_own, "band PCA", "bands"), _own_bounded, *bounded, _pca_jpeg2000]
+    return [
+        partial(_own, "row PCA", "rows"),
+        partial(_own, "patch PCA", "patch"),
+        # Full-size colour wins for JPEG at high rates and on drawings, so it gets the better one.
+        partial(_peer, {", 4:2:0": peers.JPEG, ", 4:4:4": peers.JPEG_444}),
+        partial(_peer, {"": peers.WEBP}),
+        partial(_peer, {"": peers.AVIF}),
+    ]
+
+
+def _own(name: str, method: Method, judge: Judge, most: int) -> Entry:
+    encoded = encode_nearest(judge.picture, EncodeSettings(method=method, max_size=max(most, 1)))
+    k, quality = encoded.rows and encoded.rows.k, encoded.header.quality
+    setting = f"k = {k}" if k else f"quality {quality:.0f}" if quality else ""
+    return judge.entry(name, setting, len(encoded.data), _decoded(encoded.data, judge))
+
+
+def _decoded(data: bytes, judge: Judge) -> Pixels:
+    return decode_picture(data, max_pixels=judge.picture.colour.size).colour
+
+
+def _peer(variants: dict[str, peers.Peer], judge: Judge, most: int) -> Entry | str:
+    layout, first, entries = judge.picture.layout, next(iter(variants.values())), []
+    if max(layout.shape) > first.longest_side:
+        return f"{first.name} cannot hold a side of over {first.longest_side} pixels"
+    eight_bits = layout if layout.dtype == np.uint8 else Layout(*layout.shape, np.dtype(np.uint8))
+    pixels = _rescaled(judge.reference.colour, layout, eight_bits)
+    for label, peer in (variants if layout.channels > 1 else {"": first}).items():
+        quality, data = peer.to_size(pixels, most)
+        decoded = _rescaled(peer.decode(data, pixels), eight_bits, layout)
+        entries.append(judge.entry(peer.name, f"quality {quality}{label}", len(data), decoded))
+    return min(entries, key=lambda entry: (max(entry.size or 0, most), -entry.psnr))
+
+
+def _rescaled(pixels: Pixels, old: Layout, new: Layout) -> Pixels:
+    """Map one range of values on to another."""
+    if old == new:
+        return pixels
+    values = (pixels.astype(np.float64) - old.low) * (new.span / old.span) + new.low
+    values = values if new.dtype.kind == "f" else np.rint(values)
+    return values.clip(new.low, new.high).astype(new.dtype)
+
+
+def _to_size(encode: Callable[[float], bytes], layout: Layout, most: int) -> tuple[float, bytes]:
+    """The tightest bound at which a file fits, and that file."""
+
+    def attempt(bound: float) -> tuple[tuple[float, bytes], float]:
+        data = encode(bound)
+        return (bound, data), math.log(max(most, 1) / len(data))
+
+    return seek(attempt, layout.peak / 100, (layout.peak * 1e-7, layout.span), 0.5, _SIZE_SLACK)
+
+
+def _own_bounded(judge: Judge, most: int) -> Entry:
+    picture, is_float = judge.picture, judge.picture.layout.dtype.kind == "f"
+
+    @cache
+    def encode(bound: float) -> bytes:
+        return (
+            codec_of("bounded").encode(picture, EncodeSettings(max_error=bound), no_progress).data
+        )
+
+    bound, data = _to_size(lambda e: encode(e if is_float else int(e)), picture.layout, most)
+    setting = f"bound {bound:.3g}" if is_float else f"bound {int(bound)}"
+    return judge.entry("bounded PCA", setting, len(data), _decoded(data, judge))
+
+
+def _bounded_peer(name: str, judge: Judge, most: int) -> Entry:
+    from pcacompress.measure import science_peers
+
+    peer, planes = science_peers.BOUNDED[name], judge.reference.colour.transpose(2, 0, 1)
+    floats = science_peers.as_floats(planes)
+    bound, data = _to_size(partial(peer.encode, floats), judge.picture.layout, most)
+    decoded = science_peers.as_samples(peer.decode(data, floats), planes).transpose(1, 2, 0)
+    return judge.entry(name, f"bound {bound:.3g}", len(data), decoded)
+
+
+def _pca_jpeg2000(judge: Judge, most: int) -> Entry:
+    from pcacompress.measure.science_peers import PcaJpeg2000
+
+    peer, layout = PcaJpeg2000(judge.reference.colour.transpose(2, 0, 1)), judge.picture.layout
+
+    def attempt(error: float) -> tuple[tuple[int, int, Pixels], float]:
+        found = peer.run(error)
+        return found, math.log(max(most, 1) / found[0])
+
+    size, k, decoded = seek(
+        attempt, layout.peak / 200, (layout.peak * 1e-6, layout.span), 0.7, _SIZE_SLACK
+    )
+    return judge.entry(peer.name, f"k = {k}", size, decoded.transpose(1, 2, 0))

@@ -1,0 +1,77 @@
+"""A comparison's results, and measuring one decoded picture against its original."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.images.picture import Picture
+from pcacompress.images.reference import Reference
+from pcacompress.measure.previews import Previews, View
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.metrics import distortion, similarity
+from pcacompress.settings.options import Crop
+
+_CROP_SIZE = (96, 144)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One decoded picture against the original. `size` is None for an array or a Pillow image."""
+
+    name: str
+    setting: str
+    size: int | None  # of the whole file, in bytes
+    psnr: float
+    ssim: float
+    preview: NDArray[np.uint8]  # (height, width, 3), for showing only
+    max_error: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """An entry is larger than `max_size` only if its codec can go no smaller."""
+
+    layout: Layout
+    view: View
+    original: NDArray[np.uint8]  # the preview that the entries' are to be seen beside
+    max_size: int | None
+    entries: tuple[Entry, ...]
+    notes: tuple[str, ...]
+
+    def fits(self, entry: Entry) -> bool:
+        return self.max_size is None or (entry.size or 0) <= self.max_size
+
+
+class Judge:
+    """Measures decoded pictures against one original."""
+
+    def __init__(self, picture: Picture, crop: Crop) -> None:
+        self.picture, self.reference = picture, Reference.of(picture)
+        self.previews = Previews(picture, self.reference, crop, _CROP_SIZE)
+
+    def entry(
+        self,
+        name: str,
+        setting: str,
+        size: int | None,
+        decoded: Pixels,
+        original: Pixels | None = None,
+    ) -> Entry:
+        """For (H, W, C) planes. By default, the holes do not count."""
+        layout, original = (
+            self.picture.layout,
+            self.reference.original if original is None else original,
+        )
+        error, ssim = (
+            distortion(original, decoded),
+            similarity(original, decoded, layout.peak, layout.is_cube),
+        )
+        preview = self.previews.of(decoded)
+        return Entry(name, setting, size, error.psnr(layout.peak), ssim, preview, error.max_error)
+
+    def comparison(self, most: int | None, entries: list[Entry], notes: list[str]) -> Comparison:
+        shown = self.previews.of(self.reference.colour)
+        return Comparison(
+            self.picture.layout, self.previews.view, shown, most, tuple(entries), tuple(notes)
+        )

@@ -1,0 +1,82 @@
+"""The compressors that scientists use, as whole files, on (bands, height, width) samples."""
+
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import imagecodecs
+import numpy as np
+
+from pcacompress.pca.estimator import PCA
+from pcacompress.samples.layout import Pixels
+
+_SCORE_RANGE = 32000
+_MOST_COMPONENTS = 1024
+
+
+@dataclass(frozen=True)
+class BoundedPeer:
+    """One that holds every sample to a bound. They take floats alone."""
+
+    name: str
+    encode: Callable[[Pixels, float], bytes]
+    decode: Callable[[bytes, Pixels], Pixels]
+
+
+def as_floats(planes: Pixels) -> Pixels:
+    """The samples as the peers take them; one band as two dimensions."""
+    floats = np.ascontiguousarray(planes, np.result_type(planes.dtype, np.float32))
+    return floats[0] if len(floats) == 1 else floats
+
+
+def as_samples(floats: Pixels, like: Pixels) -> Pixels:
+    """Undo `as_floats`. Integers are rounded, so a peer may be given 0.499 more than their bound."""
+    if like.dtype.kind != "f":
+        limits = np.iinfo(like.dtype)
+        floats = np.rint(floats).clip(limits.min, limits.max)
+    return floats.astype(like.dtype).reshape(like.shape)
+
+
+def _sz3_encode(floats: Pixels, bound: float) -> bytes:
+    return bytes(imagecodecs.sz3_encode(floats, mode="abs", abs=bound))
+
+
+def _sperr_encode(floats: Pixels, bound: float) -> bytes:
+    return bytes(imagecodecs.sperr_encode(floats, bound, "pwe"))
+
+
+SZ3 = BoundedPeer(
+    "SZ3", _sz3_encode, lambda data, like: imagecodecs.sz3_decode(data, like.shape, like.dtype)
+)
+SPERR = BoundedPeer("SPERR", _sperr_encode, lambda data, like: imagecodecs.sperr_decode(data))
+BOUNDED = {peer.name: peer for peer in (SZ3, SPERR)}
+
+
+class PcaJpeg2000:
+    """JPEG 2000 Part 2's recipe: PCA across the bands, then the components as one codestream, so
+    that its rate control shares the bytes among them. The basis is deflated float16."""
+
+    name = "PCA + JPEG 2000"
+
+    def __init__(self, planes: Pixels) -> None:
+        self._like, self._spectra = planes, planes.reshape(len(planes), -1).T
+        self._pca = PCA(min(*self._spectra.shape, _MOST_COMPONENTS), dtype=np.float64).fit(
+            self._spectra
+        )
+
+    def run(self, error: float) -> tuple[int, int, Pixels]:
+        """The bytes, k and the decoded samples, for about this RMS error in each component."""
+        k = max(int(np.count_nonzero(self._pca.explained_variance_ > error**2)), 1)
+        basis, mean = self._pca.components_[:k].astype(np.float16), self._pca.mean_
+        side = len(zlib.compress(basis.tobytes() + mean.astype(np.float32).tobytes(), 9)) + 8
+        scores = (self._spectra - mean) @ np.linalg.pinv(basis.astype(np.float64))
+        unit = float(np.abs(scores).max()) / _SCORE_RANGE or 1.0
+        whole = np.rint(scores / unit).astype(np.int16).reshape(*self._like.shape[1:], k)
+        decibels = min(max(20 * math.log10(65535 * unit / error), 2), 200)
+        data = imagecodecs.jpeg2k_encode(
+            whole, decibels, codecformat="j2k", reversible=False, mct=False, planar=False
+        )
+        found = imagecodecs.jpeg2k_decode(data, planar=False).reshape(-1, k)
+        spectra = found @ (basis.astype(np.float64) * unit) + mean
+        return len(data) + side, k, as_samples(spectra.T, self._like)
