@@ -8,10 +8,10 @@ import sys
 import numpy as np
 from matplotlib.figure import Figure
 
-from pcacompress.patch.costs import basis_bits
-from pcacompress.patch.model import shipped_models
-from pcacompress.patch.squares import from_spectra
-from pcacompress.patch.synthesis import expand
+from pcacompress.patch.encoder.costs import basis_bits
+from pcacompress.patch.models.model import shipped_models
+from pcacompress.patch.transform.squares import from_spectra
+from pcacompress.patch.transform.synthesis import expand
 
 SHOWN, COMPONENTS = 32, 4
 

@@ -63,7 +63,7 @@ def _rows(archive: Archive) -> tuple[dict[str, object], dict[str, int]]:
 
 
 def _patch(archive: Archive) -> tuple[dict[str, object], dict[str, int]]:
-    from pcacompress.patch.survey import survey
+    from pcacompress.patch.decoder.survey import survey
 
     found = survey(archive.payload, archive.header.layout)
     details: dict[str, object] = {

@@ -95,7 +95,8 @@ def _room(most: int, header: Header) -> int:
 
 
 def _encode_patch(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
-    from pcacompress.patch import decoder, encoder, targets
+    from pcacompress.patch import decoder, encoder
+    from pcacompress.patch.encoder import targets
 
     colour, layout = picture.colour, picture.layout
     quality, psnr = settings.quality or DEFAULT_QUALITY, None

@@ -1,3 +1,3 @@
-from pcacompress.cli.train import train
+from pcacompress.training.command import train
 
 train(prog_name="python -m pcacompress.training")

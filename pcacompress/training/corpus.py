@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from pcacompress.patch import encoder
-from pcacompress.patch.frame import STEPS_PER_OCTAVE, Frame
-from pcacompress.patch.model import Model
-from pcacompress.patch.plan import Plan, plan_strip, prepare
+from pcacompress.patch.bitstream.frame import STEPS_PER_OCTAVE, Frame
+from pcacompress.patch.encoder.plan import Plan, plan_strip, prepare
+from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, Floats, Indices, whole_blocks
 from pcacompress.samples.layout import Layout, Pixels
 

@@ -5,15 +5,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.contexts import SCALE_OF_ONE, SCALES, SCALES_PER_NAT
-from pcacompress.patch.histograms import STOCK_TOTAL, STOCK_VALUES, padded_chunk
-from pcacompress.patch.model import Model
-from pcacompress.patch.plan import Plan, quantise_plan
+from pcacompress.patch.bitstream.chunks import STOCK_TOTAL, STOCK_VALUES, padded_chunk
+from pcacompress.patch.bitstream.contexts import SCALE_OF_ONE, SCALES, SCALES_PER_NAT
+from pcacompress.patch.bitstream.streams import (
+    CONTEXTS,
+    FLAGS,
+    FLAGS_PER_NAT,
+    OFFSET_CONTEXT,
+    Symbols,
+)
+from pcacompress.patch.bitstream.strip import Strip
+from pcacompress.patch.encoder.plan import Plan, quantise_plan
+from pcacompress.patch.encoder.trellis import RATE_UNIT, TABLE_STEPS
+from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import Bytes, Mask
-from pcacompress.patch.streams import CONTEXTS, FLAGS, FLAGS_PER_NAT, OFFSET_CONTEXT, Symbols
-from pcacompress.patch.strip import Strip
-from pcacompress.patch.trellis import RATE_UNIT, TABLE_STEPS
-from pcacompress.training.learning import Arrays, fixed
+from pcacompress.training.networks.descent import Arrays, fixed
 
 PRIOR_WEIGHT = 300
 RATED_SYMBOLS = TABLE_STEPS // 2 + 4

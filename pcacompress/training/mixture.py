@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch import costs, shortlist, squares
-from pcacompress.patch.analysis import project
-from pcacompress.patch.model import ROTATION_UNIT, Bases, Model
-from pcacompress.patch.network import logarithm
-from pcacompress.patch.partition import step_factors
-from pcacompress.patch.plan import Plan
+from pcacompress.patch.bitstream.partition import step_factors
+from pcacompress.patch.encoder import costs
+from pcacompress.patch.encoder import preselection as shortlist
+from pcacompress.patch.encoder.plan import Plan
+from pcacompress.patch.models.model import ROTATION_UNIT, Bases, Model
+from pcacompress.patch.models.network import logarithm
 from pcacompress.patch.shapes import BAND_OF_SLOT, EDGES, SIZES, Floats, Indices
-from pcacompress.patch.synthesis import basis_runs, expand
+from pcacompress.patch.transform import squares
+from pcacompress.patch.transform.analysis import project
+from pcacompress.patch.transform.synthesis import basis_runs, expand
 from pcacompress.pca.estimator import PCA
 from pcacompress.system.threads import map_threads, strips
-from pcacompress.training.learning import Arrays, fixed
+from pcacompress.training.networks.descent import Arrays, fixed
 
 NAMING = 0.6
 """The share of a basis's name that counts here. With all of it, large clusters eat small ones."""

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pcacompress.patch import means
-from pcacompress.patch.analysis import leaf_spectra
-from pcacompress.patch.model import FINE_UNIT
-from pcacompress.patch.search import mean_grids
+from pcacompress.patch.encoder.search import mean_grids
+from pcacompress.patch.models.model import FINE_UNIT
 from pcacompress.patch.shapes import BLOCK, SIZES, Floats
-from pcacompress.patch.tree import Tree
-from pcacompress.training.learning import Arrays, fixed
+from pcacompress.patch.transform import means
+from pcacompress.patch.transform.analysis import leaf_spectra
+from pcacompress.patch.transform.quadtree import Tree
+from pcacompress.training.networks.descent import Arrays, fixed
 
 Pairs = dict[str, tuple[Floats, Floats]]
 _KEYS = {f"details_{size}": 3 for size in (2 * BLOCK, *SIZES[:-1])}

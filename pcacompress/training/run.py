@@ -7,8 +7,8 @@ import numpy as np
 
 from pcacompress.errors import ImageError
 from pcacompress.images.read import read_picture
-from pcacompress.patch.colour import is_drawn
-from pcacompress.patch.model import MODEL_NAMES
+from pcacompress.patch.encoder.colour import is_drawn
+from pcacompress.patch.models.model import MODEL_NAMES
 from pcacompress.patch.shapes import SIZES
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.progress import Progress, no_progress

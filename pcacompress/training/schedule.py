@@ -7,22 +7,18 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.model import Model
-from pcacompress.patch.plan import Plan
+from pcacompress.patch.encoder.plan import Plan
+from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BANDS, BLOCK, SIZES, Floats
 from pcacompress.system.threads import map_threads
-from pcacompress.training import (
-    context_odds,
-    estimates,
-    frequencies,
-    guesses,
-    mixture,
-    partition_odds,
-    predictors,
-    restoring,
-)
+from pcacompress.training import frequencies, mixture, predictors
 from pcacompress.training.corpus import Corpus, Crop, share_of
-from pcacompress.training.learning import Arrays, Weights
+from pcacompress.training.networks import contexts as context_odds
+from pcacompress.training.networks import costs as estimates
+from pcacompress.training.networks import partition as partition_odds
+from pcacompress.training.networks import preselection as guesses
+from pcacompress.training.networks import restoration as restoring
+from pcacompress.training.networks.descent import Arrays, Weights
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

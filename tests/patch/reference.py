@@ -15,7 +15,7 @@ from itertools import product
 import numpy as np
 from pcodec.wrapped import FileDecompressor
 
-MODEL = files("pcacompress").joinpath("patch/model.npz").read_bytes()
+MODEL = files("pcacompress").joinpath("patch/models/v1.npz").read_bytes()
 PIXEL_TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 SIZES = (32, 16, 8, 4)
 E = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)

@@ -5,8 +5,8 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
-from pcacompress.patch.model import shipped_models
-from pcacompress.patch.network import HIDDEN_TOP
+from pcacompress.patch.models.model import shipped_models
+from pcacompress.patch.models.network import HIDDEN_TOP
 from pcacompress.patch.shapes import EDGES, SIZES
 
 both = pytest.mark.parametrize("model", [shipped_models().pick(drawn) for drawn in (False, True)])
@@ -21,7 +21,7 @@ def test_the_models_never_change():
 
 @both
 def test_it_is_small_and_made_of_integers(model):
-    assert len(files("pcacompress.patch").joinpath("model.npz").read_bytes()) < 2_000_000
+    assert len(files("pcacompress.patch.models").joinpath("v1.npz").read_bytes()) < 2_000_000
     assert {array.dtype.kind for array in model.arrays.values()} <= {"i", "u"}
 
 

@@ -6,9 +6,9 @@ import pytest
 import pcacompress
 from pcacompress.archive import Header, write_archive
 from pcacompress.patch import encoder
-from pcacompress.patch.frame import join_payload
-from pcacompress.patch.model import shipped_models
-from pcacompress.patch.plan import plan_strip, write_strip
+from pcacompress.patch.bitstream.frame import join_payload
+from pcacompress.patch.encoder.plan import plan_strip, write_strip
+from pcacompress.patch.models.model import shipped_models
 from pcacompress.samples.layout import Layout
 from tests.patch import reference
 from tests.pictures import noise, photo, sample, screenshot

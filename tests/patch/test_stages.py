@@ -9,16 +9,27 @@ from hypothesis import strategies as st
 from pcodec.wrapped import FileCompressor
 
 from pcacompress.entropy.fields import Cursor, fold, unfold
-from pcacompress.patch import lapping, matching, partition, quantiser, repeats, trellis
-from pcacompress.patch.analysis import analyse
-from pcacompress.patch.coefficients import NEXT_STATE, Coefficients
-from pcacompress.patch.model import shipped_models
-from pcacompress.patch.network import logarithm
+from pcacompress.patch.bitstream import block_vectors as repeats
+from pcacompress.patch.bitstream import partition
+from pcacompress.patch.bitstream.clustering import Writer
+from pcacompress.patch.bitstream.coefficients import NEXT_STATE, Coefficients
+from pcacompress.patch.bitstream.streams import (
+    CHUNK,
+    CONTEXTS,
+    FLAGS,
+    PCO_HEADER,
+    Reader,
+    read_streams,
+)
+from pcacompress.patch.encoder import block_matching as matching
+from pcacompress.patch.encoder import quantiser, trellis
+from pcacompress.patch.models.model import shipped_models
+from pcacompress.patch.models.network import logarithm
 from pcacompress.patch.shapes import BLOCK, CHAIN, SIZES
-from pcacompress.patch.streams import CHUNK, CONTEXTS, FLAGS, PCO_HEADER, Reader, read_streams
-from pcacompress.patch.synthesis import synthesise
-from pcacompress.patch.tree import COVERED, CUT, doubled, grow
-from pcacompress.patch.writer import Writer
+from pcacompress.patch.transform import lapping
+from pcacompress.patch.transform.analysis import analyse
+from pcacompress.patch.transform.quadtree import COVERED, CUT, doubled, grow
+from pcacompress.patch.transform.synthesis import synthesise
 from tests.pictures import noise, screenshot
 
 PHOTO, DRAWN = shipped_models().pick(False), shipped_models().pick(True)

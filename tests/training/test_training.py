@@ -3,12 +3,16 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
-from pcacompress.cli.train import train
-from pcacompress.patch import decoder, encoder, restore
-from pcacompress.patch.model import Model, Models
+from pcacompress.patch import decoder, encoder
+from pcacompress.patch.decoder import restoration as restore
+from pcacompress.patch.models.model import Model, Models
 from pcacompress.samples.layout import Layout
 from pcacompress.samples.metrics import psnr
-from pcacompress.training import estimates, learning, mixture, restoring, run
+from pcacompress.training import mixture, run
+from pcacompress.training.command import train
+from pcacompress.training.networks import costs as estimates
+from pcacompress.training.networks import descent as learning
+from pcacompress.training.networks import restoration as restoring
 from tests.pictures import noise, photo, screenshot
 
 

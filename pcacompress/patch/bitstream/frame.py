@@ -1,0 +1,116 @@
+"""The start of the payload: what holds for the whole picture, and where each strip lies."""
+
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.entropy.fields import Cursor, varint
+from pcacompress.errors import ArchiveError, LimitError, damaged
+from pcacompress.patch.models.model import Models
+from pcacompress.patch.shapes import BLOCK, Floats, whole_blocks
+from pcacompress.samples.layout import Layout, Pixels
+
+NAME_BYTES = 4
+QUIET_UNIT = 128
+COLOUR_UNIT = 100
+STEPS_PER_OCTAVE = 1024
+FINEST = 20 * STEPS_PER_OCTAVE
+WIDEST = 1 << 15
+MOST_PADDING = 1 << 26
+LARGEST_STRIP = 1 << 23
+"""In pixels, unless the strip is a single row of blocks."""
+
+_FIXED = struct.Struct(f"<{NAME_BYTES}sHBB")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The settings that the decoder needs."""
+
+    fineness: int
+    """The step is the value range times 2^(-fineness / STEPS_PER_OCTAVE)."""
+    drawn: bool
+    """Which of the two models codes the picture."""
+    colours: NDArray[np.int8]
+    """(channels, planes) each plane's colour, in 1 / COLOUR_UNIT."""
+    strip_rows: int
+    quiet: int
+    """The restoring filter passes over places where the root of the share of slots kept
+    is everywhere below this, in 1 / QUIET_UNIT."""
+
+    @property
+    def step(self) -> float:
+        """As a share of the value range."""
+        return float(2 ** (-self.fineness / STEPS_PER_OCTAVE))
+
+    @property
+    def mixing(self) -> Floats:
+        """(channels, planes) from planes in steps to channels as shares of the range."""
+        return self.colours * np.float32(self.step / COLOUR_UNIT)
+
+    def strips(self, height: int) -> list[slice]:
+        """The rows of each strip of the padded picture."""
+        bottom = whole_blocks(height)
+        tops = range(0, bottom, self.strip_rows)
+        return [slice(top, min(top + self.strip_rows, bottom)) for top in tops]
+
+
+def _is_turned(height: int, width: int) -> bool:
+    """Strips are as wide as the picture, so a very wide one is coded on its side."""
+    return width > max(height, WIDEST)
+
+
+def coded_view(pixels: Pixels) -> Pixels:
+    """(H, W, C) pixels the way up that they are coded."""
+    return pixels.swapaxes(0, 1) if _is_turned(*pixels.shape[:2]) else pixels
+
+
+def coded_shape(layout: Layout) -> tuple[int, int]:
+    """The height and width of `coded_view`. Refuses a picture that would be mostly padding."""
+    height, width = layout.height, layout.width
+    if whole_blocks(height) * whole_blocks(width) > 2 * height * width + MOST_PADDING:
+        raise LimitError(f"{width}x{height} is too thin for the patch method; row PCA takes it")
+    return (width, height) if _is_turned(height, width) else (height, width)
+
+
+def join_payload(frame: Frame, strips: list[bytes], models: Models) -> bytes:
+    """The frame, then the strips. Each but the last has its length in front."""
+    fixed = _FIXED.pack(
+        models.pick(frame.drawn).name[:NAME_BYTES], frame.fineness, frame.drawn, frame.quiet
+    )
+    head = fixed + frame.colours.tobytes() + varint(frame.strip_rows // BLOCK - 1)
+    return b"".join([head, *(varint(len(strip)) + strip for strip in strips[:-1]), strips[-1]])
+
+
+def split_payload(
+    payload: bytes, layout: Layout, models: Models
+) -> tuple[Frame, list[tuple[bytes, tuple[int, int, int]]]]:
+    """Undo `join_payload`. Each strip comes with its (rows, columns, planes), unpadded."""
+    cursor, (height, width) = Cursor(payload, "its data"), coded_shape(layout)
+    frame = _read_frame(cursor, layout, models)
+    return frame, [
+        (
+            cursor.take(cursor.varint()) if rows.stop < height else cursor.rest(),
+            (min(rows.stop, height) - rows.start, width, layout.channels),
+        )
+        for rows in frame.strips(height)
+    ]
+
+
+def _read_frame(cursor: Cursor, layout: Layout, models: Models) -> Frame:
+    name, fineness, drawn, quiet = _FIXED.unpack(cursor.take(_FIXED.size))
+    own = models.pick(bool(drawn)).name[:NAME_BYTES]
+    if name != own or drawn > 1:
+        raise ArchiveError(
+            f"the archive needs model {name.hex()}, and this release has {own.hex()}: "
+            "it is damaged, or from a newer release"
+        )
+    if fineness > FINEST:
+        raise damaged("a setting is out of range")
+    colours = np.frombuffer(cursor.take(layout.channels**2), np.int8).reshape(layout.channels, -1)
+    strip_rows = BLOCK * (cursor.varint() + 1)
+    if strip_rows > BLOCK and strip_rows * whole_blocks(coded_shape(layout)[1]) > LARGEST_STRIP:
+        raise damaged("its strips are too large")
+    return Frame(fineness, bool(drawn), colours, strip_rows, quiet)

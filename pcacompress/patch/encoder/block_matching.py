@@ -1,0 +1,161 @@
+"""Finding the repeats of a drawn strip, and what to code in their place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.patch.bitstream import block_vectors as repeats
+from pcacompress.patch.bitstream.partition import OFFSETS_PER_OCTAVE
+from pcacompress.patch.shapes import BLOCK, CELL, Floats, Indices, whole_blocks
+from pcacompress.samples.layout import Pixels
+
+Hashes = NDArray[np.uint64]
+
+WORTH_BITS = 75.0
+"""A new shift must spare at least this much, by the measure of `_cell_bits`."""
+SIDES = (4, 8, 16, 32)
+"""The squares that are looked for."""
+LEAST_NEARBY = 0.3
+"""A repeat is kept only if this share of what lies around it repeats too."""
+FINEST_OFFSET = -10
+_FILTER_BITS = 22
+_ODD = np.random.default_rng(0).integers(1 << 63, size=16, dtype=np.uint64) * 2 + 1
+
+
+@dataclass(frozen=True)
+class Matched:
+    """A strip with its repeats taken out."""
+
+    pixels: Pixels
+    shifts: Indices
+    offsets: Indices
+    """Finer steps for the blocks whose pixels are pasted many times."""
+
+
+def _mixed(first: Hashes, second: Hashes, salt: int) -> Hashes:
+    out: Hashes = first * _ODD[salt]
+    out ^= out >> np.uint64(29)
+    out += second
+    return out
+
+
+def _widened(hashes: Hashes, side: int) -> Hashes:
+    """The hash of the square of twice the side at each pixel, from that of the side."""
+    salt = 2 * side.bit_length()
+    across = _mixed(hashes[:, :-side], hashes[:, side:], salt)
+    return _mixed(across[:-side], across[side:], salt + 1)
+
+
+def _cells(pixels: Pixels) -> Pixels:
+    """A (rows, CELL, columns, CELL, C) view of the whole cells."""
+    rows, columns = pixels.shape[0] // CELL, pixels.shape[1] // CELL
+    return pixels[: rows * CELL, : columns * CELL].reshape(rows, CELL, columns, CELL, -1)
+
+
+def _cell_bits(pixels: Pixels, step: float) -> Floats:
+    """Roughly what coding each cell would take; exactly 0 where it is flat."""
+    cells = _cells(pixels)
+    rows, _, columns, _, channels = cells.shape
+    wide = np.float32 if pixels.itemsize < 4 else np.float64
+    change = np.subtract(cells, cells[:, :1, :, :1], dtype=wide) / wide(step)
+    energy = np.square(change).sum(1).reshape(rows, columns, -1) @ np.ones(CELL * channels, wide)
+    return np.asarray(CELL * CELL / 2 * np.log2(1 + energy / (CELL * CELL)), np.float32)
+
+
+def _first_places(hashes: Hashes, wanted: Hashes, width: int) -> Indices:
+    """Where each wanted hash first occurs, as a flat place in a picture of this width."""
+    distinct, which = np.unique(wanted, return_inverse=True)
+    # A table of bits rules out most pixels far more quickly than a search would.
+    maybe, drop = np.zeros(1 << _FILTER_BITS, np.bool_), np.uint64(64 - _FILTER_BITS)
+    maybe[(distinct >> drop).view(np.int64)] = True
+    places = np.flatnonzero(maybe.take((hashes >> drop).view(np.int64)))
+    found = np.searchsorted(distinct, hashes.take(places)).clip(max=len(distinct) - 1)
+    real = distinct.take(found) == hashes.take(places)
+    first = np.full(len(distinct), hashes.size)
+    np.minimum.at(first, found[real], places[real])
+    rows, columns = np.divmod(first[which], hashes.shape[1])
+    return np.asarray(rows * width + columns)
+
+
+def _offers(hashes: Hashes, bits: Floats, width: int) -> Indices:
+    """For each cell, the shift of the largest repeated square that starts there and pays."""
+    offers, worth = np.zeros(bits.shape, np.intp), bits
+    for side in SIDES:
+        if side > CELL:
+            half = side // 2 // CELL
+            if min(worth.shape) <= half:
+                break
+            hashes, worth = _widened(hashes, side // 2), worth[:, :-half] + worth[:, half:]
+            worth = worth[:-half] + worth[half:]
+        rows, columns = np.nonzero(
+            (worth > WORTH_BITS) & (bits[: len(worth), : worth.shape[1]] > 0)
+        )
+        if len(rows):
+            first = _first_places(hashes, hashes[CELL * rows, CELL * columns], width)
+            shifts = CELL * (rows * width + columns) - first
+            offers[rows, columns] = np.where(shifts > 0, shifts, offers[rows, columns])
+    return offers
+
+
+def _find_shifts(pixels: Pixels, bits: Floats) -> Indices:
+    height, width, channels = pixels.shape
+    patterns = pixels.view(f"u{pixels.itemsize}")
+    hashes: Hashes = np.zeros((height, width), np.uint64)
+    for channel in range(channels):
+        hashes = _mixed(hashes + patterns[..., channel], hashes, 0)
+    hashes = _widened(_widened(hashes, 1), 2)
+    offers, shifts = _offers(hashes, bits, width), repeats.no_shifts(height, width)
+    hashes = np.pad(hashes, ((0, 0), (0, CELL - 1))).ravel()
+    for rows, columns, in_row, in_column in repeats.diagonals(shifts):
+        places, found = CELL * (rows * width + columns), offers[rows, columns]
+        for old in (in_column, in_row):
+            fits = (old > 0) & (old <= places)
+            fits &= hashes.take(places - old, mode="clip") == hashes.take(places)
+            found = np.where(fits, old, found)
+        shifts[rows, columns] = found * (bits[rows, columns] > 0)
+    return shifts
+
+
+def _nearby(values: Floats) -> Floats:
+    padded = np.pad(values, 1)
+    across = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+    return np.asarray(across[:-2] + across[1:-1] + across[2:])
+
+
+def _blanked(pixels: Pixels, shifts: Indices, bits: Floats) -> Pixels:
+    """Repeated cells take the colour of the last flat cell before them."""
+    out = pixels.copy()
+    flat = np.flatnonzero(bits == 0)
+    if len(flat):
+        rows, columns = np.nonzero(shifts)
+        before = flat.take(np.searchsorted(flat, rows * bits.shape[1] + columns) - 1, mode="clip")
+        top, left = np.divmod(before, bits.shape[1])
+        _cells(out)[rows, :, columns] = pixels[CELL * top, CELL * left][:, None, None]
+    return out
+
+
+def _offsets(shifts: Indices, bits: Floats, height: int, width: int) -> Indices:
+    """An error that is pasted n times counts n times, so its step shrinks as the root of n."""
+    across, down = whole_blocks(width) // BLOCK, whole_blocks(height) // BLOCK
+
+    def per_block(rows: Indices, columns: Indices) -> Indices:
+        return np.bincount(rows // BLOCK * across + columns // BLOCK, minlength=across * down)
+
+    pasted = per_block(*np.divmod(repeats.origins(shifts, height, width)[1], width))
+    coded = CELL**2 * per_block(*CELL * np.argwhere((bits > 0) & (shifts == 0)).T)
+    octaves = -0.5 * np.log2(1 + pasted / (coded + BLOCK * CELL))
+    return np.rint(OFFSETS_PER_OCTAVE * octaves).clip(FINEST_OFFSET, 0).astype(np.intp)
+
+
+def match(pixels: Pixels, step: float) -> Matched:
+    """Take the repeats out of (H, W, C) pixels. `step` is in their own units."""
+    height, width = pixels.shape[:2]
+    shifts = repeats.no_shifts(height, width)
+    bits = np.zeros(shifts.shape, np.float32)
+    if shifts.size:
+        bits = _cell_bits(pixels, step)
+        shifts = _find_shifts(pixels, bits)
+        # A hole in the middle of something that must be coded anyway makes it dearer.
+        shifts *= _nearby(bits * (shifts > 0)) > LEAST_NEARBY * _nearby(bits)
+    return Matched(_blanked(pixels, shifts, bits), shifts, _offsets(shifts, bits, height, width))

@@ -1,0 +1,84 @@
+"""An estimate of what coding a patch will cost: its distortion plus its rate, in bits.
+
+A small network, trained on what patches really came to, judges from two sums over each band.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from pcacompress.patch.models.model import Model
+from pcacompress.patch.shapes import BAND_OF_SLOT, Floats, Indices
+from pcacompress.patch.transform.analysis import project
+from pcacompress.patch.transform.squares import pieces
+from pcacompress.patch.transform.synthesis import basis_runs
+
+KNEE = 0.22
+"""The squared coefficient, in steps, at which a load turns from quadratic to logarithmic."""
+FAINT, CLEAR = 2.0, 3.6
+"""The loads between which a coefficient goes from surely dropped to surely kept."""
+BITS_UNIT = 256
+
+
+def loads(coefficients: Floats) -> Floats:
+    """About log2(1 + c^2 / KNEE). The bits of a float are its logarithm, near enough, and
+    reading them is five times as quick as `np.log2`."""
+    squares = np.square(coefficients)
+    squares += np.float32(KNEE)
+    bits = squares.view(np.int32)
+    bits -= np.float32(KNEE).view(np.int32)
+    out = bits.astype(np.float32)
+    out *= np.float32(2.0**-23)
+    return out
+
+
+def presence(load: Floats) -> Floats:
+    """From 0 for a coefficient that will be dropped to CLEAR - FAINT for one that will be kept."""
+    out = load.clip(FAINT, CLEAR)
+    out -= np.float32(FAINT)
+    return out
+
+
+@cache
+def band_members(size: int) -> Floats:
+    """(size^2, bands) ones where a slot lies in a band. The first plane has no slot 0."""
+    bands = BAND_OF_SLOT[: size * size]
+    return np.asarray(bands[:, None] == np.arange(1, bands[-1] + 1), np.float32)
+
+
+def band_sums(slots: Floats, size: int) -> Floats:
+    """(n, 2 * bands) the load in each band, then the presence."""
+    load, members = loads(slots), band_members(size)
+    return np.concatenate([load @ members, presence(load) @ members], axis=1)
+
+
+def softened(sums: Floats) -> Floats:
+    """What the network sees of `band_sums`, whose range is too wide for it."""
+    return np.asarray(np.sqrt(sums + np.float32(0.25)))
+
+
+def estimate(sums: Floats, size: int, model: Model) -> Floats:
+    """(n,) bits from `band_sums`."""
+    hidden = model.layer(f"estimate_hidden_{size}")(softened(sums))
+    curved = model.layer(f"estimate_output_{size}")(hidden.clip(0, np.inf, out=hidden))
+    return sums @ model.floats(f"estimate_linear_{size}") + curved[:, 0]
+
+
+def in_bases(spectra: Floats, tried: Indices, size: int, model: Model) -> Floats:
+    """(n, k) the cost of (n, size^2) spectra in each of their (n, k) bases, without naming it."""
+    order = np.argsort(tried.astype(np.uint8), axis=None, kind="stable")
+    rows, found = order // tried.shape[1], np.empty(tried.size, np.float32)
+    sums = np.empty((tried.size, 2 * band_members(size).shape[1]), np.float32)
+    for basis, run in basis_runs(tried.take(order)):
+        for part in pieces(run.stop - run.start, size):
+            slots = spectra.take(rows[run][part], 0)
+            project(slots, model.bases[size], basis)
+            sums[run][part] = band_sums(slots, size)
+    for part in pieces(len(sums), 4):
+        found[order[part]] = estimate(sums[part], size, model)
+    return found.reshape(tried.shape)
+
+
+def basis_bits(size: int, model: Model) -> Floats:
+    """(K,) about what it takes to name each basis."""
+    return model.floats(f"basis_bits_{size}", BITS_UNIT)

@@ -1,0 +1,47 @@
+"""Guessing the few bases worth trying on a patch, so that the search need not try them all."""
+
+from functools import cache
+
+import numpy as np
+
+from pcacompress.patch.encoder import costs
+from pcacompress.patch.models.model import Model
+from pcacompress.patch.shapes import Floats, Indices
+
+LOWEST = 12
+"""The guess sees this many of the lowest frequencies each way, with their signs."""
+POOLS = 8
+"""It also sees the load of the whole spectrum, summed over this many bins each way."""
+UNIT = 128
+
+
+@cache
+def _pooling(size: int) -> Floats:
+    bins = (
+        (np.sqrt(np.arange(size) / size) * POOLS).astype(int) if size > POOLS else np.arange(size)
+    )
+    line = bins[:, None] == np.unique(bins)
+    pool = np.kron(line, line).astype(np.float32)
+    return np.asarray(pool / np.sqrt(pool.sum(0)))
+
+
+def features(spectra: Floats, load: Floats, size: int) -> tuple[Floats, Floats]:
+    """What the guess sees of (n, size^2) spectra and their `costs.loads`."""
+    side = min(size, LOWEST)
+    lowest = spectra.reshape(-1, size, size)[:, :side, :side].reshape(-1, side * side)
+    return lowest, load @ _pooling(size) if size > POOLS else load
+
+
+def candidates(spectra: Floats, load: Floats, size: int, count: int, model: Model) -> Indices:
+    """(n, count) the likeliest bases."""
+    if len(model.bases[size]) == 1:
+        return np.zeros((len(spectra), 1), np.intp)
+    lowest, pooled = features(spectra, load, size)
+    probes = costs.loads(lowest @ model.floats(f"shortlist_probes_{size}", UNIT))
+    scores = model.layer(f"shortlist_output_{size}", UNIT)(probes)
+    scores += pooled @ model.floats(f"shortlist_pools_{size}", UNIT)
+    rows, chosen = np.arange(len(scores)), np.empty((len(scores), count), np.intp)
+    for column in chosen.T:
+        column[:] = scores.argmax(1)
+        scores[rows, column] = -np.inf
+    return chosen

@@ -1,0 +1,52 @@
+"""What each square of one size would cost as a single patch, and in which basis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcacompress.patch.encoder import costs
+from pcacompress.patch.encoder import preselection as shortlist
+from pcacompress.patch.encoder.quantiser import BIT_PRICE
+from pcacompress.patch.models.model import Model
+from pcacompress.patch.shapes import CELL, Floats, Indices
+from pcacompress.patch.transform import means, squares
+
+CANDIDATES = {32: 2, 16: 3, 8: 3, 4: 3}
+LEAST_PRESENCE = 0.5
+"""A square with less presence than this will keep nothing, so any basis will do."""
+
+
+@dataclass(frozen=True)
+class Prices:
+    """One entry for each square."""
+
+    bases: Indices
+    costs: Floats
+    presence: Floats
+
+
+def price(pixels: Floats, slopes: Floats, shrink: Floats, size: int, model: Model) -> Prices:
+    """For (n, size^2) squares, their predicted slopes, and one over their steps."""
+    bits, count = costs.basis_bits(size, model), len(pixels)
+    bases, ones = np.full(count, bits.argmin()), np.ones(size * size, np.float32)
+    cost, presence = np.empty((2, count), np.float32)
+    trials = []
+    for part in squares.pieces(count, size):
+        spectra = squares.to_spectra(pixels[part], size)
+        spectra[:, 0] = 0
+        if size > CELL:
+            means.corner(spectra, size)[...] -= slopes[part]
+        spectra *= shrink[part, None]
+        load = costs.loads(spectra)
+        cost[part] = np.vecdot(spectra, spectra) / BIT_PRICE + bits.min()
+        presence[part] = costs.presence(load) @ ones
+        if len(busy := np.flatnonzero(presence[part] > LEAST_PRESENCE)):
+            spectra, load = spectra.take(busy, 0), load.take(busy, 0)
+            tried = shortlist.candidates(spectra, load, size, CANDIDATES[size], model)
+            trials.append((part.start + busy, spectra, tried))
+    if trials:
+        busy, spectra, tried = map(np.concatenate, zip(*trials, strict=True))
+        found = costs.in_bases(spectra, tried, size, model) + bits[tried]
+        best = np.arange(len(busy)), found.argmin(1)
+        bases[busy], cost[busy] = tried[best], found[best]
+    return Prices(bases, cost, presence)

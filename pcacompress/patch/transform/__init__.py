@@ -1,0 +1,1 @@
+"""Between pixels and coefficients, both ways. Nothing here chooses or codes anything."""

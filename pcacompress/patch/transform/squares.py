@@ -1,0 +1,74 @@
+"""Operations on stacks of square patches, held as rows of side * side pixels."""
+
+import numpy as np
+
+from pcacompress.patch.shapes import Floats, Indices
+from pcacompress.patch.transform.lapping import REACH, cosines, edge_filter, middle_filter
+from pcacompress.system.threads import strips
+
+
+def pieces(count: int, size: int) -> list[slice]:
+    """Runs of patches that fit in the cache."""
+    return strips(count, size * size, 1 << 16)
+
+
+def _both_ways(matrix: Floats, patches: Floats) -> Floats:
+    """`matrix @ patch @ matrix.T` for each patch."""
+    size = len(matrix)
+    if size <= 8:  # One large product beats a great many tiny ones.
+        pairs = matrix.T[:, None, :, None] * matrix.T[None, :, None, :]
+        return (patches.reshape(-1, size * size) @ pairs.reshape(size * size, -1)).reshape(
+            patches.shape
+        )
+    rows = patches.reshape(-1, size) @ np.ascontiguousarray(matrix.T)
+    return (matrix @ rows.reshape(-1, size, size)).reshape(patches.shape)
+
+
+def swap_runs(array: Floats, outer: int, inner: int, run: int) -> Floats:
+    """Turn (-1, outer, inner, run) into (-1, inner, outer, run), flat.
+
+    Moving each run as one opaque item is several times as quick as a transpose of floats.
+    """
+    runs = np.ascontiguousarray(array).reshape(-1).view(f"V{4 * run}")
+    return runs.reshape(-1, outer, inner).swapaxes(1, 2).ravel().view(np.float32)
+
+
+def to_spectra(patches: Floats, size: int) -> Floats:
+    """Cosine coordinates of each patch, in which the bases are stored."""
+    return _both_ways(cosines(size), patches)
+
+
+def from_spectra(spectra: Floats, size: int) -> Floats:
+    """Undo `to_spectra`."""
+    return _both_ways(np.ascontiguousarray(cosines(size).T), spectra)
+
+
+def _lap_middles(patches: Floats, size: int, inverse: bool) -> None:
+    """Filter, in place, the two edges that cut each patch into quarters."""
+    if size <= 8:
+        patches[...] = _both_ways(middle_filter(size, True, inverse), patches)
+        return
+    matrix, middle = edge_filter(size // 2, inverse), slice(size // 2 - REACH, size // 2 + REACH)
+    rows, columns = patches.reshape(-1, size, size)[:, middle], patches.reshape(-1, size)[:, middle]
+    rows[...] = matrix @ rows
+    columns[...] = columns @ matrix.T
+
+
+def quarter(patches: Floats, chosen: Indices, size: int, lapped: bool) -> Floats:
+    """Cut the chosen rows of (n, size^2) into (4 * chosen, size^2 / 4), lapping the new edges."""
+    half, out = size // 2, np.empty((len(chosen), size * size), np.float32)
+    for part in pieces(len(chosen), size):
+        taken = patches.take(chosen[part], 0)
+        if lapped:
+            _lap_middles(taken, size, False)
+        out[part] = swap_runs(taken, half, 2, half).reshape(taken.shape)
+    return out.reshape(-1, half * half)
+
+
+def join(quarters: Floats, size: int, lapped: bool) -> Floats:
+    """Undo `quarter`."""
+    half = size // 2
+    patches = swap_runs(quarters, 2, half, half).reshape(-1, size * size)
+    if lapped:
+        _lap_middles(patches, size, True)
+    return patches
