@@ -20,7 +20,7 @@ from pcacompress.archive import header_for, write_archive
 from pcacompress.images.read import read_picture
 from pcacompress.measure.peers import AVIF, JPEG, WEBP
 from pcacompress.patch import decoder, encoder
-from pcacompress.patch.models.model import Models, shipped_models
+from pcacompress.patch.models import Models, shipped_models
 from pcacompress.samples import metrics
 from pcacompress.system.threads import single_thread
 

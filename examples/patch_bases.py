@@ -9,21 +9,21 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pcacompress.patch.encoder.costs import basis_bits
-from pcacompress.patch.models.model import shipped_models
+from pcacompress.patch.models import shipped_models
+from pcacompress.patch.transform.bases import expand
 from pcacompress.patch.transform.squares import from_spectra
-from pcacompress.patch.transform.synthesis import expand
 
 SHOWN, COMPONENTS = 32, 4
 
 
 def components(bases, basis, size):
-    """A patch whose only coefficient is a 1 is that component itself. Slot 0 is the mean."""
-    slots = np.eye(COMPONENTS, size * size, 1, np.float32)
-    expand(slots, bases, basis)
-    return from_spectra(slots, size).reshape(-1, size, size)
+    """A patch whose only coefficient is a 1 is that component itself. Position 0 is the mean."""
+    coefficients = np.eye(COMPONENTS, size * size, 1, np.float32)
+    expand(coefficients, bases, basis)
+    return from_spectra(coefficients, size).reshape(-1, size, size)
 
 
-model = shipped_models().pick(drawn=False)
+model = shipped_models().newest("photo")
 figure = Figure(figsize=(11, 5.4), layout="constrained")
 for axes, size in zip(figure.subplots(3), (8, 16, 32), strict=True):
     bases = model.bases[size]

@@ -1,7 +1,7 @@
 """A plain, slow decoder of patch archives that follows docs/patch-format.md part by part.
 
-It shares only the model file with the package, and it expects an undamaged archive. It leaves alpha
-out, which is the same under both methods.
+It shares only the model files with the package, and it expects an undamaged archive. It leaves
+alpha out, which is the same under both methods.
 """
 
 import hashlib
@@ -15,7 +15,9 @@ from itertools import product
 import numpy as np
 from pcodec.wrapped import FileDecompressor
 
-MODEL = files("pcacompress").joinpath("patch/models/v1.npz").read_bytes()
+MODELS = files("pcacompress").joinpath("patch/models")
+MODEL_FILES = [path for path in MODELS.iterdir() if path.name.endswith(".npz")]
+UNHASHED = ("basis_bits", "detector", "estimate", "name", "preselection", "rate", "static_counts")
 PIXEL_TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 SIZES = (32, 16, 8, 4)
 E = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
@@ -41,7 +43,7 @@ class Cursor:
         return byte if byte < 128 else byte - 128 + 128 * self.varint()
 
 
-def unfold(number):
+def unzigzag(number):
     return -(number + 1) // 2 if number % 2 else number // 2
 
 
@@ -63,46 +65,52 @@ def decode(archive):
     transposed = width > 32768 and width > height
     if transposed:
         height, width = width, height
-    name, fineness, drawn, quiet = struct.unpack("<4sHBB", data.take(8))
+    name, step_exponent, block_copy, skip_threshold = struct.unpack("<4sHBB", data.take(8))
     colours = np.frombuffer(data.take(channels**2), np.int8).reshape(channels, channels)
     strip_height = 32 * (data.varint() + 1)
-    model = load_model("drawn_" if drawn else "photo_")
-    spare = ("basis_bits", "estimate", "rates", "shortlist", "stock_counts")
-    needed = [
-        model[key].astype("<i4").tobytes() for key in sorted(model) if not key.startswith(spare)
-    ]
-    assert name == hashlib.sha256(b"".join(needed)).digest()[:4]
+    model = find_model(name)
+    assert block_copy != model["lapped"]
     strips = []
     for top in range(0, height, strip_height):
         body = data.take(data.varint()) if top + strip_height < height else data.rest
         shape = (min(strip_height, height - top), width, channels)
-        strips.append(Strip(Cursor(body), shape, model, drawn, fineness))
+        strips.append(Strip(Cursor(body), shape, model, step_exponent))
 
-    # 7 and 8. Planes and the restoring filter
+    # 7 and 8. Planes and the restoration filter
     planes = np.concatenate([strip.planes() for strip in strips], axis=1)
-    if not drawn:
+    if model["lapped"]:
         for top in range(32, planes.shape[1], 32):
             unlap(planes, top, 4)
         for left in range(32, planes.shape[2], 32):
             unlap(planes.transpose(0, 2, 1), left, 4)
-    planes = restore(planes, [row for strip in strips for row in strip.cells()], model, quiet)
+    planes = restore(
+        planes, [row for strip in strips for row in strip.cells()], model, skip_threshold
+    )
 
     # 9. Picture
-    peak, step = high - low or 1, 2 ** (-fineness / 1024)
+    span, step = high - low or 1, 2 ** (-step_exponent / 1024)
     mixed = planes[:, :height, :width].transpose(1, 2, 0) @ colours.T
-    values = low + peak / 2 + peak * step * mixed / 100
+    values = low + span / 2 + span * step * mixed / 100
     picture = (values if dtype.kind == "f" else values.round()).clip(low, high).astype(dtype, "C")
     for top, strip in zip(range(0, height, strip_height), strips, strict=True):
         pixels = picture[top : top + strip_height].reshape(-1, channels)
         for i in range(len(pixels)):
-            pixels[i] = pixels[i - strip.shifts.get((i // width // 4, i % width // 4), 0)]
+            pixels[i] = pixels[i - strip.vectors.get((i // width // 4, i % width // 4), 0)]
     return picture.transpose(1, 0, 2) if transposed else picture
 
 
-def load_model(prefix):
-    with np.load(io.BytesIO(MODEL)) as arrays:
-        names = [name for name in arrays if name.startswith(prefix)]
-        return {name.removeprefix(prefix): arrays[name].astype(np.int64) for name in names}
+def find_model(name):
+    for path in MODEL_FILES:
+        with np.load(io.BytesIO(path.read_bytes())) as arrays:
+            for role in {key.partition("_")[0] for key in arrays}:
+                if arrays[f"{role}_name"].tobytes().startswith(name):
+                    keys = sorted(key for key in arrays if key.startswith(f"{role}_"))
+                    model = {key.partition("_")[2]: arrays[key].astype(np.int64) for key in keys}
+                    needed = [model[key] for key in model if not key.startswith(UNHASHED)]
+                    digest = hashlib.sha256(b"".join(a.astype("<i4").tobytes() for a in needed))
+                    assert digest.digest().startswith(name)
+                    return model
+    raise LookupError(name.hex())
 
 
 class Symbols:
@@ -126,7 +134,7 @@ class Symbols:
         size = 2 ** (kind % 3)
         if kind == 3:
             metadata = self.model["stock_metadata"][data.byte()].astype(np.uint8).tobytes()
-            chunk, _ = self.pcodec.chunk_decompressor(metadata, "u8")
+            chunk, _ = FileDecompressor.new(b"\4\1")[0].chunk_decompressor(metadata, "u8")
         else:
             chunk, used = self.pcodec.chunk_decompressor(data.rest, f"u{8 * size}")
             data.take(used)
@@ -137,8 +145,8 @@ class Symbols:
     def read(self, context):
         return next(self.streams[self.model["context_places"][context]])
 
-    def flag(self, odds):
-        return (self.read(30 - min(abs(odds) // 16, 30)) != 0) != bool(odds > 0)
+    def flag(self, logit):
+        return (self.read(30 - min(abs(logit) // 16, 30)) != 0) != bool(logit > 0)
 
     def bit(self):
         return next(self.bits)
@@ -148,10 +156,10 @@ class Symbols:
         assert len(list(self.bits)) < 8
 
 
-def read_repeats(symbols, height, width):
-    """3. The shift of each cell, by (row, column)."""
+def read_block_vectors(symbols, height, width):
+    """3. The block vector of each cell, by (row, column)."""
     rows, columns = height // 4, width // 4
-    shifts, states = {}, defaultdict(int)
+    vectors, states = {}, defaultdict(int)
     by_row, by_column = [0] * rows, [0] * columns
     for diagonal in range(rows + columns - 1):
         cells = [(r, diagonal - r) for r in range(rows) if 0 <= diagonal - r < columns]
@@ -163,13 +171,13 @@ def read_repeats(symbols, height, width):
             if mode == 3:
                 new.append((r, c))
             else:
-                shifts[r, c] = (0, by_row[r], by_column[c])[mode]
+                vectors[r, c] = (0, by_row[r], by_column[c])[mode]
         for (r, c), y in [(cell, symbols.read(166)) for cell in new]:
-            shifts[r, c] = 4 * (r * width + c) - (y * width + symbols.read(167))
+            vectors[r, c] = 4 * (r * width + c) - (y * width + symbols.read(167))
         for r, c in cells:
-            if shifts[r, c]:
-                by_row[r] = by_column[c] = shifts[r, c]
-    return shifts
+            if vectors[r, c]:
+                by_row[r] = by_column[c] = vectors[r, c]
+    return vectors
 
 
 @dataclass(eq=False)
@@ -180,19 +188,19 @@ class Unit:
     row: int
     column: int
     basis: int | None = None
-    offset: int = 0
+    step_delta: int = 0
     total: int = 0
     activity: int = 0
-    depth: int = 0
-    ranks: list = field(default_factory=lambda: [0, 0, 0])
+    end: int = 0
+    ends: list = field(default_factory=lambda: [0, 0, 0])
     finals: list = field(default_factory=lambda: [0] * 6)
     history: dict = field(default_factory=lambda: defaultdict(int))
     states: dict = field(default_factory=lambda: defaultdict(int))
 
     def __post_init__(self):
         self.cut = self.basis is None
-        self.slots = 4 if self.cut else self.size**2
-        self.levels = np.zeros((3, self.slots), np.int64)
+        self.length = 4 if self.cut else self.size**2
+        self.levels = np.zeros((3, self.length), np.int64)
         self.first = lg(min(self.size, 128) - 1)
 
 
@@ -203,26 +211,30 @@ def lg(x):
 
 
 def summary(unit):
-    return [unit.first, unit.total, unit.activity, unit.depth] if unit else [0] * 4
+    return [unit.first, unit.total, unit.activity, unit.end] if unit else [0] * 4
 
 
 class Strip:
-    def __init__(self, data, shape, model, drawn, fineness):
+    def __init__(self, data, shape, model, step_exponent):
         height, width, self.channels = shape
-        self.model, self.drawn = model, drawn
+        self.model = model
         self.height, self.width = -(-height // 32) * 32, -(-width // 32) * 32
-        self.roots = [unfold(data.varint()) for _ in range(self.channels)]
+        self.roots = [unzigzag(data.varint()) for _ in range(self.channels)]
         self.symbols = symbols = Symbols(data, model)
-        self.shifts = read_repeats(symbols, height, width) if drawn and symbols.bit() else {}
-        # 4. Step offsets
-        changes = [unfold(symbols.read(143)) for _ in self.squares(32)]
-        self.offsets = np.cumsum(changes).reshape(self.grid(32))
-        self.read_layout()
+        self.vectors = (
+            read_block_vectors(symbols, height, width)
+            if not model["lapped"] and symbols.bit()
+            else {}
+        )
+        # 4. Step deltas
+        changes = [unzigzag(symbols.read(143)) for _ in self.squares(32)]
+        self.step_deltas = np.cumsum(changes).reshape(self.grid(32))
+        self.read_partition()
         for plane in range(self.channels):
-            self.read_plane(plane, fineness)
+            self.read_plane(plane, step_exponent)
         symbols.finish()
 
-    # 5. Layout
+    # 5. Partition
 
     def grid(self, size):
         return -(-self.height // size), -(-self.width // size)
@@ -245,22 +257,24 @@ class Strip:
             return 1 if unit else 0
         return 2 + sum(len(self.model[f"order_{s}"]) for s in SIZES if s > unit.size) + unit.basis
 
-    def layout_odds(self, size, row, column):
+    def partition_logits(self, size, row, column):
         words = [self.word(size, row + down, column + across) for down, across in NEIGHBOURS]
         hidden = self.model[f"layout_rows_{size}"][range(8), words].sum(axis=0).clip(0, 1023)
         name = f"layout_output_{size}"
         return (hidden @ self.model[f"{name}_weights"] + self.model[f"{name}_bias"]) >> 8
 
     def read_pass(self, size, squares):
-        odds = {square: self.layout_odds(size, *square) for square in squares}
-        nodes = {at: 1 for at in squares if size == 4 or not self.symbols.flag(odds[at][0])}
+        logits = {square: self.partition_logits(size, *square) for square in squares}
+        nodes = {at: 1 for at in squares if size == 4 or not self.symbols.flag(logits[at][0])}
         bases = len(self.model[f"order_{size}"])
         for _ in range(bases.bit_length() - 1):
-            nodes = {at: 2 * node + self.symbols.flag(odds[at][node]) for at, node in nodes.items()}
+            nodes = {
+                at: 2 * node + self.symbols.flag(logits[at][node]) for at, node in nodes.items()
+            }
         for at in squares:
             self.tree[size, *at] = Unit(size, *at, nodes[at] - bases if at in nodes else None)
 
-    def read_layout(self):
+    def read_partition(self):
         self.tree, listed, squares = {}, [], self.squares(32)
         for size in SIZES:
             for parity in ((0, 0), (1, 1), (0, 1), (1, 0)):
@@ -276,7 +290,9 @@ class Strip:
                 listed.append(self.tree[self.top, *square])
         self.units = sorted(listed, key=lambda unit: (unit.cut, -unit.size, unit.basis or 0))
         for unit in self.units:
-            unit.offset = self.offsets[unit.row * unit.size // 32, unit.column * unit.size // 32]
+            unit.step_delta = self.step_deltas[
+                unit.row * unit.size // 32, unit.column * unit.size // 32
+            ]
 
     def around(self, unit):
         """Its parent and its four sides."""
@@ -296,10 +312,10 @@ class Strip:
 
     # 6. Levels
 
-    def strength(self, unit, slot):
-        if unit.cut or slot >= unit.slots:
+    def strength(self, unit, position):
+        if unit.cut or position >= unit.length:
             return 0
-        return self.model[f"strengths_{unit.size}"][unit.basis, slot]
+        return self.model[f"strengths_{unit.size}"][unit.basis, position]
 
     def predict(self, unit, p, b, whole):
         inputs = []
@@ -307,7 +323,7 @@ class Strip:
             inputs += [unit.history[plane, j] for plane in range(3)]
             inputs.append(self.strength(unit, (E[j] + E[j + 1]) // 2) if j in BANDS else 0)
         inputs += [32 * unit.cut, 32 * (unit.size == 4), 32 * (unit.size >= 32)]
-        inputs += [clip(64 + 8 * unit.offset, 0, 255), *unit.finals[:4]]
+        inputs += [clip(64 + 8 * unit.step_delta, 0, 255), *unit.finals[:4]]
         for other in (unit, *self.around(unit)):
             inputs += summary(other)
         values = np.array(inputs + whole)
@@ -318,29 +334,29 @@ class Strip:
 
     def scale(self, unit, p, b, i, out):
         w = E[b + 1] - E[b]
-        relatives = [0] * 3 if unit.cut else self.model[f"relatives_{unit.size}"][:, unit.basis, i]
+        neighbours = [0] * 3 if unit.cut else self.model[f"relatives_{unit.size}"][:, unit.basis, i]
         h0 = self.strength(unit, i) - self.strength(unit, E[b] + w // 2)
-        h1 = lg(abs(unit.levels[p, relatives]).sum()) if w > 1 else 0
+        h1 = lg(abs(unit.levels[p, neighbours]).sum()) if w > 1 else 0
         h2 = lg(abs(unit.levels[:p, i]).sum())
         return clip((16 * (out[1] + 384) + out[2] * h0 + out[3] * h1 + out[4] * h2) >> 8, 0, 55)
 
     def read_band(self, live, p, b, outs):
-        slots = range(E[b], E[b + 1])
-        for t in range(min(len(slots), 64)):
-            for unit, i in product(live, slots[t::64]):
+        positions = range(E[b], E[b + 1])
+        for t in range(min(len(positions), 64)):
+            for unit, i in product(live, positions[t::64]):
                 state = unit.states[p, i // 64]
                 q = state % 2
                 k = self.symbols.read(31 + self.scale(unit, p, b, i, outs[unit]) + 56 * q)
                 unit.levels[p, i] = max(2 * k - q, 0)
                 unit.states[p, i // 64] = NEXT[state][k % 2]
-        for unit, i in product(live, slots):
+        for unit, i in product(live, positions):
             if unit.levels[p, i] and self.symbols.bit():
                 unit.levels[p, i] *= -1
 
-    def read_plane(self, p, fineness):
-        live, whole = self.units, [min(fineness // 64, 255), 0, 0, 0]
+    def read_plane(self, p, step_exponent):
+        live, whole = self.units, [min(step_exponent // 64, 255), 0, 0, 0]
         for b in BANDS[1 if p == 0 else 0 :]:
-            outs = {unit: self.predict(unit, p, b, whole) for unit in live if unit.slots > E[b]}
+            outs = {unit: self.predict(unit, p, b, whole) for unit in live if unit.length > E[b]}
             live = [unit for unit, out in outs.items() if self.symbols.flag(out[0])]
             if not live:
                 break
@@ -351,32 +367,32 @@ class Strip:
                 capped = abs(unit.levels[p]).clip(0, 4096)
                 mean = 16 * capped[E[b] : E[b + 1]].sum() // (E[b + 1] - E[b])
                 unit.activity = unit.history[p, b] = lg(mean)
-                unit.total, unit.depth, unit.ranks[p] = lg(capped.sum()), 8 * (b + 1), b + 1
+                unit.total, unit.end, unit.ends[p] = lg(capped.sum()), 8 * (b + 1), b + 1
             whole[1] = sum(unit.total for unit in live) // len(live)
             whole[2] = sum(unit.activity for unit in live) // len(live)
             whole[3] = 100 * len(live) // len(self.units)
         for unit in self.units:
-            unit.finals[2 * p : 2 * p + 2] = unit.total, unit.depth
-            unit.total = unit.activity = unit.depth = 0
+            unit.finals[2 * p : 2 * p + 2] = unit.total, unit.end
+            unit.total = unit.activity = unit.end = 0
 
     # 7. Planes
 
-    def values(self, unit, p):
-        """Its slots after the echo and the step."""
-        slots, y = unit.levels[p].astype(float), unit.levels[0].astype(float)
+    def coefficients(self, unit, p):
+        """Its coefficients after chroma from luma and the step."""
+        coded, y = unit.levels[p].astype(float), unit.levels[0].astype(float)
         if p and y.any():
-            slots += slots[0] * y / np.linalg.norm(y)
-        factor = 2 ** (unit.offset / 4) if unit.size <= 32 else max(unit.size / 128, 1)
-        return slots * factor * (0.8125 if unit.cut else 1)
+            coded += coded[0] * y / np.linalg.norm(y)
+        factor = 2 ** (unit.step_delta / 4) if unit.size <= 32 else max(unit.size / 128, 1)
+        return coded * factor * (0.8125 if unit.cut else 1)
 
     def patch(self, unit, p, g, n):
-        s, slots = unit.size, self.values(unit, p)
+        s, coded = unit.size, self.coefficients(unit, p)
         rotation = self.model[f"rotations_{s}"][unit.basis] / 63
         for _ in range(3):
             rotation = 1.5 * rotation - 0.5 * rotation @ rotation.T @ rotation
-        slots[1 : len(rotation) + 1] = rotation @ slots[1 : len(rotation) + 1]
+        coded[1 : len(rotation) + 1] = rotation @ coded[1 : len(rotation) + 1]
         spectrum = np.zeros((s, s))
-        spectrum.flat[self.model[f"order_{s}"][unit.basis]] = slots
+        spectrum.flat[self.model[f"order_{s}"][unit.basis]] = coded
         spectrum[0, 0] = g
         if s > 4:
             spectrum[:4, :4] += (self.model[f"slopes_{s}"] @ n / 4096).reshape(4, 4)
@@ -393,7 +409,7 @@ class Strip:
                 if unit and not unit.cut:
                     pixels[r * s : r * s + s, c * s : c * s + s] = self.patch(unit, p, g, n)
                 if s > 4:
-                    coded = self.values(unit, p)[1:] if unit and unit.cut else 0
+                    coded = self.coefficients(unit, p)[1:] if unit and unit.cut else 0
                     u, v, w = self.model[f"details_{min(s, 64)}"] @ n / 4096 + coded
                     quarters = [[g + u + v + w, g - u + v - w], [g + u - v - w, g - u - v + w]]
                     finer[2 * r : 2 * r + 2, 2 * c : 2 * c + 2] = np.array(quarters) / 2
@@ -404,7 +420,7 @@ class Strip:
     def planes(self):
         planes = np.array([self.plane(p) for p in range(self.channels)])
         for s, unit in product((8, 16, 32), self.units):
-            if unit.cut and unit.size == s and not self.drawn:
+            if unit.cut and unit.size == s and self.model["lapped"]:
                 square = planes[:, unit.row * s :, unit.column * s :][:, :s, :s]
                 for turned in (square, square.transpose(0, 2, 1)):
                     unlap(turned, s // 2, 2 if s == 8 else 4)
@@ -431,11 +447,11 @@ def unlap(planes, row, r):
     lines[...] = np.linalg.inv(butterfly @ middle @ butterfly) @ lines
 
 
-def clues(patch):
-    return [np.log2(patch.size) - 3, *(np.sqrt(E[rank]) / patch.size for rank in patch.ranks)]
+def side_inputs(patch):
+    return [np.log2(patch.size) - 3, *(np.sqrt(E[end]) / patch.size for end in patch.ends)]
 
 
-def restore(planes, cells, model, quiet):
+def restore(planes, cells, model, skip_threshold):
     """8. The planes with their corrections."""
     first, later, hidden_layer, gates, output = (
         model[f"restore_{name}"] / 4096
@@ -448,16 +464,16 @@ def restore(planes, cells, model, quiet):
     busy = {
         ((r + 4) // 8, c // 8)
         for r, c in np.ndindex(height // 4, width // 4)
-        if max(clues(cells[r][c])[1:]) >= quiet / 128
+        if max(side_inputs(cells[r][c])[1:]) >= skip_threshold / 128
     }
     restored = planes.copy()
     for y, x in product(range(0, height, 2), range(0, width, 2)):
         if ((y + 16) // 32, x // 32) in busy:
             patch = cells[y // 4][x // 4]
-            f = 2 ** (patch.offset / 4)
+            f = 2 ** (patch.step_delta / 4)
             u = np.hstack([filters[p] @ edged[p, y : y + 6, x : x + 6].ravel() for p in range(3)])
             small = f / (f + abs(u))
-            hidden = np.maximum(hidden_layer @ [*small, *clues(patch), 1], 0)
+            hidden = np.maximum(hidden_layer @ [*small, *side_inputs(patch), 1], 0)
             correction = output @ (u * small * (gates @ [*hidden, 1]))
             restored[:, y : y + 2, x : x + 2] += correction.reshape(3, 2, 2)[:channels]
     return restored

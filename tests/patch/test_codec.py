@@ -1,6 +1,5 @@
-"""The codec as a whole: what it promises about size, quality and other machines."""
+"""The codec as a whole: what it promises about quality and other machines."""
 
-import io
 import os
 import subprocess
 import sys
@@ -8,22 +7,21 @@ import sys
 import numpy as np
 import pytest
 from numpy._core._multiarray_umath import __cpu_dispatch__
-from PIL import Image
 
 import pcacompress
 from pcacompress.archive import read_archive
-from pcacompress.errors import ArchiveError, LimitError
+from pcacompress.errors import LimitError
 from pcacompress.patch import decoder, encoder
-from pcacompress.patch.bitstream.frame import join_payload, split_payload
+from pcacompress.patch.bitstream.frame import split_payload
 from pcacompress.patch.bitstream.strip import read_strip
 from pcacompress.patch.decoder.survey import survey
-from pcacompress.patch.encoder import targets
-from pcacompress.patch.encoder.plan import plan_strip, write_strip
-from pcacompress.patch.models.model import shipped_models
+from pcacompress.patch.encoder import framing, targets
+from pcacompress.patch.models import shipped_models
 from pcacompress.samples.layout import Layout
 from pcacompress.samples.metrics import psnr
 from pcacompress.system.threads import single_thread
-from tests.pictures import ROOT, assert_same, noise, photo, sample, saved, screenshot
+from tests.patch.building import payload_with_step_deltas
+from tests.pictures import ROOT, assert_same, noise, photo, sample, screenshot
 
 
 def round_trip(pixels, quality):
@@ -45,19 +43,10 @@ def test_quality_steers_size_and_psnr_over_the_whole_range(name):
     assert decibels[-1] > 50
 
 
-@pytest.mark.parametrize(
-    ("pixels", "share"), [(sample("chelsea.png"), 0.6), (screenshot(200, 300), 0.15)]
-)
-def test_it_is_far_smaller_than_a_jpeg_of_the_same_psnr(pixels, share):
-    jpeg = saved(pixels, "JPEG", quality=75, optimize=True)
-    target = psnr(pixels, np.asarray(Image.open(io.BytesIO(jpeg))))
-    assert len(pcacompress.encode(pixels, psnr=target)) < share * len(jpeg)
-
-
 def test_strips_leave_no_seam(monkeypatch):
     pixels = sample("chelsea.png")
     whole = round_trip(pixels, 40)[1]
-    monkeypatch.setattr(encoder, "STRIP_PIXELS", 30_000)
+    monkeypatch.setattr(framing, "STRIP_PIXELS", 30_000)
     payload = encoder.encode(pixels, Layout.of(pixels), 40)
     assert survey(payload, Layout.of(pixels)).strips == 5
     cut = decoder.decode(payload, Layout.of(pixels))
@@ -66,12 +55,9 @@ def test_strips_leave_no_seam(monkeypatch):
 
 
 def test_the_step_can_vary_by_region():
-    pixels, models = np.tile(photo(64, 128), (2, 1, 1)), shipped_models()
-    layout, model = Layout.of(pixels), models.pick(False)
-    frame = encoder.choose_frame(pixels, layout, encoder.fineness_of(60, layout))
-    plan = plan_strip(pixels, slice(0, 128), layout, frame, model, np.repeat([-6, 6], 8))
-    payload = join_payload(frame, [write_strip(plan, frame, model)[0]], models)
-    decoded = decoder.decode(payload, layout)
+    pixels = np.tile(photo(64, 128), (2, 1, 1))
+    payload = payload_with_step_deltas(pixels, np.repeat([-6, 6], 8))
+    decoded = decoder.decode(payload, Layout.of(pixels))
     assert psnr(pixels[:60], decoded[:60]) > psnr(pixels[68:], decoded[68:]) + 8
 
 
@@ -95,15 +81,8 @@ def test_a_high_enough_target_gives_back_whole_numbers_exactly(dtype):
     assert_same(decoder.decode(trial.payload, Layout.of(pixels)), pixels)
 
 
-def test_an_archive_names_its_model():
-    pixels = photo()
-    payload = encoder.encode(pixels, Layout.of(pixels), 75)
-    with pytest.raises(ArchiveError, match="needs model 00000000"):
-        decoder.decode(bytes(4) + payload[4:], Layout.of(pixels))
-
-
 def test_one_thread_writes_and_reads_the_same(monkeypatch):
-    monkeypatch.setattr(encoder, "STRIP_PIXELS", 50_000)
+    monkeypatch.setattr(framing, "STRIP_PIXELS", 50_000)
     size, decoded = round_trip(sample("chelsea.png"), 75)
     with single_thread():
         again = round_trip(sample("chelsea.png"), 75)
@@ -124,18 +103,17 @@ for path in Path(sys.argv[1]).glob("*.npz"):
 
 
 def symbols_of(path):
-
     with path.open("rb") as stream:
         archive = read_archive(stream, 10**9)
     frame, (strip,) = split_payload(archive.payload, archive.header.layout, shipped_models())
-    return read_strip(*strip, frame, shipped_models().pick(frame.drawn)).coefficients.levels
+    return read_strip(*strip, frame).coefficients.levels
 
 
 def test_a_machine_without_simd_reads_the_same_symbols(tmp_path):
     deep = sample("camera.png")[:200, :200].astype(np.uint16) * 257
     for name, pixels in {
         "photo": sample("chelsea.png"),
-        "drawn": screenshot(99, 150),
+        "screen": screenshot(99, 150),
         "deep": deep,
     }.items():
         (tmp_path / f"{name}.npz").write_bytes(pcacompress.encode(pixels, quality=80))

@@ -1,48 +1,139 @@
-"""Compressing one stream, with a histogram of its own or with one of the model's.
+"""One stream's symbols as `pcodec` chunks, and back. No other file knows of `pcodec`.
 
-A histogram costs about 20 bytes, which matters in a small file. `pcodec` always fits one to
-the chunk that it is given, so to get a stock histogram, the stream goes in as the first page of
-a chunk whose second page makes up the stock counts exactly. Only the first page is kept.
+A chunk's own histogram costs about 20 bytes, which matters in a small file, so a stream may name
+one of the model's *static tables* instead. `pcodec` always fits a histogram to the chunk that it is
+given. To get a static one, the stream goes in as the first page of a chunk whose second page makes
+up the table's counts exactly, and only the first page is kept.
+
+A later `pcodec` reads all that an earlier one wrote, but may itself write a newer format. So each
+strip states the format of its chunks. Static tables were written once, and are always in 4.1.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 from pcodec import ChunkConfig, DeltaSpec, ModeSpec, PagingSpec
-from pcodec.wrapped import FileCompressor
+from pcodec.wrapped import FileCompressor, FileDecompressor
 
-from pcacompress.patch.bitstream.streams import CHUNK, STOCK, SYMBOL_TYPES, Symbols, stock_metadata
+from pcacompress.entropy.fields import Cursor
+from pcacompress.errors import ArchiveError, damaged
+from pcacompress.patch.bitstream.channel import Symbols
 from pcacompress.patch.models.model import Model
 
-STOCK_VALUES = 64
-STOCK_TOTAL = 1 << 16
+SYMBOL_TYPES = {"u8": np.uint8, "u16": np.uint16, "u32": np.uint32}
+STATIC = len(SYMBOL_TYPES)
+"""A stream's type is its symbols' place above, or this for bytes with a static table."""
+CHUNK = 1 << 20
+"""A longer stream is coded as several chunks."""
+LARGEST_SYMBOL = 1 << 29
+
+STATIC_FORMAT = bytes([4, 1])
+STATIC_VALUES = 64
+STATIC_TOTAL = 1 << 16
+"""A static table counts about this many symbols, all below STATIC_VALUES."""
 FINE_FROM = 10_000
 """A shorter stream saves less by a precise histogram than the histogram costs."""
+
+_MOST_BYTES_PER_SYMBOL, _MOST_STATE_BYTES = 6, 64
+_LONGEST_HEADER, _LONGEST_METADATA = 64, 1 << 16
+_PLAIN_CHUNK = b"\0"
+"""How a chunk with the classic mode and no delta coding begins, up to major version 4."""
+
+
+def header() -> bytes:
+    """Names the format in which the installed `pcodec` writes chunks."""
+    return bytes(FileCompressor().write_header())
+
+
+def compress(stream: Symbols, table: int | None, model: Model) -> tuple[int, bytes]:
+    """The stream's type and its chunks: with static table `table`, if that can hold it."""
+    if table is not None and (chunk := _static_chunk(stream, table, model)):
+        return STATIC, chunk
+    dtype = np.min_scalar_type(stream.max())
+    chunks = np.split(stream.astype(dtype), range(CHUNK, len(stream), CHUNK))
+    parts = (part for chunk in chunks for part in _chunk(chunk, [len(chunk)]))
+    return list(SYMBOL_TYPES.values()).index(dtype.type), b"".join(parts)
 
 
 def _chunk(symbols: NDArray[np.generic], pages: list[int]) -> tuple[bytes, bytes]:
     """The chunk's metadata and its first page."""
-    level, paging = 8 if len(symbols) < FINE_FROM else 12, PagingSpec.exact_page_sizes(pages)
-    config = ChunkConfig(level, ModeSpec.classic(), DeltaSpec.no_op(), paging, enable_8_bit=True)
+    effort, paging = 8 if len(symbols) < FINE_FROM else 12, PagingSpec.exact_page_sizes(pages)
+    config = ChunkConfig(effort, ModeSpec.classic(), DeltaSpec.no_op(), paging, enable_8_bit=True)
     chunk = FileCompressor().chunk_compressor(symbols, config)
     return chunk.write_meta(), chunk.write_page(0)
 
 
 def padded_chunk(stream: Symbols, spare: NDArray[np.intp]) -> tuple[bytes, bytes]:
     """Compress a stream as if it went on with `spare` more of each value."""
-    filler = np.arange(STOCK_VALUES, dtype=np.uint8).repeat(spare)
+    filler = np.arange(STATIC_VALUES, dtype=np.uint8).repeat(spare)
     return _chunk(np.concatenate([stream.astype(np.uint8), filler]), [len(stream), len(filler)])
 
 
-def compress(stream: Symbols, stock: int | None, model: Model) -> tuple[int, bytes]:
-    """The stream's kind and its bytes: with histogram `stock` if that can hold it."""
-    if stock is not None and stream.max() < STOCK_VALUES:
-        spare = model.arrays["stock_counts"][stock] - np.bincount(stream, minlength=STOCK_VALUES)
-        if spare.min() >= 0 and spare.any():
-            metadata, page = padded_chunk(stream, spare)
-            # Another release of pcodec may bin the same counts differently.
-            if stock_metadata(stock, model).startswith(metadata):
-                return STOCK, bytes([stock]) + page
-    dtype = np.min_scalar_type(stream.max())
-    chunks = np.split(stream.astype(dtype), range(CHUNK, len(stream), CHUNK))
-    parts = (part for chunk in chunks for part in _chunk(chunk, [len(chunk)]))
-    return list(SYMBOL_TYPES.values()).index(dtype.type), b"".join(parts)
+def _static_chunk(stream: Symbols, table: int, model: Model) -> bytes | None:
+    if stream.max() >= STATIC_VALUES:
+        return None
+    spare = model.arrays["static_counts"][table] - np.bincount(stream, minlength=STATIC_VALUES)
+    if spare.min() < 0 or not spare.any():
+        return None
+    metadata, page = padded_chunk(stream, spare)
+    chunk = bytes([table]) + page
+    # Another release of pcodec may bin the same counts differently, or lay a page out differently.
+    if header() == STATIC_FORMAT:
+        return chunk if _static_metadata(table, model).startswith(metadata) else None
+    return chunk if _reads_back(chunk, stream, model) else None
+
+
+def _reads_back(chunk: bytes, stream: Symbols, model: Model) -> bool:
+    cursor, found = Cursor(STATIC_FORMAT + chunk, "a chunk"), np.empty_like(stream)
+    try:
+        Decompressor(cursor, model).read(STATIC, found)
+    except ArchiveError:
+        return False
+    return np.array_equal(found, stream) and not cursor.rest()
+
+
+def _static_metadata(table: int, model: Model) -> bytes:
+    """The chunk metadata of a static table, with zeros after it."""
+    tables = model.arrays["stock_metadata"]
+    if table >= len(tables):
+        raise damaged("a stream names a histogram that does not exist")
+    return bytes(tables[table].tobytes())
+
+
+class Decompressor:
+    """Reads a `header` from a cursor, and then stream after stream."""
+
+    def __init__(self, cursor: Cursor, model: Model) -> None:
+        self._cursor, self._model = cursor, model
+        self._static, _ = FileDecompressor.new(STATIC_FORMAT)
+        try:
+            self._own, used = FileDecompressor.new(cursor.peek(_LONGEST_HEADER))
+        except RuntimeError as error:
+            raise ArchiveError("the archive is damaged, or needs a newer pcodec") from error
+        # Other modes can claim much memory, and are refused wherever their mark is known.
+        self._plain = _PLAIN_CHUNK if cursor.take(used)[0] <= STATIC_FORMAT[0] else b""
+
+    def read(self, stream_type: int, out: Symbols) -> int:
+        """Fill `out` with the next stream. Returns the bytes that it took, less its histograms."""
+        try:
+            chunks = (out[first : first + CHUNK] for first in range(0, len(out), CHUNK))
+            return sum(self._read_chunk(stream_type, chunk) for chunk in chunks)
+        except RuntimeError as error:
+            raise damaged("a stream cannot be decompressed") from error
+
+    def _read_chunk(self, stream_type: int, out: Symbols) -> int:
+        cursor, (name, dtype) = self._cursor, list(SYMBOL_TYPES.items())[stream_type % STATIC]
+        if stream_type == STATIC:
+            metadata = _static_metadata(cursor.take(1)[0], self._model)
+            chunk, _ = self._static.chunk_decompressor(metadata, name)
+        elif cursor.peek(1).startswith(self._plain):
+            chunk, used = self._own.chunk_decompressor(cursor.peek(_LONGEST_METADATA), name)
+            cursor.take(used)
+        else:
+            raise damaged("a stream is cut short or is not a plain histogram")
+        symbols = np.empty(len(out), dtype)
+        page = cursor.peek(_MOST_BYTES_PER_SYMBOL * len(out) + _MOST_STATE_BYTES)
+        _, used = chunk.read_page_into(page, len(out), symbols)
+        if symbols.max() >= LARGEST_SYMBOL:
+            raise damaged("a coefficient is out of range")
+        out[:] = symbols
+        return len(cursor.take(used))

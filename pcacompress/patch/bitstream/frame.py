@@ -8,19 +8,23 @@ from numpy.typing import NDArray
 
 from pcacompress.entropy.fields import Cursor, varint
 from pcacompress.errors import ArchiveError, LimitError, damaged
-from pcacompress.patch.models.model import Models
+from pcacompress.patch.models import Models
+from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, Floats, whole_blocks
 from pcacompress.samples.layout import Layout, Pixels
 
 NAME_BYTES = 4
-QUIET_UNIT = 128
+THRESHOLD_UNIT = 128
 COLOUR_UNIT = 100
-STEPS_PER_OCTAVE = 1024
-FINEST = 20 * STEPS_PER_OCTAVE
+EXPONENT_UNIT = 1024
+FINEST = 20 * EXPONENT_UNIT
 WIDEST = 1 << 15
 MOST_PADDING = 1 << 26
 LARGEST_STRIP = 1 << 23
 """In pixels, unless the strip is a single row of blocks."""
+
+Shape = tuple[int, int, int]
+"""A strip's rows, columns and planes, without its padding."""
 
 _FIXED = struct.Struct(f"<{NAME_BYTES}sHBB")
 
@@ -29,21 +33,20 @@ _FIXED = struct.Struct(f"<{NAME_BYTES}sHBB")
 class Frame:
     """The settings that the decoder needs."""
 
-    fineness: int
-    """The step is the value range times 2^(-fineness / STEPS_PER_OCTAVE)."""
-    drawn: bool
-    """Which of the two models codes the picture."""
+    model: Model
+    step_exponent: int
+    """The step is the picture's whole range times 2^(-step_exponent / EXPONENT_UNIT)."""
     colours: NDArray[np.int8]
     """(channels, planes) each plane's colour, in 1 / COLOUR_UNIT."""
     strip_rows: int
-    quiet: int
-    """The restoring filter passes over places where the root of the share of slots kept
-    is everywhere below this, in 1 / QUIET_UNIT."""
+    skip_threshold: int
+    """The restoration filter passes over places where the root of the share of positions coded
+    is everywhere below this, in 1 / THRESHOLD_UNIT."""
 
     @property
     def step(self) -> float:
-        """As a share of the value range."""
-        return float(2 ** (-self.fineness / STEPS_PER_OCTAVE))
+        """As a share of the whole range."""
+        return float(2 ** (-self.step_exponent / EXPONENT_UNIT))
 
     @property
     def mixing(self) -> Floats:
@@ -75,19 +78,18 @@ def coded_shape(layout: Layout) -> tuple[int, int]:
     return (width, height) if _is_turned(height, width) else (height, width)
 
 
-def join_payload(frame: Frame, strips: list[bytes], models: Models) -> bytes:
+def join_payload(frame: Frame, strips: list[bytes]) -> bytes:
     """The frame, then the strips. Each but the last has its length in front."""
-    fixed = _FIXED.pack(
-        models.pick(frame.drawn).name[:NAME_BYTES], frame.fineness, frame.drawn, frame.quiet
-    )
+    name, block_copy = frame.model.name[:NAME_BYTES], frame.model.block_copy
+    fixed = _FIXED.pack(name, frame.step_exponent, block_copy, frame.skip_threshold)
     head = fixed + frame.colours.tobytes() + varint(frame.strip_rows // BLOCK - 1)
     return b"".join([head, *(varint(len(strip)) + strip for strip in strips[:-1]), strips[-1]])
 
 
 def split_payload(
     payload: bytes, layout: Layout, models: Models
-) -> tuple[Frame, list[tuple[bytes, tuple[int, int, int]]]]:
-    """Undo `join_payload`. Each strip comes with its (rows, columns, planes), unpadded."""
+) -> tuple[Frame, list[tuple[bytes, Shape]]]:
+    """Undo `join_payload`."""
     cursor, (height, width) = Cursor(payload, "its data"), coded_shape(layout)
     frame = _read_frame(cursor, layout, models)
     return frame, [
@@ -100,17 +102,16 @@ def split_payload(
 
 
 def _read_frame(cursor: Cursor, layout: Layout, models: Models) -> Frame:
-    name, fineness, drawn, quiet = _FIXED.unpack(cursor.take(_FIXED.size))
-    own = models.pick(bool(drawn)).name[:NAME_BYTES]
-    if name != own or drawn > 1:
+    name, step_exponent, block_copy, skip_threshold = _FIXED.unpack(cursor.take(_FIXED.size))
+    if (model := models.find(name)) is None:
         raise ArchiveError(
-            f"the archive needs model {name.hex()}, and this release has {own.hex()}: "
+            f"the archive needs model {name.hex()}, which this release does not have: "
             "it is damaged, or from a newer release"
         )
-    if fineness > FINEST:
+    if step_exponent > FINEST or block_copy != model.block_copy:
         raise damaged("a setting is out of range")
     colours = np.frombuffer(cursor.take(layout.channels**2), np.int8).reshape(layout.channels, -1)
     strip_rows = BLOCK * (cursor.varint() + 1)
     if strip_rows > BLOCK and strip_rows * whole_blocks(coded_shape(layout)[1]) > LARGEST_STRIP:
         raise damaged("its strips are too large")
-    return Frame(fineness, bool(drawn), colours, strip_rows, quiet)
+    return Frame(model, step_exponent, colours, strip_rows, skip_threshold)

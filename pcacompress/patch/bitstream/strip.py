@@ -1,81 +1,89 @@
-"""One strip's data, and reading it back from its bytes."""
+"""One strip's syntax: writing it to bytes, and reading it back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.entropy.fields import Cursor, unfold
-from pcacompress.patch.bitstream import block_vectors as repeats
-from pcacompress.patch.bitstream import partition
+from pcacompress.entropy.fields import Cursor, fold, unfold, varint
+from pcacompress.patch.bitstream.block_vectors import exchange_vectors
+from pcacompress.patch.bitstream.channel import Channel
 from pcacompress.patch.bitstream.coefficients import Coefficients
-from pcacompress.patch.bitstream.frame import Frame
-from pcacompress.patch.bitstream.streams import Reader, Streams, read_streams
+from pcacompress.patch.bitstream.frame import Frame, Shape
+from pcacompress.patch.bitstream.partition import blank_labels, exchange_labels
+from pcacompress.patch.bitstream.step_deltas import exchange_step_deltas
+from pcacompress.patch.bitstream.streams import Reader, Streams, Writer, read_streams
 from pcacompress.patch.models.model import Model
-from pcacompress.patch.shapes import BLOCK, CHAIN, Floats, Indices, whole_blocks
-from pcacompress.patch.transform.chroma_from_luma import add_echo, echo_of
-from pcacompress.patch.transform.quadtree import grow
-from pcacompress.patch.transform.synthesis import synthesise
+from pcacompress.patch.shapes import Indices, whole_blocks
+from pcacompress.patch.transform.block_copy import no_vectors
+from pcacompress.patch.transform.quadtree import Labels, grow
 
 SYMBOLS_PER_SAMPLE = 4
-"""More than any strip can use, counting its layout, flags, details and repeats."""
+"""More than any strip can use, counting its partition, flags, details and block vectors."""
 
 
 @dataclass(frozen=True)
 class Strip:
     """Everything that the payload says about a strip."""
 
+    width: int
+    """In pixels, without the padding."""
     roots: list[int]
     """Each plane's mean, in steps / WIDEST_MEAN."""
     coefficients: Coefficients
-    shifts: Indices | None
-    """What `repeats.paste` needs, in a drawn picture."""
+    vectors: Indices | None
+    """The block vectors, if the model has block copy."""
 
 
-def unpack_strip(
-    content: bytes, shape: tuple[int, int, int], model: Model
-) -> tuple[list[int], Streams]:
-    """The roots and the streams. `shape` is the strip's (rows, columns, planes), unpadded."""
+def write_strip(strip: Strip, fill_plane: Callable[[], object]) -> bytes:
+    """`fill_plane` gives the strip's coefficients the levels of their next plane.
+
+    They cannot all be there at the start, as each plane is quantised in the contexts that coding
+    the earlier ones leaves.
+    """
+    writer, found = Writer(), strip.coefficients
+    labels, model = found.tree.labels, found.model
+    _exchange_side_info(writer, strip.vectors, strip.width, found.step_deltas, labels, model)
+    for _ in strip.roots:
+        fill_plane()
+        found.exchange(writer)
+    return b"".join(varint(fold(root)) for root in strip.roots) + writer.finish(model)
+
+
+def read_strip(content: bytes, shape: Shape, frame: Frame) -> Strip:
+    """Undo `write_strip`."""
+    model, (rows, columns, planes) = frame.model, shape
+    roots, streams = unpack_strip(content, shape, model)
+    reader = Reader(streams, model)
+    vectors = no_vectors(rows, columns) if model.block_copy else None
+    labels = blank_labels(whole_blocks(rows), whole_blocks(columns))
+    step_deltas = np.zeros(labels[0].size, np.intp)
+    _exchange_side_info(reader, vectors, columns, step_deltas, labels, model)
+    found = Coefficients(grow(labels, model), step_deltas, frame.step_exponent, planes, model)
+    for _ in roots:
+        found.exchange(reader)
+    reader.finish()
+    return Strip(columns, roots, found, vectors)
+
+
+def unpack_strip(content: bytes, shape: Shape, model: Model) -> tuple[list[int], Streams]:
+    """The roots and the streams, whose symbols have yet to be given a meaning."""
     cursor, (rows, columns, planes) = Cursor(content, "a strip"), shape
     roots = [unfold(cursor.varint()) for _ in range(planes)]
     samples = whole_blocks(rows) * whole_blocks(columns) * planes
     return roots, read_streams(cursor, SYMBOLS_PER_SAMPLE * samples, model)
 
 
-def read_strip(content: bytes, shape: tuple[int, int, int], frame: Frame, model: Model) -> Strip:
-    """Undo `plan.write_strip`."""
-    roots, streams = unpack_strip(content, shape, model)
-    reader, planes = Reader(streams, model), len(roots)
-    rows, columns = whole_blocks(shape[0]), whole_blocks(shape[1])
-    shifts = None
-    if frame.drawn:
-        shifts = repeats.no_shifts(*shape[:2])
-        repeats.exchange_shifts(reader, shifts, shape[1])
-    offsets = partition.exchange_offsets(reader, np.zeros(rows * columns // BLOCK**2, np.intp))
-    labels = partition.blank_labels(rows, columns)
-    partition.exchange_labels(reader, labels, model)
-    coefficients = Coefficients(grow(labels, model), offsets, frame.fineness, planes, model)
-    for plane in range(planes):
-        coefficients.exchange(plane, reader)
-    reader.finish()
-    return Strip(roots, coefficients, shifts)
-
-
-def blocks_of(strip: Strip) -> list[Floats]:
-    """For each plane, (block rows, block columns, BLOCK, BLOCK) pixels in steps, still lapped.
-
-    The strip's levels are used up.
-    """
-    found = strip.coefficients
-    tree, (first, *later) = found.tree, found.levels
-    if later:
-        echo = echo_of(first, tree)
-        for slots in later:
-            add_echo(slots, echo, slots.take(tree.starts[:-1]))
-    chains = found.levels.reshape(len(found.levels), -1, CHAIN)
-    steps = partition.unit_steps(tree, found.offsets).take(tree.owners)
-    scaled = np.flatnonzero(steps != 1)
-    chains[:, scaled] *= steps[scaled, None]
-    return [
-        synthesise(slots, root, tree, found.model).reshape(*tree.labels[0].shape, BLOCK, BLOCK)
-        for slots, root in zip(found.levels, strip.roots, strict=True)
-    ]
+def _exchange_side_info(
+    channel: Channel,
+    vectors: Indices | None,
+    width: int,
+    step_deltas: Indices,
+    labels: tuple[Labels, ...],
+    model: Model,
+) -> None:
+    """All that comes before the levels. A reader fills the arrays in."""
+    if vectors is not None:
+        exchange_vectors(channel, vectors, width)
+    exchange_step_deltas(channel, step_deltas)
+    exchange_labels(channel, labels, model)

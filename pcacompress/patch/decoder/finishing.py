@@ -1,20 +1,19 @@
-"""From blocks to the picture's own pixels: undo the lapping, restore, mix the colours, round.
+"""From blocks to the picture's own pixels: undo the lapping, filter, mix the colours, round.
 
 The work goes edge by edge: the half block above and below each horizontal edge between blocks.
 That fits in the cache, and needs nothing but the two rows of blocks that meet there.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pcacompress.patch.bitstream.frame import QUIET_UNIT, Frame
-from pcacompress.patch.decoder import restoration as restore
+from pcacompress.patch.bitstream.frame import THRESHOLD_UNIT, Frame
+from pcacompress.patch.decoder import restoration
+from pcacompress.patch.decoder.reconstruction import BlockRow
 from pcacompress.patch.decoder.restoration import MARGIN
-from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, CELL, Floats
 from pcacompress.patch.transform import lapping
+from pcacompress.patch.transform.colour import to_channels
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.threads import strips
 
@@ -23,22 +22,11 @@ _PIECE = 1 << 16
 """Pixels worked on at a time."""
 
 
-@dataclass(frozen=True)
-class BlockRow:
-    """One row of blocks."""
-
-    planes: list[Floats]
-    """Each (blocks, BLOCK, BLOCK)."""
-    clues: Floats
-    """(1 + CLUES, BLOCK / CELL, columns / CELL)"""
-
-    def copy(self) -> "BlockRow":
-        """One that does not keep its whole strip in memory."""
-        return BlockRow([plane.copy() for plane in self.planes], self.clues.copy())
-
-
 def unlapped(above: BlockRow | None, below: BlockRow | None, lapped: bool) -> tuple[Floats, Floats]:
-    """The planes around one edge, with a margin all round, and their cells' clues."""
+    """The planes around one edge, with a margin all round, and their cells' side information.
+
+    `above` or `below` is None at the picture's top or bottom, whose pixels then fill the margin.
+    """
     parts = [(above, slice(HALF - MARGIN, None)), (below, slice(HALF + MARGIN))]
     present = [(row, lines) for row, lines in parts if row]
     count, width = len(present[0][0].planes), BLOCK * len(present[0][0].planes[0])
@@ -58,7 +46,7 @@ def unlapped(above: BlockRow | None, below: BlockRow | None, lapped: bool) -> tu
     planes[..., :MARGIN] = planes[..., MARGIN : MARGIN + 1]
     planes[..., -MARGIN:] = planes[..., -MARGIN - 1 : -MARGIN]
     halves = [(above, slice(HALF // CELL, None)), (below, slice(HALF // CELL))]
-    return planes, np.concatenate([row.clues[:, cells] for row, cells in halves if row], axis=1)
+    return planes, np.concatenate([row.side_info[:, cells] for row, cells in halves if row], axis=1)
 
 
 def finish_edge(
@@ -68,42 +56,31 @@ def finish_edge(
     out: Pixels,
     layout: Layout,
     frame: Frame,
-    model: Model,
 ) -> None:
     """Fill the rows of (H, W, C) `out` around row `edge` * BLOCK."""
     target = out[max(edge * BLOCK - HALF, 0) : edge * BLOCK + HALF]
-    planes, clues = unlapped(above, below, model.lapped)
-    _restore(planes, clues, frame, model)
-    exact = exact_type(layout)
-    mixing = np.ascontiguousarray(frame.mixing.T, exact) * layout.span
+    planes, side_info = unlapped(above, below, frame.model.lapped)
+    _restore(planes, side_info, frame)
+    mixing = frame.mixing
     for rows in strips(len(target), planes.shape[2], _PIECE):
-        lines = planes[:, rows.start + MARGIN : rows.stop + MARGIN]
-        values = lines.reshape(len(planes), -1).T @ mixing
-        values += layout.low + layout.span / 2
-        if layout.dtype.kind != "f":
-            np.rint(values, out=values)
-        values.clip(layout.low, layout.high, out=values)
-        target[rows] = values.reshape(*lines.shape[1:], -1)[:, MARGIN : MARGIN + target.shape[1]]
+        values = to_channels(planes[:, rows.start + MARGIN : rows.stop + MARGIN], mixing, layout)
+        target[rows] = values[:, MARGIN : MARGIN + target.shape[1]]
 
 
-def _restore(planes: Floats, clues: Floats, frame: Frame, model: Model) -> None:
+def _restore(planes: Floats, side_info: Floats, frame: Frame) -> None:
     """Correct `unlapped` planes in place, one block's width at a time, wherever they are busy."""
     count, height = len(planes), planes.shape[1] - 2 * MARGIN
-    clues = clues.reshape(*clues.shape[:2], -1, BLOCK // CELL)
-    busy = np.flatnonzero(clues[2:].max((0, 1)).max(1) >= frame.quiet / QUIET_UNIT)
+    least = frame.skip_threshold / THRESHOLD_UNIT
+    side_info = side_info.reshape(*side_info.shape[:2], -1, BLOCK // CELL)
+    busy = np.flatnonzero(side_info[restoration.CODED].max((0, 1)).max(1) >= least)
     runs = sliding_window_view(planes, BLOCK + 2 * MARGIN, 2)[:, :, ::BLOCK]
     found = np.empty((count, height // 2, 2, len(busy), BLOCK), np.float32)
     for part in strips(len(busy), BLOCK * height, _PIECE):
-        own = clues.take(busy[part], 2).reshape(*clues.shape[:2], -1).swapaxes(0, 1)
-        windows = restore.neighbourhoods(runs[:, :, busy[part]])
-        corrections = restore.corrections(windows, own.repeat(2, 2).repeat(2, 0), model)
+        own = side_info.take(busy[part], 2).reshape(*side_info.shape[:2], -1).swapaxes(0, 1)
+        windows = restoration.neighbourhoods(runs[:, :, busy[part]])
+        corrections = restoration.corrections(windows, own.repeat(2, 2).repeat(2, 0), frame.model)
         corrections = corrections.reshape(height // 2, count, 2, 2, -1, BLOCK // 2).swapaxes(0, 1)
         for parity in (0, 1):
             found[:, :, :, part, parity::2] = corrections[:, :, :, parity]
     inner = planes[:, MARGIN:-MARGIN, MARGIN:-MARGIN].reshape(count, height, -1, BLOCK)
     inner[:, :, busy] += found.reshape(count, height, -1, BLOCK)
-
-
-def exact_type(layout: Layout) -> type[np.floating]:
-    """The narrowest float that holds the picture's values with room to spare."""
-    return np.float32 if layout.dtype.itemsize < 4 and layout.dtype.kind != "f" else np.float64

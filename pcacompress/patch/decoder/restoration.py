@@ -1,4 +1,4 @@
-"""The restoring filter, which takes ringing and steps out of the decoded planes.
+"""The restoration filter, which takes ringing and steps out of the decoded planes.
 
 Each 2x2 pixels look at the 6x6 around them through trained linear filters. Responses that
 are small beside the quantiser's step may be noise; a small network, which sees all planes,
@@ -9,24 +9,27 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from pcacompress.patch.bitstream.coefficients import Coefficients
-from pcacompress.patch.bitstream.partition import step_factors
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import EDGES, Floats
+from pcacompress.patch.transform.steps import step_factors
 
 MARGIN = 2
 WINDOW = 2 + 2 * MARGIN
-CLUES = 4
-"""For each cell: its patch's size, and the share of slots kept in each of three planes."""
+SIDE_INPUTS = 4
+"""What the network is told of a cell's patch: its size, and how much of each plane is coded."""
+STEP, SIZE, CODED = 0, 1, slice(2, None)
+"""The rows of a cell's side information: its step factor, and then those inputs."""
 
 
-def cell_clues(coefficients: Coefficients) -> Floats:
-    """(1 + CLUES, H / 4, W / 4): each cell's step factor, then its clues."""
+def cell_side_info(coefficients: Coefficients) -> Floats:
+    """(1 + SIDE_INPUTS, H / 4, W / 4): each cell's side information."""
     tree = coefficients.tree
     sizes = coefficients.model.kinds.sizes[tree.kinds]
-    table = np.zeros((1 + CLUES, len(sizes)), np.float32)
-    table[0], table[1] = step_factors(coefficients.offsets)[tree.blocks], np.log2(sizes) - 3
-    kept = np.sqrt(np.array(EDGES)[coefficients.ranks]) / sizes
-    table[2 : 2 + len(kept)] = kept
+    table = np.zeros((1 + SIDE_INPUTS, len(sizes)), np.float32)
+    table[STEP] = step_factors(coefficients.step_deltas)[tree.blocks]
+    table[SIZE] = np.log2(sizes) - 3
+    # The root of the share of the patch's positions that lie before its end of block.
+    table[CODED][: len(coefficients.ends)] = np.sqrt(np.array(EDGES)[coefficients.ends]) / sizes
     return table.take(tree.cover, 1)
 
 
@@ -48,10 +51,10 @@ def neighbourhoods(planes: Floats) -> Floats:
     return as_strided(shifted, shape, (plane, 2 * row, column, item), writeable=False)
 
 
-def corrections(windows: Floats, clues: Floats, model: Model) -> Floats:
+def corrections(windows: Floats, side_info: Floats, model: Model) -> Floats:
     """(rows / 2, 4 * planes, columns / 2) to add to each 2x2, plane by plane in reading order.
 
-    `windows` comes from `neighbourhoods`; `clues` is (rows / 2, 1 + CLUES, columns / 2).
+    `windows` comes from `neighbourhoods`; `side_info` is (rows / 2, 1 + SIDE_INPUTS, columns / 2).
     """
     count, rows, _, columns = windows.shape
     first, later = (
@@ -64,18 +67,21 @@ def corrections(windows: Floats, clues: Floats, model: Model) -> Floats:
         start = len(first) + (plane - 1) * len(later)
         np.matmul(later, windows[plane], out=responses[:, start : start + len(later)])
 
-    inputs = np.empty((rows, total + CLUES + 1, columns), np.float32)
-    smallness, steps = inputs[:, :total], clues[:, :1]
+    # A response's smallness runs from 1, where it is nothing beside the step, down to 0.
+    inputs = np.empty((rows, total + SIDE_INPUTS + 1, columns), np.float32)
+    smallness, steps = inputs[:, :total], side_info[:, STEP, None]
     np.abs(responses, out=smallness)
     smallness += steps
     np.divide(steps, smallness, out=smallness)
     responses *= smallness
-    inputs[:, total:-1], inputs[:, -1] = clues[:, 1:], 1
+    inputs[:, total:-1], inputs[:, -1] = side_info[:, SIZE:], 1
 
     # A plane that is not there has responses of zero, whose smallness is one.
     weights = model.floats("restore_hidden")
-    absent = weights[:, total : -CLUES - 1].sum(1, keepdims=True)
-    weights = np.hstack([weights[:, :total], weights[:, -CLUES - 1 : -1], weights[:, -1:] + absent])
+    absent = weights[:, total : -SIDE_INPUTS - 1].sum(1, keepdims=True)
+    weights = np.hstack(
+        [weights[:, :total], weights[:, -SIDE_INPUTS - 1 : -1], weights[:, -1:] + absent]
+    )
     hidden = np.empty((rows, len(weights) + 1, columns), np.float32)
     np.matmul(weights, inputs, out=hidden[:, :-1])
     hidden[:, -1] = 1

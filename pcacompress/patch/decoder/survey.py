@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pcacompress.patch.bitstream.frame import NAME_BYTES, split_payload
 from pcacompress.patch.bitstream.strip import unpack_strip
-from pcacompress.patch.models.model import shipped_models
+from pcacompress.patch.models import shipped_models
 from pcacompress.samples.layout import Layout
 
 
@@ -13,25 +13,25 @@ class Survey:
     """The facts about one payload."""
 
     model: str
-    drawn: bool
+    """The start of its hash, in hexadecimal."""
+    screen_content: bool
     step: float
-    """In the picture's own levels."""
+    """In the picture's own values."""
     strips: int
     parts: dict[str, int]
     """Bytes by part; they add up to the payload."""
 
 
 def survey(payload: bytes, layout: Layout) -> Survey:
-    models = shipped_models()
-    frame, strips = split_payload(payload, layout, models)
+    frame, strips = split_payload(payload, layout, shipped_models())
     symbols = signs = 0
     for content, shape in strips:
-        _, streams = unpack_strip(content, shape, models.pick(frame.drawn))
+        _, streams = unpack_strip(content, shape, frame.model)
         symbols, signs = symbols + streams.page_bytes, signs + len(streams.bits)
     parts = {"patches": symbols, "signs": signs, "histograms": len(payload) - symbols - signs}
     return Survey(
-        models.pick(frame.drawn).name[:NAME_BYTES].hex(),
-        frame.drawn,
+        frame.model.name[:NAME_BYTES].hex(),
+        frame.model.block_copy,
         frame.step * layout.span,
         len(strips),
         parts,

@@ -1,35 +1,40 @@
-"""Finding the repeats of a drawn strip, and what to code in their place."""
+"""Finding a strip's block copies, and what to code in their place.
+
+Squares at every pixel are hashed. A cell takes its row's or its column's latest vector where that
+fits, since those are cheap, and otherwise one to the first place where a large square recurs.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.bitstream import block_vectors as repeats
-from pcacompress.patch.bitstream.partition import OFFSETS_PER_OCTAVE
+from pcacompress.patch.bitstream.block_vectors import diagonals
 from pcacompress.patch.shapes import BLOCK, CELL, Floats, Indices, whole_blocks
+from pcacompress.patch.transform.block_copy import no_vectors, origins
+from pcacompress.patch.transform.steps import DELTAS_PER_OCTAVE
 from pcacompress.samples.layout import Pixels
 
 Hashes = NDArray[np.uint64]
 
 WORTH_BITS = 75.0
-"""A new shift must spare at least this much, by the measure of `_cell_bits`."""
+"""A new vector must spare at least this much, by the measure of `_cell_bits`."""
 SIDES = (4, 8, 16, 32)
 """The squares that are looked for."""
 LEAST_NEARBY = 0.3
-"""A repeat is kept only if this share of what lies around it repeats too."""
-FINEST_OFFSET = -10
+"""A copy is kept only if this share of what lies around it is copied too."""
+FINEST_DELTA = -10
 _FILTER_BITS = 22
 _ODD = np.random.default_rng(0).integers(1 << 63, size=16, dtype=np.uint64) * 2 + 1
 
 
 @dataclass(frozen=True)
 class Matched:
-    """A strip with its repeats taken out."""
+    """A strip with its block copies taken out."""
 
     pixels: Pixels
-    shifts: Indices
-    offsets: Indices
+    vectors: Indices
+    step_deltas: Indices
     """Finer steps for the blocks whose pixels are pasted many times."""
 
 
@@ -79,7 +84,7 @@ def _first_places(hashes: Hashes, wanted: Hashes, width: int) -> Indices:
 
 
 def _offers(hashes: Hashes, bits: Floats, width: int) -> Indices:
-    """For each cell, the shift of the largest repeated square that starts there and pays."""
+    """For each cell, the vector of the largest repeated square that starts there and pays."""
     offers, worth = np.zeros(bits.shape, np.intp), bits
     for side in SIDES:
         if side > CELL:
@@ -93,28 +98,28 @@ def _offers(hashes: Hashes, bits: Floats, width: int) -> Indices:
         )
         if len(rows):
             first = _first_places(hashes, hashes[CELL * rows, CELL * columns], width)
-            shifts = CELL * (rows * width + columns) - first
-            offers[rows, columns] = np.where(shifts > 0, shifts, offers[rows, columns])
+            vectors = CELL * (rows * width + columns) - first
+            offers[rows, columns] = np.where(vectors > 0, vectors, offers[rows, columns])
     return offers
 
 
-def _find_shifts(pixels: Pixels, bits: Floats) -> Indices:
+def _find_vectors(pixels: Pixels, bits: Floats) -> Indices:
     height, width, channels = pixels.shape
     patterns = pixels.view(f"u{pixels.itemsize}")
     hashes: Hashes = np.zeros((height, width), np.uint64)
     for channel in range(channels):
         hashes = _mixed(hashes + patterns[..., channel], hashes, 0)
     hashes = _widened(_widened(hashes, 1), 2)
-    offers, shifts = _offers(hashes, bits, width), repeats.no_shifts(height, width)
+    offers, vectors = _offers(hashes, bits, width), no_vectors(height, width)
     hashes = np.pad(hashes, ((0, 0), (0, CELL - 1))).ravel()
-    for rows, columns, in_row, in_column in repeats.diagonals(shifts):
+    for rows, columns, in_row, in_column in diagonals(vectors):
         places, found = CELL * (rows * width + columns), offers[rows, columns]
         for old in (in_column, in_row):
             fits = (old > 0) & (old <= places)
             fits &= hashes.take(places - old, mode="clip") == hashes.take(places)
             found = np.where(fits, old, found)
-        shifts[rows, columns] = found * (bits[rows, columns] > 0)
-    return shifts
+        vectors[rows, columns] = found * (bits[rows, columns] > 0)
+    return vectors
 
 
 def _nearby(values: Floats) -> Floats:
@@ -123,39 +128,41 @@ def _nearby(values: Floats) -> Floats:
     return np.asarray(across[:-2] + across[1:-1] + across[2:])
 
 
-def _blanked(pixels: Pixels, shifts: Indices, bits: Floats) -> Pixels:
-    """Repeated cells take the colour of the last flat cell before them."""
+def _blanked(pixels: Pixels, vectors: Indices, bits: Floats) -> Pixels:
+    """Copied cells take the colour of the last flat cell before them."""
     out = pixels.copy()
     flat = np.flatnonzero(bits == 0)
     if len(flat):
-        rows, columns = np.nonzero(shifts)
+        rows, columns = np.nonzero(vectors)
         before = flat.take(np.searchsorted(flat, rows * bits.shape[1] + columns) - 1, mode="clip")
         top, left = np.divmod(before, bits.shape[1])
         _cells(out)[rows, :, columns] = pixels[CELL * top, CELL * left][:, None, None]
     return out
 
 
-def _offsets(shifts: Indices, bits: Floats, height: int, width: int) -> Indices:
+def _step_deltas(vectors: Indices, bits: Floats, height: int, width: int) -> Indices:
     """An error that is pasted n times counts n times, so its step shrinks as the root of n."""
     across, down = whole_blocks(width) // BLOCK, whole_blocks(height) // BLOCK
 
     def per_block(rows: Indices, columns: Indices) -> Indices:
         return np.bincount(rows // BLOCK * across + columns // BLOCK, minlength=across * down)
 
-    pasted = per_block(*np.divmod(repeats.origins(shifts, height, width)[1], width))
-    coded = CELL**2 * per_block(*CELL * np.argwhere((bits > 0) & (shifts == 0)).T)
+    pasted = per_block(*np.divmod(origins(vectors, height, width)[1], width))
+    coded = CELL**2 * per_block(*CELL * np.argwhere((bits > 0) & (vectors == 0)).T)
     octaves = -0.5 * np.log2(1 + pasted / (coded + BLOCK * CELL))
-    return np.rint(OFFSETS_PER_OCTAVE * octaves).clip(FINEST_OFFSET, 0).astype(np.intp)
+    return np.rint(DELTAS_PER_OCTAVE * octaves).clip(FINEST_DELTA, 0).astype(np.intp)
 
 
 def match(pixels: Pixels, step: float) -> Matched:
-    """Take the repeats out of (H, W, C) pixels. `step` is in their own units."""
+    """Take the block copies out of (H, W, C) pixels. `step` is in their own units."""
     height, width = pixels.shape[:2]
-    shifts = repeats.no_shifts(height, width)
-    bits = np.zeros(shifts.shape, np.float32)
-    if shifts.size:
+    vectors = no_vectors(height, width)
+    bits = np.zeros(vectors.shape, np.float32)
+    if vectors.size:
         bits = _cell_bits(pixels, step)
-        shifts = _find_shifts(pixels, bits)
+        vectors = _find_vectors(pixels, bits)
         # A hole in the middle of something that must be coded anyway makes it dearer.
-        shifts *= _nearby(bits * (shifts > 0)) > LEAST_NEARBY * _nearby(bits)
-    return Matched(_blanked(pixels, shifts, bits), shifts, _offsets(shifts, bits, height, width))
+        vectors *= _nearby(bits * (vectors > 0)) > LEAST_NEARBY * _nearby(bits)
+    return Matched(
+        _blanked(pixels, vectors, bits), vectors, _step_deltas(vectors, bits, height, width)
+    )

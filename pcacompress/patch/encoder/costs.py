@@ -1,6 +1,7 @@
 """An estimate of what coding a patch will cost: its distortion plus its rate, in bits.
 
 A small network, trained on what patches really came to, judges from two sums over each band.
+A coefficient's *load* is about what it costs, and its *presence* how surely it will be kept.
 """
 
 from functools import cache
@@ -8,11 +9,12 @@ from functools import cache
 import numpy as np
 
 from pcacompress.patch.models.model import Model
-from pcacompress.patch.shapes import BAND_OF_SLOT, Floats, Indices
-from pcacompress.patch.transform.analysis import project
+from pcacompress.patch.shapes import BAND_OF_POSITION, Floats, Indices
+from pcacompress.patch.transform.bases import basis_runs, project
 from pcacompress.patch.transform.squares import pieces
-from pcacompress.patch.transform.synthesis import basis_runs
 
+LAMBDA = 0.21
+"""The rate-distortion lambda: how much squared error, in steps, one bit must save."""
 KNEE = 0.22
 """The squared coefficient, in steps, at which a load turns from quadratic to logarithmic."""
 FAINT, CLEAR = 2.0, 3.6
@@ -41,14 +43,14 @@ def presence(load: Floats) -> Floats:
 
 @cache
 def band_members(size: int) -> Floats:
-    """(size^2, bands) ones where a slot lies in a band. The first plane has no slot 0."""
-    bands = BAND_OF_SLOT[: size * size]
+    """(size^2, bands) ones where a scan position lies in a band. The first plane has no band 0."""
+    bands = BAND_OF_POSITION[: size * size]
     return np.asarray(bands[:, None] == np.arange(1, bands[-1] + 1), np.float32)
 
 
-def band_sums(slots: Floats, size: int) -> Floats:
+def band_sums(coefficients: Floats, size: int) -> Floats:
     """(n, 2 * bands) the load in each band, then the presence."""
-    load, members = loads(slots), band_members(size)
+    load, members = loads(coefficients), band_members(size)
     return np.concatenate([load @ members, presence(load) @ members], axis=1)
 
 
@@ -66,14 +68,16 @@ def estimate(sums: Floats, size: int, model: Model) -> Floats:
 
 def in_bases(spectra: Floats, tried: Indices, size: int, model: Model) -> Floats:
     """(n, k) the cost of (n, size^2) spectra in each of their (n, k) bases, without naming it."""
-    order = np.argsort(tried.astype(np.uint8), axis=None, kind="stable")
+    # NumPy sorts the narrowest integers fastest, by radix.
+    narrow = tried.astype(np.min_scalar_type(len(model.bases[size]) - 1))
+    order = np.argsort(narrow, axis=None, kind="stable")
     rows, found = order // tried.shape[1], np.empty(tried.size, np.float32)
     sums = np.empty((tried.size, 2 * band_members(size).shape[1]), np.float32)
     for basis, run in basis_runs(tried.take(order)):
         for part in pieces(run.stop - run.start, size):
-            slots = spectra.take(rows[run][part], 0)
-            project(slots, model.bases[size], basis)
-            sums[run][part] = band_sums(slots, size)
+            coefficients = spectra.take(rows[run][part], 0)
+            project(coefficients, model.bases[size], basis)
+            sums[run][part] = band_sums(coefficients, size)
     for part in pieces(len(sums), 4):
         found[order[part]] = estimate(sums[part], size, model)
     return found.reshape(tried.shape)

@@ -1,25 +1,18 @@
-"""The encoder's work on one strip: plan it, quantise the plan, and write the result."""
+"""Planning a strip: all the choices that come before quantising, and hold at any nearby step."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.entropy.fields import fold, varint
-from pcacompress.patch.bitstream import block_vectors as repeats
-from pcacompress.patch.bitstream import partition
-from pcacompress.patch.bitstream.clustering import Writer
-from pcacompress.patch.bitstream.coefficients import Coefficients
 from pcacompress.patch.bitstream.frame import Frame
-from pcacompress.patch.bitstream.strip import Strip
-from pcacompress.patch.encoder import block_matching as matching
-from pcacompress.patch.encoder import colour, quantiser
+from pcacompress.patch.encoder import block_matching
+from pcacompress.patch.encoder.blocks import to_blocks
 from pcacompress.patch.encoder.search import search
 from pcacompress.patch.models.model import Model
-from pcacompress.patch.shapes import BLOCK, CHAIN, Floats, Indices
+from pcacompress.patch.shapes import BLOCK, Floats, Indices
 from pcacompress.patch.transform.analysis import analyse
-from pcacompress.patch.transform.chroma_from_luma import echo_of
 from pcacompress.patch.transform.quadtree import Tree, grow
+from pcacompress.patch.transform.steps import LARGEST_DELTA, step_factors
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.threads import map_threads
 
@@ -33,78 +26,47 @@ class Plan:
 
     frame: Frame
     tree: Tree
-    offsets: Indices
-    slots: tuple[Floats, ...]
+    step_deltas: Indices
+    unquantised: tuple[Floats, ...]
+    """Each plane's flat array of coefficients, in the frame's steps."""
     roots: tuple[float, ...]
-    shifts: Indices | None
+    vectors: Indices | None
     width: int
 
 
 def prepare(
-    pixels: Pixels, rows: slice, layout: Layout, frame: Frame, model: Model
+    pixels: Pixels, rows: slice, layout: Layout, frame: Frame
 ) -> tuple[Floats, Indices, Indices | None]:
-    """One strip's blocks, their step offsets and, if it is drawn, its repeats."""
-    if not frame.drawn:
-        blocks = colour.to_blocks(pixels, rows, layout, frame, model.lapped)
+    """One strip's blocks, their step deltas and, if the model has block copy, its vectors."""
+    if not frame.model.block_copy:
+        blocks = to_blocks(pixels, rows, layout, frame)
         return blocks, np.zeros(blocks[0].size // BLOCK**2, np.intp), None
-    matched = matching.match(pixels[rows], frame.step * layout.span)
-    alone = slice(0, rows.stop - rows.start)
-    blocks = colour.to_blocks(matched.pixels, alone, layout, frame, model.lapped)
-    return blocks, matched.offsets, matched.shifts
+    matched = block_matching.match(pixels[rows], frame.step * layout.span)
+    blocks = to_blocks(matched.pixels, slice(0, rows.stop - rows.start), layout, frame)
+    return blocks, matched.step_deltas, matched.vectors
 
 
 def plan_strip(
-    pixels: Pixels,
-    rows: slice,
-    layout: Layout,
-    frame: Frame,
-    model: Model,
-    coarser: Indices | int = 0,
+    pixels: Pixels, rows: slice, layout: Layout, frame: Frame, coarser: Indices | int = 0
 ) -> Plan:
     """Choose the patches and bases for some rows of (H, W, C) pixels, and project on them.
 
-    `coarser` is added to each block's step offset, to spend bits on some regions over others.
+    `coarser` is added to each block's step delta, to spend bits on some regions over others.
     """
-    blocks, offsets, shifts = prepare(pixels, rows, layout, frame, model)
-    offsets = np.clip(offsets + coarser, -partition.LARGEST_OFFSET, partition.LARGEST_OFFSET)
-    planes, height, columns, _ = blocks.shape
-    blocks, factors = blocks.reshape(planes, len(offsets), -1), partition.step_factors(offsets)
-    span = columns * -(-height // -(-len(offsets) // SEARCH_BLOCKS))
-    parts = [slice(first, first + span) for first in range(0, len(offsets), span)]
-    found = map_threads(lambda part: search(blocks[0, part], columns, factors[part], model), parts)
-    tree = grow(tuple(np.vstack(grids) for grids in zip(*found, strict=True)), model)
-    slots, roots = zip(*map_threads(lambda plane: analyse(plane, tree, model), blocks), strict=True)
-    return Plan(frame, tree, offsets, slots, roots, shifts, pixels.shape[1])
+    blocks, step_deltas, vectors = prepare(pixels, rows, layout, frame)
+    step_deltas = np.clip(step_deltas + coarser, -LARGEST_DELTA, LARGEST_DELTA)
+    tree = _choose_tree(blocks[0], step_factors(step_deltas), frame.model)
+    planes = blocks.reshape(len(blocks), -1, BLOCK**2)
+    found = map_threads(lambda plane: analyse(plane, tree, frame.model), planes)
+    unquantised, roots = zip(*found, strict=True)
+    return Plan(frame, tree, step_deltas, unquantised, roots, vectors, pixels.shape[1])
 
 
-def quantise_plan(
-    plan: Plan, frame: Frame, model: Model, take: Callable[[Coefficients, int], None]
-) -> Strip:
-    """Quantise at the frame's step, which may differ a little from the plan's own.
-
-    `take` must traverse each plane as it is finished: the next one's contexts depend on that.
-    """
-    tree, ratio = plan.tree, plan.frame.step / frame.step
-    coefficients = Coefficients(tree, plan.offsets, frame.fineness, len(plan.slots), model)
-    shrink = (ratio / partition.unit_steps(tree, plan.offsets)).take(tree.owners)[:, None]
-    slots = np.empty_like(plan.slots[0])
-    for plane, unscaled in enumerate(plan.slots):
-        np.multiply(unscaled.reshape(-1, CHAIN), shrink, out=slots.reshape(-1, CHAIN))
-        if plane == 1:
-            echo = echo_of(coefficients.levels[0], tree)
-        if plane:
-            quantiser.remove_echo(slots, echo, tree)
-        quantiser.quantise(slots, plane, coefficients)
-        take(coefficients, plane)
-    return Strip([round(root * ratio) for root in plan.roots], coefficients, plan.shifts)
-
-
-def write_strip(plan: Plan, frame: Frame, model: Model) -> tuple[bytes, Strip]:
-    """The bytes that `strip.read_strip` reads, and what it will find in them."""
-    writer = Writer()
-    if plan.shifts is not None:
-        repeats.exchange_shifts(writer, plan.shifts, plan.width)
-    partition.exchange_offsets(writer, plan.offsets)
-    partition.exchange_labels(writer, plan.tree.labels, model)
-    strip = quantise_plan(plan, frame, model, lambda found, plane: found.exchange(plane, writer))
-    return b"".join(varint(fold(root)) for root in strip.roots) + writer.finish(model), strip
+def _choose_tree(first_plane: Floats, factors: Floats, model: Model) -> Tree:
+    """Search (rows, columns, BLOCK^2) blocks in equal runs of whole rows."""
+    rows, columns, _ = first_plane.shape
+    blocks, runs = first_plane.reshape(rows * columns, -1), -(-rows * columns // SEARCH_BLOCKS)
+    span = columns * -(-rows // runs)
+    parts = [slice(first, first + span) for first in range(0, len(blocks), span)]
+    found = map_threads(lambda part: search(blocks[part], columns, factors[part], model), parts)
+    return grow(tuple(np.vstack(grids) for grids in zip(*found, strict=True)), model)

@@ -1,4 +1,4 @@
-"""Guessing the few bases worth trying on a patch, so that the search need not try them all."""
+"""Basis preselection: a network names the few bases worth trying on a patch."""
 
 from functools import cache
 
@@ -9,7 +9,7 @@ from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import Floats, Indices
 
 LOWEST = 12
-"""The guess sees this many of the lowest frequencies each way, with their signs."""
+"""The network sees this many of the lowest frequencies each way, with their signs."""
 POOLS = 8
 """It also sees the load of the whole spectrum, summed over this many bins each way."""
 UNIT = 128
@@ -26,7 +26,7 @@ def _pooling(size: int) -> Floats:
 
 
 def features(spectra: Floats, load: Floats, size: int) -> tuple[Floats, Floats]:
-    """What the guess sees of (n, size^2) spectra and their `costs.loads`."""
+    """What the network sees of (n, size^2) spectra and their `costs.loads`."""
     side = min(size, LOWEST)
     lowest = spectra.reshape(-1, size, size)[:, :side, :side].reshape(-1, side * side)
     return lowest, load @ _pooling(size) if size > POOLS else load
@@ -37,9 +37,9 @@ def candidates(spectra: Floats, load: Floats, size: int, count: int, model: Mode
     if len(model.bases[size]) == 1:
         return np.zeros((len(spectra), 1), np.intp)
     lowest, pooled = features(spectra, load, size)
-    probes = costs.loads(lowest @ model.floats(f"shortlist_probes_{size}", UNIT))
-    scores = model.layer(f"shortlist_output_{size}", UNIT)(probes)
-    scores += pooled @ model.floats(f"shortlist_pools_{size}", UNIT)
+    probes = costs.loads(lowest @ model.floats(f"preselection_probes_{size}", UNIT))
+    scores = model.layer(f"preselection_output_{size}", UNIT)(probes)
+    scores += pooled @ model.floats(f"preselection_pools_{size}", UNIT)
     rows, chosen = np.arange(len(scores)), np.empty((len(scores), count), np.intp)
     for column in chosen.T:
         column[:] = scores.argmax(1)

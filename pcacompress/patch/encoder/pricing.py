@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.patch.encoder import costs
-from pcacompress.patch.encoder import preselection as shortlist
-from pcacompress.patch.encoder.quantiser import BIT_PRICE
+from pcacompress.patch.encoder import costs, preselection
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import CELL, Floats, Indices
 from pcacompress.patch.transform import means, squares
@@ -22,6 +20,7 @@ class Prices:
 
     bases: Indices
     costs: Floats
+    """In bits, with the distortion counted in."""
     presence: Floats
 
 
@@ -38,11 +37,12 @@ def price(pixels: Floats, slopes: Floats, shrink: Floats, size: int, model: Mode
             means.corner(spectra, size)[...] -= slopes[part]
         spectra *= shrink[part, None]
         load = costs.loads(spectra)
-        cost[part] = np.vecdot(spectra, spectra) / BIT_PRICE + bits.min()
+        # With nothing kept, all of its energy is error.
+        cost[part] = np.vecdot(spectra, spectra) / costs.LAMBDA + bits.min()
         presence[part] = costs.presence(load) @ ones
         if len(busy := np.flatnonzero(presence[part] > LEAST_PRESENCE)):
             spectra, load = spectra.take(busy, 0), load.take(busy, 0)
-            tried = shortlist.candidates(spectra, load, size, CANDIDATES[size], model)
+            tried = preselection.candidates(spectra, load, size, CANDIDATES[size], model)
             trials.append((part.start + busy, spectra, tried))
     if trials:
         busy, spectra, tried = map(np.concatenate, zip(*trials, strict=True))

@@ -1,33 +1,79 @@
-"""A forecast of size and error at any step, from a sample of the picture, to aim a search."""
+"""The rate model: size and error at any step, from a sample of the picture, to aim a search."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.bitstream.frame import COLOUR_UNIT, FINEST, STEPS_PER_OCTAVE
+from pcacompress.patch.bitstream.frame import COLOUR_UNIT, EXPONENT_UNIT, FINEST, Frame
+from pcacompress.patch.models.model import CONSTANT_UNIT
 from pcacompress.patch.transform import squares
 from pcacompress.samples.layout import Layout, Pixels
 
 SIDE = 16
 PATCHES = 400
-# Fitted to what the codec does with the training pictures.
-BITS, BITS_KNEE = 0.65, 0.23
-ERROR, ERROR_KNEE = 0.21, 0.15
-LEAST_BYTES = 60
+
+
+class Constants(NamedTuple):
+    """What training fits of the curves that give one coefficient's bits and error.
+
+    A knee is the energy, in squared steps, about which coefficients begin to be kept.
+    """
+
+    bits: float
+    bits_knee: float
+    error: float
+    error_knee: float
+    least_bytes: float
 
 
 @dataclass(frozen=True)
-class Forecast:
-    """Curves over `fineness`; both only rise."""
+class Sample:
+    """A histogram of the energy in a picture's cosine coordinates."""
 
-    fineness: NDArray[np.float64]
+    energies: NDArray[np.float64]
+    """As squared shares of the whole range."""
+    shares: NDArray[np.float64]
+    size: int
+    """How many numbers the picture holds."""
+
+    @classmethod
+    def of(cls, pixels: Pixels, layout: Layout, colours: NDArray[np.int8]) -> "Sample":
+        logarithms = np.log2(_energies(pixels, layout, colours) + 2.0**-50)
+        counts, edges = np.histogram(logarithms, 240, (-50, 10))
+        return cls(np.exp2(edges[:-1] + 0.125), counts / counts.sum(), pixels.size)
+
+    def predict(
+        self, step_exponents: NDArray[np.float64], constants: Constants
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The payload's log bytes, and the PSNR over the whole range, at each of (n,) steps."""
+        squared_steps = np.exp2(-2 * step_exponents / EXPONENT_UNIT)
+        relative = self.energies / squared_steps[:, None]
+        bits = constants.bits / 2 * np.log2(1 + (relative / constants.bits_knee) ** 2)
+        errors = constants.error * relative / np.hypot(relative, constants.error_knee)
+        size = constants.least_bytes + bits @ self.shares * self.size / 8
+        return np.log(size), -10 * np.log10(squared_steps * (errors @ self.shares))
+
+
+@dataclass(frozen=True)
+class Curves:
+    """What the rate model expects at each step exponent; both curves only rise."""
+
+    step_exponents: NDArray[np.float64]
     log_bytes: NDArray[np.float64]
     psnr: NDArray[np.float64]
 
 
-def energies(pixels: Pixels, layout: Layout, colours: NDArray[np.int8]) -> NDArray[np.float64]:
-    """Squared cosine coordinates of seeded sample patches, as shares of the value range."""
+def curves(pixels: Pixels, layout: Layout, frame: Frame) -> Curves:
+    """For (H, W, C) pixels, with the frame's model and colours."""
+    constants = Constants(*frame.model.arrays["rate_model"] / CONSTANT_UNIT)
+    axis = np.linspace(0, FINEST, 81)
+    return Curves(axis, *Sample.of(pixels, layout, frame.colours).predict(axis, constants))
+
+
+def _energies(pixels: Pixels, layout: Layout, colours: NDArray[np.int8]) -> NDArray[np.float64]:
+    """Squared cosine coordinates of seeded sample patches, as shares of the whole range."""
     height, width, _ = pixels.shape
     room = [[max(height - SIDE, 0) + 1], [max(width - SIDE, 0) + 1]]
     # Evenly spread places, as in a Fibonacci lattice, err far less than random ones.
@@ -37,16 +83,3 @@ def energies(pixels: Pixels, layout: Layout, colours: NDArray[np.int8]) -> NDArr
     shares = (patches.astype(np.float64) - layout.low) / layout.span @ (colours / COLOUR_UNIT)
     planes = np.moveaxis(shares, 3, 0).astype(np.float32).reshape(-1, SIDE * SIDE)
     return np.square(squares.to_spectra(planes, SIDE), dtype=np.float64).ravel()
-
-
-def forecast(pixels: Pixels, layout: Layout, colours: NDArray[np.int8]) -> Forecast:
-    counts, edges = np.histogram(
-        np.log2(energies(pixels, layout, colours) + 2.0**-50), 240, (-50, 10)
-    )
-    shares, energy = counts / counts.sum(), np.exp2(edges[:-1] + 0.125)
-    fineness = np.linspace(0, FINEST, 81)
-    squared_steps = np.exp2(-2 * fineness / STEPS_PER_OCTAVE)
-    relative = energy / squared_steps[:, None]
-    bits = BITS / 2 * np.log2(1 + (relative / BITS_KNEE) ** 2) @ shares
-    error = squared_steps * (ERROR * relative / np.hypot(relative, ERROR_KNEE) @ shares)
-    return Forecast(fineness, np.log(LEAST_BYTES + bits * pixels.size / 8), -10 * np.log10(error))

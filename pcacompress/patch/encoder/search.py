@@ -17,8 +17,8 @@ LAPPING_BONUS = {32: 1.0, 16: 0.985, 8: 0.97, 4: 1.0}
 DETAIL_BITS = 0.9
 """What a unit of load costs in the details of a cut."""
 WORTH_CUTTING = {False: {32: 3.0, 16: 4.0, 8: 8.0}, True: {32: 12.0, 16: 14.0, 8: np.inf}}
-"""A square with less presence than this is not tried cut. Where patches are lapped, those of
-4x4 save next to nothing for a fifth of the search's time."""
+"""By lapping and size: a square with less presence than this is not tried cut. Where patches are
+lapped, those of 4x4 save next to nothing for a fifth of the search's time."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def search(blocks: Floats, columns: int, factors: Floats, model: Model) -> tuple
     """
     grids = mean_grids(blocks, columns, model.lapped)
     places, pixels, shrink = np.arange(len(blocks)), blocks, np.reciprocal(factors)
-    levels, nothing = [], np.zeros(0, np.float32)
+    depths, nothing = [], np.zeros(0, np.float32)
     for size in SIZES[:-1]:
         grid, details = grids[size]
         around = means.surroundings(grid).take(places, 1)
@@ -73,27 +73,29 @@ def search(blocks: Floats, columns: int, factors: Floats, model: Model) -> tuple
         )
         cost = DETAIL_BITS * costs.loads(details * shrink[opened]).sum(0)
         whole = LAPPING_BONUS[size] * prices.costs
-        levels.append(_Priced(places, prices.bases, whole, opened, cost))
+        depths.append(_Priced(places, prices.bases, whole, opened, cost))
         places = quarters(places[opened], columns * BLOCK // size)
         pixels = squares.quarter(pixels, opened, size, model.lapped)
         shrink = shrink[opened].repeat(4)
     prices = price(pixels, nothing, shrink, CELL, model)
     whole = LAPPING_BONUS[CELL] * prices.costs
-    levels.append(_Priced(places, prices.bases, whole, np.arange(0), nothing))
-    return _cheapest_tree(levels, (len(blocks) // columns, columns))
+    depths.append(_Priced(places, prices.bases, whole, np.arange(0), nothing))
+    return _cheapest_tree(depths, (len(blocks) // columns, columns))
 
 
-def _cheapest_tree(levels: list[_Priced], shape: tuple[int, int]) -> tuple[Labels, ...]:
+def _cheapest_tree(depths: list[_Priced], shape: tuple[int, int]) -> tuple[Labels, ...]:
+    """From the cells up, cut each square whose quarters are cheaper; then label from the top."""
     finer = np.zeros(0, np.float32)
-    for level in reversed(levels):
-        cut = level.details + finer.reshape(-1, 4).sum(1)
-        cheaper = cut < level.whole[level.opened]
-        level.whole[level.opened[cheaper]], level.bases[level.opened[cheaper]] = cut[cheaper], CUT
-        finer = level.whole
+    for priced in reversed(depths):
+        cut = priced.details + finer.reshape(-1, 4).sum(1)
+        cheaper = cut < priced.whole[priced.opened]
+        priced.whole[priced.opened[cheaper]] = cut[cheaper]
+        priced.bases[priced.opened[cheaper]] = CUT
+        finer = priced.whole
     grids, reached = [], np.ones(len(finer), np.bool_)
-    for size, level in zip(SIZES, levels, strict=True):
+    for size, priced in zip(SIZES, depths, strict=True):
         grid = np.full([side * BLOCK // size for side in shape], COVERED, np.int16)
-        grid.put(level.places[reached], level.bases[reached])
+        grid.put(priced.places[reached], priced.bases[reached])
         grids.append(grid)
-        reached = (reached & (level.bases == CUT))[level.opened].repeat(4)
+        reached = (reached & (priced.bases == CUT))[priced.opened].repeat(4)
     return tuple(grids)

@@ -1,7 +1,7 @@
-"""Choosing levels and ranks: the Viterbi search for the least distortion plus bits.
+"""Choosing levels and ends of block: the Viterbi search for the least distortion plus bits.
 
 All chains of a plane advance together, so each of the CHAIN steps is a few array operations.
-Costs are in bits, relative to leaving the slot out altogether.
+Costs are in bits, relative to leaving the position out altogether.
 """
 
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ _LANES = 8192
 
 
 @lru_cache(8)
-def _tables(model: Model, bit_price: float) -> tuple[Floats, Floats]:
+def _tables(model: Model, rd_lambda: float) -> tuple[Floats, Floats]:
     """The least cost and its level, each (4 subsets, SCALES * entries)."""
     rates = model.floats("rates", RATE_UNIT)
     symbols = np.arange(rates.shape[2])
@@ -44,7 +44,7 @@ def _tables(model: Model, bit_price: float) -> tuple[Floats, Floats]:
     for odd in (0, 1):
         for parity in (0, 1):
             options = np.maximum(2 * symbols[parity::2] - odd, 0).astype(np.float32)
-            gains = options * (options - 2 * magnitudes) / np.float32(bit_price)
+            gains = options * (options - 2 * magnitudes) / np.float32(rd_lambda)
             totals = gains + (rates[odd, :, None, parity::2] + (options > 0))
             costs.append(totals.min(2).ravel())
             levels.append(options[totals.argmin(2)].ravel())
@@ -62,6 +62,7 @@ class _Search:
 
 
 def _forward(entries: NDArray[np.int16], lengths: Indices, table: Floats) -> _Search:
+    """`entries` is (CHAIN, chains): the column of the cost `table` for each position."""
     count = len(lengths)
     search = _Search(
         np.zeros((CHAIN, len(_FROM), count), np.bool_),
@@ -71,14 +72,14 @@ def _forward(entries: NDArray[np.int16], lengths: Indices, table: Floats) -> _Se
         alive = np.searchsorted(-lengths[first : first + _LANES], -np.arange(lengths[first]))
         costs = np.full((len(_FROM), alive[0]), 1e30, np.float32)
         costs[0] = 0
-        for slot, width in enumerate(alive.tolist()):
+        for position, width in enumerate(alive.tolist()):
             lanes = slice(first, first + width)
-            ways = table.take(entries[slot, lanes], 1).take(_SUBSET.T, 0)
+            ways = table.take(entries[position, lanes], 1).take(_SUBSET.T, 0)
             ways += costs[:, :width][_FROM.T]
-            np.less(ways[1], ways[0], out=search.choices[slot, :, lanes])
+            np.less(ways[1], ways[0], out=search.choices[position, :, lanes])
             costs = np.minimum(ways[0], ways[1])
-            if slot + 1 in _STOPS:
-                search.costs[_STOP_INDEX[slot + 1], :, lanes] = costs
+            if position + 1 in _STOPS:
+                search.costs[_STOP_INDEX[position + 1], :, lanes] = costs
     return search
 
 
@@ -92,27 +93,32 @@ def _backward(
     states = search.costs[_STOP_INDEX[lengths], :, chains].argmin(1)
     alive = np.searchsorted(-lengths, -np.arange(lengths.max(initial=0)))
     subset_starts = _SUBSET * table.shape[1]
-    for slot, width in reversed(list(enumerate(alive.tolist()))):
+    for position, width in reversed(list(enumerate(alive.tolist()))):
         lanes = chains[:width]
-        ways = 2 * states[:width] + search.choices[slot].take(states[:width] * count + lanes)
-        levels[lanes, slot] = table.take(subset_starts.take(ways) + entries[slot].take(lanes))
+        ways = 2 * states[:width] + search.choices[position].take(states[:width] * count + lanes)
+        levels[lanes, position] = table.take(
+            subset_starts.take(ways) + entries[position].take(lanes)
+        )
         states[:width] = _FROM.take(ways)
     return levels
 
 
-def _best_ranks(bands: list[Band], first_chain: Indices, costs: Floats) -> Bytes:
-    """`costs` is (stops, chains), with each unit's chains adjacent."""
+def _best_ends(bands: list[Band], first_chain: Indices, costs: Floats) -> Bytes:
+    """Each unit's cheapest end of block, counting its flags as well as its levels.
+
+    `costs` is (stops, chains), with each unit's chains adjacent.
+    """
     before = np.cumsum(costs[-1], dtype=np.float64) - costs[-1]
     count = len(first_chain)
-    ranks, flags = np.zeros(count, np.uint8), np.zeros(count)
+    ends, flags = np.zeros(count, np.uint8), np.zeros(count)
     # What it costs to say "no more" after each band; nothing where no more can follow.
     stops = np.zeros((len(bands) + 1, count), np.float32)
     for stop, band in zip(stops, bands, strict=False):
-        stop[band.asked] = np.logaddexp(0, band.odds / OUTPUT_UNIT) / np.log(2)
+        stop[band.asked] = np.logaddexp(0, band.logits / OUTPUT_UNIT) / np.log(2)
     least = stops[0].astype(np.float64)
     for stop, following, band in zip(stops, stops[1:], bands, strict=False):
-        units = band.asked[band.kept]
-        flags[units] += stop[units] - band.odds[band.kept] / (OUTPUT_UNIT * np.log(2))
+        units = band.units
+        flags[units] += stop[units] - band.logits[band.kept] / (OUTPUT_UNIT * np.log(2))
         whole, rest = divmod(EDGES[band.index + 1] - 1, CHAIN)
         chains = first_chain[units]
         total = (
@@ -120,8 +126,8 @@ def _best_ranks(bands: list[Band], first_chain: Indices, costs: Floats) -> Bytes
         )
         total += flags[units] + following[units]
         better = total < least[units]
-        least[units[better]], ranks[units[better]] = total[better], band.index + 1
-    return ranks
+        least[units[better]], ends[units[better]] = total[better], band.index + 1
+    return ends
 
 
 def _longest_first(lengths: Indices) -> Indices:
@@ -130,7 +136,7 @@ def _longest_first(lengths: Indices) -> Indices:
 
 @dataclass(frozen=True)
 class Chains:
-    """The chains that some ranks reach. Their numbers go unit by unit."""
+    """The chains that some ends of block reach. Their numbers go unit by unit."""
 
     first: Indices
     """(units,) the number of each unit's first chain."""
@@ -138,17 +144,17 @@ class Chains:
     """The numbers from the longest chain to the shortest; what follows is in this order."""
     owners: Indices
     skipped: Indices
-    """How many of its unit's slots come before the chain."""
+    """How many of its unit's positions come before the chain."""
     rows: Indices
     """Its place in a plane's flat array, seen as (-1, CHAIN)."""
     lengths: Indices
 
     @classmethod
-    def of(cls, ranks: Bytes, tree: Tree) -> "Chains":
-        counts = -(-_EDGES[ranks] // CHAIN)
-        first, owners = np.cumsum(counts) - counts, np.arange(len(ranks)).repeat(counts)
+    def of(cls, ends: Bytes, tree: Tree) -> "Chains":
+        counts = -(-_EDGES[ends] // CHAIN)
+        first, owners = np.cumsum(counts) - counts, np.arange(len(ends)).repeat(counts)
         skipped = CHAIN * (np.arange(len(owners)) - first[owners])
-        lengths = np.minimum(_EDGES[ranks][owners] - skipped, CHAIN)
+        lengths = np.minimum(_EDGES[ends][owners] - skipped, CHAIN)
         order = _longest_first(lengths)
         owners, skipped = owners[order], skipped[order]
         return cls(
@@ -157,21 +163,21 @@ class Chains:
 
 
 def _scales(chains: Chains, bands: list[Band]) -> Bytes:
-    """(chains, CHAIN) the scale of each slot."""
+    """(chains, CHAIN) the scale of each position."""
     scales = np.zeros(len(chains.order) * CHAIN, np.uint8)
     for band in bands:
-        places = CHAIN * chains.first[band.asked[band.kept]] + EDGES[band.index]
+        places = CHAIN * chains.first[band.units] + EDGES[band.index]
         if len(places):
             windows(scales, band.scales.shape[1])[places] = band.scales
     return scales.reshape(-1, CHAIN).take(chains.order, 0)
 
 
 def choose(
-    values: Floats, chains: Chains, bands: list[Band], bit_price: float, model: Model
+    values: Floats, chains: Chains, bands: list[Band], rd_lambda: float, model: Model
 ) -> tuple[Floats, Bytes]:
-    """The levels for (chains, CHAIN) values, and the units' ranks, which can only fall.
+    """The levels for (chains, CHAIN) values, and the units' ends of block, which can only fall.
 
-    `bands` gives the contexts. A bit is worth `bit_price` squared steps of error.
+    `bands` gives the contexts. A bit is worth `rd_lambda` squared steps of error.
     """
     magnitudes = np.abs(values)
     large = np.flatnonzero(magnitudes >= TABLE_STEPS)
@@ -182,13 +188,13 @@ def choose(
     entries = _scales(chains, bands) * np.int16(TABLE_STEPS * ENTRIES_PER_STEP)
     entries += magnitudes.astype(np.int16)
     entries = np.ascontiguousarray(entries.T)
-    cost_table, level_table = _tables(model, bit_price)
+    cost_table, level_table = _tables(model, rd_lambda)
     search = _forward(entries, chains.lengths, cost_table)
 
     costs = np.empty((len(_STOPS), len(chains.order)), np.float32)
     costs[:, chains.order] = search.costs.min(1)
-    ranks = _best_ranks(bands, chains.first, costs)
-    lengths = np.clip(_EDGES[ranks][chains.owners] - chains.skipped, 0, CHAIN)
+    ends = _best_ends(bands, chains.first, costs)
+    lengths = np.clip(_EDGES[ends][chains.owners] - chains.skipped, 0, CHAIN)
     levels = _backward(search, entries, lengths, level_table)
     levels.put(large, levels.take(large) + folds * (levels.take(large) > 0))
-    return np.copysign(levels, values, out=levels), ranks
+    return np.copysign(levels, values, out=levels), ends

@@ -1,11 +1,14 @@
-"""The trained model: what it holds and how its integer arrays become working tables."""
+"""The trained model: what it holds and how its integer arrays become working tables.
+
+The hash goes by the order of the arrays' names, so those that it covers keep the names under
+which they were first stored: `layout_` for the partition, `relatives_` for context neighbours,
+`restore_` for the restoration filter and `stock_metadata` for the static tables.
+"""
 
 import hashlib
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib.resources import files
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,9 +19,7 @@ from pcacompress.patch.shapes import CHAIN, EDGES, SIZES, Bytes, Floats, Indices
 
 Arrays = Mapping[str, NDArray[Any]]
 
-MODEL_NAMES = ("photo", "drawn")
-
-ENCODER_ONLY = ("basis_bits", "estimate", "rates", "shortlist", "stock_counts")
+ENCODER_ONLY = ("basis_bits", "detector", "estimate", "preselection", "rate", "static_counts")
 """Arrays whose names begin so can be trained again without changing the format."""
 
 DETAIL_SIZES = (8, 16, 32, 64, 128)
@@ -27,6 +28,8 @@ DETAIL_SIZES = (8, 16, 32, 64, 128)
 ROTATION_UNIT = 63
 FINE_UNIT = 4096
 """The fixed-point unit of trained numbers that need not be exact."""
+CONSTANT_UNIT = 1000
+"""The fixed-point unit of the encoder's fitted constants."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,9 @@ class Bases:
     """The K bases for patches of one size, in cosine coordinates (S = size * size of them)."""
 
     order: Indices
-    """(K, S) the coordinate that goes in each slot. Slot 0 is the mean."""
+    """(K, S) the coordinate that goes in each scan position. Position 0 is the mean."""
     rotations: Floats
-    """(K, L, L) orthonormal, acting on slots 1 to L; column j is principal component j."""
+    """(K, L, L) orthonormal, acting on positions 1 to L; column j is principal component j."""
 
     @property
     def rotated(self) -> slice:
@@ -46,7 +49,7 @@ class Bases:
         return len(self.order)
 
     @cached_property
-    def slot_of(self) -> Indices:
+    def position_of(self) -> Indices:
         """(K, S) the inverse of `order`."""
         return np.argsort(self.order, axis=1)
 
@@ -60,15 +63,15 @@ class Kinds:
     bands: Indices
     """How many bands a unit can have."""
     room: Indices
-    """Slots that it takes in a flat array: whole chains."""
+    """The positions that it takes in a flat array: whole chains."""
     starts: Indices
-    """Where its slots begin in `strengths` and `relatives`."""
+    """Where its positions begin in `strengths` and `neighbours`."""
     strengths: Bytes
-    """The typical magnitude in each slot, on a logarithmic scale."""
-    relatives: NDArray[np.int16]
-    """(3, slots) slots of earlier bands that hold nearly the same frequencies."""
+    """The typical magnitude in each scan position, on a logarithmic scale."""
+    neighbours: NDArray[np.int16]
+    """(3, positions) context neighbours: positions of earlier bands with similar frequencies."""
     profiles: Bytes
-    """(kinds, BANDS) the strength of each band's middle slot, or 0 past the end."""
+    """(kinds, BANDS) the strength of each band's middle position, or 0 past the end."""
 
 
 class Model:
@@ -77,6 +80,8 @@ class Model:
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
         self.lapped = bool(arrays["lapped"])
+        # A pasted cell has hard edges, which lapping would smear: a model has one or the other.
+        self.block_copy = not self.lapped
         self._scaled: dict[tuple[str, int], Floats] = {}
 
     @cached_property
@@ -110,22 +115,22 @@ class Model:
         patches = np.repeat(SIZES, [len(self.bases[size]) for size in SIZES])
         sizes = np.concatenate([patches, DETAIL_SIZES])
         is_detail = np.arange(len(sizes)) >= len(patches)
-        slots = np.where(is_detail, 4, sizes * sizes)
-        starts, spare = np.cumsum(slots) - slots, 4 * len(DETAIL_SIZES)
+        lengths = np.where(is_detail, 4, sizes * sizes)
+        starts, spare = np.cumsum(lengths) - lengths, 4 * len(DETAIL_SIZES)
         strengths = np.concatenate([self.arrays[f"strengths_{s}"].ravel() for s in SIZES])
         strengths = np.pad(strengths, (0, spare))
-        relatives = np.hstack([self.arrays[f"relatives_{s}"].reshape(3, -1) for s in SIZES])
+        neighbours = np.hstack([self.arrays[f"relatives_{s}"].reshape(3, -1) for s in SIZES])
         middles = (np.array(EDGES[:-1]) + EDGES[1:]) // 2
         profiles = strengths.take(starts[:, None] + middles, mode="clip")
         return Kinds(
             sizes,
             is_detail,
-            np.searchsorted(EDGES, slots),
-            np.maximum(slots, CHAIN),
+            np.searchsorted(EDGES, lengths),
+            np.maximum(lengths, CHAIN),
             starts,
             strengths,
-            np.ascontiguousarray(np.pad(relatives, ((0, 0), (0, spare)))),
-            profiles * (middles < slots[:, None]),
+            np.ascontiguousarray(np.pad(neighbours, ((0, 0), (0, spare)))),
+            profiles * (middles < lengths[:, None]),
         )
 
     def floats(self, key: str, unit: int = FINE_UNIT) -> Floats:
@@ -151,25 +156,3 @@ def _orthonormal(matrices: Floats) -> Floats:
     for _ in range(3):
         matrices = 1.5 * matrices - matrices @ (0.5 * (matrices.swapaxes(1, 2) @ matrices))
     return matrices
-
-
-class Models:
-    """The contents of a model file: one model for photos and one for drawings and screens."""
-
-    def __init__(self, content: bytes) -> None:
-        self._content = content
-        self._opened: dict[bool, Model] = {}
-
-    def pick(self, drawn: bool) -> Model:
-        if drawn not in self._opened:
-            prefix = f"{MODEL_NAMES[drawn]}_"
-            with np.load(io.BytesIO(self._content), allow_pickle=False) as arrays:
-                own = {k.removeprefix(prefix): arrays[k] for k in arrays if k.startswith(prefix)}
-            self._opened[drawn] = Model(own)
-        return self._opened[drawn]
-
-
-@cache
-def shipped_models() -> Models:
-    """The model file in this package."""
-    return Models(files("pcacompress.patch.models").joinpath("v1.npz").read_bytes())

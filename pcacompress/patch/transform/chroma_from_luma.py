@@ -1,7 +1,7 @@
-"""Colour from brightness: a later plane's patch often repeats the shape of the first plane's.
+"""Chroma from luma: a later plane's patch often has the shape of the first plane's.
 
 The first plane's decoded patch, scaled to length one, serves as an extra basis vector. Its
-coefficient goes in slot 0.
+coefficient goes in scan position 0, which is free because the pyramid holds the means.
 """
 
 from dataclasses import dataclass
@@ -13,22 +13,23 @@ from pcacompress.patch.transform.quadtree import Tree
 
 
 @dataclass(frozen=True)
-class Echo:
-    """The first plane's unit vectors, sparse."""
+class LumaShapes:
+    """The first plane's units, each scaled to length one. Only the entries other than 0."""
 
-    slots: Indices
+    places: Indices
+    """In a flat array."""
     units: Indices
     values: Floats
 
 
-def echo_of(first: Floats, tree: Tree) -> Echo:
+def luma_shapes(first: Floats, tree: Tree) -> LumaShapes:
     """From the first plane's flat array of levels."""
-    slots = np.flatnonzero(first != 0)
-    units, values = tree.owners.take(slots // CHAIN), first.take(slots)
+    places = np.flatnonzero(first != 0)
+    units, values = tree.owners.take(places // CHAIN), first.take(places)
     lengths = np.sqrt(np.bincount(units, values * values)).astype(np.float32)
-    return Echo(slots, units, values / lengths.take(units))
+    return LumaShapes(places, units, values / lengths.take(units))
 
 
-def add_echo(slots: Floats, echo: Echo, amounts: Floats) -> None:
-    """Add `amounts` (units,) of the unit vectors to a plane's flat array, in place."""
-    slots[echo.slots] += amounts.take(echo.units) * echo.values
+def add_luma(coefficients: Floats, luma: LumaShapes, amounts: Floats) -> None:
+    """Add `amounts` (units,) of the shapes to a plane's flat array, in place."""
+    coefficients[luma.places] += amounts.take(luma.units) * luma.values

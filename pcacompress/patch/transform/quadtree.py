@@ -1,7 +1,9 @@
 """The quadtree of one strip, and the list of things to code that follows from it.
 
-A *unit* is a run of slots with one set of contexts. It is either a patch (a leaf of the tree)
+A *unit* is a run of coefficients with one set of contexts. It is a patch (a leaf of the tree)
 or the three *details* that share a cut square's mean among its quarters.
+
+A plane's coefficients lie in one *flat array*, unit after unit, each padded to whole chains.
 """
 
 from dataclasses import dataclass
@@ -16,7 +18,7 @@ from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, CELL, CHAIN, SIZES, Floats, Indices
 
 Labels = NDArray[np.int16]
-"""One level's grid. Each square holds the number of its basis, or one of the values below."""
+"""One depth's grid. Each square holds the number of its basis, or one of the values below."""
 
 CUT = -1
 COVERED = -2
@@ -24,7 +26,7 @@ COVERED = -2
 
 
 @dataclass(frozen=True)
-class Level:
+class Depth:
     """The squares of one size that the tree reaches."""
 
     size: int
@@ -41,14 +43,14 @@ class Level:
 
 @dataclass(frozen=True)
 class Tree:
-    """All levels from the root down, and the units: patches first, then details."""
+    """All depths from the root down, and the units: patches first, then details."""
 
     labels: tuple[Labels, ...]
-    levels: tuple[Level, ...]
+    depths: tuple[Depth, ...]
     kinds: Indices
     """(units,) rows of the model's tables."""
     starts: Indices
-    """(units + 1,) where each unit's slots begin in a plane's flat array."""
+    """(units + 1,) where each unit's coefficients begin in a plane's flat array."""
     neighbours: NDArray[np.int32]
     """(units, 7): itself, its parent, the units above, left, below and right, and the strip.
     `units` stands for none and `units + 1` for the strip."""
@@ -65,14 +67,14 @@ class Tree:
         """The unit of each chain in a plane's flat array."""
         return np.arange(len(self.kinds)).repeat(np.diff(self.starts) // CHAIN)
 
-    def patches(self, plane: Floats, level: Level) -> Floats:
-        """An (n, size^2) view of the slots of a level's leaves, in a plane's flat array."""
-        slots = level.size**2
-        return self._rows(plane, self.leaf_units[level.size], max(slots, CHAIN))[:, :slots]
+    def patches(self, plane: Floats, depth: Depth) -> Floats:
+        """An (n, size^2) view of the coefficients of a depth's leaves, in a plane's flat array."""
+        length = depth.size**2
+        return self._rows(plane, self.leaf_units[depth.size], max(length, CHAIN))[:, :length]
 
-    def details(self, plane: Floats, level: Level) -> Floats:
-        """An (n, 3) view of the details of a level's cut squares."""
-        return self._rows(plane, self.cut_units[level.size], CHAIN)[:, 1:4]
+    def details(self, plane: Floats, depth: Depth) -> Floats:
+        """An (n, 3) view of the details of a depth's cut squares."""
+        return self._rows(plane, self.cut_units[depth.size], CHAIN)[:, 1:4]
 
     def _rows(self, plane: Floats, units: slice, room: int) -> Floats:
         return plane[self.starts[units.start] : self.starts[units.stop]].reshape(-1, room)
@@ -89,22 +91,22 @@ def doubled(grid: NDArray[Any]) -> NDArray[Any]:
     return grid.repeat(2, 1).repeat(2, 0)
 
 
-def _levels(labels: tuple[Labels, ...]) -> list[Level]:
+def _depths(labels: tuple[Labels, ...]) -> list[Depth]:
     """Squares larger than a block are always cut."""
-    levels: list[Level] = []
+    depths: list[Depth] = []
     size, (rows, columns), none = BLOCK, labels[0].shape, np.arange(0)
     while rows * columns > 1:
         size, rows, columns = 2 * size, -(-rows // 2), -(-columns // 2)
         squares = np.arange(rows * columns)
-        levels.insert(0, Level(size, (rows, columns), squares, none, none, squares))
+        depths.insert(0, Depth(size, (rows, columns), squares, none, none, squares))
     squares = np.arange(labels[0].size)
     for size, grid in zip(SIZES, labels, strict=True):
         found = grid.ravel()[squares]
         order = np.argsort(found, kind="stable")
         cuts, leaves = np.split(order, [np.count_nonzero(found == CUT)])
-        levels.append(Level(size, grid.shape, squares, leaves, found[leaves].astype(np.intp), cuts))
+        depths.append(Depth(size, grid.shape, squares, leaves, found[leaves].astype(np.intp), cuts))
         squares = quarters(squares[cuts], grid.shape[1])
-    return levels
+    return depths
 
 
 def _runs(counts: dict[int, int], first: int) -> dict[int, slice]:
@@ -112,10 +114,10 @@ def _runs(counts: dict[int, int], first: int) -> dict[int, slice]:
     return {size: slice(*run) for size, run in zip(counts, edges, strict=True)}
 
 
-def _around(grid: NDArray[np.int32], squares: Indices, level: Level, none: int) -> Indices:
-    """What `grid`, at the level's scale or finer, holds across the middle of each side."""
-    span, width = grid.shape[1] // level.shape[1], grid.shape[1] + 2
-    rows, columns = np.divmod(squares, level.shape[1])
+def _around(grid: NDArray[np.int32], squares: Indices, depth: Depth, none: int) -> Indices:
+    """What `grid`, at the depth's scale or finer, holds across the middle of each side."""
+    span, width = grid.shape[1] // depth.shape[1], grid.shape[1] + 2
+    rows, columns = np.divmod(squares, depth.shape[1])
     corners = (rows * span + 1) * width + columns * span + 1
     half = span // 2
     offsets = np.array([half - width, half * width - 1, half + span * width, half * width + span])
@@ -126,32 +128,32 @@ def _around(grid: NDArray[np.int32], squares: Indices, level: Level, none: int) 
 
 def grow(labels: tuple[Labels, ...], model: Model) -> Tree:
     """Work out the units from the label grids, one per patch size."""
-    levels = _levels(labels)
-    leaf_units = _runs({level.size: len(level.leaves) for level in levels}, 0)
-    cut_units = _runs({level.size: len(level.cuts) for level in levels}, leaf_units[CELL].stop)
+    depths = _depths(labels)
+    leaf_units = _runs({depth.size: len(depth.leaves) for depth in depths}, 0)
+    cut_units = _runs({depth.size: len(depth.cuts) for depth in depths}, leaf_units[CELL].stop)
     count = cut_units[CELL].stop
     kinds, blocks = np.empty(count, np.intp), np.empty(count, np.intp)
     neighbours = np.full((count, 7), count + 1, np.int32)
     neighbours[:, 0] = np.arange(count)
     owners = np.full((1, 1), count, np.int32)
-    for level in levels:
-        leaves, cuts = leaf_units[level.size], cut_units[level.size]
-        owners = doubled(owners)[: level.shape[0], : level.shape[1]].copy()
-        for units, chosen in ((leaves, level.leaves), (cuts, level.cuts)):
-            squares = level.squares[chosen]
-            rows, columns = np.divmod(squares, level.shape[1])
+    for depth in depths:
+        leaves, cuts = leaf_units[depth.size], cut_units[depth.size]
+        owners = doubled(owners)[: depth.shape[0], : depth.shape[1]].copy()
+        for units, chosen in ((leaves, depth.leaves), (cuts, depth.cuts)):
+            squares = depth.squares[chosen]
+            rows, columns = np.divmod(squares, depth.shape[1])
             blocks[units] = (
-                rows * level.size // BLOCK * labels[0].shape[1] + columns * level.size // BLOCK
+                rows * depth.size // BLOCK * labels[0].shape[1] + columns * depth.size // BLOCK
             )
             neighbours[units, 1] = owners.take(squares)
             owners.put(squares, neighbours[units, 0])
-        neighbours[cuts, 2:6] = _around(owners, level.squares[level.cuts], level, count)
-        kinds[cuts] = model.detail_kind(level.size)
-    for level in levels[-len(SIZES) :]:
-        leaves = leaf_units[level.size]
-        neighbours[leaves, 2:6] = _around(owners, level.squares[level.leaves], level, count)
-        kinds[leaves] = model.first_kind(level.size) + level.bases
+        neighbours[cuts, 2:6] = _around(owners, depth.squares[depth.cuts], depth, count)
+        kinds[cuts] = model.detail_kind(depth.size)
+    for depth in depths[-len(SIZES) :]:
+        leaves = leaf_units[depth.size]
+        neighbours[leaves, 2:6] = _around(owners, depth.squares[depth.leaves], depth, count)
+        kinds[leaves] = model.first_kind(depth.size) + depth.bases
     starts = np.concatenate([[0], np.cumsum(model.kinds.room[kinds])])
     return Tree(
-        labels, tuple(levels), kinds, starts, neighbours, blocks, owners, leaf_units, cut_units
+        labels, tuple(depths), kinds, starts, neighbours, blocks, owners, leaf_units, cut_units
     )

@@ -1,36 +1,28 @@
-"""From one plane's slots back to its blocks of pixels."""
-
-from collections.abc import Iterator
+"""From one plane's coefficients back to its blocks of pixels."""
 
 import numpy as np
 
-from pcacompress.patch.models.model import Bases, Model
-from pcacompress.patch.shapes import SIZES, WIDEST_MEAN, Floats, Indices
+from pcacompress.patch.models.model import Model
+from pcacompress.patch.shapes import SIZES, WIDEST_MEAN, Floats
 from pcacompress.patch.transform import means, squares
+from pcacompress.patch.transform.bases import basis_runs, expand
 from pcacompress.patch.transform.quadtree import Tree
 
 
-def basis_runs(chosen: Indices) -> Iterator[tuple[int, slice]]:
-    """Each basis that occurs in a sorted array, with the run that it takes."""
-    stop = 0
-    for basis, count in enumerate(np.bincount(chosen).tolist()):
-        if count:
-            yield basis, slice(stop, stop + count)
-            stop += count
+def synthesise(coefficients: Floats, root: float, tree: Tree, model: Model) -> Floats:
+    """(blocks, BLOCK^2) pixels from a flat array, which is overwritten. The edges between blocks
+    are still lapped."""
+    _to_spectra(coefficients, root, tree, model)
+    return _to_pixels(coefficients, tree, model.lapped)
 
 
-def expand(slots: Floats, bases: Bases, basis: int) -> None:
-    """Turn (n, size^2) coefficients of one basis into cosine coordinates, in place."""
-    slots[:, bases.rotated] = slots[:, bases.rotated] @ bases.rotations[basis].T
-    slots[...] = slots.take(bases.slot_of[basis], 1)
-
-
-def synthesise(slots: Floats, root: float, tree: Tree, model: Model) -> Floats:
-    """(blocks, BLOCK^2) pixels, with the edges between blocks still lapped. Overwrites `slots`."""
-    grid = np.full((1, 1), root * tree.levels[0].size / WIDEST_MEAN, np.float32)
-    for level, finer in zip(tree.levels, [*tree.levels[1:], None], strict=True):
-        size, places, spectra = level.size, level.squares[level.leaves], tree.patches(slots, level)
-        for basis, run in basis_runs(level.bases):
+def _to_spectra(coefficients: Floats, root: float, tree: Tree, model: Model) -> None:
+    """From the root down, give each patch its cosine coordinates, its mean and its slopes."""
+    grid = np.full((1, 1), root * tree.depths[0].size / WIDEST_MEAN, np.float32)
+    for depth, finer in zip(tree.depths, [*tree.depths[1:], None], strict=True):
+        size, places = depth.size, depth.squares[depth.leaves]
+        spectra = tree.patches(coefficients, depth)
+        for basis, run in basis_runs(depth.bases):
             expand(spectra[run], model.bases[size], basis)
         spectra[:, 0] = grid.take(places)
         if finer:
@@ -39,16 +31,20 @@ def synthesise(slots: Floats, root: float, tree: Tree, model: Model) -> Floats:
                 slopes = means.expected_slopes(around.take(places, 1), size, model)
                 means.corner(spectra, size)[...] += slopes
             details = means.expected_details(around, size, model)
-            details[:, level.squares[level.cuts]] += tree.details(slots, level).T
+            details[:, depth.squares[depth.cuts]] += tree.details(coefficients, depth).T
             grid = means.refine(grid, details, finer.shape)
+
+
+def _to_pixels(coefficients: Floats, tree: Tree, lapped: bool) -> Floats:
+    """From the cells up, turn each patch into pixels and join the quarters of each cut square."""
     quarters = np.empty((0, 0), np.float32)
-    for level in tree.levels[: -len(SIZES) - 1 : -1]:
-        size, spectra = level.size, tree.patches(slots, level)
-        pixels = np.empty((len(level.squares), size * size), np.float32)
+    for depth in tree.depths[: -len(SIZES) - 1 : -1]:
+        size, spectra = depth.size, tree.patches(coefficients, depth)
+        pixels = np.empty((len(depth.squares), size * size), np.float32)
         for part in squares.pieces(len(spectra), size):
-            pixels[level.leaves[part]] = squares.from_spectra(spectra[part], size)
-        for part in squares.pieces(len(level.cuts), size):
+            pixels[depth.leaves[part]] = squares.from_spectra(spectra[part], size)
+        for part in squares.pieces(len(depth.cuts), size):
             four = quarters[4 * part.start : 4 * part.stop]
-            pixels[level.cuts[part]] = squares.join(four, size, model.lapped)
+            pixels[depth.cuts[part]] = squares.join(four, size, lapped)
         quarters = pixels
     return quarters

@@ -1,0 +1,37 @@
+"""From rows of a picture to the blocks that are searched: in planes, padded, and lapped."""
+
+import numpy as np
+
+from pcacompress.patch.bitstream.frame import Frame
+from pcacompress.patch.shapes import BLOCK, Floats, whole_blocks
+from pcacompress.patch.transform import lapping
+from pcacompress.patch.transform.colour import to_planes
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.system.threads import strips
+
+
+def _lapped_planes(pixels: Pixels, rows: slice, layout: Layout, frame: Frame) -> Floats:
+    """(planes, rows, padded width). The picture's last row and column fill the padding."""
+    height, width, _ = pixels.shape
+    reach = lapping.REACH * frame.model.lapped  # Lapping looks this far beyond the rows.
+    top, bottom = max(rows.start - reach, 0), rows.stop + reach * (rows.stop < height)
+    planes = to_planes(pixels[top:bottom], frame.mixing, layout)
+    padding = (0, 0), (0, bottom - top - planes.shape[1]), (0, whole_blocks(width) - width)
+    if np.any(padding):
+        planes = np.pad(planes, padding, "edge")
+    if frame.model.lapped:
+        for plane in planes:
+            lapping.lap_columns(plane, inverse=False)
+            lapping.lap_rows(plane, rows.start - top or BLOCK, inverse=False)
+    return np.asarray(planes[:, rows.start - top : rows.stop - top])
+
+
+def to_blocks(pixels: Pixels, rows: slice, layout: Layout, frame: Frame) -> Floats:
+    """(planes, block rows, block columns, BLOCK^2) in steps, made a piece at a time."""
+    shape = (rows.stop - rows.start) // BLOCK, whole_blocks(pixels.shape[1]) // BLOCK
+    blocks = np.empty((layout.channels, *shape, BLOCK, BLOCK), np.float32)
+    for part in strips(shape[0], shape[1] * BLOCK**2, 1 << 17):
+        own = slice(rows.start + BLOCK * part.start, rows.start + BLOCK * part.stop)
+        planes = _lapped_planes(pixels, own, layout, frame)
+        blocks[:, part] = planes.reshape(len(planes), -1, BLOCK, shape[1], BLOCK).swapaxes(2, 3)
+    return blocks.reshape(layout.channels, *shape, -1)

@@ -1,0 +1,51 @@
+"""Choosing what holds for the whole picture: its model, its colours and its strips."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.patch.bitstream.frame import COLOUR_UNIT, EXPONENT_UNIT, Frame, coded_shape
+from pcacompress.patch.encoder.sampling import differences
+from pcacompress.patch.encoder.screen_content import Detector, Shares
+from pcacompress.patch.models import PHOTO, SCREEN, Models
+from pcacompress.patch.models.model import CONSTANT_UNIT, Model
+from pcacompress.patch.shapes import BLOCK, whole_blocks
+from pcacompress.pca.estimator import PCA
+from pcacompress.samples.layout import Layout, Pixels
+
+STRIP_PIXELS = 3_300_000
+"""Each strip pays for its own streams and for thousands of NumPy calls, so strips are large."""
+
+_SKIP_OCTAVES, _SKIP_THRESHOLDS = (3, 5, 8, 9), (0, 34, 34, 255)
+"""The finer the step, the less the restoration filter finds to mend where little was coded."""
+
+
+def choose_model(pixels: Pixels, layout: Layout, models: Models) -> Model:
+    detector = Detector(*models.peek(SCREEN, "detector") / CONSTANT_UNIT)
+    return models.newest(SCREEN if detector.accepts(Shares.of(pixels, layout.peak)) else PHOTO)
+
+
+def choose_frame(pixels: Pixels, layout: Layout, step_exponent: int, model: Model) -> Frame:
+    """The settings for (H, W, C) pixels, which are the way up that they are coded."""
+    height, width = map(whole_blocks, coded_shape(layout))
+    count = -(-height * width // STRIP_PIXELS)
+    count += count > 1 and count % 2  # An even number keeps a pair of cores busy to the end.
+    rows = max(whole_blocks(height // count), BLOCK)
+    return with_step(Frame(model, 0, _principal_colours(pixels), rows, 0), step_exponent)
+
+
+def with_step(frame: Frame, step_exponent: int) -> Frame:
+    """The frame at another step, with the settings that follow from that."""
+    threshold = np.interp(step_exponent / EXPONENT_UNIT, _SKIP_OCTAVES, _SKIP_THRESHOLDS)
+    return replace(frame, step_exponent=step_exponent, skip_threshold=round(float(threshold)))
+
+
+def _principal_colours(pixels: Pixels) -> NDArray[np.int8]:
+    """(channels, planes) the axes along which nearby pixels differ, strongest first."""
+    channels = pixels.shape[2]
+    # The rows of zeros give even a single pixel as many samples as there are axes.
+    samples = np.vstack([*differences(pixels, 2), np.zeros((channels, channels))])
+    axes = PCA(channels, center=False).fit(samples).components_.T
+    axes = axes * np.where(axes.sum(0) < 0, -1, 1)
+    return np.asarray(np.rint(axes * COLOUR_UNIT), np.int8, order="C")

@@ -1,0 +1,39 @@
+"""Models, trees and payloads for the tests of single stages."""
+
+import numpy as np
+
+from pcacompress.entropy.fields import Cursor
+from pcacompress.patch.bitstream.frame import join_payload
+from pcacompress.patch.bitstream.streams import Reader, read_streams
+from pcacompress.patch.encoder.framing import choose_frame
+from pcacompress.patch.encoder.plan import plan_strip
+from pcacompress.patch.encoder.quality import step_exponent_of
+from pcacompress.patch.encoder.quantiser import encode_plan
+from pcacompress.patch.models import shipped_models
+from pcacompress.patch.shapes import SIZES
+from pcacompress.patch.transform.quadtree import COVERED, CUT, doubled
+from pcacompress.samples.layout import Layout
+
+PHOTO, SCREEN = map(shipped_models().newest, ("photo", "screen"))
+
+
+def random_labels(rows, columns, model, random, cut_share=0.5):
+    grids, reached = [], np.ones((rows, columns), bool)
+    for size in SIZES:
+        grid = random.integers(len(model.bases[size]), size=reached.shape).astype(np.int16)
+        grid[(random.random(reached.shape) < cut_share) & (size > SIZES[-1])] = CUT
+        grids.append(np.where(reached, grid, COVERED))
+        reached = doubled(grids[-1] == CUT)
+    return tuple(grids)
+
+
+def reading(writer, model=PHOTO):
+    return Reader(read_streams(Cursor(writer.finish(model), "a strip"), 2**30, model), model)
+
+
+def payload_with_step_deltas(pixels, step_deltas):
+    """For a photo of whole blocks, at quality 60."""
+    layout = Layout.of(pixels)
+    frame = choose_frame(pixels, layout, step_exponent_of(60, layout), PHOTO)
+    plan = plan_strip(pixels, slice(0, len(pixels)), layout, frame, step_deltas)
+    return join_payload(frame, [encode_plan(plan, frame)[0]])

@@ -1,0 +1,53 @@
+"""Bytes at equal PSNR stay where they are. The bytes themselves vary with BLAS, by far less."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from pcacompress.patch import decoder, encoder
+from pcacompress.patch.decoder.survey import survey
+from pcacompress.samples.layout import Layout
+from pcacompress.samples.metrics import psnr
+from tests.pictures import SAMPLES
+
+# A file rather than a drawing made here, which would change with Pillow's fonts.
+SCREEN = Path(__file__).with_name("screen.png")
+TOLERANCE = 0.014
+"""Either way, so that a gain gets recorded and a loss of 3% can never hide behind one."""
+
+# PSNR, then bytes, at qualities 30, 35, 40; 60, 65, 70; and 85, 88, 91.
+CURVES = {
+    SAMPLES / "chelsea.png": (
+        [32.72, 33.42, 34.05, 36.77, 37.47, 38.17, 42.69, 43.8, 45.53],
+        [4146, 4955, 5777, 10050, 11415, 12898, 26409, 31220, 40387],
+    ),
+    SAMPLES / "camera.png": (
+        [32.32, 33.23, 34.2, 37.64, 38.47, 39.33, 45.0, 46.35, 48.35],
+        [9489, 11609, 14042, 23114, 25559, 28078, 47861, 53571, 62977],
+    ),
+    SCREEN: (
+        [38.99, 39.87, 40.71, 44.77, 45.88, 46.88, 53.71, 55.39, 58.0],
+        [6821, 7220, 7571, 9136, 9524, 9955, 12230, 12699, 13521],
+    ),
+}
+
+
+def coded(path, quality):
+    with Image.open(path) as image:
+        pixels = np.atleast_3d(image)
+    layout = Layout.of(pixels)
+    payload = encoder.encode(pixels, layout, quality)
+    assert survey(payload, layout).screen_content == (path == SCREEN)
+    return psnr(pixels, decoder.decode(payload, layout)), len(payload)
+
+
+@pytest.mark.parametrize("quality", [35, 65, 88])
+@pytest.mark.parametrize("path", CURVES, ids=lambda path: path.stem)
+def test_the_size_at_equal_psnr_is_as_recorded(path, quality):
+    decibels, size = coded(path, quality)
+    known_decibels, known_sizes = CURVES[path]
+    assert known_decibels[0] < decibels < known_decibels[-1]
+    expected = np.exp(np.interp(decibels, known_decibels, np.log(known_sizes)))
+    assert size == pytest.approx(expected, rel=TOLERANCE)
