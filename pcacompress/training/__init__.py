@@ -1,1 +1,4 @@
-"""Training the patch codec's model: `python -m pcacompress.training FOLDER`."""
+"""Training the patch codec's models: `python -m pcacompress.training FOLDER`.
+
+`schedule` gives the order of the stages. Only `networks/` uses PyTorch.
+"""

@@ -1,11 +1,16 @@
 """`python -m pcacompress.training`, a tool for the codec's own developers."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 from pcacompress.cli import console
 from pcacompress.errors import PCACompressError
+from pcacompress.system.files import check_outputs, write_outputs
+from pcacompress.training.pictures import checked_names, manifest_of, read_folder, read_rgb
+
+_EXTRA = ("torch", "pytorch_optimizer")
 
 
 @click.command()
@@ -21,17 +26,46 @@ from pcacompress.errors import PCACompressError
     help="Scales the numbers of crops and of steps.",
 )
 @click.option("--cosines", is_flag=True, help="Keep a fixed DCT in place of the bases.")
-def train(folder: Path, output: Path, force: bool, seed: int, effort: float, cosines: bool) -> None:
-    """Train a model for the patch codec on the pictures under FOLDER."""
-    from pcacompress.system.files import check_outputs, write_outputs
-    from pcacompress.training import run
+@click.option("--manifest", type=Path, help="Use just the pictures listed here, if unchanged.")
+@click.option("--check", is_flag=True, help="Only check FOLDER against --manifest.")
+def train(
+    folder: Path,
+    output: Path,
+    force: bool,
+    seed: int,
+    effort: float,
+    cosines: bool,
+    manifest: Path | None,
+    check: bool,
+) -> None:
+    """Train the patch codec's models on the pictures under FOLDER.
 
+    A manifest of the pictures goes beside the output, with the suffix .sha256.
+    """
+    if check and not manifest:
+        raise click.UsageError("--check needs --manifest")
     try:
-        check_outputs([output], folder, force)
-        pictures = run.read_folder(folder)
+        names = checked_names(folder, manifest) if manifest else []
+        if check:
+            console.say(f"{folder}: all {len(names)} pictures match {manifest}")
+            return
+        _require_extra()
+        from pcacompress.training import run
+
+        listing = output.parent / f"{output.name.removesuffix('.npz')}.sha256"
+        check_outputs([output, listing], folder, force)
+        pictures = {name: read_rgb(folder / name) for name in names} or read_folder(folder)
+        listed = manifest_of(folder, pictures)
         with console.progress_bar("training", False) as bar:
-            model = run.train(pictures, seed=seed, effort=effort, cosines=cosines, progress=bar)
-        write_outputs({output: model}, folder, force)
+            model = run.train(
+                list(pictures.values()), seed=seed, effort=effort, cosines=cosines, progress=bar
+            )
+        write_outputs({output: model, listing: listed}, folder, force)
     except PCACompressError as error:
         raise click.ClickException(str(error)) from error
-    console.say(f"{output}: {len(model):,} bytes, from {len(pictures)} pictures")
+    console.say(f"{output}: {len(model):,} bytes, from the {len(pictures)} pictures in {listing}")
+
+
+def _require_extra() -> None:
+    if not all(map(find_spec, _EXTRA)):
+        raise click.ClickException("training needs PyTorch: pip install 'pcacompress[train]'")

@@ -1,13 +1,15 @@
 """The training pictures, as seeded random crops at random qualities."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from pcacompress.patch import encoder
-from pcacompress.patch.bitstream.frame import STEPS_PER_OCTAVE, Frame
+from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, Frame, join_payload
+from pcacompress.patch.decoder import rebuild
+from pcacompress.patch.encoder.framing import choose_frame
 from pcacompress.patch.encoder.plan import Plan, plan_strip, prepare
+from pcacompress.patch.encoder.quantiser import encode_plan
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, Floats, Indices, whole_blocks
 from pcacompress.samples.layout import Layout, Pixels
@@ -20,22 +22,38 @@ RARE_OCTAVES = (0.5, 12)
 
 @dataclass(frozen=True)
 class Crop:
-    """Part of a picture, and how it is to be coded."""
+    """(H, W, 3) 8-bit pixels of a picture, and how finely they are to be coded."""
 
     pixels: Pixels
-    frame: Frame
-    coarser: Indices | int
+    step_exponent: int
+    coarser: Indices | int = 0
+
+    @property
+    def layout(self) -> Layout:
+        return Layout.of(self.pixels)
+
+    def frame(self, model: Model) -> Frame:
+        return choose_frame(self.pixels, self.layout, self.step_exponent, model)
 
     def plan(self, model: Model) -> Plan:
-        (rows,) = self.frame.strips(len(self.pixels))
-        return plan_strip(
-            self.pixels, rows, Layout.of(self.pixels), self.frame, model, self.coarser
-        )
+        return plan_strip(self.pixels, self._rows, self.layout, self.frame(model), self.coarser)
 
     def blocks(self, model: Model) -> Floats:
         """(planes, block rows, block columns, BLOCK^2) as the plan saw them."""
-        (rows,) = self.frame.strips(len(self.pixels))
-        return prepare(self.pixels, rows, Layout.of(self.pixels), self.frame, model)[0]
+        return prepare(self.pixels, self._rows, self.layout, self.frame(model))[0]
+
+    def coded(self, model: Model) -> tuple[int, float]:
+        """The payload's bytes, and the mean squared error as a share of the range squared."""
+        plan = self.plan(model)
+        content, strip = encode_plan(plan, plan.frame)
+        decoded = rebuild(lambda _: strip, self.layout, plan.frame)
+        errors = (decoded.astype(np.float64) - self.pixels) / self.layout.span
+        return len(join_payload(plan.frame, [content])), float(np.square(errors).mean())
+
+    @property
+    def _rows(self) -> slice:
+        """A crop is a single strip."""
+        return slice(0, whole_blocks(len(self.pixels)))
 
 
 @dataclass(frozen=True)
@@ -43,7 +61,7 @@ class Corpus:
     """(H, W, 3) 8-bit pictures, for one of the two models."""
 
     pictures: list[Pixels]
-    drawn: bool
+    screen_content: bool
     random: np.random.Generator
 
     def crops(self, count: int) -> list[Crop]:
@@ -55,25 +73,32 @@ class Corpus:
 
     def _crop(self, picture: Pixels) -> Crop:
         random = self.random
-        top, left = (random.integers(max(side - CROP, 0) + 1) for side in picture.shape[:2])
-        pixels = picture[
-            top : top + CROP,
-            left : left + CROP,
-            random.permutation(3) if self.drawn else slice(None),
-        ]
-        pixels = np.rot90(pixels, random.choice(4, p=[0.5, 0.15, 0.2, 0.15]))[
-            :, :: random.choice([1, -1])
-        ]
+        pixels = _window(picture, random)
+        if self.screen_content:
+            pixels = pixels[..., random.permutation(3)]
+        turns = random.choice(4, p=[0.5, 0.15, 0.2, 0.15])
+        pixels = np.rot90(pixels, turns)[:, :: random.choice([1, -1])]
         octaves = random.uniform(*OCTAVES if random.random() < 0.84 else RARE_OCTAVES)
-        pixels = _redrawn(pixels, random) if self.drawn else _reshot(pixels, octaves, random)
-        pixels = np.ascontiguousarray(pixels)
-        frame = encoder.choose_frame(pixels, Layout.of(pixels), round(octaves * STEPS_PER_OCTAVE))
+        pixels = (
+            _redrawn(pixels, random) if self.screen_content else _reshot(pixels, octaves, random)
+        )
         coarser = _uneven_steps(pixels, random) if random.random() < 0.08 else 0
-        return Crop(pixels, replace(frame, drawn=self.drawn), coarser)
+        return Crop(np.ascontiguousarray(pixels), round(octaves * EXPONENT_UNIT), coarser)
+
+
+def plain_crop(picture: Pixels, random: np.random.Generator) -> Crop:
+    """Part of a picture as it is, at a common step."""
+    step_exponent = round(random.uniform(*OCTAVES) * EXPONENT_UNIT)
+    return Crop(np.ascontiguousarray(_window(picture, random)), step_exponent)
+
+
+def _window(picture: Pixels, random: np.random.Generator) -> Pixels:
+    top, left = (random.integers(max(side - CROP, 0) + 1) for side in picture.shape[:2])
+    return picture[top : top + CROP, left : left + CROP]
 
 
 def _uneven_steps(pixels: Pixels, random: np.random.Generator) -> Indices:
-    """Offsets in regions of 3x3 blocks, so that the model suits an encoder that varies them."""
+    """Step deltas in regions of 3x3 blocks, so that the model suits an encoder that varies them."""
     rows, columns = (whole_blocks(side) // BLOCK for side in pixels.shape[:2])
     regions = random.integers(-3, 4, (rows, columns), np.intp)
     return regions.repeat(3, 0).repeat(3, 1)[:rows, :columns].ravel()
@@ -112,4 +137,4 @@ def _redrawn(pixels: Pixels, random: np.random.Generator) -> Pixels:
 def share_of(plan: Plan) -> float:
     """How much of a crop to learn from. A saving counts as a share of its file, so a
     crop with many coefficients must not drown the rest."""
-    return float(min(1, 20_000 / (1 + np.count_nonzero(np.abs(plan.slots[0]) > 1.5))) ** 0.7)
+    return float(min(1, 20_000 / (1 + np.count_nonzero(np.abs(plan.unquantised[0]) > 1.5))) ** 0.7)

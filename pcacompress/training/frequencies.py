@@ -5,35 +5,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.bitstream.chunks import STOCK_TOTAL, STOCK_VALUES, padded_chunk
-from pcacompress.patch.bitstream.contexts import SCALE_OF_ONE, SCALES, SCALES_PER_NAT
-from pcacompress.patch.bitstream.streams import (
+from pcacompress.patch.bitstream.channel import (
     CONTEXTS,
+    DELTA_CONTEXT,
     FLAGS,
     FLAGS_PER_NAT,
-    OFFSET_CONTEXT,
     Symbols,
 )
+from pcacompress.patch.bitstream.chunks import STATIC_TOTAL, STATIC_VALUES, padded_chunk
+from pcacompress.patch.bitstream.contexts import SCALE_OF_ONE, SCALES, SCALES_PER_NAT
 from pcacompress.patch.bitstream.strip import Strip
-from pcacompress.patch.encoder.plan import Plan, quantise_plan
+from pcacompress.patch.encoder.plan import Plan
+from pcacompress.patch.encoder.quantiser import Quantiser
 from pcacompress.patch.encoder.trellis import RATE_UNIT, TABLE_STEPS
-from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import Bytes, Mask
-from pcacompress.training.networks.descent import Arrays, fixed
+from pcacompress.training.fixed_point import Arrays, fixed
 
 PRIOR_WEIGHT = 300
 RATED_SYMBOLS = TABLE_STEPS // 2 + 4
-LEAST_STOCK = 3
+LEAST_COUNT = 3
 
 
 class Tally:
     """A channel that only counts. The last column counts all that is too large for the others."""
 
     def __init__(self) -> None:
-        self.counts = np.zeros((CONTEXTS, STOCK_VALUES + 1), np.int64)
+        self.counts = np.zeros((CONTEXTS, STATIC_VALUES + 1), np.int64)
 
     def exchange(self, contexts: Bytes, symbols: Symbols) -> Symbols:
-        cells = contexts * np.intp(STOCK_VALUES + 1) + np.minimum(symbols, STOCK_VALUES)
+        cells = contexts * np.intp(STATIC_VALUES + 1) + np.minimum(symbols, STATIC_VALUES)
         np.add.at(self.counts.reshape(-1), cells, 1)
         return symbols
 
@@ -41,43 +41,43 @@ class Tally:
         return bits
 
 
-def count(plan: Plan, model: Model) -> tuple[NDArray[np.int64], Strip]:
+def count(plan: Plan) -> tuple[NDArray[np.int64], Strip]:
     """A `Tally`'s counts for one plan's coefficients, and the quantised strip."""
-    tally = Tally()
-    strip = quantise_plan(
-        plan, plan.frame, model, lambda found, plane: found.exchange(plane, tally)
-    )
-    return tally.counts, strip
+    tally, quantiser = Tally(), Quantiser(plan, plan.frame)
+    for _ in plan.unquantised:
+        quantiser.fill_plane()
+        quantiser.strip.coefficients.exchange(tally)
+    return tally.counts, quantiser.strip
 
 
 def tables(counts: NDArray[Any]) -> Arrays:
-    """The trellis's table of bits, the order of the contexts, and the stock histograms."""
+    """The trellis's table of bits, the order of the contexts, and the static tables."""
     even = np.exp((np.arange(SCALES) + 0.5 - SCALE_OF_ONE) / SCALES_PER_NAT)
     flags = np.exp(-(np.arange(FLAGS)[::-1] + 0.5) / FLAGS_PER_NAT)
     # Where there is little to count, a geometric distribution with the predicted mean stands in.
     means = np.concatenate([flags, even, np.minimum(2 * even, even + 0.4)])[:, None]
-    prior = (means / (1 + means)) ** np.arange(STOCK_VALUES + 1) / (1 + means)
+    prior = (means / (1 + means)) ** np.arange(STATIC_VALUES + 1) / (1 + means)
     prior[:, -1:] *= 1 + means
     prior[:FLAGS, 1], prior[:FLAGS, 2:] = prior[:FLAGS, 0] * flags, 0
-    shares = counts[:OFFSET_CONTEXT] + PRIOR_WEIGHT * (1 + means**2) * prior
+    shares = counts[:DELTA_CONTEXT] + PRIOR_WEIGHT * (1 + means**2) * prior
     shares /= shares.sum(1, keepdims=True)
     bits = -np.log2(shares[FLAGS:, :RATED_SYMBOLS] + 1e-9).reshape(2, SCALES, -1)
-    sizes = shares @ np.arange(STOCK_VALUES + 1) + shares[:, -1] * means[:, 0]
-    others = np.r_[0, sizes.max() + np.arange(1, CONTEXTS - OFFSET_CONTEXT)]
+    sizes = shares @ np.arange(STATIC_VALUES + 1) + shares[:, -1] * means[:, 0]
+    others = np.r_[0, sizes.max() + np.arange(1, CONTEXTS - DELTA_CONTEXT)]
     places = np.argsort(np.argsort(np.r_[sizes, others], kind="stable"))
-    stock = _stock(shares[shares[:, -1] < 0.02, :-1])
-    return {"rates": fixed(bits, RATE_UNIT), "context_places": places.astype(np.uint8), **stock}
+    static = _static_tables(shares[shares[:, -1] < 0.02, :-1])
+    return {"rates": fixed(bits, RATE_UNIT), "context_places": places.astype(np.uint8), **static}
 
 
-def _stock(shares: NDArray[np.float64]) -> Arrays:
+def _static_tables(shares: NDArray[np.float64]) -> Arrays:
     """A histogram for each row, with a thin tail so that a rare large value still fits."""
-    means = shares @ np.arange(STOCK_VALUES)
-    tail = np.arange(STOCK_VALUES) < np.where(shares[:, 2] > 0, 6 + 40 * means, 2)[:, None]
-    counts = np.maximum(np.rint(shares * STOCK_TOTAL), LEAST_STOCK * tail).astype(np.intp)
+    means = shares @ np.arange(STATIC_VALUES)
+    tail = np.arange(STATIC_VALUES) < np.where(shares[:, 2] > 0, 6 + 40 * means, 2)[:, None]
+    counts = np.maximum(np.rint(shares * STATIC_TOTAL), LEAST_COUNT * tail).astype(np.intp)
     first = np.zeros(1, np.int32)
-    found = [padded_chunk(first, row - (np.arange(STOCK_VALUES) == 0))[0] for row in counts]
+    found = [padded_chunk(first, row - (np.arange(STATIC_VALUES) == 0))[0] for row in counts]
     padded = b"".join(metadata.ljust(max(map(len, found)), b"\0") for metadata in found)
     return {
-        "stock_counts": counts.astype(np.int32),
+        "static_counts": counts.astype(np.int32),
         "stock_metadata": np.frombuffer(padded, np.uint8).reshape(len(found), -1),
     }

@@ -9,19 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.bitstream.partition import step_factors
-from pcacompress.patch.encoder import costs
-from pcacompress.patch.encoder import preselection as shortlist
+from pcacompress.patch.encoder import costs, preselection
 from pcacompress.patch.encoder.plan import Plan
 from pcacompress.patch.models.model import ROTATION_UNIT, Bases, Model
 from pcacompress.patch.models.network import logarithm
-from pcacompress.patch.shapes import BAND_OF_SLOT, EDGES, SIZES, Floats, Indices
+from pcacompress.patch.shapes import BAND_OF_POSITION, EDGES, SIZES, Floats, Indices
 from pcacompress.patch.transform import squares
-from pcacompress.patch.transform.analysis import project
-from pcacompress.patch.transform.synthesis import basis_runs, expand
+from pcacompress.patch.transform.bases import basis_runs, expand, project
+from pcacompress.patch.transform.steps import step_factors
 from pcacompress.pca.estimator import PCA
 from pcacompress.system.threads import map_threads, strips
-from pcacompress.training.networks.descent import Arrays, fixed
+from pcacompress.training.fixed_point import Arrays, fixed
 
 NAMING = 0.6
 """The share of a basis's name that counts here. With all of it, large clusters eat small ones."""
@@ -35,17 +33,15 @@ ROTATED = {32: 64, 16: 64, 8: 63, 4: 15}
 """How many of the strongest cosine coordinates each basis rotates."""
 
 
-def examples(
-    plan: Plan, share: float, model: Model, random: np.random.Generator
-) -> dict[int, Floats]:
+def examples(plan: Plan, share: float, random: np.random.Generator) -> dict[int, Floats]:
     """For each size, the spectra of a share of the first plane's patches that are not empty."""
     tree, found = plan.tree, {}
-    for level in tree.levels[-len(SIZES) :]:
-        factors = step_factors(plan.offsets)[tree.blocks[tree.leaf_units[level.size]], None]
-        spectra = tree.patches(plan.slots[0], level) / factors
-        for basis, run in basis_runs(level.bases):
-            expand(spectra[run], model.bases[level.size], basis)
-        found[level.size] = spectra[
+    for depth in tree.depths[-len(SIZES) :]:
+        factors = step_factors(plan.step_deltas)[tree.blocks[tree.leaf_units[depth.size]], None]
+        spectra = tree.patches(plan.unquantised[0], depth) / factors
+        for basis, run in basis_runs(depth.bases):
+            expand(spectra[run], plan.frame.model.bases[depth.size], basis)
+        found[depth.size] = spectra[
             (np.abs(spectra).max(1) > 1.5) & (random.random(len(spectra)) < share)
         ]
     return found
@@ -53,8 +49,6 @@ def examples(
 
 def mirrored(spectra: Floats, size: int, count: int, random: np.random.Generator) -> Floats:
     """Up to `count` different patches out of the eight mirror images of each."""
-    if not len(spectra):
-        spectra = random.standard_normal((1, size * size), np.float32)
     ways, rows = np.divmod(random.permutation(8 * len(spectra))[:count], len(spectra))
     turned = spectra[rows].reshape(-1, size, size)
     turned[ways & 1 > 0, 1::2] *= -1
@@ -89,7 +83,7 @@ def _stack(bases: list[tuple[Any, ...]], counts: NDArray[Any], size: int) -> Arr
     }
 
 
-def _levelled(spectra: Floats) -> Floats:
+def _evened(spectra: Floats) -> Floats:
     """Strong patches weighted down, or a few hard edges would decide every basis."""
     return np.asarray(spectra / np.sqrt(np.einsum("ij,ij->i", spectra, spectra) + 30)[:, None])
 
@@ -114,14 +108,14 @@ def _trusted(samples: Floats, doubt: float) -> NDArray[np.float64]:
 
 
 def _principal(spectra: Floats, size: int, nearness: Floats, doubt: float) -> tuple[Any, ...]:
-    """One cluster's rotation, slot order and slot strengths."""
-    levelled = _levelled(spectra)
-    strengths = _strength(levelled)
+    """One cluster's rotation, scan order and strengths."""
+    evened = _evened(spectra)
+    strengths = _strength(evened)
     if size > 8:  # Weak coordinates have few examples; their neighbours steady the order.
         strengths = 0.6 * strengths + 0.4 * (nearness @ strengths) / nearness.sum(1)
     strengths[0] = strengths.max()
     order = np.argsort(-strengths, kind="stable")
-    strongest = levelled[:, order[1 : 1 + ROTATED[size]]]
+    strongest = evened[:, order[1 : 1 + ROTATED[size]]]
     rotation = PCA(ROTATED[size], center=False).fit(_trusted(strongest, doubt)).components_.T
     components = _strength(strongest @ rotation.astype(np.float32))
     ranked, strengths = np.argsort(-components, kind="stable"), strengths[order]
@@ -182,7 +176,7 @@ def improve(spectra: Floats, size: int, arrays: Arrays, rounds: int) -> Arrays:
     """`arrays` with the bases of one size fitted more closely to (n, size^2) patches."""
     model = Model(arrays)
     tried = [
-        shortlist.candidates(spectra[part], costs.loads(spectra[part]), size, RIVALS, model)
+        preselection.candidates(spectra[part], costs.loads(spectra[part]), size, RIVALS, model)
         for part in squares.pieces(len(spectra), size)
     ]
     return _settle(spectra, np.vstack(tried), size, arrays, rounds, DOUBT)[0]
@@ -203,12 +197,12 @@ def grow(spectra: Floats, size: int, wanted: int, arrays: Arrays) -> Arrays:
     return arrays
 
 
-def relatives(size: int, model: Model) -> Arrays:
-    """For each slot, the three slots of earlier bands whose frequencies overlap it most."""
+def context_neighbours(size: int, model: Model) -> Arrays:
+    """For each scan position, the three of earlier bands whose frequencies overlap it most."""
     bases, nearness = model.bases[size], _nearness(size)
-    slots = np.arange(size * size)
-    band_start = np.array(EDGES)[BAND_OF_SLOT[slots]]
-    allowed = (slots < band_start[:, None]) & (slots > 0)
+    positions = np.arange(size * size)
+    band_start = np.array(EDGES)[BAND_OF_POSITION[positions]]
+    allowed = (positions < band_start[:, None]) & (positions > 0)
 
     def of(basis: int) -> Indices:
         shapes = np.eye(size * size, dtype=np.float32)
@@ -216,7 +210,7 @@ def relatives(size: int, model: Model) -> Arrays:
         energies = np.square(shapes)
         overlap = energies.T @ nearness @ energies
         overlap /= np.sqrt(overlap.diagonal()).copy()
-        overlap = np.where(allowed, overlap + 1e-9 * slots, -1)
+        overlap = np.where(allowed, overlap + 1e-9 * positions, -1)
         best = np.argsort(-overlap, axis=1, kind="stable")[:, :3]
         return np.where(np.take_along_axis(allowed, best, 1), best, 0).T
 

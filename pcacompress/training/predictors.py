@@ -8,7 +8,7 @@ from pcacompress.patch.shapes import BLOCK, SIZES, Floats
 from pcacompress.patch.transform import means
 from pcacompress.patch.transform.analysis import leaf_spectra
 from pcacompress.patch.transform.quadtree import Tree
-from pcacompress.training.networks.descent import Arrays, fixed
+from pcacompress.training.fixed_point import Arrays, fixed
 
 Pairs = dict[str, tuple[Floats, Floats]]
 _KEYS = {f"details_{size}": 3 for size in (2 * BLOCK, *SIZES[:-1])}
@@ -25,18 +25,18 @@ def examples(blocks: Floats, tree: Tree, lapped: bool) -> Pairs:
     spectra = leaf_spectra(blocks, tree, lapped)
     grid, details = means.coarsen(grids[BLOCK][0])
     pairs = {f"details_{2 * BLOCK}": (means.surroundings(grid).T, details.T)}
-    for level in tree.levels[-len(SIZES) : -1]:
-        grid, details = grids[level.size]
+    for depth in tree.depths[-len(SIZES) : -1]:
+        grid, details = grids[depth.size]
         around = means.surroundings(grid).T
-        cuts, leaves = level.squares[level.cuts], level.squares[level.leaves]
+        cuts, leaves = depth.squares[depth.cuts], depth.squares[depth.leaves]
         slopes = (
-            means.corner(tree.patches(spectra, level), level.size)
+            means.corner(tree.patches(spectra, depth), depth.size)
             .reshape(-1, means.CORNER**2)
             .copy()
         )
         slopes[:, 0] = 0
-        pairs[f"details_{level.size}"] = around[cuts], details.T[cuts]
-        pairs[f"slopes_{level.size}"] = around[leaves], slopes
+        pairs[f"details_{depth.size}"] = around[cuts], details.T[cuts]
+        pairs[f"slopes_{depth.size}"] = around[leaves], slopes
     return pairs
 
 

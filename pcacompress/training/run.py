@@ -1,41 +1,27 @@
-"""From a folder of pictures to the bytes of a model file."""
-
-import io
-from pathlib import Path
+"""From pictures to the bytes of a model file."""
 
 import numpy as np
 
-from pcacompress.errors import ImageError
-from pcacompress.images.read import read_picture
-from pcacompress.patch.encoder.colour import is_drawn
-from pcacompress.patch.models.model import MODEL_NAMES
+from pcacompress.patch.encoder.screen_content import Shares
+from pcacompress.patch.models import PHOTO, SCREEN, model_file
+from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import SIZES
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.progress import Progress, no_progress
-from pcacompress.training.corpus import Corpus
+from pcacompress.system.threads import map_in_turn
+from pcacompress.training.constants import ROUGH_DETECTOR, fit_detector
+from pcacompress.training.corpus import Corpus, plain_crop
+from pcacompress.training.networks.descent import serial_torch
 from pcacompress.training.schedule import Trainer
 
-PHOTO_BASES = {32: 32, 16: 128, 8: 128, 4: 8}
-DRAWN_BASES = {32: 4, 16: 16, 8: 64, 4: 64}
-PHOTOS_AMONG_DRAWINGS = 45
-DRAWN_EFFORT = 0.4
-"""There are few drawings to learn from, so more crops would only repeat them."""
-
-
-def read_folder(folder: Path) -> list[Pixels]:
-    """Every picture under a folder as 8-bit RGB, in name order. Other files are passed over."""
-    pictures = []
-    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
-        try:
-            picture = read_picture(path)
-        except ImageError:
-            continue
-        levels = (picture.colour - np.float32(picture.layout.low)) * (255 / picture.layout.span)
-        rgb = np.broadcast_to(np.rint(levels), (*levels.shape[:2], 3))
-        pictures.append(rgb.astype(np.uint8))
-    if not pictures:
-        raise ImageError(f"{folder} holds no pictures")
-    return pictures
+PHOTO_BASES = {32: 32, 16: 128, 8: 128, 4: 1}
+"""The search never cuts a lapped patch down to 4x4, so there is nothing to learn that size from."""
+SCREEN_BASES = {32: 4, 16: 16, 8: 64, 4: 64}
+PHOTOS_AMONG_SCREENS = 45
+"""Screens show photos too, so their model also learns from one picture in this many."""
+SCREEN_EFFORT = 0.4
+"""There is little screen content to learn from, so more crops would only repeat it."""
+DETECTOR_CROPS = 400
 
 
 def train(
@@ -46,24 +32,32 @@ def train(
     cosines: bool = False,
     progress: Progress = no_progress,
 ) -> bytes:
-    """Train both models. With `cosines`, all but the bases are trained: the control."""
-    trainers = []
-    for drawn, counts in enumerate((PHOTO_BASES, DRAWN_BASES)):
-        own = [picture for picture in pictures if is_drawn(picture, 255) == drawn] or pictures
-        if drawn:  # Screens show photos too.
-            own = own + pictures[::PHOTOS_AMONG_DRAWINGS]
-        corpus = Corpus(own, bool(drawn), np.random.default_rng([seed, drawn]))
-        bases = dict.fromkeys(SIZES, 1) if cosines else counts
-        trainers.append(Trainer(corpus, bases, effort * DRAWN_EFFORT**drawn))
-    stages = [stage for trainer in trainers for stage in trainer.stages()]
-    for done, stage in enumerate(stages, 1):
-        stage()
-        progress(done, len(stages))
-    arrays = {
-        f"{name}_{key}": array
-        for name, trainer in zip(MODEL_NAMES, trainers, strict=True)
-        for key, array in sorted(trainer.arrays.items())
-    }
-    file = io.BytesIO()
-    np.savez_compressed(file, allow_pickle=False, **arrays)
-    return file.getvalue()
+    """Train both models on (H, W, 3) 8-bit pictures.
+
+    With `cosines`, all but the bases are trained: the control.
+    """
+    randoms = np.random.default_rng(seed).spawn(3)
+    photos, screens = _sorted_out(pictures)
+    photo = Trainer(Corpus(photos, False, randoms[0]), PHOTO_BASES, effort)
+    screen = Trainer(Corpus(screens, True, randoms[1]), SCREEN_BASES, effort * SCREEN_EFFORT)
+    if cosines:
+        photo.counts = screen.counts = dict.fromkeys(SIZES, 1)
+
+    def choose_between_them() -> None:
+        chosen = np.resize(randoms[2].permutation(len(pictures)), photo.scaled(DETECTOR_CROPS))
+        crops = [plain_crop(pictures[index], randoms[2]) for index in chosen]
+        screen.arrays |= fit_detector(crops, Model(photo.arrays), Model(screen.arrays))
+
+    stages = [*photo.stages(), *screen.stages(), choose_between_them]
+    with serial_torch():
+        map_in_turn(lambda stage: stage(), stages, progress)
+    return model_file({PHOTO: Model(photo.arrays), SCREEN: Model(screen.arrays)})
+
+
+def _sorted_out(pictures: list[Pixels]) -> tuple[list[Pixels], list[Pixels]]:
+    """The pictures for each model. One that would have none gets them all."""
+    photos: list[Pixels] = []
+    screens: list[Pixels] = []
+    for picture in pictures:
+        (screens if ROUGH_DETECTOR.accepts(Shares.of(picture, 255)) else photos).append(picture)
+    return photos or pictures, (screens or pictures) + pictures[::PHOTOS_AMONG_SCREENS]

@@ -11,20 +11,16 @@ from pcacompress.patch.encoder.plan import Plan
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BANDS, BLOCK, SIZES, Floats
 from pcacompress.system.threads import map_threads
-from pcacompress.training import frequencies, mixture, predictors
-from pcacompress.training.corpus import Corpus, Crop, share_of
-from pcacompress.training.networks import contexts as context_odds
-from pcacompress.training.networks import costs as estimates
-from pcacompress.training.networks import partition as partition_odds
-from pcacompress.training.networks import preselection as guesses
-from pcacompress.training.networks import restoration as restoring
-from pcacompress.training.networks.descent import Arrays, Weights
+from pcacompress.training import constants, frequencies, mixture, predictors
+from pcacompress.training.corpus import Corpus, Crop, plain_crop, share_of
+from pcacompress.training.fixed_point import Arrays
+from pcacompress.training.networks import contexts, costs, partition, preselection, restoration
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-GUESS_STRIDE = 4
-"""The shortlist learns from one patch in this many, as each must be tried in every basis."""
+PRESELECTION_STRIDE = 4
+"""Preselection learns from one patch in this many, as each must be tried in every basis."""
 PATCHES = {32: 80_000, 16: 300_000, 8: 500_000, 4: 150_000}
 """How many patches of each size the bases are fitted to."""
 
@@ -44,26 +40,27 @@ class Trainer:
         return [
             self.start,
             self.fit_means,
-            lambda: self.fit_odds(0.1),
-            self.fit_estimates,
+            lambda: self.fit_entropy_model(0.1),
+            self.fit_costs,
             self.grow_bases,
-            lambda: self.fit_odds(0.15),
-            self.fit_estimates,
+            lambda: self.fit_entropy_model(0.15),
+            self.fit_costs,
             self.improve_bases,
             self.improve_bases,
             self.fit_means,
-            lambda: self.fit_odds(1),
-            self.fit_estimates,
+            lambda: self.fit_entropy_model(1),
+            self.fit_costs,
             self.fit_filter,
+            self.fit_rate_model,
         ]
 
     def start(self) -> None:
         self.arrays = {
-            "lapped": np.array(not self.corpus.drawn, np.uint8),
+            "lapped": np.array(not self.corpus.screen_content, np.uint8),
             **predictors.untrained(),
         }
         for size in SIZES:
-            self.arrays |= mixture.cosine_basis(size) | estimates.untrained(size)
+            self.arrays |= mixture.cosine_basis(size) | costs.untrained(size)
 
     def fit_means(self) -> None:
         model = Model(self.arrays)
@@ -75,98 +72,97 @@ class Trainer:
         self.arrays = self.arrays | predictors.fit(self._each(of, self._crops(100)))
 
     def grow_bases(self) -> None:
-        patches = self._patches(0.6)
+        patches = self._patches([size for size in SIZES if self.counts[size] > 1], 0.6)
         for size, spectra in patches.items():
             self.arrays = mixture.grow(spectra, size, self.counts[size], self.arrays)
-        self._fit_guesses(patches, 1000)
+        self._fit_preselection(patches, 500)
 
     def improve_bases(self) -> None:
-        patches = self._patches(1)
+        bases = Model(self.arrays).bases
+        patches = self._patches([size for size in SIZES if len(bases[size]) > 1], 1)
         for size, spectra in patches.items():
             self.arrays = mixture.improve(spectra, size, self.arrays, 5)
-        self._fit_guesses(patches, 3000)
+        self._fit_preselection(patches, 1500)
 
-    def _patches(self, share: float) -> dict[int, Floats]:
-        """Spectra of the patches that the search chooses, for each size that has a mixture."""
-        model, sizes = Model(self.arrays), [size for size in SIZES if self.counts[size] > 1]
+    def _patches(self, sizes: list[int], share: float) -> dict[int, Floats]:
+        """Spectra of the patches that the search chooses, for each of the sizes that it uses.
+
+        Any other size is left out, and so keeps the bases that it has.
+        """
+        model = Model(self.arrays)
 
         def of(crop: Crop, random: np.random.Generator) -> dict[int, Floats]:
             plan = crop.plan(model)
-            return mixture.examples(plan, share_of(plan), model, random)
+            return mixture.examples(plan, share_of(plan), random)
 
         found = self._each(of, self._crops(500 * share) if sizes else [])
         return {
             size: mixture.mirrored(
                 np.vstack([part[size] for part in found]),
                 size,
-                self._scaled(share * PATCHES[size]),
+                self.scaled(share * PATCHES[size]),
                 self.corpus.random,
             )
             for size in sizes
+            if any(len(part[size]) for part in found)
         }
 
-    def _fit_guesses(self, patches: dict[int, Floats], steps: int) -> None:
+    def _fit_preselection(self, patches: dict[int, Floats], steps: int) -> None:
         model = Model(self.arrays)
         self._fit_each(
-            lambda size, random: guesses.fit(
-                patches[size][::GUESS_STRIDE], size, model, self._scaled(steps), random
+            lambda size, random: preselection.fit(
+                patches[size][::PRESELECTION_STRIDE], size, model, self.scaled(steps), random
             ),
             patches,
         )
 
-    def fit_estimates(self) -> None:
+    def fit_costs(self) -> None:
         model = Model(self.arrays)
 
-        def of(crop: Crop, random: np.random.Generator) -> estimates.Examples:
+        def of(crop: Crop, random: np.random.Generator) -> costs.Examples:
             # Cuts made for another step show what the choices that usually lose would cost.
-            off = replace(
-                crop.frame, fineness=max(crop.frame.fineness + int(random.normal(0, 700)), 0)
-            )
-            plan = replace(crop, frame=off).plan(model)
-            slots = (plan.slots[0] * np.float32(off.step / crop.frame.step),)
-            return estimates.examples(replace(plan, frame=crop.frame, slots=slots), model)
+            off = max(crop.step_exponent + int(random.normal(0, 700)), 0)
+            return costs.examples(replace(crop, step_exponent=off).plan(model), crop.frame(model))
 
         found = self._each(of, self._crops(120))
 
         def fit(size: int, random: np.random.Generator) -> Arrays:
             sums, bits = map(np.concatenate, zip(*(part[size] for part in found), strict=True))
-            return estimates.fit(sums, bits, size, self._scaled(2000), random)
+            return costs.fit(sums, bits, size, self.scaled(1500), random)
 
         self._fit_each(fit, SIZES)
 
-    def fit_odds(self, share: float) -> None:
-        """The layout's and the coefficients' contexts, with a share of the full effort."""
+    def fit_entropy_model(self, share: float) -> None:
+        """The partition's and the coefficients' contexts, with a share of the full effort."""
         for size in SIZES:
-            self.arrays = self.arrays | mixture.relatives(size, Model(self.arrays))
+            self.arrays = self.arrays | mixture.context_neighbours(size, Model(self.arrays))
         model = Model(self.arrays)
         plans = map_threads(lambda crop: crop.plan(model), self._crops(600 * share))
-        labels = [partition_odds.examples(plan.tree.labels, model) for plan in plans]
+        labels = [partition.examples(plan.tree.labels, model) for plan in plans]
 
         def fit(size: int, random: np.random.Generator) -> Arrays:
             rows = np.vstack([part[size] for part in labels])
-            return partition_odds.fit(rows, size, model, self._scaled(2000 * share), random)
+            return partition.fit(rows, size, model, self.scaled(1000 * share), random)
 
         self._fit_each(fit, SIZES)
         if "rates" not in self.arrays:
-            blank = context_odds.untrained(self.corpus.random)
-            self.arrays |= context_odds.export([[blank] * BANDS] * 3)
+            blank = contexts.Network(self.corpus.random)
+            self.arrays |= contexts.export([[blank] * BANDS] * 3)
             self.arrays |= frequencies.tables(frequencies.Tally().counts)
         # The quantiser follows the contexts that are learnt from it, so they take turns.
-        self._fit_contexts(plans[: len(plans) // 8 + 1], self._scaled(150))
-        self._fit_contexts(plans, self._scaled(200 + 1500 * share))
+        self._fit_contexts(plans[: len(plans) // 8 + 1], self.scaled(100))
+        self._fit_contexts(plans, self.scaled(120 + 900 * share))
 
     def _fit_contexts(self, plans: list[Plan], steps: int) -> None:
-        model = Model(self.arrays)
-        found = self._each(lambda plan, random: context_odds.examples(plan, model, random), plans)
+        found = self._each(contexts.examples, self._renewed(plans))
 
-        def fit(plane: int, random: np.random.Generator) -> list[Weights]:
-            return context_odds.fit_plane([part[plane] for part in found], steps, random)
+        def fit(plane: int, random: np.random.Generator) -> list[contexts.Network]:
+            return contexts.fit_plane([part[plane] for part in found], steps, random)
 
-        self.arrays = self.arrays | context_odds.export(self._each(fit, range(3)))
-        model = Model(self.arrays)
+        self.arrays = self.arrays | contexts.export(self._each(fit, range(3)))
         counts = map_threads(
-            lambda plan: share_of(plan) * frequencies.count(plan, model)[0],
-            plans[: len(plans) // 3 + 1],
+            lambda plan: share_of(plan) * frequencies.count(plan)[0],
+            self._renewed(plans[: len(plans) // 3 + 1]),
         )
         self.arrays = self.arrays | frequencies.tables(np.sum(counts, 0))
 
@@ -174,17 +170,27 @@ class Trainer:
         model = Model(self.arrays)
 
         def of(crop: Crop, random: np.random.Generator) -> NDArray[np.float16]:
-            _, strip = frequencies.count(crop.plan(model), model)
-            return restoring.examples(strip, crop.blocks(model), 20_000, random)
+            _, strip = frequencies.count(crop.plan(model))
+            return restoration.examples(strip, crop.blocks(model), 20_000, random)
 
         rows = np.vstack(self._each(of, self._crops(400)))
-        self.arrays = self.arrays | restoring.fit(rows, self._scaled(50_000), self.corpus.random)
+        self.arrays = self.arrays | restoration.fit(rows, self.scaled(30_000), self.corpus.random)
 
-    def _scaled(self, count: float) -> int:
+    def fit_rate_model(self) -> None:
+        crops = [plain_crop(crop.pixels, self.corpus.random) for crop in self._crops(200)]
+        self.arrays = self.arrays | constants.fit_rate_model(crops, Model(self.arrays))
+
+    def _renewed(self, plans: list[Plan]) -> list[Plan]:
+        """The plans, to be quantised with the model as it is now. Its bases must be theirs."""
+        model = Model(self.arrays)
+        return [replace(plan, frame=replace(plan.frame, model=model)) for plan in plans]
+
+    def scaled(self, count: float) -> int:
+        """A number of crops or steps, at this effort."""
         return max(round(count * self.effort), 1)
 
     def _crops(self, count: float) -> list[Crop]:
-        return self.corpus.crops(self._scaled(count))
+        return self.corpus.crops(self.scaled(count))
 
     def _each(
         self, function: Callable[[Item, np.random.Generator], Result], items: Iterable[Item]

@@ -1,29 +1,35 @@
-"""Training the networks that predict each band: whether it is there, and how large."""
+"""The context model: for each plane and band, whether a unit has the band, and how large."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from pcacompress.patch.bitstream import contexts
-from pcacompress.patch.bitstream.coefficients import Band, Coefficients
-from pcacompress.patch.encoder.plan import Plan, quantise_plan
-from pcacompress.patch.models.model import Model
-from pcacompress.patch.shapes import BANDS, EDGES, Bytes, Floats, Mask
+from pcacompress.patch.bitstream.coefficients import Band
+from pcacompress.patch.encoder.plan import Plan
+from pcacompress.patch.encoder.quantiser import Quantiser
+from pcacompress.patch.shapes import BANDS, EDGES, Bytes, Floats, Indices, Mask
 from pcacompress.training.corpus import share_of
-from pcacompress.training.networks import descent as learning
-from pcacompress.training.networks.descent import Arrays, Weights
+from pcacompress.training.fixed_point import HIDDEN_UNIT, Arrays, exact_layer, exact_output
+from pcacompress.training.frequencies import Tally
+from pcacompress.training.networks.descent import Dense, descend, rectify
 
 HIDDEN = 24
-OUTPUTS = 2 + contexts.HINTS
 INPUT_UNIT = 32
 BATCH = 512
 PASSES = 10
 """No example is used more often than this, on average."""
 RARE_BANDS = 11
 """Only large patches reach this band, so more of its rows are kept."""
-MOST_SLOTS = 16
-"""Of a wider band, this many evenly spaced slots are kept as examples."""
+MOST_POSITIONS = 16
+"""Of a wider band, this many evenly spaced scan positions are kept as examples."""
+STRONGEST_PULL = 12
+"""A magnitude pulls its scale up no harder than this, or one outlier would undo a whole batch."""
 
 
 @dataclass(frozen=True)
@@ -33,38 +39,35 @@ class Examples:
     inputs: Bytes
     kept: Mask
     hints: NDArray[np.float16]
+    """(rows, HINTS, positions)"""
     magnitudes: Floats
 
 
-def examples(plan: Plan, model: Model, random: np.random.Generator) -> list[dict[int, Examples]]:
+def examples(plan: Plan, random: np.random.Generator) -> list[dict[int, Examples]]:
     """For each plane, some rows of each band that the plan reaches."""
-    planes, share = [], share_of(plan)
-
-    def take(coefficients: Coefficients, plane: int) -> None:
-        bands = coefficients.traverse(plane, None)
-        planes.append(
-            {
-                band.index: _some(band, share if band.index < RARE_BANDS else share**0.5, random)
-                for band in bands
-            }
-        )
-
-    quantise_plan(plan, plan.frame, model, take)
+    quantiser, planes, share = Quantiser(plan, plan.frame), [], share_of(plan)
+    found = quantiser.strip.coefficients
+    for _ in plan.unquantised:
+        quantiser.fill_plane()
+        bands = found.predict()
+        planes.append({b.index: _some(b, found.magnitudes(b), share, random) for b in bands})
+        found.exchange(Tally())
     return planes
 
 
-def _some(band: Band, share: float, random: np.random.Generator) -> Examples:
+def _some(band: Band, magnitudes: Floats, share: float, random: np.random.Generator) -> Examples:
     """A random share of a band's rows."""
+    share = share if band.index < RARE_BANDS else share**0.5
     rows = np.flatnonzero(random.random(len(band.asked)) < share)
     kept, sources = band.kept[rows], (np.cumsum(band.kept) - 1)[rows]
-    width = band.magnitudes.shape[1]
-    stride = max(width // MOST_SLOTS, 1)
-    slots = slice(random.integers(stride), None, stride)
+    width = magnitudes.shape[1]
+    stride = max(width // MOST_POSITIONS, 1)
+    positions = slice(random.integers(stride), None, stride)
     hints = np.zeros((len(rows), contexts.HINTS, width // stride), np.float16)
-    hints[kept] = band.hints[:, sources[kept], slots].swapaxes(0, 1)
-    magnitudes = np.zeros((len(rows), width // stride), np.float32)
-    magnitudes[kept] = band.magnitudes[sources[kept], slots]
-    return Examples(band.inputs[rows], kept, hints, magnitudes)
+    hints[kept] = band.hints[:, sources[kept], positions].swapaxes(0, 1)
+    chosen = np.zeros((len(rows), width // stride), np.float32)
+    chosen[kept] = magnitudes[sources[kept], positions]
+    return Examples(band.inputs[rows], kept, hints, chosen)
 
 
 def _joined(parts: list[Examples]) -> Examples:
@@ -72,64 +75,63 @@ def _joined(parts: list[Examples]) -> Examples:
     return Examples(*(np.concatenate(column) for column in columns))
 
 
-def untrained(random: np.random.Generator) -> Weights:
-    hidden = learning.dense("hidden", contexts.INPUTS, HIDDEN, random, 0.5)
-    return hidden | learning.dense("output", HIDDEN, OUTPUTS, random, 0.05)
+class Network(nn.Module):
+    """`contexts.predict` and `contexts.scales` for one band, in natural units and unrounded."""
 
+    def __init__(self, random: np.random.Generator) -> None:
+        super().__init__()
+        self.hidden = Dense(contexts.INPUTS, HIDDEN, random, 0.5)
+        self.output = Dense(HIDDEN, contexts.OUTPUTS, random, 0.05)
 
-def _gradients(weights: Weights, found: Examples, rows: NDArray[np.intp], width: int) -> Weights:
-    """Of the bits for the flag and for geometrically distributed half-magnitudes."""
-    inputs = found.inputs[rows] * np.float32(1 / INPUT_UNIT) - np.float32(0.5)
-    hidden = learning.rectify(learning.forward(weights, "hidden", inputs))
-    outputs = learning.forward(weights, "output", hidden)
-    kept, halves = found.kept[rows], found.magnitudes[rows] / 2
-    hints = found.hints[rows].astype(np.float32) / contexts.HINT_UNIT
-    scales = outputs[:, 1:2] + np.einsum("nh,nhw->nw", outputs[:, 2:], hints)
-    pulls = ((halves + 1) * learning.sigmoid(scales) - halves).clip(-12, None)
-    pulls *= kept[:, None] * np.float32(width / halves.shape[1])
-    errors = np.column_stack(
-        [
-            learning.sigmoid(outputs[:, 0]) - kept,
-            pulls.sum(1),
-            np.einsum("nw,nhw->nh", pulls, hints),
-        ]
-    )
-    inner = learning.backward(weights, "output", errors) * (hidden > 0)
-    return learning.layer_gradients("output", hidden, errors) | learning.layer_gradients(
-        "hidden", inputs, inner
-    )
+    def loss(self, found: Examples, rows: Indices, width: int) -> Tensor:
+        """The nats for the flags, and for half-magnitudes that are geometrically distributed."""
+        inputs = torch.from_numpy(found.inputs[rows]) / INPUT_UNIT - 0.5
+        hints = torch.from_numpy(found.hints[rows]).float() / contexts.HINT_UNIT
+        kept = torch.from_numpy(found.kept[rows]).float()
+        halves = torch.from_numpy(found.magnitudes[rows]) / 2
+        outputs = self.output(rectify(self.hidden(inputs)))
+        moves = (outputs[:, contexts.GAINS, None] * hints).sum(1)
+        scales = outputs[:, contexts.SCALE, None] + moves
+        halves = halves.minimum(STRONGEST_PULL + (STRONGEST_PULL + 1) * scales.detach().exp())
+        nats: Tensor = (halves + 1) * softplus(scales) - halves * scales
+        flags = binary_cross_entropy_with_logits(outputs[:, contexts.LOGIT], kept, reduction="sum")
+        return flags + kept @ nats.mean(1) * width
 
 
 def fit_plane(
     found: list[dict[int, Examples]], steps: int, random: np.random.Generator
-) -> list[Weights]:
+) -> list[Network]:
     """One network per band. Each starts from the one before, so rare bands need few examples."""
-    networks = [untrained(random)]
+    networks = [Network(random)]
     for band in range(BANDS):
-        networks.append({key: value.copy() for key, value in networks[-1].items()})
+        networks.append(deepcopy(networks[-1]))
         if parts := [part[band] for part in found if band in part]:
             _fit_band(networks[-1], _joined(parts), EDGES[band + 1] - EDGES[band], steps, random)
     return networks[1:]
 
 
 def _fit_band(
-    weights: Weights, found: Examples, width: int, steps: int, random: np.random.Generator
+    network: Network, found: Examples, width: int, steps: int, random: np.random.Generator
 ) -> None:
     count = len(found.kept)
-    learning.descend(
-        weights,
-        lambda: _gradients(weights, found, random.integers(count, size=BATCH), width),
+    descend(
+        network,
+        lambda: network.loss(found, random.integers(count, size=BATCH), width),
         min(steps, PASSES * count // BATCH),
-        0.008 if count > 20_000 else 0.003,
+        0.01 if count > 20_000 else 0.004,
     )
 
 
-def export(planes: list[list[Weights]]) -> Arrays:
-    stacked = {
-        key: np.array([[net[key] for net in plane] for plane in planes]) for key in planes[0][0]
-    }
-    matrix = stacked["hidden_weights"]
-    bias = (stacked["hidden_bias"] - 0.5 * matrix.sum(2)) * learning.HIDDEN_UNIT
-    return learning.exact_layer(
-        "context_hidden", matrix * (learning.HIDDEN_UNIT / INPUT_UNIT), bias, 255
-    ) | learning.exact_output("context_output", stacked["output_weights"], stacked["output_bias"])
+def export(planes: list[list[Network]]) -> Arrays:
+    """From a network for each plane and band."""
+    weights, bias = _stacked([[network.hidden for network in plane] for plane in planes])
+    # The codec feeds in the bytes themselves, where training scaled and centred them.
+    bias = (bias - 0.5 * weights.sum(2)) * HIDDEN_UNIT
+    hidden = exact_layer("context_hidden", weights * (HIDDEN_UNIT / INPUT_UNIT), bias, 255)
+    outputs = _stacked([[network.output for network in plane] for plane in planes])
+    return hidden | exact_output("context_output", *outputs)
+
+
+def _stacked(layers: list[list[Dense]]) -> tuple[Floats, Floats]:
+    weights, bias = ([[layer.arrays()[part] for layer in row] for row in layers] for part in (0, 1))
+    return np.array(weights), np.array(bias)

@@ -1,126 +1,78 @@
-"""Gradient descent for the model's small networks, with gradients written out by hand."""
+"""What the five networks share: seeded layers, and gradient descent."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
+from pytorch_optimizer import SOAP
+from torch import Tensor, nn
 
-from pcacompress.patch.models.network import HIDDEN_TOP, OUTPUT_UNIT, WEIGHT_UNIT
+from pcacompress.patch.models.network import HIDDEN_TOP
 from pcacompress.patch.shapes import Floats
+from pcacompress.training.fixed_point import HIDDEN_UNIT
 
-Weights = dict[str, Floats]
-Arrays = dict[str, NDArray[Any]]
-
-DECAY = 0.03
-LARGEST_SPREAD = 256
-"""A matrix with more rows than this is turned on its columns' side only."""
-
-HIDDEN_UNIT = 64
-"""A hidden value of HIDDEN_UNIT in an exact network stands for 1.0."""
+WARM_UP = 30
 
 
-class _Moments:
-    """Adam's averages for one matrix, kept along the principal axes of its gradients.
-
-    This is SOAP (Vyas et al., 2024). The inputs here are strongly correlated, and it gets
-    several times as far as plain Adam in the same number of steps.
-    """
-
-    def __init__(self, gradient: Floats) -> None:
-        self.mean, self.square = np.zeros_like(gradient), np.zeros_like(gradient)
-        self.spreads = [np.zeros((n, n), np.float32) for n in gradient.shape if n <= LARGEST_SPREAD]
-        self.steps = 0
-
-    def direction(self, gradient: Floats) -> Floats:
-        both = len(self.spreads) == 2
-        if self.steps % 4 == 0:
-            for spread, side in zip(self.spreads[::-1], (gradient.T, gradient), strict=False):
-                spread += 0.06 * (side @ side.T - spread)
-        if self.steps % 48 == 0:
-            self.axes = [np.linalg.eigh(spread)[1] for spread in self.spreads]
-        self.steps += 1
-        self.mean += 0.07 * (gradient - self.mean)
-        turned = np.stack([gradient, self.mean]) @ self.axes[-1]
-        now, mean = self.axes[0].T @ turned if both else turned
-        self.square += 0.02 * (now * now - self.square)
-        scale = np.sqrt(self.square / (1 - 0.98**self.steps)) + 1e-12
-        # Just after the axes turn, the scale along one of them can be far too small.
-        step = np.clip(mean / scale, -1, 1) @ self.axes[-1].T
-        return np.asarray(self.axes[0] @ step if both else step)
+def matrix(inputs: int, outputs: int, random: np.random.Generator, gain: float = 1) -> nn.Parameter:
+    """Fresh weights. PyTorch's own generator is never used, as all threads share it."""
+    weights = random.standard_normal((inputs, outputs), np.float32)
+    return nn.Parameter(torch.from_numpy(weights) * (gain / inputs**0.5))
 
 
-def descend(weights: Weights, gradients: Callable[[], Weights], steps: int, rate: float) -> None:
-    """Improve `weights` in place. The rate warms up briefly and then falls to zero."""
-    moments = {key: _Moments(np.atleast_2d(value)) for key, value in weights.items()}
-    for step in range(steps):
-        pace = rate * min((step + 1) / 30, 1, 1.3 * (1 - step / steps))
-        for key, gradient in gradients().items():
-            direction = moments[key].direction(np.atleast_2d(gradient))
-            weights[key] -= pace * (direction.reshape(gradient.shape) + DECAY * weights[key])
+class Dense(nn.Module):
+    """A layer with (inputs, outputs) weights, the way round that the codec holds them."""
+
+    def __init__(self, inputs: int, outputs: int, random: np.random.Generator, gain: float) -> None:
+        super().__init__()
+        self.weights = matrix(inputs, outputs, random, gain)
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.addmm(self.bias, inputs, self.weights)
+
+    def arrays(self) -> tuple[Floats, Floats]:
+        """The weights and the bias."""
+        return values(self.weights), values(self.bias)
 
 
-def matrix(inputs: int, outputs: int, random: np.random.Generator, gain: float = 1) -> Floats:
-    """Fresh weights."""
-    return random.standard_normal((inputs, outputs), np.float32) * np.float32(gain / inputs**0.5)
+def values(tensor: Tensor) -> Floats:
+    return np.asarray(tensor.detach().numpy())
 
 
-def dense(
-    name: str, inputs: int, outputs: int, random: np.random.Generator, gain: float
-) -> Weights:
-    """A fresh layer."""
-    weights = matrix(inputs, outputs, random, gain)
-    return {f"{name}_weights": weights, f"{name}_bias": np.zeros(outputs, np.float32)}
-
-
-def forward(weights: Weights, name: str, inputs: Floats) -> Floats:
-    outputs = inputs @ weights[f"{name}_weights"]
-    outputs += weights[f"{name}_bias"]
-    return outputs
-
-
-def layer_gradients(name: str, inputs: Floats, errors: Floats) -> Weights:
-    return {
-        f"{name}_weights": inputs.T @ errors,
-        f"{name}_bias": np.ones(len(errors), np.float32) @ errors,
-    }
-
-
-def backward(weights: Weights, name: str, errors: Floats) -> Floats:
-    """The errors of a layer's inputs from those of its outputs."""
-    return errors @ weights[f"{name}_weights"].T
-
-
-def rectify(sums: Floats) -> Floats:
+def rectify(sums: Tensor) -> Tensor:
     """The activation of the exact networks, before rounding."""
-    return np.clip(sums, 0, HIDDEN_TOP / HIDDEN_UNIT, out=sums)
+    return nn.functional.hardtanh(sums, 0, HIDDEN_TOP / HIDDEN_UNIT)
 
 
-def sigmoid(odds: Floats) -> Floats:
-    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * odds))
+def descend(network: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float) -> None:
+    """Improve `network` in place. `loss` draws a new batch each time.
 
-
-def fixed(
-    values: NDArray[Any], unit: float, dtype: type[np.integer[Any]] = np.int16
-) -> NDArray[Any]:
-    """Fixed-point numbers, saturating."""
-    limits = np.iinfo(dtype)
-    return np.asarray(np.rint(values * unit).clip(limits.min, limits.max), dtype, order="C")
-
-
-def exact_layer(name: str, matrix: Floats, bias: Floats, largest_input: int) -> Arrays:
-    """The integer arrays of an exact layer. An output whose sums could pass 2^24 is shrunk.
-
-    Half is added to the bias so that the floor that follows rounds to nearest.
+    The rate warms up briefly and then falls to zero. The inputs here are strongly correlated, so
+    SOAP, which is Adam along the principal axes of the gradients, gets further than plain Adam.
     """
-    reach = WEIGHT_UNIT * (largest_input * np.abs(matrix).sum(-2) + np.abs(bias) + 1)
-    shrink = np.minimum(0.99 * 2**24 / reach, 1)
-    return {
-        f"{name}_weights": fixed(matrix * shrink[..., None, :], WEIGHT_UNIT),
-        f"{name}_bias": fixed(bias * shrink + 0.5, WEIGHT_UNIT, np.int32),
-    }
+    optimiser = SOAP(
+        list(network.parameters()),
+        betas=(0.93, 0.98),
+        weight_decay=0.03,
+        precondition_frequency=48,
+        max_precondition_dim=256,
+    )
+    for step in range(steps):
+        pace = min((step + 1) / WARM_UP, 1, 1.3 * (1 - step / steps))
+        optimiser.param_groups[0]["lr"] = rate * pace
+        optimiser.zero_grad()
+        torch.autograd.backward(loss())
+        optimiser.step()
 
 
-def exact_output(name: str, matrix: Floats, bias: Floats) -> Arrays:
-    """An exact output layer from one trained on hidden values and outputs in natural units."""
-    return exact_layer(name, matrix * (OUTPUT_UNIT / HIDDEN_UNIT), bias * OUTPUT_UNIT, HIDDEN_TOP)
+@contextmanager
+def serial_torch() -> Iterator[None]:
+    """Give each operation one thread: they are tiny, and sums must not vary with the cores."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,17 +1,22 @@
-"""Training the networks that predict cuts and basis numbers from the neighbours' labels."""
+"""The partition's networks: cuts and basis numbers, from the neighbours' labels."""
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from pcacompress.patch.bitstream import partition
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import CELL, SIZES
 from pcacompress.patch.transform.quadtree import CUT, Labels
-from pcacompress.training.networks import descent as learning
-from pcacompress.training.networks.descent import Arrays, Weights
+from pcacompress.training.fixed_point import HIDDEN_UNIT, Arrays, exact_output, fixed
+from pcacompress.training.networks.descent import Dense, descend, rectify, values
 
 HIDDEN = 32
 BATCH = 1024
+PRIOR = 1.5
+"""Without this pull of the rows towards zero, rare neighbours would be learnt by heart."""
 Examples = dict[int, NDArray[np.int16]]
 
 
@@ -23,34 +28,41 @@ def examples(labels: tuple[Labels, ...], model: Model) -> Examples:
     return {size: np.vstack(rows) for size, rows in found.items()}
 
 
+class Network(nn.Module):
+    """The logits of `partition.exchange_labels` for one size, in natural units and unrounded."""
+
+    def __init__(self, size: int, model: Model, random: np.random.Generator) -> None:
+        super().__init__()
+        bases = len(model.bases[size])
+        self.words = partition.FIRST_BASIS + model.first_kind(size) + bases
+        self.output = Dense(HIDDEN, bases, random, 0.3)
+        rows = 0.05 + 0.05 * random.standard_normal((8 * self.words, HIDDEN), np.float32)
+        self.rows = nn.Parameter(torch.from_numpy(rows))
+        self._questions = _questions(bases, size > CELL)
+
+    def loss(self, batch: NDArray[np.int16], share: float) -> Tensor:
+        """The nats for the labels of a batch that is this share of all the examples."""
+        seen = torch.from_numpy((batch[:, :8] + self.words * np.arange(8)).T.ravel())
+        logits = self.output(rectify(self.rows.index_select(0, seen).view(8, -1, HIDDEN).sum(0)))
+        asked, answers = torch.from_numpy(self._questions[:, batch[:, 8]])
+        nats = binary_cross_entropy_with_logits(logits, answers, asked, reduction="sum")
+        return nats + PRIOR * share * self.rows.square().sum()
+
+
 def fit(
     rows: NDArray[np.int16], size: int, model: Model, steps: int, random: np.random.Generator
 ) -> Arrays:
-    count = len(model.bases[size])
-    vocabulary = partition.FIRST_BASIS + model.first_kind(size) + count
-    weights = learning.dense("output", HIDDEN, count, random, 0.3)
-    weights["rows"] = 0.05 + 0.05 * random.standard_normal((8 * vocabulary, HIDDEN), np.float32)
-    asked, answers = _questions(count, size > CELL)
+    """From `examples` of one size. With none, the network stays as it began."""
+    network = Network(size, model, random)
 
-    def gradients() -> Weights:
-        batch = rows[random.integers(len(rows), size=BATCH)]
-        seen = np.zeros((BATCH, 8 * vocabulary), np.float32)
-        np.put_along_axis(seen, batch[:, :8] + vocabulary * np.arange(8), 1, 1)
-        hidden = learning.rectify(seen @ weights["rows"])
-        odds = learning.forward(weights, "output", hidden)
-        errors = (learning.sigmoid(odds) - answers[batch[:, 8]]) * asked[batch[:, 8]]
-        inner = learning.backward(weights, "output", errors) * (hidden > 0)
-        # Without this pull towards zero, rare neighbours would be learnt by heart.
-        pull = 3 * BATCH / len(rows) * weights["rows"]
-        return learning.layer_gradients("output", hidden, errors) | {"rows": seen.T @ inner + pull}
+    def loss() -> Tensor:
+        return network.loss(rows[random.integers(len(rows), size=BATCH)], BATCH / len(rows))
 
-    learning.descend(weights, gradients, steps if len(rows) else 0, 0.006)
-    table = weights["rows"].reshape(8, vocabulary, HIDDEN)
+    descend(network, loss, steps if len(rows) else 0, 0.008)
+    table = values(network.rows).reshape(8, network.words, HIDDEN)
     return {
-        f"layout_rows_{size}": learning.fixed(table, learning.HIDDEN_UNIT, np.int8),
-        **learning.exact_output(
-            f"layout_output_{size}", weights["output_weights"], weights["output_bias"]
-        ),
+        f"layout_rows_{size}": fixed(table, HIDDEN_UNIT, np.int8),
+        **exact_output(f"layout_output_{size}", *network.output.arrays()),
     }
 
 

@@ -1,50 +1,68 @@
-"""Training the shortlist: a guess at which bases code a patch most cheaply."""
+"""Basis preselection: which bases are likely to code a patch most cheaply."""
+
+import math
 
 import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
-from pcacompress.patch.encoder import costs
-from pcacompress.patch.encoder import preselection as shortlist
+from pcacompress.patch.encoder import costs, preselection
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import Floats
 from pcacompress.training import mixture
-from pcacompress.training.networks import descent as learning
-from pcacompress.training.networks.descent import Arrays, Weights
+from pcacompress.training.fixed_point import Arrays, fixed
+from pcacompress.training.networks.descent import Dense, descend, matrix, values
 
 PROBES = {32: 128, 16: 128, 8: 96, 4: 24}
 BATCH = 512
 
 
-def _softmax(scores: Floats) -> Floats:
-    odds = np.exp(np.maximum(scores - scores.max(1, keepdims=True), -30))
-    return np.asarray(odds / odds.sum(1, keepdims=True))
+class Network(nn.Module):
+    """The scores of `preselection.candidates`."""
+
+    def __init__(
+        self, lowest: int, pools: int, probes: int, bases: int, random: np.random.Generator
+    ) -> None:
+        super().__init__()
+        self.output = Dense(probes, bases, random, 0.1)
+        self.probes = matrix(lowest, probes, random)
+        self.pools = nn.Parameter(torch.zeros(pools, bases))
+
+    def loss(self, lowest: Floats, pooled: Floats, targets: Floats) -> Tensor:
+        """The cross-entropy against (n, bases) shares, from `preselection.features`."""
+        probed = torch.from_numpy(lowest) @ self.probes
+        loads = (probed * probed / costs.KNEE + 1).log() / math.log(2)
+        scores = self.output(loads) + torch.from_numpy(pooled) @ self.pools
+        return cross_entropy(scores, torch.from_numpy(targets), reduction="sum")
 
 
 def fit(
     spectra: Floats, size: int, model: Model, steps: int, random: np.random.Generator
 ) -> Arrays:
     """From (n, size^2) patches."""
-    found = mixture.all_costs(spectra, size, model) + costs.basis_bits(size, model)
-    # A basis that is nearly as cheap as the best is nearly as good an answer.
-    targets = _softmax(-found / (0.3 * np.sqrt(found.min(1, keepdims=True))))
-    lowest, pooled = shortlist.features(spectra, costs.loads(spectra), size)
-    weights = learning.dense("output", PROBES[size], found.shape[1], random, 0.1)
-    weights["probes"] = learning.matrix(lowest.shape[1], PROBES[size], random)
-    weights["pools"] = np.zeros((pooled.shape[1], found.shape[1]), np.float32)
+    targets = _targets(mixture.all_costs(spectra, size, model) + costs.basis_bits(size, model))
+    lowest, pooled = preselection.features(spectra, costs.loads(spectra), size)
+    network = Network(lowest.shape[1], pooled.shape[1], PROBES[size], targets.shape[1], random)
 
-    def gradients() -> Weights:
+    def loss() -> Tensor:
         rows = random.integers(len(spectra), size=BATCH)
-        inputs, pools = lowest[rows], pooled[rows]
-        probed = inputs @ weights["probes"]
-        loads = costs.loads(probed)
-        errors = _softmax(learning.forward(weights, "output", loads) + pools @ weights["pools"])
-        errors -= targets[rows]
-        inner = learning.backward(weights, "output", errors) * probed / (costs.KNEE + probed**2)
-        own = {"probes": inputs.T @ inner, "pools": pools.T @ errors}
-        return learning.layer_gradients("output", loads, errors) | own
+        return network.loss(lowest[rows], pooled[rows], targets[rows])
 
-    learning.descend(weights, gradients, steps, 0.004)
-    names = {"output_weights": f"output_{size}_weights", "output_bias": f"output_{size}_bias"}
-    return {
-        f"shortlist_{names.get(key, f'{key}_{size}')}": learning.fixed(value, shortlist.UNIT)
-        for key, value in weights.items()
+    descend(network, loss, steps, 0.005)
+    arrays = {
+        f"probes_{size}": network.probes,
+        f"pools_{size}": network.pools,
+        f"output_{size}_weights": network.output.weights,
+        f"output_{size}_bias": network.output.bias,
     }
+    return {f"preselection_{key}": fixed(values(arrays[key]), preselection.UNIT) for key in arrays}
+
+
+def _targets(bits: Floats) -> Floats:
+    """A basis that is nearly as cheap as the best is nearly as good an answer."""
+    least = bits.min(1, keepdims=True)
+    scatter = 0.3 * np.sqrt(np.maximum(least, 1))  # An estimate from few examples can be negative.
+    # The floor keeps the shares clear of subnormal floats, which are slow.
+    shares = np.exp(np.maximum((least - bits) / scatter, -30))
+    return np.asarray(shares / shares.sum(1, keepdims=True))
