@@ -1,6 +1,5 @@
 """The shipped models are part of the format, and are found by their hash."""
 
-import io
 from importlib.resources import files
 
 import numpy as np
@@ -29,7 +28,8 @@ both = pytest.mark.parametrize("model", [PHOTO, SCREEN], ids=["photo", "screen"]
     ],
 )
 def test_a_released_model_stays_for_ever(name):
-    assert shipped_models().find(bytes.fromhex(name)[:4]).name.hex() == name
+    model = shipped_models().find(bytes.fromhex(name)[:4])
+    assert model.name.hex() == Model(model.arrays).name.hex() == name
 
 
 def test_every_model_file_is_listed_and_small():
@@ -58,17 +58,11 @@ def test_a_later_model_codes_new_pictures_and_old_archives_still_open(later_file
 
 def test_only_the_model_that_is_wanted_is_loaded(later_file, monkeypatch):
     built = []
-    monkeypatch.setattr("pcacompress.patch.models.Model", lambda a: built.append(a) or Model(a))
+    monkeypatch.setattr("pcacompress.patch.models.Model", lambda *a: built.append(a) or Model(*a))
     models = Models(later_file, *(FOLDER / name for name in SHIPPED))
     assert models.find(bytes(4)) is None
     assert models.find(SCREEN.name[:4]) is models.newest("screen")
     assert len(built) == 1
-
-
-def test_a_model_that_is_not_what_its_file_says_is_not_found(later_file):
-    with np.load(io.BytesIO(later_file)) as arrays:
-        np.savez(file := io.BytesIO(), **{**arrays, "photo_name": np.frombuffer(PHOTO.name, "u1")})
-    assert Models(file.getvalue()).find(PHOTO.name[:4]) is None
 
 
 def test_a_missing_role_is_named(later_file):

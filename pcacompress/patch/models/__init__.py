@@ -36,7 +36,8 @@ class _File:
     def model(self, role: str) -> Model:
         if role not in self._loaded:
             found = self._read(lambda key: key.startswith(f"{role}_") and key != f"{role}_name")
-            self._loaded[role] = Model({key.partition("_")[2]: found[key] for key in found})
+            arrays = {key.partition("_")[2]: array for key, array in found.items()}
+            self._loaded[role] = Model(arrays, self.names[role])
         return self._loaded[role]
 
     def array(self, role: str, key: str) -> NDArray[Any]:
@@ -60,7 +61,7 @@ class Models:
         """The model whose hash begins with `name`."""
         for file in self._files:
             for role, stated in file.names.items():
-                if stated.startswith(name) and file.model(role).name == stated:
+                if stated.startswith(name):
                     return file.model(role)
         return None
 

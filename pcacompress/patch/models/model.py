@@ -77,8 +77,9 @@ class Kinds:
 class Model:
     """A view of the model's arrays; each table is built when it is first needed."""
 
-    def __init__(self, arrays: Arrays) -> None:
-        self.arrays = arrays
+    def __init__(self, arrays: Arrays, name: bytes | None = None) -> None:
+        """`name` is the hash, where a model file has it ready."""
+        self.arrays, self._name = arrays, name
         self.lapped = bool(arrays["lapped"])
         # A pasted cell has hard edges, which lapping would smear: a model has one or the other.
         self.block_copy = not self.lapped
@@ -87,6 +88,8 @@ class Model:
     @cached_property
     def name(self) -> bytes:
         """The SHA-256 of the arrays that decoding needs. An archive holds its first bytes."""
+        if self._name:
+            return self._name
         digest = hashlib.sha256()
         for key in sorted(self.arrays):
             if not key.startswith(ENCODER_ONLY):
