@@ -18,7 +18,8 @@ _LOWEST_DEFAULT = 25
 
 
 def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
-    from pcacompress.patch import encoder, targets
+    from pcacompress.patch import encoder
+    from pcacompress.patch.encoder import targets
 
     reference, layout = Reference.of(picture), picture.layout
     colour, quality, psnr = reference.colour, settings.quality or DEFAULT_QUALITY, None
@@ -52,12 +53,12 @@ def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
 
 
 def describe(archive: Archive) -> Description:
-    from pcacompress.patch.survey import survey
+    from pcacompress.patch.decoder.survey import survey
 
     found = survey(bytes(archive.payload), archive.header.layout)
     details: dict[str, object] = {
         "model": found.model,
-        "content": "drawn" if found.drawn else "photo",
+        "content": "drawn" if found.screen_content else "photo",
         "step": found.step,
         "strips": found.strips,
     }

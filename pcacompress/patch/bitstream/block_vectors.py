@@ -1,0 +1,59 @@
+"""Coding a strip's block vectors, each as a mode that may reuse its row's or column's latest.
+
+A cell's context is the cells to its left and above, so a whole anti-diagonal is coded at once.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pcacompress.errors import damaged
+from pcacompress.patch.bitstream.channel import MODE_CONTEXTS, SOURCE_CONTEXTS, Channel
+from pcacompress.patch.shapes import CELL, Indices
+
+NONE, AS_ROW, AS_COLUMN, NEW = range(4)
+"""A cell has no vector, the latest one in its row or in its column, or a new one."""
+
+
+def diagonals(vectors: Indices) -> Iterator[tuple[Indices, Indices, Indices, Indices]]:
+    """Yield each anti-diagonal's rows and columns, and the latest vectors in them.
+
+    Its own vectors are looked at only afterwards, so the caller can fill them in.
+    """
+    height, width = vectors.shape
+    in_row, in_column = np.zeros(height, np.intp), np.zeros(width, np.intp)
+    for diagonal in range(height + width - 1 if vectors.size else 0):
+        rows = np.arange(max(0, diagonal - width + 1), min(height, diagonal + 1))
+        columns = diagonal - rows
+        yield rows, columns, in_row[rows], in_column[columns]
+        found = vectors[rows, columns]
+        some = np.flatnonzero(found)
+        in_row[rows[some]] = in_column[columns[some]] = found[some]
+
+
+def exchange_vectors(channel: Channel, vectors: Indices, width: int) -> None:
+    """Write `vectors`, or read them into zeros. `width` is the picture's, in pixels."""
+    if not channel.exchange_bits(np.array([vectors.any()]))[0]:
+        return
+    # For each cell, with a border above and to the left: none, an old vector, or a new one.
+    states = np.zeros((vectors.shape[0] + 1, vectors.shape[1] + 1), np.uint8)
+    for rows, columns, in_row, in_column in diagonals(vectors):
+        given, places = vectors[rows, columns], CELL * (rows * width + columns)
+        modes = np.where(given == in_column, AS_COLUMN, NEW)
+        modes = np.where(given == in_row, AS_ROW, modes) * (given != 0)
+        around = 3 * states[rows + 1, columns] + states[rows, columns + 1]
+        around = np.where((around == 0) & (states[rows, columns] != 0), 9, around)
+        # That makes ten contexts, and ten more for where the row and the column agree.
+        contexts = MODE_CONTEXTS + around + np.uint8(10) * (in_row == in_column)
+        modes = channel.exchange(contexts, modes.astype(np.int32))
+        found = in_row * (modes == AS_ROW) + in_column * (modes == AS_COLUMN)
+        if len(new := np.flatnonzero(modes == NEW)):
+            # A new vector is coded as the row and the column of its source.
+            sources = np.concatenate(np.divmod(places[new] - given[new], width)).astype(np.int32)
+            contexts = np.repeat(SOURCE_CONTEXTS + np.arange(2, dtype=np.uint8), len(new))
+            top, left = channel.exchange(contexts, sources).astype(np.intp).reshape(2, -1)
+            found[new] = places[new] - top * width - left
+        if modes.max() > NEW or found.min() < 0 or (found > places).any():
+            raise damaged("a block copy has no source")
+        vectors[rows, columns] = found
+        states[rows + 1, columns + 1] = (modes != NONE).astype(np.uint8) + (modes == NEW)

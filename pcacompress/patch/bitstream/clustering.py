@@ -1,0 +1,87 @@
+"""Context clustering: which runs of contexts share a stream, and so a histogram."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.patch.bitstream.channel import CONTEXTS, Symbols
+from pcacompress.patch.bitstream.chunks import STATIC_TOTAL, STATIC_VALUES
+from pcacompress.patch.models.model import Model
+from pcacompress.patch.shapes import Bytes, Floats, Indices
+
+OWN_BITS, BIN_BITS, STATIC_BITS = 95, 20, 75
+"""Roughly what a stream costs with its own histogram, each bin of that, and with a static one."""
+
+_VALUES = STATIC_VALUES + 1 + 2 * 24
+"""Small values are counted singly; larger ones two bins to the octave, as pcodec groups them."""
+
+
+def _half_octaves(values: Symbols) -> Symbols:
+    """0 to 7 as they are, then two bins to the octave."""
+    return np.where(values < 8, values, (values.astype(np.float32).view(np.int32) >> 22) - 252)
+
+
+def _tally(places: Bytes, symbols: Symbols) -> Indices:
+    """(CONTEXTS, _VALUES) how often each value occurs in each context."""
+    cells, large = places * np.int32(_VALUES) + symbols, np.flatnonzero(symbols >= STATIC_VALUES)
+    cells[large] += _half_octaves(symbols[large]) - _FIRST_LARGE + STATIC_VALUES - symbols[large]
+    return np.bincount(cells, minlength=CONTEXTS * _VALUES).reshape(CONTEXTS, _VALUES)
+
+
+_SMALL_BINS = _half_octaves(np.arange(STATIC_VALUES, dtype=np.int32))
+_FIRST_LARGE = int(_SMALL_BINS[-1]) + 1
+
+
+def _between(per_context: NDArray[Any], starts: Indices, stops: Indices) -> Floats:
+    """The sums of rows over runs of contexts."""
+    before = np.vstack([np.zeros(per_context.shape[1]), per_context.cumsum(0, dtype=np.float64)])
+    return np.asarray((before[stops] - before[starts]).astype(np.float32))
+
+
+def _own_bits(counts: Indices, starts: Indices, stops: Indices) -> Floats:
+    """What each run of contexts would take with a histogram of its own."""
+    firsts = np.unique(_SMALL_BINS, return_index=True)[1]
+    binned = np.hstack(
+        [np.add.reduceat(counts[:, :STATIC_VALUES], firsts, 1), counts[:, STATIC_VALUES:]]
+    )
+    bins = np.flatnonzero(binned.any(0))
+    runs = _between(binned[:, bins], starts, stops)
+    surprise = np.log(runs.sum(1, keepdims=True) / np.maximum(runs, 1)) * np.float32(1 / np.log(2))
+    surprise += np.where(bins < 8, 0, bins // 2 - 2).astype(np.float32)
+    return np.asarray((runs * surprise + np.float32(BIN_BITS) * (runs > 0)).sum(1) + OWN_BITS)
+
+
+def cluster(places: Bytes, symbols: Symbols, model: Model) -> list[tuple[int, int | None]]:
+    """Cut the contexts into the runs that take the fewest bits, by dynamic programming.
+
+    `places` is where each symbol's context comes in the model's list. Each run comes as its length
+    and its static table, if it is better off with one.
+    """
+    counts = _tally(places, symbols)
+    used = np.flatnonzero(counts.any(1))
+    # Price every run of the contexts in use, as a triangle that is ordered by where they stop.
+    counts, (stops, starts) = counts[used], np.tril_indices(len(used) + 1, -1)
+    tables = np.pad(model.arrays["static_counts"], ((0, 0), (0, _VALUES - STATIC_VALUES)))
+    prices = np.where(tables > 0, np.log2(STATIC_TOTAL / np.maximum(tables, 1)), 1e4)
+    static_bits = _between(counts @ prices.T, starts, stops)
+    fits = _between(counts.sum(1, keepdims=True), starts, stops)[:, 0] < STATIC_TOTAL // 2
+    static, own = static_bits.min(1) + STATIC_BITS, _own_bits(counts, starts, stops)
+    is_static = fits & (static < own)
+    bits, best, last_run = np.where(is_static, static, own), np.zeros(len(used) + 1), [0]
+    for stop in range(1, len(used) + 1):
+        first = stop * (stop - 1) // 2
+        totals = best[:stop] + bits[first : first + stop]
+        last_run.append(first + int(totals.argmin()))
+        best[stop] = totals.min()
+    edges, streams, stop = [0, *used[1:].tolist(), CONTEXTS], [], len(used)
+    while stop:
+        run = last_run[stop]
+        streams.append(
+            (
+                edges[stop] - edges[starts[run]],
+                int(static_bits[run].argmin()) if is_static[run] else None,
+            )
+        )
+        stop = starts[run]
+    return streams[::-1]

@@ -1,0 +1,68 @@
+"""Coding the partition of a strip: the quadtree's cuts, and each patch's basis.
+
+A depth is coded in four interleaved passes. A network sums one row of weights for each
+neighbour's label and gives the logits of a cut and of each bit of the basis number.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pcacompress.patch.bitstream.channel import Channel, exchange_flags
+from pcacompress.patch.models.model import Model
+from pcacompress.patch.models.network import activate
+from pcacompress.patch.shapes import CELL, SIZES, Indices
+from pcacompress.patch.transform.quadtree import COVERED, CUT, Labels, doubled
+
+UNKNOWN, SEEN_CUT, FIRST_BASIS = 0, 1, 2
+"""What a neighbour can be: not yet coded or outside, cut, or FIRST_BASIS plus its kind."""
+
+
+def passes(labels: tuple[Labels, ...], model: Model) -> Iterator[tuple[int, Indices, Indices]]:
+    """Yield a depth, the flat positions of one pass's squares, and their (8, n) neighbours.
+
+    Those squares' labels are looked at only afterwards, so a reader can fill them in.
+    """
+    seen: Labels = np.full(labels[0].shape, UNKNOWN, np.int16)
+    for depth, (size, grid) in enumerate(zip(SIZES, labels, strict=True)):
+        waiting, width = seen == UNKNOWN, grid.shape[1] + 2
+        bordered = np.full((len(grid) + 2, width), UNKNOWN, np.int16)
+        bordered[1:-1, 1:-1] = seen
+        around = np.array([-width - 1, -width, -width + 1, -1, 1, width - 1, width, width + 1])
+        for top, left in ((0, 0), (1, 1), (0, 1), (1, 0)):
+            rows, columns = np.nonzero(waiting[top::2, left::2])
+            rows, columns = 2 * rows + top, 2 * columns + left
+            if len(rows):
+                squares, places = rows * grid.shape[1] + columns, (rows + 1) * width + columns + 1
+                yield depth, squares, bordered.take(places + around[:, None])
+                found = grid.take(squares)
+                kinds = FIRST_BASIS + model.first_kind(size) + found
+                bordered.put(places, np.where(found == CUT, SEEN_CUT, kinds))
+        if size > CELL:
+            seen = bordered[1:-1, 1:-1]
+            seen = doubled(np.where(seen == SEEN_CUT, UNKNOWN, seen))
+
+
+def exchange_labels(channel: Channel, labels: tuple[Labels, ...], model: Model) -> None:
+    """Write `labels`, or read them into grids that start as all COVERED."""
+    for depth, squares, neighbours in passes(labels, model):
+        size, given = SIZES[depth], labels[depth].take(squares)
+        # Summing one row for each neighbour is a first layer on one-hot inputs.
+        sums = np.zeros((len(squares), 1), np.float32)
+        for rows, seen in zip(model.floats(f"layout_rows_{size}", 1), neighbours, strict=True):
+            sums = sums + rows.take(seen, 0)
+        logits = np.floor(model.exact_layer(f"layout_output_{size}")(activate(sums)))
+        cut = exchange_flags(channel, logits[:, 0], given == CUT) if size > CELL else given == CUT
+        leaves = np.flatnonzero(~cut)
+        # A basis number is a path down a binary tree whose nodes are numbered from 1.
+        count, nodes = len(model.bases[size]), np.ones(len(leaves), np.intp)
+        for shift in reversed(range(count.bit_length() - 1)):
+            bits = (given[leaves] >> shift & 1) == 1
+            nodes = 2 * nodes + exchange_flags(channel, logits[leaves, nodes], bits)
+        given[cut], given[leaves] = CUT, nodes - count
+        labels[depth].put(squares, given)
+
+
+def blank_labels(rows: int, columns: int) -> tuple[Labels, ...]:
+    """Grids for a strip of this many pixels, all COVERED."""
+    return tuple(np.full((rows // size, columns // size), COVERED, np.int16) for size in SIZES)

@@ -1,0 +1,117 @@
+"""The two ends of a channel: symbols sorted into streams by their context, and taken back out.
+
+The model lists the contexts from the smallest symbols to the largest. A run of that list shares a
+stream, and each stream is entropy coded as a whole, with one histogram.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcacompress.entropy.fields import Cursor, varint
+from pcacompress.errors import damaged
+from pcacompress.patch.bitstream import chunks
+from pcacompress.patch.bitstream.channel import CONTEXTS, Symbols
+from pcacompress.patch.bitstream.clustering import cluster
+from pcacompress.patch.models.model import Model
+from pcacompress.patch.shapes import Bytes, Mask
+
+_TYPES = chunks.STATIC + 1
+
+
+class Writer:
+    """The writing end of a channel."""
+
+    def __init__(self) -> None:
+        self._contexts: list[Bytes] = []
+        self._symbols: list[Symbols] = []
+        self._bits: list[Mask] = [np.zeros(0, np.bool_)]
+
+    def exchange(self, contexts: Bytes, symbols: Symbols) -> Symbols:
+        self._contexts.append(contexts)
+        self._symbols.append(symbols)
+        return symbols
+
+    def exchange_bits(self, bits: Mask) -> Mask:
+        self._bits.append(bits)
+        return bits
+
+    def finish(self, model: Model) -> bytes:
+        """What `read_streams` reads."""
+        places = model.arrays["context_places"].take(np.concatenate(self._contexts))
+        symbols = np.concatenate(self._symbols)
+        spans, tables = zip(*cluster(places, symbols, model), strict=True)
+        stream_of = np.arange(len(spans), dtype=np.uint8).repeat(spans).take(places)
+        ends = np.bincount(stream_of, minlength=len(spans)).cumsum()
+        streams = np.split(symbols.take(stream_of.argsort(kind="stable")), ends[:-1])
+        index, parts = [], [chunks.header()]
+        for span, table, stream in zip(spans, tables, streams, strict=True):
+            stream_type, part = chunks.compress(stream, table, model)
+            index += [varint(span - 1), varint(len(stream) * _TYPES + stream_type)]
+            parts.append(part)
+        return b"".join([*index, *parts, np.packbits(np.concatenate(self._bits)).tobytes()])
+
+
+@dataclass(frozen=True)
+class Streams:
+    """One strip's streams, decompressed."""
+
+    spans: list[int]
+    """How many contexts each stream serves, taken in the model's order."""
+    counts: list[int]
+    symbols: Symbols
+    """All the streams, end to end."""
+    page_bytes: int
+    """What the symbols took, without their histograms."""
+    bits: bytes
+
+
+def read_streams(cursor: Cursor, most: int, model: Model) -> Streams:
+    """Read the rest of a strip. `most` bounds the symbols before anything is allocated."""
+    spans: list[int] = []
+    counts, types = [], []
+    while sum(spans) < CONTEXTS:
+        spans.append(cursor.varint() + 1)
+        count, stream_type = divmod(cursor.varint(), _TYPES)
+        counts.append(count)
+        types.append(stream_type)
+    if sum(spans) > CONTEXTS or sum(counts) > most:
+        raise damaged("a strip's table of streams is impossible")
+    symbols, decompressor = np.empty(sum(counts), np.int32), chunks.Decompressor(cursor, model)
+    page_bytes = sum(map(decompressor.read, types, np.split(symbols, np.cumsum(counts)[:-1])))
+    return Streams(spans, counts, symbols, page_bytes, cursor.rest())
+
+
+class Reader:
+    """The reading end of a channel: deals out each stream's symbols in turn."""
+
+    def __init__(self, streams: Streams, model: Model) -> None:
+        numbers = np.arange(len(streams.spans), dtype=np.uint8)
+        self._stream_of = numbers.repeat(streams.spans).take(model.arrays["context_places"])
+        self._left = np.split(streams.symbols, np.cumsum(streams.counts)[:-1])
+        self._bits = np.unpackbits(np.frombuffer(streams.bits, np.uint8)).view(np.bool_)
+
+    def exchange(self, contexts: Bytes, symbols: Symbols) -> Symbols:
+        streams = self._stream_of.take(contexts)
+        parts, left = [self._left[0][:0]], self._left
+        for stream, count in enumerate(np.bincount(streams).tolist()):
+            if count:
+                parts.append(left[stream][:count])
+                left[stream] = left[stream][count:]
+        taken = np.concatenate(parts)
+        if len(taken) < len(streams):
+            raise damaged("a stream ends early")
+        found = np.empty_like(taken)
+        found[streams.argsort(kind="stable")] = taken
+        return found
+
+    def exchange_bits(self, bits: Mask) -> Mask:
+        found, self._bits = self._bits[: len(bits)], self._bits[len(bits) :]
+        if len(found) < len(bits):
+            raise damaged("the signs end early")
+        return found
+
+    def finish(self) -> None:
+        """A sound strip is used up exactly."""
+        if any(map(len, self._left)) or len(self._bits) >= 8:
+            raise damaged("a strip holds symbols that nothing uses")

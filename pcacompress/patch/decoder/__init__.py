@@ -1,0 +1,53 @@
+"""The patch decoder, stage by stage: read each strip, reconstruct its blocks, finish their edges
+into pixels, and paste the block copies."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from pcacompress.patch.bitstream.frame import Frame, coded_view, split_payload
+from pcacompress.patch.bitstream.strip import Strip, read_strip
+from pcacompress.patch.decoder.finishing import finish_edge
+from pcacompress.patch.decoder.reconstruction import BlockRow, block_rows
+from pcacompress.patch.models import Models, shipped_models
+from pcacompress.patch.shapes import BLOCK, Indices
+from pcacompress.patch.transform.block_copy import paste
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.threads import map_threads
+
+
+def decode(
+    payload: bytes, layout: Layout, progress: Progress = no_progress, models: Models | None = None
+) -> Pixels:
+    """The (H, W, C) planes that `encoder.encode` was given, as nearly as they were kept."""
+    frame, strips = split_payload(payload, layout, models or shipped_models())
+    return rebuild(lambda index: read_strip(*strips[index], frame), layout, frame, progress)
+
+
+def rebuild(
+    strip: Callable[[int], Strip], layout: Layout, frame: Frame, progress: Progress = no_progress
+) -> Pixels:
+    """The picture from its strips, which are asked for by number and dropped once used."""
+    pixels = np.empty(layout.shape, layout.dtype)
+    out = coded_view(pixels)
+    strips = frame.strips(len(out))
+
+    def finish(job: tuple[int, BlockRow | None, BlockRow | None]) -> None:
+        finish_edge(*job, out, layout, frame)
+
+    def inside(index: int) -> tuple[BlockRow, BlockRow, Indices | None]:
+        """Finish a strip's inner edges, and keep what its borders and block copies will need."""
+        found = strip(index)
+        rows = block_rows(found)
+        first = strips[index].start // BLOCK + 1
+        map_threads(finish, [(edge, *pair) for edge, pair in enumerate(pairwise(rows), first)])
+        return rows[0].copy(), rows[-1].copy(), found.vectors
+
+    tops, bottoms, vectors = zip(*map_threads(inside, range(len(strips)), progress), strict=True)
+    borders = [0] + [rows.stop // BLOCK for rows in strips]
+    map_threads(finish, zip(borders, (None, *bottoms), (*tops, None), strict=True))
+    if frame.model.block_copy:
+        map_threads(lambda index: paste(out[strips[index]], vectors[index]), range(len(strips)))
+    return pixels
