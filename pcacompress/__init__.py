@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from pcacompress.api.encoding import encode, encode_file
     from pcacompress.api.info import archive_info
     from pcacompress.api.pillow_plugin import register_pillow
+    from pcacompress.api.zarr_codec import ZarrCodec as ZarrCodec
     from pcacompress.batch.run import decode_many, encode_many
     from pcacompress.measure.compare import compare_codecs, compare_with
     from pcacompress.measure.spectrum import singular_spectrum
@@ -95,6 +96,8 @@ _MODULES = {
     "sweep_ranks": "measure.sweep",
     "sweep_sheet": "plots.sweep",
 }
+
+_MODULES["ZarrCodec"] = "api.zarr_codec"  # not in `__all__`, as it needs an extra
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 

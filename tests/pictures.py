@@ -6,6 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from pcacompress import psnr
+from pcacompress.images.read import read_picture
+
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_images"
 
@@ -45,6 +48,14 @@ def saved(image, file_format, **options):
     image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
     image.save(stream, file_format, **options)
     return stream.getvalue()
+
+
+def shown_psnr(pixels, decoded):
+    """Over the colour that shows, with the peak that `encode` goes by."""
+    original = read_picture(pixels)
+    hidden = np.atleast_3d(False if original.hidden is None else original.hidden)
+    shown = np.ma.MaskedArray(original.colour, np.broadcast_to(hidden, original.colour.shape))
+    return psnr(shown, read_picture(decoded).colour, original.layout.peak)
 
 
 def assert_same(actual, expected):

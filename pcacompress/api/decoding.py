@@ -51,7 +51,7 @@ def decode(
         return picture.to_array()
     mask = replace(picture, colour=picture.masked.mask, alpha=None).to_array()
     mask = mask if picture.alpha is None else picture.masked.mask
-    return np.ma.MaskedArray(picture.to_array(), mask, fill_value=picture.masked.fill_value)
+    return np.ma.MaskedArray(picture.to_array(), mask, fill_value=picture.masked.fill_value.item())
 
 
 @undivided()

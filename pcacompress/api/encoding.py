@@ -18,6 +18,7 @@ from pcacompress.settings.options import (
     Precision,
     ReadSettings,
     Solver,
+    Tune,
 )
 from pcacompress.system.files import (
     StrPath,
@@ -42,6 +43,7 @@ def encode(
     psnr: float | None = None,
     max_error: float | str | None = None,
     lossless: bool = False,
+    tune: Tune | None = None,
     method: Method | None = None,
     solver: Solver = "auto",
     center: bool = True,
@@ -69,6 +71,7 @@ def encode(
         max_error: no sample comes back further than this from its source. Text such as "0.5%"
             is a share of the ordinary range.
         lossless: every bit comes back.
+        tune: what the patch codec spends a photo's bytes on: "perceptual", or "psnr".
         method: "patch", "rows", "bands" or "bounded". With no amount given, rows keeps 0.95 of
             the variance.
         solver: "auto", "covariance", "gram", "svd" or "krylov".
@@ -87,6 +90,7 @@ def encode(
         psnr=psnr,
         max_error=max_error,
         lossless=lossless,
+        tune=tune,
         method=method,
         solver=solver,
         center=center,
@@ -158,5 +162,5 @@ def _notes(picture: Picture, settings: EncodeSettings, encoded: Encoded) -> Iter
         yield "-q treats the picture as a photo instead: smaller, but with no bound on any sample"
     elif not guarantee and count_holes(encoded.header.holes):
         yield "no-data and extreme values are kept exactly, and left out of these figures"
-    if picture.hidden is not None and (not guarantee or guarantee.visible_only):
+    if picture.hidden is not None and not encoded.keeps_hidden:
         yield "the colour under alpha 0 was left out (--lossless keeps it)"

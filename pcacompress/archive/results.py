@@ -30,6 +30,7 @@ class Encoded:
     measure: Callable[[], Distortion]
     rows: RowReport | None = None
     psnr: float | None = None  # known already when it was the target
+    keeps_hidden: bool = False  # the colour under alpha 0
 
 
 @dataclass(frozen=True)

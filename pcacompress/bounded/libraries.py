@@ -57,9 +57,30 @@ def _jpegxl_decode(data: bytes, out: Pixels) -> None:
     image[...] = _codecs().jpegxl_decode(data, numthreads=1, out=np.empty(image.shape, out.dtype))
 
 
+def _palette_encode(planes: Pixels) -> bytes:
+    """Nothing, unless they are three bands with at most 256 colours."""
+    if len(planes) != 3:
+        return b""
+    colours = planes[2].astype(np.int32) << 16 | planes[1].astype(np.int32) << 8 | planes[0]
+    ordered = np.sort(colours, None)
+    palette = ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
+    if len(palette) > 256:
+        return b""
+    indices = np.searchsorted(palette, colours).astype(np.uint8)
+    listed: bytes = palette.astype("<u4").view(np.uint8).reshape(-1, 4)[:, :3].tobytes()
+    return bytes([len(palette) - 1]) + listed + _jpegxl_encode(indices[None])
+
+
+def _palette_decode(data: bytes, out: Pixels) -> None:
+    cursor, indices = Cursor(data, "a block"), np.empty((1, *out.shape[1:]), np.uint8)
+    palette = np.frombuffer(cursor.take(3 * (cursor.take(1)[0] + 1)), np.uint8).reshape(-1, 3)
+    _jpegxl_decode(cursor.rest(), indices)
+    out[...] = palette.T.take(indices[0], 1, mode="clip")
+
+
 def _webp_encode(planes: Pixels) -> bytes:
     image = np.atleast_3d(_as_image(planes))
-    rgb = np.ascontiguousarray(np.broadcast_to(image, (*image.shape[:2], 3)))
+    rgb = np.broadcast_to(image, (*image.shape[:2], 3)).copy()
     return bytes(_codecs().webp_encode(rgb, level=80, lossless=True, method=4, numthreads=1))
 
 
@@ -94,4 +115,5 @@ LIBRARIES = {
     4: Library(
         "pcodec", lambda planes: pack_numbers(planes.ravel(), patterned=True), _pcodec_decode
     ),
+    5: Library("palette JPEG XL", _palette_encode, _palette_decode, 1 << 8),
 }

@@ -32,7 +32,7 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
         blocks = _blocks(payload_of(data, size), picture.layout)
         return measure_blocks(blocks, partial(_decode, picture.layout), picture)
 
-    encoded = Encoded(header, data, measure)
+    encoded = Encoded(header, data, measure, keeps_hidden=not guarantee.visible_only)
     if bounds.any() and is_exact_art(picture):  # Its exact values may well take less room.
         exact = encode(picture, EncodeSettings(lossless=True), progress)
         return exact if len(exact.data) <= len(data) else encoded

@@ -156,7 +156,7 @@ def predict(predictor: Predictor, known: Known) -> tuple[Numbers, Numbers]:
 
 
 def contexts(expected: Numbers) -> Numbers:
-    """Four to the octave from 2^-9, read from the bits of float32 expected errors, which it spoils."""
+    """Four to the octave from 2^-9, from the bits of float32 expected errors, which it spoils."""
     bits = expected.view(np.int32)
     bits >>= _CONTEXT_SHIFT
     bits -= _CONTEXT_BIAS

@@ -44,8 +44,8 @@ def decode(
     """Rebuild the pictures in archives.
 
     Each ARCHIVE is a file, a folder, or - for standard input. A picture goes to NAME.decoded.png,
-    or to .tif, .fits or .npy where PNG cannot hold it and its meaning. With -o, the suffix picks the
-    format.
+    or to .tif, .fits or .npy where PNG cannot hold it and its meaning. With -o, the suffix picks
+    the format.
 
     \b
     Examples:

@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     help="Like -k, with the fewest components that keep this share, such as 95%.",
 )
 @params.method_option(METHODS, "By default, the one that suits the other options and the picture.")
+@params.tune_option
 @params.row_options
 @params.reading_options
 @params.batch_options

@@ -14,6 +14,7 @@ from pcacompress.settings.options import (
     MetadataPolicy,
     Precision,
     Solver,
+    Tune,
 )
 from pcacompress.settings.sizes import size_cap
 from pcacompress.system.text import plain
@@ -117,6 +118,11 @@ def method_option(names: Iterable[str], description: str) -> Callable[[Function]
     return click.option("--method", type=_Words(names), help=description)
 
 
+tune_option = click.option(
+    "--tune",
+    type=_Words(get_args(Tune)),
+    help="What a photo's bytes are spent on: how it looks, by default, or its PSNR.",
+)
 centre_option = click.option(
     "--no-center",
     "--no-centre",

@@ -12,14 +12,14 @@ Whole = TypeVar("Whole", int, NDArray[Any])
 _LONGEST_VARINT = 5
 
 
-def fold(value: Whole) -> Whole:
+def zigzag(value: Whole) -> Whole:
     """0, -1, 1, -2, ... as 0, 1, 2, 3, ..."""
-    folded: Whole = value << 1 ^ value >> 63
-    return folded
+    unsigned: Whole = value << 1 ^ value >> 63
+    return unsigned
 
 
-def unfold(value: Whole) -> Whole:
-    """Undo `fold`."""
+def unzigzag(value: Whole) -> Whole:
+    """Undo `zigzag`."""
     signed: Whole = value >> 1 ^ -(value & 1)
     return signed
 

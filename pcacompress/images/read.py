@@ -60,14 +60,14 @@ def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> P
     settings = settings or ReadSettings()
     if isinstance(source, Image.Image):
         _refuse_band_axis("a Pillow image", settings)
-        return _finish(_guarded("image", lambda: _read_pillow(source, settings)), settings)
+        return from_raw(_guarded("image", lambda: _read_pillow(source, settings)), settings)
     if is_array(source):
-        return _finish(_guarded("array", lambda: read_array(source, settings)), settings)
+        return from_raw(_guarded("array", lambda: read_array(source, settings)), settings)
     with open_source(cast(Source, source)) as stream:
         size = stream.seek(0, io.SEEK_END)
         stream.seek(0)
         head = stream.read(HEAD_BYTES)
-        picture = _finish(_read_file(stream, head, settings), settings)
+        picture = from_raw(_read_file(stream, head, settings), settings)
         return replace(picture, source_size=size, source_format=identify(head))
 
 
@@ -175,7 +175,8 @@ def _read_pillow(image: Image.Image, settings: ReadSettings) -> Raw:
         image.seek(current)
 
 
-def _finish(raw: Raw, settings: ReadSettings) -> Picture:
+def from_raw(raw: Raw, settings: ReadSettings) -> Picture:
+    """Turn a reader's result upright, filter its metadata, and find its range and its holes."""
     stack = Stack(raw.pixels.shape, raw.axes) if raw.axes else None
     transposed, down, across = _TURNS.get(1 if stack else raw.orientation, (False, 1, 1))
 

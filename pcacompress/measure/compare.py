@@ -39,11 +39,11 @@ def compare_codecs(
     crop: Crop = "auto",
     progress: Progress = no_progress,
 ) -> Comparison:
-    """Row PCA, patch PCA, JPEG, WebP and AVIF, each in at most `max_size`. For a cube: band PCA,
-    the bounded method, SZ3, SPERR, and PCA with JPEG 2000.
+    """Five codecs, each in at most `max_size`, on the bare planes without alpha or metadata.
 
-    The default size is about that of `encode` at quality 75, or a cube's at a bound of 1%. Every codec gets the bare
-    colour planes, without alpha or metadata.
+    For a picture they are row PCA, patch PCA, JPEG, WebP and AVIF, by default at about the size of
+    quality 75. For a cube they are band PCA, the bounded method, SZ3, SPERR and PCA with JPEG 2000,
+    by default at about the size of a bound of 1%.
     """
     check_crop(crop)
     cap = None if max_size is None else size_cap(max_size)
@@ -98,7 +98,7 @@ def _caveats(picture: Picture) -> Iterator[str]:
     if picture.alpha is not None:
         yield "the alpha is left out for every codec"
     if picture.holes:
-        yield "the other codecs were given its no-data and extreme values filled in, and need not store them"
+        yield "only our codecs store its no-data and extreme values; the others were spared them"
     if picture.layout.dtype != np.uint8 and not picture.layout.is_cube:
         yield "JPEG, WebP and AVIF were given its range in 8 bits, which limits their PSNR to 59 dB"
 

@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -31,7 +32,7 @@ def as_floats(planes: Pixels) -> Pixels:
 
 
 def as_samples(floats: Pixels, like: Pixels) -> Pixels:
-    """Undo `as_floats`. Integers are rounded, so a peer may be given 0.499 more than their bound."""
+    """Undo `as_floats`. Integers are rounded, so a peer may get 0.499 more than their bound."""
     if like.dtype.kind != "f":
         limits = np.iinfo(like.dtype)
         floats = np.rint(floats).clip(limits.min, limits.max)
@@ -73,7 +74,7 @@ class PcaJpeg2000:
         scores = (self._spectra - mean) @ np.linalg.pinv(basis.astype(np.float64))
         unit = float(np.abs(scores).max()) / _SCORE_RANGE or 1.0
         whole = np.rint(scores / unit).astype(np.int16).reshape(*self._like.shape[1:], k)
-        decibels = min(max(20 * math.log10(65535 * unit / error), 2), 200)
+        decibels: Any = min(max(20 * math.log10(65535 * unit / error), 2), 200)
         data = imagecodecs.jpeg2k_encode(
             whole, decibels, codecformat="j2k", reversible=False, mct=False, planar=False
         )

@@ -22,7 +22,7 @@ _MOST_PIXELS_AT_ONCE = 1 << 24  # a channel takes 8 bytes a pixel, and its scatt
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """The spectrum that row or band PCA truncates. Values lost in float64's rounding are given as 0."""
+    """The spectrum that row or band PCA truncates. Values lost in rounding are given as 0."""
 
     layout: Layout
     channels: tuple[str, ...]  # "grey"; or "red", "green" and "blue"; or a cube's "bands"

@@ -58,7 +58,7 @@ def describe(archive: Archive) -> Description:
     found = survey(bytes(archive.payload), archive.header.layout)
     details: dict[str, object] = {
         "model": found.model,
-        "content": "drawn" if found.screen_content else "photo",
+        "content": "screen" if found.screen_content else "photo",
         "step": found.step,
         "strips": found.strips,
     }

@@ -1,5 +1,7 @@
 """Row PCA, as the table of methods calls it."""
 
+from dataclasses import replace
+
 from pcacompress.archive import Archive, header_for
 from pcacompress.archive.results import Decoded, Description, Encoded, RowReport, Wanted
 from pcacompress.images.picture import Picture
@@ -16,6 +18,8 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     from pcacompress.rows.targets import Search
     from pcacompress.rows.trials import Trials
 
+    if settings.variance == 1 or (settings.k or 0) >= min(picture.layout.shape[:2]):
+        picture = replace(picture, hidden=None)  # full rank is asked for to get everything back
     header, reference, rows = header_for(picture, "rows"), Reference.of(picture), settings.rows
     trials = Trials(reference, picture.layout, rows.precision, header)
     if (most := settings.most_bytes(picture.source_size)) is not None:
@@ -27,7 +31,7 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     analysis = trial.analysis
     report = RowReport(analysis.factors.k, analysis.variance_kept, analysis.solver)
     psnr = None if settings.psnr is None else trial.psnr
-    return Encoded(header, trial.data, lambda: trial.error, report, psnr)
+    return Encoded(header, trial.data, lambda: trial.error, report, psnr, picture.hidden is None)
 
 
 def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:

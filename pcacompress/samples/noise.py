@@ -145,7 +145,7 @@ def _sigmas(colour: Pixels, layout: Layout, holes: Holes, corners: Indices) -> F
 
 
 def _in_tiles(tiles: Floats) -> Floats:
-    """(bands, tiles) sigmas from (bands, tiles, the band and then its neighbours, rows, columns)."""
+    """(bands, tiles) sigmas from (bands, tiles, the band and its neighbours, rows, columns)."""
     far = _differences(tiles, LAG).reshape(*tiles.shape[:3], -1)
     sigmas = _spread(far[:, :, 0])
     near = _spread(_differences(tiles[:, :, 0], 1).reshape(*tiles.shape[:2], -1))

@@ -32,7 +32,7 @@ _TARGETS, _RANKS = frozenset({"max_size", "psnr"}), frozenset({"k", "variance", 
 METHODS = {
     row.name: row
     for row in (
-        MethodRow("patch", "the patch method", (1,), _TARGETS | {"quality"}),
+        MethodRow("patch", "the patch method", (1,), _TARGETS | {"quality", "tune"}),
         MethodRow("rows", "row PCA", (0,), _TARGETS | _RANKS | {"precision"}),
         MethodRow("bands", "band PCA", (3,), _TARGETS | _RANKS | {"quality"}, False, True),
         MethodRow(

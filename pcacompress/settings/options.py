@@ -11,6 +11,7 @@ from pcacompress.settings.methods import METHODS, Method, MethodRow
 from pcacompress.settings.sizes import size_cap
 
 Solver = Literal["auto", "covariance", "gram", "svd", "krylov"]
+Tune = Literal["perceptual", "psnr"]
 Precision = Literal["quantised", "float32"]
 MetadataPolicy = Literal["safe", "all", "none"]
 Crop = Literal["auto"] | tuple[int, ...]
@@ -50,6 +51,7 @@ class EncodeSettings:
     psnr: float | None = None
     max_error: float | str | None = None
     lossless: bool = False
+    tune: Tune | None = None
     method: Method | None = None
     solver: Solver = "auto"
     center: bool = True
@@ -65,6 +67,8 @@ class EncodeSettings:
             raise OptionError(f"psnr must be a finite number of dB above 0, not {self.psnr!r}")
         if self.max_size is not None:
             size_cap(self.max_size)
+        if self.tune is not None:
+            check_choice("tune", self.tune, Tune)
         if self.max_error is not None:
             error_bound(self.max_error)
         if self.method is not None and self.method not in METHODS:

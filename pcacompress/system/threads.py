@@ -105,7 +105,7 @@ def map_threads(
 
 
 class _Shared(Generic[Item, Result]):
-    """Items that several threads take in turn. The caller is one of them, which saves a hand-off."""
+    """Items that several threads take in turn. The caller is one, which saves a hand-off."""
 
     def __init__(
         self, function: Callable[[Item], Result], items: list[Item], progress: Progress

@@ -10,9 +10,8 @@ from PIL import Image
 
 import pcacompress
 from pcacompress import decode, encode, psnr
-from pcacompress.images.read import read_picture
 from pcacompress.samples.layout import DTYPES
-from tests.pictures import assert_same, noise, photo, saved, screenshot
+from tests.pictures import assert_same, noise, photo, saved, screenshot, shown_psnr
 
 sides = st.integers(1, 24)
 shapes = st.tuples(sides, sides) | st.tuples(sides, sides, st.integers(2, 4))
@@ -47,8 +46,7 @@ def test_any_quality_keeps_shape_type_and_alpha(pixels, quality):
     if pixels.shape[2:] in ((2,), (4,)):
         assert_same(decoded[..., -1], pixels[..., -1])
     if quality == 100:
-        original = read_picture(pixels)
-        assert psnr(original.colour, read_picture(decoded).colour, original.layout.peak) > 48
+        assert shown_psnr(pixels, decoded) > 48
 
 
 @settings(max_examples=25)
@@ -75,7 +73,7 @@ def test_decoding_loads_no_encoder(folder, options, foreign):
     script = "import sys, pcacompress; pcacompress.decode('a.npz'); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "pcacompress.api.decoding" in loaded
-    encoders = foreign, "api.methods", "patch.encoder", "patch.plan", "rows.quantise"
+    encoders = foreign, "patch.encoder", "bounded.encoder", "rows.quantise"
     assert not loaded & {f"pcacompress.{name}" for name in encoders}
 
 
@@ -105,12 +103,7 @@ def test_odd_arrays():
     [
         (np.zeros(5), "shape"),
         (np.zeros((0, 5)), "shape"),
-        (np.zeros((3, 9, 9)), "shape"),
         (np.zeros((2, 2), complex), "complex"),
-        (np.array([[np.nan, 1]]), "NaN"),
-        (np.array([[np.inf, 1]]), "infinite"),
-        (np.array([[2**40, 1]]), "32 bits"),
-        (np.array([[1e200, 1]]), "beyond"),
     ],
 )
 def test_unusable_arrays(pixels, cause):
@@ -133,7 +126,15 @@ def test_unusable_arrays(pixels, cause):
         lambda: encode(photo(), k=2, method="patch"),
         lambda: encode(photo(), method="dct"),
         lambda: encode(photo(), psnr=30, max_size=900),
-        lambda: encode(photo(), psnr=30, center=False),
+        lambda: encode(photo(), max_error=-1),
+        lambda: encode(photo(), max_error="tight"),
+        lambda: encode(photo(), max_error=np.nan),
+        lambda: encode(photo(), max_error=1, lossless=True),
+        lambda: encode(photo(), max_error=1, method="rows"),
+        lambda: encode(photo(), lossless=True, solver="svd"),
+        lambda: encode(photo(), method="bands"),
+        lambda: encode(noise((5, 9, 9)), method="rows"),
+        lambda: decode(encode(photo(), lossless=True), k=1),
         lambda: encode(photo(), psnr=-1),
         lambda: encode(photo(), psnr=np.inf),
         lambda: encode(photo(), max_size="25%"),

@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pcacompress import OptionError, TargetError, decode, encode, psnr
-from pcacompress.images.read import read_picture
 from pcacompress.settings.sizes import size_cap
-from tests.pictures import SAMPLES, assert_same, noise, photo, sample, saved
+from tests.pictures import SAMPLES, assert_same, noise, photo, sample, saved, shown_psnr
 
 each_method = pytest.mark.parametrize("method", ["patch", "rows"])
 shapes = st.tuples(st.integers(1, 30), st.integers(1, 30), st.integers(1, 4))
@@ -73,8 +72,7 @@ def test_a_cap_holds_or_the_nearest_size_does(pixels, method, most):
 @settings(max_examples=40)
 @given(pictures, methods, st.integers(5, 90))
 def test_a_floor_holds(pixels, method, least):
-    original, decoded = read_picture(pixels), decode(encode(pixels, psnr=least, method=method))
-    assert psnr(original.colour, read_picture(decoded).colour, original.layout.peak) >= least
+    assert shown_psnr(pixels, decode(encode(pixels, psnr=least, method=method))) >= least
 
 
 @each_method
@@ -93,7 +91,7 @@ def test_an_unreachable_psnr_names_one_that_works(method):
         encode(pixels, psnr=900, method=method)
     nearest = pickle.loads(pickle.dumps(caught.value)).nearest
     decoded = decode(encode(pixels, psnr=nearest, method=method))
-    assert psnr(pixels, decoded, np.ptp(pixels)) >= nearest > 60
+    assert psnr(pixels, decoded) >= nearest > 60
 
 
 @each_method

@@ -69,7 +69,8 @@ def test_deep_data_states_its_peak_and_comes_back_as_tiff(run):
     run("decode", "deep.npz")
     decoded = tifffile.imread("deep.decoded.tif")
     assert decoded.dtype == np.int16
-    assert f"peak {np.ptp(pixels)}, largest error {np.abs(decoded - pixels).max()}" in summary
+    low, high = np.percentile(pixels, [1, 99], method="nearest")
+    assert f"peak {high - low}, largest error {np.abs(decoded - pixels).max()}" in summary
     assert "decode to .tif" in run("decode", "deep.npz", "-o", "deep.png", code=1)
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pcacompress.entropy.fields import fold, unfold
+from pcacompress.entropy.fields import unzigzag, zigzag
 from pcacompress.patch.bitstream import partition
 from pcacompress.patch.bitstream.channel import CONTEXTS, FLAGS
 from pcacompress.patch.bitstream.chunks import CHUNK
@@ -57,8 +57,8 @@ def test_a_short_stream_costs_little_more_than_its_entropy():
 
 @given(st.integers(-(2**40), 2**40))
 def test_zigzag_is_undone(value):
-    assert fold(value) >= 0
-    assert unfold(fold(value)) == value
+    assert zigzag(value) >= 0
+    assert unzigzag(zigzag(value)) == value
 
 
 def quantised_planes(rehearse):

@@ -8,15 +8,15 @@ from pcacompress.bounded.encoder.block import coded, encode_block
 from pcacompress.bounded.lattice import Numbers
 from pcacompress.bounded.libraries import LIBRARIES, PREDICTED
 from pcacompress.images.picture import Picture
-from pcacompress.images.reference import left_out
+from pcacompress.images.reference import is_exact_art, left_out
 from pcacompress.samples.holes import Window
-from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.tiling import Tiling, band_groups
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
 
 _TRIAL_SIDE = 80
-_TRIAL_MARGIN = 1.01
+_MARGIN, _ART_MARGIN = 1.01, 1.6
+"""A codec this near the best is tried too. In art, a crop is too small to show what repeats."""
 _OWN_OVERHEAD = 150
 """Bytes of weights and histograms, which count for more in a crop than in a block."""
 
@@ -33,8 +33,8 @@ def encode(picture: Picture, bounds: Numbers, progress: Progress = no_progress) 
         if layout.dtype.kind == "f"
         else [len(bounds)]
     )
-    tiling = Tiling.of(layout, band_groups(colour, holes, runs))
-    exact = _exact_codecs(colour, layout, bounds) if (bounds == 0).any() else []
+    tiling = Tiling.of(layout, band_groups(colour, holes, runs) if layout.is_cube else runs)
+    exact = _exact_codecs(picture, bounds) if (bounds == 0).any() else []
 
     def block(window: Window) -> bytes:
         samples, own = np.ascontiguousarray(colour[window].transpose(2, 0, 1)), bounds[window[2]]
@@ -45,8 +45,13 @@ def encode(picture: Picture, bounds: Numbers, progress: Progress = no_progress) 
     return tiling.join(map_threads(block, tiling.windows(layout), progress))
 
 
-def _exact_codecs(colour: Pixels, layout: Layout, bounds: Numbers) -> list[int]:
+def _exact_codecs(picture: Picture, bounds: Numbers) -> list[int]:
     """The codecs that do best on four crops, and so are worth trying on every exact block."""
+    colour, layout, margin = (
+        picture.colour,
+        picture.layout,
+        _ART_MARGIN if is_exact_art(picture) else _MARGIN,
+    )
     exact = np.flatnonzero(bounds == 0)
     bands = exact[len(exact) // 2 :][:1] if layout.is_cube else exact
     if colour[..., 0].size * len(exact) <= (2 * _TRIAL_SIDE) ** 2 * len(bands):
@@ -61,5 +66,5 @@ def _exact_codecs(colour: Pixels, layout: Layout, bounds: Numbers) -> list[int]:
     numbers = [PREDICTED, *LIBRARIES]
     sizes = map_threads(lambda n: len(coded(n, crops, np.zeros(len(bands)))) or np.inf, numbers)
     sizes[0] -= _OWN_OVERHEAD
-    best = [n for n, size in zip(numbers, sizes, strict=True) if size <= _TRIAL_MARGIN * min(sizes)]
+    best = [n for n, size in zip(numbers, sizes, strict=True) if size <= margin * min(sizes)]
     return sorted({*best, PREDICTED}) if layout.is_cube else best

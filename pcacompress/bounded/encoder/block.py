@@ -104,5 +104,6 @@ def _through(library: Library, samples: Pixels) -> bytes:
         if (highest := int(numbers.max()) - lowest) < library.levels:
             levels = (numbers - lowest).astype(np.min_scalar_type(highest))
             head = gridded.grid.pack() + lowest.to_bytes(6, "little", signed=True)
-            return head + bytes([levels.itemsize]) + library.encode(levels)
+            data = library.encode(levels)
+            return data and head + bytes([levels.itemsize]) + data
     return b""

@@ -16,7 +16,7 @@ from pcacompress.settings.bounds import error_bound
 from pcacompress.settings.options import EncodeSettings
 
 _RARE = 3e-4
-"""Extreme values up to this share stay holes. More are a tail, which costs less when it is coded."""
+"""Extreme values up to this share stay holes. More are a tail, which costs less if coded."""
 _REACH = 2.0**18
 """In bounds. Beyond this, even a tail is stored as it is."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.entropy.fields import Cursor, fold, unfold, varint
+from pcacompress.entropy.fields import Cursor, unzigzag, varint, zigzag
 from pcacompress.patch.bitstream.block_vectors import exchange_vectors
 from pcacompress.patch.bitstream.channel import Channel
 from pcacompress.patch.bitstream.coefficients import Coefficients
@@ -47,7 +47,7 @@ def write_strip(strip: Strip, fill_plane: Callable[[], object]) -> bytes:
     for _ in strip.roots:
         fill_plane()
         found.exchange(writer)
-    return b"".join(varint(fold(root)) for root in strip.roots) + writer.finish(model)
+    return b"".join(varint(zigzag(root)) for root in strip.roots) + writer.finish(model)
 
 
 def read_strip(content: bytes, shape: Shape, frame: Frame) -> Strip:
@@ -69,7 +69,7 @@ def read_strip(content: bytes, shape: Shape, frame: Frame) -> Strip:
 def unpack_strip(content: bytes, shape: Shape, model: Model) -> tuple[list[int], Streams]:
     """The roots and the streams, whose symbols have yet to be given a meaning."""
     cursor, (rows, columns, planes) = Cursor(content, "a strip"), shape
-    roots = [unfold(cursor.varint()) for _ in range(planes)]
+    roots = [unzigzag(cursor.varint()) for _ in range(planes)]
     samples = whole_blocks(rows) * whole_blocks(columns) * planes
     return roots, read_streams(cursor, SYMBOLS_PER_SAMPLE * samples, model)
 

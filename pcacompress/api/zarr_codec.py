@@ -1,0 +1,107 @@
+"""Archives as the chunks of a Zarr 3 array. Zarr finds this codec by its entry point."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from zarr.abc.buffer import Buffer, NDBuffer
+from zarr.abc.codec import ArrayBytesCodec
+from zarr.core.array_spec import ArraySpec
+
+from pcacompress.api.decoding import decode
+from pcacompress.api.methods import encode_picture
+from pcacompress.errors import ArchiveError, OptionError
+from pcacompress.images.picture import Metadata, Raw
+from pcacompress.images.read import from_raw
+from pcacompress.samples.layout import DTYPES, Pixels
+from pcacompress.samples.snapping import snapped
+from pcacompress.settings.bounds import error_bound
+from pcacompress.settings.options import EncodeSettings, ReadSettings, check_whole
+from pcacompress.system.forks import undivided
+
+NAME = "pcacompress"
+
+
+@dataclass(frozen=True)
+class ZarrCodec(ArrayBytesCodec):
+    """Give it to `zarr.create_array` as the `serializer`.
+
+    Args:
+        max_error: no sample comes back further than this from what was written. At 0, the default,
+            every bit comes back.
+        band_axis: the axis of a chunk that holds the bands. The last two others are the planes.
+        write_once: a promise that each chunk is written whole, from original data, for smaller
+            chunks. Zarr updates part of a chunk by decoding and encoding all of it, which would
+            otherwise add to the error each time.
+    """
+
+    max_error: float = 0
+    band_axis: int = 0
+    write_once: bool = False
+    is_fixed_size = False
+
+    def __post_init__(self) -> None:
+        bound = error_bound(self.max_error)
+        if bound.relative:
+            raise OptionError(
+                "chunks have ranges of their own, so give max_error in the data's units"
+            )
+        check_whole("band_axis", self.band_axis, least=-8)
+        object.__setattr__(self, "max_error", bound.amount)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        return cls(**data.get("configuration", {}))
+
+    def to_dict(self) -> dict[str, Any]:
+        configuration = {
+            "max_error": self.max_error,
+            "band_axis": int(self.band_axis),
+            "write_once": bool(self.write_once),
+        }
+        return {"name": NAME, "configuration": configuration}
+
+    def evolve_from_array_spec(self, array_spec: ArraySpec) -> Self:
+        dtype, count = array_spec.dtype.to_native_dtype(), len(array_spec.shape)
+        if dtype.newbyteorder("=") not in DTYPES:
+            raise OptionError(f"{NAME} takes integers and floats of up to 64 bits, not {dtype}")
+        if count > 2 and not -count <= self.band_axis < count:
+            raise OptionError(f"there is no axis {self.band_axis} in {count} dimensions")
+        return self
+
+    def compute_encoded_size(self, input_byte_length: int, chunk_spec: ArraySpec) -> int:
+        raise NotImplementedError("an archive's size depends on its content")
+
+    async def _encode_single(self, chunk_data: NDBuffer, chunk_spec: ArraySpec) -> Buffer:
+        data = await asyncio.to_thread(self._archive, chunk_data.as_numpy_array(), chunk_spec)
+        return chunk_spec.prototype.buffer.from_bytes(data)
+
+    async def _decode_single(self, chunk_data: Buffer, chunk_spec: ArraySpec) -> NDBuffer:
+        chunk = await asyncio.to_thread(self._chunk, chunk_data.to_bytes(), chunk_spec)
+        return chunk_spec.prototype.nd_buffer.from_numpy_array(chunk)
+
+    def _planes(self, chunk: Pixels) -> Pixels:
+        """A view with the bands first, and at least three dimensions."""
+        if chunk.ndim > 2:
+            return np.moveaxis(chunk, self.band_axis, 0)
+        return chunk[(None,) * (3 - chunk.ndim)]
+
+    @undivided()
+    def _archive(self, chunk: Pixels, spec: ArraySpec) -> bytes:
+        planes = self._planes(chunk)
+        planes = planes.reshape(-1, *planes.shape[-2:]).astype(chunk.dtype.newbyteorder("="))
+        bound, fill_value = self.max_error, float(spec.fill_value)
+        if bound and not self.write_once:
+            planes, bound = snapped(planes, bound, fill_value), 0
+        raw = Raw(planes, Metadata(nodata=repr(fill_value) if bound else None), axes="QYX")
+        picture = from_raw(raw, ReadSettings(max_pixels=planes.size))
+        return encode_picture(picture, EncodeSettings(max_error=bound)).data
+
+    def _chunk(self, data: bytes, spec: ArraySpec) -> Pixels:
+        chunk = np.empty(spec.shape, spec.dtype.to_native_dtype())
+        planes, found = self._planes(chunk), decode(data, max_pixels=chunk.size)
+        if found.size != chunk.size or found.dtype != chunk.dtype.newbyteorder("="):
+            raise ArchiveError("a chunk does not have the size and the type of its array")
+        planes[...] = found.reshape(planes.shape)
+        return chunk
