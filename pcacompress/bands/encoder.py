@@ -35,6 +35,7 @@ _OCTAVES = 20
 class Trial:
     payload: bytes
     picture: Picture
+    basis_share: float
     _measured: Distortion | None = None
 
     def distortion(self) -> Distortion:
@@ -78,7 +79,8 @@ class Encoder:
             )
 
         blocks = map_threads(block, self._tiling.windows(picture.layout), progress)
-        return Trial(join_payload(self._tiling, blocks, list(bases.values())), picture)
+        payload = join_payload(self._tiling, blocks, list(bases.values()))
+        return Trial(payload, picture, 1 - sum(map(len, blocks)) / len(payload))
 
     def at_quality(self, quality: float, progress: Progress) -> Trial:
         return self.at_step(self._picture.layout.peak * step_share(quality, 1), None, progress)

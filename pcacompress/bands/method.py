@@ -10,6 +10,8 @@ from pcacompress.images.picture import Picture
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings
 from pcacompress.system.progress import Progress
 
+_DEAR_BASIS = 0.1
+
 
 def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
     from pcacompress.bands.encoder import Encoder
@@ -37,9 +39,26 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
         trial = encoder.at_rank(k, progress)
         report = RowReport(k, analysis.variance_kept(k), analysis.pca.solver_)
     psnr = trial.distortion().psnr(picture.layout.peak) if settings.psnr else None
-    return Encoded(
-        header, write_archive(header, payload=trial.payload), trial.distortion, report, psnr
-    )
+    data = write_archive(header, payload=trial.payload)
+    own = Encoded(header, data, trial.distortion, report, psnr)
+    if settings.method or quality or by_rank or trial.basis_share < _DEAR_BASIS:
+        return own
+    return _better(own, picture, settings, progress)
+
+
+def _better(
+    own: Encoded, picture: Picture, settings: EncodeSettings, progress: Progress
+) -> Encoded:
+    """With few pixels or much noise, the bounded method may meet a target better: it needs no
+    basis for what the bands do not share."""
+    from pcacompress.bounded import targets
+
+    if settings.psnr:
+        other = targets.to_psnr(picture, settings.psnr, progress)
+        return other if len(other.data) < len(own.data) or (own.psnr or 0) < settings.psnr else own
+    most = settings.most_bytes(picture.source_size) or 0
+    both = own, targets.to_size(picture, most, progress)
+    return min(both, key=lambda one: (max(len(one.data), most), one.measure().squared_error))
 
 
 def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:

@@ -16,6 +16,7 @@ from pcacompress.samples.metrics import Distortion
 from pcacompress.samples.tiling import split_blocks, window_shape
 from pcacompress.settings.options import EncodeSettings
 from pcacompress.system.progress import Progress
+from pcacompress.system.threads import serial_blas
 
 
 def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
@@ -25,7 +26,8 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     coded, bounds, guarantee = promise(picture, settings)
     checksum = samples_checksum(picture) if guarantee.lossless else None
     header = replace(header_for(coded, "bounded"), guarantee=guarantee, checksum=checksum)
-    payload = encoder.encode(coded, bounds, progress)
+    with serial_blas:  # Its own threads would go on spinning after each small product.
+        payload = encoder.encode(coded, bounds, progress)
     data, size = write_archive(header, payload=payload), sum(map(len, payload))
 
     def measure() -> Distortion:

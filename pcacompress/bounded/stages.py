@@ -19,7 +19,7 @@ from pcacompress.system.threads import map_threads, strips
 Indices = NDArray[np.intp]
 
 COMPONENT_STEP = 7
-SLAB_SAMPLES = 1 << 19
+SLAB_SAMPLES = 1 << 20
 LARGEST_GUIDE = 4095
 _SMOOTH_GUIDE_UNDER = 8
 

@@ -12,6 +12,7 @@ from pcacompress.errors import damaged
 _WIDTHS = 1, 2, 4, 8
 _PLAIN_BYTES = 32
 """Up to this, the numbers stand as they are."""
+_SPARSE, _SPARSE_FROM = 0.1, 4096
 _PAGE = 1 << 22
 _FINE_FROM = 10_000
 """Fewer numbers save less by a precise histogram than the histogram costs."""
@@ -48,16 +49,43 @@ def unpack_numbers(cursor: Cursor, count: int, dtype: DTypeLike) -> NDArray[Any]
 
 
 def pack_integers(integers: NDArray[Any]) -> bytes:
-    """Whole numbers, in the narrowest signed type, which makes their histogram smaller."""
-    if not integers.size:
+    """Whole numbers, in the narrowest signed type, which makes their histogram smaller.
+
+    Where nearly all are 0, it is far quicker to code the others and the gaps between them.
+    """
+    integers = integers.ravel()
+    if len(integers) >= _SPARSE_FROM and np.count_nonzero(integers) < _SPARSE * len(integers):
+        places = np.flatnonzero(integers != 0)
+        gaps, others = np.diff(places, prepend=-1) - 1, integers[places]
+        return b"\0" + varint(len(places)) + _pack_dense(gaps) + _pack_dense(others)
+    return _pack_dense(integers)
+
+
+def _pack_dense(integers: NDArray[Any]) -> bytes:
+    if not len(integers):
         return b""
     extent = max(-1 - int(integers.min()), int(integers.max()))
     dtype = np.min_scalar_type(-1 - extent)
-    return bytes([dtype.itemsize]) + pack_numbers(integers.astype(dtype).ravel())
+    return bytes([dtype.itemsize]) + pack_numbers(integers.astype(dtype))
 
 
 def unpack_integers(cursor: Cursor, count: int) -> NDArray[np.signedinteger[Any]]:
     """Undo `pack_integers`, as one dimension."""
+    if not count or cursor.peek(1) != b"\0":
+        return _unpack_dense(cursor, count)
+    cursor.take(1)
+    if (listed := cursor.varint()) > count:
+        raise damaged("a list of numbers has the wrong length")
+    gaps, others = _unpack_dense(cursor, listed), _unpack_dense(cursor, listed)
+    places = np.cumsum(gaps.astype(np.intp).clip(0, count) + 1) - 1
+    if listed and places[-1] >= count:
+        raise damaged("a list of numbers has the wrong length")
+    integers = np.zeros(count, others.dtype)
+    integers[places] = others
+    return integers
+
+
+def _unpack_dense(cursor: Cursor, count: int) -> NDArray[np.signedinteger[Any]]:
     width = cursor.take(1)[0] if count else 1
     if width not in _WIDTHS:
         raise damaged("a list of numbers has an unknown type")

@@ -20,7 +20,7 @@ from pcacompress.system.threads import map_threads, strips
 
 Sorted = NDArray[np.float64]
 
-_DRAWN = 1 << 17
+_DRAWN = 1 << 16
 """Percentiles are taken over this many samples of a larger picture."""
 _ORDINARY, _BODY = 0.01, 0.05
 """The share that is cut from each end for the ordinary range, and for the body of the values."""
@@ -85,7 +85,7 @@ def draw_places(shape: tuple[int, ...], count: int) -> tuple[NDArray[np.intp], .
 
 
 def _draw(colour: Pixels, holes: Holes, hidden: Mask | None) -> Sorted:
-    places = draw_places(colour.shape, _DRAWN if colour.itemsize > 1 else _DRAWN // 8)
+    places = draw_places(colour.shape, _DRAWN if colour.itemsize > 1 else _DRAWN // 4)
     values = colour[places]
     unwanted = holes.among(values)
     if holes.mask is not None:

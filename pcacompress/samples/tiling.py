@@ -19,8 +19,8 @@ MOST_SAMPLES = 1 << 23
 _BLOCK_SAMPLES, _BLOCK_PIXELS, _SHARED_FROM = 6_000_000, 1 << 20, 1 << 19
 _ALONE_FROM = 128 * 128
 """Smaller planes stay together even if unrelated, to share their histograms."""
-_PROBED_PIXELS, _PROBED_BANDS, _PROBED_REACH = 2048, 64, 8
-_RELATED = 0.02
+_PROBED_PIXELS, _PROBED_BANDS, _PROBED_REACH = 1024, 64, 8
+_RELATED = 0.025
 """The share of its detail that a band's likeliest neighbour must explain, on average."""
 
 

@@ -27,7 +27,7 @@ class _Reader:
     def symbols(self, predictions: Numbers, contexts: Numbers, where: tuple[slice, ...]) -> Numbers:
         streams = streams_of(contexts, self._table)
         order = streams.argsort(kind="stable")
-        ends = np.searchsorted(streams, self._numbers, "right", order).tolist()
+        ends = streams.take(order).searchsorted(self._numbers, "right").tolist()
         found, left = np.empty(len(streams), self._dtype), self._left
         for stream, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
             if end > start:

@@ -55,7 +55,7 @@ def _predicted(
 ) -> tuple[bytes, Pixels]:
     if (gridded := on_grid(samples, bounds) or on_grid(samples, 0 * bounds)) is None:
         return b"", samples
-    if free is not None:  # They are never coded, but components and weights are fitted over them.
+    if free is not None and len(free) > 1:  # They are never coded, but components are made of them.
         fill(gridded.numbers, free)
         np.rint(gridded.numbers, out=gridded.numbers)
     data, numbers = encode_predicted(gridded.numbers, gridded.centres, gridded.steps, free)

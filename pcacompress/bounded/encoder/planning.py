@@ -15,9 +15,12 @@ from pcacompress.pca.estimator import PCA
 TRIAL_PIXELS = 1024
 STEP_AS_NOISE = 0.3
 """A band's error need not fall much below this share of its step, nor below its own noise."""
-SPACING = 3.3
+SPACING = 3.5
 """A component's step, in units of that error."""
-REACH, PIXELS_PER_WEIGHT = 24, 400
+REACH, PIXELS_PER_WEIGHT = 16, 400
+_NEARLY, _CLEARLY = 1.005, 0.995
+_LADDER_SHARES = (0.2, 0.8, 2.5), (0.6, 0.25, 0)
+"""At these bits a sample, a ladder gets this share of the components that would do alone."""
 _COUNTS = 1, 2, 3, 4, 6, 8, 11, 14, 18, 22, 27, 33, 40, 50, 64
 
 
@@ -30,37 +33,37 @@ class Choice:
 
 def choose_plan(surprises: Numbers, steps: Numbers, area: int) -> Choice:
     """From the (bands, places) surprises of planes of `area` samples, and their (bands,) steps."""
-    bands = len(surprises)
+    bands, count = surprises.shape
     if bands == 1:
         return Choice(Plan(), np.zeros((0, 1)))
-    trial = surprises[:, :TRIAL_PIXELS]
-    tolerated = np.sqrt(_own_noise(surprises) + np.square(STEP_AS_NOISE * steps))
-    most = min(_COUNTS[-1], bands, surprises.shape[1])
-    pca = PCA(most, center=False, solver="covariance").fit((surprises / tolerated[:, None]).T)
-    projection = pca.components_ / tolerated * (COMPONENT_STEP / SPACING)
-    sizes = dict(
-        _flat_sizes(trial, projection, pca.components_.T * tolerated[:, None], steps, area)
+    covariance = surprises @ surprises.T / count
+    covariance += np.diag(1e-9 * covariance.diagonal() + 1e-3)
+    tolerated = np.sqrt(_own_noise(covariance, count) + np.square(STEP_AS_NOISE * steps))
+    # The rows of a square root have the samples' own components, and are far fewer.
+    rows = np.linalg.cholesky(covariance).T / tolerated
+    axes = PCA(min(_COUNTS[-1], bands), center=False, solver="covariance").fit(rows).components_
+    trial, projection = (
+        surprises[:, :: -(-count // TRIAL_PIXELS) | 1].copy(),
+        axes / tolerated * (COMPONENT_STEP / SPACING),
     )
-    best = min(sizes, key=sizes.__getitem__).components
+    sizes = dict(_flat_sizes(trial, projection, axes.T * tolerated[:, None], steps, area))
+    # Where a few samples stray out of their step, the trial sees too few of them.
+    flat = [plan for plan, size in sizes.items() if size <= _NEARLY * min(sizes.values())][-1]
     reach = min(max(area // PIXELS_PER_WEIGHT, 2), REACH, bands)
-    for count in {0, best // LADDER_SHARE}:
-        plan = Plan(count, (bands - 1).bit_length(), reach)
-        sizes[plan] = _ladder_size(plan, trial, projection[:count], steps, area)
-    plan = min(sizes, key=sizes.__getitem__)
+    # A few components help a ladder only where so much is rounded away that bands are poor guides.
+    rate = sizes[flat] / (bands * area)
+    few = int(flat.components * np.interp(rate, *_LADDER_SHARES))
+    ladder = Plan(few, (bands - 1).bit_length(), reach)
+    size = _ladder_size(ladder, trial, projection[: ladder.components], steps, area)
+    plan = ladder if size < _CLEARLY * sizes[flat] else flat
     return Choice(plan, projection[: plan.components])
 
 
-LADDER_SHARE = 3
-
-
-def _own_noise(surprises: Numbers) -> Numbers:
-    """(bands,) the variance that the other bands do not explain."""
-    bands, count = surprises.shape
-    covariance = surprises @ surprises.T / count
-    if count < 2 * bands:
+def _own_noise(covariance: Numbers, count: int) -> Numbers:
+    """(bands,) the variance that the other bands do not explain, judged from `count` samples."""
+    if count < 2 * len(covariance):
         return np.asarray(covariance.diagonal())
-    covariance += np.diag(1e-9 * covariance.diagonal() + 1e-3)
-    return np.asarray(count / (count - bands) / np.linalg.inv(covariance).diagonal())
+    return np.asarray(count / (count - len(covariance)) / np.linalg.inv(covariance).diagonal())
 
 
 def _quantised(values: Numbers, steps: Numbers | int) -> tuple[Numbers, float]:
@@ -84,7 +87,7 @@ def _flat_sizes(
         spent, done = spent + bits * area + weight_bits(np.rint(weights)), count
         total = spent + _quantised(left, 1)[1] * area
         yield Plan(count), total
-        if total > 1.02 * (least := min(least, total)) and count > 2:
+        if total > 1.04 * (least := min(least, total)) and count > 2:
             return
 
 

@@ -52,7 +52,7 @@ class _Writer:
         if self._free is not None:
             symbols[self._free[where]] = 0
         whole = np.rint(symbols, out=symbols).astype(f"i{symbols.itemsize}")
-        self.found.append((whole.ravel(), contexts.ravel()))
+        self.found.append((whole.ravel(), contexts.flatten()))
         symbols[...] = whole  # as the decoder will have them, with no negative zero
         return symbols
 
@@ -63,7 +63,8 @@ class _Block:
     def __init__(self, bands: Numbers, steps: Numbers, free: Mask | None) -> None:
         count, height, width = bands.shape
         self._bands, self._free, self._area = bands, free, height * width
-        self._probe = Probe(height, width, PROBED_PIXELS if count > 1 else 1)
+        exact = bool(steps.max() == 1)
+        self._probe = Probe(bands, PROBED_PIXELS * (1 + 2 * exact) if count > 1 else 1)
         surprises = self._probe.surprises(bands)
         choice = choose_plan(surprises, steps, self._area)
         self.plan, self._projection = choice.plan, choice.projection.astype(bands.dtype)

@@ -6,36 +6,60 @@ from pcacompress.bounded.lattice import Numbers
 from pcacompress.bounded.stages import Indices
 from pcacompress.samples.ranges import draw_places
 
-LEAN = 0.9
-"""How much of its neighbours' mean a sample is taken without."""
-_COARSENESS = 2.0
+_STUDIED_BANDS = 32
+_LEAST_LEAN = 0.3
+_COARSENESS = 0.8
 """Of a weight's step, beside the one at which a bit of weight buys a bit of symbols."""
 
 
 class Probe:
-    """Seeded places in a plane, at which to see what its pyramid will not predict."""
+    """Seeded places in a block's planes, at which to see what their pyramids will not predict."""
 
-    def __init__(self, height: int, width: int, count: int) -> None:
+    def __init__(self, bands: Numbers, count: int) -> None:
+        _, height, width = bands.shape
         rows, columns = draw_places((height, width), count)
-        order = np.random.default_rng(0).permutation(len(rows))
-        rows, columns = rows[order], columns[order]
+        self._places, self._trust = rows * width + columns, np.ones(1)
         either = rows | columns | 1 << 5
-        stride = either & -either
-        self._places = rows * width + columns
+        stride = either & -either  # that of the level which the place is coded in
         self._around = [
-            np.abs(height - 1 - np.abs(height - 1 - rows - down * stride)) % height * width
-            + np.abs(width - 1 - np.abs(width - 1 - columns - across * stride)) % width
+            _mirrored(rows + down * stride, height) * width
+            + _mirrored(columns + across * stride, width)
             for down, across in ((0, 1), (0, -1), (1, 0), (-1, 0))
         ]
+        self._lean = 0.0
+        some = bands[:: max(len(bands) // _STUDIED_BANDS, 1)]
+        here, around = self.surprises(some), self._means(some.reshape(len(some), -1))
+        covariance = here @ here.T / here.shape[1]
+        inverse = np.linalg.inv(covariance + np.diag(1e-9 * covariance.diagonal() + 0.1))
+        # What the other bands leave of a sample, and how much of that its neighbours have too.
+        own, theirs = inverse @ here, inverse @ around
+        lean = np.median(np.vecdot(own, theirs) / (np.vecdot(theirs, theirs) + 1e-30))
+        self._lean = min(lean, 1) if lean > _LEAST_LEAN else 0
+        if len(bands) >= _STUDIED_BANDS:
+            self._trust = _trust(np.vecdot(here.T, own.T))
 
-    def __len__(self) -> int:
-        return len(self._places)
+    def _means(self, flat: Numbers) -> Numbers:
+        return np.asarray(sum(flat.take(places, 1) for places in self._around) / 4)
 
     def surprises(self, planes: Numbers) -> Numbers:
-        """(planes, places): each sample less most of its neighbours' mean, at its own level."""
+        """(planes, places) in float64."""
         flat = planes.reshape(len(planes), -1)
-        around = sum(flat.take(places, 1) for places in self._around)
-        return np.asarray(flat.take(self._places, 1) - around * (LEAN / 4), np.float64)
+        found = flat.take(self._places, 1)
+        if self._lean:
+            found -= self._means(flat) * float(self._lean)
+        return np.asarray(np.multiply(found, self._trust, dtype=np.float64))
+
+
+def _mirrored(places: Numbers, size: int) -> Numbers:
+    return np.asarray(np.abs(size - 1 - np.abs(size - 1 - places)) % size)
+
+
+def _trust(oddness: Numbers) -> Numbers:
+    """(places,) less for those whose spectra are odd, by their squared Mahalanobis distances. Bits
+    grow only as the logarithm of an error, so least squares would serve them too well."""
+    oddness = (oddness + 1e-9) / (oddness.mean() + 1e-9)
+    trust = (oddness + 0.3) ** -0.6
+    return np.asarray(trust / np.sqrt(np.mean(trust**2 * oddness)))
 
 
 def strength_exponents(surprises: Numbers) -> Numbers:

@@ -1,10 +1,13 @@
 """Deciding which contexts share a stream, and sorting the symbols into their streams."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from pcacompress.bounded.lattice import Numbers
 from pcacompress.bounded.predictor import CONTEXTS, context_errors
 from pcacompress.bounded.syntax import streams_of
+from pcacompress.system.threads import strips
 
 _STREAM_BITS, _BIN_BITS = 200, 30
 """Roughly what a stream costs, and each bin of its histogram."""
@@ -43,7 +46,11 @@ def entropy(mean: Numbers) -> Numbers:
 
 def sort_symbols(symbols: Numbers, contexts: Numbers, table: bytes, count: int) -> list[Numbers]:
     """The symbols of each of `count` streams, in their own order."""
-    streams = streams_of(contexts, table)
-    order = streams.argsort(kind="stable")
-    ends = np.searchsorted(streams, np.arange(count - 1, dtype=np.uint8), "right", order)
-    return np.split(symbols.take(order), ends)
+    numbers, pieces = np.arange(count - 1, dtype=np.uint8), []
+    for part in strips(len(symbols), 1, 1 << 16):  # which stays in the cache
+        streams = streams_of(contexts[part], table)
+        order = streams.argsort(kind="stable")
+        edges = [0, *streams.take(order).searchsorted(numbers, "right").tolist(), len(order)]
+        ordered = symbols[part].take(order)
+        pieces.append([ordered[start:stop] for start, stop in pairwise(edges)])
+    return [np.concatenate(shares) for shares in zip(*pieces, strict=True)]
