@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcacompress.samples.layout import Mask, Pixels
+from pcacompress.samples.layout import Mask, Pixels, are_whole
 from pcacompress.samples.ranges import draw_places
 
 _DRAWN = 1 << 13
@@ -41,12 +41,12 @@ def is_discrete(planes: Pixels, in_colour: bool, hidden: Mask | None = None) -> 
 def _is_regions(equal: Mask) -> bool:
     """From (neighbours, pixels): which neighbours a pixel equals."""
     edges, lone = np.count_nonzero(~equal.all(0)), np.count_nonzero(~equal.any(0))
-    return bool(equal.mean() > _FLAT and lone <= _LONE * edges)
+    return bool(equal.size and equal.mean() > _FLAT and lone <= _LONE * edges)
 
 
 def _is_palette(greys: Pixels, count: int) -> bool:
     """From (5, pixels) values and their neighbours', of which there are `count` different ones."""
-    if greys.dtype.kind == "f":
+    if not are_whole(greys):
         return count < len(greys[0]) // _SPARSE
     levels = greys.astype(np.float64)
     jumps, cut = np.abs(levels[1:] - levels[0]), levels.size // 200

@@ -83,6 +83,16 @@ class Layout:
         return 8 * size / (self.height * self.width)
 
 
+def are_whole(values: Pixels) -> bool:
+    """Whether they are integers, or counts that were stored as floats."""
+    if values.dtype.kind != "f":
+        return True
+    with np.errstate(invalid="ignore"):
+        return bool(
+            (values == np.rint(values)).all() and float(np.abs(values).max(initial=0)) < 2.0**53
+        )
+
+
 def range_fault(dtype: np.dtype[Any], low: float, high: float) -> str | None:
     """What keeps `low` to `high` from being the range of `dtype` planes, if anything."""
     if np.isnan([low, high]).any():

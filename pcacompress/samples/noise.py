@@ -26,6 +26,8 @@ _MEDIAN_OF_NORMAL = 0.6745
 _SMOOTH = 8
 """If next neighbours show this many times less noise than those LAG apart, there is none."""
 _OTHER_BANDS = 8
+_CAUTION, _LEAST_OWN = 1.25, 1 / 36
+"""A band much quieter than the others cannot be measured by them, so it gets a small share."""
 _MOST_FLATS = 4
 _LONE_SHARE = 2e-4
 
@@ -88,7 +90,7 @@ def _quiet_tiles(colour: Pixels, layout: Layout, holes: Holes) -> tuple[Indices,
         np.minimum(np.arange(0, side - margin, size), side - margin - size)
         for side, margin, size in zip(layout.shape, margins, (tall, wide), strict=False)
     )
-    roughness: Floats = np.empty((layout.channels, len(tops), len(lefts)), np.float32)
+    sums, counts = np.empty((2, layout.channels, len(tops), len(lefts)), np.float32)
 
     def rank(part: tuple[slice, slice]) -> None:
         bands, own = part[0], tops[part[1]]
@@ -99,16 +101,16 @@ def _quiet_tiles(colour: Pixels, layout: Layout, holes: Holes) -> tuple[Indices,
         )
         missing = np.isnan(np.sqrt(roots, out=roots))
         roots[missing] = 0
-        sums, gaps = (
-            _tile_sums(part, own - own[0], lefts, tall, wide) for part in (roots, missing)
+        sums[part], counts[part] = (
+            _tile_sums(values, own - own[0], lefts, tall, wide) for values in (roots, ~missing)
         )
-        counts = tall * wide - gaps
-        roughness[part] = np.where(counts >= _LEAST_COUNT, sums / np.maximum(counts, 1), np.inf)
 
     bands = strips(layout.channels, layout.height * layout.width, 1 << 19)
     rows = strips(len(tops), tall * layout.width, 1 << 19)
     map_threads(rank, [(some, own) for some in bands for own in rows])
-    roughness = roughness.reshape(layout.channels, -1)
+    # A tile that is mostly holes would often seem the quietest by chance.
+    enough = counts >= np.maximum(counts.max((1, 2), keepdims=True) / 3, _LEAST_COUNT)
+    roughness = np.where(enough, sums / np.maximum(counts, 1), np.inf).reshape(layout.channels, -1)
     down, across = np.divmod(roughness.argsort(1)[:, :_LOOKED_AT], len(lefts))
     varied = np.isfinite(roughness) & (roughness > 0)
     band, tile = np.nonzero((roughness == 0) & varied.any(1, keepdims=True))
@@ -151,12 +153,22 @@ def _in_tiles(tiles: Floats) -> Floats:
     near = _spread(_differences(tiles[:, :, 0], 1).reshape(*tiles.shape[:2], -1))
     sigmas = np.where(_SMOOTH * near < sigmas, 0, np.minimum(sigmas, 2 * near))
     if far.shape[2] > 1:  # Texture looks like noise, but other bands have it too.
-        whole = np.nan_to_num(far / (np.nanmax(np.abs(far), 3, keepdims=True, initial=0) + 1e-300))
-        gram = whole[:, :, 1:] @ whole[:, :, 1:].swapaxes(2, 3) + 1e-9 * np.eye(far.shape[2] - 1)
-        weights = np.linalg.solve(gram, whole[:, :, 1:] @ np.nan_to_num(far[:, :, 0, :, None]))
-        own = _spread(far[:, :, 0] - (weights.swapaxes(2, 3) @ whole[:, :, 1:])[:, :, 0])
+        own = _unshared(far)
         sigmas = np.where(own > 1e-4 * sigmas, np.minimum(own, sigmas), sigmas)  # unless a copy
     return sigmas
+
+
+def _unshared(far: Floats) -> Floats:
+    """The sigma of what the other bands do not explain of the first, less their own noise, which
+    the regression lets in: that share is the sum of the squared partial correlations."""
+    sizes = np.nanmax(np.abs(far), 3, keepdims=True, initial=0) + 1e-300
+    whole = np.nan_to_num(far / sizes)
+    inverse = np.linalg.inv(whole @ whole.swapaxes(2, 3) + 1e-11 * np.eye(far.shape[2]))
+    left = (inverse[:, :, :1] / inverse[:, :, :1, :1] @ whole)[:, :, 0] * sizes[:, :, 0]
+    left[np.isnan(far[:, :, 0])] = np.nan
+    diagonal = inverse.diagonal(0, 2, 3)
+    let_in = (np.square(inverse[:, :, 0]) / diagonal)[..., 1:].sum(2) / diagonal[..., 0]
+    return np.asarray(_spread(left) * np.sqrt(np.maximum(1 - _CAUTION * let_in, _LEAST_OWN)))
 
 
 def _spread(differences: Floats) -> Floats:

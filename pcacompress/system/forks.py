@@ -4,6 +4,8 @@ A child has only the thread that forked. If another was importing a module, hold
 BLAS, the child or even the parent would wait for it for ever. So a fork waits for calls to finish.
 """
 
+# These hook `fork` too. Loaded during the wait, they would get only the second half of their hooks.
+import concurrent.futures.thread  # noqa: F401
 import os
 import sys
 import threading

@@ -6,16 +6,21 @@ import random
 import tracemalloc
 import zipfile
 from contextlib import suppress
+from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from pcacompress import PCACompressError, archive_info, decode, encode
 from pcacompress.archive import read_archive
+from pcacompress.bounded.libraries import LIBRARIES
+from tests.measurements import cube, frame
 from tests.pictures import assert_same, noise, photo, saved, screenshot
 
-MUTANTS = int(os.environ.get("PCACOMPRESS_MUTANTS", "1000"))
+MUTANTS = int(os.environ.get("PCACOMPRESS_MUTANTS", "2000"))
 MAX_PIXELS = 100_000
 MAX_MEMORY = 50_000_000
 
@@ -26,6 +31,24 @@ def tagged_jpeg():
     return saved(photo(16, 24), "JPEG", exif=exif, dpi=(300, 300), icc_profile=b"profile" * 20)
 
 
+def with_holes(array):
+    array[..., :5, :7], array[..., 11, 12] = np.nan, 1e20
+    return array
+
+
+def geotiff():
+    stream, tags = io.BytesIO(), [(33550, "d", 3, (30, 30, 0), True), (42113, "s", 0, "0", True)]
+    tifffile.imwrite(stream, cube(5, (12, 16)), photometric="minisblack", extratags=tags)
+    return stream.getvalue()
+
+
+def in_library(number):
+    with mock.patch("pcacompress.bounded.encoder._exact_codecs", return_value=[number]):
+        archive = encode(screenshot(40, 60), lossless=True)
+    assert archive_info(archive).details["codec"] == LIBRARIES[number].name
+    return archive
+
+
 ARCHIVES = {
     "rows-rgb": lambda: encode(photo(24, 32), k=6),
     "rows-metadata": lambda: encode(tagged_jpeg(), k=2),
@@ -33,11 +56,20 @@ ARCHIVES = {
     "rows-16-bit": lambda: encode(noise((12, 10, 2), np.uint16), k=10),
     "rows-float": lambda: encode(noise((9, 14), np.float32), k=3),
     "patch-photo": lambda: encode(photo(40, 70)),
-    "patch-drawn": lambda: encode(screenshot(70, 100)),
+    "patch-drawn": lambda: encode(screenshot(70, 100), quality=75),
     "patch-grey": lambda: encode(photo(24, 32)[..., 1], quality=95),
     "patch-alpha": lambda: encode(np.dstack([photo(12, 10), noise((12, 10))]), quality=40),
-    "patch-16-bit": lambda: encode(photo(12, 10).astype(np.uint16) * 200),
-    "patch-float": lambda: encode(noise((9, 14), np.float32)),
+    "patch-16-bit": lambda: encode(photo(12, 10).astype(np.uint16) * 200, quality=75),
+    "patch-float": lambda: encode(noise((9, 14), np.float32), quality=75),
+    "patch-holes": lambda: encode(with_holes(frame((30, 40), dtype=np.float32)), quality=75),
+    "rows-masked": lambda: encode(np.ma.masked_less(frame((20, 30)), 2800), k=3),
+    "bounded-frame": lambda: encode(frame((60, 70))),
+    "bounded-holes": lambda: encode(with_holes(cube(6, (20, 24), dtype=np.float32))),
+    "bounded-components": lambda: encode(cube(90, (20, 24)), max_error=30),
+    "bounded-table": lambda: encode(frame((170, 170)) // 64 * 64, lossless=True),
+    "bounded-tiff": lambda: encode(geotiff(), max_error=2),
+    **{f"bounded-library-{number}": partial(in_library, number) for number in LIBRARIES},
+    "bands": lambda: encode(with_holes(cube(12, (20, 24), dtype=np.float32)), k=3),
 }
 each_archive = pytest.mark.parametrize("name", ARCHIVES)
 
@@ -109,6 +141,8 @@ def test_damage_under_the_original_checksums_never_changes_a_pixel(name):
 @each_archive
 def test_damage_under_valid_checksums_gives_an_error_or_the_declared_picture(name):
     for mutant, pixels in survivors(name, mutate_inside):
-        layout = read_archive(io.BytesIO(mutant), MAX_PIXELS).header.layout
-        assert (*pixels.shape[:2], pixels.dtype) == (layout.height, layout.width, layout.dtype)
-        assert np.isfinite(np.atleast_3d(pixels)[..., : layout.channels]).all()
+        header = read_archive(io.BytesIO(mutant), MAX_PIXELS).header
+        layout = header.layout
+        colour = layout.stack.planes(pixels) if layout.stack else np.atleast_3d(pixels)
+        assert (*colour.shape[:2], colour.dtype) == (layout.height, layout.width, layout.dtype)
+        assert header.holes or np.isfinite(colour[..., : layout.channels]).all()

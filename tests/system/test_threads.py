@@ -1,10 +1,15 @@
+import os
+import subprocess
+import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from pcacompress.system.threads import map_threads, single_thread, strips, thread_count
+from pcacompress.system.threads import map_threads, serial_blas, single_thread, strips, thread_count
+from tests.pictures import SAMPLES
 
 
 def numpy_blas_threads(_=None):
@@ -48,3 +53,62 @@ def test_an_interrupt_drops_the_waiting_items():
 def test_strips_cover_each_row_once():
     assert strips(5, 10, strip_size=20) == [slice(0, 2), slice(2, 4), slice(4, 5)]
     assert strips(2, 100, strip_size=20) == [slice(0, 1), slice(1, 2)]
+
+
+def test_any_thread_may_set_and_restore_the_limit():
+    """Even while the host's main thread holds a limit of its own, and when calls overlap."""
+    with threadpool_limits(2), ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        before = numpy_blas_threads()
+        first.submit(serial_blas.__enter__).result()
+        assert numpy_blas_threads() <= {1}
+        second.submit(serial_blas.__enter__).result()
+        first.submit(serial_blas.__exit__).result()
+        assert numpy_blas_threads() <= {1}
+        second.submit(serial_blas.__exit__).result()
+        assert numpy_blas_threads() == before
+    assert numpy_blas_threads() <= {1}  # the host could restore its own
+
+
+START = """
+import faulthandler, os, sys, threading, time
+import pcacompress
+faulthandler.dump_traceback_later(100, exit=True)
+def work():
+    for options in {}, {"k": 20}, {"max_error": 2}:
+        pcacompress.decode(pcacompress.encode(sys.argv[1], **options))
+"""
+FORKS = """
+thread, children = threading.Thread(target=work), []
+thread.start()
+while thread.is_alive() and len(children) < 3:
+    time.sleep(0.02)
+    if not (child := os.fork()):
+        import signal
+        faulthandler.register(signal.SIGALRM, chain=True)
+        signal.alarm(40)
+        work()
+        os._exit(0)
+    children.append(child)
+print({os.waitpid(child, 0)[1] for child in children})
+"""
+OUTLIVES = """
+def late():
+    threading.main_thread().join()
+    work()
+    print("done")
+threading.Thread(target=late).start()
+"""
+
+
+def output_of(script):
+    command = [sys.executable, "-c", START + script, SAMPLES / "chelsea.png"]
+    return subprocess.check_output(command, text=True).strip()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+def test_a_child_forked_during_an_encode_can_encode():
+    assert output_of(FORKS) == "{0}"
+
+
+def test_a_thread_may_outlive_the_main_one():
+    assert output_of(OUTLIVES) == "done"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pcacompress.bounded.encoder.gridding import on_grid
+from pcacompress.bounded.encoder.gridding import is_counts, on_grid
 from pcacompress.bounded.encoder.predicted import encode_predicted
 from pcacompress.bounded.lattice import Numbers
 from pcacompress.bounded.libraries import LIBRARIES, PREDICTED, Library
@@ -60,6 +60,8 @@ def _predicted(
         np.rint(gridded.numbers, out=gridded.numbers)
     data, numbers = encode_predicted(gridded.numbers, gridded.centres, gridded.steps, free)
     decoded = gridded.grid.samples(numbers, gridded.centres)
+    if samples.dtype.kind == "f" and bounds.any() and is_counts(samples) and is_counts(decoded):
+        bounds = np.floor(bounds) + 0.5  # A float's error must be strictly less.
     wrong = np.empty(samples.shape, np.bool_)
 
     def check(bands: slice) -> None:

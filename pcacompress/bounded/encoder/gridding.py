@@ -6,7 +6,7 @@ import numpy as np
 
 from pcacompress.bounded.grid import Grid, ordered_bits, storable_units
 from pcacompress.bounded.lattice import Numbers
-from pcacompress.samples.layout import Pixels
+from pcacompress.samples.layout import Pixels, are_whole
 from pcacompress.samples.ranges import draw_places
 from pcacompress.system.threads import map_threads, strips
 
@@ -43,9 +43,14 @@ def on_grid(samples: Pixels, bounds: Numbers, tabled: bool = False) -> Gridded |
             return _centred(Grid(table[[0, -1]], table=table), _indices(levels, whole), steps)
         return _centred(Grid(np.array([whole.min(), whole.max()]).view(dtype)), whole, steps)
     limits = np.array([samples.min(), samples.max()])
-    bounds = np.minimum(bounds, 2 * (float(limits[1]) - float(limits[0])) or bounds)
-    if dtype.kind != "f":
-        return _centred(Grid(limits), samples, 2 * bounds.astype(np.int64) + 1)
+    bounds = np.minimum(bounds, 2 * (float(limits[1]) - float(limits[0])) or 1)
+    if is_counts(samples):
+        bounds = np.minimum(bounds, LARGEST_NUMBER)
+        return _centred(
+            Grid(limits, np.ones(len(samples)) if dtype.kind == "f" else None),
+            samples,
+            2 * bounds.astype(np.int64) + 1,
+        )
     # Rounding to the pixel type may add half a spacing, but can never double an error.
     largest = np.maximum(samples.max((1, 2)), -samples.min((1, 2))).astype(np.float64) + bounds
     margin = np.minimum(largest * max(float(np.finfo(dtype).eps) / 2, 2.0**-50), bounds / 2)
@@ -53,6 +58,16 @@ def on_grid(samples: Pixels, bounds: Numbers, tabled: bool = False) -> Gridded |
     if not (largest < LARGEST_NUMBER * units).all():
         return None
     return _centred(Grid(limits, units), samples, FLOAT_STEP * steps)
+
+
+def is_counts(samples: Pixels) -> bool:
+    """Whether they are whole numbers that their type holds with room to spare. An odd step then
+    errs evenly to both sides, where a step of any other size would beat against them."""
+    if samples.dtype.kind != "f":
+        return True
+    if not are_whole(samples[0, 0]) or not are_whole(samples):
+        return False
+    return float(np.abs(samples).max()) < 2.0 ** np.finfo(samples.dtype).nmant
 
 
 def _centred(grid: Grid, values: Pixels, steps: Numbers) -> Gridded | None:

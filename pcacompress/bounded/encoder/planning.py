@@ -5,7 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.bounded.encoder.regression import regress, strength_exponents, weight_bits
+from pcacompress.bounded.encoder.regression import (
+    regress,
+    strength_exponents,
+    weight_bits,
+    weight_step,
+)
 from pcacompress.bounded.encoder.streams import entropy
 from pcacompress.bounded.lattice import Numbers
 from pcacompress.bounded.stages import COMPONENT_STEP, Plan, Slab
@@ -18,7 +23,10 @@ STEP_AS_NOISE = 0.3
 SPACING = 3.5
 """A component's step, in units of that error."""
 REACH, PIXELS_PER_WEIGHT = 16, 400
-_NEARLY, _CLEARLY = 1.005, 0.995
+_CLEARLY = 0.995
+_ALLOWANCES = (0.2, 0.6, 2), (1.08, 1.02, 1.005)
+"""At these bits a sample, more components may seem this much dearer and still be taken: the trial
+sees too few of the rare samples that stray out of their step."""
 _LADDER_SHARES = (0.2, 0.8, 2.5), (0.6, 0.25, 0)
 """At these bits a sample, a ladder gets this share of the components that would do alone."""
 _COUNTS = 1, 2, 3, 4, 6, 8, 11, 14, 18, 22, 27, 33, 40, 50, 64
@@ -47,15 +55,15 @@ def choose_plan(surprises: Numbers, steps: Numbers, area: int) -> Choice:
         axes / tolerated * (COMPONENT_STEP / SPACING),
     )
     sizes = dict(_flat_sizes(trial, projection, axes.T * tolerated[:, None], steps, area))
-    # Where a few samples stray out of their step, the trial sees too few of them.
-    flat = [plan for plan, size in sizes.items() if size <= _NEARLY * min(sizes.values())][-1]
+    rate = min(sizes.values()) / (bands * area)
+    allowed = min(sizes.values()) * np.interp(rate, *_ALLOWANCES)
+    flat = [plan for plan, size in sizes.items() if size <= allowed][-1]
     reach = min(max(area // PIXELS_PER_WEIGHT, 2), REACH, bands)
     # A few components help a ladder only where so much is rounded away that bands are poor guides.
-    rate = sizes[flat] / (bands * area)
     few = int(flat.components * np.interp(rate, *_LADDER_SHARES))
     ladder = Plan(few, (bands - 1).bit_length(), reach)
     size = _ladder_size(ladder, trial, projection[: ladder.components], steps, area)
-    plan = ladder if size < _CLEARLY * sizes[flat] else flat
+    plan = ladder if size < _CLEARLY * min(sizes.values()) else flat
     return Choice(plan, projection[: plan.components])
 
 
@@ -82,12 +90,12 @@ def _flat_sizes(
     for count in (0, *(count for count in _COUNTS if count <= len(projection))):
         components, bits = _quantised(projection[done:count] @ trial, COMPONENT_STEP)
         left -= shapes[:, done:count] @ components
-        noise = np.sqrt(np.vecdot(left, left) / left.shape[1] + 1 / 16)[:, None]
-        weights = shapes[:, done:count] * components.std(1) / (noise * 2 * np.sqrt(12 / area))
+        noise = np.vecdot(left, left)[:, None] / left.shape[1] + 1 / 16
+        weights = shapes[:, done:count] * components.std(1) / weight_step(noise, area)
         spent, done = spent + bits * area + weight_bits(np.rint(weights)), count
         total = spent + _quantised(left, 1)[1] * area
         yield Plan(count), total
-        if total > 1.04 * (least := min(least, total)) and count > 2:
+        if total > _ALLOWANCES[1][0] * (least := min(least, total)) and count > 2:
             return
 
 

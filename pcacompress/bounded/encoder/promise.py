@@ -9,7 +9,7 @@ from pcacompress.bounded.lattice import Numbers
 from pcacompress.images.picture import Picture
 from pcacompress.images.reference import is_exact_art
 from pcacompress.samples.holes import Holes
-from pcacompress.samples.layout import Layout
+from pcacompress.samples.layout import Layout, are_whole
 from pcacompress.samples.noise import measure_noise
 from pcacompress.samples.ranges import draw_places, limits_of
 from pcacompress.settings.bounds import error_bound
@@ -37,7 +37,7 @@ def promise(picture: Picture, settings: EncodeSettings) -> tuple[Picture, Number
             )
         sigmas, holes = measure_noise(picture.colour, layout, replace(picture.holes, mask=mask))
         bounds, shown = (
-            _from_noise(sigmas, layout),
+            _from_noise(sigmas, picture),
             replace(picture, holes=replace(holes, mask=picture.holes.mask)),
         )
     bounds = _within_reach(bounds, layout)
@@ -48,11 +48,12 @@ def promise(picture: Picture, settings: EncodeSettings) -> tuple[Picture, Number
     return coded, bounds, Guarantee(bounds.max(), bounds.min(), from_noise, drops_hidden)
 
 
-def _from_noise(sigmas: Numbers, layout: Layout) -> Numbers:
+def _from_noise(sigmas: Numbers, picture: Picture) -> Numbers:
     """Bounds whose errors add a twelfth to the noise's variance, which is 4% to its size."""
-    if layout.dtype.kind == "f":
+    drawn = picture.colour[draw_places(picture.layout.shape, 1 << 10)]
+    if not are_whole(drawn[~picture.holes.among(drawn)]):
         return np.asarray(sigmas / 2)
-    return np.asarray((np.hypot(sigmas, 1) - 1) / 2)
+    return np.asarray(np.floor((np.hypot(sigmas, 1) - 1) / 2))
 
 
 def _within_reach(bounds: Numbers, layout: Layout) -> Numbers:

@@ -91,12 +91,17 @@ def regress(
     total = np.vecdot(wanted, wanted)
     left = np.maximum(total - np.vecdot(weights, overlap), 0)
     noise = left / count + np.square(steps / 4)
-    exponents = np.rint(np.log2(_COARSENESS * np.sqrt(12 * noise / area))).astype(np.int32)
+    exponents = np.rint(np.log2(weight_step(noise, area))).astype(np.int32)
     whole = np.rint(np.ldexp(weights, -exponents[:, None])).clip(-(2**40), 2**40)
     by_chance = left * (1 + 3 * references.shape[1] / count) >= total
     return np.where(by_chance[:, None], 0, whole).astype(np.int64), exponents
 
 
+def weight_step(noise: Numbers, area: int) -> Numbers:
+    """For the weight of a plane of unit strength, in a prediction that leaves this variance."""
+    return np.asarray(_COARSENESS * np.sqrt(12 * noise / area))
+
+
 def weight_bits(weights: Numbers) -> float:
     """About what whole-number weights take."""
-    return float(np.log2(1 + 2 * np.abs(weights)).sum() + np.count_nonzero(weights))
+    return float(np.log2(1 + 2 * np.abs(weights)).sum() + 1.5 * np.count_nonzero(weights))
