@@ -14,7 +14,7 @@ from pcacompress.samples.tiling import Tiling, band_groups
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
 
-_TRIAL_SIDE = 80
+_TRIAL_SIDE, _TRIAL_BANDS = 80, 12
 _MARGIN, _ART_MARGIN = 1.01, 1.6
 """A codec this near the best is tried too. In art, a crop is too small to show what repeats."""
 _OWN_OVERHEAD = 150
@@ -47,24 +47,18 @@ def encode(picture: Picture, bounds: Numbers, progress: Progress = no_progress) 
 
 def _exact_codecs(picture: Picture, bounds: Numbers) -> list[int]:
     """The codecs that do best on four crops, and so are worth trying on every exact block."""
-    colour, layout, margin = (
-        picture.colour,
-        picture.layout,
-        _ART_MARGIN if is_exact_art(picture) else _MARGIN,
-    )
-    exact = np.flatnonzero(bounds == 0)
-    bands = exact[len(exact) // 2 :][:1] if layout.is_cube else exact
-    if colour[..., 0].size * len(exact) <= (2 * _TRIAL_SIDE) ** 2 * len(bands):
-        return [PREDICTED, *LIBRARIES]
+    layout, numbers, exact = picture.layout, [PREDICTED, *LIBRARIES], np.flatnonzero(bounds == 0)
+    bands = exact[max(len(exact) - _TRIAL_BANDS, 0) // 2 :][:_TRIAL_BANDS]
+    side = _TRIAL_SIDE if len(bands) <= 3 else _TRIAL_SIDE // 2
     rows, columns = (
-        np.unique(
-            (np.array([[side], [2 * side]]) // 3 + np.arange(_TRIAL_SIDE) - _TRIAL_SIDE // 2) % side
-        )
-        for side in layout.shape[:2]
+        np.unique((np.array([[size], [2 * size]]) // 3 + np.arange(side) - side // 2) % size)
+        for size in layout.shape[:2]
     )
-    crops = np.ascontiguousarray(colour[np.ix_(rows, columns, bands)].transpose(2, 0, 1))
-    numbers = [PREDICTED, *LIBRARIES]
+    crops = np.ascontiguousarray(picture.colour[np.ix_(rows, columns, bands)].transpose(2, 0, 1))
+    if 2 * crops.size > layout.height * layout.width * len(exact):
+        return numbers
     sizes = map_threads(lambda n: len(coded(n, crops, np.zeros(len(bands)))) or np.inf, numbers)
     sizes[0] -= _OWN_OVERHEAD
-    best = [n for n, size in zip(numbers, sizes, strict=True) if size <= margin * min(sizes)]
-    return sorted({*best, PREDICTED}) if layout.is_cube else best
+    most = min(sizes) * (_ART_MARGIN if is_exact_art(picture) else _MARGIN)
+    best = {number for number, size in zip(numbers, sizes, strict=True) if size <= max(most, 0)}
+    return sorted(best | {PREDICTED} if layout.is_cube or not best else best)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 
@@ -24,9 +25,11 @@ SPACING = 3.5
 """A component's step, in units of that error."""
 REACH, PIXELS_PER_WEIGHT = 16, 400
 _CLEARLY = 0.995
-_ALLOWANCES = (0.2, 0.6, 2), (1.08, 1.02, 1.005)
-"""At these bits a sample, more components may seem this much dearer and still be taken: the trial
-sees too few of the rare samples that stray out of their step."""
+_EASED = 0.3
+"""Contexts save this share of a weak component's bits, as it is strong only in a few places."""
+_UNSEEN_BITS = 0.1
+"""A trial sees too few of the rare samples that stray out of their step. So where the bands take few
+bits a sample, up to this many more are expected."""
 _LADDER_SHARES = (0.2, 0.8, 2.5), (0.6, 0.25, 0)
 """At these bits a sample, a ladder gets this share of the components that would do alone."""
 _COUNTS = 1, 2, 3, 4, 6, 8, 11, 14, 18, 22, 27, 33, 40, 50, 64
@@ -54,16 +57,16 @@ def choose_plan(surprises: Numbers, steps: Numbers, area: int) -> Choice:
         surprises[:, :: -(-count // TRIAL_PIXELS) | 1].copy(),
         axes / tolerated * (COMPONENT_STEP / SPACING),
     )
-    sizes = dict(_flat_sizes(trial, projection, axes.T * tolerated[:, None], steps, area))
-    rate = min(sizes.values()) / (bands * area)
-    allowed = min(sizes.values()) * np.interp(rate, *_ALLOWANCES)
-    flat = [plan for plan, size in sizes.items() if size <= allowed][-1]
+    flat, _, alone = min(
+        _flat_sizes(trial, projection, axes.T * tolerated[:, None], steps, area), key=itemgetter(1)
+    )
+    rate = alone / (bands * area)
     reach = min(max(area // PIXELS_PER_WEIGHT, 2), REACH, bands)
     # A few components help a ladder only where so much is rounded away that bands are poor guides.
     few = int(flat.components * np.interp(rate, *_LADDER_SHARES))
     ladder = Plan(few, (bands - 1).bit_length(), reach)
     size = _ladder_size(ladder, trial, projection[: ladder.components], steps, area)
-    plan = ladder if size < _CLEARLY * min(sizes.values()) else flat
+    plan = ladder if size < _CLEARLY * alone else flat
     return Choice(plan, projection[: plan.components])
 
 
@@ -82,20 +85,24 @@ def _quantised(values: Numbers, steps: Numbers | int) -> tuple[Numbers, float]:
 
 def _flat_sizes(
     trial: Numbers, projection: Numbers, shapes: Numbers, steps: Numbers, area: int
-) -> Iterator[tuple[Plan, float]]:
-    """Bits for rising numbers of components and one stage of bands, until they have turned."""
+) -> Iterator[tuple[Plan, float, float]]:
+    """For rising numbers of components and one stage of bands, the bits to expect and the bits
+    that the trial took, until they have turned."""
     left, steps = trial / steps[:, None], steps[:, None]
     shapes = shapes / steps * (SPACING / COMPONENT_STEP)
-    spent, least, done = 0.0, np.inf, 0
+    spent, eased, least, done = 0.0, 0.0, np.inf, 0
     for count in (0, *(count for count in _COUNTS if count <= len(projection))):
         components, bits = _quantised(projection[done:count] @ trial, COMPONENT_STEP)
         left -= shapes[:, done:count] @ components
         noise = np.vecdot(left, left)[:, None] / left.shape[1] + 1 / 16
         weights = shapes[:, done:count] * components.std(1) / weight_step(noise, area)
+        eased += _EASED * min(bits, count - done) * area
         spent, done = spent + bits * area + weight_bits(np.rint(weights)), count
-        total = spent + _quantised(left, 1)[1] * area
-        yield Plan(count), total
-        if total > _ALLOWANCES[1][0] * (least := min(least, total)) and count > 2:
+        rate = _quantised(left, 1)[1] / len(left)
+        seen = spent + rate * len(left) * area
+        total = seen - eased + _UNSEEN_BITS * rate / (rate + _UNSEEN_BITS) * len(left) * area
+        yield Plan(count), total, seen
+        if total > 1.02 * (least := min(least, total)) and count > 2:
             return
 
 
