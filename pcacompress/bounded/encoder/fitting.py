@@ -31,7 +31,7 @@ _CHANCE = 3
 """Weights must explain this many times what they would by chance."""
 _LEAST_ERROR = 0.05
 """In steps. No sample counts for more than one with this expected error does."""
-_LEAST_SHARE = 0.02
+_LEAST_SHARE = 0.03
 _LARGEST_WEIGHT = 4 * WEIGHT_UNIT
 
 

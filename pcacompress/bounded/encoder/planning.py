@@ -18,7 +18,7 @@ from pcacompress.bounded.stages import COMPONENT_STEP, Plan, Slab
 from pcacompress.bounded.syntax import mixing
 from pcacompress.pca.estimator import PCA
 
-TRIAL_PIXELS = 1024
+TRIAL_PIXELS = 850
 STEP_AS_NOISE = 0.3
 """A band's error need not fall much below this share of its step, nor below its own noise."""
 SPACING = 3.5
