@@ -21,6 +21,10 @@ class ImageError(PCACompressError):
     """A picture cannot be read, or cannot be written in the format asked for."""
 
 
+class SeveralFramesError(ImageError):
+    """A sound file holds several pictures, and none was picked."""
+
+
 class ArchiveError(PCACompressError):
     """An archive is damaged, foreign, or from a newer release."""
 
@@ -47,6 +51,14 @@ class FileError(PCACompressError):
 
 class OutputExistsError(FileError):
     """The output is there already, and `force` was not given."""
+
+    def __init__(self, message: str, path: str = "") -> None:  # a default, for unpickling
+        super().__init__(message)
+        self.path = path
+
+
+class StaleOutputError(FileError):
+    """No new archive was written, and the one that is there is of another picture."""
 
 
 def newer(feature: str) -> ArchiveError:

@@ -5,14 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
+from pcacompress.api.freshness import has_digest
 from pcacompress.api.methods import codec_of
 from pcacompress.api.reports import DecodeReport
 from pcacompress.archive import Archive, read_archive
 from pcacompress.archive.results import Wanted
-from pcacompress.errors import OptionError
+from pcacompress.errors import FileError, OptionError
 from pcacompress.images.frames import pick_frame
 from pcacompress.images.picture import Picture
-from pcacompress.images.write import default_suffix, file_contents, format_suffix, output_format
+from pcacompress.images.write import (
+    default_suffix,
+    file_contents,
+    format_suffix,
+    output_format,
+    source_suffix,
+)
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.methods import METHODS
 from pcacompress.settings.options import check_whole
@@ -22,13 +29,17 @@ from pcacompress.system.files import (
     StrPath,
     check_outputs,
     make_folder,
+    names_folder,
     naming,
     open_source,
     output_path,
+    status_of,
     write_outputs,
 )
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
+
+SOURCE_FORMAT = "source"
 
 
 def decode(
@@ -96,30 +107,41 @@ def decode_file(
     """Decode an archive to `output`, in the format that its suffix names, and report.
 
     The default is the archive's name with .decoded and a suffix whose format holds the data.
-    `format`, such as "jpg", takes the place of that suffix.
+    `format`, such as "jpg", takes the place of that suffix; "source" gives the picture the
+    archive's stem and its source's format. A gain map or a motion clip that the format cannot hold
+    goes beside it.
     """
+    like = status_of(source)
     with open_source(source) as stream:
         archive = read_archive(stream, max_pixels)
         wanted, has_alpha = _wanted(archive, k, frame), archive.header.alpha is not None
         layout, metadata = archive.described(wanted.band)
-        suffix = format_suffix(format) if format else default_suffix(layout, has_alpha, metadata)
-        target = output_path(source, output, ".decoded" + suffix)
+        if format and format.lower() == SOURCE_FORMAT:
+            target, suffix = restored_name(source, output, archive, wanted.band)
+        else:
+            suffix = (
+                format_suffix(format) if format else default_suffix(layout, has_alpha, metadata)
+            )
+            target = output_path(source, output, ".decoded" + suffix)
         make_folder(output)
         check_outputs([target], source, force)
+        _spare_original(target, archive)
         file_format = output_format(
             suffix if target == STANDARD_OUTPUT else target.suffix, layout, has_alpha, metadata
         )
         if format and file_format != output_format(suffix, layout, has_alpha, metadata):
             raise OptionError(f"the format {format} contradicts the name {target}")
+        beside = {} if target == STANDARD_OUTPUT else file_format.companions(metadata, target)
+        check_outputs(list(beside), source, force)
         picture, used = decode_archive(
             archive, wanted, lambda done, total: progress(done, 2 * total)
         )
         progress(1, 2)
         contents = file_contents(picture, file_format)
     with naming(source):
-        size = write_outputs({target: contents}, source, force)[target]
+        size = write_outputs({**beside, target: contents}, source, force, like)[target]
     progress(2, 2)
-    notes = file_format.notes(picture)
+    notes = file_format.notes(picture, has_companions=bool(beside))
     if k and used and used < k:
         notes += (f"k was lowered from {k} to {used}, all that the archive holds",)
     return DecodeReport(
@@ -133,6 +155,26 @@ def decode_file(
         used,
         notes,
     )
+
+
+def restored_name(
+    source: StrPath, output: StrPath | None, archive: Archive, band: int | None = None
+) -> tuple[Path, str]:
+    """The output in its source's format, and that format's suffix. a.JPG.npz gives a.JPG."""
+    layout, metadata = archive.described(band)
+    stem = Path(Path(source).stem)
+    suffix = source_suffix(layout, archive.header.alpha is not None, metadata, stem.suffix)
+    is_ours_to_name = source != "-" and (output is None or names_folder(output))
+    spelt = is_ours_to_name and stem.suffix.lower() == suffix
+    return output_path(source, output, "" if spelt else suffix), suffix
+
+
+def _spare_original(target: Path, archive: Archive) -> None:
+    """Even `force` does not replace a picture with what is left of it."""
+    origin = archive.header.metadata.origin
+    is_there = target != STANDARD_OUTPUT and target.exists()
+    if origin and is_there and not archive.header.checksum and has_digest(target, origin.digest):
+        raise FileError(f"{target} is the original of this archive; decode to another place")
 
 
 def decode_archive(

@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pcacompress.api.methods import encode_picture
+from pcacompress.api.freshness import archive_fault
+from pcacompress.api.methods import encode_picture, gives_way
 from pcacompress.api.reports import EncodeReport
 from pcacompress.archive.holes import count_holes
 from pcacompress.archive.results import Encoded
-from pcacompress.errors import OptionError
+from pcacompress.errors import OptionError, StaleOutputError
 from pcacompress.images.picture import Picture
 from pcacompress.images.read import ImageSource, read_picture
 from pcacompress.images.write import PICTURE_SUFFIXES
 from pcacompress.settings.methods import Method
 from pcacompress.settings.options import (
+    DEFAULT_QUALITY,
     EncodeSettings,
     MetadataPolicy,
     Precision,
@@ -21,11 +23,13 @@ from pcacompress.settings.options import (
     Tune,
 )
 from pcacompress.system.files import (
+    STANDARD_OUTPUT,
     StrPath,
     check_outputs,
     make_folder,
     naming,
     output_path,
+    status_of,
     write_outputs,
 )
 from pcacompress.system.forks import undivided
@@ -79,7 +83,7 @@ def encode(
         precision: "quantised", or "float32" for unrounded factors.
         frame: which frame of an animation or a stack, from 0.
         band_axis: makes an array a cube, with its bands along this axis.
-        metadata: "safe" drops position, serial numbers and owner; or "all", or "none".
+        metadata: "safe" drops position, serial numbers, paths and vendors' text; "all"; or "none".
         max_pixels: refuse more pixels than this, or in a cube more samples, before reading them.
     """
     settings = EncodeSettings(
@@ -123,6 +127,7 @@ def encode_file(
     check_outputs([target], source, force)
     if target.suffix.lower() in PICTURE_SUFFIXES:
         raise OptionError(f"{target} is a picture's name, but the output is an archive: use .npz")
+    like = status_of(source)
     picture = read_picture(source, reading)
     source_size = picture.source_size or 0
     with naming(source):
@@ -131,7 +136,9 @@ def encode_file(
     larger = len(encoded.data) > source_size
     written = not (larger and skip_if_larger)
     if written:
-        write_outputs({target: encoded.data}, source, force)
+        write_outputs({target: encoded.data}, source, force, like)
+    elif target != STANDARD_OUTPUT and target.exists():
+        _refuse_stale(target, source)
     notes = [*picture.notes, *_notes(picture, settings, encoded)]
     if larger:
         held_back = "" if written else ", so it was not written"
@@ -154,6 +161,15 @@ def encode_file(
     )
 
 
+def _refuse_stale(target: Path, source: StrPath) -> None:
+    """An archive that `force` was to replace must not go on passing for the picture's."""
+    if fault := archive_fault(target, source) if status_of(source) else "is of an earlier picture":
+        raise StaleOutputError(
+            f"{source}: its archive would be larger, but the old {target} {fault}; "
+            "remove that, or leave out --skip-if-larger"
+        )
+
+
 def _notes(picture: Picture, settings: EncodeSettings, encoded: Encoded) -> Iterator[str]:
     guarantee = encoded.header.guarantee
     if settings.k and encoded.rows and encoded.rows.k < settings.k:
@@ -162,5 +178,7 @@ def _notes(picture: Picture, settings: EncodeSettings, encoded: Encoded) -> Iter
         yield "-q treats the picture as a photo instead: smaller, but with no bound on any sample"
     elif not guarantee and count_holes(encoded.header.holes):
         yield "no-data and extreme values are kept exactly, and left out of these figures"
+    if gives_way(picture, settings) and (encoded.header.quality or 100) < DEFAULT_QUALITY:
+        yield "the quality was lowered to stay under the size of the source file (-q sets it)"
     if picture.hidden is not None and not encoded.keeps_hidden:
         yield "the colour under alpha 0 was left out (--lossless keeps it)"

@@ -7,7 +7,7 @@ from pcacompress.archive import Header, read_archive
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.header import pack_header
 from pcacompress.archive.holes import count_holes
-from pcacompress.images.exif import has_position
+from pcacompress.images.metadata.policy import has_position
 from pcacompress.images.picture import Metadata
 from pcacompress.images.science import science_kinds
 from pcacompress.samples.layout import Layout
@@ -31,6 +31,7 @@ class ArchiveInfo:
     parts: dict[str, int]  # bytes by part; they add up to `size`
     guarantee: Guarantee | None = None
     exact_samples: int = 0  # no-data and extreme values, which are stored apart
+    source_format: str | None = None  # of the file that it was made from
 
     @property
     def bits_per_pixel(self) -> float:
@@ -42,6 +43,7 @@ def archive_info(archive: Source, *, max_pixels: int | None = None) -> ArchiveIn
     """Describe an archive, given as its bytes, its path or a binary file."""
     with open_source(archive) as stream:
         opened = read_archive(stream, max_pixels)
+        opened.check_members()
         header = opened.header
         own = codec_of(header.method).describe(opened)
         exact_samples = count_holes(header.holes)
@@ -59,14 +61,21 @@ def archive_info(archive: Source, *, max_pixels: int | None = None) -> ArchiveIn
         parts={name: size for name, size in parts.items() if size},
         guarantee=header.guarantee,
         exact_samples=exact_samples,
+        source_format=header.metadata.origin.format if header.metadata.origin else None,
     )
 
 
 def _header_parts(header: Header) -> dict[str, int]:
     bare = Header(header.method, header.layout)
-    metadata = len(pack_header(replace(bare, metadata=header.metadata))) - len(pack_header(bare))
+    attached = {
+        "gain map": header.metadata.gain_map,
+        "motion clip": header.metadata.clip and header.metadata.clip.data,
+    }
+    parts = {name: len(data or b"") for name, data in attached.items()}
+    described = replace(bare, metadata=replace(header.metadata, origin=None))
+    metadata = len(pack_header(described)) - len(pack_header(bare)) - sum(parts.values())
     mask = len(header.holes or b"") + len(header.masked or b"")
-    return {"alpha": len(header.alpha or b""), "mask": mask, "metadata": metadata}
+    return {"alpha": len(header.alpha or b""), "mask": mask, "metadata": metadata, **parts}
 
 
 def _kinds(metadata: Metadata) -> tuple[str, ...]:

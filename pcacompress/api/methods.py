@@ -13,8 +13,16 @@ from pcacompress.errors import TargetError
 from pcacompress.images.picture import Metadata, Picture
 from pcacompress.images.reference import is_exact_art
 from pcacompress.settings.methods import METHODS, Method
-from pcacompress.settings.options import EncodeSettings
+from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings
 from pcacompress.system.progress import Progress, no_progress
+
+# A small lossy file has lost detail of its own, and the default quality would spend bytes on
+# copying its artefacts. So the default gives way, to stay under a share of it. The newer formats
+# code about as well as we do, and leave less to save.
+_SHARES = {"JPEG": 0.8, "HEIC": 0.95, "AVIF": 0.95, "WebP": 0.95}
+_LOW_QUALITY = 25  # it goes below this only to stay under the whole file
+_LOWEST_QUALITY = 10
+_LEAST_PAYLOAD = 512  # bytes; squeezing an icon would save nothing that a disk can count
 
 
 def codec_of(method: Method) -> Codec:
@@ -32,6 +40,8 @@ def encode_picture(
         bare = replace(encoded.header, metadata=Metadata(), alpha=None, holes=None, masked=None)
         extras = len(write_archive(encoded.header)) - len(write_archive(bare))
         cause = f", of which {extras:,} are metadata, alpha and masks" if 4 * extras > size else ""
+        if cause and (picture.metadata.clip or picture.metadata.gain_map):
+            cause += " (--metadata none leaves out a motion clip or a gain map)"
         raise TargetError(
             f"it does not fit in {most:,} bytes; the smallest archive is {size:,} bytes{cause}",
             size,
@@ -52,10 +62,44 @@ def encode_nearest(
     if is_default and not _is_photo(picture):
         settings = EncodeSettings(method="bounded")
     method = settings.method_for(picture.layout.is_cube)
+    if method.name == "patch" and gives_way(picture, settings):
+        return _under_source(picture, settings, progress)
     encoded = codec_of(method.name).encode(picture, settings, progress)
     if (is_default or encoded.header.guarantee) and _lost_for_nothing(picture, encoded):
         return encode_nearest(picture, EncodeSettings(lossless=True), progress)
     return encoded
+
+
+def gives_way(picture: Picture, settings: EncodeSettings) -> bool:
+    """Whether a photo's quality is ours to lower, to keep it under its lossy source file."""
+    is_open = set(settings.given) <= {"tune"} and not picture.layout.is_cube
+    return is_open and picture.source_lossy and picture.source_format in _SHARES
+
+
+def _under_source(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
+    """Each limit hands over to the next where the two meet, so the size never jumps."""
+
+    def encode(quality: float | None = None, most: int | None = None) -> Encoded:
+        chosen = replace(settings, quality=quality, max_size=most)
+        return codec_of("patch").encode(picture, chosen, progress)
+
+    encoded, share = encode(DEFAULT_QUALITY), _SHARES[picture.source_format or ""]
+    for cap, least in (share, _LOW_QUALITY), (1, _LOWEST_QUALITY):
+        if len(encoded.data) <= (most := _cap(picture, encoded, cap)):
+            break
+        encoded = encode(most=most)
+        if (encoded.header.quality or 0) >= least:
+            break
+        encoded = encode(least)
+    return encoded
+
+
+def _cap(picture: Picture, encoded: Encoded, share: float) -> int:
+    """The share is of the source's pixels: the colour does not pay for a clip or a profile."""
+    fixed = len(write_archive(encoded.header))
+    container = len(write_archive(replace(encoded.header, metadata=Metadata())))
+    pixels = (picture.source_size or 0) - (fixed - container)
+    return fixed + int(max(share * pixels - container, pixels / 2, _LEAST_PAYLOAD))
 
 
 def _is_photo(picture: Picture) -> bool:

@@ -1,6 +1,5 @@
 """Archives as a Pillow format, for `Image.open` and `Image.save`."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
@@ -14,6 +13,7 @@ from pcacompress.archive import Header, read_archive
 from pcacompress.errors import ArchiveError, ForeignArchiveError
 from pcacompress.images.signatures import identify
 from pcacompress.settings.options import EncodeSettings, ReadSettings
+from pcacompress.system.files import NO_LIMIT
 from pcacompress.system.forks import undivided
 
 _FORMAT = "PCACOMPRESS"
@@ -28,7 +28,6 @@ _DEEP_MODES = {
     "float32": ("F", "=f4"),
 }
 _METADATA_OPTIONS = ("icc_profile", "exif", "xmp", "dpi")
-_NO_LIMIT = sys.maxsize  # `Image.open` applies Pillow's own
 
 
 def register_pillow() -> None:
@@ -45,7 +44,7 @@ class _ArchiveImage(ImageFile.ImageFile):
 
     def _open(self) -> None:
         with _as_pillow_errors():
-            header = read_archive(cast(BinaryIO, self.fp), _NO_LIMIT).header
+            header = read_archive(cast(BinaryIO, self.fp), NO_LIMIT).header  # Pillow has its own
         self._mode, dtype = _mode_of(header)
         self._size = header.layout.width, header.layout.height
         self.info.update(header.metadata.pillow_options().items())
@@ -57,7 +56,7 @@ class _Decoder(ImageFile.PyDecoder):
 
     def decode(self, buffer: Any) -> tuple[int, int]:
         with _as_pillow_errors():
-            pixels = decode(cast(BinaryIO, self.fd), max_pixels=_NO_LIMIT)
+            pixels = decode(cast(BinaryIO, self.fd), max_pixels=NO_LIMIT)
         self.set_as_raw(np.asarray(pixels, self.args[0]).tobytes())
         return -1, 0
 
@@ -90,7 +89,7 @@ def _save(image: Image.Image, stream: IO[bytes], filename: str | bytes) -> None:
     options = image.encoderinfo
     names = {field.name for field in fields(EncodeSettings)} & options.keys()
     settings = EncodeSettings(**{name: options[name] for name in names})
-    reading = ReadSettings(image.tell(), options.get("metadata", "safe"), _NO_LIMIT)
+    reading = ReadSettings(image.tell(), options.get("metadata", "safe"), NO_LIMIT)
     if given := {name: options[name] for name in _METADATA_OPTIONS if name in options}:
         if isinstance(given.get("exif"), Image.Exif):
             given["exif"] = given["exif"].tobytes()

@@ -1,6 +1,7 @@
 """What an encode or a decode did, as data. Sizes are whole files, in bytes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -60,9 +61,10 @@ class Outcome:
     """What became of one file. `reason` is one line, naming the file, on why it has no output."""
 
     source: Path
-    status: Literal["written", "skipped", "failed"]
+    status: Literal["written", "copied", "skipped", "failed"]
     report: EncodeReport | DecodeReport | None = None
     reason: str | None = None
+    notes: tuple[str, ...] = ()  # beside those of the report
 
 
 @dataclass(frozen=True)
@@ -75,3 +77,5 @@ class Totals:
     passed_over: int  # files in the folders that are not for this command
     source_size: int
     size: int
+    copied: int = 0
+    passed_over_kinds: Mapping[str, int] = field(default_factory=dict)  # such as {".mov": 3}

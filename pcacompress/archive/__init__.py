@@ -96,6 +96,10 @@ class Archive:
         height, width, channels = self.header.layout.shape
         return self._members.read(name, height * width * channels * _WIDEST_NUMBER)
 
+    def check_members(self) -> None:
+        """Find damage without decoding. The header's member was checked when it was read."""
+        self._members.check_all_but(_HEADER_MEMBER)
+
     def stored_size(self, name: str) -> int:
         """The bytes that a member takes in the file."""
         size = self._members.stored_size(name)

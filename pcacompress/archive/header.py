@@ -13,14 +13,16 @@ import numpy as np
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.entropy.fields import Buffer, Cursor, varint
 from pcacompress.errors import LimitError, damaged, newer
-from pcacompress.images.picture import PNG_COLOUR_CHUNKS, Metadata
+from pcacompress.images.origin import SOURCE_SUFFIXES, Origin
+from pcacompress.images.picture import MAX_METADATA_BYTES as MAX_METADATA_BYTES
+from pcacompress.images.picture import PNG_COLOUR_CHUNKS, Clip, Metadata
 from pcacompress.samples.layout import DTYPES, Layout, range_fault
 from pcacompress.samples.stack import MOST_AXES, Stack
 from pcacompress.settings.methods import BY_PAYLOAD, METHODS, Method
 
 CONTAINER_VERSION = 1
 """Of the header itself. Each payload's syntax has a number of its own, in the table of methods."""
-MAX_METADATA_BYTES = 1 << 25  # for each of the profile, EXIF, XMP and the scientific metadata
+_SOURCE_FORMATS = dict(enumerate(SOURCE_SUFFIXES, 1))
 
 
 class _Tag(IntEnum):
@@ -46,6 +48,13 @@ class _Tag(IntEnum):
     ORDINARY = 19
     GUARANTEE = 21
     SCIENCE = 23
+    SOURCE = 25
+    IPTC = 27
+    TEXT = 29
+    GAIN_MAP = 31
+    CLIP = 33
+    mDCV = 35
+    cLLI = 37
 
 
 @dataclass(frozen=True)
@@ -94,7 +103,7 @@ def _sample_fields(header: Header) -> dict[_Tag, bytes | None]:
 
 
 def _metadata_fields(metadata: Metadata) -> dict[_Tag, bytes | None]:
-    science = json.dumps(metadata.science, separators=(",", ":")) if metadata.science else ""
+    clip, origin = metadata.clip, metadata.origin
     return {
         _Tag.DPI: struct.pack("<2f", *metadata.dpi) if metadata.dpi else None,
         _Tag.ICC: _deflate(metadata.icc),
@@ -102,8 +111,21 @@ def _metadata_fields(metadata: Metadata) -> dict[_Tag, bytes | None]:
         _Tag.XMP: _deflate(metadata.xmp),
         **{_Tag[name]: body for name, body in metadata.png_colour.items()},
         _Tag.NODATA: (metadata.nodata or "").encode(),
-        _Tag.SCIENCE: _deflate(science.encode()),
+        _Tag.SCIENCE: _pack_object(metadata.science),
+        _Tag.SOURCE: _pack_origin(origin) if origin else None,
+        _Tag.IPTC: _deflate(metadata.iptc),
+        _Tag.TEXT: _pack_object(dict(metadata.text)),
+        _Tag.GAIN_MAP: metadata.gain_map,
+        _Tag.CLIP: struct.pack("<q", clip.still_at) + clip.data if clip else None,
     }
+
+
+def _pack_object(value: object) -> bytes | None:
+    return _deflate(json.dumps(value, separators=(",", ":")).encode()) if value else None
+
+
+def _pack_origin(origin: Origin) -> bytes:
+    return bytes([1 + list(SOURCE_SUFFIXES).index(origin.format)]) + origin.digest
 
 
 def _pack_stack(stack: Stack) -> bytes:
@@ -195,6 +217,11 @@ def _metadata(fields: dict[int, bytes]) -> Metadata:
         if not (0 < across < math.inf and 0 < down < math.inf):
             raise damaged("its dpi is impossible")
         dpi = across, down
+    text, clip = _object(fields.get(_Tag.TEXT), "text"), fields.get(_Tag.CLIP)
+    if not all(isinstance(value, str) for value in text.values()):
+        raise damaged("its text is not text")
+    source = fields.get(_Tag.SOURCE) or bytes(1)
+    source_format = _SOURCE_FORMATS.get(source[0])
     return Metadata(
         icc=_inflate(fields.get(_Tag.ICC)),
         exif=_inflate(fields.get(_Tag.EXIF)),
@@ -202,18 +229,24 @@ def _metadata(fields: dict[int, bytes]) -> Metadata:
         dpi=dpi,
         png_colour={name: fields[_Tag[name]] for name in PNG_COLOUR_CHUNKS if _Tag[name] in fields},
         nodata=fields.get(_Tag.NODATA, b"").decode(errors="replace") or None,
-        science=_science(_inflate(fields.get(_Tag.SCIENCE))),
+        science=_object(fields.get(_Tag.SCIENCE), "scientific metadata"),
+        iptc=_inflate(fields.get(_Tag.IPTC)),
+        text=text,
+        gain_map=fields.get(_Tag.GAIN_MAP),
+        clip=Clip(clip[8:], int(_numbers("<q", clip[:8])[0])) if clip else None,
+        origin=Origin(source_format, source[1:]) if source_format else None,
     )
 
 
-def _science(text: bytes | None) -> dict[str, Any]:
+def _object(packed: bytes | None, name: str) -> dict[str, Any]:
+    text = _inflate(packed)
     try:
-        science = json.loads(text or b"{}")
+        value = json.loads(text or b"{}")
     except (ValueError, RecursionError):
-        science = None
-    if not isinstance(science, dict):
-        raise damaged("its scientific metadata is not a JSON object")
-    return science
+        value = None
+    if not isinstance(value, dict):
+        raise damaged(f"its {name} is not a JSON object")
+    return value
 
 
 def _read_fields(cursor: Cursor) -> dict[int, bytes]:

@@ -88,6 +88,16 @@ class NpzReader:
             for member in self._zip.infolist()[:1]:
                 self._zip.open(member).close()
 
+    def check_all_but(self, name: str) -> None:
+        """Hold the other members to their CRCs, a piece at a time."""
+        for member in self._zip.infolist():
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise damaged("a member is neither stored nor deflated")
+            if member.filename != f"{name}.npy":
+                with _as_damage("a member fails its checksum"), self._zip.open(member) as stream:
+                    while stream.read(1 << 20):
+                        pass
+
     def stored_size(self, name: str) -> int:
         """The bytes that a member takes in the file, without its entries in the zip."""
         return self._member(name).compress_size

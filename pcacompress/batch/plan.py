@@ -1,23 +1,29 @@
-"""Which files a batch takes and where each one goes, settled before any work."""
+"""Which files a batch takes and which folder each one goes to, settled before any work."""
 
 import os
-import sys
-import unicodedata
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pcacompress.api.reports import Outcome
 from pcacompress.errors import FileError, OptionError
 from pcacompress.images.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
 from pcacompress.images.write import PICTURE_SUFFIXES
-from pcacompress.system.files import StrPath, names_folder, output_path
+from pcacompress.system.files import StrPath, identity, names_folder
 
-_OWN_OUTPUTS = (".decoded", ".sweep", ".spectrum", ".compare")
+_OWN_OUTPUTS = (".decoded", ".sweep", ".spectrum", ".compare", ".components", ".gainmap")
 # A file with one of these names is meant to be a picture, so it is reported if it is none.
-_PICTURE_NAMES = PICTURE_SUFFIXES | {".heic", ".heif", ".j2k", ".pbm"}
+_PICTURE_NAMES = PICTURE_SUFFIXES | {".j2k", ".pbm"}
 # These start as a TIFF does, but hold sensor data and a thumbnail.
 _CAMERA_RAW = {".3fr", ".arw", ".cr2", ".dng", ".erf", ".iiq", ".nef", ".nrw", ".pef", ".srw"}
+# The thumbnails and bins of file servers and desktops, in lower case.
+_CACHES = {
+    *("@eadir", "@__thumb", "@recycle", "@recently-snapshot", "#recycle", "#snapshot"),
+    *("$recycle.bin", "system volume information", "__macosx", "lost+found"),
+}
+_WINDOWS_HIDDEN = 2
 _ARCHIVE_NAME_AT = 30  # where a zip file holds the name of its first member
 
 
@@ -27,81 +33,112 @@ class Job:
 
     source: str
     output: str | None
+    copy: bool = False  # it is not for this command, and goes to the mirror as it is
 
     def absolute(self) -> "Job":
         output = self.output and os.path.join(Path.cwd(), self.output)  # noqa: PTH118
-        return Job(str(Path(self.source).absolute()), output)
+        return Job(str(Path(self.source).absolute()), output, self.copy)
 
 
 @dataclass
 class Plan:
-    """The jobs, the count of other files in the folders, and the folders that cannot be listed."""
-
     jobs: list[Job] = field(default_factory=list)
-    passed_over: int = 0
-    unreadable: list[OSError] = field(default_factory=list)
+    folders: dict[Path, Path] = field(default_factory=dict)  # each mirror, and what it mirrors
+    passed_over: Counter[str] = field(default_factory=Counter)  # by kind
+    failures: list[Outcome] = field(default_factory=list)  # known before any work
+    top: str | None = None  # the folder for files that are named outright
+    is_named: bool = False  # one file, whose output the caller chose
+
+    def fail(self, source: StrPath, reason: str) -> None:
+        self.failures.append(Outcome(Path(source), "failed", reason=reason))
 
 
 def make_plan(
-    sources: Sequence[StrPath], output: StrPath | None, wanted: Callable[[Path], bool], suffix: str
+    sources: Sequence[StrPath],
+    output: StrPath | None,
+    wanted: Callable[[Path], bool],
+    copy_others: bool = False,
 ) -> Plan:
     """Files named outright are all taken; in a folder, only the `wanted` ones."""
     if "-" in sources or output == "-":
         raise OptionError("- stands for one file, so it cannot be part of a batch")
-    plan = Plan()
-    if len(sources) == 1 and not Path(sources[0]).is_dir() and not names_folder(output):
+    if copy_others and (output is None or identity(output) in map(identity, sources)):
+        raise OptionError("copy-others needs another folder to copy to; name one with -o")
+    plan, is_one = Plan(), len(sources) == 1 and not copy_others
+    if is_one and not Path(sources[0]).is_dir() and not names_folder(output):
         plan.jobs.append(Job(os.fspath(sources[0]), None if output is None else os.fspath(output)))
+        plan.is_named = output is not None
         return plan
     if output is not None and Path(output).is_file():
         raise FileError(f"{os.fspath(output)} is a file, but many outputs need a folder")
+    jobs: dict[tuple[str, str], Job] = {}  # a file that is named twice counts once
+
+    def add(path: Path, mirror: Path | None, copy: bool = False) -> None:
+        name = str(path.absolute() if str(path) == "-" else path)
+        job = Job(name, f"{mirror}{os.sep}" if mirror else None, copy)
+        jobs.setdefault((identity(mirror or path.parent) + os.sep + path.name, identity(path)), job)
+
     for source in map(Path, sources):
+        if not source.is_dir():
+            add(source, None if output is None else Path(output))
+            plan.top = None if output is None else f"{os.fspath(output)}{os.sep}"
+            continue
         # Several folders keep their names, as `cp` would have it, and so stay apart.
-        top = Path(source.resolve().name if len(sources) > 1 else "")
-        for path in _walk(source, wanted, plan) if source.is_dir() else [source]:
-            inside = Path() if path is source else top / path.parent.relative_to(source)
-            folder = None if output is None else f"{Path(output, inside)}{os.sep}"
-            plan.jobs.append(Job(str(path.absolute() if str(path) == "-" else path), folder))
-    plan.jobs = _distinct(plan.jobs, suffix)
+        top = source.resolve().name if len(sources) > 1 else ""
+        for folder, paths in _walk(source, output, plan):
+            mirror = None if output is None else Path(output, top, folder.relative_to(source))
+            if mirror:
+                plan.folders[mirror] = folder
+            for path in paths:
+                if (taken := _takes(path, wanted)) or (copy_others and path.is_file()):
+                    add(path, mirror, copy=not taken)
+                else:
+                    plan.passed_over[kind_of(path)] += 1
+    plan.jobs = list(jobs.values())
+    if not copy_others:  # only a complete mirror has folders that stay empty
+        used = {Path(job.output) for job in plan.jobs if job.output}
+        used |= {parent for folder in used for parent in folder.parents}
+        plan.folders = {mirror: folder for mirror, folder in plan.folders.items() if mirror in used}
     return plan
 
 
-def _walk(folder: Path, wanted: Callable[[Path], bool], plan: Plan) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder, onerror=plan.unreadable.append):
-        folders.sort()
-        plan.passed_over += sum(Path(parent, name).is_symlink() for name in folders)
-        for path in (Path(parent, name) for name in sorted(names)):
-            try:
-                taken = path.is_file() and wanted(path)
-            except OSError:  # taken, so that it is reported like any other bad file
-                taken = True
-            if taken:
-                yield path
-            else:
-                plan.passed_over += 1
+def _walk(top: Path, output: StrPath | None, plan: Plan) -> Iterator[tuple[Path, list[Path]]]:
+    """Each folder with its files, parents first. A mirror inside the tree is no part of it."""
+    mirror = output and identity(output)
+
+    def unreadable(error: OSError) -> None:
+        plan.fail(error.filename, f"cannot read {error.filename}: {error.strerror}")
+
+    for parent, folders, names in os.walk(top, onerror=unreadable):
+        kinds = {name: _shunned(Path(parent, name)) for name in sorted(folders)}
+        plan.passed_over.update(filter(None, kinds.values()))
+        folders[:] = [n for n in kinds if not kinds[n] and identity(Path(parent, n)) != mirror]
+        yield Path(parent), [Path(parent, name) for name in sorted(names)]
 
 
-def _distinct(jobs: list[Job], suffix: str) -> list[Job]:
-    """Drop a file that is named twice, and refuse two that would share an output."""
-    by_output: dict[str, Job] = {}
-    for job in jobs:
-        target = output_path(job.source, job.output, suffix)
-        other = by_output.setdefault(_identity(target), job)
-        if other is not job and _identity(other.source) != _identity(job.source):
-            raise FileError(
-                f"{other.source} and {job.source} would both become {target}; "
-                "rename one, or convert them separately"
-            )
-    for job in jobs:
-        if (other := by_output.get(_identity(job.source), job)) != job:
-            raise FileError(f"{job.source} is an input, but {other.source} would overwrite it")
-    return list(by_output.values())
+def _shunned(folder: Path) -> str | None:
+    if os.path.islink(folder):  # noqa: PTH114 (which raises nothing)
+        return "linked folder"
+    name = folder.name.lower()
+    if name in _CACHES or name.endswith(".lrdata"):
+        return "cache folder"
+    attributes = getattr(folder.lstat(), "st_file_attributes", 0) if os.name == "nt" else 0
+    return "hidden folder" if name.startswith(".") or attributes & _WINDOWS_HIDDEN else None
 
 
-def _identity(path: StrPath) -> str:
-    """Equal for two names of one file. The usual disks of macOS and Windows ignore case."""
-    real = os.path.realpath(path)
-    blind = sys.platform in ("darwin", "win32")
-    return unicodedata.normalize("NFC", real).casefold() if blind else real
+def _takes(path: Path, wanted: Callable[[Path], bool]) -> bool:
+    try:
+        return path.is_file() and wanted(path)
+    except OSError:  # taken, so that it is reported like any other bad file
+        return True
+
+
+def kind_of(path: Path) -> str:
+    """What a summary calls a file that it passed over, such as ".mov"."""
+    if path.name.startswith("."):
+        return "hidden file"
+    own = Path(path.stem).suffix if path.stem.endswith(_OWN_OUTPUTS) else ""
+    return own + path.suffix.lower() or "without suffix"
 
 
 def is_picture(path: Path) -> bool:

@@ -1,35 +1,35 @@
 """`encode_many` and `decode_many`."""
 
 import os
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import BrokenExecutor, Executor
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Executor
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from itertools import chain
 
-from pcacompress.api.decoding import decode_file
+from pcacompress.api.decoding import SOURCE_FORMAT, decode_file
 from pcacompress.api.encoding import encode_file
+from pcacompress.api.freshness import archive_fault, date_fault
 from pcacompress.api.reports import Outcome, Totals
-from pcacompress.batch.plan import Plan, is_archive, is_picture, make_plan
-from pcacompress.batch.task import Task
-from pcacompress.batch.workers import as_finished, process_pool
-from pcacompress.errors import OptionError, PCACompressError
+from pcacompress.batch.names import name_archives, name_pictures
+from pcacompress.batch.plan import Job, Plan, is_archive, is_picture, make_plan
+from pcacompress.batch.task import Task, failure
+from pcacompress.batch.workers import Result, as_finished, on_processes
 from pcacompress.images.write import format_suffix
 from pcacompress.settings.options import (
     EncodeSettings,
     ReadSettings,
     check_whole,
 )
-from pcacompress.system.files import StrPath
+from pcacompress.system.files import StrPath, make_folder, mirror_folder
 from pcacompress.system.process import core_count
 from pcacompress.system.progress import Progress, no_progress
 
 Sources = StrPath | Iterable[StrPath]
 
-_QUEUED_PER_WORKER = 3
 _QUEUED_ON_EXECUTOR = 512
-_MOST_WORKERS = 61  # all that a pool may have on Windows
+_MOST_WORKERS = 61  # all that Windows can wait for at once
 
 
 def _ignore(outcome: Outcome) -> None:
@@ -45,6 +45,7 @@ def encode_many(
     force: bool = False,
     skip_existing: bool = False,
     skip_if_larger: bool = False,
+    copy_others: bool = False,
     measure: bool = True,
     jobs: int | None = None,
     executor: Executor | None = None,
@@ -57,23 +58,26 @@ def encode_many(
         sources: pictures, and folders to search for them.
         output: a folder in which to mirror the tree; by default each goes beside its source.
         settings: as for `encode_file`, like `reading`, `force`, `skip_if_larger` and `measure`.
-        skip_existing: leave alone a file whose output is there already.
+        skip_existing: leave alone a file whose archive is sound and was made from it. Any other
+            archive in its place fails the file, or with `force` is made again.
+        copy_others: copy to the mirror all that gets no archive, or would get a larger one.
         jobs: how many cores to use, all by default; on an `executor`, how many files to queue.
         executor: run there, and not on processes of our own. It must see the same paths.
         each: called on this thread with each file's outcome, as it finishes.
         progress: called with the files done and the files in all.
     """
-    _check(force, skip_existing, jobs)
+    check_whole("jobs", jobs)
     convert = partial(
         encode_file,
         settings=settings,
         reading=reading,
-        force=force,
-        skip_if_larger=skip_if_larger,
+        skip_if_larger=skip_if_larger or copy_others,
         measure=measure,
     )
-    plan = make_plan(_listed(sources), output, is_picture, ".npz")
-    return _run(plan, Task(convert, skip_existing), jobs, executor, each, progress)
+    plan = make_plan(_listed(sources), output, is_picture, copy_others)
+    name_archives(plan)
+    task = Task(convert, archive_fault, force, skip_existing, copy_refused=copy_others)
+    return _run(plan, task, jobs, executor, each, progress)
 
 
 def decode_many(
@@ -86,26 +90,23 @@ def decode_many(
     max_pixels: int | None = None,
     force: bool = False,
     skip_existing: bool = False,
+    copy_others: bool = False,
     jobs: int | None = None,
     executor: Executor | None = None,
     each: Callable[[Outcome], None] = _ignore,
     progress: Progress = no_progress,
 ) -> Totals:
     """Decode archives and folders. The arguments are those of `decode_file` and `encode_many`."""
-    _check(force, skip_existing, jobs)
-    convert = partial(
-        decode_file, k=k, frame=frame, format=format, max_pixels=max_pixels, force=force
-    )
-    check_whole("k", k)
-    suffix = ".decoded" + format_suffix(format or "png")
-    plan = make_plan(_listed(sources), output, is_archive, suffix)
-    return _run(plan, Task(convert, skip_existing), jobs, executor, each, progress)
-
-
-def _check(force: bool, skip_existing: bool, jobs: int | None) -> None:
     check_whole("jobs", jobs)
-    if force and skip_existing:
-        raise OptionError("give force or skip-existing, not both")
+    check_whole("k", k)
+    convert = partial(decode_file, k=k, frame=frame, format=format, max_pixels=max_pixels)
+    is_source = (format or "").lower() == SOURCE_FORMAT
+    suffix = None if is_source else ".decoded" + format_suffix(format or "png")
+    plan = make_plan(_listed(sources), output, is_archive, copy_others)
+    name_pictures(plan, suffix)
+    return _run(
+        plan, Task(convert, date_fault, force, skip_existing), jobs, executor, each, progress
+    )
 
 
 def _listed(sources: Sources) -> list[StrPath]:
@@ -120,49 +121,49 @@ def _run(
     each: Callable[[Outcome], None],
     progress: Progress,
 ) -> Totals:
-    written = skipped = source_size = size = 0
+    for mirror, folder in plan.folders.items():
+        mirror_folder(mirror, folder)
+    make_folder(plan.top)
+    counts, source_size, size = Counter[str](), 0, 0
     failures: list[Outcome] = []
-    count = len(plan.jobs) + len(plan.unreadable)
+    count = len(plan.jobs) + len(plan.failures)
     progress(0, count)
-    with closing(_outcomes(plan, task, jobs, executor)) as outcomes:
-        for done, outcome in enumerate(outcomes, 1):
+    with closing(results(task, plan.jobs, failure, jobs, executor)) as outcomes:
+        for done, outcome in enumerate(chain(plan.failures, outcomes), 1):
+            counts[outcome.status] += 1
             if outcome.status == "failed":
                 failures.append(outcome)
             elif outcome.status == "written" and outcome.report:
-                written += 1
                 source_size += outcome.report.source_size
                 size += outcome.report.size
-            else:
-                skipped += 1
             each(outcome)
             progress(done, count)
-    return Totals(written, skipped, tuple(failures), plan.passed_over, source_size, size)
+    return Totals(
+        written=counts["written"],
+        skipped=counts["skipped"],
+        failures=tuple(failures),
+        passed_over=plan.passed_over.total(),
+        source_size=source_size,
+        size=size,
+        copied=counts["copied"],
+        passed_over_kinds=dict(plan.passed_over),
+    )
 
 
-def _outcomes(
-    plan: Plan, task: Task, jobs: int | None, executor: Executor | None
-) -> Generator[Outcome, None, None]:
-    for error in plan.unreadable:
-        reason = f"cannot read {error.filename}: {error.strerror}"
-        yield Outcome(Path(error.filename), "failed", reason=reason)
+def results(
+    task: Callable[..., Result],
+    work: Sequence[Job],
+    lost: Callable[[Job, BaseException], Result],
+    jobs: int | None,
+    executor: Executor | None,
+) -> Generator[Result, None, None]:
+    """`task(job, threads)` of each job, or `lost` of one whose worker died."""
+    if executor is not None:  # its workers may have another working folder
+        absolute = (job.absolute() for job in work)
+        alone = partial(task, threads=1)
+        yield from as_finished(executor, alone, absolute, jobs or _QUEUED_ON_EXECUTOR, lost)
+        return
     cores = jobs or core_count()
-    workers = max(1, min(cores, len(plan.jobs), _MOST_WORKERS))
-    try:
-        if executor is not None:  # its workers may have another working folder
-            absolute = (job.absolute() for job in plan.jobs)
-            yield from as_finished(executor, task, absolute, jobs or _QUEUED_ON_EXECUTOR)
-            return
-        task = replace(task, threads=cores // workers)
-        if workers == 1:
-            yield from map(task, plan.jobs)
-            return
-        with process_pool(workers) as pool:
-            # Python 3.11 prints a traceback if a pool is stopped while it holds a cancelled job.
-            yield from as_finished(
-                pool, task, plan.jobs, _QUEUED_PER_WORKER * workers, cancel=False
-            )
-    except BrokenExecutor as error:
-        raise PCACompressError(
-            "a worker was killed, perhaps for lack of memory; "
-            "go on with --skip-existing and a lower --jobs"
-        ) from error
+    workers = max(1, min(cores, len(work), _MOST_WORKERS))
+    task = partial(task, threads=cores // workers)
+    yield from map(task, work) if workers == 1 else on_processes(task, work, workers, lost)

@@ -1,4 +1,4 @@
-"""Running jobs on any executor, and a pool of processes that ends the moment it is left.
+"""Running jobs on any executor, or on processes of our own that end the moment they are left.
 
 A worker imports this module first, so it loads nothing heavy.
 """
@@ -9,11 +9,13 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager, suppress
 from itertools import islice
+from multiprocessing import connection, resource_tracker
 from typing import Any, TypeVar
 
+from pcacompress.errors import PCACompressError
 from pcacompress.system.files import writing
 from pcacompress.system.process import prepare_process
 
@@ -21,6 +23,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WAKE_SECONDS = 0.2  # on Windows, Ctrl-C cannot break an endless wait
+_DIED = "its worker died, perhaps for lack of memory; try a lower --jobs"
 
 
 def as_finished(
@@ -28,59 +31,102 @@ def as_finished(
     function: Callable[[Item], Result],
     items: Iterable[Item],
     most: int,
-    cancel: bool = True,
+    lost: Callable[[Item, BaseException], Result],
 ) -> Generator[Result, None, None]:
     """The results in the order they finish, with at most `most` items submitted at a time.
 
-    With `cancel`, leaving early withdraws the items that have not started.
+    `lost` gives the result of an item that the executor gave up, as Dask does when workers die.
     """
     waiting = iter(items)
-    running: set[Future[Result]] = set()
+    running: dict[Future[Result], Item] = {}
     try:
         while True:
             for item in islice(waiting, most - len(running)):
-                running.add(executor.submit(function, item))
+                running[executor.submit(function, item)] = item
             if not running:
                 return
-            finished, running = wait(running, _WAKE_SECONDS, FIRST_COMPLETED)
-            for future in finished:
-                yield future.result()
+            for future in wait(running, _WAKE_SECONDS, FIRST_COMPLETED).done:
+                item, error = running.pop(future), future.exception()
+                yield lost(item, error) if error else future.result()
+    except BrokenExecutor as error:
+        raise PCACompressError(
+            "the executor takes no more work, as a worker died; go on with --skip-existing"
+        ) from error
     finally:
-        for future in running if cancel else ():
+        for future in running:
             future.cancel()
 
 
-class _Pool(ProcessPoolExecutor):
-    """Its workers start deaf to Ctrl-C, which would give a traceback while they are loading."""
+def on_processes(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    count: int,
+    lost: Callable[[Item, BaseException], Result],
+) -> Generator[Result, None, None]:
+    """The same on `count` processes, which exit when this is closed or this process is killed.
 
-    if sys.platform != "win32":
+    Each holds one item at a time, so a death costs that item alone. `ProcessPoolExecutor` would
+    drop them all, and not say which was to blame.
+    """
+    context = multiprocessing.get_context("spawn")  # forking a process with threads can deadlock
+    watched, lifeline = context.Pipe(duplex=False)
+    waiting, processes = list(items)[::-1], []
+    held: dict[Any, list[Item]] = {}  # by each worker's pipe; empty until it has started
 
-        def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            try:
-                return super().submit(fn, *args, **kwargs)
-            finally:
-                signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    def start() -> None:
+        ours, theirs = context.Pipe()
+        process = context.Process(target=_work, args=(theirs, watched, function))
+        with theirs, _deaf():
+            process.start()
+            processes.append(process)
+        held[ours] = []
+
+    try:
+        for _ in range(count):
+            start()
+        while held:
+            pipe: Any
+            for pipe in connection.wait(list(held), _WAKE_SECONDS):
+                done = held.pop(pipe)
+                try:
+                    result = pipe.recv()
+                except (EOFError, OSError):
+                    if not done:
+                        raise PCACompressError("a worker could not start") from None
+                    result = lost(done[0], PCACompressError(_DIED))
+                    if waiting:
+                        start()
+                else:
+                    if waiting:
+                        held[pipe] = [waiting.pop()]
+                        with suppress(OSError):  # its death shows when its pipe is read
+                            pipe.send(held[pipe][0])
+                if pipe not in held:
+                    pipe.close()
+                if done:
+                    yield result
+    finally:
+        for pipe in lifeline, watched, *held:
+            pipe.close()
+        for process in processes:
+            process.join()
 
 
 @contextmanager
-def process_pool(count: int) -> Iterator[Executor]:
-    """Workers that drop their jobs and exit when the block is left or this process is killed."""
-    context = multiprocessing.get_context("spawn")  # forking a process with threads can deadlock
-    watched, lifeline = context.Pipe(duplex=False)
-    pool = _Pool(count, context, _start_worker, (watched,))
+def _deaf() -> Iterator[None]:
+    """Workers start deaf to Ctrl-C, which would give a traceback while they are loading."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it would unblock the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
-        yield pool
-    except BaseException:
-        lifeline.close()
-        raise
+        yield
     finally:
-        pool.shutdown()
-        lifeline.close()
-        watched.close()
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _start_worker(watched: Any) -> None:
+def _work(pipe: Any, watched: Any, function: Callable[[Any], object]) -> None:
     def leave() -> None:
         with writing:  # never between making a temporary file and renaming it
             os._exit(1)
@@ -91,7 +137,10 @@ def _start_worker(watched: Any) -> None:
         leave()
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
-    # Once one worker has gone, the pool terminates the others.
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=leave).start())
     threading.Thread(target=watch, daemon=True).start()
     prepare_process()
+    with suppress(EOFError, OSError):  # the parent has no more to give, or has gone
+        pipe.send(None)
+        while True:
+            pipe.send(function(pipe.recv()))

@@ -1,6 +1,6 @@
 """What `encode` and `decode` share when they are given many files or a folder."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -14,11 +14,13 @@ from pcacompress.system.text import size_text
 if TYPE_CHECKING:
     from pcacompress.api.reports import Outcome, Totals
 
+_NAMED = 5  # files to a note
 
-def is_batch(sources: Sequence[str], skip_existing: bool) -> bool:
+
+def is_batch(sources: Sequence[str], asked: bool = False) -> bool:
     """One file gets a full summary; anything else gets totals."""
     is_folder = sources[0] != "-" and Path(sources[0]).is_dir()
-    return len(sources) > 1 or is_folder or skip_existing
+    return len(sources) > 1 or is_folder or asked
 
 
 def cores(jobs: int | None) -> AbstractContextManager[None]:
@@ -36,30 +38,37 @@ def run_batch(
     quiet: bool,
 ) -> None:
     """Call `many` under one bar, print what it does, and exit with 1 if any file failed."""
-    notes: Counter[str] = Counter()
-    first_with: dict[str, Path] = {}
+    files_with = defaultdict[str, list[Path]](list)
 
     def each(outcome: "Outcome") -> None:
         report = outcome.report
+        notes = [*(report.notes if report else ()), *outcome.notes]
         if outcome.status == "failed":
             console.say(f"Error: {outcome.reason}", err=True)
         if as_json:
             facts = record(report) if report else {"source": str(outcome.source)}
             facts = {**facts, "status": outcome.status, "reason": outcome.reason}
-            console.show(facts, [], report.notes if report else [], as_json, quiet)
-        for note in report.notes if report else ():
-            notes[note] += 1
-            first_with.setdefault(note, outcome.source)
+            console.show(facts, [], notes, as_json, quiet)
+        for note in notes:
+            files_with[note].append(outcome.source)
 
     with console.progress_bar(label, quiet, counted=True) as progress:
         totals = many(each=each, progress=progress)
     if not quiet and not as_json:
-        for note, count in notes.items():
-            others = f" and {count - 1:,} more" if count > 1 else ""
-            console.say(f"note: {first_with[note]}{others}: {note}")
+        for note, paths in files_with.items():
+            others = f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else ""
+            console.say(f"note: {', '.join(map(str, sorted(paths)[:_NAMED]))}{others}: {note}")
+        for line in passed_over_lines(totals.passed_over_kinds):
+            console.say(line)
         console.say(_summary(totals))
     if totals.failures:
         click.get_current_context().exit(1)
+
+
+def passed_over_lines(kinds: Mapping[str, int]) -> list[str]:
+    """A line that names the kinds, the commonest first, if there are any."""
+    named = [f"{kind} ({count:,})" for kind, count in Counter(kinds).most_common()]
+    return [f"passed over: {', '.join(named)}"] * bool(named)
 
 
 def _summary(totals: "Totals") -> str:
@@ -68,6 +77,7 @@ def _summary(totals: "Totals") -> str:
         sizes = f"{size_text(totals.source_size)} -> {size_text(totals.size)}"
         written += f" ({sizes}, {totals.size / totals.source_size:.1%})"
     others = {
+        "copied": totals.copied,
         "skipped": totals.skipped,
         "failed": len(totals.failures),
         "passed over": totals.passed_over,

@@ -1,10 +1,11 @@
 """`pcacompress compare`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from pcacompress.cli import console, figures, params
+from pcacompress.cli import batch, console, figures, library, params
 from pcacompress.errors import OptionError
 from pcacompress.settings.options import Crop, ReadSettings
 from pcacompress.system.files import check_outputs
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 @figures.csv_option
 @params.source_options
 @params.limit_option
+@params.jobs_option
 @params.output_options
 def compare(
     image: str,
@@ -37,6 +39,7 @@ def compare(
     frame: int | None,
     band_axis: int | None,
     max_pixels: int | None,
+    jobs: int | None,
     output: str | None,
     force: bool,
     as_json: bool,
@@ -46,21 +49,28 @@ def compare(
 
     It prints a table, and draws enlarged crops in NAME.compare.png. Given OTHER, an archive or a
     picture, it measures that against IMAGE instead, and draws only with -o, --crop or --csv.
+    Given two folders, it checks that the second holds all of the first, and lists the worst.
 
     \b
     Examples:
       pcacompress compare photo.jpg --max-size 50kB
       pcacompress compare photo.jpg photo.npz
+      pcacompress compare photos archives
     """
     if other is not None and max_size is not None:
         raise OptionError("--max-size is for comparing codecs; a second file has its own size")
     reading, outputs = ReadSettings(frame, "all", max_pixels, band_axis), None
+    if image != "-" and Path(image).is_dir():
+        if (output, crop, table, max_size) != (None,) * 4:
+            raise OptionError("-o, --crop, --csv and --max-size are for one picture, not a folder")
+        library.compare_library(image, other or image, reading, jobs, as_json, quiet)
+        return
     if other is None or (output, crop, table) != (None, None, None):
         outputs = figures.Outputs.checked(image, output, "compare", table, force)
         check_outputs(outputs.paths, other or image, force)
     from pcacompress.measure.compare import compare_codecs, compare_with
 
-    with console.progress_bar("comparing", quiet) as progress:
+    with batch.cores(jobs), console.progress_bar("comparing", quiet) as progress:
         if other is None:
             found = compare_codecs(image, max_size, reading, crop=crop or "auto", progress=progress)
         else:

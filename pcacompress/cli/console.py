@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from pcacompress.system.files import STANDARD_OUTPUT
+from pcacompress.system.files import STANDARD_OUTPUT, reporting, standard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.text import printable
 
@@ -26,10 +26,13 @@ _bars: list["tqdm[NoReturn]"] = []  # the one on the terminal, if any
 
 def say(line: str, err: bool = False) -> None:
     """Print one line, in which no file's name can act on the terminal or fail to encode."""
-    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    if err and sys.stderr is None:  # whoever closed it wants no messages
+        return
     for bar in _bars:
         bar.clear()
-    click.echo(printable(line).encode(encoding, "backslashreplace").decode(encoding), err=err)
+    with reporting("write", "standard error" if err else "standard output"):
+        encoding = standard(sys.stderr if err else sys.stdout).encoding or "utf-8"
+        click.echo(printable(line).encode(encoding, "backslashreplace").decode(encoding), err=err)
     for bar in _bars:
         bar.refresh()
 
@@ -114,7 +117,7 @@ def layout_text(layout: "Layout", has_alpha: bool) -> str:
 @contextmanager
 def progress_bar(label: str, quiet: bool, counted: bool = False) -> Iterator[Progress]:
     """A bar on a terminal, which is wiped when the work ends; elsewhere, nothing."""
-    if quiet or not sys.stderr.isatty():
+    if quiet or not (sys.stderr and sys.stderr.isatty()):
         yield no_progress
         return
     from tqdm import tqdm

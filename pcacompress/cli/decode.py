@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command(cls=Command)
-@click.argument("archives", metavar="ARCHIVE...", nargs=-1, required=True)
+@params.files_argument("archives", "ARCHIVE...")
 @click.option(
     "-k",
     type=click.IntRange(1),
@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     help="Use only the first K components of row or band PCA.",
 )
 @click.option(
-    "--format", metavar="NAME", help="png, tif, jpg, npy, fits, ...: for a folder or a pipe."
+    "--format",
+    metavar="NAME",
+    help="png, tif, jpg, npy, fits, ...; or source, for each picture's own format and name.",
 )
 @params.frame_option
 @params.limit_option
@@ -36,6 +38,7 @@ def decode(
     max_pixels: int | None,
     jobs: int | None,
     skip_existing: bool,
+    copy_others: bool,
     output: str | None,
     force: bool,
     as_json: bool,
@@ -52,9 +55,9 @@ def decode(
       pcacompress decode photo.npz
       pcacompress decode photo.npz -k 10 -o rough.jpg
       pcacompress decode cube.npz --frame 12
-      pcacompress decode archives -o photos --format jpg
+      pcacompress decode archives -o photos --format source
     """
-    if batch.is_batch(archives, skip_existing):
+    if batch.is_batch(archives, skip_existing or copy_others):
         from pcacompress.batch.run import decode_many
 
         many = partial(
@@ -67,6 +70,7 @@ def decode(
             max_pixels=max_pixels,
             force=force,
             skip_existing=skip_existing,
+            copy_others=copy_others,
             jobs=jobs,
         )
         batch.run_batch("decoding", many, _record, as_json, quiet)

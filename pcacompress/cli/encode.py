@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @click.command(cls=Command)
-@click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
+@params.files_argument("images", "IMAGE...")
 @click.option(
     "-q",
     "--quality",
@@ -71,6 +71,7 @@ def encode(
     max_pixels: int | None,
     jobs: int | None,
     skip_existing: bool,
+    copy_others: bool,
     skip_if_larger: bool,
     output: str | None,
     force: bool,
@@ -94,7 +95,7 @@ def encode(
     """
     settings = EncodeSettings(center=not no_center, **chosen)
     reading = ReadSettings(frame, metadata, max_pixels, band_axis)
-    if batch.is_batch(images, skip_existing):
+    if batch.is_batch(images, skip_existing or copy_others):
         from pcacompress.batch.run import encode_many
 
         many = partial(
@@ -105,6 +106,7 @@ def encode(
             reading,
             force=force,
             skip_existing=skip_existing,
+            copy_others=copy_others,
             skip_if_larger=skip_if_larger,
             measure=as_json,
             jobs=jobs,

@@ -2,12 +2,14 @@
 
 import os
 import sys
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import click
 
 from pcacompress.cli.console import say
-from pcacompress.errors import OptionError, PCACompressError
+from pcacompress.errors import FileError, OptionError, PCACompressError
+from pcacompress.system.process import drop_unwritten
 
 _FAILURE, _USAGE, _INTERRUPTED = 1, 2, 130
 
@@ -21,16 +23,20 @@ class Program(click.Group):
             kwargs |= {"standalone_mode": False, "windows_expand_args": False}
             code = super().main(*args, **kwargs)
         except click.exceptions.NoArgsIsHelpError as error:
-            error.show()
+            with suppress(OSError):
+                error.show()
             code = _USAGE
         except click.UsageError as error:
             code = _fail(" ".join(error.format_message().split("\n")), _USAGE)
         except PCACompressError as error:
             code = _fail(str(error), _USAGE if isinstance(error, OptionError) else _FAILURE)
+        except OSError as error:  # such as Click's own, when it prints the help to a full disk
+            code = _fail(str(error), _FAILURE)
         except MemoryError:
             code = _fail("out of memory", _FAILURE)
         except click.Abort:
             code = _fail("interrupted", _INTERRUPTED)
+        drop_unwritten()
         sys.exit(code or 0)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -53,5 +59,6 @@ class Command(click.Command):
 
 
 def _fail(message: str, code: int) -> int:
-    say(f"Error: {message}", err=True)
+    with suppress(FileError):  # there is nowhere left to say it
+        say(f"Error: {message}", err=True)
     return code

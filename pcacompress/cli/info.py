@@ -4,29 +4,63 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pcacompress.cli import console, params
+from pcacompress.cli import batch, console, params
 from pcacompress.cli.framework import Command
+from pcacompress.errors import PCACompressError
+from pcacompress.system.text import size_text
 
 if TYPE_CHECKING:
     from pcacompress.api.info import ArchiveInfo
 
 
 @click.command(cls=Command)
-@click.argument("archive")
+@params.files_argument("archives", "ARCHIVE...")
 @params.limit_option
 @params.json_option
-def info(archive: str, max_pixels: int | None, as_json: bool) -> None:
-    """Show what an archive holds, without decoding it.
+def info(archives: tuple[str, ...], max_pixels: int | None, as_json: bool) -> None:
+    """Show what archives hold, without decoding them. Many files, or a folder, get a line each.
 
     \b
     Examples:
       pcacompress info photo.npz
-      pcacompress info photo.npz --json
+      pcacompress info archives --json
     """
     from pcacompress.api.info import archive_info
 
-    found = archive_info(archive, max_pixels=max_pixels)
-    record = {
+    if batch.is_batch(archives):
+        _list(archives, max_pixels, as_json)
+        return
+    found = archive_info(archives[0], max_pixels=max_pixels)
+    console.show(_record(archives[0], found), _summary(archives[0], found), [], as_json, False)
+
+
+def _list(archives: tuple[str, ...], max_pixels: int | None, as_json: bool) -> None:
+    from pcacompress.api.info import archive_info
+    from pcacompress.batch.plan import is_archive, make_plan
+
+    plan, sizes = make_plan(archives, None, is_archive), []
+    for failure in plan.failures:
+        console.say(f"Error: {failure.reason}", err=True)
+    for name in (job.source for job in plan.jobs):
+        try:
+            found = archive_info(name, max_pixels=max_pixels)
+        except PCACompressError as error:
+            console.say(f"Error: {error}", err=True)
+            continue
+        sizes.append(found.size)
+        facts = [console.layout_text(found.layout, found.has_alpha), *_facts(found)]
+        line = f"{name}: {', '.join(facts)}, {size_text(found.size)}"
+        console.show(_record(name, found), [line], [], as_json, quiet=False)
+    failed = len(plan.failures) + len(plan.jobs) - len(sizes)
+    if not as_json:
+        failures = f", {failed:,} failed" * bool(failed)
+        console.say(f"{len(sizes):,} read ({size_text(sum(sizes))}){failures}")
+    if failed:
+        click.get_current_context().exit(1)
+
+
+def _record(archive: str, found: "ArchiveInfo") -> dict[str, object]:
+    return {
         "source": archive,
         "method": found.method,
         **console.layout_record(found.layout, found.has_alpha),
@@ -36,17 +70,20 @@ def info(archive: str, max_pixels: int | None, as_json: bool) -> None:
         **console.guarantee_record(found.guarantee),
         "exact_samples": found.exact_samples,
         "metadata": found.metadata,
+        "source_format": found.source_format,
         "bytes": found.size,
         "bits_per_pixel": found.bits_per_pixel,
         "parts": found.parts,
     }
-    console.show(record, _summary(archive, found), [], as_json, quiet=False)
+
+
+def _facts(found: "ArchiveInfo") -> list[str]:
+    facts: list[str] = [found.method]
+    facts += [f"k = {found.k}"] if found.k else []
+    return facts + ([f"quality {found.quality:g}"] if found.quality else [])
 
 
 def _summary(name: str, found: "ArchiveInfo") -> list[str]:
-    facts: list[str] = [found.method]
-    facts += [f"k = {found.k}"] if found.k else []
-    facts += [f"quality {found.quality:g}"] if found.quality else []
     details = [
         f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}"
         for key, value in found.details.items()
@@ -56,11 +93,12 @@ def _summary(name: str, found: "ArchiveInfo") -> list[str]:
     ]
     return [
         f"{name} ({console.layout_text(found.layout, found.has_alpha)})",
-        f"  method    {', '.join(facts)} ({', '.join(details)})",
+        f"  method    {', '.join(_facts(found))} ({', '.join(details)})",
         f"  bound     {found.guarantee or 'none'}",
         *[f"  mask      {found.exact_samples:,} no-data or extreme samples, kept exactly"]
         * bool(found.exact_samples),
         f"  metadata  {', '.join(found.metadata) or 'none'}",
+        *[f"  source    {found.source_format}"] * bool(found.source_format),
         f"  size      {console.size_line(found.size, found.layout)}",
         *console.table(parts),
     ]

@@ -1,6 +1,8 @@
 """Values as people type them, and the options that commands share."""
 
+import glob
 import re
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, get_args
 
@@ -22,6 +24,7 @@ from pcacompress.system.text import plain
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PIXEL_UNITS = {"": 1, "k": 1e3, "m": 1e6, "mp": 1e6, "g": 1e9, "gp": 1e9}
+_SHELL_EXPANDS = sys.platform != "win32"
 
 
 def share(text: str) -> float:
@@ -114,6 +117,21 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Functio
     return decorate
 
 
+def files_argument(name: str, metavar: str) -> Callable[[Function], Function]:
+    """One or more paths. Where no shell expands * and ?, which no name can hold there, we do."""
+
+    def expand(ctx: click.Context, param: click.Parameter, paths: Iterable[str]) -> tuple[str, ...]:
+        return tuple(match for path in paths for match in _matches(path) or [path])
+
+    return click.argument(name, metavar=metavar, nargs=-1, required=True, callback=expand)
+
+
+def _matches(path: str) -> list[str]:
+    if _SHELL_EXPANDS or not re.search(r"[*?]", path):
+        return []
+    return sorted(glob.glob(path.replace("[", "[[]")))  # noqa: PTH207 (it may be absolute)
+
+
 def method_option(names: Iterable[str], description: str) -> Callable[[Function], Function]:
     return click.option("--method", type=_Words(names), help=description)
 
@@ -173,15 +191,21 @@ reading_options = _together(
         "--metadata",
         type=_Words(get_args(MetadataPolicy)),
         default="safe",
-        help="The default, safe, drops position, serial numbers, owner and XMP.",
+        help="The default, safe, drops position, serial numbers, paths and vendors' text.",
     ),
     limit_option,
 )
+jobs_option = click.option(
+    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Use N cores; all by default."
+)
 batch_options = _together(
+    jobs_option,
     click.option(
-        "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Use N cores; all by default."
+        "--skip-existing", is_flag=True, help="Resume: skip files whose output is up to date."
     ),
-    click.option("--skip-existing", is_flag=True, help="Resume: skip files whose output exists."),
+    click.option(
+        "--copy-others", is_flag=True, help="Make the mirror complete: copy what is not converted."
+    ),
 )
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one line of JSON for each file."

@@ -3,18 +3,20 @@
 import io
 import struct
 import zlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from pcacompress.images.metadata import profiles
 from pcacompress.images.picture import Metadata, Picture
 
 _PNG_IHDR_END = 33
 
 
 def write_png(picture: Picture) -> bytes:
-    """An 8-bit or 16-bit PNG with the picture's profile, gamma, EXIF, XMP and dpi."""
+    """An 8-bit or 16-bit PNG with the picture's profile, gamma, EXIF, XMP, text and dpi."""
     import imagecodecs
 
     # Run-length deflate is seven times as fast as Pillow's default, for files 6% larger.
@@ -24,11 +26,21 @@ def write_png(picture: Picture) -> bytes:
         strategy=imagecodecs.PNG.STRATEGY.RLE,
         filter=imagecodecs.PNG.FILTER.PAETH,
     )
-    chunks = [
-        struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
-        for name, body in _png_chunks(picture.metadata).items()
-    ]
+    chunks = [png_chunk(name, body) for name, body in _png_chunks(picture.metadata).items()]
+    chunks += [_png_text(key, text) for key, text in picture.metadata.text.items()]
     return b"".join([png[:_PNG_IHDR_END], *chunks, memoryview(png)[_PNG_IHDR_END:]])
+
+
+def png_chunk(name: bytes, body: bytes) -> bytes:
+    return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
+
+
+def _png_text(key: str, text: str) -> bytes:
+    """As tEXt where that will do, since some programs read no other kind."""
+    label = key.encode("latin-1", "replace")[:79]
+    if text.isascii():
+        return png_chunk(b"tEXt", label + b"\0" + text.encode())
+    return png_chunk(b"iTXt", label + bytes(5) + text.encode())
 
 
 def _png_chunks(metadata: Metadata) -> dict[bytes, bytes]:
@@ -55,6 +67,34 @@ def write_pnm(picture: Picture) -> bytes:
     magic, white = "P5" if layout.channels == 1 else "P6", np.iinfo(layout.dtype).max
     header = f"{magic}\n{layout.width} {layout.height}\n{white}\n".encode()
     return header + picture.colour.astype(layout.dtype.newbyteorder(">"), copy=False).tobytes()
+
+
+def write_heic(picture: Picture, quality: int) -> bytes:
+    import pillow_heif
+
+    stream, picture = io.BytesIO(), _with_rgb_profile(picture)
+    options = picture.metadata.pillow_options()
+    frames = pillow_heif.from_pillow(Image.fromarray(picture.to_array()))
+    frames.save(stream, quality=quality, chroma=444, **options)
+    return stream.getvalue()
+
+
+def write_as_rgb(name: str, picture: Picture, **options: Any) -> bytes:
+    """For a format in which grey is three equal channels."""
+    return write_pillow(name, _with_rgb_profile(picture), **options)
+
+
+def _with_rgb_profile(picture: Picture) -> Picture:
+    """Viewers ignore a grey profile on RGB pixels, or refuse the file."""
+    icc = picture.metadata.icc
+    if not icc or not profiles.is_grey(icc) or picture.layout.channels != 1:
+        return picture
+    return replace(
+        picture,
+        colour=picture.colour.repeat(3, axis=2),
+        layout=replace(picture.layout, channels=3),
+        metadata=replace(picture.metadata, icc=profiles.as_rgb(icc)),
+    )
 
 
 def write_pillow(name: str, picture: Picture, **options: Any) -> bytes:

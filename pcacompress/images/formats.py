@@ -1,30 +1,33 @@
-"""A reader for each file format. Pillow reads the headers, and the pixels where it is right.
+"""The readers that need no file of their own, and the steps that all readers share.
 
-Pillow opens deep PNG, PNM, AVIF and JPEG 2000 as 8 bits without a word, so those go to
+Pillow reads the headers. It opens deep PNM, AVIF and JPEG 2000 as 8 bits, so those pixels go to
 imagecodecs. Its plugins are called directly, since `Image.open` applies Pillow's pixel limit.
 """
 
 import io
 import logging
 import re
-import struct
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image
 from PIL.ImageFile import ImageFile
 
 from pcacompress.errors import ImageError
+from pcacompress.images.boxes import boxes, find_box
 from pcacompress.images.frames import pick_frame
-from pcacompress.images.picture import Raw
+from pcacompress.images.metadata.clip import find_clip
+from pcacompress.images.picture import Raw, unpremultiplied
 from pcacompress.images.pillow import describe, from_pillow
 from pcacompress.samples.layout import Pixels, check_pixel_limit
 from pcacompress.settings.options import ReadSettings
 
-_JPEG_FRAME_MARKERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}
-_LOSSLESS_JPEG_MARKERS = {0xC3, 0xCB}
+_JPEG2000_BLOCKS = {
+    b"JpgTiffExif->JP2": "exif",
+    bytes.fromhex("be7acfcb97a942e89c71999491e3afac"): "xmp",
+    bytes.fromhex("33c7a4d2b81d4723a0baf1a3e097ad38"): "iptc",
+}
 # H.273 code points that mean sRGB, or nothing at all.
 _PLAIN_PRIMARIES = {0, 1, 2}
 _PLAIN_TRANSFERS = {0, 1, 2, 6, 13}
@@ -33,77 +36,10 @@ _PLAIN_TRANSFERS = {0, 1, 2, 6, 13}
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
-def read_jpeg(stream: BinaryIO, settings: ReadSettings) -> Raw:
-    """The first picture: a camera's others are previews and depth maps."""
-    marker, bits, position = _jpeg_frame(stream)
-    raw = _jpeg_pixels(stream, settings, bits, position)
-    return replace(raw, lossy=marker not in _LOSSLESS_JPEG_MARKERS)
-
-
-def _jpeg_pixels(stream: BinaryIO, settings: ReadSettings, bits: int, position: int) -> Raw:
-    from PIL.JpegImagePlugin import JpegImageFile
-
-    if bits == 8:
-        stream.seek(0)
-        return from_pillow(_select(JpegImageFile(stream), settings))
-    import imagecodecs
-
-    data = _content(stream)
-    if b"\xff\xd9" not in data[position:]:  # libjpeg would fill in the rest with grey
-        raise EOFError("it has no end marker")
-    as_8_bit = io.BytesIO(data[:position] + b"\x08" + data[position + 1 :])
-    image = _select(JpegImageFile(as_8_bit), settings)
-    return _widened(describe(image, imagecodecs.jpeg8_decode(data)), 2**bits - 1)
-
-
-def _jpeg_frame(stream: BinaryIO) -> tuple[int, int, int]:
-    """The frame's marker, its bits per sample, and where the file gives those."""
-    stream.seek(2)
-    while len(segment := stream.read(5)) == 5 and segment[0] == 0xFF != segment[1]:
-        if segment[1] in _JPEG_FRAME_MARKERS:
-            return segment[1], segment[4], stream.tell() - 1
-        stream.seek(int.from_bytes(segment[2:4]) - 3, io.SEEK_CUR)
-    return 0xC0, 8, 0  # an untidy file, which Pillow may still make sense of
-
-
-def read_png(stream: BinaryIO, settings: ReadSettings) -> Raw:
-    from PIL.PngImagePlugin import PngImageFile
-
-    image = _select(PngImageFile(stream), settings)
-    position = stream.tell()
-    chunks = dict(_png_chunks(stream, b"IHDR", b"cICP", b"eXIf"))
-    stream.seek(position)
-    bits = chunks[b"IHDR"][8]
-    # Pillow also misreads a transparent grey at fewer than 8 bits.
-    if bits == 16 or (image.mode in ("1", "L") and "transparency" in image.info):
-        import imagecodecs
-
-        if b"eXIf" in chunks:
-            image.info["exif"] = chunks[b"eXIf"]
-        data = _content(stream)
-        if getattr(image, "is_animated", False):
-            raw = describe(image, imagecodecs.apng_decode(data, index=image.tell()))
-        else:
-            raw = describe(image, imagecodecs.png_decode(data))
-    else:
-        raw = from_pillow(image)
-    return _with_code_points(replace(raw, indexed=raw.indexed or bits < 8), chunks.get(b"cICP"))
-
-
-def _png_chunks(stream: BinaryIO, *names: bytes) -> Iterator[tuple[bytes, bytes]]:
-    stream.seek(8)
-    while len(head := stream.read(8)) == 8 and head[4:] != b"IEND":
-        length, name = struct.unpack(">I4s", head)
-        end = stream.tell() + length + 4
-        if name in names:
-            yield name, stream.read(length)
-        stream.seek(end)
-
-
 def read_pnm(stream: BinaryIO, settings: ReadSettings) -> Raw:
     from PIL.PpmImagePlugin import PpmImageFile
 
-    image = _select(PpmImageFile(stream), settings)
+    image = select(PpmImageFile(stream), settings)
     if image.mode in ("1", "F"):
         return from_pillow(image)
     start = image.tile[0].offset
@@ -117,17 +53,26 @@ def read_pnm(stream: BinaryIO, settings: ReadSettings) -> Raw:
         values = np.frombuffer(stream.read(2 * count), ">u2", count)
     else:
         values = np.fromstring(re.sub(rb"#[^\r\n]*", b"", stream.read()), np.uint16, sep=" ")
-    return _widened(Raw(values[:count].reshape(shape)), int(last))
+    return widened(Raw(values[:count].reshape(shape)), int(last))
 
 
 def read_jpeg2000(stream: BinaryIO, settings: ReadSettings) -> Raw:
     from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
-    image = _select(Jpeg2KImageFile(stream), settings)
-    data = _content(stream)
+    image = select(Jpeg2KImageFile(stream), settings)
+    data = content(stream)
     start = data.index(b"\xff\x4f\xff\x51")
     signed, bits = divmod(data[start + 42] + 1, 128)  # from SIZ
     raw = _jpeg2000_pixels(image, data, bool(signed), bits)
+    colour = find_box(data, b"jp2h", b"colr")
+    if colour and data[colour.body] in (2, 3):  # a profile, and not the number of a colour space
+        raw = raw.having(icc=data[colour.body + 3 : colour.end])
+    for box in boxes(data) if start else ():
+        kind, body = data[box.body : box.body + 16], slice(box.body + 16, box.end)
+        if box.kind == b"uuid" and kind in _JPEG2000_BLOCKS:
+            raw = raw.having(**{_JPEG2000_BLOCKS[kind]: data[body].removeprefix(b"Exif\0\0")})
+        elif box.kind in (b"uuid", b"xml ", b"asoc"):
+            raw = raw.lacking({"other programs' boxes"})
     return replace(raw, lossy=_is_irreversible(data, start), indexed=raw.indexed or bits < 8)
 
 
@@ -147,25 +92,30 @@ def _jpeg2000_pixels(image: ImageFile, data: bytes, signed: bool, bits: int) -> 
     import imagecodecs
 
     raw = describe(image, imagecodecs.jpeg2k_decode(data))
-    return raw if signed or bits > 16 else _widened(raw, 2**bits - 1)
+    return raw if signed or bits > 16 else widened(raw, 2**bits - 1)
 
 
 def read_avif(stream: BinaryIO, settings: ReadSettings) -> Raw:
     from PIL.AvifImagePlugin import AvifImageFile
 
-    image = _select(AvifImageFile(stream), settings)
-    data = _content(stream)
-    boxes = data.partition(b"mdat")[0] if data.find(b"av1C") < data.find(b"mdat") else data
-    if any(flags[0] & 0x40 for flags in re.findall(rb"av1C\x81.(.)", boxes, re.DOTALL)):
+    image = select(AvifImageFile(stream), settings)
+    data = content(stream)
+    head = data.partition(b"mdat")[0] if data.find(b"av1C") < data.find(b"mdat") else data
+    if any(flags[0] & 0x40 for flags in re.findall(rb"av1C\x81.(.)", head, re.DOTALL)):
         import imagecodecs
 
-        pixels = imagecodecs.avif_decode(data, index=image.tell())
-        twelve = re.search(rb"av1C\x81.[\x60-\x7f\xe0-\xff]", boxes, re.DOTALL)
+        # Asked for one frame of a deep animation, imagecodecs writes past the end of its buffer.
+        count = getattr(image, "n_frames", 1)
+        check_pixel_limit(image.width, image.height * count, settings.max_pixels)
+        pixels = imagecodecs.avif_decode(data)
+        pixels = pixels[image.tell()].copy() if count > 1 else pixels
+        twelve = re.search(rb"av1C\x81.[\x60-\x7f\xe0-\xff]", head, re.DOTALL)
         raw = describe(image, pixels)
-        raw = raw if pixels.dtype == np.uint8 else _widened(raw, 4095 if twelve else 1023)
+        raw = raw if pixels.dtype == np.uint8 else widened(raw, 4095 if twelve else 1023)
     else:
         raw = from_pillow(image)
-    space = re.search(rb"colrnclx\0(.)\0(.)", boxes, re.DOTALL)
+    raw = _with_extras(raw, data)
+    space = re.search(rb"colrnclx\0(.)\0(.)", head, re.DOTALL)
     return _with_colour_space(raw, space[1][0], space[2][0]) if space else raw
 
 
@@ -174,7 +124,8 @@ def read_heic(stream: BinaryIO, settings: ReadSettings) -> Raw:
         import pillow_heif
     except ImportError:
         raise missing_extra("HEIC", "pillow-heif") from None
-    frames = pillow_heif.open_heif(stream, convert_hdr_to_8bit=False, hdr_to_16bit=True)
+    data = content(stream)
+    frames = pillow_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=True)
     frame = frames[pick_frame(len(frames), settings.frame)]
     check_pixel_limit(*frame.size, settings.max_pixels)
     holder = Image.Image()
@@ -183,15 +134,39 @@ def read_heic(stream: BinaryIO, settings: ReadSettings) -> Raw:
     raw = replace(describe(holder, np.array(frame)), orientation=1, lossy=True)
     if raw.pixels.dtype != np.uint8:
         bits = holder.info["bit_depth"]
-        raw = _widened(replace(raw, pixels=raw.pixels >> (16 - bits)), 2**bits - 1)
+        raw = widened(replace(raw, pixels=raw.pixels >> (16 - bits)), 2**bits - 1)
+    if frame.premultiplied_alpha:
+        raw = replace(raw, pixels=unpremultiplied(raw.pixels, np.iinfo(raw.pixels.dtype).max))
+    raw = _with_extras(_with_apple_map(raw, frame), data)
     space = holder.info.get("nclx_profile", {"color_primaries": 0, "transfer_characteristics": 0})
     return _with_colour_space(raw, space["color_primaries"], space["transfer_characteristics"])
+
+
+def _with_apple_map(raw: Raw, frame: Any) -> Raw:
+    from pcacompress.images.jpeg.gain_map import APPLE_KIND, from_apple
+
+    others = dict(frame.info.get("aux", {}))
+    if maps := others.pop(APPLE_KIND, None):
+        try:
+            raw = raw.having(gain_map=from_apple(np.asarray(frame.get_aux_image(maps[0]))))
+        except (NotImplementedError, ValueError, RuntimeError, EOFError):  # deep, or damaged
+            raw = raw.lacking({"its HDR gain map"})
+    has_more = others or frame.info.get("depth_images")
+    return raw.lacking({"a depth map or a matte"} if has_more else set())
+
+
+def _with_extras(raw: Raw, data: bytes) -> Raw:
+    """A HEIC's or an AVIF's motion clip. No library of ours gives their ISO gain map."""
+    if box := find_box(data, b"mpvd"):
+        raw = raw.having(clip=find_clip(data, box.body, raw.metadata.xmp)[0])
+    has_map = b"tmap" in data[: int.from_bytes(data[:4])] and not raw.metadata.gain_map
+    return raw.lacking({"its HDR gain map"} if has_map else set())
 
 
 def read_webp(stream: BinaryIO, settings: ReadSettings) -> Raw:
     from PIL.WebPImagePlugin import WebPImageFile
 
-    raw = from_pillow(_select(WebPImageFile(stream), settings))
+    raw = from_pillow(select(WebPImageFile(stream), settings))
     return replace(raw, lossy=is_lossy_webp(stream))
 
 
@@ -209,13 +184,7 @@ def is_lossy_webp(stream: BinaryIO | None) -> bool:
 def read_gif(stream: BinaryIO, settings: ReadSettings) -> Raw:
     from PIL.GifImagePlugin import GifImageFile
 
-    return from_pillow(_select(GifImageFile(stream), settings))
-
-
-def read_bmp(stream: BinaryIO, settings: ReadSettings) -> Raw:
-    from PIL.BmpImagePlugin import BmpImageFile
-
-    return from_pillow(_select(BmpImageFile(stream), settings))
+    return from_pillow(select(GifImageFile(stream), settings))
 
 
 def missing_extra(kind: str, package: str) -> ImageError:
@@ -231,7 +200,7 @@ def cut_to_8_bits(raw: Raw, bits: int) -> Raw:
     return replace(raw, notes=(*raw.notes, f"its {bits} bits were cut to 8 on the way to RGB"))
 
 
-def _select(image: ImageFile, settings: ReadSettings) -> ImageFile:
+def select(image: ImageFile, settings: ReadSettings) -> ImageFile:
     """Check the header against the settings, and move to the frame that they ask for."""
     check_pixel_limit(*image.size, settings.max_pixels)
     image.seek(pick_frame(getattr(image, "n_frames", 1), settings.frame))
@@ -239,12 +208,12 @@ def _select(image: ImageFile, settings: ReadSettings) -> ImageFile:
     return image
 
 
-def _content(stream: BinaryIO) -> bytes:
+def content(stream: BinaryIO) -> bytes:
     stream.seek(0)
     return stream.read()
 
 
-def _widened(raw: Raw, white: int) -> Raw:
+def widened(raw: Raw, white: int) -> Raw:
     """Stretch 0..white over 16 bits, without which it would look almost black."""
     if white == 65535:
         return raw
@@ -257,11 +226,4 @@ def _with_colour_space(raw: Raw, primaries: int, transfer: int) -> Raw:
     """Carry a wide-gamut or HDR colour space that is given by H.273 numbers, not by a profile."""
     if raw.metadata.icc or (primaries in _PLAIN_PRIMARIES and transfer in _PLAIN_TRANSFERS):
         return raw
-    return _with_code_points(raw, bytes([primaries, transfer, 0, 1]))  # RGB, full range
-
-
-def _with_code_points(raw: Raw, cicp: bytes | None) -> Raw:
-    if not cicp:
-        return raw
-    chunks = {**raw.metadata.png_colour, "cICP": cicp}
-    return replace(raw, metadata=replace(raw.metadata, png_colour=chunks))
+    return raw.having(png_colour={"cICP": bytes([primaries, transfer, 0, 1])})  # RGB, full range

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.errors import ImageError
+from pcacompress.errors import ImageError, SeveralFramesError
 from pcacompress.samples.stack import Stack
 
 
 def pick_frame(count: int, frame: int | None, what: str = "frames") -> int:
     """The index to read. Several frames and no choice is an error: the rest would be lost."""
     if frame is None and count > 1:
-        raise ImageError(
+        raise SeveralFramesError(
             f"it has {count} {what}, and an archive holds one; "
             f"pick it with --frame N, from 0 to {count - 1}"
         )

@@ -1,24 +1,38 @@
 """A picture in memory: upright planes, and what is known about them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from pcacompress.images.origin import Origin
 from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Layout, Mask, Pixels
 
-PNG_COLOUR_CHUNKS = ("gAMA", "cHRM", "sRGB", "cICP")
+MAX_METADATA_BYTES = 1 << 25  # for each block that an archive deflates
+PNG_COLOUR_CHUNKS = ("gAMA", "cHRM", "sRGB", "cICP", "mDCV", "cLLI")
 METADATA_NAMES = {
     "icc": "colour profile",
     "png_colour": "gamma and colour space",
     "exif": "EXIF",
     "xmp": "XMP",
+    "iptc": "IPTC",
+    "text": "text",
+    "gain_map": "HDR gain map",
+    "clip": "motion clip",
     "dpi": "dpi",
     "nodata": "no-data value",
     "science": "scientific metadata",
 }
+
+
+@dataclass(frozen=True)
+class Clip:
+    """The short film of a motion photo."""
+
+    data: bytes  # an MP4 file
+    still_at: int = -1  # the photo's moment in it, in microseconds; -1 if unknown
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,11 @@ class Metadata:
     png_colour: Mapping[str, bytes] = field(default_factory=dict)
     nodata: str | None = None  # the value that a file names as no data, as GDAL writes it
     science: Mapping[str, Any] = field(default_factory=dict)  # all that JSON can hold
+    iptc: bytes | None = None  # its records, unwrapped
+    text: Mapping[str, str] = field(default_factory=dict)  # PNG's; a comment is "Comment"
+    gain_map: bytes | None = None  # a JPEG file
+    clip: Clip | None = None
+    origin: Origin | None = None
 
     def nodata_in(self, dtype: np.dtype[Any]) -> float | None:
         """The no-data value, if it is a finite one that samples of this type can have."""
@@ -66,6 +85,17 @@ class Raw:
     lossy: bool = False  # the file's own coding lost something
     indexed: bool = False  # the file has a palette, or fewer than 8 bits
 
+    def having(self, **fields: Any) -> "Raw":
+        """With these fields of its metadata."""
+        return replace(self, metadata=replace(self.metadata, **fields))
+
+    def noting(self, *notes: str) -> "Raw":
+        return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))
+
+    def lacking(self, kinds: Collection[str]) -> "Raw":
+        """With a note on what its file holds and no archive does."""
+        return self.noting(f"left out: {', '.join(sorted(kinds))}") if kinds else self
+
 
 @dataclass(frozen=True, eq=False)
 class Masked:
@@ -99,6 +129,13 @@ class Picture:
         if self.alpha is not None:
             return np.dstack([self.colour, self.alpha])
         return self.colour[..., 0] if self.layout.channels == 1 else self.colour
+
+
+def unpremultiplied(pixels: Pixels, white: float) -> Pixels:
+    """(H, W, C), with its last channel divided out of the others in place."""
+    colour = pixels[..., :-1] * (white / np.where(pixels[..., -1:] > 0, pixels[..., -1:], white))
+    pixels[..., :-1] = colour if pixels.dtype.kind == "f" else np.minimum(np.rint(colour), white)
+    return pixels
 
 
 def opaque(dtype: np.dtype[Any]) -> float:

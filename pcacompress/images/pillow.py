@@ -9,7 +9,9 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import Base
 
-from pcacompress.images.exif import descriptive_block
+from pcacompress.images.metadata import iptc, profiles
+from pcacompress.images.metadata.exif import descriptive_block, marks_adobe_rgb
+from pcacompress.images.metadata.words import decoded
 from pcacompress.images.picture import Metadata, Raw
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.threads import strips
@@ -42,6 +44,7 @@ def describe(image: Image.Image, pixels: Pixels, *notes: str) -> Raw:
     """These pixels, with the image's orientation and metadata."""
     info = image.info
     exif, orientation, dpi = info.get("exif"), 1, info.get("dpi")
+    icc = info.get("icc_profile") or None
     with suppress(Exception):  # damaged EXIF is no reason to refuse a picture
         tags = Image.Image.getexif(image)  # PNG's own would decode the pixels to look behind them
         orientation = int(tags.get(Base.Orientation, 1))
@@ -49,17 +52,33 @@ def describe(image: Image.Image, pixels: Pixels, *notes: str) -> Raw:
         has_unit = info.get("jfif_unit") in (1, 2) or Base.XResolution in tags
         if image.format in ("JPEG", "MPO", "TIFF") and not has_unit:
             dpi = None  # Pillow has made one up
+        if not icc and pixels.shape[2:] in ((3,), (4,)) and marks_adobe_rgb(tags):
+            icc = profiles.adobe_rgb()
     xmp = info.get("xmp")
     metadata = Metadata(
-        icc=info.get("icc_profile") or None,
+        icc=icc,
         exif=exif.removeprefix(b"Exif\0\0") if isinstance(exif, bytes) else None,
         xmp=xmp.encode() if isinstance(xmp, str) else xmp,
         dpi=(float(dpi[0]), float(dpi[1])) if dpi else None,
         png_colour=_png_colour(image),
+        iptc=info.get("photoshop", {}).get(iptc.PHOTOSHOP_RESOURCE),
+        text=_text(image),
     )
     lossy = image.format in _LOSSY_FORMATS or info.get("compression") in ("jpeg", "tiff_jpeg")
     indexed = image.mode in ("1", "P", "PA") or image.format == "GIF"
     return Raw(pixels, metadata, orientation, notes, lossy=lossy, indexed=indexed)
+
+
+def _text(image: Image.Image) -> dict[str, str]:
+    if image.format == "PNG":
+        texts = {str(key): str(text) for key, text in image.info.items() if isinstance(text, str)}
+        return {
+            key: text for key, text in texts.items() if not key.startswith(("XML:", "Raw prof"))
+        }
+    comments = [body for name, body in getattr(image, "applist", ()) if name == "COM"]
+    comment = b"".join(comments) or image.info.get("comment")
+    comment = decoded(comment) if isinstance(comment, bytes) else comment
+    return {"Comment": comment.rstrip("\0")} if comment else {}
 
 
 def _png_colour(image: Image.Image) -> dict[str, bytes]:

@@ -13,11 +13,16 @@ from PIL.ImageFile import ImageFile
 from pcacompress.errors import ImageError, LimitError, OptionError, PCACompressError
 from pcacompress.images import formats
 from pcacompress.images.arrays import check_shape, check_type, is_array, read_array
-from pcacompress.images.exif import apply_policy
+from pcacompress.images.bmp import read_bmp
 from pcacompress.images.frames import pick_frame
+from pcacompress.images.jpeg import gain_map
+from pcacompress.images.jpeg.read import read_jpeg
+from pcacompress.images.metadata.policy import apply_policy
 from pcacompress.images.npy import read_npy
+from pcacompress.images.origin import Origin, digest_of
 from pcacompress.images.picture import Masked, Metadata, Picture, Raw, opaque
 from pcacompress.images.pillow import from_pillow
+from pcacompress.images.png import read_png
 from pcacompress.images.science import screen_science
 from pcacompress.images.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
 from pcacompress.samples.layout import Mask, Pixels, check_pixel_limit
@@ -67,8 +72,10 @@ def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> P
         size = stream.seek(0, io.SEEK_END)
         stream.seek(0)
         head = stream.read(HEAD_BYTES)
-        picture = from_raw(_read_file(stream, head, settings), settings)
-        return replace(picture, source_size=size, source_format=identify(head))
+        raw, kind = _read_file(stream, head, settings), identify(head) or ""
+        origin = Origin(kind, digest_of(stream) if settings.frame is None else b"")
+        picture = from_raw(raw.having(origin=origin), settings)
+        return replace(picture, source_size=size, source_format=kind)
 
 
 def _read_tiff(stream: BinaryIO, settings: ReadSettings) -> Raw:
@@ -84,13 +91,13 @@ def _read_fits(stream: BinaryIO, settings: ReadSettings) -> Raw:
 
 
 _READERS = {
-    "JPEG": formats.read_jpeg,
-    "PNG": formats.read_png,
+    "JPEG": read_jpeg,
+    "PNG": read_png,
     "WebP": formats.read_webp,
     "AVIF": formats.read_avif,
     "HEIC": formats.read_heic,
     "TIFF": _read_tiff,
-    "BMP": formats.read_bmp,
+    "BMP": read_bmp,
     "GIF": formats.read_gif,
     "PNM": formats.read_pnm,
     "JPEG 2000": formats.read_jpeg2000,
@@ -197,6 +204,8 @@ def from_raw(raw: Raw, settings: ReadSettings) -> Picture:
             masked = Masked(
                 upright(np.ma.getmaskarray(raw.pixels)), fill_value.astype(colour.dtype)
             )
+    if raw.metadata.gain_map and raw.orientation in _TURNS:
+        raw = _with_map_turned(raw, raw.metadata.gain_map, upright, settings)
     metadata, notes = apply_policy(_fitting(raw.metadata, transposed), settings.metadata)
     metadata, screened = screen_science(metadata, settings.metadata)
     hidden, mask = _hidden(alpha), masked.mask[..., : colour.shape[2]] if masked else None
@@ -213,6 +222,15 @@ def from_raw(raw: Raw, settings: ReadSettings) -> Picture:
         hidden=hidden,
         masked=masked,
     )
+
+
+def _with_map_turned(
+    raw: Raw, data: bytes, turn: Callable[[Pixels], Pixels], settings: ReadSettings
+) -> Raw:
+    try:
+        return raw.having(gain_map=gain_map.turned(data, turn, settings.max_pixels))
+    except (OSError, SyntaxError, ValueError):
+        return raw.having(gain_map=None).noting("its HDR gain map is damaged and was left out")
 
 
 def _hidden(alpha: Pixels | None) -> Mask | None:

@@ -4,20 +4,33 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
 from typing import BinaryIO
 
 from pcacompress.errors import ImageError, OptionError
 from pcacompress.images.arrays import name_axes
-from pcacompress.images.encoders import write_jpeg2000, write_pillow, write_pnm
+from pcacompress.images.encoders import (
+    write_as_rgb,
+    write_heic,
+    write_jpeg2000,
+    write_pillow,
+    write_pnm,
+)
 from pcacompress.images.encoders import write_png as write_png
 from pcacompress.images.fits.write import write_fits
+from pcacompress.images.jpeg.write import write_jpeg
+from pcacompress.images.metadata.policy import folded
 from pcacompress.images.npy import write_npy
+from pcacompress.images.origin import SOURCE_SUFFIXES
 from pcacompress.images.picture import Metadata, Picture
 from pcacompress.images.science import SCIENCE_NAMES, science_kinds
 from pcacompress.samples.layout import DTYPES, Layout
 from pcacompress.system.files import Contents, as_bytes
 
 _LOSSY_QUALITY = 95
+_HEIC_QUALITY = 80  # about as faithful, on its own scale
+_COMPANIONS = {"gain_map": ".gainmap.jpg", "clip": ".motion.mp4"}
 
 
 @dataclass(frozen=True)
@@ -32,9 +45,12 @@ class OutputFormat:
     longest_side: int = 2**31 - 1
     loss: str | None = None
     stacks: bool = False
+    package: str | None = None  # that it needs, from an extra
 
     def fault(self, layout: Layout, has_alpha: bool) -> str | None:
         """What this format cannot hold of such a picture, if anything."""
+        if self.package and not find_spec(self.package):
+            return f"a picture until {self.package} is installed"
         if layout.is_cube and not self.stacks:
             return f"a stack of {layout.channels:,} bands"
         if layout.dtype.name not in self.dtypes:
@@ -44,19 +60,35 @@ class OutputFormat:
         too_long = max(layout.width, layout.height) > self.longest_side
         return f"a side of over {self.longest_side} pixels" if too_long else None
 
-    def notes(self, picture: Picture) -> tuple[str, ...]:
+    def companions(self, metadata: Metadata, target: Path) -> dict[Path, Contents]:
+        """The files to go beside `target`, for a gain map and a clip that it cannot hold."""
+        parts = {"gain_map": metadata.gain_map, "clip": metadata.clip and metadata.clip.data}
+        return {
+            target.with_name(target.name + _COMPANIONS[kind]): data
+            for kind, data in parts.items()
+            if isinstance(data, bytes) and kind not in self.metadata
+        }
+
+    def notes(self, picture: Picture, has_companions: bool = False) -> tuple[str, ...]:
         """What writing in this format loses."""
-        kinds = _kinds(picture)
+        kinds = _kinds(replace(picture, metadata=folded(picture.metadata, self.metadata)))
+        if "comment" in self.metadata and picture.metadata.text.keys() <= {"Comment"}:
+            kinds.pop("text", None)
+        beside = [
+            f"its {kinds.pop(kind)} is beside it, in a {suffix} file"
+            for kind, suffix in _COMPANIONS.items()
+            if has_companions and kind in kinds
+        ]
         lost = [name for kind, name in kinds.items() if kind not in self.metadata]
         holders = (
             f"; {suffix} keeps all"
-            for suffix in (".png", ".tif", ".fits")
+            for suffix in (".png", ".tif", ".fits", ".jpg")
             if kinds.keys() <= set(_FORMATS[suffix].metadata)
             and not _FORMATS[suffix].fault(picture.layout, picture.alpha is not None)
         )
         left_out = lost and f"left out of the {self.name}: {', '.join(lost)}{next(holders, '')}"
         unmasked = picture.masked and f"the {self.name} lacks its mask; `decode` in Python has it"
-        return tuple(note for note in (self.loss, left_out, unmasked) if note)
+        return tuple(note for note in (self.loss, *beside, left_out, unmasked) if note)
 
 
 def _kinds(picture: Picture) -> dict[str, str]:
@@ -78,6 +110,16 @@ def default_suffix(layout: Layout, has_alpha: bool, metadata: Metadata) -> str:
     if layout.stack:
         return ".npy"
     return ".tif" if _FORMATS[".png"].fault(layout, has_alpha) else ".png"
+
+
+def source_suffix(layout: Layout, has_alpha: bool, metadata: Metadata, spelt: str) -> str:
+    """That of the source's format, as `spelt` if that names it; or the default, if it must be."""
+    suffix = SOURCE_SUFFIXES[metadata.origin.format] if metadata.origin else spelt.lower()
+    if suffix not in _FORMATS or _FORMATS[suffix].fault(layout, has_alpha):
+        return default_suffix(layout, has_alpha, metadata)
+    if _FORMATS.get(spelt.lower()) is _FORMATS[suffix]:
+        return spelt.lower()
+    return suffix if suffix != ".pnm" else ".pgm" if layout.channels == 1 else ".ppm"
 
 
 def format_suffix(name: str) -> str:
@@ -105,7 +147,8 @@ def file_contents(picture: Picture, file_format: OutputFormat) -> Contents:
     if not file_format.stacks:  # a stack of one band is a grey picture
         picture = replace(picture, layout=replace(picture.layout, stack=None))
     with _explained(file_format):
-        contents = file_format.write(picture)
+        metadata = folded(picture.metadata, file_format.metadata)
+        contents = file_format.write(replace(picture, metadata=metadata))
 
     def write(stream: BinaryIO) -> None:
         assert callable(contents)
@@ -142,8 +185,8 @@ _UP_TO_16 = ("uint8", "uint16")
 _BLOCKS = ("icc", "exif", "xmp")
 _JPEG = OutputFormat(
     "JPEG",
-    partial(write_pillow, "JPEG", quality=_LOSSY_QUALITY, subsampling="4:4:4"),
-    metadata=(*_BLOCKS, "dpi"),
+    partial(write_jpeg, quality=_LOSSY_QUALITY),
+    metadata=(*_BLOCKS, "dpi", "iptc", "comment", *_COMPANIONS),
     longest_side=65500,
     loss=f"JPEG adds a little loss of its own (quality {_LOSSY_QUALITY})",
 )
@@ -152,7 +195,7 @@ _TIFF = OutputFormat(
     _write_tiff,
     _EVERY_TYPE,
     alpha=True,
-    metadata=(*_BLOCKS, "dpi", "nodata", "axes", *(SCIENCE_NAMES.keys() - {"fits"})),
+    metadata=(*_BLOCKS, "dpi", "iptc", "nodata", "axes", *(SCIENCE_NAMES.keys() - {"fits"})),
     stacks=True,
 )
 _FITS = OutputFormat(
@@ -163,10 +206,19 @@ _FITS = OutputFormat(
     metadata=("fits", "axes"),
     stacks=True,
 )
+_HEIC = OutputFormat(
+    "HEIC",
+    partial(write_heic, quality=_HEIC_QUALITY),
+    alpha=True,
+    metadata=_BLOCKS,
+    longest_side=16384,
+    loss=f"HEIC adds a little loss of its own, to any alpha too (quality {_HEIC_QUALITY})",
+    package="pillow_heif",
+)
 _PNM = OutputFormat("PNM", write_pnm, _UP_TO_16)
 _FORMATS = {
     ".png": OutputFormat(
-        "PNG", write_png, _UP_TO_16, True, (*_BLOCKS, "dpi", "png_colour"), 1_000_000
+        "PNG", write_png, _UP_TO_16, True, (*_BLOCKS, "dpi", "png_colour", "text"), 1_000_000
     ),
     ".tif": _TIFF,
     ".tiff": _TIFF,
@@ -174,19 +226,21 @@ _FORMATS = {
     ".jpeg": _JPEG,
     ".webp": OutputFormat(
         "WebP",
-        partial(write_pillow, "WEBP", lossless=True, exact=True, method=1, quality=25),
+        partial(write_as_rgb, "WEBP", lossless=True, exact=True, method=1, quality=25),
         alpha=True,
         metadata=_BLOCKS,
         longest_side=16383,
     ),
     ".avif": OutputFormat(
         "AVIF",
-        partial(write_pillow, "AVIF", quality=_LOSSY_QUALITY, subsampling="4:4:4", speed=8),
+        partial(write_as_rgb, "AVIF", quality=_LOSSY_QUALITY, subsampling="4:4:4", speed=8),
         alpha=True,
         metadata=_BLOCKS,
         longest_side=32768,
         loss=f"AVIF adds a little loss of its own, to any alpha too (quality {_LOSSY_QUALITY})",
     ),
+    ".heic": _HEIC,
+    ".heif": _HEIC,
     ".jp2": OutputFormat("JPEG 2000", write_jpeg2000, _UP_TO_16, alpha=True),
     ".bmp": OutputFormat("BMP", partial(write_pillow, "BMP"), metadata=("dpi",)),
     ".gif": OutputFormat(

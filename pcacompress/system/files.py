@@ -1,13 +1,17 @@
 """Opening inputs and writing outputs, so that no failure loses or half-writes a file."""
 
+import errno
 import io
 import os
+import stat
 import sys
 import threading
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from pcacompress.errors import (
     ArchiveError,
@@ -25,6 +29,7 @@ Contents = bytes | Callable[[BinaryIO], object]
 """A file's bytes, or a function that writes them to an empty file that it may seek in and read."""
 
 STANDARD_OUTPUT = Path("-")
+NO_LIMIT = sys.maxsize  # as `max_pixels`, for reading only a header
 # Held while a temporary file exists, so that whoever holds it may end the process.
 writing = threading.Lock()
 
@@ -35,15 +40,22 @@ def open_source(source: Source) -> Iterator[BinaryIO]:
     if isinstance(source, bytes | bytearray | memoryview):
         yield io.BytesIO(source)
     elif source == "-":
-        with _reporting("read", "standard input"), naming("standard input"):
-            yield io.BytesIO(sys.stdin.buffer.read())
+        with reporting("read", "standard input"), naming("standard input"):
+            yield io.BytesIO(standard(sys.stdin).buffer.read())
     elif isinstance(source, str | os.PathLike):
-        with _reporting("read", source), Path(source).open("rb") as stream, naming(source):
+        with reporting("read", source), Path(source).open("rb") as stream, naming(source):
             yield stream if stream.seekable() else io.BytesIO(stream.read())
     elif hasattr(source, "read"):
         yield io.BytesIO(source.read())
     else:
         raise OptionError(f"expected a path, bytes or a binary file, not {type(source).__name__}")
+
+
+def standard(stream: TextIO | None) -> TextIO:
+    """Python has None for a standard stream that was closed before it started."""
+    if stream is None:
+        raise OSError(errno.EBADF, "it is closed")
+    return stream
 
 
 @contextmanager
@@ -77,10 +89,47 @@ def names_folder(output: StrPath | None) -> bool:
     return os.fspath(output).endswith(("/", os.sep)) or os.path.isdir(output)  # noqa: PTH112
 
 
+def identity(path: StrPath) -> str:
+    """Equal for two names of one file. The usual disks of macOS and Windows ignore case."""
+    real = os.path.realpath(path)
+    blind = sys.platform in ("darwin", "win32")
+    return unicodedata.normalize("NFC", real).casefold() if blind else real
+
+
+def status_of(source: StrPath) -> os.stat_result | None:
+    """The date and permissions for an output to take. A pipe or a device has none to give."""
+    with suppress(OSError):
+        if source != "-" and stat.S_ISREG((status := Path(source).stat()).st_mode):
+            return status
+    return None
+
+
+def mirror_folder(mirror: Path, source: Path) -> None:
+    """Make a folder with another's permissions, and ours to write in. One that is there stays."""
+    with reporting("make the folder", mirror):
+        if not mirror.is_dir():
+            mirror.mkdir(0o777 if sys.platform == "win32" else stat.S_IRWXU, True, True)
+            _take_permissions(mirror, source.stat(), stat.S_IRWXU)
+
+
+def _take_permissions(path: Path, like: os.stat_result, more: int = 0) -> None:
+    """As far as we may, and the disk can. On Windows, a file has those of its folder."""
+    if sys.platform == "win32":
+        return
+    mode = like.st_mode & 0o777 | more
+    try:
+        os.chown(path, -1, like.st_gid)
+    except OSError:  # so our group, to which the source gave what it gave to everyone
+        mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    with suppress(OSError):
+        path.chmod(mode)
+        os.chown(path, like.st_uid, -1)
+
+
 def make_folder(output: StrPath | None) -> None:
     """If the output names a folder, make it and its parents, unless they are there."""
     if output is not None and names_folder(output):
-        with _reporting("make the folder", output):
+        with reporting("make the folder", output):
             Path(output).mkdir(parents=True, exist_ok=True)
 
 
@@ -90,10 +139,12 @@ def check_outputs(outputs: Sequence[Path], source: StrPath, force: bool) -> None
         raise FileError(f"{outputs[-1]} is named for two different outputs")
     for path in outputs:
         if path == STANDARD_OUTPUT:
-            if sys.stdout.isatty():
+            with reporting("write", "standard output"):
+                is_terminal = standard(sys.stdout).isatty()
+            if is_terminal:
                 raise FileError("will not write a binary file to the terminal; name one with -o")
             continue
-        with _reporting("write", path):
+        with reporting("write", path):
             if not path.parent.is_dir():
                 raise FileError(f"cannot write {path}: the folder {path.parent} does not exist")
             if not os.access(path.parent, os.W_OK):
@@ -103,23 +154,42 @@ def check_outputs(outputs: Sequence[Path], source: StrPath, force: bool) -> None
             if path.exists() and not path.is_file():
                 raise FileError(f"cannot write {path}: it is not a regular file")
             if os.path.lexists(path) and not force:
-                raise OutputExistsError(f"{path} already exists; use --force to overwrite it")
+                raise OutputExistsError(
+                    f"{path} already exists; use --force to overwrite it", str(path)
+                )
 
 
 def write_outputs(
-    contents: Mapping[Path, Contents], source: StrPath, force: bool
+    contents: Mapping[Path, Contents],
+    source: StrPath,
+    force: bool,
+    like: os.stat_result | None = None,
 ) -> dict[Path, int]:
-    """Write all of the files, or none, and return their sizes."""
+    """Write all of the files, or none, and return their sizes. `like` is from `status_of`."""
     files = {path: data for path, data in contents.items() if path != STANDARD_OUTPUT}
     piped = as_bytes(contents[STANDARD_OUTPUT]) if STANDARD_OUTPUT in contents else None
     with writing:
-        sizes = _write_files(files, source, force)
+        sizes = _write_files(files, source, force, like)
     if piped is not None:
-        with _reporting("write", "standard output"):
-            sys.stdout.buffer.write(piped)
+        with reporting("write", "standard output"):
+            left = memoryview(piped)
+            while left:  # unbuffered, it may take only a part
+                if not (taken := sys.stdout.buffer.write(left)):
+                    raise OSError(errno.EAGAIN, "it takes no more")
+                left = left[taken:]
             sys.stdout.buffer.flush()
         sizes[STANDARD_OUTPUT] = len(piped)
     return sizes
+
+
+def copy_file(source: StrPath, target: Path, force: bool) -> None:
+    """With its date and permissions, and as safely as any other output."""
+    import shutil
+
+    check_outputs([target], source, force)
+    like = status_of(source)
+    with open_source(source) as stream:
+        write_outputs({target: partial(shutil.copyfileobj, stream)}, source, force, like)
 
 
 def as_bytes(contents: Contents) -> bytes:
@@ -132,7 +202,7 @@ def as_bytes(contents: Contents) -> bytes:
 
 
 def _write_files(
-    contents: Mapping[Path, Contents], source: StrPath, force: bool
+    contents: Mapping[Path, Contents], source: StrPath, force: bool, like: os.stat_result | None
 ) -> dict[Path, int]:
     """Write each file under a temporary name, and rename them once all are on the disk."""
     sizes = {}
@@ -141,9 +211,10 @@ def _write_files(
         path: target.parent / f".pcacompress-{os.urandom(6).hex()}.tmp"
         for path, target in targets.items()
     }
+    opener = partial(os.open, mode=0o600 if like else 0o666)  # private until it is complete
     try:
         for path, draft in drafts.items():
-            with _reporting("write", path), draft.open("x+b") as stream:
+            with reporting("write", path), open(draft, "x+b", opener=opener) as stream:
                 if callable(data := contents[path]):
                     data(stream)
                 else:
@@ -151,9 +222,13 @@ def _write_files(
                 sizes[path] = stream.seek(0, io.SEEK_END)
                 stream.flush()
                 os.fsync(stream.fileno())
+            if like:
+                with suppress(OSError):  # some network disks keep no dates
+                    os.utime(draft, ns=(like.st_atime_ns, like.st_mtime_ns))
+                _take_permissions(draft, like)
         check_outputs(list(contents), source, force)
         for path, draft in drafts.items():
-            with _reporting("write", path):
+            with reporting("write", path):
                 draft.replace(targets[path])
     finally:
         for draft in drafts.values():
@@ -163,7 +238,8 @@ def _write_files(
 
 
 @contextmanager
-def _reporting(action: str, path: StrPath) -> Iterator[None]:
+def reporting(action: str, path: StrPath) -> Iterator[None]:
+    """Turn what the system says into one line."""
     try:
         yield
     except OSError as error:

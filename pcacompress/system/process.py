@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
+import sys
 import warnings
 
 
@@ -15,6 +17,19 @@ def prepare_process() -> None:
     # Searching freshly imported modules for garbage would take a tenth of a typical run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    raw = getattr(sys.stdout, "buffer", None)
+    if isinstance(raw, io.RawIOBase):  # text written to it may be cut short without an error
+        encoding, errors = sys.stdout.encoding, sys.stdout.errors
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), encoding, errors, line_buffering=True)
+
+
+def drop_unwritten() -> None:
+    """Python would try a full or broken stream again as it exits, with a traceback and code 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def core_count() -> int:

@@ -48,6 +48,12 @@ def test_metadata_passes_both_ways():
     assert image.getexif()[271] == "Maker"
 
 
+def test_imageio_reads_the_picture_through_pillow(folder):
+    imageio = pytest.importorskip("imageio.v3")
+    Path("photo.npz").write_bytes(encode(photo()))
+    assert_same(imageio.imread("photo.npz", plugin="pillow"), decode("photo.npz"))
+
+
 def test_what_pillow_cannot_take(folder):
     np.savez("foreign.npz", numbers=[1])
     with pytest.raises(UnidentifiedImageError):

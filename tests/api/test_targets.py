@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pcacompress import OptionError, TargetError, decode, encode, psnr
+from pcacompress import OptionError, TargetError, archive_info, decode, encode, encode_file, psnr
 from pcacompress.settings.sizes import size_cap
+from tests.images.phones import clip, lossy
 from tests.pictures import SAMPLES, assert_same, noise, photo, sample, saved, shown_psnr
 
 each_method = pytest.mark.parametrize("method", ["patch", "rows"])
@@ -107,8 +108,26 @@ def test_room_to_spare_gives_the_exact_pixels(method):
     assert_same(decode(encode(photo(), max_size="1GB", method=method)), photo())
 
 
-def test_the_default_gives_way_rather_than_grow_a_small_jpeg():
-    jpeg = saved(sample("chelsea.png"), "JPEG", quality=30)
-    assert len(encode(jpeg)) <= 0.8 * len(jpeg) < len(encode(jpeg, quality=75))
+@pytest.mark.parametrize(
+    ("kind", "quality"), [("JPEG", 10), ("JPEG", 30), ("WEBP", 30), ("AVIF", 40), ("HEIF", 30)]
+)
+def test_the_default_gives_way_rather_than_grow_a_lossy_file(tmp_path, kind, quality):
+    source = tmp_path / "source"
+    source.write_bytes(lossy(sample("chelsea.png"), kind, quality=quality))
+    report = encode_file(source)
+    assert report.size <= report.source_size < len(encode(source, quality=75))
+    assert report.psnr > 26
+    assert any("quality was lowered" in note for note in report.notes)
+
+
+def test_giving_way_has_no_cliff():
+    jpegs = [saved(photo(160, 240), "JPEG", quality=quality) for quality in (3, 6, 10, 20, 40)]
+    sizes = [len(encode(jpeg)) for jpeg in jpegs]
+    assert sizes == sorted(sizes)
+    assert all(size <= len(jpeg) for size, jpeg in zip(sizes, jpegs, strict=True))
+
+
+def test_a_generous_source_keeps_the_default_and_a_clip_does_not_pay_for_it():
     generous = saved(sample("chelsea.png"), "JPEG", quality=95)
     assert encode(generous) == encode(generous, quality=75)
+    assert archive_info(encode(generous + clip(200_000))).quality == 75

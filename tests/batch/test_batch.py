@@ -40,9 +40,9 @@ def files(top):
 def test_a_tree_is_mirrored_and_a_bad_file_stops_nothing(tree, jobs):
     totals = encode_many("in", "out", jobs=jobs)
     assert files("out") == ["a.npz", "deep/a.npz", "deep/er/no suffix.npz"]
-    assert Path("out/deep/a.npz").read_bytes() == encode(photo())
+    assert Path("out/deep/a.npz").read_bytes() == encode("photo.png")
     assert (totals.written, totals.skipped, totals.passed_over) == (3, 0, 5)
-    assert totals.size == 3 * len(encode(photo()))
+    assert totals.size == 3 * len(encode("photo.png"))
     assert totals.source_size == 3 * Path("photo.png").stat().st_size
     assert [failure.source for failure in totals.failures] == [Path("in/bad.jpg")]
     assert multiprocessing.active_children() == []
@@ -64,10 +64,9 @@ def test_several_folders_keep_their_names_and_a_file_counts_once(tree):
     assert files("out") == ["deep/a.npz", "deep/er/no suffix.npz", "photo.npz"]
 
 
-def test_a_clash_is_caught_before_any_work(tree):
-    shutil.copy("photo.png", "in/deep/a.jpg")
-    with pytest.raises(FileError, match=r"a\.jpg and .*a\.png would both become"):
-        encode_many("in", "out", force=True)
+def test_two_files_of_one_name_are_caught_before_any_work(tree):
+    with pytest.raises(FileError, match=r"a\.png and .*a\.png would both become"):
+        encode_many(["in/a.png", "in/deep/a.png"], "out", force=True)
     assert not Path("out").exists()
 
 
@@ -84,7 +83,7 @@ def test_existing_outputs_fail_are_skipped_or_are_forced(tree):
     assert len(encode_many("in", jobs=1).failures) == 2
     Path("in/deep/a.npz").unlink()
     totals = encode_many("in", skip_existing=True, jobs=1)
-    assert (totals.written, totals.skipped, Path("in/a.npz").read_bytes()) == (1, 2, b"precious")
+    assert (totals.written, totals.skipped, Path("in/a.npz").read_bytes()) == (1, 1, b"precious")
     assert encode_many("in", force=True, jobs=1).written == 3
 
 
@@ -102,13 +101,13 @@ def test_any_executor(tree):
         encode_many("in", "out", EncodeSettings(k=3), **options)
     assert sorted(outcome.status for outcome in seen) == ["failed", *["written"] * 3]
     assert steps == [(done, 4) for done in range(5)]
-    assert Path("out/a.npz").read_bytes() == encode(photo(), k=3)
+    assert Path("out/a.npz").read_bytes() == encode("photo.png", k=3)
 
 
 def test_only_a_few_jobs_are_queued_at_a_time():
     items = iter(range(1000))
     with ThreadPoolExecutor(1) as pool:
-        next(as_finished(pool, abs, items, most=4))
+        next(as_finished(pool, abs, items, most=4, lost=max))
     assert next(items) == 4
 
 
@@ -117,7 +116,12 @@ def test_the_command_prints_errors_totals_and_json(tree):
     assert result.exit_code == 1
     assert result.stderr.count("\n") == 1
     assert "bad.jpg: not a picture" in result.stderr
-    assert result.stdout.startswith("3 written (")
+    kinds, totals = result.stdout.splitlines()
+    assert (
+        kinds
+        == "passed over: hidden file (1), .nef (1), .decoded.png (1), .sweep.png (1), .txt (1)"
+    )
+    assert totals.startswith("3 written (")
     assert result.stdout.endswith(", 1 failed, 5 passed over\n")
     Path("in/a.npz").unlink()
     result = CliRunner().invoke(program, ["encode", "in", "-j", "1", "--json", "--skip-existing"])

@@ -17,7 +17,7 @@ XMP = b'<x tiff:Orientation="6" exif:GPSLatitude="SECRET"/>'
 
 def camera_exif(orientation=6):
     exif = Image.Exif()
-    exif.update({Base.Orientation: orientation, Base.Make: "Maker", Base.Artist: "SECRET"})
+    exif.update({Base.Orientation: orientation, Base.Make: "Maker", Base.HostComputer: "SECRET"})
     exif[Base.Copyright] = "© 写真".encode()
     exif[0xC62F] = "SECRET"  # DNG's serial number
     exif[IFD.Exif] = {

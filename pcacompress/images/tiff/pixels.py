@@ -8,6 +8,7 @@ import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF, TiffFrame, TiffPage
 
 from pcacompress.images.blocks import BLOCK_SAMPLES, empty_array
+from pcacompress.images.picture import unpremultiplied
 from pcacompress.images.tiff.series import Series, key_of
 from pcacompress.samples.layout import Pixels
 from pcacompress.samples.stack import Stack
@@ -29,7 +30,7 @@ def has_colour(page: TiffPage) -> bool:
 def is_plain(page: TiffPage, measured: bool) -> bool:
     """Whether tifffile's values will do. Of a measurement, a palette's indices are the values."""
     if page.photometric == PHOTOMETRIC.YCBCR:
-        return page.compression == COMPRESSION.JPEG
+        return page.compression == COMPRESSION.JPEG and page.planarconfig == 1
     if not isinstance(page.bitspersample, int):
         return False
     if page.photometric == PHOTOMETRIC.PALETTE:
@@ -151,13 +152,7 @@ def black_at_zero(pixels: Pixels, page: TiffPage) -> Pixels:
 def straight(pixels: Pixels, page: TiffPage) -> Pixels:
     """(H, W, C), with premultiplied alpha divided out in place."""
     if page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,) and pixels.shape[2] > 1:
-        white = _white(pixels, page)
-        colour = pixels[..., :-1] * (
-            white / np.where(pixels[..., -1:] > 0, pixels[..., -1:], white)
-        )
-        pixels[..., :-1] = (
-            colour if pixels.dtype.kind == "f" else np.minimum(np.rint(colour), white)
-        )
+        unpremultiplied(pixels, _white(pixels, page))
     return pixels
 
 

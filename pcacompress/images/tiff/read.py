@@ -6,13 +6,16 @@ is a measurement: its values stay as they are stored, and how to show them goes 
 
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from typing import BinaryIO
+from functools import cache, partial
+from typing import BinaryIO, cast
 
+import numpy as np
 import tifffile
-from PIL import TiffImagePlugin
+from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import Base
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFrame, TiffPage
 
 from pcacompress.images.arrays import check_shape, check_type
 from pcacompress.images.formats import cut_to_8_bits
@@ -120,8 +123,11 @@ def _read_frame(
     if math.prod(stack.shape) > math.prod(pick.shape):
         metadata = one_frame(metadata, pick)
     measured = bool(metadata.nodata or science_kinds(metadata.science).keys() - {"display"})
+    # Floats and signed numbers have no white to be subtracted from, so theirs stays at zero.
+    is_unsigned = key.dtype is None or key.dtype.kind in "ub"
+    measured |= key.photometric == PHOTOMETRIC.MINISWHITE and not is_unsigned
     if not stored.is_plain(key, measured):
-        return _converted(_open_pillow(stream), page, metadata)
+        return _converted(stream, partial(_open_pillow, stream), page, metadata)
     pixels = stored.widened(stored.read_plane(series.page(index), depth, sample), key)
     tags = read_tags(stream, page)
     if sample is not None and key.photometric == PHOTOMETRIC.RGB:
@@ -155,10 +161,37 @@ def _open_pillow(stream: BinaryIO) -> TiffImagePlugin.TiffImageFile:
     return TiffImagePlugin.TiffImageFile(stream)
 
 
-def _converted(image: TiffImagePlugin.TiffImageFile, page: TiffPage, known: Metadata) -> Raw:
+def _inks_and_alpha(stream: BinaryIO, page: TiffPage) -> Raw:
+    """CMYK with a fifth sample, for which Pillow has no mode."""
+    planes, tags = (
+        stored.read_plane(cast(TiffFrame, page), 0, None)[..., :5],
+        read_tags(stream, page),
+    )
+    planes = stored.straight(planes, page) >> (page.bitspersample - 8)
+    inks = Image.frombytes("CMYK", planes.shape[1::-1], planes[..., :4].astype(np.uint8).tobytes())
+    inks.info["icc_profile"] = tags.icc
+    raw = from_pillow(inks)
+    pixels = np.dstack([raw.pixels, planes[..., 4].astype(np.uint8)])
+    return Raw(pixels, tags, page.tags.valueof(Base.Orientation, 1), raw.notes)
+
+
+def _converted(
+    stream: BinaryIO,
+    opened: Callable[[], TiffImagePlugin.TiffImageFile],
+    page: TiffPage,
+    known: Metadata,
+) -> Raw:
     """A page of another colour space, as grey or RGB. Only its place and its scale still hold."""
-    image.seek(page.index)
-    raw = from_pillow(image)
+    if page.photometric == PHOTOMETRIC.SEPARATED and any(page.extrasamples[:1]):
+        raw = _inks_and_alpha(stream, page)
+    else:
+        image = opened()
+        image.seek(page.index)
+        if image.mode == "P" and page.colormap is not None and page.colormap.max() < 256:
+            image.putpalette(page.colormap.T.astype(np.uint8).tobytes())  # as libtiff takes it
+        raw = from_pillow(image)
+        tags = read_tags(stream, page)
+        raw = raw.having(exif=tags.exif, iptc=tags.iptc)
     if isinstance(page.bitspersample, int) and page.bitspersample > 8:
         raw = cut_to_8_bits(raw, page.bitspersample)
     upright = page.tags.valueof(Base.Orientation, 1) == 1
@@ -178,10 +211,10 @@ def _converted_stack(
 ) -> Raw:
     if series.first.imagedepth > 1 or series.count > len(series.pages):
         raise ValueError("a volume must be grey or RGB")
-    image = _open_pillow(stream)
+    opened = cache(partial(_open_pillow, stream))
 
     def read(number: int) -> Raw:
-        return _converted(image, series.pages[number].aspage(), known)
+        return _converted(stream, opened, series.pages[number].aspage(), known)
 
     first = read(0)
     sizes = zip(series.stack.shape, series.stack.axes, strict=True)

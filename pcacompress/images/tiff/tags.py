@@ -10,7 +10,7 @@ from PIL import Image
 from PIL.ExifTags import Base
 from tifffile import DATATYPE, PHOTOMETRIC, RESUNIT, TiffPage
 
-from pcacompress.images import exif
+from pcacompress.images.metadata import exif, profiles
 from pcacompress.images.picture import Metadata
 from pcacompress.images.science import gdal, imagej, ome, shaped
 
@@ -59,9 +59,11 @@ def _stored(page: TiffPage, code: int) -> bytes:
 
 
 def read_tags(stream: BinaryIO, page: TiffPage) -> Metadata:
-    """What any picture may have: a profile, EXIF, XMP and dpi."""
+    """What any picture may have: a profile, EXIF, XMP, IPTC and dpi."""
     xmp = page.tags.valueof(Base.XMLPacket)
     metadata = Metadata(icc=page.iccprofile, xmp=xmp if isinstance(xmp, bytes) else None)
+    if Base.IPTCNAA in page.tags:
+        metadata = replace(metadata, iptc=_stored(page, Base.IPTCNAA))
     with suppress(Exception):  # damaged tags are no reason to refuse a picture
         tags = Image.Exif()
         tags.bigtiff, tags.endian = page.parent.is_bigtiff, page.parent.byteorder
@@ -69,6 +71,8 @@ def read_tags(stream: BinaryIO, page: TiffPage) -> Metadata:
         if page.is_imagej or page.is_shaped or page.description.rstrip().endswith("OME>"):
             del tags[Base.ImageDescription]  # it describes the storage, and would mislead later
         metadata = replace(metadata, exif=exif.descriptive_block(tags))
+        if not metadata.icc and page.samplesperpixel > 2 and exif.marks_adobe_rgb(tags):
+            metadata = replace(metadata, icc=profiles.adobe_rgb())
     return replace(metadata, dpi=_dpi(page))
 
 

@@ -13,8 +13,8 @@ from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import IFD, Base
 from tifffile import DATATYPE
 
-from pcacompress.images import exif
 from pcacompress.images.blocks import block_bytes
+from pcacompress.images.metadata import exif
 from pcacompress.images.picture import Metadata, Picture
 from pcacompress.images.science import gdal, imagej
 from pcacompress.images.tiff.tags import GDAL_METADATA, GDAL_NODATA, GEO_TAGS
@@ -124,6 +124,12 @@ def _picture_tags(metadata: Metadata, tags: Image.Exif) -> list[Tag]:
         for tag in exif.DESCRIPTIVE_TAGS
         if isinstance(tags.get(tag), str)
     ]
+    for tag in exif.WINDOWS_TAGS & tags.keys():
+        extra += [(tag, DATATYPE.BYTE, 0, tags[tag], True)] * isinstance(tags[tag], bytes)
+    for tag in exif.RATING_TAGS & tags.keys():
+        extra += [(tag, DATATYPE.SHORT, 1, tags[tag], True)] * (tags[tag] in range(101))
+    if metadata.iptc:
+        extra.append((Base.IPTCNAA, DATATYPE.UNDEFINED, 0, metadata.iptc, True))
     if metadata.xmp:
         extra.append((Base.XMLPacket, DATATYPE.BYTE, 0, metadata.xmp, True))
     return extra

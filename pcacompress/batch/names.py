@@ -1,0 +1,99 @@
+"""Giving each file of a batch an output of its own, the same on every run."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from pcacompress.api.decoding import restored_name
+from pcacompress.api.freshness import archive_fault
+from pcacompress.archive import read_archive
+from pcacompress.batch.plan import Job, Plan
+from pcacompress.errors import FileError, PCACompressError
+from pcacompress.images.write import PICTURE_SUFFIXES
+from pcacompress.system.files import NO_LIMIT, identity, open_source, output_path
+
+
+def target_of(job: Job, suffix: str) -> Path:
+    """Where the job's file goes. A copy keeps its own suffix."""
+    return output_path(job.source, job.output, Path(job.source).suffix if job.copy else suffix)
+
+
+def name_archives(plan: Plan) -> None:
+    """a.jpg becomes a.npz, or a.jpg.npz if another file wants that name too.
+
+    A file keeps the archive that it has, whichever of its namesakes come or go later.
+    """
+    if plan.is_named:
+        return
+    short = {job: target_of(job, ".npz") for job in plan.jobs}
+    keys = {job: identity(path) for job, path in short.items()}
+    claims = Counter(keys.values())
+    names, owned = dict(short), {keys[job] for job in plan.jobs if job.copy}
+    lengthened = set[str]()
+    # The long name of a.jpg is the short one of a.jpg.png, which must therefore come later.
+    for job in sorted(plan.jobs, key=lambda job: len(Path(job.source).name)):
+        if job.copy:
+            continue
+        long = short[job].with_name(Path(job.source).name + ".npz")
+        has_long = os.path.lexists(long) and identity(long) not in claims
+        contested = claims[keys[job]] > 1 or keys[job] in lengthened
+        if not has_long and (
+            not contested or (keys[job] not in owned and _is_made_from(short[job], job.source))
+        ):
+            owned.add(keys[job])
+        else:
+            names[job] = long
+            lengthened.add(identity(long))
+    _check_apart(plan.jobs, names.__getitem__)
+    plan.jobs = [job if job.copy else replace(job, output=str(names[job])) for job in plan.jobs]
+
+
+def _is_made_from(archive: Path, source: str) -> bool:
+    with suppress(PCACompressError, OSError):
+        return archive.is_file() and not archive_fault(archive, source)
+    return False
+
+
+def name_pictures(plan: Plan, suffix: str | None) -> None:
+    """Check the outputs of `decode`. With no suffix, each takes its source's, from its header."""
+    if suffix:
+        _check_apart(plan.jobs, lambda job: target_of(job, suffix))
+        return
+    namesakes = defaultdict[str, list[Job]](list)
+    for job in plan.jobs:
+        if not job.copy or Path(job.source).suffix.lower() in PICTURE_SUFFIXES:
+            target = target_of(job, ".npz")
+            namesakes[identity(target.with_name(target.name.split(".")[0] or "_"))].append(job)
+    for group in (group for group in namesakes.values() if len(group) > 1):
+        taken: dict[str, Job] = {}
+        for job in sorted(group, key=lambda job: job.copy):
+            with suppress(PCACompressError):  # its worker will report it
+                target = target_of(job, "") if job.copy else _restored(job)
+                if (other := taken.setdefault(identity(target), job)) is not job:
+                    plan.jobs.remove(job)
+                    plan.fail(job.source, _clash(other, job, target))
+
+
+def _restored(job: Job) -> Path:
+    with open_source(job.source) as stream:
+        return restored_name(job.source, job.output, read_archive(stream, NO_LIMIT))[0]
+
+
+def _check_apart(jobs: list[Job], target: Callable[[Job], Path]) -> None:
+    by_output: dict[str, Job] = {}
+    for job in jobs:
+        if (other := by_output.setdefault(identity(target(job)), job)) is not job:
+            raise FileError(_clash(other, job, target(job)))
+    for job in jobs:
+        if (other := by_output.get(identity(job.source), job)) != job:
+            raise FileError(f"{job.source} is an input, but {other.source} would overwrite it")
+
+
+def _clash(first: Job, second: Job, target: Path) -> str:
+    return (
+        f"{first.source} and {second.source} would both become {target}; "
+        "rename one, or convert them separately"
+    )

@@ -1,0 +1,88 @@
+"""Files as phones and photo managers write them."""
+
+import io
+import struct
+
+import numpy as np
+import pillow_heif
+from PIL import Image
+
+from tests.pictures import saved
+
+PLACE = b"+48.8584+002.2945/"
+
+
+def lossy(pixels, kind, **options):
+    """Like `saved`, with HEIF too."""
+    if kind != "HEIF":
+        return saved(pixels, kind, **options)
+    stream = io.BytesIO()
+    pillow_heif.from_pillow(Image.fromarray(pixels)).save(stream, **options)
+    return stream.getvalue()
+
+
+def box(kind, *parts):
+    body = b"".join(parts)
+    return (8 + len(body)).to_bytes(4) + kind + body
+
+
+def clip(size=300):
+    """An MP4 with its place in a tag, in Apple's keys and in a track of its own."""
+    head, frames = box(b"ftyp", b"mp42\0\0\0\0isom"), np.random.default_rng(1).bytes(size)
+    tables = {b"stsc": (1, 1, 1, 1), b"stsz": (0, 1, len(PLACE)), b"stco": (1, len(head) + 8)}
+    listed = [box(kind, np.array((0, *row), ">u4").tobytes()) for kind, row in tables.items()]
+    samples = box(b"stbl", box(b"stsd", bytes(8), box(b"camm")), *listed)
+    tags = box(b"udta", box(b"\xa9xyz", PLACE)), box(b"meta", box(b"ilst", PLACE))
+    track = box(b"trak", box(b"mdia", box(b"minf", samples)))
+    return head + box(b"mdat", PLACE, frames) + box(b"moov", box(b"mvhd", bytes(100)), track, *tags)
+
+
+def packet(attributes="", elements=""):
+    spaces = {
+        "xmp": "http://ns.adobe.com/xap/1.0/",
+        "dc": "http://purl.org/dc/elements/1.1/",
+        "exif": "http://ns.adobe.com/exif/1.0/",
+        "hdrgm": "http://ns.adobe.com/hdr-gain-map/1.0/",
+        "Camera": "http://ns.google.com/photos/1.0/camera/",
+        "maker": "urn:maker",
+    }
+    declared = " ".join(f'xmlns:{prefix}="{address}"' for prefix, address in spaces.items())
+    return (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+        '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        f"<rdf:Description {declared} {attributes}>{elements}</rdf:Description>"
+        "</rdf:RDF></x:xmpmeta>"
+    ).encode()
+
+
+def keywords(*words):
+    items = "".join(f"<rdf:li>{word}</rdf:li>" for word in words)
+    return f"<dc:subject><rdf:Bag>{items}</rdf:Bag></dc:subject>"
+
+
+def iptc_segment(*datasets):
+    """For Pillow's `extra`, from pairs of a number in record 2 and a value."""
+    block = b"".join(struct.pack(">3BH", 28, 2, n, len(value)) + value for n, value in datasets)
+    body = b"Photoshop 3.0\08BIM\4\4\0\0" + len(block).to_bytes(4) + block + bytes(len(block) % 2)
+    return b"\xff\xed" + (len(body) + 2).to_bytes(2) + body
+
+
+def gain_map(**options):
+    """Dark on the left and bright on the right."""
+    ramp = np.tile(np.linspace(0, 255, 16).astype(np.uint8), (12, 1))
+    return saved(
+        ramp,
+        "JPEG",
+        xmp=packet('hdrgm:Version="1.0" hdrgm:GainMapMax="2" hdrgm:HDRCapacityMax="2"'),
+        **options,
+    )
+
+
+def motion_photo(pixels, map_options=None, **options):
+    """With a gain map and a clip."""
+    pointers = (
+        f'hdrgm:Version="1.0" Camera:MicroVideo="1" Camera:MicroVideoOffset="{len(clip())}" '
+        'Camera:MicroVideoPresentationTimestampUs="1234" xmp:Rating="4"'
+    )
+    photo = saved(pixels, "JPEG", xmp=packet(pointers), quality=95, **options)
+    return photo + gain_map(**map_options or {}) + clip()
