@@ -1,17 +1,18 @@
 """Giving each file of a batch an output of its own, the same on every run."""
 
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from pcacompress.api.decoding import restored_name
-from pcacompress.api.freshness import archive_fault
+from pcacompress.api.freshness import has_digest
 from pcacompress.archive import read_archive
-from pcacompress.batch.plan import Job, Plan
+from pcacompress.batch.plan import Job, Plan, head_of
 from pcacompress.errors import FileError, PCACompressError
+from pcacompress.images.signatures import identify
 from pcacompress.images.write import PICTURE_SUFFIXES
 from pcacompress.system.files import NO_LIMIT, identity, open_source, output_path
 
@@ -28,33 +29,41 @@ def name_archives(plan: Plan) -> None:
     """
     if plan.is_named:
         return
-    short = {job: target_of(job, ".npz") for job in plan.jobs}
-    keys = {job: identity(path) for job, path in short.items()}
-    claims = Counter(keys.values())
-    names, owned = dict(short), {keys[job] for job in plan.jobs if job.copy}
+    names = {job: target_of(job, ".npz") for job in plan.jobs}
+    rivals = defaultdict[str, list[Job]](list)
+    for job, short in names.items():
+        rivals[identity(short)].append(job)
     lengthened = set[str]()
     # The long name of a.jpg is the short one of a.jpg.png, which must therefore come later.
-    for job in sorted(plan.jobs, key=lambda job: len(Path(job.source).name)):
-        if job.copy:
-            continue
-        long = short[job].with_name(Path(job.source).name + ".npz")
-        has_long = os.path.lexists(long) and identity(long) not in claims
-        contested = claims[keys[job]] > 1 or keys[job] in lengthened
-        if not has_long and (
-            not contested or (keys[job] not in owned and _is_made_from(short[job], job.source))
-        ):
-            owned.add(keys[job])
-        else:
-            names[job] = long
-            lengthened.add(identity(long))
+    for key, group in sorted(rivals.items(), key=lambda item: len(item[0])):
+        short = names[group[0]]
+        is_contested = len(group) > 1 or key in lengthened
+        owner = (
+            group[0] if not is_contested else None if key in lengthened else _owner(short, group)
+        )
+        for job in (job for job in group if not job.copy):
+            long = names[job].with_name(Path(job.source).name + ".npz")
+            if job is not owner or (os.path.lexists(long) and identity(long) not in rivals):
+                names[job] = long
+                lengthened.add(identity(long))
     _check_apart(plan.jobs, names.__getitem__)
     plan.jobs = [job if job.copy else replace(job, output=str(names[job])) for job in plan.jobs]
 
 
-def _is_made_from(archive: Path, source: str) -> bool:
+def _owner(archive: Path, rivals: list[Job]) -> Job | None:
+    """The one that the archive was made from: the only one of its format, or else by its digest."""
+    if any(job.copy for job in rivals) or not archive.is_file():
+        return None
     with suppress(PCACompressError, OSError):
-        return archive.is_file() and not archive_fault(archive, source)
-    return False
+        with open_source(archive) as stream:
+            origin = read_archive(stream, NO_LIMIT).header.metadata.origin
+        if origin:
+            alike = [job for job in rivals if identify(head_of(Path(job.source))) == origin.format]
+            same = (
+                job for job in alike if len(alike) == 1 or has_digest(job.source, origin.digest)
+            )
+            return next(same, None)
+    return None
 
 
 def name_pictures(plan: Plan, suffix: str | None) -> None:

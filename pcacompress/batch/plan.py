@@ -146,12 +146,12 @@ def is_picture(path: Path) -> bool:
     suffix = path.suffix.lower()
     if path.stem.endswith(_OWN_OUTPUTS) or suffix in _CAMERA_RAW:
         return False
-    return _is_named(path, suffix in _PICTURE_NAMES) or identify(_head(path)) in PICTURE_FORMATS
+    return _is_named(path, suffix in _PICTURE_NAMES) or identify(head_of(path)) in PICTURE_FORMATS
 
 
 def is_archive(path: Path) -> bool:
     """Whether `decode` takes this file from a folder: other programs' .npz files it does not."""
-    head = _head(path)
+    head = head_of(path)
     if identify(head) == "ZIP" and head.startswith(b"h.npy", _ARCHIVE_NAME_AT):
         return True
     if not _is_named(path, path.suffix.lower() == ".npz"):
@@ -167,6 +167,6 @@ def _is_named(path: Path, has_suffix: bool) -> bool:
     return has_suffix and not path.name.startswith("._")  # macOS keeps attributes in such twins
 
 
-def _head(path: Path) -> bytes:
+def head_of(path: Path) -> bytes:
     with path.open("rb") as stream:
         return stream.read(HEAD_BYTES)

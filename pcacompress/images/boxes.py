@@ -5,6 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _KIND = re.compile(rb"[\w \xa9]{4}")
+# The names of the uuid boxes in which JPEG 2000 holds these fields of `Metadata`.
+JPEG2000_BLOCKS = {
+    b"JpgTiffExif->JP2": "exif",
+    bytes.fromhex("be7acfcb97a942e89c71999491e3afac"): "xmp",
+    bytes.fromhex("33c7a4d2b81d4723a0baf1a3e097ad38"): "iptc",
+}
 
 
 class Box(NamedTuple):
@@ -25,6 +31,10 @@ def boxes(data: bytes, start: int = 0, end: int | None = None) -> Iterator[Box]:
             return
         yield Box(kind, start, body, min(start + size, end))
         start += size
+
+
+def packed_box(kind: bytes, body: bytes) -> bytes:
+    return (8 + len(body)).to_bytes(4) + kind + body
 
 
 def find_box(data: bytes, *path: bytes, within: Box | None = None) -> Box | None:

@@ -15,7 +15,7 @@ from PIL import Image
 from PIL.ImageFile import ImageFile
 
 from pcacompress.errors import ImageError
-from pcacompress.images.boxes import boxes, find_box
+from pcacompress.images.boxes import JPEG2000_BLOCKS, boxes, find_box
 from pcacompress.images.frames import pick_frame
 from pcacompress.images.metadata.clip import find_clip
 from pcacompress.images.picture import Raw, unpremultiplied
@@ -23,11 +23,6 @@ from pcacompress.images.pillow import describe, from_pillow
 from pcacompress.samples.layout import Pixels, check_pixel_limit
 from pcacompress.settings.options import ReadSettings
 
-_JPEG2000_BLOCKS = {
-    b"JpgTiffExif->JP2": "exif",
-    bytes.fromhex("be7acfcb97a942e89c71999491e3afac"): "xmp",
-    bytes.fromhex("33c7a4d2b81d4723a0baf1a3e097ad38"): "iptc",
-}
 # H.273 code points that mean sRGB, or nothing at all.
 _PLAIN_PRIMARIES = {0, 1, 2}
 _PLAIN_TRANSFERS = {0, 1, 2, 6, 13}
@@ -69,8 +64,8 @@ def read_jpeg2000(stream: BinaryIO, settings: ReadSettings) -> Raw:
         raw = raw.having(icc=data[colour.body + 3 : colour.end])
     for box in boxes(data) if start else ():
         kind, body = data[box.body : box.body + 16], slice(box.body + 16, box.end)
-        if box.kind == b"uuid" and kind in _JPEG2000_BLOCKS:
-            raw = raw.having(**{_JPEG2000_BLOCKS[kind]: data[body].removeprefix(b"Exif\0\0")})
+        if box.kind == b"uuid" and kind in JPEG2000_BLOCKS:
+            raw = raw.having(**{JPEG2000_BLOCKS[kind]: data[body].removeprefix(b"Exif\0\0")})
         elif box.kind in (b"uuid", b"xml ", b"asoc"):
             raw = raw.lacking({"other programs' boxes"})
     return replace(raw, lossy=_is_irreversible(data, start), indexed=raw.indexed or bits < 8)

@@ -1,6 +1,5 @@
 """What an archive remembers of its source file. It holds no name and no path."""
 
-import hashlib
 from dataclasses import dataclass
 from io import BufferedIOBase
 from typing import BinaryIO, cast
@@ -33,5 +32,7 @@ class Origin:
 
 def digest_of(stream: BinaryIO) -> bytes:
     """The start of the whole file's SHA-256."""
+    import hashlib
+
     stream.seek(0)
     return hashlib.file_digest(cast(BufferedIOBase, stream), "sha256").digest()[:DIGEST_BYTES]

@@ -19,8 +19,6 @@ from pcacompress.images.encoders import (
 )
 from pcacompress.images.encoders import write_png as write_png
 from pcacompress.images.fits.write import write_fits
-from pcacompress.images.jpeg.write import write_jpeg
-from pcacompress.images.metadata.policy import folded
 from pcacompress.images.npy import write_npy
 from pcacompress.images.origin import SOURCE_SUFFIXES
 from pcacompress.images.picture import Metadata, Picture
@@ -71,7 +69,7 @@ class OutputFormat:
 
     def notes(self, picture: Picture, has_companions: bool = False) -> tuple[str, ...]:
         """What writing in this format loses."""
-        kinds = _kinds(replace(picture, metadata=folded(picture.metadata, self.metadata)))
+        kinds = _kinds(_folded(picture, self))
         if "comment" in self.metadata and picture.metadata.text.keys() <= {"Comment"}:
             kinds.pop("text", None)
         beside = [
@@ -113,11 +111,13 @@ def default_suffix(layout: Layout, has_alpha: bool, metadata: Metadata) -> str:
 
 
 def source_suffix(layout: Layout, has_alpha: bool, metadata: Metadata, spelt: str) -> str:
-    """That of the source's format, as `spelt` if that names it; or the default, if it must be."""
+    """That of the source's format, as `spelt` if that names it; or the default, if that
+    format cannot hold the pixels and their colours."""
     suffix = SOURCE_SUFFIXES[metadata.origin.format] if metadata.origin else spelt.lower()
-    if suffix not in _FORMATS or _FORMATS[suffix].fault(layout, has_alpha):
+    chosen, colours = _FORMATS.get(suffix), metadata.kinds().keys() & {"icc", "png_colour"}
+    if not chosen or chosen.fault(layout, has_alpha) or colours.difference(chosen.metadata):
         return default_suffix(layout, has_alpha, metadata)
-    if _FORMATS.get(spelt.lower()) is _FORMATS[suffix]:
+    if _FORMATS.get(spelt.lower()) is chosen:
         return spelt.lower()
     return suffix if suffix != ".pnm" else ".pgm" if layout.channels == 1 else ".ppm"
 
@@ -147,8 +147,7 @@ def file_contents(picture: Picture, file_format: OutputFormat) -> Contents:
     if not file_format.stacks:  # a stack of one band is a grey picture
         picture = replace(picture, layout=replace(picture.layout, stack=None))
     with _explained(file_format):
-        metadata = folded(picture.metadata, file_format.metadata)
-        contents = file_format.write(replace(picture, metadata=metadata))
+        contents = file_format.write(_folded(picture, file_format))
 
     def write(stream: BinaryIO) -> None:
         assert callable(contents)
@@ -174,6 +173,21 @@ def _explained(file_format: OutputFormat) -> Iterator[None]:
         raise ImageError(f"cannot be written as {file_format.name}: {detail}") from error
 
 
+def _folded(picture: Picture, file_format: OutputFormat) -> Picture:
+    """With its captions in a kind of block that the format holds."""
+    if not picture.metadata.iptc and not picture.metadata.text:
+        return picture
+    from pcacompress.images.metadata.policy import folded
+
+    return replace(picture, metadata=folded(picture.metadata, file_format.metadata))
+
+
+def _write_jpeg(picture: Picture) -> Contents:
+    from pcacompress.images.jpeg.write import write_jpeg
+
+    return write_jpeg(picture, _LOSSY_QUALITY)
+
+
 def _write_tiff(picture: Picture) -> Contents:
     from pcacompress.images.tiff.write import write_tiff
 
@@ -185,7 +199,7 @@ _UP_TO_16 = ("uint8", "uint16")
 _BLOCKS = ("icc", "exif", "xmp")
 _JPEG = OutputFormat(
     "JPEG",
-    partial(write_jpeg, quality=_LOSSY_QUALITY),
+    _write_jpeg,
     metadata=(*_BLOCKS, "dpi", "iptc", "comment", *_COMPANIONS),
     longest_side=65500,
     loss=f"JPEG adds a little loss of its own (quality {_LOSSY_QUALITY})",
@@ -241,7 +255,7 @@ _FORMATS = {
     ),
     ".heic": _HEIC,
     ".heif": _HEIC,
-    ".jp2": OutputFormat("JPEG 2000", write_jpeg2000, _UP_TO_16, alpha=True),
+    ".jp2": OutputFormat("JPEG 2000", write_jpeg2000, _UP_TO_16, True, (*_BLOCKS, "iptc")),
     ".bmp": OutputFormat("BMP", partial(write_pillow, "BMP"), metadata=("dpi",)),
     ".gif": OutputFormat(
         "GIF", partial(write_pillow, "GIF"), longest_side=65535, loss="GIF keeps only 256 colours"

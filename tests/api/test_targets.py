@@ -46,7 +46,7 @@ def test_sizes_that_are_wrong_or_ambiguous(typed):
 
 
 @pytest.mark.parametrize(("method", "slack"), [("patch", 0.03), ("rows", 0.1)])
-@pytest.mark.parametrize("most", [4000, 5200, 30_000])
+@pytest.mark.parametrize("most", [4400, 5600, 30_000])
 def test_a_size_is_met_closely(method, slack, most):
     assert (
         1 - slack <= len(encode(SAMPLES / "chelsea.png", max_size=most, method=method)) / most <= 1

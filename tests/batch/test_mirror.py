@@ -43,6 +43,8 @@ def test_namesakes_get_their_own_archives_and_keep_them(album):
     assert again().written == 4
     names = ["a.npz", "a.png.npz", "b.JPG.npz", "b.png.bmp.npz", "b.png.npz"]
     assert files("out") == names
+    Path("in/a.JPG").write_bytes(saved(photo(), "JPEG", quality=90))
+    assert (again(force=True).written, files("out")) == (1, names)
     Path("in/a.JPG").unlink()
     assert (again(force=True).skipped, files("out")) == (4, names)
     decode_many("out", "back", format="source", jobs=1)

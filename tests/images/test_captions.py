@@ -9,7 +9,8 @@ import pytest
 from PIL import Image, ImageCms, IptcImagePlugin, PngImagePlugin
 from PIL.ExifTags import IFD, Base
 
-from pcacompress import ReadSettings
+from pcacompress import ReadSettings, decode_file
+from pcacompress.images.encoders import png_chunk
 from pcacompress.images.metadata import xmp
 from pcacompress.images.read import read_picture
 from tests.images.phones import box, iptc_segment, keywords, packet
@@ -88,9 +89,10 @@ def test_png_text_and_hdr_chunks(tmp_path):
     info.add_itxt("Title", "海", zip=True)
     info.add_text("Keywords", "sea, sand")
     info.add_text("parameters", "a prompt")
-    info.add(b"cLLI", light)
-    info.add(b"mDCV", bytes(range(24)))
     source = saved(photo(), "PNG", pnginfo=info)
+    source = (
+        source[:33] + png_chunk(b"cLLI", light) + png_chunk(b"mDCV", bytes(range(24))) + source[33:]
+    )
     for policy, more in ("safe", {}), ("all", {"parameters": "a prompt"}):
         (folder := tmp_path / policy).mkdir()
         data = round_trip(folder, source, ".png", metadata=policy)
@@ -130,14 +132,16 @@ def test_adobe_rgb_that_only_exif_marks_gets_a_profile(policy, space):
         assert green == pytest.approx((0.2053, 0.6257, 0.0609), abs=1e-3)
 
 
-def test_the_profiles_of_jpeg_2000_and_bmp():
+def test_the_profiles_of_jpeg_2000_and_bmp(tmp_path):
     data = saved(photo(), "JPEG2000")
     start, size = (at := data.index(b"jp2h") - 4), int.from_bytes(data[at : at + 4])
     header = box(b"jp2h", data[start + 8 : start + 30], box(b"colr", b"\2\0\0", PROFILE))
     assert read_picture(data[:start] + header + data[start + size :]).metadata.icc == PROFILE
     info = struct.pack("<I2i2H40x4s52x2I4x", 124, 1, 1, 1, 24, b"DEBM", 128, len(PROFILE))
     bmp = b"BM" + struct.pack("<I4xI", 0, 138) + info + b"\1\2\3\0" + PROFILE
-    assert read_picture(bmp).metadata.icc == PROFILE
+    again = read_picture(round_trip(tmp_path, bmp, ".jp2"))
+    assert (again.metadata.icc, again.colour.tolist()) == (PROFILE, [[[3, 2, 1]]])
+    assert decode_file(tmp_path / "a.npz", format="source").output.suffix == ".png"
 
 
 @pytest.mark.parametrize("suffix", [".webp", ".avif"])

@@ -15,7 +15,7 @@ from pcacompress.samples.layout import Pixels, check_pixel_limit
 
 APPLE_KIND = "urn:com:apple:photo:2020:aux:hdrgainmap"
 ADOBE_SIGN = b"ns.adobe.com/hdr-gain-map/"
-_SIGNS = re.compile(b"|".join([ADOBE_SIGN, ISO_GAIN_MAP, APPLE_KIND.encode(), b"HDRGainMap"]))
+_SIGNS = re.compile(b"|".join([b"GainMapMax", ISO_GAIN_MAP, APPLE_KIND.encode(), b"HDRGainMap"]))
 _OWN_PROPERTIES = ("hdrgm:", "HDRGainMap:", "apdi:")
 _QUALITY = 95
 

@@ -22,7 +22,7 @@ _ARITHMETIC = {0xC9, 0xCA, 0xCB}
 _BETWEEN_SCANS = {0xC4, 0xCC, 0xDB, 0xDD, SCAN}
 _MAKERS = {*range(0xE3, 0xED), 0xEF}
 _PADDING = 64  # bytes around the parts of a trailer that can hold nothing worth a word
-_FILLER = bytes(range(37, 237, 3)) * 4
+_FILLERS = bytes(range(37, 237, 3)) * 4, b"\xaa" * 256, b"\xfd" * 256
 
 
 def read_jpeg(stream: BinaryIO, settings: ReadSettings) -> Raw:
@@ -80,9 +80,10 @@ def _checked(
         segment = segments.segment_at(data, end)
     is_marked, coded = data.startswith(END, end), data[:end].rstrip(b"\xff")
     # An arithmetic coder leaves out its last zeros, so there more data does change the pixels.
-    filler = b"" if is_marked and frame.marker in _ARITHMETIC else _FILLER
-    raw, other = (_pixels(coded + more + END, frame, settings) for more in (b"", filler))
-    if (missing > 0 and not is_marked) or not np.array_equal(raw.pixels, other.pixels):
+    fillers = () if is_marked and frame.marker in _ARITHMETIC else _FILLERS
+    raw = _pixels(coded + END, frame, settings)
+    others = (_pixels(coded + filler + END, frame, settings).pixels for filler in fillers)
+    if (missing > 0 and not is_marked) or not all(np.array_equal(raw.pixels, x) for x in others):
         raise EOFError("some of its pixels are missing")
     return (raw if is_marked else raw.noting("it lacks its end marker, but no pixel")), end
 

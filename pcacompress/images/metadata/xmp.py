@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from html import escape
 from typing import Any
 
 from pcacompress.images.metadata.words import POSITION, passes
@@ -53,9 +52,18 @@ _POINTERS = re.compile(
 )
 _POINTER_SIGNS = re.compile(rb"hdr-gain-map|ns\.google\.com/photos|HasExtendedXMP")
 _ORIENTATION = re.compile(rb"(tiff:Orientation(?:\s*=\s*[\"']|>)\s*)\d")
-_START = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF}">'.encode()
-_END = b"</rdf:RDF></x:xmpmeta>"
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_START = (
+    '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>'
+    f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF}">'
+).encode()
+_END = b'</rdf:RDF></x:xmpmeta><?xpacket end="w"?>'
+_ESCAPES = {
+    **dict.fromkeys({*range(32), 0xFFFE, 0xFFFF} - {*b"\t\n\r"}, ""),  # XML cannot hold these
+    ord("&"): "&amp;",
+    ord("<"): "&lt;",
+    ord(">"): "&gt;",
+    ord('"'): "&quot;",
+}
 
 
 def _parse(packet: bytes) -> Any:
@@ -101,12 +109,17 @@ def read(packet: bytes) -> dict[str, Values]:
         else:
             items = [item for array in _children(node) for item in _children(array)] or [node]
             values = [
-                (item.getAttribute("xml:lang"), "".join(part.data for part in item.childNodes))
+                (item.getAttribute("xml:lang"), _text(item))
                 for item in items
                 if not _children(item) and (item is node or item.localName == "li")
             ]
         found.setdefault(name, []).extend(value for value in values if value[1].strip())
     return found
+
+
+def _text(node: Any) -> str:
+    kinds = node.TEXT_NODE, node.CDATA_SECTION_NODE
+    return "".join(part.data for part in node.childNodes if part.nodeType in kinds)
 
 
 def description(properties: Mapping[str, Values], inner: str = "") -> bytes:
@@ -117,16 +130,17 @@ def description(properties: Mapping[str, Values], inner: str = "") -> bytes:
             items = "".join(_item(kind, *value) for value in values)
             elements += f"<{name}><rdf:{kind}>{items}</rdf:{kind}></{name}>"
         else:
-            attributes += f' {name}="{escape(values[0][1])}"'
+            attributes += f' {name}="{values[0][1].translate(_ESCAPES)}"'
     used = {name.partition(":")[0] for name in properties} | set(re.findall(r"(\w+):", inner))
     spaces = "".join(f' xmlns:{key}="{url}"' for key, url in _NAMESPACES.items() if key in used)
     text = f'<rdf:Description rdf:about=""{spaces}{attributes}>{elements}{inner}</rdf:Description>'
-    return _NOT_XML.sub("", text).encode()
+    return text.encode()
 
 
 def _item(kind: str, language: str, text: str) -> str:
-    attribute = f' xml:lang="{escape(language or "x-default")}"' if kind == "Alt" else ""
-    return f"<rdf:li{attribute}>{escape(text, quote=False)}</rdf:li>"
+    language = language.translate(_ESCAPES) or "x-default"
+    attribute = f' xml:lang="{language}"' if kind == "Alt" else ""
+    return f"<rdf:li{attribute}>{text.translate(_ESCAPES)}</rdf:li>"
 
 
 def with_first(packet: bytes | None, descriptions: bytes) -> bytes:
