@@ -116,7 +116,8 @@ def decode_file(
         archive = read_archive(stream, max_pixels)
         wanted, has_alpha = _wanted(archive, k, frame), archive.header.alpha is not None
         layout, metadata = archive.described(wanted.band)
-        if format and format.lower() == SOURCE_FORMAT:
+        as_source = (format or "").lower() == SOURCE_FORMAT
+        if as_source:
             target, suffix = restored_name(source, output, archive, wanted.band)
         else:
             suffix = (
@@ -142,6 +143,10 @@ def decode_file(
         size = write_outputs({**beside, target: contents}, source, force, like)[target]
     progress(2, 2)
     notes = file_format.notes(picture, has_companions=bool(beside))
+    if as_source and metadata.origin and not file_format.name.startswith(metadata.origin.format):
+        notes += (
+            f"written as {file_format.name}: {metadata.origin.format} would not hold it whole",
+        )
     if k and used and used < k:
         notes += (f"k was lowered from {k} to {used}, all that the archive holds",)
     return DecodeReport(

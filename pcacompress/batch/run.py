@@ -1,10 +1,12 @@
 """`encode_many` and `decode_many`."""
 
 import os
+import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -124,6 +126,8 @@ def _run(
     for mirror, folder in plan.folders.items():
         mirror_folder(mirror, folder)
     make_folder(plan.top)
+    if executor is not None:  # Dask runs a finished job again if its result died with a worker
+        task = replace(task, repeats_since=time.time())
     counts, source_size, size = Counter[str](), 0, 0
     failures: list[Outcome] = []
     count = len(plan.jobs) + len(plan.failures)

@@ -1,5 +1,6 @@
 """What a worker does with one file."""
 
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -35,6 +36,7 @@ class Task:
     force: bool
     skip_existing: bool
     copy_refused: bool = False  # a picture that gets no archive is copied
+    repeats_since: float = math.inf  # from when an executor may have run a job before
 
     def __call__(self, job: Job, threads: int) -> Outcome:
         try:
@@ -66,11 +68,11 @@ class Task:
         return self._unless_there(job, write, copy_fault)
 
     def _unless_there(self, job: Job, write: Callable[[bool], Outcome], check: Check) -> Outcome:
-        if not self.skip_existing:
-            return write(self.force)
         try:
-            return write(False)
+            return write(self.force and not self.skip_existing)
         except OutputExistsError as error:
+            if not self.skip_existing and Path(error.path).lstat().st_ctime < self.repeats_since:
+                raise
             if not (fault := check(error.path, job.source)):
                 return _skipped(job)
             if not self.force:  # it may be the only copy of something

@@ -47,7 +47,7 @@ def as_finished(
                 return
             for future in wait(running, _WAKE_SECONDS, FIRST_COMPLETED).done:
                 item, error = running.pop(future), future.exception()
-                yield lost(item, error) if error else future.result()
+                yield lost(item, _given_up(error)) if error else future.result()
     except BrokenExecutor as error:
         raise PCACompressError(
             "the executor takes no more work, as a worker died; go on with --skip-existing"
@@ -55,6 +55,11 @@ def as_finished(
     finally:
         for future in running:
             future.cancel()
+
+
+def _given_up(error: BaseException) -> PCACompressError:
+    cause = " ".join(f"{type(error).__name__}: {error}".split())
+    return PCACompressError(f"the executor gave it up ({cause})")
 
 
 def on_processes(

@@ -18,6 +18,7 @@ from pcacompress.system.threads import strips
 
 _PLAIN_MODES = {"L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N"}
 _GREY_MODES = {"1", "L", "La"}
+_PLAIN_RESOURCES = {iptc.PHOTOSHOP_RESOURCE, 0x0425, 0x03ED}  # with its digest, and the dpi
 _LOSSY_FORMATS = {"JPEG", "MPO", "AVIF", "HEIF"}
 
 
@@ -66,7 +67,9 @@ def describe(image: Image.Image, pixels: Pixels, *notes: str) -> Raw:
     )
     lossy = image.format in _LOSSY_FORMATS or info.get("compression") in ("jpeg", "tiff_jpeg")
     indexed = image.mode in ("1", "P", "PA") or image.format == "GIF"
-    return Raw(pixels, metadata, orientation, notes, lossy=lossy, indexed=indexed)
+    raw = Raw(pixels, metadata, orientation, notes, lossy=lossy, indexed=indexed)
+    has_more = info.get("photoshop", {}).keys() - _PLAIN_RESOURCES
+    return raw.lacking({iptc.PHOTOSHOP_OTHERS} if has_more else set())
 
 
 def _text(image: Image.Image) -> dict[str, str]:

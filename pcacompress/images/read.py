@@ -72,9 +72,10 @@ def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> P
         size = stream.seek(0, io.SEEK_END)
         stream.seek(0)
         head = stream.read(HEAD_BYTES)
-        raw, kind = _read_file(stream, head, settings), identify(head) or ""
-        origin = Origin(kind, digest_of(stream) if settings.frame is None else b"")
-        picture = from_raw(raw.having(origin=origin), settings)
+        kind = identify(head) or ""
+        is_whole = kind in PICTURE_FORMATS and settings.frame is None
+        origin = Origin(kind, digest_of(stream) if is_whole else b"")  # astropy closes the stream
+        picture = from_raw(_read_file(stream, head, settings).having(origin=origin), settings)
         return replace(picture, source_size=size, source_format=kind)
 
 

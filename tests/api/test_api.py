@@ -79,9 +79,11 @@ def test_decoding_loads_no_encoder(folder, options, foreign):
 
 def test_every_kind_of_source_gives_the_same_archive(folder):
     data = saved(photo(), "PNG")
+    files = ["photo.png", folder / "photo.png", data, io.BytesIO(data)]  # which it records
+    assert len({encode(source, k=5) for source in files}) == 1
     with Image.open("photo.png") as opened:
-        sources = ["photo.png", folder / "photo.png", data, io.BytesIO(data), opened, photo()]
-        assert len({encode(source, k=5) for source in sources}) == 1
+        assert encode(opened, k=5) == encode(photo(), k=5)
+    assert_same(decode(encode(data, k=5)), decode(encode(photo(), k=5)))
 
 
 def test_decode_takes_bytes_paths_and_files(folder):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -129,6 +130,18 @@ def test_a_worker_that_dies_costs_only_its_own_item():
     lines = ["1", "__import__('os')._exit(9)", "3", "__import__('os')._exit(9)", "5", "6"]
     results = on_processes(eval, lines, 2, lambda item, error: -("died" in str(error)))
     assert sorted(results) == [-1, -1, 1, 3, 5, 6]
+
+
+def test_a_job_that_an_executor_runs_twice_is_no_failure(album):
+    class Cluster(ThreadPoolExecutor):
+        def submit(self, function, job):
+            time.sleep(0.02)  # the clock of a disk lags by a tick
+            function(job)
+            return super().submit(function, job)
+
+    with Cluster(1) as cluster:
+        assert encode_many("in", "out", executor=cluster).skipped == 1
+        assert "already exists" in encode_many("in", "out", executor=cluster).failures[0].reason
 
 
 def test_a_job_that_an_executor_gives_up_fails_alone(album):

@@ -55,7 +55,7 @@ def test_a_k_above_the_rank_and_a_larger_archive_are_said_plainly(run):
 def test_options_reach_the_library(run):
     options = ["--solver", "SVD", "--no-center", "--precision", "float32", "--quiet"]
     assert run("encode", "photo.png", "-k", 9, *options) == ""
-    expected = pcacompress.encode(photo(), 9, solver="svd", center=False, precision="float32")
+    expected = pcacompress.encode("photo.png", 9, solver="svd", center=False, precision="float32")
     assert Path("photo.npz").read_bytes() == expected
     run("decode", "photo.npz", "-k", 2, "-o", "rough.bmp")
     with Image.open("rough.bmp", formats=["BMP"]) as image:
@@ -118,7 +118,7 @@ def test_only_force_overwrites_and_never_the_input(run, command, output):
         ("encode photo.png --max-size big", 2, "200kB"),
         ("encode photo.png --max-size 100", 1, "photo.png: it does not fit in 100 bytes"),
         ("encode photo.png - -o out", 2, "one file"),
-        ("encode . -f --skip-existing", 2, "not both"),
+        ("encode . --copy-others", 2, "name one with -o"),
         ("encode . -o text.jpg", 1, "need a folder"),
         ("decode . --format doc", 2, "png"),
         ("info photo.png", 1, "did you mean `encode`"),

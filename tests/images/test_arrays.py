@@ -1,5 +1,6 @@
 import io
 import tracemalloc
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -7,8 +8,8 @@ import pytest
 from PIL import Image
 
 from pcacompress import ImageError, LimitError, OptionError
+from pcacompress.batch.names import name_archives
 from pcacompress.batch.plan import is_picture, make_plan
-from pcacompress.errors import FileError
 from pcacompress.images import blocks
 from pcacompress.images.write import default_suffix, file_contents, output_format
 from pcacompress.samples.layout import DTYPES
@@ -158,8 +159,8 @@ def test_folders_give_up_their_cubes(tmp_path):
     (tmp_path / "a.npy").write_bytes(saved_as(cube))
     (tmp_path / "a.decoded.npy").write_bytes(saved_as(cube))
     (tmp_path / "b.data").write_bytes(saved_as(cube, ".fits"))
-    jobs = make_plan([tmp_path], None, is_picture, ".npz").jobs
+    jobs = make_plan([tmp_path], None, is_picture).jobs
     assert [job.source for job in jobs] == [str(tmp_path / "a.npy"), str(tmp_path / "b.data")]
     (tmp_path / "a.fits").write_bytes(saved_as(cube, ".fits"))
-    with pytest.raises(FileError, match="would both become"):
-        make_plan([tmp_path], None, is_picture, ".npz")
+    name_archives(plan := make_plan([tmp_path], None, is_picture))
+    assert [Path(job.output).name for job in plan.jobs] == ["a.fits.npz", "a.npy.npz", "b.npz"]

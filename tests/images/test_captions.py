@@ -141,7 +141,8 @@ def test_the_profiles_of_jpeg_2000_and_bmp(tmp_path):
     bmp = b"BM" + struct.pack("<I4xI", 0, 138) + info + b"\1\2\3\0" + PROFILE
     again = read_picture(round_trip(tmp_path, bmp, ".jp2"))
     assert (again.metadata.icc, again.colour.tolist()) == (PROFILE, [[[3, 2, 1]]])
-    assert decode_file(tmp_path / "a.npz", format="source").output.suffix == ".png"
+    report = decode_file(tmp_path / "a.npz", format="source")
+    assert (report.output.suffix, "BMP would not" in report.notes[0]) == (".png", True)
 
 
 @pytest.mark.parametrize("suffix", [".webp", ".avif"])

@@ -60,6 +60,7 @@ _KINDS: dict[int, str] = {
     Base.UserComment: "the user comment",
     Base.ImageHistory: "the image history",
 }
+_FIELD_NAMES: dict[int, str] = {Base.ImageDescription: "description", Base.Software: "software tag"}
 _ADOBE_PRIMARIES = [0.64, 0.33, 0.21, 0.71, 0.15, 0.06]
 _APPLE_NOTE = b"Apple iOS\0\0\1MM"
 _APPLE_HEADROOM = (33, 48)
@@ -123,7 +124,8 @@ def _keeps(tag: int, value: object, listed: set[Base], screen: Screen) -> bool:
     if tag in listed and tag in _SAFE_MAIN_TAGS and text is not None:
         # Instruments fill these two with their settings, and name their users there.
         named = tag in (Base.ImageDescription, Base.Software) and "@" not in text
-        return screen.allows(private_words(text) or (private_text(text) if named else None))
+        kind = private_words(text) or (private_text(text) if named else None)
+        return screen.allows(kind and f"{kind} in its {_FIELD_NAMES.get(tag, 'EXIF')}")
     if tag not in _UNMENTIONED and (text is None or text.removeprefix("ASCII").strip("\0 ")):
         screen.caught.add(_KINDS.get(tag, "other EXIF tags"))
     return False

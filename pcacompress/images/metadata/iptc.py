@@ -7,6 +7,7 @@ from pcacompress.images.metadata.words import POSITION, decoded, passes
 from pcacompress.images.science.privacy import Screen
 
 PHOTOSHOP_RESOURCE = 0x0404
+PHOTOSHOP_OTHERS = "Photoshop's own data, such as paths and layers"
 XMP_NAMES = {
     (2, 5): "dc:title",
     (2, 25): "dc:subject",

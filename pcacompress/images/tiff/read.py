@@ -20,6 +20,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffFrame, TiffPage
 from pcacompress.images.arrays import check_shape, check_type
 from pcacompress.images.formats import cut_to_8_bits
 from pcacompress.images.frames import Pick, pick_frame
+from pcacompress.images.metadata.iptc import PHOTOSHOP_OTHERS
 from pcacompress.images.picture import Metadata, Raw
 from pcacompress.images.pillow import from_pillow
 from pcacompress.images.science import one_frame, science_kinds
@@ -30,6 +31,7 @@ from pcacompress.samples.stack import Stack
 from pcacompress.settings.options import ReadSettings
 
 _JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG)
+_PHOTOSHOP_TAGS = 34377, 37724
 # Told of these, tifffile would go looking for other files.
 _THIS_FILE_ONLY = {"_multifile": False, "is_mmstack": False, "is_ndtiff": False}
 
@@ -65,6 +67,7 @@ def _left_out(contents: Contents, series: Series, raw: Raw) -> list[str]:
     notes = {
         "its link to a further page leads nowhere": contents.broken and not series.described,
         "its separate mask of valid pixels was left out": contents.has_mask,
+        f"left out: {PHOTOSHOP_OTHERS}": any(tag in series.first.tags for tag in _PHOTOSHOP_TAGS),
         "its overviews were left out": contents.has_previews and measured,
         "the descriptions of its later pages were left out": raw.axes
         and not series.described
