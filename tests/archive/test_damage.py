@@ -17,6 +17,8 @@ from PIL import Image
 from pcacompress import PCACompressError, archive_info, decode, encode
 from pcacompress.archive import read_archive
 from pcacompress.bounded.libraries import LIBRARIES
+from tests.images.phones import motion_photo
+from tests.images.test_captions import catalogued
 from tests.measurements import cube, frame
 from tests.pictures import assert_same, noise, photo, saved, screenshot
 
@@ -69,6 +71,8 @@ ARCHIVES = {
     "bounded-table": lambda: encode(frame((170, 170)) // 64 * 64, lossless=True),
     "bounded-tiff": lambda: encode(geotiff(), max_error=2),
     **{f"bounded-library-{number}": partial(in_library, number) for number in LIBRARIES},
+    "patch-motion": lambda: encode(motion_photo(photo(16, 24))),
+    "rows-captions": lambda: encode(catalogued(), k=2, metadata="all"),
     "bands": lambda: encode(with_holes(cube(12, (20, 24), dtype=np.float32)), k=3),
 }
 each_archive = pytest.mark.parametrize("name", ARCHIVES)
