@@ -58,11 +58,12 @@ def decode(
         max_pixels: refuse more pixels than this, or in a cube more samples, before decoding.
     """
     picture = decode_picture(archive, k, frame=frame, max_pixels=max_pixels)
+    array = picture.to_array() != 0 if picture.is_boolean else picture.to_array()
     if not picture.masked:
-        return picture.to_array()
+        return array
     mask = replace(picture, colour=picture.masked.mask, alpha=None).to_array()
     mask = mask if picture.alpha is None else picture.masked.mask
-    return np.ma.MaskedArray(picture.to_array(), mask, fill_value=picture.masked.fill_value.item())
+    return np.ma.MaskedArray(array, mask, fill_value=picture.masked.fill_value.item())
 
 
 @undivided()
@@ -138,6 +139,8 @@ def decode_file(
             archive, wanted, lambda done, total: progress(done, 2 * total)
         )
         progress(1, 2)
+        if not as_source:
+            picture = replace(picture, metadata=replace(picture.metadata, palette=None))
         contents = file_contents(picture, file_format)
     with naming(source):
         size = write_outputs({**beside, target: contents}, source, force, like)[target]

@@ -174,7 +174,7 @@ def _notes(picture: Picture, settings: EncodeSettings, encoded: Encoded) -> Iter
     guarantee = encoded.header.guarantee
     if settings.k and encoded.rows and encoded.rows.k < settings.k:
         yield f"k was lowered from {settings.k} to {encoded.rows.k}, the picture's rank"
-    if guarantee and not settings.given:
+    if guarantee and set(settings.given) <= {"tune"} and not picture.is_discrete:
         yield "-q treats the picture as a photo instead: smaller, but with no bound on any sample"
     elif not guarantee and count_holes(encoded.header.holes):
         yield "no-data and extreme values are kept exactly, and left out of these figures"

@@ -11,7 +11,6 @@ from pcacompress.archive import write_archive
 from pcacompress.archive.results import Codec, Encoded
 from pcacompress.errors import TargetError
 from pcacompress.images.picture import Metadata, Picture
-from pcacompress.images.reference import is_exact_art
 from pcacompress.settings.methods import METHODS, Method
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings
 from pcacompress.system.progress import Progress, no_progress
@@ -58,7 +57,7 @@ def encode_nearest(
     picture: Picture, settings: EncodeSettings, progress: Progress = no_progress
 ) -> Encoded:
     """Like `encode_picture`, but a target that cannot be met gives the nearest archive."""
-    is_default = settings == EncodeSettings()
+    is_default = replace(settings, tune=None) == EncodeSettings()  # a tuning is only for photos
     if is_default and not _is_photo(picture):
         settings = EncodeSettings(method="bounded")
     method = settings.method_for(picture.layout.is_cube)
@@ -105,7 +104,7 @@ def _cap(picture: Picture, encoded: Encoded, share: float) -> int:
 def _is_photo(picture: Picture) -> bool:
     """Whether it is for looking at, so that a loss that is hard to see is no loss."""
     layout = picture.layout
-    return layout.dtype == np.uint8 and not layout.is_cube and not is_exact_art(picture)
+    return layout.dtype == np.uint8 and not layout.is_cube and not picture.is_discrete
 
 
 def _lost_for_nothing(picture: Picture, encoded: Encoded) -> bool:

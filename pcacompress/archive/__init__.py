@@ -46,7 +46,7 @@ def header_for(picture: Picture, method: Method, quality: float | None = None) -
     return Header(
         method,
         picture.layout,
-        picture.metadata,
+        replace(picture.metadata, palette=None),  # of use only beside exact colours
         alpha=None if picture.alpha is None else pack_alpha(picture.alpha),
         quality=quality,
         holes=pack_holes(picture.colour, picture.holes),
@@ -124,7 +124,13 @@ class Archive:
             paste_holes(header.holes, colour, layout, band)
         alpha = None if header.alpha is None else unpack_alpha(header.alpha, layout)
         masked = header.masked and unpack_masked(header.masked, layout, alpha is not None, band)
-        picture = Picture(colour, alpha, *self.described(band), masked=masked or None)
+        picture = Picture(
+            colour,
+            alpha,
+            *self.described(band),
+            masked=masked or None,
+            is_boolean=header.is_boolean,
+        )
         if band is None and header.checksum and samples_checksum(picture) != header.checksum:
             raise damaged("its samples fail their checksum")
         return picture

@@ -1,21 +1,51 @@
-"""Decoding and measuring a payload that is cut into blocks, a few of them in memory at a time."""
+"""A payload that is cut into blocks: its framing, and decoding it a few blocks at a time."""
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
 
 import numpy as np
 
-from pcacompress.entropy.fields import Buffer
+from pcacompress.entropy.fields import Buffer, Cursor, varint
+from pcacompress.errors import damaged
 from pcacompress.images.picture import Picture
 from pcacompress.images.reference import left_out
 from pcacompress.samples.holes import Window
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import Distortion, distortion, ignoring
+from pcacompress.samples.tiling import BLOCK_BANDS, Tiling
 from pcacompress.system.progress import Progress
 from pcacompress.system.threads import map_threads
+
+_MOST_SAMPLES = 1 << 23
 
 Block = tuple[Window, Buffer]
 BlockDecoder = Callable[[Window, Buffer], Pixels]
 """Gives a block's (bands, height, width) samples."""
+
+
+def join_blocks(tiling: Tiling, blocks: Sequence[bytes]) -> list[bytes]:
+    """The parts of a payload: the tiling, and then each block with its length in front."""
+    runs = [(size, len(list(run))) for size, run in groupby(tiling.groups)]
+    numbers = tiling.rows, tiling.columns, *(number for run in runs for number in run)
+    return [
+        *map(varint, numbers),
+        *(part for block in blocks for part in (varint(len(block)), block)),
+    ]
+
+
+def split_blocks(cursor: Cursor, layout: Layout, most_bands: int = BLOCK_BANDS) -> list[Block]:
+    """Undo `join_blocks`: each block's place and bytes."""
+    rows, columns, groups, left = cursor.varint(), cursor.varint(), [], layout.channels
+    while left:
+        size, count = cursor.varint(), cursor.varint()
+        if not 0 < size * count <= left or size > most_bands:
+            raise damaged("its groups of bands are impossible")
+        groups += [size] * count
+        left -= size * count
+    if not 0 < rows * columns * max(groups) <= _MOST_SAMPLES:
+        raise damaged("its blocks have an impossible size")
+    windows = Tiling(tuple(groups), rows, columns).windows(layout)
+    return [(window, cursor.view(cursor.varint())) for window in windows]
 
 
 def assemble(

@@ -1,6 +1,7 @@
 """What an archive promises about each of its samples."""
 
 from dataclasses import dataclass
+from decimal import ROUND_UP, Context
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,12 @@ class Guarantee:
         samples = "every visible sample" if self.visible_only else "every sample"
         if not self.bound:
             return f"{samples} exact" if self.visible_only else "lossless"
-        text = f"{samples} within {self.bound:.6g}"
+        text = f"{samples} within {_rounded_up(self.bound)}"
         if self.tightest != self.bound:
             return f"{text}; each band within half of its own noise, down to {self.tightest:.6g}"
         return text + ", at most half of the noise" * self.from_noise
+
+
+def _rounded_up(bound: float) -> str:
+    """To six figures, and never less than it is."""
+    return f"{float(Context(6, ROUND_UP).create_decimal(repr(float(bound)))):.6g}"

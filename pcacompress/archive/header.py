@@ -36,6 +36,7 @@ class _Tag(IntEnum):
     STACK = 10
     NODATA = 12
     CHECKSUM = 14
+    BOOLEAN = 16
     QUALITY = 1
     DPI = 3
     ICC = 5
@@ -53,6 +54,7 @@ class _Tag(IntEnum):
     TEXT = 29
     GAIN_MAP = 31
     CLIP = 33
+    PALETTE = 39
     mDCV = 35
     cLLI = 37
 
@@ -70,6 +72,7 @@ class Header:
     masked: bytes | None = None  # as `pack_masked` returns it
     guarantee: Guarantee | None = None
     checksum: bytes | None = None  # of all the samples, if they are exact
+    is_boolean: bool = False
 
 
 def pack_header(header: Header) -> bytes:
@@ -96,6 +99,7 @@ def _sample_fields(header: Header) -> dict[_Tag, bytes | None]:
         _Tag.QUALITY: struct.pack("<H", round(header.quality * 100)) if header.quality else None,
         _Tag.GUARANTEE: _pack_guarantee(promise) if promise else None,
         _Tag.CHECKSUM: header.checksum,
+        _Tag.BOOLEAN: b"\1" * header.is_boolean,
         _Tag.ALPHA: header.alpha,
         _Tag.HOLES: header.holes,
         _Tag.MASKED: header.masked,
@@ -115,6 +119,7 @@ def _metadata_fields(metadata: Metadata) -> dict[_Tag, bytes | None]:
         _Tag.SOURCE: _pack_origin(origin) if origin else None,
         _Tag.IPTC: _deflate(metadata.iptc),
         _Tag.TEXT: _pack_object(dict(metadata.text)),
+        _Tag.PALETTE: _deflate(metadata.palette),
         _Tag.GAIN_MAP: metadata.gain_map,
         _Tag.CLIP: struct.pack("<q", clip.still_at) + clip.data if clip else None,
     }
@@ -166,6 +171,7 @@ def unpack_header(data: Buffer) -> tuple[Header, memoryview]:
         masked=fields.get(_Tag.MASKED),
         guarantee=_guarantee(fields[_Tag.GUARANTEE]) if _Tag.GUARANTEE in fields else None,
         checksum=fields.get(_Tag.CHECKSUM),
+        is_boolean=_Tag.BOOLEAN in fields and layout.dtype == np.uint8,
     )
     if header.guarantee and header.guarantee.lossless and not header.checksum:
         raise damaged("it claims to be lossless, but has no checksum")
@@ -223,6 +229,7 @@ def _metadata(fields: dict[int, bytes]) -> Metadata:
     source = fields.get(_Tag.SOURCE) or bytes(1)
     source_format = _SOURCE_FORMATS.get(source[0])
     return Metadata(
+        palette=_inflate(fields.get(_Tag.PALETTE)),
         icc=_inflate(fields.get(_Tag.ICC)),
         exif=_inflate(fields.get(_Tag.EXIF)),
         xmp=_inflate(fields.get(_Tag.XMP)),

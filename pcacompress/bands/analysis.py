@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.bands.block import MEAN_UNIT, Basis, Floats
+from pcacompress.bands.basis import MEAN_UNIT, Basis, Floats
 from pcacompress.images.picture import Picture
 from pcacompress.images.reference import Reference
 from pcacompress.pca.estimator import PCA, count_for_share

@@ -7,10 +7,10 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from pcacompress.archive.blocks import measure_blocks
+from pcacompress.archive.blocks import join_blocks, measure_blocks
 from pcacompress.bands.analysis import analyse, scores_of
-from pcacompress.bands.block import pack_scores, scores_layout
-from pcacompress.bands.payload import Payload, join_payload
+from pcacompress.bands.decoder import Payload, scores_layout
+from pcacompress.entropy.numbers import pack_numbers
 from pcacompress.images.picture import Picture
 from pcacompress.images.reference import Reference
 from pcacompress.patch import encoder
@@ -74,12 +74,13 @@ class Encoder:
                 scores.shape, min(float(scores.min()), -1), max(float(scores.max()), 1)
             )
             one_step = replace(layout, ordinary=(0, 1 / step_share(DEFAULT_QUALITY, 1)))
-            return pack_scores(
-                layout, encoder.encode(scores.reshape(layout.shape), one_step, DEFAULT_QUALITY)
-            )
+            payload = encoder.encode(scores.reshape(layout.shape), one_step, DEFAULT_QUALITY)
+            return pack_numbers(np.array([layout.low, layout.high], np.float32)) + payload
 
         blocks = map_threads(block, self._tiling.windows(picture.layout), progress)
-        payload = join_payload(self._tiling, blocks, list(bases.values()))
+        payload = b"".join(
+            [*join_blocks(self._tiling, blocks), *(one.pack() for one in bases.values())]
+        )
         return Trial(payload, picture, 1 - sum(map(len, blocks)) / len(payload))
 
     def at_quality(self, quality: float, progress: Progress) -> Trial:

@@ -5,7 +5,7 @@ from functools import partial
 from pcacompress.archive import Archive, header_for, room_for_payload, write_archive
 from pcacompress.archive.blocks import assemble
 from pcacompress.archive.results import Decoded, Description, Encoded, RowReport, Wanted
-from pcacompress.bands.payload import Payload
+from pcacompress.bands.decoder import Payload
 from pcacompress.images.picture import Picture
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings
 from pcacompress.system.progress import Progress

@@ -4,16 +4,15 @@ from dataclasses import replace
 from functools import partial
 
 from pcacompress.archive import Archive, header_for, payload_of, samples_checksum, write_archive
-from pcacompress.archive.blocks import Block, assemble, measure_blocks
+from pcacompress.archive.blocks import Block, assemble, measure_blocks, split_blocks
 from pcacompress.archive.results import Decoded, Description, Encoded, Wanted
 from pcacompress.bounded.decoder import decode_block, describe_block
 from pcacompress.entropy.fields import Buffer, Cursor
 from pcacompress.images.picture import Picture
-from pcacompress.images.reference import is_exact_art
 from pcacompress.samples.holes import Window
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import Distortion
-from pcacompress.samples.tiling import split_blocks, window_shape
+from pcacompress.samples.tiling import window_shape
 from pcacompress.settings.options import EncodeSettings
 from pcacompress.system.progress import Progress
 from pcacompress.system.threads import serial_blas
@@ -26,16 +25,18 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     coded, bounds, guarantee = promise(picture, settings)
     checksum = samples_checksum(picture) if guarantee.lossless else None
     header = replace(header_for(coded, "bounded"), guarantee=guarantee, checksum=checksum)
+    if not guarantee.bound:
+        header = replace(header, metadata=picture.metadata, is_boolean=picture.is_boolean)
     with serial_blas:  # Its own threads would go on spinning after each small product.
         payload = encoder.encode(coded, bounds, progress)
     data, size = write_archive(header, payload=payload), sum(map(len, payload))
 
     def measure() -> Distortion:
         blocks = _blocks(payload_of(data, size), picture.layout)
-        return measure_blocks(blocks, partial(_decode, picture.layout), picture)
+        return measure_blocks(blocks, partial(_decode, picture.layout), coded)
 
     encoded = Encoded(header, data, measure, keeps_hidden=not guarantee.visible_only)
-    if bounds.any() and is_exact_art(picture):  # Its exact values may well take less room.
+    if bounds.any() and picture.is_discrete:  # Its exact values may well take less room.
         exact = encode(picture, EncodeSettings(lossless=True), progress)
         return exact if len(exact.data) <= len(data) else encoded
     return encoded

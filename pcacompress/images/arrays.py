@@ -8,10 +8,8 @@ from pcacompress.errors import ImageError, OptionError
 from pcacompress.images.frames import Pick, pick_frame
 from pcacompress.images.picture import Raw
 from pcacompress.samples.layout import DTYPES, check_pixel_limit, check_sample_limit
-from pcacompress.samples.stack import MOST_AXES, Stack
+from pcacompress.samples.stack import MOST_AXES, MOST_CHANNELS, Stack, usual_axes
 from pcacompress.settings.options import ReadSettings
-
-_MOST_CHANNELS = 4
 
 
 def is_array(source: object) -> bool:
@@ -35,7 +33,7 @@ def read_array(source: Any, settings: ReadSettings) -> Raw:
         source, axes = source[pick.key], None
     if hasattr(source, "__dask_graph__"):  # its conversion to an array would drop a mask
         source = source.compute()
-    return Raw(np.asanyarray(source), notes=notes, axes=axes)
+    return Raw(np.asanyarray(source), notes=notes, axes=axes, bare=True)
 
 
 def name_axes(shape: tuple[int, ...], band_axis: int | None) -> tuple[str | None, tuple[str, ...]]:
@@ -46,16 +44,12 @@ def name_axes(shape: tuple[int, ...], band_axis: int | None) -> tuple[str | None
             raise OptionError(f"an array of shape {shape} cannot have bands along axis {band_axis}")
         others, before = "YX".rjust(count - 1, "Q"), band_axis % count
         return f"{others[:before]}Q{others[before:]}", ()
-    if count < 3 or (count == 3 and shape[2] <= _MOST_CHANNELS):
-        return None, ()
-    *_, first, second, last = shape
-    if count > 3:
-        film = last <= _MOST_CHANNELS and last < min(first, second)
-        return ("YXS" if film else "YX").rjust(count, "Q"), ()
-    bands_last = first == second != last or 2 * last < min(first, second)
-    axis = 2 if bands_last else 0
+    axes = usual_axes(shape)
+    if axes is None or count > 3:
+        return axes, ()
+    axis = axes.index("Q")
     note = f"its bands were taken to be the {shape[axis]} along axis {axis}; --band-axis sets that"
-    return "YXQ" if bands_last else "QYX", (note,)
+    return axes, (note,)
 
 
 def check_header(shape: tuple[int, ...], axes: str | None, settings: ReadSettings) -> Pick | None:
@@ -65,7 +59,7 @@ def check_header(shape: tuple[int, ...], axes: str | None, settings: ReadSetting
     if not axes or settings.frame is None or not all(shape):
         check_shape(shape, axes, settings.max_pixels)
         return None
-    colour = axes.endswith("YXS") and shape[-1] <= _MOST_CHANNELS
+    colour = axes.endswith("YXS") and shape[-1] <= MOST_CHANNELS
     pick = Pick(Stack(shape, axes), settings.frame, colour)
     check_shape(pick.shape, None, settings.max_pixels)
     return pick

@@ -11,6 +11,7 @@ from PIL import Image
 
 from pcacompress.images.boxes import JPEG2000_BLOCKS, boxes, packed_box
 from pcacompress.images.metadata import profiles
+from pcacompress.images.palette import indexed_png
 from pcacompress.images.picture import Metadata, Picture
 
 _PNG_IHDR_END = 33
@@ -21,7 +22,7 @@ def write_png(picture: Picture) -> bytes:
     import imagecodecs
 
     # Run-length deflate is seven times as fast as Pillow's default, for files 6% larger.
-    png = imagecodecs.png_encode(
+    png = indexed_png(picture) or imagecodecs.png_encode(
         picture.to_array(),
         level=1,
         strategy=imagecodecs.PNG.STRATEGY.RLE,

@@ -2,7 +2,6 @@
 
 import io
 import math
-import warnings
 from typing import BinaryIO
 
 import numpy as np
@@ -13,13 +12,14 @@ from pcacompress.images.blocks import block_bytes, blocks, empty_array
 from pcacompress.images.picture import Picture, Raw
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import ReadSettings
+from pcacompress.system.quiet import without_warnings
 
 
 def read_npy(stream: BinaryIO, settings: ReadSettings) -> Raw:
     """Its array in native byte order, with the axes that `name_axes` gives it."""
     # Version 3 differs from 2 only in the names of a record's fields, and records are refused.
     short = npy.read_magic(stream) == (1, 0)
-    with warnings.catch_warnings(action="ignore"):  # about headers from Python 2
+    with without_warnings():  # about headers from Python 2
         header = (npy.read_array_header_1_0 if short else npy.read_array_header_2_0)(stream)
     shape, fortran, dtype = header
     check_type(dtype)
@@ -35,14 +35,14 @@ def read_npy(stream: BinaryIO, settings: ReadSettings) -> Raw:
         stored = (
             _mapped(stream)[start:end].view(dtype).reshape(shape, order="F" if fortran else "C")
         )
-        return Raw(np.array(stored[pick.key]), notes=notes)
+        return Raw(np.array(stored[pick.key]), notes=notes, bare=True)
     pixels = empty_array(shape, axes, dtype)
     stored = pixels.T if fortran else pixels
     stream.seek(start)
     for key in blocks(stored.shape):
         block = stored[key]
         block[...] = np.frombuffer(stream.read(block.nbytes), dtype).reshape(block.shape)
-    return Raw(pixels, notes=notes, axes=axes)
+    return Raw(pixels, notes=notes, axes=axes, bare=True)
 
 
 def _mapped(stream: BinaryIO) -> Pixels:
@@ -55,6 +55,7 @@ def _mapped(stream: BinaryIO) -> Pixels:
 def write_npy(picture: Picture, stream: BinaryIO) -> None:
     """The array that `decode` returns, in C order."""
     array = picture.to_array()
+    array = array != 0 if picture.is_boolean else array
     header = {"descr": array.dtype.newbyteorder("<").str, "fortran_order": False}
     npy.write_array_header_1_0(stream, {**header, "shape": array.shape})
     stream.writelines(block_bytes(array, "<"))

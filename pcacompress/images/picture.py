@@ -51,6 +51,7 @@ class Metadata:
     gain_map: bytes | None = None  # a JPEG file
     clip: Clip | None = None
     origin: Origin | None = None
+    palette: bytes | None = None  # a PNG's, as RGBA
 
     def nodata_in(self, dtype: np.dtype[Any]) -> float | None:
         """The no-data value, if it is a finite one that samples of this type can have."""
@@ -84,6 +85,7 @@ class Raw:
     axes: str | None = None  # of a stack, as `Stack` names them; `pixels` then has those axes
     lossy: bool = False  # the file's own coding lost something
     indexed: bool = False  # the file has a palette, or fewer than 8 bits
+    bare: bool = False  # it is an array, whose last channel only its place makes alpha
 
     def having(self, **fields: Any) -> "Raw":
         """With these fields of its metadata."""
@@ -118,6 +120,8 @@ class Picture:
     source_format: str | None = None
     source_lossy: bool = False
     source_indexed: bool = False
+    is_discrete: bool = False  # its values are names: a label mask, a bilevel scan, palette art
+    is_boolean: bool = False  # 0 and 255 stand for an array's False and True
     holes: Holes = field(default_factory=Holes)
     hidden: Mask | None = None  # (H, W), where alpha is 0
     masked: Masked | None = None

@@ -25,6 +25,7 @@ from pcacompress.images.pillow import from_pillow
 from pcacompress.images.png import read_png
 from pcacompress.images.science import screen_science
 from pcacompress.images.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
+from pcacompress.samples.discrete import is_discrete
 from pcacompress.samples.layout import Mask, Pixels, check_pixel_limit
 from pcacompress.samples.ranges import survey
 from pcacompress.samples.stack import Stack
@@ -209,8 +210,13 @@ def from_raw(raw: Raw, settings: ReadSettings) -> Picture:
         raw = _with_map_turned(raw, raw.metadata.gain_map, upright, settings)
     metadata, notes = apply_policy(_fitting(raw.metadata, transposed), settings.metadata)
     metadata, screened = screen_science(metadata, settings.metadata)
-    hidden, mask = _hidden(alpha), masked.mask[..., : colour.shape[2]] if masked else None
+    hidden = None if raw.bare and colour.dtype != np.uint8 else _hidden(alpha)
+    mask, is_boolean = (
+        masked.mask[..., : colour.shape[2]] if masked else None,
+        raw.pixels.dtype == bool,
+    )
     layout, holes = survey(colour, metadata.nodata_in(colour.dtype), mask, hidden)
+    is_indexed, in_colour = raw.indexed or is_boolean, stack is None or colour.shape[2] == 1
     return Picture(
         colour,
         alpha,
@@ -218,7 +224,9 @@ def from_raw(raw: Raw, settings: ReadSettings) -> Picture:
         metadata,
         (*raw.notes, *notes, *screened),
         source_lossy=raw.lossy,
-        source_indexed=raw.indexed or raw.pixels.dtype == bool,
+        source_indexed=is_indexed,
+        is_discrete=is_indexed or (not raw.lossy and is_discrete(colour, in_colour, holes, hidden)),
+        is_boolean=is_boolean,
         holes=holes,
         hidden=hidden,
         masked=masked,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcacompress.images.picture import Picture
-from pcacompress.samples.discrete import is_discrete
 from pcacompress.samples.holes import EVERYTHING, Window
 from pcacompress.samples.infill import filled
 from pcacompress.samples.layout import Mask, Pixels
@@ -34,13 +33,6 @@ class Reference:
 
     def distortion(self, decoded: Pixels) -> Distortion:
         return distortion(self.original, decoded)
-
-
-def is_exact_art(picture: Picture) -> bool:
-    """Whether its values are names, as in a label mask, a bilevel scan, or palette or pixel art."""
-    if picture.source_indexed or picture.source_lossy:
-        return picture.source_indexed
-    return is_discrete(picture.colour, not picture.layout.is_cube, picture.hidden)
 
 
 def left_out(picture: Picture, window: Window = EVERYTHING) -> Mask | None:

@@ -33,9 +33,9 @@ def as_floats(planes: Pixels) -> Pixels:
 
 def as_samples(floats: Pixels, like: Pixels) -> Pixels:
     """Undo `as_floats`. Integers are rounded, so a peer may get 0.499 more than their bound."""
-    if like.dtype.kind != "f":
-        limits = np.iinfo(like.dtype)
-        floats = np.rint(floats).clip(limits.min, limits.max)
+    is_float = like.dtype.kind == "f"
+    limits = np.finfo(like.dtype) if is_float else np.iinfo(like.dtype)
+    floats = (floats if is_float else np.rint(floats)).clip(float(limits.min), float(limits.max))
     return floats.astype(like.dtype).reshape(like.shape)
 
 

@@ -13,6 +13,7 @@ from pcacompress.samples.holes import Holes
 from pcacompress.samples.infill import filled
 from pcacompress.samples.layout import Layout, Mask
 from pcacompress.samples.ranges import survey, windows
+from pcacompress.samples.stack import Stack, usual_axes
 from pcacompress.system.threads import map_threads, strips
 
 _LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601
@@ -119,9 +120,8 @@ def kept_holes(original: NDArray[Any], decoded: NDArray[Any], holes: Holes) -> M
 def _planes(pixels: NDArray[Any]) -> NDArray[Any]:
     """A cube's bands go last, as `encode` takes them by default."""
     array = np.asarray(pixels)
-    if array.ndim > 3 or (array.ndim == 3 and array.shape[2] > 4):
-        return array.reshape(-1, *array.shape[-2:]).transpose(1, 2, 0)
-    return np.atleast_3d(array)
+    axes = usual_axes(array.shape)
+    return Stack(array.shape, axes).planes(array) if axes else np.atleast_3d(array)
 
 
 def ssim(original: NDArray[Any], decoded: NDArray[Any], peak: float | None = None) -> float:
@@ -153,10 +153,13 @@ def _similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float) -> f
     def strip_sum(rows: slice) -> float:
         rows = slice(rows.start, rows.stop + 2 * radius)
         x, y = _luma(original[rows]) / peak, _luma(decoded[rows]) / peak
+        centre = np.median(x[::4, ::4])  # or a large offset would leave the variances no digits
+        x, y = x - centre, y - centre
         mean_x, mean_y = _blur(x, window), _blur(y, window)
+        covariance = _blur(x * y, window) - mean_x * mean_y
+        variances = _blur(x * x + y * y, window) - mean_x**2 - mean_y**2
+        mean_x, mean_y = mean_x + centre, mean_y + centre
         product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
-        covariance = _blur(x * y, window) - product
-        variances = _blur(x * x + y * y, window) - squares
         c1, c2 = _SSIM_STABILISERS
         similarity = (2 * product + c1) * (2 * covariance + c2) / (squares + c1) / (variances + c2)
         return float(similarity.sum())

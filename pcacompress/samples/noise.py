@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pcacompress.samples.holes import Holes, Window
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.ranges import windows
+from pcacompress.samples.ranges import draw_places, windows
 from pcacompress.system.threads import map_threads, strips
 
 Floats = NDArray[np.floating]
@@ -28,8 +28,9 @@ _SMOOTH = 8
 _OTHER_BANDS = 8
 _CAUTION, _LEAST_OWN = 1.25, 1 / 36
 """A band much quieter than the others cannot be measured by them, so it gets a small share."""
+_DRAWN, _DARKEST = 1 << 15, 32
 _MOST_FLATS = 4
-_LONE_SHARE = 2e-4
+_LONE_SHARE, _LONE_REACHES = 2e-4, (1, 4, 12)
 
 
 def measure_noise(colour: Pixels, layout: Layout, holes: Holes) -> tuple[Floats, Holes]:
@@ -87,7 +88,7 @@ def _quiet_tiles(colour: Pixels, layout: Layout, holes: Holes) -> tuple[Indices,
     tall, wide = _tile_shape(layout)
     margins = [2 * LAG * (side > 2 * LAG) for side in layout.shape[:2]]
     tops, lefts = (
-        np.minimum(np.arange(0, side - margin, size), side - margin - size)
+        np.minimum(np.arange(0, side - margin - size // 2, -(-size // 2)), side - margin - size)
         for side, margin, size in zip(layout.shape, margins, (tall, wide), strict=False)
     )
     sums, counts = np.empty((2, layout.channels, len(tops), len(lefts)), np.float32)
@@ -130,7 +131,7 @@ def _sigmas(colour: Pixels, layout: Layout, holes: Holes, corners: Indices) -> F
         size + 2 * LAG * (side > 2 * LAG)
         for size, side in zip(_tile_shape(layout), layout.shape, strict=False)
     ]
-    count = min(_OTHER_BANDS + 1, layout.channels) if layout.is_cube else 1
+    count = min(_OTHER_BANDS + 1, layout.channels)
 
     def of(some: slice) -> Floats:
         own = np.arange(some.start, some.stop)[:, None]
@@ -140,10 +141,31 @@ def _sigmas(colour: Pixels, layout: Layout, holes: Holes, corners: Indices) -> F
         places = rows[:, :, None, :, None], columns[:, :, None, None], bands[:, None, :, None, None]
         values = colour[places]
         unknown = holes.among(values) | (holes.mask is not None and holes.mask[places])
-        return np.asarray(_in_tiles(_known(values, unknown, layout).astype(np.float64)).min(1))
+        in_tiles = _in_tiles(_known(values, unknown, layout).astype(np.float64)).min(1)
+        return np.asarray(np.minimum(in_tiles, _in_the_dark(colour, layout, holes, some)))
 
     sigmas = np.concatenate(map_threads(of, strips(layout.channels, 1, 32)))
-    return np.where(np.isfinite(sigmas) & ~_are_starved(colour, holes), sigmas, 0)
+    return np.where(np.isfinite(sigmas) & ~_are_sparse(colour, holes), sigmas, 0)
+
+
+def _in_the_dark(colour: Pixels, layout: Layout, holes: Holes, bands: slice) -> Floats:
+    """(bands,) sigmas among the darkest samples, whose noise is least wherever they lie: between
+    bright cells, say, or in one colour of a mosaic."""
+    steps = [np.arange(3 if side > 2 * LAG else 1) for side in layout.shape[:2]]
+    room = [side - LAG * (len(own) - 1) for side, own in zip(layout.shape, steps, strict=False)]
+    tops, lefts = draw_places(tuple(room), max(_DRAWN // layout.channels, _DRAWN // 8))
+    places = (
+        tops[:, None, None] + LAG * steps[0][:, None],
+        lefts[:, None, None] + LAG * steps[1],
+        bands,
+    )
+    values = colour[places]
+    unknown = holes.among(values) | (holes.mask is not None and holes.mask[places])
+    stencils = _known(values, unknown, layout).reshape(len(tops), -1, values.shape[3]).T
+    down, across = (np.array([1, -2, 1]) / 6**0.5 if len(own) > 1 else np.ones(1) for own in steps)
+    weights = np.outer(down, across)
+    darkest = stencils.mean(1).argsort(1)[:, : max(len(tops) // _DARKEST, 4 * _LEAST_COUNT)]
+    return _spread(np.take_along_axis(weights.ravel() @ stencils, darkest, 1))
 
 
 def _in_tiles(tiles: Floats) -> Floats:
@@ -153,19 +175,27 @@ def _in_tiles(tiles: Floats) -> Floats:
     near = _spread(_differences(tiles[:, :, 0], 1).reshape(*tiles.shape[:2], -1))
     sigmas = np.where(_SMOOTH * near < sigmas, 0, np.minimum(sigmas, 2 * near))
     if far.shape[2] > 1:  # Texture looks like noise, but other bands have it too.
-        own = _unshared(far)
-        sigmas = np.where(own > 1e-4 * sigmas, np.minimum(own, sigmas), sigmas)  # unless a copy
+        level = tiles.reshape(*far.shape[:3], -1)  # Holes spoil fewer of these than of differences.
+        own = np.minimum(_unshared(far), _unshared(level))
+        sigmas = np.where(
+            np.isfinite(own), np.minimum(own, sigmas), np.where(np.isinf(sigmas), sigmas, 0)
+        )
     return sigmas
 
 
-def _unshared(far: Floats) -> Floats:
+def _unshared(bands: Floats) -> Floats:
     """The sigma of what the other bands do not explain of the first, less their own noise, which
     the regression lets in: that share is the sum of the squared partial correlations."""
-    sizes = np.nanmax(np.abs(far), 3, keepdims=True, initial=0) + 1e-300
-    whole = np.nan_to_num(far / sizes)
-    inverse = np.linalg.inv(whole @ whole.swapaxes(2, 3) + 1e-11 * np.eye(far.shape[2]))
+    known = np.asarray(~np.isnan(bands).any(2, keepdims=True))
+    whole = np.where(known, bands, 0)
+    whole = (
+        whole - whole.sum(3, keepdims=True) / np.maximum(known.sum(3, keepdims=True), 1)
+    ) * known
+    sizes = np.abs(whole).max(3, keepdims=True) + 1e-300
+    whole /= sizes
+    inverse = np.linalg.inv(whole @ whole.swapaxes(2, 3) + 1e-11 * np.eye(bands.shape[2]))
     left = (inverse[:, :, :1] / inverse[:, :, :1, :1] @ whole)[:, :, 0] * sizes[:, :, 0]
-    left[np.isnan(far[:, :, 0])] = np.nan
+    left[~known[:, :, 0]] = np.nan
     diagonal = inverse.diagonal(0, 2, 3)
     let_in = (np.square(inverse[:, :, 0]) / diagonal)[..., 1:].sum(2) / diagonal[..., 0]
     return np.asarray(_spread(left) * np.sqrt(np.maximum(1 - _CAUTION * let_in, _LEAST_OWN)))
@@ -180,15 +210,19 @@ def _spread(differences: Floats) -> Floats:
     return np.where(counts >= _LEAST_COUNT, cautious, np.inf)
 
 
-def _are_starved(colour: Pixels, holes: Holes) -> NDArray[np.bool_]:
-    """(C,) whether lone samples stand in a mark. It is then the dark ground of photon counts,
-    whose quiet parts no tile has seen."""
+def _are_sparse(colour: Pixels, holes: Holes) -> NDArray[np.bool_]:
+    """(C,) whether lone samples or spots stand in a mark. It is then the dark ground of photon
+    counts, whose quiet parts no tile has seen."""
     lone, marks = np.zeros(colour.shape[2]), Holes(marks=holes.marks)
 
     def count(window: Window) -> Indices:
         is_mark = marks.find(colour, window)
-        across = is_mark[1:-1, :-2] & is_mark[1:-1, 2:] & ~is_mark[1:-1, 1:-1]
-        return np.asarray(np.count_nonzero(across & is_mark[:-2, 1:-1] & is_mark[2:, 1:-1], (0, 1)))
+        found = np.zeros(is_mark.shape[2], np.intp)
+        for reach in _LONE_REACHES:
+            near, before, after = slice(reach, -reach), slice(-2 * reach), slice(2 * reach, None)
+            across = is_mark[near, before] & is_mark[near, after] & ~is_mark[near, near]
+            found += np.count_nonzero(across & is_mark[before, near] & is_mark[after, near], (0, 1))
+        return found
 
     parts = windows(colour) if marks else []
     for window, found in zip(parts, map_threads(count, parts), strict=True):

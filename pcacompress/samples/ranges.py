@@ -32,6 +32,7 @@ of the range between it and the others, which must be at least this many."""
 _MOST_MARKS = 4
 _EIGHT_BIT_WIDTHS = (0, 128, 192), (0, 128, 255)
 """An 8-bit picture that uses half its range or less is judged by that. A photo uses more."""
+_PAPER, _PLAIN, _INK, _INK_SHARE = 160, 0.6, 64, 0.002
 
 
 def survey(
@@ -109,13 +110,20 @@ def _middle(values: Sorted, share: float) -> tuple[float, float] | None:
 
 
 def _eight_bit_range(values: Sorted) -> tuple[float, float] | None:
-    # On plain paper or a dark ground, the little that differs is the picture.
-    if len(values) and np.mean(np.abs(values - np.median(values)) > 64) > 0.002:
+    if not len(values) or _has_ink(values):
         return None
-    low, high = _middle(values, _ORDINARY) or (0, 255)
+    lowest, highest = _fences(values, np.dtype(np.uint8))
+    low, high = _middle(values[(values >= lowest) & (values <= highest)], _ORDINARY) or (0, 255)
     width = round(float(np.interp(high - low, *_EIGHT_BIT_WIDTHS)))
     low = min(max((low + high - width) // 2, 0), 255 - width)
     return None if width == 255 else (low, low + width)
+
+
+def _has_ink(values: Sorted) -> bool:
+    """On paper, or on a screen's plain ground, the little that differs is the picture."""
+    middle, counts = np.median(values), np.sort(np.bincount(values.astype(np.intp)))
+    is_ground = middle > _PAPER or counts[-2:].sum() > _PLAIN * len(values)
+    return bool(is_ground and np.mean(np.abs(values - middle) > _INK) > _INK_SHARE)
 
 
 def _without_marks(values: Sorted) -> tuple[Sorted, list[float]]:

@@ -9,7 +9,7 @@ from pcacompress.samples.ranges import survey
 def snapped(planes: Pixels, bound: float, keep: float) -> Pixels:
     """(P, H, W) samples, each moved at most `bound` to a grid that depends on nothing else.
 
-    Holes and the value `keep` stay as they are.
+    Holes and the value `keep` stay as they are. Other samples may land on `keep`, within the bound.
     """
     is_float = planes.dtype.kind == "f"
     step = 2 * bound * (1 - 2.0**-8) if is_float else 2 * np.floor(bound) + 1

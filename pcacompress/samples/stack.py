@@ -8,6 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 MOST_AXES = 8
+MOST_CHANNELS = 4
+
+
+def usual_axes(shape: tuple[int, ...]) -> str | None:
+    """The likeliest axes of an array that names none, or None if it is a picture."""
+    if len(shape) < 3 or (len(shape) == 3 and shape[2] <= MOST_CHANNELS):
+        return None
+    *_, first, second, last = shape
+    if len(shape) > 3:
+        film = last <= MOST_CHANNELS and last < min(first, second)
+        return ("YXS" if film else "YX").rjust(len(shape), "Q")
+    return "YXQ" if first == second != last or 2 * last < min(first, second) else "QYX"
 
 
 @dataclass(frozen=True)

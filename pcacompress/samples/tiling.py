@@ -3,19 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
-from pcacompress.entropy.fields import Buffer, Cursor, varint
-from pcacompress.errors import damaged
 from pcacompress.samples.holes import Holes, Window
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.ranges import draw_places
 
-MOST_BANDS = 256
-"""In a block."""
-MOST_SAMPLES = 1 << 23
+BLOCK_BANDS = 256
 _BLOCK_SAMPLES, _BLOCK_PIXELS, _SHARED_FROM = 6_000_000, 1 << 20, 1 << 19
 _ALONE_FROM = 128 * 128
 """Smaller planes stay together even if unrelated, to share their histograms."""
@@ -54,32 +50,6 @@ class Tiling:
                     right = min(left + self.columns, layout.width)
                     yield slice(top, bottom), slice(left, right), slice(first, last)
 
-    def join(self, blocks: Sequence[bytes]) -> list[bytes]:
-        """The parts of a payload: this, and then each block with its length in front."""
-        runs = [(size, len(list(run))) for size, run in groupby(self.groups)]
-        numbers = self.rows, self.columns, *(number for run in runs for number in run)
-        return [
-            *map(varint, numbers),
-            *(part for block in blocks for part in (varint(len(block)), block)),
-        ]
-
-
-def split_blocks(
-    cursor: Cursor, layout: Layout, most_bands: int = MOST_BANDS
-) -> list[tuple[Window, Buffer]]:
-    """Undo `Tiling.join`: each block's place and bytes."""
-    rows, columns, groups, left = cursor.varint(), cursor.varint(), [], layout.channels
-    while left:
-        size, count = cursor.varint(), cursor.varint()
-        if not 0 < size * count <= left or size > most_bands:
-            raise damaged("its groups of bands are impossible")
-        groups += [size] * count
-        left -= size * count
-    if not 0 < rows * columns * max(groups) <= MOST_SAMPLES:
-        raise damaged("its blocks have an impossible size")
-    windows = Tiling(tuple(groups), rows, columns).windows(layout)
-    return [(window, cursor.view(cursor.varint())) for window in windows]
-
 
 def window_shape(window: Window) -> tuple[int, int, int]:
     """(bands, height, width) of one of `Tiling.windows`."""
@@ -91,7 +61,7 @@ def band_groups(colour: Pixels, holes: Holes, runs: Sequence[int]) -> list[int]:
     """How many bands of (H, W, C) planes go in each group. None spans two of the `runs`."""
     height, width, bands = colour.shape
     alone = bands > 1 and height * width >= _ALONE_FROM and not _are_related(colour, holes)
-    parts = (np.array_split(range(run), run if alone else -(-run // MOST_BANDS)) for run in runs)
+    parts = (np.array_split(range(run), run if alone else -(-run // BLOCK_BANDS)) for run in runs)
     return [len(part) for run in parts for part in run]
 
 

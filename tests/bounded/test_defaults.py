@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
+from scipy.ndimage import label
 
 from pcacompress import archive_info, decode, encode
 from tests.measurements import assert_same_bits, cube, errors, frame, smooth
@@ -100,6 +101,67 @@ def test_photometry_of_faint_stars_has_no_bias_and_little_more_scatter(dtype, sk
     assert change.any()
 
 
+def textured(shape):
+    """Bands that share a texture far stronger than their noise, whose sigma is 20."""
+    return (5000 + 300 * normal(shape[1:], 1) + 20 * normal(shape)).astype(np.float32)
+
+
+def test_texture_is_not_taken_for_noise():
+    copied, holed = textured((6, 64, 64)), textured((6, 64, 64))
+    copied[1], holed[normal(holed.shape, 2) > 1.6] = copied[0], np.nan
+    for array in copied, holed, textured((3, 64, 64)).transpose(1, 2, 0):
+        assert 4 < bound_of(array) <= 10
+
+
+def test_dark_parts_set_the_bound_whatever_their_shape():
+    blobs = np.where(smooth((256, 256), width=5) > -0.7, 20_000, 100)
+    for rates in blobs, np.tile([[9000, 100], [5000, 9000]], (99, 99)):
+        assert 0 < bound_of(np.random.default_rng(0).poisson(rates).astype(np.uint16)) <= 5
+
+
+def test_faint_spots_on_a_ground_of_zero_survive():
+    array = np.zeros((200, 200), np.uint16)
+    array[:, 130:] = frame((200, 70), 60)
+    for top in range(10, 190, 30):
+        array[top : top + 3, 40:43] = 3 + noise((3, 3), seed=top) % 9
+    assert_same_bits(decode(encode(array))[:, :100], array[:, :100])
+
+
+def test_a_bright_spot_does_not_flatten_a_dark_8_bit_frame():
+    array = (12 + 3 * normal((256, 256))).clip(0).astype(np.uint8)
+    array[:16, :16] = 255
+    for options in {}, {"quality": 75}:
+        assert errors(array, decode(encode(array, **options)))[20:].mean() < 0.3
+
+
+def test_a_no_data_corner_does_not_make_a_palette():
+    array = (1000 + 30 * normal((128, 128))).astype(np.int16)
+    array[:20, :20] = -9999
+    assert bound_of(array) > 8
+
+
+def test_the_summary_measures_what_decode_returns(run):
+    array = 30 * normal((128, 128))
+    array[:, :48] = 0
+    np.save("padded.npy", array)
+    record = json.loads(run("encode", "padded.npy", "--json"))
+    assert record["max_error"] == errors(array, decode("padded.npz")).max() <= record["error_bound"]
+
+
+def test_class_numbers_and_booleans_come_back(run):
+    image = Image.fromarray(regions(20, np.uint8))
+    image.putpalette(noise(768).tobytes())
+    image.save("classes.png", transparency=3)
+    np.save("flags.npy", regions(9, np.uint8).reshape(5, 24, 160) > 4)
+    run("encode", "classes.png", "flags.npy", "-o", "archives/", "-j", 1)
+    run("decode", "archives", "-o", "back/", "--format", "source", "-j", 1)
+    with Image.open("back/classes.png") as found:
+        assert_same_bits(np.asarray(found), np.asarray(image))
+        assert_same_bits(np.asarray(found.convert("RGBA")), decode("archives/classes.npz"))
+    for found in np.load("back/flags.npy"), decode("archives/flags.npz"):
+        assert_same_bits(found, np.load("flags.npy"))
+
+
 def regions(count, dtype):
     """A label mask."""
     rows, columns = np.indices((120, 160))
@@ -116,6 +178,10 @@ def regions(count, dtype):
         pytest.param(regions(30, np.float32), id="float labels"),
         pytest.param(noise((400, 3))[regions(400, int)], id="coloured labels"),
         pytest.param(noise((90, 90), np.uint16) % 100, id="classified pixel by pixel"),
+        pytest.param(label(noise((150, 150)) < 77)[0], id="specks"),
+        pytest.param(label(noise((12, 60, 60)) < 50)[0], id="specks in a volume"),
+        pytest.param(noise((90, 90), np.uint16) % 1024, id="flags"),
+        pytest.param(sample("camera.png")[:200, :200] // 6, id="classes in order"),
         pytest.param((sample("camera.png") > 100).astype(np.uint8) * 255, id="bilevel"),
         pytest.param(noise((40, 3))[noise((64, 64)) % 40], id="pixel art"),
         pytest.param(photo().repeat(3, 0).repeat(3, 1), id="enlarged pixel art"),
@@ -124,6 +190,7 @@ def regions(count, dtype):
 def test_names_come_back_exactly_in_no_more_room_than_png(array):
     archive = encode(array)
     assert_same_bits(decode(archive), array)
+    assert encode(array, tune="psnr") == archive
     if array.dtype == np.uint8:
         assert len(archive) < len(saved(array, "PNG", optimize=True)) + 200
 

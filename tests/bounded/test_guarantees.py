@@ -113,7 +113,7 @@ def test_a_masked_array_comes_back_with_its_mask_and_what_is_under_it(array, sha
 @pytest.mark.parametrize("dtype", [np.uint16, np.float32])
 def test_many_blocks_and_groups(monkeypatch, dtype, options):
     monkeypatch.setattr(tiling, "_BLOCK_SAMPLES", 9000)
-    monkeypatch.setattr(tiling, "MOST_BANDS", 16)
+    monkeypatch.setattr(tiling, "BLOCK_BANDS", 16)
     array = cube(dtype=dtype)
     archive = encode(array, **options)
     found = archive_info(archive)

@@ -83,3 +83,10 @@ def test_colours_under_another_name_are_still_a_picture():
     picture = read_picture(tiff(photo(), metadata={"axes": "YXC"}))
     assert picture.layout.stack is None
     assert_same(picture.colour, photo())
+
+
+def test_the_classes_of_a_one_bit_map_are_not_stretched():
+    stream, classes = io.BytesIO(), np.eye(9, dtype=bool)
+    scale = 33550, "d", 3, (30, 30, 0), True
+    tifffile.imwrite(stream, classes, photometric="minisblack", extratags=[scale])
+    assert (read_picture(stream.getvalue()).to_array() == classes).all()

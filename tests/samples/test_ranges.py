@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pytest
 import tifffile
+from imagecodecs import png_encode
 
 from pcacompress import (
     SweepSettings,
@@ -72,15 +73,16 @@ def test_colour_under_alpha_0_costs_nothing_and_does_not_bleed(scale, options):
         np.dstack([np.where(shown[..., None], colour, under), alpha])
         for under in (dtype.type(0), noise(colour.shape, dtype))
     )
-    first, second = encode(black, **options), encode(static, **options)
+    first, second = (encode(bytes(png_encode(one)), **options) for one in (black, static))
     assert len(second) <= len(first) + 20 < len(encode(colour, **options)) + 450
     assert errors(decode(first), decode(second))[shown].mean() <= scale
     assert_same_bits(decode(encode(static, lossless=True)), static)
     assert errors(static, decode(encode(static, max_error=2))).max() <= 2
 
 
-def test_a_last_channel_that_is_nowhere_opaque_hides_nothing():
-    pair = np.dstack([frame(dtype=np.float32), (frame(seed=3) > 3000) * np.float32(40)])
+@pytest.mark.parametrize("flag", [1, 40])
+def test_the_last_channel_of_a_deep_array_hides_nothing(flag):
+    pair = np.dstack([frame(dtype=np.float32), (frame(seed=3) > 3000) * np.float32(flag)])
     assert errors(pair, decode(encode(pair))).max() <= 10
 
 
@@ -109,6 +111,11 @@ def test_the_metrics_go_by_the_ordinary_range():
     assert psnr(clean, noisy) < 0
     noisy[0, 0] = 0
     assert psnr(clean, noisy) == -np.inf
+
+
+def test_ssim_keeps_its_digits_under_a_large_offset():
+    first, second = (1e9 + frame(dtype=np.float64, sigma=sigma) / 400 for sigma in (0, 60))
+    assert ssim(first, second) == pytest.approx(ssim(first - 1e9 + 99, second - 1e9 + 99), abs=1e-4)
 
 
 def test_a_sheet_shows_the_picture_and_its_hot_pixel():

@@ -2,11 +2,17 @@
 
 import numpy as np
 
-from pcacompress.bounded.lattice import Numbers
-from pcacompress.bounded.predictor import Known, Predictor
-from pcacompress.bounded.pyramid import Decoded, walk
-from pcacompress.bounded.stages import Slab, mixed, plane_steps, run_stages
-from pcacompress.bounded.syntax import SlabCode, mixing, read_block, stream_table, streams_of
+from pcacompress.bounded.bitstream.syntax import (
+    SlabCode,
+    mixing,
+    read_block,
+    stream_table,
+    streams_of,
+)
+from pcacompress.bounded.prediction.lattice import Numbers
+from pcacompress.bounded.prediction.predictor import Known, Predictor
+from pcacompress.bounded.prediction.pyramid import Planes, walk
+from pcacompress.bounded.prediction.stages import Slab, mixed, plane_steps, run_stages
 from pcacompress.entropy.fields import Cursor
 from pcacompress.errors import damaged
 
@@ -44,7 +50,7 @@ def decode_predicted(cursor: Cursor, shape: tuple[int, ...]) -> tuple[Numbers, N
     steps, table = plane_steps(code.plan, code.steps, code.wide), stream_table(code.spans)
     decoded = np.empty((len(steps), *shape[1:]), steps.dtype)
 
-    def read(slab: Slab, guide: Numbers | None, with_errors: bool) -> Decoded:
+    def read(slab: Slab, guide: Numbers | None, with_errors: bool) -> Planes:
         own = code.slabs[slab.number]
         reader = _Reader(own, table, steps.dtype)
         found = walk(reader, (len(slab.planes), *shape[1:]), steps[slab.planes], guide, with_errors)

@@ -4,12 +4,15 @@ from itertools import groupby
 
 import numpy as np
 
+from pcacompress.archive.blocks import join_blocks
+from pcacompress.bounded.bitstream.libraries import LIBRARIES, PREDICTED
 from pcacompress.bounded.encoder.block import coded, encode_block
-from pcacompress.bounded.lattice import Numbers
-from pcacompress.bounded.libraries import LIBRARIES, PREDICTED
+from pcacompress.bounded.encoder.gridding import is_counts
+from pcacompress.bounded.prediction.lattice import Numbers
 from pcacompress.images.picture import Picture
-from pcacompress.images.reference import is_exact_art, left_out
+from pcacompress.images.reference import left_out
 from pcacompress.samples.holes import Window
+from pcacompress.samples.ranges import windows
 from pcacompress.samples.tiling import Tiling, band_groups
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
@@ -28,10 +31,12 @@ def encode(picture: Picture, bounds: Numbers, progress: Progress = no_progress) 
     """
     colour, layout, holes = picture.colour, picture.layout, picture.holes
     nodata = picture.metadata.nodata_in(layout.dtype)
+    # Whole numbers take a bound of 0 like any other. Exact floats need a block of their own.
+    runs = [len(list(run)) for _, run in groupby(bounds == 0)]
     runs = (
-        [len(list(run)) for _, run in groupby(bounds == 0)]
-        if layout.dtype.kind == "f"
-        else [len(bounds)]
+        [len(bounds)]
+        if len(runs) > 1 and all(is_counts(colour[w]) for w in windows(colour))
+        else runs
     )
     tiling = Tiling.of(layout, band_groups(colour, holes, runs) if layout.is_cube else runs)
     exact = _exact_codecs(picture, bounds) if (bounds == 0).any() else []
@@ -42,7 +47,7 @@ def encode(picture: Picture, bounds: Numbers, progress: Progress = no_progress) 
         free = None if free is None else np.ascontiguousarray(free.transpose(2, 0, 1))
         return encode_block(samples, own, free, [PREDICTED] if own.any() else exact, nodata)
 
-    return tiling.join(map_threads(block, tiling.windows(layout), progress))
+    return join_blocks(tiling, map_threads(block, tiling.windows(layout), progress))
 
 
 def _exact_codecs(picture: Picture, bounds: Numbers) -> list[int]:
@@ -59,6 +64,6 @@ def _exact_codecs(picture: Picture, bounds: Numbers) -> list[int]:
         return numbers
     sizes = map_threads(lambda n: len(coded(n, crops, np.zeros(len(bands)))) or np.inf, numbers)
     sizes[0] -= _OWN_OVERHEAD
-    most = min(sizes) * (_ART_MARGIN if is_exact_art(picture) else _MARGIN)
+    most = min(sizes) * (_ART_MARGIN if picture.is_discrete else _MARGIN)
     best = {number for number, size in zip(numbers, sizes, strict=True) if size <= max(most, 0)}
     return sorted(best | {PREDICTED} if layout.is_cube or not best else best)

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from pcacompress.bounded.bitstream.framing import pack_offset, pack_start
+from pcacompress.bounded.bitstream.libraries import LIBRARIES, PREDICTED, Library
 from pcacompress.bounded.encoder.gridding import is_counts, on_grid
 from pcacompress.bounded.encoder.predicted import encode_predicted
-from pcacompress.bounded.lattice import Numbers
-from pcacompress.bounded.libraries import LIBRARIES, PREDICTED, Library
+from pcacompress.bounded.prediction.lattice import Numbers
 from pcacompress.entropy.scattered import pack_scattered
-from pcacompress.samples.checksum import checksum
 from pcacompress.samples.infill import fill
 from pcacompress.samples.layout import Mask, Pixels
 from pcacompress.system.threads import map_threads, strips
@@ -47,7 +47,7 @@ def coded(
         data, decoded = _predicted(samples, bounds, free, nodata)
     else:
         data, decoded = _through(LIBRARIES[number], samples), samples
-    return data and bytes([number]) + checksum(decoded) + data
+    return data and pack_start(number, decoded) + data
 
 
 def _predicted(
@@ -105,7 +105,6 @@ def _through(library: Library, samples: Pixels) -> bytes:
         lowest = 0 if samples.dtype == np.uint8 else int(numbers.min())
         if (highest := int(numbers.max()) - lowest) < library.levels:
             levels = (numbers - lowest).astype(np.min_scalar_type(highest))
-            head = gridded.grid.pack() + lowest.to_bytes(6, "little", signed=True)
             data = library.encode(levels)
-            return data and head + bytes([levels.itemsize]) + data
+            return data and gridded.grid.pack() + pack_offset(lowest, levels.dtype) + data
     return b""

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from pcacompress.bounded.lattice import MARGIN, Numbers
-from pcacompress.bounded.predictor import (
+from pcacompress.bounded.prediction.lattice import MARGIN, Numbers
+from pcacompress.bounded.prediction.predictor import (
     BIAS_UNIT,
     CUES,
     PAIRS,

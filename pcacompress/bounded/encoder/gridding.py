@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.bounded.grid import Grid, ordered_bits, storable_units
-from pcacompress.bounded.lattice import Numbers
+from pcacompress.bounded.bitstream.grid import Grid, ordered_bits, storable_units
+from pcacompress.bounded.prediction.lattice import Numbers
 from pcacompress.samples.layout import Pixels, are_whole
 from pcacompress.samples.ranges import draw_places
 from pcacompress.system.threads import map_threads, strips

@@ -6,6 +6,7 @@ from operator import itemgetter
 
 import numpy as np
 
+from pcacompress.bounded.bitstream.syntax import mixing
 from pcacompress.bounded.encoder.regression import (
     regress,
     strength_exponents,
@@ -13,9 +14,8 @@ from pcacompress.bounded.encoder.regression import (
     weight_step,
 )
 from pcacompress.bounded.encoder.streams import entropy
-from pcacompress.bounded.lattice import Numbers
-from pcacompress.bounded.stages import COMPONENT_STEP, Plan, Slab
-from pcacompress.bounded.syntax import mixing
+from pcacompress.bounded.prediction.lattice import Numbers
+from pcacompress.bounded.prediction.stages import COMPONENT_STEP, Plan, Slab
 from pcacompress.pca.estimator import PCA
 
 TRIAL_PIXELS = 850
@@ -28,7 +28,7 @@ _CLEARLY = 0.995
 _EASED = 0.3
 """Contexts save this share of a weak component's bits, as it is strong only in a few places."""
 _UNSEEN_BITS = 0.1
-"""A trial sees too few of the rare samples that stray out of their step. So where the bands take few
+"""A trial sees too few of the rare samples that stray out of their step. So where bands take few
 bits a sample, up to this many more are expected."""
 _LADDER_SHARES = (0.2, 0.8, 2.5), (0.6, 0.25, 0)
 """At these bits a sample, a ladder gets this share of the components that would do alone."""
@@ -42,19 +42,19 @@ class Choice:
     """(components, bands), from the bands to the components' whole numbers."""
 
 
-def choose_plan(surprises: Numbers, steps: Numbers, area: int) -> Choice:
-    """From the (bands, places) surprises of planes of `area` samples, and their (bands,) steps."""
-    bands, count = surprises.shape
+def choose_plan(innovations: Numbers, steps: Numbers, area: int) -> Choice:
+    """From the (bands, places) innovations of planes of `area` samples, and their (bands,) steps."""
+    bands, count = innovations.shape
     if bands == 1:
         return Choice(Plan(), np.zeros((0, 1)))
-    covariance = surprises @ surprises.T / count
+    covariance = innovations @ innovations.T / count
     covariance += np.diag(1e-9 * covariance.diagonal() + 1e-3)
     tolerated = np.sqrt(_own_noise(covariance, count) + np.square(STEP_AS_NOISE * steps))
     # The rows of a square root have the samples' own components, and are far fewer.
     rows = np.linalg.cholesky(covariance).T / tolerated
     axes = PCA(min(_COUNTS[-1], bands), center=False, solver="covariance").fit(rows).components_
     trial, projection = (
-        surprises[:, :: -(-count // TRIAL_PIXELS) | 1].copy(),
+        innovations[:, :: -(-count // TRIAL_PIXELS) | 1].copy(),
         axes / tolerated * (COMPONENT_STEP / SPACING),
     )
     flat, _, alone = min(
@@ -62,8 +62,9 @@ def choose_plan(surprises: Numbers, steps: Numbers, area: int) -> Choice:
     )
     rate = alone / (bands * area)
     reach = min(max(area // PIXELS_PER_WEIGHT, 2), REACH, bands)
-    # A few components help a ladder only where so much is rounded away that bands are poor guides.
+    # Components help a ladder only where so much is rounded away that bands are poor guides.
     few = int(flat.components * np.interp(rate, *_LADDER_SHARES))
+    # A ladder codes the bands in stages, each halving the gaps between those decoded.
     ladder = Plan(few, (bands - 1).bit_length(), reach)
     size = _ladder_size(ladder, trial, projection[: ladder.components], steps, area)
     plan = ladder if size < _CLEARLY * alone else flat
@@ -78,7 +79,7 @@ def _own_noise(covariance: Numbers, count: int) -> Numbers:
 
 
 def _quantised(values: Numbers, steps: Numbers | int) -> tuple[Numbers, float]:
-    """Planes' surprises as they would be decoded, and their bits for each pixel."""
+    """Planes' innovations as they would be decoded, and their bits for each pixel."""
     symbols = np.rint(values / steps)
     return symbols * steps, float(entropy(np.abs(symbols).mean(1)).sum())
 
@@ -128,7 +129,7 @@ def _stage_size(slab: Slab, known: Numbers, exponents: Numbers, steps: Numbers, 
     used = matrix.any(0)
     base = matrix[:, used] @ known[used]
     # Weights fit the sample that they came from a little better than they will the rest.
-    flattery = (1 - min(count / known.shape[1], 0.9)) ** 0.5
-    left, bits = _quantised((wanted - base) / flattery, steps[:, None])
-    known[slab.planes] = base + left * flattery
+    overfit = (1 - min(count / known.shape[1], 0.9)) ** 0.5
+    left, bits = _quantised((wanted - base) / overfit, steps[:, None])
+    known[slab.planes] = base + left * overfit
     return bits * area + weight_bits(weights)

@@ -2,15 +2,21 @@
 
 import numpy as np
 
+from pcacompress.bounded.bitstream.syntax import (
+    BlockCode,
+    SlabCode,
+    mixing,
+    stream_table,
+    write_block,
+)
 from pcacompress.bounded.encoder.fitting import fit_predictor
 from pcacompress.bounded.encoder.planning import choose_plan
 from pcacompress.bounded.encoder.regression import Probe, regress, strength_exponents
 from pcacompress.bounded.encoder.streams import choose_spans, sort_symbols
-from pcacompress.bounded.lattice import Numbers
-from pcacompress.bounded.predictor import CONTEXTS, PLAIN, Known, Predictor
-from pcacompress.bounded.pyramid import Decoded, walk
-from pcacompress.bounded.stages import Slab, mixed, plane_steps, run_stages
-from pcacompress.bounded.syntax import BlockCode, SlabCode, mixing, stream_table, write_block
+from pcacompress.bounded.prediction.lattice import Numbers
+from pcacompress.bounded.prediction.predictor import CONTEXTS, PLAIN, Known, Predictor
+from pcacompress.bounded.prediction.pyramid import Planes, walk
+from pcacompress.bounded.prediction.stages import Slab, mixed, plane_steps, run_stages
 from pcacompress.samples.layout import Mask
 from pcacompress.system.threads import map_threads
 
@@ -65,17 +71,17 @@ class _Block:
         self._bands, self._free, self._area = bands, free, height * width
         exact = bool(steps.max() == 1)
         self._probe = Probe(bands, PROBED_PIXELS * (1 + 2 * exact) if count > 1 else 1)
-        surprises = self._probe.surprises(bands)
-        choice = choose_plan(surprises, steps, self._area)
+        innovations = self._probe.innovations(bands)
+        choice = choose_plan(innovations, steps, self._area)
         self.plan, self._projection = choice.plan, choice.projection.astype(bands.dtype)
         self._steps = plane_steps(self.plan, steps, bands.dtype == np.float64)
-        self._surprises = np.vstack([choice.projection @ surprises, surprises])
-        self.exponents = np.tile(strength_exponents(self._surprises), (2, 1))
+        self._innovations = np.vstack([choice.projection @ innovations, innovations])
+        self.exponents = np.tile(strength_exponents(self._innovations), (2, 1))
         self.decoded = np.empty((len(self._steps), height, width), bands.dtype)
         self._largest = np.zeros(len(self._steps))
         self.slabs: dict[int, tuple[Numbers, list[Predictor], Numbers, Numbers]] = {}
 
-    def write(self, slab: Slab, guide: Numbers | None, is_leant_on: bool) -> Decoded:
+    def write(self, slab: Slab, guide: Numbers | None, is_leant_on: bool) -> Planes:
         writer, base, weights = self._writer(slab)
         shape = len(slab.planes), *self.decoded.shape[1:]
         found = walk(writer, shape, self._steps[slab.planes], guide, is_leant_on)
@@ -83,7 +89,7 @@ class _Block:
             np.add(found.values, base, out=found.values)
         self.decoded[slab.planes] = found.values
         if is_leant_on:
-            self._surprises[slab.planes] = self._probe.surprises(found.values)
+            self._innovations[slab.planes] = self._probe.innovations(found.values)
             self._largest[slab.planes] = np.abs(found.values).max()
         symbols, contexts = map(np.concatenate, zip(*writer.found, strict=True))
         self.slabs[slab.number] = weights, writer.predictors, symbols, contexts
@@ -114,8 +120,8 @@ class _Block:
             return np.zeros(slab.references.shape, np.int64)
         strengths, steps = self.exponents[1], self._steps[slab.planes, 0, 0]
         weights, self.exponents[0, slab.planes] = regress(
-            self._surprises[slab.planes],
-            self._surprises,
+            self._innovations[slab.planes],
+            self._innovations,
             slab.references,
             strengths,
             steps,

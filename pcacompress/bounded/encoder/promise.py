@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from pcacompress.archive.guarantee import Guarantee
-from pcacompress.bounded.lattice import Numbers
+from pcacompress.bounded.prediction.lattice import Numbers
 from pcacompress.images.picture import Picture
-from pcacompress.images.reference import is_exact_art
+from pcacompress.samples.discrete import is_discrete
 from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Layout, are_whole
 from pcacompress.samples.noise import measure_noise
@@ -29,7 +29,7 @@ def promise(picture: Picture, settings: EncodeSettings) -> tuple[Picture, Number
         bound = error_bound(settings.max_error)
         has_range = layout.low < layout.high
         bounds += bound.amount * (layout.peak * has_range if bound.relative else 1)
-    elif not settings.lossless and not is_exact_art(picture):
+    elif not settings.lossless and not picture.is_discrete:
         mask = picture.holes.mask
         if picture.hidden is not None:
             mask = np.broadcast_to(
@@ -70,12 +70,14 @@ def _hides_much(picture: Picture, bounds: Numbers) -> bool:
     """Whether to drop the colour under alpha 0. Exact art keeps it, if it is art too."""
     if picture.hidden is None:
         return False
-    return bool(bounds.any()) or not is_exact_art(replace(picture, hidden=None))
+    return bool(bounds.any()) or not (
+        picture.source_indexed or is_discrete(picture.colour, True, picture.holes)
+    )
 
 
 def _fewer_holes(picture: Picture, bounds: Numbers) -> Holes:
     holes, layout = picture.holes, picture.layout
-    if not bounds.any() and is_exact_art(picture):
+    if not bounds.any() and picture.is_discrete:
         return Holes()  # Any value is just one more name.
     if not holes.fences:
         return holes

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pcacompress.bounded.lattice import Numbers
-from pcacompress.bounded.stages import Indices
+from pcacompress.bounded.prediction.lattice import Numbers
+from pcacompress.bounded.prediction.stages import Indices
 from pcacompress.samples.ranges import draw_places
 
 _STUDIED_BANDS = 32
@@ -28,7 +28,7 @@ class Probe:
         ]
         self._lean = 0.0
         some = bands[:: max(len(bands) // _STUDIED_BANDS, 1)]
-        here, around = self.surprises(some), self._means(some.reshape(len(some), -1))
+        here, around = self.innovations(some), self._means(some.reshape(len(some), -1))
         covariance = here @ here.T / here.shape[1]
         inverse = np.linalg.inv(covariance + np.diag(1e-9 * covariance.diagonal() + 0.1))
         # What the other bands leave of a sample, and how much of that its neighbours have too.
@@ -41,7 +41,7 @@ class Probe:
     def _means(self, flat: Numbers) -> Numbers:
         return np.asarray(sum(flat.take(places, 1) for places in self._around) / 4)
 
-    def surprises(self, planes: Numbers) -> Numbers:
+    def innovations(self, planes: Numbers) -> Numbers:
         """(planes, places) in float64."""
         flat = planes.reshape(len(planes), -1)
         found = flat.take(self._places, 1)
@@ -62,9 +62,9 @@ def _trust(oddness: Numbers) -> Numbers:
     return np.asarray(trust / np.sqrt(np.mean(trust**2 * oddness)))
 
 
-def strength_exponents(surprises: Numbers) -> Numbers:
+def strength_exponents(innovations: Numbers) -> Numbers:
     """(planes,) the power of two nearest to each one's root mean square."""
-    power = np.vecdot(surprises, surprises) / surprises.shape[1]
+    power = np.vecdot(innovations, innovations) / innovations.shape[1]
     return np.asarray(np.rint(np.log2(power + 1) / 2), np.int64)
 
 
@@ -78,7 +78,7 @@ def regress(
 ) -> tuple[Numbers, Numbers]:
     """Whole-number weights (n, references) and an exponent (n,) for each of n wanted planes.
 
-    `wanted` and `known` are surprises, and `strengths` the exponents of the known planes. A
+    `wanted` and `known` are innovations, and `strengths` the exponents of the known planes. A
     weight's precision is paid for once, and pays back on each of the plane's `area` samples.
     """
     used, columns = np.unique(references, return_inverse=True)

@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from pcacompress.bounded.lattice import Numbers
-from pcacompress.bounded.predictor import CONTEXTS, context_errors
-from pcacompress.bounded.syntax import streams_of
+from pcacompress.bounded.bitstream.syntax import streams_of
+from pcacompress.bounded.prediction.lattice import Numbers
+from pcacompress.bounded.prediction.predictor import CONTEXTS, context_errors
 from pcacompress.system.threads import strips
 
 _STREAM_BITS, _BIN_BITS = 200, 30

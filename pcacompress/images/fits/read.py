@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -18,6 +17,7 @@ from pcacompress.images.science import one_frame
 from pcacompress.images.science.fits import AXES_KEYWORD, CHECKSUMS, STORAGE, Units
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import ReadSettings
+from pcacompress.system.quiet import without_warnings
 
 _MOST_TABLE_BYTES = 1 << 20
 
@@ -31,7 +31,7 @@ def read_fits(stream: BinaryIO, settings: ReadSettings) -> Raw:
     size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
     # astropy warns of each card that it mends. Of a file cut short it also only warns.
-    with warnings.catch_warnings(action="ignore"), fits.open(stream, memmap=False) as units:
+    with without_warnings(), fits.open(stream, memmap=False) as units:
         images = [unit for unit in units if _is_image(unit)]
         if not images:
             raise ImageError("this FITS file holds no image of two or more axes")

@@ -133,11 +133,11 @@ def read_plane(page: TiffFrame, depth: int, sample: int | None) -> Pixels:
     return pixels
 
 
-def widened(pixels: Pixels, page: TiffPage) -> Pixels:
-    """Grey of 1, 2 or 4 bits stretched over 8, in place."""
+def widened(pixels: Pixels, page: TiffPage, is_map: bool) -> Pixels:
+    """Grey of 1, 2 or 4 bits stretched over 8, in place. A map's values are classes, and stay."""
     if page.bitspersample in (1, 2, 4):
         pixels = pixels.view(np.uint8)
-        if page.photometric in GREY:
+        if page.photometric in GREY and not is_map:
             pixels *= 255 // (2**page.bitspersample - 1)
     return pixels
 

@@ -107,7 +107,13 @@ def _read_stack(stream: BinaryIO, series: Series, known: Metadata, settings: Rea
         check_type(key.dtype)
     science = {**known.science, **read_storage(first)}
     metadata = replace(read_tags(stream, first), nodata=known.nodata, science=science)
-    return Raw(stored.widened(stored.read_series(series), key), metadata, axes=stack.axes)
+    return Raw(
+        stored.widened(stored.read_series(series), key, _is_map(known)), metadata, axes=stack.axes
+    )
+
+
+def _is_map(metadata: Metadata) -> bool:
+    return bool(metadata.nodata) or "geotiff" in metadata.science
 
 
 def _read_frame(
@@ -131,7 +137,9 @@ def _read_frame(
     measured |= key.photometric == PHOTOMETRIC.MINISWHITE and not is_unsigned
     if not stored.is_plain(key, measured):
         return _converted(stream, partial(_open_pillow, stream), page, metadata)
-    pixels = stored.widened(stored.read_plane(series.page(index), depth, sample), key)
+    pixels = stored.widened(
+        stored.read_plane(series.page(index), depth, sample), key, _is_map(known)
+    )
     tags = read_tags(stream, page)
     if sample is not None and key.photometric == PHOTOMETRIC.RGB:
         tags = replace(tags, icc=None)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.bounded.lattice import Numbers
+from pcacompress.bounded.prediction.lattice import Numbers
 from pcacompress.entropy.fields import Cursor, varint
 from pcacompress.entropy.numbers import pack_integers, pack_numbers, unpack_integers, unpack_numbers
 from pcacompress.errors import damaged

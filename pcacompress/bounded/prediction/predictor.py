@@ -10,7 +10,14 @@ from functools import cache
 
 import numpy as np
 
-from pcacompress.bounded.lattice import PHASES, Lattice, Numbers, Offset, Places, everywhere
+from pcacompress.bounded.prediction.lattice import (
+    PHASES,
+    Lattice,
+    Numbers,
+    Offset,
+    Places,
+    everywhere,
+)
 
 TAPS: dict[int, tuple[Offset, ...]] = {
     1: ((1, 1), (1, -1), (1, 3), (1, -3), (3, 1), (3, -1)),

@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.bounded.lattice import Numbers
-from pcacompress.bounded.pyramid import Decoded
+from pcacompress.bounded.prediction.lattice import Numbers
+from pcacompress.bounded.prediction.pyramid import Planes
 from pcacompress.system.threads import map_threads, strips
 
 Indices = NDArray[np.intp]
@@ -85,7 +85,7 @@ def mixed(weights: Numbers, references: Indices, decoded: Numbers) -> Numbers:
 
 
 def run_stages(
-    stages: list[list[Slab]], code: Callable[[Slab, Numbers | None, bool], Decoded]
+    stages: list[list[Slab]], code: Callable[[Slab, Numbers | None, bool], Planes]
 ) -> None:
     """Call `code` with each slab, the guide, and whether its errors are needed."""
     totals: Numbers | None = None

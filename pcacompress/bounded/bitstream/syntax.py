@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from pcacompress.bounded.lattice import Numbers
-from pcacompress.bounded.predictor import CONTEXTS, CUES, PAIRS, Predictor
-from pcacompress.bounded.stages import Plan, Slab
+from pcacompress.bounded.prediction.lattice import Numbers
+from pcacompress.bounded.prediction.predictor import CONTEXTS, CUES, PAIRS, Predictor
+from pcacompress.bounded.prediction.stages import Plan, Slab
 from pcacompress.entropy.fields import Cursor, varint
 from pcacompress.entropy.numbers import pack_integers, unpack_integers
 from pcacompress.errors import damaged

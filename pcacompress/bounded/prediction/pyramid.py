@@ -9,8 +9,8 @@ from typing import Protocol
 
 import numpy as np
 
-from pcacompress.bounded.lattice import PHASES, Lattice, Numbers
-from pcacompress.bounded.predictor import PLAIN, Known, Predictor, predict
+from pcacompress.bounded.prediction.lattice import PHASES, Lattice, Numbers
+from pcacompress.bounded.prediction.predictor import PLAIN, Known, Predictor, predict
 
 OWN_WEIGHTS_FROM = 384
 """A phase with this many samples, over all its planes, has a predictor of its own."""
@@ -30,7 +30,7 @@ class Side(Protocol):
 
 
 @dataclass(frozen=True)
-class Decoded:
+class Planes:
     """(planes, height, width) values, and the magnitudes of their symbols if those were wanted."""
 
     values: Numbers
@@ -39,7 +39,7 @@ class Decoded:
 
 def walk(
     side: Side, shape: tuple[int, ...], steps: Numbers, guide: Numbers | None, with_errors: bool
-) -> Decoded:
+) -> Planes:
     """Code planes of this shape. `steps` is (planes, 1, 1), in the float type to work in."""
     count, height, width = shape
     stride = 1 << (max(height, width) - 1).bit_length()
@@ -55,7 +55,7 @@ def walk(
         near = None if guide is None else guide[::stride, ::stride]
         for phase in range(1, len(PHASES)):
             latest = _code_phase(side, Known(phase, values, errors, steps, latest, near), stride)
-    found = Decoded(
+    found = Planes(
         np.empty(shape, steps.dtype), np.empty(shape, np.float32) if with_errors else None
     )
     values.interleave(found.values)

@@ -1,0 +1,55 @@
+"""A group's mean spectrum and its components' spectra, and their bytes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.entropy.fields import Cursor, varint
+from pcacompress.entropy.numbers import pack_integers, pack_numbers, unpack_integers, unpack_numbers
+from pcacompress.errors import damaged
+from pcacompress.samples.layout import LARGEST_FLOAT
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+MEAN_UNIT = 16
+"""The mean is kept in this fraction of a step."""
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Band b of a pixel is `step * (mean[b] / MEAN_UNIT + scores @ spectra()[:, b])`."""
+
+    step: float
+    mean: Integers
+    """(bands,)"""
+    whole: Integers
+    """(k, bands) the components, in units of two to the power of minus their exponents."""
+    exponents: Integers
+
+    def spectra(self) -> Floats:
+        return np.asarray(
+            np.ldexp(self.whole.astype(np.float64), -self.exponents[:, None].astype(np.int32))
+        )
+
+    def pack(self) -> bytes:
+        head = varint(len(self.whole)) + pack_numbers(np.array([self.step]))
+        smooth = pack_numbers(self.whole.astype(np.int32).ravel(), patterned=True)
+        return (
+            head + pack_numbers(self.mean, patterned=True) + pack_integers(self.exponents) + smooth
+        )
+
+
+def unpack_basis(cursor: Cursor, bands: int, pixels: int) -> Basis:
+    k, (step,) = cursor.varint(), unpack_numbers(cursor, 1, np.float64)
+    if not 0 < k <= min(bands, pixels) or not 0 < step <= LARGEST_FLOAT:
+        raise damaged("its components are impossible")
+    mean, exponents = (
+        unpack_numbers(cursor, bands, np.int64),
+        unpack_integers(cursor, k).astype(np.int64),
+    )
+    whole = unpack_numbers(cursor, k * bands, np.int32).astype(np.int64).reshape(k, bands)
+    if not 0 <= exponents.min() <= exponents.max() <= 32:
+        raise damaged("its components are impossible")
+    return Basis(float(step), mean, whole, exponents)

@@ -1,0 +1,72 @@
+"""From the payload, which is the blocks and then each group's basis, to samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcacompress.archive.blocks import Block, split_blocks
+from pcacompress.bands.basis import MEAN_UNIT, Basis, unpack_basis
+from pcacompress.entropy.fields import Buffer, Cursor
+from pcacompress.entropy.numbers import unpack_numbers
+from pcacompress.errors import damaged
+from pcacompress.patch import decoder
+from pcacompress.samples.holes import Window
+from pcacompress.samples.layout import Layout, Pixels, range_fault
+from pcacompress.samples.tiling import window_shape
+from pcacompress.system.threads import strips
+
+
+@dataclass(frozen=True)
+class Payload:
+    layout: Layout
+    blocks: list[Block]
+    bases: dict[int, Basis]
+    """By the first band of their group."""
+
+    @classmethod
+    def split(cls, payload: Buffer, layout: Layout) -> "Payload":
+        cursor = Cursor(payload, "its data")
+        blocks = split_blocks(cursor, layout, layout.channels)
+        groups = {bands.start: bands.stop - bands.start for (_, _, bands), _ in blocks}
+        pixels = layout.height * layout.width
+        return cls(
+            layout, blocks, {n: unpack_basis(cursor, size, pixels) for n, size in groups.items()}
+        )
+
+    @property
+    def k(self) -> int:
+        """Of the group that has the most."""
+        return max(len(basis.whole) for basis in self.bases.values())
+
+    def decode(self, window: Window, data: Buffer, k: int | None = None) -> Pixels:
+        basis = self.bases[window[2].start]
+        return decode_block(data, basis, window_shape(window)[1:], self.layout, k)
+
+
+def scores_layout(shape: tuple[int, ...], low: float, high: float) -> Layout:
+    """Of (k, height, width) scores as one grey picture, each component below the one before."""
+    return Layout(shape[0] * shape[1], shape[2], 1, np.dtype(np.float32), low, high)
+
+
+def decode_block(
+    data: Buffer, basis: Basis, size: tuple[int, int], layout: Layout, k: int | None
+) -> Pixels:
+    """(bands, height, width) samples from the first k components of a block of this size."""
+    cursor, shape = Cursor(data, "a block"), (len(basis.whole), *size)
+    with np.errstate(invalid="ignore"):
+        low, high = unpack_numbers(cursor, 2, np.float32).tolist()
+    if range_fault(np.dtype(np.float32), low, high) or max(-low, high) > 2**40:
+        raise damaged("its components' range is impossible")
+    scores = decoder.decode(cursor.rest(), scores_layout(shape, low, high)).reshape(shape[0], -1)[
+        :k
+    ]
+    spectra, centre = (
+        basis.spectra()[:k].T * basis.step,
+        basis.mean[:, None] * (basis.step / MEAN_UNIT),
+    )
+    samples = np.empty((len(spectra), scores.shape[1]), layout.dtype)
+    for part in strips(scores.shape[1], len(spectra)):
+        values = spectra @ scores[:, part].astype(np.float64) + centre
+        values = values if layout.dtype.kind == "f" else np.rint(values, out=values)
+        samples[:, part] = values.clip(layout.low, layout.high, out=values)
+    return samples.reshape(-1, *size)

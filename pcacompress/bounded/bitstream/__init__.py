@@ -1,0 +1,1 @@
+"""A block's bytes, each part written and read in one place."""

@@ -1,0 +1,35 @@
+"""What stands before a block's data: its codec, its checksum, and what a picture codec needs."""
+
+from typing import Any
+
+import numpy as np
+
+from pcacompress.bounded.bitstream.libraries import LIBRARIES, PREDICTED, Library
+from pcacompress.entropy.fields import Cursor
+from pcacompress.errors import newer
+from pcacompress.samples.checksum import CHECKSUM_BYTES, checksum
+from pcacompress.samples.layout import Pixels
+
+_OFFSET_BYTES = 6
+
+
+def pack_start(codec: int, samples: Pixels) -> bytes:
+    return bytes([codec]) + checksum(samples)
+
+
+def unpack_start(cursor: Cursor) -> tuple[Library | None, bytes]:
+    """The library, unless the block is predicted, and the checksum of its samples."""
+    (codec,) = cursor.take(1)
+    if codec != PREDICTED and codec not in LIBRARIES:
+        raise newer(f"block codec {codec}")
+    return LIBRARIES.get(codec), cursor.take(CHECKSUM_BYTES)
+
+
+def pack_offset(offset: int, dtype: np.dtype[Any]) -> bytes:
+    """What to add to an image of this type, to get the grid's numbers."""
+    return offset.to_bytes(_OFFSET_BYTES, "little", signed=True) + bytes([dtype.itemsize])
+
+
+def unpack_offset(cursor: Cursor) -> tuple[int, np.dtype[Any]]:
+    offset = int.from_bytes(cursor.take(_OFFSET_BYTES), "little", signed=True)
+    return offset, np.dtype(np.uint8 if cursor.take(1) == b"\1" else np.uint16)

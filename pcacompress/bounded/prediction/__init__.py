@@ -1,0 +1,1 @@
+"""The predictions, which the encoder and the decoder work out alike."""
