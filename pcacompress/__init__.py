@@ -18,7 +18,8 @@ from pcacompress.errors import (
     PCACompressError,
     TargetError,
 )
-from pcacompress.settings.options import EncodeSettings, ReadSettings, SweepSettings
+from pcacompress.settings.options import EncodeSettings, ReadSettings
+from pcacompress.settings.sweeps import SweepSettings
 from pcacompress.system.forks import undivided
 
 if TYPE_CHECKING:

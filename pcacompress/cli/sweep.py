@@ -12,8 +12,8 @@ from pcacompress.settings.options import (
     Precision,
     ReadSettings,
     Solver,
-    SweepSettings,
 )
+from pcacompress.settings.sweeps import SweepSettings
 from pcacompress.system.text import psnr_text, size_text
 
 if TYPE_CHECKING:

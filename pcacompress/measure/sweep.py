@@ -24,9 +24,8 @@ from pcacompress.settings.options import (
     EncodeSettings,
     ReadSettings,
     RowSettings,
-    SweepSettings,
-    check_only_tiles,
 )
+from pcacompress.settings.sweeps import SweepSettings, check_only_tiles
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_in_turn, map_threads

@@ -137,30 +137,6 @@ class ReadSettings:
         check_whole("band_axis", self.band_axis, least=-8)
 
 
-@dataclass(frozen=True)
-class SweepSettings:
-    """What a sweep tries, and which part of the picture its tiles show.
-
-    `crop` is (x, y, width, height); or (x, y), the centre of a window as large as a tile; or
-    "auto", for the window with the most detail. A sweep of qualities takes only `count` and `crop`.
-    """
-
-    count: int = 30
-    max_k: int | None = None
-    linear: bool = False
-    crop: Crop | None = None
-    solver: Solver = "auto"
-    center: bool = True
-    precision: Precision = "quantised"
-
-    def __post_init__(self) -> None:
-        check_whole("count", self.count)
-        check_whole("max_k", self.max_k)
-        if self.count > MOST_TILES:
-            raise OptionError(f"a sweep has at most {MOST_TILES} tiles, not {self.count}")
-        check_crop(self.crop)
-
-
 def check_crop(crop: Crop | None) -> None:
     """Refuse anything but None, "auto", a centre or a window."""
     if crop is not None and crop != "auto":
@@ -168,16 +144,6 @@ def check_crop(crop: Crop | None) -> None:
             raise OptionError(f"crop must be 'auto', or 2 or 4 numbers, not {crop!r}")
         for place, number in enumerate(crop):
             check_whole("a crop's " + ("corner", "size")[place // 2], number, least=place // 2)
-
-
-def check_only_tiles(settings: SweepSettings) -> None:
-    """For a sweep of qualities, refuse any setting of a sweep of ranks."""
-    defaults = vars(SweepSettings(settings.count, crop=settings.crop))
-    for name, value in vars(settings).items():
-        if value != defaults[name]:
-            raise OptionError(
-                f"{_flag(name)} belongs to row PCA (--method rows), not the patch method"
-            )
 
 
 def _within(value: object, low: float, high: float) -> bool:
