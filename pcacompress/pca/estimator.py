@@ -1,25 +1,30 @@
 """Principal component analysis in scikit-learn's vocabulary: rows are samples."""
 
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pcacompress.errors import DataError, NotFittedError, OptionError
+from pcacompress.errors import DataError, OptionError
+from pcacompress.pca.checks import as_matrix, check_finite
 from pcacompress.pca.solvers import Matrix, choose_solver, principal_axes, trial_counts
+from pcacompress.pca.transformer import Transformer
 from pcacompress.settings.options import DEFAULT_VARIANCE, Solver, check_choice, check_size
 from pcacompress.system.threads import map_threads, strips
 
 
-class PCA:
+class PCA(Transformer):
     """Principal component analysis of an (n_samples, n_features) matrix.
 
     Give a count, `n_components`, or a share, `variance`, to keep the fewest components that
     reach it (0.95 when neither is given). As in scikit-learn, `PCA(0.9)` is a share too.
     Each component's score of largest magnitude is positive, so all solvers give the same signs.
+    It is a scikit-learn transformer: the arguments are checked by `fit`, and `y` is ignored.
 
     Args:
         center: subtract the mean sample first. Without it this is a truncated SVD.
+        whiten: scale the scores to unit variance.
         solver: "covariance", "gram", "svd", "krylov", or "auto" to pick by shape and count.
         tolerance: lets "krylov" stop once its squared error is within about this share of the
             best possible. At 0 it runs until only rounding error is left.
@@ -32,7 +37,8 @@ class PCA:
     explained_variance_: NDArray[np.float64]  # (k,)
     explained_variance_ratio_: NDArray[np.float64]  # (k,), zeros for constant data
     total_variance_: float  # of all components, kept or not
-    n_components_: int
+    noise_variance_: float  # the mean variance of the components that were dropped
+    n_samples_: int
     solver_: Solver
 
     def __init__(
@@ -41,103 +47,133 @@ class PCA:
         *,
         variance: float | None = None,
         center: bool = True,
+        whiten: bool = False,
         solver: Solver = "auto",
         tolerance: float = 0.0,
         dtype: DTypeLike | None = None,
     ) -> None:
-        if variance is None and isinstance(n_components, float) and 0 < n_components < 1:
-            n_components, variance = None, n_components
-        check_size(n_components, variance)
-        check_choice("solver", solver, Solver)
-        if not tolerance >= 0:
-            raise OptionError(f"tolerance must be 0 or more: {tolerance!r}")
-        if dtype is not None and np.dtype(dtype) not in (np.float32, np.float64):
-            raise OptionError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
-        self.n_components = None if n_components is None else int(n_components)
-        self.variance = DEFAULT_VARIANCE if n_components is variance is None else variance
+        self.n_components = n_components
+        self.variance = variance
         self.center = center
+        self.whiten = whiten
         self.solver: Solver = solver
         self.tolerance = tolerance
         self.dtype = dtype
 
-    def fit(self, data: ArrayLike) -> Self:
+    def fit(self, data: ArrayLike, y: object = None) -> Self:
         """Find the components of (n_samples, n_features) data."""
-        self.fit_transform(data)
+        self._fit(data)
         return self
 
-    def fit_transform(self, data: ArrayLike) -> Matrix:
+    def fit_transform(self, data: ArrayLike, y: object = None) -> Matrix:
         """Fit, and return the (n_samples, k) scores of the same data."""
-        matrix = _as_matrix(data)
-        if self.n_components and self.n_components > min(matrix.shape):
+        return self._finished(self._fit(data), data)
+
+    def transform(self, data: ArrayLike) -> Matrix:
+        """Project (n, n_features) data onto the components: (n, k) scores."""
+        return self._finished((self._like_fitted(data) - self.mean_) @ self.components_.T, data)
+
+    def inverse_transform(self, scores: ArrayLike) -> Matrix:
+        """Rebuild (n, n_features) data from (n, k) scores."""
+        self._check_fitted()
+        matrix = as_matrix(scores)
+        if matrix.shape[1] != self.n_components_:
+            raise DataError(f"expected {self.n_components_} columns, got {matrix.shape[1]}")
+        if self.whiten:
+            matrix = matrix * self._deviations()
+        return matrix @ self.components_ + self.mean_
+
+    def score_samples(self, data: ArrayLike) -> NDArray[np.float64]:
+        """The log-likelihood of each sample under probabilistic PCA (Tipping and Bishop)."""
+        centred = self._like_fitted(data) - self.mean_.astype(np.float64)
+        scores, variances = centred @ self.components_.T, self._deviations().astype(float) ** 2
+        terms = (scores**2 / variances).sum(axis=1) + np.log(2 * np.pi * variances).sum()
+        if dropped := self.n_features_in_ - self.n_components_:
+            noise = max(self.noise_variance_, self._least_deviation() ** 2)
+            residuals = np.square(centred - scores @ self.components_).sum(axis=1)
+            terms += residuals / noise + dropped * np.log(2 * np.pi * noise)
+        return np.asarray(-terms / 2)
+
+    def score(self, data: ArrayLike, y: object = None) -> float:
+        """The mean log-likelihood, by which a grid search ranks a PCA on its own."""
+        return float(self.score_samples(data).mean())
+
+    def _amount(self) -> tuple[int | None, float | None]:
+        """Check the arguments, and give the count or the share that they ask for."""
+        count, share = self.n_components, self.variance
+        if share is None and isinstance(count, Real) and not isinstance(count, Integral):
+            count, share = (None, count) if 0 < count < 1 else (count, None)
+        check_size(count, share)
+        check_choice("solver", self.solver, Solver)
+        if not (isinstance(self.tolerance, Real) and self.tolerance >= 0):
+            raise OptionError(f"tolerance must be 0 or more: {self.tolerance!r}")
+        if self.dtype is not None and np.dtype(self.dtype) not in (np.float32, np.float64):
+            raise OptionError(f"dtype must be float32 or float64, not {np.dtype(self.dtype)}")
+        return (None, share or DEFAULT_VARIANCE) if count is None else (int(count), None)
+
+    def _fit(self, data: ArrayLike) -> Matrix:
+        """Set the fitted attributes, and return the scores before any whitening."""
+        (count, share), matrix = self._amount(), as_matrix(data)
+        samples, features = matrix.shape
+        if count and count > min(samples, features):
             raise OptionError(
-                f"{matrix.shape[0]}x{matrix.shape[1]} data has at most {min(matrix.shape)} "
-                f"components, not {self.n_components}"
+                f"data of {samples} sample(s) and {features} feature(s) has at most "
+                f"{min(samples, features)} components, not {count}"
             )
         natural = np.float32 if matrix.dtype == np.float32 else np.float64
         dtype = natural if self.dtype is None else self.dtype
         centred, mean, energy = _centred(matrix, dtype, self.center)
         unit, energy = _in_safe_units(centred, energy)
-        axes, scores, energies = self._decompose(centred, energy)
+        axes, scores, energies = self._decompose(centred, energy, count, share)
         signs = _signs(scores)
-        degrees_of_freedom = max(len(matrix) - 1, 1)
+        degrees_of_freedom = max(samples - 1, 1)
+        self._remember_columns(data, features)
         self.mean_ = mean
         self.components_ = (axes * signs).T
-        self.n_components_ = len(energies)
+        self.n_samples_, self.n_components_ = samples, len(energies)
         self.singular_values_ = np.sqrt(energies) * unit
         self.explained_variance_ = self.singular_values_**2 / degrees_of_freedom
         self.explained_variance_ratio_ = energies / (energy or 1)
         self.total_variance_ = energy * unit * unit / degrees_of_freedom
+        rest = max(self.total_variance_ - float(self.explained_variance_.sum()), 0.0)
+        dropped = min(samples, features) - len(energies)
+        self.noise_variance_ = rest / dropped if dropped else 0.0
         return scores * (signs * unit)
 
-    def transform(self, data: ArrayLike) -> Matrix:
-        """Project (n, n_features) data onto the components: (n, k) scores."""
-        return (self._fitting(data, axis=1) - self.mean_) @ self.components_.T
-
-    def inverse_transform(self, scores: ArrayLike) -> Matrix:
-        """Rebuild (n, n_features) data from (n, k) scores."""
-        return self._fitting(scores, axis=0) @ self.components_ + self.mean_
-
-    def _decompose(self, data: Matrix, energy: float) -> tuple[Matrix, Matrix, NDArray[np.float64]]:
+    def _decompose(
+        self, data: Matrix, energy: float, count: int | None, share: float | None
+    ) -> tuple[Matrix, Matrix, NDArray[np.float64]]:
         """Axes (d, k), scores (n, k) and the sum of squares along each axis, largest first."""
-        trials = trial_counts(self.solver, data.shape, self.tolerance)
-        for count in [self.n_components] if self.n_components else trials:
-            self.solver_ = choose_solver(self.solver, data.shape, count, self.tolerance)
-            axes, scores = principal_axes(data, count, self.solver_, energy, self.tolerance)
+        for trial in [count] if count else trial_counts(self.solver, data.shape, self.tolerance):
+            self.solver_ = choose_solver(self.solver, data.shape, trial, self.tolerance)
+            axes, scores = principal_axes(data, trial, self.solver_, energy, self.tolerance)
             # Unlike eigenvalues, these are never negative, and small ones keep their digits.
             energies = np.einsum("ij,ij->j", scores, scores, dtype=np.float64)
             order = np.argsort(-energies, kind="stable")
-            if self.variance and (k := count_for_share(energies[order], energy, self.variance)):
+            if share and (k := count_for_share(energies[order], energy, share)):
                 order = order[:k]
                 break
         return axes[:, order], scores[:, order], energies[order]
 
-    def _fitting(self, data: ArrayLike, axis: int) -> Matrix:
-        """`data` as a matrix with as many columns as `components_` has along `axis`."""
-        if not hasattr(self, "components_"):
-            raise NotFittedError("this PCA has no components yet: call fit first")
-        matrix, columns = _as_matrix(data), self.components_.shape[axis]
-        if matrix.shape[1] != columns:
-            raise DataError(f"expected {columns} columns, got {matrix.shape[1]}")
-        return matrix
+    def _finished(self, scores: Matrix, data: ArrayLike) -> Matrix:
+        whitened = scores / self._deviations() if self.whiten else scores
+        finished: Matrix = self._contained(whitened, data)
+        return finished
+
+    def _deviations(self) -> Matrix:
+        deviations = np.maximum(np.sqrt(self.explained_variance_), self._least_deviation())
+        return np.asarray(deviations, self.components_.dtype)
+
+    def _least_deviation(self) -> float:
+        """A floor, so that a component made of rounding error is not blown up to unit variance."""
+        eps = float(np.finfo(self.components_.dtype).eps)
+        return float(self.total_variance_**0.5 * eps**0.75) or 1.0
 
 
 def count_for_share(energies: NDArray[np.float64], total: float, share: float) -> int | None:
     """The fewest of the falling `energies` that reach `share` of `total`; None if all do not."""
     reached = np.cumsum(energies) >= (share - 1e-14) * total  # a tie must survive rounding
     return int(reached.argmax()) + 1 if reached[-1] else None
-
-
-def _as_matrix(data: ArrayLike) -> NDArray[Any]:
-    try:
-        array: NDArray[Any] = np.asarray(data)
-    except ValueError as error:
-        raise DataError("expected a matrix, but its rows differ in length") from error
-    if array.ndim != 2 or not array.size or array.dtype.kind not in "biuf":
-        raise DataError(
-            f"expected a matrix of real numbers with one sample per row, "
-            f"got shape {array.shape} of {array.dtype}"
-        )
-    return array
 
 
 def _centred(matrix: NDArray[Any], dtype: DTypeLike, center: bool) -> tuple[Matrix, Matrix, float]:
@@ -168,8 +204,7 @@ def _in_safe_units(data: Matrix, energy: float) -> tuple[float, float]:
     if 1e-12 < energy < 1e24:
         return 1.0, energy
     unit = float(np.maximum(data.max(), -data.min())) or 1.0
-    if not np.isfinite(unit):
-        raise DataError("the data holds NaN or infinite values")
+    check_finite(unit)
     data /= unit
     return unit, _energy(data)
 

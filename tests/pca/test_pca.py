@@ -160,5 +160,5 @@ def test_bad_data(data):
 def test_transform_needs_a_fit_of_the_same_width():
     with pytest.raises(NotFittedError):
         PCA(1).transform(normal(3, 3))
-    with pytest.raises(DataError, match="expected 3 columns"):
+    with pytest.raises(DataError, match="expecting 3 features"):
         PCA(1).fit(normal(3, 3)).transform(normal(3, 4))
