@@ -28,12 +28,16 @@ if TYPE_CHECKING:
     from pcacompress.api.info import archive_info
     from pcacompress.api.pillow_plugin import register_pillow
     from pcacompress.api.zarr_codec import ZarrCodec as ZarrCodec
+    from pcacompress.batch.eigen_images import eigen_images
     from pcacompress.batch.run import decode_many, encode_many
     from pcacompress.measure.compare import compare_codecs, compare_with
+    from pcacompress.measure.components import principal_components
     from pcacompress.measure.spectrum import singular_spectrum
     from pcacompress.measure.sweep import sweep_qualities, sweep_ranks
     from pcacompress.pca.estimator import PCA
     from pcacompress.plots.compare import comparison_sheet
+    from pcacompress.plots.components import components_sheet
+    from pcacompress.plots.page import slider_page
     from pcacompress.plots.spectrum import spectrum_plot
     from pcacompress.plots.sweep import sweep_sheet
     from pcacompress.samples.metrics import psnr, ssim
@@ -57,16 +61,20 @@ __all__ = [
     "compare_codecs",
     "compare_with",
     "comparison_sheet",
+    "components_sheet",
     "decode",
     "decode_file",
     "decode_many",
     "decode_picture",
+    "eigen_images",
     "encode",
     "encode_file",
     "encode_many",
+    "principal_components",
     "psnr",
     "register_pillow",
     "singular_spectrum",
+    "slider_page",
     "spectrum_plot",
     "ssim",
     "sweep_qualities",
@@ -81,16 +89,20 @@ _MODULES = {
     "compare_codecs": "measure.compare",
     "compare_with": "measure.compare",
     "comparison_sheet": "plots.compare",
+    "components_sheet": "plots.components",
     "decode": "api.decoding",
     "decode_file": "api.decoding",
     "decode_many": "batch.run",
     "decode_picture": "api.decoding",
+    "eigen_images": "batch.eigen_images",
     "encode": "api.encoding",
     "encode_file": "api.encoding",
     "encode_many": "batch.run",
+    "principal_components": "measure.components",
     "psnr": "samples.metrics",
     "register_pillow": "api.pillow_plugin",
     "singular_spectrum": "measure.spectrum",
+    "slider_page": "plots.page",
     "spectrum_plot": "plots.spectrum",
     "ssim": "samples.metrics",
     "sweep_qualities": "measure.sweep",

@@ -6,6 +6,7 @@ import click
 
 from pcacompress import __version__
 from pcacompress.cli.compare import compare
+from pcacompress.cli.components import components
 from pcacompress.cli.decode import decode
 from pcacompress.cli.encode import encode
 from pcacompress.cli.framework import Program
@@ -17,7 +18,7 @@ from pcacompress.system.process import prepare_process
 
 @click.group(
     cls=Program,
-    commands=[encode, decode, info, sweep, spectrum, compare],
+    commands=[encode, decode, info, sweep, spectrum, components, compare],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="pcacompress", message="%(prog)s %(version)s")
@@ -31,6 +32,8 @@ def program() -> None:
       pcacompress encode photos -o archives   a whole folder
       pcacompress decode photo.npz            writes photo.decoded.png
       pcacompress sweep photo.jpg --grid 5x6  writes photo.sweep.png
+      pcacompress sweep photo.jpg -o k.html   a page with a slider for k
+      pcacompress components photo.jpg        writes photo.components.png
       pcacompress compare photo.jpg           against JPEG, WebP and AVIF
     """
 

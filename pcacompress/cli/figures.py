@@ -14,11 +14,13 @@ import click
 
 from pcacompress.cli import params
 from pcacompress.cli.framework import Command
+from pcacompress.errors import OptionError
 from pcacompress.system.files import STANDARD_OUTPUT, check_outputs, output_path, write_outputs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_FIGURE_SUFFIXES, _PAGE_SUFFIXES = (".png", ".pdf", ".svg"), (".html", ".htm")
 _BESIDE_FIGURE = ""  # the value of a bare --csv
 
 csv_option = click.option(
@@ -45,6 +47,8 @@ class FigureCommand(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         for index, (arg, following) in enumerate(pairwise(args)):
             is_picture = _names_a_file([following]) and not following.lower().endswith(".csv")
+            if ctx.command.name == "components" and Path(following).is_dir():
+                is_picture = not any(map(os.path.isdir, args[:index]))
             if arg == "--crop" and not re.fullmatch(r"[\d ,x×+]+|auto", following, re.IGNORECASE):
                 args[index] = "--crop=auto"
             elif arg == "--csv" and is_picture and not _names_a_file(args[:index]):
@@ -67,17 +71,25 @@ class Outputs:
 
     @classmethod
     def checked(
-        cls, source: str, output: str | None, kind: str, table: str | None, force: bool
+        cls,
+        source: str,
+        output: str | None,
+        kind: str,
+        table: str | None,
+        force: bool,
+        pages: bool = False,
     ) -> "Outputs":
         """Name them after the source and `kind`, and refuse bad ones before the work."""
-        figure = output_path(source, output, f".{kind}.png")
+        # A folder's name has no suffix to drop, whatever follows a dot in it.
+        named = f"{source}.folder" if source != "-" and Path(source).is_dir() else source
+        figure = output_path(named, output, f".{kind}.png")
         beside = "-" if figure == STANDARD_OUTPUT else figure
         numbers = None if table is None else output_path(beside, table or None, ".csv")
         outputs = cls(source, figure, numbers, force)
         check_outputs(outputs.paths, source, force)
-        from pcacompress.plots.figures import check_figure_suffix
-
-        check_figure_suffix(outputs._suffix)
+        suffixes = _FIGURE_SUFFIXES + _PAGE_SUFFIXES * pages
+        if outputs._suffix not in suffixes:
+            raise OptionError(f"the figure's name must end in one of {' '.join(suffixes)}")
         return outputs
 
     @property
@@ -102,12 +114,19 @@ class Outputs:
 
     @property
     def _suffix(self) -> str:
-        return ".png" if self.figure == STANDARD_OUTPUT else self.figure.suffix
+        return ".png" if self.figure == STANDARD_OUTPUT else self.figure.suffix.lower()
+
+    @property
+    def is_page(self) -> bool:
+        return self._suffix in _PAGE_SUFFIXES
 
     def write(self, figure: "Figure", rows: Sequence[Mapping[str, object]]) -> None:
         from pcacompress.plots.figures import figure_bytes
 
-        contents = {self.figure: figure_bytes(figure, self._suffix)}
+        self.write_bytes(figure_bytes(figure, self._suffix), rows)
+
+    def write_bytes(self, figure: bytes, rows: Sequence[Mapping[str, object]]) -> None:
+        contents = {self.figure: figure}
         if self.table:
             contents[self.table] = _csv(rows)
         write_outputs(contents, self.source, self.force)

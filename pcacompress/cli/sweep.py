@@ -1,12 +1,15 @@
 """`pcacompress sweep`."""
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from pcacompress.cli import console, figures, params
+from pcacompress.errors import OptionError
 from pcacompress.settings.methods import Method
 from pcacompress.settings.options import (
+    MOST_TILES,
     Crop,
     MetadataPolicy,
     Precision,
@@ -14,19 +17,39 @@ from pcacompress.settings.options import (
     Solver,
 )
 from pcacompress.settings.sweeps import SweepSettings
-from pcacompress.system.text import psnr_text, size_text
+from pcacompress.system.text import plain, psnr_text, size_text
 
 if TYPE_CHECKING:
-    from pcacompress.measure.sweep import QualityPoint, SweepPoint
+    from pcacompress.measure.ranks import RankFigures
+    from pcacompress.measure.sweep import QualityPoint
+
+_DEFAULT_GRID = (5, 6)
+
+
+def rank_list(text: str) -> list[int]:
+    """1,5,20, "1 5 20" or 1-4,10."""
+    ranks: list[int] = []
+    for part in re.split(r"[\s,;]+", plain(text).strip(",; ")):
+        match = re.fullmatch(r"(\d{1,9})(?:(?:-|\.\.)(\d{1,9}))?", part)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not span or not span.start:
+            raise ValueError(f"{text!r} is not a list of ranks from 1 up, such as 1,5,20 or 1-4,10")
+        if len(ranks) + len(span) > MOST_TILES:
+            raise ValueError(f"a sweep has at most {MOST_TILES} tiles")
+        ranks += span
+    return ranks
 
 
 @click.command(cls=figures.FigureCommand)
 @click.argument("image")
+@click.option("--grid", type=params.grid, metavar="RxC", help="Rows x columns (default 5x6).")
 @click.option(
-    "--grid", type=params.grid, default="5x6", metavar="RxC", help="Rows x columns (default 5x6)."
+    "-k", "ranks", type=rank_list, multiple=True, metavar="K,K...", help="Show just these ranks."
 )
 @click.option("--max-k", type=click.IntRange(1), metavar="K", help="The rank of the last tile.")
 @click.option("--linear", is_flag=True, help="Space the ranks evenly, not geometrically.")
+@click.option("--original", is_flag=True, help="Add the picture itself as the last tile.")
+@click.option("--errors", is_flag=True, help="Show what is lost under each tile.")
 @figures.crop_option
 @figures.csv_option
 @params.method_option(
@@ -38,9 +61,12 @@ if TYPE_CHECKING:
 @params.output_options
 def sweep(
     image: str,
-    grid: tuple[int, int],
+    grid: tuple[int, int] | None,
+    ranks: tuple[list[int], ...],
     max_k: int | None,
     linear: bool,
+    original: bool,
+    errors: bool,
     crop: Crop | None,
     table: str | None,
     method: Method | None,
@@ -58,33 +84,55 @@ def sweep(
 ) -> None:
     """Draw a contact sheet of a picture at many ranks or qualities.
 
-    It goes to NAME.sweep.png. With -o, it may be a PNG, a PDF or an SVG.
+    It goes to NAME.sweep.png. With -o, it may be a PNG, a PDF or an SVG; or an HTML page,
+    on which a slider rebuilds the picture at every k.
 
     \b
     Examples:
       pcacompress sweep photo.jpg --grid 5x6
+      pcacompress sweep photo.jpg -o photo.html
+      pcacompress sweep photo.jpg -k 1,5,20 --original --errors
       pcacompress sweep photo.jpg --grid 2x4 --max-k 100 --crop --csv -o slide.pdf
       pcacompress sweep photo.jpg --grid 2x4 --method patch
     """
-    rows, columns = grid
-    settings = SweepSettings(rows * columns, max_k, linear, crop, solver, not no_center, precision)
+    rows, columns = grid or _DEFAULT_GRID
+    named = [k for some in ranks for k in some] or None
+    count = max(rows * columns - original, 1)  # the original takes a place in the grid
+    settings = SweepSettings(count, max_k, linear, crop, solver, not no_center, precision, named)
     reading = ReadSettings(frame, metadata, max_pixels, band_axis)
-    outputs = figures.Outputs.checked(image, output, "sweep", table, force)
-    from pcacompress.measure.sweep import sweep_qualities, sweep_ranks
-    from pcacompress.plots.sweep import sweep_sheet
+    outputs = figures.Outputs.checked(image, output, "sweep", table, force, pages=True)
+    if method == "patch" and (named or outputs.is_page):
+        what = "-k" if named else "the slider's page"
+        raise OptionError(f"{what} belongs to row PCA (--method rows), not the patch method")
+    if grid and len(settings.ranks or ()) > count:
+        raise OptionError(f"the tiles asked for do not fit in a grid of {rows}x{columns}")
 
     with console.progress_bar("sweeping", quiet) as progress:
-        run = sweep_qualities if method == "patch" else sweep_ranks
-        result = run(image, settings, reading, progress=progress)
-        records = [_record(point) for point in result.points]
-        outputs.write(sweep_sheet(result, columns, outputs.title), records)
+        if outputs.is_page:
+            from pcacompress.plots.page import slider_page
+
+            page = slider_page(image, settings, reading, title=outputs.title, progress=progress)
+            records, notes = [_record(point) for point in page.points], page.notes
+            outputs.write_bytes(page.html.encode(), records)
+        else:
+            from pcacompress.measure.sweep import sweep_qualities, sweep_ranks
+            from pcacompress.plots.sheet import columns_for
+            from pcacompress.plots.sweep import sweep_sheet
+
+            run = sweep_qualities if method == "patch" else sweep_ranks
+            result = run(image, settings, reading, progress=progress)
+            records, notes = [_record(point) for point in result.points], result.notes
+            if named and not grid:
+                columns = columns_for(len(records) + original)
+            sheet = sweep_sheet(result, columns, outputs.title, original=original, errors=errors)
+            outputs.write(sheet, records)
     record = {**outputs.record, "points": console.json_rows(records)}
-    lines = [f"{outputs.heading} ({len(records)} tiles)"]
+    lines = [f"{outputs.heading} ({len(records)} {'ranks' if outputs.is_page else 'tiles'})"]
     lines += dict.fromkeys(_line(entry) for entry in (records[0], records[-1]))
-    console.show(record, lines, result.notes, as_json, quiet, outputs.paths)
+    console.show(record, lines, notes, as_json, quiet, outputs.paths)
 
 
-def _record(point: "SweepPoint | QualityPoint") -> dict[str, Any]:
+def _record(point: "RankFigures | QualityPoint") -> dict[str, Any]:
     numbers = {name: value for name, value in vars(point).items() if name != "preview"}
     return {"bytes" if name == "size" else name: value for name, value in numbers.items()}
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,9 @@ from pcacompress.settings.options import Crop
 
 _TILE_AREA = 384 * 256
 _LARGEST_TILE = (420, 480)  # height, width
-_LARGEST_CROP = 800
+_LARGEST_CROP, _LONGEST_SIDE = 800, 2000
 _CROP_SIZE = (256, 384)
+_VISIBLE_ERROR = 24
 _CHECKER_SIDE = 8
 _CHECKER_GREYS = np.array([255.0, 215.0])
 
@@ -41,6 +43,13 @@ def tile_size(height: int, width: int) -> tuple[int, int]:
         _LARGEST_TILE[1] / width,
     )
     return max(1, round(height * scale)), max(1, round(width * scale))
+
+
+def fitted(view: View, pixels: float) -> View:
+    """The same window, shown as large as it is or else in about this many pixels."""
+    height, width = view.rows.stop - view.rows.start, view.columns.stop - view.columns.start
+    scale = min(1, math.sqrt(pixels / (height * width)), _LONGEST_SIDE / max(height, width))
+    return replace(view, height=max(1, round(height * scale)), width=max(1, round(width * scale)))
 
 
 def choose_view(colour: Pixels, crop: Crop | None, window: tuple[int, int]) -> View:
@@ -86,12 +95,18 @@ def _busiest_point(colour: Pixels, size: tuple[int, int]) -> tuple[int, int]:
 def shrink(values: Pixels, size: int, axis: int = -1) -> Matrix:
     """Average runs of neighbours along an axis, down to `size` of them."""
     edges = np.linspace(0, values.shape[axis], size + 1).round().astype(int)
-    sums = np.add.reduceat(values, edges[:-1], axis=axis, dtype=np.float64)
+    if size == values.shape[axis]:
+        return values.astype(np.float64)
+    if axis == 0:  # `reduceat` would walk down each column in turn, ten times as slowly
+        sums = np.array([values[a:b].sum(axis=0, dtype=np.float64) for a, b in pairwise(edges)])
+    else:
+        sums = np.add.reduceat(values, edges[:-1], axis=axis, dtype=np.float64)
     means: Matrix = (sums.swapaxes(axis, -1) / np.diff(edges)).swapaxes(axis, -1)
     return means
 
 
-def _seen(values: Pixels, view: View) -> Matrix:
+def seen(values: Pixels, view: View) -> Matrix:
+    """The view of (H, W, ...) planes."""
     return shrink(shrink(values[view.rows, view.columns], view.height, axis=0), view.width, axis=1)
 
 
@@ -99,6 +114,7 @@ class Previews:
     """Makes (height, width, 3) tiles of one picture and of what codecs make of it.
 
     They run from black to white over the ordinary range, on a checker where there is alpha.
+    With `pixels`, the view has about that area and not a tile's.
     """
 
     def __init__(
@@ -107,14 +123,16 @@ class Previews:
         reference: Reference,
         crop: Crop | None,
         window: tuple[int, int] = _CROP_SIZE,
+        pixels: float | None = None,
     ) -> None:
         layout, band = picture.layout, _telling_band(reference) if picture.layout.is_cube else None
         self._bands = slice(None) if band is None else slice(band, band + 1)
         self._filled = reference.colour[..., self._bands]
         self._ignored = None if reference.ignored is None else reference.ignored[..., self._bands]
         self._scale = layout if band is None else survey(self._filled)[0]
-        self.view = view = replace(choose_view(self._filled, crop, window), band=band)
-        self._alpha = _coverage(picture.alpha, view)
+        view = replace(choose_view(self._filled, crop, window), band=band)
+        self.view = view = view if pixels is None else fitted(view, pixels)
+        self._alpha = coverage(picture.alpha, view)
         # Every archive gives the holes back exactly, so they look the same in every tile.
         self._holes: Matrix | float = 0
         if self._ignored is not None:
@@ -123,22 +141,69 @@ class Previews:
                 shown = np.nan_to_num(own.astype(np.float64), nan=black).clip(
                     black, black + self._scale.peak
                 )
-            self._holes = _seen(np.where(self._ignored, shown - self._filled, 0), view)
+            self._holes = seen(np.where(self._ignored, shown - self._filled, 0), view)
+
+    def canvas(self) -> "Canvas":
+        """What it takes to show a picture that is rebuilt from small factors."""
+        small, scale = seen(self._filled, self.view), self._scale
+        original = self.of_small(small)
+        cover = self._alpha
+        if self._ignored is not None:
+            cover = (1 - seen(self._ignored, self.view)) * (1 if cover is None else cover)
+        gain = 255 / scale.peak
+        if cover is None:
+            return Canvas(original, scale.black, gain)
+        backdrop = original - ((small - scale.black) * gain).clip(0, 255) * cover
+        return Canvas(original, scale.black, gain, cover, backdrop.clip(0, 255))
 
     def of(self, colour: Pixels, alpha: Pixels | None = None) -> NDArray[np.uint8]:
         """From (H, W, C) planes that stand for the picture's, and an alpha of their own if any."""
         own = colour[..., self._bands]
         own = own if self._ignored is None else np.where(self._ignored, self._filled, own)
-        return self.of_small(_seen(own, self.view), _coverage(alpha, self.view))
+        return self.of_small(seen(own, self.view), coverage(alpha, self.view))
 
     def of_small(self, colour: Pixels, alpha: Matrix | None = None) -> NDArray[np.uint8]:
         """From planes that are the view already."""
         values = np.nan_to_num(colour + self._holes - self._scale.black)
         shades = values.clip(0, self._scale.peak) * (255 / self._scale.peak)
         if (alpha := self._alpha if alpha is None else alpha) is not None:
-            squares = (np.indices(alpha.shape) // _CHECKER_SIDE).sum(axis=0) % 2
-            shades = shades * alpha + _CHECKER_GREYS[squares] * (1 - alpha)
-        return np.broadcast_to(np.rint(shades).astype(np.uint8), (*colour.shape[:2], 3))
+            shades = shades * alpha + checker(alpha)
+        return as_tile(shades)
+
+
+@dataclass(frozen=True, eq=False)
+class Canvas:
+    """A value is shown as `clip((value - black) * gain) * cover + backdrop`, from 0 to 255."""
+
+    original: NDArray[np.uint8]  # (height, width, 3)
+    black: float
+    gain: float
+    cover: Matrix | None = None  # (height, width, 1 or 3): below 1 in holes and under alpha
+    backdrop: Matrix | None = None  # (height, width, 1 or 3): the holes and the checker
+
+    def shown(self, shades: Matrix) -> NDArray[np.uint8]:
+        """A tile from (height, width, C) values that have had `black` and `gain` applied."""
+        shades = shades.clip(0, 255)
+        if self.cover is not None and self.backdrop is not None:
+            shades = np.minimum(shades * self.cover + self.backdrop, 255)
+        return as_tile(shades)
+
+
+def checker(alpha: Matrix) -> Matrix:
+    """What shows through (height, width, 1) alpha from 0 to 1."""
+    squares = (np.indices(alpha.shape) // _CHECKER_SIDE).sum(axis=0) % 2
+    return np.asarray(_CHECKER_GREYS[squares] * (1 - alpha))
+
+
+def as_tile(shades: Matrix) -> NDArray[np.uint8]:
+    """(height, width, 3) from one or three channels that are within 0 to 255."""
+    return np.broadcast_to(np.rint(shades).astype(np.uint8), (*shades.shape[:2], 3))
+
+
+def error_gain(error: Matrix) -> int:
+    """The power of two that makes an error like this one, in shades, plain to see."""
+    deviation = max(float(np.sqrt(np.square(error).mean())), 1)
+    return int(2 ** max(0, round(math.log2(_VISIBLE_ERROR / deviation))))
 
 
 def _telling_band(reference: Reference) -> int:
@@ -147,9 +212,9 @@ def _telling_band(reference: Reference) -> int:
     return int(spectra.std(0, dtype=np.float64).argmax())
 
 
-def _coverage(alpha: Pixels | None, view: View) -> Matrix | None:
+def coverage(alpha: Pixels | None, view: View) -> Matrix | None:
     """The view's alpha as (height, width, 1) from 0 to 1."""
     if alpha is None:
         return None
-    shares: Matrix = np.nan_to_num(_seen(alpha, view) / opaque(alpha.dtype)).clip(0, 1)
+    shares: Matrix = np.nan_to_num(seen(alpha, view) / opaque(alpha.dtype)).clip(0, 1)
     return shares[..., None]

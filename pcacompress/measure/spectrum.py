@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 from pcacompress.errors import OptionError
 from pcacompress.images.read import ImageSource, read_picture
 from pcacompress.images.reference import Reference
+from pcacompress.measure.wording import channel_names, picture_text, table_text
 from pcacompress.pca.estimator import count_for_share
 from pcacompress.pca.solvers import scatter_matrix
+from pcacompress.rows.channels import map_channels
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import ReadSettings, check_size
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
-from pcacompress.system.threads import map_in_turn, map_threads
+from pcacompress.system.threads import map_in_turn
 
 SHARES = (0.90, 0.95, 0.99)
 _MOST_PIXELS_AT_ONCE = 1 << 24  # a channel takes 8 bytes a pixel, and its scatter up to 16 more
@@ -28,6 +30,14 @@ class Spectrum:
     channels: tuple[str, ...]  # "grey"; or "red", "green" and "blue"; or a cube's "bands"
     singular_values: NDArray[np.float64]  # (channels, min(M, N)), falling
     notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        names = (*self.channels, None) if len(self.channels) > 1 else self.channels
+        rows = [
+            {"k needed for": name or "all"} | {f"{s:.0%}": str(self.k_for(s, name)) for s in SHARES}
+            for name in names
+        ]
+        return table_text(f"Spectrum of {picture_text(self.layout)}", rows, self.notes)
 
     def cumulative_variance(self, channel: str | None = None) -> NDArray[np.float64]:
         """The share that k = 1, 2, ... keeps of one channel, or of all together."""
@@ -70,22 +80,28 @@ def singular_spectrum(
         scale = np.sqrt(layout.height * layout.width / len(spectra))
         across = _singular_values(spectra.T, center) * scale
         return Spectrum(layout, ("bands",), across[None], picture.notes)
-    planes = Reference.of(picture).colour.transpose(2, 0, 1)
-    together = layout.channels > 1 and planes[0].size <= _MOST_PIXELS_AT_ONCE
-    each = map_threads if together else map_in_turn
-    values = each(lambda plane: _singular_values(plane, center), planes, progress)
-    names = ("grey",) if layout.channels == 1 else ("red", "green", "blue")
-    return Spectrum(layout, names, np.array(values), picture.notes)
+    colour = Reference.of(picture).colour
+
+    def of_channel(channel: int) -> NDArray[np.float64]:
+        return _singular_values(colour[..., channel], center)
+
+    if layout.height * layout.width <= _MOST_PIXELS_AT_ONCE:
+        values = map_channels(of_channel, layout.channels, progress)
+    else:
+        values = map_in_turn(of_channel, range(layout.channels), progress)
+    return Spectrum(layout, channel_names(layout), np.array(values), picture.notes)
 
 
 def _singular_values(plane: Pixels, center: bool) -> NDArray[np.float64]:
     """From the eigenvalues of the smaller scatter matrix, in a fraction of an SVD's time."""
+    energies = np.linalg.eigvalsh(_scatter(plane, center))[::-1]
+    rounding = energies[0] * len(energies) ** 0.5 * 8 * np.finfo(np.float64).eps
+    return np.sqrt(np.where(energies > rounding, energies, 0))
+
+
+def _scatter(plane: Pixels, center: bool) -> NDArray[np.float64]:
     data = plane.astype(np.float64)
     if center:
         data -= data[:, :1].copy()  # first, so that a constant row comes to exactly 0
         data -= data.mean(axis=1, keepdims=True)
-    scatter = scatter_matrix(data if data.shape[0] >= data.shape[1] else data.T)
-    del data
-    energies = np.linalg.eigvalsh(scatter)[::-1]
-    rounding = energies[0] * len(energies) ** 0.5 * 8 * np.finfo(np.float64).eps
-    return np.sqrt(np.where(energies > rounding, energies, 0))
+    return scatter_matrix(data if data.shape[0] >= data.shape[1] else data.T)

@@ -9,7 +9,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from pcacompress.errors import OptionError
 from pcacompress.images.read import read_picture
 from pcacompress.images.write import write_png
 from pcacompress.system.text import escaped, printable
@@ -18,18 +17,30 @@ DPI = 100
 MARGIN = 36
 INK, FAINT_INK = "#1a1a1a", "#555555"
 _FONT = "DejaVu Sans"  # it comes with matplotlib
-_SUFFIXES = (".png", ".pdf", ".svg")
+# The dashes tell the channels apart for readers who cannot see their colours.
+CHANNEL_STYLES = {
+    "grey": (INK, "-"),
+    "bands": (INK, "-"),
+    "red": ("#d1362f", "-"),
+    "green": ("#1b8a4b", "--"),
+    "blue": ("#2361c9", "-."),
+}
 
 
-def check_figure_suffix(suffix: str) -> None:
-    """Refuse a format that `figure_bytes` does not write."""
-    if suffix.lower() not in _SUFFIXES:
-        raise OptionError(f"the figure's name must end in one of {' '.join(_SUFFIXES)}")
+class NotebookFigure(Figure):
+    """A figure that Jupyter shows even before pyplot has set up a backend."""
+
+    def _repr_png_(self) -> bytes:
+        return figure_bytes(self, ".png")
+
+
+def blank_figure(width: int, height: int) -> Figure:
+    """A white figure of this many pixels."""
+    return NotebookFigure((width / DPI, height / DPI), DPI, facecolor="white")
 
 
 def figure_bytes(figure: Figure, suffix: str) -> bytes:
     """The bytes of a PNG, PDF or SVG file."""
-    check_figure_suffix(suffix)
     if suffix.lower() == ".png":  # our own writer takes a third of savefig's time
         canvas: Any = FigureCanvasAgg(figure)  # matplotlib leaves its methods untyped
         canvas.draw()

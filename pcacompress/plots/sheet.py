@@ -12,12 +12,14 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import NDArray
 from PIL import Image
 
-from pcacompress.measure.previews import View, tile_size
-from pcacompress.plots.figures import DPI, FAINT_INK, MARGIN, write, write_heading
-from pcacompress.samples.layout import Layout
+from pcacompress.measure.previews import tile_size
+from pcacompress.measure.wording import view_text as view_text
+from pcacompress.pca.solvers import Matrix
+from pcacompress.plots.curves import draw_curves
+from pcacompress.plots.figures import FAINT_INK, MARGIN, blank_figure, write, write_heading
 
 _GAP, _INSET = 20, 10
-_HEAD, _CAPTION, _FOOT = 122, 70, 50
+_HEAD, _CAPTION, _LINE, _CURVE = 122, 70, 28, 64
 _NARROWEST_CELL, _NARROWEST_SHEET = 290, 1280
 _EDGE_GREY = 190
 
@@ -29,6 +31,10 @@ class Tile:
     pixels: NDArray[np.uint8]
     heading: tuple[str, str]
     detail: tuple[str, str]
+    remark: str = ""  # a third line
+    second: NDArray[np.uint8] | None = None  # another picture, under the first
+    beside: Matrix | None = None  # (channels, n) curves that run down the picture's left
+    below: Matrix | None = None  # and along its foot
 
 
 class _Backdrop(Artist):
@@ -55,44 +61,78 @@ class _Backdrop(Artist):
         context.restore()
 
 
-def view_text(layout: Layout, view: View) -> str:
-    """For a subtitle: the picture's size, the part that is shown, and any range of deep data."""
-    text, rows, across = f"{layout.width} × {layout.height} pixels", view.rows, view.columns
-    size = across.stop - across.start, rows.stop - rows.start
-    if size != (layout.width, layout.height):
-        text += f"; {size[0]} × {size[1]} detail at {across.start}, {rows.start}"
-    if view.band is not None:
-        text += f"; band {view.band} of {layout.channels:,}"
-    elif layout.dtype.name != "uint8" or layout.ordinary:
-        text += f"; {layout.dtype.name} from {layout.black:g} to {layout.black + layout.peak:g}"
-    return text
+def columns_for(count: int) -> int:
+    """For a sheet of this many tiles that is wider than it is tall, with its rows nearly full."""
+    return math.ceil(count / max(1, math.floor(math.sqrt(count * 0.84))))
 
 
 def contact_sheet(
     tiles: Sequence[Tile], columns: int, title: str, subtitle: str, footnote: str
 ) -> Figure:
     """Lay the tiles out row by row. Small ones are enlarged without smoothing."""
-    height, width = tiles[0].pixels.shape[:2]
-    zoom = max(1, round(max(tile_size(height, width)) / max(height, width)))
-    height, width = height * zoom, width * zoom
-    columns = min(columns, len(tiles))
-    cell = max(width, _NARROWEST_CELL)
-    across, down = cell + _GAP, height + _CAPTION + _GAP
+    cell, columns, footnotes = _Cell.of(tiles), min(columns, len(tiles)), footnote.split("\n")
+    across, down = cell.width + _GAP, cell.height + _GAP
     sheet_width = max(2 * MARGIN + columns * across - _GAP, _NARROWEST_SHEET)
-    sheet_height = _HEAD + math.ceil(len(tiles) / columns) * down + _FOOT
-    figure = Figure((sheet_width / DPI, sheet_height / DPI), DPI, facecolor="white")
+    foot = _HEAD + math.ceil(len(tiles) / columns) * down + _LINE - 6
+    sheet_height = foot + _LINE * len(footnotes)
+    figure = blank_figure(sheet_width, sheet_height)
     canvas = np.full((sheet_height, sheet_width, 4), 255, np.uint8)
     for index, tile in enumerate(tiles):
         x, y = MARGIN + index % columns * across, _HEAD + index // columns * down
-        left = x + (cell - width) // 2
-        canvas[y - 1 : y + height + 1, left - 1 : left + width + 1, :3] = _EDGE_GREY
-        enlarged = Image.fromarray(tile.pixels).resize((width, height), Image.Resampling.NEAREST)
-        canvas[y : y + height, left : left + width] = enlarged.convert("RGBA")
-        _caption(figure, tile, x + _INSET, y + height, cell - 2 * _INSET)
+        cell.draw(figure, canvas, tile, x, y)
     figure.add_artist(_Backdrop(canvas))
     write_heading(figure, title, subtitle)
-    write(figure, MARGIN, sheet_height - 28, footnote, 19, color=FAINT_INK)
+    for index, line in enumerate(footnotes):
+        write(figure, MARGIN, foot + index * _LINE, line, 19, color=FAINT_INK)
     return figure
+
+
+@dataclass(frozen=True)
+class _Cell:
+    """The room for each part of a tile, which is the same in all the tiles of a sheet."""
+
+    size: tuple[int, int]  # the picture's width and height
+    side: int
+    second: int
+    below: int
+    caption: int
+
+    @classmethod
+    def of(cls, tiles: Sequence[Tile]) -> "_Cell":
+        height, width = tiles[0].pixels.shape[:2]
+        zoom = max(1, round(max(tile_size(height, width)) / max(height, width)))
+        side = _CURVE * any(tile.beside is not None for tile in tiles)
+        return cls(
+            (width * zoom, height * zoom),
+            side,
+            second=(height * zoom + _INSET) * any(tile.second is not None for tile in tiles),
+            below=(side or 2 * _CURVE) * any(tile.below is not None for tile in tiles),
+            caption=_CAPTION + _LINE * any(tile.remark for tile in tiles),
+        )
+
+    @property
+    def width(self) -> int:
+        return max(self.side + self.size[0], _NARROWEST_CELL)
+
+    @property
+    def height(self) -> int:
+        return self.size[1] + self.second + self.below + self.caption
+
+    def draw(self, figure: Figure, canvas: NDArray[np.uint8], tile: Tile, x: int, y: int) -> None:
+        width, height = self.size
+        left, bottom = x + (self.width + self.side - width) // 2, y + height + self.second
+        for top, pixels in (y, tile.pixels), (y + self.second, tile.second):
+            if pixels is not None:
+                canvas[top - 1 : top + height + 1, left - 1 : left + width + 1, :3] = _EDGE_GREY
+                enlarged = Image.fromarray(pixels).resize(self.size, Image.Resampling.NEAREST)
+                canvas[top : top + height, left : left + width] = enlarged.convert("RGBA")
+        if tile.beside is not None:
+            draw_curves(figure, tile.beside, (left - _INSET, y), (0, height), (_INSET - _CURVE, 0))
+        if tile.below is not None:
+            start, length = (left, width) if self.side else (x, self.width)
+            corner = start, bottom + self.below
+            draw_curves(figure, tile.below, corner, (length, 0), (0, _INSET - self.below))
+        _caption(figure, tile, x + _INSET, bottom + self.below, self.width - 2 * _INSET)
 
 
 def _caption(figure: Figure, tile: Tile, x: int, y: int, width: int) -> None:
@@ -100,3 +140,5 @@ def _caption(figure: Figure, tile: Tile, x: int, y: int, width: int) -> None:
     write(figure, x + width, y + 31, tile.heading[1], 26, ha="right")
     write(figure, x, y + 59, tile.detail[0], 22, color=FAINT_INK)
     write(figure, x + width, y + 59, tile.detail[1], 22, color=FAINT_INK, ha="right")
+    if tile.remark:
+        write(figure, x, y + 59 + _LINE, tile.remark, 22, color=FAINT_INK)

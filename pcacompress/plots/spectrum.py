@@ -6,29 +6,21 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
 from pcacompress.measure.spectrum import SHARES, Spectrum
-from pcacompress.plots.figures import DPI, FAINT_INK, INK, write_heading
+from pcacompress.plots.figures import CHANNEL_STYLES, FAINT_INK, INK, blank_figure, write_heading
 
 _WIDTH, _HEIGHT = 1500, 720
 _FONT_POINTS = 14
-# The dashes tell the channels apart for readers who cannot see their colours.
-_STYLES = {
-    "grey": (INK, "-"),
-    "bands": (INK, "-"),
-    "red": ("#d1362f", "-"),
-    "green": ("#1b8a4b", "--"),
-    "blue": ("#2361c9", "-."),
-}
 _MOST_DOTS = 40
 
 
 def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
     """A matplotlib figure of the singular values, beside the variance that each k keeps."""
-    figure = Figure((_WIDTH / DPI, _HEIGHT / DPI), DPI, facecolor="white")
+    figure = blank_figure(_WIDTH, _HEIGHT)
     edges = {"left": 0.075, "right": 0.975, "bottom": 0.11, "top": 0.82, "wspace": 0.2}
     values, shares = figure.subplots(1, 2, gridspec_kw=edges)
     ranks = np.arange(1, spectrum.singular_values.shape[1] + 1)
     for name, singular in zip(spectrum.channels, spectrum.singular_values, strict=True):
-        colour, dashes = _STYLES[name]
+        colour, dashes = CHANNEL_STYLES[name]
         style = {"color": colour, "ls": dashes, "lw": 2, "marker": "o" * (len(ranks) <= _MOST_DOTS)}
         values.plot(ranks[singular > 0], singular[singular > 0], label=name, **style)
         shares.plot(ranks, spectrum.cumulative_variance(name), **style)

@@ -1,44 +1,61 @@
 """The contact sheet of a sweep."""
 
+from dataclasses import replace
+
+import numpy as np
 from matplotlib.figure import Figure
 
+from pcacompress.measure.previews import as_tile, error_gain
 from pcacompress.measure.sweep import QualityPoint, Sweep, SweepPoint
-from pcacompress.plots.sheet import Tile, contact_sheet, view_text
+from pcacompress.measure.wording import rank_footnote, rank_subtitle, view_text
+from pcacompress.plots.sheet import Tile, contact_sheet
 from pcacompress.settings.options import check_whole
-from pcacompress.system.text import psnr_text, size_text
+from pcacompress.system.forks import undivided
 
 
+@undivided()
 def sweep_sheet(
-    sweep: Sweep[SweepPoint] | Sweep[QualityPoint], columns: int = 6, title: str = "PCA"
+    sweep: Sweep[SweepPoint] | Sweep[QualityPoint],
+    columns: int = 6,
+    title: str = "PCA",
+    *,
+    original: bool = False,
+    errors: bool = False,
 ) -> Figure:
-    """A matplotlib figure with one labelled tile for each rank or quality."""
+    """A matplotlib figure with one labelled tile for each rank or quality.
+
+    `original` adds the picture itself as the last tile; `errors` puts what is lost under each.
+    """
     check_whole("columns", columns)
-    subtitle = view_text(sweep.layout, sweep.view)
-    footnote = "Size and PSNR are of the whole archive."
-    ranks = [point for point in sweep.points if isinstance(point, SweepPoint)]
-    if ranks:
-        is_cube = sweep.layout.is_cube
-        subtitle += "; k components " + ("across the bands" if is_cube else "per channel")
-        footnote = f"ratio = k(M+N)/(MN){', for M bands and N pixels' * is_cube}. {footnote}"
+    if ranks := [point for point in sweep.points if isinstance(point, SweepPoint)]:
+        subtitle = rank_subtitle(sweep.layout, sweep.view)
+        footnote = rank_footnote(sweep.layout, any(point.estimated for point in ranks))
     else:
-        subtitle += f"; {'band PCA' if sweep.layout.is_cube else 'the patch codec'} at quality q"
-        footnote = f"bpp = bits per pixel. {footnote}"
-    if any(point.estimated for point in ranks):
-        footnote += "  ≈ marks an estimate, within 2% of encode -k."
+        codec = "band PCA" if sweep.layout.is_cube else "the patch codec"
+        subtitle = f"{view_text(sweep.layout, sweep.view)}; {codec} at quality q"
+        footnote = "bpp = bits per pixel. Size and PSNR are of the whole archive."
     tiles = [_tile(point) for point in sweep.points]
+    if errors:
+        lost = [np.subtract(sweep.original, tile.pixels, dtype=np.float32) for tile in tiles]
+        gain = error_gain(lost[len(lost) // 2])
+        tiles = [
+            replace(tile, second=as_tile((128 + gain * error).clip(0, 255)))
+            for tile, error in zip(tiles, lost, strict=True)
+        ]
+        footnote += f"\nUnder each tile: the original minus that tile, × {gain}. Grey is no error."
+    if original:
+        tiles.append(Tile(sweep.original, ("original", ""), ("", "")))
     return contact_sheet(tiles, columns, title, subtitle, footnote)
 
 
 def _tile(point: SweepPoint | QualityPoint) -> Tile:
+    texts = point.texts()
     if isinstance(point, QualityPoint):
-        return Tile(
-            point.preview,
-            heading=(f"q = {point.quality}", psnr_text(point.psnr, decimals=1)),
-            detail=(f"{point.bits_per_pixel:#.3g} bpp", size_text(point.size)),
-        )
-    about = "≈" if point.estimated else ""
+        heading = f"q = {point.quality}", texts["PSNR"]
+        return Tile(point.preview, heading, (f"{texts['bpp']} bpp", texts["size"]))
     return Tile(
         point.preview,
-        heading=(f"k = {point.k}", about + psnr_text(point.psnr, decimals=1)),
-        detail=(f"ratio {point.textbook_ratio:#.3g}", about + size_text(point.size)),
+        heading=(f"k = {point.k}", texts["PSNR"]),
+        detail=(f"ratio {texts['ratio']}", texts["size"]),
+        remark=f"{texts['variance kept']} of variance",
     )

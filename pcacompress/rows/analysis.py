@@ -3,18 +3,18 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.pca.estimator import PCA, count_for_share
 from pcacompress.pca.solvers import Matrix, choose_solver, trial_counts
+from pcacompress.rows.channels import map_channels
 from pcacompress.rows.factors import Factors
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import DEFAULT_VARIANCE, RowSettings, Solver
 from pcacompress.system.progress import Progress, no_progress
-from pcacompress.system.threads import map_threads
+from pcacompress.system.threads import map_in_turn
 
 # Krylov's share of the error: about 0.01 dB.
 _TOLERANCE = 2e-3
@@ -24,7 +24,8 @@ _LOOSEST_K = 40
 _FLOAT32_FLOOR = 1e-5
 # A singular value bounds what its component adds to any pixel. Below this many steps it is nil.
 _NEGLIGIBLE = 0.01
-_SMALL_PIXELS = 1 << 22
+_SMALL_PIXELS, _MOST_PIXELS_AT_ONCE = 1 << 22, 1 << 24
+_HIGH_RANK = 100
 
 
 @dataclass(frozen=True)
@@ -88,17 +89,16 @@ def _analyse(
     colour: Pixels, layout: Layout, k: int, settings: RowSettings, progress: Progress
 ) -> Analysis:
     solver = solver_for(layout, k, settings.solver)
-    done = count(1)
 
     def fit(channel: int) -> tuple[PCA, Matrix]:
-        result = _fit(colour[..., channel], k, solver, settings.center)
-        progress(next(done), layout.channels)
-        return result
+        return _fit(colour[..., channel], k, solver, settings.center)
 
-    # A large channel keeps every core busy by itself, and two at once would double the memory.
-    small = layout.height * layout.width <= _SMALL_PIXELS
-    channels = range(layout.channels)
-    fits = map_threads(fit, channels) if small else [fit(channel) for channel in channels]
+    # At a low rank, a large channel keeps every core busy by itself, in a third of the memory.
+    most = _MOST_PIXELS_AT_ONCE if k >= _HIGH_RANK and solver == "krylov" else _SMALL_PIXELS
+    if layout.height * layout.width <= most:
+        fits = map_channels(fit, layout.channels, progress)
+    else:
+        fits = map_in_turn(fit, range(layout.channels), progress)
     factors = Factors(
         np.array([pca.components_ for pca, _ in fits], np.float64),
         np.array([coefficients for _, coefficients in fits], np.float64),
@@ -119,7 +119,7 @@ def _fit(plane: Pixels, k: int, solver: Solver, center: bool) -> tuple[PCA, Matr
     tolerance = _TOLERANCE * min(k / _LOOSEST_K, 1) ** 2
     for dtype in (np.float32, np.float64) if quick else (np.float64,):
         pca = PCA(k, center=center, solver=solver, tolerance=tolerance, dtype=dtype)
-        coefficients = pca.fit_transform(plane.T).T
+        coefficients = pca.set_output(transform="default").fit_transform(plane.T).T
         if pca.explained_variance_ratio_[-1] > _FLOAT32_FLOOR:
             break
     return pca, coefficients

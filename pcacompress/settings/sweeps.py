@@ -1,5 +1,6 @@
 """The settings of a sweep. This module loads without NumPy."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pcacompress.errors import OptionError
@@ -12,6 +13,8 @@ from pcacompress.settings.options import (
     check_whole,
 )
 
+DEFAULT_COMPONENTS = 10
+
 
 @dataclass(frozen=True)
 class SweepSettings:
@@ -19,6 +22,7 @@ class SweepSettings:
 
     `crop` is (x, y, width, height); or (x, y), the centre of a window as large as a tile; or
     "auto", for the window with the most detail. A sweep of qualities takes only `count` and `crop`.
+    `ranks` names the ranks outright, in place of `count`, `max_k` and `linear`.
     """
 
     count: int = 30
@@ -28,6 +32,7 @@ class SweepSettings:
     solver: Solver = "auto"
     center: bool = True
     precision: Precision = "quantised"
+    ranks: Sequence[int] | None = None
 
     def __post_init__(self) -> None:
         check_whole("count", self.count)
@@ -35,6 +40,22 @@ class SweepSettings:
         if self.count > MOST_TILES:
             raise OptionError(f"a sweep has at most {MOST_TILES} tiles, not {self.count}")
         check_crop(self.crop)
+        if self.ranks is not None:
+            self._check_ranks(self.ranks)
+
+    def _check_ranks(self, ranks: Sequence[int]) -> None:
+        if self.max_k is not None or self.linear:
+            raise OptionError(f"give the ranks or {'linear' if self.linear else 'max-k'}, not both")
+        if not isinstance(ranks, Collection) or not 1 <= len(ranks) <= MOST_TILES:
+            raise OptionError(f"ranks must be a list of 1 to {MOST_TILES} whole numbers")
+        for rank in ranks:
+            check_whole("a rank", 0 if rank is None else rank)
+        object.__setattr__(self, "ranks", tuple(sorted(set(map(int, ranks)))))
+
+    @property
+    def last(self) -> int | None:
+        """The highest rank, if one was asked for."""
+        return max(self.ranks) if self.ranks else self.max_k
 
 
 def check_only_tiles(settings: SweepSettings) -> None:

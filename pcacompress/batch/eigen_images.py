@@ -1,0 +1,154 @@
+"""PCA with whole pictures as its samples, as in eigenfaces."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pcacompress.batch.plan import is_picture
+from pcacompress.errors import FileError, ImageError
+from pcacompress.images.picture import Picture
+from pcacompress.images.read import ImageSource, read_picture
+from pcacompress.images.reference import Reference
+from pcacompress.measure.components import (
+    Components,
+    checked_count,
+    numbered,
+    shortfall,
+    stretched,
+)
+from pcacompress.measure.previews import (
+    Canvas,
+    Previews,
+    View,
+    checker,
+    coverage,
+    fitted,
+    seen,
+)
+from pcacompress.pca.estimator import PCA
+from pcacompress.pca.solvers import Matrix
+from pcacompress.samples.layout import Layout
+from pcacompress.settings.options import ReadSettings
+from pcacompress.system.files import StrPath
+from pcacompress.system.forks import undivided
+from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.threads import map_threads
+
+_MOST_PIXELS = 1 << 25  # of the whole set; in colour, its two copies take 0.8 GB
+_ROUNDING = 1e-10  # a share of the variance that float32 cannot tell from 0
+
+
+@undivided()
+def eigen_images(
+    pictures: StrPath | Iterable[ImageSource],
+    count: int | None = None,
+    reading: ReadSettings | None = None,
+    *,
+    center: bool = True,
+    progress: Progress = no_progress,
+) -> Components:
+    """The first `count` eigen-images (by default 10) of pictures of one size and type.
+
+    `pictures` is a folder, or any number of folders and of what `encode` takes. An array of
+    (pictures, height, width) will do.
+    """
+    wanted, sources = checked_count(count), pictures_in(pictures)
+    if len(sources) < 2:
+        raise ImageError(f"eigen-images need at least 2 pictures, not {len(sources)}")
+    first = read_picture(sources[0], reading)
+    previews = Previews(first, Reference.of(first), None)
+    view, grid = previews.view, _grid(previews.view, len(sources))
+
+    def load(index: int) -> tuple[Matrix, Matrix | None, Layout]:
+        picture = read_picture(sources[index], reading) if index else first
+        _check_alike(picture, first.layout, _name(sources, index), _name(sources, 0))
+        # Beside its own mean, a large offset costs float32 no digits.
+        planes = (seen(Reference.of(picture).colour, grid) - first.layout.black) / first.layout.peak
+        return planes.astype(np.float32), coverage(picture.alpha, view), picture.layout
+
+    planes, alphas, layouts = zip(*map_threads(load, range(len(sources)), progress), strict=True)
+    layout, canvas = _common(layouts), _canvas(previews, alphas)
+    samples = np.stack(np.broadcast_arrays(*planes))  # grey among colour counts as colour
+    del planes
+    shape, samples = samples.shape[1:], samples.reshape(len(sources), -1)
+    pca = PCA(min(wanted, *samples.shape), center=center).set_output(transform="default")
+    scores = pca.fit_transform(samples).T.astype(np.float64) * first.layout.peak
+    rank = max(1, int((pca.explained_variance_ratio_ > _ROUNDING).sum()))
+    tile = View(slice(None), slice(None), view.height, view.width)
+    components = numbered(
+        pca.explained_variance_ratio_[:rank],
+        [
+            (vector, own, stretched(seen(vector, tile) * bool(own.any()), canvas))
+            for vector, own in zip(pca.components_[:rank].reshape(-1, *shape), scores, strict=False)
+        ],
+    )
+    mean = pca.mean_.reshape(shape).astype(np.float64) * first.layout.peak + first.layout.black
+    shown = canvas.shown((seen(mean, tile) - layout.black) * (255 / layout.peak))
+    notes = shortfall(count, rank)
+    if shape[:2] != layout.shape[:2]:
+        notes += (f"the pictures were reduced to {grid.width}x{grid.height}, to fit in memory",)
+    return Components(
+        "pictures", len(sources), layout, view, canvas.original, mean, shown, components, notes
+    )
+
+
+def pictures_in(sources: StrPath | Iterable[ImageSource]) -> list[ImageSource]:
+    """The sources, with each folder replaced by the pictures that `encode` would take from it."""
+    found: list[ImageSource] = []
+    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
+        if isinstance(source, str | os.PathLike) and Path(source).is_dir():
+            try:
+                paths = sorted(Path(source).rglob("*"))
+                found += [path for path in paths if path.is_file() and is_picture(path)]
+            except OSError as error:
+                raise FileError(f"cannot read {error.filename}: {error.strerror}") from error
+        else:
+            found.append(source)
+    return found
+
+
+def _grid(view: View, count: int) -> View:
+    """The size at which the pictures are decomposed."""
+    whole = replace(view, height=view.rows.stop, width=view.columns.stop)
+    if whole.height * whole.width * count <= _MOST_PIXELS:
+        return whole
+    grid = fitted(view, _MOST_PIXELS / count)
+    return grid if grid.height >= view.height and grid.width >= view.width else view
+
+
+def _name(sources: list[ImageSource], index: int) -> str:
+    source = sources[index]
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else f"picture {index}"
+
+
+def _check_alike(picture: Picture, first: Layout, name: str, first_name: str) -> None:
+    if picture.layout.is_cube:
+        raise ImageError(f"{name} is a cube, and eigen-images take pictures; use --frame N")
+    own, wanted = (f"{one.width}x{one.height} {one.dtype}" for one in (picture.layout, first))
+    if own != wanted:
+        raise ImageError(
+            f"{name} is {own}, but {first_name} is {wanted}; eigen-images need one size and type"
+        )
+
+
+def _common(layouts: tuple[Layout, ...]) -> Layout:
+    """One whose range holds all their ordinary ranges."""
+    return replace(
+        layouts[0],
+        channels=max(one.channels for one in layouts),
+        low=min(one.black for one in layouts),
+        high=max(one.ordinary[1] if one.ordinary else one.high for one in layouts),
+        ordinary=None,
+    )
+
+
+def _canvas(first: Previews, alphas: tuple[Matrix | None, ...]) -> Canvas:
+    """The first picture's, but with the mean alpha of them all."""
+    canvas = replace(first.canvas(), cover=None, backdrop=None)
+    if all(alpha is None for alpha in alphas):
+        return canvas
+    cover = np.asarray(sum(1.0 if alpha is None else alpha for alpha in alphas)) / len(alphas)
+    return replace(canvas, cover=cover, backdrop=checker(cover))

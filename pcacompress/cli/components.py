@@ -1,0 +1,90 @@
+"""`pcacompress components`."""
+
+from pathlib import Path
+
+import click
+
+from pcacompress.cli import console, figures, params
+from pcacompress.settings.options import MOST_TILES, ReadSettings
+from pcacompress.settings.sweeps import DEFAULT_COMPONENTS
+from pcacompress.system.files import check_outputs
+
+
+@click.command(cls=figures.FigureCommand)
+@click.argument("images", nargs=-1, required=True, metavar="IMAGE|FOLDER...")
+@click.option(
+    "-k",
+    "count",
+    type=click.IntRange(1, MOST_TILES),
+    metavar="K",
+    help=f"How many components to show (default {DEFAULT_COMPONENTS}).",
+)
+@figures.csv_option
+@params.centre_option
+@params.source_options
+@params.limit_option
+@params.output_options
+def components(
+    images: tuple[str, ...],
+    count: int | None,
+    table: str | None,
+    no_center: bool,
+    frame: int | None,
+    band_axis: int | None,
+    max_pixels: int | None,
+    output: str | None,
+    force: bool,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    """Draw the mean and the first components.
+
+    A picture gives its rank-one pictures, a cube each component's spectrum and picture, and a
+    folder or several pictures of one size their eigen-images. The sheet goes to
+    NAME.components.png. With -o, it may be a PNG, a PDF or an SVG.
+
+    \b
+    Examples:
+      pcacompress components photo.jpg
+      pcacompress components cube.tif -k 4 -o cube.pdf
+      pcacompress components faces
+    """
+    reading = ReadSettings(frame, "all", max_pixels, band_axis)
+    is_set = len(images) > 1 or Path(images[0]).is_dir()
+    source = _folder_of(images[0]) if is_set else images[0]
+    outputs = figures.Outputs.checked(source, output, "components", table, force)
+    from pcacompress.measure.components import principal_components
+    from pcacompress.measure.wording import share_text
+    from pcacompress.plots.components import components_sheet
+
+    with console.progress_bar("decomposing", quiet) as progress:
+        if is_set:
+            from pcacompress.batch.eigen_images import eigen_images, pictures_in
+
+            pictures = pictures_in(images)
+            for picture in pictures:
+                check_outputs(outputs.paths, str(picture), force)
+            found = eigen_images(pictures, count, reading, center=not no_center, progress=progress)
+        else:
+            found = principal_components(
+                source, count, reading, center=not no_center, progress=progress
+            )
+        records = [
+            {"k": one.k, "share": one.share, "variance_kept": one.variance_kept}
+            for one in found.components
+        ]
+        outputs.write(components_sheet(found, title=outputs.title), records)
+    rows = [
+        (str(one.k), share_text(one.share), share_text(one.variance_kept))
+        for one in found.components
+    ]
+    heading = f"{outputs.heading} ({found.sample_count:,} {found.samples} as samples)"
+    lines = [heading, *console.table([("k", "share", "variance kept"), *rows])]
+    record = {**outputs.record, "samples": found.samples, "components": records}
+    console.show(record, lines, found.notes, as_json, quiet, outputs.paths)
+
+
+def _folder_of(first: str) -> str:
+    """The folder that a set is named after, by a path that ends in its name."""
+    folder = Path(first) if Path(first).is_dir() else Path(first).parent
+    return str(folder.resolve() if folder.name in ("", "..") else folder)

@@ -1,0 +1,160 @@
+"""The mean and the first components of a picture or a cube, as things to look at."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.errors import OptionError
+from pcacompress.images.picture import Picture
+from pcacompress.images.read import ImageSource, read_picture
+from pcacompress.images.reference import Reference
+from pcacompress.measure.previews import Canvas, Previews, View
+from pcacompress.measure.small_factors import SmallFactors
+from pcacompress.measure.wording import picture_text, share_text, table_text
+from pcacompress.pca.solvers import Matrix
+from pcacompress.rows.analysis import analyse
+from pcacompress.samples.layout import Layout
+from pcacompress.settings.options import MOST_TILES, ReadSettings, RowSettings, check_whole
+from pcacompress.settings.sweeps import DEFAULT_COMPONENTS
+from pcacompress.system.forks import undivided
+from pcacompress.system.progress import Progress, no_progress
+
+_UNCLIPPED = 0.995  # a few bright spots must not leave the rest of a component grey
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """`vector` is (channels, height) for a picture, (1, bands) for a cube, and (height, width,
+    channels) for an eigen-image. `scores` is (channels, width), None and (pictures,) in turn."""
+
+    k: int
+    share: float  # of the variance of all channels together
+    variance_kept: float  # by this component and those before it
+    vector: Matrix = field(repr=False)
+    scores: Matrix | None = field(repr=False)
+    preview: NDArray[np.uint8] = field(repr=False)  # (height, width, 3), stretched; grey is 0
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """`samples` says what PCA took as its samples. `mean` has the shape of a `vector`."""
+
+    samples: Literal["columns", "pixels", "pictures"]
+    sample_count: int
+    layout: Layout
+    view: View
+    original: NDArray[np.uint8]  # a preview of the picture, the cube, or the first of a set
+    mean: Matrix
+    mean_preview: NDArray[np.uint8]
+    components: tuple[Component, ...]
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        rows = [
+            {"k": str(one.k), "share": share_text(one.share), "kept": share_text(one.variance_kept)}
+            for one in self.components
+        ]
+        samples = f"{self.sample_count:,} {self.samples} as samples"
+        return table_text(f"Components of {picture_text(self.layout)}, {samples}", rows, self.notes)
+
+
+@undivided()
+def principal_components(
+    image: ImageSource,
+    count: int | None = None,
+    reading: ReadSettings | None = None,
+    *,
+    center: bool = True,
+    progress: Progress = no_progress,
+) -> Components:
+    """The first `count` components (by default 10, or all there are) of what `encode` takes.
+
+    A picture's samples are each channel's columns, and a cube's are its pixels.
+    """
+    wanted = checked_count(count)
+    picture = read_picture(image, reading)
+    reference = Reference.of(picture)
+    previews = Previews(picture, reference, None)
+    of = _of_cube if picture.layout.is_cube else _of_picture
+    progress(0, 1)
+    found = of(picture, reference, previews, wanted, center)
+    progress(1, 1)
+    return replace(found, notes=found.notes + shortfall(count, len(found.components)))
+
+
+def checked_count(count: int | None) -> int:
+    check_whole("the number of components", count)
+    if count and count > MOST_TILES:
+        raise OptionError(f"a sheet has at most {MOST_TILES} components, not {count}")
+    return count or DEFAULT_COMPONENTS
+
+
+def shortfall(wanted: int | None, rank: int) -> tuple[str, ...]:
+    return (f"the components end at k = {rank}, the data's rank",) * (rank < (wanted or 0))
+
+
+def stretched(values: Matrix, canvas: Canvas) -> NDArray[np.uint8]:
+    """A tile of signed (height, width, C) values, with 0 as grey."""
+    sizes = np.abs(values)
+    limit = float(np.quantile(sizes, _UNCLIPPED) or sizes.max() or 1)
+    return canvas.shown(127.5 + values / limit * 127.5)
+
+
+def numbered(
+    shares: Matrix, parts: list[tuple[Matrix, Matrix | None, NDArray[np.uint8]]]
+) -> tuple[Component, ...]:
+    """From each one's share, and its vector, scores and preview."""
+    kept = np.minimum(shares.cumsum(), 1) if shares.any() else np.ones_like(shares)
+    return tuple(
+        Component(index + 1, float(shares[index]), float(kept[index]), *part)
+        for index, part in enumerate(parts)
+    )
+
+
+def _of_picture(
+    picture: Picture, reference: Reference, previews: Previews, count: int, center: bool
+) -> Components:
+    layout, view, canvas = picture.layout, previews.view, previews.canvas()
+    analysis = analyse(reference.colour, layout, RowSettings(count, center=center))
+    factors = analysis.factors
+    small = SmallFactors.of_rows(factors, view, canvas)
+    components = numbered(
+        analysis.energies.sum(axis=0) / (analysis.total_energy or 1),
+        [
+            (
+                factors.basis[:, index],
+                factors.coefficients[:, index],
+                stretched(small.shades(index + 1, first=index + 1), canvas),
+            )
+            for index in range(factors.k)
+        ],
+    )
+    mean = factors.mean, canvas.shown(small.shades(0))
+    return Components(
+        "columns", layout.width, layout, view, canvas.original, *mean, components, picture.notes
+    )
+
+
+def _of_cube(
+    picture: Picture, reference: Reference, previews: Previews, count: int, center: bool
+) -> Components:
+    from pcacompress.bands.analysis import analyse as analyse_bands
+
+    layout, view, canvas = picture.layout, previews.view, previews.canvas()
+    analysis = analyse_bands(picture, slice(None), center=center)
+    pca, count = analysis.pca, min(count, analysis.rank)
+    small = SmallFactors.of_bands(reference.colour, pca, count, view, canvas)
+    pictures = small.right[0, 1:].reshape(count, view.height, view.width, 1)
+    components = numbered(
+        pca.explained_variance_ratio_[:count],
+        [
+            (spectrum[None], None, stretched(scores, canvas))
+            for spectrum, scores in zip(pca.components_, pictures, strict=False)
+        ],
+    )
+    mean = pca.mean_[None], canvas.shown(small.shades(0))
+    return Components(
+        "pixels", analysis.pixels, layout, view, canvas.original, *mean, components, picture.notes
+    )

@@ -1,0 +1,82 @@
+"""Every rank of a picture: its figures, and the factors from which a browser rebuilds it."""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from pcacompress.images.read import ImageSource, read_picture
+from pcacompress.measure.previews import Canvas, Previews
+from pcacompress.measure.ranks import RankFigures, Ranks, ranks_of
+from pcacompress.measure.small_factors import SmallFactors
+from pcacompress.measure.sweep import sheet_ranks
+from pcacompress.settings.options import ReadSettings
+from pcacompress.settings.sweeps import SweepSettings
+from pcacompress.system.progress import Progress
+
+_FULL_RANK_PIXELS = 400_000  # all the factors of a larger picture would not fit in the page
+_ALL_MEASURED, _LONGEST_GAP = 150, 16  # archives of higher ranks are large, and slow to make
+_SIZE_SLACK, _PSNR_SLACK = 0.003, 0.04
+_CROP_SIZE = (400, 600)
+
+
+@dataclass(frozen=True, eq=False)
+class EveryRank:
+    """The figures of k = 1, 2 and so on, which are of the whole picture at its full size."""
+
+    ranks: Ranks
+    settings: SweepSettings
+    figures: tuple[RankFigures, ...]
+    notes: tuple[str, ...]
+
+    def shown_in(self, pixels: float) -> tuple[Canvas, SmallFactors]:
+        """The picture and its factors, reduced if need be to about this area."""
+        ranks = self.ranks
+        previews = Previews(ranks.picture, ranks.reference, self.settings.crop, _CROP_SIZE, pixels)
+        canvas = previews.canvas()
+        return canvas, ranks.small_factors(previews.view, canvas, len(self.figures))
+
+
+def every_rank(
+    image: ImageSource, settings: SweepSettings, reading: ReadSettings | None, progress: Progress
+) -> EveryRank:
+    """The figures of each rank, which are those of `sweep_ranks` at the ranks that it takes."""
+    picture = read_picture(image, reading)
+    height, width, _ = picture.layout.shape
+    small = height * width <= _FULL_RANK_PIXELS and not picture.layout.is_cube
+    progress(0, 1)
+    whole = small and not settings.last
+    ranks = ranks_of(picture, replace(settings, max_k=min(height, width)) if whole else settings)
+    top = min(settings.last or (ranks.useful if picture.layout.is_cube else ranks.top), ranks.top)
+    figures = _figures(ranks, top, sheet_ranks(ranks, settings), progress)
+    notes = picture.notes + ranks.shortfall(settings.last or 0)
+    return EveryRank(ranks, settings, tuple(figures), notes)
+
+
+def _figures(ranks: Ranks, top: int, on_sheet: list[int], progress: Progress) -> list[RankFigures]:
+    """Among high ranks, a gap is halved until its ends foretell its middle, then interpolated."""
+    spaced = range(_ALL_MEASURED, top, _LONGEST_GAP)
+    first = sorted({*range(1, min(top, _ALL_MEASURED) + 1), *spaced, *on_sheet, top}, reverse=True)
+    known: dict[int, RankFigures] = {
+        one.k: one for one in ranks.each(ranks.figures, first, progress)
+    }
+
+    def between(low: int, k: int, high: int) -> RankFigures:
+        below, above, share = known[low], known[high], (k - low) / (high - low)
+        size = round(below.size + (above.size - below.size) * share)
+        psnr = below.psnr + (above.psnr - below.psnr) * share
+        ratio = below.textbook_ratio * k / low
+        return RankFigures(k, ratio, size, psnr, ranks.variance_kept(k), estimated=True)
+
+    ends = list(pairwise(sorted(known)))
+    while gaps := [(low, (low + high) // 2, high) for low, high in ends if high - low > 1]:
+        known |= {one.k: one for one in ranks.each(ranks.figures, [k for _, k, _ in gaps])}
+        rough = [gap for gap in gaps if not _close(between(*gap), known[gap[1]])]
+        ends = [half for gap in rough for half in pairwise(gap)]
+    for low, high in pairwise(sorted(known)):
+        known |= {k: between(low, k, high) for k in range(low + 1, high)}
+    return [known[k] for k in range(1, top + 1)]
+
+
+def _close(guess: RankFigures, real: RankFigures) -> bool:
+    sizes = math.isclose(guess.size, real.size, rel_tol=_SIZE_SLACK)
+    return sizes and abs(guess.psnr - real.psnr) <= _PSNR_SLACK  # never where it is lossless

@@ -1,0 +1,47 @@
+"""The sheet of a mean and its first components."""
+
+from dataclasses import replace
+
+from matplotlib.figure import Figure
+
+from pcacompress.measure.components import Component, Components
+from pcacompress.measure.wording import share_text, view_text
+from pcacompress.plots.sheet import Tile, columns_for, contact_sheet
+from pcacompress.settings.options import check_whole
+from pcacompress.system.forks import undivided
+
+_FOOTNOTES = {
+    "columns": "Each rank-one picture is the component, on its left, times its scores, below it.",
+    "pixels": "Each curve is a spectrum, from the first band to the last, under a picture of its "
+    "scores.",
+    "pictures": "Each picture of the set is the mean plus a weighted sum of eigen-images.",
+}
+_SHADES = "Grey is 0, and each component's contrast is stretched. Shares are of the whole variance."
+
+
+@undivided()
+def components_sheet(
+    found: Components, columns: int | None = None, title: str = "Components"
+) -> Figure:
+    """A matplotlib figure of the original, the mean, and each component with its share."""
+    check_whole("columns", columns)
+    name = "first picture" if found.samples == "pictures" else "original"
+    mean = Tile(found.mean_preview, ("mean", ""), ("", ""))
+    if found.samples == "columns":
+        mean = replace(mean, beside=found.mean, heading=("mean column", ""))
+    elif found.samples == "pixels":
+        mean = replace(mean, below=found.mean, heading=("mean spectrum", ""))
+    tiles = [Tile(found.original, (name, ""), ("", "")), mean]
+    tiles += [_tile(component, found.samples) for component in found.components]
+    subtitle = view_text(found.layout, found.view)
+    subtitle += f"; the samples are {found.sample_count:,} {found.samples}"
+    footnote = f"{_FOOTNOTES[found.samples]}\n{_SHADES}"
+    return contact_sheet(tiles, columns or columns_for(len(tiles)), title, subtitle, footnote)
+
+
+def _tile(component: Component, samples: str) -> Tile:
+    heading = f"PC {component.k}", share_text(component.share)
+    tile = Tile(component.preview, heading, ("so far", share_text(component.variance_kept)))
+    if samples == "columns":
+        return replace(tile, beside=component.vector, below=component.scores)
+    return replace(tile, below=component.vector) if samples == "pixels" else tile

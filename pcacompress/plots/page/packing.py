@@ -1,0 +1,41 @@
+"""A view's factors in few bytes. `factors.js` reads them.
+
+One zlib stream holds, for `left` and then `right`: a little-endian float32 step for each vector;
+the low bytes of the zigzagged 16-bit multiples of those steps; and their high bytes. If the canvas
+has a cover, it and the backdrop follow, each as (channels, height, width) bytes.
+"""
+
+import math
+
+import imagecodecs
+import numpy as np
+
+from pcacompress.measure.previews import Canvas
+from pcacompress.measure.small_factors import SmallFactors
+from pcacompress.pca.solvers import Matrix
+
+_NOISE = 0.09  # in shades, at the last rank: full rank rounds back to the very pixels
+_FEWEST_LEVELS, _MOST_LEVELS = 12, 32_767  # even the weakest component is shown on its own
+
+
+def pack(factors: SmallFactors, canvas: Canvas) -> bytes:
+    left, right = factors.left, factors.right
+    (channels, terms, m), n = left.shape, right.shape[2]
+    step = _NOISE * math.sqrt(12 * m * n / (terms * (m + n)))
+    parts = [_quantised(left, right, step), _quantised(right, left, step)]
+    if canvas.cover is not None and canvas.backdrop is not None:
+        for planes in canvas.cover * 255, canvas.backdrop:
+            own = np.broadcast_to(planes, canvas.original.shape)[..., :channels]
+            parts.append(np.rint(own).astype(np.uint8).transpose(2, 0, 1).tobytes())
+    return bytes(imagecodecs.deflate_encode(b"".join(parts), level=6))
+
+
+def _quantised(vectors: Matrix, partners: Matrix, step: float) -> bytes:
+    """An error in a vector is multiplied by its partner, so its step is divided by that length."""
+    extents = np.abs(vectors).max(axis=2, keepdims=True).astype(np.float64)
+    lengths = np.linalg.norm(partners.astype(np.float64), axis=2, keepdims=True)
+    levels = np.ceil(extents * lengths / step).clip(_FEWEST_LEVELS, _MOST_LEVELS)
+    steps = extents / levels
+    whole = np.rint(vectors / np.where(steps > 0, steps, 1)).astype(np.int32)
+    zigzag = ((whole << 1) ^ (whole >> 31)).astype("<u2", order="C")
+    return steps.astype("<f4").tobytes() + zigzag.view(np.uint8).reshape(-1, 2).T.tobytes()

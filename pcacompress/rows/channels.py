@@ -1,0 +1,31 @@
+"""Working on a picture's channels all at once."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.threads import limited_threads, map_in_turn, thread_count
+
+Result = TypeVar("Result")
+
+
+def map_channels(
+    function: Callable[[int], Result], channels: int, progress: Progress = no_progress
+) -> list[Result]:
+    """One thread for each channel, and a share of any further cores.
+
+    LAPACK gains little from threads, and `map_threads` would leave one of two cores idle for the
+    whole of the third channel.
+    """
+    cores = thread_count()
+    if 1 in (cores, channels):
+        return map_in_turn(function, range(channels), progress)
+
+    def run(channel: int) -> Result:
+        with limited_threads(max(1, round(cores / channels))):
+            return function(channel)
+
+    with ThreadPoolExecutor(channels) as pool:
+        futures = [pool.submit(run, channel) for channel in range(channels)]
+        return map_in_turn(lambda future: future.result(), futures, progress)
