@@ -30,6 +30,8 @@ JOBS = {
     "-k 400": "encode in.tif -k 400 -o many.npz",
     "decode -k 400": "decode many.npz",
     "sweep": "sweep in.tif",
+    "slider": "sweep in.tif -o in.html",
+    "components": "components in.tif",
     "spectrum": "spectrum in.tif",
     "compare": "compare in.tif",
 }

@@ -49,7 +49,9 @@ def test_the_python_examples_run(photos, name):
     assert run_python_blocks(name)["pixels"].shape == (427, 640, 3)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/commands.md", "docs/folders.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/commands.md", "docs/folders.md", "docs/teaching.md"]
+)
 def test_the_shell_examples_run(photos, run, name):
     blocks = "".join(re.findall(r"```sh\n(.*?)```", page(name), re.DOTALL))
     commands = re.findall(r"^pcacompress (.*)", blocks, re.MULTILINE)
@@ -58,8 +60,12 @@ def test_the_shell_examples_run(photos, run, name):
         assert run(*shlex.split(command, comments=True))
 
 
+def test_the_teaching_examples_run(photos):
+    assert run_python_blocks("docs/teaching.md")["search"].best_score_ > 0.9
+
+
 def test_every_command_and_option_is_documented():
-    text = page("docs/commands.md") + page("docs/folders.md")
+    text = page("docs/commands.md") + page("docs/folders.md") + page("docs/teaching.md")
     for name, command in program.commands.items():
         assert f"## {name}\n" in text
         options = [flag for param in command.params for flag in param.opts if flag.startswith("-")]
@@ -67,5 +73,5 @@ def test_every_command_and_option_is_documented():
 
 
 def test_every_public_name_is_documented():
-    text = page("docs/python.md")
+    text = page("docs/python.md") + page("docs/teaching.md")
     assert [name for name in pcacompress.__all__ if not re.search(rf"\b{name}\b", text)] == []

@@ -78,7 +78,7 @@ def components(
         (str(one.k), share_text(one.share), share_text(one.variance_kept))
         for one in found.components
     ]
-    heading = f"{outputs.heading} ({found.sample_count:,} {found.samples} as samples)"
+    heading = f"{outputs.heading} ({found.samples_text})"
     lines = [heading, *console.table([("k", "share", "variance kept"), *rows])]
     record = {**outputs.record, "samples": found.samples, "components": records}
     console.show(record, lines, found.notes, as_json, quiet, outputs.paths)

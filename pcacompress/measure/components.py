@@ -56,8 +56,14 @@ class Components:
             {"k": str(one.k), "share": share_text(one.share), "kept": share_text(one.variance_kept)}
             for one in self.components
         ]
-        samples = f"{self.sample_count:,} {self.samples} as samples"
-        return table_text(f"Components of {picture_text(self.layout)}, {samples}", rows, self.notes)
+        heading = f"Components of {picture_text(self.layout)}; {self.samples_text}"
+        return table_text(heading, rows, self.notes)
+
+    @property
+    def samples_text(self) -> str:
+        if self.sample_count == 1:
+            return f"the only sample is one {self.samples[:-1]}"
+        return f"the samples are {self.sample_count:,} {self.samples}"
 
 
 @undivided()

@@ -81,7 +81,8 @@ class PCA(Transformer):
             raise DataError(f"expected {self.n_components_} columns, got {matrix.shape[1]}")
         if self.whiten:
             matrix = matrix * self._deviations()
-        return matrix @ self.components_ + self.mean_
+        rebuilt: Matrix = matrix @ self.components_ + self.mean_
+        return rebuilt
 
     def score_samples(self, data: ArrayLike) -> NDArray[np.float64]:
         """The log-likelihood of each sample under probabilistic PCA (Tipping and Bishop)."""

@@ -34,7 +34,7 @@ def components_sheet(
     tiles = [Tile(found.original, (name, ""), ("", "")), mean]
     tiles += [_tile(component, found.samples) for component in found.components]
     subtitle = view_text(found.layout, found.view)
-    subtitle += f"; the samples are {found.sample_count:,} {found.samples}"
+    subtitle += f"; {found.samples_text}"
     footnote = f"{_FOOTNOTES[found.samples]}\n{_SHADES}"
     return contact_sheet(tiles, columns or columns_for(len(tiles)), title, subtitle, footnote)
 

@@ -112,7 +112,7 @@ class _Cell:
 
     @property
     def width(self) -> int:
-        return max(self.side + self.size[0], _NARROWEST_CELL)
+        return self.side + max(self.size[0], _NARROWEST_CELL)
 
     @property
     def height(self) -> int:
@@ -132,7 +132,8 @@ class _Cell:
             start, length = (left, width) if self.side else (x, self.width)
             corner = start, bottom + self.below
             draw_curves(figure, tile.below, corner, (length, 0), (0, _INSET - self.below))
-        _caption(figure, tile, x + _INSET, bottom + self.below, self.width - 2 * _INSET)
+        bottom += self.below * (tile.below is not None) - self.second * (tile.second is None)
+        _caption(figure, tile, x + self.side + _INSET, bottom, self.width - self.side - 2 * _INSET)
 
 
 def _caption(figure: Figure, tile: Tile, x: int, y: int, width: int) -> None:

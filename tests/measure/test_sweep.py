@@ -1,3 +1,4 @@
+import json
 from itertools import pairwise
 
 import numpy as np
@@ -98,3 +99,38 @@ def test_a_sweep_of_qualities_agrees_with_encode():
         archive = encode(pixels, quality=point.quality)
         assert (point.size, point.psnr) == (len(archive), psnr(pixels, decode(archive)))
         np.testing.assert_array_equal(point.preview, decode(archive))
+
+
+@pytest.mark.parametrize("typed", [["1,5,20"], ["20 5, 1,"], ["1", "-k", "5-5;20"]])
+def test_ranks_as_people_type_them(run, typed):
+    points = json.loads(run("sweep", "photo.png", "-k", *typed, "--json"))["points"]
+    assert [point["k"] for point in points] == [1, 5, 20]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-k 0",
+        "-k 5-1",
+        "-k 1.5",
+        "-k 1-999999999",
+        "-k 1,2 --max-k 5",
+        "-k 1,2 --grid 1x2 --original",
+        "-k 1 --method patch",
+        "-o a.html --method patch",
+    ],
+)
+def test_bad_usage(run, folder, options):
+    run("sweep", "photo.png", *options.split(), code=2)
+    assert [path.name for path in folder.iterdir()] == ["photo.png"]
+
+
+def test_a_rank_above_the_pictures_is_lowered():
+    sweep = sweep_ranks(photo(), SweepSettings(ranks=np.array([500, 2, 900])))
+    assert [point.k for point in sweep.points] == [2, 48]
+    assert repr(sweep).splitlines()[-2].endswith("lossless")
+    assert "the picture's rank" in sweep.notes[0]
+
+
+def test_the_original_takes_a_place_in_the_grid(run):
+    assert "(5 tiles)" in run("sweep", "photo.png", "--grid", "2x3", "--original", "--errors")

@@ -1,6 +1,7 @@
 import io
 from itertools import combinations
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -38,3 +39,16 @@ def test_each_tile_has_its_figures():
 def test_any_name_is_drawn_as_text_without_a_warning(title, suffix, start):
     figure = sweep_sheet(sweep_ranks(photo(), SweepSettings(count=1)), title=title)
     assert figure_bytes(figure, suffix).startswith(start)
+
+
+def test_errors_lie_under_their_tiles_and_the_original_comes_last():
+    pixels = np.zeros((64, 96), np.uint8)
+    pixels[10:30, 10:30] = pixels[40:50, 50:90] = 200
+    sweep = sweep_ranks(pixels, SweepSettings(ranks=[1, 2]))
+    figure = sweep_sheet(sweep, original=True, errors=True)
+    texts = [text.get_text() for text in figure.texts]
+    assert texts.index("100% of variance") < texts.index("original")
+    sheet = np.asarray(Image.open(io.BytesIO(figure_bytes(figure, ".png"))))[..., 0]
+    lossy, exact = sheet[390:640, 40:416], sheet[390:640, 444:820]
+    assert lossy.std() > 5
+    assert (exact == 128).all()

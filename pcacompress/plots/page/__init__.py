@@ -64,7 +64,7 @@ def slider_page(
 ) -> SliderPage:
     """A page under 5 MB on which a slider rebuilds the picture at every k.
 
-    It ends at `settings.max_k`, or runs over the span of `settings.ranks` from the first of them.
+    It ends at `settings.max_k`, or starts at the first of `settings.ranks` and ends at the last.
     """
     found = every_rank(image, settings or SweepSettings(), reading, progress)
     pixels: float = _MOST_PIXELS
@@ -72,11 +72,10 @@ def slider_page(
         pixels = min(pixels, _MOST_SCORES / len(found.figures))
     while True:
         canvas, factors = found.shown_in(pixels)
-        notes = found.notes + _reduction(factors.view)
-        text = _filled_in(found, canvas, factors, title, notes)
+        text = _filled_in(found, canvas, factors, title)
         size, pixels = len(text.encode()), factors.view.height * factors.view.width
         if size <= MOST_BYTES or pixels == 1:
-            return SliderPage(text, found.figures, notes)
+            return SliderPage(text, found.figures, found.notes + _reduction(factors.view))
         pixels *= 0.9 * MOST_BYTES / size
 
 
@@ -86,13 +85,11 @@ def _reduction(view: View) -> tuple[str, ...]:
     return (note,) * (own != (view.height, view.width))
 
 
-def _filled_in(
-    found: EveryRank, canvas: Canvas, factors: SmallFactors, title: str, notes: tuple[str, ...]
-) -> str:
+def _filled_in(found: EveryRank, canvas: Canvas, factors: SmallFactors, title: str) -> str:
     layout, figures = found.ranks.picture.layout, found.figures
     texts = {
         "title": title,
-        "subtitle": "; ".join([rank_subtitle(layout, factors.view), *notes]),
+        "subtitle": "; ".join([rank_subtitle(layout, factors.view), *_reduction(factors.view)]),
         "footnote": rank_footnote(layout, any(point.estimated for point in figures)),
     }
     original = read_picture(canvas.original[..., : len(factors.left)].copy())

@@ -38,4 +38,5 @@ def _quantised(vectors: Matrix, partners: Matrix, step: float) -> bytes:
     steps = extents / levels
     whole = np.rint(vectors / np.where(steps > 0, steps, 1)).astype(np.int32)
     zigzag = ((whole << 1) ^ (whole >> 31)).astype("<u2", order="C")
-    return steps.astype("<f4").tobytes() + zigzag.view(np.uint8).reshape(-1, 2).T.tobytes()
+    low_then_high = zigzag.view(np.uint8).reshape(-1, 2).T
+    return b"".join([steps.astype("<f4").tobytes(), low_then_high.tobytes()])

@@ -108,6 +108,7 @@ async function start() {
   byId("top").textContent = slider.max = top;
   byId("gain").textContent = facts.errorGain;
   byId("bands").hidden = !facts.spectra;
+  document.querySelector("main").classList.toggle("tall", facts.height > 1.15 * facts.width);
   slider.value = facts.firstK;
   slider.oninput = onresize = () => step(0);
   byId("fewer").onclick = () => step(-1);
