@@ -15,7 +15,7 @@ from pcacompress.system.progress import Progress
 
 _FULL_RANK_PIXELS = 400_000  # all the factors of a larger picture would not fit in the page
 _ALL_MEASURED, _LONGEST_GAP = 150, 16  # archives of higher ranks are large, and slow to make
-_SIZE_SLACK, _PSNR_SLACK = 0.003, 0.04
+_SIZE_SLACK, _PSNR_SLACK = 0.008, 0.003
 _CROP_SIZE = (400, 600)
 
 
@@ -79,4 +79,4 @@ def _figures(ranks: Ranks, top: int, on_sheet: list[int], progress: Progress) ->
 
 def _close(guess: RankFigures, real: RankFigures) -> bool:
     sizes = math.isclose(guess.size, real.size, rel_tol=_SIZE_SLACK)
-    return sizes and abs(guess.psnr - real.psnr) <= _PSNR_SLACK  # never where it is lossless
+    return sizes and abs(guess.psnr / real.psnr - 1) <= _PSNR_SLACK  # never where it is lossless

@@ -85,7 +85,7 @@ def singular_spectrum(
     def of_channel(channel: int) -> NDArray[np.float64]:
         return _singular_values(colour[..., channel], center)
 
-    if layout.height * layout.width <= _MOST_PIXELS_AT_ONCE:
+    if layout.channels > 1 and layout.height * layout.width <= _MOST_PIXELS_AT_ONCE:
         values = map_channels(of_channel, layout.channels, progress)
     else:
         values = map_in_turn(of_channel, range(layout.channels), progress)

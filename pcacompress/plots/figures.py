@@ -1,5 +1,6 @@
 """What every figure needs: text that stays text, and saving by suffix."""
 
+import base64
 import io
 from typing import Any
 
@@ -32,6 +33,10 @@ class NotebookFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         return figure_bytes(self, ".png")
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        # Once pyplot is in use, its printer overrides `_repr_png_` and skips axis-less figures.
+        return {"image/png": base64.b64encode(self._repr_png_()).decode()}
 
 
 def blank_figure(width: int, height: int) -> Figure:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from pcacompress.system.progress import Progress, no_progress
-from pcacompress.system.threads import limited_threads, map_in_turn, thread_count
+from pcacompress.system.threads import limited_threads, map_in_turn, map_threads, thread_count
 
 Result = TypeVar("Result")
 
@@ -20,7 +20,7 @@ def map_channels(
     """
     cores = thread_count()
     if 1 in (cores, channels):
-        return map_in_turn(function, range(channels), progress)
+        return map_threads(function, range(channels), progress)
 
     def run(channel: int) -> Result:
         with limited_threads(max(1, round(cores / channels))):
