@@ -125,7 +125,9 @@ class _Cell:
             if pixels is not None:
                 canvas[top - 1 : top + height + 1, left - 1 : left + width + 1, :3] = _EDGE_GREY
                 enlarged = Image.fromarray(pixels).resize(self.size, Image.Resampling.NEAREST)
-                canvas[top : top + height, left : left + width] = enlarged.convert("RGBA")
+                canvas[top : top + height, left : left + width] = np.asarray(
+                    enlarged.convert("RGBA")
+                )
         if tile.beside is not None:
             draw_curves(figure, tile.beside, (left - _INSET, y), (0, height), (_INSET - _CURVE, 0))
         if tile.below is not None:

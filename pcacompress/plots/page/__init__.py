@@ -99,7 +99,9 @@ def _filled_in(found: EveryRank, canvas: Canvas, factors: SmallFactors, title: s
         script="\n".join(map(_asset, ("factors.js", "charts.js", "page.js"))),
         original=base64.b64encode(write_png(original)).decode(),
         # Without "<", nothing in it can end its script element.
-        facts=json.dumps(_facts(found, canvas, factors), separators=",:").replace("<", r"\u003c"),
+        facts=json.dumps(_facts(found, canvas, factors), separators=(",", ":")).replace(
+            "<", r"\u003c"
+        ),
         factors=base64.b64encode(pack(factors, canvas)).decode(),
     )
 
