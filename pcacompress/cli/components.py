@@ -51,7 +51,7 @@ def components(
     """
     reading = ReadSettings(frame, "all", max_pixels, band_axis)
     is_set = len(images) > 1 or Path(images[0]).is_dir()
-    source = _folder_of(images[0]) if is_set else images[0]
+    source, output = _named_after_folder(images[0], output) if is_set else (images[0], output)
     outputs = figures.Outputs.checked(source, output, "components", table, force)
     from pcacompress.measure.components import principal_components
     from pcacompress.measure.wording import share_text
@@ -84,7 +84,9 @@ def components(
     console.show(record, lines, found.notes, as_json, quiet, outputs.paths)
 
 
-def _folder_of(first: str) -> str:
-    """The folder that a set is named after, by a path that ends in its name."""
+def _named_after_folder(first: str, output: str | None) -> tuple[str, str | None]:
+    """A set's folder and output. That of "." goes inside it, where people would look for it."""
     folder = Path(first) if Path(first).is_dir() else Path(first).parent
-    return str(folder.resolve() if folder.name in ("", "..") else folder)
+    if folder.name in ("", ".."):
+        return str(folder.resolve()), output or str(folder)
+    return str(folder), output

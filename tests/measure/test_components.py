@@ -93,4 +93,6 @@ def test_the_command_names_its_sheet_after_a_picture_or_a_folder(run):
     assert Path("set.v2.components.csv").read_text().startswith("k,share,variance_kept\n1,")
     assert "never overwritten" in run("components", "set.v2", "-fo", "set.v2/1.png", code=1)
     assert "photo.png is 64x48" in run("components", "set.v2", "photo.png", "-f", code=1)
+    assert "2 pictures" in run("components", "photo.png", "photo.png")
+    assert Path(f"{Path.cwd().name}.components.png").exists()
     assert ".svg" in run("components", "photo.png", "-o", "a.html", code=2)
