@@ -16,9 +16,10 @@ from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import ReadSettings, check_size
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
-from pcacompress.system.threads import map_in_turn
+from pcacompress.system.threads import map_in_turn, strips
 
 SHARES = (0.90, 0.95, 0.99)
+_EXACT_TERMS = 1 << 10  # so many products of int8 stay within 2**24, where float32 is exact
 _MOST_PIXELS_AT_ONCE = 1 << 24  # a channel takes 8 bytes a pixel, and its scatter up to 16 more
 
 
@@ -100,8 +101,31 @@ def _singular_values(plane: Pixels, center: bool) -> NDArray[np.float64]:
 
 
 def _scatter(plane: Pixels, center: bool) -> NDArray[np.float64]:
+    if plane.dtype == np.uint8 and center:
+        return _exact_scatter(plane)
     data = plane.astype(np.float64)
     if center:
         data -= data[:, :1].copy()  # first, so that a constant row comes to exactly 0
         data -= data.mean(axis=1, keepdims=True)
     return scatter_matrix(data if data.shape[0] >= data.shape[1] else data.T)
+
+
+def _exact_scatter(plane: Pixels) -> NDArray[np.float64]:
+    """Bytes multiply exactly in float32, at twice the speed, if the mean is taken out later."""
+    height, width = plane.shape
+    data = (plane ^ np.uint8(128)).view(np.int8)
+    data = data if height > width else data.T
+    scatter = np.zeros((data.shape[1], data.shape[1]), np.int64)
+    for rows in strips(len(data), 1, _EXACT_TERMS):
+        part = data[rows].astype(np.float32)
+        np.add(scatter, part.T @ part, out=scatter, dtype=np.int64, casting="unsafe")
+    if height > width:  # centring the columns centres this matrix along both axes
+        for axis in 0, 1:
+            sums = scatter.sum(axis, keepdims=True)
+            scatter *= width
+            scatter -= sums
+        return scatter / width**2
+    sums = data.sum(axis=0, dtype=np.int64)
+    scatter *= width
+    scatter -= np.outer(sums, sums)
+    return scatter / width

@@ -40,3 +40,10 @@ def test_the_command(run):
     for channel, column in ("all", "variance_kept"), ("red", "red_variance_kept"):
         first = next(row for row in rows if float(row[column]) >= 0.95)
         assert needed[channel]["95%"] == int(first["k"])
+
+
+@pytest.mark.parametrize("shape", [(2500, 30), (30, 2500), (40, 40)])
+def test_bytes_give_the_spectrum_of_the_same_numbers_as_floats(shape):
+    pixels = (np.random.default_rng(0).random(shape) < 0.1) * np.uint8(255)
+    exact, usual = (singular_spectrum(own).singular_values for own in (pixels, pixels / 1))
+    np.testing.assert_allclose(exact, usual, rtol=1e-9)
