@@ -13,6 +13,8 @@ from pcacompress.pca.transformer import Transformer
 from pcacompress.settings.options import DEFAULT_VARIANCE, Solver, check_choice, check_size
 from pcacompress.system.threads import map_threads, strips
 
+_TINY = 1 << 13  # centring so few numbers takes less time than setting BLAS's threads
+
 
 class PCA(Transformer):
     """Principal component analysis of an (n_samples, n_features) matrix.
@@ -190,6 +192,8 @@ def _centred(matrix: NDArray[Any], dtype: DTypeLike, center: bool) -> tuple[Matr
                 block -= mean[features]
             return _energy(block)
 
+    if matrix.size <= _TINY:
+        return centred, mean, part(slice(None))
     # Where each feature is contiguous, all the steps can be done while a few are in the cache.
     parts = strips(*matrix.shape[::-1]) if centred.flags.f_contiguous else [slice(None)]
     return centred, mean, sum(map_threads(part, parts))

@@ -10,7 +10,8 @@ async function inflate(base64) {
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
-// `left` and `right` are indexed by channel, then by term. Term 0 is the mean.
+// `left` and `right` have, for each channel, a function from a term to its vector. Term 0 is the
+// mean. A vector is unpacked when first asked for, so that the page opens sooner.
 function unpack(bytes, facts) {
   const channels = facts.channels.length, terms = facts.figures.length + 1;
   let offset = 0;
@@ -20,15 +21,17 @@ function unpack(bytes, facts) {
   function vectors(length) {
     const steps = new DataView(take(4 * channels * terms).slice().buffer);
     const low = take(channels * terms * length), high = take(low.length);
-    return several(channels, (channel) => several(terms, (term) => {
-      const index = channel * terms + term, step = steps.getFloat32(4 * index, true);
-      const vector = new Float32Array(length);
+    const unpacked = [];
+    function vectorAt(index) {
+      const vector = new Float32Array(length), step = steps.getFloat32(4 * index, true);
       for (let i = 0, at = index * length; i < length; i++, at++) {
         const zigzag = low[at] | (high[at] << 8);
         vector[i] = ((zigzag >> 1) ^ -(zigzag & 1)) * step;
       }
       return vector;
-    }));
+    }
+    return several(channels, (channel) => (term) =>
+      (unpacked[channel * terms + term] ??= vectorAt(channel * terms + term)));
   }
 
   const planes = () => facts.covered && several(channels, () => take(facts.width * facts.height));
@@ -38,10 +41,10 @@ function unpack(bytes, facts) {
 
 // Add `sign` times the terms from `first` to `last`. Four at a time take little longer than one.
 function addTerms(plane, left, right, first, last, sign) {
-  const rows = left[0].length, columns = right[0].length;
+  const rows = left(0).length, columns = right(0).length;
   for (let term = first; term <= last; term += 4) {
-    const [a, b, c, d] = [0, 1, 2, 3].map((i) => right[Math.min(term + i, last)]);
-    const weight = (i, row) => (term + i <= last ? sign * left[term + i][row] : 0);
+    const [a, b, c, d] = [0, 1, 2, 3].map((i) => right(Math.min(term + i, last)));
+    const weight = (i, row) => (term + i <= last ? sign * left(term + i)[row] : 0);
     for (let row = 0; row < rows; row++) {
       const p = weight(0, row), q = weight(1, row), r = weight(2, row), s = weight(3, row);
       for (let i = 0, at = row * columns; i < columns; i++, at++) {
@@ -55,7 +58,7 @@ function addTerms(plane, left, right, first, last, sign) {
 class Sum {
   constructor(factors) {
     this.factors = factors;
-    const size = factors.left[0][0].length * factors.right[0][0].length;
+    const size = factors.left[0](0).length * factors.right[0](0).length;
     this.now = { k: -1, planes: factors.left.map(() => new Float32Array(size)) };
     this.move(this.now, 0);
     this.checkpoints = [structuredClone(this.now)];

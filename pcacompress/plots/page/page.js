@@ -32,13 +32,13 @@ class Pictures {
     const { left, right, cover, backdrop } = this.factors;
     const [rebuilt, error, component] = this.shades;
     const meanSquare = (vector) => vector.reduce((sum, value) => sum + value * value, 0) / vector.length;
-    const power = left.reduce((sum, own, c) => sum + meanSquare(own[k]) * meanSquare(right[c][k]), 0);
+    const power = left.reduce((sum, own, c) => sum + meanSquare(own(k)) * meanSquare(right[c](k)), 0);
     // A cube's scores are shown with their own sign, whatever their weight in this band.
-    const sign = this.facts.spectra ? Math.sign(left[0][k][0]) : 1;
+    const sign = this.facts.spectra ? Math.sign(left[0](k)[0]) : 1;
     const stretch = power && (sign * STRETCH) / Math.sqrt(power / left.length);
     this.sum.at(k).forEach((plane, c) => {
       rebuilt[c].set(plane);
-      outerProduct(component[c], left[c][k], right[c][k], stretch);
+      outerProduct(component[c], left[c](k), right[c](k), stretch);
       if (cover) [rebuilt[c], component[c]].forEach((own) => blend(own, cover[c], backdrop[c]));
       difference(error[c], this.original[c], rebuilt[c], this.facts.errorGain);
     });
