@@ -124,8 +124,8 @@ def _exact_scatter(plane: Pixels) -> NDArray[np.float64]:
             sums = scatter.sum(axis, keepdims=True)
             scatter *= width
             scatter -= sums
-        return scatter / width**2
+        return np.asarray(scatter / width**2)
     sums = data.sum(axis=0, dtype=np.int64)
     scatter *= width
     scatter -= np.outer(sums, sums)
-    return scatter / width
+    return np.asarray(scatter / width)
