@@ -1,0 +1,68 @@
+"""The settings of a sweep. This module loads without NumPy."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from pcacompress.errors import OptionError
+from pcacompress.settings.options import (
+    MOST_TILES,
+    Crop,
+    Precision,
+    Solver,
+    check_crop,
+    check_whole,
+)
+
+DEFAULT_COMPONENTS = 10
+
+
+@dataclass(frozen=True)
+class SweepSettings:
+    """What a sweep tries, and which part of the picture its tiles show.
+
+    `crop` is (x, y, width, height); or (x, y), the centre of a window as large as a tile; or
+    "auto", for the window with the most detail. A sweep of qualities takes only `count` and `crop`.
+    `ranks` names the ranks outright, in place of `count`, `max_k` and `linear`.
+    """
+
+    count: int = 30
+    max_k: int | None = None
+    linear: bool = False
+    crop: Crop | None = None
+    solver: Solver = "auto"
+    center: bool = True
+    precision: Precision = "quantised"
+    ranks: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        check_whole("count", self.count)
+        check_whole("max_k", self.max_k)
+        if self.count > MOST_TILES:
+            raise OptionError(f"a sweep has at most {MOST_TILES} tiles, not {self.count}")
+        check_crop(self.crop)
+        if self.ranks is not None:
+            self._check_ranks(self.ranks)
+
+    def _check_ranks(self, ranks: Sequence[int]) -> None:
+        if self.max_k is not None or self.linear:
+            raise OptionError(f"give the ranks or {'linear' if self.linear else 'max-k'}, not both")
+        if not isinstance(ranks, Collection) or not 1 <= len(ranks) <= MOST_TILES:
+            raise OptionError(f"ranks must be a list of 1 to {MOST_TILES} whole numbers")
+        for rank in ranks:
+            check_whole("a rank", 0 if rank is None else rank)
+        object.__setattr__(self, "ranks", tuple(sorted(set(map(int, ranks)))))
+
+    @property
+    def last(self) -> int | None:
+        """The highest rank, if one was asked for."""
+        return max(self.ranks) if self.ranks else self.max_k
+
+
+def check_only_tiles(settings: SweepSettings) -> None:
+    """For a sweep of qualities, refuse any setting of a sweep of ranks."""
+    defaults = vars(SweepSettings(settings.count, crop=settings.crop))
+    for name, value in vars(settings).items():
+        if value != defaults[name]:
+            raise OptionError(
+                f"{name.replace('_', '-')} belongs to row PCA (--method rows), not the patch method"
+            )
