@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from pcacompress.api.info import archive_info
     from pcacompress.api.pillow_plugin import register_pillow
     from pcacompress.api.zarr_codec import ZarrCodec as ZarrCodec
+    from pcacompress.batch.audit import compare_many
     from pcacompress.batch.eigen_images import eigen_images
     from pcacompress.batch.run import decode_many, encode_many
     from pcacompress.measure.compare import compare_codecs, compare_with
@@ -59,6 +60,7 @@ __all__ = [
     "TargetError",
     "archive_info",
     "compare_codecs",
+    "compare_many",
     "compare_with",
     "comparison_sheet",
     "components_sheet",
@@ -87,6 +89,7 @@ _MODULES = {
     "PCA": "pca.estimator",
     "archive_info": "api.info",
     "compare_codecs": "measure.compare",
+    "compare_many": "batch.audit",
     "compare_with": "measure.compare",
     "comparison_sheet": "plots.compare",
     "components_sheet": "plots.components",

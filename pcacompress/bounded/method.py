@@ -31,9 +31,12 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
         payload = encoder.encode(coded, bounds, progress)
     data, size = write_archive(header, payload=payload), sum(map(len, payload))
 
+    # Exact art is coded with its NaN, which no error can be measured on.
+    measured = coded if coded.holes else replace(coded, holes=picture.holes)
+
     def measure() -> Distortion:
         blocks = _blocks(payload_of(data, size), picture.layout)
-        return measure_blocks(blocks, partial(_decode, picture.layout), coded)
+        return measure_blocks(blocks, partial(_decode, picture.layout), measured)
 
     encoded = Encoded(header, data, measure, keeps_hidden=not guarantee.visible_only)
     if bounds.any() and picture.is_discrete:  # Its exact values may well take less room.

@@ -31,7 +31,7 @@ METADATA_NAMES = {
 class Clip:
     """The short film of a motion photo."""
 
-    data: bytes  # an MP4 file
+    data: bytes = field(repr=False)  # an MP4 file
     still_at: int = -1  # the photo's moment in it, in microseconds; -1 if unknown
 
 
@@ -39,16 +39,16 @@ class Clip:
 class Metadata:
     """`exif` starts at its TIFF header; `png_colour` maps PNG_COLOUR_CHUNKS to chunk bodies."""
 
-    icc: bytes | None = None
-    exif: bytes | None = None
-    xmp: bytes | None = None
+    icc: bytes | None = field(default=None, repr=False)
+    exif: bytes | None = field(default=None, repr=False)
+    xmp: bytes | None = field(default=None, repr=False)
     dpi: tuple[float, float] | None = None  # across, down
     png_colour: Mapping[str, bytes] = field(default_factory=dict)
     nodata: str | None = None  # the value that a file names as no data, as GDAL writes it
     science: Mapping[str, Any] = field(default_factory=dict)  # all that JSON can hold
     iptc: bytes | None = None  # its records, unwrapped
     text: Mapping[str, str] = field(default_factory=dict)  # PNG's; a comment is "Comment"
-    gain_map: bytes | None = None  # a JPEG file
+    gain_map: bytes | None = field(default=None, repr=False)  # a JPEG file
     clip: Clip | None = None
     origin: Origin | None = None
     palette: bytes | None = None  # a PNG's, as RGBA
@@ -111,8 +111,9 @@ class Masked:
 class Picture:
     """An upright picture. `notes` tells the user what reading it changed or left out."""
 
-    colour: Pixels  # (H, W, 1) or (H, W, 3) and contiguous, or (H, W, bands); in native byte order
-    alpha: Pixels | None  # (H, W), of the same type, not premultiplied
+    # (H, W, 1) or (H, W, 3) and contiguous, or (H, W, bands); in native byte order
+    colour: Pixels = field(repr=False)
+    alpha: Pixels | None = field(repr=False)  # (H, W), of the same type, not premultiplied
     layout: Layout
     metadata: Metadata = field(default_factory=Metadata)
     notes: tuple[str, ...] = ()
@@ -122,9 +123,9 @@ class Picture:
     source_indexed: bool = False
     is_discrete: bool = False  # its values are names: a label mask, a bilevel scan, palette art
     is_boolean: bool = False  # 0 and 255 stand for an array's False and True
-    holes: Holes = field(default_factory=Holes)
-    hidden: Mask | None = None  # (H, W), where alpha is 0
-    masked: Masked | None = None
+    holes: Holes = field(default_factory=Holes, repr=False)
+    hidden: Mask | None = field(default=None, repr=False)  # (H, W), where alpha is 0
+    masked: Masked | None = field(default=None, repr=False)
 
     def to_array(self) -> Pixels:
         """(H, W) for grey; otherwise (H, W, C), with any alpha last; or a stack's own shape."""

@@ -32,7 +32,9 @@ of the range between it and the others, which must be at least this many."""
 _MOST_MARKS = 4
 _EIGHT_BIT_WIDTHS = (0, 128, 192), (0, 128, 255)
 """An 8-bit picture that uses half its range or less is judged by that. A photo uses more."""
-_PAPER, _PLAIN, _INK, _INK_SHARE = 160, 0.6, 64, 0.002
+_FAR, _FAR_SHARE, _DIM = 64, 0.002, 32
+"""So does one with this share of its samples far from the median, unless its body is this narrow."""
+_PAPER, _PLAIN = 160, 0.6
 
 
 def survey(
@@ -110,20 +112,19 @@ def _middle(values: Sorted, share: float) -> tuple[float, float] | None:
 
 
 def _eight_bit_range(values: Sorted) -> tuple[float, float] | None:
-    if not len(values) or _has_ink(values):
+    if not len(values):
         return None
-    lowest, highest = _fences(values, np.dtype(np.uint8))
-    low, high = _middle(values[(values >= lowest) & (values <= highest)], _ORDINARY) or (0, 255)
+    middle, body = values[len(values) // 2], _middle(values, _BODY) or (0, 255)
+    if np.mean(np.abs(values - middle) > _FAR) > _FAR_SHARE:
+        # On paper, or on a screen's plain ground, the little that differs is the picture.
+        commonest = np.sort(np.bincount(values.astype(np.intp)))[-2:].sum()
+        if middle > _PAPER or commonest > _PLAIN * len(values) or body[1] - body[0] > _DIM:
+            return None
+        values = values[np.abs(values - middle) <= _FAR]
+    low, high = _middle(values, _ORDINARY) or (0, 255)
     width = round(float(np.interp(high - low, *_EIGHT_BIT_WIDTHS)))
     low = min(max((low + high - width) // 2, 0), 255 - width)
     return None if width == 255 else (low, low + width)
-
-
-def _has_ink(values: Sorted) -> bool:
-    """On paper, or on a screen's plain ground, the little that differs is the picture."""
-    middle, counts = np.median(values), np.sort(np.bincount(values.astype(np.intp)))
-    is_ground = middle > _PAPER or counts[-2:].sum() > _PLAIN * len(values)
-    return bool(is_ground and np.mean(np.abs(values - middle) > _INK) > _INK_SHARE)
 
 
 def _without_marks(values: Sorted) -> tuple[Sorted, list[float]]:

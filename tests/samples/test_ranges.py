@@ -122,5 +122,5 @@ def test_a_sheet_shows_the_picture_and_its_hot_pixel():
     array = frame(dtype=np.float32)
     array[HOT], array[:9, :9] = 1e9, np.nan
     tile = sweep_ranks(array, SweepSettings(count=2, max_k=20)).points[-1].preview[..., 0]
-    assert (tile[HOT], tile[0, 0]) == pytest.approx((255, 0), abs=2)
+    assert (int(tile[HOT]), int(tile[0, 0])) == pytest.approx((255, 0), abs=2)
     assert tile.std() > 40

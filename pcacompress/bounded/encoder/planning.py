@@ -43,14 +43,14 @@ class Choice:
 
 
 def choose_plan(innovations: Numbers, steps: Numbers, area: int) -> Choice:
-    """From the (bands, places) innovations of planes of `area` samples, and their (bands,) steps."""
+    """From the (bands, places) innovations of planes of `area` samples, and their steps."""
     bands, count = innovations.shape
     if bands == 1:
         return Choice(Plan(), np.zeros((0, 1)))
     covariance = innovations @ innovations.T / count
     covariance += np.diag(1e-9 * covariance.diagonal() + 1e-3)
     tolerated = np.sqrt(_own_noise(covariance, count) + np.square(STEP_AS_NOISE * steps))
-    # The rows of a square root have the samples' own components, and are far fewer.
+    # The rows of a square root have the samples' components, and are far fewer.
     rows = np.linalg.cholesky(covariance).T / tolerated
     axes = PCA(min(_COUNTS[-1], bands), center=False, solver="covariance").fit(rows).components_
     trial, projection = (
