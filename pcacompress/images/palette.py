@@ -9,7 +9,7 @@ from pcacompress.images.picture import Picture, Raw
 
 
 def with_palette(raw: Raw, image: Image.Image) -> Raw:
-    """Keep the entries of a loaded palette image as far as the last that it uses."""
+    """Keep the entries of a palette image as far as the last that it uses."""
     used = [index for _, index in image.getcolors(256) or ()]
     entries = Image.frombytes("P", (256, 1), bytes(range(256)))
     entries.putpalette(image.getpalette() or [])

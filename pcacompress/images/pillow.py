@@ -12,7 +12,6 @@ from PIL.ExifTags import Base
 from pcacompress.images.metadata import iptc, profiles
 from pcacompress.images.metadata.exif import descriptive_block, marks_adobe_rgb
 from pcacompress.images.metadata.words import decoded
-from pcacompress.images.palette import with_palette
 from pcacompress.images.picture import Metadata, Raw
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.threads import strips
@@ -27,8 +26,6 @@ def from_pillow(image: Image.Image) -> Raw:
     """Load the current frame as grey or RGB, with alpha if anything in it is see-through."""
     few_bits = any(re.search(r"\bL;[24]", str(tile.args)) for tile in getattr(image, "tile", ()))
     raw = _load(image)
-    if image.mode == "P" and image.format == "PNG":
-        raw = with_palette(raw, image)
     return replace(raw, indexed=True) if few_bits else raw
 
 

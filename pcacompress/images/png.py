@@ -14,6 +14,7 @@ from typing import BinaryIO
 from pcacompress.images.encoders import png_chunk
 from pcacompress.images.formats import content, select
 from pcacompress.images.metadata import iptc
+from pcacompress.images.palette import with_palette
 from pcacompress.images.picture import MAX_METADATA_BYTES, PNG_COLOUR_CHUNKS, Raw
 from pcacompress.images.pillow import describe, from_pillow
 from pcacompress.settings.options import ReadSettings
@@ -90,6 +91,8 @@ def read_png(stream: BinaryIO, settings: ReadSettings) -> Raw:
         raw = describe(image, imagecodecs.apng_decode(data, index=image.tell()))
     else:
         raw = describe(image, imagecodecs.png_decode(data))
+    if image.mode == "P":
+        raw = with_palette(raw, image)
     records = iptc.from_resources(side.blocks.get("iptc", b"")) or None
     raw = raw.having(png_colour=side.colour, text=side.text, iptc=records)
     return replace(raw, indexed=raw.indexed or bits < 8).noting(*notes).lacking(lost)

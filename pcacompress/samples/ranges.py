@@ -33,7 +33,7 @@ _MOST_MARKS = 4
 _EIGHT_BIT_WIDTHS = (0, 128, 192), (0, 128, 255)
 """An 8-bit picture that uses half its range or less is judged by that. A photo uses more."""
 _FAR, _FAR_SHARE, _DIM = 64, 0.002, 32
-"""So does one with this share of its samples far from the median, unless its body is this narrow."""
+"""So does one with this share of samples far from the median, unless its body is this narrow."""
 _PAPER, _PLAIN = 160, 0.6
 
 
