@@ -18,9 +18,8 @@ JOBS = {
     "encode": "encode cube.npy -f",
     "decode": "decode cube.npz -o back.tif -f",
     "decode --frame 7": "decode cube.npz --frame 7 -o band.tif -f",
-    "encode --lossless": "encode cube.npy --lossless -f",
-    "decode, lossless": "decode cube.npz -o back.tif -f",
-    "encode -k 20": "encode cube.npy -k 20 -f",
+    "encode --lossless": "encode cube.npy --lossless -f --quiet",
+    "encode -k 20": "encode cube.npy -k 20 -f --quiet",
 }
 
 
@@ -40,13 +39,13 @@ def write_cube(small, megabytes, path):
 
 
 def run(job, folder):
-    """Seconds, and peak bytes on Linux."""
+    """Seconds, seconds of all threads together, and peak bytes on Linux."""
     start = time.perf_counter()
     command = [sys.executable, "-m", "pcacompress", *job.split()]
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert not status, job
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
 
 
 if __name__ == "__main__":
@@ -54,5 +53,8 @@ if __name__ == "__main__":
     for size in map(int, sys.argv[3:]):
         write_cube(source, size, folder / "cube.npy")
         for name, job in JOBS.items():
-            seconds, peak = run(job, folder)
-            print(f"{size} MB, {name}: {seconds:.1f} s, {peak / 1e6:.0f} MB", flush=True)
+            seconds, busy, peak = run(job, folder)
+            print(
+                f"{size} MB, {name}: {seconds:.1f} s ({busy:.1f} s busy), {peak / 1e6:.0f} MB",
+                flush=True,
+            )

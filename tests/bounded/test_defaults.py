@@ -115,7 +115,7 @@ def test_texture_is_not_taken_for_noise():
 
 def test_dark_parts_set_the_bound_whatever_their_shape():
     blobs = np.where(smooth((256, 256), width=5) > -0.7, 20_000, 100)
-    for rates in blobs, np.tile([[900, 100], [500, 900]], (99, 99)) * np.linspace(1, 20, 198):
+    for rates in blobs, np.tile([[900, 100], [500, 900]], (99, 99)) * np.geomspace(1, 60, 198):
         assert 0 < bound_of(np.random.default_rng(0).poisson(rates).astype(np.uint16)) <= 5
 
 
