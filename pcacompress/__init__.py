@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from pcacompress.pca.estimator import PCA
     from pcacompress.plots.compare import comparison_sheet
     from pcacompress.plots.components import components_sheet
-    from pcacompress.plots.page import slider_page
+    from pcacompress.plots.slider import slider_page
     from pcacompress.plots.spectrum import spectrum_plot
     from pcacompress.plots.sweep import sweep_sheet
     from pcacompress.samples.metrics import psnr, ssim
@@ -105,7 +105,7 @@ _MODULES = {
     "psnr": "samples.metrics",
     "register_pillow": "api.pillow_plugin",
     "singular_spectrum": "measure.spectrum",
-    "slider_page": "plots.page",
+    "slider_page": "plots.slider",
     "spectrum_plot": "plots.spectrum",
     "ssim": "samples.metrics",
     "sweep_qualities": "measure.sweep",

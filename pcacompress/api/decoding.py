@@ -127,7 +127,7 @@ def decode_file(
             target = output_path(source, output, ".decoded" + suffix)
         make_folder(output)
         check_outputs([target], source, force)
-        _spare_original(target, archive)
+        _spare_original(target, archive, as_source)
         file_format = output_format(
             suffix if target == STANDARD_OUTPUT else target.suffix, layout, has_alpha, metadata
         )
@@ -177,12 +177,16 @@ def restored_name(
     return output_path(source, output, "" if spelt else suffix), suffix
 
 
-def _spare_original(target: Path, archive: Archive) -> None:
+def _spare_original(target: Path, archive: Archive, as_source: bool) -> None:
     """Even `force` does not replace a picture with what is left of it."""
     origin = archive.header.metadata.origin
     is_there = target != STANDARD_OUTPUT and target.exists()
-    if origin and is_there and not archive.header.checksum and has_digest(target, origin.digest):
+    if not origin or not is_there:
+        return
+    if has_digest(target, origin.digest):
         raise FileError(f"{target} is the original of this archive; decode to another place")
+    if as_source and not origin.digest:
+        raise FileError(f"{target} may be the original, of which this archive has only one frame")
 
 
 def decode_archive(

@@ -40,6 +40,14 @@ def date_fault(output: StrPath, source: StrPath) -> str | None:
     return "is older than its source" if is_older else None
 
 
+def picture_fault(picture: StrPath, archive: StrPath) -> str | None:
+    """The same for a decoded picture. A new archive may have an old date, which is its source's."""
+    found, source = Path(picture).stat(), Path(archive).stat()
+    if found.st_mtime > source.st_mtime + _DATE_SLACK and found.st_ctime < source.st_ctime:
+        return "is of an earlier archive"
+    return date_fault(picture, archive)
+
+
 def copy_fault(copy: StrPath, source: StrPath) -> str | None:
     """The same for a copy."""
     if Path(copy).stat().st_size == Path(source).stat().st_size:

@@ -12,7 +12,7 @@ from itertools import chain
 
 from pcacompress.api.decoding import SOURCE_FORMAT, decode_file
 from pcacompress.api.encoding import encode_file
-from pcacompress.api.freshness import archive_fault, date_fault
+from pcacompress.api.freshness import archive_fault, picture_fault
 from pcacompress.api.reports import Outcome, Totals
 from pcacompress.batch.names import name_archives, name_pictures
 from pcacompress.batch.plan import Job, Plan, is_archive, is_picture, make_plan
@@ -107,7 +107,7 @@ def decode_many(
     plan = make_plan(_listed(sources), output, is_archive, copy_others)
     name_pictures(plan, suffix)
     return _run(
-        plan, Task(convert, date_fault, force, skip_existing), jobs, executor, each, progress
+        plan, Task(convert, picture_fault, force, skip_existing), jobs, executor, each, progress
     )
 
 

@@ -92,15 +92,26 @@ class Task:
             archive.unlink()
             return replace(outcome, notes=("it would grow, so a copy replaced its old archive",))
         except SeveralFramesError:
-            return replace(self._copy(job), notes=("it has several frames, so it was copied",))
+            outcome = self._copy(job)
+            if archive.is_file() and (fault := self.check(archive, job.source)):
+                self._remove(archive, fault)
+            return replace(outcome, notes=("it has several frames, so it was copied",))
         except (ImageError, LimitError, TargetError) as error:
             self._copy(job)
             return failure(job, FileError(f"{error}; it was copied as it is"))
         if outcome.status == "skipped" and not archive.exists():
             return replace(self._copy(job), notes=("its archive would be larger: it was copied",))
-        if outcome.status == "written" and has_copy:
+        if has_copy and (fault := copy_fault(copy, job.source)):
+            self._remove(copy, fault)
+        elif outcome.status == "written" and has_copy:
             return replace(outcome, notes=("an earlier copy of it still lies beside its archive",))
         return outcome
+
+    def _remove(self, twin: Path, fault: str) -> None:
+        """An old copy beside a new archive, or the reverse, would be restored in its place."""
+        if not self.force:  # it may be the only copy of something
+            raise FileError(f"the old {twin} {fault}; add --force to remove it")
+        twin.unlink()
 
 
 def copy_path(job: Job) -> Path:

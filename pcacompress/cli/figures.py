@@ -15,7 +15,13 @@ import click
 from pcacompress.cli import params
 from pcacompress.cli.framework import Command
 from pcacompress.errors import OptionError
-from pcacompress.system.files import STANDARD_OUTPUT, check_outputs, output_path, write_outputs
+from pcacompress.system.files import (
+    STANDARD_OUTPUT,
+    check_outputs,
+    output_path,
+    status_of,
+    write_outputs,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -129,7 +135,7 @@ class Outputs:
         contents = {self.figure: figure}
         if self.table:
             contents[self.table] = _csv(rows)
-        write_outputs(contents, self.source, self.force)
+        write_outputs(contents, self.source, self.force, status_of(self.source), dated=False)
 
 
 def _csv(rows: Sequence[Mapping[str, object]]) -> bytes:

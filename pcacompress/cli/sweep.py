@@ -109,7 +109,7 @@ def sweep(
 
     with console.progress_bar("sweeping", quiet) as progress:
         if outputs.is_page:
-            from pcacompress.plots.page import slider_page
+            from pcacompress.plots.slider import slider_page
 
             page = slider_page(image, settings, reading, title=outputs.title, progress=progress)
             records, notes = [_record(point) for point in page.points], page.notes
@@ -127,7 +127,8 @@ def sweep(
             sheet = sweep_sheet(result, columns, outputs.title, original=original, errors=errors)
             outputs.write(sheet, records)
     record = {**outputs.record, "points": console.json_rows(records)}
-    lines = [f"{outputs.heading} ({len(records)} {'ranks' if outputs.is_page else 'tiles'})"]
+    unit = ("rank" if outputs.is_page else "tile") + "s" * (len(records) != 1)
+    lines = [f"{outputs.heading} ({len(records)} {unit})"]
     lines += dict.fromkeys(_line(entry) for entry in (records[0], records[-1]))
     console.show(record, lines, notes, as_json, quiet, outputs.paths)
 

@@ -5,10 +5,10 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pcacompress.images.formats import content, select
 from pcacompress.images.frames import pick_frame
 from pcacompress.images.picture import Metadata, Raw
 from pcacompress.images.pillow import from_pillow
+from pcacompress.images.readers import content, select
 from pcacompress.samples.layout import check_pixel_limit
 from pcacompress.settings.options import ReadSettings
 

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
-from pcacompress.images.encoders import png_chunk
-from pcacompress.images.formats import content, select
 from pcacompress.images.metadata import iptc
 from pcacompress.images.palette import with_palette
 from pcacompress.images.picture import MAX_METADATA_BYTES, PNG_COLOUR_CHUNKS, Raw
 from pcacompress.images.pillow import describe, from_pillow
+from pcacompress.images.readers import content, select
+from pcacompress.images.writers import png_chunk
 from pcacompress.settings.options import ReadSettings
 
 _SIGNATURE_BYTES = 8

@@ -11,7 +11,7 @@ from PIL import Image
 from PIL.ImageFile import ImageFile
 
 from pcacompress.errors import ImageError, LimitError, OptionError, PCACompressError
-from pcacompress.images import formats
+from pcacompress.images import readers
 from pcacompress.images.arrays import check_shape, check_type, is_array, read_array
 from pcacompress.images.bmp import read_bmp
 from pcacompress.images.frames import pick_frame
@@ -95,14 +95,14 @@ def _read_fits(stream: BinaryIO, settings: ReadSettings) -> Raw:
 _READERS = {
     "JPEG": read_jpeg,
     "PNG": read_png,
-    "WebP": formats.read_webp,
-    "AVIF": formats.read_avif,
-    "HEIC": formats.read_heic,
+    "WebP": readers.read_webp,
+    "AVIF": readers.read_avif,
+    "HEIC": readers.read_heic,
     "TIFF": _read_tiff,
     "BMP": read_bmp,
-    "GIF": formats.read_gif,
-    "PNM": formats.read_pnm,
-    "JPEG 2000": formats.read_jpeg2000,
+    "GIF": readers.read_gif,
+    "PNM": readers.read_pnm,
+    "JPEG 2000": readers.read_jpeg2000,
     "NumPy": read_npy,
     "FITS": _read_fits,
 }
@@ -177,7 +177,7 @@ def _read_pillow(image: Image.Image, settings: ReadSettings) -> Raw:
         frame = pick_frame(getattr(image, "n_frames", 1), frame)
     image.seek(frame or 0)
     try:
-        lossy = image.format == "WEBP" and formats.is_lossy_webp(getattr(image, "fp", None))
+        lossy = image.format == "WEBP" and readers.is_lossy_webp(getattr(image, "fp", None))
         raw = from_pillow(image)
         return replace(raw, lossy=raw.lossy or lossy)
     finally:

@@ -10,21 +10,21 @@ from typing import BinaryIO
 
 from pcacompress.errors import ImageError, OptionError
 from pcacompress.images.arrays import name_axes
-from pcacompress.images.encoders import (
+from pcacompress.images.fits.write import write_fits
+from pcacompress.images.npy import write_npy
+from pcacompress.images.origin import SOURCE_SUFFIXES
+from pcacompress.images.picture import Metadata, Picture
+from pcacompress.images.science import SCIENCE_NAMES, science_kinds
+from pcacompress.images.writers import (
     write_as_rgb,
     write_heic,
     write_jpeg2000,
     write_pillow,
     write_pnm,
 )
-from pcacompress.images.encoders import write_png as write_png
-from pcacompress.images.fits.write import write_fits
-from pcacompress.images.npy import write_npy
-from pcacompress.images.origin import SOURCE_SUFFIXES
-from pcacompress.images.picture import Metadata, Picture
-from pcacompress.images.science import SCIENCE_NAMES, science_kinds
+from pcacompress.images.writers import write_png as write_png
 from pcacompress.samples.layout import DTYPES, Layout
-from pcacompress.system.files import Contents, as_bytes
+from pcacompress.system.files import Contents
 
 _LOSSY_QUALITY = 95
 _HEIC_QUALITY = 80  # about as faithful, on its own scale
@@ -155,11 +155,6 @@ def file_contents(picture: Picture, file_format: OutputFormat) -> Contents:
             contents(stream)
 
     return write if callable(contents) else contents
-
-
-def write_picture(picture: Picture, file_format: OutputFormat) -> bytes:
-    """The bytes of the file."""
-    return as_bytes(file_contents(picture, file_format))
 
 
 @contextmanager

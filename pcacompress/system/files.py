@@ -164,12 +164,16 @@ def write_outputs(
     source: StrPath,
     force: bool,
     like: os.stat_result | None = None,
+    dated: bool = True,
 ) -> dict[Path, int]:
-    """Write all of the files, or none, and return their sizes. `like` is from `status_of`."""
+    """Write all of the files, or none, and return their sizes.
+
+    They take the permissions of `like`, which is from `status_of`, and if `dated` its date.
+    """
     files = {path: data for path, data in contents.items() if path != STANDARD_OUTPUT}
     piped = as_bytes(contents[STANDARD_OUTPUT]) if STANDARD_OUTPUT in contents else None
     with writing:
-        sizes = _write_files(files, source, force, like)
+        sizes = _write_files(files, source, force, like, dated)
     if piped is not None:
         with reporting("write", "standard output"):
             left = memoryview(piped)
@@ -202,7 +206,11 @@ def as_bytes(contents: Contents) -> bytes:
 
 
 def _write_files(
-    contents: Mapping[Path, Contents], source: StrPath, force: bool, like: os.stat_result | None
+    contents: Mapping[Path, Contents],
+    source: StrPath,
+    force: bool,
+    like: os.stat_result | None,
+    dated: bool,
 ) -> dict[Path, int]:
     """Write each file under a temporary name, and rename them once all are on the disk."""
     sizes = {}
@@ -224,7 +232,8 @@ def _write_files(
                 os.fsync(stream.fileno())
             if like:
                 with suppress(OSError):  # some network disks keep no dates
-                    os.utime(draft, ns=(like.st_atime_ns, like.st_mtime_ns))
+                    if dated:
+                        os.utime(draft, ns=(like.st_atime_ns, like.st_mtime_ns))
                 _take_permissions(draft, like)
         check_outputs(list(contents), source, force)
         for path, draft in drafts.items():

@@ -10,7 +10,8 @@ import tifffile
 from pcacompress import ReadSettings
 from pcacompress.images.read import read_picture
 from pcacompress.images.science import one_band
-from pcacompress.images.write import default_suffix, output_format, write_picture
+from pcacompress.images.write import default_suffix, file_contents, output_format
+from pcacompress.system.files import as_bytes
 
 
 def tiff(pixels, **options):
@@ -39,7 +40,7 @@ def facts(picture):
 def saved_as(picture, suffix=None):
     """The bytes of the file, by default in the picture's default format."""
     suffix = suffix or default_suffix(*facts(picture))
-    return write_picture(picture, output_format(suffix, *facts(picture)))
+    return as_bytes(file_contents(picture, output_format(suffix, *facts(picture))))
 
 
 def band(picture, index):

@@ -10,9 +10,9 @@ from PIL import Image, ImageCms, IptcImagePlugin, PngImagePlugin
 from PIL.ExifTags import IFD, Base
 
 from pcacompress import ReadSettings, decode_file
-from pcacompress.images.encoders import png_chunk
 from pcacompress.images.metadata import xmp
 from pcacompress.images.read import read_picture
+from pcacompress.images.writers import png_chunk
 from tests.images.phones import box, iptc_segment, keywords, packet
 from tests.images.test_metadata import PROFILE, round_trip
 from tests.pictures import photo, saved

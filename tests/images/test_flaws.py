@@ -12,8 +12,8 @@ import tifffile
 from PIL import Image, PngImagePlugin
 
 from pcacompress import ImageError, ReadSettings
-from pcacompress.images.encoders import png_chunk
 from pcacompress.images.read import read_picture
+from pcacompress.images.writers import png_chunk
 from tests.images.test_metadata import PROFILE, round_trip
 from tests.pictures import assert_same, noise, photo, saved
 

@@ -11,8 +11,8 @@ from rasterio.transform import Affine
 
 from pcacompress import ImageError
 from pcacompress.images.picture import Metadata
+from pcacompress.images.privacy import private_field
 from pcacompress.images.science import SCIENCE_NAMES, one_band
-from pcacompress.images.science.privacy import private_field
 from pcacompress.images.write import default_suffix, output_format
 from tests.images.stacks import band, facts, saved_as, stored, tiff
 from tests.pictures import assert_same, noise

@@ -10,9 +10,9 @@ import numpy as np
 from pcacompress.errors import ImageError
 from pcacompress.images.arrays import check_header, check_shape
 from pcacompress.images.blocks import blocks, empty_array
-from pcacompress.images.formats import missing_extra
 from pcacompress.images.frames import pick_frame
 from pcacompress.images.picture import Metadata, Raw
+from pcacompress.images.readers import missing_extra
 from pcacompress.images.science import one_frame
 from pcacompress.images.science.fits import AXES_KEYWORD, CHECKSUMS, STORAGE, Units
 from pcacompress.samples.layout import Pixels

@@ -7,13 +7,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pcacompress.images.formats import content, select, widened
 from pcacompress.images.jpeg import gain_map, segments
 from pcacompress.images.jpeg.segments import APP1, END, EXTENDED_XMP, SCAN, XMP, Segment
 from pcacompress.images.metadata import xmp
 from pcacompress.images.metadata.clip import find_clip
 from pcacompress.images.picture import Raw
 from pcacompress.images.pillow import describe, from_pillow
+from pcacompress.images.readers import content, select, widened
 from pcacompress.settings.options import ReadSettings
 
 _FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}

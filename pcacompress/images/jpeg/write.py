@@ -4,13 +4,13 @@ import hashlib
 import struct
 from dataclasses import replace
 
-from pcacompress.images.encoders import write_pillow
 from pcacompress.images.jpeg import segments
 from pcacompress.images.jpeg.gain_map import ADOBE_SIGN
 from pcacompress.images.jpeg.segments import APP1, APP2, ISO_GAIN_MAP, MOST_BYTES, XMP, packed
 from pcacompress.images.metadata import iptc, xmp
 from pcacompress.images.picture import Metadata, Picture
-from pcacompress.images.science.privacy import Screen
+from pcacompress.images.privacy import Screen
+from pcacompress.images.writers import write_pillow
 
 _PRIMARY_IMAGE = 0x030000
 

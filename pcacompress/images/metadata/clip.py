@@ -9,7 +9,7 @@ import numpy as np
 
 from pcacompress.images.boxes import Box, boxes, find_box
 from pcacompress.images.picture import Clip
-from pcacompress.images.science.privacy import Screen
+from pcacompress.images.privacy import Screen
 
 _START = re.compile(rb"\0\0\0[\x10-\xff]ftyp")
 _STILL_AT = re.compile(rb"PresentationTimestampUs(?:=[\"']|>)(\d{1,18})")

@@ -9,7 +9,7 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from pcacompress.images.metadata.words import private_words
-from pcacompress.images.science.privacy import PATHS, SERIALS, Screen, private_text
+from pcacompress.images.privacy import PATHS, SERIALS, Screen, private_text
 
 # The safe policy lists what it keeps, so a tag that it has never heard of cannot leak.
 WINDOWS_TAGS = {Base.XPTitle, Base.XPComment, Base.XPAuthor, Base.XPKeywords, Base.XPSubject}
@@ -25,7 +25,7 @@ _SAFE_MAIN_TAGS = {
     Base.WhitePoint,
     Base.PrimaryChromaticities,
     *RATING_TAGS,
-    *WINDOWS_TAGS,
+    *WINDOWS_TAGS - {Base.XPComment},
 }
 _SAFE_CAMERA_TAGS = {
     *(tag for tag in Base if Base.ExposureTime <= tag <= Base.SubjectDistanceRange),
@@ -58,6 +58,7 @@ _KINDS: dict[int, str] = {
     Base.CameraOwnerName: "the camera's owner",
     Base.MakerNote: "maker notes",
     Base.UserComment: "the user comment",
+    Base.XPComment: "the user comment",
     Base.ImageHistory: "the image history",
 }
 _FIELD_NAMES: dict[int, str] = {Base.ImageDescription: "description", Base.Software: "software tag"}

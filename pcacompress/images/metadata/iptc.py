@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 
 from pcacompress.images.metadata.words import POSITION, decoded, passes
-from pcacompress.images.science.privacy import Screen
+from pcacompress.images.privacy import Screen
 
 PHOTOSHOP_RESOURCE = 0x0404
 PHOTOSHOP_OTHERS = "Photoshop's own data, such as paths and layers"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pcacompress.images.metadata import clip, exif, iptc, xmp
 from pcacompress.images.metadata.words import decoded, passes
 from pcacompress.images.picture import Metadata
-from pcacompress.images.science.privacy import FREE_FORM, Screen
+from pcacompress.images.privacy import FREE_FORM, Screen
 from pcacompress.settings.options import MetadataPolicy
 
 # The keys of PNG text that people fill, in lower case.

@@ -2,13 +2,15 @@
 
 import re
 
-from pcacompress.images.science.privacy import FREE_FORM, PEOPLE, Screen, private_text
+from pcacompress.images.privacy import FREE_FORM, PEOPLE, Screen, private_text
 
 POSITION = "places"
 
 _COORDINATES = re.compile(
     r"\b(gps|geo:)?(lat|lon|lng|latitude|longitude)\s*[:=]\s*[-+]?\d"
-    r"|\d\.\d{4,}°?\s*[NS]?[,;\s]\s*[-+]?\d+\.\d{4}|\d°\s*\d+['\u2032].{0,12}[NS]\b",
+    r"|\d\.\d{4,}°?\s*[NS]?[,;\s]\s*[-+]?\d+\.\d{4}|\d°\s*\d+['\u2032].{0,12}[NS]\b"
+    r"|\b[NS] ?\d+(\.\d{3}|°).{0,16}\b[EW] ?\d|\d ?deg ?\d+['\u2032].{0,12}[NS]\b"
+    r"|(?<![\d.])\d\d?\.\d{3}, ?[-+]?\d{1,3}\.\d{3}",
     re.IGNORECASE,
 )
 # Markup, two settings as name=value, or three lines as name: value.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from pcacompress.images.metadata.words import POSITION, passes
-from pcacompress.images.science.privacy import Screen
+from pcacompress.images.privacy import Screen
 
 Values = list[tuple[str, str]]
 """A property's texts, each with its language or ""."""

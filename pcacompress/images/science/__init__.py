@@ -20,8 +20,8 @@ from typing import Any
 from pcacompress.errors import ImageError
 from pcacompress.images.frames import Pick
 from pcacompress.images.picture import Metadata
+from pcacompress.images.privacy import Screen
 from pcacompress.images.science import fits, gdal, imagej, ome, shaped
-from pcacompress.images.science.privacy import Screen
 from pcacompress.samples.stack import Stack
 from pcacompress.settings.options import MetadataPolicy
 

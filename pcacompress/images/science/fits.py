@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pcacompress.images.frames import Pick
-from pcacompress.images.science.privacy import (
+from pcacompress.images.privacy import (
     FREE_FORM,
     PEOPLE,
     SERIALS,

@@ -4,7 +4,7 @@ import re
 from xml.etree import ElementTree
 
 from pcacompress.images.frames import Pick
-from pcacompress.images.science.privacy import FREE_FORM, Screen, private_field
+from pcacompress.images.privacy import FREE_FORM, Screen, private_field
 
 Items = list[tuple[dict[str, str], str]]
 

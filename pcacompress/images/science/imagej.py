@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pcacompress.images.frames import Pick
-from pcacompress.images.science.privacy import FREE_FORM, Screen, private_field, private_text
+from pcacompress.images.privacy import FREE_FORM, Screen, private_field, private_text
 
 Entries = dict[str, Any]
 

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from pcacompress.images.frames import Pick
-from pcacompress.images.science.privacy import (
+from pcacompress.images.privacy import (
     FREE_FORM,
     PATHS,
     PEOPLE,

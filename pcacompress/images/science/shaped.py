@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from pcacompress.images.frames import Pick
-from pcacompress.images.science.privacy import FREE_FORM, Screen, private_field
+from pcacompress.images.privacy import FREE_FORM, Screen, private_field
 
 _STORAGE = ("shape", "axes", "truncated")
 _NEEDED = ("unit", "spacing", "size", "scale", "resolution", "interval", "increment", "wavelength")

@@ -18,11 +18,11 @@ from PIL.ExifTags import Base
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFrame, TiffPage
 
 from pcacompress.images.arrays import check_shape, check_type
-from pcacompress.images.formats import cut_to_8_bits
 from pcacompress.images.frames import Pick, pick_frame
 from pcacompress.images.metadata.iptc import PHOTOSHOP_OTHERS
 from pcacompress.images.picture import Metadata, Raw
 from pcacompress.images.pillow import from_pillow
+from pcacompress.images.readers import cut_to_8_bits
 from pcacompress.images.science import one_frame, science_kinds
 from pcacompress.images.tiff import pixels as stored
 from pcacompress.images.tiff.series import Contents, Series, find_series, list_pages

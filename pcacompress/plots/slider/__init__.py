@@ -9,14 +9,14 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from pcacompress.images.encoders import write_png
 from pcacompress.images.read import ImageSource, read_picture
+from pcacompress.images.writers import write_png
 from pcacompress.measure.previews import Canvas, View, error_gain, shrink
 from pcacompress.measure.ranks import BandRanks, RankFigures
 from pcacompress.measure.slider import EveryRank, every_rank
 from pcacompress.measure.small_factors import SmallFactors
 from pcacompress.measure.wording import channel_names, rank_footnote, rank_subtitle
-from pcacompress.plots.page.packing import pack
+from pcacompress.plots.slider.packing import pack
 from pcacompress.settings.options import ReadSettings
 from pcacompress.settings.sweeps import SweepSettings
 from pcacompress.system.files import StrPath, write_outputs
