@@ -8,7 +8,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from pcacompress import PCA, SweepSettings, slider_page, sweep_ranks
-from pcacompress.plots import page as page_module
+from pcacompress.plots import slider as page_module
 from tests.pictures import noise, photo, sample
 
 CHROMIUM = next(
