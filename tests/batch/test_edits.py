@@ -38,7 +38,7 @@ def test_an_outdated_twin_goes_only_under_force(run):
     Image.fromarray(sample("chelsea.png")).save("in/icon.png")
     with pytest.raises(AssertionError, match="add --force to remove it"):
         run(*MIRROR)
-    assert len(list(Path("out").iterdir())) == 4
+    assert {"icon.png", "still.npz"} <= {path.name for path in Path("out").iterdir()}
     run(*MIRROR, "--force")
     assert sorted(path.name for path in Path("out").iterdir()) == ["icon.npz", "still.png"]
 
