@@ -1,4 +1,4 @@
-"""One picture under five codecs at one size, or against one other file."""
+"""One picture under several codecs at one size, or against one other file."""
 
 import io
 import math
@@ -18,9 +18,10 @@ from pcacompress.images.read import ImageSource, read_picture
 from pcacompress.images.signatures import HEAD_BYTES, identify
 from pcacompress.measure.contenders import contenders
 from pcacompress.measure.entries import Comparison, Entry, Judge
+from pcacompress.patch.method import default_tune
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import ignoring, kept_holes
-from pcacompress.settings.options import Crop, EncodeSettings, ReadSettings, check_crop
+from pcacompress.settings.options import Crop, EncodeSettings, ReadSettings, Tune, check_crop
 from pcacompress.settings.sizes import size_cap
 from pcacompress.system.files import Source, open_source
 from pcacompress.system.forks import undivided
@@ -36,22 +37,25 @@ def compare_codecs(
     max_size: int | str | None = None,
     reading: ReadSettings | None = None,
     *,
+    tune: Tune | None = None,
     crop: Crop = "auto",
     progress: Progress = no_progress,
 ) -> Comparison:
-    """Five codecs, each in at most `max_size`, on the bare planes without alpha or metadata.
+    """Several codecs, each in at most `max_size`, on the bare planes without alpha or metadata.
 
-    For a picture they are row PCA, patch PCA, JPEG, WebP and AVIF, by default at about the size of
-    quality 75. For a cube they are band PCA, the bounded method, SZ3, SPERR and PCA with JPEG 2000,
-    by default at about the size of a bound of 1%.
+    For a picture they are row PCA, patch PCA, JPEG, WebP, AVIF and JPEG XL, by default at about the
+    size of quality 75. Those that can be tuned aim at `tune`, whose default is as for `encode`. For
+    a cube they are band PCA, the bounded method, SZ3, SPERR and PCA with JPEG 2000, by default at
+    about the size of a bound of 1%.
     """
     check_crop(crop)
     cap = None if max_size is None else size_cap(max_size)
     source = read_picture(image, reading)
     judge = Judge(replace(source, alpha=None, hidden=None, masked=None, metadata=Metadata()), crop)
-    codecs = contenders(source.layout)
+    tune = EncodeSettings(tune=tune).tune or default_tune(source.layout)
+    codecs = contenders(source.layout, tune)
     progress(0, len(codecs))
-    most = cap.bytes_for(source.source_size) if cap else _usual_size(judge.picture)
+    most = cap.bytes_for(source.source_size) if cap else _usual_size(judge.picture, tune)
     results = map_in_turn(lambda contender: contender(judge, most), codecs, progress)
     entries = [result for result in results if isinstance(result, Entry)]
     absent = [result for result in results if isinstance(result, str)]
@@ -87,10 +91,10 @@ def compare_with(
     return judge.comparison(None, [entry], notes)
 
 
-def _usual_size(picture: Picture) -> int:
+def _usual_size(picture: Picture, tune: Tune) -> int:
     """To two figures, so that the patch codec has to hit a size like the others."""
     is_cube = picture.layout.is_cube
-    usual = EncodeSettings(max_error="1%") if is_cube else EncodeSettings(method="patch")
+    usual = EncodeSettings(max_error="1%") if is_cube else EncodeSettings(tune=tune)
     return int(float(f"{len(encode_nearest(picture, usual).data):.2g}"))
 
 
@@ -100,7 +104,7 @@ def _caveats(picture: Picture) -> Iterator[str]:
     if picture.holes:
         yield "only our codecs store its no-data and extreme values; the others were spared them"
     if picture.layout.dtype != np.uint8 and not picture.layout.is_cube:
-        yield "JPEG, WebP and AVIF were given its range in 8 bits, which limits their PSNR to 59 dB"
+        yield "the other codecs were given its range in 8 bits, which limits their PSNR to 59 dB"
 
 
 def _misses(entries: list[Entry], most: int) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Each codec of a comparison, fitted into a size: five for a picture, and five for a cube."""
+"""Each codec of a comparison, fitted into a size: six for a picture, and five for a cube."""
 
 import math
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from pcacompress.measure.entries import Entry, Judge
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.search import seek
 from pcacompress.settings.methods import Method
-from pcacompress.settings.options import EncodeSettings
+from pcacompress.settings.options import EncodeSettings, Tune
 from pcacompress.system.progress import no_progress
 
 Contender = Callable[[Judge, int], Entry | str]
@@ -22,22 +22,24 @@ Contender = Callable[[Judge, int], Entry | str]
 _SIZE_SLACK = 0.02
 
 
-def contenders(layout: Layout) -> list[Contender]:
+def contenders(layout: Layout, tune: Tune) -> list[Contender]:
     if layout.is_cube:
         bounded = [partial(_bounded_peer, name) for name in ("SZ3", "SPERR")]
         return [partial(_own, "band PCA", "bands"), _own_bounded, *bounded, _pca_jpeg2000]
     return [
         partial(_own, "row PCA", "rows"),
-        partial(_own, "patch PCA", "patch"),
+        partial(_own, "patch PCA", "patch", tune=tune),
         # Full-size colour wins for JPEG at high rates and on drawings, so it gets the better one.
-        partial(_peer, {", 4:2:0": peers.JPEG, ", 4:4:4": peers.JPEG_444}),
-        partial(_peer, {"": peers.WEBP}),
-        partial(_peer, {"": peers.AVIF}),
+        partial(_peer, {", 4:2:0": peers.JPEG, ", 4:4:4": peers.JPEG_444}, tune),
+        partial(_peer, {"": peers.WEBP}, tune),
+        partial(_peer, {"": peers.AVIF[tune]}, tune),
+        partial(_peer, {"": peers.JPEG_XL}, tune),
     ]
 
 
-def _own(name: str, method: Method, judge: Judge, most: int) -> Entry:
-    encoded = encode_nearest(judge.picture, EncodeSettings(method=method, max_size=max(most, 1)))
+def _own(name: str, method: Method, judge: Judge, most: int, tune: Tune | None = None) -> Entry:
+    settings = EncodeSettings(method=method, max_size=max(most, 1), tune=tune)
+    encoded = encode_nearest(judge.picture, settings)
     k, quality = encoded.rows and encoded.rows.k, encoded.header.quality
     setting = f"k = {k}" if k else f"quality {quality:.0f}" if quality else ""
     return judge.entry(name, setting, len(encoded.data), _decoded(encoded.data, judge))
@@ -47,7 +49,7 @@ def _decoded(data: bytes, judge: Judge) -> Pixels:
     return decode_picture(data, max_pixels=judge.picture.colour.size).colour
 
 
-def _peer(variants: dict[str, peers.Peer], judge: Judge, most: int) -> Entry | str:
+def _peer(variants: dict[str, peers.Peer], tune: Tune, judge: Judge, most: int) -> Entry | str:
     layout, first, entries = judge.picture.layout, next(iter(variants.values())), []
     if max(layout.shape) > first.longest_side:
         return f"{first.name} cannot hold a side of over {first.longest_side} pixels"
@@ -57,7 +59,12 @@ def _peer(variants: dict[str, peers.Peer], judge: Judge, most: int) -> Entry | s
         quality, data = peer.to_size(pixels, most)
         decoded = _rescaled(peer.decode(data, pixels), eight_bits, layout)
         entries.append(judge.entry(peer.name, f"quality {quality}{label}", len(data), decoded))
-    return min(entries, key=lambda entry: (max(entry.size or 0, most), -entry.psnr))
+
+    def rank(entry: Entry) -> tuple[int, float]:
+        by_look = tune == "perceptual" and not math.isnan(entry.ssimulacra2)
+        return max(entry.size or 0, most), -(entry.ssimulacra2 if by_look else entry.psnr)
+
+    return min(entries, key=rank)
 
 
 def _rescaled(pixels: Pixels, old: Layout, new: Layout) -> Pixels:

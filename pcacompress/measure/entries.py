@@ -1,5 +1,6 @@
 """A comparison's results, and measuring one decoded picture against its original."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from pcacompress.images.reference import Reference
 from pcacompress.measure.previews import Previews, View
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import distortion, similarity
+from pcacompress.samples.ssimulacra import ssimulacra2
 from pcacompress.settings.options import Crop
 
 _CROP_SIZE = (96, 144)
@@ -26,6 +28,7 @@ class Entry:
     ssim: float
     preview: NDArray[np.uint8]  # (height, width, 3), for showing only
     max_error: float = 0
+    ssimulacra2: float = math.nan  # only for 8-bit pictures, which it takes for sRGB
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +70,19 @@ class Judge:
             distortion(original, decoded),
             similarity(original, decoded, layout.peak, layout.is_cube),
         )
-        preview = self.previews.of(decoded)
-        return Entry(name, setting, size, error.psnr(layout.peak), ssim, preview, error.max_error)
+        psnr, preview = error.psnr(layout.peak), self.previews.of(decoded)
+        score = self._score(original, decoded)
+        return Entry(name, setting, size, psnr, ssim, preview, error.max_error, score)
+
+    def _score(self, original: Pixels, decoded: Pixels) -> float:
+        layout = self.picture.layout
+        if layout.dtype != np.uint8 or layout.is_cube:
+            return math.nan
+        if decoded.dtype != np.uint8:
+            decoded = np.rint(decoded).astype(np.uint8)
+        if np.ma.is_masked(original):  # What does not count is taken to be right.
+            decoded = np.where(np.ma.getmaskarray(original), np.asarray(original), decoded)
+        return ssimulacra2(np.asarray(original), decoded)
 
     def comparison(self, most: int | None, entries: list[Entry], notes: list[str]) -> Comparison:
         shown = self.previews.of(self.reference.colour)

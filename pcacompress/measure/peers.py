@@ -1,9 +1,10 @@
-"""The ordinary codecs that this package is measured against, at their good settings for PSNR."""
+"""The ordinary codecs that this package is measured against, at their good settings."""
 
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from PIL import Image
 from pcacompress.images.read import read_picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import ReadSettings
+from pcacompress.system.threads import thread_count
 
 _FIRST_QUALITY = 70
 _USUAL_SLOPE = 0.03  # of log bytes against quality
+_TILE, _TILES = 128, 6  # the side of a sample's tiles, and how many it has each way
 
 
 @dataclass(frozen=True)
@@ -41,20 +44,72 @@ class Peer:
         return np.asarray(Image.fromarray(planes).convert("L"))[..., None]
 
     def to_size(self, pixels: Pixels, most: int) -> tuple[int, bytes]:
-        """The highest quality that fits in `most` bytes, or else the lowest, and its file."""
-        low, high = self.lowest_quality, 100
-        quality, best = _FIRST_QUALITY, None
-        seen: list[tuple[int, float]] = []
+        """The highest quality that fits in `most` bytes, or else the lowest, and its file.
+
+        For a large picture, a sample of it says which quality that is, and each whole file
+        corrects the sample's estimate.
+        """
+        whole, sample = cache(partial(self.encode, pixels)), _sample(pixels)
+        if sample is None:
+            return _highest(whole, most, self.lowest_quality, 100)
+        part, ratio = cache(partial(self.encode, sample)), pixels.size / sample.size
+        low, high, best = self.lowest_quality, 100, None
         while True:
-            data = self.encode(pixels, quality)
-            if len(data) <= most:
-                best, low = (quality, data), quality + 1
+            quality = _highest(part, most / ratio, best or low, high)[0]
+            if quality == best:
+                return quality, whole(quality)
+            ratio = len(whole(quality)) / len(part(quality))
+            if len(whole(quality)) <= most:
+                best = quality
+            elif quality == low:
+                return quality, whole(quality)
             else:
                 high = quality - 1
-            if low > high:
-                return best or (quality, data)
-            seen.append((quality, math.log(len(data) / max(most, 1))))
-            quality = min(max(_next_quality(seen, (low + high) // 2), low), high)
+
+
+class JpegXl(Peer):
+    """Pillow does not write it, so `imagecodecs` does."""
+
+    def encode(self, pixels: Pixels, quality: int) -> bytes:
+        import imagecodecs
+
+        image = np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+        options = {"level": quality, "numthreads": thread_count(), **self.options}
+        return bytes(imagecodecs.jpegxl_encode(image, **options))
+
+    def decode(self, data: bytes, like: Pixels) -> Pixels:
+        import imagecodecs
+
+        return np.reshape(imagecodecs.jpegxl_decode(data, numthreads=thread_count()), like.shape)
+
+
+def _sample(pixels: Pixels) -> Pixels | None:
+    """A mosaic of evenly spread tiles, if the picture is large enough for that to save time."""
+    rows, columns = pixels.shape[0] // _TILE, pixels.shape[1] // _TILE
+    if rows * columns < 3 * _TILES**2:
+        return None
+    top, left = (np.arange(_TILES**2) + 0.5) * np.array([[_TILES**-2], [0.618034]]) % 1
+    tiles = pixels[: rows * _TILE, : columns * _TILE].reshape(rows, _TILE, columns, _TILE, -1)
+    chosen = tiles[(top * rows).astype(int), :, (left * columns).astype(int)]
+    mosaic = chosen.reshape(_TILES, _TILES, _TILE, -1).swapaxes(1, 2)
+    return np.asarray(mosaic.reshape(_TILES * _TILE, _TILES * _TILE, -1))
+
+
+def _highest(encode: Callable[[int], bytes], most: float, low: int, high: int) -> tuple[int, bytes]:
+    """The highest quality from `low` to `high` that fits, or else `low`, and its file."""
+    quality, best = _FIRST_QUALITY, None
+    seen: list[tuple[int, float]] = []
+    while True:
+        quality = min(max(quality, low), high)
+        data = encode(quality)
+        if len(data) <= most:
+            best, low = (quality, data), quality + 1
+        else:
+            high = quality - 1
+        if low > high:
+            return best or (quality, data)
+        seen.append((quality, math.log(len(data) / max(most, 1))))
+        quality = _next_quality(seen, (low + high) // 2)
 
 
 def _next_quality(seen: list[tuple[int, float]], middle: int) -> int:
@@ -69,4 +124,9 @@ def _next_quality(seen: list[tuple[int, float]], middle: int) -> int:
 JPEG = Peer("JPEG", {"optimize": True}, 65500, lowest_quality=1)
 JPEG_444 = Peer("JPEG", {"optimize": True, "subsampling": "4:4:4"}, 65500, lowest_quality=1)
 WEBP = Peer("WebP", {"method": 6}, 16383)
-AVIF = Peer("AVIF", {"speed": 6, "subsampling": "4:4:4", "advanced": {"tune": "psnr"}}, 32768)
+JPEG_XL = JpegXl("JPEG XL", {"effort": 7, "lossless": False}, 1 << 30, lowest_quality=1)
+AVIF = {
+    tune: Peer("AVIF", {"speed": 6, "subsampling": "4:4:4", "advanced": {"tune": goal}}, 32768)
+    for tune, goal in (("perceptual", "iq"), ("psnr", "psnr"))
+}
+"""By tuning. The others have only one, which for JPEG XL is perceptual."""

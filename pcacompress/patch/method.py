@@ -1,5 +1,6 @@
 """The patch codec, as the table of methods calls it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from pcacompress.archive import Archive, header_for, room_for_payload, write_archive
@@ -7,45 +8,47 @@ from pcacompress.archive.results import Decoded, Description, Encoded, Wanted
 from pcacompress.images.picture import Picture
 from pcacompress.images.reference import Reference
 from pcacompress.patch import decoder
-from pcacompress.samples.layout import Pixels
-from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings, Tune
 from pcacompress.system.progress import Progress
 
-# A JPEG that is already small has lost detail of its own, and the default quality would spend
-# bytes on copying its artefacts. So the default gives way, up to a point, to stay under this share.
-_SHARE_OF_JPEG = 0.8
-_LOWEST_DEFAULT = 25
+
+def default_tune(layout: Layout) -> Tune:
+    """Deeper values are more often measurements, or are yet to be graded."""
+    return "perceptual" if layout.dtype == "uint8" else "psnr"
 
 
 def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
     from pcacompress.patch import encoder
     from pcacompress.patch.encoder import targets
+    from pcacompress.patch.encoder.light import Light
+    from pcacompress.patch.encoder.subject import Subject
 
     reference, layout = Reference.of(picture), picture.layout
     colour, quality, psnr = reference.colour, settings.quality or DEFAULT_QUALITY, None
     header = header_for(picture, "patch", quality)
+    tune = settings.tune or (default_tune(layout) if settings.psnr is None else "psnr")
+    light = Light.of(picture.metadata) if tune == "perceptual" else None
 
     def decibels(decoded: Pixels) -> float:
         return reference.distortion(decoded).psnr(layout.peak)
 
+    def read_back() -> Pixels:
+        return decoder.decode(payload, layout)
+
+    pixels: Callable[[], Pixels] = read_back
     if (most := settings.most_bytes(picture.source_size)) is not None:
-        trial = targets.to_size(colour, layout, room_for_payload(most, header), progress)
+        trial = targets.to_size(colour, layout, room_for_payload(most, header), progress, light)
         payload, quality = trial.payload, trial.quality
     elif settings.psnr is not None:
-        trial = targets.to_psnr(colour, layout, settings.psnr, decibels, progress)
+        trial = targets.to_psnr(colour, layout, settings.psnr, decibels, progress, light)
         payload, quality, psnr = trial.payload, trial.quality, trial.psnr
     else:
-        payload = encoder.encode(colour, layout, quality, progress)
-        room = room_for_payload(int(_SHARE_OF_JPEG * (picture.source_size or 0)), header)
-        if settings.quality is None and picture.source_format == "JPEG" and 0 < room < len(payload):
-            trial = targets.to_size(colour, layout, room, progress)
-            if trial.quality >= _LOWEST_DEFAULT:
-                payload, quality = trial.payload, trial.quality
+        subject = Subject.of(colour, layout, light)
+        payload, pixels = encoder.encode_and_keep(subject, quality, progress)
     header = replace(header, quality=round(quality, 2))
     data = write_archive(header, payload=payload)
-    return Encoded(
-        header, data, lambda: reference.distortion(decoder.decode(payload, layout)), psnr=psnr
-    )
+    return Encoded(header, data, lambda: reference.distortion(pixels()), psnr=psnr)
 
 
 def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
@@ -59,6 +62,7 @@ def describe(archive: Archive) -> Description:
     details: dict[str, object] = {
         "model": found.model,
         "content": "screen" if found.screen_content else "photo",
+        "tune": "perceptual" if found.perceptual else "psnr",
         "step": found.step,
         "strips": found.strips,
     }

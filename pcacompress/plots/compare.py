@@ -1,5 +1,7 @@
 """The sheet of a comparison."""
 
+import math
+
 from matplotlib.figure import Figure
 
 from pcacompress.measure.entries import Comparison, Entry
@@ -7,6 +9,7 @@ from pcacompress.plots.sheet import Tile, contact_sheet, view_text
 from pcacompress.system.text import psnr_text, size_text
 
 _COLUMNS = 3
+"""Or more, to keep to two rows."""
 
 
 def comparison_sheet(comparison: Comparison, title: str = "Comparison") -> Figure:
@@ -21,12 +24,17 @@ def comparison_sheet(comparison: Comparison, title: str = "Comparison") -> Figur
         if comparison.layout.is_cube
         else "luma SSIM are of the whole picture"
     )
+    if _is_scored(comparison.entries[0]):
+        whole = "the score, SSIMULACRA 2, are of the whole picture"
     footnote = f"Size is of the whole file. PSNR and {whole}."
-    return contact_sheet(tiles, _COLUMNS, title, subtitle, footnote)
+    return contact_sheet(tiles, max(_COLUMNS, -(-len(tiles) // 2)), title, subtitle, footnote)
 
 
 def _tile(entry: Entry, fits: bool) -> Tile:
     size = "" if entry.size is None else size_text(entry.size) + ("" if fits else ", over")
-    return Tile(
-        entry.preview, (entry.name, psnr_text(entry.psnr)), (size, f"SSIM {entry.ssim:.3f}")
-    )
+    likeness = f"score {entry.ssimulacra2:.1f}" if _is_scored(entry) else f"SSIM {entry.ssim:.3f}"
+    return Tile(entry.preview, (entry.name, psnr_text(entry.psnr)), (size, likeness))
+
+
+def _is_scored(entry: Entry) -> bool:
+    return not math.isnan(entry.ssimulacra2)

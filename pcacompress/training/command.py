@@ -7,6 +7,7 @@ import click
 
 from pcacompress.cli import console
 from pcacompress.errors import PCACompressError
+from pcacompress.patch.models import ROLES
 from pcacompress.system.files import check_outputs, write_outputs
 from pcacompress.training.pictures import checked_names, manifest_of, read_folder, read_rgb
 
@@ -25,6 +26,14 @@ _EXTRA = ("torch", "pytorch_optimizer")
     show_default=True,
     help="Scales the numbers of crops and of steps.",
 )
+@click.option(
+    "--role",
+    "roles",
+    type=click.Choice(ROLES),
+    multiple=True,
+    default=ROLES,
+    help="Train only this model; may be repeated.",
+)
 @click.option("--cosines", is_flag=True, help="Keep a fixed DCT in place of the bases.")
 @click.option("--manifest", type=Path, help="Use just the pictures listed here, if unchanged.")
 @click.option("--check", is_flag=True, help="Only check FOLDER against --manifest.")
@@ -34,6 +43,7 @@ def train(
     force: bool,
     seed: int,
     effort: float,
+    roles: tuple[str, ...],
     cosines: bool,
     manifest: Path | None,
     check: bool,
@@ -58,7 +68,12 @@ def train(
         listed = manifest_of(folder, pictures)
         with console.progress_bar("training", False) as bar:
             model = run.train(
-                list(pictures.values()), seed=seed, effort=effort, cosines=cosines, progress=bar
+                list(pictures.values()),
+                seed=seed,
+                effort=effort,
+                cosines=cosines,
+                roles=roles,
+                progress=bar,
             )
         write_outputs({output: model, listing: listed}, folder, force)
     except PCACompressError as error:

@@ -5,10 +5,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from pcacompress.patch.bitstream.frame import EXPONENT_UNIT
+from pcacompress.patch.encoder import look
 from pcacompress.patch.encoder.costs import LAMBDA
 from pcacompress.patch.encoder.rate_model import Constants, Sample
 from pcacompress.patch.encoder.screen_content import Detector, Shares
-from pcacompress.patch.models.model import CONSTANT_UNIT, Model
+from pcacompress.patch.models.model import CONSTANT_UNIT, FINE_UNIT, Model
+from pcacompress.patch.shapes import Floats
+from pcacompress.samples.ssimulacra import ssimulacra2
 from pcacompress.system.threads import map_threads
 from pcacompress.training.corpus import Crop
 from pcacompress.training.fixed_point import Arrays, fixed
@@ -17,14 +21,18 @@ ROUGH_DETECTOR = Detector(0.5, 1, 0.5, 1)
 """A rule of thumb, which sorts the training pictures before there are models to judge by."""
 ROUGH_RATE_MODEL = Constants(0.5, 0.25, 0.25, 0.25, 50)
 
+FAULT_PER_OCTAVE = 0.7
+"""Halving the step takes about this much off log2(100 - SSIMULACRA 2)."""
+
 _TRIALS = 1500
+_RIDGE = 0.02
 
 
 def fit_rate_model(crops: list[Crop], model: Model) -> Arrays:
     """The constants that best give the crops' sizes and errors, in squared log ratios."""
 
     def measured(crop: Crop) -> tuple[Sample, int, int, float]:
-        sample = Sample.of(crop.pixels, crop.layout, crop.frame(model).colours)
+        sample = Sample.of(crop.pixels, crop.layout, crop.frame(model))
         return sample, crop.step_exponent, *crop.coded(model)
 
     # An exact crop has no PSNR to predict.
@@ -38,6 +46,29 @@ def fit_rate_model(crops: list[Crop], model: Model) -> Arrays:
         return total
 
     return {"rate_model": _minimise(misfit, ROUGH_RATE_MODEL)}
+
+
+def fit_look(crops: list[Crop], model: Model) -> Arrays:
+    """The regression that says how many octaves finer than usual a crop needs its step."""
+
+    def measured(crop: Crop) -> tuple[float, float, Floats]:
+        octaves = crop.step_exponent / EXPONENT_UNIT
+        score = ssimulacra2(crop.pixels, crop.round_trip(model)[1])
+        return octaves, score, look.features(crop.masking(model), octaves)
+
+    octaves, scores, features = map(np.array, zip(*map_threads(measured, crops), strict=True))
+    # A crop can be too small to score, or exact.
+    faults = np.log2(100 - np.nan_to_num(scores, nan=80).clip(max=99))
+    usual = np.linalg.lstsq(np.vander(octaves, 3), faults)[0]
+    wanted = (faults - np.polyval(usual, octaves)) / FAULT_PER_OCTAVE
+    weights = np.ones(len(crops))
+    for _ in range(6):  # Reweighted, so that a few odd crops do not pull the rest off.
+        weighted = features.T * weights
+        fitted = np.linalg.solve(
+            weighted @ features + _RIDGE * np.eye(len(weighted)), weighted @ wanted
+        )
+        weights = 1 / np.hypot(1, (features @ fitted - wanted) / 0.15)
+    return {"look": fixed(fitted, FINE_UNIT, np.int32)}
 
 
 def fit_detector(crops: list[Crop], photo: Model, screen: Model) -> Arrays:

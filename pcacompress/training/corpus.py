@@ -8,16 +8,19 @@ from PIL import Image, ImageEnhance
 from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, Frame, join_payload
 from pcacompress.patch.decoder import rebuild
 from pcacompress.patch.encoder.framing import choose_frame
+from pcacompress.patch.encoder.masking import Masking
 from pcacompress.patch.encoder.plan import Plan, plan_strip, prepare
 from pcacompress.patch.encoder.quantiser import encode_plan
+from pcacompress.patch.models import PERCEPTUAL, PHOTO, SCREEN
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, Floats, Indices, whole_blocks
 from pcacompress.samples.layout import Layout, Pixels
 
 CROP = 480
-OCTAVES = (2.2, 6.6)
-"""Most steps are the value range halved between these many times: about 25 to 45 dB."""
-RARE_OCTAVES = (0.5, 12)
+OCTAVES = {PHOTO: (2.2, 6.6), SCREEN: (2.2, 6.6), PERCEPTUAL: (3.9, 6.7)}
+"""Most steps are the value range halved between these many times: about 25 to 45 dB, or a
+SSIMULACRA 2 of about 45 to 88."""
+RARE_OCTAVES = {PHOTO: (0.5, 12), SCREEN: (0.5, 12), PERCEPTUAL: (1.5, 9)}
 
 
 @dataclass(frozen=True)
@@ -36,19 +39,28 @@ class Crop:
         return choose_frame(self.pixels, self.layout, self.step_exponent, model)
 
     def plan(self, model: Model) -> Plan:
-        return plan_strip(self.pixels, self._rows, self.layout, self.frame(model), self.coarser)
+        coarser = self.masking(model).rounded().ravel() if model.perceptual else self.coarser
+        return plan_strip(self.pixels, self._rows, self.layout, self.frame(model), coarser)
+
+    def masking(self, model: Model) -> Masking:
+        return Masking.of(self.pixels, self.layout, self.frame(model))
 
     def blocks(self, model: Model) -> Floats:
         """(planes, block rows, block columns, BLOCK^2) as the plan saw them."""
         return prepare(self.pixels, self._rows, self.layout, self.frame(model))[0]
 
-    def coded(self, model: Model) -> tuple[int, float]:
-        """The payload's bytes, and the mean squared error as a share of the range squared."""
+    def round_trip(self, model: Model) -> tuple[int, Pixels]:
+        """The payload's bytes, and the pixels that it gives."""
         plan = self.plan(model)
         content, strip = encode_plan(plan, plan.frame)
         decoded = rebuild(lambda _: strip, self.layout, plan.frame)
+        return len(join_payload(plan.frame, [content])), decoded
+
+    def coded(self, model: Model) -> tuple[int, float]:
+        """The payload's bytes, and the mean squared error as a share of the range squared."""
+        size, decoded = self.round_trip(model)
         errors = (decoded.astype(np.float64) - self.pixels) / self.layout.span
-        return len(join_payload(plan.frame, [content])), float(np.square(errors).mean())
+        return size, float(np.square(errors).mean())
 
     @property
     def _rows(self) -> slice:
@@ -58,10 +70,10 @@ class Crop:
 
 @dataclass(frozen=True)
 class Corpus:
-    """(H, W, 3) 8-bit pictures, for one of the two models."""
+    """(H, W, 3) 8-bit pictures, for the model of one role."""
 
     pictures: list[Pixels]
-    screen_content: bool
+    role: str
     random: np.random.Generator
 
     def crops(self, count: int) -> list[Crop]:
@@ -72,23 +84,21 @@ class Corpus:
         return [self._crop(self.pictures[index]) for index in self.random.permutation(chosen)]
 
     def _crop(self, picture: Pixels) -> Crop:
-        random = self.random
+        random, role = self.random, self.role
         pixels = _window(picture, random)
-        if self.screen_content:
+        if role == SCREEN:
             pixels = pixels[..., random.permutation(3)]
         turns = random.choice(4, p=[0.5, 0.15, 0.2, 0.15])
         pixels = np.rot90(pixels, turns)[:, :: random.choice([1, -1])]
-        octaves = random.uniform(*OCTAVES if random.random() < 0.84 else RARE_OCTAVES)
-        pixels = (
-            _redrawn(pixels, random) if self.screen_content else _reshot(pixels, octaves, random)
-        )
+        octaves = random.uniform(*(OCTAVES if random.random() < 0.84 else RARE_OCTAVES)[role])
+        pixels = _redrawn(pixels, random) if role == SCREEN else _reshot(pixels, octaves, random)
         coarser = _uneven_steps(pixels, random) if random.random() < 0.08 else 0
         return Crop(np.ascontiguousarray(pixels), round(octaves * EXPONENT_UNIT), coarser)
 
 
-def plain_crop(picture: Pixels, random: np.random.Generator) -> Crop:
+def plain_crop(picture: Pixels, random: np.random.Generator, role: str = PHOTO) -> Crop:
     """Part of a picture as it is, at a common step."""
-    step_exponent = round(random.uniform(*OCTAVES) * EXPONENT_UNIT)
+    step_exponent = round(random.uniform(*OCTAVES[role]) * EXPONENT_UNIT)
     return Crop(np.ascontiguousarray(_window(picture, random)), step_exponent)
 
 

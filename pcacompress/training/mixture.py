@@ -16,7 +16,7 @@ from pcacompress.patch.models.network import logarithm
 from pcacompress.patch.shapes import BAND_OF_POSITION, EDGES, SIZES, Floats, Indices
 from pcacompress.patch.transform import squares
 from pcacompress.patch.transform.bases import basis_runs, expand, project
-from pcacompress.patch.transform.steps import step_factors
+from pcacompress.patch.transform.steps import unit_steps
 from pcacompress.pca.estimator import PCA
 from pcacompress.system.threads import map_threads, strips
 from pcacompress.training.fixed_point import Arrays, fixed
@@ -36,8 +36,9 @@ ROTATED = {32: 64, 16: 64, 8: 63, 4: 15}
 def examples(plan: Plan, share: float, random: np.random.Generator) -> dict[int, Floats]:
     """For each size, the spectra of a share of the first plane's patches that are not empty."""
     tree, found = plan.tree, {}
+    steps = unit_steps(tree, plan.step_deltas, 0, plan.frame.model)
     for depth in tree.depths[-len(SIZES) :]:
-        factors = step_factors(plan.step_deltas)[tree.blocks[tree.leaf_units[depth.size]], None]
+        factors = steps[tree.leaf_units[depth.size], None]
         spectra = tree.patches(plan.unquantised[0], depth) / factors
         for basis, run in basis_runs(depth.bases):
             expand(spectra[run], plan.frame.model.bases[depth.size], basis)

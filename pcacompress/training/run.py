@@ -1,9 +1,11 @@
 """From pictures to the bytes of a model file."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from pcacompress.patch.encoder.screen_content import Shares
-from pcacompress.patch.models import PHOTO, SCREEN, model_file
+from pcacompress.patch.models import PERCEPTUAL, PHOTO, ROLES, SCREEN, model_file, shipped_models
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import SIZES
 from pcacompress.samples.layout import Pixels
@@ -16,6 +18,7 @@ from pcacompress.training.schedule import Trainer
 
 PHOTO_BASES = {32: 32, 16: 128, 8: 128, 4: 1}
 """The search never cuts a lapped patch down to 4x4, so there is nothing to learn that size from."""
+PERCEPTUAL_BASES = {32: 32, 16: 128, 8: 64, 4: 1}
 SCREEN_BASES = {32: 4, 16: 16, 8: 64, 4: 64}
 PHOTOS_AMONG_SCREENS = 45
 """Screens show photos too, so their model also learns from one picture in this many."""
@@ -30,28 +33,36 @@ def train(
     seed: int = 0,
     effort: float = 1,
     cosines: bool = False,
+    roles: Collection[str] = ROLES,
     progress: Progress = no_progress,
 ) -> bytes:
-    """Train both models on (H, W, 3) 8-bit pictures.
+    """Train the models of some roles on (H, W, 3) 8-bit pictures.
 
     With `cosines`, all but the bases are trained: the control.
     """
-    randoms = np.random.default_rng(seed).spawn(3)
+    randoms = np.random.default_rng(seed).spawn(4)
     photos, screens = _sorted_out(pictures)
-    photo = Trainer(Corpus(photos, False, randoms[0]), PHOTO_BASES, effort)
-    screen = Trainer(Corpus(screens, True, randoms[1]), SCREEN_BASES, effort * SCREEN_EFFORT)
-    if cosines:
-        photo.counts = screen.counts = dict.fromkeys(SIZES, 1)
+    every = (
+        Trainer(Corpus(photos, PHOTO, randoms[0]), PHOTO_BASES, effort),
+        Trainer(Corpus(screens, SCREEN, randoms[1]), SCREEN_BASES, effort * SCREEN_EFFORT),
+        Trainer(Corpus(photos, PERCEPTUAL, randoms[3]), PERCEPTUAL_BASES, effort),
+    )
+    trainers = {trainer.corpus.role: trainer for trainer in every if trainer.corpus.role in roles}
+    for trainer in every if cosines else ():
+        trainer.counts = dict.fromkeys(SIZES, 1)
 
-    def choose_between_them() -> None:
-        chosen = np.resize(randoms[2].permutation(len(pictures)), photo.scaled(DETECTOR_CROPS))
+    def fit_the_detector() -> None:
+        count, screen = every[0].scaled(DETECTOR_CROPS), trainers[SCREEN]
+        chosen = np.resize(randoms[2].permutation(len(pictures)), count)
         crops = [plain_crop(pictures[index], randoms[2]) for index in chosen]
-        screen.arrays |= fit_detector(crops, Model(photo.arrays), Model(screen.arrays))
+        photo = Model(every[0].arrays) if PHOTO in roles else shipped_models().newest(PHOTO)
+        screen.arrays |= fit_detector(crops, photo, Model(screen.arrays))
 
-    stages = [*photo.stages(), *screen.stages(), choose_between_them]
+    stages = [stage for trainer in trainers.values() for stage in trainer.stages()]
+    stages += [fit_the_detector] * (SCREEN in roles)
     with serial_torch():
         map_in_turn(lambda stage: stage(), stages, progress)
-    return model_file({PHOTO: Model(photo.arrays), SCREEN: Model(screen.arrays)})
+    return model_file({role: Model(trainer.arrays) for role, trainer in trainers.items()})
 
 
 def _sorted_out(pictures: list[Pixels]) -> tuple[list[Pixels], list[Pixels]]:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pcacompress.patch.encoder.plan import Plan
+from pcacompress.patch.models import PERCEPTUAL, SCREEN
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BANDS, BLOCK, SIZES, Floats
 from pcacompress.system.threads import map_threads
-from pcacompress.training import constants, frequencies, mixture, predictors
+from pcacompress.training import constants, frequencies, mixture, predictors, weighting
 from pcacompress.training.corpus import Corpus, Crop, plain_crop, share_of
 from pcacompress.training.fixed_point import Arrays
 from pcacompress.training.networks import contexts, costs, partition, preselection, restoration
@@ -52,15 +52,18 @@ class Trainer:
             self.fit_costs,
             self.fit_filter,
             self.fit_rate_model,
+            *[self.fit_look] * (self.corpus.role == PERCEPTUAL),
         ]
 
     def start(self) -> None:
         self.arrays = {
-            "lapped": np.array(not self.corpus.screen_content, np.uint8),
+            "lapped": np.array(self.corpus.role != SCREEN, np.uint8),
             **predictors.untrained(),
         }
         for size in SIZES:
             self.arrays |= mixture.cosine_basis(size) | costs.untrained(size)
+        if self.corpus.role == PERCEPTUAL:
+            self.arrays |= weighting.tables()
 
     def fit_means(self) -> None:
         model = Model(self.arrays)
@@ -169,16 +172,22 @@ class Trainer:
     def fit_filter(self) -> None:
         model = Model(self.arrays)
 
-        def of(crop: Crop, random: np.random.Generator) -> NDArray[np.float16]:
+        def of(crop: Crop, random: np.random.Generator) -> restoration.Examples:
             _, strip = frequencies.count(crop.plan(model))
-            return restoration.examples(strip, crop.blocks(model), 20_000, random)
+            return restoration.examples(strip, crop.blocks(model), 300, random)
 
-        rows = np.vstack(self._each(of, self._crops(400)))
-        self.arrays = self.arrays | restoration.fit(rows, self.scaled(30_000), self.corpus.random)
+        found = self._each(of, self._crops(400))
+        self.arrays |= restoration.fit(found, model, self.scaled(9000), self.corpus.random)
 
     def fit_rate_model(self) -> None:
-        crops = [plain_crop(crop.pixels, self.corpus.random) for crop in self._crops(200)]
-        self.arrays = self.arrays | constants.fit_rate_model(crops, Model(self.arrays))
+        self.arrays |= constants.fit_rate_model(self._plain_crops(200), Model(self.arrays))
+
+    def fit_look(self) -> None:
+        self.arrays |= constants.fit_look(self._plain_crops(400), Model(self.arrays))
+
+    def _plain_crops(self, count: int) -> list[Crop]:
+        corpus = self.corpus
+        return [plain_crop(crop.pixels, corpus.random, corpus.role) for crop in self._crops(count)]
 
     def _renewed(self, plans: list[Plan]) -> list[Plan]:
         """The plans, to be quantised with the model as it is now. Its bases must be theirs."""

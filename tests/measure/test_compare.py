@@ -8,13 +8,14 @@ from PIL import Image
 
 from pcacompress import ImageError, compare_codecs, compare_with, decode, encode, psnr, ssim
 from pcacompress.measure import peers
-from tests.pictures import noise, photo, saved
+from pcacompress.samples.ssimulacra import ssimulacra2
+from tests.pictures import noise, photo, sample, saved
 
 
 def test_every_figure_is_that_of_a_real_file():
     pixels = photo(96, 128)
     entries = {entry.name: entry for entry in compare_codecs(pixels, "3kB").entries}
-    assert list(entries) == ["row PCA", "patch PCA", "JPEG", "WebP", "AVIF"]
+    assert list(entries) == ["row PCA", "patch PCA", "JPEG", "WebP", "AVIF", "JPEG XL"]
     assert all(2600 < entry.size <= 3000 for entry in entries.values())
     archive = encode(pixels, max_size=3000)
     webp = saved(pixels, "WEBP", method=6, quality=int(entries["WebP"].setting.split()[1]))
@@ -22,9 +23,34 @@ def test_every_figure_is_that_of_a_real_file():
     for name, data in ("patch PCA", archive), ("WebP", webp):
         expected = len(data), psnr(pixels, decoded[name]), ssim(pixels, decoded[name])
         assert (entries[name].size, entries[name].psnr, entries[name].ssim) == expected
+        assert entries[name].ssimulacra2 == ssimulacra2(pixels, decoded[name])
 
 
-@pytest.mark.parametrize("peer", [peers.JPEG, peers.WEBP, peers.AVIF], ids=lambda peer: peer.name)
+def test_the_codecs_share_a_goal():
+    seen, measured = (
+        {entry.name: entry for entry in compare_codecs(photo(200, 300), 5000, tune=tune).entries}
+        for tune in (None, "psnr")
+    )
+    for name in ("patch PCA", "AVIF"):
+        assert seen[name].ssimulacra2 > measured[name].ssimulacra2
+        assert seen[name].psnr < measured[name].psnr
+
+
+@pytest.mark.parametrize("most", [10, 9000, 30_000, 10**7])
+def test_a_large_picture_is_fitted_by_a_sample(monkeypatch, most):
+    monkeypatch.setattr(peers, "_TILE", 32)
+    pixels = sample("chelsea.png")
+    quality, data = peers.JPEG.to_size(pixels, most)
+    assert data == peers.JPEG.encode(pixels, quality)
+    assert len(data) <= most or quality == 1
+    assert quality == 100 or len(peers.JPEG.encode(pixels, quality + 2)) > most
+
+
+@pytest.mark.parametrize(
+    "peer",
+    [peers.JPEG, peers.WEBP, *peers.AVIF.values(), peers.JPEG_XL],
+    ids=lambda peer: peer.name,
+)
 @pytest.mark.parametrize("most", [900, 1500])
 def test_a_peer_gets_the_highest_quality_that_fits(peer, most):
     quality, data = peer.to_size(photo(), most)

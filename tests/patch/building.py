@@ -1,20 +1,22 @@
 """Models, trees and payloads for the tests of single stages."""
 
 import numpy as np
+from PIL.PngImagePlugin import PngInfo
 
 from pcacompress.entropy.fields import Cursor
 from pcacompress.patch.bitstream.frame import join_payload
 from pcacompress.patch.bitstream.streams import Reader, read_streams
 from pcacompress.patch.encoder.framing import choose_frame
 from pcacompress.patch.encoder.plan import plan_strip
-from pcacompress.patch.encoder.quality import step_exponent_of
+from pcacompress.patch.encoder.quality import Scale
 from pcacompress.patch.encoder.quantiser import encode_plan
 from pcacompress.patch.models import shipped_models
 from pcacompress.patch.shapes import SIZES
 from pcacompress.patch.transform.quadtree import COVERED, CUT, doubled
 from pcacompress.samples.layout import Layout
+from tests.pictures import saved
 
-PHOTO, SCREEN = map(shipped_models().newest, ("photo", "screen"))
+PERCEPTUAL, PHOTO, SCREEN = map(shipped_models().newest, ("perceptual", "photo", "screen"))
 
 
 def random_labels(rows, columns, model, random, cut_share=0.5):
@@ -27,6 +29,13 @@ def random_labels(rows, columns, model, random, cut_share=0.5):
     return tuple(grids)
 
 
+def linear_png(pixels):
+    """A file that says that its values are linear light."""
+    info = PngInfo()
+    info.add(b"gAMA", (100_000).to_bytes(4))
+    return saved(pixels, "PNG", pnginfo=info)
+
+
 def reading(writer, model=PHOTO):
     return Reader(read_streams(Cursor(writer.finish(model), "a strip"), 2**30, model), model)
 
@@ -34,6 +43,6 @@ def reading(writer, model=PHOTO):
 def payload_with_step_deltas(pixels, step_deltas):
     """For a photo of whole blocks, at quality 60."""
     layout = Layout.of(pixels)
-    frame = choose_frame(pixels, layout, step_exponent_of(60, layout), PHOTO)
+    frame = choose_frame(pixels, layout, Scale.for_psnr(layout).step_exponent(60), PHOTO)
     plan = plan_strip(pixels, slice(0, len(pixels)), layout, frame, step_deltas)
     return join_payload(frame, [encode_plan(plan, frame)[0]])

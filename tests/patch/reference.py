@@ -17,7 +17,16 @@ from pcodec.wrapped import FileDecompressor
 
 MODELS = files("pcacompress").joinpath("patch/models")
 MODEL_FILES = [path for path in MODELS.iterdir() if path.name.endswith(".npz")]
-UNHASHED = ("basis_bits", "detector", "estimate", "name", "preselection", "rate", "static_counts")
+UNHASHED = (
+    "basis_bits",
+    "detector",
+    "estimate",
+    "look",
+    "name",
+    "preselection",
+    "rate",
+    "static_counts",
+)
 PIXEL_TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 SIZES = (32, 16, 8, 4)
 E = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
@@ -65,11 +74,11 @@ def decode(archive):
     transposed = width > 32768 and width > height
     if transposed:
         height, width = width, height
-    name, step_exponent, block_copy, skip_threshold = struct.unpack("<4sHBB", data.take(8))
+    name, step_exponent, flags, skip_threshold = struct.unpack("<4sHBB", data.take(8))
     colours = np.frombuffer(data.take(channels**2), np.int8).reshape(channels, channels)
     strip_height = 32 * (data.varint() + 1)
     model = find_model(name)
-    assert block_copy != model["lapped"]
+    assert flags % 2 != model["lapped"]
     strips = []
     for top in range(0, height, strip_height):
         body = data.take(data.varint()) if top + strip_height < height else data.rest
@@ -89,14 +98,25 @@ def decode(archive):
 
     # 9. Picture
     span, step = high - low or 1, 2 ** (-step_exponent / 1024)
-    mixed = planes[:, :height, :width].transpose(1, 2, 0) @ colours.T
-    values = low + span / 2 + span * step * mixed / 100
+    pixels = step * planes[:, :height, :width].transpose(1, 2, 0)
+    if "opponents" in model:
+        values = low + span * from_opponents(pixels, colours / 100, flags == 2, model)
+    else:
+        values = low + span / 2 + span * pixels @ colours.T / 100
     picture = (values if dtype.kind == "f" else values.round()).clip(low, high).astype(dtype, "C")
     for top, strip in zip(range(0, height, strip_height), strips, strict=True):
         pixels = picture[top : top + strip_height].reshape(-1, channels)
         for i in range(len(pixels)):
             pixels[i] = pixels[i - strip.vectors.get((i // width // 4, i % width // 4), 0)]
     return picture.transpose(1, 0, 2) if transposed else picture
+
+
+def from_opponents(pixels, colours, is_linear, model):
+    """9. Shares of the range, under a perceptual model."""
+    flare, opponents = model["flare"] / 4096, model["opponents"][: len(colours), : len(colours)]
+    cones = np.maximum(pixels @ opponents.T / 4096 + 0.5 + flare, 0) ** 2
+    light = cones @ np.linalg.inv(colours).T
+    return (light - flare**2) / (1 + 2 * flare) if is_linear else np.sqrt(light.clip(0)) - flare
 
 
 def find_model(name):
@@ -382,8 +402,12 @@ class Strip:
         coded, y = unit.levels[p].astype(float), unit.levels[0].astype(float)
         if p and y.any():
             coded += coded[0] * y / np.linalg.norm(y)
-        factor = 2 ** (unit.step_delta / 4) if unit.size <= 32 else max(unit.size / 128, 1)
-        return coded * factor * (0.8125 if unit.cut else 1)
+        share, detail = 1, 0.8125
+        if "opponents" in self.model:
+            share = self.model["delta_shares"][p] / 16
+            detail = self.model["steps_details"][p, min(unit.size, 128).bit_length() - 4] / 4096
+        factor = 2 ** (share * unit.step_delta / 4) if unit.size <= 32 else max(unit.size / 128, 1)
+        return coded * factor * (detail if unit.cut else 1)
 
     def patch(self, unit, p, g, n):
         s, coded = unit.size, self.coefficients(unit, p)
@@ -393,6 +417,8 @@ class Strip:
         coded[1 : len(rotation) + 1] = rotation @ coded[1 : len(rotation) + 1]
         spectrum = np.zeros((s, s))
         spectrum.flat[self.model[f"order_{s}"][unit.basis]] = coded
+        if "opponents" in self.model:
+            spectrum *= self.model[f"steps_{s}"][p].reshape(s, s) / 4096
         spectrum[0, 0] = g
         if s > 4:
             spectrum[:4, :4] += (self.model[f"slopes_{s}"] @ n / 4096).reshape(4, 4)

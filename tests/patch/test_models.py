@@ -7,17 +7,17 @@ import pytest
 
 from pcacompress.errors import ArchiveError, OptionError
 from pcacompress.patch import decoder, encoder
-from pcacompress.patch.models import SHIPPED, Models, model_file, shipped_models
+from pcacompress.patch.models import ROLES, SHIPPED, Models, model_file, shipped_models
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.models.network import HIDDEN_TOP, logarithm
 from pcacompress.patch.shapes import EDGES, SIZES
 from pcacompress.samples.layout import Layout
 from pcacompress.samples.metrics import psnr
-from tests.patch.building import PHOTO, SCREEN
+from tests.patch.building import PERCEPTUAL, PHOTO, SCREEN
 from tests.pictures import assert_same, photo, screenshot
 
 FOLDER = files("pcacompress.patch.models")
-both = pytest.mark.parametrize("model", [PHOTO, SCREEN], ids=["photo", "screen"])
+each = pytest.mark.parametrize("model", [PERCEPTUAL, PHOTO, SCREEN], ids=ROLES)
 
 
 @pytest.mark.parametrize(
@@ -84,12 +84,12 @@ def test_the_logarithm_follows_its_formula():
         assert logarithm(np.float32([count]))[0] == expected
 
 
-@both
+@each
 def test_it_is_made_of_integers(model):
     assert {array.dtype.kind for array in model.arrays.values()} <= {"i", "u"}
 
 
-@both
+@each
 @pytest.mark.parametrize("size", SIZES)
 def test_each_basis_is_orthonormal(model, size):
     bases = model.bases[size]
@@ -99,7 +99,7 @@ def test_each_basis_is_orthonormal(model, size):
     assert (bases.order[:, 0] == 0).all()
 
 
-@both
+@each
 def test_no_sum_that_picks_a_stream_can_outgrow_float32(model):
     largest_inputs = {"context_hidden": 255, "context_output": HIDDEN_TOP}
     largest_inputs |= {f"layout_output_{size}": HIDDEN_TOP for size in SIZES}
@@ -110,7 +110,7 @@ def test_no_sum_that_picks_a_stream_can_outgrow_float32(model):
         assert (largest * weights.sum(-2) + bias).max() < 2**24
 
 
-@both
+@each
 @pytest.mark.parametrize("size", SIZES)
 def test_context_neighbours_lie_in_bands_already_read(model, size):
     bands = np.searchsorted(EDGES, np.arange(size * size), "right")

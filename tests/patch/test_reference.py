@@ -8,7 +8,7 @@ from pcacompress.archive import Header, write_archive
 from pcacompress.patch.encoder import framing
 from pcacompress.samples.layout import Layout
 from tests.patch import reference
-from tests.patch.building import payload_with_step_deltas
+from tests.patch.building import linear_png, payload_with_step_deltas
 from tests.pictures import noise, photo, sample, screenshot
 
 GREY = sample("camera.png")[100:170, 200:301]
@@ -28,6 +28,9 @@ def assert_decoders_agree(archive):
     [
         pytest.param(photo(70, 101), {"quality": 10}, id="coarse"),
         pytest.param(photo(70, 101), {"quality": 95}, id="fine"),
+        pytest.param(photo(70, 101), {"quality": 10, "tune": "psnr"}, id="coarse, for PSNR"),
+        pytest.param(photo(70, 101), {"quality": 95, "tune": "psnr"}, id="fine, for PSNR"),
+        pytest.param(linear_png(photo(70, 101)), {"quality": 75}, id="linear light"),
         pytest.param(sample("chelsea.png")[100:133], {"quality": 50}, id="many levels"),
         pytest.param(photo(20, 30), {"quality": 75}, id="one block"),
         pytest.param(photo(1, 1), {"quality": 75}, id="one pixel"),

@@ -1,19 +1,22 @@
 import hashlib
+import io
 import sys
 from importlib.resources import files
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
 
 from pcacompress.patch import decoder, encoder
+from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.models import Models
 from pcacompress.samples.layout import Layout
 from pcacompress.samples.metrics import psnr
 from pcacompress.training.command import train
 from pcacompress.training.pictures import manifest_of, read_folder
-from tests.patch.building import PHOTO, SCREEN
+from tests.patch.building import PERCEPTUAL, PHOTO, SCREEN
 from tests.pictures import photo, screenshot
 
 
@@ -35,7 +38,7 @@ def pictures(folder):
 def trained(pictures, monkeypatch):
     """Train a few bases very briefly, and return the model file."""
     pytest.importorskip("pytorch_optimizer")
-    for name in ("PHOTO_BASES", "SCREEN_BASES"):
+    for name in ("PERCEPTUAL_BASES", "PHOTO_BASES", "SCREEN_BASES"):
         monkeypatch.setattr(f"pcacompress.training.run.{name}", {32: 1, 16: 2, 8: 4, 4: 2})
 
     def trained(name, *options):
@@ -57,16 +60,21 @@ def test_training_repeats_from_its_manifest_and_its_seed(trained):
 
 def test_training_gives_a_working_codec(trained):
     models = Models(trained("a"))
-    for pixels in (photo(), screenshot()):
+    for pixels, light in ((photo(), None), (photo(), Light()), (screenshot(), None)):
         layout = Layout.of(pixels)
-        payload = encoder.encode(pixels, layout, 75, models=models)
+        payload = encoder.encode(pixels, layout, 75, models=models, light=light)
         assert psnr(pixels, decoder.decode(payload, layout, models=models)) > 30
-    for role, shipped in (("photo", PHOTO), ("screen", SCREEN)):
+    for role, shipped in (("perceptual", PERCEPTUAL), ("photo", PHOTO), ("screen", SCREEN)):
         missing = set(shipped.arrays) - set(models.newest(role).arrays)
         assert all(key.startswith("preselection") for key in missing)
     # No photo is cut down to 4x4, so that size keeps its cosines whatever was asked for.
     assert models.newest("photo").bases[4].rotations.shape == (1, 0, 0)
     assert len(models.newest("screen").bases[4]) == 2
+
+
+def test_one_role_can_be_trained_alone(trained):
+    with np.load(io.BytesIO(trained("a", "--role", "screen"))) as arrays:
+        assert {key.partition("_")[0] for key in arrays} == {"screen"}
 
 
 def test_a_folder_without_pictures_is_one_line(tmp_path):

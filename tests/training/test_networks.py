@@ -20,7 +20,7 @@ from pcacompress.training.networks import costs as cost_network
 from pcacompress.training.networks import partition as partition_network
 from pcacompress.training.networks import preselection as preselection_network
 from pcacompress.training.networks import restoration as restoration_network
-from tests.patch.building import PHOTO
+from tests.patch.building import PERCEPTUAL, PHOTO
 from tests.pictures import noise, sample
 
 
@@ -95,18 +95,19 @@ def test_preselection_learns_to_name_cheap_bases(plan, random):
     assert np.take_along_axis(wasted, named, 1).mean() < 0.5 * wasted.mean(0).min()
 
 
-def test_the_restoration_filter_learns(random):
-    """The wanted correction halves each pixel's difference from its window."""
-    planes = noise((3, 64, 64), np.float32) / 2
-    windows = restoration.neighbourhoods(planes[:, :, None])
-    level = windows - windows.mean(2, keepdims=True)
-    wanted = -level[:, :, [14, 15, 20, 21]].swapaxes(0, 1).reshape(30, 12, 30) / 2
-    inputs = level.transpose(1, 3, 0, 2).reshape(900, -1)
-    rows = np.hstack(
-        [inputs, np.zeros((900, 4)), wanted.swapaxes(1, 2).reshape(900, -1), np.ones((900, 1))]
+@pytest.mark.parametrize("model", [PHOTO, PERCEPTUAL], ids=["photo", "perceptual"])
+def test_the_restoration_filter_learns(random, model):
+    """The wanted correction halves each pixel's difference from its 2x2."""
+    tiles = noise((20, 3, 20, 20), np.float32) / 2 - 0.25
+    inner = tiles[..., 2:-2, 2:-2].reshape(20, 3, 8, 2, 8, 2)
+    wanted = (inner.mean((3, 5), keepdims=True) - inner) / 2
+    side_info = np.zeros((20, 8, 8, 5), np.float32)
+    side_info[..., 0] = 1
+    examples = restoration_network.Examples(
+        tiles, wanted.reshape(20, 3, 16, 16), side_info, np.ones(20, np.float32)
     )
-    arrays = restoration_network.fit(rows.astype(np.float16), 250, random)
-    side_info = np.zeros((30, 5, 30), np.float32)
-    side_info[:, 0] = 1
-    found = restoration.corrections(windows, side_info, photo_model_with(arrays))
-    assert np.square(found - wanted).mean() < 0.1 * np.square(wanted).mean()
+    model = Model({**model.arrays, **restoration_network.fit([examples], model, 250, random)})
+    windows = restoration.neighbourhoods(tiles[0][:, :, None])
+    found = restoration.corrections(windows, side_info[0].swapaxes(1, 2), model)
+    wanted = wanted[0].transpose(1, 0, 2, 4, 3).reshape(8, 12, 8)
+    assert np.square(found - wanted).mean() < 0.2 * np.square(wanted).mean()

@@ -10,7 +10,8 @@ from pcacompress.entropy.fields import Cursor, varint
 from pcacompress.errors import ArchiveError, LimitError, damaged
 from pcacompress.patch.models import Models
 from pcacompress.patch.models.model import Model
-from pcacompress.patch.shapes import BLOCK, Floats, whole_blocks
+from pcacompress.patch.shapes import BLOCK, whole_blocks
+from pcacompress.patch.transform.colour import Opponents, Rotation
 from pcacompress.samples.layout import Layout, Pixels
 
 NAME_BYTES = 4
@@ -27,6 +28,7 @@ Shape = tuple[int, int, int]
 """A strip's rows, columns and planes, without its padding."""
 
 _FIXED = struct.Struct(f"<{NAME_BYTES}sHBB")
+_BLOCK_COPY, _LINEAR = 1, 2
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,14 @@ class Frame:
     step_exponent: int
     """The step is the picture's whole range times 2^(-step_exponent / EXPONENT_UNIT)."""
     colours: NDArray[np.int8]
-    """(channels, planes) each plane's colour, in 1 / COLOUR_UNIT."""
+    """(channels, planes) each plane's colour, in 1 / COLOUR_UNIT. Under a perceptual model,
+    (cones, channels) the share of each channel's light in each cone's response."""
     strip_rows: int
     skip_threshold: int
     """The restoration filter passes over places where the root of the share of positions coded
     is everywhere below this, in 1 / THRESHOLD_UNIT."""
+    is_linear: bool = False
+    """The channels hold linear light. Only a perceptual model is told."""
 
     @property
     def step(self) -> float:
@@ -49,9 +54,13 @@ class Frame:
         return float(2 ** (-self.step_exponent / EXPONENT_UNIT))
 
     @property
-    def mixing(self) -> Floats:
-        """(channels, planes) from planes in steps to channels as shares of the range."""
-        return self.colours * np.float32(self.step / COLOUR_UNIT)
+    def colour_space(self) -> Rotation | Opponents:
+        """Between the picture's channels and its planes in steps."""
+        if not self.model.perceptual:
+            return Rotation(self.colours * np.float32(self.step / COLOUR_UNIT))
+        count, flare = len(self.colours), float(self.model.floats("flare"))
+        mixing = self.model.floats("opponents")[:count, :count] * np.float32(self.step)
+        return Opponents(self.colours / np.float32(COLOUR_UNIT), mixing, flare, self.is_linear)
 
     def strips(self, height: int) -> list[slice]:
         """The rows of each strip of the padded picture."""
@@ -80,8 +89,9 @@ def coded_shape(layout: Layout) -> tuple[int, int]:
 
 def join_payload(frame: Frame, strips: list[bytes]) -> bytes:
     """The frame, then the strips. Each but the last has its length in front."""
-    name, block_copy = frame.model.name[:NAME_BYTES], frame.model.block_copy
-    fixed = _FIXED.pack(name, frame.step_exponent, block_copy, frame.skip_threshold)
+    name = frame.model.name[:NAME_BYTES]
+    flags = _BLOCK_COPY * frame.model.block_copy + _LINEAR * frame.is_linear
+    fixed = _FIXED.pack(name, frame.step_exponent, flags, frame.skip_threshold)
     head = fixed + frame.colours.tobytes() + varint(frame.strip_rows // BLOCK - 1)
     return b"".join([head, *(varint(len(strip)) + strip for strip in strips[:-1]), strips[-1]])
 
@@ -102,16 +112,19 @@ def split_payload(
 
 
 def _read_frame(cursor: Cursor, layout: Layout, models: Models) -> Frame:
-    name, step_exponent, block_copy, skip_threshold = _FIXED.unpack(cursor.take(_FIXED.size))
+    name, step_exponent, flags, skip_threshold = _FIXED.unpack(cursor.take(_FIXED.size))
     if (model := models.find(name)) is None:
         raise ArchiveError(
             f"the archive needs model {name.hex()}, which this release does not have: "
             "it is damaged, or from a newer release"
         )
-    if step_exponent > FINEST or block_copy != model.block_copy:
+    is_linear = model.perceptual and flags == _LINEAR
+    if step_exponent > FINEST or flags != _BLOCK_COPY * model.block_copy + _LINEAR * is_linear:
         raise damaged("a setting is out of range")
     colours = np.frombuffer(cursor.take(layout.channels**2), np.int8).reshape(layout.channels, -1)
+    if model.perceptual and abs(np.linalg.det(colours)) < 0.5:
+        raise damaged("its colours cannot be told apart")
     strip_rows = BLOCK * (cursor.varint() + 1)
     if strip_rows > BLOCK and strip_rows * whole_blocks(coded_shape(layout)[1]) > LARGEST_STRIP:
         raise damaged("its strips are too large")
-    return Frame(model, step_exponent, colours, strip_rows, skip_threshold)
+    return Frame(model, step_exponent, colours, strip_rows, skip_threshold, is_linear)

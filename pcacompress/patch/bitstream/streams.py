@@ -88,21 +88,21 @@ class Reader:
     def __init__(self, streams: Streams, model: Model) -> None:
         numbers = np.arange(len(streams.spans), dtype=np.uint8)
         self._stream_of = numbers.repeat(streams.spans).take(model.arrays["context_places"])
-        self._left = np.split(streams.symbols, np.cumsum(streams.counts)[:-1])
+        self._symbols, self._stops = streams.symbols, np.cumsum(streams.counts)
+        self._next = self._stops - streams.counts
         self._bits = np.unpackbits(np.frombuffer(streams.bits, np.uint8)).view(np.bool_)
 
     def exchange(self, contexts: Bytes, symbols: Symbols) -> Symbols:
         streams = self._stream_of.take(contexts)
-        parts, left = [self._left[0][:0]], self._left
-        for stream, count in enumerate(np.bincount(streams).tolist()):
-            if count:
-                parts.append(left[stream][:count])
-                left[stream] = left[stream][count:]
-        taken = np.concatenate(parts)
-        if len(taken) < len(streams):
+        counts = np.bincount(streams, minlength=len(self._next))
+        self._next += counts
+        if (self._next > self._stops).any():
             raise damaged("a stream ends early")
-        found = np.empty_like(taken)
-        found[streams.argsort(kind="stable")] = taken
+        # Once sorted by stream, the symbols are runs that end where each stream has now got to.
+        places = (self._next - counts.cumsum()).repeat(counts)
+        places += np.arange(len(places))
+        found = np.empty(len(places), np.int32)
+        found[streams.argsort(kind="stable")] = self._symbols.take(places)
         return found
 
     def exchange_bits(self, bits: Mask) -> Mask:
@@ -113,5 +113,5 @@ class Reader:
 
     def finish(self) -> None:
         """A sound strip is used up exactly."""
-        if any(map(len, self._left)) or len(self._bits) >= 8:
+        if (self._next < self._stops).any() or len(self._bits) >= 8:
             raise damaged("a strip holds symbols that nothing uses")

@@ -13,7 +13,6 @@ from pcacompress.patch.decoder.reconstruction import BlockRow
 from pcacompress.patch.decoder.restoration import MARGIN
 from pcacompress.patch.shapes import BLOCK, CELL, Floats
 from pcacompress.patch.transform import lapping
-from pcacompress.patch.transform.colour import to_channels
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.threads import strips
 
@@ -61,9 +60,9 @@ def finish_edge(
     target = out[max(edge * BLOCK - HALF, 0) : edge * BLOCK + HALF]
     planes, side_info = unlapped(above, below, frame.model.lapped)
     _restore(planes, side_info, frame)
-    mixing = frame.mixing
+    colours = frame.colour_space
     for rows in strips(len(target), planes.shape[2], _PIECE):
-        values = to_channels(planes[:, rows.start + MARGIN : rows.stop + MARGIN], mixing, layout)
+        values = colours.to_channels(planes[:, rows.start + MARGIN : rows.stop + MARGIN], layout)
         target[rows] = values[:, MARGIN : MARGIN + target.shape[1]]
 
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from pcacompress.patch.bitstream.coefficients import Coefficients
 from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.decoder.restoration import cell_side_info
@@ -30,10 +28,10 @@ class BlockRow:
 def block_rows(strip: Strip) -> list[BlockRow]:
     """The strip from the top down. Its levels are used up."""
     found, cells = strip.coefficients, BLOCK // CELL
-    tree = found.tree
+    tree, shape = found.tree, (*found.tree.labels[0].shape, BLOCK, BLOCK)
     planes = [
-        synthesise(plane, root, tree, found.model).reshape(*tree.labels[0].shape, BLOCK, BLOCK)
-        for plane, root in zip(_dequantise(found), strip.roots, strict=True)
+        synthesise(values, root, plane, tree, found.model).reshape(shape)
+        for plane, (values, root) in enumerate(zip(_dequantise(found), strip.roots, strict=True))
     ]
     side_info = cell_side_info(found)
     return [
@@ -49,8 +47,6 @@ def _dequantise(found: Coefficients) -> Floats:
         luma = luma_shapes(first, tree)
         for plane in later:
             add_luma(plane, luma, plane.take(tree.starts[:-1]))
-    chains = found.levels.reshape(len(found.levels), -1, CHAIN)
-    steps = unit_steps(tree, found.step_deltas).take(tree.owners)
-    scaled = np.flatnonzero(steps != 1)
-    chains[:, scaled] *= steps[scaled, None]
+    for plane, chains in enumerate(found.levels.reshape(len(found.levels), -1, CHAIN)):
+        chains *= unit_steps(tree, found.step_deltas, plane, found.model).take(tree.owners)[:, None]
     return found.levels

@@ -15,6 +15,7 @@ class Survey:
     model: str
     """The start of its hash, in hexadecimal."""
     screen_content: bool
+    perceptual: bool
     step: float
     """In the picture's own values."""
     strips: int
@@ -32,6 +33,7 @@ def survey(payload: bytes, layout: Layout) -> Survey:
     return Survey(
         frame.model.name[:NAME_BYTES].hex(),
         frame.model.block_copy,
+        frame.model.perceptual,
         frame.step * layout.span,
         len(strips),
         parts,

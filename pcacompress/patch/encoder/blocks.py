@@ -5,9 +5,20 @@ import numpy as np
 from pcacompress.patch.bitstream.frame import Frame
 from pcacompress.patch.shapes import BLOCK, Floats, whole_blocks
 from pcacompress.patch.transform import lapping
-from pcacompress.patch.transform.colour import to_planes
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.threads import strips
+
+OVERSHOOT = 0.25
+"""In steps."""
+
+
+def _overshoot(lightness: Floats, pixels: Pixels, layout: Layout, frame: Frame) -> None:
+    """Aim a little beyond pure black and white, so that the decoder clips small errors away."""
+    ends = np.full_like(pixels[:1, :1], layout.low), np.full_like(pixels[:1, :1], layout.high)
+    black, white = frame.colour_space.to_planes(np.hstack(ends), layout)[0, 0]
+    near = (white - black) * np.float32(1e-4)
+    np.putmask(lightness, lightness < black + near, black - OVERSHOOT)
+    np.putmask(lightness, lightness > white - near, white + OVERSHOOT)
 
 
 def _lapped_planes(pixels: Pixels, rows: slice, layout: Layout, frame: Frame) -> Floats:
@@ -15,7 +26,9 @@ def _lapped_planes(pixels: Pixels, rows: slice, layout: Layout, frame: Frame) ->
     height, width, _ = pixels.shape
     reach = lapping.REACH * frame.model.lapped  # Lapping looks this far beyond the rows.
     top, bottom = max(rows.start - reach, 0), rows.stop + reach * (rows.stop < height)
-    planes = to_planes(pixels[top:bottom], frame.mixing, layout)
+    planes = frame.colour_space.to_planes(pixels[top:bottom], layout)
+    if frame.model.perceptual:
+        _overshoot(planes[0], pixels, layout, frame)
     padding = (0, 0), (0, bottom - top - planes.shape[1]), (0, whole_blocks(width) - width)
     if np.any(padding):
         planes = np.pad(planes, padding, "edge")

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.patch.bitstream.frame import COLOUR_UNIT, EXPONENT_UNIT, Frame, coded_shape
+from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.encoder.sampling import differences
 from pcacompress.patch.encoder.screen_content import Detector, Shares
-from pcacompress.patch.models import PHOTO, SCREEN, Models
+from pcacompress.patch.models import PERCEPTUAL, PHOTO, SCREEN, Models
 from pcacompress.patch.models.model import CONSTANT_UNIT, Model
 from pcacompress.patch.shapes import BLOCK, whole_blocks
 from pcacompress.pca.estimator import PCA
@@ -21,18 +22,27 @@ _SKIP_OCTAVES, _SKIP_THRESHOLDS = (3, 5, 8, 9), (0, 34, 34, 255)
 """The finer the step, the less the restoration filter finds to mend where little was coded."""
 
 
-def choose_model(pixels: Pixels, layout: Layout, models: Models) -> Model:
+def choose_model(pixels: Pixels, layout: Layout, models: Models, perceptual: bool) -> Model:
+    """Screen content has one model under both tunings."""
     detector = Detector(*models.peek(SCREEN, "detector") / CONSTANT_UNIT)
-    return models.newest(SCREEN if detector.accepts(Shares.of(pixels, layout.peak)) else PHOTO)
+    if detector.accepts(Shares.of(pixels, layout.peak)):
+        return models.newest(SCREEN)
+    return models.newest(PERCEPTUAL if perceptual else PHOTO)
 
 
-def choose_frame(pixels: Pixels, layout: Layout, step_exponent: int, model: Model) -> Frame:
+def choose_frame(
+    pixels: Pixels, layout: Layout, step_exponent: int, model: Model, light: Light | None = None
+) -> Frame:
     """The settings for (H, W, C) pixels, which are the way up that they are coded."""
     height, width = map(whole_blocks, coded_shape(layout))
     count = -(-height * width // STRIP_PIXELS)
     count += count > 1 and count % 2  # An even number keeps a pair of cores busy to the end.
     rows = max(whole_blocks(height // count), BLOCK)
-    return with_step(Frame(model, 0, _principal_colours(pixels), rows, 0), step_exponent)
+    if not model.perceptual:
+        return with_step(Frame(model, 0, _principal_colours(pixels), rows, 0), step_exponent)
+    light = light or Light()
+    frame = Frame(model, 0, light.cones(layout.channels), rows, 0, light.is_linear)
+    return with_step(frame, step_exponent)
 
 
 def with_step(frame: Frame, step_exponent: int) -> Frame:

@@ -57,7 +57,7 @@ def plan_strip(
     step_deltas = np.clip(step_deltas + coarser, -LARGEST_DELTA, LARGEST_DELTA)
     tree = _choose_tree(blocks[0], step_factors(step_deltas), frame.model)
     planes = blocks.reshape(len(blocks), -1, BLOCK**2)
-    found = map_threads(lambda plane: analyse(plane, tree, frame.model), planes)
+    found = map_threads(lambda at: analyse(planes[at], at, tree, frame.model), range(len(planes)))
     unquantised, roots = zip(*found, strict=True)
     return Plan(frame, tree, step_deltas, unquantised, roots, vectors, pixels.shape[1])
 

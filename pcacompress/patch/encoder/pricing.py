@@ -8,6 +8,7 @@ from pcacompress.patch.encoder import costs, preselection
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import CELL, Floats, Indices
 from pcacompress.patch.transform import means, squares
+from pcacompress.patch.transform.steps import frequency_steps
 
 CANDIDATES = {32: 2, 16: 3, 8: 3, 4: 3}
 LEAST_PRESENCE = 0.5
@@ -36,6 +37,8 @@ def price(pixels: Floats, slopes: Floats, shrink: Floats, size: int, model: Mode
         if size > CELL:
             means.corner(spectra, size)[...] -= slopes[part]
         spectra *= shrink[part, None]
+        if model.perceptual:
+            spectra /= frequency_steps(size, 0, model)
         load = costs.loads(spectra)
         # With nothing kept, all of its energy is error.
         cost[part] = np.vecdot(spectra, spectra) / costs.LAMBDA + bits.min()

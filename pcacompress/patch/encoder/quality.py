@@ -1,15 +1,50 @@
 """The quality scale: from a number between 1 and 100 to the format's step exponent, and back."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, FINEST
+from pcacompress.patch.encoder import look
+from pcacompress.patch.encoder.masking import Masking
+from pcacompress.patch.models.model import Model
 from pcacompress.samples.layout import Layout
 
 _QUALITIES = (1, 25, 50, 75, 90, 100)
 _OCTAVES = (0.0, 2.4, 3.35, 4.2, 5.7, 8.2)
 """At each of these qualities, the step is the ordinary range halved this many times."""
+_PERCEPTUAL_OCTAVES = (1.5, 4.0, 5.0, 5.8, 6.8, 8.8)
+"""The same for a usual picture's lowest frequencies of lightness."""
+_EVENNESS = (0, 1, 1, 1, 1, 0)
+"""The scale's ends lie beyond the scores that the look was fitted to."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """One picture's scale."""
+
+    octaves: NDArray[np.float64]
+    """How many times its *whole* range is halved at each of _QUALITIES."""
+
+    @classmethod
+    def for_psnr(cls, layout: Layout) -> "Scale":
+        return cls(np.add(_OCTAVES, _grey_octaves(layout.channels) + _range_octaves(layout)))
+
+    @classmethod
+    def for_look(cls, layout: Layout, masking: Masking, model: Model) -> "Scale":
+        usual = np.array(_PERCEPTUAL_OCTAVES)
+        own = usual + _EVENNESS * look.finer_by(masking, usual, model)
+        # Whatever the regression says, a higher quality has a finer step.
+        return cls(np.maximum.accumulate(own - usual / 2) + usual / 2 + _range_octaves(layout))
+
+    def step_exponent(self, quality: float) -> int:
+        return min(round(np.interp(quality, _QUALITIES, self.octaves) * EXPONENT_UNIT), FINEST)
+
+    def quality(self, step_exponent: int) -> float:
+        """Steps beyond the scale count as its ends."""
+        return float(np.interp(step_exponent / EXPONENT_UNIT, self.octaves, _QUALITIES))
 
 
 def _grey_octaves(channels: int) -> float:
@@ -17,22 +52,11 @@ def _grey_octaves(channels: int) -> float:
     return math.log2(3 / channels) / 2
 
 
-def _extra_octaves(layout: Layout) -> float:
+def _range_octaves(layout: Layout) -> float:
     """Quality goes by the ordinary range, and the format's step by the whole one."""
-    return math.log2(layout.span / layout.peak) + _grey_octaves(layout.channels)
+    return max(math.log2(layout.span / layout.peak), 0)
 
 
 def step_share(quality: float, channels: int) -> float:
-    """The step, as a share of the ordinary range."""
+    """The step when tuning for PSNR, as a share of the ordinary range."""
     return float(2 ** -(np.interp(quality, _QUALITIES, _OCTAVES) + _grey_octaves(channels)))
-
-
-def step_exponent_of(quality: float, layout: Layout) -> int:
-    octaves = math.log2(layout.span / layout.peak / step_share(quality, layout.channels))
-    return min(max(round(octaves * EXPONENT_UNIT), 0), FINEST)
-
-
-def quality_of(step_exponent: int, layout: Layout) -> float:
-    """Undo `step_exponent_of`; steps beyond the scale count as its ends."""
-    octaves = step_exponent / EXPONENT_UNIT - _extra_octaves(layout)
-    return float(np.interp(octaves, _OCTAVES, _QUALITIES))

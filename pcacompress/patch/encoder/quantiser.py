@@ -35,8 +35,7 @@ class Quantiser:
         blank = Coefficients(tree, plan.step_deltas, frame.step_exponent, planes, frame.model)
         roots = [round(root * ratio) for root in plan.roots]
         self.strip = Strip(plan.width, roots, blank, plan.vectors)
-        self._plan = plan
-        self._shrink = (ratio / unit_steps(tree, plan.step_deltas)).take(tree.owners)[:, None]
+        self._plan, self._ratio = plan, ratio
         self._scaled = np.empty_like(plan.unquantised[0]).reshape(-1, CHAIN)
 
     def fill_plane(self) -> Floats:
@@ -46,7 +45,9 @@ class Quantiser:
         """
         into = self.strip.coefficients
         unscaled = self._plan.unquantised[into.plane].reshape(-1, CHAIN)
-        unquantised: Floats = np.multiply(unscaled, self._shrink, out=self._scaled).ravel()
+        shrink = self._ratio / unit_steps(into.tree, into.step_deltas, into.plane, into.model)
+        shrink = shrink.take(into.tree.owners)[:, None]
+        unquantised: Floats = np.multiply(unscaled, shrink, out=self._scaled).ravel()
         if into.plane:
             _remove_luma(unquantised, self._luma, into.tree)
         quantise(unquantised, into)

@@ -1,14 +1,15 @@
 """The rate model: size and error at any step, from a sample of the picture, to aim a search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.bitstream.frame import COLOUR_UNIT, EXPONENT_UNIT, FINEST, Frame
+from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, FINEST, Frame
 from pcacompress.patch.models.model import CONSTANT_UNIT
 from pcacompress.patch.transform import squares
+from pcacompress.patch.transform.steps import frequency_steps
 from pcacompress.samples.layout import Layout, Pixels
 
 SIDE = 16
@@ -39,8 +40,8 @@ class Sample:
     """How many numbers the picture holds."""
 
     @classmethod
-    def of(cls, pixels: Pixels, layout: Layout, colours: NDArray[np.int8]) -> "Sample":
-        logarithms = np.log2(_energies(pixels, layout, colours) + 2.0**-50)
+    def of(cls, pixels: Pixels, layout: Layout, frame: Frame) -> "Sample":
+        logarithms = np.log2(_energies(pixels, layout, frame) + 2.0**-50)
         counts, edges = np.histogram(logarithms, 240, (-50, 10))
         return cls(np.exp2(edges[:-1] + 0.125), counts / counts.sum(), pixels.size)
 
@@ -69,10 +70,10 @@ def curves(pixels: Pixels, layout: Layout, frame: Frame) -> Curves:
     """For (H, W, C) pixels, with the frame's model and colours."""
     constants = Constants(*frame.model.arrays["rate_model"] / CONSTANT_UNIT)
     axis = np.linspace(0, FINEST, 81)
-    return Curves(axis, *Sample.of(pixels, layout, frame.colours).predict(axis, constants))
+    return Curves(axis, *Sample.of(pixels, layout, frame).predict(axis, constants))
 
 
-def _energies(pixels: Pixels, layout: Layout, colours: NDArray[np.int8]) -> NDArray[np.float64]:
+def _energies(pixels: Pixels, layout: Layout, frame: Frame) -> NDArray[np.float64]:
     """Squared cosine coordinates of seeded sample patches, as shares of the whole range."""
     height, width, _ = pixels.shape
     room = [[max(height - SIDE, 0) + 1], [max(width - SIDE, 0) + 1]]
@@ -80,6 +81,10 @@ def _energies(pixels: Pixels, layout: Layout, colours: NDArray[np.int8]) -> NDAr
     spread = (np.arange(PATCHES) + 0.5) * np.array([[1 / PATCHES], [0.618034]]) % 1
     top, left = (spread * room).astype(np.intp)[..., None] + np.arange(SIDE)
     patches = pixels[np.minimum(top, height - 1)[:, :, None], np.minimum(left, width - 1)[:, None]]
-    shares = (patches.astype(np.float64) - layout.low) / layout.span @ (colours / COLOUR_UNIT)
-    planes = np.moveaxis(shares, 3, 0).astype(np.float32).reshape(-1, SIDE * SIDE)
-    return np.square(squares.to_spectra(planes, SIDE), dtype=np.float64).ravel()
+    colours = replace(frame, step_exponent=0).colour_space
+    planes = colours.to_planes(patches.reshape(PATCHES, SIDE * SIDE, -1), layout)
+    planes -= colours.to_planes(np.full_like(pixels[:1, :1], layout.low), layout)
+    spectra = squares.to_spectra(planes, SIDE)
+    for plane, own in enumerate(spectra if frame.model.perceptual else ()):
+        own /= frequency_steps(SIDE, plane, frame.model)
+    return np.square(spectra, dtype=np.float64).ravel()

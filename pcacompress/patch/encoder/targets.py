@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, FINEST, coded_view, join_payload
+from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, FINEST, join_payload
 from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.decoder import rebuild
 from pcacompress.patch.encoder import rate_model
-from pcacompress.patch.encoder.framing import choose_frame, choose_model, with_step
-from pcacompress.patch.encoder.plan import Plan, plan_strip
-from pcacompress.patch.encoder.quality import quality_of
+from pcacompress.patch.encoder.framing import with_step
+from pcacompress.patch.encoder.light import Light
+from pcacompress.patch.encoder.plan import Plan
 from pcacompress.patch.encoder.quantiser import encode_plan
-from pcacompress.patch.models import shipped_models
+from pcacompress.patch.encoder.subject import Subject
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
@@ -42,12 +42,11 @@ class Trial:
 class _Trials:
     """Codes one picture at any step, keeping the latest plan."""
 
-    def __init__(self, pixels: Pixels, layout: Layout) -> None:
-        self._view, self._layout = coded_view(pixels), layout
-        model = choose_model(self._view, layout, shipped_models())
-        self._frame = choose_frame(self._view, layout, 0, model)
+    def __init__(self, pixels: Pixels, layout: Layout, light: Light | None) -> None:
+        self._subject = Subject.of(pixels, layout, light)
+        self._frame = self._subject.frame
         self._plans: list[Plan] = []
-        self.expected = rate_model.curves(self._view, layout, self._frame)
+        self.expected = rate_model.curves(self._subject.pixels, layout, self._frame)
         # Whole numbers come back exactly once the step is an eighth of one.
         exact = (math.log2(layout.span) + 3) * EXPONENT_UNIT
         self.finest = FINEST if layout.dtype.kind == "f" else min(round(exact), FINEST)
@@ -56,13 +55,10 @@ class _Trials:
         self._plans = []
 
     def run(self, step_exponent: int, measure: Callable[[Pixels], float] | None = None) -> Trial:
-        layout, frame = self._layout, with_step(self._frame, step_exponent)
+        subject, frame = self._subject, with_step(self._frame, step_exponent)
         if not self._plans or abs(step_exponent - self._frame.step_exponent) > REPLAN:
             self._frame, self._plans = frame, []
-            self._plans = map_threads(
-                lambda rows: plan_strip(self._view, rows, layout, frame),
-                frame.strips(len(self._view)),
-            )
+            self._plans = map_threads(lambda rows: subject.plan(rows, frame), subject.strips)
         contents = [b""] * len(self._plans)
 
         def strip(index: int) -> Strip:
@@ -71,17 +67,23 @@ class _Trials:
 
         measured = None
         if measure:
-            measured = measure(rebuild(strip, layout, frame))
+            measured = measure(rebuild(strip, subject.layout, frame))
         else:
             # Returning the strips themselves would keep all their levels in memory.
             map_threads(lambda index: strip(index).roots, range(len(contents)))
         payload = join_payload(frame, contents)
-        return Trial(payload, quality_of(step_exponent, layout), measured)
+        return Trial(payload, subject.scale.quality(step_exponent), measured)
 
 
-def to_size(pixels: Pixels, layout: Layout, most: int, progress: Progress = no_progress) -> Trial:
+def to_size(
+    pixels: Pixels,
+    layout: Layout,
+    most: int,
+    progress: Progress = no_progress,
+    light: Light | None = None,
+) -> Trial:
     """The best payload of at most `most` bytes; if there is none, the smallest there is."""
-    trials, limit = _Trials(pixels, layout), math.log(max(most, 1))
+    trials, limit = _Trials(pixels, layout, light), math.log(max(most, 1))
 
     def attempt(step_exponent: int) -> tuple[Trial, float]:
         trial = trials.run(step_exponent)
@@ -96,12 +98,13 @@ def to_psnr(
     least: float,
     measure: Callable[[Pixels], float],
     progress: Progress = no_progress,
+    light: Light | None = None,
 ) -> Trial:
     """The smallest payload that decodes to at least `least` dB; if there is none, the best.
 
     `measure` gives the PSNR of decoded pixels, with the layout's peak.
     """
-    trials = _Trials(pixels, layout)
+    trials = _Trials(pixels, layout, light)
 
     def attempt(step_exponent: int) -> tuple[Trial, float]:
         trial = trials.run(step_exponent, measure)

@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 from pcacompress.errors import OptionError
 from pcacompress.patch.models.model import Arrays, Model
 
-PHOTO, SCREEN = "photo", "screen"
+PERCEPTUAL, PHOTO, SCREEN = ROLES = "perceptual", "photo", "screen"
 """The roles: what a model is for. A role has no underscore."""
 
-SHIPPED = ("v1.npz",)
+SHIPPED = ("v2.npz", "v1.npz")
 """The files in this folder, newest first. Archives need them all, so none may ever go."""
 
 
@@ -85,7 +85,16 @@ class Models:
 @cache
 def shipped_models() -> Models:
     """The model files in this package."""
-    return Models(*(files(__name__) / name for name in SHIPPED))
+    return Models(*_shipped_files())
+
+
+def before_shipped(model_file: bytes) -> Models:
+    """The models in a file, and the shipped ones for the roles that it lacks."""
+    return Models(model_file, *_shipped_files())
+
+
+def _shipped_files() -> list[Traversable]:
+    return [files(__name__) / name for name in SHIPPED]
 
 
 def model_file(models: Mapping[str, Model]) -> bytes:

@@ -19,7 +19,15 @@ from pcacompress.patch.shapes import CHAIN, EDGES, SIZES, Bytes, Floats, Indices
 
 Arrays = Mapping[str, NDArray[Any]]
 
-ENCODER_ONLY = ("basis_bits", "detector", "estimate", "preselection", "rate", "static_counts")
+ENCODER_ONLY = (
+    "basis_bits",
+    "detector",
+    "estimate",
+    "look",
+    "preselection",
+    "rate",
+    "static_counts",
+)
 """Arrays whose names begin so can be trained again without changing the format."""
 
 DETAIL_SIZES = (8, 16, 32, 64, 128)
@@ -83,6 +91,8 @@ class Model:
         self.lapped = bool(arrays["lapped"])
         # A pasted cell has hard edges, which lapping would smear: a model has one or the other.
         self.block_copy = not self.lapped
+        # Such a model has opponent colours, and a step for each frequency.
+        self.perceptual = "opponents" in arrays
         self._scaled: dict[tuple[str, int], Floats] = {}
 
     @cached_property

@@ -7,9 +7,10 @@ from pcacompress.patch.shapes import CELL, SIZES, WIDEST_MEAN, Floats
 from pcacompress.patch.transform import means, squares
 from pcacompress.patch.transform.bases import basis_runs, project
 from pcacompress.patch.transform.quadtree import Tree
+from pcacompress.patch.transform.steps import frequency_steps
 
 
-def analyse(blocks: Floats, tree: Tree, model: Model) -> tuple[Floats, float]:
+def analyse(blocks: Floats, plane: int, tree: Tree, model: Model) -> tuple[Floats, float]:
     """From (blocks, BLOCK^2) pixels, the flat array of unquantised coefficients and the *root*:
     the plane's mean times WIDEST_MEAN."""
     coefficients = leaf_spectra(blocks, tree, model.lapped)
@@ -29,6 +30,8 @@ def analyse(blocks: Floats, tree: Tree, model: Model) -> tuple[Floats, float]:
             expected[:, cuts] = details[size][:, cuts]
             grid = means.refine(grid, expected, finer.shape)
         spectra[:, 0] = 0  # The pyramid holds the means.
+        if len(places) and model.perceptual:
+            spectra /= frequency_steps(size, plane, model)
         for basis, run in basis_runs(depth.bases):
             project(spectra[run], model.bases[size], basis)
     return coefficients, root

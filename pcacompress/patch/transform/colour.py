@@ -1,7 +1,6 @@
-"""Between a picture's channels, in its own values, and the planes, in steps around mid-range.
+"""Between a picture's channels, in its own values, and the planes, in steps around mid-range."""
 
-`mixing` is (channels, planes): what one step of each plane adds, as a share of the whole range.
-"""
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,20 +13,80 @@ def _exact_type(layout: Layout) -> type[np.floating]:
     return np.float32 if layout.dtype.itemsize < 4 and layout.dtype.kind != "f" else np.float64
 
 
-def to_planes(pixels: Pixels, mixing: Floats, layout: Layout) -> Floats:
-    """(planes, H, W) from (H, W, channels)."""
-    centred = np.subtract(pixels, layout.low + layout.span / 2, dtype=_exact_type(layout))
-    unmixing = np.linalg.inv(mixing).astype(centred.dtype) / layout.span
-    planes = (unmixing @ centred.reshape(-1, layout.channels).T).astype(np.float32, copy=False)
-    return np.asarray(planes.reshape(-1, *pixels.shape[:2]))
-
-
-def to_channels(planes: Floats, mixing: Floats, layout: Layout) -> Pixels:
-    """Undo `to_planes`: floats that the picture's type holds, rounded and clipped to its range."""
-    matrix = np.ascontiguousarray(mixing.T, _exact_type(layout)) * layout.span
-    values: Pixels = planes.reshape(len(planes), -1).T @ matrix
-    values += layout.low + layout.span / 2
+def _in_range(values: Pixels, layout: Layout) -> Pixels:
+    """Round and clip, in place."""
     if layout.dtype.kind != "f":
         np.rint(values, out=values)
-    values.clip(layout.low, layout.high, out=values)
-    return values.reshape(*planes.shape[1:], -1)
+    return values.clip(layout.low, layout.high, out=values)
+
+
+@dataclass(frozen=True)
+class Rotation:
+    """Planes that are linear in the channels, so that squared error stays what it is."""
+
+    mixing: Floats
+    """(channels, planes) what one step of each plane adds, as a share of the whole range."""
+
+    def to_planes(self, pixels: Pixels, layout: Layout) -> Floats:
+        """(planes, H, W) from (H, W, channels)."""
+        centred = np.subtract(pixels, layout.low + layout.span / 2, dtype=_exact_type(layout))
+        unmixing = np.linalg.inv(self.mixing).astype(centred.dtype) / layout.span
+        planes = (unmixing @ centred.reshape(-1, layout.channels).T).astype(np.float32, copy=False)
+        return np.asarray(planes.reshape(-1, *pixels.shape[:2]))
+
+    def to_channels(self, planes: Floats, layout: Layout) -> Pixels:
+        """Undo `to_planes`: floats that the picture's type holds, rounded and in its range."""
+        matrix = np.ascontiguousarray(self.mixing.T, _exact_type(layout)) * layout.span
+        values: Pixels = planes.reshape(len(planes), -1).T @ matrix
+        values += layout.low + layout.span / 2
+        return _in_range(values, layout).reshape(*planes.shape[1:], -1)
+
+
+@dataclass(frozen=True)
+class Opponents:
+    """Planes in which equal errors look about alike: lightness, red-green and blue-yellow.
+
+    As in JPEG XL's XYB, light is mixed into three cone responses, which are compressed and then
+    opposed. Here both curves are square laws, which are far quicker than XYB's, and cancel on grey.
+    """
+
+    cones: Floats
+    """(cones, channels) with rows that add up to 1."""
+    mixing: Floats
+    """(cones, planes) what one step of each plane adds to the compressed responses."""
+    flare: float
+    """The compressed response to black, which keeps the curve's slope finite there."""
+    is_linear: bool
+    """The channels hold light itself, and not about its root."""
+
+    def to_planes(self, pixels: Pixels, layout: Layout) -> Floats:
+        """(planes, H, W) from (H, W, channels)."""
+        black, span = self._scale(layout)
+        light = np.subtract(pixels, black, dtype=_exact_type(layout)).reshape(-1, layout.channels)
+        if not self.is_linear:
+            np.square(light, out=light)
+        cones = self.cones.astype(light.dtype) / (span if self.is_linear else span**2)
+        responses = (cones @ light.T).astype(np.float32, copy=False)
+        np.sqrt(responses.clip(0, np.inf, out=responses), out=responses)
+        responses -= np.float32(0.5 + self.flare)
+        return np.asarray((np.linalg.inv(self.mixing) @ responses).reshape(-1, *pixels.shape[:2]))
+
+    def to_channels(self, planes: Floats, layout: Layout) -> Pixels:
+        """Undo `to_planes`: floats that the picture's type holds, rounded and in its range."""
+        black, span = self._scale(layout)
+        responses = self.mixing @ planes.reshape(len(planes), -1)
+        responses += np.float32(0.5 + self.flare)
+        np.square(responses.clip(0, np.inf, out=responses), out=responses)
+        unmixing = np.ascontiguousarray(np.linalg.inv(self.cones).T, _exact_type(layout))
+        values: Pixels = responses.T @ (unmixing * (span if self.is_linear else span**2))
+        if not self.is_linear:
+            np.sqrt(values.clip(0, np.inf, out=values), out=values)
+        values += black
+        return _in_range(values, layout).reshape(*planes.shape[1:], -1)
+
+    def _scale(self, layout: Layout) -> tuple[float, float]:
+        """The value that would give no response at all, and the width of one unit from there."""
+        if not self.is_linear:
+            return layout.low - layout.span * self.flare, layout.span
+        span = layout.span / (1 + 2 * self.flare)
+        return layout.low - span * self.flare**2, span

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from pcacompress.patch.models.model import DETAIL_SIZES, Model
 from pcacompress.patch.shapes import BLOCK, WIDEST_MEAN, Floats, Indices
 from pcacompress.patch.transform.quadtree import Tree
 
 DELTAS_PER_OCTAVE = 4
 LARGEST_DELTA = 16
 DETAIL_STEP = 0.8125
-"""Details get a finer step than patches."""
+"""Details get a finer step than patches, unless the model has its own steps for them."""
+SHARE_UNIT = 16
 
 
 def step_factors(step_deltas: Indices) -> Floats:
@@ -16,11 +18,23 @@ def step_factors(step_deltas: Indices) -> Floats:
     return np.exp2(step_deltas / DELTAS_PER_OCTAVE).astype(np.float32)
 
 
-def unit_steps(tree: Tree, step_deltas: Indices) -> Floats:
-    """(units,) each unit's step, as a multiple of the picture's."""
-    steps = step_factors(step_deltas)[tree.blocks]
+def unit_steps(tree: Tree, step_deltas: Indices, plane: int, model: Model) -> Floats:
+    """(units,) each unit's step in one plane, as a multiple of the picture's."""
+    factors, details = (
+        step_factors(step_deltas),
+        np.full(len(DETAIL_SIZES), DETAIL_STEP, np.float32),
+    )
+    if model.perceptual:
+        factors **= model.floats("delta_shares", SHARE_UNIT)[plane]
+        details = model.floats("steps_details")[plane]
+    steps = factors[tree.blocks]
     for size, units in tree.cut_units.items():
         if size > BLOCK:
             steps[units] = max(size / WIDEST_MEAN, 1)
-        steps[units] *= DETAIL_STEP
+        steps[units] *= details[model.detail_kind(size) - model.first_kind(0)]
     return steps
+
+
+def frequency_steps(size: int, plane: int, model: Model) -> Floats:
+    """(size^2,) a perceptual model's step for each cosine coordinate, as a multiple of its unit's."""
+    return np.asarray(model.floats(f"steps_{size}")[plane])

@@ -7,16 +7,17 @@ from pcacompress.patch.shapes import SIZES, WIDEST_MEAN, Floats
 from pcacompress.patch.transform import means, squares
 from pcacompress.patch.transform.bases import basis_runs, expand
 from pcacompress.patch.transform.quadtree import Tree
+from pcacompress.patch.transform.steps import frequency_steps
 
 
-def synthesise(coefficients: Floats, root: float, tree: Tree, model: Model) -> Floats:
+def synthesise(coefficients: Floats, root: float, plane: int, tree: Tree, model: Model) -> Floats:
     """(blocks, BLOCK^2) pixels from a flat array, which is overwritten. The edges between blocks
     are still lapped."""
-    _to_spectra(coefficients, root, tree, model)
+    _to_spectra(coefficients, root, plane, tree, model)
     return _to_pixels(coefficients, tree, model.lapped)
 
 
-def _to_spectra(coefficients: Floats, root: float, tree: Tree, model: Model) -> None:
+def _to_spectra(coefficients: Floats, root: float, plane: int, tree: Tree, model: Model) -> None:
     """From the root down, give each patch its cosine coordinates, its mean and its slopes."""
     grid = np.full((1, 1), root * tree.depths[0].size / WIDEST_MEAN, np.float32)
     for depth, finer in zip(tree.depths, [*tree.depths[1:], None], strict=True):
@@ -24,6 +25,8 @@ def _to_spectra(coefficients: Floats, root: float, tree: Tree, model: Model) -> 
         spectra = tree.patches(coefficients, depth)
         for basis, run in basis_runs(depth.bases):
             expand(spectra[run], model.bases[size], basis)
+        if len(places) and model.perceptual:
+            spectra *= frequency_steps(size, plane, model)
         spectra[:, 0] = grid.take(places)
         if finer:
             around = means.surroundings(grid)

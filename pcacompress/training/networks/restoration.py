@@ -1,121 +1,151 @@
-"""The restoration filter, learnt from what the codec really does to the crops."""
+"""The restoration filter, learnt from what the codec really does to the crops.
+
+It learns on tiles, so that under a perceptual model each error can count by its frequency's step.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
 from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.decoder.finishing import unlapped
 from pcacompress.patch.decoder.reconstruction import block_rows
 from pcacompress.patch.decoder.restoration import MARGIN, SIDE_INPUTS, WINDOW
-from pcacompress.patch.models.model import FINE_UNIT
-from pcacompress.patch.shapes import BLOCK, Floats
+from pcacompress.patch.encoder.masking import pooled
+from pcacompress.patch.models.model import FINE_UNIT, Model
+from pcacompress.patch.shapes import BLOCK, Floats, Indices
 from pcacompress.patch.transform import lapping
 from pcacompress.training.fixed_point import Arrays, fixed
 from pcacompress.training.networks.descent import Dense, descend, matrix, values
 
-FIRST, LATER, HIDDEN = 24, 8, 16
-"""Filters on the first plane and on each later one, and the width of the network."""
-TOTAL = FIRST + 2 * LATER
-BATCH = 1024
-_COLUMNS = [WINDOW**2] * 3 + [SIDE_INPUTS, 12, 1]
+WIDTHS = {False: (24, 8, 16), True: (20, 4, 12)}
+"""By whether the model is perceptual: the filters on the first plane and on each later one, and the
+width of the network."""
+TILE = 16
+BATCH = 24
 
 
-def examples(
-    strip: Strip, blocks: Floats, count: int, random: np.random.Generator
-) -> NDArray[np.float16]:
-    """Rows of three windows, the side inputs, the twelve errors and a weight, in local steps.
+@dataclass(frozen=True)
+class Examples:
+    """Tiles of decoded planes, in the picture's steps and less their means."""
 
-    `blocks` are those that the strip was made from.
-    """
+    decoded: NDArray[np.float16]
+    """(n, 3, TILE + 2 * MARGIN, TILE + 2 * MARGIN)"""
+    errors: NDArray[np.float16]
+    """(n, 3, TILE, TILE) what the filter should add."""
+    side_info: NDArray[np.float16]
+    """(n, TILE / 2, TILE / 2, 1 + SIDE_INPUTS)"""
+    weights: Floats
+    """(n,)"""
+
+
+def examples(strip: Strip, blocks: Floats, count: int, random: np.random.Generator) -> Examples:
+    """`blocks` are those that the strip was made from."""
     model, rows = strip.coefficients.model, block_rows(strip)
-    wanted = (
-        blocks.reshape(*blocks.shape[:3], BLOCK, BLOCK)
-        .swapaxes(2, 3)
-        .reshape(3, BLOCK * len(rows), -1)
-        .copy()
-    )
-    if model.lapped:
-        for plane in wanted:
-            lapping.lap_rows(plane, BLOCK, inverse=True)
-            lapping.lap_columns(plane, inverse=True)
+    wanted = blocks.reshape(*blocks.shape[:3], BLOCK, BLOCK).swapaxes(2, 3)
+    wanted = wanted.reshape(3, BLOCK * len(rows), -1).copy()
+    for plane in wanted if model.lapped else ():
+        lapping.lap_rows(plane, BLOCK, inverse=True)
+        lapping.lap_columns(plane, inverse=True)
     edges = [
         unlapped(*pair, model.lapped) for pair in zip([None, *rows], [*rows, None], strict=True)
     ]
     planes = np.concatenate([planes[:, MARGIN:-MARGIN] for planes, _ in edges], axis=1)
+    planes = np.pad(planes, ((0, 0), (MARGIN, MARGIN), (0, 0)), "edge")
     side_info = np.concatenate([side_info for _, side_info in edges], axis=1)
-    errors = wanted - planes[:, :, MARGIN:-MARGIN]
-    errors = errors.reshape(3, -1, 2, errors.shape[2] // 2, 2).transpose(1, 3, 0, 2, 4)
+    errors = wanted - planes[:, MARGIN:-MARGIN, MARGIN:-MARGIN]
     # Look mostly where the errors are, and weight the examples back to their true shares.
-    energy = np.square(errors).sum((2, 3, 4)).astype(np.float64) + 1e-6
-    chances = np.sqrt(_spread(energy)) + 0.1 * np.sqrt(energy.mean())
+    energy = pooled(np.square(errors).sum(0), TILE).astype(np.float64) + 1e-6
+    chances = np.sqrt(energy) + 0.2 * np.sqrt(energy.mean())
     chosen = random.choice(chances.size, count, p=(chances / chances.sum()).ravel())
-    top, left = np.divmod(chosen, chances.shape[1])
-    padded = np.pad(planes, ((0, 0), (MARGIN, MARGIN), (0, 0)), "edge")
-    windows = sliding_window_view(padded, (WINDOW, WINDOW), (1, 2))[:, 2 * top, 2 * left]
-    windows = windows - windows.mean((2, 3), keepdims=True)
-    steps, *others = side_info[:, top // 2, left // 2, None]
-    weight = steps**2 * chances.mean() / chances.take(chosen)[:, None] / max(energy.mean(), 0.3)
-    columns = (
-        windows.swapaxes(0, 1).reshape(count, -1) / steps,
-        *others,
-        errors[top, left].reshape(count, -1) / steps,
-        weight,
+    weight = chances.mean() / chances.take(chosen)
+    # Tiles lie off the grid of patches, or the filter would see their edges only at its own.
+    corners = TILE * np.array(np.divmod(chosen, chances.shape[1])) + 4 * random.integers(
+        -2, 2, (2, count)
     )
-    return np.hstack(columns).astype(np.float16)
+    top, left = corners.clip(0, np.array(errors.shape[1:])[:, None] - TILE)
 
+    def tiles(of: Floats, side: int, scale: int = 1) -> Floats:
+        found = sliding_window_view(of, (side, side), (1, 2))[:, top // scale, left // scale]
+        return np.asarray(found.swapaxes(0, 1))
 
-def _spread(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The mean over each 8x8, so that the chances say little about one example's own error."""
-    rows, columns = values.shape
-    means = values.reshape(rows // 8, 8, columns // 8, 8).mean((1, 3))
-    return np.asarray(means.repeat(8, 0).repeat(8, 1))
+    decoded = tiles(planes, TILE + 2 * MARGIN)
+    return Examples(
+        (decoded - decoded.mean((2, 3), keepdims=True)).astype(np.float16),
+        tiles(errors, TILE).astype(np.float16),
+        tiles(side_info.repeat(2, 1).repeat(2, 2), TILE // 2, 2)
+        .transpose(0, 2, 3, 1)
+        .astype(np.float16),
+        (weight / max(4 * energy.mean(), 0.3)).astype(np.float32),
+    )
 
 
 class Network(nn.Module):
-    """`restoration.corrections`, with examples as rows. The later planes share their filters."""
+    """`restoration.corrections` on tiles. The later planes share their filters."""
 
-    def __init__(self, random: np.random.Generator) -> None:
+    def __init__(self, model: Model, random: np.random.Generator) -> None:
         super().__init__()
-        self.first = matrix(WINDOW**2, FIRST, random)
-        self.later = matrix(WINDOW**2, LATER, random)
-        self.output_first = matrix(FIRST, 4, random, 0.05)
-        self.output_later = matrix(LATER, 4, random, 0.05)
-        self.hidden = Dense(TOTAL + SIDE_INPUTS, HIDDEN, random, 0.6)
-        self.gates = Dense(HIDDEN, TOTAL, random, 0.6)
+        first, later, hidden = WIDTHS[model.perceptual]
+        self.total = first + 2 * later
+        self.first = matrix(WINDOW**2, first, random)
+        self.later = matrix(WINDOW**2, later, random)
+        self.output_first = matrix(first, 4, random, 0.05)
+        self.output_later = matrix(later, 4, random, 0.05)
+        self.hidden = Dense(self.total + SIDE_INPUTS, hidden, random, 0.6)
+        self.gates = Dense(hidden, self.total, random, 0.6)
+        self._model = model
 
     def output(self) -> Tensor:
-        """(TOTAL, 12) in which each plane's filters correct that plane alone."""
+        """(filters, 12) in which each plane's filters correct that plane alone."""
         parts = self.output_first, self.output_later, self.output_later
-        return torch.vstack([pad(part, (4 * i, 8 - 4 * i)) for i, part in enumerate(parts)])
+        return torch.vstack(
+            [nn.functional.pad(part, (4 * i, 8 - 4 * i)) for i, part in enumerate(parts)]
+        )
 
-    def loss(self, batch: NDArray[np.float16]) -> Tensor:
-        """The weighted squared error that the filter leaves in rows of `examples`."""
-        columns = torch.split(torch.from_numpy(batch).float(), _COLUMNS, 1)
-        first, *later, side_info, wanted, weight = columns
-        responses = torch.hstack([first @ self.first, *(window @ self.later for window in later)])
-        smallness = (1 + responses.abs()).reciprocal()
-        gates = self.gates(self.hidden(torch.hstack([2 * smallness - 1, side_info])).relu())
-        errors: Tensor = (responses * smallness * gates) @ self.output() - wanted
-        return (errors * errors * weight).sum()
+    def corrections(self, decoded: Tensor, side_info: Tensor) -> Tensor:
+        """(n, 3, TILE, TILE) from those parts of `Examples`."""
+        windows = decoded.unfold(2, WINDOW, 2).unfold(3, WINDOW, 2).transpose(0, 1)
+        first, *later = windows.reshape(3, -1, WINDOW**2)
+        own, shared = (filters - filters.mean(0) for filters in (self.first, self.later))
+        responses = torch.hstack([first @ own, *(window @ shared for window in later)])
+        steps, others = side_info.reshape(-1, 1 + SIDE_INPUTS).split([1, SIDE_INPUTS], 1)
+        smallness = steps / (steps + responses.abs())
+        gates = self.gates(self.hidden(torch.hstack([2 * smallness - 1, others])).relu())
+        found: Tensor = (responses * smallness * gates) @ self.output()
+        found = found.view(-1, TILE // 2, TILE // 2, 3, 2, 2).permute(0, 3, 1, 4, 2, 5)
+        return found.reshape(-1, 3, TILE, TILE)
+
+    def loss(self, found: Examples, rows: Indices) -> Tensor:
+        """What the filter leaves wrong in some of the examples."""
+        decoded, errors, side_info, weights = (
+            torch.from_numpy(column.take(rows, 0)).float() for column in vars(found).values()
+        )
+        left = self.corrections(decoded, side_info) - errors
+        if not self._model.perceptual:
+            return left.square().sum((1, 2, 3)) @ weights
+        cosines = torch.from_numpy(lapping.cosines(TILE))
+        steps = torch.from_numpy(self._model.floats(f"steps_{TILE}")).view(3, TILE, TILE)
+        local = side_info[..., 0].repeat_interleave(2, 1).repeat_interleave(2, 2)[:, None]
+        squares = (cosines @ (left / local) @ cosines.T / steps).square().sum((1, 2, 3))
+        return squares @ weights
 
 
-def fit(rows: NDArray[np.float16], steps: int, random: np.random.Generator) -> Arrays:
-    network = Network(random)
-
-    def loss() -> Tensor:
-        return network.loss(rows.take(random.integers(len(rows), size=BATCH), 0))
-
-    descend(network, loss, steps, 0.0065)
+def fit(parts: list[Examples], model: Model, steps: int, random: np.random.Generator) -> Arrays:
+    found = Examples(
+        *map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
+    )
+    network, count = Network(model, random), len(found.weights)
+    descend(network, lambda: network.loss(found, random.integers(count, size=BATCH)), steps, 0.0065)
     # The decoder feeds in the smallness itself, where training used twice that less one.
-    hidden, bias = network.hidden.arrays()
+    (hidden, bias), total = network.hidden.arrays(), network.total
     arrays = {
         "filters_first": values(network.first),
         "filters_later": values(network.later),
-        "hidden": np.vstack([2 * hidden[:TOTAL], hidden[TOTAL:], bias - hidden[:TOTAL].sum(0)]),
+        "hidden": np.vstack([2 * hidden[:total], hidden[total:], bias - hidden[:total].sum(0)]),
         "gates": np.vstack(network.gates.arrays()),
         "output": values(network.output()),
     }

@@ -1,0 +1,98 @@
+"""What light a picture's values stand for, as far as its opponent colours need to know."""
+
+import io
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
+
+from pcacompress.images.picture import Metadata
+from pcacompress.patch.bitstream.frame import COLOUR_UNIT
+
+Matrix = NDArray[np.float64]
+
+_CONES = np.array([[0.30, 0.622, 0.078], [0.23, 0.692, 0.078], [0.243, 0.205, 0.552]])
+"""XYB's cone responses to the three primaries of sRGB."""
+_D65 = (0.3127, 0.3290)
+_SRGB = (*_D65, 0.64, 0.33, 0.30, 0.60, 0.15, 0.06)
+_CICP_PRIMARIES = {
+    9: (*_D65, 0.708, 0.292, 0.170, 0.797, 0.131, 0.046),  # BT.2020
+    12: (*_D65, 0.680, 0.320, 0.265, 0.690, 0.150, 0.060),  # Display P3
+}
+_CICP_LINEAR = 8
+_PNG_UNIT = 100_000
+_LINEAR_GAMMA = 0.7
+_LINEAR_GREY = 165
+"""In sRGB, the middle value is 188 if it is linear light, and 146 under a gamma of 1.8."""
+_LEAST_VOLUME = 0.005
+"""A fifth of sRGB's: primaries that are closer together than this are not believed."""
+
+
+@dataclass(frozen=True)
+class Light:
+    """By default, sRGB."""
+
+    to_srgb: Matrix | None = None
+    """(3, 3) from the light of its own primaries to that of sRGB's."""
+    is_linear: bool = False
+
+    @classmethod
+    def of(cls, metadata: Metadata) -> "Light":
+        """A profile or a chunk that makes no sense counts as sRGB, as it does in a viewer."""
+        with suppress(OSError, ValueError, IndexError, struct.error), np.errstate(all="ignore"):
+            chunks = metadata.png_colour
+            if "cICP" in chunks:
+                primaries = _CICP_PRIMARIES.get(chunks["cICP"][0], _SRGB)
+                return cls(_from_chromaticities(primaries), chunks["cICP"][1] == _CICP_LINEAR)
+            if metadata.icc:
+                return cls(*_from_profile(metadata.icc))
+            if "sRGB" not in chunks:
+                gamma = int.from_bytes(chunks.get("gAMA", b"")) / _PNG_UNIT
+                stated = struct.unpack(">8I", chunks["cHRM"]) if "cHRM" in chunks else None
+                matrix = _from_chromaticities(np.divide(stated, _PNG_UNIT)) if stated else None
+                return cls(matrix, gamma > _LINEAR_GAMMA)
+        return cls()
+
+    def cones(self, channels: int) -> NDArray[np.int8]:
+        """The frame's `colours`. No share is negative, and each row adds up to COLOUR_UNIT."""
+        if channels == 1:
+            return np.full((1, 1), COLOUR_UNIT, np.int8)
+        shares = _CONES if self.to_srgb is None else np.maximum(_CONES @ self.to_srgb, 1e-9)
+        shares = shares / shares.sum(1, keepdims=True)
+        if not abs(np.linalg.det(shares)) > _LEAST_VOLUME:
+            shares = _CONES
+        return np.diff(np.rint(COLOUR_UNIT * shares.cumsum(1)), prepend=0).astype(np.int8)
+
+
+def _from_chromaticities(points: ArrayLike) -> Matrix:
+    """From x and y of white, red, green and blue."""
+
+    def to_xyz(points: ArrayLike) -> Matrix:
+        x, y = np.reshape(points, (4, 2)).T
+        columns = np.array([x, y, 1 - x - y])
+        return np.asarray(columns[:, 1:] * np.linalg.solve(columns[:, 1:], columns[:, 0] / y[0]))
+
+    return np.asarray(np.linalg.solve(to_xyz(_SRGB), to_xyz(points)), np.float64)
+
+
+def _from_profile(icc: bytes) -> tuple[Matrix | None, bool]:
+    from PIL import ImageCms
+
+    own = ImageCms.ImageCmsProfile(io.BytesIO(icc))
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
+    grey = Image.new("L", (1, 1), 128)
+    if own.profile.xcolor_space.strip() != "GRAY":
+        grey = grey.convert("RGB")
+    try:
+        shown = np.asarray(ImageCms.profileToProfile(grey, own, srgb, outputMode="RGB"))
+    except ImageCms.PyCMSError as error:
+        raise ValueError("the profile cannot be applied") from error
+    primaries = [
+        [found[0] for found in (p.red_colorant, p.green_colorant, p.blue_colorant) if found]
+        for p in (srgb.profile, own.profile)
+    ]
+    matrix = np.linalg.solve(*map(np.transpose, primaries)) if len(primaries[1]) == 3 else None
+    return matrix, bool(shown.mean() > _LINEAR_GREY)

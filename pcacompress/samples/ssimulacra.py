@@ -1,0 +1,146 @@
+"""SSIMULACRA 2: how alike two 8-bit sRGB pictures look, from 100 for equal ones downwards.
+
+The measure is Jon Sneyers's (github.com/cloudinary/ssimulacra2, version 2.1). In the XYB colour
+space and at six scales, it takes two norms each of three maps: structural dissimilarity, edges that
+were added, and edges that were lost. This leaves out the terms whose weight is under 0.003.
+"""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.samples.layout import Pixels
+from pcacompress.system.threads import map_threads, strips
+
+Floats = NDArray[np.float32]
+
+SMALLEST_SIDE = 8
+_SCALES = 6
+_X, _Y, _B = range(3)
+_WEIGHTS = {
+    # (scale, plane): the 1-norms of dissimilarity, added edges and lost edges, then their 4-norms
+    (0, _Y): (0, 0, 0, 7.46689, 0, 17.44583),
+    (1, _X): (0, 0, 0, 1.10417, 0, 0),
+    (1, _Y): (0, 0, 0, 6.68368, 0, 1.02789),
+    (2, _X): (0, 0, 0, 1.84225, 11.44117, 0),
+    (2, _Y): (225.20515, 0, 0, 19.21324, 0, 0),
+    (3, _X): (0, 0, 0, 1.87876, 10.94907, 0),
+    (3, _Y): (176.39318, 0, 0, 24.43301, 0.28521, 0),
+    (3, _B): (0, 0, 0, 8.82698, 23.19243, 0),
+    (4, _X): (0, 0.96779, 0, 0, 0.99818, 0),
+    (4, _Y): (0, 0, 0, 34.77906, 44.83563, 0),
+    (4, _B): (95.10805, 0.98640, 0.98344, 0, 171.26673, 0.98079),
+}
+_CONES = np.array(
+    [[0.30, 0.622, 0.078], [0.23, 0.692, 0.078], [0.24342269, 0.20476744, 0.55180987]], np.float32
+)
+_BIAS = np.float32(0.0037930733)
+_OPPONENTS = np.array([[7, -7, 0], [0.5, 0.5, 0], [-0.5, -0.5, 1]], np.float32)
+_OFFSETS = np.array([0.42, 0.01 - np.cbrt(_BIAS), 0.55], np.float32)
+_STABILISER = np.float32(0.0009)
+_SIGMA, _RADIUS, _RUN = 1.5, 4, 32
+_LEVELS = np.arange(256) / 255
+_LIGHT = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92)
+_LIGHT = _LIGHT.astype(np.float32)
+
+
+def ssimulacra2(original: Pixels, decoded: Pixels) -> float:
+    """For (H, W, 1 or 3) uint8. About 90 cannot be told from the original, and 70 is good.
+
+    NaN if a side is under SMALLEST_SIDE.
+    """
+    if min(original.shape[:2]) < SMALLEST_SIDE:
+        return float("nan")
+    pair, total = (original, decoded), 0.0
+    for scale in range(_SCALES - 1):  # No term of the last scale has any weight.
+        planes = [plane for at, plane in _WEIGHTS if at == scale]
+        norms, halved = _one_scale(*pair, planes)
+        total += float(np.vdot(norms, [_WEIGHTS[scale, plane] for plane in planes]))
+        if min(pair[0].shape[:2]) < SMALLEST_SIDE:
+            break
+        pair = halved
+    total *= 0.95623826
+    total = 2.32676564 * total - 0.02088452 * total**2 + 6.2484966e-05 * total**3
+    return float(100 - 10 * total**0.62763365)
+
+
+def _one_scale(
+    first: Pixels, second: Pixels, planes: list[int]
+) -> tuple[NDArray[np.float64], tuple[Floats, Floats]]:
+    """(planes, 6) norms, and both pictures' cone responses at half the size."""
+    height, width = first.shape[:2]
+    halved = np.empty((2, 3, -(-height // 2), -(-width // 2)), np.float32)
+
+    def strip(runs: slice) -> NDArray[np.float64]:
+        top, bottom = _RUN * runs.start, min(_RUN * runs.stop, height)
+        above = min(top, _RADIUS)
+        cones = [_cones(pixels[top - above : bottom + _RADIUS]) for pixels in (first, second)]
+        for out, own in zip(halved, cones, strict=True):
+            out[:, top // 2 : -(-bottom // 2)] = _halve(own[:, above : above + bottom - top])
+        xyb = zip(*(_xyb(own, planes) for own in cones), strict=True)
+        return np.array([_sums(*both, above, bottom - top) for both in xyb])
+
+    parts = strips(-(-height // _RUN), _RUN * width, 1 << 16)
+    means = np.sum(map_threads(strip, parts), 0) / (height * width)
+    means[:, 3:] **= 0.25
+    return means, (halved[0].transpose(1, 2, 0), halved[1].transpose(1, 2, 0))
+
+
+def _cones(pixels: Pixels) -> Floats:
+    """(3, H, W) linear responses, from 8-bit pixels or from (H, W, 3) responses."""
+    if pixels.dtype != np.uint8:
+        return pixels.transpose(2, 0, 1)
+    mixing = _CONES if pixels.shape[2] == 3 else _CONES.sum(1, keepdims=True)
+    light = _LIGHT.take(pixels).reshape(-1, pixels.shape[2])
+    return np.asarray((mixing @ light.T + _BIAS).reshape(3, *pixels.shape[:2]))
+
+
+def _halve(planes: Floats) -> Floats:
+    if planes.shape[1] % 2 or planes.shape[2] % 2:
+        planes = np.pad(planes, [(0, 0), *((0, side % 2) for side in planes.shape[1:])], "edge")
+    rows = planes[:, ::2] + planes[:, 1::2]
+    return np.asarray((rows[..., ::2] + rows[..., 1::2]) * np.float32(0.25))
+
+
+def _xyb(cones: Floats, planes: list[int]) -> Floats:
+    used = 3 if _B in planes else 2
+    roots = np.exp(np.log(cones[:used]) / np.float32(3))  # Several times as quick as np.cbrt.
+    mixed = _OPPONENTS[planes, :used] @ roots.reshape(used, -1) + _OFFSETS[planes, None]
+    return np.asarray(mixed.reshape(-1, *cones.shape[1:]))
+
+
+@cache
+def _window() -> Floats:
+    """(_RUN, _RUN + 2 * _RADIUS) the blur of a run of pixels, from it and its margins."""
+    distances = np.arange(_RUN + 2 * _RADIUS) - _RADIUS - np.arange(_RUN)[:, None]
+    weights = np.exp(-0.5 * (distances / _SIGMA) ** 2) * (np.abs(distances) <= _RADIUS)
+    return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
+
+
+def _blur(plane: Floats, above: int, rows: int) -> Floats:
+    """`rows` rows from row `above`. All that lies outside the plane counts as 0."""
+    width, view = plane.shape[1], np.lib.stride_tricks.sliding_window_view
+    padded = np.zeros([-(-side // _RUN) * _RUN + 2 * _RADIUS for side in (rows, width)], np.float32)
+    padded[_RADIUS - above :][: len(plane), _RADIUS : _RADIUS + width] = plane
+    span = _RUN + 2 * _RADIUS
+    down = (_window() @ view(padded, span, 0)[::_RUN].swapaxes(1, 2)).reshape(-1, padded.shape[1])
+    across = view(down[:rows], span, 1)[:, ::_RUN].reshape(-1, span) @ _window().T
+    return np.asarray(across.reshape(rows, -1)[:, :width])
+
+
+def _sums(first: Floats, second: Floats, above: int, rows: int) -> list[float]:
+    """Of the three maps over some rows of one plane, and then of their fourth powers."""
+    mean_first, mean_second, squares, squared_error = (
+        _blur(plane, above, rows)
+        for plane in (first, second, first * first + second * second, np.square(first - second))
+    )
+    shift = np.square(mean_first - mean_second)
+    variances = squares - mean_first * mean_first - mean_second * mean_second + _STABILISER
+    # One less SSIM, written so that float32 does not lose a small error beside a large mean.
+    unlike = np.maximum(shift + (1 - shift) * (squared_error - shift) / variances, 0)
+    own = slice(above, above + rows)
+    edges = (1 + np.abs(second[own] - mean_second)) / (1 + np.abs(first[own] - mean_first)) - 1
+    maps = unlike, np.maximum(edges, 0), np.maximum(-edges, 0)
+    powers = (np.square(values, dtype=np.float64).ravel() for values in maps)
+    return [*(float(values.sum()) for values in maps), *(float(p @ p) for p in powers)]
