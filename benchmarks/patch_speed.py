@@ -1,4 +1,5 @@
-"""The patch codec at its default quality, beside AVIF and JPEG 2000 at the same PSNR.
+"""The patch codec at its default quality, beside AVIF at the same SSIMULACRA 2 and JPEG 2000 at
+the same PSNR.
 
 Usage: python benchmarks/patch_speed.py PICTURE...
 
@@ -9,35 +10,35 @@ import io
 import statistics
 import sys
 import time
+from functools import partial
 
 import numpy as np
 from PIL import Image
-from rate_distortion import jpeg2000
+from rate_distortion import Jpeg2000
 
 import pcacompress
 from pcacompress.measure.peers import AVIF
+from pcacompress.samples.ssimulacra import ssimulacra2
+from pcacompress.system.threads import single_thread
 
-REPEATS = 5
-
-
-def pillow_codec(image, file_format, options):
-    def encode():
-        file = io.BytesIO()
-        image.save(file, file_format, **options)
-        return file.getvalue()
-
-    return encode, lambda data: np.asarray(Image.open(io.BytesIO(data)))
+REPEATS = 3
+ONE_CORE = "one core"
 
 
-def avif_at(image, decibels):
-    """The lowest quality that reaches the PSNR."""
-    low, high = 0, 100
-    while low < high:
-        middle = (low + high) // 2
-        encode, decode = pillow_codec(image, "AVIF", {"quality": middle, **AVIF.options})
-        reached = pcacompress.psnr(np.asarray(image), decode(encode())) >= decibels
-        low, high = (low, middle) if reached else (middle + 1, high)
-    return pillow_codec(image, "AVIF", {"quality": low, **AVIF.options})
+def opened(data):
+    return np.asarray(Image.open(io.BytesIO(data)))
+
+
+def avif_at(pixels, score):
+    """The encoder at the quality that gives about this score."""
+    encode, tried = partial(AVIF["perceptual"].encode, pixels), (60, 80)
+    scores = [ssimulacra2(pixels, opened(encode(quality))) for quality in tried]
+    return partial(encode, round(np.polyval(np.polyfit(scores, tried, 1), score).clip(0, 100)))
+
+
+def on_one_core(data):
+    with single_thread():
+        return pcacompress.decode(data)
 
 
 def timed(function, *args):
@@ -46,34 +47,38 @@ def timed(function, *args):
 
 
 def race(path):
-    image = Image.open(path).convert("RGB")
-    pixels = np.asarray(image)
-    codecs = {"patch PCA": (lambda: pcacompress.encode(pixels), pcacompress.decode)}
-    decibels = pcacompress.psnr(pixels, pcacompress.decode(pcacompress.encode(pixels)))
-    codecs["AVIF"] = avif_at(image, decibels)
-    codecs["JPEG 2000"] = pillow_codec(image, "JPEG2000", jpeg2000(decibels))
-    runs = {name: [] for name in codecs}
+    pixels = np.asarray(Image.open(path).convert("RGB"))
+    archive = pcacompress.encode(pixels)
+    ours = pcacompress.decode(archive)
+    codecs = {
+        "patch PCA": (partial(pcacompress.encode, pixels), pcacompress.decode),
+        ONE_CORE: (lambda: archive, on_one_core),
+        "AVIF": (avif_at(pixels, ssimulacra2(pixels, ours)), opened),
+        "JPEG 2000": (partial(Jpeg2000().encode, pixels, pcacompress.psnr(pixels, ours)), opened),
+    }
+    runs, found = {name: [] for name in codecs}, {}
     for _ in range(REPEATS):  # They take turns, so they share any noise.
         for name, (encode, decode) in codecs.items():
             data, encoding = timed(encode)
             decoded, decoding = timed(decode, data)
-            runs[name].append((len(data), pcacompress.psnr(pixels, decoded), encoding, decoding))
-    medians = {
-        name: list(map(statistics.median, zip(*rows, strict=True))) for name, rows in runs.items()
-    }
-    print(f"{path}, {image.width}x{image.height}")
-    for name, (size, psnr, encoding, decoding) in medians.items():
-        times = f"encode {encoding:.3f} s  decode {decoding:.3f} s"
-        print(f"  {name:10} {size:9,} B {psnr:6.2f} dB  {times}")
+            runs[name].append((encoding, decoding))
+            found[name] = len(data), decoded
+    medians = {name: np.median(times, 0) for name, times in runs.items()}
+    print(f"{path}, {pixels.shape[1]}x{pixels.shape[0]}")
+    for name, (size, decoded) in found.items():
+        quality = f"{pcacompress.psnr(pixels, decoded):.2f} dB, {ssimulacra2(pixels, decoded):.1f}"
+        times = "encode {:.3f} s  decode {:.3f} s".format(*medians[name])
+        print(f"  {name:10} {size:9,} B  {quality}  {times}")
     return medians
 
 
 if __name__ == "__main__":
     results = [race(path) for path in sys.argv[1:]]
     for job, column, peer in (
-        ("encoding", 2, "AVIF"),
-        ("decoding", 3, "JPEG 2000"),
-        ("decoding", 3, "AVIF"),
+        ("encoding", 0, "AVIF"),
+        ("decoding", 1, "JPEG 2000"),
+        ("decoding", 1, "AVIF"),
+        ("decoding", 1, ONE_CORE),
     ):
         ratios = [result["patch PCA"][column] / result[peer][column] for result in results]
         print(f"{job}: {statistics.mean(ratios):.2f}x {peer}'s time; {max(ratios):.2f}x at worst")

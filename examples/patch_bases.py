@@ -23,7 +23,7 @@ def components(bases, basis, size):
     return from_spectra(coefficients, size).reshape(-1, size, size)
 
 
-model = shipped_models().newest("photo")
+model = shipped_models().newest("perceptual")
 figure = Figure(figsize=(11, 5.4), layout="constrained")
 for axes, size in zip(figure.subplots(3), (8, 16, 32), strict=True):
     bases = model.bases[size]

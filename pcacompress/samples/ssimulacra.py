@@ -78,8 +78,8 @@ def _one_scale(
         cones = [_cones(pixels[top - above : bottom + _RADIUS]) for pixels in (first, second)]
         for out, own in zip(halved, cones, strict=True):
             out[:, top // 2 : -(-bottom // 2)] = _halve(own[:, above : above + bottom - top])
-        xyb = zip(*(_xyb(own, planes) for own in cones), strict=True)
-        return np.array([_sums(*both, above, bottom - top) for both in xyb])
+        xyb = zip(_xyb(cones[0], planes), _xyb(cones[1], planes), strict=True)
+        return np.array([_sums(one, other, above, bottom - top) for one, other in xyb])
 
     parts = strips(-(-height // _RUN), _RUN * width, 1 << 16)
     means = np.sum(map_threads(strip, parts), 0) / (height * width)

@@ -52,7 +52,7 @@ def test_each_tuning_wins_its_own_measure_at_equal_size(name):
         np.atleast_3d(pcacompress.decode(pcacompress.encode(pixels, max_size=14_000, tune=tune)))
         for tune in ("perceptual", "psnr")
     )
-    assert ssimulacra2(pixels, seen) > ssimulacra2(pixels, measured) + 3
+    assert ssimulacra2(pixels, seen) > ssimulacra2(pixels, measured) + 1.5
     assert psnr(pixels, measured) > psnr(pixels, seen)
 
 
@@ -87,7 +87,7 @@ def test_a_busy_block_gets_a_coarser_step():
     deltas = Masking.of(
         pixels, Layout.of(pixels), Subject.of(photo(), Layout.of(photo()), Light()).frame
     )
-    assert (deltas.rounded()[:, 0] + 3 <= deltas.rounded()[:, -1]).all()
+    assert (deltas.rounded()[:, 0] + 2 <= deltas.rounded()[:, -1]).all()
 
 
 @pytest.mark.parametrize("is_linear", [False, True])

@@ -60,7 +60,8 @@ class Frame:
             return Rotation(self.colours * np.float32(self.step / COLOUR_UNIT))
         count, flare = len(self.colours), float(self.model.floats("flare"))
         mixing = self.model.floats("opponents")[:count, :count] * np.float32(self.step)
-        return Opponents(self.colours / np.float32(COLOUR_UNIT), mixing, flare, self.is_linear)
+        cones = np.divide(self.colours, COLOUR_UNIT, dtype=np.float32)
+        return Opponents(cones, mixing, flare, self.is_linear)
 
     def strips(self, height: int) -> list[slice]:
         """The rows of each strip of the padded picture."""

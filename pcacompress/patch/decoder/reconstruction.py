@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pcacompress.patch.bitstream.coefficients import Coefficients
 from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.decoder.restoration import cell_side_info
-from pcacompress.patch.shapes import BLOCK, CELL, CHAIN, Floats
+from pcacompress.patch.shapes import BLOCK, CELL, CHAIN, EDGES, Floats
 from pcacompress.patch.transform.chroma_from_luma import add_luma, luma_shapes
 from pcacompress.patch.transform.steps import unit_steps
 from pcacompress.patch.transform.synthesis import synthesise
@@ -47,6 +49,10 @@ def _dequantise(found: Coefficients) -> Floats:
         luma = luma_shapes(first, tree)
         for plane in later:
             add_luma(plane, luma, plane.take(tree.starts[:-1]))
+    # Most chains lie past every plane's end of block, and hold only zeros.
+    stops = tree.starts[:-1] + np.take(EDGES, found.ends.max(0))
+    live = np.flatnonzero(np.arange(0, tree.starts[-1], CHAIN) < stops.take(tree.owners))
     for plane, chains in enumerate(found.levels.reshape(len(found.levels), -1, CHAIN)):
-        chains *= unit_steps(tree, found.step_deltas, plane, found.model).take(tree.owners)[:, None]
+        steps = unit_steps(tree, found.step_deltas, plane, found.model)
+        chains[live] *= steps.take(tree.owners.take(live))[:, None]
     return found.levels

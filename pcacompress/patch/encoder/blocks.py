@@ -8,17 +8,24 @@ from pcacompress.patch.transform import lapping
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.threads import strips
 
-OVERSHOOT = 0.25
+OVERSHOOT = 0.75
 """In steps."""
 
 
 def _overshoot(lightness: Floats, pixels: Pixels, layout: Layout, frame: Frame) -> None:
-    """Aim a little beyond pure black and white, so that the decoder clips small errors away."""
+    """Aim beyond flat black and white, so that the decoder clips small errors away."""
     ends = np.full_like(pixels[:1, :1], layout.low), np.full_like(pixels[:1, :1], layout.high)
     black, white = frame.colour_space.to_planes(np.hstack(ends), layout)[0, 0]
     near = (white - black) * np.float32(1e-4)
-    np.putmask(lightness, lightness < black + near, black - OVERSHOOT)
-    np.putmask(lightness, lightness > white - near, white + OVERSHOOT)
+    for is_pure, aim in (
+        (lightness < black + near, black - OVERSHOOT),
+        (lightness > white - near, white + OVERSHOOT),
+    ):
+        if is_pure.any():
+            for apart in (1, 2):  # A few such pixels among others would only become noise.
+                padded = np.pad(is_pure, ((0, 0), (apart, apart)), "edge")
+                is_pure = is_pure & padded[:, : -2 * apart] & padded[:, 2 * apart :]
+            np.putmask(lightness, is_pure, aim)
 
 
 def _lapped_planes(pixels: Pixels, rows: slice, layout: Layout, frame: Frame) -> Floats:

@@ -18,8 +18,9 @@ from pcacompress.samples.layout import Layout, Pixels
 STRIP_PIXELS = 3_300_000
 """Each strip pays for its own streams and for thousands of NumPy calls, so strips are large."""
 
-_SKIP_OCTAVES, _SKIP_THRESHOLDS = (3, 5, 8, 9), (0, 34, 34, 255)
-"""The finer the step, the less the restoration filter finds to mend where little was coded."""
+_SKIP_OCTAVES, _SKIP_THRESHOLDS = (3, 5, 8, 9), {False: (0, 34, 34, 255), True: (0, 40, 64, 255)}
+"""By whether the model is perceptual. The finer the step, the less the restoration filter finds to
+mend where little was coded."""
 
 
 def choose_model(pixels: Pixels, layout: Layout, models: Models, perceptual: bool) -> Model:
@@ -47,7 +48,8 @@ def choose_frame(
 
 def with_step(frame: Frame, step_exponent: int) -> Frame:
     """The frame at another step, with the settings that follow from that."""
-    threshold = np.interp(step_exponent / EXPONENT_UNIT, _SKIP_OCTAVES, _SKIP_THRESHOLDS)
+    thresholds = _SKIP_THRESHOLDS[frame.model.perceptual]
+    threshold = np.interp(step_exponent / EXPONENT_UNIT, _SKIP_OCTAVES, thresholds)
     return replace(frame, step_exponent=step_exponent, skip_threshold=round(float(threshold)))
 
 

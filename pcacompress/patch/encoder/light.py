@@ -64,7 +64,7 @@ class Light:
         shares = shares / shares.sum(1, keepdims=True)
         if not abs(np.linalg.det(shares)) > _LEAST_VOLUME:
             shares = _CONES
-        return np.diff(np.rint(COLOUR_UNIT * shares.cumsum(1)), prepend=0).astype(np.int8)
+        return np.asarray(np.diff(np.rint(COLOUR_UNIT * shares.cumsum(1)), prepend=0), np.int8)
 
 
 def _from_chromaticities(points: ArrayLike) -> Matrix:

@@ -69,7 +69,8 @@ class Masking:
 
 def _coarse_visibility(grain: Floats, near: Floats, wide: Floats) -> Floats:
     """Of errors several pixels across, from the variances inside cells, among them, and wider."""
-    seen = pooled((1 + (near + GRAIN_HIDES_SHAPE * grain) / SHAPE_KNEE) ** -SHAPE_POWER, 2)
+    hiding = near + GRAIN_HIDES_SHAPE * grain
+    seen = pooled(np.asarray((1 + hiding / SHAPE_KNEE) ** -SHAPE_POWER, np.float32), 2)
     return np.asarray(seen + WIDE_SHARE * (1 + wide / SHAPE_KNEE) ** -SHAPE_POWER, np.float32)
 
 

@@ -36,5 +36,5 @@ def unit_steps(tree: Tree, step_deltas: Indices, plane: int, model: Model) -> Fl
 
 
 def frequency_steps(size: int, plane: int, model: Model) -> Floats:
-    """(size^2,) a perceptual model's step for each cosine coordinate, as a multiple of its unit's."""
+    """(size^2,) a perceptual model's step for each cosine coordinate, in its unit's steps."""
     return np.asarray(model.floats(f"steps_{size}")[plane])

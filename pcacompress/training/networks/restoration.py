@@ -112,7 +112,7 @@ class Network(nn.Module):
         first, *later = windows.reshape(3, -1, WINDOW**2)
         own, shared = (filters - filters.mean(0) for filters in (self.first, self.later))
         responses = torch.hstack([first @ own, *(window @ shared for window in later)])
-        steps, others = side_info.reshape(-1, 1 + SIDE_INPUTS).split([1, SIDE_INPUTS], 1)
+        steps, others = torch.split(side_info.reshape(-1, 1 + SIDE_INPUTS), [1, SIDE_INPUTS], 1)
         smallness = steps / (steps + responses.abs())
         gates = self.gates(self.hidden(torch.hstack([2 * smallness - 1, others])).relu())
         found: Tensor = (responses * smallness * gates) @ self.output()
