@@ -5,10 +5,12 @@ from functools import partial
 from pcacompress.archive import Archive, header_for, room_for_payload, write_archive
 from pcacompress.archive.blocks import assemble
 from pcacompress.archive.results import Decoded, Description, Encoded, RowReport, Wanted
-from pcacompress.bands.payload import Payload
+from pcacompress.bands.decoder import Payload
 from pcacompress.images.picture import Picture
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings
 from pcacompress.system.progress import Progress
+
+_DEAR_BASIS = 0.1
 
 
 def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
@@ -37,9 +39,26 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
         trial = encoder.at_rank(k, progress)
         report = RowReport(k, analysis.variance_kept(k), analysis.pca.solver_)
     psnr = trial.distortion().psnr(picture.layout.peak) if settings.psnr else None
-    return Encoded(
-        header, write_archive(header, payload=trial.payload), trial.distortion, report, psnr
-    )
+    data = write_archive(header, payload=trial.payload)
+    own = Encoded(header, data, trial.distortion, report, psnr)
+    if settings.method or quality or by_rank or trial.basis_share < _DEAR_BASIS:
+        return own
+    return _better(own, picture, settings, progress)
+
+
+def _better(
+    own: Encoded, picture: Picture, settings: EncodeSettings, progress: Progress
+) -> Encoded:
+    """With few pixels or much noise, the bounded method may meet a target better: it needs no
+    basis for what the bands do not share."""
+    from pcacompress.bounded import targets
+
+    if settings.psnr:
+        other = targets.to_psnr(picture, settings.psnr, progress)
+        return other if len(other.data) < len(own.data) or (own.psnr or 0) < settings.psnr else own
+    most = settings.most_bytes(picture.source_size) or 0
+    both = own, targets.to_size(picture, most, progress)
+    return min(both, key=lambda one: (max(len(one.data), most), one.measure().squared_error))
 
 
 def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:

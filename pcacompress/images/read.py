@@ -13,13 +13,19 @@ from PIL.ImageFile import ImageFile
 from pcacompress.errors import ImageError, LimitError, OptionError, PCACompressError
 from pcacompress.images import formats
 from pcacompress.images.arrays import check_shape, check_type, is_array, read_array
-from pcacompress.images.exif import apply_policy
+from pcacompress.images.bmp import read_bmp
 from pcacompress.images.frames import pick_frame
+from pcacompress.images.jpeg import gain_map
+from pcacompress.images.jpeg.read import read_jpeg
+from pcacompress.images.metadata.policy import apply_policy
 from pcacompress.images.npy import read_npy
+from pcacompress.images.origin import Origin, digest_of
 from pcacompress.images.picture import Masked, Metadata, Picture, Raw, opaque
 from pcacompress.images.pillow import from_pillow
+from pcacompress.images.png import read_png
 from pcacompress.images.science import screen_science
 from pcacompress.images.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
+from pcacompress.samples.discrete import is_discrete
 from pcacompress.samples.layout import Mask, Pixels, check_pixel_limit
 from pcacompress.samples.ranges import survey
 from pcacompress.samples.stack import Stack
@@ -67,8 +73,11 @@ def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> P
         size = stream.seek(0, io.SEEK_END)
         stream.seek(0)
         head = stream.read(HEAD_BYTES)
-        picture = from_raw(_read_file(stream, head, settings), settings)
-        return replace(picture, source_size=size, source_format=identify(head))
+        kind = identify(head) or ""
+        is_whole = kind in PICTURE_FORMATS and settings.frame is None
+        origin = Origin(kind, digest_of(stream) if is_whole else b"")  # astropy closes the stream
+        picture = from_raw(_read_file(stream, head, settings).having(origin=origin), settings)
+        return replace(picture, source_size=size, source_format=kind)
 
 
 def _read_tiff(stream: BinaryIO, settings: ReadSettings) -> Raw:
@@ -84,13 +93,13 @@ def _read_fits(stream: BinaryIO, settings: ReadSettings) -> Raw:
 
 
 _READERS = {
-    "JPEG": formats.read_jpeg,
-    "PNG": formats.read_png,
+    "JPEG": read_jpeg,
+    "PNG": read_png,
     "WebP": formats.read_webp,
     "AVIF": formats.read_avif,
     "HEIC": formats.read_heic,
     "TIFF": _read_tiff,
-    "BMP": formats.read_bmp,
+    "BMP": read_bmp,
     "GIF": formats.read_gif,
     "PNM": formats.read_pnm,
     "JPEG 2000": formats.read_jpeg2000,
@@ -197,10 +206,17 @@ def from_raw(raw: Raw, settings: ReadSettings) -> Picture:
             masked = Masked(
                 upright(np.ma.getmaskarray(raw.pixels)), fill_value.astype(colour.dtype)
             )
+    if raw.metadata.gain_map and raw.orientation in _TURNS:
+        raw = _with_map_turned(raw, raw.metadata.gain_map, upright, settings)
     metadata, notes = apply_policy(_fitting(raw.metadata, transposed), settings.metadata)
     metadata, screened = screen_science(metadata, settings.metadata)
-    hidden, mask = _hidden(alpha), masked.mask[..., : colour.shape[2]] if masked else None
+    hidden = None if raw.bare and colour.dtype != np.uint8 else _hidden(alpha)
+    mask, is_boolean = (
+        masked.mask[..., : colour.shape[2]] if masked else None,
+        raw.pixels.dtype == bool,
+    )
     layout, holes = survey(colour, metadata.nodata_in(colour.dtype), mask, hidden)
+    is_indexed, in_colour = raw.indexed or is_boolean, stack is None or colour.shape[2] == 1
     return Picture(
         colour,
         alpha,
@@ -208,11 +224,22 @@ def from_raw(raw: Raw, settings: ReadSettings) -> Picture:
         metadata,
         (*raw.notes, *notes, *screened),
         source_lossy=raw.lossy,
-        source_indexed=raw.indexed or raw.pixels.dtype == bool,
+        source_indexed=is_indexed,
+        is_discrete=is_indexed or (not raw.lossy and is_discrete(colour, in_colour, holes, hidden)),
+        is_boolean=is_boolean,
         holes=holes,
         hidden=hidden,
         masked=masked,
     )
+
+
+def _with_map_turned(
+    raw: Raw, data: bytes, turn: Callable[[Pixels], Pixels], settings: ReadSettings
+) -> Raw:
+    try:
+        return raw.having(gain_map=gain_map.turned(data, turn, settings.max_pixels))
+    except (OSError, SyntaxError, ValueError):
+        return raw.having(gain_map=None).noting("its HDR gain map is damaged and was left out")
 
 
 def _hidden(alpha: Pixels | None) -> Mask | None:

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pcacompress.bounded.encoder.gridding import on_grid
+from pcacompress.bounded.bitstream.framing import pack_offset, pack_start
+from pcacompress.bounded.bitstream.libraries import LIBRARIES, PREDICTED, Library
+from pcacompress.bounded.encoder.gridding import is_counts, on_grid
 from pcacompress.bounded.encoder.predicted import encode_predicted
-from pcacompress.bounded.lattice import Numbers
-from pcacompress.bounded.libraries import LIBRARIES, PREDICTED, Library
+from pcacompress.bounded.prediction.lattice import Numbers
 from pcacompress.entropy.scattered import pack_scattered
-from pcacompress.samples.checksum import checksum
 from pcacompress.samples.infill import fill
 from pcacompress.samples.layout import Mask, Pixels
 from pcacompress.system.threads import map_threads, strips
@@ -47,7 +47,7 @@ def coded(
         data, decoded = _predicted(samples, bounds, free, nodata)
     else:
         data, decoded = _through(LIBRARIES[number], samples), samples
-    return data and bytes([number]) + checksum(decoded) + data
+    return data and pack_start(number, decoded) + data
 
 
 def _predicted(
@@ -55,11 +55,13 @@ def _predicted(
 ) -> tuple[bytes, Pixels]:
     if (gridded := on_grid(samples, bounds) or on_grid(samples, 0 * bounds)) is None:
         return b"", samples
-    if free is not None:  # They are never coded, but components and weights are fitted over them.
+    if free is not None and len(free) > 1:  # They are never coded, but components are made of them.
         fill(gridded.numbers, free)
         np.rint(gridded.numbers, out=gridded.numbers)
     data, numbers = encode_predicted(gridded.numbers, gridded.centres, gridded.steps, free)
     decoded = gridded.grid.samples(numbers, gridded.centres)
+    if samples.dtype.kind == "f" and bounds.any() and is_counts(samples) and is_counts(decoded):
+        bounds = np.floor(bounds) + 0.5  # A float's error must be strictly less.
     wrong = np.empty(samples.shape, np.bool_)
 
     def check(bands: slice) -> None:
@@ -103,7 +105,6 @@ def _through(library: Library, samples: Pixels) -> bytes:
         lowest = 0 if samples.dtype == np.uint8 else int(numbers.min())
         if (highest := int(numbers.max()) - lowest) < library.levels:
             levels = (numbers - lowest).astype(np.min_scalar_type(highest))
-            head = gridded.grid.pack() + lowest.to_bytes(6, "little", signed=True)
             data = library.encode(levels)
-            return data and head + bytes([levels.itemsize]) + data
+            return data and gridded.grid.pack() + pack_offset(lowest, levels.dtype) + data
     return b""

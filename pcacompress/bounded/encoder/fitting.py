@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from pcacompress.bounded.lattice import MARGIN, Numbers
-from pcacompress.bounded.predictor import (
+from pcacompress.bounded.prediction.lattice import MARGIN, Numbers
+from pcacompress.bounded.prediction.predictor import (
     BIAS_UNIT,
     CUES,
     PAIRS,
@@ -31,7 +31,7 @@ _CHANCE = 3
 """Weights must explain this many times what they would by chance."""
 _LEAST_ERROR = 0.05
 """In steps. No sample counts for more than one with this expected error does."""
-_LEAST_SHARE = 0.02
+_LEAST_SHARE = 0.03
 _LARGEST_WEIGHT = 4 * WEIGHT_UNIT
 
 

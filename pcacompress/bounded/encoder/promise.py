@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from pcacompress.archive.guarantee import Guarantee
-from pcacompress.bounded.lattice import Numbers
+from pcacompress.bounded.prediction.lattice import Numbers
 from pcacompress.images.picture import Picture
-from pcacompress.images.reference import is_exact_art
+from pcacompress.samples.discrete import is_discrete
 from pcacompress.samples.holes import Holes
-from pcacompress.samples.layout import Layout
+from pcacompress.samples.layout import Layout, are_whole
 from pcacompress.samples.noise import measure_noise
 from pcacompress.samples.ranges import draw_places, limits_of
 from pcacompress.settings.bounds import error_bound
@@ -29,7 +29,7 @@ def promise(picture: Picture, settings: EncodeSettings) -> tuple[Picture, Number
         bound = error_bound(settings.max_error)
         has_range = layout.low < layout.high
         bounds += bound.amount * (layout.peak * has_range if bound.relative else 1)
-    elif not settings.lossless and not is_exact_art(picture):
+    elif not settings.lossless and not picture.is_discrete:
         mask = picture.holes.mask
         if picture.hidden is not None:
             mask = np.broadcast_to(
@@ -37,7 +37,7 @@ def promise(picture: Picture, settings: EncodeSettings) -> tuple[Picture, Number
             )
         sigmas, holes = measure_noise(picture.colour, layout, replace(picture.holes, mask=mask))
         bounds, shown = (
-            _from_noise(sigmas, layout),
+            _from_noise(sigmas, picture),
             replace(picture, holes=replace(holes, mask=picture.holes.mask)),
         )
     bounds = _within_reach(bounds, layout)
@@ -48,11 +48,12 @@ def promise(picture: Picture, settings: EncodeSettings) -> tuple[Picture, Number
     return coded, bounds, Guarantee(bounds.max(), bounds.min(), from_noise, drops_hidden)
 
 
-def _from_noise(sigmas: Numbers, layout: Layout) -> Numbers:
+def _from_noise(sigmas: Numbers, picture: Picture) -> Numbers:
     """Bounds whose errors add a twelfth to the noise's variance, which is 4% to its size."""
-    if layout.dtype.kind == "f":
+    drawn = picture.colour[draw_places(picture.layout.shape, 1 << 10)]
+    if not are_whole(drawn[~picture.holes.among(drawn)]):
         return np.asarray(sigmas / 2)
-    return np.asarray((np.hypot(sigmas, 1) - 1) / 2)
+    return np.asarray(np.floor((np.hypot(sigmas, 1) - 1) / 2))
 
 
 def _within_reach(bounds: Numbers, layout: Layout) -> Numbers:
@@ -69,12 +70,14 @@ def _hides_much(picture: Picture, bounds: Numbers) -> bool:
     """Whether to drop the colour under alpha 0. Exact art keeps it, if it is art too."""
     if picture.hidden is None:
         return False
-    return bool(bounds.any()) or not is_exact_art(replace(picture, hidden=None))
+    return bool(bounds.any()) or not (
+        picture.source_indexed or is_discrete(picture.colour, True, picture.holes)
+    )
 
 
 def _fewer_holes(picture: Picture, bounds: Numbers) -> Holes:
     holes, layout = picture.holes, picture.layout
-    if not bounds.any() and is_exact_art(picture):
+    if not bounds.any() and picture.is_discrete:
         return Holes()  # Any value is just one more name.
     if not holes.fences:
         return holes
