@@ -94,7 +94,7 @@ def compare_with(
 def _usual_size(picture: Picture, tune: Tune) -> int:
     """To two figures, so that the patch codec has to hit a size like the others."""
     is_cube = picture.layout.is_cube
-    usual = EncodeSettings(max_error="1%") if is_cube else EncodeSettings(tune=tune)
+    usual = EncodeSettings(max_error="1%") if is_cube else EncodeSettings(method="patch", tune=tune)
     return int(float(f"{len(encode_nearest(picture, usual).data):.2g}"))
 
 

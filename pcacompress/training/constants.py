@@ -25,7 +25,7 @@ FAULT_PER_OCTAVE = 0.7
 """Halving the step takes about this much off log2(100 - SSIMULACRA 2)."""
 
 _TRIALS = 1500
-_RIDGE = 0.02
+_RIDGE = 0.2
 
 
 def fit_rate_model(crops: list[Crop], model: Model) -> Arrays:

@@ -1,5 +1,5 @@
 """Patch archives of format version 1, which every release must go on reading. Never regenerate
-them. `decoded.npz` holds what each one gave when it was written."""
+them. The `decoded` files hold what each one gave when it was written."""
 
 from pathlib import Path
 
@@ -19,12 +19,14 @@ CASES = [
     "offsets",
     "transposed",
     *(f"alpha-{predictor}" for predictor in range(3)),
+    *(f"perceptual-{case}" for case in ("colour", "grey", "coarse", "linear", "16-bit", "strips")),
 ]
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_it_decodes_as_it_did(case):
-    with np.load(FROZEN / "decoded.npz") as decoded:
+    results = "decoded-perceptual.npz" if case.startswith("perceptual") else "decoded.npz"
+    with np.load(FROZEN / results) as decoded:
         expected = decoded[case]
     found = decode(FROZEN / f"{case}.npz")
     assert (found.shape, found.dtype) == (expected.shape, expected.dtype)

@@ -25,6 +25,7 @@ each = pytest.mark.parametrize("model", [PERCEPTUAL, PHOTO, SCREEN], ids=ROLES)
     [
         "a560518d3b3f13cc19ac5671554dc57a91d19ebae6395b2a8e34479e51263ff8",
         "91d9ed4c85dd1184204469694e6cad8927253f4607af42dadeac10fd9b68a3bc",
+        "HASH",
     ],
 )
 def test_a_released_model_stays_for_ever(name):

@@ -1,4 +1,4 @@
-"""Bytes at equal PSNR stay where they are. The bytes themselves vary with BLAS, by far less."""
+"""Bytes at equal quality stay where they are. The bytes themselves vary with BLAS, by far less."""
 
 from pathlib import Path
 
@@ -8,8 +8,10 @@ from PIL import Image
 
 from pcacompress.patch import decoder, encoder
 from pcacompress.patch.decoder.survey import survey
+from pcacompress.patch.encoder.light import Light
 from pcacompress.samples.layout import Layout
 from pcacompress.samples.metrics import psnr
+from pcacompress.samples.ssimulacra import ssimulacra2
 from tests.pictures import SAMPLES
 
 # A file rather than a drawing made here, which would change with Pillow's fonts.
@@ -32,22 +34,28 @@ CURVES = {
         [6821, 7220, 7571, 9136, 9524, 9955, 12230, 12699, 13521],
     ),
 }
+# The same under the perceptual tuning, with SSIMULACRA 2 in place of PSNR.
+LOOKS = {}
 
 
-def coded(path, quality):
+def coded(path, quality, light):
     with Image.open(path) as image:
         pixels = np.atleast_3d(image)
     layout = Layout.of(pixels)
-    payload = encoder.encode(pixels, layout, quality)
+    payload = encoder.encode(pixels, layout, quality, light=light)
     assert survey(payload, layout).screen_content == (path == SCREEN)
-    return psnr(pixels, decoder.decode(payload, layout)), len(payload)
+    return (ssimulacra2 if light else psnr)(pixels, decoder.decode(payload, layout)), len(payload)
 
 
 @pytest.mark.parametrize("quality", [35, 65, 88])
-@pytest.mark.parametrize("path", CURVES, ids=lambda path: path.stem)
-def test_the_size_at_equal_psnr_is_as_recorded(path, quality):
-    decibels, size = coded(path, quality)
-    known_decibels, known_sizes = CURVES[path]
-    assert known_decibels[0] < decibels < known_decibels[-1]
-    expected = np.exp(np.interp(decibels, known_decibels, np.log(known_sizes)))
+@pytest.mark.parametrize(
+    ("path", "light"),
+    [pytest.param(path, None, id=f"{path.stem} for PSNR") for path in CURVES]
+    + [pytest.param(path, Light(), id=path.stem) for path in LOOKS],
+)
+def test_the_size_at_equal_quality_is_as_recorded(path, light, quality):
+    score, size = coded(path, quality, light)
+    known_scores, known_sizes = (LOOKS if light else CURVES)[path]
+    assert known_scores[0] < score < known_scores[-1]
+    expected = np.exp(np.interp(score, known_scores, np.log(known_sizes)))
     assert size == pytest.approx(expected, rel=TOLERANCE)

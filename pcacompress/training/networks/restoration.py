@@ -135,9 +135,9 @@ class Network(nn.Module):
 
 
 def fit(parts: list[Examples], model: Model, steps: int, random: np.random.Generator) -> Arrays:
-    found = Examples(
-        *map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
-    )
+    columns = zip(*(vars(part).values() for part in parts), strict=True)
+    # `take` would copy the whole of an array in any other order, at every step.
+    found = Examples(*(np.ascontiguousarray(np.concatenate(column)) for column in columns))
     network, count = Network(model, random), len(found.weights)
     descend(network, lambda: network.loss(found, random.integers(count, size=BATCH)), steps, 0.0065)
     # The decoder feeds in the smallness itself, where training used twice that less one.
