@@ -28,6 +28,7 @@ class Peer:
     options: Mapping[str, Any]
     longest_side: int
     lowest_quality: int = 0
+    highest_quality: int = 100
 
     def encode(self, pixels: Pixels, quality: int) -> bytes:
         """The whole file, without metadata."""
@@ -51,9 +52,9 @@ class Peer:
         """
         whole, sample = cache(partial(self.encode, pixels)), _sample(pixels)
         if sample is None:
-            return _highest(whole, most, self.lowest_quality, 100)
+            return _highest(whole, most, self.lowest_quality, self.highest_quality)
         part, ratio = cache(partial(self.encode, sample)), pixels.size / sample.size
-        low, high, best = self.lowest_quality, 100, None
+        low, high, best = self.lowest_quality, self.highest_quality, None
         while True:
             quality = _highest(part, most / ratio, best or low, high)[0]
             if quality == best:
@@ -126,7 +127,8 @@ JPEG_444 = Peer("JPEG", {"optimize": True, "subsampling": "4:4:4"}, 65500, lowes
 WEBP = Peer("WebP", {"method": 6}, 16383)
 JPEG_XL = JpegXl("JPEG XL", {"effort": 7, "lossless": False}, 1 << 30, lowest_quality=1)
 AVIF = {
-    tune: Peer("AVIF", {"speed": 6, "subsampling": "4:4:4", "advanced": {"tune": goal}}, 32768)
-    for tune, goal in (("perceptual", "iq"), ("psnr", "psnr"))
+    tune: Peer("AVIF", {"speed": 6, "subsampling": "4:4:4", "advanced": {"tune": goal}}, 32768, 0, top)
+    for tune, goal, top in (("perceptual", "iq", 99), ("psnr", "psnr", 100))
 }
-"""By tuning. The others have only one, which for JPEG XL is perceptual."""
+"""By tuning; `iq` refuses quality 100, which is lossless.
+The others have only one, which for JPEG XL is perceptual."""

@@ -69,7 +69,7 @@ def quantised_planes(rehearse):
     for plane in range(3):
         assert found.plane == plane
         blocks = random.normal(0, 2, (4, BLOCK**2)).astype(np.float32)
-        quantiser.quantise(analyse(blocks, tree, PHOTO)[0], found)
+        quantiser.quantise(analyse(blocks, found.plane, tree, PHOTO)[0], found)
         for _ in range(rehearse):
             found.predict()
         found.exchange(writer)

@@ -95,7 +95,7 @@ def test_it_is_made_of_integers(model):
 def test_each_basis_is_orthonormal(model, size):
     bases = model.bases[size]
     products = bases.rotations @ bases.rotations.swapaxes(1, 2)
-    assert np.abs(products - np.eye(products.shape[1])).max() < 2e-6
+    assert np.abs(products - np.eye(products.shape[1])).max(initial=0) < 2e-6
     assert (np.sort(bases.order) == np.arange(size * size)).all()
     assert (bases.order[:, 0] == 0).all()
 

@@ -41,8 +41,8 @@ def test_it_is_the_default_for_8_bit_photos_alone():
     assert tune_of(photo()) == tune_of(photo()[..., 0], max_size=900) == "perceptual"
     assert tune_of(photo(), tune="psnr") == tune_of(photo(), psnr=35) == "psnr"
     assert tune_of(photo() * np.uint16(257), quality=75) == "psnr"
-    assert tune_of(photo() * np.uint16(257), tune="perceptual") == "perceptual"
-    assert tune_of(screenshot(), tune="perceptual") == "psnr"
+    assert tune_of(photo() * np.uint16(257), quality=75, tune="perceptual") == "perceptual"
+    assert tune_of(screenshot(), quality=75, tune="perceptual") == "psnr"
 
 
 @pytest.mark.parametrize("name", PHOTOS)

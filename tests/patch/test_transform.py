@@ -9,20 +9,20 @@ from pcacompress.patch.transform import lapping
 from pcacompress.patch.transform.analysis import analyse
 from pcacompress.patch.transform.quadtree import grow
 from pcacompress.patch.transform.synthesis import synthesise
-from tests.patch.building import PHOTO, SCREEN, random_labels
+from tests.patch.building import PERCEPTUAL, PHOTO, SCREEN, random_labels
 from tests.pictures import noise
 
 seeds, sides = st.integers(0, 2**32 - 1), st.integers(1, 5)
 
 
 @settings(max_examples=25)
-@given(sides, sides, seeds, st.sampled_from([PHOTO, SCREEN]))
+@given(sides, sides, seeds, st.sampled_from([PERCEPTUAL, PHOTO, SCREEN]))
 def test_synthesis_undoes_analysis_on_any_tree(rows, columns, seed, model):
     random = np.random.default_rng(seed)
     tree = grow(random_labels(rows, columns, model, random), model)
     blocks = random.uniform(-100, 100, (rows * columns, BLOCK**2)).astype(np.float32)
-    coefficients, root = analyse(blocks, tree, model)
-    np.testing.assert_allclose(synthesise(coefficients, root, tree, model), blocks, atol=2e-3)
+    coefficients, root = analyse(blocks, seed % 3, tree, model)
+    np.testing.assert_allclose(synthesise(coefficients, root, seed % 3, tree, model), blocks, atol=2e-3)
 
 
 def test_lapping_is_undone_and_leaves_flat_areas_flat():

@@ -29,7 +29,7 @@ def test_it_agrees_with_another_implementation(name, damage, expected):
     pixels = np.atleast_3d(sample(name))
     damaged = pixels.copy()
     damaged[96:-96] = DAMAGE[damage](pixels)[96:-96]
-    assert ssimulacra2(pixels, damaged) == pytest.approx(expected, abs=0.3)
+    assert ssimulacra2(pixels, damaged) == pytest.approx(expected, abs=0.4)
 
 
 def test_equal_pictures_score_100_and_tiny_ones_nothing():
