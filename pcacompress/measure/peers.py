@@ -127,7 +127,9 @@ JPEG_444 = Peer("JPEG", {"optimize": True, "subsampling": "4:4:4"}, 65500, lowes
 WEBP = Peer("WebP", {"method": 6}, 16383)
 JPEG_XL = JpegXl("JPEG XL", {"effort": 7, "lossless": False}, 1 << 30, lowest_quality=1)
 AVIF = {
-    tune: Peer("AVIF", {"speed": 6, "subsampling": "4:4:4", "advanced": {"tune": goal}}, 32768, 0, top)
+    tune: Peer(
+        "AVIF", {"speed": 6, "subsampling": "4:4:4", "advanced": {"tune": goal}}, 32768, 0, top
+    )
     for tune, goal, top in (("perceptual", "iq", 99), ("psnr", "psnr", 100))
 }
 """By tuning; `iq` refuses quality 100, which is lossless.

@@ -25,7 +25,7 @@ each = pytest.mark.parametrize("model", [PERCEPTUAL, PHOTO, SCREEN], ids=ROLES)
     [
         "a560518d3b3f13cc19ac5671554dc57a91d19ebae6395b2a8e34479e51263ff8",
         "91d9ed4c85dd1184204469694e6cad8927253f4607af42dadeac10fd9b68a3bc",
-        "HASH",
+        "9fe4745435ce713eebf5ae70fbb97303c3416d7879538ff7b433bdd3b138becd",
     ],
 )
 def test_a_released_model_stays_for_ever(name):

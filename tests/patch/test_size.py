@@ -35,7 +35,16 @@ CURVES = {
     ),
 }
 # The same under the perceptual tuning, with SSIMULACRA 2 in place of PSNR.
-LOOKS = {}
+LOOKS = {
+    SAMPLES / "chelsea.png": (
+        [55.31, 59.5, 62.67, 73.93, 75.96, 78.22, 85.89, 87.39, 89.24],
+        [4442, 5088, 5764, 9317, 10267, 11457, 18156, 20281, 23914],
+    ),
+    SAMPLES / "camera.png": (
+        [53.01, 57.66, 61.37, 73.59, 75.72, 77.71, 85.17, 86.38, 88.6],
+        [8422, 9821, 11420, 18693, 20504, 22429, 32585, 35178, 40516],
+    ),
+}
 
 
 def coded(path, quality, light):

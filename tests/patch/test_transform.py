@@ -22,7 +22,9 @@ def test_synthesis_undoes_analysis_on_any_tree(rows, columns, seed, model):
     tree = grow(random_labels(rows, columns, model, random), model)
     blocks = random.uniform(-100, 100, (rows * columns, BLOCK**2)).astype(np.float32)
     coefficients, root = analyse(blocks, seed % 3, tree, model)
-    np.testing.assert_allclose(synthesise(coefficients, root, seed % 3, tree, model), blocks, atol=2e-3)
+    np.testing.assert_allclose(
+        synthesise(coefficients, root, seed % 3, tree, model), blocks, atol=2e-3
+    )
 
 
 def test_lapping_is_undone_and_leaves_flat_areas_flat():
