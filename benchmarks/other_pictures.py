@@ -1,4 +1,4 @@
-"""Write test pictures that are not 8-bit photos, for rate_distortion.py.
+"""Write test pictures that are not 8-bit photos, for rate_distortion.py --tune psnr.
 
 Usage: python benchmarks/other_pictures.py PHOTOS OUTPUT
 

@@ -1,4 +1,4 @@
-"""How near the patch codec lands to its targets, and what the search costs.
+"""How near the patch codec, tuned for PSNR, lands to its targets, and what the search costs.
 
 Usage: python benchmarks/patch_targets.py FOLDER
 """
@@ -19,9 +19,9 @@ TARGETS = {"max_size": (12_000, 50_000, 150_000), "psnr": (30, 38)}
 
 def trial(pixels, option, target):
     """How far on the safe side it lands, and its time over a plain encode at that quality."""
-    archive, searching = timed(lambda: pcacompress.encode(pixels, **{option: target}))
+    archive, searching = timed(lambda: pcacompress.encode(pixels, tune="psnr", **{option: target}))
     quality = pcacompress.archive_info(io.BytesIO(archive)).quality
-    _, plain = timed(lambda: pcacompress.encode(pixels, quality=quality))
+    _, plain = timed(lambda: pcacompress.encode(pixels, quality=quality, tune="psnr"))
     if option == "max_size":
         return 100 * (1 - len(archive) / target), searching / plain
     return pcacompress.psnr(pixels, pcacompress.decode(archive)) - target, searching / plain
@@ -29,7 +29,7 @@ def trial(pixels, option, target):
 
 if __name__ == "__main__":
     pictures = [np.asarray(Image.open(path)) for path in sorted(Path(sys.argv[1]).glob("*.png"))]
-    pcacompress.encode(pictures[0])  # loads the model
+    pcacompress.encode(pictures[0], tune="psnr")  # loads the model
     for option, targets in TARGETS.items():
         found = [trial(pixels, option, target) for pixels in pictures for target in targets]
         spares, ratios = zip(*found, strict=True)
