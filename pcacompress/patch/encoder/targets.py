@@ -47,8 +47,11 @@ class _Trials:
         self._frame = self._subject.frame
         self._plans: list[Plan] = []
         self.expected = rate_model.curves(self._subject.pixels, layout, self._frame)
-        # Whole numbers come back exactly once the step is an eighth of one.
-        exact = (math.log2(layout.span) + 3) * EXPONENT_UNIT
+        # Whole numbers come back exactly once the step is an eighth of one. A perceptual model's
+        # steps are far coarser than that in high frequencies and in colour.
+        exact = (
+            math.log2(layout.span) + (8 if self._frame.model.perceptual else 3)
+        ) * EXPONENT_UNIT
         self.finest = FINEST if layout.dtype.kind == "f" else min(round(exact), FINEST)
 
     def forget(self) -> None:
