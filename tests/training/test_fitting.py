@@ -40,7 +40,7 @@ def test_the_fitted_rate_model_predicts_a_step_that_it_has_not_seen():
     fitted = Constants(*constants.fit_rate_model(crops, PHOTO)["rate_model"] / CONSTANT_UNIT)
     unseen = Crop(pixels, 4500)
     size, error = unseen.coded(PHOTO)
-    energies = Sample.of(pixels, unseen.layout, unseen.frame(PHOTO).colours)
+    energies = Sample.of(pixels, unseen.layout, unseen.frame(PHOTO))
     (log_bytes,), (decibels,) = energies.predict(np.array([4500.0]), fitted)
     assert np.exp(log_bytes) == pytest.approx(size, rel=0.1)
     assert decibels == pytest.approx(-10 * np.log10(error), abs=0.3)
