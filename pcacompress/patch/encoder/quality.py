@@ -40,7 +40,8 @@ class Scale:
         return cls(np.maximum.accumulate(own - usual / 2) + usual / 2 + _range_octaves(layout))
 
     def step_exponent(self, quality: float) -> int:
-        return min(round(np.interp(quality, _QUALITIES, self.octaves) * EXPONENT_UNIT), FINEST)
+        octaves = float(np.interp(quality, _QUALITIES, self.octaves))
+        return min(max(round(octaves * EXPONENT_UNIT), 0), FINEST)
 
     def quality(self, step_exponent: int) -> float:
         """Steps beyond the scale count as its ends."""
@@ -54,7 +55,7 @@ def _grey_octaves(channels: int) -> float:
 
 def _range_octaves(layout: Layout) -> float:
     """Quality goes by the ordinary range, and the format's step by the whole one."""
-    return max(math.log2(layout.span / layout.peak), 0)
+    return math.log2(layout.span / layout.peak)
 
 
 def step_share(quality: float, channels: int) -> float:
