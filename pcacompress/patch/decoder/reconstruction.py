@@ -7,7 +7,7 @@ import numpy as np
 from pcacompress.patch.bitstream.coefficients import Coefficients
 from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.decoder.restoration import cell_side_info
-from pcacompress.patch.shapes import BLOCK, CELL, CHAIN, Floats
+from pcacompress.patch.shapes import BLOCK, CELL, CHAIN, EDGES, Floats
 from pcacompress.patch.transform.chroma_from_luma import add_luma, luma_shapes
 from pcacompress.patch.transform.steps import unit_steps
 from pcacompress.patch.transform.synthesis import synthesise
@@ -30,10 +30,10 @@ class BlockRow:
 def block_rows(strip: Strip) -> list[BlockRow]:
     """The strip from the top down. Its levels are used up."""
     found, cells = strip.coefficients, BLOCK // CELL
-    tree = found.tree
+    tree, shape = found.tree, (*found.tree.labels[0].shape, BLOCK, BLOCK)
     planes = [
-        synthesise(plane, root, tree, found.model).reshape(*tree.labels[0].shape, BLOCK, BLOCK)
-        for plane, root in zip(_dequantise(found), strip.roots, strict=True)
+        synthesise(values, root, plane, tree, found.model).reshape(shape)
+        for plane, (values, root) in enumerate(zip(_dequantise(found), strip.roots, strict=True))
     ]
     side_info = cell_side_info(found)
     return [
@@ -49,8 +49,10 @@ def _dequantise(found: Coefficients) -> Floats:
         luma = luma_shapes(first, tree)
         for plane in later:
             add_luma(plane, luma, plane.take(tree.starts[:-1]))
-    chains = found.levels.reshape(len(found.levels), -1, CHAIN)
-    steps = unit_steps(tree, found.step_deltas).take(tree.owners)
-    scaled = np.flatnonzero(steps != 1)
-    chains[:, scaled] *= steps[scaled, None]
+    # Most chains lie past every plane's end of block, and hold only zeros.
+    stops = tree.starts[:-1] + np.take(EDGES, found.ends.max(0))
+    live = np.flatnonzero(np.arange(0, tree.starts[-1], CHAIN) < stops.take(tree.owners))
+    for plane, chains in enumerate(found.levels.reshape(len(found.levels), -1, CHAIN)):
+        steps = unit_steps(tree, found.step_deltas, plane, found.model)
+        chains[live] *= steps.take(tree.owners.take(live))[:, None]
     return found.levels
