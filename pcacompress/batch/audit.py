@@ -108,7 +108,7 @@ def _examine(reading: ReadSettings, job: Job, threads: int) -> Finding:
             archive_info(archive, max_pixels=reading.max_pixels)  # raises if the cause is damage
             return Finding(source, "changed", f"{source}: {archive} {fault}")
         with limited_threads(threads):
-            entry = compare_with(source, archive, reading).entries[0]
+            entry = compare_with(source, archive, reading, perceptual=False).entries[0]
     except Exception as error:  # whatever one file does, the others must go on
         return _failed(job, error)
     return Finding(source, "sound", psnr=entry.psnr, ssim=entry.ssim)

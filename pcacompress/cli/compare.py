@@ -1,5 +1,6 @@
 """`pcacompress compare`."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,7 @@ import click
 
 from pcacompress.cli import batch, console, figures, library, params
 from pcacompress.errors import OptionError
-from pcacompress.settings.options import Crop, ReadSettings
+from pcacompress.settings.options import Crop, ReadSettings, Tune
 from pcacompress.system.files import check_outputs
 from pcacompress.system.text import psnr_text
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     metavar="SIZE",
     help="The size for every codec; by default, about that of a plain encode.",
 )
+@params.tune_option
 @figures.crop_option
 @figures.csv_option
 @params.source_options
@@ -34,6 +36,7 @@ def compare(
     image: str,
     other: str | None,
     max_size: str | None,
+    tune: Tune | None,
     crop: Crop | None,
     table: str | None,
     frame: int | None,
@@ -45,7 +48,7 @@ def compare(
     as_json: bool,
     quiet: bool,
 ) -> None:
-    """Compare PCA with JPEG, WebP and AVIF at equal size, or for a cube with SZ3 and SPERR.
+    """Compare PCA with JPEG, WebP, AVIF and JPEG XL at equal size; a cube with SZ3 and SPERR.
 
     It prints a table, and draws enlarged crops in NAME.compare.png. Given OTHER, an archive or a
     picture, it measures that against IMAGE instead, and draws only with -o, --crop or --csv.
@@ -59,6 +62,8 @@ def compare(
     """
     if other is not None and max_size is not None:
         raise OptionError("--max-size is for comparing codecs; a second file has its own size")
+    if other is not None and tune is not None:
+        raise OptionError("--tune is for comparing codecs; a second file is measured as it is")
     reading, outputs = ReadSettings(frame, "all", max_pixels, band_axis), None
     if image != "-" and Path(image).is_dir():
         if (output, crop, table, max_size) != (None,) * 4:
@@ -72,7 +77,9 @@ def compare(
 
     with batch.cores(jobs), console.progress_bar("comparing", quiet) as progress:
         if other is None:
-            found = compare_codecs(image, max_size, reading, crop=crop or "auto", progress=progress)
+            found = compare_codecs(
+                image, max_size, reading, tune=tune, crop=crop or "auto", progress=progress
+            )
         else:
             found = compare_with(image, other, reading, crop=crop or "auto")
         rows = _rows(found)
@@ -103,6 +110,7 @@ def _rows(found: "Comparison") -> list[dict[str, object]]:
             "ssim": console.finite(entry.ssim),
             "max_error": console.finite(entry.max_error),
             "fits": found.fits(entry),
+            "ssimulacra2": console.finite(entry.ssimulacra2),
         }
         for entry in found.entries
     ]
@@ -116,7 +124,10 @@ def _table(found: "Comparison") -> list[str]:
             psnr_text(entry.psnr),
             f"{entry.ssim:.4f}",
             f"{entry.max_error:.4g}",
+            f"{entry.ssimulacra2:.1f}",
         )
         for entry in found.entries
     ]
-    return console.table([("", "bytes", "PSNR", "SSIM", "largest error"), *rows])
+    heads = ("", "bytes", "PSNR", "SSIM", "largest error", "SSIMULACRA 2")
+    unscored = math.isnan(found.entries[0].ssimulacra2)
+    return console.table([row[:-1] if unscored else row for row in [heads, *rows]])

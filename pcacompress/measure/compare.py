@@ -70,12 +70,16 @@ def compare_with(
     reading: ReadSettings | None = None,
     *,
     crop: Crop = "auto",
+    perceptual: bool = True,
 ) -> Comparison:
-    """Measure the colour planes of `other`, an archive or a picture, against those of `image`."""
+    """Measure the colour planes of `other`, an archive or a picture, against those of `image`.
+
+    Without `perceptual` it leaves out SSIMULACRA 2, the slowest measure.
+    """
     check_crop(crop)
     reading = reading or ReadSettings()
     picture = read_picture(image, reading)
-    judge, notes = Judge(picture, crop), list(picture.notes)
+    judge, notes = Judge(picture, crop, perceptual), list(picture.notes)
     name, second = _read_either(other, replace(reading, frame=None))
     colour = _in_layout(second, picture.layout)
     # A hole that has changed counts, as it would be the worst of errors.

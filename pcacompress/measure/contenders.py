@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from pcacompress.api.decoding import decode_picture
-from pcacompress.api.methods import codec_of, encode_nearest
+from pcacompress.api.methods import encode_nearest
+from pcacompress.bounded.targets import to_size
 from pcacompress.measure import peers
 from pcacompress.measure.entries import Entry, Judge
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.search import seek
 from pcacompress.settings.methods import Method
 from pcacompress.settings.options import EncodeSettings, Tune
-from pcacompress.system.progress import no_progress
 
 Contender = Callable[[Judge, int], Entry | str]
 """Gives its entry in at most so many bytes, or a note on why it has none."""
@@ -87,17 +87,12 @@ def _to_size(encode: Callable[[float], bytes], layout: Layout, most: int) -> tup
 
 
 def _own_bounded(judge: Judge, most: int) -> Entry:
-    picture, is_float = judge.picture, judge.picture.layout.dtype.kind == "f"
-
-    @cache
-    def encode(bound: float) -> bytes:
-        return (
-            codec_of("bounded").encode(picture, EncodeSettings(max_error=bound), no_progress).data
-        )
-
-    bound, data = _to_size(lambda e: encode(e if is_float else int(e)), picture.layout, most)
-    setting = f"bound {bound:.3g}" if is_float else f"bound {int(bound)}"
-    return judge.entry("bounded PCA", setting, len(data), _decoded(data, judge))
+    encoded = to_size(judge.picture, most)
+    bound = encoded.header.guarantee.bound if encoded.header.guarantee else 0
+    setting = (
+        f"bound {bound:.3g}" if judge.picture.layout.dtype.kind == "f" else f"bound {bound:.0f}"
+    )
+    return judge.entry("bounded PCA", setting, len(encoded.data), _decoded(encoded.data, judge))
 
 
 def _bounded_peer(name: str, judge: Judge, most: int) -> Entry:

@@ -1,7 +1,7 @@
 """A comparison's results, and measuring one decoded picture against its original."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from pcacompress.images.picture import Picture
 from pcacompress.images.reference import Reference
 from pcacompress.measure.previews import Previews, View
+from pcacompress.measure.wording import picture_text, table_text
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import distortion, similarity
 from pcacompress.samples.ssimulacra import ssimulacra2
 from pcacompress.settings.options import Crop
+from pcacompress.system.text import psnr_text
 
 _CROP_SIZE = (96, 144)
 
@@ -26,7 +28,7 @@ class Entry:
     size: int | None  # of the whole file, in bytes
     psnr: float
     ssim: float
-    preview: NDArray[np.uint8]  # (height, width, 3), for showing only
+    preview: NDArray[np.uint8] = field(repr=False)  # (height, width, 3), for showing only
     max_error: float = 0
     ssimulacra2: float = math.nan  # only for 8-bit pictures, which it takes for sRGB
 
@@ -45,11 +47,24 @@ class Comparison:
     def fits(self, entry: Entry) -> bool:
         return self.max_size is None or (entry.size or 0) <= self.max_size
 
+    def __repr__(self) -> str:
+        rows = [
+            {
+                "codec": entry.name,
+                "bytes": "" if entry.size is None else f"{entry.size:,}",
+                "PSNR": psnr_text(entry.psnr),
+                "SSIM": f"{entry.ssim:.4f}",
+            }
+            for entry in self.entries
+        ]
+        return table_text(f"Comparison of {picture_text(self.layout)}", rows, self.notes)
+
 
 class Judge:
     """Measures decoded pictures against one original."""
 
-    def __init__(self, picture: Picture, crop: Crop) -> None:
+    def __init__(self, picture: Picture, crop: Crop, perceptual: bool = True) -> None:
+        self.perceptual = perceptual
         self.picture, self.reference = picture, Reference.of(picture)
         self.previews = Previews(picture, self.reference, crop, _CROP_SIZE)
 
@@ -76,7 +91,7 @@ class Judge:
 
     def _score(self, original: Pixels, decoded: Pixels) -> float:
         layout = self.picture.layout
-        if layout.dtype != np.uint8 or layout.is_cube:
+        if not self.perceptual or layout.dtype != np.uint8 or layout.is_cube:
             return math.nan
         if decoded.dtype != np.uint8:
             decoded = np.rint(decoded).astype(np.uint8)

@@ -85,6 +85,25 @@ def test_a_second_picture_in_another_form():
         compare_with(grey, grey.T)
 
 
+def test_the_command_gives_the_perceptual_score_and_takes_a_tuning(run):
+    def patch(*options):
+        entries = json.loads(run("compare", "photo.png", "-f", "--json", *options))["entries"]
+        return next(entry for entry in entries if entry["name"] == "patch PCA")
+
+    by_look, by_psnr = patch("--max-size", "3kB"), patch("--max-size", "3kB", "--tune", "psnr")
+    assert by_look["ssimulacra2"] > by_psnr["ssimulacra2"]
+    assert by_look["psnr"] < by_psnr["psnr"]
+    assert "SSIMULACRA 2" in run("compare", "photo.png", "photo.png")
+    assert "--tune is for" in run("compare", "photo.png", "photo.png", "--tune", "psnr", code=2)
+
+
+def test_a_comparison_prints_as_a_table_and_can_skip_the_perceptual_score():
+    pixels = np.arange(64 * 64, dtype=np.uint8).reshape(64, 64)
+    found = compare_with(pixels, pixels // 2 * 2, perceptual=False)
+    assert np.isnan(found.entries[0].ssimulacra2)
+    assert f"{found.entries[0].ssim:.4f}" in repr(found).splitlines()[2]
+
+
 def test_the_command(run):
     assert all(name in run("compare", "photo.png", "-f") for name in ("row PCA", "AVIF"))
     Path("photo.compare.png").unlink()
