@@ -12,10 +12,13 @@ from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings, Tune
 from pcacompress.system.progress import Progress
 
+_ICON_SIDE = 64
+
 
 def default_tune(layout: Layout) -> Tune:
-    """Deeper values are more often measurements, or are yet to be graded."""
-    return "perceptual" if layout.dtype == "uint8" else "psnr"
+    """Deeper values are more often measurements, or are yet to be graded. Icons get enlarged."""
+    is_icon = max(layout.height, layout.width) <= _ICON_SIDE
+    return "perceptual" if layout.dtype == "uint8" and not is_icon else "psnr"
 
 
 def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:

@@ -90,7 +90,9 @@ def test_the_command_gives_the_perceptual_score_and_takes_a_tuning(run):
         entries = json.loads(run("compare", "photo.png", "-f", "--json", *options))["entries"]
         return next(entry for entry in entries if entry["name"] == "patch PCA")
 
-    by_look, by_psnr = patch("--max-size", "3kB"), patch("--max-size", "3kB", "--tune", "psnr")
+    by_look, by_psnr = (
+        patch("--max-size", "1kB", "--tune", tune) for tune in ("perceptual", "psnr")
+    )
     assert by_look["ssimulacra2"] > by_psnr["ssimulacra2"]
     assert by_look["psnr"] < by_psnr["psnr"]
     assert "SSIMULACRA 2" in run("compare", "photo.png", "photo.png")

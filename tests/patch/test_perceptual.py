@@ -38,10 +38,12 @@ def round_trip(pixels, quality=75, light=None):
 
 
 def test_it_is_the_default_for_8_bit_photos_alone():
-    assert tune_of(photo()) == tune_of(photo()[..., 0], max_size=900) == "perceptual"
-    assert tune_of(photo(), tune="psnr") == tune_of(photo(), psnr=35) == "psnr"
-    assert tune_of(photo() * np.uint16(257), quality=75) == "psnr"
-    assert tune_of(photo() * np.uint16(257), quality=75, tune="perceptual") == "perceptual"
+    pixels = photo(48, 65)
+    assert tune_of(pixels) == tune_of(pixels[..., 0], max_size=900) == "perceptual"
+    assert tune_of(pixels, tune="psnr") == tune_of(pixels, psnr=35) == "psnr"
+    assert tune_of(photo(64, 64)) == "psnr"
+    assert tune_of(pixels * np.uint16(257), quality=75) == "psnr"
+    assert tune_of(pixels * np.uint16(257), quality=75, tune="perceptual") == "perceptual"
     assert tune_of(screenshot(), quality=75, tune="perceptual") == "psnr"
 
 
