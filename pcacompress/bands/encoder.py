@@ -74,7 +74,9 @@ class Encoder:
                 scores.shape, min(float(scores.min()), -1), max(float(scores.max()), 1)
             )
             one_step = replace(layout, ordinary=(0, 1 / step_share(DEFAULT_QUALITY, 1)))
-            payload = encoder.encode(scores.reshape(layout.shape), one_step, DEFAULT_QUALITY)
+            payload = encoder.encode(
+                scores.reshape(layout.shape), one_step, DEFAULT_QUALITY
+            ).payload
             return pack_numbers(np.array([layout.low, layout.high], np.float32)) + payload
 
         blocks = map_threads(block, self._tiling.windows(picture.layout), progress)

@@ -25,7 +25,6 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     from pcacompress.patch import encoder
     from pcacompress.patch.encoder import targets
     from pcacompress.patch.encoder.light import Light
-    from pcacompress.patch.encoder.subject import Subject
 
     reference, layout = Reference.of(picture), picture.layout
     colour, quality, psnr = reference.colour, settings.quality or DEFAULT_QUALITY, None
@@ -47,8 +46,8 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
         trial = targets.to_psnr(colour, layout, settings.psnr, decibels, progress, light)
         payload, quality, psnr = trial.payload, trial.quality, trial.psnr
     else:
-        subject = Subject.of(colour, layout, light)
-        payload, pixels = encoder.encode_and_keep(subject, quality, progress)
+        coded = encoder.encode(colour, layout, quality, progress, light=light)
+        payload, pixels = coded.payload, coded.decoded
     header = replace(header, quality=round(quality, 2))
     data = write_archive(header, payload=payload)
     return Encoded(header, data, lambda: reference.distortion(pixels()), psnr=psnr)

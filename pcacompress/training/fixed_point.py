@@ -30,7 +30,7 @@ def exact_layer(name: str, matrix: Floats, bias: Floats, largest_input: int) -> 
     reach = WEIGHT_UNIT * (largest_input * np.abs(matrix).sum(-2) + np.abs(bias) + 1)
     shrink = np.minimum(0.99 * 2**24 / reach, 1)
     return {
-        f"{name}_weights": fixed(matrix * shrink[..., None, :], WEIGHT_UNIT),
+        f"{name}_weights": fixed(matrix * shrink[..., None, :], WEIGHT_UNIT, np.int32),
         f"{name}_bias": fixed(bias * shrink + 0.5, WEIGHT_UNIT, np.int32),
     }
 

@@ -5,7 +5,15 @@ from collections.abc import Collection
 import numpy as np
 
 from pcacompress.patch.encoder.screen_content import Shares
-from pcacompress.patch.models import PERCEPTUAL, PHOTO, ROLES, SCREEN, model_file, shipped_models
+from pcacompress.patch.models import (
+    PALETTE,
+    PERCEPTUAL,
+    PHOTO,
+    ROLES,
+    SCREEN,
+    model_file,
+    shipped_models,
+)
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import SIZES
 from pcacompress.samples.layout import Pixels
@@ -40,7 +48,7 @@ def train(
 
     With `cosines`, all but the bases are trained: the control.
     """
-    randoms = np.random.default_rng(seed).spawn(4)
+    randoms = np.random.default_rng(seed).spawn(5)
     photos, screens = _sorted_out(pictures)
     every = (
         Trainer(Corpus(photos, PHOTO, randoms[0]), PHOTO_BASES, effort),
@@ -60,6 +68,9 @@ def train(
 
     stages = [stage for trainer in trainers.values() for stage in trainer.stages()]
     stages += [fit_the_detector] * (SCREEN in roles)
+    if PALETTE in roles:
+        trainers[PALETTE] = Trainer(Corpus(screens, SCREEN, randoms[4]), {}, effort)
+        stages.append(trainers[PALETTE].fit_palette)
     with serial_torch():
         map_in_turn(lambda stage: stage(), stages, progress)
     return model_file({role: Model(trainer.arrays) for role, trainer in trainers.items()})

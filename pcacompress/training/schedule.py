@@ -14,7 +14,14 @@ from pcacompress.system.threads import map_threads
 from pcacompress.training import constants, frequencies, mixture, predictors, weighting
 from pcacompress.training.corpus import Corpus, Crop, plain_crop, share_of
 from pcacompress.training.fixed_point import Arrays
-from pcacompress.training.networks import contexts, costs, partition, preselection, restoration
+from pcacompress.training.networks import (
+    contexts,
+    costs,
+    palette,
+    partition,
+    preselection,
+    restoration,
+)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -184,6 +191,19 @@ class Trainer:
 
     def fit_look(self) -> None:
         self.arrays |= constants.fit_look(self._plain_crops(400), Model(self.arrays))
+
+    def fit_palette(self) -> None:
+        """All of the palette model, which has no patches."""
+        found = self._each(
+            lambda crop, random: palette.examples(crop.pixels, random), self._crops(500)
+        )
+        jobs = zip((palette.fit_indices, palette.fit_edges), zip(*found, strict=True), strict=True)
+        self.arrays = frequencies.tables(frequencies.Tally().counts)
+        del self.arrays["rates"]
+        for arrays in self._each(
+            lambda job, random: job[0](job[1], self.scaled(8000), random), jobs
+        ):
+            self.arrays |= arrays
 
     def _plain_crops(self, count: int) -> list[Crop]:
         corpus = self.corpus

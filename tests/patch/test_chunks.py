@@ -61,21 +61,21 @@ class MajorDecompressor:
 
 
 def test_a_newer_minor_version_keeps_the_static_tables(monkeypatch):
-    before = encoder.encode(PIXELS, LAYOUT, 75)
+    before = encoder.encode(PIXELS, LAYOUT, 75).payload
     monkeypatch.setattr(chunks, "FileCompressor", MinorCompressor)
-    after = encoder.encode(PIXELS, LAYOUT, 75)
+    after = encoder.encode(PIXELS, LAYOUT, 75).payload
     assert after != before
     assert len(after) == len(before)
     assert_same(decoder.decode(after, LAYOUT), decoder.decode(before, LAYOUT))
 
 
 def test_a_newer_major_version_does_without_static_tables_and_reads_old_archives(monkeypatch):
-    before = encoder.encode(PIXELS, LAYOUT, 75)
+    before = encoder.encode(PIXELS, LAYOUT, 75).payload
     expected = decoder.decode(before, LAYOUT)
     with monkeypatch.context() as later:
         later.setattr(chunks, "FileCompressor", MajorCompressor)
         later.setattr(chunks, "FileDecompressor", MajorDecompressor)
-        after = encoder.encode(PIXELS, LAYOUT, 75)
+        after = encoder.encode(PIXELS, LAYOUT, 75).payload
         assert len(after) > len(before)
         for payload in (before, after):
             assert_same(decoder.decode(payload, LAYOUT), expected)

@@ -26,7 +26,7 @@ from tests.pictures import ROOT, assert_same, noise, photo, sample, screenshot
 
 def round_trip(pixels, quality):
     layout = Layout.of(pixels)
-    payload = encoder.encode(pixels, layout, quality)
+    payload = encoder.encode(pixels, layout, quality).payload
     return len(payload), decoder.decode(payload, layout)
 
 
@@ -47,7 +47,7 @@ def test_strips_leave_no_seam(monkeypatch):
     pixels = sample("chelsea.png")
     whole = round_trip(pixels, 40)[1]
     monkeypatch.setattr(framing, "STRIP_PIXELS", 30_000)
-    payload = encoder.encode(pixels, Layout.of(pixels), 40)
+    payload = encoder.encode(pixels, Layout.of(pixels), 40).payload
     assert survey(payload, Layout.of(pixels)).strips == 5
     cut = decoder.decode(payload, Layout.of(pixels))
     borders = [row + side for row in range(64, 300, 64) for side in (-1, 0)]

@@ -48,11 +48,13 @@ def later_file():
 def test_a_later_model_codes_new_pictures_and_old_archives_still_open(later_file):
     models, pixels = Models(later_file, *(FOLDER / name for name in SHIPPED)), photo()
     layout = Layout.of(pixels)
-    old, new = (encoder.encode(pixels, layout, 75, models=given) for given in (None, models))
+    old, new = (
+        encoder.encode(pixels, layout, 75, models=given).payload for given in (None, models)
+    )
     assert new[:4] == Models(later_file).newest("photo").name[:4] != old[:4]
     assert psnr(pixels, decoder.decode(new, layout, models=models)) > 33
     assert_same(decoder.decode(old, layout, models=models), decoder.decode(old, layout))
-    assert encoder.encode(screenshot(), layout, 75, models=models)[:4] == SCREEN.name[:4]
+    assert encoder.encode(screenshot(), layout, 75, models=models).payload[:4] == SCREEN.name[:4]
     with pytest.raises(ArchiveError, match=f"needs model {new[:4].hex()}"):
         decoder.decode(new, layout)
 
@@ -72,7 +74,7 @@ def test_a_missing_role_is_named(later_file):
 
 
 def test_a_payload_cannot_contradict_its_model():
-    payload = bytearray(encoder.encode(photo(), Layout.of(photo()), 75))
+    payload = bytearray(encoder.encode(photo(), Layout.of(photo()), 75).payload)
     payload[6] = 1  # block copy
     with pytest.raises(ArchiveError, match="damaged"):
         decoder.decode(bytes(payload), Layout.of(photo()))

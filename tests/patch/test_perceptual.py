@@ -15,7 +15,7 @@ from pcacompress.patch.bitstream.frame import Frame
 from pcacompress.patch.encoder import framing
 from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.encoder.masking import Masking
-from pcacompress.patch.encoder.subject import Subject
+from pcacompress.patch.encoder.subject import subjects
 from pcacompress.samples.layout import Layout
 from pcacompress.samples.metrics import psnr
 from pcacompress.samples.ssimulacra import ssimulacra2
@@ -33,7 +33,7 @@ def tune_of(pixels, **options):
 
 def round_trip(pixels, quality=75, light=None):
     layout = Layout.of(pixels)
-    payload = encoder.encode(pixels, layout, quality, light=light or Light())
+    payload = encoder.encode(pixels, layout, quality, light=light or Light()).payload
     return len(payload), decoder.decode(payload, layout)
 
 
@@ -77,7 +77,7 @@ def test_flat_black_and_white_stay_exact(ground, quality, channels):
     pixels = np.full((330, 410, channels), ground, np.uint8)
     pixels[70:270, 90:290] = photo(200, 200)[..., :channels]
     layout = Layout.of(pixels)
-    payload = encoder.encode(pixels, layout, quality, light=Light())
+    payload = encoder.encode(pixels, layout, quality, light=Light()).payload
     assert payload[:4] == PERCEPTUAL.name[:4]
     decoded = decoder.decode(payload, layout)
     decoded[22:318, 42:338] = ground
@@ -87,7 +87,7 @@ def test_flat_black_and_white_stay_exact(ground, quality, channels):
 def test_a_busy_block_gets_a_coarser_step():
     pixels = np.hstack([100 + noise((64, 64, 3)) // 64, noise((64, 64, 3))])
     deltas = Masking.of(
-        pixels, Layout.of(pixels), Subject.of(photo(), Layout.of(photo()), Light()).frame
+        pixels, Layout.of(pixels), subjects(photo(), Layout.of(photo()), Light())[0].frame
     )
     assert (deltas.rounded()[:, 0] + 2 <= deltas.rounded()[:, -1]).all()
 
@@ -136,7 +136,7 @@ def test_what_a_picture_says_of_its_light():
 
 
 def test_colours_without_an_inverse_are_refused():
-    payload = bytearray(encoder.encode(photo(), Layout.of(photo()), 75, light=Light()))
+    payload = bytearray(encoder.encode(photo(), Layout.of(photo()), 75, light=Light()).payload)
     payload[8:11] = payload[11:14]
     with pytest.raises(ArchiveError, match="damaged"):
         decoder.decode(bytes(payload), Layout.of(photo()))
@@ -145,5 +145,6 @@ def test_colours_without_an_inverse_are_refused():
 @pytest.mark.parametrize("pixels", [photo(150, 70), screenshot(150, 70)], ids=["photo", "screen"])
 def test_kept_levels_give_what_decoding_does(monkeypatch, pixels):
     monkeypatch.setattr(framing, "STRIP_PIXELS", 8000)
-    payload, kept = encoder.encode_and_keep(Subject.of(pixels, Layout.of(pixels), Light()), 75)
+    coded = encoder.encode(pixels, Layout.of(pixels), 75, light=Light())
+    payload, kept = coded.payload, coded.decoded
     assert_same(kept(), decoder.decode(payload, Layout.of(pixels)))

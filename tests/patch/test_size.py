@@ -51,7 +51,7 @@ def coded(path, quality, light):
     with Image.open(path) as image:
         pixels = np.atleast_3d(image)
     layout = Layout.of(pixels)
-    payload = encoder.encode(pixels, layout, quality, light=light)
+    payload = encoder.encode(pixels, layout, quality, light=light).payload
     assert survey(payload, layout).screen_content == (path == SCREEN)
     return (ssimulacra2 if light else psnr)(pixels, decoder.decode(payload, layout)), len(payload)
 

@@ -62,7 +62,7 @@ def test_training_gives_a_working_codec(trained):
     models = Models(trained("a"))
     for pixels, light in ((photo(), None), (photo(), Light()), (screenshot(), None)):
         layout = Layout.of(pixels)
-        payload = encoder.encode(pixels, layout, 75, models=models, light=light)
+        payload = encoder.encode(pixels, layout, 75, models=models, light=light).payload
         assert psnr(pixels, decoder.decode(payload, layout, models=models)) > 30
     for role, shipped in (("perceptual", PERCEPTUAL), ("photo", PHOTO), ("screen", SCREEN)):
         missing = set(shipped.arrays) - set(models.newest(role).arrays)

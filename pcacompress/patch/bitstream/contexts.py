@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.patch.models.model import Kinds, Model
-from pcacompress.patch.models.network import OUTPUT_UNIT, activate, logarithm
+from pcacompress.patch.models.network import OUTPUT_UNIT, logarithm
 from pcacompress.patch.shapes import BANDS, BLOCK, CELL, EDGES, Bytes, Floats, Indices
 from pcacompress.patch.transform.quadtree import Tree
 from pcacompress.system.threads import strips
@@ -186,13 +186,11 @@ class Contexts:
 
 def predict(inputs: Bytes, plane: int, band: int, model: Model) -> Floats:
     """(n, OUTPUTS): the logit that the band is there, its log scale, and each hint's gain."""
-    hidden, output = (
-        model.exact_layer(f"context_{name}", plane, band) for name in ("hidden", "output")
-    )
+    network = model.network("context", plane, band)
     outputs = np.empty((len(inputs), OUTPUTS), np.float32)
     for part in strips(len(inputs), INPUTS, 1 << 17):
-        outputs[part] = output(activate(hidden(inputs[part].astype(np.float32))))
-    return np.floor(np.clip(outputs, -LARGEST_OUTPUT, LARGEST_OUTPUT, out=outputs), out=outputs)
+        outputs[part] = network(inputs[part].astype(np.float32))
+    return outputs.clip(-LARGEST_OUTPUT, LARGEST_OUTPUT, out=outputs)
 
 
 def scales(outputs: Floats, hints: Floats) -> Bytes:

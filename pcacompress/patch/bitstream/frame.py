@@ -120,7 +120,8 @@ def _read_frame(cursor: Cursor, layout: Layout, models: Models) -> Frame:
             "it is damaged, or from a newer release"
         )
     is_linear = model.perceptual and flags == _LINEAR
-    if step_exponent > FINEST or flags != _BLOCK_COPY * model.block_copy + _LINEAR * is_linear:
+    expected = _BLOCK_COPY * model.block_copy + _LINEAR * is_linear
+    if step_exponent > FINEST or flags != expected or model.is_palette:
         raise damaged("a setting is out of range")
     colours = np.frombuffer(cursor.take(layout.channels**2), np.int8).reshape(layout.channels, -1)
     if model.perceptual and abs(np.linalg.det(colours)) < 0.5:

@@ -1,5 +1,5 @@
 """The patch decoder, stage by stage: read each strip, reconstruct its blocks, finish their edges
-into pixels, and paste the block copies."""
+into pixels, paste the block copies, and lay all that over the palette layer if there is one."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -7,12 +7,14 @@ from itertools import pairwise
 import numpy as np
 
 from pcacompress.patch.bitstream.frame import Frame, coded_view, split_payload
+from pcacompress.patch.bitstream.palette import read_layer, split_layer
 from pcacompress.patch.bitstream.strip import Strip, read_strip
 from pcacompress.patch.decoder.finishing import finish_edge
 from pcacompress.patch.decoder.reconstruction import BlockRow, block_rows
 from pcacompress.patch.models import Models, shipped_models
 from pcacompress.patch.shapes import BLOCK, Indices
 from pcacompress.patch.transform.block_copy import paste
+from pcacompress.patch.transform.palette import over, residual_layout
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
@@ -22,7 +24,16 @@ def decode(
     payload: bytes, layout: Layout, progress: Progress = no_progress, models: Models | None = None
 ) -> Pixels:
     """The (H, W, C) planes that `encoder.encode` was given, as nearly as they were kept."""
-    frame, strips = split_payload(payload, layout, models or shipped_models())
+    models = models or shipped_models()
+    model, layer, patches = split_layer(payload, layout, models)
+    if not model:
+        return _decode_patches(patches, layout, progress, models)
+    painted = read_layer(layer, layout, model).paint(model.network("edges"))
+    return over(painted, _decode_patches(patches, residual_layout(layout), progress, models))
+
+
+def _decode_patches(payload: bytes, layout: Layout, progress: Progress, models: Models) -> Pixels:
+    frame, strips = split_payload(payload, layout, models)
     return rebuild(lambda index: read_strip(*strips[index], frame), layout, frame, progress)
 
 

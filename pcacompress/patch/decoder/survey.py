@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from pcacompress.patch.bitstream.frame import NAME_BYTES, split_payload
+from pcacompress.patch.bitstream.palette import split_layer
 from pcacompress.patch.bitstream.strip import unpack_strip
 from pcacompress.patch.models import shipped_models
+from pcacompress.patch.transform.palette import residual_layout
 from pcacompress.samples.layout import Layout
 
 
@@ -24,12 +26,16 @@ class Survey:
 
 
 def survey(payload: bytes, layout: Layout) -> Survey:
-    frame, strips = split_payload(payload, layout, shipped_models())
+    model, _, patches = split_layer(payload, layout, shipped_models())
+    layout = residual_layout(layout) if model else layout
+    frame, strips = split_payload(patches, layout, shipped_models())
     symbols = signs = 0
     for content, shape in strips:
         _, streams = unpack_strip(content, shape, frame.model)
         symbols, signs = symbols + streams.page_bytes, signs + len(streams.bits)
-    parts = {"patches": symbols, "signs": signs, "histograms": len(payload) - symbols - signs}
+    parts = {"patches": symbols, "signs": signs, "histograms": len(patches) - symbols - signs}
+    if model:
+        parts["palette"] = len(payload) - len(patches)
     return Survey(
         frame.model.name[:NAME_BYTES].hex(),
         frame.model.block_copy,

@@ -1,41 +1,40 @@
 """A picture that is ready to be coded: all that is settled before its step is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from pcacompress.patch.bitstream.frame import Frame, coded_view
+import numpy as np
+
+from pcacompress.patch.bitstream.frame import Frame, coded_view, join_payload
+from pcacompress.patch.bitstream.palette import can_have_layer, write_layer
+from pcacompress.patch.bitstream.strip import Strip
+from pcacompress.patch.decoder import rebuild
+from pcacompress.patch.encoder import flat_colours
 from pcacompress.patch.encoder.framing import choose_frame, choose_model, with_step
 from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.encoder.masking import Masking
 from pcacompress.patch.encoder.plan import Plan, plan_strip
 from pcacompress.patch.encoder.quality import Scale
-from pcacompress.patch.models import Models, shipped_models
-from pcacompress.patch.shapes import BLOCK, Indices
+from pcacompress.patch.models import PALETTE, Models, shipped_models
+from pcacompress.patch.shapes import BLOCK, Bytes, Indices
+from pcacompress.patch.transform.palette import over, residual_layout
 from pcacompress.samples.layout import Layout, Pixels
 
 
 @dataclass(frozen=True)
 class Subject:
-    """(H, W, C) pixels the way up that they are coded, and their frame at no step in particular."""
+    """What the patches are to hold, and its frame at no step in particular."""
 
     pixels: Pixels
+    """(H, W, C) the way up that they are coded."""
     layout: Layout
     frame: Frame
-    step_deltas: Indices | None
-    """(block rows, block columns), if the model is perceptual."""
     scale: Scale
-
-    @classmethod
-    def of(
-        cls, pixels: Pixels, layout: Layout, light: Light | None, models: Models | None = None
-    ) -> "Subject":
-        """With `light`, a photo is tuned for how it looks; without, for PSNR."""
-        pixels = coded_view(pixels)
-        model = choose_model(pixels, layout, models or shipped_models(), light is not None)
-        frame = choose_frame(pixels, layout, 0, model, light)
-        if not model.perceptual:
-            return cls(pixels, layout, frame, None, Scale.for_psnr(layout))
-        masking = Masking.of(pixels, layout, frame)
-        return cls(pixels, layout, frame, masking.rounded(), Scale.for_look(layout, masking, model))
+    step_deltas: Indices | None = None
+    """(block rows, block columns), if the model is perceptual."""
+    layer: bytes = b""
+    painted: Bytes | None = None
+    """A palette layer as it is written and as it looks. The patches then hold what it leaves."""
 
     @property
     def strips(self) -> list[slice]:
@@ -48,3 +47,42 @@ class Subject:
         own = slice(rows.start // BLOCK, rows.stop // BLOCK)
         coarser = 0 if self.step_deltas is None else self.step_deltas[own].ravel()
         return plan_strip(self.pixels, rows, self.layout, frame, coarser)
+
+    def payload(self, frame: Frame, contents: list[bytes]) -> bytes:
+        """From the bytes of each strip."""
+        return self.layer + join_payload(frame, contents)
+
+    def decoded(self, frame: Frame, strip: Callable[[int], Strip]) -> Pixels:
+        """The picture that its strips give, which are asked for by number."""
+        pixels = rebuild(strip, self.layout, frame)
+        return pixels if self.painted is None else over(self.painted, pixels)
+
+
+def subjects(
+    pixels: Pixels, layout: Layout, light: Light | None, models: Models | None = None
+) -> list[Subject]:
+    """The ways to code a picture: one, or for flat colours a second over a palette layer.
+
+    With `light`, a photo is tuned for how it looks; without, for PSNR.
+    """
+    pixels, models = coded_view(pixels), models or shipped_models()
+    model = choose_model(pixels, layout, models, light is not None)
+    frame = choose_frame(pixels, layout, 0, model, light)
+    if model.perceptual:
+        masking = Masking.of(pixels, layout, frame)
+        scale = Scale.for_look(layout, masking, model)
+        return [Subject(pixels, layout, frame, scale, masking.rounded())]
+    plain = Subject(pixels, layout, frame, Scale.for_psnr(layout))
+    if model.block_copy and can_have_layer(layout) and (found := flat_colours.index_map(pixels)):
+        return [plain, _over_a_layer(plain, *found, models)]
+    return [plain]
+
+
+def _over_a_layer(plain: Subject, colours: Bytes, indices: Bytes, models: Models) -> Subject:
+    model, layout = models.newest(PALETTE), residual_layout(plain.layout)
+    layer = flat_colours.fitted_layer(plain.pixels, colours, indices, model.network("edges"))
+    painted = layer.paint(model.network("edges"))
+    left = np.subtract(plain.pixels, painted, dtype=layout.dtype)
+    frame = choose_frame(left, layout, 0, plain.frame.model)
+    written = write_layer(layer, model)
+    return Subject(left, layout, frame, Scale.for_psnr(layout), layer=written, painted=painted)

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, FINEST, join_payload
+from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, FINEST
 from pcacompress.patch.bitstream.strip import Strip
-from pcacompress.patch.decoder import rebuild
+from pcacompress.patch.decoder import decode
 from pcacompress.patch.encoder import rate_model
 from pcacompress.patch.encoder.framing import with_step
 from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.encoder.plan import Plan
 from pcacompress.patch.encoder.quantiser import encode_plan
-from pcacompress.patch.encoder.subject import Subject
+from pcacompress.patch.encoder.subject import Subject, subjects
 from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.metrics import distortion
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
 
@@ -42,11 +43,10 @@ class Trial:
 class _Trials:
     """Codes one picture at any step, keeping the latest plan."""
 
-    def __init__(self, pixels: Pixels, layout: Layout, light: Light | None) -> None:
-        self._subject = Subject.of(pixels, layout, light)
-        self._frame = self._subject.frame
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._frame, layout = subject, subject.frame, subject.layout
         self._plans: list[Plan] = []
-        self.expected = rate_model.curves(self._subject.pixels, layout, self._frame)
+        self.expected = rate_model.curves(subject.pixels, layout, self._frame)
         # Whole numbers come back exactly once the step is an eighth of one. A perceptual model's
         # steps are far coarser than that in high frequencies and in colour.
         exact = (
@@ -70,11 +70,11 @@ class _Trials:
 
         measured = None
         if measure:
-            measured = measure(rebuild(strip, subject.layout, frame))
+            measured = measure(subject.decoded(frame, strip))
         else:
             # Returning the strips themselves would keep all their levels in memory.
             map_threads(lambda index: strip(index).roots, range(len(contents)))
-        payload = join_payload(frame, contents)
+        payload = subject.payload(frame, contents)
         return Trial(payload, subject.scale.quality(step_exponent), measured)
 
 
@@ -86,7 +86,16 @@ def to_size(
     light: Light | None = None,
 ) -> Trial:
     """The best payload of at most `most` bytes; if there is none, the smallest there is."""
-    trials, limit = _Trials(pixels, layout, light), math.log(max(most, 1))
+    found = [_to_size(way, most, progress) for way in subjects(pixels, layout, light)]
+    fitting = [trial for trial in found if len(trial.payload) <= most]
+    if len(fitting) > 1:
+        errors = [distortion(pixels, decode(trial.payload, layout)) for trial in fitting]
+        return fitting[np.argmin([error.squared_error for error in errors])]
+    return min(found, key=lambda trial: len(trial.payload))
+
+
+def _to_size(subject: Subject, most: int, progress: Progress) -> Trial:
+    trials, limit = _Trials(subject), math.log(max(most, 1))
 
     def attempt(step_exponent: int) -> tuple[Trial, float]:
         trial = trials.run(step_exponent)
@@ -107,7 +116,14 @@ def to_psnr(
 
     `measure` gives the PSNR of decoded pixels, with the layout's peak.
     """
-    trials = _Trials(pixels, layout, light)
+    found = [_to_psnr(way, least, measure, progress) for way in subjects(pixels, layout, light)]
+    return min(found, key=lambda trial: (-min(trial.psnr or 0, least), len(trial.payload)))
+
+
+def _to_psnr(
+    subject: Subject, least: float, measure: Callable[[Pixels], float], progress: Progress
+) -> Trial:
+    trials, layout = _Trials(subject), subject.layout
 
     def attempt(step_exponent: int) -> tuple[Trial, float]:
         trial = trials.run(step_exponent, measure)

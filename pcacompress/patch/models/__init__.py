@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from pcacompress.errors import OptionError
 from pcacompress.patch.models.model import Arrays, Model
 
-PERCEPTUAL, PHOTO, SCREEN = ROLES = "perceptual", "photo", "screen"
+PERCEPTUAL, PHOTO, SCREEN, PALETTE = ROLES = "perceptual", "photo", "screen", "palette"
 """The roles: what a model is for. A role has no underscore."""
 
 SHIPPED = ("v2.npz", "v1.npz")

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.models.network import WEIGHT_UNIT, Layer
+from pcacompress.patch.models.network import WEIGHT_UNIT, Layer, Network
 from pcacompress.patch.shapes import CHAIN, EDGES, SIZES, Bytes, Floats, Indices
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -88,7 +88,9 @@ class Model:
     def __init__(self, arrays: Arrays, name: bytes | None = None) -> None:
         """`name` is the hash, where a model file has it ready."""
         self.arrays, self._name = arrays, name
-        self.lapped = bool(arrays["lapped"])
+        # Such a model is for a palette layer, and has no patches.
+        self.is_palette = "indices_hidden_weights" in arrays
+        self.lapped = bool(arrays.get("lapped"))
         # A pasted cell has hard edges, which lapping would smear: a model has one or the other.
         self.block_copy = not self.lapped
         # Such a model has opponent colours, and a step for each frequency.
@@ -157,6 +159,12 @@ class Model:
         return Layer(
             self.floats(f"{key}_weights", WEIGHT_UNIT)[index],
             self.floats(f"{key}_bias", WEIGHT_UNIT)[index],
+        )
+
+    def network(self, key: str, *index: int) -> Network:
+        """An exact network; `index` picks one of a stack."""
+        return Network(
+            *(self.exact_layer(f"{key}_{name}", *index) for name in ("hidden", "output"))
         )
 
     def layer(self, key: str, unit: int = FINE_UNIT) -> Layer:

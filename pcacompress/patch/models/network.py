@@ -35,6 +35,19 @@ def activate(sums: Floats) -> Floats:
     return np.floor(np.clip(sums, 0, HIDDEN_TOP, out=sums), out=sums)
 
 
+@dataclass(frozen=True)
+class Network:
+    """An exact network with one hidden layer."""
+
+    hidden: Layer
+    output: Layer
+
+    def __call__(self, inputs: Floats) -> Floats:
+        """(n, outputs) whole numbers."""
+        outputs = self.output(activate(self.hidden(inputs)))
+        return np.floor(outputs, out=outputs)
+
+
 def logarithm(counts: Floats) -> Floats:
     """About 16 log2(1 + counts), at most 255, read exactly from the bits of a float32."""
     bits = (counts + np.float32(1)).view(np.int32)

@@ -1,0 +1,145 @@
+"""Coding a palette layer's indices: a flag for each pixel near an edge, and a list of exceptions.
+
+A pixel is expected to have the index to its left, or else the first other one in its *template* of
+earlier pixels. Bands of rows are sheared, so that each line of the sheared map depends only on the
+lines before it. A reader fills in a line at a time; a writer has them all, and takes many at once.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcacompress.errors import damaged
+from pcacompress.patch.bitstream.channel import SOURCE_CONTEXTS, Channel, exchange_flags
+from pcacompress.patch.bitstream.contexts import windows
+from pcacompress.patch.models.network import Network
+from pcacompress.patch.shapes import Bytes, Floats, Indices, Mask
+from pcacompress.system.threads import strips
+
+BAND, SHEAR = 128, 7
+"""Each row of a band lags this many columns behind the one above."""
+_NEAR = [(0, -1), (-1, 0), (-1, 1), (-1, -1), *((-1, right) for right in range(2, SHEAR))]
+_FAR = [(0, -left) for left in range(2, 7)] + [(-1, -left) for left in range(2, 7)]
+_FAR += [
+    (-up, right) for up, reach in ((2, 6), (3, 3), (4, 2)) for right in range(-reach, reach + 1)
+]
+TEMPLATE = np.array(_NEAR + _FAR)
+"""(row, column) offsets. A pixel whose near ones all agree has no flag."""
+_ABOVE = -TEMPLATE[:, 0].min()
+_BEFORE = -(TEMPLATE @ [SHEAR, 1]).min()
+_GAPS, _INDICES = SOURCE_CONTEXTS, SOURCE_CONTEXTS + 1
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Pixels that each have one of two indices."""
+
+    places: Indices
+    alike: Floats
+    """(n, len(TEMPLATE)) 1 where the template has the usual index, and else 0."""
+    usual: Bytes
+    other: Bytes
+
+
+class Sheared:
+    """An index map as lines of *lanes*, one lane for each row. All else in it is 0."""
+
+    def __init__(self, height: int, width: int) -> None:
+        rows = np.arange(height)
+        lanes, lags = rows + _ABOVE * (1 + rows // BAND), SHEAR * (rows % BAND)
+        self.lanes, self._width = int(lanes[-1]) + 1, width
+        self._starts = (_BEFORE + 1 + lags) * self.lanes + lanes
+        self._offsets = TEMPLATE @ [SHEAR * self.lanes + 1, self.lanes]
+        self.lines = range(_BEFORE + 1, _BEFORE + 1 + width + lags.max())
+        self.indices = np.zeros(self.lines.stop * self.lanes, np.uint8)
+        self.is_open = np.zeros(len(self.indices), np.bool_)
+        self._rows(self.is_open)[self._starts] = True
+
+    @classmethod
+    def of(cls, indices: Bytes) -> "Sheared":
+        sheared = cls(*indices.shape)
+        sheared._rows(sheared.indices)[sheared._starts] = indices
+        return sheared
+
+    def _rows(self, flat: Bytes | Mask) -> Bytes:
+        """A view whose row i is the picture's row that begins at place i."""
+        shape = len(flat) - (self._width - 1) * self.lanes, self._width
+        return np.ndarray(shape, flat.dtype, flat, 0, (1, self.lanes))
+
+    def upright(self, flat: Bytes | Mask) -> Bytes:
+        """(H, W) from an array like `indices`."""
+        return np.asarray(self._rows(flat)[self._starts])
+
+    def places(self, in_reading_order: Indices) -> Indices:
+        rows, columns = np.divmod(in_reading_order, self._width)
+        return np.asarray(self._starts[rows] + columns * self.lanes)
+
+    def runs(self, size: int) -> Iterator[slice]:
+        """The places of the lines, in runs of whole lines of about this size."""
+        for part in strips(len(self.lines), self.lanes, size):
+            yield slice(*((self.lines.start + at) * self.lanes for at in (part.start, part.stop)))
+
+    def choices(self, run: slice) -> tuple[Bytes, Choices]:
+        """The usual index of every place in a run, and those that have a choice."""
+        seen = windows(self.indices, run.stop - run.start)
+        near = seen[run.start + self._offsets[: len(_NEAR)]]
+        places = ((near[1:] != near[0]).any(0) & self.is_open[run]).nonzero()[0] + run.start
+        template = self.indices.take(places[:, None] + self._offsets)
+        alike = template == template[:, :1]
+        other = template[np.arange(len(places)), alike.argmin(1)]
+        return near[0], Choices(places, alike.astype(np.float32), template[:, 0], other)
+
+    def close_exceptions(self) -> Indices:
+        """Where, in reading order, a full map has none of the expected indices."""
+        is_odd = np.zeros_like(self.is_open)
+        for run in self.runs(1 << 17):
+            usual, found = self.choices(run)
+            is_odd[run] = (self.indices[run] != usual) & self.is_open[run]
+            is_odd[found.places] &= self.indices[found.places] != found.other
+        self.is_open &= ~is_odd
+        return np.flatnonzero(self.upright(is_odd))
+
+
+def write_indices(channel: Channel, indices: Bytes, network: Network) -> int:
+    """Write an (H, W) map. Returns how many exceptions it has, which a reader must be told."""
+    sheared = Sheared.of(indices)
+    odd = sheared.close_exceptions()
+    _exchange_exceptions(channel, odd, indices.take(odd))
+    for run in sheared.runs(1 << 17):
+        _, found = sheared.choices(run)
+        exchange_flags(
+            channel, network(found.alike)[:, 0], sheared.indices[found.places] != found.usual
+        )
+    return len(odd)
+
+
+def read_indices(
+    channel: Channel, height: int, width: int, exceptions: int, colours: int, network: Network
+) -> Bytes:
+    """Undo `write_indices`."""
+    sheared, blank = Sheared(height, width), np.zeros(exceptions, np.uint8)
+    odd, given = _exchange_exceptions(channel, np.arange(exceptions), blank)
+    if exceptions and (odd[-1] >= height * width or given.max() >= colours):
+        raise damaged("its palette layer is out of range")
+    places = sheared.places(odd)
+    sheared.indices[places], sheared.is_open[places] = given, False
+    for run in sheared.runs(1):
+        usual, found = sheared.choices(run)
+        np.copyto(sheared.indices[run], usual, where=sheared.is_open[run])
+        if len(found.places):
+            differs = exchange_flags(
+                channel, network(found.alike)[:, 0], found.usual != found.usual
+            )
+            sheared.indices[found.places[differs]] = found.other[differs]
+    return sheared.upright(sheared.indices)
+
+
+def _exchange_exceptions(
+    channel: Channel, places: Indices, indices: Bytes
+) -> tuple[Indices, Indices]:
+    """Rising places, as the gaps between them, and their indices."""
+    symbols = np.concatenate([np.diff(places, prepend=-1) - 1, indices]).astype(np.int32)
+    contexts = np.array([_GAPS, _INDICES], np.uint8).repeat(len(places))
+    gaps, found = channel.exchange(contexts, symbols).astype(np.intp).reshape(2, -1)
+    return np.cumsum(gaps + 1) - 1, found

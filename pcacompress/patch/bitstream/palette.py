@@ -1,0 +1,57 @@
+"""The palette layer's syntax. If a payload has one, it comes first, and the frame after it."""
+
+import numpy as np
+
+from pcacompress.entropy.fields import Cursor, varint
+from pcacompress.errors import damaged
+from pcacompress.patch.bitstream.frame import NAME_BYTES, WIDEST
+from pcacompress.patch.bitstream.index_map import read_indices, write_indices
+from pcacompress.patch.bitstream.streams import Reader, Writer, read_streams
+from pcacompress.patch.models import Models
+from pcacompress.patch.models.model import Model
+from pcacompress.patch.transform.palette import COVER_UNIT, STRAIGHT, PaletteLayer
+from pcacompress.samples.layout import Layout
+
+LARGEST_MAP, SHEAR_ROOM = 1 << 26, 1024
+"""A reader holds the whole index map, sheared, which makes its rows about this much longer."""
+
+
+def can_have_layer(layout: Layout) -> bool:
+    fits = layout.width <= WIDEST and layout.height * (layout.width + SHEAR_ROOM) <= LARGEST_MAP
+    return fits and layout.dtype == np.uint8
+
+
+def write_layer(layer: PaletteLayer, model: Model) -> bytes:
+    """With the model's name and the length in front."""
+    writer = Writer()
+    exceptions = write_indices(writer, layer.indices, model.network("indices"))
+    tables = bytes([len(layer.colours) - 1]) + layer.colours.tobytes() + layer.covers.tobytes()
+    content = tables + varint(exceptions) + writer.finish(model)
+    return model.name[:NAME_BYTES] + varint(len(content)) + content
+
+
+def split_layer(
+    payload: bytes, layout: Layout, models: Models
+) -> tuple[Model | None, bytes, bytes]:
+    """The layer's model, if there is a layer; its content; and the rest of the payload."""
+    cursor = Cursor(payload, "its data")
+    model = models.find(cursor.take(NAME_BYTES))
+    if not (model and model.is_palette):
+        return None, b"", payload
+    if not can_have_layer(layout):
+        raise damaged("such a picture cannot have a palette layer")
+    return model, cursor.take(cursor.varint()), cursor.rest()
+
+
+def read_layer(content: bytes, layout: Layout, model: Model) -> PaletteLayer:
+    """Undo `write_layer`, from the content that `split_layer` gives."""
+    cursor, (height, width, channels) = Cursor(content, "its palette layer"), layout.shape
+    count = cursor.take(1)[0] + 1
+    colours = np.frombuffer(cursor.take(count * channels), np.uint8).reshape(count, channels)
+    covers, exceptions = np.frombuffer(cursor.take(STRAIGHT + 1), np.uint8), cursor.varint()
+    if covers.max() > COVER_UNIT or exceptions > height * width:
+        raise damaged("its palette layer is out of range")
+    reader = Reader(read_streams(cursor, 2 * height * width, model), model)
+    indices = read_indices(reader, height, width, exceptions, count, model.network("indices"))
+    reader.finish()
+    return PaletteLayer(colours, indices, covers)
