@@ -18,6 +18,7 @@ from pcacompress.patch.bitstream import contexts
 from pcacompress.patch.bitstream.channel import FLAGS, Channel, exchange_flags
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BANDS, CHAIN, EDGES, Bytes, Floats, Indices, Mask
+from pcacompress.patch.transform.levels import Levels
 from pcacompress.patch.transform.quadtree import Tree
 
 NEXT_STATE = np.array([[0, 2], [5, 7], [1, 3], [4, 6], [2, 0], [7, 5], [3, 1], [6, 4]], np.uint8)
@@ -48,7 +49,7 @@ class Band:
 
 
 class Coefficients:
-    """One strip's levels and ends of block, all 0 until a reader or the quantiser fills them in.
+    """One strip's levels and ends of block, which fill up as its planes are written or read.
 
     All methods work on `plane`, and only `exchange` moves it on, so planes cannot get out of turn.
     """
@@ -57,46 +58,43 @@ class Coefficients:
         self, tree: Tree, step_deltas: Indices, step_exponent: int, planes: int, model: Model
     ) -> None:
         self.tree, self.step_deltas, self.model = tree, step_deltas, model
-        self.levels = np.zeros((planes, tree.starts[-1]), np.float32)
+        self.levels: list[Levels] = []
         # Each unit's end of block: one more than the last band that it has, or 0.
         self.ends = np.zeros((planes, len(tree.kinds)), np.uint8)
-        self._known = contexts.Contexts(tree, step_deltas, step_exponent, self.levels, model)
+        self._known = contexts.Contexts(tree, step_deltas, step_exponent, planes, model)
 
     @property
     def plane(self) -> int:
         """The first plane that is not yet written or read."""
         return self._known.plane
 
-    def predict(self) -> list[Band]:
-        """What the context model would expect of this plane as it stands. Changes nothing."""
+    def predict(self, given: Floats) -> list[Band]:
+        """What the context model would expect of this plane, with its ends of block as they stand
+        and these levels in a flat array. Changes nothing."""
         bands = []
         for band in self._scan(lambda _, kept: kept):
-            self._known.record(band.index, band.units, self.magnitudes(band))
+            self._known.record(band.index, band.units, np.abs(self.in_band(given, band)))
             bands.append(band)
         self._known.forget_plane()
         return bands
 
-    def exchange(self, channel: Channel) -> None:
-        """Write or read this plane, and go on to the next."""
-        states = np.zeros(len(self.tree.kinds), np.uint8)
+    def exchange(self, channel: Channel, given: Floats | None = None) -> None:
+        """Write this plane from a flat array of levels, or read it, and go on to the next."""
+        states, parts = np.zeros(len(self.tree.kinds), np.uint8), []
         for band in self._scan(partial(exchange_flags, channel)):
-            rows, places = self._levels_in(band)
-            levels, units = rows[places], band.units
-            magnitudes = np.abs(levels)
-            if len(units):
-                # A chain starts in state 0, and carries its state from one band to the next.
-                start = states[units] if EDGES[band.index] % CHAIN else np.zeros(1, np.uint8)
-                magnitudes, states[units] = _exchange_magnitudes(
-                    channel, band.scales, magnitudes, start
-                )
-                rows[places] = _exchange_signs(channel, magnitudes, levels)
+            levels, units = None if given is None else self.in_band(given, band), band.units
+            # A chain starts in state 0, and carries its state from one band to the next.
+            start = states[units] if EDGES[band.index] % CHAIN else np.zeros(1, np.uint8)
+            magnitudes, states[units] = _exchange_magnitudes(channel, band.scales, levels, start)
+            parts.append(_exchange_signs(channel, band, magnitudes, levels))
             self._known.record(band.index, units, magnitudes)
         self._known.finish_plane()
+        self.levels.append(Levels.joined(parts))
 
-    def magnitudes(self, band: Band) -> Floats:
-        """(units, width) in a band of this plane."""
-        rows, places = self._levels_in(band)
-        return np.asarray(np.abs(rows[places]))
+    def in_band(self, flat: Floats, band: Band) -> Floats:
+        """(units, width) of a flat array."""
+        rows = contexts.windows(flat, band.scales.shape[1])
+        return np.asarray(rows[self.tree.starts[band.units] + EDGES[band.index]])
 
     def _scan(self, flags: Callable[[Floats, Mask], Mask]) -> Iterator[Band]:
         """This plane's bands, each predicted from those recorded before it.
@@ -120,35 +118,40 @@ class Coefficients:
             scales = contexts.scales(outputs.compress(kept, 0), hints)
             yield Band(index, asked, inputs, logits, kept, units, hints, scales)
 
-    def _levels_in(self, band: Band) -> tuple[Floats, Indices]:
-        """A view of this plane, and the rows of that which hold the band's levels."""
-        rows = contexts.windows(self.levels[self.plane], band.scales.shape[1])
-        return rows, self.tree.starts[band.units] + EDGES[band.index]
-
 
 def _exchange_magnitudes(
-    channel: Channel, scales: Bytes, magnitudes: Floats, states: Bytes
+    channel: Channel, scales: Bytes, levels: Floats | None, states: Bytes
 ) -> tuple[Floats, Bytes]:
     """Walk all of a band's chains side by side. Returns each unit's last state too."""
-    count, length = len(scales), min(scales.shape[1], CHAIN)
-    symbols = (magnitudes.reshape(-1, length).T.astype(np.int32, order="C") + 1) >> 1
+    (count, width), length = scales.shape, min(scales.shape[1], CHAIN)
     even = np.add(scales.reshape(-1, length).T, FLAGS, order="C")
+    symbols = np.empty(even.shape, np.int32)
+    if levels is not None:
+        symbols[...] = np.abs(levels).reshape(-1, length).T
+        symbols -= symbols >> 1
     # Each position's context depends on the state that the one before it left.
     visited = np.empty((length + 1, symbols.shape[1]), np.uint8)
     visited[0] = states
-    for position in range(length):
+    for position in range(length if count else 0):
         states = visited[position]
         symbols[position] = found = channel.exchange(
             even[position] + _ODD_CONTEXTS.take(states), symbols[position]
         )
-        _NEXT.take(states + 8 * (found & 1), out=visited[position + 1], mode="wrap")
-    levels = (2 * symbols - (visited[:-1] & 1)).clip(0).T.astype(np.float32, order="C")
-    return levels.reshape(count, -1), visited[-1].reshape(count, -1)[:, -1]
+        _NEXT.take(states + (found << 3 & 8), out=visited[position + 1], mode="wrap")
+    whole = 2 * symbols
+    whole -= visited[:-1] & (symbols > 0)
+    magnitudes = whole.T.astype(np.float32, order="C").reshape(count, width)
+    return magnitudes, visited[-1, width // length - 1 :: width // length]
 
 
-def _exchange_signs(channel: Channel, magnitudes: Floats, levels: Floats) -> Floats:
-    """One raw bit for each magnitude above 0. Returns `levels`, now with both."""
+def _exchange_signs(
+    channel: Channel, band: Band, magnitudes: Floats, levels: Floats | None
+) -> Levels:
+    """One raw bit for each magnitude above 0."""
     places = np.flatnonzero(magnitudes != 0)
-    negative = channel.exchange_bits(levels.take(places) < 0)
-    levels.put(places, magnitudes.take(places) * (1 - 2 * negative.astype(np.float32)))
-    return levels
+    values = magnitudes.take(places)
+    negative = channel.exchange_bits((values if levels is None else levels.take(places)) < 0)
+    values *= 1 - 2 * negative.view(np.int8)
+    rows = places // magnitudes.shape[1]
+    positions = (places - rows * magnitudes.shape[1] + EDGES[band.index]).astype(np.int16)
+    return Levels(band.units.take(rows).astype(np.int32), positions, values)

@@ -58,6 +58,9 @@ HINT_UNIT = 16
 LARGEST_COUNTED, LARGEST_OUTPUT = 4096, 4096
 """Caps on magnitudes and on the network's outputs, which keep the sums made of them exact."""
 
+LARGEST_HINTED = 65535
+"""The logarithm of this is already at its cap."""
+
 SCALES = 56
 SCALES_PER_NAT = 4
 SCALE_OF_ONE = 24
@@ -108,11 +111,12 @@ class Contexts:
     """The knowledge that builds up while one strip's planes are coded, band after band."""
 
     def __init__(
-        self, tree: Tree, step_deltas: Indices, step_exponent: int, levels: Floats, model: Model
+        self, tree: Tree, step_deltas: Indices, step_exponent: int, planes: int, model: Model
     ) -> None:
-        """`levels` is (planes, flat array); only the bands already recorded are looked at."""
         self.plane = 0
-        self._tree, self._levels, self._kinds = tree, levels, model.kinds
+        self._tree, self._kinds = tree, model.kinds
+        # As flat arrays. Only the bands already recorded are looked at.
+        self._magnitudes = np.zeros((planes, tree.starts[-1]), np.uint16)
         self._table_starts = model.kinds.starts[tree.kinds]
         self._history = _first_history(tree, model.kinds)
         self._facts = _first_facts(tree, model.kinds, step_deltas)
@@ -138,19 +142,20 @@ class Contexts:
             strength[...] = windows(kinds.strengths, width)[rows]
             strength -= strength[:, width // 2, None].copy()
             for neighbours in kinds.neighbours:
-                places = windows(neighbours, width)[rows] + starts[:, None]
-                in_neighbours += np.abs(self._levels[self.plane].take(places))
-            in_neighbours[...] = logarithm(in_neighbours)
-        if self.plane:
-            for earlier in self._levels[: self.plane]:
-                in_earlier_planes += np.abs(windows(earlier, width)[starts + EDGES[band]])
-            in_earlier_planes[...] = logarithm(in_earlier_planes)
+                places = windows(neighbours, width)[rows]
+                places += starts[:, None]
+                in_neighbours += self._magnitudes[self.plane].take(places)
+        for earlier in self._magnitudes[: self.plane]:
+            in_earlier_planes += windows(earlier, width)[starts + EDGES[band]]
+        logarithm(hints[1 : 2 + bool(self.plane)], out=hints[1 : 2 + bool(self.plane)])
         return hints
 
     def record(self, band: int, units: Indices, magnitudes: Floats) -> None:
         """Take in the (n, width) magnitudes of the units that have a band."""
         summaries, width = self._summaries, magnitudes.shape[1]
-        sums = np.minimum(magnitudes, LARGEST_COUNTED) @ np.ones(width, np.float32)
+        rows = windows(self._magnitudes[self.plane], width)
+        rows[self._tree.starts[units] + EDGES[band]] = magnitudes.clip(0, LARGEST_HINTED)
+        sums = magnitudes.clip(0, LARGEST_COUNTED) @ np.ones(width, np.float32)
         self._totals[units] = totals = self._totals[units] + sums
         total = logarithm(totals)
         activity = logarithm(np.floor(sums * np.float32(16) / np.float32(width)))
@@ -167,6 +172,7 @@ class Contexts:
     def forget_plane(self) -> None:
         """Go back to the start of this plane."""
         self._history["activity"][..., self.plane] = 0
+        self._magnitudes[self.plane] = 0
         self._clear_summaries()
 
     def finish_plane(self) -> None:

@@ -88,7 +88,8 @@ class Reader:
     def __init__(self, streams: Streams, model: Model) -> None:
         numbers = np.arange(len(streams.spans), dtype=np.uint8)
         self._stream_of = numbers.repeat(streams.spans).take(model.arrays["context_places"])
-        self._symbols, self._stops = streams.symbols, np.cumsum(streams.counts)
+        # A stream that ends early runs on into the next, until `_check` sees it.
+        self._symbols, self._stops = np.append(streams.symbols, np.int32(0)), np.cumsum(streams.counts)
         self._next = self._stops - streams.counts
         self._bits = np.unpackbits(np.frombuffer(streams.bits, np.uint8)).view(np.bool_)
 
@@ -96,16 +97,19 @@ class Reader:
         streams = self._stream_of.take(contexts)
         counts = np.bincount(streams, minlength=len(self._next))
         self._next += counts
-        if (self._next > self._stops).any():
-            raise damaged("a stream ends early")
         # Once sorted by stream, the symbols are runs that end where each stream has now got to.
         places = (self._next - counts.cumsum()).repeat(counts)
         places += np.arange(len(places))
         found = np.empty(len(places), np.int32)
-        found[streams.argsort(kind="stable")] = self._symbols.take(places)
+        found[streams.argsort(kind="stable")] = self._symbols.take(places, mode="clip")
         return found
 
+    def _check(self) -> None:
+        if (self._next > self._stops).any():
+            raise damaged("a stream ends early")
+
     def exchange_bits(self, bits: Mask) -> Mask:
+        self._check()
         found, self._bits = self._bits[: len(bits)], self._bits[len(bits) :]
         if len(found) < len(bits):
             raise damaged("the signs end early")
@@ -113,5 +117,6 @@ class Reader:
 
     def finish(self) -> None:
         """A sound strip is used up exactly."""
+        self._check()
         if (self._next < self._stops).any() or len(self._bits) >= 8:
             raise damaged("a strip holds symbols that nothing uses")

@@ -14,9 +14,10 @@ from pcacompress.patch.bitstream.partition import blank_labels, exchange_labels
 from pcacompress.patch.bitstream.step_deltas import exchange_step_deltas
 from pcacompress.patch.bitstream.streams import Reader, Streams, Writer, read_streams
 from pcacompress.patch.models.model import Model
-from pcacompress.patch.shapes import Indices, whole_blocks
+from pcacompress.patch.shapes import Bytes, Indices, whole_blocks
 from pcacompress.patch.transform.block_copy import no_vectors
-from pcacompress.patch.transform.quadtree import Labels, grow
+from pcacompress.patch.transform.levels import Levels
+from pcacompress.patch.transform.quadtree import Labels, Tree, grow
 
 SYMBOLS_PER_SAMPLE = 4
 """More than any strip can use, counting its partition, flags, details and block vectors."""
@@ -30,23 +31,34 @@ class Strip:
     """In pixels, without the padding."""
     roots: list[int]
     """Each plane's mean, in steps / WIDEST_MEAN."""
-    coefficients: Coefficients
+    tree: Tree
+    step_deltas: Indices
+    ends: Bytes
+    """(planes, units) ends of block."""
+    levels: list[Levels]
     vectors: Indices | None
     """The block vectors, if the model has block copy."""
+    model: Model
+
+    @classmethod
+    def of(
+        cls, width: int, roots: list[int], found: Coefficients, vectors: Indices | None
+    ) -> "Strip":
+        """Its ends and its levels fill up as the planes of `found` are exchanged."""
+        side_info = found.tree, found.step_deltas, found.ends
+        return cls(width, roots, *side_info, found.levels, vectors, found.model)
 
 
-def write_strip(strip: Strip, fill_plane: Callable[[], object]) -> bytes:
-    """`fill_plane` gives the strip's coefficients the levels of their next plane.
+def write_strip(strip: Strip, exchange_plane: Callable[[Channel], None]) -> bytes:
+    """`exchange_plane` writes the strip's next plane.
 
     They cannot all be there at the start, as each plane is quantised in the contexts that coding
     the earlier ones leaves.
     """
-    writer, found = Writer(), strip.coefficients
-    labels, model = found.tree.labels, found.model
-    _exchange_side_info(writer, strip.vectors, strip.width, found.step_deltas, labels, model)
+    writer, labels, model = Writer(), strip.tree.labels, strip.model
+    _exchange_side_info(writer, strip.vectors, strip.width, strip.step_deltas, labels, model)
     for _ in strip.roots:
-        fill_plane()
-        found.exchange(writer)
+        exchange_plane(writer)
     return b"".join(varint(zigzag(root)) for root in strip.roots) + writer.finish(model)
 
 
@@ -63,7 +75,7 @@ def read_strip(content: bytes, shape: Shape, frame: Frame) -> Strip:
     for _ in roots:
         found.exchange(reader)
     reader.finish()
-    return Strip(columns, roots, found, vectors)
+    return Strip.of(columns, roots, found, vectors)
 
 
 def unpack_strip(content: bytes, shape: Shape, model: Model) -> tuple[list[int], Streams]:

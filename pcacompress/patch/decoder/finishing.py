@@ -28,12 +28,11 @@ def unlapped(above: BlockRow | None, below: BlockRow | None, lapped: bool) -> tu
     """
     parts = [(above, slice(HALF - MARGIN, None)), (below, slice(HALF + MARGIN))]
     present = [(row, lines) for row, lines in parts if row]
-    count, width = len(present[0][0].planes), BLOCK * len(present[0][0].planes[0])
+    count, width = len(present[0][0].planes), present[0][0].planes[0].shape[1]
     planes = np.empty((count, HALF * len(present) + 2 * MARGIN, width + 2 * MARGIN), np.float32)
     inner = planes[:, MARGIN * (not above) : planes.shape[1] - MARGIN * (not below), MARGIN:-MARGIN]
     for index, plane in enumerate(inner):
-        for (row, lines), out in zip(present, np.split(plane, len(present)), strict=True):
-            out.reshape(len(out), -1, BLOCK)[...] = row.planes[index][:, lines].swapaxes(0, 1)
+        np.concatenate([row.planes[index][lines] for row, lines in present], out=plane)
         if lapped:
             if above and below:
                 lapping.lap_rows(plane, HALF + MARGIN, inverse=True)

@@ -1,14 +1,11 @@
-"""From a strip's levels to its blocks of pixels: chroma from luma, dequantising, synthesis."""
+"""From a strip's levels to its planes: chroma from luma, dequantising, synthesis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from pcacompress.patch.bitstream.coefficients import Coefficients
 from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.decoder.restoration import cell_side_info
-from pcacompress.patch.shapes import BLOCK, CELL, CHAIN, EDGES, Floats
-from pcacompress.patch.transform.chroma_from_luma import add_luma, luma_shapes
+from pcacompress.patch.shapes import BLOCK, CELL, Floats
+from pcacompress.patch.transform.chroma_from_luma import from_luma, luma_shapes
 from pcacompress.patch.transform.steps import unit_steps
 from pcacompress.patch.transform.synthesis import synthesise
 
@@ -18,7 +15,7 @@ class BlockRow:
     """One row of blocks."""
 
     planes: list[Floats]
-    """Each (blocks, BLOCK, BLOCK), in steps, with the edges between blocks still lapped."""
+    """Each (BLOCK, columns), in steps, with the edges between blocks still lapped."""
     side_info: Floats
     """(1 + SIDE_INPUTS, BLOCK / CELL, columns / CELL) for the restoration filter."""
 
@@ -28,31 +25,19 @@ class BlockRow:
 
 
 def block_rows(strip: Strip) -> list[BlockRow]:
-    """The strip from the top down. Its levels are used up."""
-    found, cells = strip.coefficients, BLOCK // CELL
-    tree, shape = found.tree, (*found.tree.labels[0].shape, BLOCK, BLOCK)
-    planes = [
-        synthesise(values, root, plane, tree, found.model).reshape(shape)
-        for plane, (values, root) in enumerate(zip(_dequantise(found), strip.roots, strict=True))
-    ]
-    side_info = cell_side_info(found)
+    """The strip from the top down."""
+    tree, model, planes, cells = strip.tree, strip.model, [], BLOCK // CELL
+    shapes = luma_shapes(strip.levels[0])
+    for plane, (levels, ends, root) in enumerate(zip(strip.levels, strip.ends, strip.roots, strict=True)):
+        parts = [levels, from_luma(levels, shapes, len(ends))] if plane else [levels]
+        steps = unit_steps(tree, strip.step_deltas, plane, model)
+        parts = [replace(part, values=part.values * steps.take(part.units)) for part in parts]
+        planes.append(synthesise(parts, ends > 0, root, plane, tree, model))
+    side_info = cell_side_info(strip)
     return [
-        BlockRow([plane[row] for plane in planes], side_info[:, row * cells : (row + 1) * cells])
-        for row in range(len(planes[0]))
+        BlockRow(
+            [plane[row * BLOCK : (row + 1) * BLOCK] for plane in planes],
+            side_info[:, row * cells : (row + 1) * cells],
+        )
+        for row in range(len(planes[0]) // BLOCK)
     ]
-
-
-def _dequantise(found: Coefficients) -> Floats:
-    """(planes, flat array) in the picture's steps, in the memory of the levels."""
-    tree, (first, *later) = found.tree, found.levels
-    if later:
-        luma = luma_shapes(first, tree)
-        for plane in later:
-            add_luma(plane, luma, plane.take(tree.starts[:-1]))
-    # Most chains lie past every plane's end of block, and hold only zeros.
-    stops = tree.starts[:-1] + np.take(EDGES, found.ends.max(0))
-    live = np.flatnonzero(np.arange(0, tree.starts[-1], CHAIN) < stops.take(tree.owners))
-    for plane, chains in enumerate(found.levels.reshape(len(found.levels), -1, CHAIN)):
-        steps = unit_steps(tree, found.step_deltas, plane, found.model)
-        chains[live] *= steps.take(tree.owners.take(live))[:, None]
-    return found.levels

@@ -8,7 +8,7 @@ decides how much of each to take away.
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from pcacompress.patch.bitstream.coefficients import Coefficients
+from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import EDGES, Floats
 from pcacompress.patch.transform.steps import step_factors
@@ -21,15 +21,15 @@ STEP, SIZE, CODED = 0, 1, slice(2, None)
 """The rows of a cell's side information: its step factor, and then those inputs."""
 
 
-def cell_side_info(coefficients: Coefficients) -> Floats:
+def cell_side_info(strip: Strip) -> Floats:
     """(1 + SIDE_INPUTS, H / 4, W / 4): each cell's side information."""
-    tree = coefficients.tree
-    sizes = coefficients.model.kinds.sizes[tree.kinds]
+    tree = strip.tree
+    sizes = strip.model.kinds.sizes[tree.kinds]
     table = np.zeros((1 + SIDE_INPUTS, len(sizes)), np.float32)
-    table[STEP] = step_factors(coefficients.step_deltas)[tree.blocks]
+    table[STEP] = step_factors(strip.step_deltas)[tree.blocks]
     table[SIZE] = np.log2(sizes) - 3
     # The root of the share of the patch's positions that lie before its end of block.
-    table[CODED][: len(coefficients.ends)] = np.sqrt(np.array(EDGES)[coefficients.ends]) / sizes
+    table[CODED][: len(strip.ends)] = np.sqrt(np.array(EDGES)[strip.ends]) / sizes
     return table.take(tree.cover, 1)
 
 

@@ -7,7 +7,6 @@ from functools import partial
 from pcacompress.patch.encoder.costs import LAMBDA
 from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.encoder.quantiser import encode_plan
-from pcacompress.patch.encoder.replay import Kept
 from pcacompress.patch.encoder.subject import Subject, subjects
 from pcacompress.patch.models import Models
 from pcacompress.samples.layout import Layout, Pixels
@@ -52,11 +51,7 @@ def encode(
 
 def _encode(subject: Subject, quality: float, progress: Progress = no_progress) -> Coded:
     frame = subject.at_quality(quality)
-
-    def strip(rows: slice) -> tuple[bytes, Kept]:
-        content, written = encode_plan(subject.plan(rows, frame), frame)
-        return content, Kept.of(written)
-
-    contents, kept = zip(*map_threads(strip, subject.strips, progress), strict=True)
-    decoded = partial(subject.decoded, frame, lambda index: kept[index].strip(frame))
+    found = map_threads(lambda rows: encode_plan(subject.plan(rows, frame), frame), subject.strips, progress)
+    contents, strips = zip(*found, strict=True)
+    decoded = partial(subject.decoded, frame, strips.__getitem__)
     return Coded(subject.payload(frame, list(contents)), decoded)

@@ -4,14 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
+from pcacompress.patch.bitstream.channel import Channel
 from pcacompress.patch.bitstream.coefficients import Coefficients
 from pcacompress.patch.bitstream.frame import Frame
 from pcacompress.patch.bitstream.strip import Strip, write_strip
 from pcacompress.patch.encoder import costs, trellis
 from pcacompress.patch.encoder.costs import LAMBDA
 from pcacompress.patch.encoder.plan import Plan
-from pcacompress.patch.shapes import BAND_OF_POSITION, BANDS, CHAIN, EDGES, Bytes, Floats
-from pcacompress.patch.transform.chroma_from_luma import LumaShapes, add_luma, luma_shapes
+from pcacompress.patch.shapes import BAND_OF_POSITION, BANDS, CHAIN, EDGES, Bytes, Floats, Indices
+from pcacompress.patch.transform.chroma_from_luma import luma_shapes
 from pcacompress.patch.transform.quadtree import Tree
 from pcacompress.patch.transform.steps import unit_steps
 
@@ -24,7 +25,7 @@ LUMA_SHARE = 0.8
 def encode_plan(plan: Plan, frame: Frame) -> tuple[bytes, Strip]:
     """The strip's bytes, and what a reader will find in them."""
     quantiser = Quantiser(plan, frame)
-    return write_strip(quantiser.strip, quantiser.fill_plane), quantiser.strip
+    return write_strip(quantiser.strip, quantiser.exchange_plane), quantiser.strip
 
 
 class Quantiser:
@@ -32,41 +33,46 @@ class Quantiser:
 
     def __init__(self, plan: Plan, frame: Frame) -> None:
         tree, ratio, planes = plan.tree, plan.frame.step / frame.step, len(plan.unquantised)
-        blank = Coefficients(tree, plan.step_deltas, frame.step_exponent, planes, frame.model)
+        self.coefficients = Coefficients(tree, plan.step_deltas, frame.step_exponent, planes, frame.model)
         roots = [round(root * ratio) for root in plan.roots]
-        self.strip = Strip(plan.width, roots, blank, plan.vectors)
+        self.strip = Strip.of(plan.width, roots, self.coefficients, plan.vectors)
         self._plan, self._ratio = plan, ratio
         self._scaled = np.empty_like(plan.unquantised[0]).reshape(-1, CHAIN)
 
-    def fill_plane(self) -> Floats:
-        """Quantise the plane that the strip's coefficients will exchange next.
+    def exchange_plane(self, channel: Channel) -> None:
+        """Quantise the next plane, and write it."""
+        self.coefficients.exchange(channel, quantise(self.unquantised(), self.coefficients))
 
-        Returns the flat array that its levels stand for, which the next call overwrites.
-        """
-        into = self.strip.coefficients
+    def unquantised(self) -> Floats:
+        """The next plane as a flat array, in each unit's own steps. A later call overwrites it."""
+        into = self.coefficients
         unscaled = self._plan.unquantised[into.plane].reshape(-1, CHAIN)
         shrink = self._ratio / unit_steps(into.tree, into.step_deltas, into.plane, into.model)
         shrink = shrink.take(into.tree.owners)[:, None]
-        unquantised: Floats = np.multiply(unscaled, shrink, out=self._scaled).ravel()
+        values: Floats = np.multiply(unscaled, shrink, out=self._scaled).ravel()
         if into.plane:
-            _remove_luma(unquantised, self._luma, into.tree)
-        quantise(unquantised, into)
-        return unquantised
+            _remove_luma(values, *self._luma, into.tree)
+        return values
 
     @cached_property
-    def _luma(self) -> LumaShapes:
-        return luma_shapes(self.strip.coefficients.levels[0], self._plan.tree)
+    def _luma(self) -> tuple[Floats, Indices, Indices]:
+        shapes = luma_shapes(self.coefficients.levels[0])
+        return shapes.values, shapes.units.astype(np.intp), shapes.places(self._plan.tree)
 
 
-def _remove_luma(unquantised: Floats, luma: LumaShapes, tree: Tree) -> None:
+def _remove_luma(
+    unquantised: Floats, shapes: Floats, units: Indices, places: Indices, tree: Tree
+) -> None:
     """Move into position 0 the part of each unit that has the first plane's shape, if that pays."""
-    count, values = len(tree.kinds), unquantised.take(luma.places)
-    amounts = np.bincount(luma.units, values * luma.values, count).astype(np.float32)
-    left = values - amounts.take(luma.units) * luma.values
-    saved = np.bincount(luma.units, costs.loads(values) - costs.loads(left), count)
-    amounts *= (saved > LUMA_SHARE * costs.loads(amounts)) & (np.abs(amounts) > 1)
-    add_luma(unquantised, luma, -amounts)
-    unquantised[tree.starts[:-1]] = amounts
+    count, values = len(tree.kinds), unquantised.take(places)
+    amounts = np.bincount(units, values * shapes, count).astype(np.float32)
+    tried = np.flatnonzero((np.abs(amounts) > 1).take(units))
+    units, values = units.take(tried), values.take(tried)
+    left = values - amounts.take(units) * shapes.take(tried)
+    saved = np.bincount(units, costs.loads(values) - costs.loads(left), count)
+    pays = saved > LUMA_SHARE * costs.loads(amounts)
+    unquantised[places.take(tried)] = np.where(pays.take(units), left, values)
+    unquantised[tree.starts[:-1]] = amounts * pays
 
 
 def _latest_ends(unquantised: Floats, tree: Tree) -> Bytes:
@@ -80,20 +86,19 @@ def _latest_ends(unquantised: Floats, tree: Tree) -> Bytes:
     return np.asarray((sums.cumsum(1) - ZERO_BITS * np.array(EDGES)).argmax(1).astype(np.uint8))
 
 
-def quantise(unquantised: Floats, into: Coefficients) -> None:
-    """Fill in the next plane of `into` from a flat array, in each unit's own steps.
+def quantise(values: Floats, into: Coefficients) -> Floats:
+    """Set the ends of block of the next plane of `into`, and turn its flat array of values into
+    levels, in place. What lies past an end of block means nothing.
 
     The trellis needs each position's context, which depends on what the trellis chooses. So the
     contexts are predicted once from plainly rounded levels.
     """
-    plane = into.plane
-    into.ends[plane] = _latest_ends(unquantised, into.tree)
+    plane, levels = into.plane, values.reshape(-1, CHAIN)
+    into.ends[plane] = _latest_ends(values, into.tree)
     chains = trellis.Chains.of(into.ends[plane], into.tree)
-    values = unquantised.reshape(-1, CHAIN)[chains.rows]
-    levels = into.levels[plane].reshape(-1, CHAIN)
-    levels[chains.rows] = np.rint(values)
+    live = levels.take(chains.rows, 0)
+    levels[chains.rows] = np.rint(live)
     levels[chains.rows], into.ends[plane] = trellis.choose(
-        values, chains, into.predict(), LAMBDA, into.model
+        live, chains, into.predict(values), LAMBDA, into.model
     )
-    if not plane:  # Its position 0 is never written, so the reader will take it for zero.
-        into.levels[0, into.tree.starts[:-1]] = 0
+    return values

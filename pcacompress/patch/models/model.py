@@ -56,10 +56,11 @@ class Bases:
     def __len__(self) -> int:
         return len(self.order)
 
-    @cached_property
-    def position_of(self) -> Indices:
-        """(K, S) the inverse of `order`."""
-        return np.argsort(self.order, axis=1)
+    @property
+    def row_columns(self) -> Indices:
+        """(K, S) as in `Kinds`."""
+        positions, head = np.arange(self.order.shape[1]), self.rotated.stop
+        return np.where(positions < head, positions, head + self.order)
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,12 @@ class Kinds:
     """Where its positions begin in `strengths` and `neighbours`."""
     strengths: Bytes
     """The typical magnitude in each scan position, on a logarithmic scale."""
-    neighbours: NDArray[np.int16]
+    neighbours: Indices
     """(3, positions) context neighbours: positions of earlier bands with similar frequencies."""
+    row_lengths: Indices
+    row_columns: Indices
+    """Synthesis gives a patch a row of its rotated positions and then its spectrum. This is where
+    in that each position goes."""
     profiles: Bytes
     """(kinds, BANDS) the strength of each band's middle position, or 0 past the end."""
 
@@ -137,6 +142,8 @@ class Model:
         neighbours = np.hstack([self.arrays[f"relatives_{s}"].reshape(3, -1) for s in SIZES])
         middles = (np.array(EDGES[:-1]) + EDGES[1:]) // 2
         profiles = strengths.take(starts[:, None] + middles, mode="clip")
+        columns = [self.bases[size].row_columns for size in SIZES]
+        heads = np.repeat([self.bases[size].rotated.stop for size in SIZES], list(map(len, columns)))
         return Kinds(
             sizes,
             is_detail,
@@ -144,7 +151,9 @@ class Model:
             np.maximum(lengths, CHAIN),
             starts,
             strengths,
-            np.ascontiguousarray(np.pad(neighbours, ((0, 0), (0, spare)))),
+            np.ascontiguousarray(np.pad(neighbours, ((0, 0), (0, spare))), np.intp),
+            lengths + np.pad(heads, (0, len(DETAIL_SIZES))),
+            np.concatenate([*columns, np.arange(spare) % 4], axis=None),
             profiles * (middles < lengths[:, None]),
         )
 

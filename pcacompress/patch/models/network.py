@@ -48,9 +48,10 @@ class Network:
         return np.floor(outputs, out=outputs)
 
 
-def logarithm(counts: Floats) -> Floats:
+def logarithm(counts: Floats, out: Floats | None = None) -> Floats:
     """About 16 log2(1 + counts), at most 255, read exactly from the bits of a float32."""
-    bits = (counts + np.float32(1)).view(np.int32)
+    found = np.add(counts, np.float32(1), out=out)
+    bits = found.view(np.int32)
     bits >>= 19
-    bits -= 127 * 16
-    return np.minimum(bits, 255, out=bits).astype(np.float32)
+    bits.clip(0, 127 * 16 + 255, out=bits)
+    return np.subtract(bits, 127 * 16, out=found, casting="unsafe")

@@ -17,7 +17,7 @@ def project(spectra: Floats, bases: Bases, basis: int) -> None:
 def expand(coefficients: Floats, bases: Bases, basis: int) -> None:
     """Turn (n, size^2) coefficients of one basis into cosine coordinates, in place."""
     coefficients[:, bases.rotated] = coefficients[:, bases.rotated] @ bases.rotations[basis].T
-    coefficients[...] = coefficients.take(bases.position_of[basis], 1)
+    coefficients[:, bases.order[basis]] = coefficients.copy()
 
 
 def basis_runs(chosen: Indices) -> Iterator[tuple[int, slice]]:

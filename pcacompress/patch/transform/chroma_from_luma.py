@@ -4,32 +4,23 @@ The first plane's decoded patch, scaled to length one, serves as an extra basis 
 coefficient goes in scan position 0, which is free because the pyramid holds the means.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from pcacompress.patch.shapes import CHAIN, Floats, Indices
-from pcacompress.patch.transform.quadtree import Tree
+from pcacompress.patch.transform.levels import Levels
 
 
-@dataclass(frozen=True)
-class LumaShapes:
-    """The first plane's units, each scaled to length one. Only the entries other than 0."""
-
-    places: Indices
-    """In a flat array."""
-    units: Indices
-    values: Floats
+def luma_shapes(first: Levels) -> Levels:
+    """The first plane's units, each scaled to length one."""
+    lengths = np.sqrt(np.bincount(first.units, np.square(first.values))).astype(np.float32)
+    return replace(first, values=first.values / lengths.take(first.units))
 
 
-def luma_shapes(first: Floats, tree: Tree) -> LumaShapes:
-    """From the first plane's flat array of levels."""
-    places = np.flatnonzero(first != 0)
-    units, values = tree.owners.take(places // CHAIN), first.take(places)
-    lengths = np.sqrt(np.bincount(units, values * values)).astype(np.float32)
-    return LumaShapes(places, units, values / lengths.take(units))
-
-
-def add_luma(coefficients: Floats, luma: LumaShapes, amounts: Floats) -> None:
-    """Add `amounts` (units,) of the shapes to a plane's flat array, in place."""
-    coefficients[luma.places] += amounts.take(luma.units) * luma.values
+def from_luma(later: Levels, shapes: Levels, units: int) -> Levels:
+    """What a later plane's levels in position 0 add to it."""
+    amounts, given = np.zeros(units, np.float32), np.flatnonzero(later.positions == 0)
+    amounts[later.units[given]] = later.values[given]
+    values = amounts.take(shapes.units) * shapes.values
+    some = np.flatnonzero(values != 0)
+    return Levels(shapes.units.take(some), shapes.positions.take(some), values.take(some))

@@ -1,5 +1,7 @@
 """Operations on stacks of square patches, held as rows of side * side pixels."""
 
+from functools import cache
+
 import numpy as np
 
 from pcacompress.patch.shapes import Floats, Indices
@@ -43,6 +45,16 @@ def from_spectra(spectra: Floats, size: int) -> Floats:
     return _both_ways(np.ascontiguousarray(cosines(size).T), spectra)
 
 
+@cache
+def _corner_shapes(size: int, side: int) -> Floats:
+    return np.asarray(np.kron(cosines(size)[:side], cosines(size)[:side]), np.float32)
+
+
+def from_corners(corners: Floats, size: int) -> Floats:
+    """`from_spectra` where all but the (n, side, side) lowest frequencies are 0."""
+    return corners.reshape(len(corners), -1) @ _corner_shapes(size, corners.shape[1])
+
+
 def _lap_middles(patches: Floats, size: int, inverse: bool) -> None:
     """Filter, in place, the two edges that cut each patch into quarters."""
     if size <= 8:
@@ -65,10 +77,14 @@ def quarter(patches: Floats, chosen: Indices, size: int, lapped: bool) -> Floats
     return out.reshape(-1, half * half)
 
 
-def join(quarters: Floats, size: int, lapped: bool) -> Floats:
-    """Undo `quarter`."""
-    half = size // 2
-    patches = swap_runs(quarters, 2, half, half).reshape(-1, size * size)
-    if lapped:
-        _lap_middles(patches, size, True)
-    return patches
+def unlap_middles(patches: Floats, size: int, lapped: bool) -> None:
+    """Undo the lapping of `quarter`, in place, once the quarters are together again."""
+    for part in pieces(len(patches) * lapped, size):
+        _lap_middles(patches[part], size, True)
+
+
+def place(patches: Floats, chosen: Indices, size: int, plane: Floats) -> None:
+    """Put (n, size^2) patches in the chosen squares, by reading order, of an (H, W) plane."""
+    line, across = f"V{4 * size}", plane.shape[1] // size
+    firsts = chosen + chosen // across * (across * (size - 1))
+    plane.view(line).put(firsts[:, None] + across * np.arange(size), patches.ravel().view(line))

@@ -1,0 +1,26 @@
+"""A plane's levels as a list, since most of them are 0."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.patch.shapes import Floats, Indices
+from pcacompress.patch.transform.quadtree import Tree
+
+
+@dataclass(frozen=True)
+class Levels:
+    """(n,) entries of one plane, no two in the same place. All else in it is 0."""
+
+    units: NDArray[np.int32]
+    positions: NDArray[np.int16]
+    values: Floats
+
+    @classmethod
+    def joined(cls, parts: list["Levels"]) -> "Levels":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def places(self, tree: Tree) -> Indices:
+        """In a flat array."""
+        return np.asarray(tree.starts.take(self.units) + self.positions)
