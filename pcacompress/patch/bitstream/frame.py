@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +54,7 @@ class Frame:
         """As a share of the whole range."""
         return float(2 ** (-self.step_exponent / EXPONENT_UNIT))
 
-    @property
+    @cached_property
     def colour_space(self) -> Rotation | Opponents:
         """Between the picture's channels and its planes in steps."""
         if not self.model.perceptual:

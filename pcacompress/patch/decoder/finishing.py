@@ -5,7 +5,6 @@ That fits in the cache, and needs nothing but the two rows of blocks that meet t
 """
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from pcacompress.patch.bitstream.frame import THRESHOLD_UNIT, Frame
 from pcacompress.patch.decoder import restoration
@@ -59,26 +58,31 @@ def finish_edge(
     target = out[max(edge * BLOCK - HALF, 0) : edge * BLOCK + HALF]
     planes, side_info = unlapped(above, below, frame.model.lapped)
     _restore(planes, side_info, frame)
-    colours = frame.colour_space
-    for rows in strips(len(target), planes.shape[2], _PIECE):
-        values = colours.to_channels(planes[:, rows.start + MARGIN : rows.stop + MARGIN], layout)
-        target[rows] = values[:, MARGIN : MARGIN + target.shape[1]]
+    # Rows of the planes run on into each other, so a flat view can start past the first margin.
+    width = planes.shape[2]
+    inner = planes.reshape(len(planes), -1)[:, MARGIN * width + MARGIN :]
+    for rows in strips(len(target), width, _PIECE):
+        own = inner[:, rows.start * width : rows.stop * width].reshape(len(planes), -1, width)
+        frame.colour_space.to_channels(own, layout, target[rows])
 
 
 def _restore(planes: Floats, side_info: Floats, frame: Frame) -> None:
     """Correct `unlapped` planes in place, one block's width at a time, wherever they are busy."""
-    count, height = len(planes), planes.shape[1] - 2 * MARGIN
+    weights = restoration.Weights.of(frame.model, len(planes))
+    count, height = len(weights.filters), planes.shape[1] - 2 * MARGIN
     least = frame.skip_threshold / THRESHOLD_UNIT
     side_info = side_info.reshape(*side_info.shape[:2], -1, BLOCK // CELL)
     busy = np.flatnonzero(side_info[restoration.CODED].max((0, 1)).max(1) >= least)
-    runs = sliding_window_view(planes, BLOCK + 2 * MARGIN, 2)[:, :, ::BLOCK]
-    found = np.empty((count, height // 2, 2, len(busy), BLOCK), np.float32)
+    shape = count, planes.shape[1], side_info.shape[2], BLOCK + 2 * MARGIN
+    runs = np.ndarray(shape, np.float32, planes, 0, (*planes.strides[:2], 4 * BLOCK, 4))
+    found = runs[:, :, busy]
+    pairs = found[:, MARGIN:-MARGIN].reshape(count, height // 2, 2, len(busy), shape[3] // 2, 2)
     for part in strips(len(busy), BLOCK * height, _PIECE):
         own = side_info.take(busy[part], 2).reshape(*side_info.shape[:2], -1).swapaxes(0, 1)
-        windows = restoration.neighbourhoods(runs[:, :, busy[part]])
-        corrections = restoration.corrections(windows, own.repeat(2, 2).repeat(2, 0), frame.model)
+        windows = restoration.neighbourhoods(found[:, :, part])
+        corrections = restoration.corrections(windows, own.repeat(2, 2).repeat(2, 0), weights)
         corrections = corrections.reshape(height // 2, count, 2, 2, -1, BLOCK // 2).swapaxes(0, 1)
         for parity in (0, 1):
-            found[:, :, :, part, parity::2] = corrections[:, :, :, parity]
-    inner = planes[:, MARGIN:-MARGIN, MARGIN:-MARGIN].reshape(count, height, -1, BLOCK)
-    inner[:, :, busy] += found.reshape(count, height, -1, BLOCK)
+            pairs[:, :, :, part, 1:-1, parity] += corrections[:, :, :, parity]
+    inside = slice(MARGIN, -MARGIN)
+    runs[:, inside, busy, inside] = found[:, inside, :, inside]

@@ -5,6 +5,9 @@ are small beside the quantiser's step may be noise; a small network, which sees 
 decides how much of each to take away.
 """
 
+from dataclasses import dataclass
+from functools import lru_cache
+
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
@@ -51,21 +54,44 @@ def neighbourhoods(planes: Floats) -> Floats:
     return as_strided(shifted, shape, (plane, 2 * row, column, item), writeable=False)
 
 
-def corrections(windows: Floats, side_info: Floats, model: Model) -> Floats:
+@dataclass(frozen=True)
+class Weights:
+    """A model's filter, cut down to the planes that a picture has and that it corrects."""
+
+    filters: list[Floats]
+    """For each such plane."""
+    hidden: Floats
+    """With a last unit that is always 1."""
+    gates: Floats
+    output: Floats
+
+    @staticmethod
+    @lru_cache(8)
+    def of(model: Model, planes: int) -> "Weights":
+        first, later = (model.floats(f"restore_filters_{name}") for name in ("first", "later"))
+        filters = [first, later, later][: planes if len(later) else 1]
+        total, hidden = sum(map(len, filters)), model.floats("restore_hidden")
+        # A plane that is not there has responses of zero, whose smallness is one.
+        bias = hidden[:, -1] + hidden[:, total : -SIDE_INPUTS - 1].sum(1)
+        hidden = np.column_stack([hidden[:, :total], hidden[:, -SIDE_INPUTS - 1 : -1], bias])
+        return Weights(
+            # Rounding the weights must not let a flat area's brightness through.
+            [own - own.mean(1, keepdims=True) for own in filters],
+            np.vstack([hidden, np.eye(hidden.shape[1], dtype=np.float32)[-1]]),
+            model.floats("restore_gates")[:total],
+            model.floats("restore_output")[: 4 * len(filters), :total],
+        )
+
+
+def corrections(windows: Floats, side_info: Floats, weights: Weights) -> Floats:
     """(rows / 2, 4 * planes, columns / 2) to add to each 2x2, plane by plane in reading order.
 
     `windows` comes from `neighbourhoods`; `side_info` is (rows / 2, 1 + SIDE_INPUTS, columns / 2).
     """
-    count, rows, _, columns = windows.shape
-    first, later = (
-        _zero_sum(model.floats(f"restore_filters_{name}")) for name in ("first", "later")
-    )
-    total = len(first) + (count - 1) * len(later)
+    (_, rows, _, columns), total, start = windows.shape, len(weights.gates), 0
     responses = np.empty((rows, total, columns), np.float32)
-    np.matmul(first, windows[0], out=responses[:, : len(first)])
-    for plane in range(1, count):
-        start = len(first) + (plane - 1) * len(later)
-        np.matmul(later, windows[plane], out=responses[:, start : start + len(later)])
+    for filters, own in zip(weights.filters, windows, strict=True):
+        np.matmul(filters, own, out=responses[:, start : (start := start + len(filters))])
 
     # A response's smallness runs from 1, where it is nothing beside the step, down to 0.
     inputs = np.empty((rows, total + SIDE_INPUTS + 1, columns), np.float32)
@@ -76,20 +102,6 @@ def corrections(windows: Floats, side_info: Floats, model: Model) -> Floats:
     responses *= smallness
     inputs[:, total:-1], inputs[:, -1] = side_info[:, SIZE:], 1
 
-    # A plane that is not there has responses of zero, whose smallness is one.
-    weights = model.floats("restore_hidden")
-    absent = weights[:, total : -SIDE_INPUTS - 1].sum(1, keepdims=True)
-    weights = np.hstack(
-        [weights[:, :total], weights[:, -SIDE_INPUTS - 1 : -1], weights[:, -1:] + absent]
-    )
-    hidden = np.empty((rows, len(weights) + 1, columns), np.float32)
-    np.matmul(weights, inputs, out=hidden[:, :-1])
-    hidden[:, -1] = 1
-    np.clip(hidden, 0, np.inf, out=hidden)
-    responses *= np.matmul(model.floats("restore_gates")[:total], hidden, out=smallness)
-    return model.floats("restore_output")[: 4 * count, :total] @ responses
-
-
-def _zero_sum(filters: Floats) -> Floats:
-    """Rounding the weights must not let a flat area's brightness through."""
-    return np.asarray(filters - filters.mean(1, keepdims=True))
+    hidden = weights.hidden @ inputs
+    responses *= np.matmul(weights.gates, hidden.clip(0, np.inf, out=hidden), out=smallness)
+    return weights.output @ responses

@@ -1,6 +1,7 @@
 """Between a picture's channels, in its own values, and the planes, in steps around mid-range."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,11 +14,14 @@ def _exact_type(layout: Layout) -> type[np.floating]:
     return np.float32 if layout.dtype.itemsize < 4 and layout.dtype.kind != "f" else np.float64
 
 
-def _in_range(values: Pixels, layout: Layout) -> Pixels:
-    """Round and clip, in place."""
+def _store(channels: Pixels, layout: Layout, out: Pixels) -> None:
+    """Round and clip (channels, H, W) values, in place, and put them in (H, at most W, channels)."""
     if layout.dtype.kind != "f":
-        np.rint(values, out=values)
-    return values.clip(layout.low, layout.high, out=values)
+        np.rint(channels, out=channels)
+    channels.clip(layout.low, layout.high, out=channels)
+    # Interleaving is quickest a channel at a time, and in the narrow type.
+    for index, channel in enumerate(channels.astype(layout.dtype, copy=False)):
+        out[..., index] = channel[:, : out.shape[1]]
 
 
 @dataclass(frozen=True)
@@ -34,12 +38,11 @@ class Rotation:
         planes = (unmixing @ centred.reshape(-1, layout.channels).T).astype(np.float32, copy=False)
         return np.asarray(planes.reshape(-1, *pixels.shape[:2]))
 
-    def to_channels(self, planes: Floats, layout: Layout) -> Pixels:
-        """Undo `to_planes`: floats that the picture's type holds, rounded and in its range."""
-        matrix = np.ascontiguousarray(self.mixing.T, _exact_type(layout)) * layout.span
-        values: Pixels = planes.reshape(len(planes), -1).T @ matrix
+    def to_channels(self, planes: Floats, layout: Layout, out: Pixels) -> None:
+        """Undo `to_planes`. Columns that `out` lacks are dropped."""
+        values = self.mixing.astype(_exact_type(layout)) * layout.span @ planes.reshape(len(planes), -1)
         values += layout.low + layout.span / 2
-        return _in_range(values, layout).reshape(*planes.shape[1:], -1)
+        _store(values.reshape(planes.shape), layout, out)
 
 
 @dataclass(frozen=True)
@@ -69,20 +72,28 @@ class Opponents:
         responses = (cones @ light.T).astype(np.float32, copy=False)
         np.sqrt(responses.clip(0, np.inf, out=responses), out=responses)
         responses -= np.float32(0.5 + self.flare)
-        return np.asarray((np.linalg.inv(self.mixing) @ responses).reshape(-1, *pixels.shape[:2]))
+        return np.asarray((self._unmixing @ responses).reshape(-1, *pixels.shape[:2]))
 
-    def to_channels(self, planes: Floats, layout: Layout) -> Pixels:
-        """Undo `to_planes`: floats that the picture's type holds, rounded and in its range."""
+    def to_channels(self, planes: Floats, layout: Layout, out: Pixels) -> None:
+        """Undo `to_planes`. Columns that `out` lacks are dropped."""
         black, span = self._scale(layout)
         responses = self.mixing @ planes.reshape(len(planes), -1)
         responses += np.float32(0.5 + self.flare)
         np.square(responses.clip(0, np.inf, out=responses), out=responses)
-        unmixing = np.ascontiguousarray(np.linalg.inv(self.cones).T, _exact_type(layout))
-        values: Pixels = responses.T @ (unmixing * (span if self.is_linear else span**2))
+        unmixing = self._from_cones.astype(_exact_type(layout))
+        values = unmixing * (span if self.is_linear else span**2) @ responses
         if not self.is_linear:
             np.sqrt(values.clip(0, np.inf, out=values), out=values)
         values += black
-        return _in_range(values, layout).reshape(*planes.shape[1:], -1)
+        _store(values.reshape(planes.shape), layout, out)
+
+    @cached_property
+    def _from_cones(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.cones), np.float32)
+
+    @cached_property
+    def _unmixing(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.mixing), np.float32)
 
     def _scale(self, layout: Layout) -> tuple[float, float]:
         """The value that would give no response at all, and the width of one unit from there."""
