@@ -47,7 +47,7 @@ class Crop:
 
     def blocks(self, model: Model) -> Floats:
         """(planes, block rows, block columns, BLOCK^2) as the plan saw them."""
-        return prepare(self.pixels, self._rows, self.layout, self.frame(model))[0]
+        return np.array(prepare(self.pixels, self._rows, self.layout, self.frame(model))[0])
 
     def round_trip(self, model: Model) -> tuple[int, Pixels]:
         """The payload's bytes, and the pixels that it gives."""

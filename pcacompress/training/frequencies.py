@@ -45,8 +45,7 @@ def count(plan: Plan) -> tuple[NDArray[np.int64], Strip]:
     """A `Tally`'s counts for one plan's coefficients, and the quantised strip."""
     tally, quantiser = Tally(), Quantiser(plan, plan.frame)
     for _ in plan.unquantised:
-        quantiser.fill_plane()
-        quantiser.strip.coefficients.exchange(tally)
+        quantiser.exchange_plane(tally)
     return tally.counts, quantiser.strip
 
 

@@ -150,8 +150,7 @@ def _halve(spectra: Floats, bases: Bases, basis: int) -> NDArray[np.bool_]:
     """Split a cluster along the main way in which its patches' own covariances differ."""
     if len(spectra) < 2:
         return np.zeros(len(spectra), np.bool_)
-    project(spectra, bases, basis)
-    leading = spectra[:, 1:16]
+    leading = project(spectra, bases, np.full(len(spectra), basis))[:, 1:16]
     leading /= np.linalg.norm(leading, axis=1, keepdims=True) + 1
     rows, columns = np.triu_indices(leading.shape[1])
     scores = PCA(1).fit_transform(leading[:, rows] * leading[:, columns])[:, 0]
@@ -206,8 +205,7 @@ def context_neighbours(size: int, model: Model) -> Arrays:
     allowed = (positions < band_start[:, None]) & (positions > 0)
 
     def of(basis: int) -> Indices:
-        shapes = np.eye(size * size, dtype=np.float32)
-        project(shapes, bases, basis)
+        shapes = project(np.eye(size * size, dtype=np.float32), bases, np.full(size * size, basis))
         energies = np.square(shapes)
         overlap = energies.T @ nearness @ energies
         overlap /= np.sqrt(overlap.diagonal()).copy()

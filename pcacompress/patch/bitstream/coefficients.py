@@ -68,15 +68,13 @@ class Coefficients:
         """The first plane that is not yet written or read."""
         return self._known.plane
 
-    def predict(self, given: Floats) -> list[Band]:
+    def predict(self, given: Floats) -> Iterator[Band]:
         """What the context model would expect of this plane, with its ends of block as they stand
-        and these levels in a flat array. Changes nothing."""
-        bands = []
+        and these levels in a flat array. Once through, it has changed nothing."""
         for band in self._scan(lambda _, kept: kept):
             self._known.record(band.index, band.units, np.abs(self.in_band(given, band)))
-            bands.append(band)
+            yield band
         self._known.forget_plane()
-        return bands
 
     def exchange(self, channel: Channel, given: Floats | None = None) -> None:
         """Write this plane from a flat array of levels, or read it, and go on to the next."""

@@ -46,12 +46,13 @@ def _lapped_planes(pixels: Pixels, rows: slice, layout: Layout, frame: Frame) ->
     return np.asarray(planes[:, rows.start - top : rows.stop - top])
 
 
-def to_blocks(pixels: Pixels, rows: slice, layout: Layout, frame: Frame) -> Floats:
-    """(planes, block rows, block columns, BLOCK^2) in steps, made a piece at a time."""
+def to_blocks(pixels: Pixels, rows: slice, layout: Layout, frame: Frame) -> list[Floats]:
+    """Each plane's (block rows, block columns, BLOCK^2) in steps, made a piece at a time."""
     shape = (rows.stop - rows.start) // BLOCK, whole_blocks(pixels.shape[1]) // BLOCK
-    blocks = np.empty((layout.channels, *shape, BLOCK, BLOCK), np.float32)
+    blocks = [np.empty((*shape, BLOCK**2), np.float32) for _ in range(layout.channels)]
     for part in strips(shape[0], shape[1] * BLOCK**2, 1 << 17):
         own = slice(rows.start + BLOCK * part.start, rows.start + BLOCK * part.stop)
-        planes = _lapped_planes(pixels, own, layout, frame)
-        blocks[:, part] = planes.reshape(len(planes), -1, BLOCK, shape[1], BLOCK).swapaxes(2, 3)
-    return blocks.reshape(layout.channels, *shape, -1)
+        for out, plane in zip(blocks, _lapped_planes(pixels, own, layout, frame), strict=True):
+            lines = plane.reshape(-1, BLOCK, shape[1], BLOCK).swapaxes(1, 2)
+            out[part].reshape(lines.shape)[...] = lines
+    return blocks

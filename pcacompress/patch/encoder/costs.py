@@ -10,7 +10,7 @@ import numpy as np
 
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BAND_OF_POSITION, Floats, Indices
-from pcacompress.patch.transform.bases import basis_runs, project
+from pcacompress.patch.transform.bases import project
 from pcacompress.patch.transform.squares import pieces
 
 LAMBDA = 0.21
@@ -73,11 +73,9 @@ def in_bases(spectra: Floats, tried: Indices, size: int, model: Model) -> Floats
     order = np.argsort(narrow, axis=None, kind="stable")
     rows, found = order // tried.shape[1], np.empty(tried.size, np.float32)
     sums = np.empty((tried.size, 2 * band_members(size).shape[1]), np.float32)
-    for basis, run in basis_runs(tried.take(order)):
-        for part in pieces(run.stop - run.start, size):
-            coefficients = spectra.take(rows[run][part], 0)
-            project(coefficients, model.bases[size], basis)
-            sums[run][part] = band_sums(coefficients, size)
+    for part in pieces(len(order), size):
+        chosen = tried.take(order[part])
+        sums[part] = band_sums(project(spectra.take(rows[part], 0), model.bases[size], chosen), size)
     for part in pieces(len(sums), 4):
         found[order[part]] = estimate(sums[part], size, model)
     return found.reshape(tried.shape)

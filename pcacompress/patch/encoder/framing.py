@@ -15,7 +15,7 @@ from pcacompress.patch.shapes import BLOCK, whole_blocks
 from pcacompress.pca.estimator import PCA
 from pcacompress.samples.layout import Layout, Pixels
 
-STRIP_PIXELS = 3_300_000
+STRIP_PIXELS = 6_600_000
 """Each strip pays for its own streams and for thousands of NumPy calls, so strips are large."""
 
 _SKIP_OCTAVES, _SKIP_THRESHOLDS = (3, 5, 8, 9), {False: (0, 34, 34, 255), True: (0, 40, 64, 255)}
@@ -36,8 +36,8 @@ def choose_frame(
 ) -> Frame:
     """The settings for (H, W, C) pixels, which are the way up that they are coded."""
     height, width = map(whole_blocks, coded_shape(layout))
-    count = -(-height * width // STRIP_PIXELS)
-    count += count > 1 and count % 2  # An even number keeps a pair of cores busy to the end.
+    # An even number keeps a pair of cores busy to the end.
+    count = 2 * -(-height * width // (2 * STRIP_PIXELS)) if 2 * height * width > STRIP_PIXELS else 1
     rows = max(whole_blocks(height // count), BLOCK)
     if not model.perceptual:
         return with_step(Frame(model, 0, _principal_colours(pixels), rows, 0), step_exponent)

@@ -27,7 +27,7 @@ class Plan:
     frame: Frame
     tree: Tree
     step_deltas: Indices
-    unquantised: tuple[Floats, ...]
+    unquantised: dict[int, Floats]
     """Each plane's flat array of coefficients, in the frame's steps."""
     roots: tuple[float, ...]
     vectors: Indices | None
@@ -36,7 +36,7 @@ class Plan:
 
 def prepare(
     pixels: Pixels, rows: slice, layout: Layout, frame: Frame
-) -> tuple[Floats, Indices, Indices | None]:
+) -> tuple[list[Floats], Indices, Indices | None]:
     """One strip's blocks, their step deltas and, if the model has block copy, its vectors."""
     if not frame.model.block_copy:
         blocks = to_blocks(pixels, rows, layout, frame)
@@ -56,10 +56,11 @@ def plan_strip(
     blocks, step_deltas, vectors = prepare(pixels, rows, layout, frame)
     step_deltas = np.clip(step_deltas + coarser, -LARGEST_DELTA, LARGEST_DELTA)
     tree = _choose_tree(blocks[0], step_factors(step_deltas), frame.model)
-    planes = blocks.reshape(len(blocks), -1, BLOCK**2)
-    found = map_threads(lambda at: analyse(planes[at], at, tree, frame.model), range(len(planes)))
+    # Each plane's pixels are dropped as soon as it has its coefficients.
+    waiting, blocks = dict(enumerate(blocks)), []
+    found = map_threads(lambda at: analyse(waiting.pop(at), at, tree, frame.model), list(waiting))
     unquantised, roots = zip(*found, strict=True)
-    return Plan(frame, tree, step_deltas, unquantised, roots, vectors, pixels.shape[1])
+    return Plan(frame, tree, step_deltas, dict(enumerate(unquantised)), roots, vectors, pixels.shape[1])
 
 
 def _choose_tree(first_plane: Floats, factors: Floats, model: Model) -> Tree:

@@ -1,8 +1,12 @@
 """From a plan to its levels and ends of block, plane by plane, and on to the strip's bytes."""
 
+from dataclasses import replace
 from functools import cached_property
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from pcacompress.patch.bitstream.channel import Channel
 from pcacompress.patch.bitstream.coefficients import Coefficients
@@ -15,41 +19,45 @@ from pcacompress.patch.shapes import BAND_OF_POSITION, BANDS, CHAIN, EDGES, Byte
 from pcacompress.patch.transform.chroma_from_luma import luma_shapes
 from pcacompress.patch.transform.quadtree import Tree
 from pcacompress.patch.transform.steps import unit_steps
+from pcacompress.system.threads import strips
 
 KEEP_BITS, ZERO_BITS = 4.0, 0.05
 """The least that a kept coefficient, and a zero on the way to it, are likely to cost."""
 LUMA_SHARE = 0.8
 """Chroma from luma must save this share of its own load, and be over a step."""
+_UNSEEN: NDArray[Any] = np.zeros(0)
 
 
-def encode_plan(plan: Plan, frame: Frame) -> tuple[bytes, Strip]:
-    """The strip's bytes, and what a reader will find in them."""
-    quantiser = Quantiser(plan, frame)
+def encode_plan(plan: Plan, frame: Frame, *, use_up: bool = False) -> tuple[bytes, Strip]:
+    """The strip's bytes, and what a reader will find in them.
+
+    With `use_up`, each plane leaves the plan as it is coded, which saves memory.
+    """
+    quantiser = Quantiser(plan, frame, use_up)
     return write_strip(quantiser.strip, quantiser.exchange_plane), quantiser.strip
 
 
 class Quantiser:
     """Fills in `strip` from a plan, at a frame whose step may differ a little from the plan's."""
 
-    def __init__(self, plan: Plan, frame: Frame) -> None:
+    def __init__(self, plan: Plan, frame: Frame, use_up: bool = False) -> None:
         tree, ratio, planes = plan.tree, plan.frame.step / frame.step, len(plan.unquantised)
         self.coefficients = Coefficients(tree, plan.step_deltas, frame.step_exponent, planes, frame.model)
         roots = [round(root * ratio) for root in plan.roots]
         self.strip = Strip.of(plan.width, roots, self.coefficients, plan.vectors)
         self._plan, self._ratio = plan, ratio
-        self._scaled = np.empty_like(plan.unquantised[0]).reshape(-1, CHAIN)
+        self._plane = plan.unquantised.pop if use_up else plan.unquantised.__getitem__
 
     def exchange_plane(self, channel: Channel) -> None:
         """Quantise the next plane, and write it."""
         self.coefficients.exchange(channel, quantise(self.unquantised(), self.coefficients))
 
     def unquantised(self) -> Floats:
-        """The next plane as a flat array, in each unit's own steps. A later call overwrites it."""
+        """The next plane as a flat array, in each unit's own steps."""
         into = self.coefficients
-        unscaled = self._plan.unquantised[into.plane].reshape(-1, CHAIN)
         shrink = self._ratio / unit_steps(into.tree, into.step_deltas, into.plane, into.model)
         shrink = shrink.take(into.tree.owners)[:, None]
-        values: Floats = np.multiply(unscaled, shrink, out=self._scaled).ravel()
+        values: Floats = (self._plane(into.plane).reshape(-1, CHAIN) * shrink).ravel()
         if into.plane:
             _remove_luma(values, *self._luma, into.tree)
         return values
@@ -78,27 +86,38 @@ def _remove_luma(
 def _latest_ends(unquantised: Floats, tree: Tree) -> Bytes:
     """Ends of block that err on the late side: where a rough count of the gain peaks."""
     least = np.float32(np.sqrt(KEEP_BITS * LAMBDA))
-    places = np.flatnonzero((unquantised > least) | (unquantised < -least))
+    places = np.concatenate(
+        [
+            part.start + np.flatnonzero(np.abs(unquantised[part]) > least)
+            for part in strips(len(unquantised), 1)
+        ]
+    )
     units = tree.owners.take(places // CHAIN)
     cells = units * (BANDS + 1) + BAND_OF_POSITION.take(places - tree.starts.take(units)) + 1
     gains = np.square(unquantised.take(places)) / LAMBDA - KEEP_BITS
-    sums = np.bincount(cells, gains, len(tree.kinds) * (BANDS + 1)).reshape(-1, BANDS + 1)
-    return np.asarray((sums.cumsum(1) - ZERO_BITS * np.array(EDGES)).argmax(1).astype(np.uint8))
+    sums = np.zeros((len(tree.kinds), BANDS + 1), np.float32)
+    np.add.at(sums.ravel(), cells, gains)
+    totals = sums @ np.tri(BANDS + 1, dtype=np.float32).T
+    totals -= ZERO_BITS * np.array(EDGES, np.float32)
+    return np.asarray(totals.argmax(1).astype(np.uint8))
 
 
 def quantise(values: Floats, into: Coefficients) -> Floats:
-    """Set the ends of block of the next plane of `into`, and turn its flat array of values into
-    levels, in place. What lies past an end of block means nothing.
+    """Set the ends of block of the next plane of `into`, and return its levels, from a flat array
+    of values that is used up.
 
     The trellis needs each position's context, which depends on what the trellis chooses. So the
     contexts are predicted once from plainly rounded levels.
     """
-    plane, levels = into.plane, values.reshape(-1, CHAIN)
+    plane = into.plane
     into.ends[plane] = _latest_ends(values, into.tree)
     chains = trellis.Chains.of(into.ends[plane], into.tree)
-    live = levels.take(chains.rows, 0)
-    levels[chains.rows] = np.rint(live)
-    levels[chains.rows], into.ends[plane] = trellis.choose(
-        live, chains, into.predict(values), LAMBDA, into.model
-    )
-    return values
+    live = values.reshape(-1, CHAIN).take(chains.rows, 0)
+    values.reshape(-1, CHAIN)[chains.rows] = np.rint(live)
+    # Only training needs what the context model saw. That and the values are large.
+    bands = [replace(band, inputs=_UNSEEN, hints=_UNSEEN) for band in into.predict(values)]
+    del values
+    live, into.ends[plane] = trellis.choose(live, chains, bands, LAMBDA, into.model)
+    levels = np.zeros(into.tree.starts[-1], np.float32)
+    levels.reshape(-1, CHAIN)[chains.rows] = live
+    return levels

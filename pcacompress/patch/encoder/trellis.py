@@ -187,6 +187,7 @@ def choose(
     magnitudes *= ENTRIES_PER_STEP
     entries = _scales(chains, bands) * np.int16(TABLE_STEPS * ENTRIES_PER_STEP)
     entries += magnitudes.astype(np.int16)
+    del magnitudes
     entries = np.ascontiguousarray(entries.T)
     cost_table, level_table = _tables(model, rd_lambda)
     search = _forward(entries, chains.lengths, cost_table)

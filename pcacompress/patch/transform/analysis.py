@@ -3,37 +3,38 @@
 import numpy as np
 
 from pcacompress.patch.models.model import Model
-from pcacompress.patch.shapes import CELL, SIZES, WIDEST_MEAN, Floats
+from pcacompress.patch.shapes import BLOCK, CELL, SIZES, WIDEST_MEAN, Floats
 from pcacompress.patch.transform import means, squares
-from pcacompress.patch.transform.bases import basis_runs, project
+from pcacompress.patch.transform.bases import project
 from pcacompress.patch.transform.quadtree import Tree
 from pcacompress.patch.transform.steps import frequency_steps
 
 
 def analyse(blocks: Floats, plane: int, tree: Tree, model: Model) -> tuple[Floats, float]:
-    """From (blocks, BLOCK^2) pixels, the flat array of unquantised coefficients and the *root*:
+    """From (..., BLOCK^2) blocks, the flat array of unquantised coefficients and the *root*:
     the plane's mean times WIDEST_MEAN."""
-    coefficients = leaf_spectra(blocks, tree, model.lapped)
+    coefficients = leaf_spectra(blocks.reshape(-1, BLOCK**2), tree, model.lapped)
     grid, details = _pyramid(coefficients, tree)
     root = float(grid[0, 0]) * WIDEST_MEAN / tree.depths[0].size
     # From the root down, take from each square what its neighbours' means predict of it.
     for depth, finer in zip(tree.depths, [*tree.depths[1:], None], strict=True):
         size, places = depth.size, depth.squares[depth.leaves]
         spectra = tree.patches(coefficients, depth)
-        if finer:
+        if finer and len(depth.squares):
             around = means.surroundings(grid)
             if len(places):
                 slopes = means.expected_slopes(around.take(places, 1), size, model)
                 means.corner(spectra, size)[...] -= slopes
+        if finer and len(depth.cuts):
             expected, cuts = means.expected_details(around, size, model), depth.squares[depth.cuts]
             tree.details(coefficients, depth)[...] = (details[size][:, cuts] - expected[:, cuts]).T
             expected[:, cuts] = details[size][:, cuts]
             grid = means.refine(grid, expected, finer.shape)
         spectra[:, 0] = 0  # The pyramid holds the means.
-        if len(places) and model.perceptual:
-            spectra /= frequency_steps(size, plane, model)
-        for basis, run in basis_runs(depth.bases):
-            project(spectra[run], model.bases[size], basis)
+        for part in squares.pieces(len(places), size):
+            if model.perceptual:
+                spectra[part] /= frequency_steps(size, plane, model)
+            spectra[part] = project(spectra[part], model.bases[size], depth.bases[part])
     return coefficients, root
 
 

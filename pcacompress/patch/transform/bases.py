@@ -8,10 +8,15 @@ from pcacompress.patch.models.model import Bases
 from pcacompress.patch.shapes import Floats, Indices
 
 
-def project(spectra: Floats, bases: Bases, basis: int) -> None:
-    """Turn (n, size^2) cosine coordinates into the coefficients of one basis, in place."""
-    spectra[...] = spectra.take(bases.order[basis], 1)
-    spectra[:, bases.rotated] = spectra[:, bases.rotated] @ bases.rotations[basis]
+def project(spectra: Floats, bases: Bases, chosen: Indices) -> Floats:
+    """The coefficients of (n, size^2) cosine coordinates, each in its basis. `chosen` is sorted."""
+    ordered = np.empty(spectra.shape, np.float32)
+    turned = np.empty_like(ordered[:, bases.rotated])
+    for basis, run in basis_runs(chosen):
+        spectra[run].take(bases.order[basis], 1, ordered[run], "wrap")
+        np.matmul(ordered[run, bases.rotated], bases.rotations[basis], out=turned[run])
+    ordered[:, bases.rotated] = turned
+    return ordered
 
 
 def expand(coefficients: Floats, bases: Bases, basis: int) -> None:

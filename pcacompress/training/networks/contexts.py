@@ -12,7 +12,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 from pcacompress.patch.bitstream import contexts
 from pcacompress.patch.bitstream.coefficients import Band
 from pcacompress.patch.encoder.plan import Plan
-from pcacompress.patch.encoder.quantiser import Quantiser
+from pcacompress.patch.encoder.quantiser import Quantiser, quantise
 from pcacompress.patch.shapes import BANDS, EDGES, Bytes, Floats, Indices, Mask
 from pcacompress.training.corpus import share_of
 from pcacompress.training.fixed_point import HIDDEN_UNIT, Arrays, exact_layer, exact_output
@@ -46,12 +46,13 @@ class Examples:
 def examples(plan: Plan, random: np.random.Generator) -> list[dict[int, Examples]]:
     """For each plane, some rows of each band that the plan reaches."""
     quantiser, planes, share = Quantiser(plan, plan.frame), [], share_of(plan)
-    found = quantiser.strip.coefficients
+    found = quantiser.coefficients
     for _ in plan.unquantised:
-        quantiser.fill_plane()
-        bands = found.predict()
-        planes.append({b.index: _some(b, found.magnitudes(b), share, random) for b in bands})
-        found.exchange(Tally())
+        levels, rows = quantise(quantiser.unquantised(), found), {}
+        for band in found.predict(levels):
+            rows[band.index] = _some(band, np.abs(found.in_band(levels, band)), share, random)
+        planes.append(rows)
+        found.exchange(Tally(), levels)
     return planes
 
 

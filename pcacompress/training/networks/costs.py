@@ -8,7 +8,7 @@ from pcacompress.patch.bitstream.channel import FLAGS, Symbols
 from pcacompress.patch.bitstream.frame import Frame
 from pcacompress.patch.encoder import costs
 from pcacompress.patch.encoder.plan import Plan
-from pcacompress.patch.encoder.quantiser import Quantiser
+from pcacompress.patch.encoder.quantiser import Quantiser, quantise
 from pcacompress.patch.encoder.trellis import RATE_UNIT
 from pcacompress.patch.models.model import FINE_UNIT, Model
 from pcacompress.patch.models.network import OUTPUT_UNIT
@@ -48,11 +48,12 @@ def examples(plan: Plan, frame: Frame) -> Examples:
     """For each size, the band sums and the true costs of the first plane's patches, when the
     plan is quantised at this frame's step."""
     tree, quantiser, meter = plan.tree, Quantiser(plan, frame), _Meter(frame.model)
-    found, unquantised = quantiser.strip.coefficients, quantiser.fill_plane()
-    errors = np.square(unquantised - found.levels[0]).reshape(-1, CHAIN).sum(1)
+    found, unquantised = quantiser.coefficients, quantiser.unquantised()
+    levels = quantise(unquantised.copy(), found)
+    errors = np.square(unquantised - levels).reshape(-1, CHAIN).sum(1)
     bits = np.bincount(tree.owners, errors).astype(np.float32) / costs.LAMBDA
-    bands = found.predict()
-    found.exchange(meter)
+    bands = list(found.predict(levels))
+    found.exchange(meter, levels)
     for band, metered in zip(bands, meter.bands, strict=True):
         logits = band.logits / OUTPUT_UNIT
         bits[band.asked] += (np.logaddexp(0, logits) - logits * band.kept) / np.log(2)

@@ -45,7 +45,7 @@ class Examples:
 
 def examples(strip: Strip, blocks: Floats, count: int, random: np.random.Generator) -> Examples:
     """`blocks` are those that the strip was made from."""
-    model, rows = strip.coefficients.model, block_rows(strip)
+    model, rows = strip.model, block_rows(strip)
     wanted = blocks.reshape(*blocks.shape[:3], BLOCK, BLOCK).swapaxes(2, 3)
     wanted = wanted.reshape(3, BLOCK * len(rows), -1).copy()
     for plane in wanted if model.lapped else ():
