@@ -23,6 +23,21 @@ def photo(height=48, width=64):
     return sample("chelsea.png")[:height, 120 : 120 + width].copy()
 
 
+def drawing(height=200, width=280):
+    """Shapes of four flat colours, with blended edges."""
+    image, (tall, wide) = (
+        Image.new("RGB", (4 * width, 4 * height), "white"),
+        (4 * height, 4 * width),
+    )
+    draw = ImageDraw.Draw(image)
+    draw.ellipse((0.3 * wide, 0.1 * tall, 0.95 * wide, 0.9 * tall), "#1f6fb4")
+    draw.regular_polygon((0.6 * wide, 0.5 * tall, 0.25 * min(tall, wide)), 3, 17, "#f0b020")
+    draw.polygon(
+        [(0.05 * wide, 0.6 * tall), (0.5 * wide, 0.97 * tall), (0.1 * wide, 0.9 * tall)], "#b02030"
+    )
+    return np.asarray(image.reduce(4))
+
+
 def screenshot(height=48, width=64):
     """Flat colours, hard edges and repeated text."""
     image = Image.new("RGB", (width, height), "white")

@@ -32,7 +32,7 @@ def fit_rate_model(crops: list[Crop], model: Model) -> Arrays:
     """The constants that best give the crops' sizes and errors, in squared log ratios."""
 
     def measured(crop: Crop) -> tuple[Sample, int, int, float]:
-        sample = Sample.of(crop.pixels, crop.layout, crop.frame(model))
+        sample = Sample.of(crop.pixels, crop.layout, crop.stepless_frame(model))
         return sample, crop.step_exponent, *crop.coded(model)
 
     # An exact crop has no PSNR to predict.

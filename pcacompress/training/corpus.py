@@ -7,7 +7,7 @@ from PIL import Image, ImageEnhance
 
 from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, Frame, join_payload
 from pcacompress.patch.decoder import rebuild
-from pcacompress.patch.encoder.framing import choose_frame
+from pcacompress.patch.encoder.framing import choose_frame, with_step
 from pcacompress.patch.encoder.masking import Masking
 from pcacompress.patch.encoder.plan import Plan, plan_strip, prepare
 from pcacompress.patch.encoder.quantiser import encode_plan
@@ -17,7 +17,7 @@ from pcacompress.patch.shapes import BLOCK, Floats, Indices, whole_blocks
 from pcacompress.samples.layout import Layout, Pixels
 
 CROP = 480
-OCTAVES = {PHOTO: (2.2, 6.6), SCREEN: (2.2, 6.6), PERCEPTUAL: (3.9, 6.7)}
+OCTAVES = {PHOTO: (2.2, 6.6), SCREEN: (2.2, 6.6), PERCEPTUAL: (4.1, 6.8)}
 """Most steps are the value range halved between these many times: about 25 to 45 dB, or a
 SSIMULACRA 2 of about 45 to 88."""
 RARE_OCTAVES = {PHOTO: (0.5, 12), SCREEN: (0.5, 12), PERCEPTUAL: (1.5, 9)}
@@ -36,14 +36,17 @@ class Crop:
         return Layout.of(self.pixels)
 
     def frame(self, model: Model) -> Frame:
-        return choose_frame(self.pixels, self.layout, self.step_exponent, model)
+        return with_step(self.stepless_frame(model), self.step_exponent)
+
+    def stepless_frame(self, model: Model) -> Frame:
+        return choose_frame(self.pixels, self.layout, model)
 
     def plan(self, model: Model) -> Plan:
         coarser = self.masking(model).rounded().ravel() if model.perceptual else self.coarser
         return plan_strip(self.pixels, self._rows, self.layout, self.frame(model), coarser)
 
     def masking(self, model: Model) -> Masking:
-        return Masking.of(self.pixels, self.layout, self.frame(model))
+        return Masking.of(self.pixels, self.layout, self.stepless_frame(model))
 
     def blocks(self, model: Model) -> Floats:
         """(planes, block rows, block columns, BLOCK^2) as the plan saw them."""

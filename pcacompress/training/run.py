@@ -26,7 +26,7 @@ from pcacompress.training.schedule import Trainer
 
 PHOTO_BASES = {32: 32, 16: 128, 8: 128, 4: 1}
 """The search never cuts a lapped patch down to 4x4, so there is nothing to learn that size from."""
-PERCEPTUAL_BASES = {32: 32, 16: 128, 8: 64, 4: 1}
+PERCEPTUAL_BASES = {32: 64, 16: 128, 8: 64, 4: 1}
 SCREEN_BASES = {32: 4, 16: 16, 8: 64, 4: 64}
 PHOTOS_AMONG_SCREENS = 45
 """Screens show photos too, so their model also learns from one picture in this many."""

@@ -180,8 +180,9 @@ class Trainer:
         model = Model(self.arrays)
 
         def of(crop: Crop, random: np.random.Generator) -> restoration.Examples:
-            _, strip = frequencies.count(crop.plan(model))
-            return restoration.examples(strip, crop.blocks(model), 300, random)
+            plan = crop.plan(model)
+            _, strip = frequencies.count(plan)
+            return restoration.examples(strip, plan.frame.tilt, crop.blocks(model), 300, random)
 
         found = self._each(of, self._crops(400))
         self.arrays |= restoration.fit(found, model, self.scaled(9000), self.corpus.random)

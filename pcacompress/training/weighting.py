@@ -13,7 +13,7 @@ from pcacompress.patch.transform import lapping
 from pcacompress.patch.transform.steps import SHARE_UNIT
 from pcacompress.training.fixed_point import Arrays, fixed
 
-RED_GREEN, BLUE_YELLOW = 2.6, 0.58
+RED_GREEN, BLUE_YELLOW = 2.45, 0.58
 """How much a difference between cones counts, beside one in lightness."""
 FLARE = 0.05
 COLOUR_MASKING = 0.46
@@ -26,6 +26,10 @@ OBLIQUE = 0.8
 PATCH_STEPS = {32: 1.0, 16: 0.98, 8: 0.96, 4: 1.0}
 DETAIL_STEPS = (1.0, 1.0, 0.82, 0.85, 0.85)
 COLOUR_DETAILS = 0.8
+TILT_KNEE = 0.25
+"""The frequency whose step a tilt moves half as far as it does the highest ones'."""
+PLANE_TILTS = (0, 0.5, 0.1)
+"""How far it moves all the steps of each plane."""
 
 _SPAN = 128
 
@@ -40,10 +44,18 @@ def tables() -> Arrays:
         "opponents": np.linalg.inv(np.array(planes)),
         "flare": np.array(FLARE),
         "steps_details": np.outer([1, COLOUR_DETAILS, COLOUR_DETAILS], DETAIL_STEPS),
+        "tilts_planes": np.array(PLANE_TILTS),
+        **{f"tilts_{size}": _tilts(size) for size in SIZES},
         **{f"steps_{size}": PATCH_STEPS[size] * _frequency_steps(size) for size in SIZES},
     }
     shares = fixed(np.array([1, COLOUR_MASKING, COLOUR_MASKING]), SHARE_UNIT)
     return {"delta_shares": shares} | {k: fixed(v, FINE_UNIT, np.int32) for k, v in floats.items()}
+
+
+def _tilts(size: int) -> NDArray[np.float64]:
+    """(size^2,)"""
+    squared = np.square(np.divmod(np.arange(size * size), size)).sum(0) / size**2
+    return np.asarray(squared / (squared + TILT_KNEE**2))
 
 
 def _frequency_steps(size: int) -> NDArray[np.float64]:

@@ -20,7 +20,7 @@ from pcacompress.bounded.bitstream.libraries import LIBRARIES
 from tests.images.phones import motion_photo
 from tests.images.test_captions import catalogued
 from tests.measurements import cube, frame
-from tests.pictures import assert_same, noise, photo, saved, screenshot
+from tests.pictures import assert_same, drawing, noise, photo, saved, screenshot
 
 MUTANTS = int(os.environ.get("PCACOMPRESS_MUTANTS", "2000"))
 MAX_PIXELS = 100_000
@@ -59,6 +59,7 @@ ARCHIVES = {
     "rows-float": lambda: encode(noise((9, 14), np.float32), k=3),
     "patch-photo": lambda: encode(photo(40, 70)),
     "patch-drawn": lambda: encode(screenshot(70, 100), quality=75),
+    "patch-palette": lambda: encode(drawing(50, 70), quality=50),
     "patch-grey": lambda: encode(photo(24, 32)[..., 1], quality=95),
     "patch-alpha": lambda: encode(np.dstack([photo(12, 10), noise((12, 10))]), quality=40),
     "patch-16-bit": lambda: encode(photo(12, 10).astype(np.uint16) * 200, quality=75),

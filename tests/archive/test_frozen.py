@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pcacompress import decode_picture
+from pcacompress import decode, decode_picture
 from pcacompress.samples.layout import DTYPES
 from tests.pictures import assert_same
 
@@ -31,3 +31,25 @@ def test_metadata():
     assert (metadata.icc, metadata.exif, metadata.xmp) == (b"profile", b"exif", b"xmp")
     assert metadata.dpi == (300, 150)
     assert metadata.png_colour == {"gAMA": b"g", "cHRM": b"h", "sRGB": b"s", "cICP": b"c"}
+
+
+def test_scientific_metadata():
+    metadata = decode_picture(FROZEN / "geotiff.npz").metadata
+    assert (metadata.nodata, metadata.science["geotiff"]) == ("0", {"33550": [30, 30, 0]})
+    assert metadata.origin.format == "TIFF"
+
+
+def test_captions():
+    metadata = decode_picture(FROZEN / "captions.npz").metadata
+    assert metadata.iptc.startswith(b"\x1c\x02\x19\x00\x03dog")
+    assert metadata.text == {"Comment": "SECRET"}
+
+
+def test_a_motion_clip():
+    clip = decode_picture(FROZEN / "motion.npz").metadata.clip
+    assert (clip.still_at, clip.data[4:8]) == (1234, b"ftyp")
+
+
+def test_a_numpy_mask():
+    array = decode(FROZEN / "masked.npz")
+    assert (array.mask.sum(), array.fill_value) == (581, 16959)

@@ -6,17 +6,17 @@ from PIL.PngImagePlugin import PngInfo
 from pcacompress.entropy.fields import Cursor
 from pcacompress.patch.bitstream.frame import join_payload
 from pcacompress.patch.bitstream.streams import Reader, read_streams
-from pcacompress.patch.encoder.framing import choose_frame
+from pcacompress.patch.encoder.framing import choose_frame, with_step
 from pcacompress.patch.encoder.plan import plan_strip
 from pcacompress.patch.encoder.quality import Scale
 from pcacompress.patch.encoder.quantiser import encode_plan
-from pcacompress.patch.models import shipped_models
+from pcacompress.patch.models import ROLES, shipped_models
 from pcacompress.patch.shapes import SIZES
 from pcacompress.patch.transform.quadtree import COVERED, CUT, doubled
 from pcacompress.samples.layout import Layout
 from tests.pictures import saved
 
-PERCEPTUAL, PHOTO, SCREEN = map(shipped_models().newest, ("perceptual", "photo", "screen"))
+PERCEPTUAL, PHOTO, SCREEN, PALETTE = map(shipped_models().newest, ROLES)
 
 
 def random_labels(rows, columns, model, random, cut_share=0.5):
@@ -27,6 +27,11 @@ def random_labels(rows, columns, model, random, cut_share=0.5):
         grids.append(np.where(reached, grid, COVERED))
         reached = doubled(grids[-1] == CUT)
     return tuple(grids)
+
+
+def as_rows(levels):
+    """(3, n) the units, positions and values of several planes' levels."""
+    return np.hstack([list(vars(plane).values()) for plane in levels])
 
 
 def linear_png(pixels):
@@ -43,6 +48,6 @@ def reading(writer, model=PHOTO):
 def payload_with_step_deltas(pixels, step_deltas):
     """For a photo of whole blocks, at quality 60."""
     layout = Layout.of(pixels)
-    frame = choose_frame(pixels, layout, Scale.for_psnr(layout).step_exponent(60), PHOTO)
+    frame = with_step(choose_frame(pixels, layout, PHOTO), Scale.for_psnr(layout).step_exponent(60))
     plan = plan_strip(pixels, slice(0, len(pixels)), layout, frame, step_deltas)
     return join_payload(frame, [encode_plan(plan, frame)[0]])

@@ -34,6 +34,20 @@ BANDS = range(len(E) - 1)
 NEXT = ((0, 2), (5, 7), (1, 3), (4, 6), (2, 0), (7, 5), (3, 1), (6, 4))
 NEIGHBOURS = [step for step in product((-1, 0, 1), repeat=2) if step != (0, 0)]
 QUARTERS = list(product((0, 1), repeat=2))
+ADJACENT = [(-1, 0), (0, -1), (0, 1), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1)]
+TEMPLATE = [
+    (row, column)
+    for row, columns in (
+        (0, [-1]),
+        (-1, [0, 1, -1, 2, 3, 4, 5, 6]),
+        (0, range(-2, -7, -1)),
+        (-1, range(-2, -7, -1)),
+        (-2, range(-6, 7)),
+        (-3, range(-3, 4)),
+        (-4, range(-2, 3)),
+    )
+    for column in columns
+]
 
 
 class Cursor:
@@ -69,21 +83,32 @@ def decode(archive):
     dtype = np.dtype(PIXEL_TYPES[data.byte()])
     fields = {tag: data.take(data.varint()) for tag in iter(data.varint, 0)}
     low, high = (0, 255) if dtype == np.uint8 else struct.unpack("<2d", fields[2])
+    shape, model = (height, width, channels), find_model(data.rest[:4])
+    if "indices_hidden_weights" not in model:
+        return decode_patches(data, shape, dtype, low, high)
+    data.take(4)
+    layer = palette_layer(Cursor(data.take(data.varint())), shape, model)
+    residual = decode_patches(data, shape, np.dtype("i2"), -255, 255)
+    return (layer + residual).clip(0, 255).astype(dtype)
 
+
+def decode_patches(data, shape, dtype, low, high):
     # 1. Frame
+    height, width, channels = shape
     transposed = width > 32768 and width > height
     if transposed:
         height, width = width, height
     name, step_exponent, flags, skip_threshold = struct.unpack("<4sHBB", data.take(8))
     colours = np.frombuffer(data.take(channels**2), np.int8).reshape(channels, channels)
-    strip_height = 32 * (data.varint() + 1)
     model = find_model(name)
+    tilt = data.byte() if "opponents" in model else 0
+    strip_height = 32 * (data.varint() + 1)
     assert flags % 2 != model["lapped"]
     strips = []
     for top in range(0, height, strip_height):
         body = data.take(data.varint()) if top + strip_height < height else data.rest
         shape = (min(strip_height, height - top), width, channels)
-        strips.append(Strip(Cursor(body), shape, model, step_exponent))
+        strips.append(Strip(Cursor(body), shape, model, step_exponent, tilt))
 
     # 7 and 8. Planes and the restoration filter
     planes = np.concatenate([strip.planes() for strip in strips], axis=1)
@@ -100,7 +125,7 @@ def decode(archive):
     span, step = high - low or 1, 2 ** (-step_exponent / 1024)
     pixels = step * planes[:, :height, :width].transpose(1, 2, 0)
     if "opponents" in model:
-        values = low + span * from_opponents(pixels, colours / 100, flags == 2, model)
+        values = low + span * from_opponents(pixels, colours / 100, flags == 2, tilt, model)
     else:
         values = low + span / 2 + span * pixels @ colours.T / 100
     picture = (values if dtype.kind == "f" else values.round()).clip(low, high).astype(dtype, "C")
@@ -111,9 +136,10 @@ def decode(archive):
     return picture.transpose(1, 0, 2) if transposed else picture
 
 
-def from_opponents(pixels, colours, is_linear, model):
+def from_opponents(pixels, colours, is_linear, tilt, model):
     """9. Shares of the range, under a perceptual model."""
     flare, opponents = model["flare"] / 4096, model["opponents"][: len(colours), : len(colours)]
+    opponents = opponents * 2 ** (tilt * model["tilts_planes"][: len(colours)] / 2**17)
     cones = np.maximum(pixels @ opponents.T / 4096 + 0.5 + flare, 0) ** 2
     light = cones @ np.linalg.inv(colours).T
     return (light - flare**2) / (1 + 2 * flare) if is_linear else np.sqrt(light.clip(0)) - flare
@@ -235,9 +261,9 @@ def summary(unit):
 
 
 class Strip:
-    def __init__(self, data, shape, model, step_exponent):
+    def __init__(self, data, shape, model, step_exponent, tilt):
         height, width, self.channels = shape
-        self.model = model
+        self.model, self.tilt = model, tilt
         self.height, self.width = -(-height // 32) * 32, -(-width // 32) * 32
         self.roots = [unzigzag(data.varint()) for _ in range(self.channels)]
         self.symbols = symbols = Symbols(data, model)
@@ -419,6 +445,7 @@ class Strip:
         spectrum.flat[self.model[f"order_{s}"][unit.basis]] = coded
         if "opponents" in self.model:
             spectrum *= self.model[f"steps_{s}"][p].reshape(s, s) / 4096
+            spectrum *= 2 ** (self.tilt * self.model[f"tilts_{s}"].reshape(s, s) / 2**17)
         spectrum[0, 0] = g
         if s > 4:
             spectrum[:4, :4] += (self.model[f"slopes_{s}"] @ n / 4096).reshape(4, 4)
@@ -503,3 +530,48 @@ def restore(planes, cells, model, skip_threshold):
             correction = output @ (u * small * (gates @ [*hidden, 1]))
             restored[:, y : y + 2, x : x + 2] += correction.reshape(3, 2, 2)[:channels]
     return restored
+
+
+def network(model, name, inputs):
+    hidden = inputs @ model[f"{name}_hidden_weights"] + model[f"{name}_hidden_bias"] >> 8
+    return (
+        hidden.clip(0, 1023) @ model[f"{name}_output_weights"] + model[f"{name}_output_bias"] >> 8
+    )[0]
+
+
+def read_indices(symbols, height, width, exceptions, model):
+    places = np.cumsum([symbols.read(166) + 1 for _ in range(exceptions)]) - 1
+    indices = {divmod(place, width): symbols.read(167) for place in places.tolist()}
+    for r, c in sorted(
+        np.ndindex(height, width), key=lambda at: (at[1] + 7 * (at[0] % 128), at[0])
+    ):
+        if (r, c) not in indices:
+            seen = [
+                indices[r + i, c + j] if r % 128 + i >= 0 and 0 <= c + j < width else 0
+                for i, j in TEMPLATE
+            ]
+            alike = [index == seen[0] for index in seen]
+            differs = not all(alike[:9]) and symbols.flag(
+                network(model, "indices", np.array(alike))
+            )
+            indices[r, c] = seen[alike.index(False) if differs else 0]
+    return np.array([indices[at] for at in np.ndindex(height, width)]).reshape(height, width)
+
+
+def palette_layer(data, shape, model):
+    """10. The layer's pixels."""
+    height, width, channels = shape
+    colours = np.array(list(data.take((data.byte() + 1) * channels))).reshape(-1, channels)
+    covers, exceptions = data.take(17), data.varint()
+    symbols = Symbols(data, model)
+    indices = read_indices(symbols, height, width, exceptions, model)
+    symbols.finish()
+    pixels, edged = colours[indices], np.pad(indices, 3, "edge")
+    for (r, c), own in np.ndenumerate(indices):
+        window = edged[r : r + 7, c : c + 7]
+        if others := [window[3 + i, 3 + j] for i, j in ADJACENT if window[3 + i, 3 + j] != own]:
+            x = window == own
+            kind = clip(network(model, "edges", x.ravel()) // 16, 0, 15)
+            cover = covers[16 if (x == x[:1]).all() or (x == x[:, :1]).all() else kind]
+            pixels[r, c] += (cover * (colours[others[0]] - colours[own]) + 64) // 128
+    return pixels

@@ -16,7 +16,7 @@ from pcacompress.patch.encoder import quantiser
 from pcacompress.patch.shapes import BLOCK
 from pcacompress.patch.transform.analysis import analyse
 from pcacompress.patch.transform.quadtree import grow
-from tests.patch.building import PHOTO, random_labels, reading
+from tests.patch.building import PHOTO, as_rows, random_labels, reading
 
 seeds, sides = st.integers(0, 2**32 - 1), st.integers(1, 5)
 
@@ -69,10 +69,10 @@ def quantised_planes(rehearse):
     for plane in range(3):
         assert found.plane == plane
         blocks = random.normal(0, 2, (4, BLOCK**2)).astype(np.float32)
-        quantiser.quantise(analyse(blocks, found.plane, tree, PHOTO)[0], found)
+        levels = quantiser.quantise(analyse(blocks, found.plane, 0, tree, PHOTO)[0], found)
         for _ in range(rehearse):
-            found.predict()
-        found.exchange(writer)
+            list(found.predict(levels))
+        found.exchange(writer, levels)
     return writer, found
 
 
@@ -82,8 +82,8 @@ def test_levels_are_read_back_plane_by_plane():
     for _ in range(3):
         found.exchange(reader)
     reader.finish()
-    assert written.levels.any(1).all()
-    assert np.array_equal(found.levels, written.levels)
+    assert all(plane.values.any() for plane in written.levels)
+    assert np.array_equal(as_rows(found.levels), as_rows(written.levels))
     assert np.array_equal(found.ends, written.ends)
 
 

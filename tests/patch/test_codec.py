@@ -20,7 +20,7 @@ from pcacompress.patch.models import shipped_models
 from pcacompress.samples.layout import Layout
 from pcacompress.samples.metrics import psnr
 from pcacompress.system.threads import single_thread
-from tests.patch.building import payload_with_step_deltas
+from tests.patch.building import as_rows, payload_with_step_deltas
 from tests.pictures import ROOT, assert_same, noise, photo, sample, screenshot
 
 
@@ -106,9 +106,10 @@ def symbols_of(path):
     with path.open("rb") as stream:
         archive = read_archive(stream, 10**9)
     frame, (strip,) = split_payload(archive.payload, archive.header.layout, shipped_models())
-    return read_strip(*strip, frame).coefficients.levels
+    return as_rows(read_strip(*strip, frame).levels)
 
 
+@pytest.mark.usefixtures("no_palette_layer")
 def test_a_machine_without_simd_reads_the_same_symbols(tmp_path):
     deep = sample("camera.png")[:200, :200].astype(np.uint16) * 257
     for name, pixels in {

@@ -25,8 +25,8 @@ def test_the_trellis_beats_rounding_to_the_same_number_of_levels():
     values = tree.patches(coefficients, tree.depths[-len(SIZES)])[:, 1:]
     values[...] = random.normal(0, 40, values.shape)
     found = Coefficients(tree, np.zeros(16, np.intp), 5000, 1, PHOTO)
-    quantiser.quantise(coefficients, found)
-    error = np.square(coefficients - found.levels[0]).sum() / values.size
+    levels = quantiser.quantise(coefficients.copy(), found)
+    error = np.square(coefficients - levels).sum() / values.size
     assert 0.6 < 10 * np.log10(2**2 / 12 / error) < 1.53  # dB; the latter is the limit
 
 

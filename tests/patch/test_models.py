@@ -13,11 +13,11 @@ from pcacompress.patch.models.network import HIDDEN_TOP, logarithm
 from pcacompress.patch.shapes import EDGES, SIZES
 from pcacompress.samples.layout import Layout
 from pcacompress.samples.metrics import psnr
-from tests.patch.building import PERCEPTUAL, PHOTO, SCREEN
+from tests.patch.building import PALETTE, PERCEPTUAL, PHOTO, SCREEN
 from tests.pictures import assert_same, photo, screenshot
 
 FOLDER = files("pcacompress.patch.models")
-each = pytest.mark.parametrize("model", [PERCEPTUAL, PHOTO, SCREEN], ids=ROLES)
+each = pytest.mark.parametrize("model", [PERCEPTUAL, PHOTO, SCREEN], ids=ROLES[:3])
 
 
 @pytest.mark.parametrize(
@@ -26,6 +26,7 @@ each = pytest.mark.parametrize("model", [PERCEPTUAL, PHOTO, SCREEN], ids=ROLES)
         "a560518d3b3f13cc19ac5671554dc57a91d19ebae6395b2a8e34479e51263ff8",
         "91d9ed4c85dd1184204469694e6cad8927253f4607af42dadeac10fd9b68a3bc",
         "9fe4745435ce713eebf5ae70fbb97303c3416d7879538ff7b433bdd3b138becd",
+        "0000000000000000000000000000000000000000000000000000000000000000",
     ],
 )
 def test_a_released_model_stays_for_ever(name):
@@ -45,6 +46,7 @@ def later_file():
     return model_file({"photo": Model({**PHOTO.arrays, "slopes_8": 0 * PHOTO.arrays["slopes_8"]})})
 
 
+@pytest.mark.usefixtures("no_palette_layer")
 def test_a_later_model_codes_new_pictures_and_old_archives_still_open(later_file):
     models, pixels = Models(later_file, *(FOLDER / name for name in SHIPPED)), photo()
     layout = Layout.of(pixels)
@@ -111,6 +113,15 @@ def test_no_sum_that_picks_a_stream_can_outgrow_float32(model):
             np.abs(model.arrays[f"{name}_{part}"].astype(int)) for part in ("weights", "bias")
         )
         assert (largest * weights.sum(-2) + bias).max() < 2**24
+
+
+@pytest.mark.parametrize("name", ["indices", "edges"])
+def test_nor_can_a_sum_of_the_palette_model(name):
+    for layer, largest in (("hidden", 1), ("output", HIDDEN_TOP)):
+        weights, bias = (
+            np.abs(PALETTE.arrays[f"{name}_{layer}_{part}"]) for part in ("weights", "bias")
+        )
+        assert (largest * weights.sum(0) + bias).max() < 2**24
 
 
 @each

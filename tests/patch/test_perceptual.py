@@ -98,7 +98,7 @@ def test_opponent_colours_come_back(dtype, is_linear):
     pixels = noise((30, 40, 3), dtype)
     layout = Layout.of(pixels)
     colours = Frame(PERCEPTUAL, 5000, Light().cones(3), 32, 0, is_linear).colour_space
-    back = colours.to_channels(colours.to_planes(pixels, layout), layout)
+    colours.to_channels(colours.to_planes(pixels, layout), layout, back := np.empty_like(pixels))
     np.testing.assert_allclose(back, pixels, atol=1e-4 * layout.span)
 
 
@@ -133,6 +133,17 @@ def test_what_a_picture_says_of_its_light():
     assert (stated.cones(3).sum(1) == 100).all()
     assert np.linalg.det(stated.cones(3)) > 1.5 * np.linalg.det(usual)
     assert coded.is_linear
+
+
+def test_a_coarser_step_has_a_steeper_tilt_and_a_size_search_keeps_its_plan_s():
+    pixels = sample("chelsea.png")[:200, :300]
+    (subject,) = subjects(pixels, Layout.of(pixels), Light())
+    tilts = [subject.at_quality(quality).tilt for quality in (10, 50, 95)]
+    assert tilts[0] > tilts[1] > tilts[2] == 0
+    plain = pcacompress.encode(pixels, quality=40)
+    sought = pcacompress.encode(pixels, max_size=len(plain))
+    scores = [ssimulacra2(pixels, pcacompress.decode(archive)) for archive in (plain, sought)]
+    assert scores[1] > scores[0] - 2
 
 
 def test_colours_without_an_inverse_are_refused():

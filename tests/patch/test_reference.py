@@ -9,7 +9,7 @@ from pcacompress.patch.encoder import framing
 from pcacompress.samples.layout import Layout
 from tests.patch import reference
 from tests.patch.building import linear_png, payload_with_step_deltas
-from tests.pictures import noise, photo, sample, screenshot
+from tests.pictures import drawing, noise, photo, sample, screenshot
 
 GREY = sample("camera.png")[100:170, 200:301]
 
@@ -45,14 +45,27 @@ def assert_decoders_agree(archive):
         ),
     ],
 )
+@pytest.mark.usefixtures("no_palette_layer")
 def test_one_strip(pixels, settings):
     assert_decoders_agree(pcacompress.encode(pixels, **settings))
 
 
 @pytest.mark.parametrize("pixels", [photo(150, 70), screenshot(150, 70)], ids=["photo", "screen"])
+@pytest.mark.usefixtures("no_palette_layer")
 def test_several_strips(monkeypatch, pixels):
     monkeypatch.setattr(framing, "STRIP_PIXELS", 8000)
     assert_decoders_agree(pcacompress.encode(pixels, quality=60))
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [drawing(150, 120), drawing(70, 101)[..., 1], screenshot(70, 101)],
+    ids=["two bands", "grey", "under block copy"],
+)
+def test_a_palette_layer(pixels):
+    archive = pcacompress.encode(pixels, quality=60)
+    assert "palette" in pcacompress.archive_info(archive).parts
+    assert_decoders_agree(archive)
 
 
 def test_a_step_that_varies_by_block():

@@ -4,9 +4,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pcacompress.patch.shapes import BLOCK
+from pcacompress.patch.shapes import BLOCK, CHAIN
 from pcacompress.patch.transform import lapping
 from pcacompress.patch.transform.analysis import analyse
+from pcacompress.patch.transform.levels import Levels
 from pcacompress.patch.transform.quadtree import grow
 from pcacompress.patch.transform.synthesis import synthesise
 from tests.patch.building import PERCEPTUAL, PHOTO, SCREEN, random_labels
@@ -21,10 +22,14 @@ def test_synthesis_undoes_analysis_on_any_tree(rows, columns, seed, model):
     random = np.random.default_rng(seed)
     tree = grow(random_labels(rows, columns, model, random), model)
     blocks = random.uniform(-100, 100, (rows * columns, BLOCK**2)).astype(np.float32)
-    coefficients, root = analyse(blocks, seed % 3, tree, model)
-    np.testing.assert_allclose(
-        synthesise(coefficients, root, seed % 3, tree, model), blocks, atol=2e-3
-    )
+    plane, tilt = seed % 3, seed % 32
+    coefficients, root = analyse(blocks, plane, tilt, tree, model)
+    places = np.flatnonzero(coefficients)
+    units = tree.owners[places // CHAIN]
+    levels = Levels(units, places - tree.starts[units], coefficients[places])
+    pixels = synthesise([levels], np.ones(len(tree.kinds), bool), root, plane, tilt, tree, model)
+    found = pixels.reshape(rows, BLOCK, columns, BLOCK).swapaxes(1, 2).reshape(blocks.shape)
+    np.testing.assert_allclose(found, blocks, atol=2e-3)
 
 
 def test_lapping_is_undone_and_leaves_flat_areas_flat():

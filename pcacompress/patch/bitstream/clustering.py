@@ -36,7 +36,9 @@ _FIRST_LARGE = int(_SMALL_BINS[-1]) + 1
 def _between(per_context: NDArray[Any], starts: Indices, stops: Indices) -> Floats:
     """The sums of rows over runs of contexts."""
     before = np.vstack([np.zeros(per_context.shape[1]), per_context.cumsum(0, dtype=np.float64)])
-    return np.asarray((before[stops] - before[starts]).astype(np.float32))
+    sums = before.take(stops, 0)
+    sums -= before.take(starts, 0)
+    return sums.astype(np.float32)
 
 
 def _own_bits(counts: Indices, starts: Indices, stops: Indices) -> Floats:

@@ -123,7 +123,7 @@ def _exchange_magnitudes(
     """Walk all of a band's chains side by side. Returns each unit's last state too."""
     (count, width), length = scales.shape, min(scales.shape[1], CHAIN)
     even = np.add(scales.reshape(-1, length).T, FLAGS, order="C")
-    symbols = np.empty(even.shape, np.int32)
+    symbols = np.empty((length, even.shape[1]), np.int32)
     if levels is not None:
         symbols[...] = np.abs(levels).reshape(-1, length).T
         symbols -= symbols >> 1

@@ -13,6 +13,7 @@ from pcacompress.patch.models import Models
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, whole_blocks
 from pcacompress.patch.transform.colour import Opponents, Rotation
+from pcacompress.patch.transform.steps import STEEPEST, TILT_UNIT
 from pcacompress.samples.layout import Layout, Pixels
 
 NAME_BYTES = 4
@@ -48,6 +49,8 @@ class Frame:
     is everywhere below this, in 1 / THRESHOLD_UNIT."""
     is_linear: bool = False
     """The channels hold linear light. Only a perceptual model is told."""
+    tilt: int = 0
+    """In 1 / TILT_UNIT. Only a perceptual model has one."""
 
     @property
     def step(self) -> float:
@@ -60,7 +63,8 @@ class Frame:
         if not self.model.perceptual:
             return Rotation(self.colours * np.float32(self.step / COLOUR_UNIT))
         count, flare = len(self.colours), float(self.model.floats("flare"))
-        mixing = self.model.floats("opponents")[:count, :count] * np.float32(self.step)
+        gains = np.exp2(self.model.floats("tilts_planes") * np.float32(self.tilt / TILT_UNIT))
+        mixing = (self.model.floats("opponents") * gains)[:count, :count] * np.float32(self.step)
         cones = np.divide(self.colours, COLOUR_UNIT, dtype=np.float32)
         return Opponents(cones, mixing, flare, self.is_linear)
 
@@ -94,7 +98,8 @@ def join_payload(frame: Frame, strips: list[bytes]) -> bytes:
     name = frame.model.name[:NAME_BYTES]
     flags = _BLOCK_COPY * frame.model.block_copy + _LINEAR * frame.is_linear
     fixed = _FIXED.pack(name, frame.step_exponent, flags, frame.skip_threshold)
-    head = fixed + frame.colours.tobytes() + varint(frame.strip_rows // BLOCK - 1)
+    tilt = bytes([frame.tilt]) * frame.model.perceptual
+    head = fixed + frame.colours.tobytes() + tilt + varint(frame.strip_rows // BLOCK - 1)
     return b"".join([head, *(varint(len(strip)) + strip for strip in strips[:-1]), strips[-1]])
 
 
@@ -127,7 +132,10 @@ def _read_frame(cursor: Cursor, layout: Layout, models: Models) -> Frame:
     colours = np.frombuffer(cursor.take(layout.channels**2), np.int8).reshape(layout.channels, -1)
     if model.perceptual and abs(np.linalg.det(colours)) < 0.5:
         raise damaged("its colours cannot be told apart")
+    tilt = cursor.take(1)[0] if model.perceptual else 0
+    if tilt > STEEPEST:
+        raise damaged("a setting is out of range")
     strip_rows = BLOCK * (cursor.varint() + 1)
     if strip_rows > BLOCK and strip_rows * whole_blocks(coded_shape(layout)[1]) > LARGEST_STRIP:
         raise damaged("its strips are too large")
-    return Frame(model, step_exponent, colours, strip_rows, skip_threshold, is_linear)
+    return Frame(model, step_exponent, colours, strip_rows, skip_threshold, is_linear, tilt)

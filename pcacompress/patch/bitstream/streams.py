@@ -15,6 +15,7 @@ from pcacompress.patch.bitstream.channel import CONTEXTS, Symbols
 from pcacompress.patch.bitstream.clustering import cluster
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import Bytes, Mask
+from pcacompress.system.threads import map_threads
 
 _TYPES = chunks.STATIC + 1
 
@@ -44,9 +45,11 @@ class Writer:
         stream_of = np.arange(len(spans), dtype=np.uint8).repeat(spans).take(places)
         ends = np.bincount(stream_of, minlength=len(spans)).cumsum()
         streams = np.split(symbols.take(stream_of.argsort(kind="stable")), ends[:-1])
+        found = map_threads(
+            lambda job: chunks.compress(*job, model), zip(streams, tables, strict=True)
+        )
         index, parts = [], [chunks.header()]
-        for span, table, stream in zip(spans, tables, streams, strict=True):
-            stream_type, part = chunks.compress(stream, table, model)
+        for span, stream, (stream_type, part) in zip(spans, streams, found, strict=True):
             index += [varint(span - 1), varint(len(stream) * _TYPES + stream_type)]
             parts.append(part)
         return b"".join([*index, *parts, np.packbits(np.concatenate(self._bits)).tobytes()])
@@ -89,7 +92,10 @@ class Reader:
         numbers = np.arange(len(streams.spans), dtype=np.uint8)
         self._stream_of = numbers.repeat(streams.spans).take(model.arrays["context_places"])
         # A stream that ends early runs on into the next, until `_check` sees it.
-        self._symbols, self._stops = np.append(streams.symbols, np.int32(0)), np.cumsum(streams.counts)
+        self._symbols, self._stops = (
+            np.append(streams.symbols, np.int32(0)),
+            np.cumsum(streams.counts),
+        )
         self._next = self._stops - streams.counts
         self._bits = np.unpackbits(np.frombuffer(streams.bits, np.uint8)).view(np.bool_)
 

@@ -51,7 +51,7 @@ def rebuild(
     def inside(index: int) -> tuple[BlockRow, BlockRow, Indices | None]:
         """Finish a strip's inner edges, and keep what its borders and block copies will need."""
         found = strip(index)
-        rows = block_rows(found)
+        rows = block_rows(found, frame.tilt)
         first = strips[index].start // BLOCK + 1
         map_threads(finish, [(edge, *pair) for edge, pair in enumerate(pairwise(rows), first)])
         return rows[0].copy(), rows[-1].copy(), found.vectors

@@ -24,15 +24,17 @@ class BlockRow:
         return BlockRow([plane.copy() for plane in self.planes], self.side_info.copy())
 
 
-def block_rows(strip: Strip) -> list[BlockRow]:
+def block_rows(strip: Strip, tilt: int) -> list[BlockRow]:
     """The strip from the top down."""
     tree, model, planes, cells = strip.tree, strip.model, [], BLOCK // CELL
     shapes = luma_shapes(strip.levels[0])
-    for plane, (levels, ends, root) in enumerate(zip(strip.levels, strip.ends, strip.roots, strict=True)):
+    for plane, (levels, ends, root) in enumerate(
+        zip(strip.levels, strip.ends, strip.roots, strict=True)
+    ):
         parts = [levels, from_luma(levels, shapes, len(ends))] if plane else [levels]
         steps = unit_steps(tree, strip.step_deltas, plane, model)
         parts = [replace(part, values=part.values * steps.take(part.units)) for part in parts]
-        planes.append(synthesise(parts, ends > 0, root, plane, tree, model))
+        planes.append(synthesise(parts, ends > 0, root, plane, tilt, tree, model))
     side_info = cell_side_info(strip)
     return [
         BlockRow(

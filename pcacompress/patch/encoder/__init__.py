@@ -51,7 +51,11 @@ def encode(
 
 def _encode(subject: Subject, quality: float, progress: Progress = no_progress) -> Coded:
     frame = subject.at_quality(quality)
-    found = map_threads(lambda rows: encode_plan(subject.plan(rows, frame), frame, use_up=True), subject.strips, progress)
+    found = map_threads(
+        lambda rows: encode_plan(subject.plan(rows, frame), frame, use_up=True),
+        subject.strips,
+        progress,
+    )
     contents, strips = zip(*found, strict=True)
     decoded = partial(subject.decoded, frame, strips.__getitem__)
     return Coded(subject.payload(frame, list(contents)), decoded)

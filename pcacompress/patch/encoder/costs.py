@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from pcacompress.patch.models.model import Model
-from pcacompress.patch.shapes import BAND_OF_POSITION, Floats, Indices
+from pcacompress.patch.shapes import BAND_OF_POSITION, CHAIN, Floats, Indices
 from pcacompress.patch.transform.bases import project
 from pcacompress.patch.transform.squares import pieces
 
@@ -20,23 +20,25 @@ KNEE = 0.22
 FAINT, CLEAR = 2.0, 3.6
 """The loads between which a coefficient goes from surely dropped to surely kept."""
 BITS_UNIT = 256
+_RUN = 32
 
 
-def loads(coefficients: Floats) -> Floats:
+def loads(coefficients: Floats, out: Floats | None = None) -> Floats:
     """About log2(1 + c^2 / KNEE). The bits of a float are its logarithm, near enough, and
     reading them is five times as quick as `np.log2`."""
     squares = np.square(coefficients)
     squares += np.float32(KNEE)
     bits = squares.view(np.int32)
     bits -= np.float32(KNEE).view(np.int32)
-    out = bits.astype(np.float32)
+    out = np.empty_like(squares) if out is None else out
+    out[...] = bits
     out *= np.float32(2.0**-23)
     return out
 
 
-def presence(load: Floats) -> Floats:
+def presence(load: Floats, out: Floats | None = None) -> Floats:
     """From 0 for a coefficient that will be dropped to CLEAR - FAINT for one that will be kept."""
-    out = load.clip(FAINT, CLEAR)
+    out = load.clip(FAINT, CLEAR, out=out)
     out -= np.float32(FAINT)
     return out
 
@@ -50,8 +52,14 @@ def band_members(size: int) -> Floats:
 
 def band_sums(coefficients: Floats, size: int) -> Floats:
     """(n, 2 * bands) the load in each band, then the presence."""
-    load, members = loads(coefficients), band_members(size)
-    return np.concatenate([load @ members, presence(load) @ members], axis=1)
+    both = np.empty((2, *coefficients.shape), np.float32)
+    presence(loads(coefficients, both[0]), both[1])
+    rows, members = both.reshape(-1, size * size), band_members(size)
+    sums = rows[:, :CHAIN] @ members[:CHAIN]
+    if size * size > CHAIN:  # The later bands are whole runs, which are far quicker to add up.
+        runs = (rows.reshape(-1, _RUN) @ np.ones(_RUN, np.float32)).reshape(-1, size * size // _RUN)
+        sums += runs[:, CHAIN // _RUN :] @ members[CHAIN::_RUN]
+    return np.hstack(list(sums.reshape(2, -1, members.shape[1])))
 
 
 def softened(sums: Floats) -> Floats:
@@ -75,7 +83,9 @@ def in_bases(spectra: Floats, tried: Indices, size: int, model: Model) -> Floats
     sums = np.empty((tried.size, 2 * band_members(size).shape[1]), np.float32)
     for part in pieces(len(order), size):
         chosen = tried.take(order[part])
-        sums[part] = band_sums(project(spectra.take(rows[part], 0), model.bases[size], chosen), size)
+        sums[part] = band_sums(
+            project(spectra.take(rows[part], 0), model.bases[size], chosen), size
+        )
     for part in pieces(len(sums), 4):
         found[order[part]] = estimate(sums[part], size, model)
     return found.reshape(tried.shape)

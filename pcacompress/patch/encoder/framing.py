@@ -12,15 +12,18 @@ from pcacompress.patch.encoder.screen_content import Detector, Shares
 from pcacompress.patch.models import PERCEPTUAL, PHOTO, SCREEN, Models
 from pcacompress.patch.models.model import CONSTANT_UNIT, Model
 from pcacompress.patch.shapes import BLOCK, whole_blocks
+from pcacompress.patch.transform.steps import TILT_UNIT
 from pcacompress.pca.estimator import PCA
 from pcacompress.samples.layout import Layout, Pixels
 
 STRIP_PIXELS = 6_600_000
 """Each strip pays for its own streams and for thousands of NumPy calls, so strips are large."""
 
-_SKIP_OCTAVES, _SKIP_THRESHOLDS = (3, 5, 8, 9), {False: (0, 34, 34, 255), True: (0, 40, 64, 255)}
+_SKIP_OCTAVES, _SKIP_THRESHOLDS = (3, 5, 8, 9), {False: (0, 34, 34, 255), True: (0, 20, 64, 255)}
 """By whether the model is perceptual. The finer the step, the less the restoration filter finds to
 mend where little was coded."""
+_TILT_OCTAVES, _TILTS = (4.2, 6.3), (0.75, 0)
+"""At a coarse step, fine detail is lost whatever is spent on it, and shapes count for more."""
 
 
 def choose_model(pixels: Pixels, layout: Layout, models: Models, perceptual: bool) -> Model:
@@ -31,26 +34,24 @@ def choose_model(pixels: Pixels, layout: Layout, models: Models, perceptual: boo
     return models.newest(PERCEPTUAL if perceptual else PHOTO)
 
 
-def choose_frame(
-    pixels: Pixels, layout: Layout, step_exponent: int, model: Model, light: Light | None = None
-) -> Frame:
-    """The settings for (H, W, C) pixels, which are the way up that they are coded."""
+def choose_frame(pixels: Pixels, layout: Layout, model: Model, light: Light | None = None) -> Frame:
+    """The settings, but for `with_step`'s, for (H, W, C) pixels the way up that they are coded."""
     height, width = map(whole_blocks, coded_shape(layout))
     # An even number keeps a pair of cores busy to the end.
     count = 2 * -(-height * width // (2 * STRIP_PIXELS)) if 2 * height * width > STRIP_PIXELS else 1
     rows = max(whole_blocks(height // count), BLOCK)
     if not model.perceptual:
-        return with_step(Frame(model, 0, _principal_colours(pixels), rows, 0), step_exponent)
+        return Frame(model, 0, _principal_colours(pixels), rows, 0)
     light = light or Light()
-    frame = Frame(model, 0, light.cones(layout.channels), rows, 0, light.is_linear)
-    return with_step(frame, step_exponent)
+    return Frame(model, 0, light.cones(layout.channels), rows, 0, light.is_linear)
 
 
 def with_step(frame: Frame, step_exponent: int) -> Frame:
     """The frame at another step, with the settings that follow from that."""
-    thresholds = _SKIP_THRESHOLDS[frame.model.perceptual]
-    threshold = np.interp(step_exponent / EXPONENT_UNIT, _SKIP_OCTAVES, thresholds)
-    return replace(frame, step_exponent=step_exponent, skip_threshold=round(float(threshold)))
+    octaves, perceptual = step_exponent / EXPONENT_UNIT, frame.model.perceptual
+    threshold = round(np.interp(octaves, _SKIP_OCTAVES, _SKIP_THRESHOLDS[perceptual]))
+    tilt = round(TILT_UNIT * np.interp(octaves, _TILT_OCTAVES, _TILTS)) * perceptual
+    return replace(frame, step_exponent=step_exponent, skip_threshold=threshold, tilt=tilt)
 
 
 def _principal_colours(pixels: Pixels) -> NDArray[np.int8]:

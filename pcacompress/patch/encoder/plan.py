@@ -8,7 +8,6 @@ from pcacompress.patch.bitstream.frame import Frame
 from pcacompress.patch.encoder import block_matching
 from pcacompress.patch.encoder.blocks import to_blocks
 from pcacompress.patch.encoder.search import search
-from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, Floats, Indices
 from pcacompress.patch.transform.analysis import analyse
 from pcacompress.patch.transform.quadtree import Tree, grow
@@ -55,19 +54,23 @@ def plan_strip(
     """
     blocks, step_deltas, vectors = prepare(pixels, rows, layout, frame)
     step_deltas = np.clip(step_deltas + coarser, -LARGEST_DELTA, LARGEST_DELTA)
-    tree = _choose_tree(blocks[0], step_factors(step_deltas), frame.model)
+    tree = _choose_tree(blocks[0], step_factors(step_deltas), frame)
     # Each plane's pixels are dropped as soon as it has its coefficients.
     waiting, blocks = dict(enumerate(blocks)), []
-    found = map_threads(lambda at: analyse(waiting.pop(at), at, tree, frame.model), list(waiting))
+    found = map_threads(
+        lambda at: analyse(waiting.pop(at), at, frame.tilt, tree, frame.model), list(waiting)
+    )
     unquantised, roots = zip(*found, strict=True)
-    return Plan(frame, tree, step_deltas, dict(enumerate(unquantised)), roots, vectors, pixels.shape[1])
+    return Plan(
+        frame, tree, step_deltas, dict(enumerate(unquantised)), roots, vectors, pixels.shape[1]
+    )
 
 
-def _choose_tree(first_plane: Floats, factors: Floats, model: Model) -> Tree:
+def _choose_tree(first_plane: Floats, factors: Floats, frame: Frame) -> Tree:
     """Search (rows, columns, BLOCK^2) blocks in equal runs of whole rows."""
     rows, columns, _ = first_plane.shape
     blocks, runs = first_plane.reshape(rows * columns, -1), -(-rows * columns // SEARCH_BLOCKS)
     span = columns * -(-rows // runs)
     parts = [slice(first, first + span) for first in range(0, len(blocks), span)]
-    found = map_threads(lambda part: search(blocks[part], columns, factors[part], model), parts)
-    return grow(tuple(np.vstack(grids) for grids in zip(*found, strict=True)), model)
+    found = map_threads(lambda part: search(blocks[part], columns, factors[part], frame), parts)
+    return grow(tuple(np.vstack(grids) for grids in zip(*found, strict=True)), frame.model)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pcacompress.patch.bitstream.frame import Frame
 from pcacompress.patch.encoder import costs, preselection
-from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import CELL, Floats, Indices
 from pcacompress.patch.transform import means, squares
 from pcacompress.patch.transform.steps import frequency_steps
@@ -25,8 +25,10 @@ class Prices:
     presence: Floats
 
 
-def price(pixels: Floats, slopes: Floats, shrink: Floats, size: int, model: Model) -> Prices:
+def price(pixels: Floats, slopes: Floats, shrink: Floats, size: int, frame: Frame) -> Prices:
     """For (n, size^2) squares, their predicted slopes, and one over their steps."""
+    model = frame.model
+    steps = frequency_steps(size, 0, frame.tilt, model)
     bits, count = costs.basis_bits(size, model), len(pixels)
     bases, ones = np.full(count, bits.argmin()), np.ones(size * size, np.float32)
     cost, presence = np.empty((2, count), np.float32)
@@ -37,8 +39,7 @@ def price(pixels: Floats, slopes: Floats, shrink: Floats, size: int, model: Mode
         if size > CELL:
             means.corner(spectra, size)[...] -= slopes[part]
         spectra *= shrink[part, None]
-        if model.perceptual:
-            spectra /= frequency_steps(size, 0, model)
+        spectra /= steps
         load = costs.loads(spectra)
         # With nothing kept, all of its energy is error.
         cost[part] = np.vecdot(spectra, spectra) / costs.LAMBDA + bits.min()

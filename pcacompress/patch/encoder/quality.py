@@ -17,8 +17,6 @@ _OCTAVES = (0.0, 2.4, 3.35, 4.2, 5.7, 8.2)
 """At each of these qualities, the step is the ordinary range halved this many times."""
 _PERCEPTUAL_OCTAVES = (1.5, 4.1, 5.15, 6.08, 7.1, 9.0)
 """The same for a usual picture's lowest frequencies of lightness."""
-_EVENNESS = (0, 1, 1, 1, 1, 0)
-"""The scale's ends lie beyond the scores that the look was fitted to."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,8 @@ class Scale:
     @classmethod
     def for_look(cls, layout: Layout, masking: Masking, model: Model) -> "Scale":
         usual = np.array(_PERCEPTUAL_OCTAVES)
-        own = usual + _EVENNESS * look.finer_by(masking, usual, model)
+        # The scale's ends lie beyond the scores that the look was fitted to.
+        own = usual + np.pad(look.finer_by(masking, usual[1:-1], model), 1)
         # Whatever the regression says, a higher quality has a finer step.
         return cls(np.maximum.accumulate(own - usual / 2) + usual / 2 + _range_octaves(layout))
 

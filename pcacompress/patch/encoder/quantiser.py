@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cached_property
-
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,9 @@ class Quantiser:
 
     def __init__(self, plan: Plan, frame: Frame, use_up: bool = False) -> None:
         tree, ratio, planes = plan.tree, plan.frame.step / frame.step, len(plan.unquantised)
-        self.coefficients = Coefficients(tree, plan.step_deltas, frame.step_exponent, planes, frame.model)
+        self.coefficients = Coefficients(
+            tree, plan.step_deltas, frame.step_exponent, planes, frame.model
+        )
         roots = [round(root * ratio) for root in plan.roots]
         self.strip = Strip.of(plan.width, roots, self.coefficients, plan.vectors)
         self._plan, self._ratio = plan, ratio

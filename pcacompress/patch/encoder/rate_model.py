@@ -85,6 +85,6 @@ def _energies(pixels: Pixels, layout: Layout, frame: Frame) -> NDArray[np.float6
     planes = colours.to_planes(patches.reshape(PATCHES, SIDE * SIDE, -1), layout)
     planes -= colours.to_planes(np.full_like(pixels[:1, :1], layout.low), layout)
     spectra = squares.to_spectra(planes, SIDE)
-    for plane, own in enumerate(spectra if frame.model.perceptual else ()):
-        own /= frequency_steps(SIDE, plane, frame.model)
+    for plane, own in enumerate(spectra):
+        own /= frequency_steps(SIDE, plane, frame.tilt, frame.model)
     return np.square(spectra, dtype=np.float64).ravel()

@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
+from pcacompress.patch.bitstream.frame import Frame
 from pcacompress.patch.encoder import costs
 from pcacompress.patch.encoder.pricing import price
-from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, CELL, SIZES, Floats, Indices
 from pcacompress.patch.transform import lapping, means, squares
 from pcacompress.patch.transform.quadtree import COVERED, CUT, Labels, quarters
@@ -55,18 +55,19 @@ def mean_grids(blocks: Floats, columns: int, lapped: bool) -> dict[int, tuple[Fl
     return grids
 
 
-def search(blocks: Floats, columns: int, factors: Floats, model: Model) -> tuple[Labels, ...]:
+def search(blocks: Floats, columns: int, factors: Floats, frame: Frame) -> tuple[Labels, ...]:
     """Label grids for (n, BLOCK^2) blocks, `columns` across, with these step factors.
 
     The first plane alone decides: looking at the others too saves next to nothing.
     """
+    model = frame.model
     grids = mean_grids(blocks, columns, model.lapped)
     places, pixels, shrink = np.arange(len(blocks)), blocks, np.reciprocal(factors)
     depths, nothing = [], np.zeros(0, np.float32)
     for size in SIZES[:-1]:
         grid, details = grids[size]
         around = means.surroundings(grid).take(places, 1)
-        prices = price(pixels, means.expected_slopes(around, size, model), shrink, size, model)
+        prices = price(pixels, means.expected_slopes(around, size, model), shrink, size, frame)
         opened = np.flatnonzero(prices.presence > WORTH_CUTTING[model.lapped][size])
         details = details[:, places[opened]] - means.expected_details(
             around[:, opened], size, model
@@ -77,7 +78,7 @@ def search(blocks: Floats, columns: int, factors: Floats, model: Model) -> tuple
         places = quarters(places[opened], columns * BLOCK // size)
         pixels = squares.quarter(pixels, opened, size, model.lapped)
         shrink = shrink[opened].repeat(4)
-    prices = price(pixels, nothing, shrink, CELL, model)
+    prices = price(pixels, nothing, shrink, CELL, frame)
     whole = LAPPING_BONUS[CELL] * prices.costs
     depths.append(_Priced(places, prices.bases, whole, np.arange(0), nothing))
     return _cheapest_tree(depths, (len(blocks) // columns, columns))

@@ -67,7 +67,7 @@ def subjects(
     """
     pixels, models = coded_view(pixels), models or shipped_models()
     model = choose_model(pixels, layout, models, light is not None)
-    frame = choose_frame(pixels, layout, 0, model, light)
+    frame = choose_frame(pixels, layout, model, light)
     if model.perceptual:
         masking = Masking.of(pixels, layout, frame)
         scale = Scale.for_look(layout, masking, model)
@@ -83,6 +83,6 @@ def _over_a_layer(plain: Subject, colours: Bytes, indices: Bytes, models: Models
     layer = flat_colours.fitted_layer(plain.pixels, colours, indices, model.network("edges"))
     painted = layer.paint(model.network("edges"))
     left = np.subtract(plain.pixels, painted, dtype=layout.dtype)
-    frame = choose_frame(left, layout, 0, plain.frame.model)
+    frame = choose_frame(left, layout, plain.frame.model)
     written = write_layer(layer, model)
     return Subject(left, layout, frame, Scale.for_psnr(layout), layer=written, painted=painted)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,6 +62,7 @@ class _Trials:
         if not self._plans or abs(step_exponent - self._frame.step_exponent) > REPLAN:
             self._frame, self._plans = frame, []
             self._plans = map_threads(lambda rows: subject.plan(rows, frame), subject.strips)
+        frame = replace(frame, tilt=self._frame.tilt)  # The plans' coefficients have it in them.
         contents = [b""] * len(self._plans)
 
         def strip(index: int) -> Strip:

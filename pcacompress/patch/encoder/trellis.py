@@ -114,7 +114,7 @@ def _best_ends(bands: list[Band], first_chain: Indices, costs: Floats) -> Bytes:
     # What it costs to say "no more" after each band; nothing where no more can follow.
     stops = np.zeros((len(bands) + 1, count), np.float32)
     for stop, band in zip(stops, bands, strict=False):
-        stop[band.asked] = np.logaddexp(0, band.logits / OUTPUT_UNIT) / np.log(2)
+        stop[band.asked] = np.log2(1 + np.exp(band.logits / np.float32(OUTPUT_UNIT)))
     least = stops[0].astype(np.float64)
     for stop, following, band in zip(stops, stops[1:], bands, strict=False):
         units = band.units

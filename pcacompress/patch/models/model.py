@@ -143,7 +143,9 @@ class Model:
         middles = (np.array(EDGES[:-1]) + EDGES[1:]) // 2
         profiles = strengths.take(starts[:, None] + middles, mode="clip")
         columns = [self.bases[size].row_columns for size in SIZES]
-        heads = np.repeat([self.bases[size].rotated.stop for size in SIZES], list(map(len, columns)))
+        heads = np.repeat(
+            [self.bases[size].rotated.stop for size in SIZES], list(map(len, columns))
+        )
         return Kinds(
             sizes,
             is_detail,

@@ -10,7 +10,9 @@ from pcacompress.patch.transform.quadtree import Tree
 from pcacompress.patch.transform.steps import frequency_steps
 
 
-def analyse(blocks: Floats, plane: int, tree: Tree, model: Model) -> tuple[Floats, float]:
+def analyse(
+    blocks: Floats, plane: int, tilt: int, tree: Tree, model: Model
+) -> tuple[Floats, float]:
     """From (..., BLOCK^2) blocks, the flat array of unquantised coefficients and the *root*:
     the plane's mean times WIDEST_MEAN."""
     coefficients = leaf_spectra(blocks.reshape(-1, BLOCK**2), tree, model.lapped)
@@ -31,10 +33,9 @@ def analyse(blocks: Floats, plane: int, tree: Tree, model: Model) -> tuple[Float
             expected[:, cuts] = details[size][:, cuts]
             grid = means.refine(grid, expected, finer.shape)
         spectra[:, 0] = 0  # The pyramid holds the means.
+        steps = frequency_steps(min(size, BLOCK), plane, tilt, model)
         for part in squares.pieces(len(places), size):
-            if model.perceptual:
-                spectra[part] /= frequency_steps(size, plane, model)
-            spectra[part] = project(spectra[part], model.bases[size], depth.bases[part])
+            spectra[part] = project(spectra[part] / steps, model.bases[size], depth.bases[part])
     return coefficients, root
 
 

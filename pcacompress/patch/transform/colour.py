@@ -15,7 +15,7 @@ def _exact_type(layout: Layout) -> type[np.floating]:
 
 
 def _store(channels: Pixels, layout: Layout, out: Pixels) -> None:
-    """Round and clip (channels, H, W) values, in place, and put them in (H, at most W, channels)."""
+    """Round and clip (channels, H, W) values, and put them in (H, at most W, channels)."""
     if layout.dtype.kind != "f":
         np.rint(channels, out=channels)
     channels.clip(layout.low, layout.high, out=channels)
@@ -40,7 +40,9 @@ class Rotation:
 
     def to_channels(self, planes: Floats, layout: Layout, out: Pixels) -> None:
         """Undo `to_planes`. Columns that `out` lacks are dropped."""
-        values = self.mixing.astype(_exact_type(layout)) * layout.span @ planes.reshape(len(planes), -1)
+        values = (
+            self.mixing.astype(_exact_type(layout)) * layout.span @ planes.reshape(len(planes), -1)
+        )
         values += layout.low + layout.span / 2
         _store(values.reshape(planes.shape), layout, out)
 

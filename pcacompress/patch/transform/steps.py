@@ -11,6 +11,8 @@ LARGEST_DELTA = 16
 DETAIL_STEP = 0.8125
 """Details get a finer step than patches, unless the model has its own steps for them."""
 SHARE_UNIT = 16
+TILT_UNIT, STEEPEST = 32, 64
+"""A picture's *tilt* makes the steps of its high frequencies, and of its colours, coarser still."""
 
 
 def step_factors(step_deltas: Indices) -> Floats:
@@ -35,6 +37,9 @@ def unit_steps(tree: Tree, step_deltas: Indices, plane: int, model: Model) -> Fl
     return steps
 
 
-def frequency_steps(size: int, plane: int, model: Model) -> Floats:
-    """(size^2,) a perceptual model's step for each cosine coordinate, in its unit's steps."""
-    return np.asarray(model.floats(f"steps_{size}")[plane])
+def frequency_steps(size: int, plane: int, tilt: int, model: Model) -> Floats:
+    """(size^2,) the step for each cosine coordinate, in its unit's steps."""
+    if not model.perceptual:
+        return np.ones(size * size, np.float32)
+    octaves = model.floats(f"tilts_{size}") * np.float32(tilt / TILT_UNIT)
+    return np.asarray(model.floats(f"steps_{size}")[plane] * np.exp2(octaves))

@@ -34,7 +34,13 @@ class _Rows:
 
 
 def synthesise(
-    parts: Sequence[Levels], is_coded: Mask, root: float, plane: int, tree: Tree, model: Model
+    parts: Sequence[Levels],
+    is_coded: Mask,
+    root: float,
+    plane: int,
+    tilt: int,
+    tree: Tree,
+    model: Model,
 ) -> Floats:
     """(H, W) pixels, with the edges between blocks still lapped.
 
@@ -51,7 +57,8 @@ def synthesise(
         if count:
             squares.unlap_middles(cut, size, model.lapped)
             squares.place(cut, depth.cuts, size, out)
-            for chosen, pixels in _patches(rows, corners[size], depth, plane, tree, model):
+            steps = frequency_steps(size, plane, tilt, model)
+            for chosen, pixels in _patches(rows, corners[size], steps, depth, tree, model):
                 squares.place(pixels, depth.leaves[chosen], size, out)
         cut = out.reshape(-1, 4 * size * size) if size < BLOCK else out
     return cut
@@ -77,7 +84,7 @@ def _corners(rows: _Rows, root: float, tree: Tree, model: Model) -> Iterator[tup
 
 
 def _patches(
-    rows: _Rows, corners: Floats, depth: Depth, plane: int, tree: Tree, model: Model
+    rows: _Rows, corners: Floats, steps: Floats, depth: Depth, tree: Tree, model: Model
 ) -> Iterator[tuple[Indices, Floats]]:
     """Some of a depth's leaves at a time, with their (n, size^2) pixels."""
     size, units, bases = depth.size, tree.leaf_units[depth.size], model.bases[depth.size]
@@ -88,7 +95,6 @@ def _patches(
     heads, turned = own[:, bases.rotated], np.empty((len(own), bases.rotated.stop - 1), np.float32)
     for basis, run in basis_runs(chosen):
         np.matmul(heads[run], bases.rotations[basis].T, out=turned[run])
-    steps = frequency_steps(size, plane, model) if model.perceptual else np.float32(1)
     for part in squares.pieces(len(own), size):
         piece = own[part]
         firsts = np.arange(bases.rotated.stop, piece.size, piece.shape[1])

@@ -18,7 +18,7 @@ WARM_UP = 30
 def matrix(inputs: int, outputs: int, random: np.random.Generator, gain: float = 1) -> nn.Parameter:
     """Fresh weights. PyTorch's own generator is never used, as all threads share it."""
     weights = random.standard_normal((inputs, outputs), np.float32)
-    return nn.Parameter(torch.from_numpy(weights) * (gain / inputs**0.5))
+    return nn.Parameter(torch.from_numpy(weights) * (gain / max(inputs, 1) ** 0.5))
 
 
 class Dense(nn.Module):

@@ -22,11 +22,11 @@ from pcacompress.patch.transform import lapping
 from pcacompress.training.fixed_point import Arrays, fixed
 from pcacompress.training.networks.descent import Dense, descend, matrix, values
 
-WIDTHS = {False: (24, 8, 16), True: (20, 4, 12)}
+WIDTHS = {False: (24, 8, 16), True: (24, 0, 16)}
 """By whether the model is perceptual: the filters on the first plane and on each later one, and the
-width of the network."""
+width of the network. As people see it, filtering the colours is not worth its time."""
 TILE = 16
-BATCH = 24
+BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,11 @@ class Examples:
     """(n,)"""
 
 
-def examples(strip: Strip, blocks: Floats, count: int, random: np.random.Generator) -> Examples:
+def examples(
+    strip: Strip, tilt: int, blocks: Floats, count: int, random: np.random.Generator
+) -> Examples:
     """`blocks` are those that the strip was made from."""
-    model, rows = strip.model, block_rows(strip)
+    model, rows = strip.model, block_rows(strip, tilt)
     wanted = blocks.reshape(*blocks.shape[:3], BLOCK, BLOCK).swapaxes(2, 3)
     wanted = wanted.reshape(3, BLOCK * len(rows), -1).copy()
     for plane in wanted if model.lapped else ():
