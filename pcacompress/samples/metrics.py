@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from pcacompress.errors import DataError
+from pcacompress.samples.blur import Planes, blur, padded_shape
 from pcacompress.samples.holes import Holes
 from pcacompress.samples.infill import filled
 from pcacompress.samples.layout import Layout, Mask
@@ -17,8 +18,7 @@ from pcacompress.samples.stack import Stack, usual_axes
 from pcacompress.system.threads import map_threads, strips
 
 _LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601
-_SSIM_SIGMA = 1.5
-_SSIM_RADIUS = 5
+_SSIM_RADIUS, _SSIM_RUN = 5, 48
 _SSIM_STABILISERS = (0.01**2, 0.03**2)  # Wang et al. 2004, for a peak of 1
 
 
@@ -147,25 +147,29 @@ def similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float, is_cu
 def _similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float) -> float:
     height, width = original.shape[:2]
     radius = min(_SSIM_RADIUS, (min(height, width) - 1) // 2)
-    window = np.exp(-0.5 * (np.arange(-radius, radius + 1) / _SSIM_SIGMA) ** 2)
-    window /= window.sum()
-
-    def strip_sum(rows: slice) -> float:
-        rows = slice(rows.start, rows.stop + 2 * radius)
-        x, y = _luma(original[rows]) / peak, _luma(decoded[rows]) / peak
-        centre = np.median(x[::4, ::4])  # or a large offset would leave the variances no digits
-        x, y = x - centre, y - centre
-        mean_x, mean_y = _blur(x, window), _blur(y, window)
-        covariance = _blur(x * y, window) - mean_x * mean_y
-        variances = _blur(x * x + y * y, window) - mean_x**2 - mean_y**2
-        mean_x, mean_y = mean_x + centre, mean_y + centre
-        product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
-        c1, c2 = _SSIM_STABILISERS
-        similarity = (2 * product + c1) * (2 * covariance + c2) / (squares + c1) / (variances + c2)
-        return float(similarity.sum())
-
     rows, columns = height - 2 * radius, width - 2 * radius
-    return float(sum(map_threads(strip_sum, strips(rows, width))) / (rows * columns))
+    dtype = np.float32 if original.itemsize == 1 else np.float64
+
+    def strip_sum(runs: slice) -> float:
+        own = slice(_SSIM_RUN * runs.start, _SSIM_RUN * runs.stop + 2 * radius)
+        x, y = _luma(original[own], dtype) / peak, _luma(decoded[own], dtype) / peak
+        centre = np.median(x[::8, ::8])  # or a large offset would leave the variances no digits
+        count = len(x) - 2 * radius
+        padded = np.zeros((4, *padded_shape(count, columns, radius)), dtype)
+        inside = padded[:, : len(x), :width]
+        np.square(x - y, out=inside[3])
+        x, y = np.subtract(x, centre, out=inside[0]), np.subtract(y, centre, out=inside[1])
+        np.add(x * x, y * y, out=inside[2])
+        mean_x, mean_y, squares, squared_error = blur(padded, radius)[:, :count, :columns]
+        c1, c2 = _SSIM_STABILISERS
+        # Each factor is one less a ratio, so that a small error keeps its digits.
+        shift = np.square(mean_x - mean_y)
+        brightness = 1 - shift / (np.square(mean_x + centre) + np.square(mean_y + centre) + c1)
+        structure = 1 - (squared_error - shift) / (squares - mean_x**2 - mean_y**2 + c2)
+        return float(np.vecdot(brightness, structure).sum(dtype=np.float64))
+
+    parts = strips(-(-rows // _SSIM_RUN), _SSIM_RUN * width, 1 << 16)
+    return float(sum(map_threads(strip_sum, parts)) / (rows * columns))
 
 
 def _check_shapes(original: NDArray[Any], decoded: NDArray[Any]) -> None:
@@ -173,14 +177,6 @@ def _check_shapes(original: NDArray[Any], decoded: NDArray[Any]) -> None:
         raise DataError(f"cannot compare shapes {original.shape} and {decoded.shape}")
 
 
-def _luma(pixels: NDArray[Any]) -> NDArray[np.float64]:
-    planes = np.atleast_3d(pixels).astype(np.float64)
-    return planes[..., :3] @ _LUMA_WEIGHTS if planes.shape[2] >= 3 else planes[..., 0]
-
-
-def _blur(plane: NDArray[np.float64], window: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The weighted mean of each window that lies wholly inside the plane, transposed."""
-    view = np.lib.stride_tricks.sliding_window_view
-    down = np.ascontiguousarray((view(plane, len(window), axis=0) @ window).T)
-    blurred: NDArray[np.float64] = view(down, len(window), axis=0) @ window
-    return blurred
+def _luma(pixels: NDArray[Any], dtype: DTypeLike) -> Planes:
+    planes = np.atleast_3d(pixels).astype(dtype)
+    return planes[..., :3] @ _LUMA_WEIGHTS.astype(dtype) if planes.shape[2] >= 3 else planes[..., 0]

@@ -5,11 +5,10 @@ space and at six scales, it takes two norms each of three maps: structural dissi
 were added, and edges that were lost. This leaves out the terms whose weight is under 0.003.
 """
 
-from functools import cache
-
 import numpy as np
 from numpy.typing import NDArray
 
+from pcacompress.samples.blur import blur, padded_shape
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.threads import map_threads, strips
 
@@ -39,7 +38,7 @@ _BIAS = np.float32(0.0037930733)
 _OPPONENTS = np.array([[7, -7, 0], [0.5, 0.5, 0], [-0.5, -0.5, 1]], np.float32)
 _OFFSETS = np.array([0.42, 0.01 - np.cbrt(_BIAS), 0.55], np.float32)
 _STABILISER = np.float32(0.0009)
-_SIGMA, _RADIUS, _RUN = 1.5, 4, 32
+_RADIUS, _RUN = 4, 48
 _LEVELS = np.arange(256) / 255
 _LIGHT = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92)
 _LIGHT = _LIGHT.astype(np.float32)
@@ -92,8 +91,10 @@ def _cones(pixels: Pixels) -> Floats:
     if pixels.dtype != np.uint8:
         return pixels.transpose(2, 0, 1)
     mixing = _CONES if pixels.shape[2] == 3 else _CONES.sum(1, keepdims=True)
-    light = _LIGHT.take(pixels).reshape(-1, pixels.shape[2])
-    return np.asarray((mixing @ light.T + _BIAS).reshape(3, *pixels.shape[:2]))
+    light = _LIGHT.take(pixels, mode="wrap").reshape(-1, pixels.shape[2])
+    cones = mixing @ light.T
+    cones += _BIAS
+    return np.asarray(cones.reshape(3, *pixels.shape[:2]))
 
 
 def _halve(planes: Floats) -> Floats:
@@ -105,42 +106,31 @@ def _halve(planes: Floats) -> Floats:
 
 def _xyb(cones: Floats, planes: list[int]) -> Floats:
     used = 3 if _B in planes else 2
-    roots = np.exp(np.log(cones[:used]) / np.float32(3))  # Several times as quick as np.cbrt.
+    roots = np.log(cones[:used])  # Several times as quick as np.cbrt.
+    np.exp(np.divide(roots, 3, out=roots), out=roots)
     mixed = _OPPONENTS[planes, :used] @ roots.reshape(used, -1) + _OFFSETS[planes, None]
     return np.asarray(mixed.reshape(-1, *cones.shape[1:]))
 
 
-@cache
-def _window() -> Floats:
-    """(_RUN, _RUN + 2 * _RADIUS) the blur of a run of pixels, from it and its margins."""
-    distances = np.arange(_RUN + 2 * _RADIUS) - _RADIUS - np.arange(_RUN)[:, None]
-    weights = np.exp(-0.5 * (distances / _SIGMA) ** 2) * (np.abs(distances) <= _RADIUS)
-    return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
-
-
-def _blur(plane: Floats, above: int, rows: int) -> Floats:
-    """`rows` rows from row `above`. All that lies outside the plane counts as 0."""
-    width, view = plane.shape[1], np.lib.stride_tricks.sliding_window_view
-    padded = np.zeros([-(-side // _RUN) * _RUN + 2 * _RADIUS for side in (rows, width)], np.float32)
-    padded[_RADIUS - above :][: len(plane), _RADIUS : _RADIUS + width] = plane
-    span = _RUN + 2 * _RADIUS
-    down = (_window() @ view(padded, span, 0)[::_RUN].swapaxes(1, 2)).reshape(-1, padded.shape[1])
-    across = view(down[:rows], span, 1)[:, ::_RUN].reshape(-1, span) @ _window().T
-    return np.asarray(across.reshape(rows, -1)[:, :width])
-
-
 def _sums(first: Floats, second: Floats, above: int, rows: int) -> list[float]:
-    """Of the three maps over some rows of one plane, and then of their fourth powers."""
-    mean_first, mean_second, squares, squared_error = (
-        _blur(plane, above, rows)
-        for plane in (first, second, first * first + second * second, np.square(first - second))
-    )
+    """Of the three maps over some rows of one plane, and then of their fourth powers.
+
+    All that lies outside the plane counts as 0.
+    """
+    height, width = first.shape
+    padded = np.zeros((4, *padded_shape(rows, width, _RADIUS)), np.float32)
+    inside = padded[:, _RADIUS - above :, _RADIUS:][:, :height, :width]
+    inside[0], inside[1] = first, second
+    np.add(first * first, second * second, out=inside[2])
+    np.square(first - second, out=inside[3])
+    mean_first, mean_second, squares, squared_error = blur(padded, _RADIUS)[:, :rows, :width]
     shift = np.square(mean_first - mean_second)
     variances = squares - mean_first * mean_first - mean_second * mean_second + _STABILISER
     # One less SSIM, written so that float32 does not lose a small error beside a large mean.
-    unlike = np.maximum(shift + (1 - shift) * (squared_error - shift) / variances, 0)
+    unlike = shift + (1 - shift) * (squared_error - shift) / variances
     own = slice(above, above + rows)
     edges = (1 + np.abs(second[own] - mean_second)) / (1 + np.abs(first[own] - mean_first)) - 1
-    maps = unlike, np.maximum(edges, 0), np.maximum(-edges, 0)
-    powers = (np.square(values, dtype=np.float64).ravel() for values in maps)
-    return [*(float(values.sum()) for values in maps), *(float(p @ p) for p in powers)]
+    zeros, ones = np.zeros(width, np.float32), np.ones(width, np.float32)  # quicker than scalars
+    maps = [np.maximum(values, zeros) for values in (unlike, edges, -edges)]
+    pairs = [*((values, ones) for values in maps), *((np.square(values),) * 2 for values in maps)]
+    return [float(np.vecdot(*pair).sum(dtype=np.float64)) for pair in pairs]
