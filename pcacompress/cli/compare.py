@@ -1,6 +1,5 @@
 """`pcacompress compare`."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,6 @@ from pcacompress.cli import batch, console, figures, library, params
 from pcacompress.errors import OptionError
 from pcacompress.settings.options import Crop, ReadSettings, Tune
 from pcacompress.system.files import check_outputs
-from pcacompress.system.text import psnr_text
 
 if TYPE_CHECKING:
     from pcacompress.measure.entries import Comparison
@@ -97,7 +95,7 @@ def compare(
     heading = outputs.heading if outputs else image
     heading += f" (against {other})" if other else f" (at most {found.max_size:,} bytes each)"
     paths = outputs.paths if outputs else []
-    console.show(record, [heading, *_table(found)], found.notes, as_json, quiet, paths)
+    console.show(record, [heading, *found.table()], found.notes, as_json, quiet, paths)
 
 
 def _rows(found: "Comparison") -> list[dict[str, object]]:
@@ -114,20 +112,3 @@ def _rows(found: "Comparison") -> list[dict[str, object]]:
         }
         for entry in found.entries
     ]
-
-
-def _table(found: "Comparison") -> list[str]:
-    rows = [
-        (
-            f"{entry.name}, {entry.setting}" if entry.setting else entry.name,
-            f"{entry.size:,}",
-            psnr_text(entry.psnr),
-            f"{entry.ssim:.4f}",
-            f"{entry.max_error:.4g}",
-            f"{entry.ssimulacra2:.1f}",
-        )
-        for entry in found.entries
-    ]
-    heads = ("", "bytes", "PSNR", "SSIM", "largest error", "SSIMULACRA 2")
-    unscored = math.isnan(found.entries[0].ssimulacra2)
-    return console.table([row[:-1] if unscored else row for row in [heads, *rows]])

@@ -54,7 +54,6 @@ def components(
     source, output = _named_after_folder(images[0], output) if is_set else (images[0], output)
     outputs = figures.Outputs.checked(source, output, "components", table, force)
     from pcacompress.measure.components import principal_components
-    from pcacompress.measure.wording import share_text
     from pcacompress.plots.components import components_sheet
 
     with console.progress_bar("decomposing", quiet) as progress:
@@ -74,12 +73,7 @@ def components(
             for one in found.components
         ]
         outputs.write(components_sheet(found, title=outputs.title), records)
-    rows = [
-        (str(one.k), share_text(one.share), share_text(one.variance_kept))
-        for one in found.components
-    ]
-    heading = f"{outputs.heading} ({found.samples_text})"
-    lines = [heading, *console.table([("k", "share", "variance kept"), *rows])]
+    lines = [f"{outputs.heading} ({found.samples_text})", *found.table()]
     record = {**outputs.record, "samples": found.samples, "components": records}
     console.show(record, lines, found.notes, as_json, quiet, outputs.paths)
 

@@ -54,15 +54,6 @@ def show(
             say(line, err)
 
 
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Indented lines, with names to the left in the first column and figures to the right."""
-    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return [
-        "  ".join(["", name.ljust(first), *map(str.rjust, figures, others)])
-        for name, *figures in rows
-    ]
-
-
 def json_rows(rows: Iterable[Mapping[str, Any]]) -> list[dict[str, object]]:
     """The rows of a CSV table, each of which has a PSNR, as JSON can hold them."""
     return [{**row, "psnr": finite(row["psnr"])} for row in rows]

@@ -7,7 +7,7 @@ import click
 from pcacompress.cli import batch, console, params
 from pcacompress.cli.framework import Command
 from pcacompress.errors import PCACompressError
-from pcacompress.system.text import size_text
+from pcacompress.system.text import size_text, table
 
 if TYPE_CHECKING:
     from pcacompress.api.info import ArchiveInfo
@@ -100,5 +100,5 @@ def _summary(name: str, found: "ArchiveInfo") -> list[str]:
         f"  metadata  {', '.join(found.metadata) or 'none'}",
         *[f"  source    {found.source_format}"] * bool(found.source_format),
         f"  size      {console.size_line(found.size, found.layout)}",
-        *console.table(parts),
+        *table(parts),
     ]

@@ -7,7 +7,7 @@ import click
 
 from pcacompress.cli import batch, console
 from pcacompress.settings.options import ReadSettings
-from pcacompress.system.text import psnr_text
+from pcacompress.system.text import psnr_text, table
 
 if TYPE_CHECKING:
     from pcacompress.batch.audit import Audit, Finding
@@ -49,7 +49,7 @@ def _summary(audit: "Audit") -> list[str]:
     totals = [f"{count:,} {status}" for status, count in counts.items()]
     totals += [f"{sum(audit.passed_over.values()):,} passed over"] * bool(audit.passed_over)
     return [
-        *(console.table([("the worst", "PSNR", "SSIM"), *rows]) if rows else []),
+        *(table([("the worst", "PSNR", "SSIM"), *rows]) if rows else []),
         *batch.passed_over_lines(audit.passed_over),
         ", ".join(totals),
     ]

@@ -52,9 +52,7 @@ def spectrum(
         channel or "all": {f"{share:.0%}": found.k_for(share, channel) for share in SHARES}
         for channel in (*found.channels, None)
     }
-    rows = [(name, *map(str, ranks.values())) for name, ranks in needed.items()]
-    shown = rows if len(found.channels) > 1 else rows[:1]
-    lines = [outputs.heading, *console.table([("k needed for", *needed["all"]), *shown])]
+    lines = [outputs.heading, *found.table()]
     console.show({**outputs.record, "k": needed}, lines, found.notes, as_json, quiet, outputs.paths)
 
 

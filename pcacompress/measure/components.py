@@ -12,7 +12,7 @@ from pcacompress.images.read import ImageSource, read_picture
 from pcacompress.images.reference import Reference
 from pcacompress.measure.previews import Canvas, Previews, View
 from pcacompress.measure.small_factors import SmallFactors
-from pcacompress.measure.wording import picture_text, share_text, table_text
+from pcacompress.measure.wording import picture_text, result_text, share_text
 from pcacompress.pca.solvers import Matrix
 from pcacompress.rows.analysis import analyse
 from pcacompress.samples.layout import Layout
@@ -20,6 +20,7 @@ from pcacompress.settings.options import MOST_TILES, ReadSettings, RowSettings, 
 from pcacompress.settings.sweeps import DEFAULT_COMPONENTS
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.text import table
 
 _UNCLIPPED = 0.995  # a few bright spots must not leave the rest of a component grey
 
@@ -51,13 +52,17 @@ class Components:
     components: tuple[Component, ...]
     notes: tuple[str, ...]
 
-    def __repr__(self) -> str:
+    def table(self) -> list[str]:
+        """A line of headings, and one for each component."""
         rows = [
-            {"k": str(one.k), "share": share_text(one.share), "kept": share_text(one.variance_kept)}
+            (str(one.k), share_text(one.share), share_text(one.variance_kept))
             for one in self.components
         ]
+        return table([("k", "share", "variance kept"), *rows])
+
+    def __repr__(self) -> str:
         heading = f"Components of {picture_text(self.layout)}; {self.samples_text}"
-        return table_text(heading, rows, self.notes)
+        return result_text(heading, self.table(), self.notes)
 
     @property
     def samples_text(self) -> str:

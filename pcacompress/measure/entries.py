@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pcacompress.images.picture import Picture
 from pcacompress.images.reference import Reference
 from pcacompress.measure.previews import Previews, View
-from pcacompress.measure.wording import picture_text, table_text
+from pcacompress.measure.wording import picture_text, result_text, table_of
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import distortion, similarity
 from pcacompress.samples.ssimulacra import ssimulacra2
@@ -32,6 +32,17 @@ class Entry:
     max_error: float = 0
     ssimulacra2: float = math.nan  # only for 8-bit pictures, which it takes for sRGB
 
+    def texts(self) -> dict[str, str]:
+        """The figures as a table gives them."""
+        return {
+            "": f"{self.name}, {self.setting}" if self.setting else self.name,
+            "bytes": "" if self.size is None else f"{self.size:,}",
+            "PSNR": psnr_text(self.psnr),
+            "SSIM": f"{self.ssim:.4f}",
+            "largest error": f"{self.max_error:.4g}",
+            **({} if math.isnan(self.ssimulacra2) else {"SSIMULACRA 2": f"{self.ssimulacra2:.1f}"}),
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
@@ -47,17 +58,12 @@ class Comparison:
     def fits(self, entry: Entry) -> bool:
         return self.max_size is None or (entry.size or 0) <= self.max_size
 
+    def table(self) -> list[str]:
+        """A line of headings, and one for each entry."""
+        return table_of([entry.texts() for entry in self.entries])
+
     def __repr__(self) -> str:
-        rows = [
-            {
-                "codec": entry.name,
-                "bytes": "" if entry.size is None else f"{entry.size:,}",
-                "PSNR": psnr_text(entry.psnr),
-                "SSIM": f"{entry.ssim:.4f}",
-            }
-            for entry in self.entries
-        ]
-        return table_text(f"Comparison of {picture_text(self.layout)}", rows, self.notes)
+        return result_text(f"Comparison of {picture_text(self.layout)}", self.table(), self.notes)
 
 
 class Judge:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pcacompress.errors import OptionError
 from pcacompress.images.read import ImageSource, read_picture
 from pcacompress.images.reference import Reference
-from pcacompress.measure.wording import channel_names, picture_text, table_text
+from pcacompress.measure.wording import channel_names, picture_text, result_text, table_of
 from pcacompress.pca.estimator import count_for_share
 from pcacompress.pca.solvers import scatter_matrix
 from pcacompress.rows.channels import map_channels
@@ -16,10 +16,11 @@ from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import ReadSettings, check_size
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
-from pcacompress.system.threads import map_in_turn, strips
+from pcacompress.system.threads import map_in_turn, map_threads, strips
 
 SHARES = (0.90, 0.95, 0.99)
 _EXACT_TERMS = 1 << 10  # so many products of int8 stay within 2**24, where float32 is exact
+_STRIP_ROWS = 256
 _MOST_PIXELS_AT_ONCE = 1 << 24  # a channel takes 8 bytes a pixel, and its scatter up to 16 more
 
 
@@ -32,13 +33,17 @@ class Spectrum:
     singular_values: NDArray[np.float64]  # (channels, min(M, N)), falling
     notes: tuple[str, ...]
 
-    def __repr__(self) -> str:
+    def table(self) -> list[str]:
+        """A line of headings, and the k that each channel needs."""
         names = (*self.channels, None) if len(self.channels) > 1 else self.channels
         rows = [
             {"k needed for": name or "all"} | {f"{s:.0%}": str(self.k_for(s, name)) for s in SHARES}
             for name in names
         ]
-        return table_text(f"Spectrum of {picture_text(self.layout)}", rows, self.notes)
+        return table_of(rows)
+
+    def __repr__(self) -> str:
+        return result_text(f"Spectrum of {picture_text(self.layout)}", self.table(), self.notes)
 
     def cumulative_variance(self, channel: str | None = None) -> NDArray[np.float64]:
         """The share that k = 1, 2, ... keeps of one channel, or of all together."""
@@ -95,12 +100,13 @@ def singular_spectrum(
 
 def _singular_values(plane: Pixels, center: bool) -> NDArray[np.float64]:
     """From the eigenvalues of the smaller scatter matrix, in a fraction of an SVD's time."""
-    energies = np.linalg.eigvalsh(_scatter(plane, center))[::-1]
+    energies = np.linalg.eigvalsh(_scatter(plane, center).T, "U")[::-1]
     rounding = energies[0] * len(energies) ** 0.5 * 8 * np.finfo(np.float64).eps
     return np.sqrt(np.where(energies > rounding, energies, 0))
 
 
 def _scatter(plane: Pixels, center: bool) -> NDArray[np.float64]:
+    """Only its lower triangle is sure to be filled in."""
     if plane.dtype == np.uint8 and center:
         return _exact_scatter(plane)
     data = plane.astype(np.float64)
@@ -113,19 +119,23 @@ def _scatter(plane: Pixels, center: bool) -> NDArray[np.float64]:
 def _exact_scatter(plane: Pixels) -> NDArray[np.float64]:
     """Bytes multiply exactly in float32, at twice the speed, if the mean is taken out later."""
     height, width = plane.shape
-    data = (plane ^ np.uint8(128)).view(np.int8)
-    data = data if height > width else data.T
-    scatter = np.zeros((data.shape[1], data.shape[1]), np.int64)
-    for rows in strips(len(data), 1, _EXACT_TERMS):
-        part = data[rows].astype(np.float32)
-        np.add(scatter, part.T @ part, out=scatter, dtype=np.int64, casting="unsafe")
-    if height > width:  # centring the columns centres this matrix along both axes
-        for axis in 0, 1:
-            sums = scatter.sum(axis, keepdims=True)
-            scatter *= width
-            scatter -= sums
-        return np.asarray(scatter / width**2)
-    sums = data.sum(axis=0, dtype=np.int64)
-    scatter *= width
-    scatter -= np.outer(sums, sums)
-    return np.asarray(scatter / width)
+    data, is_tall = (plane ^ np.uint8(128)).view(np.int8), height > width
+    sums = data.sum(axis=1, dtype=np.int64)
+    # The columns' products with the sum of all columns, and that sum's with itself.
+    shared, square = (np.einsum("i,ij", sums, data), sums @ sums) if is_tall else (sums, 0)
+    lines = (data.T if is_tall else data).astype(np.float32)
+    scatter = np.zeros((len(lines), len(lines)))
+
+    def strip(rows: slice) -> None:
+        left = slice(rows.stop)
+        whole = np.zeros((rows.stop - rows.start, rows.stop), np.int64)
+        for terms in strips(lines.shape[1], 1, _EXACT_TERMS):
+            whole += (lines[rows, terms] @ lines[left, terms].T).astype(np.int32)
+        if is_tall:
+            whole = (whole * width - shared[rows, None] - shared[left]) * width + square
+        else:
+            whole = whole * width - np.outer(sums[rows], sums[left])
+        scatter[rows, left] = whole / width ** (1 + is_tall)
+
+    map_threads(strip, strips(len(lines), 1, _STRIP_ROWS)[::-1])
+    return scatter

@@ -12,7 +12,7 @@ from pcacompress.images.read import ImageSource, read_picture
 from pcacompress.images.reference import Reference
 from pcacompress.measure.previews import Previews, View
 from pcacompress.measure.ranks import RankFigures, Ranks, map_for, ranks_of
-from pcacompress.measure.wording import picture_text, table_text
+from pcacompress.measure.wording import picture_text, result_text, table_of
 from pcacompress.samples.layout import Layout
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings, ReadSettings
 from pcacompress.settings.sweeps import SweepSettings, check_only_tiles
@@ -63,7 +63,7 @@ class Sweep(Generic[Point]):
 
     def __repr__(self) -> str:
         rows = [point.texts() for point in self.points]
-        return table_text(f"Sweep of {picture_text(self.layout)}", rows, self.notes)
+        return result_text(f"Sweep of {picture_text(self.layout)}", table_of(rows), self.notes)
 
 
 @undivided()

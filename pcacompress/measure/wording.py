@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from pcacompress.measure.previews import View
 from pcacompress.samples.layout import Layout
-from pcacompress.system.text import printable
+from pcacompress.system.text import printable, table
 
 
 def channel_names(layout: Layout) -> tuple[str, ...]:
@@ -57,9 +57,10 @@ def rank_footnote(layout: Layout, estimated: bool) -> str:
     return text + "  ≈ marks an estimate, within 2% of encode -k." * estimated
 
 
-def table_text(heading: str, rows: Sequence[Mapping[str, str]], notes: Sequence[str]) -> str:
-    """A heading over right-aligned columns, which the keys of the rows name."""
-    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    table = ["  ".join(["", *map(str.rjust, line, widths)]) for line in lines]
-    return "\n".join([heading, *table, *(f"  note: {printable(note)}" for note in notes)])
+def table_of(rows: Sequence[Mapping[str, str]]) -> list[str]:
+    """The lines of a table whose columns the keys of the rows name."""
+    return table([list(rows[0]), *(list(row.values()) for row in rows)])
+
+
+def result_text(heading: str, lines: Sequence[str], notes: Sequence[str]) -> str:
+    return "\n".join([heading, *lines, *(f"  note: {printable(note)}" for note in notes)])

@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections.abc import Sequence
 
 # Controls, undecodable bytes and line separators; and the marks that reorder a line.
 _UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
@@ -41,3 +42,12 @@ def size_text(size: int) -> str:
 def psnr_text(psnr: float, decimals: int = 2) -> str:
     """A PSNR in dB, or "lossless"."""
     return "lossless" if psnr == math.inf else f"{psnr:.{decimals}f} dB"
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Indented lines, with names to the left in the first column and figures to the right."""
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return [
+        "  ".join(["", name.ljust(first), *map(str.rjust, figures, others)])
+        for name, *figures in rows
+    ]
