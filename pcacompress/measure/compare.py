@@ -11,6 +11,7 @@ from PIL import Image
 
 from pcacompress.api.decoding import decode_picture
 from pcacompress.api.methods import encode_nearest
+from pcacompress.archive.results import Encoded
 from pcacompress.errors import ImageError
 from pcacompress.images.arrays import is_array
 from pcacompress.images.picture import Metadata, Picture, opaque
@@ -26,7 +27,7 @@ from pcacompress.settings.sizes import size_cap
 from pcacompress.system.files import Source, open_source
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
-from pcacompress.system.threads import map_in_turn
+from pcacompress.system.threads import map_overlapping
 
 _FAIR_SPARE = 0.03
 
@@ -53,10 +54,11 @@ def compare_codecs(
     source = read_picture(image, reading)
     judge = Judge(replace(source, alpha=None, hidden=None, masked=None, metadata=Metadata()), crop)
     tune = EncodeSettings(tune=tune).tune or default_tune(source.layout)
-    codecs = contenders(source.layout, tune)
-    progress(0, len(codecs))
-    most = cap.bytes_for(source.source_size) if cap else _usual_size(judge.picture, tune)
-    results = map_in_turn(lambda contender: contender(judge, most), codecs, progress)
+    progress(0, 1)
+    most, usual = (cap.bytes_for(source.source_size), None) if cap else _usual(judge.picture, tune)
+    codecs = contenders(source.layout, tune, usual)
+    # The slowest are last in the list, and go first so that the threads finish together.
+    results = map_overlapping(lambda codec: codec(judge, most), codecs[::-1], progress)[::-1]
     entries = [result for result in results if isinstance(result, Entry)]
     absent = [result for result in results if isinstance(result, str)]
     notes = [*source.notes, *_caveats(source), *absent, *_misses(entries, most)]
@@ -95,11 +97,12 @@ def compare_with(
     return judge.comparison(None, [entry], notes)
 
 
-def _usual_size(picture: Picture, tune: Tune) -> int:
-    """To two figures, so that the patch codec has to hit a size like the others."""
+def _usual(picture: Picture, tune: Tune) -> tuple[int, Encoded]:
+    """A size, and the archive that sets it by falling as far short as a search does on average."""
     is_cube = picture.layout.is_cube
     usual = EncodeSettings(max_error="1%") if is_cube else EncodeSettings(method="patch", tune=tune)
-    return int(float(f"{len(encode_nearest(picture, usual).data):.2g}"))
+    encoded = encode_nearest(picture, usual)
+    return int(float(f"{len(encoded.data) * (1 + _FAIR_SPARE / 2):.3g}")), encoded
 
 
 def _caveats(picture: Picture) -> Iterator[str]:

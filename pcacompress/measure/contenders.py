@@ -8,7 +8,8 @@ import numpy as np
 
 from pcacompress.api.decoding import decode_picture
 from pcacompress.api.methods import encode_nearest
-from pcacompress.bounded.targets import to_size
+from pcacompress.archive.results import Encoded
+from pcacompress.bounded.targets import SIZE_SLACK, tightest_bound, to_size
 from pcacompress.measure import peers
 from pcacompress.measure.entries import Entry, Judge
 from pcacompress.samples.layout import Layout, Pixels
@@ -19,16 +20,15 @@ from pcacompress.settings.options import EncodeSettings, Tune
 Contender = Callable[[Judge, int], Entry | str]
 """Gives its entry in at most so many bytes, or a note on why it has none."""
 
-_SIZE_SLACK = 0.02
 
-
-def contenders(layout: Layout, tune: Tune) -> list[Contender]:
+def contenders(layout: Layout, tune: Tune, usual: Encoded | None) -> list[Contender]:
+    """`usual` is the archive that set the size, if one did. A picture's is the patch codec's."""
     if layout.is_cube:
         bounded = [partial(_bounded_peer, name) for name in ("SZ3", "SPERR")]
         return [partial(_own, "band PCA", "bands"), _own_bounded, *bounded, _pca_jpeg2000]
     return [
         partial(_own, "row PCA", "rows"),
-        partial(_own, "patch PCA", "patch", tune=tune),
+        partial(_own, "patch PCA", "patch", tune=tune, ready=usual),
         # Full-size colour wins for JPEG at high rates and on drawings, so it gets the better one.
         partial(_peer, {", 4:2:0": peers.JPEG, ", 4:4:4": peers.JPEG_444}, tune),
         partial(_peer, {"": peers.WEBP}, tune),
@@ -37,9 +37,16 @@ def contenders(layout: Layout, tune: Tune) -> list[Contender]:
     ]
 
 
-def _own(name: str, method: Method, judge: Judge, most: int, tune: Tune | None = None) -> Entry:
+def _own(
+    name: str,
+    method: Method,
+    judge: Judge,
+    most: int,
+    tune: Tune | None = None,
+    ready: Encoded | None = None,
+) -> Entry:
     settings = EncodeSettings(method=method, max_size=max(most, 1), tune=tune)
-    encoded = encode_nearest(judge.picture, settings)
+    encoded = ready or encode_nearest(judge.picture, settings)
     k, quality = encoded.rows and encoded.rows.k, encoded.header.quality
     setting = f"k = {k}" if k else f"quality {quality:.0f}" if quality else ""
     return judge.entry(name, setting, len(encoded.data), _decoded(encoded.data, judge))
@@ -76,16 +83,6 @@ def _rescaled(pixels: Pixels, old: Layout, new: Layout) -> Pixels:
     return values.clip(new.low, new.high).astype(new.dtype)
 
 
-def _to_size(encode: Callable[[float], bytes], layout: Layout, most: int) -> tuple[float, bytes]:
-    """The tightest bound at which a file fits, and that file."""
-
-    def attempt(bound: float) -> tuple[tuple[float, bytes], float]:
-        data = encode(bound)
-        return (bound, data), math.log(max(most, 1) / len(data))
-
-    return seek(attempt, layout.peak / 100, (layout.peak * 1e-7, layout.span), 0.5, _SIZE_SLACK)
-
-
 def _own_bounded(judge: Judge, most: int) -> Entry:
     encoded = to_size(judge.picture, most)
     bound = encoded.header.guarantee.bound if encoded.header.guarantee else 0
@@ -100,7 +97,12 @@ def _bounded_peer(name: str, judge: Judge, most: int) -> Entry:
 
     peer, planes = science_peers.BOUNDED[name], judge.reference.colour.transpose(2, 0, 1)
     floats = science_peers.as_floats(planes)
-    bound, data = _to_size(partial(peer.encode, floats), judge.picture.layout, most)
+
+    def attempt(bound: float) -> tuple[tuple[float, bytes], int]:
+        data = peer.encode(floats, bound)
+        return (bound, data), len(data)
+
+    bound, data = tightest_bound(attempt, judge.picture.layout, most)
     decoded = science_peers.as_samples(peer.decode(data, floats), planes).transpose(1, 2, 0)
     return judge.entry(name, f"bound {bound:.3g}", len(data), decoded)
 
@@ -115,6 +117,6 @@ def _pca_jpeg2000(judge: Judge, most: int) -> Entry:
         return found, math.log(max(most, 1) / found[0])
 
     size, k, decoded = seek(
-        attempt, layout.peak / 200, (layout.peak * 1e-6, layout.span), 0.7, _SIZE_SLACK
+        attempt, layout.peak / 200, (layout.peak * 1e-6, layout.span), 0.7, SIZE_SLACK
     )
     return judge.entry(peer.name, f"k = {k}", size, decoded.transpose(1, 2, 0))

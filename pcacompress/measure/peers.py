@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -18,6 +18,8 @@ from pcacompress.system.threads import thread_count
 _FIRST_QUALITY = 70
 _USUAL_SLOPE = 0.03  # of log bytes against quality
 _TILE, _TILES = 128, 6  # the side of a sample's tiles, and how many it has each way
+_SEAMS = 1.15  # about what the edges between its tiles add to its bytes
+_NEAR, _AIM = 0.97, 0.993  # shares of the size: a slow codec's file that will do, and its goal
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Peer:
     longest_side: int
     lowest_quality: int = 0
     highest_quality: int = 100
+    draft: Mapping[str, Any] | None = None  # options for a quick file, which only guides the search
 
     def encode(self, pixels: Pixels, quality: int) -> bytes:
         """The whole file, without metadata."""
@@ -47,25 +50,28 @@ class Peer:
     def to_size(self, pixels: Pixels, most: int) -> tuple[int, bytes]:
         """The highest quality that fits in `most` bytes, or else the lowest, and its file.
 
-        For a large picture, a sample of it says which quality that is, and each whole file
-        corrects the sample's estimate.
+        For a large picture, a sample of it says which quality that is. The ratio of the whole to
+        the sample comes from a draft of each, and is then corrected by every real file. A codec
+        that is slow enough to need drafts stops at the first file within 3% of the size.
         """
         whole, sample = cache(partial(self.encode, pixels)), _sample(pixels)
-        if sample is None:
-            return _highest(whole, most, self.lowest_quality, self.highest_quality)
-        part, ratio = cache(partial(self.encode, sample)), pixels.size / sample.size
         low, high, best = self.lowest_quality, self.highest_quality, None
+        if sample is None:
+            return _highest(whole, most, low, high)
+        part, ratio = cache(partial(self.encode, sample)), pixels.size / sample.size
+        quality = _FIRST_QUALITY
+        if self.draft:
+            quick = replace(self, options={**self.options, **self.draft}).encode
+            quality, data = _highest(partial(quick, sample), most / ratio * _SEAMS, low, high)
+            ratio = len(quick(pixels, quality)) / len(data) / _AIM
         while True:
-            quality = _highest(part, most / ratio, best or low, high)[0]
-            if quality == best:
+            quality = _highest(part, most / ratio, best or low, high, quality)[0]
+            size = len(whole(quality))
+            is_near = self.draft and _NEAR * most <= size <= most
+            if is_near or quality == best or (size > most and quality == low):
                 return quality, whole(quality)
-            ratio = len(whole(quality)) / len(part(quality))
-            if len(whole(quality)) <= most:
-                best = quality
-            elif quality == low:
-                return quality, whole(quality)
-            else:
-                high = quality - 1
+            ratio = size / len(part(quality))
+            best, high = (quality, high) if size <= most else (best, quality - 1)
 
 
 class JpegXl(Peer):
@@ -96,9 +102,11 @@ def _sample(pixels: Pixels) -> Pixels | None:
     return np.asarray(mosaic.reshape(_TILES * _TILE, _TILES * _TILE, -1))
 
 
-def _highest(encode: Callable[[int], bytes], most: float, low: int, high: int) -> tuple[int, bytes]:
+def _highest(
+    encode: Callable[[int], bytes], most: float, low: int, high: int, first: int = _FIRST_QUALITY
+) -> tuple[int, bytes]:
     """The highest quality from `low` to `high` that fits, or else `low`, and its file."""
-    quality, best = _FIRST_QUALITY, None
+    quality, best = first, None
     seen: list[tuple[int, float]] = []
     while True:
         quality = min(max(quality, low), high)
@@ -124,11 +132,17 @@ def _next_quality(seen: list[tuple[int, float]], middle: int) -> int:
 
 JPEG = Peer("JPEG", {"optimize": True}, 65500, lowest_quality=1)
 JPEG_444 = Peer("JPEG", {"optimize": True, "subsampling": "4:4:4"}, 65500, lowest_quality=1)
-WEBP = Peer("WebP", {"method": 6}, 16383)
-JPEG_XL = JpegXl("JPEG XL", {"effort": 7, "lossless": False}, 1 << 30, lowest_quality=1)
+WEBP = Peer("WebP", {"method": 6}, 16383, draft={"method": 2})
+JPEG_XL = JpegXl(
+    "JPEG XL", {"effort": 7, "lossless": False}, 1 << 30, lowest_quality=1, draft={"effort": 5}
+)
 AVIF = {
     tune: Peer(
-        "AVIF", {"speed": 6, "subsampling": "4:4:4", "advanced": {"tune": goal}}, 32768, 0, top
+        "AVIF",
+        {"speed": 6, "subsampling": "4:4:4", "advanced": {"tune": goal}},
+        32768,
+        highest_quality=top,
+        draft={"speed": 9},
     )
     for tune, goal, top in (("perceptual", "iq", 99), ("psnr", "psnr", 100))
 }

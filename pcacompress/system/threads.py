@@ -101,15 +101,29 @@ def map_threads(
     with serial_blas:
         if count <= 1:
             return map_in_turn(function, items, progress)
-        return _Shared(function, items, progress).run(count)
+        return _Shared(function, items, progress, threads_each=1).run(count)
+
+
+def map_overlapping(
+    function: Callable[[Item], Result], items: Iterable[Item], progress: Progress = no_progress
+) -> list[Result]:
+    """Two items at a time, each with all the threads, so that one uses what the other leaves."""
+    threads = thread_count()
+    with serial_blas:
+        return _Shared(function, list(items), progress, threads).run(min(threads, 2))
 
 
 class _Shared(Generic[Item, Result]):
     """Items that several threads take in turn. The caller is one, which saves a hand-off."""
 
     def __init__(
-        self, function: Callable[[Item], Result], items: list[Item], progress: Progress
+        self,
+        function: Callable[[Item], Result],
+        items: list[Item],
+        progress: Progress,
+        threads_each: int,
     ) -> None:
+        self._threads_each = threads_each
         self._function, self._progress, self._total = function, progress, len(items)
         self._waiting, self._lock = deque(enumerate(items)), threading.Lock()
         self._results: dict[int, Result] = {}
@@ -130,7 +144,7 @@ class _Shared(Generic[Item, Result]):
         return [self._results[index] for index in range(self._total)]
 
     def _work(self) -> None:
-        _limit.set(1)
+        _limit.set(self._threads_each)
         while job := self._next():
             try:
                 result = self._function(job[1])
