@@ -13,6 +13,7 @@ from pcacompress.errors import TargetError
 from pcacompress.images.picture import Metadata, Picture
 from pcacompress.settings.methods import METHODS, Method
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings
+from pcacompress.system.helpers import kept_threads
 from pcacompress.system.progress import Progress, no_progress
 
 # A small lossy file has lost detail of its own, and the default quality would spend bytes on
@@ -53,6 +54,7 @@ def encode_picture(
     return encoded
 
 
+@kept_threads()
 def encode_nearest(
     picture: Picture, settings: EncodeSettings, progress: Progress = no_progress
 ) -> Encoded:

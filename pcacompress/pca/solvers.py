@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.settings.options import Solver
+from pcacompress.system.helpers import kept_threads
 from pcacompress.system.threads import map_threads, serial_blas, strips, thread_count
 
 Matrix = NDArray[np.floating[Any]]
@@ -20,7 +21,7 @@ _SEED = 0
 _SPARE_VECTORS = 8  # Krylov vectors beyond k, so that the k-th converges about as fast as the rest
 _FIRST_TRIAL = 24
 _ROUNDING = 16  # a residual of this many epsilons, beside the largest eigenvalue, is rounding
-_PRODUCT_STRIP = 1 << 20  # a smaller product is over before a thread has started
+_SHARED_PRODUCT = 1 << 24  # fewer multiplications are over before a thread has started
 
 
 def choose_solver(solver: Solver, shape: tuple[int, ...], k: int, tolerance: float) -> Solver:
@@ -55,7 +56,7 @@ def principal_axes(
         case "svd":
             axes = np.linalg.svd(data, full_matrices=False).Vh[:k].T
         case _:
-            with serial_blas:
+            with serial_blas, kept_threads():
                 return _krylov(data, k, energy, tolerance)
     return axes, data @ axes
 
@@ -92,7 +93,8 @@ def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> tuple[Matr
         block = _next_block(basis, fresh[:, : features - basis.shape[1]], random)
         latest = _product(data, block)
         basis, scores = np.hstack([basis, block]), np.hstack([scores, latest])
-        scatter = np.vstack([np.pad(scatter, [(0, 0), (0, block.shape[1])]), latest.T @ scores])
+        scatter = np.pad(scatter, (0, block.shape[1]))
+        scatter[-block.shape[1] :] = _product(scores.T, latest).T
         values, vectors = np.linalg.eigh(scatter)
         values, vectors = values[-k:], np.ascontiguousarray(vectors[:, : -k - 1 : -1], data.dtype)
         kept.append(values.sum())
@@ -101,11 +103,11 @@ def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> tuple[Matr
         ):
             break
         fresh = _product(data.T, latest)
-        fresh -= basis @ (basis.T @ fresh)
-        residuals = fresh @ vectors[-block.shape[1] :] / (values[-1] or 1)
+        _project_out(basis, fresh)
+        residuals = _product(fresh, vectors[-block.shape[1] :]) / (values[-1] or 1)
         if np.linalg.norm(residuals, axis=0).max() <= _ROUNDING * np.finfo(data.dtype).eps:
             break
-    return basis @ vectors, scores @ vectors
+    return _product(basis, vectors), _product(scores, vectors)
 
 
 def _still_to_gain(kept: list[float]) -> float:
@@ -118,11 +120,19 @@ def _still_to_gain(kept: list[float]) -> float:
 
 def _product(data: Matrix, block: Matrix) -> Matrix:
     """`data @ block` on our threads. BLAS's own keep spinning afterwards and starve the rest."""
+    if data.size * block.shape[1] < _SHARED_PRODUCT:
+        return data @ block
     result = np.empty((len(data), block.shape[1]), data.dtype)
-    share = max(_PRODUCT_STRIP, data.size // (2 * thread_count()) + data.shape[1])
-    parts = strips(len(data), data.shape[1], share)
+    parts = strips(len(data), 1, -(-len(data) // (2 * thread_count())))
     map_threads(lambda rows: np.matmul(data[rows], block, out=result[rows]), parts)
     return result
+
+
+def _project_out(basis: Matrix, block: Matrix) -> float:
+    """Take the span of `basis` out of `block`, in place, and give the sum of squares taken."""
+    overlap = _product(basis.T, block)
+    block -= _product(basis, overlap)
+    return float(np.square(overlap, dtype=np.float64).sum())
 
 
 def _next_block(basis: Matrix, fresh: Matrix, random: np.random.Generator) -> Matrix:
@@ -131,9 +141,11 @@ def _next_block(basis: Matrix, fresh: Matrix, random: np.random.Generator) -> Ma
     sizes = np.abs(fresh).max(axis=0)
     block: Matrix = fresh / np.where(sizes > 0, sizes, 1)
     block += _noise(random, block.shape, block) * (4 * np.finfo(block.dtype).eps)
-    for _ in range(2):
-        block = _orthonormal(block - basis @ (basis.T @ block))
-    return block
+    _project_out(basis, block)
+    block = _orthonormal(block)
+    # That magnifies what rounding had left of the basis, but seldom enough to skew the block.
+    is_skewed = _project_out(basis, block) > np.finfo(block.dtype).eps
+    return _orthonormal(block) if is_skewed else block
 
 
 def _noise(random: np.random.Generator, shape: tuple[int, ...], like: Matrix) -> Matrix:
@@ -152,5 +164,5 @@ def _orthonormal(columns: Matrix) -> Matrix:
         sound = np.square(inverse * lengths).sum(axis=1).max() < worst_condition
     except np.linalg.LinAlgError:
         sound = False
-    result: Matrix = precise @ inverse.T if sound else np.linalg.qr(precise).Q
+    result: Matrix = _product(precise, inverse.T) if sound else np.linalg.qr(precise).Q
     return result.astype(columns.dtype, copy=False)

@@ -13,6 +13,7 @@ from pcacompress.rows.channels import map_channels
 from pcacompress.rows.factors import Factors
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import DEFAULT_VARIANCE, RowSettings, Solver
+from pcacompress.system.helpers import kept_threads
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_in_turn
 
@@ -24,8 +25,7 @@ _LOOSEST_K = 40
 _FLOAT32_FLOOR = 1e-5
 # A singular value bounds what its component adds to any pixel. Below this many steps it is nil.
 _NEGLIGIBLE = 0.01
-_SMALL_PIXELS, _MOST_PIXELS_AT_ONCE = 1 << 22, 1 << 24
-_HIGH_RANK = 100
+_SMALL_PIXELS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,7 @@ def solver_for(layout: Layout, k: int, solver: Solver) -> Solver:
     return choose_solver(solver, (layout.width, layout.height), k, _TOLERANCE)
 
 
+@kept_threads()
 def _analyse(
     colour: Pixels, layout: Layout, k: int, settings: RowSettings, progress: Progress
 ) -> Analysis:
@@ -93,9 +94,8 @@ def _analyse(
     def fit(channel: int) -> tuple[PCA, Matrix]:
         return _fit(colour[..., channel], k, solver, settings.center)
 
-    # At a low rank, a large channel keeps every core busy by itself, in a third of the memory.
-    most = _MOST_PIXELS_AT_ONCE if k >= _HIGH_RANK and solver == "krylov" else _SMALL_PIXELS
-    if layout.height * layout.width <= most:
+    # A large channel keeps the cores busy by itself, in a third of the memory.
+    if layout.height * layout.width <= _SMALL_PIXELS:
         fits = map_channels(fit, layout.channels, progress)
     else:
         fits = map_in_turn(fit, range(layout.channels), progress)

@@ -11,6 +11,7 @@ import numpy  # noqa: F401 (threadpoolctl sees only the BLAS libraries that are 
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from pcacompress.system.forks import in_each_child
+from pcacompress.system.helpers import helped_by, kept_threads
 from pcacompress.system.process import core_count
 from pcacompress.system.progress import Progress, no_progress
 
@@ -130,15 +131,12 @@ class _Shared(Generic[Item, Result]):
         self._errors: dict[int, BaseException] = {}
 
     def run(self, count: int) -> list[Result]:
-        helpers = [threading.Thread(target=self._work) for _ in range(count - 1)]
-        try:
-            for helper in helpers:
-                helper.start()
-            copy_context().run(self._work)
-        finally:
-            self._waiting.clear()
-            for helper in filter(threading.Thread.is_alive, helpers):
-                helper.join()
+        with kept_threads():  # whose end waits for the helpers, so the items are dropped first
+            try:
+                with helped_by(self._work, count - 1):
+                    copy_context().run(self._work)
+            finally:
+                self._waiting.clear()
         if self._errors:
             raise self._errors[min(self._errors)]
         return [self._results[index] for index in range(self._total)]

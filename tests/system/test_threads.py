@@ -8,7 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from pcacompress.system.threads import map_threads, serial_blas, single_thread, strips, thread_count
+from pcacompress.system.helpers import helped_by, kept_threads
+from pcacompress.system.threads import (
+    map_overlapping,
+    map_threads,
+    serial_blas,
+    single_thread,
+    strips,
+    thread_count,
+)
 from tests.pictures import SAMPLES
 
 
@@ -48,6 +56,25 @@ def test_an_interrupt_drops_the_waiting_items():
     with pytest.raises(KeyboardInterrupt):
         map_threads(work, range(2000))
     assert len(started) < 2000
+
+
+def test_helpers_last_until_their_block_ends():
+    seen = []
+    with kept_threads():
+        for _ in range(3):
+            with helped_by(lambda: seen.append(threading.current_thread()), 1):
+                pass
+    assert len(seen) == 3
+    assert len(set(seen)) == 1
+    assert not seen[0].is_alive()
+
+
+def test_overlapping_items_keep_all_the_threads():
+    def nested(n):
+        return thread_count(), map_threads(abs, [-n, n])
+
+    with kept_threads():
+        assert map_overlapping(nested, range(5)) == [(thread_count(), [n, n]) for n in range(5)]
 
 
 def test_strips_cover_each_row_once():

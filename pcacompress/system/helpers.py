@@ -1,0 +1,69 @@
+"""Threads that last from one parallel step to the next.
+
+Linux may leave a new thread on its parent's core for longer than a short step takes. The standard
+pool will not do, since it refuses work once the main thread begins to end.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from queue import SimpleQueue
+
+
+class _Helper(threading.Thread):
+    def __init__(self) -> None:
+        super().__init__()
+        self.jobs, self.idle = SimpleQueue[Callable[[], object] | None](), threading.Event()
+        self.idle.set()
+
+    def run(self) -> None:
+        while job := self.jobs.get():
+            try:
+                job()
+            finally:
+                del job  # it may hold large arrays
+                self.idle.set()
+
+
+class _Crew(threading.local):
+    """Each calling thread has its own."""
+
+    helpers: list[_Helper] | None = None
+
+
+_crew = _Crew()
+
+
+@contextmanager
+def kept_threads() -> Iterator[list[_Helper]]:
+    """Inside this block, or as a decorator this function, all steps share their threads."""
+    if _crew.helpers is not None:
+        yield _crew.helpers
+        return
+    helpers = _crew.helpers = []
+    try:
+        yield helpers
+    finally:
+        _crew.helpers = None
+        for helper in helpers:
+            helper.jobs.put(None)
+        for helper in filter(_Helper.is_alive, helpers):
+            helper.join()
+
+
+@contextmanager
+def helped_by(job: Callable[[], object], count: int) -> Iterator[None]:
+    """Run `job` on so many other threads during this block, and wait for them at its end."""
+    with kept_threads() as helpers:
+        # After a fork, the child's are dead.
+        free = [one for one in helpers if one.idle.is_set() and one.is_alive()][:count]
+        while len(free) < count:
+            helpers.append(_Helper())
+            helpers[-1].start()
+            free.append(helpers[-1])
+        for helper in free:
+            helper.idle.clear()
+            helper.jobs.put(job)
+        yield
+        for helper in free:
+            helper.idle.wait()
