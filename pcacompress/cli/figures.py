@@ -5,7 +5,10 @@ import io
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +25,7 @@ from pcacompress.system.files import (
     status_of,
     write_outputs,
 )
+from pcacompress.system.helpers import helped_by
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -60,6 +64,11 @@ class FigureCommand(Command):
             elif arg == "--csv" and is_picture and not _names_a_file(args[:index]):
                 args[index] = f"--csv={_BESIDE_FIGURE}"
         return super().parse_args(ctx, args)
+
+
+def loading_matplotlib() -> AbstractContextManager[None]:
+    """It is imported on another thread during this block, whose work leaves Python mostly idle."""
+    return helped_by(partial(import_module, "pcacompress.plots.figures"), 1)
 
 
 def _names_a_file(args: list[str]) -> bool:

@@ -43,10 +43,12 @@ def spectrum(
     reading = ReadSettings(frame, "all", max_pixels, band_axis)
     outputs = figures.Outputs.checked(image, output, "spectrum", table, force)
     from pcacompress.measure.spectrum import SHARES, singular_spectrum
-    from pcacompress.plots.spectrum import spectrum_plot
 
     with console.progress_bar("decomposing", quiet) as progress:
-        found = singular_spectrum(image, reading, center=not no_center, progress=progress)
+        with figures.loading_matplotlib():
+            found = singular_spectrum(image, reading, center=not no_center, progress=progress)
+        from pcacompress.plots.spectrum import spectrum_plot
+
         outputs.write(spectrum_plot(found, outputs.title), _rows(found))
     needed = {
         channel or "all": {f"{share:.0%}": found.k_for(share, channel) for share in SHARES}

@@ -116,11 +116,13 @@ def sweep(
             outputs.write_bytes(page.html.encode(), records)
         else:
             from pcacompress.measure.sweep import sweep_qualities, sweep_ranks
+
+            run = sweep_qualities if method == "patch" else sweep_ranks
+            with figures.loading_matplotlib():
+                result = run(image, settings, reading, progress=progress)
             from pcacompress.plots.sheet import columns_for
             from pcacompress.plots.sweep import sweep_sheet
 
-            run = sweep_qualities if method == "patch" else sweep_ranks
-            result = run(image, settings, reading, progress=progress)
             records, notes = [_record(point) for point in result.points], result.notes
             if named and not grid:
                 columns = columns_for(len(records) + original)

@@ -56,8 +56,9 @@ class _Backdrop(Artist):
             scaling = Affine2D().scale(width, height)
             renderer.draw_image(context, left, bottom, pixels, scaling)
         else:
-            sized = Image.fromarray(pixels).resize((round(width), round(height)))
-            renderer.draw_image(context, left, bottom, np.array(sized))
+            if (size := (round(width), round(height))) != pixels.shape[1::-1]:
+                pixels = np.array(Image.fromarray(pixels).resize(size))
+            renderer.draw_image(context, left, bottom, pixels)
         context.restore()
 
 
@@ -123,11 +124,7 @@ class _Cell:
         left, bottom = x + (self.width + self.side - width) // 2, y + height + self.second
         for top, pixels in (y, tile.pixels), (y + self.second, tile.second):
             if pixels is not None:
-                canvas[top - 1 : top + height + 1, left - 1 : left + width + 1, :3] = _EDGE_GREY
-                enlarged = Image.fromarray(pixels).resize(self.size, Image.Resampling.NEAREST)
-                canvas[top : top + height, left : left + width] = np.asarray(
-                    enlarged.convert("RGBA")
-                )
+                _paste(canvas[top - 1 : top + height + 1, left - 1 : left + width + 1], pixels)
         if tile.beside is not None:
             draw_curves(figure, tile.beside, (left - _INSET, y), (0, height), (_INSET - _CURVE, 0))
         if tile.below is not None:
@@ -136,6 +133,15 @@ class _Cell:
             draw_curves(figure, tile.below, corner, (length, 0), (0, _INSET - self.below))
         bottom += self.below * (tile.below is not None) - self.second * (tile.second is None)
         _caption(figure, tile, x + self.side + _INSET, bottom, self.width - self.side - 2 * _INSET)
+
+
+def _paste(frame: NDArray[np.uint8], pixels: NDArray[np.uint8]) -> None:
+    """Enlarge RGB pixels a whole number of times, to fill all but the edge of an RGBA frame."""
+    frame[[0, -1], :, :3] = frame[:, [0, -1], :3] = _EDGE_GREY
+    zoom = (len(frame) - 2) // len(pixels)
+    for channel in range(3):  # NumPy is slow to copy runs of three
+        plane = pixels[..., channel]
+        frame[1:-1, 1:-1, channel] = plane.repeat(zoom, 1).repeat(zoom, 0) if zoom > 1 else plane
 
 
 def _caption(figure: Figure, tile: Tile, x: int, y: int, width: int) -> None:
