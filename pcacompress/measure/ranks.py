@@ -68,8 +68,8 @@ class Ranks(ABC):
     each: Callable[..., list[Any]]  # the map to run `figures` with
 
     @abstractmethod
-    def figures(self, k: int) -> RankFigures:
-        """Make the archive of this rank, and measure it."""
+    def figures(self, k: int, psnr: float | None = None) -> RankFigures:
+        """Make the archive of this rank, and decode it unless its `psnr` is given."""
 
     @abstractmethod
     def variance_kept(self, k: int) -> float:
@@ -113,7 +113,7 @@ class RowRanks(Ranks):
         self.useful = _useful_top(analysis.first(usual), layout, settings.count)
         self.singular_values, self.each = np.sqrt(analysis.energies), map_threads
 
-    def figures(self, k: int) -> RankFigures:
+    def figures(self, k: int, psnr: float | None = None) -> RankFigures:
         analysis, layout = self._analysis, self.picture.layout
         leading = analysis.first(k)
         estimated = "krylov" in (analysis.solver, solver_for(layout, k, self._settings.solver))
@@ -121,7 +121,8 @@ class RowRanks(Ranks):
             leading, estimated = self._analyse(k), False
         trial = self._trials.run(leading)
         ratio = _textbook_ratio(k, layout.height, layout.width)
-        return RankFigures(k, ratio, len(trial.data), trial.psnr, leading.variance_kept, estimated)
+        psnr = trial.psnr if psnr is None else psnr
+        return RankFigures(k, ratio, len(trial.data), psnr, leading.variance_kept, estimated)
 
     def variance_kept(self, k: int) -> float:
         return self._analysis.first(k).variance_kept
@@ -148,11 +149,12 @@ class BandRanks(Ranks):
         variances = self.pca.explained_variance_[None, : self.top]
         self.singular_values = np.sqrt(variances * max(self._analysis.pixels - 1, 1))
 
-    def figures(self, k: int) -> RankFigures:
+    def figures(self, k: int, psnr: float | None = None) -> RankFigures:
         layout = self.picture.layout
         data = write_archive(self._header, payload=self._encoder.at_rank(k, no_progress).payload)
-        decoded = decode_picture(data, max_pixels=self.picture.colour.size).colour
-        psnr = self.reference.distortion(decoded).psnr(layout.peak)
+        if psnr is None:
+            decoded = decode_picture(data, max_pixels=self.picture.colour.size).colour
+            psnr = self.reference.distortion(decoded).psnr(layout.peak)
         ratio = _textbook_ratio(k, layout.channels, layout.height * layout.width)
         return RankFigures(k, ratio, len(data), psnr, self.variance_kept(k), False)
 

@@ -14,7 +14,8 @@ from pcacompress.settings.sweeps import SweepSettings
 from pcacompress.system.progress import Progress
 
 _FULL_RANK_PIXELS = 400_000  # all the factors of a larger picture would not fit in the page
-_ALL_MEASURED, _LONGEST_GAP = 150, 16  # archives of higher ranks are large, and slow to make
+_ALL_MADE, _LONGEST_GAP = 150, 16  # archives of higher ranks are large, and slow to make
+_ALL_DECODED = 24  # of a large picture; beyond this its PSNR is nearly straight, unlike its size
 _SIZE_SLACK, _PSNR_SLACK = 0.008, 0.003
 _CROP_SIZE = (400, 600)
 
@@ -47,17 +48,18 @@ def every_rank(
     whole = small and not settings.last
     ranks = ranks_of(picture, replace(settings, max_k=min(height, width)) if whole else settings)
     top = min(settings.last or (ranks.useful if picture.layout.is_cube else ranks.top), ranks.top)
-    figures = _figures(ranks, top, sheet_ranks(ranks, settings), progress)
+    decoded = min(_ALL_MADE if small or picture.layout.is_cube else _ALL_DECODED, top)
+    measured = {*range(1, decoded), *range(decoded, top, _LONGEST_GAP), min(_ALL_MADE, top), top}
+    figures = _figures(ranks, sorted({*measured, *sheet_ranks(ranks, settings)}), progress)
     notes = picture.notes + ranks.shortfall(settings.last or 0)
     return EveryRank(ranks, settings, tuple(figures), notes)
 
 
-def _figures(ranks: Ranks, top: int, on_sheet: list[int], progress: Progress) -> list[RankFigures]:
-    """Among high ranks, a gap is halved until its ends foretell its middle, then interpolated."""
-    spaced = range(_ALL_MEASURED, top, _LONGEST_GAP)
-    first = sorted({*range(1, min(top, _ALL_MEASURED) + 1), *spaced, *on_sheet, top}, reverse=True)
+def _figures(ranks: Ranks, first: list[int], progress: Progress) -> list[RankFigures]:
+    """Those of every rank up to the last of `first`. A gap between these is halved until its ends
+    foretell its middle, and then interpolated."""
     known: dict[int, RankFigures] = {
-        one.k: one for one in ranks.each(ranks.figures, first, progress)
+        one.k: one for one in ranks.each(ranks.figures, first[::-1], progress)
     }
 
     def between(low: int, k: int, high: int) -> RankFigures:
@@ -72,11 +74,18 @@ def _figures(ranks: Ranks, top: int, on_sheet: list[int], progress: Progress) ->
         known |= {one.k: one for one in ranks.each(ranks.figures, [k for _, k, _ in gaps])}
         rough = [gap for gap in gaps if not _close(between(*gap), known[gap[1]])]
         ends = [half for gap in rough for half in pairwise(gap)]
-    for low, high in pairwise(sorted(known)):
-        known |= {k: between(low, k, high) for k in range(low + 1, high)}
-    return [known[k] for k in range(1, top + 1)]
+
+    def filled(gap: tuple[int, int, int]) -> RankFigures:
+        guess = between(*gap)
+        if guess.k > _ALL_MADE:
+            return guess
+        return replace(ranks.figures(guess.k, guess.psnr), estimated=True)
+
+    rest = [(low, k, high) for low, high in pairwise(sorted(known)) for k in range(low + 1, high)]
+    known |= {one.k: one for one in ranks.each(filled, rest)}
+    return [known[k] for k in sorted(known)]
 
 
 def _close(guess: RankFigures, real: RankFigures) -> bool:
-    sizes = math.isclose(guess.size, real.size, rel_tol=_SIZE_SLACK)
+    sizes = real.k < _ALL_MADE or math.isclose(guess.size, real.size, rel_tol=_SIZE_SLACK)
     return sizes and abs(guess.psnr / real.psnr - 1) <= _PSNR_SLACK  # never where it is lossless

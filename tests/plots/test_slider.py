@@ -140,3 +140,12 @@ def test_interpolated_ranks_are_marked_and_close():
         assert point.size == pytest.approx(real.size, rel=0.02 * point.estimated)
         assert point.psnr == pytest.approx(real.psnr, rel=0.02 * point.estimated)
         assert point.variance_kept == pytest.approx(real.variance_kept)
+
+
+def test_a_large_picture_has_real_sizes_and_a_close_psnr():
+    pixels, settings = sample("cell.png").repeat(2, 1), SweepSettings(count=3, max_k=60)
+    points = slider_page(pixels, settings).points
+    assert [point.k for point in points] == list(range(1, 61))
+    for real in sweep_ranks(pixels, SweepSettings(count=60, max_k=60)).points:
+        assert points[real.k - 1].size == real.size
+        assert points[real.k - 1].psnr == pytest.approx(real.psnr, abs=0.1)
