@@ -57,6 +57,22 @@ def test_a_peer_gets_the_highest_quality_that_fits(peer, most):
     assert len(data) <= most < len(peer.encode(photo(), quality + 1))
 
 
+@pytest.mark.parametrize("peer", [peers.WEBP, peers.JPEG_XL], ids=lambda peer: peer.name)
+@pytest.mark.parametrize("most", [10, 12_000])
+def test_a_draft_only_guides_the_search(monkeypatch, peer, most):
+    monkeypatch.setattr(peers, "_TILE", 32)
+    pixels = sample("chelsea.png")
+    quality, data = peer.to_size(pixels, most)
+    assert data == peer.encode(pixels, quality)
+    assert 0.96 * most <= len(data) <= most or quality == peer.lowest_quality
+
+
+def test_the_default_size_leaves_the_default_archive_a_little_to_spare():
+    comparison, archive = compare_codecs(photo(96, 128)), encode(photo(96, 128))
+    assert comparison.entries[1].size == len(archive)
+    assert 0.98 < len(archive) / comparison.max_size < 0.99
+
+
 def test_a_codec_that_cannot_fit_is_marked():
     comparison = compare_codecs(photo(), 290)
     assert "row PCA can go no smaller" in comparison.notes
