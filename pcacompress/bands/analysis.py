@@ -10,7 +10,7 @@ from pcacompress.images.reference import Reference
 from pcacompress.pca.estimator import PCA, count_for_share
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import Solver
-from pcacompress.system.threads import strips
+from pcacompress.system.threads import serial_blas, strips
 
 _FITTED_SAMPLES, _FITTED_ROWS = 1 << 23, 8
 """A larger group is fitted to evenly spaced runs of this many rows."""
@@ -68,7 +68,9 @@ def analyse(
 ) -> Analysis:
     spectra = fitted_spectra(picture, bands)
     pca = PCA(min(*spectra.shape, MOST_COMPONENTS), center=center, solver=solver, dtype=np.float64)
-    return Analysis(bands, pca.fit(spectra), picture.layout.height * picture.layout.width)
+    with serial_blas:  # its threads gain little at this size, and stall on a busy machine
+        pca.fit(spectra)
+    return Analysis(bands, pca, picture.layout.height * picture.layout.width)
 
 
 def fitted_spectra(picture: Picture, bands: slice) -> Pixels:

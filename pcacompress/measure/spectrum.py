@@ -16,7 +16,7 @@ from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import ReadSettings, check_size
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
-from pcacompress.system.threads import map_in_turn, map_threads, strips
+from pcacompress.system.threads import map_in_turn, map_threads, serial_blas, strips
 
 SHARES = (0.90, 0.95, 0.99)
 _EXACT_TERMS = 1 << 10  # so many products of int8 stay within 2**24, where float32 is exact
@@ -84,7 +84,8 @@ def singular_spectrum(
 
         spectra = fitted_spectra(picture, slice(None))
         scale = np.sqrt(layout.height * layout.width / len(spectra))
-        across = _singular_values(spectra.T, center) * scale
+        with serial_blas:
+            across = _singular_values(spectra.T, center) * scale
         return Spectrum(layout, ("bands",), across[None], picture.notes)
     colour = Reference.of(picture).colour
 
