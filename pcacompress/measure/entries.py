@@ -39,7 +39,7 @@ class Entry:
             "bytes": "" if self.size is None else f"{self.size:,}",
             "PSNR": psnr_text(self.psnr),
             "SSIM": f"{self.ssim:.4f}",
-            "largest error": f"{self.max_error:.4g}",
+            "largest error": f"{self.max_error:.{4 if self.max_error < 1e4 else 10}g}",
             **({} if math.isnan(self.ssimulacra2) else {"SSIMULACRA 2": f"{self.ssimulacra2:.1f}"}),
         }
 

@@ -1,5 +1,6 @@
 """One picture at many ranks or qualities, each measured on a real archive."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -88,7 +89,10 @@ def sweep_ranks(
     small = ranks.small_factors(previews.view, canvas, chosen[-1])
 
     def point(k: int) -> SweepPoint:
-        return SweepPoint(**vars(ranks.figures(k)), preview=canvas.shown(small.shades(k)))
+        figures = ranks.figures(k)
+        is_exact = figures.psnr == math.inf  # where rounding the averages would show as an error
+        preview = canvas.original if is_exact else canvas.shown(small.shades(k))
+        return SweepPoint(**vars(figures), preview=preview)
 
     # The slowest go first, so that the threads finish together.
     points = ranks.each(point, chosen[::-1], progress)[::-1]

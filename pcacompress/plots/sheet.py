@@ -97,6 +97,7 @@ class _Cell:
     second: int
     below: int
     caption: int
+    caption_width: int
 
     @classmethod
     def of(cls, tiles: Sequence[Tile]) -> "_Cell":
@@ -109,11 +110,12 @@ class _Cell:
             second=(height * zoom + _INSET) * any(tile.second is not None for tile in tiles),
             below=(side or 2 * _CURVE) * any(tile.below is not None for tile in tiles),
             caption=_CAPTION + _LINE * any(tile.remark for tile in tiles),
+            caption_width=max(map(_caption_width, tiles)),
         )
 
     @property
     def width(self) -> int:
-        return self.side + max(self.size[0], _NARROWEST_CELL)
+        return self.side + max(self.size[0], self.caption_width, _NARROWEST_CELL)
 
     @property
     def height(self) -> int:
@@ -142,6 +144,12 @@ def _paste(frame: NDArray[np.uint8], pixels: NDArray[np.uint8]) -> None:
     for channel in range(3):  # NumPy is slow to copy runs of three
         plane = pixels[..., channel]
         frame[1:-1, 1:-1, channel] = plane.repeat(zoom, 1).repeat(zoom, 0) if zoom > 1 else plane
+
+
+def _caption_width(tile: Tile) -> int:
+    """About the room that keeps the halves of each line apart; measuring them would be slow."""
+    heading, detail = (len("".join(pair)) for pair in (tile.heading, tile.detail))
+    return max(19 * heading, 14 * detail)
 
 
 def _caption(figure: Figure, tile: Tile, x: int, y: int, width: int) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import LogFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from pcacompress.measure.spectrum import SHARES, Spectrum
 from pcacompress.plots.figures import CHANNEL_STYLES, FAINT_INK, INK, blank_figure, write_heading
@@ -26,13 +26,17 @@ def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
         shares.plot(ranks, spectrum.cumulative_variance(name), **style)
     if spectrum.singular_values.any():
         values.set_yscale("log")
+        # Plain numbers leave room for the label, and need no slow parsing as mathematics.
+        values.yaxis.set_major_formatter(lambda value, _: f"{value:g}".replace("e+0", "e"))
+        values.yaxis.set_minor_formatter(LogFormatter())
     else:
         values.set_yticks([])
         values.text(0.5, 0.5, "all are 0", size=18, ha="center", transform=values.transAxes)
     _mark_shares(shares, spectrum)
     _label(values, "component", "singular value", len(ranks))
     _label(shares, "k, the components kept", "variance kept", len(ranks))
-    values.legend(fontsize=_FONT_POINTS, loc="upper right")
+    if len(spectrum.channels) > 1:
+        values.legend(fontsize=_FONT_POINTS, loc="upper right")
     layout = spectrum.layout
     kind = f"PCA across {layout.channels:,} bands" if layout.is_cube else "row PCA of each channel"
     subtitle = f"{layout.width} × {layout.height} pixels, {kind}"

@@ -37,7 +37,7 @@ def sweep_sheet(
     tiles = [_tile(point) for point in sweep.points]
     if errors:
         lost = [np.subtract(sweep.original, tile.pixels, dtype=np.float32) for tile in tiles]
-        gain = error_gain(lost[len(lost) // 2])
+        gain = min(error_gain(lost[len(lost) // 2]), 4 * error_gain(lost[0]))
         tiles = [
             replace(tile, second=as_tile((128 + gain * error).clip(0, 255)))
             for tile, error in zip(tiles, lost, strict=True)

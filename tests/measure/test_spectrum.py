@@ -33,6 +33,12 @@ def test_pictures_of_rank_one_or_none(pixels):
     assert figure_bytes(spectrum_plot(spectrum), ".png").startswith(b"\x89PNG")
 
 
+def test_the_label_stays_on_the_plot_beside_a_flat_spectrum():
+    figure = spectrum_plot(singular_spectrum(noise((3, 900, 3))))
+    figure_bytes(figure, ".png")
+    assert figure.axes[0].yaxis.label.get_window_extent().x0 > 0
+
+
 def test_the_command(run):
     needed = json.loads(run("spectrum", "--csv", "photo.png", "--json"))["k"]
     rows = list(csv.DictReader(Path("photo.spectrum.csv").read_text().splitlines()))

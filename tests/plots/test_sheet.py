@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pcacompress import SweepSettings, sweep_ranks, sweep_sheet
+from pcacompress import SweepSettings, compare_codecs, comparison_sheet, sweep_ranks, sweep_sheet
 from pcacompress.plots.figures import figure_bytes
 from tests.pictures import noise, photo
 
@@ -13,7 +13,14 @@ from tests.pictures import noise, photo
 @pytest.mark.parametrize("shape", [(1, 1), (1, 90), (12, 12, 2), (300, 60, 3), (40, 900, 3)])
 def test_no_text_overlaps_or_leaves_the_sheet(shape):
     sweep = sweep_ranks(noise(shape), SweepSettings(count=4))
-    figure = sweep_sheet(sweep, columns=2, title="W" * 250 + ".png")
+    assert_legible(sweep_sheet(sweep, columns=2, title="W" * 250 + ".png"))
+
+
+def test_captions_stay_apart_under_narrow_tiles():
+    assert_legible(comparison_sheet(compare_codecs(photo(10, 7))))
+
+
+def assert_legible(figure):
     assert Image.open(io.BytesIO(figure_bytes(figure, ".png"))).size == tuple(
         figure.bbox.size.round()
     )

@@ -120,7 +120,7 @@ def _facts(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> dict[str,
         "rightLength": factors.right.shape[2],
         "channels": channel_names(ranks.picture.layout),
         "covered": canvas.cover is not None,
-        "firstK": min(*(found.settings.ranks or [_FIRST_K]), top),
+        "firstK": min(*(found.settings.ranks or [min(_FIRST_K, (top + 1) // 2)]), top),
         "errorGain": error_gain(canvas.original - middling.astype(float)),
         "figures": [point.texts() for point in found.figures],
         "singularValues": [
