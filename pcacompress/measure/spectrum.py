@@ -16,12 +16,11 @@ from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import ReadSettings, check_size
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
-from pcacompress.system.threads import map_in_turn, map_threads, serial_blas, strips
+from pcacompress.system.threads import map_threads, serial_blas, strips
 
 SHARES = (0.90, 0.95, 0.99)
 _EXACT_TERMS = 1 << 10  # so many products of int8 stay within 2**24, where float32 is exact
 _STRIP_ROWS = 256
-_MOST_PIXELS_AT_ONCE = 1 << 24  # a channel takes 8 bytes a pixel, and its scatter up to 16 more
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,14 +87,7 @@ def singular_spectrum(
             across = _singular_values(spectra.T, center) * scale
         return Spectrum(layout, ("bands",), across[None], picture.notes)
     colour = Reference.of(picture).colour
-
-    def of_channel(channel: int) -> NDArray[np.float64]:
-        return _singular_values(colour[..., channel], center)
-
-    if layout.channels > 1 and layout.height * layout.width <= _MOST_PIXELS_AT_ONCE:
-        values = map_channels(of_channel, layout.channels, progress)
-    else:
-        values = map_in_turn(of_channel, range(layout.channels), progress)
+    values = map_channels(lambda own: _singular_values(colour[..., own], center), layout, progress)
     return Spectrum(layout, channel_names(layout), np.array(values), picture.notes)
 
 

@@ -15,7 +15,6 @@ from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import DEFAULT_VARIANCE, RowSettings, Solver
 from pcacompress.system.helpers import kept_threads
 from pcacompress.system.progress import Progress, no_progress
-from pcacompress.system.threads import map_in_turn
 
 # Krylov's share of the error: about 0.01 dB.
 _TOLERANCE = 2e-3
@@ -25,7 +24,6 @@ _LOOSEST_K = 40
 _FLOAT32_FLOOR = 1e-5
 # A singular value bounds what its component adds to any pixel. Below this many steps it is nil.
 _NEGLIGIBLE = 0.01
-_SMALL_PIXELS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -94,11 +92,7 @@ def _analyse(
     def fit(channel: int) -> tuple[PCA, Matrix]:
         return _fit(colour[..., channel], k, solver, settings.center)
 
-    # A large channel keeps the cores busy by itself, in a third of the memory.
-    if layout.height * layout.width <= _SMALL_PIXELS:
-        fits = map_channels(fit, layout.channels, progress)
-    else:
-        fits = map_in_turn(fit, range(layout.channels), progress)
+    fits = map_channels(fit, layout, progress)
     factors = Factors(
         np.array([pca.components_ for pca, _ in fits], np.float64),
         np.array([coefficients for _, coefficients in fits], np.float64),

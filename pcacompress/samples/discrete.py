@@ -28,7 +28,8 @@ def is_discrete(planes: Pixels, in_colour: bool, holes: Holes, hidden: Mask | No
     values = _with_neighbours(planes, in_colour, holes, hidden)
     bits = values.view(f"u{values.itemsize}").astype(np.uint64)
     names = bits @ np.uint64(0x9E3779B97F4A7C15) ** np.arange(bits.shape[2], dtype=np.uint64)
-    count, equal = len(np.unique(names)), names[1:] == names[0]
+    count = len(np.unique_counts(names).counts)  # plain `unique` would import numpy.ma
+    equal = names[1:] == names[0]
     if count <= _FEW or _is_regions(equal):
         return True
     if (bits != bits[..., :1]).any():
