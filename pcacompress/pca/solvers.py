@@ -4,7 +4,6 @@ The data is an (n, d) float matrix, centred already if it is to be. The axes are
 (d, k) matrix, and are orthonormal whatever the rank of the data.
 """
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +19,7 @@ Matrix = NDArray[np.floating[Any]]
 _SEED = 0
 _SPARE_VECTORS = 8  # Krylov vectors beyond k, so that the k-th converges about as fast as the rest
 _FIRST_TRIAL = 24
+_FEWEST_BLOCKS = 3  # a rate needs two gains, and the first block's is the whole start
 _ROUNDING = 16  # a residual of this many epsilons, beside the largest eigenvalue, is rounding
 _SHARED_PRODUCT = 1 << 24  # fewer multiplications are over before a thread has started
 
@@ -95,25 +95,26 @@ def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> tuple[Matr
         basis, scores = np.hstack([basis, block]), np.hstack([scores, latest])
         scatter = np.pad(scatter, (0, block.shape[1]))
         scatter[-block.shape[1] :] = _product(scores.T, latest).T
-        values, vectors = np.linalg.eigh(scatter)
-        values, vectors = values[-k:], np.ascontiguousarray(vectors[:, : -k - 1 : -1], data.dtype)
-        kept.append(values.sum())
-        if basis.shape[1] == features or _still_to_gain(kept) < tolerance * max(
-            energy - kept[-1], 0
-        ):
+        is_whole = basis.shape[1] == features
+        if is_early := len(kept) < _FEWEST_BLOCKS and not is_whole:
+            values = np.linalg.eigvalsh(scatter)
+        else:
+            values, vectors = np.linalg.eigh(scatter)
+            vectors = np.ascontiguousarray(vectors[:, : -k - 1 : -1], data.dtype)
+        kept.append(values[-k:].sum())
+        if is_whole or (not is_early and _still_to_gain(kept) < tolerance * (energy - kept[-1])):
             break
         fresh = _product(data.T, latest)
         _project_out(basis, fresh)
-        residuals = _product(fresh, vectors[-block.shape[1] :]) / (values[-1] or 1)
-        if np.linalg.norm(residuals, axis=0).max() <= _ROUNDING * np.finfo(data.dtype).eps:
-            break
+        if not is_early:
+            residuals = _product(fresh, vectors[-block.shape[1] :]) / (values[-1] or 1)
+            if np.linalg.norm(residuals, axis=0).max() <= _ROUNDING * np.finfo(data.dtype).eps:
+                break
     return _product(basis, vectors), _product(scores, vectors)
 
 
 def _still_to_gain(kept: list[float]) -> float:
     """What further blocks would add to the energy kept, if their gains go on shrinking alike."""
-    if len(kept) < 4:  # the first block's gain is the whole start, and says nothing of the rate
-        return math.inf
     before, last = kept[-2] - kept[-3], max(kept[-1] - kept[-2], 0)
     return last * last / (before - last) if before > last else last
 
