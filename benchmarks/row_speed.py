@@ -92,7 +92,7 @@ def main(photo: str, jobs: list[str]) -> None:
         race("encode --variance 0.95", ours, ["variance", photo, "b.npz"], repeats=1)
     if "sweep" in jobs:
         for label, source in ("sweep, quarter size", "small.jpg"), ("sweep", photo):
-            race(label, ["sweep", source, "-o", "a.png"], ["sweep", source, "b.png"], repeats=1)
+            race(label, ["sweep", source, "-o", "a.png"], ["sweep", source, "b.png"], repeats=3)
     if "growth" in jobs:
         growth(photo, large_pixels)
     if "help" in jobs:

@@ -34,7 +34,7 @@ def program() -> None:
       pcacompress sweep photo.jpg --grid 5x6  writes photo.sweep.png
       pcacompress sweep photo.jpg -o k.html   a page with a slider for k
       pcacompress components photo.jpg        writes photo.components.png
-      pcacompress compare photo.jpg           against JPEG, WebP and AVIF
+      pcacompress compare photo.jpg           against JPEG, WebP, AVIF and JPEG XL
     """
 
 
