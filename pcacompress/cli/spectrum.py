@@ -43,18 +43,18 @@ def spectrum(
     reading = ReadSettings(frame, "all", max_pixels, band_axis)
     outputs = figures.Outputs.checked(image, output, "spectrum", table, force)
     from pcacompress.measure.spectrum import SHARES, singular_spectrum
-    from pcacompress.plots.spectrum import spectrum_plot
 
     with console.progress_bar("decomposing", quiet) as progress:
-        found = singular_spectrum(image, reading, center=not no_center, progress=progress)
+        with figures.loading_matplotlib():
+            found = singular_spectrum(image, reading, center=not no_center, progress=progress)
+        from pcacompress.plots.spectrum import spectrum_plot
+
         outputs.write(spectrum_plot(found, outputs.title), _rows(found))
     needed = {
         channel or "all": {f"{share:.0%}": found.k_for(share, channel) for share in SHARES}
         for channel in (*found.channels, None)
     }
-    rows = [(name, *map(str, ranks.values())) for name, ranks in needed.items()]
-    shown = rows if len(found.channels) > 1 else rows[:1]
-    lines = [outputs.heading, *console.table([("k needed for", *needed["all"]), *shown])]
+    lines = [outputs.heading, *found.table()]
     console.show({**outputs.record, "k": needed}, lines, found.notes, as_json, quiet, outputs.paths)
 
 

@@ -1,5 +1,6 @@
 """One picture at many ranks or qualities, each measured on a real archive."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -12,7 +13,7 @@ from pcacompress.images.read import ImageSource, read_picture
 from pcacompress.images.reference import Reference
 from pcacompress.measure.previews import Previews, View
 from pcacompress.measure.ranks import RankFigures, Ranks, map_for, ranks_of
-from pcacompress.measure.wording import picture_text, table_text
+from pcacompress.measure.wording import picture_text, result_text, table_of
 from pcacompress.samples.layout import Layout
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings, ReadSettings
 from pcacompress.settings.sweeps import SweepSettings, check_only_tiles
@@ -63,7 +64,7 @@ class Sweep(Generic[Point]):
 
     def __repr__(self) -> str:
         rows = [point.texts() for point in self.points]
-        return table_text(f"Sweep of {picture_text(self.layout)}", rows, self.notes)
+        return result_text(f"Sweep of {picture_text(self.layout)}", table_of(rows), self.notes)
 
 
 @undivided()
@@ -88,7 +89,10 @@ def sweep_ranks(
     small = ranks.small_factors(previews.view, canvas, chosen[-1])
 
     def point(k: int) -> SweepPoint:
-        return SweepPoint(**vars(ranks.figures(k)), preview=canvas.shown(small.shades(k)))
+        figures = ranks.figures(k)
+        is_exact = figures.psnr == math.inf  # where rounding the averages would show as an error
+        preview = canvas.original if is_exact else canvas.shown(small.shades(k))
+        return SweepPoint(**vars(figures), preview=preview)
 
     # The slowest go first, so that the threads finish together.
     points = ranks.each(point, chosen[::-1], progress)[::-1]

@@ -4,7 +4,6 @@ The data is an (n, d) float matrix, centred already if it is to be. The axes are
 (d, k) matrix, and are orthonormal whatever the rank of the data.
 """
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.settings.options import Solver
+from pcacompress.system.helpers import kept_threads
 from pcacompress.system.threads import map_threads, serial_blas, strips, thread_count
 
 Matrix = NDArray[np.floating[Any]]
@@ -19,8 +19,9 @@ Matrix = NDArray[np.floating[Any]]
 _SEED = 0
 _SPARE_VECTORS = 8  # Krylov vectors beyond k, so that the k-th converges about as fast as the rest
 _FIRST_TRIAL = 24
+_FEWEST_BLOCKS = 3  # a rate needs two gains, and the first block's is the whole start
 _ROUNDING = 16  # a residual of this many epsilons, beside the largest eigenvalue, is rounding
-_PRODUCT_STRIP = 1 << 20  # a smaller product is over before a thread has started
+_SHARED_PRODUCT = 1 << 24  # fewer multiplications are over before a thread has started
 
 
 def choose_solver(solver: Solver, shape: tuple[int, ...], k: int, tolerance: float) -> Solver:
@@ -55,7 +56,7 @@ def principal_axes(
         case "svd":
             axes = np.linalg.svd(data, full_matrices=False).Vh[:k].T
         case _:
-            with serial_blas:
+            with serial_blas, kept_threads():
                 return _krylov(data, k, energy, tolerance)
     return axes, data @ axes
 
@@ -92,37 +93,47 @@ def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> tuple[Matr
         block = _next_block(basis, fresh[:, : features - basis.shape[1]], random)
         latest = _product(data, block)
         basis, scores = np.hstack([basis, block]), np.hstack([scores, latest])
-        scatter = np.vstack([np.pad(scatter, [(0, 0), (0, block.shape[1])]), latest.T @ scores])
-        values, vectors = np.linalg.eigh(scatter)
-        values, vectors = values[-k:], np.ascontiguousarray(vectors[:, : -k - 1 : -1], data.dtype)
-        kept.append(values.sum())
-        if basis.shape[1] == features or _still_to_gain(kept) < tolerance * max(
-            energy - kept[-1], 0
-        ):
+        scatter = np.pad(scatter, (0, block.shape[1]))
+        scatter[-block.shape[1] :] = _product(scores.T, latest).T
+        is_whole = basis.shape[1] == features
+        if is_early := len(kept) < _FEWEST_BLOCKS and not is_whole:
+            values = np.linalg.eigvalsh(scatter)
+        else:
+            values, vectors = np.linalg.eigh(scatter)
+            vectors = np.ascontiguousarray(vectors[:, : -k - 1 : -1], data.dtype)
+        kept.append(values[-k:].sum())
+        if is_whole or (not is_early and _still_to_gain(kept) < tolerance * (energy - kept[-1])):
             break
         fresh = _product(data.T, latest)
-        fresh -= basis @ (basis.T @ fresh)
-        residuals = fresh @ vectors[-block.shape[1] :] / (values[-1] or 1)
-        if np.linalg.norm(residuals, axis=0).max() <= _ROUNDING * np.finfo(data.dtype).eps:
-            break
-    return basis @ vectors, scores @ vectors
+        _project_out(basis, fresh)
+        if not is_early:
+            residuals = _product(fresh, vectors[-block.shape[1] :]) / (values[-1] or 1)
+            if np.linalg.norm(residuals, axis=0).max() <= _ROUNDING * np.finfo(data.dtype).eps:
+                break
+    return _product(basis, vectors), _product(scores, vectors)
 
 
 def _still_to_gain(kept: list[float]) -> float:
     """What further blocks would add to the energy kept, if their gains go on shrinking alike."""
-    if len(kept) < 4:  # the first block's gain is the whole start, and says nothing of the rate
-        return math.inf
     before, last = kept[-2] - kept[-3], max(kept[-1] - kept[-2], 0)
     return last * last / (before - last) if before > last else last
 
 
 def _product(data: Matrix, block: Matrix) -> Matrix:
     """`data @ block` on our threads. BLAS's own keep spinning afterwards and starve the rest."""
+    if data.size * block.shape[1] < _SHARED_PRODUCT:
+        return data @ block
     result = np.empty((len(data), block.shape[1]), data.dtype)
-    share = max(_PRODUCT_STRIP, data.size // (2 * thread_count()) + data.shape[1])
-    parts = strips(len(data), data.shape[1], share)
+    parts = strips(len(data), 1, -(-len(data) // (2 * thread_count())))
     map_threads(lambda rows: np.matmul(data[rows], block, out=result[rows]), parts)
     return result
+
+
+def _project_out(basis: Matrix, block: Matrix) -> float:
+    """Take the span of `basis` out of `block`, in place, and give the sum of squares taken."""
+    overlap = _product(basis.T, block)
+    block -= _product(basis, overlap)
+    return float(np.square(overlap, dtype=np.float64).sum())
 
 
 def _next_block(basis: Matrix, fresh: Matrix, random: np.random.Generator) -> Matrix:
@@ -131,9 +142,11 @@ def _next_block(basis: Matrix, fresh: Matrix, random: np.random.Generator) -> Ma
     sizes = np.abs(fresh).max(axis=0)
     block: Matrix = fresh / np.where(sizes > 0, sizes, 1)
     block += _noise(random, block.shape, block) * (4 * np.finfo(block.dtype).eps)
-    for _ in range(2):
-        block = _orthonormal(block - basis @ (basis.T @ block))
-    return block
+    _project_out(basis, block)
+    block = _orthonormal(block)
+    # That magnifies what rounding had left of the basis, but seldom enough to skew the block.
+    is_skewed = _project_out(basis, block) > np.finfo(block.dtype).eps
+    return _orthonormal(block) if is_skewed else block
 
 
 def _noise(random: np.random.Generator, shape: tuple[int, ...], like: Matrix) -> Matrix:
@@ -152,5 +165,5 @@ def _orthonormal(columns: Matrix) -> Matrix:
         sound = np.square(inverse * lengths).sum(axis=1).max() < worst_condition
     except np.linalg.LinAlgError:
         sound = False
-    result: Matrix = precise @ inverse.T if sound else np.linalg.qr(precise).Q
+    result: Matrix = _product(precise, inverse.T) if sound else np.linalg.qr(precise).Q
     return result.astype(columns.dtype, copy=False)

@@ -11,6 +11,7 @@ import numpy  # noqa: F401 (threadpoolctl sees only the BLAS libraries that are 
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from pcacompress.system.forks import in_each_child
+from pcacompress.system.helpers import helped_by, kept_threads
 from pcacompress.system.process import core_count
 from pcacompress.system.progress import Progress, no_progress
 
@@ -101,36 +102,47 @@ def map_threads(
     with serial_blas:
         if count <= 1:
             return map_in_turn(function, items, progress)
-        return _Shared(function, items, progress).run(count)
+        return _Shared(function, items, progress, threads_each=1).run(count)
+
+
+def map_overlapping(
+    function: Callable[[Item], Result], items: Iterable[Item], progress: Progress = no_progress
+) -> list[Result]:
+    """Two items at a time, each with all the threads, so that one uses what the other leaves."""
+    threads = thread_count()
+    with serial_blas:
+        return _Shared(function, list(items), progress, threads).run(min(threads, 2))
 
 
 class _Shared(Generic[Item, Result]):
     """Items that several threads take in turn. The caller is one, which saves a hand-off."""
 
     def __init__(
-        self, function: Callable[[Item], Result], items: list[Item], progress: Progress
+        self,
+        function: Callable[[Item], Result],
+        items: list[Item],
+        progress: Progress,
+        threads_each: int,
     ) -> None:
+        self._threads_each = threads_each
         self._function, self._progress, self._total = function, progress, len(items)
         self._waiting, self._lock = deque(enumerate(items)), threading.Lock()
         self._results: dict[int, Result] = {}
         self._errors: dict[int, BaseException] = {}
 
     def run(self, count: int) -> list[Result]:
-        helpers = [threading.Thread(target=self._work) for _ in range(count - 1)]
-        try:
-            for helper in helpers:
-                helper.start()
-            copy_context().run(self._work)
-        finally:
-            self._waiting.clear()
-            for helper in filter(threading.Thread.is_alive, helpers):
-                helper.join()
+        with kept_threads():  # whose end waits for the helpers, so the items are dropped first
+            try:
+                with helped_by(self._work, count - 1):
+                    copy_context().run(self._work)
+            finally:
+                self._waiting.clear()
         if self._errors:
             raise self._errors[min(self._errors)]
         return [self._results[index] for index in range(self._total)]
 
     def _work(self) -> None:
-        _limit.set(1)
+        _limit.set(self._threads_each)
         while job := self._next():
             try:
                 result = self._function(job[1])
