@@ -93,7 +93,7 @@ def map_threads(
 ) -> list[Result]:
     """`[function(item) for item in items]` on this thread and some more.
 
-    Nested calls stay on their thread, unless there is only one item and so cores to spare.
+    Nested calls stay on their thread, unless there are cores to spare for every item.
     An error or Ctrl-C drops the items not yet started and waits only for those under way.
     """
     items = list(items)
@@ -102,7 +102,7 @@ def map_threads(
     with serial_blas:
         if count <= 1:
             return map_in_turn(function, items, progress)
-        return _Shared(function, items, progress, threads_each=1).run(count)
+        return _Shared(function, items, progress, thread_count() // count).run(count)
 
 
 def map_overlapping(
@@ -112,6 +112,23 @@ def map_overlapping(
     threads = thread_count()
     with serial_blas:
         return _Shared(function, list(items), progress, threads).run(min(threads, 2))
+
+
+def drain(waiting: deque[Item], function: Callable[[Item], object]) -> None:
+    """Work through items that other threads may be adding to, and working through too."""
+
+    def work(_: int) -> None:
+        while job := _taken(waiting):
+            function(*job)
+
+    map_threads(work, range(thread_count()))
+
+
+def _taken(waiting: deque[Item]) -> tuple[Item] | None:
+    try:
+        return (waiting.popleft(),)
+    except IndexError:
+        return None
 
 
 class _Shared(Generic[Item, Result]):
@@ -143,7 +160,8 @@ class _Shared(Generic[Item, Result]):
 
     def _work(self) -> None:
         _limit.set(self._threads_each)
-        while job := self._next():
+        while taken := _taken(self._waiting):
+            (job,) = taken
             try:
                 result = self._function(job[1])
                 with self._lock:
@@ -152,12 +170,6 @@ class _Shared(Generic[Item, Result]):
             except BaseException as error:
                 self._waiting.clear()
                 self._errors[job[0] if isinstance(error, Exception) else -1] = error
-
-    def _next(self) -> tuple[int, Item] | None:
-        try:
-            return self._waiting.popleft()
-        except IndexError:
-            return None
 
 
 def map_in_turn(

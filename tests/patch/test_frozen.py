@@ -1,4 +1,4 @@
-"""Patch archives of format version 1, which every release must go on reading. Never regenerate
+"""Patch archives, which every release must go on reading. Never regenerate
 them. The `decoded` files hold what each one gave when it was written."""
 
 from pathlib import Path
@@ -20,12 +20,13 @@ CASES = [
     "transposed",
     *(f"alpha-{predictor}" for predictor in range(3)),
     *(f"perceptual-{case}" for case in ("colour", "grey", "coarse", "linear", "16-bit", "strips")),
+    *(f"palette-{case}" for case in ("colour", "grey", "repeats")),
 ]
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_it_decodes_as_it_did(case):
-    results = "decoded-perceptual.npz" if case.startswith("perceptual") else "decoded.npz"
+    results = "decoded-v2.npz" if case.startswith(("perceptual", "palette")) else "decoded.npz"
     with np.load(FROZEN / results) as decoded:
         expected = decoded[case]
     found = decode(FROZEN / f"{case}.npz")

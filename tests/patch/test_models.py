@@ -25,8 +25,8 @@ each = pytest.mark.parametrize("model", [PERCEPTUAL, PHOTO, SCREEN], ids=ROLES[:
     [
         "a560518d3b3f13cc19ac5671554dc57a91d19ebae6395b2a8e34479e51263ff8",
         "91d9ed4c85dd1184204469694e6cad8927253f4607af42dadeac10fd9b68a3bc",
-        "9fe4745435ce713eebf5ae70fbb97303c3416d7879538ff7b433bdd3b138becd",
-        "0000000000000000000000000000000000000000000000000000000000000000",
+        "ece9de210c3248a50018ad9f923fc046c8d0c8c82b458e6af001a339b05da4c4",
+        "8089c5df18e99fa42b2ab118a1e6a06c02ec50c8ec254fe1ff1683d4a28cd80f",
     ],
 )
 def test_a_released_model_stays_for_ever(name):

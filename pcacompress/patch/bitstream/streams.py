@@ -15,7 +15,6 @@ from pcacompress.patch.bitstream.channel import CONTEXTS, Symbols
 from pcacompress.patch.bitstream.clustering import cluster
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import Bytes, Mask
-from pcacompress.system.threads import map_threads
 
 _TYPES = chunks.STATIC + 1
 
@@ -45,11 +44,9 @@ class Writer:
         stream_of = np.arange(len(spans), dtype=np.uint8).repeat(spans).take(places)
         ends = np.bincount(stream_of, minlength=len(spans)).cumsum()
         streams = np.split(symbols.take(stream_of.argsort(kind="stable")), ends[:-1])
-        found = map_threads(
-            lambda job: chunks.compress(*job, model), zip(streams, tables, strict=True)
-        )
         index, parts = [], [chunks.header()]
-        for span, stream, (stream_type, part) in zip(spans, streams, found, strict=True):
+        for span, table, stream in zip(spans, tables, streams, strict=True):
+            stream_type, part = chunks.compress(stream, table, model)
             index += [varint(span - 1), varint(len(stream) * _TYPES + stream_type)]
             parts.append(part)
         return b"".join([*index, *parts, np.packbits(np.concatenate(self._bits)).tobytes()])

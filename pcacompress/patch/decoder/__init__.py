@@ -1,6 +1,7 @@
 """The patch decoder, stage by stage: read each strip, reconstruct its blocks, finish their edges
 into pixels, paste the block copies, and lay all that over the palette layer if there is one."""
 
+from collections import deque
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -17,7 +18,9 @@ from pcacompress.patch.transform.block_copy import paste
 from pcacompress.patch.transform.palette import over, residual_layout
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.progress import Progress, no_progress
-from pcacompress.system.threads import map_threads
+from pcacompress.system.threads import drain, map_threads
+
+_Edge = tuple[int, BlockRow | None, BlockRow | None]
 
 
 def decode(
@@ -45,7 +48,10 @@ def rebuild(
     out = coded_view(pixels)
     strips = frame.strips(len(out))
 
-    def finish(job: tuple[int, BlockRow | None, BlockRow | None]) -> None:
+    # A thread that is done with its own strip's edges helps with another's.
+    edges: deque[_Edge] = deque()
+
+    def finish(job: _Edge) -> None:
         finish_edge(*job, out, layout, frame)
 
     def inside(index: int) -> tuple[BlockRow, BlockRow, Indices | None]:
@@ -53,7 +59,8 @@ def rebuild(
         found = strip(index)
         rows = block_rows(found, frame.tilt)
         first = strips[index].start // BLOCK + 1
-        map_threads(finish, [(edge, *pair) for edge, pair in enumerate(pairwise(rows), first)])
+        edges.extend([(edge, *pair) for edge, pair in enumerate(pairwise(rows), first)])
+        drain(edges, finish)
         return rows[0].copy(), rows[-1].copy(), found.vectors
 
     tops, bottoms, vectors = zip(*map_threads(inside, range(len(strips)), progress), strict=True)

@@ -16,7 +16,7 @@ from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.threads import strips
 
 HALF = BLOCK // 2
-_PIECE = 1 << 16
+_PIECE = 1 << 17
 """Pixels worked on at a time."""
 
 

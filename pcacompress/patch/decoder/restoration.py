@@ -61,7 +61,6 @@ class Weights:
     filters: list[Floats]
     """For each such plane."""
     hidden: Floats
-    """With a last unit that is always 1."""
     gates: Floats
     output: Floats
 
@@ -77,7 +76,7 @@ class Weights:
         return Weights(
             # Rounding the weights must not let a flat area's brightness through.
             [own - own.mean(1, keepdims=True) for own in filters],
-            np.vstack([hidden, np.eye(hidden.shape[1], dtype=np.float32)[-1]]),
+            hidden,
             model.floats("restore_gates")[:total],
             model.floats("restore_output")[: 4 * len(filters), :total],
         )
@@ -102,6 +101,8 @@ def corrections(windows: Floats, side_info: Floats, weights: Weights) -> Floats:
     responses *= smallness
     inputs[:, total:-1], inputs[:, -1] = side_info[:, SIZE:], 1
 
-    hidden = weights.hidden @ inputs
+    hidden = np.empty((rows, len(weights.hidden) + 1, columns), np.float32)
+    np.matmul(weights.hidden, inputs, out=hidden[:, :-1])
+    hidden[:, -1] = 1
     responses *= np.matmul(weights.gates, hidden.clip(0, np.inf, out=hidden), out=smallness)
     return weights.output @ responses

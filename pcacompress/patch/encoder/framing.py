@@ -19,10 +19,10 @@ from pcacompress.samples.layout import Layout, Pixels
 STRIP_PIXELS = 6_600_000
 """Each strip pays for its own streams and for thousands of NumPy calls, so strips are large."""
 
-_SKIP_OCTAVES, _SKIP_THRESHOLDS = (3, 5, 8, 9), {False: (0, 34, 34, 255), True: (0, 20, 64, 255)}
-"""By whether the model is perceptual. The finer the step, the less the restoration filter finds to
-mend where little was coded."""
-_TILT_OCTAVES, _TILTS = (4.2, 6.3), (0.75, 0)
+_SKIP = {False: ((3, 5, 8, 9), (0, 34, 34, 255)), True: ((4.4, 5.7, 8, 9), (0, 60, 68, 255))}
+"""Octaves and skip thresholds, by whether the model is perceptual. The finer the step, the less the
+restoration filter finds to mend where little was coded."""
+_TILT_OCTAVES, _TILTS = (4.2, 6.3, 7.5), (1, 0.17, 0)
 """At a coarse step, fine detail is lost whatever is spent on it, and shapes count for more."""
 
 
@@ -49,7 +49,7 @@ def choose_frame(pixels: Pixels, layout: Layout, model: Model, light: Light | No
 def with_step(frame: Frame, step_exponent: int) -> Frame:
     """The frame at another step, with the settings that follow from that."""
     octaves, perceptual = step_exponent / EXPONENT_UNIT, frame.model.perceptual
-    threshold = round(np.interp(octaves, _SKIP_OCTAVES, _SKIP_THRESHOLDS[perceptual]))
+    threshold = round(np.interp(octaves, *_SKIP[perceptual]))
     tilt = round(TILT_UNIT * np.interp(octaves, _TILT_OCTAVES, _TILTS)) * perceptual
     return replace(frame, step_exponent=step_exponent, skip_threshold=threshold, tilt=tilt)
 

@@ -19,13 +19,14 @@ SIDE = 2 * CELL
 """Visibility is worked out for squares of this size."""
 
 # These come from a search, on the training pictures, for the smallest files at equal SSIMULACRA 2
-# and Butteraugli. A knee is the variance at which masking sets in; beyond it, it follows a power.
+# and Butteraugli. Among those that scored alike, these keep the most skin texture.
+# A knee is the variance at which masking sets in; beyond it, it follows a power.
 SHAPE_KNEE, SHAPE_POWER = 27.0, 0.33
-GRAIN_KNEE, GRAIN_POWER = 225.0, 0.77
+GRAIN_KNEE, GRAIN_POWER = 100.0, 0.77
 GRAIN_HIDES_SHAPE, SHAPE_HIDES_GRAIN, WIDE_SHARE = 0.04, 0.156, 0.27
-TEXTURE_KNEE, TEXTURE_BONUS = 8.4, 1.7
+TEXTURE_KNEE, TEXTURE_BONUS = 3.0, 5.0
 """Fine texture on a smooth ground, such as skin, is missed more than it hides."""
-GRAIN_SHARE = 0.25
+GRAIN_SHARE = 0.6
 """How far the step goes by what shows of fine errors, and not of coarse ones."""
 DARKNESS = 0.215 / 128
 """Errors show more in the dark, by this many octaves for each 255th of the range."""

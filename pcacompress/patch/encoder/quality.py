@@ -15,7 +15,7 @@ from pcacompress.samples.layout import Layout
 _QUALITIES = (1, 25, 50, 75, 90, 100)
 _OCTAVES = (0.0, 2.4, 3.35, 4.2, 5.7, 8.2)
 """At each of these qualities, the step is the ordinary range halved this many times."""
-_PERCEPTUAL_OCTAVES = (1.5, 4.1, 5.15, 6.08, 7.1, 9.0)
+_PERCEPTUAL_OCTAVES = (1.5, 4.35, 5.33, 6.13, 7.1, 9.0)
 """The same for a usual picture's lowest frequencies of lightness."""
 
 

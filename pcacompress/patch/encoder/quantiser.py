@@ -22,6 +22,9 @@ from pcacompress.system.threads import strips
 
 KEEP_BITS, ZERO_BITS = 4.0, 0.05
 """The least that a kept coefficient, and a zero on the way to it, are likely to cost."""
+EMPHASIS = 0.05
+"""Texture that is lost shows more than texture that is overdone, so under a perceptual model
+lightness is aimed this many steps further from 0."""
 LUMA_SHARE = 0.8
 """Chroma from luma must save this share of its own load, and be over a step."""
 _UNSEEN: NDArray[Any] = np.zeros(0)
@@ -114,6 +117,8 @@ def quantise(values: Floats, into: Coefficients) -> Floats:
     into.ends[plane] = _latest_ends(values, into.tree)
     chains = trellis.Chains.of(into.ends[plane], into.tree)
     live = values.reshape(-1, CHAIN).take(chains.rows, 0)
+    if into.model.perceptual and not plane:
+        live += np.float32(EMPHASIS) * live.clip(-1, 1)
     values.reshape(-1, CHAIN)[chains.rows] = np.rint(live)
     # Only training needs what the context model saw. That and the values are large.
     bands = [replace(band, inputs=_UNSEEN, hints=_UNSEEN) for band in into.predict(values)]

@@ -13,7 +13,7 @@ def project(spectra: Floats, bases: Bases, chosen: Indices) -> Floats:
     ordered = np.empty(spectra.shape, np.float32)
     turned = np.empty_like(ordered[:, bases.rotated])
     for basis, run in basis_runs(chosen):
-        spectra[run].take(bases.order[basis], 1, ordered[run], "wrap")
+        spectra[run].take(bases.order[basis], 1, ordered[run], "clip")
         np.matmul(ordered[run, bases.rotated], bases.rotations[basis], out=turned[run])
     ordered[:, bases.rotated] = turned
     return ordered
