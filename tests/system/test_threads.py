@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from pcacompress.system.helpers import helped_by, kept_threads
 from pcacompress.system.threads import (
+    drain,
     map_overlapping,
     map_threads,
     serial_blas,
@@ -139,3 +141,16 @@ def test_a_child_forked_during_an_encode_can_encode():
 
 def test_a_thread_may_outlive_the_main_one():
     assert output_of(OUTLIVES) == "done"
+
+
+def test_draining_does_each_item_once_and_passes_errors_on():
+    waiting, done = deque(), []
+
+    def add_and_drain(first):
+        waiting.extend(range(first, first + 50))
+        drain(waiting, done.append)
+
+    map_threads(add_and_drain, (0, 50, 100))
+    assert sorted(done) == list(range(150))
+    with pytest.raises(IndexError):
+        drain(deque([0]), [].pop)

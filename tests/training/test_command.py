@@ -16,7 +16,7 @@ from pcacompress.samples.layout import Layout
 from pcacompress.samples.metrics import psnr
 from pcacompress.training.command import train
 from pcacompress.training.pictures import manifest_of, read_folder
-from tests.patch.building import PERCEPTUAL, PHOTO, SCREEN
+from tests.patch.building import PALETTE, PERCEPTUAL, PHOTO, SCREEN
 from tests.pictures import photo, screenshot
 
 
@@ -64,7 +64,12 @@ def test_training_gives_a_working_codec(trained):
         layout = Layout.of(pixels)
         payload = encoder.encode(pixels, layout, 75, models=models, light=light).payload
         assert psnr(pixels, decoder.decode(payload, layout, models=models)) > 30
-    for role, shipped in (("perceptual", PERCEPTUAL), ("photo", PHOTO), ("screen", SCREEN)):
+    for role, shipped in (
+        ("perceptual", PERCEPTUAL),
+        ("photo", PHOTO),
+        ("screen", SCREEN),
+        ("palette", PALETTE),
+    ):
         missing = set(shipped.arrays) - set(models.newest(role).arrays)
         assert all(key.startswith("preselection") for key in missing)
     # No photo is cut down to 4x4, so that size keeps its cosines whatever was asked for.

@@ -6,22 +6,25 @@ import pytest
 pytest.importorskip("pytorch_optimizer")
 
 from pcacompress.patch.bitstream import contexts
+from pcacompress.patch.bitstream.palette import write_layer
 from pcacompress.patch.bitstream.partition import exchange_labels
 from pcacompress.patch.bitstream.streams import Writer
 from pcacompress.patch.decoder import restoration
-from pcacompress.patch.encoder import costs, preselection
+from pcacompress.patch.encoder import costs, flat_colours, preselection
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import SIZES
 from pcacompress.patch.transform.quadtree import COVERED
+from pcacompress.samples.metrics import psnr
 from pcacompress.training import mixture
 from pcacompress.training.corpus import Crop
 from pcacompress.training.networks import contexts as context_network
 from pcacompress.training.networks import costs as cost_network
+from pcacompress.training.networks import palette as palette_network
 from pcacompress.training.networks import partition as partition_network
 from pcacompress.training.networks import preselection as preselection_network
 from pcacompress.training.networks import restoration as restoration_network
-from tests.patch.building import PERCEPTUAL, PHOTO
-from tests.pictures import noise, sample
+from tests.patch.building import PALETTE, PERCEPTUAL, PHOTO
+from tests.pictures import drawing, noise, sample
 
 
 @pytest.fixture
@@ -107,7 +110,29 @@ def test_the_restoration_filter_learns(random, model):
         tiles, wanted.reshape(20, 3, 16, 16), side_info, np.ones(20, np.float32)
     )
     model = Model({**model.arrays, **restoration_network.fit([examples], model, 250, random)})
-    windows = restoration.neighbourhoods(tiles[0][:, :, None])
-    found = restoration.corrections(windows, side_info[0].swapaxes(1, 2), model)
-    wanted = wanted[0].transpose(1, 0, 2, 4, 3).reshape(8, 12, 8)
+    weights = restoration.Weights.of(model, 3)
+    planes = len(weights.filters)
+    assert planes == (1 if model.perceptual else 3)
+    windows = restoration.neighbourhoods(tiles[0][:planes, :, None])
+    found = restoration.corrections(windows, side_info[0].swapaxes(1, 2), weights)
+    wanted = wanted[0, :planes].transpose(1, 0, 2, 4, 3).reshape(8, -1, 8)
     assert np.square(found - wanted).mean() < 0.2 * np.square(wanted).mean()
+
+
+def test_the_palette_networks_learn(random):
+    pixels = drawing()
+    flat, (of_indices, of_edges) = (
+        flat_colours.index_map(pixels),
+        palette_network.examples(pixels, random),
+    )
+
+    def size_and_psnr(steps):
+        arrays = palette_network.fit_indices([of_indices], steps, random)
+        arrays |= palette_network.fit_edges([of_edges], steps, random)
+        model = Model({**PALETTE.arrays, **arrays})
+        layer = flat_colours.fitted_layer(pixels, *flat, model.network("edges"))
+        return len(write_layer(layer, model)), psnr(pixels, layer.paint(model.network("edges")))
+
+    (blind_size, blind_psnr), (size, found_psnr) = size_and_psnr(0), size_and_psnr(120)
+    assert size < 0.6 * blind_size
+    assert found_psnr > blind_psnr + 2
