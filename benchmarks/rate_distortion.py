@@ -191,7 +191,9 @@ def draw(curves, ranges, areas, path):
         for name in next(iter(curves.values())):
             found = [rising(one[name], column) for one in curves.values()]
             if all(len(quality) > 1 for quality, _ in found):
-                sizes = np.exp([PchipInterpolator(*curve)(levels) for curve in found])
+                sizes = np.exp(
+                    [PchipInterpolator(*curve)(levels, extrapolate=False) for curve in found]
+                )
                 rates = np.exp(np.log(8 * sizes / np.array(areas)[:, None]).mean(0))
                 axes.plot(rates, levels, label=name, linewidth=2.5 if name == OURS else 1.2)
         axes.set(xlabel="bits per pixel", ylabel=measure)

@@ -14,12 +14,15 @@ class _Helper(threading.Thread):
     def __init__(self) -> None:
         super().__init__()
         self.jobs, self.idle = SimpleQueue[Callable[[], object] | None](), threading.Event()
+        self.error: BaseException | None = None
         self.idle.set()
 
     def run(self) -> None:
         while job := self.jobs.get():
             try:
                 job()
+            except BaseException as error:
+                self.error = error
             finally:
                 del job  # it may hold large arrays
                 self.idle.set()
@@ -53,7 +56,10 @@ def kept_threads() -> Iterator[list[_Helper]]:
 
 @contextmanager
 def helped_by(job: Callable[[], object], count: int) -> Iterator[None]:
-    """Run `job` on so many other threads during this block, and wait for them at its end."""
+    """Run `job` on so many other threads during this block, and wait for them at its end.
+
+    An error in one of them is raised there.
+    """
     with kept_threads() as helpers:
         # After a fork, the child's are dead.
         free = [one for one in helpers if one.idle.is_set() and one.is_alive()][:count]
@@ -62,8 +68,12 @@ def helped_by(job: Callable[[], object], count: int) -> Iterator[None]:
             helpers[-1].start()
             free.append(helpers[-1])
         for helper in free:
+            helper.error = None
             helper.idle.clear()
             helper.jobs.put(job)
         yield
         for helper in free:
             helper.idle.wait()
+        for helper in free:
+            if helper.error:
+                raise helper.error

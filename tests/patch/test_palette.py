@@ -79,6 +79,20 @@ def test_a_photo_in_a_drawing_keeps_its_quality():
     assert pcacompress.psnr(pixels[:64, :64], decoded[:64, :64]) > 34
 
 
+@pytest.mark.parametrize("quality", [50, 75])
+def test_a_gradient_gets_no_false_lines(monkeypatch, quality):
+    pixels = drawing(400, 560).copy()
+    pixels[:64, :160] = np.linspace(0, 255, 160)[:, None]
+
+    def worst():
+        errors = encoder.encode(pixels, Layout.of(pixels), quality).decoded() - pixels.astype(int)
+        return np.abs(errors[:56, :150]).max()
+
+    with_layer = worst()
+    monkeypatch.setattr(flat_colours, "index_map", lambda _: None)
+    assert with_layer <= 1.5 * worst() + 2
+
+
 def test_info_gives_its_bytes():
     archive = pcacompress.encode(PIXELS, quality=50)
     parts = pcacompress.archive_info(io.BytesIO(archive)).parts

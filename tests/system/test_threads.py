@@ -154,3 +154,10 @@ def test_draining_does_each_item_once_and_passes_errors_on():
     assert sorted(done) == list(range(150))
     with pytest.raises(IndexError):
         drain(deque([0]), [].pop)
+
+
+def test_a_helper_s_error_reaches_its_caller_and_the_helper_goes_on():
+    with kept_threads():
+        with pytest.raises(IndexError), helped_by([].pop, 1):
+            pass
+        assert map_threads(abs, [-1, -2]) == [1, 2]

@@ -26,7 +26,8 @@ DELTA_CONTEXT = FLAGS + 2 * SCALES
 MODE_CONTEXTS = DELTA_CONTEXT + 1
 """The first of twenty for the modes of block vectors. Two unused ones follow them."""
 SOURCE_CONTEXTS = MODE_CONTEXTS + 22
-"""The first of two, for the row and the column of a block copy's source."""
+"""The first of two, for the row and the column of a block copy's source. A palette layer has them
+for its exceptions."""
 CONTEXTS = SOURCE_CONTEXTS + 2
 
 

@@ -49,9 +49,10 @@ def read_layer(content: bytes, layout: Layout, model: Model) -> PaletteLayer:
     count = cursor.take(1)[0] + 1
     colours = np.frombuffer(cursor.take(count * channels), np.uint8).reshape(count, channels)
     covers, exceptions = np.frombuffer(cursor.take(STRAIGHT + 1), np.uint8), cursor.varint()
-    if covers.max() > COVER_UNIT or exceptions > height * width:
+    streams = read_streams(cursor, 2 * height * width, model)
+    if covers.max() > COVER_UNIT or 2 * exceptions > len(streams.symbols):
         raise damaged("its palette layer is out of range")
-    reader = Reader(read_streams(cursor, 2 * height * width, model), model)
+    reader = Reader(streams, model)
     indices = read_indices(reader, height, width, exceptions, count, model.network("indices"))
     reader.finish()
     return PaletteLayer(colours, indices, covers)

@@ -4,11 +4,13 @@ A *seed* is a pixel that surely has one of the colours. Any other takes the near
 seeds around it, so the blend along an edge never passes for a third colour.
 """
 
+from itertools import product
+
 import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.patch.models.network import Network
-from pcacompress.patch.shapes import Bytes, Floats, Indices, Mask
+from pcacompress.patch.shapes import BLOCK, CELL, Bytes, Floats, Indices, Mask, whole_blocks
 from pcacompress.patch.transform.palette import (
     COVER_UNIT,
     MOST_COLOURS,
@@ -29,6 +31,7 @@ APART = 24
 NEARLY, BLEND = 60, 25
 """A thin stroke comes this near to its colour, and a blend this near to the line between two."""
 SEED_REACH = 2
+FALSE_EDGE_DELTA = -8
 _NONE = MOST_COLOURS
 
 
@@ -63,6 +66,23 @@ def fitted_layer(pixels: Bytes, colours: Bytes, indices: Bytes, network: Network
             total += np.bincount(classes, np.vecdot(by, across), len(total))
     covers = np.rint(COVER_UNIT * sums[0] / (sums[1] + 1)).clip(0, COVER_UNIT)
     return PaletteLayer(colours, indices, covers.astype(np.uint8))
+
+
+def step_deltas(pixels: Bytes, indices: Bytes) -> Indices:
+    """(block rows, block columns): finer where the map has an edge and the picture has none, as in
+    a gradient. The patches must cancel that edge, and nothing there would hide their errors."""
+    height, width = indices.shape
+    is_edge = np.zeros(indices.shape, np.bool_)
+    is_edge[1:] = indices[1:] != indices[:-1]
+    is_edge[:, 1:] |= indices[:, 1:] != indices[:, :-1]
+    rows, columns = np.nonzero(is_edge)
+    for down, across in product(range(-SEED_REACH, SEED_REACH + 1), repeat=2):
+        around = pixels[(rows + down).clip(0, height - 1), (columns + across).clip(0, width - 1)]
+        is_calm = (np.abs(around.astype(np.int16) - pixels[rows, columns]) < APART).all(1)
+        rows, columns = rows[is_calm], columns[is_calm]
+    counts = np.zeros([whole_blocks(side) // BLOCK for side in indices.shape], np.intp)
+    np.add.at(counts, (rows // BLOCK, columns // BLOCK), 1)
+    return np.asarray(FALSE_EDGE_DELTA * (counts >= CELL))
 
 
 def _codes(pixels: Bytes) -> Codes:

@@ -31,7 +31,7 @@ class Subject:
     frame: Frame
     scale: Scale
     step_deltas: Indices | None = None
-    """(block rows, block columns), if the model is perceptual."""
+    """(block rows, block columns), unless all blocks are alike."""
     layer: bytes = b""
     painted: Bytes | None = None
     """A palette layer as it is written and as it looks. The patches then hold what it leaves."""
@@ -84,5 +84,5 @@ def _over_a_layer(plain: Subject, colours: Bytes, indices: Bytes, models: Models
     painted = layer.paint(model.network("edges"))
     left = np.subtract(plain.pixels, painted, dtype=layout.dtype)
     frame = choose_frame(left, layout, plain.frame.model)
-    written = write_layer(layer, model)
-    return Subject(left, layout, frame, Scale.for_psnr(layout), layer=written, painted=painted)
+    deltas, written = flat_colours.step_deltas(plain.pixels, indices), write_layer(layer, model)
+    return Subject(left, layout, frame, Scale.for_psnr(layout), deltas, written, painted)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,7 +88,7 @@ def to_size(
     light: Light | None = None,
 ) -> Trial:
     """The best payload of at most `most` bytes; if there is none, the smallest there is."""
-    found = [_to_size(way, most, progress) for way in subjects(pixels, layout, light)]
+    found = _each(partial(_to_size, most), subjects(pixels, layout, light), progress)
     fitting = [trial for trial in found if len(trial.payload) <= most]
     if len(fitting) > 1:
         errors = [distortion(pixels, decode(trial.payload, layout)) for trial in fitting]
@@ -95,7 +96,7 @@ def to_size(
     return min(found, key=lambda trial: len(trial.payload))
 
 
-def _to_size(subject: Subject, most: int, progress: Progress) -> Trial:
+def _to_size(most: int, subject: Subject, progress: Progress) -> Trial:
     trials, limit = _Trials(subject), math.log(max(most, 1))
 
     def attempt(step_exponent: int) -> tuple[Trial, float]:
@@ -117,12 +118,12 @@ def to_psnr(
 
     `measure` gives the PSNR of decoded pixels, with the layout's peak.
     """
-    found = [_to_psnr(way, least, measure, progress) for way in subjects(pixels, layout, light)]
+    found = _each(partial(_to_psnr, least, measure), subjects(pixels, layout, light), progress)
     return min(found, key=lambda trial: (-min(trial.psnr or 0, least), len(trial.payload)))
 
 
 def _to_psnr(
-    subject: Subject, least: float, measure: Callable[[Pixels], float], progress: Progress
+    least: float, measure: Callable[[Pixels], float], subject: Subject, progress: Progress
 ) -> Trial:
     trials, layout = _Trials(subject), subject.layout
 
@@ -132,6 +133,14 @@ def _to_psnr(
 
     expected = trials.expected.psnr + 20 * math.log10(layout.peak / layout.span)
     return _seek(attempt, trials, expected, least, PSNR_SLACK, progress)
+
+
+def _each(
+    search: Callable[[Subject, Progress], Trial], ways: list[Subject], progress: Progress
+) -> list[Trial]:
+    if len(ways) == 1:
+        return [search(ways[0], progress)]
+    return map_threads(lambda way: search(way, no_progress), ways, progress)
 
 
 def _seek(
