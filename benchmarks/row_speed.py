@@ -91,8 +91,8 @@ def main(photo: str, jobs: list[str]) -> None:
         ours = ["encode", photo, "--variance", "0.95", "-o", "a.npz"]
         race("encode --variance 0.95", ours, ["variance", photo, "b.npz"], repeats=1)
     if "sweep" in jobs:
-        for label, source in ("sweep, quarter size", "small.jpg"), ("sweep", photo):
-            race(label, ["sweep", source, "-o", "a.png"], ["sweep", source, "b.png"], repeats=3)
+        for label, source, repeats in ("sweep, quarter size", "small.jpg", 3), ("sweep", photo, 1):
+            race(label, ["sweep", source, "-o", "a.png"], ["sweep", source, "b.png"], repeats)
     if "growth" in jobs:
         growth(photo, large_pixels)
     if "help" in jobs:

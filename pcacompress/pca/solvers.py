@@ -105,8 +105,8 @@ def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> tuple[Matr
         if is_whole or (not is_early and _still_to_gain(kept) < tolerance * (energy - kept[-1])):
             break
         fresh = _product(data.T, latest)
-        _project_out(basis, fresh)
         if not is_early:
+            _project_out(basis, fresh)
             residuals = _product(fresh, vectors[-block.shape[1] :]) / (values[-1] or 1)
             if np.linalg.norm(residuals, axis=0).max() <= _ROUNDING * np.finfo(data.dtype).eps:
                 break
