@@ -57,11 +57,12 @@ def rebuild(
     def inside(index: int) -> tuple[BlockRow, BlockRow, Indices | None]:
         """Finish a strip's inner edges, and keep what its borders and block copies will need."""
         found = strip(index)
-        rows = block_rows(found, frame.tilt)
+        rows, vectors = block_rows(found, frame.tilt), found.vectors
+        del found
         first = strips[index].start // BLOCK + 1
         edges.extend([(edge, *pair) for edge, pair in enumerate(pairwise(rows), first)])
         drain(edges, finish)
-        return rows[0].copy(), rows[-1].copy(), found.vectors
+        return rows[0].copy(), rows[-1].copy(), vectors
 
     tops, bottoms, vectors = zip(*map_threads(inside, range(len(strips)), progress), strict=True)
     borders = [0] + [rows.stop // BLOCK for rows in strips]

@@ -1,11 +1,14 @@
 """From a strip's levels to its planes: chroma from luma, dequantising, synthesis."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.decoder.restoration import cell_side_info
 from pcacompress.patch.shapes import BLOCK, CELL, Floats
 from pcacompress.patch.transform.chroma_from_luma import from_luma, luma_shapes
+from pcacompress.patch.transform.levels import Levels
 from pcacompress.patch.transform.steps import unit_steps
 from pcacompress.patch.transform.synthesis import synthesise
 
@@ -26,15 +29,13 @@ class BlockRow:
 
 def block_rows(strip: Strip, tilt: int) -> list[BlockRow]:
     """The strip from the top down."""
-    tree, model, planes, cells = strip.tree, strip.model, [], BLOCK // CELL
-    shapes = luma_shapes(strip.levels[0])
-    for plane, (levels, ends, root) in enumerate(
-        zip(strip.levels, strip.ends, strip.roots, strict=True)
-    ):
-        parts = [levels, from_luma(levels, shapes, len(ends))] if plane else [levels]
-        steps = unit_steps(tree, strip.step_deltas, plane, model)
-        parts = [replace(part, values=part.values * steps.take(part.units)) for part in parts]
-        planes.append(synthesise(parts, ends > 0, root, plane, tilt, tree, model))
+    shapes, cells = luma_shapes(strip.levels[0]), BLOCK // CELL
+    planes = [
+        synthesise(
+            _dequantised(strip, plane, shapes), ends > 0, root, plane, tilt, strip.tree, strip.model
+        )
+        for plane, (ends, root) in enumerate(zip(strip.ends, strip.roots, strict=True))
+    ]
     side_info = cell_side_info(strip)
     return [
         BlockRow(
@@ -43,3 +44,13 @@ def block_rows(strip: Strip, tilt: int) -> list[BlockRow]:
         )
         for row in range(len(planes[0]) // BLOCK)
     ]
+
+
+def _dequantised(strip: Strip, plane: int, shapes: Levels) -> Iterator[Levels]:
+    """Pieces that add up to a plane's coefficients, in the picture's steps."""
+    levels, steps = (
+        strip.levels[plane],
+        unit_steps(strip.tree, strip.step_deltas, plane, strip.model),
+    )
+    for piece in chain(levels.pieces(), from_luma(levels, shapes, len(steps)) if plane else ()):
+        yield replace(piece, values=piece.values * steps.take(piece.units))

@@ -4,6 +4,7 @@ The first plane's decoded patch, scaled to length one, serves as an extra basis 
 coefficient goes in scan position 0, which is free because the pyramid holds the means.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,10 +18,11 @@ def luma_shapes(first: Levels) -> Levels:
     return replace(first, values=first.values / lengths.take(first.units))
 
 
-def from_luma(later: Levels, shapes: Levels, units: int) -> Levels:
-    """What a later plane's levels in position 0 add to it."""
+def from_luma(later: Levels, shapes: Levels, units: int) -> Iterator[Levels]:
+    """What a later plane's levels in position 0 add to it, a piece at a time."""
     amounts, given = np.zeros(units, np.float32), np.flatnonzero(later.positions == 0)
     amounts[later.units[given]] = later.values[given]
-    values = amounts.take(shapes.units) * shapes.values
-    some = np.flatnonzero(values != 0)
-    return Levels(shapes.units.take(some), shapes.positions.take(some), values.take(some))
+    for piece in shapes.pieces():
+        values = amounts.take(piece.units) * piece.values
+        some = np.flatnonzero(values != 0)
+        yield Levels(piece.units.take(some), piece.positions.take(some), values.take(some))

@@ -1,5 +1,6 @@
 """A plane's levels as a list, since most of them are 0."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from pcacompress.patch.shapes import Floats, Indices
 from pcacompress.patch.transform.quadtree import Tree
+from pcacompress.system.threads import strips
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,11 @@ class Levels:
     @classmethod
     def joined(cls, parts: list["Levels"]) -> "Levels":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def pieces(self) -> Iterator["Levels"]:
+        """Runs that fit in the cache."""
+        for part in strips(len(self.values), 1, 1 << 16):
+            yield Levels(self.units[part], self.positions[part], self.values[part])
 
     def places(self, tree: Tree) -> Indices:
         """In a flat array."""

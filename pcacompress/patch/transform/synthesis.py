@@ -4,7 +4,7 @@ Only the units that have any coefficients get a row to work in: a *head* of the 
 their basis rotates, and then their spectrum. The others follow from the means alone.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from pcacompress.patch.transform.steps import frequency_steps
 class _Rows:
     """The rows of the units that are coded, in the units' order."""
 
-    def __init__(self, parts: Sequence[Levels], is_coded: Mask, tree: Tree, model: Model) -> None:
+    def __init__(self, parts: Iterable[Levels], is_coded: Mask, tree: Tree, model: Model) -> None:
         kinds, self.is_coded = model.kinds, is_coded | model.kinds.is_detail[tree.kinds]
         self._starts = np.r_[0, np.cumsum(kinds.row_lengths[tree.kinds] * self.is_coded)]
         self._flat, tables = np.zeros(self._starts[-1], np.float32), kinds.starts[tree.kinds]
@@ -34,7 +34,7 @@ class _Rows:
 
 
 def synthesise(
-    parts: Sequence[Levels],
+    parts: Iterable[Levels],
     is_coded: Mask,
     root: float,
     plane: int,
@@ -57,6 +57,7 @@ def synthesise(
         if count:
             squares.unlap_middles(cut, size, model.lapped)
             squares.place(cut, depth.cuts, size, out)
+            del cut
             steps = frequency_steps(size, plane, tilt, model)
             for chosen, pixels in _patches(rows, corners[size], steps, depth, tree, model):
                 squares.place(pixels, depth.leaves[chosen], size, out)
