@@ -21,7 +21,7 @@ from pcacompress.measure.peers import AVIF
 from pcacompress.samples.ssimulacra import ssimulacra2
 from pcacompress.system.threads import single_thread
 
-REPEATS = 3
+REPEATS = 7
 ONE_CORE = "one core"
 
 

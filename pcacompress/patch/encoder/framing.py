@@ -19,7 +19,7 @@ from pcacompress.samples.layout import Layout, Pixels
 STRIP_PIXELS = 6_600_000
 """Each strip pays for its own streams and for thousands of NumPy calls, so strips are large."""
 
-_SKIP = {False: ((3, 5, 8, 9), (0, 34, 34, 255)), True: ((4.4, 5.7, 8, 9), (0, 60, 68, 255))}
+_SKIP = {False: ((3, 5, 8, 9), (0, 34, 34, 255)), True: ((4.4, 5.7, 8, 9), (0, 68, 78, 255))}
 """Octaves and skip thresholds, by whether the model is perceptual. The finer the step, the less the
 restoration filter finds to mend where little was coded."""
 _TILT_OCTAVES, _TILTS = (4.2, 6.3, 7.5), (1, 0.17, 0)

@@ -11,7 +11,7 @@ from pcacompress.system.threads import strips
 
 def pieces(count: int, size: int) -> list[slice]:
     """Runs of patches that fit in the cache."""
-    return strips(count, size * size, 1 << 16)
+    return strips(count, size * size, 1 << 17)
 
 
 def _both_ways(matrix: Floats, patches: Floats) -> Floats:
