@@ -30,6 +30,13 @@ def test_the_trellis_beats_rounding_to_the_same_number_of_levels():
     assert 0.6 < 10 * np.log10(2**2 / 12 / error) < 1.53  # dB; the latter is the limit
 
 
+def test_a_huge_coefficient_does_not_move_the_end_of_block():
+    tree = grow(random_labels(1, 1, PHOTO, np.random.default_rng(0), cut_share=0), PHOTO)
+    values = np.zeros(tree.starts[-1], np.float32)
+    values[[1, 20]] = 1e6, 3
+    assert quantiser._latest_ends(values, tree).tolist() == [8]
+
+
 def test_the_forward_pass_finds_the_cheapest_path():
     table = noise((4, 50), np.float32)
     entries = np.random.default_rng(1).integers(50, size=(CHAIN, 1)).astype(np.int16)
