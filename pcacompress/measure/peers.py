@@ -12,6 +12,7 @@ from PIL import Image
 
 from pcacompress.images.read import read_picture
 from pcacompress.samples.layout import Pixels
+from pcacompress.samples.ranges import spread_places
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.threads import thread_count
 
@@ -95,7 +96,7 @@ def _sample(pixels: Pixels) -> Pixels | None:
     rows, columns = pixels.shape[0] // _TILE, pixels.shape[1] // _TILE
     if rows * columns < 3 * _TILES**2:
         return None
-    top, left = (np.arange(_TILES**2) + 0.5) * np.array([[_TILES**-2], [0.618034]]) % 1
+    top, left = spread_places(_TILES**2)
     tiles = pixels[: rows * _TILE, : columns * _TILE].reshape(rows, _TILE, columns, _TILE, -1)
     chosen = tiles[(top * rows).astype(int), :, (left * columns).astype(int)]
     mosaic = chosen.reshape(_TILES, _TILES, _TILE, -1).swapaxes(1, 2)

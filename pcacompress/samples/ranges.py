@@ -76,6 +76,11 @@ def limits_of(dtype: np.dtype[Any]) -> tuple[float, float]:
     return max(np.iinfo(dtype).min, -LARGEST_INTEGER), min(np.iinfo(dtype).max, LARGEST_INTEGER)
 
 
+def spread_places(count: int) -> NDArray[np.float64]:
+    """(2, count) shares of a height and a width. A Fibonacci lattice errs far less than chance."""
+    return np.asarray((np.arange(count) + 0.5) * np.array([[1 / count], [0.618034]]) % 1)
+
+
 def draw_places(shape: tuple[int, ...], count: int) -> tuple[NDArray[np.intp], ...]:
     """Seeded random indices into an array, in its own order; all of them if it is small."""
     size = math.prod(shape)

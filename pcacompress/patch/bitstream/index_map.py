@@ -129,7 +129,7 @@ def read_indices(
         np.copyto(sheared.indices[run], usual, where=sheared.is_open[run])
         if len(found.places):
             differs = exchange_flags(
-                channel, network(found.alike)[:, 0], found.usual != found.usual
+                channel, network(found.alike)[:, 0], np.zeros(len(found.places), np.bool_)
             )
             sheared.indices[found.places[differs]] = found.other[differs]
     return sheared.upright(sheared.indices)

@@ -11,6 +11,7 @@ from pcacompress.patch.models.model import CONSTANT_UNIT
 from pcacompress.patch.transform import squares
 from pcacompress.patch.transform.steps import frequency_steps
 from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.ranges import spread_places
 
 SIDE = 16
 PATCHES = 400
@@ -77,9 +78,7 @@ def _energies(pixels: Pixels, layout: Layout, frame: Frame) -> NDArray[np.float6
     """Squared cosine coordinates of seeded sample patches, as shares of the whole range."""
     height, width, _ = pixels.shape
     room = [[max(height - SIDE, 0) + 1], [max(width - SIDE, 0) + 1]]
-    # Evenly spread places, as in a Fibonacci lattice, err far less than random ones.
-    spread = (np.arange(PATCHES) + 0.5) * np.array([[1 / PATCHES], [0.618034]]) % 1
-    top, left = (spread * room).astype(np.intp)[..., None] + np.arange(SIDE)
+    top, left = (spread_places(PATCHES) * room).astype(np.intp)[..., None] + np.arange(SIDE)
     patches = pixels[np.minimum(top, height - 1)[:, :, None], np.minimum(left, width - 1)[:, None]]
     colours = replace(frame, step_exponent=0).colour_space
     planes = colours.to_planes(patches.reshape(PATCHES, SIDE * SIDE, -1), layout)
