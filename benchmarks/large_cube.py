@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pcacompress.images.read import read_picture
+from pcacompress.formats.read import read_picture
 
 JOBS = {
     "encode": "encode cube.npy -f",

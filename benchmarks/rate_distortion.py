@@ -24,7 +24,7 @@ from PIL import Image
 from scipy.interpolate import PchipInterpolator
 
 from pcacompress.archive import header_for, write_archive
-from pcacompress.images.read import read_picture
+from pcacompress.formats.read import read_picture
 from pcacompress.measure.peers import AVIF, JPEG, JPEG_XL, WEBP
 from pcacompress.patch import decoder, encoder
 from pcacompress.patch.encoder.light import Light

@@ -14,9 +14,9 @@ import imagecodecs
 import numpy as np
 
 import pcacompress
-from pcacompress.images.read import read_picture
-from pcacompress.images.reference import Reference
+from pcacompress.formats.read import read_picture
 from pcacompress.measure.science_peers import BOUNDED, PcaJpeg2000, as_floats, as_samples
+from pcacompress.picture.reference import Reference
 from pcacompress.samples.search import seek
 
 SHARES, RMS_SHARES = (0.003, 0.01, 0.04), (0.002, 0.006)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from pcacompress import psnr
-from pcacompress.images.read import read_picture
+from pcacompress.formats.read import read_picture
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_images"

@@ -11,15 +11,15 @@ from pcacompress.api.reports import DecodeReport
 from pcacompress.archive import Archive, read_archive
 from pcacompress.archive.results import Wanted
 from pcacompress.errors import FileError, OptionError
-from pcacompress.images.frames import pick_frame
-from pcacompress.images.picture import Picture
-from pcacompress.images.write import (
+from pcacompress.formats.frames import pick_frame
+from pcacompress.formats.write import (
     default_suffix,
     file_contents,
     format_suffix,
     output_format,
     source_suffix,
 )
+from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.methods import METHODS
 from pcacompress.settings.options import check_whole

@@ -9,9 +9,9 @@ from pcacompress.api.reports import EncodeReport
 from pcacompress.archive.holes import count_holes
 from pcacompress.archive.results import Encoded
 from pcacompress.errors import OptionError, StaleOutputError
-from pcacompress.images.picture import Picture
-from pcacompress.images.read import ImageSource, read_picture
-from pcacompress.images.write import PICTURE_SUFFIXES
+from pcacompress.formats.read import ImageSource, read_picture
+from pcacompress.formats.write import PICTURE_SUFFIXES
+from pcacompress.picture import Picture
 from pcacompress.settings.methods import Method
 from pcacompress.settings.options import (
     DEFAULT_QUALITY,

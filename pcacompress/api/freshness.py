@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pcacompress.archive import read_archive
 from pcacompress.errors import ArchiveError
-from pcacompress.images.origin import digest_of
+from pcacompress.picture.origin import digest_of
 from pcacompress.system.files import NO_LIMIT, StrPath, open_source
 
 _DATE_SLACK = 2  # seconds, the steps in which FAT keeps dates

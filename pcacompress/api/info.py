@@ -7,9 +7,9 @@ from pcacompress.archive import Header, read_archive
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.header import pack_header
 from pcacompress.archive.holes import count_holes
-from pcacompress.images.metadata.policy import has_position
-from pcacompress.images.picture import Metadata
-from pcacompress.images.science import science_kinds
+from pcacompress.formats.metadata.policy import has_position
+from pcacompress.formats.science import science_kinds
+from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Layout
 from pcacompress.settings.methods import Method
 from pcacompress.system.files import Source, open_source

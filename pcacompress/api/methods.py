@@ -10,7 +10,8 @@ import numpy as np
 from pcacompress.archive import write_archive
 from pcacompress.archive.results import Codec, Encoded
 from pcacompress.errors import TargetError
-from pcacompress.images.picture import Metadata, Picture
+from pcacompress.picture import Picture
+from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.methods import METHODS, Method
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings
 from pcacompress.system.helpers import kept_threads

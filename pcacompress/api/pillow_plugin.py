@@ -11,7 +11,7 @@ from PIL import Image, ImageFile
 from pcacompress.api.decoding import decode
 from pcacompress.archive import Header, read_archive
 from pcacompress.errors import ArchiveError, ForeignArchiveError
-from pcacompress.images.signatures import identify
+from pcacompress.formats.signatures import identify
 from pcacompress.settings.options import EncodeSettings, ReadSettings
 from pcacompress.system.files import NO_LIMIT
 from pcacompress.system.forks import undivided
@@ -84,7 +84,7 @@ def _as_pillow_errors() -> Iterator[None]:
 @undivided()
 def _save(image: Image.Image, stream: IO[bytes], filename: str | bytes) -> None:
     from pcacompress.api.methods import encode_picture
-    from pcacompress.images.read import read_picture
+    from pcacompress.formats.read import read_picture
 
     options = image.encoderinfo
     names = {field.name for field in fields(EncodeSettings)} & options.keys()

@@ -12,8 +12,9 @@ from zarr.core.array_spec import ArraySpec
 from pcacompress.api.decoding import decode
 from pcacompress.api.methods import encode_picture
 from pcacompress.errors import ArchiveError, OptionError
-from pcacompress.images.picture import Metadata, Raw
-from pcacompress.images.read import from_raw
+from pcacompress.formats.raw import Raw
+from pcacompress.formats.read import from_raw
+from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import DTYPES, Pixels
 from pcacompress.samples.snapping import snapped
 from pcacompress.settings.bounds import error_bound

@@ -19,9 +19,10 @@ from pcacompress.archive.holes import avoid, pack_holes, pack_masked, paste_hole
 from pcacompress.archive.npz import NpzReader, write_npz
 from pcacompress.entropy.fields import Buffer
 from pcacompress.errors import ArchiveError, ForeignArchiveError, damaged
-from pcacompress.images.picture import Metadata, Picture
-from pcacompress.images.science import one_band
-from pcacompress.images.signatures import HEAD_BYTES, identify
+from pcacompress.formats.science import one_band
+from pcacompress.formats.signatures import HEAD_BYTES, identify
+from pcacompress.picture import Picture
+from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.checksum import checksum
 from pcacompress.samples.layout import Layout, Pixels, check_pixel_limit, check_sample_limit
 from pcacompress.settings.methods import Method

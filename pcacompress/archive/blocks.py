@@ -7,8 +7,8 @@ import numpy as np
 
 from pcacompress.entropy.fields import Buffer, Cursor, varint
 from pcacompress.errors import damaged
-from pcacompress.images.picture import Picture
-from pcacompress.images.reference import left_out
+from pcacompress.picture import Picture
+from pcacompress.picture.reference import left_out
 from pcacompress.samples.holes import Window
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import Distortion, distortion, ignoring

@@ -13,9 +13,9 @@ import numpy as np
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.entropy.fields import Buffer, Cursor, varint
 from pcacompress.errors import LimitError, damaged, newer
-from pcacompress.images.origin import SOURCE_SUFFIXES, Origin
-from pcacompress.images.picture import MAX_METADATA_BYTES as MAX_METADATA_BYTES
-from pcacompress.images.picture import PNG_COLOUR_CHUNKS, Clip, Metadata
+from pcacompress.picture.metadata import MAX_METADATA_BYTES as MAX_METADATA_BYTES
+from pcacompress.picture.metadata import PNG_COLOUR_CHUNKS, Clip, Metadata
+from pcacompress.picture.origin import SOURCE_SUFFIXES, Origin
 from pcacompress.samples.layout import DTYPES, Layout, range_fault
 from pcacompress.samples.stack import MOST_AXES, Stack
 from pcacompress.settings.methods import BY_PAYLOAD, METHODS, Method

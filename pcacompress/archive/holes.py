@@ -10,7 +10,7 @@ import numpy as np
 from pcacompress.entropy.fields import Buffer, Cursor, varint
 from pcacompress.entropy.numbers import pack_numbers, unpack_numbers
 from pcacompress.entropy.scattered import pack_mask, pack_scattered, paste_scattered, unpack_mask
-from pcacompress.images.picture import Masked
+from pcacompress.picture import Masked
 from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.ranges import windows

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from pcacompress.archive import Archive, Header
-from pcacompress.images.picture import Picture
+from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.samples.metrics import Distortion
 from pcacompress.settings.options import EncodeSettings, Solver

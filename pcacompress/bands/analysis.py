@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcacompress.bands.basis import MEAN_UNIT, Basis, Floats
-from pcacompress.images.picture import Picture
-from pcacompress.images.reference import Reference
 from pcacompress.pca.estimator import PCA, count_for_share
+from pcacompress.picture import Picture
+from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import Solver
 from pcacompress.system.threads import serial_blas, strips

@@ -11,10 +11,10 @@ from pcacompress.archive.blocks import join_blocks, measure_blocks
 from pcacompress.bands.analysis import analyse, scores_of
 from pcacompress.bands.decoder import Payload, scores_layout
 from pcacompress.entropy.numbers import pack_numbers
-from pcacompress.images.picture import Picture
-from pcacompress.images.reference import Reference
 from pcacompress.patch import encoder
 from pcacompress.patch.encoder.quality import step_share
+from pcacompress.picture import Picture
+from pcacompress.picture.reference import Reference
 from pcacompress.samples.holes import Window
 from pcacompress.samples.metrics import Distortion
 from pcacompress.samples.search import seek

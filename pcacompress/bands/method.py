@@ -6,7 +6,7 @@ from pcacompress.archive import Archive, header_for, room_for_payload, write_arc
 from pcacompress.archive.blocks import assemble
 from pcacompress.archive.results import Decoded, Description, Encoded, RowReport, Wanted
 from pcacompress.bands.decoder import Payload
-from pcacompress.images.picture import Picture
+from pcacompress.picture import Picture
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings
 from pcacompress.system.progress import Progress
 

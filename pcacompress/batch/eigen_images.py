@@ -9,9 +9,7 @@ import numpy as np
 
 from pcacompress.batch.plan import is_picture
 from pcacompress.errors import FileError, ImageError
-from pcacompress.images.picture import Picture
-from pcacompress.images.read import ImageSource, read_picture
-from pcacompress.images.reference import Reference
+from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.components import (
     Components,
     checked_count,
@@ -30,6 +28,8 @@ from pcacompress.measure.previews import (
 )
 from pcacompress.pca.estimator import PCA
 from pcacompress.pca.solvers import Matrix
+from pcacompress.picture import Picture
+from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Layout
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.files import StrPath

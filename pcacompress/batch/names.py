@@ -12,8 +12,8 @@ from pcacompress.api.freshness import has_digest
 from pcacompress.archive import read_archive
 from pcacompress.batch.plan import Job, Plan, head_of
 from pcacompress.errors import FileError, PCACompressError
-from pcacompress.images.signatures import identify
-from pcacompress.images.write import PICTURE_SUFFIXES
+from pcacompress.formats.signatures import identify
+from pcacompress.formats.write import PICTURE_SUFFIXES
 from pcacompress.system.files import NO_LIMIT, identity, open_source, output_path
 
 

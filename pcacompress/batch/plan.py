@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pcacompress.api.reports import Outcome
 from pcacompress.errors import FileError, OptionError
-from pcacompress.images.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
-from pcacompress.images.write import PICTURE_SUFFIXES
+from pcacompress.formats.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
+from pcacompress.formats.write import PICTURE_SUFFIXES
 from pcacompress.system.files import StrPath, identity, names_folder
 
 _OWN_OUTPUTS = (".decoded", ".sweep", ".spectrum", ".compare", ".components", ".gainmap")

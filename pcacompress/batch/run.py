@@ -18,7 +18,7 @@ from pcacompress.batch.names import name_archives, name_pictures
 from pcacompress.batch.plan import Job, Plan, is_archive, is_picture, make_plan
 from pcacompress.batch.task import Task, failure
 from pcacompress.batch.workers import Result, as_finished, on_processes
-from pcacompress.images.write import format_suffix
+from pcacompress.formats.write import format_suffix
 from pcacompress.settings.options import (
     EncodeSettings,
     ReadSettings,

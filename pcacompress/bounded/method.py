@@ -8,7 +8,7 @@ from pcacompress.archive.blocks import Block, assemble, measure_blocks, split_bl
 from pcacompress.archive.results import Decoded, Description, Encoded, Wanted
 from pcacompress.bounded.decoder import decode_block, describe_block
 from pcacompress.entropy.fields import Buffer, Cursor
-from pcacompress.images.picture import Picture
+from pcacompress.picture import Picture
 from pcacompress.samples.holes import Window
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import Distortion

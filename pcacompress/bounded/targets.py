@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from pcacompress.archive.results import Encoded
 from pcacompress.bounded.method import encode
-from pcacompress.images.picture import Picture
+from pcacompress.picture import Picture
 from pcacompress.samples.layout import Layout
 from pcacompress.samples.search import Result, seek
 from pcacompress.settings.options import EncodeSettings

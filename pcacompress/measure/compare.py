@@ -13,13 +13,14 @@ from pcacompress.api.decoding import decode_picture
 from pcacompress.api.methods import encode_nearest
 from pcacompress.archive.results import Encoded
 from pcacompress.errors import ImageError
-from pcacompress.images.arrays import is_array
-from pcacompress.images.picture import Metadata, Picture, opaque
-from pcacompress.images.read import ImageSource, read_picture
-from pcacompress.images.signatures import HEAD_BYTES, identify
+from pcacompress.formats.arrays import is_array
+from pcacompress.formats.read import ImageSource, read_picture
+from pcacompress.formats.signatures import HEAD_BYTES, identify
 from pcacompress.measure.contenders import contenders
 from pcacompress.measure.entries import Comparison, Entry, Judge
 from pcacompress.patch.method import default_tune
+from pcacompress.picture import Picture, opaque
+from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import ignoring, kept_holes
 from pcacompress.settings.options import Crop, EncodeSettings, ReadSettings, Tune, check_crop

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.errors import OptionError
-from pcacompress.images.picture import Picture
-from pcacompress.images.read import ImageSource, read_picture
-from pcacompress.images.reference import Reference
+from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.previews import Canvas, Previews, View
 from pcacompress.measure.small_factors import SmallFactors
 from pcacompress.measure.wording import picture_text, result_text, share_text
 from pcacompress.pca.solvers import Matrix
+from pcacompress.picture import Picture
+from pcacompress.picture.reference import Reference
 from pcacompress.rows.analysis import analyse
 from pcacompress.samples.layout import Layout
 from pcacompress.settings.options import MOST_TILES, ReadSettings, RowSettings, check_whole

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.images.picture import Picture
-from pcacompress.images.reference import Reference
 from pcacompress.measure.previews import Previews, View
 from pcacompress.measure.wording import picture_text, result_text, table_of
+from pcacompress.picture import Picture
+from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import distortion, similarity
 from pcacompress.samples.ssimulacra import ssimulacra2

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pcacompress.images.read import read_picture
+from pcacompress.formats.read import read_picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.samples.ranges import spread_places
 from pcacompress.settings.options import ReadSettings

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.errors import OptionError
-from pcacompress.images.picture import Picture, opaque
-from pcacompress.images.reference import Reference
 from pcacompress.pca.solvers import Matrix
+from pcacompress.picture import Picture, opaque
+from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Pixels
 from pcacompress.samples.ranges import draw_places, survey
 from pcacompress.settings.options import Crop

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from pcacompress.api.decoding import decode_picture
 from pcacompress.archive import header_for, write_archive
-from pcacompress.images.picture import Picture
-from pcacompress.images.reference import Reference
 from pcacompress.measure.previews import Canvas, View
 from pcacompress.measure.small_factors import SmallFactors
 from pcacompress.measure.wording import share_text
+from pcacompress.picture import Picture
+from pcacompress.picture.reference import Reference
 from pcacompress.rows.analysis import Analysis, analyse, solver_for
 from pcacompress.rows.trials import Trials
 from pcacompress.samples.layout import Layout

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from pcacompress.images.read import ImageSource, read_picture
+from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.previews import Canvas, Previews
 from pcacompress.measure.ranks import RankFigures, Ranks, ranks_of
 from pcacompress.measure.small_factors import SmallFactors

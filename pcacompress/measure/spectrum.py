@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.errors import OptionError
-from pcacompress.images.read import ImageSource, read_picture
-from pcacompress.images.reference import Reference
+from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.wording import channel_names, picture_text, result_text, table_of
 from pcacompress.pca.estimator import count_for_share
 from pcacompress.pca.solvers import scatter_matrix
+from pcacompress.picture.reference import Reference
 from pcacompress.rows.channels import map_channels
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import ReadSettings, check_size

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from pcacompress.api.decoding import decode_picture
 from pcacompress.api.methods import encode_picture
-from pcacompress.images.read import ImageSource, read_picture
-from pcacompress.images.reference import Reference
+from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.previews import Previews, View
 from pcacompress.measure.ranks import RankFigures, Ranks, map_for, ranks_of
 from pcacompress.measure.wording import picture_text, result_text, table_of
+from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Layout
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings, ReadSettings
 from pcacompress.settings.sweeps import SweepSettings, check_only_tiles

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from pcacompress.archive import Archive, header_for, room_for_payload, write_archive
 from pcacompress.archive.results import Decoded, Description, Encoded, Wanted
-from pcacompress.images.picture import Picture
-from pcacompress.images.reference import Reference
 from pcacompress.patch import decoder
+from pcacompress.picture import Picture
+from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings, Tune
 from pcacompress.system.progress import Progress

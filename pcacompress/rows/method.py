@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from pcacompress.archive import Archive, header_for
 from pcacompress.archive.results import Decoded, Description, Encoded, RowReport, Wanted
-from pcacompress.images.picture import Picture
-from pcacompress.images.reference import Reference
+from pcacompress.picture import Picture
+from pcacompress.picture.reference import Reference
 from pcacompress.rows.factors import read_factors, rebuild, stored_rank
 from pcacompress.settings.options import EncodeSettings
 from pcacompress.system.progress import Progress

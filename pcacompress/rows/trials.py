@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pcacompress.archive import Header, write_archive
-from pcacompress.images.reference import Reference
+from pcacompress.picture.reference import Reference
 from pcacompress.rows.analysis import Analysis
 from pcacompress.rows.factors import measure, read_factors
 from pcacompress.rows.quantise import Arrays, quantise

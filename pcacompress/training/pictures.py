@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from pcacompress.errors import FileError, ImageError
-from pcacompress.images.read import read_picture
+from pcacompress.formats.read import read_picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.files import open_source
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pcacompress import OptionError, TargetError, archive_info, decode, encode, encode_file, psnr
 from pcacompress.settings.sizes import size_cap
-from tests.images.phones import clip, lossy
+from tests.formats.phones import clip, lossy
 from tests.pictures import SAMPLES, assert_same, noise, photo, sample, saved, shown_psnr
 
 each_method = pytest.mark.parametrize("method", ["patch", "rows"])

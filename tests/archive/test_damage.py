@@ -17,8 +17,8 @@ from PIL import Image
 from pcacompress import PCACompressError, archive_info, decode, encode
 from pcacompress.archive import read_archive
 from pcacompress.bounded.bitstream.libraries import LIBRARIES
-from tests.images.phones import motion_photo
-from tests.images.test_captions import catalogued
+from tests.formats.phones import motion_photo
+from tests.formats.test_captions import catalogued
 from tests.measurements import cube, frame
 from tests.pictures import assert_same, drawing, noise, photo, saved, screenshot
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from pcacompress import decode_picture, encode
-from pcacompress.images.metadata.words import POSITION, private_words
+from pcacompress.formats.metadata.words import POSITION, private_words
 from tests.pictures import noise, photo, sample, saved
 
 MIRROR = "encode", "in", "-o", "out", "--copy-others", "-j", 1, "--skip-existing"

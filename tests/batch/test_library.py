@@ -15,10 +15,10 @@ from PIL.ExifTags import IFD, Base
 
 from pcacompress import encode_many, psnr
 from pcacompress.cli import program
-from pcacompress.images.read import read_picture
+from pcacompress.formats.read import read_picture
 from tests.batch.test_batch import files
-from tests.images.phones import PLACE, clip, iptc_segment, keywords, lossy, motion_photo, packet
-from tests.images.test_metadata import camera_exif
+from tests.formats.phones import PLACE, clip, iptc_segment, keywords, lossy, motion_photo, packet
+from tests.formats.test_metadata import camera_exif
 from tests.pictures import sample, saved
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")

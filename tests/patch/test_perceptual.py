@@ -9,13 +9,13 @@ from PIL import ImageCms
 
 import pcacompress
 from pcacompress.errors import ArchiveError
-from pcacompress.images.picture import Metadata
 from pcacompress.patch import decoder, encoder
 from pcacompress.patch.bitstream.frame import Frame
 from pcacompress.patch.encoder import framing
 from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.encoder.masking import Masking
 from pcacompress.patch.encoder.subject import subjects
+from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Layout
 from pcacompress.samples.metrics import psnr
 from pcacompress.samples.ssimulacra import ssimulacra2

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from pcacompress import decode, encode, psnr
-from pcacompress.images.read import read_picture
+from pcacompress.formats.read import read_picture
 from pcacompress.rows.analysis import analyse
 from pcacompress.settings.options import RowSettings
 from tests.pictures import assert_same, noise, photo, sample

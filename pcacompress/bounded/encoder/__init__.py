@@ -9,8 +9,8 @@ from pcacompress.bounded.bitstream.libraries import LIBRARIES, PREDICTED
 from pcacompress.bounded.encoder.block import coded, encode_block
 from pcacompress.bounded.encoder.gridding import is_counts
 from pcacompress.bounded.prediction.lattice import Numbers
-from pcacompress.images.picture import Picture
-from pcacompress.images.reference import left_out
+from pcacompress.picture import Picture
+from pcacompress.picture.reference import left_out
 from pcacompress.samples.holes import Window
 from pcacompress.samples.ranges import windows
 from pcacompress.samples.tiling import Tiling, band_groups

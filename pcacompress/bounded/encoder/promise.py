@@ -6,7 +6,7 @@ import numpy as np
 
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.bounded.prediction.lattice import Numbers
-from pcacompress.images.picture import Picture
+from pcacompress.picture import Picture
 from pcacompress.samples.discrete import is_discrete
 from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Layout, are_whole

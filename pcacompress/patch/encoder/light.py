@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from pcacompress.images.picture import Metadata
 from pcacompress.patch.bitstream.frame import COLOUR_UNIT
+from pcacompress.picture.metadata import Metadata
 
 Matrix = NDArray[np.float64]
 

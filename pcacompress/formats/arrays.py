@@ -1,0 +1,83 @@
+"""Arrays, whose axes have no names: which are pictures and which are cubes."""
+
+from typing import Any
+
+import numpy as np
+
+from pcacompress.errors import ImageError, OptionError
+from pcacompress.formats.frames import Pick, pick_frame
+from pcacompress.formats.raw import Raw
+from pcacompress.samples.layout import DTYPES, check_pixel_limit, check_sample_limit
+from pcacompress.samples.stack import MOST_AXES, MOST_CHANNELS, Stack, usual_axes
+from pcacompress.settings.options import ReadSettings
+
+
+def is_array(source: object) -> bool:
+    """Whether NumPy can take this for an array, and it is not the name or the bytes of a file."""
+    if isinstance(source, str | bytes):
+        return False
+    return isinstance(source, list | tuple) or any(
+        hasattr(source, name) for name in ("__array__", "__array_interface__", "__array_struct__")
+    )
+
+
+def read_array(source: Any, settings: ReadSettings) -> Raw:
+    """An array that loads on demand is checked by its shape first, and loads only its frame."""
+    if not hasattr(source, "shape") or not hasattr(source, "__getitem__"):
+        source = np.asanyarray(source)
+    if not all(size == size for size in source.shape):  # Dask has NaN for a size yet unknown
+        source = source.compute()
+    shape = tuple(map(int, source.shape))
+    axes, notes = name_axes(shape, settings.band_axis)
+    if pick := check_header(shape, axes, settings):
+        source, axes = source[pick.key], None
+    if hasattr(source, "__dask_graph__"):  # its conversion to an array would drop a mask
+        source = source.compute()
+    return Raw(np.asanyarray(source), notes=notes, axes=axes, bare=True)
+
+
+def name_axes(shape: tuple[int, ...], band_axis: int | None) -> tuple[str | None, tuple[str, ...]]:
+    """The axes of a cube of this shape, or None for a picture; and a note on any guess."""
+    count = len(shape)
+    if band_axis is not None:
+        if count < 3 or not -count <= band_axis < count:
+            raise OptionError(f"an array of shape {shape} cannot have bands along axis {band_axis}")
+        others, before = "YX".rjust(count - 1, "Q"), band_axis % count
+        return f"{others[:before]}Q{others[before:]}", ()
+    axes = usual_axes(shape)
+    if axes is None or count > 3:
+        return axes, ()
+    axis = axes.index("Q")
+    note = f"its bands were taken to be the {shape[axis]} along axis {axis}; --band-axis sets that"
+    return axes, (note,)
+
+
+def check_header(shape: tuple[int, ...], axes: str | None, settings: ReadSettings) -> Pick | None:
+    """Check the size of what is to be read, and say which frame that is, if only one."""
+    if not axes:
+        pick_frame(1, settings.frame)
+    if not axes or settings.frame is None or not all(shape):
+        check_shape(shape, axes, settings.max_pixels)
+        return None
+    colour = axes.endswith("YXS") and shape[-1] <= MOST_CHANNELS
+    pick = Pick(Stack(shape, axes), settings.frame, colour)
+    check_shape(pick.shape, None, settings.max_pixels)
+    return pick
+
+
+def check_shape(shape: tuple[int, ...], axes: str | None, max_pixels: int | None) -> None:
+    """Refuse a shape that is neither a picture's nor a stack's, or that is over the limit."""
+    if not 2 <= len(shape) <= MOST_AXES or min(shape) < 1:
+        raise ImageError(
+            f"expected a shape of (height, width), or of 3 to {MOST_AXES} axes, not {shape}"
+        )
+    if axes:
+        check_sample_limit(Stack(shape, axes), max_pixels)
+    else:
+        check_pixel_limit(shape[1], shape[0], max_pixels)
+
+
+def check_type(dtype: np.dtype[Any]) -> None:
+    """Refuse samples that are not truth values, integers or floats."""
+    if dtype.kind != "b" and dtype.newbyteorder("=") not in DTYPES:
+        raise ImageError(f"pixels must be integers or floats of up to 64 bits, not {dtype}")

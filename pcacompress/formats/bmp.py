@@ -1,0 +1,57 @@
+"""Reading a BMP. Pillow knows few layouts of bit fields, and imagecodecs cuts them to 8 bits."""
+
+import struct
+from typing import BinaryIO
+
+import numpy as np
+
+from pcacompress.formats.frames import pick_frame
+from pcacompress.formats.pillow import from_pillow
+from pcacompress.formats.raw import Raw
+from pcacompress.formats.readers import content, select
+from pcacompress.picture.metadata import Metadata
+from pcacompress.samples.layout import check_pixel_limit
+from pcacompress.settings.options import ReadSettings
+
+_HEADER_AT, _MASKS_AT, _SPACE_AT, _PROFILE_AT = 14, 54, 70, 126
+_OLDEST_HEADER, _NEWEST_HEADER = 12, 124
+_FIELDS, _ALPHA_FIELDS = 3, 6
+
+
+def read_bmp(stream: BinaryIO, settings: ReadSettings) -> Raw:
+    from PIL.BmpImagePlugin import BmpImageFile
+
+    data = content(stream)
+    header, bits, compression = struct.unpack_from("<I10xHI", data.ljust(34), _HEADER_AT)
+    masks: tuple[int, ...] = ()
+    if header not in (_OLDEST_HEADER, 64) and compression in (_FIELDS, _ALPHA_FIELDS):
+        has_alpha = header >= 56 or compression == _ALPHA_FIELDS
+        masks = struct.unpack_from(f"<{3 + has_alpha}I", data, _MASKS_AT)
+    if bits in (16, 32) and masks and all(masks[:3]):
+        raw = _from_fields(data, bits, [mask for mask in masks if mask], settings)
+    else:
+        stream.seek(0)
+        raw = from_pillow(select(BmpImageFile(stream), settings))
+    space = data[_SPACE_AT : _SPACE_AT + 4][::-1] if header == _NEWEST_HEADER else b""
+    if space == b"MBED":
+        start, size = struct.unpack_from("<2I", data, _PROFILE_AT)
+        return raw.having(icc=data[_HEADER_AT + start :][:size] or None)
+    return raw.lacking({"a link to a colour profile"} if space == b"LINK" else set())
+
+
+def _from_fields(data: bytes, bits: int, masks: list[int], settings: ReadSettings) -> Raw:
+    start, width, height, across, down = struct.unpack_from("<I4x2i12x2i", data, 10)
+    if width < 1 or not height:
+        raise ValueError("it has no pixels")
+    check_pixel_limit(width, abs(height), settings.max_pixels)
+    pick_frame(1, settings.frame)
+    strides = (width * bits + 31) // 32 * 4, bits // 8
+    words = np.ndarray((abs(height), width), f"<u{bits // 8}", data, start, strides)
+    dtype = np.uint8 if max(mask.bit_count() for mask in masks) <= 8 else np.uint16
+    pixels = np.empty((*words.shape, len(masks)), dtype)
+    for channel, mask in enumerate(masks):
+        pixels[..., channel] = np.rint((words & mask) * (np.iinfo(dtype).max / mask))
+    if len(masks) == 4 and not pixels[..., 3].any():  # declared and never filled, as is common
+        pixels = pixels[..., :3]
+    metadata = Metadata(dpi=(across * 0.0254, down * 0.0254))
+    return Raw(pixels[::-1] if height > 0 else pixels, metadata)

@@ -1,0 +1,204 @@
+"""XMP packets: reading their plain properties, writing new ones, and taking some out."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from pcacompress.formats.metadata.words import POSITION, passes
+from pcacompress.formats.privacy import Screen
+
+Values = list[tuple[str, str]]
+"""A property's texts, each with its language or ""."""
+
+_RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+_NAMESPACES = {
+    "dc": "http://purl.org/dc/elements/1.1/",
+    "xmp": "http://ns.adobe.com/xap/1.0/",
+    "xmpRights": "http://ns.adobe.com/xap/1.0/rights/",
+    "xmpNote": "http://ns.adobe.com/xmp/note/",
+    "exif": "http://ns.adobe.com/exif/1.0/",
+    "photoshop": "http://ns.adobe.com/photoshop/1.0/",
+    "lr": "http://ns.adobe.com/lightroom/1.0/",
+    "digiKam": "http://www.digikam.org/ns/1.0/",
+    "MicrosoftPhoto": "http://ns.microsoft.com/photo/1.0/",
+    "Iptc4xmpCore": "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/",
+    "GPano": "http://ns.google.com/photos/1.0/panorama/",
+    "GCamera": "http://ns.google.com/photos/1.0/camera/",
+    "Container": "http://ns.google.com/photos/1.0/container/",
+    "Item": "http://ns.google.com/photos/1.0/container/item/",
+    "Device": "http://ns.google.com/photos/dd/1.0/device/",
+    "hdrgm": "http://ns.adobe.com/hdr-gain-map/1.0/",
+    "HDRGainMap": "http://ns.apple.com/HDRGainMap/1.0/",
+    "apdi": "http://ns.apple.com/pixeldatainfo/1.0/",
+}
+_PREFIXES = {address.rstrip("/"): prefix for prefix, address in _NAMESPACES.items()}
+_LISTS = {
+    **dict.fromkeys(["dc:title", "dc:description", "dc:rights", "xmpRights:UsageTerms"], "Alt"),
+    **dict.fromkeys(["dc:subject", "lr:hierarchicalSubject"], "Bag"),
+    **dict.fromkeys(["dc:creator", "digiKam:TagsList"], "Seq"),
+    "MicrosoftPhoto:LastKeywordXMP": "Bag",
+    "Iptc4xmpCore:AltTextAccessibility": "Alt",
+}
+# Kept beside the lists. GPano's make a viewer show a panorama as one.
+_SAFE = re.compile(
+    r"xmp:(Rating|Label|CreateDate|ModifyDate)|xmpRights:(Marked|WebStatement)"
+    r"|photoshop:(Headline|Credit|DateCreated)|exif:DateTimeOriginal|MicrosoftPhoto:Rating"
+    r"|GPano:(ProjectionType|UsePanoramaViewer|(CroppedArea|FullPano)\w+Pixels)"
+)
+_PLACES = re.compile(r":(GPS|City|State|Country|Location)", re.IGNORECASE)
+# These describe bytes of the file that they were in. A writer makes its own.
+_POINTERS = re.compile(
+    r"hdrgm:|Container:|Device:Container|GCamera:(MicroVideo|MotionPhoto)|xmpNote:HasExtended"
+)
+_POINTER_SIGNS = re.compile(rb"hdr-gain-map|ns\.google\.com/photos|HasExtendedXMP")
+_ORIENTATION = re.compile(rb"(tiff:Orientation(?:\s*=\s*[\"']|>)\s*)\d")
+_START = (
+    '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>'
+    f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF}">'
+).encode()
+_END = b'</rdf:RDF></x:xmpmeta><?xpacket end="w"?>'
+_ESCAPES = {
+    **dict.fromkeys({*range(32), 0xFFFE, 0xFFFF} - {*b"\t\n\r"}, ""),  # XML cannot hold these
+    ord("&"): "&amp;",
+    ord("<"): "&lt;",
+    ord(">"): "&gt;",
+    ord('"'): "&quot;",
+}
+
+
+def _parse(packet: bytes) -> Any:
+    """A DOM, since that keeps the prefixes, by which some readers go."""
+    from xml.dom import minidom
+    from xml.parsers.expat import ExpatError
+
+    if b"<!DOCTYPE" in packet:  # XMP has none, and its entities could fill the memory
+        raise ValueError("XMP with a document type")
+    try:
+        return minidom.parseString(packet.strip(b"\0 \r\n"))
+    except (ExpatError, LookupError, RecursionError) as error:
+        raise ValueError("damaged XMP") from error
+
+
+def _children(node: Any) -> list[Any]:
+    return [child for child in node.childNodes if child.nodeType == child.ELEMENT_NODE]
+
+
+def _descriptions(document: Any) -> list[Any]:
+    try:
+        roots = document.getElementsByTagNameNS(_RDF, "RDF")
+    except RecursionError as error:
+        raise ValueError("damaged XMP") from error
+    return [child for root in roots for child in _children(root)]
+
+
+def _properties(document: Any) -> Iterator[tuple[str, Any, Any]]:
+    """Each one's name under our prefix, or under none; its node; and the node that holds it."""
+    for holder in _descriptions(document):
+        for node in [*holder.attributes.values(), *_children(holder)]:
+            if node.namespaceURI != _RDF and not node.nodeName.startswith("xml"):
+                prefix = _PREFIXES.get((node.namespaceURI or "").rstrip("/"), "")
+                yield f"{prefix}:{node.localName}", node, holder
+
+
+def read(packet: bytes) -> dict[str, Values]:
+    """The properties that are texts or lists of texts. A structure has no values."""
+    found: dict[str, Values] = {}
+    for name, node, _ in _properties(_parse(packet)):
+        if node.nodeType == node.ATTRIBUTE_NODE:
+            values = [("", node.value)]
+        else:
+            items = [item for array in _children(node) for item in _children(array)] or [node]
+            values = [
+                (item.getAttribute("xml:lang"), _text(item))
+                for item in items
+                if not _children(item) and (item is node or item.localName == "li")
+            ]
+        found.setdefault(name, []).extend(value for value in values if value[1].strip())
+    return found
+
+
+def _text(node: Any) -> str:
+    kinds = node.TEXT_NODE, node.CDATA_SECTION_NODE
+    return "".join(part.data for part in node.childNodes if part.nodeType in kinds)
+
+
+def description(properties: Mapping[str, Values], inner: str = "") -> bytes:
+    """One rdf:Description, with any `inner` XML at its end."""
+    attributes, elements = "", ""
+    for name, values in properties.items():
+        if kind := _LISTS.get(name):
+            items = "".join(_item(kind, *value) for value in values)
+            elements += f"<{name}><rdf:{kind}>{items}</rdf:{kind}></{name}>"
+        else:
+            attributes += f' {name}="{values[0][1].translate(_ESCAPES)}"'
+    used = {name.partition(":")[0] for name in properties} | set(re.findall(r"(\w+):", inner))
+    spaces = "".join(f' xmlns:{key}="{url}"' for key, url in _NAMESPACES.items() if key in used)
+    text = f'<rdf:Description rdf:about=""{spaces}{attributes}>{elements}{inner}</rdf:Description>'
+    return text.encode()
+
+
+def _item(kind: str, language: str, text: str) -> str:
+    language = language.translate(_ESCAPES) or "x-default"
+    attribute = f' xml:lang="{language}"' if kind == "Alt" else ""
+    return f"<rdf:li{attribute}>{text.translate(_ESCAPES)}</rdf:li>"
+
+
+def with_first(packet: bytes | None, descriptions: bytes) -> bytes:
+    """The packet with these before its own. Android looks for a clip only in the first."""
+    if packet and (start := re.search(rb"<rdf:RDF\b[^>]*(?<!/)>", packet)):
+        return packet[: start.end()] + descriptions + packet[start.end() :]
+    return _START + descriptions + _END
+
+
+def joined(packet: bytes | None, extension: bytes) -> bytes:
+    """One packet from a JPEG's two."""
+    document = _parse(extension)
+    for holder in _descriptions(document):
+        for parent in holder.parentNode, document.documentElement:
+            for name, value in parent.attributes.items():
+                if name.startswith("xmlns:") and not holder.hasAttribute(name):
+                    holder.setAttribute(name, value)
+    return with_first(packet, b"".join(one.toxml().encode() for one in _descriptions(document)))
+
+
+def without(packet: bytes, unwanted: Callable[[str], object]) -> bytes | None:
+    """The packet less some properties, or None if it then has none."""
+    document = _parse(packet)
+    properties = list(_properties(document))
+    dropped = [(node, holder) for name, node, holder in properties if unwanted(name)]
+    if not dropped:
+        return packet
+    for node, holder in dropped:
+        is_attribute = node.nodeType == node.ATTRIBUTE_NODE
+        (holder.removeAttributeNode if is_attribute else holder.removeChild)(node)
+    return document.documentElement.toxml().encode() if len(dropped) < len(properties) else None
+
+
+def whole_packet(packet: bytes) -> bytes | None:
+    """All that is still true of upright pixels in another file."""
+    packet = _ORIENTATION.sub(rb"\g<1>1", packet)
+    return without(packet, _POINTERS.match) if _POINTER_SIGNS.search(packet) else packet
+
+
+def safe_packet(packet: bytes, screen: Screen) -> bytes | None:
+    """Written afresh from a list, so that nothing else can ride along."""
+    kept = {}
+    for name, values in read(packet).items():
+        if name in _LISTS or _SAFE.fullmatch(name):
+            kept[name] = [value for value in values if passes(value[1], screen)]
+        elif not _POINTERS.match(name):
+            screen.caught.add(POSITION if _PLACES.search(name) else "other XMP fields")
+    kept = {name: values for name, values in kept.items() if values}
+    return with_first(None, description(kept)) if kept else None
+
+
+def merged(packet: bytes | None, fields: Mapping[str, list[str]]) -> bytes | None:
+    """The packet with these too. Keywords add up; in other fields, its own value stands."""
+    own, added = read(packet) if packet else {}, {}
+    for name, texts in fields.items():
+        values = own.get(name, [])
+        if not values or _LISTS.get(name) == "Bag":
+            added[name] = list(dict.fromkeys([*values, *(("", text) for text in texts)]))
+    if not added:
+        return packet
+    return with_first(packet and without(packet, added.__contains__), description(added))

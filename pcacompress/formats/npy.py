@@ -1,0 +1,62 @@
+"""NumPy's .npy files. `numpy.load` would allocate whatever a header claims."""
+
+import io
+import math
+from typing import BinaryIO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from pcacompress.formats.arrays import check_header, check_type, name_axes
+from pcacompress.formats.blocks import block_bytes, blocks, empty_array
+from pcacompress.formats.raw import Raw
+from pcacompress.picture import Picture
+from pcacompress.samples.layout import Pixels
+from pcacompress.settings.options import ReadSettings
+from pcacompress.system.quiet import without_warnings
+
+
+def read_npy(stream: BinaryIO, settings: ReadSettings) -> Raw:
+    """Its array in native byte order, with the axes that `name_axes` gives it."""
+    # Version 3 differs from 2 only in the names of a record's fields, and records are refused.
+    short = npy.read_magic(stream) == (1, 0)
+    with without_warnings():  # about headers from Python 2
+        header = (npy.read_array_header_1_0 if short else npy.read_array_header_2_0)(stream)
+    shape, fortran, dtype = header
+    check_type(dtype)
+    axes, notes = name_axes(shape, settings.band_axis)
+    pick = check_header(shape, axes, settings)
+    start, count = stream.tell(), math.prod(shape)
+    end = start + count * dtype.itemsize
+    if (size := stream.seek(0, io.SEEK_END)) < end:
+        raise EOFError("its values run past its end")
+    if size > end:
+        notes += (f"the {size - end:,} bytes after its first array were left out",)
+    if pick:
+        stored = (
+            _mapped(stream)[start:end].view(dtype).reshape(shape, order="F" if fortran else "C")
+        )
+        return Raw(np.array(stored[pick.key]), notes=notes, bare=True)
+    pixels = empty_array(shape, axes, dtype)
+    stored = pixels.T if fortran else pixels
+    stream.seek(start)
+    for key in blocks(stored.shape):
+        block = stored[key]
+        block[...] = np.frombuffer(stream.read(block.nbytes), dtype).reshape(block.shape)
+    return Raw(pixels, notes=notes, axes=axes, bare=True)
+
+
+def _mapped(stream: BinaryIO) -> Pixels:
+    """The file's bytes, which are read only where they are used."""
+    if isinstance(stream, io.BytesIO):
+        return np.frombuffer(stream.getvalue(), np.uint8)
+    return np.memmap(stream, mode="r")
+
+
+def write_npy(picture: Picture, stream: BinaryIO) -> None:
+    """The array that `decode` returns, in C order."""
+    array = picture.to_array()
+    array = array != 0 if picture.is_boolean else array
+    header = {"descr": array.dtype.newbyteorder("<").str, "fortran_order": False}
+    npy.write_array_header_1_0(stream, {**header, "shape": array.shape})
+    stream.writelines(block_bytes(array, "<"))

@@ -1,0 +1,38 @@
+"""A PNG's palette, whose indices may be the class numbers of a label mask."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from pcacompress.formats.raw import Raw
+from pcacompress.picture import Picture
+
+
+def with_palette(raw: Raw, image: Image.Image) -> Raw:
+    """Keep the entries of a palette image as far as the last that it uses."""
+    used = [index for _, index in image.getcolors(256) or ()]
+    entries = Image.frombytes("P", (256, 1), bytes(range(256)))
+    entries.putpalette(image.getpalette() or [])
+    entries.info.update(item for item in image.info.items() if item[0] == "transparency")
+    palette = np.asarray(entries.convert("RGBA"))[0]
+    if len(np.unique(palette[used], axis=0)) < len(used):
+        raw = raw.noting("some of its palette's entries have one colour, and become one")
+    return raw.having(palette=palette[: np.max(used) + 1].tobytes())
+
+
+def indexed_png(picture: Picture) -> bytes | None:
+    """A bare PNG with the picture's own palette, if it has one that holds all of its colours."""
+    palette, (height, width, channels) = picture.metadata.palette, picture.layout.shape
+    if not palette or len(palette) % 4 or len(palette) > 1024 or picture.layout.dtype != np.uint8:
+        return None
+    alpha = np.full((height, width), 255, np.uint8) if picture.alpha is None else picture.alpha
+    colours = np.dstack([picture.colour.repeat(3 // channels, 2), alpha]).view("<u4")[..., 0]
+    entries, first = np.unique(np.frombuffer(palette, "<u4"), return_index=True)
+    places = entries.searchsorted(colours).clip(max=len(entries) - 1)
+    if (entries[places] != colours).any():
+        return None
+    image, stream = Image.fromarray(first[places].astype(np.uint8)), io.BytesIO()
+    image.putpalette(np.frombuffer(palette, np.uint8).reshape(-1, 4)[:, :3].tobytes())
+    image.save(stream, "PNG", transparency=None if picture.alpha is None else palette[3::4])
+    return stream.getvalue()

@@ -1,0 +1,120 @@
+"""The pixels and metadata of a Pillow image."""
+
+import io
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+from PIL.ExifTags import Base
+
+from pcacompress.formats.metadata import iptc, profiles
+from pcacompress.formats.metadata.exif import descriptive_block, marks_adobe_rgb
+from pcacompress.formats.metadata.words import decoded
+from pcacompress.formats.raw import Raw
+from pcacompress.picture.metadata import Metadata
+from pcacompress.samples.layout import Pixels
+from pcacompress.system.threads import strips
+
+_PLAIN_MODES = {"L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N"}
+_GREY_MODES = {"1", "L", "La"}
+_PLAIN_RESOURCES = {iptc.PHOTOSHOP_RESOURCE, 0x0425, 0x03ED}  # with its digest, and the dpi
+_LOSSY_FORMATS = {"JPEG", "MPO", "AVIF", "HEIF"}
+
+
+def from_pillow(image: Image.Image) -> Raw:
+    """Load the current frame as grey or RGB, with alpha if anything in it is see-through."""
+    few_bits = any(re.search(r"\bL;[24]", str(tile.args)) for tile in getattr(image, "tile", ()))
+    raw = _load(image)
+    return replace(raw, indexed=True) if few_bits else raw
+
+
+def _load(image: Image.Image) -> Raw:
+    image.load()  # first, since a TIFF turns itself upright here
+    if image.mode == "CMYK":
+        plain, note = _from_cmyk(image)
+        return describe(image, _array(plain), note)
+    keyed = image.mode in _GREY_MODES | {"RGB"} and "transparency" in image.info
+    if image.mode in _PLAIN_MODES and not keyed:
+        return describe(image, _array(image))
+    mode = ("L" if image.mode in _GREY_MODES else "RGB") + "A" * image.has_transparency_data
+    return describe(image, _array(image.convert(mode)))
+
+
+def describe(image: Image.Image, pixels: Pixels, *notes: str) -> Raw:
+    """These pixels, with the image's orientation and metadata."""
+    info = image.info
+    exif, orientation, dpi = info.get("exif"), 1, info.get("dpi")
+    icc = info.get("icc_profile") or None
+    with suppress(Exception):  # damaged EXIF is no reason to refuse a picture
+        tags = Image.Image.getexif(image)  # PNG's own would decode the pixels to look behind them
+        orientation = int(tags.get(Base.Orientation, 1))
+        exif = exif or descriptive_block(tags)
+        has_unit = info.get("jfif_unit") in (1, 2) or Base.XResolution in tags
+        if image.format in ("JPEG", "MPO", "TIFF") and not has_unit:
+            dpi = None  # Pillow has made one up
+        if not icc and pixels.shape[2:] in ((3,), (4,)) and marks_adobe_rgb(tags):
+            icc = profiles.adobe_rgb()
+    xmp = info.get("xmp")
+    metadata = Metadata(
+        icc=icc,
+        exif=exif.removeprefix(b"Exif\0\0") if isinstance(exif, bytes) else None,
+        xmp=xmp.encode() if isinstance(xmp, str) else xmp,
+        dpi=(float(dpi[0]), float(dpi[1])) if dpi else None,
+        png_colour=_png_colour(image),
+        iptc=info.get("photoshop", {}).get(iptc.PHOTOSHOP_RESOURCE),
+        text=_text(image),
+    )
+    lossy = image.format in _LOSSY_FORMATS or info.get("compression") in ("jpeg", "tiff_jpeg")
+    indexed = image.mode in ("1", "P", "PA") or image.format == "GIF"
+    raw = Raw(pixels, metadata, orientation, notes, lossy=lossy, indexed=indexed)
+    has_more = info.get("photoshop", {}).keys() - _PLAIN_RESOURCES
+    return raw.lacking({iptc.PHOTOSHOP_OTHERS} if has_more else set())
+
+
+def _text(image: Image.Image) -> dict[str, str]:
+    if image.format == "PNG":
+        texts = {str(key): str(text) for key, text in image.info.items() if isinstance(text, str)}
+        return {
+            key: text for key, text in texts.items() if not key.startswith(("XML:", "Raw prof"))
+        }
+    comments = [body for name, body in getattr(image, "applist", ()) if name == "COM"]
+    comment = b"".join(comments) or image.info.get("comment")
+    comment = decoded(comment) if isinstance(comment, bytes) else comment
+    return {"Comment": comment.rstrip("\0")} if comment else {}
+
+
+def _png_colour(image: Image.Image) -> dict[str, bytes]:
+    def fixed_point(*values: float) -> bytes:
+        return b"".join(round(value * 100_000).to_bytes(4) for value in values)
+
+    chunks = {}
+    if "gamma" in image.info:
+        chunks["gAMA"] = fixed_point(image.info["gamma"])
+    if "chromaticity" in image.info:
+        chunks["cHRM"] = fixed_point(*image.info["chromaticity"])
+    if "srgb" in image.info:
+        chunks["sRGB"] = bytes([image.info["srgb"]])
+    return chunks
+
+
+def _from_cmyk(image: Image.Image) -> tuple[Image.Image, str]:
+    from PIL import ImageCms
+
+    if profile := image.info.get("icc_profile"):
+        with suppress(ImageCms.PyCMSError):
+            srgb = ImageCms.createProfile("sRGB")
+            if rgb := ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB"):
+                return rgb, "CMYK was converted to sRGB through its profile"
+    return image.convert("RGB"), "CMYK was converted to RGB; it has no usable profile"
+
+
+def _array(image: Image.Image) -> Pixels:
+    """`numpy.asarray(image)` in strips, which is quicker and needs no second copy of it all."""
+    corner = np.asarray(image.crop((0, 0, 1, 1)))
+    pixels = np.empty((image.height, image.width, *corner.shape[2:]), corner.dtype)
+    for rows in strips(image.height, image.width, 1 << 14):
+        strip = image.crop((0, rows.start, image.width, rows.stop)).tobytes()
+        pixels[rows].reshape(-1)[:] = np.frombuffer(strip, pixels.dtype)
+    return pixels

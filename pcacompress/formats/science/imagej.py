@@ -1,0 +1,99 @@
+"""ImageJ's calibration, labels, ranges and colour tables.
+
+"fields" holds the lines of its description, as text. The other keys are tifffile's for the entries
+of its binary tag, each as a list, with bytes in hexadecimal.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pcacompress.formats.frames import Pick
+from pcacompress.formats.privacy import FREE_FORM, Screen, private_field, private_text
+
+Entries = dict[str, Any]
+
+_COUNTS = ("images", "channels", "slices", "frames", "order", "hyperstack", "mode", "loop")
+_VERSIONS = ("ImageJ", "SCIFIO")
+_CALIBRATION = re.compile(r".?unit|spacing|finterval|fps|.origin|cf|c\d+|zeroclip|inverty", re.I)
+_DRAWN = ("ROI", "Overlays", "Plot")
+
+
+def parse(description: str, tag: Mapping[str, Any]) -> Entries:
+    """From the description, and the binary tag as tifffile reads it."""
+    lines = (line.split("=", 1) for line in description.splitlines() if "=" in line)
+    entries: Entries = {"fields": {name.strip(): value.strip() for name, value in lines}}
+    for name, value in tag.items():
+        values = value if isinstance(value, list) else [value]
+        if name in ("LUTs", *_DRAWN):
+            entries[name] = [bytes(item).hex() for item in values]
+        elif name in ("Info", "Labels"):
+            entries[name] = values
+        elif name == "Ranges":
+            entries[name] = list(value)
+        elif name == "Properties" and isinstance(value, dict):
+            entries[name] = value
+    return entries
+
+
+def says_something(entries: Entries) -> bool:
+    """Whether there is more to it than the number of pages."""
+    return len(entries) > 1 or not set(entries["fields"]) <= {*_COUNTS, *_VERSIONS}
+
+
+def serialise(entries: Entries) -> tuple[bytes, dict[str, Any]]:
+    """The description, and the entries of the binary tag as tifffile takes them."""
+    tag = {name: value for name, value in entries.items() if name != "fields"}
+    for name in tag.keys() & _DRAWN:
+        tag[name] = [bytes.fromhex(item) for item in tag[name]]
+    if "LUTs" in tag:
+        tag["LUTs"] = [np.frombuffer(bytes.fromhex(item), np.uint8) for item in tag["LUTs"]]
+    fields = sorted(entries["fields"].items(), key=lambda field: field[0] not in _VERSIONS)
+    return "".join(f"{name}={value}\n" for name, value in fields).encode(), tag
+
+
+def screened(entries: Entries, screen: Screen) -> Entries:
+    def allowed(fields: dict[str, str]) -> dict[str, str]:
+        return {
+            name: value
+            for name, value in fields.items()
+            if name in (*_COUNTS, *_VERSIONS)
+            or _CALIBRATION.fullmatch(name)
+            or screen.allows(private_field(name, value))
+        }
+
+    def label(text: str) -> str:
+        title, _, rest = text.partition(
+            "\n"
+        )  # the rest is the header of the file that it came from
+        screen.allows(FREE_FORM if rest else None)
+        return title if screen.allows(private_text(title)) else ""
+
+    kept: Entries = {}
+    for name, value in entries.items():
+        if name in ("fields", "Properties"):
+            kept[name] = allowed(value)
+        elif screen.allows(FREE_FORM if name in ("Info", *_DRAWN) else None):
+            kept[name] = list(map(label, value)) if name == "Labels" else value
+    return {name: value for name, value in kept.items() if value}
+
+
+def narrowed(entries: Entries, pick: Pick, samples: int) -> Entries:
+    fields = {name: value for name, value in entries["fields"].items() if name not in _COUNTS}
+    channel, (page, _) = pick.along("C"), pick.in_page(samples)
+    if "spacing" in fields and pick.along("Z"):
+        fields["zorigin"] = str(float(fields.get("zorigin", 0)) - pick.along("Z"))
+    if limits := entries.get("Ranges", [])[2 * channel : 2 * channel + 2]:
+        fields["min"], fields["max"] = map(str, limits)
+    kept = {
+        "fields": fields,
+        "Labels": entries.get("Labels", [])[page : page + 1],
+        "LUTs": entries.get("LUTs", [])[channel : channel + 1],
+        "Ranges": limits,
+        "Info": entries.get("Info"),
+        "Properties": entries.get("Properties"),
+    }
+    kept = {name: value for name, value in kept.items() if value}
+    return kept if says_something(kept) else {}

@@ -1,0 +1,154 @@
+"""The OME-XML description of a microscope's image."""
+
+import math
+from collections.abc import Callable
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from pcacompress.formats.frames import Pick
+from pcacompress.formats.privacy import (
+    FREE_FORM,
+    PATHS,
+    PEOPLE,
+    Screen,
+    private_field,
+)
+
+_PRIVATE = {
+    **dict.fromkeys(("Experimenter", "ExperimenterGroup", "Rights"), PEOPLE),
+    **dict.fromkeys(("Description", "Experiment", "Project", "Dataset", "Screen"), FREE_FORM),
+    **dict.fromkeys(("Folder", "BinaryOnly", "External"), PATHS),
+}
+_NEEDED = {"Image", "Pixels", "Channel", "TiffData", "Plane", "AnnotationRef"}
+_LABELS = {"Name", "Fluor", "Color", "Creator"}  # attributes that the numbers can do without
+
+
+def parse(text: str) -> Element:
+    """The tree with bare tags: each namespace is an `xmlns` attribute where it begins."""
+
+    def bare(element: Element, outer: str) -> Element:
+        space, _, element.tag = element.tag.lstrip("{").rpartition("}")
+        if space != outer:
+            element.set("xmlns", space)
+        for child in element:
+            bare(child, space)
+        return element
+
+    return bare(ElementTree.fromstring(text), "")
+
+
+def serialise(root: Element) -> str:
+    return '<?xml version="1.0" encoding="UTF-8"?>' + ElementTree.tostring(root, "unicode")
+
+
+def stored_images(root: Element) -> list[Element]:
+    """The images whose planes are a TIFF's pages."""
+    return [image for image in root.findall("Image") if image.find("Pixels/TiffData") is not None]
+
+
+def plane_counts(pixels: Element) -> dict[str, int]:
+    """How many pages a Pixels element has along T, Z and C, the slowest axis first."""
+    counts = {axis: int(pixels.attrib[f"Size{axis}"]) for axis in pixels.attrib["DimensionOrder"]}
+    counts["C"] //= next((int(c.get("SamplesPerPixel", 1)) for c in pixels.iter("Channel")), 1)
+    return {axis: counts[axis] for axis in reversed(counts) if axis not in "XY"}
+
+
+def without_file_names(text: str) -> str:
+    """A description whose planes are all in the file that holds it."""
+    root = parse(text)
+    _remove(root, lambda _, child: child.tag == "UUID")
+    return serialise(root)
+
+
+def one_image(text: str, index: int) -> str:
+    """The description of one stored image in a file of its own, with its planes in order."""
+    root = parse(text)
+    image = stored_images(root)[index]
+    if len(root.findall("Image")) > 1:
+        _remove(root, lambda _, child: child.tag in ("Image", "Plate") and child is not image)
+    _remove(root, lambda _, child: child.tag == "HashSHA1")
+    return _finished(root)
+
+
+def screened(text: str, screen: Screen) -> str:
+    def unwanted(parent: Element, child: Element) -> bool:
+        if child.tag == "StructuredAnnotations" or _is_modulo(child):
+            return False
+        annotation = parent.tag == "StructuredAnnotations"
+        kind = FREE_FORM if annotation else _PRIVATE.get(child.tag)
+        return not screen.allows(kind or private_field("", child.text or ""), child.tag in _NEEDED)
+
+    root = parse(text)
+    _remove(root, unwanted, spare=_is_modulo)
+    for element in root.iter():
+        for name, value in list(element.attrib.items()):
+            if name in ("xmlns", "ID", "Namespace") or name.startswith("{"):
+                continue
+            kind = private_field("" if name == "Creator" else name, value)  # that is a program
+            if not screen.allows(kind, needed=name not in _LABELS):
+                del element.attrib[name]
+    return _finished(root)
+
+
+def narrowed(text: str, pick: Pick, samples: int) -> str:
+    root = parse(text)
+    pixels = root.findall("Image/Pixels")[0]
+    counts, (page, sample) = plane_counts(pixels), pick.in_page(samples)
+    place = dict(zip(counts, np.unravel_index(page, tuple(counts.values())), strict=True))
+    channel = pixels.findall("Channel")[place["C"] :][:1]
+
+    def elsewhere(_: Element, child: Element) -> bool:
+        if child.tag == "Plane":
+            return any(int(child.attrib[f"The{axis}"]) != place[axis] for axis in place)
+        other_channel = child.tag == "Channel" and child not in channel
+        return other_channel or child.tag == "ROI" or _is_modulo(child)
+
+    _remove(root, elsewhere)
+    kept = str(samples if sample is None else 1)
+    pixels.attrib.update(SizeT="1", SizeZ="1", SizeC=kept)
+    for element in channel:
+        element.set("SamplesPerPixel", kept)
+    for plane in pixels.iter("Plane"):
+        plane.attrib.update(TheT="0", TheZ="0", TheC="0")
+    pixels.attrib.pop("Interleaved", None)
+    root.attrib.pop("UUID", None)  # it names the whole
+    return _finished(root)
+
+
+def _is_modulo(element: Element) -> bool:
+    """Whether this is the annotation that splits Z, C or T into two axes."""
+    return element.get("Namespace", "").endswith("modulo")
+
+
+def _remove(
+    parent: Element,
+    unwanted: Callable[[Element, Element], bool],
+    spare: Callable[[Element], bool] = lambda _: False,
+) -> None:
+    """Prune the tree, but not inside the elements to `spare`."""
+    parent[:] = [child for child in parent if not unwanted(parent, child)]
+    for child in parent:
+        if not spare(child):
+            _remove(child, unwanted, spare)
+
+
+def _finished(root: Element) -> str:
+    """The text, with no reference to what is gone, and storage as our writer has it."""
+
+    def is_reference(element: Element) -> bool:
+        return element.tag.endswith("Ref") or element.tag == "Leader"
+
+    known = {element.get("ID") for element in root.iter() if not is_reference(element)}
+    _remove(root, lambda _, child: is_reference(child) and child.get("ID") not in known)
+    _remove(root, lambda _, child: child.tag == "StructuredAnnotations" and not len(child))
+    pixels = root.findall("Image/Pixels")[0]
+    pages = Element("TiffData", IFD="0", PlaneCount=str(math.prod(plane_counts(pixels).values())))
+    others = [child for child in pixels if child.tag not in ("Channel", "TiffData")]
+    pixels[:] = [*pixels.findall("Channel"), pages, *others]
+    if "BigEndian" in pixels.attrib:
+        pixels.set("BigEndian", "false")
+    if pixels.get("Type") == "bit":
+        pixels.attrib.update(Type="uint8", SignificantBits="8")
+    return serialise(root)

@@ -1,0 +1,169 @@
+"""The metadata in a TIFF's tags."""
+
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, BinaryIO
+
+import numpy as np
+from PIL import Image
+from PIL.ExifTags import Base
+from tifffile import DATATYPE, PHOTOMETRIC, RESUNIT, TiffPage
+
+from pcacompress.formats.metadata import exif, profiles
+from pcacompress.formats.science import gdal, imagej, ome, shaped
+from pcacompress.picture.metadata import Metadata
+
+GEO_TAGS = {
+    33550: DATATYPE.DOUBLE,  # pixel scale
+    33920: DATATYPE.DOUBLE,  # the transformation, in its older form
+    33922: DATATYPE.DOUBLE,  # tie points
+    34264: DATATYPE.DOUBLE,  # transformation
+    34735: DATATYPE.SHORT,  # keys
+    34736: DATATYPE.DOUBLE,  # the keys' numbers
+    34737: DATATYPE.ASCII,  # the keys' text
+    50844: DATATYPE.DOUBLE,  # rational polynomial coefficients
+}
+GDAL_METADATA, GDAL_NODATA, IMAGEJ_METADATA = 42112, 42113, 50839
+
+_UNITS_PER_INCH = {2: 1.0, 3: 2.54}
+_MICROSCOPIC_DPI = 10_000  # no printer's or scanner's, so a calibration
+_VENDORS = {
+    "lsm": "Zeiss LSM",
+    "sem": "Zeiss SEM",
+    "stk": "MetaMorph",
+    "fluoview": "FluoView",
+    "sis": "Olympus SIS",
+    "fei": "FEI",
+    "tvips": "TVIPS",
+    "micromanager": "Micro-Manager",
+    "scanimage": "ScanImage",
+    "ndpi": "Hamamatsu",
+    "mdgel": "MD Gel",
+    "nih": "NIH Image",
+    "andor": "Andor",
+}
+
+
+def page_meaning(page: TiffPage) -> Hashable:
+    """Equal for pages that lie in one place and share their no-data value; None if untagged."""
+    codes = [code for code in (*GEO_TAGS, GDAL_METADATA, GDAL_NODATA) if code in page.tags]
+    return tuple((code, _stored(page, code)) for code in codes) or None
+
+
+def _stored(page: TiffPage, code: int) -> bytes:
+    """A tag's bytes. tifffile trims text, and GeoTIFF's keys point into theirs."""
+    tag, file = page.tags[code], page.parent.filehandle
+    file.seek(tag.valueoffset)
+    return file.read(tag.valuebytecount)
+
+
+def read_tags(stream: BinaryIO, page: TiffPage) -> Metadata:
+    """What any picture may have: a profile, EXIF, XMP, IPTC and dpi."""
+    xmp = page.tags.valueof(Base.XMLPacket)
+    metadata = Metadata(icc=page.iccprofile, xmp=xmp if isinstance(xmp, bytes) else None)
+    if Base.IPTCNAA in page.tags:
+        metadata = replace(metadata, iptc=_stored(page, Base.IPTCNAA))
+    with suppress(Exception):  # damaged tags are no reason to refuse a picture
+        tags = Image.Exif()
+        tags.bigtiff, tags.endian = page.parent.is_bigtiff, page.parent.byteorder
+        tags.load_from_fp(stream, page.offset)
+        if page.is_imagej or page.is_shaped or page.description.rstrip().endswith("OME>"):
+            del tags[Base.ImageDescription]  # it describes the storage, and would mislead later
+        metadata = replace(metadata, exif=exif.descriptive_block(tags))
+        if not metadata.icc and page.samplesperpixel > 2 and exif.marks_adobe_rgb(tags):
+            metadata = replace(metadata, icc=profiles.adobe_rgb())
+    return replace(metadata, dpi=_dpi(page))
+
+
+def _dpi(page: TiffPage) -> tuple[float, float] | None:
+    if Base.XResolution in page.tags and (unit := _UNITS_PER_INCH.get(page.resolutionunit)):
+        across, down = page.resolution
+        return across * unit, down * unit
+    return None
+
+
+def read_nodata(page: TiffPage) -> str | None:
+    return str(page.tags.valueof(GDAL_NODATA, "")).strip() or None
+
+
+def read_science(
+    page: TiffPage, described: bool, ome_image: int | None
+) -> tuple[dict[str, Any], list[str]]:
+    """The georeferencing and calibration of the series that starts at this page, and notes."""
+    first = page.parent.pages.first
+    readers: dict[str, Callable[[], Any]] = {
+        "geotiff": lambda: _geotiff(page),
+        "gdal": lambda: GDAL_METADATA in page.tags and gdal.parse(page.tags[GDAL_METADATA].value),
+        "ome": lambda: ome_image is not None and ome.one_image(first.description, ome_image),
+        "imagej": lambda: described and ome_image is None and _imagej(page),
+        "shaped": lambda: shaped.parse(page.shaped_description or ""),
+    }
+    science: dict[str, Any] = {}
+    unread = [name for flag, name in _VENDORS.items() if getattr(first, f"is_{flag}")]
+    for kind, read in readers.items():
+        try:
+            if value := read():
+                science[kind] = value
+        except Exception:  # as above
+            unread.append(f"damaged {kind}")
+    if first.is_ome and ome_image is None:
+        unread.append("OME (which is not of this file's pages alone)")
+    if first.is_imagej and not ("imagej" in science or (described and ome_image is None)):
+        unread.append("ImageJ")
+    if science or max(_dpi(page) or (0,)) > _MICROSCOPIC_DPI:
+        science |= _resolution(page)
+    return science, [f"its metadata of these kinds was left out: {', '.join(unread)}"] * bool(
+        unread
+    )
+
+
+def _geotiff(page: TiffPage) -> dict[str, Any]:
+    return {
+        str(code): _stored(page, code).rstrip(b"\0").decode("latin-1")
+        if kind == DATATYPE.ASCII
+        else np.ravel(page.tags[code].value).tolist()
+        for code, kind in GEO_TAGS.items()
+        if code in page.tags
+    }
+
+
+def _imagej(page: TiffPage) -> imagej.Entries | None:
+    if page.imagej_description is None:
+        return None
+    entries = imagej.parse(page.imagej_description, page.tags.valueof(IMAGEJ_METADATA) or {})
+    several = entries["fields"].get("images", "1") != "1"
+    return entries if several or imagej.says_something(entries) else None
+
+
+def _resolution(page: TiffPage) -> dict[str, Any]:
+    across, down = (page.tags.valueof(code) for code in (Base.XResolution, Base.YResolution))
+    fractions = [value for value in (across, down) if isinstance(value, tuple) and len(value) == 2]
+    if len(fractions) < 2 or not all((*across, *down)):
+        return {}
+    if page.resolutionunit not in _UNITS_PER_INCH and len({*across, *down}) == 1:
+        return {}
+    unit = page.resolutionunit if page.resolutionunit in list(RESUNIT) else RESUNIT.NONE
+    return {"resolution": [list(across), list(down), int(unit)]}
+
+
+def read_storage(page: TiffPage) -> dict[str, Any]:
+    """What it takes to write the stored values so that they look the same."""
+    rgb = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+    pages: dict[str, Any] = {"samples": page.samplesperpixel}
+    if page.samplesperpixel > 1:
+        pages |= {"planar": page.planarconfig == 2, "rgb": rgb}
+        pages |= (
+            {"extrasamples": [int(kind) if kind in (1, 2) else 0 for kind in page.extrasamples]}
+            if any(page.extrasamples)
+            else {}
+        )
+    display: dict[str, Any] = {}
+    if page.photometric in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE):
+        display["photometric"] = int(page.photometric)
+    if page.colormap is not None:
+        spare = max(0, 256 - page.colormap.shape[1])  # indices of fewer bits are written as 8
+        display["colormap"] = np.pad(page.colormap, ((0, 0), (0, spare))).ravel().tolist()
+    if (orientation := int(page.tags.valueof(Base.Orientation, 1))) != 1:
+        display["orientation"] = orientation
+    return {"pages": pages, "display": display} if display else {"pages": pages}

@@ -1,0 +1,54 @@
+"""A picture in memory: upright planes, and what is known about them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from pcacompress.picture.metadata import Metadata
+from pcacompress.picture.origin import Origin
+from pcacompress.samples.holes import Holes
+from pcacompress.samples.layout import Layout, Mask, Pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Masked:
+    """What makes the array a NumPy masked array."""
+
+    mask: Mask  # (H, W, C), with any alpha last
+    fill_value: Pixels  # of no dimensions
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An upright picture. `notes` tells the user what reading it changed or left out."""
+
+    # (H, W, 1) or (H, W, 3) and contiguous, or (H, W, bands); in native byte order
+    colour: Pixels = field(repr=False)
+    alpha: Pixels | None = field(repr=False)  # (H, W), of the same type, not premultiplied
+    layout: Layout
+    metadata: Metadata = field(default_factory=Metadata)
+    notes: tuple[str, ...] = ()
+    source_size: int | None = None  # of the file that it was read from, in bytes
+    source_format: str | None = None
+    source_lossy: bool = False
+    source_indexed: bool = False
+    is_discrete: bool = False  # its values are names: a label mask, a bilevel scan, palette art
+    is_boolean: bool = False  # 0 and 255 stand for an array's False and True
+    holes: Holes = field(default_factory=Holes, repr=False)
+    hidden: Mask | None = field(default=None, repr=False)  # (H, W), where alpha is 0
+    masked: Masked | None = field(default=None, repr=False)
+
+    def to_array(self) -> Pixels:
+        """(H, W) for grey; otherwise (H, W, C), with any alpha last; or a stack's own shape."""
+        if self.layout.stack:
+            return self.layout.stack.array(self.colour)
+        if self.alpha is not None:
+            return np.dstack([self.colour, self.alpha])
+        return self.colour[..., 0] if self.layout.channels == 1 else self.colour
+
+
+def opaque(dtype: np.dtype[Any]) -> float:
+    """The alpha of a solid pixel."""
+    return 1.0 if dtype.kind == "f" else float(np.iinfo(dtype).max)

@@ -1,0 +1,46 @@
+"""A picture as a lossy method is given it, and as its result is measured."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcacompress.picture import Picture
+from pcacompress.samples.holes import EVERYTHING, Window
+from pcacompress.samples.infill import filled
+from pcacompress.samples.layout import Mask, Pixels
+from pcacompress.samples.metrics import Distortion, distortion, ignoring
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """(H, W, C) planes in which the holes, and the colour under alpha 0, are filled in."""
+
+    colour: Pixels
+    ignored: Mask | None
+
+    @classmethod
+    def of(cls, picture: Picture, window: Window = EVERYTHING) -> "Reference":
+        ignored, layout = left_out(picture, window), picture.layout
+        colour = filled(picture.colour[window], ignored, layout.black)
+        if ignored is not None:  # against the rounding of the averages
+            colour.clip(*map(layout.dtype.type, (layout.low, layout.high)), out=colour)
+        return cls(colour, ignored)
+
+    @property
+    def original(self) -> Pixels:
+        """What the metrics take."""
+        return ignoring(self.colour, self.ignored)
+
+    def distortion(self, decoded: Pixels) -> Distortion:
+        return distortion(self.original, decoded)
+
+
+def left_out(picture: Picture, window: Window = EVERYTHING) -> Mask | None:
+    """The samples in a window that no codec is asked to keep, if there are any."""
+    found = picture.holes.find(picture.colour, window) if picture.holes else None
+    if picture.hidden is not None:
+        hidden = np.broadcast_to(
+            picture.hidden[window[:2]][..., None], picture.colour[window].shape
+        )
+        found = hidden.copy() if found is None else found | hidden
+    return found if found is not None and found.any() else None

@@ -1,0 +1,155 @@
+"""What people wrote about a photo, and what decides its colours."""
+
+import io
+import struct
+
+import imagecodecs
+import numpy as np
+import pytest
+from PIL import Image, ImageCms, IptcImagePlugin, PngImagePlugin
+from PIL.ExifTags import IFD, Base
+
+from pcacompress import ReadSettings, decode_file
+from pcacompress.formats.metadata import xmp
+from pcacompress.formats.read import read_picture
+from pcacompress.formats.writers import png_chunk
+from tests.formats.phones import box, iptc_segment, keywords, packet
+from tests.formats.test_metadata import PROFILE, round_trip
+from tests.pictures import photo, saved
+
+
+def texts(data):
+    found = xmp.read(Image.open(io.BytesIO(data)).info["xmp"])
+    return {name: [text for _, text in values] for name, values in found.items()}
+
+
+def described(**tags):
+    exif = Image.Exif()
+    exif.update({Base[name]: value for name, value in tags.items()})
+    return saved(photo(), "JPEG", exif=exif)
+
+
+def catalogued():
+    exif = Image.Exif()
+    exif.update({Base.Artist: "Photographer", Base.Rating: 4})
+    exif[Base.XPKeywords] = "été\0".encode("utf-16-le")
+    exif[IFD.Exif] = {Base.UserComment: b"ASCII\0\0\0SECRET", Base.ImageHistory: "SECRET"}
+    attributes = 'xmp:Rating="5" exif:GPSLatitude="SECRET" maker:Note="SECRET"'
+    elements = keywords("beach &amp; 海", "geo:lat=48.85 SECRET") + "<!-- SECRET -->"
+    records = iptc_segment((25, b"dog"), (120, "café".encode("latin-1")), (90, b"SECRET"))
+    options = {"xmp": packet(attributes, elements), "extra": records, "comment": "SECRET"}
+    return saved(photo(), "JPEG", exif=exif, **options)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".tif", ".png", ".webp", ".avif"])
+def test_the_default_keeps_captions_in_every_format_and_nothing_private(tmp_path, suffix):
+    data = round_trip(tmp_path, catalogued(), suffix)
+    image, found = Image.open(io.BytesIO(data)), texts(data)
+    assert b"SECRET" not in data
+    exif = image.getexif()
+    assert (exif[Base.Artist], exif[Base.Rating]) == ("Photographer", 4)
+    assert exif[Base.XPKeywords].decode("utf-16-le") == "été\0"
+    if suffix in (".jpg", ".tif"):
+        assert IptcImagePlugin.getiptcinfo(image) == {(2, 25): b"dog", (2, 120): b"caf\xe9"}
+        assert found == {"xmp:Rating": ["5"], "dc:subject": ["beach & 海"]}
+    else:
+        assert found["dc:subject"] == ["beach & 海", "dog"]
+        assert (found["xmp:Rating"], found["dc:description"]) == (["5"], ["café"])
+
+
+def test_what_is_left_out_is_named_and_all_keeps_it(tmp_path):
+    notes = " ".join(read_picture(catalogued()).notes)
+    for kind in "user comment", "image history", "places", "other XMP fields", "free-form text":
+        assert kind in notes
+    assert "IPTC" in read_picture(catalogued(), ReadSettings(metadata="none")).notes[-1]
+    whole = round_trip(tmp_path, catalogued(), ".jpg", metadata="all")
+    assert whole.count(b"SECRET") == catalogued().count(b"SECRET")
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Day 2: the harbour, 10/06/2020", True),
+        ("E = mc2 on a blackboard", True),
+        ("(c) studio@example.org https://example.org/terms?a=1&b=2", True),
+        ("Scanned from C:\\scans\\1.tif", False),
+        ("Model=X100|Lamp=2", False),
+        ("Scanner: X\nLamp: 2\nMode: film", False),
+        ("Flatbed SN:12345", False),
+        ("48.85840, 2.29450", False),
+    ],
+)
+def test_a_description_is_kept_if_a_person_wrote_it(text, kept):
+    picture = read_picture(described(ImageDescription=text))
+    assert (text.encode() in (picture.metadata.exif or b""), not picture.notes) == (kept, kept)
+
+
+def test_png_text_and_hdr_chunks(tmp_path):
+    info, light = PngImagePlugin.PngInfo(), struct.pack(">2I", 10**7, 10**6)
+    info.add_itxt("Title", "海", zip=True)
+    info.add_text("Keywords", "sea, sand")
+    info.add_text("parameters", "a prompt")
+    source = saved(photo(), "PNG", pnginfo=info)
+    source = (
+        source[:33] + png_chunk(b"cLLI", light) + png_chunk(b"mDCV", bytes(range(24))) + source[33:]
+    )
+    for policy, more in ("safe", {}), ("all", {"parameters": "a prompt"}):
+        (folder := tmp_path / policy).mkdir()
+        data = round_trip(folder, source, ".png", metadata=policy)
+        assert Image.open(io.BytesIO(data)).text == {"Title": "海", "Keywords": "sea, sand", **more}
+        assert b"cLLI" + light in data and b"mDCV" + bytes(range(24)) in data
+    found = texts(round_trip(tmp_path, source, ".jpg"))
+    assert found == {"dc:title": ["海"], "dc:subject": ["sea", "sand"]}
+
+
+def test_xmp_too_long_for_a_segment_goes_into_a_jpeg_and_out(tmp_path):
+    long = packet('xmp:Rating="3"', f"<maker:Edits>{'x' * 150_000}</maker:Edits>")
+    data = round_trip(tmp_path, saved(photo(), "WEBP", xmp=long), ".jpg", metadata="all")
+    assert texts(data)["xmp:Rating"] == ["3"]
+    again = read_picture(data, ReadSettings(metadata="all")).metadata.xmp
+    assert xmp.read(again)[":Edits"] == [("", "x" * 150_000)]
+    assert b"HasExtendedXMP" not in again
+
+
+def test_xmp_with_entities_is_not_expanded():
+    bomb = b'<!DOCTYPE x [<!ENTITY a "aaaa">]>' + packet(elements=keywords("&a;"))
+    picture = read_picture(saved(photo(), "JPEG", xmp=bomb))
+    assert (picture.metadata.xmp, picture.notes) == (None, ("its XMP is damaged and was left out",))
+
+
+@pytest.mark.parametrize("policy", ["safe", "all", "none"])
+@pytest.mark.parametrize("space", [0xFFFF, 1])
+def test_adobe_rgb_that_only_exif_marks_gets_a_profile(policy, space):
+    exif = Image.Exif()
+    exif[IFD.Exif] = {Base.ColorSpace: space, IFD.Interop: {1: "R03"}}
+    icc = read_picture(
+        saved(photo(), "JPEG", exif=exif), ReadSettings(metadata=policy)
+    ).metadata.icc
+    if space == 1:
+        assert icc is None
+    else:
+        green = ImageCms.ImageCmsProfile(io.BytesIO(icc)).profile.green_colorant[0]
+        assert green == pytest.approx((0.2053, 0.6257, 0.0609), abs=1e-3)
+
+
+def test_the_profiles_of_jpeg_2000_and_bmp(tmp_path):
+    data = saved(photo(), "JPEG2000")
+    start, size = (at := data.index(b"jp2h") - 4), int.from_bytes(data[at : at + 4])
+    header = box(b"jp2h", data[start + 8 : start + 30], box(b"colr", b"\2\0\0", PROFILE))
+    assert read_picture(data[:start] + header + data[start + size :]).metadata.icc == PROFILE
+    info = struct.pack("<I2i2H40x4s52x2I4x", 124, 1, 1, 1, 24, b"DEBM", 128, len(PROFILE))
+    bmp = b"BM" + struct.pack("<I4xI", 0, 138) + info + b"\1\2\3\0" + PROFILE
+    again = read_picture(round_trip(tmp_path, bmp, ".jp2"))
+    assert (again.metadata.icc, again.colour.tolist()) == (PROFILE, [[[3, 2, 1]]])
+    report = decode_file(tmp_path / "a.npz", format="source")
+    assert (report.output.suffix, "BMP would not" in report.notes[0]) == (".png", True)
+
+
+@pytest.mark.parametrize("suffix", [".webp", ".avif"])
+def test_a_grey_profile_becomes_one_that_fits_rgb(tmp_path, suffix):
+    grey = imagecodecs.cms_profile("gray", gamma=1.0)
+    source = saved(np.full((16, 16), 55, np.uint8), "PNG", icc_profile=grey)
+    image = Image.open(io.BytesIO(round_trip(tmp_path, source, suffix)))
+    profile = io.BytesIO(image.info["icc_profile"])
+    shown = ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"))
+    assert shown.getpixel((3, 3)) == pytest.approx((128,) * 3, abs=2)  # linear 55 in sRGB
