@@ -97,7 +97,7 @@ def _sample_fields(header: Header) -> dict[_Tag, bytes | None]:
         _Tag.ORDINARY: struct.pack("<2d", *layout.ordinary) if layout.ordinary else None,
         _Tag.STACK: _pack_stack(stack) if stack else None,
         _Tag.QUALITY: struct.pack("<H", round(header.quality * 100)) if header.quality else None,
-        _Tag.GUARANTEE: _pack_guarantee(promise) if promise else None,
+        _Tag.GUARANTEE: promise.pack() if promise else None,
         _Tag.CHECKSUM: header.checksum,
         _Tag.BOOLEAN: b"\1" * header.is_boolean,
         _Tag.ALPHA: header.alpha,
@@ -138,11 +138,6 @@ def _pack_stack(stack: Stack) -> bytes:
     return b"".join(letter.encode() + varint(size) for letter, size in pairs)
 
 
-def _pack_guarantee(promise: Guarantee) -> bytes:
-    bounds = struct.pack("<2d", promise.bound, promise.tightest) if promise.bound else b""
-    return bytes([promise.from_noise + 2 * promise.visible_only]) + bounds
-
-
 def unpack_header(data: Buffer) -> tuple[Header, memoryview]:
     """The checked header, and the payload that follows it."""
     cursor = Cursor(data, "its header")
@@ -169,12 +164,12 @@ def unpack_header(data: Buffer) -> tuple[Header, memoryview]:
         quality=_numbers("<H", fields[_Tag.QUALITY])[0] / 100 if _Tag.QUALITY in fields else None,
         holes=fields.get(_Tag.HOLES),
         masked=fields.get(_Tag.MASKED),
-        guarantee=_guarantee(fields[_Tag.GUARANTEE]) if _Tag.GUARANTEE in fields else None,
+        guarantee=Guarantee.unpack(fields[_Tag.GUARANTEE]) if _Tag.GUARANTEE in fields else None,
         checksum=fields.get(_Tag.CHECKSUM),
         is_boolean=_Tag.BOOLEAN in fields and layout.dtype == np.uint8,
     )
-    if header.guarantee and header.guarantee.lossless and not header.checksum:
-        raise damaged("it claims to be lossless, but has no checksum")
+    if header.guarantee and header.guarantee.exact and not header.checksum:
+        raise damaged("it claims to be exact, but has no checksum")
     return header, cursor.view(cursor.left)
 
 
@@ -207,13 +202,6 @@ def _stack(value: bytes) -> Stack:
     if not is_named or len(shape) > MOST_AXES or 0 in shape:
         raise damaged("its axes are impossible")
     return Stack(tuple(shape), axes)
-
-
-def _guarantee(value: bytes) -> Guarantee:
-    flags, bound, tightest = _numbers("<B2d", value + bytes(16) * (len(value) == 1))
-    if not 0 <= tightest <= bound < math.inf:
-        raise damaged("its error bound is impossible")
-    return Guarantee(bound, tightest, bool(int(flags) & 1), bool(int(flags) & 2))
 
 
 def _metadata(fields: dict[int, bytes]) -> Metadata:

@@ -23,7 +23,7 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     from pcacompress.bounded.encoder.promise import promise
 
     coded, bounds, guarantee = promise(picture, settings)
-    checksum = samples_checksum(picture) if guarantee.lossless else None
+    checksum = samples_checksum(picture) if guarantee.exact else None
     header = replace(header_for(coded, "bounded"), guarantee=guarantee, checksum=checksum)
     if not guarantee.bound:
         header = replace(header, metadata=picture.metadata, is_boolean=picture.is_boolean)

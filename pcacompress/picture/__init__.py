@@ -1,13 +1,11 @@
 """A picture in memory: upright planes, and what is known about them."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from pcacompress.picture.metadata import Metadata
-from pcacompress.picture.origin import Origin
 from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Layout, Mask, Pixels
 
@@ -35,6 +33,7 @@ class Picture:
     source_lossy: bool = False
     source_indexed: bool = False
     is_discrete: bool = False  # its values are names: a label mask, a bilevel scan, palette art
+    is_partial: bool = False  # something in its source was left out or converted
     is_boolean: bool = False  # 0 and 255 stand for an array's False and True
     holes: Holes = field(default_factory=Holes, repr=False)
     hidden: Mask | None = field(default=None, repr=False)  # (H, W), where alpha is 0

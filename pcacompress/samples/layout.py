@@ -1,6 +1,7 @@
 """The size, type and value range of a picture's planes: all that a codec is told."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,13 @@ DTYPES = tuple(
 LARGEST_INTEGER = 2**32
 SMALLEST_FLOAT, LARGEST_FLOAT = 1e-100, 1e100
 MOST_BANDS = 1_000_000
+
+
+class Kind(StrEnum):
+    """What the channels are: the grey or the colours of one picture, or the bands of a cube."""
+
+    PICTURE = "picture"
+    CUBE = "cube"
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,11 @@ class Layout:
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.height, self.width, self.channels
+
+    @property
+    def kind(self) -> Kind:
+        """A stack of one band counts as a grey picture."""
+        return Kind.CUBE if self.stack and self.channels > 1 else Kind.PICTURE
 
     @property
     def is_cube(self) -> bool:

@@ -27,6 +27,7 @@ class MethodRow:
 
 
 _TARGETS, _RANKS = frozenset({"max_size", "psnr"}), frozenset({"k", "variance", "solver", "center"})
+_BOUNDS = frozenset({"max_error", "relative_error", "lossless"})
 
 # Options that several methods take mean the first of them that suits the source.
 METHODS = {
@@ -35,9 +36,7 @@ METHODS = {
         MethodRow("patch", "the patch method", (1,), _TARGETS | {"quality", "tune"}),
         MethodRow("rows", "row PCA", (0,), _TARGETS | _RANKS | {"precision"}),
         MethodRow("bands", "band PCA", (3,), _TARGETS | _RANKS | {"quality"}, False, True),
-        MethodRow(
-            "bounded", "the bounded method", (2,), frozenset({"max_error", "lossless"}), True, True
-        ),
+        MethodRow("bounded", "the bounded method", (2,), _BOUNDS, True, True),
     )
 }
 BY_PAYLOAD = {number: row for row in METHODS.values() for number in row.payloads}

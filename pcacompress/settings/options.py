@@ -21,7 +21,7 @@ DEFAULT_VARIANCE = 0.95
 DEFAULT_MAX_PIXELS = 250_000_000
 DEFAULT_MAX_SAMPLES = 2_000_000_000
 MOST_TILES = 144
-_AMOUNTS = "quality", "k", "variance", "max_size", "psnr", "max_error", "lossless"
+_AMOUNTS = "quality", "k", "variance", "max_size", "psnr", "max_error", "relative_error", "lossless"
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class EncodeSettings:
     max_size: int | str | None = None
     psnr: float | None = None
     max_error: float | str | None = None
+    relative_error: float | str | None = None
     lossless: bool = False
     tune: Tune | None = None
     method: Method | None = None

@@ -45,7 +45,11 @@ def promise(picture: Picture, settings: EncodeSettings) -> tuple[Picture, Number
     drops_hidden = not settings.given and _hides_much(picture, bounds)
     holes = _fewer_holes(shown, bounds)
     coded = replace(picture, holes=holes, hidden=picture.hidden if drops_hidden else None)
-    return coded, bounds, Guarantee(bounds.max(), bounds.min(), from_noise, drops_hidden)
+    return (
+        coded,
+        bounds,
+        Guarantee(bounds.max(), bounds.min(), from_noise, drops_hidden, picture.is_partial),
+    )
 
 
 def _from_noise(sigmas: Numbers, picture: Picture) -> Numbers:
