@@ -35,6 +35,7 @@ class BlockCode:
     plan: Plan
     wide: bool
     """Whether the arithmetic is in float64, and not float32."""
+    dithered: bool
     centres: Numbers
     steps: Numbers
     """Both (bands,)."""
@@ -64,7 +65,8 @@ def streams_of(contexts: Numbers, table: bytes) -> Numbers:
 def write_block(code: BlockCode) -> bytes:
     plan, predictors = code.plan, [one for slab in code.slabs for one in slab.predictors]
     counts = [(len(slab.predictors), *map(len, slab.streams)) for slab in code.slabs]
-    head = plan.components, plan.depth, plan.reach, code.wide, len(code.spans), *code.spans[:-1]
+    flags = code.wide + 2 * code.dithered
+    head = plan.components, plan.depth, plan.reach, flags, len(code.spans), *code.spans[:-1]
     weights = np.concatenate([slab.weights.ravel() for slab in code.slabs])
     lists = [
         code.centres,
@@ -86,8 +88,8 @@ def write_block(code: BlockCode) -> bytes:
 
 def read_block(cursor: Cursor, shape: tuple[int, ...]) -> tuple[BlockCode, list[list[Slab]]]:
     """Undo `write_block` for (bands, height, width), and give the stages too."""
-    components, depth, reach, wide, stream_count = (cursor.varint() for _ in range(5))
-    if components > shape[0] or depth > 8 or wide > 1 or not 0 < stream_count <= CONTEXTS:
+    components, depth, reach, flags, stream_count = (cursor.varint() for _ in range(5))
+    if components > shape[0] or depth > 8 or flags > 3 or not 0 < stream_count <= CONTEXTS:
         raise damaged("a block's plan is impossible")
     plan, spans = Plan(components, depth, reach), [cursor.varint() for _ in range(stream_count - 1)]
     stages = plan.stages(shape)
@@ -111,7 +113,8 @@ def read_block(cursor: Cursor, shape: tuple[int, ...]) -> tuple[BlockCode, list[
         for n, slab in enumerate(slabs)
     ]
     spans.append(CONTEXTS - sum(spans))
-    return BlockCode(plan, bool(wide), centres, steps, exponents, spans, codes), stages
+    wide, dithered = bool(flags & 1), bool(flags & 2)
+    return BlockCode(plan, wide, dithered, centres, steps, exponents, spans, codes), stages
 
 
 def _read_predictors(cursor: Cursor, counts: list[int]) -> list[list[Predictor]]:

@@ -11,7 +11,7 @@ from pcacompress.bounded.bitstream.syntax import (
 )
 from pcacompress.bounded.prediction.lattice import Numbers
 from pcacompress.bounded.prediction.predictor import Known, Predictor
-from pcacompress.bounded.prediction.pyramid import Planes, walk
+from pcacompress.bounded.prediction.pyramid import Planes, dither, walk
 from pcacompress.bounded.prediction.stages import Slab, mixed, plane_steps, run_stages
 from pcacompress.entropy.fields import Cursor
 from pcacompress.errors import damaged
@@ -53,7 +53,10 @@ def decode_predicted(cursor: Cursor, shape: tuple[int, ...]) -> tuple[Numbers, N
     def read(slab: Slab, guide: Numbers | None, with_errors: bool) -> Planes:
         own = code.slabs[slab.number]
         reader = _Reader(own, table, steps.dtype)
-        found = walk(reader, (len(slab.planes), *shape[1:]), steps[slab.planes], guide, with_errors)
+        size, own_steps = (len(slab.planes), *shape[1:]), steps[slab.planes]
+        dithered = code.dithered and slab.planes[0] >= code.plan.components
+        offsets = dither(slab.planes, size, own_steps) if dithered else None
+        found = walk(reader, size, own_steps, guide, with_errors, offsets)
         if own.weights.any():
             weights = mixing(own.weights, slab, code.exponents)
             np.add(found.values, mixed(weights, slab.references, decoded), out=found.values)

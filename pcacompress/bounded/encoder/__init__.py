@@ -12,6 +12,7 @@ from pcacompress.bounded.prediction.lattice import Numbers
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import left_out
 from pcacompress.samples.holes import Window
+from pcacompress.samples.layout import Kind
 from pcacompress.samples.ranges import windows
 from pcacompress.samples.tiling import Tiling, band_groups
 from pcacompress.system.progress import Progress, no_progress
@@ -24,10 +25,13 @@ _OWN_OVERHEAD = 150
 """Bytes of weights and histograms, which count for more in a crop than in a block."""
 
 
-def encode(picture: Picture, bounds: Numbers, progress: Progress = no_progress) -> list[bytes]:
+def encode(
+    picture: Picture, bounds: Numbers, progress: Progress = no_progress, *, dithered: bool = False
+) -> list[bytes]:
     """The parts of the payload, for (C,) bounds of which 0 means exact.
 
-    The picture's holes and hidden pixels are left out.
+    The picture's holes and hidden pixels are left out. If `dithered`, the errors are spread evenly
+    within the bounds, whatever the samples are, so that medians and modes are not biased.
     """
     colour, layout, holes = picture.colour, picture.layout, picture.holes
     nodata = picture.metadata.nodata_in(layout.dtype)
@@ -38,14 +42,18 @@ def encode(picture: Picture, bounds: Numbers, progress: Progress = no_progress) 
         if len(runs) > 1 and all(is_counts(colour[w]) for w in windows(colour))
         else runs
     )
-    tiling = Tiling.of(layout, band_groups(colour, holes, runs) if layout.is_cube else runs)
+    tiling = Tiling.of(
+        layout, band_groups(colour, holes, runs) if layout.kind is Kind.CUBE else runs
+    )
     exact = _exact_codecs(picture, bounds) if (bounds == 0).any() else []
 
     def block(window: Window) -> bytes:
         samples, own = np.ascontiguousarray(colour[window].transpose(2, 0, 1)), bounds[window[2]]
         free = left_out(picture, window)
         free = None if free is None else np.ascontiguousarray(free.transpose(2, 0, 1))
-        return encode_block(samples, own, free, [PREDICTED] if own.any() else exact, nodata)
+        return encode_block(
+            samples, own, free, [PREDICTED] if own.any() else exact, nodata, dithered
+        )
 
     return join_blocks(tiling, map_threads(block, tiling.windows(layout), progress))
 
@@ -66,4 +74,4 @@ def _exact_codecs(picture: Picture, bounds: Numbers) -> list[int]:
     sizes[0] -= _OWN_OVERHEAD
     most = min(sizes) * (_ART_MARGIN if picture.is_discrete else _MARGIN)
     best = {number for number, size in zip(numbers, sizes, strict=True) if size <= max(most, 0)}
-    return sorted(best | {PREDICTED} if layout.is_cube or not best else best)
+    return sorted(best | {PREDICTED} if layout.kind is Kind.CUBE or not best else best)

@@ -24,6 +24,7 @@ def encode_block(
     free: Mask | None,
     codecs: Iterable[int],
     nodata: float | None = None,
+    dithered: bool = False,
 ) -> bytes:
     """The smallest that any of `codecs` makes of contiguous (bands, height, width) samples.
 
@@ -31,7 +32,7 @@ def encode_block(
     """
     if free is not None:  # Any real value will do, and it keeps the range and the table small.
         samples = np.where(free, 0 if free.all() else samples.flat[free.argmin()], samples)
-    found = [coded(number, samples, bounds, free, nodata) for number in codecs]
+    found = [coded(number, samples, bounds, free, nodata, dithered) for number in codecs]
     return min(filter(None, found), key=len, default=b"") or coded(ANY_SAMPLES, samples, bounds)
 
 
@@ -41,24 +42,27 @@ def coded(
     bounds: Numbers,
     free: Mask | None = None,
     nodata: float | None = None,
+    dithered: bool = False,
 ) -> bytes:
     """The block in one codec, or nothing if that cannot take it."""
     if number == PREDICTED:
-        data, decoded = _predicted(samples, bounds, free, nodata)
+        data, decoded = _predicted(samples, bounds, free, nodata, dithered)
     else:
         data, decoded = _through(LIBRARIES[number], samples), samples
     return data and pack_start(number, decoded) + data
 
 
 def _predicted(
-    samples: Pixels, bounds: Numbers, free: Mask | None, nodata: float | None
+    samples: Pixels, bounds: Numbers, free: Mask | None, nodata: float | None, dithered: bool
 ) -> tuple[bytes, Pixels]:
     if (gridded := on_grid(samples, bounds) or on_grid(samples, 0 * bounds)) is None:
         return b"", samples
     if free is not None and len(free) > 1:  # They are never coded, but components are made of them.
         fill(gridded.numbers, free)
         np.rint(gridded.numbers, out=gridded.numbers)
-    data, numbers = encode_predicted(gridded.numbers, gridded.centres, gridded.steps, free)
+    data, numbers = encode_predicted(
+        gridded.numbers, gridded.centres, gridded.steps, free, dithered
+    )
     decoded = gridded.grid.samples(numbers, gridded.centres)
     if samples.dtype.kind == "f" and bounds.any() and is_counts(samples) and is_counts(decoded):
         bounds = np.floor(bounds) + 0.5  # A float's error must be strictly less.

@@ -15,7 +15,7 @@ from pcacompress.bounded.encoder.regression import Probe, regress, strength_expo
 from pcacompress.bounded.encoder.streams import choose_spans, sort_symbols
 from pcacompress.bounded.prediction.lattice import Numbers
 from pcacompress.bounded.prediction.predictor import CONTEXTS, PLAIN, Known, Predictor
-from pcacompress.bounded.prediction.pyramid import Planes, walk
+from pcacompress.bounded.prediction.pyramid import Planes, dither, walk
 from pcacompress.bounded.prediction.stages import Slab, mixed, plane_steps, run_stages
 from pcacompress.samples.layout import Mask
 from pcacompress.system.threads import map_threads
@@ -66,7 +66,8 @@ class _Writer:
 class _Block:
     """A block on its way through the stages."""
 
-    def __init__(self, bands: Numbers, steps: Numbers, free: Mask | None) -> None:
+    def __init__(self, bands: Numbers, steps: Numbers, free: Mask | None, dithered: bool) -> None:
+        self._dithered = dithered
         count, height, width = bands.shape
         self._bands, self._free, self._area = bands, free, height * width
         exact = bool(steps.max() == 1)
@@ -84,7 +85,10 @@ class _Block:
     def write(self, slab: Slab, guide: Numbers | None, is_leant_on: bool) -> Planes:
         writer, base, weights = self._writer(slab)
         shape = len(slab.planes), *self.decoded.shape[1:]
-        found = walk(writer, shape, self._steps[slab.planes], guide, is_leant_on)
+        steps = self._steps[slab.planes]
+        dithered = self._dithered and slab.planes[0] >= self.plan.components
+        offsets = dither(slab.planes, shape, steps) if dithered else None
+        found = walk(writer, shape, steps, guide, is_leant_on, offsets)
         if base is not None:
             np.add(found.values, base, out=found.values)
         self.decoded[slab.planes] = found.values
@@ -135,14 +139,14 @@ class _Block:
 
 
 def encode_predicted(
-    bands: Numbers, centres: Numbers, steps: Numbers, free: Mask | None
+    bands: Numbers, centres: Numbers, steps: Numbers, free: Mask | None, dithered: bool
 ) -> tuple[bytes, Numbers]:
     """The bytes for (bands, height, width) whole numbers, and what they decode to.
 
     The numbers are floats, counted from the (bands,) `centres`. Each comes back within half of
     its band's odd step, unless it is `free`.
     """
-    block = _Block(bands, steps, free)
+    block = _Block(bands, steps, free, dithered)
     run_stages(block.plan.stages(bands.shape), block.write)
     numbers = range(len(block.slabs))
     counts = map_threads(lambda n: np.bincount(block.slabs[n][3], minlength=CONTEXTS), numbers)
@@ -154,5 +158,5 @@ def encode_predicted(
         return SlabCode(weights, predictors, streams)
 
     wide, slabs = bands.dtype == np.float64, map_threads(finish, numbers)
-    code = BlockCode(block.plan, wide, centres, steps, block.exponents, spans, slabs)
+    code = BlockCode(block.plan, wide, dithered, centres, steps, block.exponents, spans, slabs)
     return write_block(code), block.decoded[block.plan.components :]

@@ -38,7 +38,12 @@ class Planes:
 
 
 def walk(
-    side: Side, shape: tuple[int, ...], steps: Numbers, guide: Numbers | None, with_errors: bool
+    side: Side,
+    shape: tuple[int, ...],
+    steps: Numbers,
+    guide: Numbers | None,
+    with_errors: bool,
+    offsets: Numbers | None,
 ) -> Planes:
     """Code planes of this shape. `steps` is (planes, 1, 1), in the float type to work in."""
     count, height, width = shape
@@ -54,7 +59,8 @@ def walk(
         values, errors = _refined(values, level, steps.dtype), _refined(errors, level, latest.dtype)
         near = None if guide is None else guide[::stride, ::stride]
         for phase in range(1, len(PHASES)):
-            latest = _code_phase(side, Known(phase, values, errors, steps, latest, near), stride)
+            known = Known(phase, values, errors, steps, latest, near)
+            latest = _code_phase(side, known, stride, offsets)
     found = Planes(
         np.empty(shape, steps.dtype), np.empty(shape, np.float32) if with_errors else None
     )
@@ -64,6 +70,16 @@ def walk(
     return found
 
 
+def dither(planes: Numbers, shape: tuple[int, ...], steps: Numbers) -> Numbers:
+    """Whole numbers spread evenly over each plane's step, from a hash of each sample's place."""
+    area = shape[1] * shape[2]
+    bits = (planes[:, None] * area + np.arange(area)).astype(np.uint32).reshape(shape)
+    for factor in (0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35):
+        bits *= np.uint32(factor)
+        bits ^= bits >> 15
+    return np.asarray(np.floor((bits >> 8) * 2.0**-24 * steps) - steps // 2, steps.dtype)
+
+
 def _refined(coarse: Lattice, shape: tuple[int, int, int], dtype: np.dtype) -> Lattice:
     finer = Lattice(shape, dtype)
     coarse.interleave(finer.phase(0))
@@ -71,7 +87,7 @@ def _refined(coarse: Lattice, shape: tuple[int, int, int], dtype: np.dtype) -> L
     return finer
 
 
-def _code_phase(side: Side, known: Known, stride: int) -> Numbers:
+def _code_phase(side: Side, known: Known, stride: int, offsets: Numbers | None) -> Numbers:
     """Fill in one phase of both lattices, and return each plane's mean magnitude."""
     phase, values, errors, latest = known.phase, known.values, known.errors, known.latest
     out, (top, left) = values.phase(phase), PHASES[phase]
@@ -79,6 +95,8 @@ def _code_phase(side: Side, known: Known, stride: int) -> Numbers:
         where = slice(None), *(slice(start * stride, None, 2 * stride) for start in (top, left))
         predictor = side.predictor(known, where) if out.size >= OWN_WEIGHTS_FROM else PLAIN
         predictions, contexts = (values.inner(part, phase) for part in predict(predictor, known))
+        if offsets is not None:
+            predictions = predictions + offsets[where]
         symbols = side.symbols(predictions, contexts, where).astype(out.dtype, copy=False)
         errors.phase(phase)[...] = magnitudes = _magnitudes(symbols)
         sums = magnitudes.reshape(len(out), -1).sum(1, dtype=np.float64)
