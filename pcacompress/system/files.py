@@ -8,10 +8,10 @@ import sys
 import threading
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import BinaryIO, Protocol, TextIO, TypeGuard
 
 from pcacompress.errors import (
     ArchiveError,
@@ -22,6 +22,7 @@ from pcacompress.errors import (
     OutputExistsError,
     TargetError,
 )
+from pcacompress.system.drafts import new_draft, remove_abandoned_drafts
 
 StrPath = str | os.PathLike[str]
 Source = StrPath | bytes | bytearray | memoryview | BinaryIO
@@ -32,6 +33,22 @@ STANDARD_OUTPUT = Path("-")
 NO_LIMIT = sys.maxsize  # as `max_pixels`, for reading only a header
 # Held while a temporary file exists, so that whoever holds it may end the process.
 writing = threading.Lock()
+_CHUNK_BYTES = 1 << 20
+# Listing a large folder for each of its files would take longer than writing them.
+_clean_once = lru_cache(remove_abandoned_drafts)
+
+
+class Guard(Protocol):
+    """Stands in for `force`, and decides case by case about files that are there already."""
+
+    def check(self, outputs: Sequence[Path]) -> None:
+        """Called before the work. It raises an exception if the work is not to be done."""
+
+    def make_way(self, paths: Sequence[Path]) -> None:
+        """Called just before these files are replaced by other bytes. It may raise, too."""
+
+
+Force = bool | Guard
 
 
 @contextmanager
@@ -133,7 +150,7 @@ def make_folder(output: StrPath | None) -> None:
             Path(output).mkdir(parents=True, exist_ok=True)
 
 
-def check_outputs(outputs: Sequence[Path], source: StrPath, force: bool) -> None:
+def check_outputs(outputs: Sequence[Path], source: StrPath, force: Force) -> None:
     """Refuse outputs that cannot or must not be written. Call it before the work, to fail early."""
     if len({os.path.realpath(path) for path in outputs}) < len(outputs):
         raise FileError(f"{outputs[-1]} is named for two different outputs")
@@ -157,23 +174,40 @@ def check_outputs(outputs: Sequence[Path], source: StrPath, force: bool) -> None
                 raise OutputExistsError(
                     f"{path} already exists; use --force to overwrite it", str(path)
                 )
+    if _is_guard(force):
+        force.check(outputs)
+
+
+def _is_guard(force: Force) -> TypeGuard[Guard]:
+    return hasattr(force, "make_way")
+
+
+def _allow(path: Path) -> None:
+    """The `vet` of a caller who has no file to protect."""
 
 
 def write_outputs(
     contents: Mapping[Path, Contents],
     source: StrPath,
-    force: bool,
+    force: Force,
     like: os.stat_result | None = None,
     dated: bool = True,
+    vet: Callable[[Path], None] = _allow,
 ) -> dict[Path, int]:
     """Write all of the files, or none, and return their sizes.
 
     They take the permissions of `like`, which is from `status_of`, and if `dated` its date.
+    `vet` is called with each file that is about to lose its bytes, and may raise to save it.
     """
     files = {path: data for path, data in contents.items() if path != STANDARD_OUTPUT}
     piped = as_bytes(contents[STANDARD_OUTPUT]) if STANDARD_OUTPUT in contents else None
-    with writing:
-        sizes = _write_files(files, source, force, like, dated)
+    with writing, ExitStack() as stack:
+        drafts = {path: _draft(path, data, force, like, stack) for path, data in files.items()}
+        sizes = {path: draft.seek(0, io.SEEK_END) for path, draft in drafts.items()}
+        _make_way(drafts, source, force, vet)
+        for path, draft in drafts.items():
+            with reporting("write", path):
+                _publish(draft, _place_of(path, force), like, dated)
     if piped is not None:
         with reporting("write", "standard output"):
             left = memoryview(piped)
@@ -186,7 +220,7 @@ def write_outputs(
     return sizes
 
 
-def copy_file(source: StrPath, target: Path, force: bool) -> None:
+def copy_file(source: StrPath, target: Path, force: Force) -> None:
     """With its date and permissions, and as safely as any other output."""
     import shutil
 
@@ -205,45 +239,63 @@ def as_bytes(contents: Contents) -> bytes:
     return stream.getvalue()
 
 
-def _write_files(
-    contents: Mapping[Path, Contents],
-    source: StrPath,
-    force: bool,
-    like: os.stat_result | None,
-    dated: bool,
-) -> dict[Path, int]:
-    """Write each file under a temporary name, and rename them once all are on the disk."""
-    sizes = {}
-    targets = {path: Path(os.path.realpath(path)) for path in contents}  # a link stays a link
-    drafts = {
-        path: target.parent / f".pcacompress-{os.urandom(6).hex()}.tmp"
-        for path, target in targets.items()
-    }
-    opener = partial(os.open, mode=0o600 if like else 0o666)  # private until it is complete
-    try:
-        for path, draft in drafts.items():
-            with reporting("write", path), open(draft, "x+b", opener=opener) as stream:
-                if callable(data := contents[path]):
-                    data(stream)
-                else:
-                    stream.write(data)
-                sizes[path] = stream.seek(0, io.SEEK_END)
-                stream.flush()
-                os.fsync(stream.fileno())
-            if like:
-                with suppress(OSError):  # some network disks keep no dates
-                    if dated:
-                        os.utime(draft, ns=(like.st_atime_ns, like.st_mtime_ns))
-                _take_permissions(draft, like)
-        check_outputs(list(contents), source, force)
-        for path, draft in drafts.items():
-            with reporting("write", path):
-                draft.replace(targets[path])
-    finally:
-        for draft in drafts.values():
-            with suppress(OSError):
-                draft.unlink()
-    return sizes
+def _place_of(path: Path, force: Force) -> Path:
+    """A link stays a link, except under a guard, which answers only for the name itself."""
+    return path if _is_guard(force) else Path(os.path.realpath(path))
+
+
+def _draft(
+    path: Path, data: Contents, force: Force, like: os.stat_result | None, stack: ExitStack
+) -> BinaryIO:
+    """The whole file, on the disk under a temporary name, and open until the stack is closed."""
+    folder = _place_of(path, force).parent
+    _clean_once(folder)
+    with reporting("write", path):
+        mode = 0o600 if like else 0o666  # private until it is complete
+        draft = stack.enter_context(new_draft(folder, mode))
+        if callable(data):
+            data(draft)
+        else:
+            draft.write(data)
+        draft.flush()
+        os.fsync(draft.fileno())
+    return draft
+
+
+def _make_way(
+    drafts: Mapping[Path, BinaryIO], source: StrPath, force: Force, vet: Callable[[Path], None]
+) -> None:
+    check_outputs(list(drafts), source, bool(force))  # a file may have come during the work
+    at_risk = [
+        path
+        for path, draft in drafts.items()
+        if os.path.lexists(path) and not _starts_with(draft, path)
+    ]
+    for path in at_risk:
+        vet(path)
+    if _is_guard(force):
+        force.make_way(at_risk)
+
+
+def _starts_with(draft: BinaryIO, path: Path) -> bool:
+    """Whether the draft has every byte of the file, which is the same as it, or was cut short."""
+    with suppress(OSError), path.open("rb") as old:
+        draft.seek(0)
+        chunks = iter(partial(old.read, _CHUNK_BYTES), b"")
+        return all(draft.read(len(chunk)) == chunk for chunk in chunks)
+    return False
+
+
+def _publish(draft: BinaryIO, place: Path, like: os.stat_result | None, dated: bool) -> None:
+    path = Path(draft.name)
+    if sys.platform == "win32":  # which cannot rename a file that is open
+        draft.close()
+    if like:
+        with suppress(OSError):  # some network disks keep no dates
+            if dated:
+                os.utime(path, ns=(like.st_atime_ns, like.st_mtime_ns))
+        _take_permissions(path, like)
+    path.replace(place)
 
 
 @contextmanager
