@@ -44,12 +44,12 @@ class ZarrCodec(ArrayBytesCodec):
 
     def __post_init__(self) -> None:
         bound = error_bound(self.max_error)
-        if bound.relative:
+        if bound.from_noise or bound.per_band or bound.amounts[0].is_share:
             raise OptionError(
                 "chunks have ranges of their own, so give max_error in the data's units"
             )
         check_whole("band_axis", self.band_axis, least=-8)
-        object.__setattr__(self, "max_error", bound.amount)
+        object.__setattr__(self, "max_error", bound.amounts[0].value)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:

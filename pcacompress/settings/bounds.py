@@ -1,36 +1,133 @@
-"""An error bound as people type it: 2, 0.5, 1e-3, or 0.5% of the ordinary range."""
+"""Error bounds as people type them. This module loads without NumPy."""
 
 import math
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
+from typing import Protocol, TypeAlias, runtime_checkable
 
 from pcacompress.errors import OptionError
 from pcacompress.system.text import plain
 
-_BOUND = re.compile(r"[+±]?((?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?(%?)")
+_NUMBER = re.compile(r"[+±]?((?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?(%?)")
+_EXAMPLES = "an error bound such as 2, 1e-3, 0.5% or noise, or a list such as 0,2,2"
+
+
+@dataclass(frozen=True)
+class Amount:
+    """In the data's own units or, if `is_share`, a share of its percentile range."""
+
+    value: float
+    is_share: bool = False
 
 
 @dataclass(frozen=True)
 class ErrorBound:
-    """In the data's own units or, if `relative`, a share of the ordinary range."""
+    """One amount for all the bands, one for each, or none if the noise sets them."""
 
-    amount: float
-    relative: bool = False
+    amounts: tuple[Amount, ...] = ()
+    per_band: bool = False
+    decimal_comma: str | None = None
+    """The text, if it was like "0,5", which could also be a list for two bands."""
+
+    @property
+    def from_noise(self) -> bool:
+        return not self.amounts
+
+    @property
+    def is_absolute(self) -> bool:
+        """Whether it depends on the data's units, which 0, a percentage and "noise" do not."""
+        return any(amount.value and not amount.is_share for amount in self.amounts)
+
+    def for_bands(self, count: int, has_alpha: bool = False) -> tuple[Amount, ...]:
+        """One amount for each of `count` bands. A list may end with one for alpha, which is
+        always exact."""
+        lengths = count, count + has_alpha
+        if self.decimal_comma and 2 in lengths:
+            text = self.decimal_comma
+            raise OptionError(
+                f"the comma in {text!r} is ambiguous, because there are 2 bands; write "
+                f"{text.replace(',', '.')} for one bound, or [{text}] for one for each band"
+            )
+        if not self.per_band:
+            return self.amounts * count
+        if len(self.amounts) not in lengths:
+            bands = "is 1 band" if count == 1 else f"are {count} bands"
+            raise OptionError(
+                f"there {bands}, but the list of error bounds has {len(self.amounts)}"
+            )
+        return self.amounts[:count]
+
+
+@runtime_checkable
+class _Array(Protocol):
+    def tolist(self) -> object: ...
+
+
+MaxError: TypeAlias = float | str | Sequence[float | str] | _Array | ErrorBound
+"""What `error_bound` reads."""
 
 
 def error_bound(value: object) -> ErrorBound:
-    """Read a number, or text."""
+    """Read any value of `max_error`: a number, a sequence or array of numbers, or text."""
+    if isinstance(value, ErrorBound):
+        return value
+    if isinstance(value, _Array):
+        value = value.tolist()
+    if isinstance(value, str):
+        return _typed_bound(value)
+    if isinstance(value, Sequence) and not isinstance(value, bytes) and value:
+        return _listed(value)
+    return ErrorBound((_amount(value, _EXAMPLES),))
+
+
+def relative_bound(value: object) -> float:
+    """Read a value of `relative_error`, such as 0.01 or "1%", as a share from 0 to under 1."""
+    amount = _amount(value, "a relative error such as 1% or 0.01")
+    if amount.value >= 1:
+        hint = "" if amount.is_share else f"; for {amount.value:g} percent, write {amount.value:g}%"
+        raise OptionError(f"a relative error must be under 100%, not {value!r}{hint}")
+    return amount.value
+
+
+def _typed_bound(typed: str) -> ErrorBound:
+    text = plain(typed)
+    if text == "noise":
+        return ErrorBound()
+    if _NUMBER.fullmatch(text) or not re.search(r"[,;\[]", text):
+        could_be_list = re.search(r"\d,\d", text)
+        return ErrorBound(
+            (_amount(typed, _EXAMPLES),), decimal_comma=text if could_be_list else None
+        )
+    if text[0] + text[-1] in ("[]", "()"):
+        text = text[1:-1]
+    # Those who write decimal commas put semicolons, or at least spaces, between the numbers.
+    if ";" in text:
+        return _listed(text.split(";"))
+    if ", " in text and re.search(r"\d,\d", text):
+        raise OptionError(
+            f"the commas in {typed!r} are ambiguous; use decimal points, or put ; between bounds"
+        )
+    return _listed(text.split(","))
+
+
+def _listed(values: Iterable[object]) -> ErrorBound:
+    amounts = (_amount(value, "a band's error bound such as 0, 2 or 0.5%") for value in values)
+    return ErrorBound(tuple(amounts), per_band=True)
+
+
+def _amount(value: object, expected: str) -> Amount:
     if isinstance(value, Real) and not isinstance(value, bool):
-        bound = ErrorBound(float(value))
-    elif isinstance(value, str) and (match := _BOUND.fullmatch(plain(value))):
-        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", match[1]):  # a thousandfold apart
+        amount = Amount(float(value))
+    elif isinstance(value, str) and (match := _NUMBER.fullmatch(plain(value))):
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", match[1]):  # its two readings differ a thousandfold
             raise OptionError(f"the comma in {value!r} is ambiguous; use a point, or leave it out")
-        bound = ErrorBound(
+        amount = Amount(
             float(match[1].replace(",", ".")) / (100 if match[2] else 1), bool(match[2])
         )
     else:
-        raise OptionError(f"{value!r} is not an error bound such as 2, 1e-3 or 0.5%")
-    if not 0 <= bound.amount < math.inf:
+        raise OptionError(f"{value!r} is not {expected}")
+    if not 0 <= amount.value < math.inf:
         raise OptionError(f"an error bound must be finite and 0 or more, not {value!r}")
-    return bound
+    return amount

@@ -136,7 +136,7 @@ def test_a_share_is_of_the_ordinary_range():
     {"2": 2, "0,5": 0.5, " 1e-3": 1e-3, "±3": 3, ".5 %": 0.005, np.float32(2): 2}.items(),
 )
 def test_bounds_as_people_type_them(typed, amount):
-    assert error_bound(typed).amount == amount
+    assert error_bound(typed).amounts[0].value == amount
 
 
 @pytest.mark.parametrize("typed", ["", "-1", "1,500", "inf", "2 mm", True])

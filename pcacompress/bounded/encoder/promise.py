@@ -25,10 +25,11 @@ def promise(picture: Picture, settings: EncodeSettings) -> tuple[Picture, Number
     """The picture as it is to be coded, its (C,) bounds, and what they guarantee."""
     layout, bounds = picture.layout, np.zeros(picture.layout.channels)
     shown = picture
-    if settings.max_error is not None:
-        bound = error_bound(settings.max_error)
+    bound = None if settings.max_error is None else error_bound(settings.max_error)
+    if bound and not bound.from_noise:
         has_range = layout.low < layout.high
-        bounds += bound.amount * (layout.peak * has_range if bound.relative else 1)
+        amounts = bound.for_bands(layout.channels, picture.alpha is not None)
+        bounds += [a.value * (layout.peak * has_range if a.is_share else 1) for a in amounts]
     elif not settings.lossless and not picture.is_discrete:
         mask = picture.holes.mask
         if picture.hidden is not None:
