@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from pcacompress.plots.sweep import sweep_sheet
     from pcacompress.samples.metrics import psnr, ssim
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "PCA",
     "ArchiveError",

@@ -1,20 +1,26 @@
 """Pictures to archives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pcacompress.api.freshness import archive_fault
-from pcacompress.api.methods import encode_picture, gives_way
+from pcacompress.api.freshness import refuse_stale
+from pcacompress.api.info import archive_info
+from pcacompress.api.methods import is_photo
 from pcacompress.api.reports import EncodeReport
+from pcacompress.api.whole_source import encode_contents, reading_for
 from pcacompress.archive.holes import count_holes
 from pcacompress.archive.results import Encoded
-from pcacompress.errors import OptionError, StaleOutputError
-from pcacompress.formats.read import ImageSource, read_picture
+from pcacompress.errors import OptionError
+from pcacompress.formats.describe import GPS_POSITION, metadata_kinds, private_keys
+from pcacompress.formats.keys import names_position
+from pcacompress.formats.read import ImageSource, open_contents
 from pcacompress.formats.write import PICTURE_SUFFIXES
 from pcacompress.picture import Picture
-from pcacompress.settings.methods import Method
+from pcacompress.picture.metadata import Metadata
+from pcacompress.settings.bounds import MaxError
+from pcacompress.settings.formats import suffix_of
+from pcacompress.settings.methods import STORED, Method
 from pcacompress.settings.options import (
-    DEFAULT_QUALITY,
     EncodeSettings,
     MetadataPolicy,
     Precision,
@@ -23,11 +29,11 @@ from pcacompress.settings.options import (
     Tune,
 )
 from pcacompress.system.files import (
-    STANDARD_OUTPUT,
+    NO_LIMIT,
+    Force,
     StrPath,
     check_outputs,
     make_folder,
-    naming,
     output_path,
     status_of,
     write_outputs,
@@ -45,7 +51,8 @@ def encode(
     variance: float | None = None,
     max_size: int | str | None = None,
     psnr: float | None = None,
-    max_error: float | str | None = None,
+    max_error: MaxError | Mapping[str | None, MaxError] | None = None,
+    relative_error: float | str | None = None,
     lossless: bool = False,
     tune: Tune | None = None,
     method: Method | None = None,
@@ -54,18 +61,19 @@ def encode(
     precision: Precision = "quantised",
     frame: int | None = None,
     band_axis: int | None = None,
-    metadata: MetadataPolicy = "safe",
+    array: str | None = None,
+    metadata: MetadataPolicy | None = None,
     max_pixels: int | None = None,
 ) -> bytes:
     """Compress a picture or a cube, and return the bytes of a .npz archive.
 
-    Give at most one of `k`, `quality`, `variance`, `max_size`, `psnr`, `max_error` and `lossless`.
-    With none, an 8-bit photo gets quality 75, a label mask or palette art is kept exactly, and
-    deeper data and cubes are kept to within half of their own noise.
+    Give at most one of `k`, `quality`, `variance`, `max_size`, `psnr`, `max_error`,
+    `relative_error` and `lossless`. With none, a photo or a drawing gets quality 75, and
+    everything else is kept exactly.
 
     Args:
         image: a path, the bytes of a picture file, a binary file, a Pillow image, or an array of
-            integers or floats: (H, W), (H, W, C) with any 2nd or 4th channel as alpha, or a cube.
+            numbers: (H, W), (H, W, C) or a cube. In uint8, a 2nd or 4th channel is alpha.
         k: row PCA with this many components a channel, or as many across a cube's bands. One
             above the rank is lowered to it.
         quality: treat it as a photo, at 1 to 100.
@@ -73,8 +81,10 @@ def encode(
         max_size: a cap on the whole archive: bytes, or text such as "200kB" or "25%".
         psnr: a floor on the decoded picture, in dB.
         max_error: no sample comes back further than this from its source. Text such as "0.5%"
-            is a share of the ordinary range.
-        lossless: every bit comes back.
+            is a share of the ordinary range, and "noise" is half of each band's noise. A list has
+            one bound for each band, and a dict one for each named array.
+        relative_error: each sample comes back within this share of its own value, such as "1%".
+        lossless: every bit comes back, and all metadata.
         tune: what the patch codec spends a photo's bytes on: "perceptual", or "psnr".
         method: "patch", "rows", "bands" or "bounded". With no amount given, rows keeps 0.95 of
             the variance.
@@ -83,7 +93,9 @@ def encode(
         precision: "quantised", or "float32" for unrounded factors.
         frame: which frame of an animation or a stack, from 0.
         band_axis: makes an array a cube, with its bands along this axis.
-        metadata: "safe" drops position, serial numbers, paths and vendors' text; "all"; or "none".
+        array: encode only the array of this name, of a file that holds several.
+        metadata: "safe", "all" or "none". By default a photo loses its position and serial
+            numbers, and a measurement keeps its headers whole.
         max_pixels: refuse more pixels than this, or in a cube more samples, before reading them.
     """
     settings = EncodeSettings(
@@ -93,6 +105,7 @@ def encode(
         max_size=max_size,
         psnr=psnr,
         max_error=max_error,
+        relative_error=relative_error,
         lossless=lossless,
         tune=tune,
         method=method,
@@ -100,8 +113,9 @@ def encode(
         center=center,
         precision=precision,
     )
-    picture = read_picture(image, ReadSettings(frame, metadata, max_pixels, band_axis))
-    return encode_picture(picture, settings).data
+    reading = reading_for(settings, ReadSettings(frame, metadata, max_pixels, band_axis, array))
+    with open_contents(image, reading) as contents:
+        return encode_contents(contents, settings, reading).data
 
 
 @undivided()
@@ -111,7 +125,7 @@ def encode_file(
     settings: EncodeSettings | None = None,
     reading: ReadSettings | None = None,
     *,
-    force: bool = False,
+    force: Force = False,
     skip_if_larger: bool = False,
     measure: bool = True,
     progress: Progress = no_progress,
@@ -122,63 +136,63 @@ def encode_file(
     Without `measure`, the report has no `psnr` or `max_error`, which saves a decode.
     """
     settings = settings or EncodeSettings()
+    asked, reading = reading and reading.metadata, reading_for(settings, reading)
     target = output_path(source, output, ".npz")
     make_folder(output)
     check_outputs([target], source, force)
-    if target.suffix.lower() in PICTURE_SUFFIXES:
+    if suffix_of(target.name) in PICTURE_SUFFIXES:
         raise OptionError(f"{target} is a picture's name, but the output is an archive: use .npz")
     like = status_of(source)
-    picture = read_picture(source, reading)
-    source_size = picture.source_size or 0
-    with naming(source):
-        encoded = encode_picture(picture, settings, progress)
-    error = encoded.measure() if measure else None
-    larger = len(encoded.data) > source_size
+    with open_contents(source, reading) as contents:
+        result = encode_contents(contents, settings, reading, progress)
+    picture, encoded, header = contents.main, result.main, result.main.header
+    source_size, error = picture.source_size or 0, encoded.measure() if measure else None
+    larger = len(result.data) > source_size
     written = not (larger and skip_if_larger)
     if written:
-        write_outputs({target: encoded.data}, source, force, like)
-    elif target != STANDARD_OUTPUT and target.exists():
-        _refuse_stale(target, source)
-    notes = [*picture.notes, *_notes(picture, settings, encoded)]
+        write_outputs({target: result.data}, source, force, like)
+    else:
+        refuse_stale(target, source)
+    notes = [*result.notes, *_notes(picture, settings, encoded)]
+    if not asked and _has_position(header.metadata):
+        notes.append("the archive says where it was taken (--metadata safe leaves that out)")
     if larger:
         held_back = "" if written else ", so it was not written"
         notes.append(f"the archive is larger than the source file{held_back}")
     return EncodeReport(
         source=Path(source),
         output=target,
-        method=encoded.header.method,
+        method=header.method,
         layout=picture.layout,
         has_alpha=picture.alpha is not None,
-        size=len(encoded.data),
+        size=len(result.data),
         source_size=source_size,
         psnr=error.psnr(picture.layout.peak) if error else None,
-        max_error=error.max_error if error else None,
-        quality=encoded.header.quality,
+        max_error=error.max_error * header.error_scale if error else None,
+        quality=header.quality,
         rows=encoded.rows,
         notes=tuple(notes),
         written=written,
-        guarantee=encoded.header.guarantee,
+        guarantee=header.stated_guarantee,
+        arrays=archive_info(result.data, max_pixels=NO_LIMIT).arrays
+        if len(contents.arrays) > 1
+        else (),
     )
 
 
-def _refuse_stale(target: Path, source: StrPath) -> None:
-    """An archive that `force` was to replace must not go on passing for the picture's."""
-    if fault := archive_fault(target, source) if status_of(source) else "is of an earlier picture":
-        raise StaleOutputError(
-            f"{source}: its archive would be larger, but the old {target} {fault}; "
-            "remove that, or leave out --skip-if-larger"
-        )
+def _has_position(metadata: Metadata) -> bool:
+    return GPS_POSITION in metadata_kinds(metadata) or names_position(private_keys(metadata))
 
 
 def _notes(picture: Picture, settings: EncodeSettings, encoded: Encoded) -> Iterator[str]:
-    guarantee = encoded.header.guarantee
+    header, guarantee = encoded.header, encoded.header.guarantee
     if settings.k and encoded.rows and encoded.rows.k < settings.k:
         yield f"k was lowered from {settings.k} to {encoded.rows.k}, the picture's rank"
-    if guarantee and set(settings.given) <= {"tune"} and not picture.is_discrete:
-        yield "-q treats the picture as a photo instead: smaller, but with no bound on any sample"
-    elif not guarantee and count_holes(encoded.header.holes):
+    if header.method == STORED:
+        yield "it keeps the source's own compressed data, which `decode --format source` gives back"
+    if settings.is_default and not is_photo(picture) and not picture.is_discrete:
+        yield "for a smaller archive, allow some error: --max-error noise, or a bound such as 1%"
+    if not guarantee and count_holes(header.holes):
         yield "no-data and extreme values are kept exactly, and left out of these figures"
-    if gives_way(picture, settings) and (encoded.header.quality or 100) < DEFAULT_QUALITY:
-        yield "the quality was lowered to stay under the size of the source file (-q sets it)"
     if picture.hidden is not None and not encoded.keeps_hidden:
         yield "the colour under alpha 0 was left out (--lossless keeps it)"

@@ -1,17 +1,20 @@
 """What an archive holds and where its bytes go, without decoding it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from pcacompress.api.methods import codec_of
-from pcacompress.archive import Header, read_archive
+from pcacompress.api.reports import ArrayReport
+from pcacompress.archive import Archive, Header, read_archive
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.header import pack_header
 from pcacompress.archive.holes import count_holes
-from pcacompress.formats.metadata.policy import has_position
-from pcacompress.formats.science import science_kinds
-from pcacompress.picture.metadata import Metadata
+from pcacompress.archive.results import Description
+from pcacompress.formats.describe import metadata_kinds, private_keys
+from pcacompress.formats.write import Outline
+from pcacompress.picture.carried import find_array, main_array
 from pcacompress.samples.layout import Layout
-from pcacompress.settings.methods import Method
+from pcacompress.settings.methods import STORED, Method
 from pcacompress.system.files import Source, open_source
 from pcacompress.system.forks import undivided
 
@@ -32,6 +35,8 @@ class ArchiveInfo:
     guarantee: Guarantee | None = None
     exact_samples: int = 0  # no-data and extreme values, which are stored apart
     source_format: str | None = None  # of the file that it was made from
+    arrays: tuple[ArrayReport, ...] = ()  # if its source names them
+    private_keys: tuple[str, ...] = ()  # in its scientific headers; `metadata="safe"` removes them
 
     @property
     def bits_per_pixel(self) -> float:
@@ -39,35 +44,69 @@ class ArchiveInfo:
 
 
 @undivided()
-def archive_info(archive: Source, *, max_pixels: int | None = None) -> ArchiveInfo:
-    """Describe an archive, given as its bytes, its path or a binary file."""
+def archive_info(
+    archive: Source, *, array: str | None = None, max_pixels: int | None = None
+) -> ArchiveInfo:
+    """Describe an archive, given as its bytes, its path or a binary file.
+
+    Of several arrays, `layout`, `guarantee` and `details` describe the first data array, or the
+    one that `array` names.
+    """
     with open_source(archive) as stream:
-        opened = read_archive(stream, max_pixels)
-        opened.check_members()
-        header = opened.header
-        own = codec_of(header.method).describe(opened)
+        whole = opened = read_archive(stream, max_pixels)
+        whole.check_members()
+        is_stored, arrays = whole.header.method == STORED, tuple(_arrays(whole, max_pixels))
+        index = main_array(whole.arrays) if array is None else find_array(whole.arrays, array)
+        if not is_stored:
+            opened = whole.of_array(index, max_pixels)
+        header, origin = opened.header, whole.header.metadata.origin
+        own = Description() if is_stored else codec_of(header.method).describe(opened)
         exact_samples = count_holes(header.holes)
     parts = own.parts | _header_parts(header)
+    if opened is whole:
+        parts["other arrays"] = sum(one.size or 0 for n, one in enumerate(arrays) if n != index)
     parts["container"] = opened.size - sum(parts.values())
     return ArchiveInfo(
         method=header.method,
         layout=header.layout,
-        has_alpha=header.alpha is not None,
+        has_alpha=header.has_alpha,
         size=opened.size,
         k=own.k,
         quality=header.quality,
         details=own.details,
-        metadata=_kinds(header.metadata),
+        metadata=metadata_kinds(header.metadata),
         parts={name: size for name, size in parts.items() if size},
-        guarantee=header.guarantee,
+        guarantee=header.stated_guarantee,
         exact_samples=exact_samples,
-        source_format=header.metadata.origin.format if header.metadata.origin else None,
+        source_format=origin.format if origin else None,
+        arrays=arrays,
+        private_keys=private_keys(whole.header.metadata),
     )
+
+
+def _arrays(archive: Archive, max_pixels: int | None) -> Iterator[ArrayReport]:
+    for index, array in enumerate(archive.arrays):
+        if archive.header.method == STORED:
+            yield ArrayReport(array.name, array.shape, array.units, archive.header.guarantee)
+            continue
+        own = archive.of_array(index, max_pixels)
+        dtype = Outline(own.header.layout, False, own.header.metadata).dtype
+        size = len(own.payload) if own is archive else own.size
+        yield ArrayReport(
+            array.name,
+            array.shape,
+            array.units,
+            own.header.stated_guarantee,
+            dtype,
+            size if own.payload else None,
+        )
 
 
 def _header_parts(header: Header) -> dict[str, int]:
     bare = Header(header.method, header.layout)
+    files = header.metadata.carried.files if header.metadata.carried else {}
     attached = {
+        "source file" if header.method == STORED else "rest of the file": b"".join(files.values()),
         "gain map": header.metadata.gain_map,
         "motion clip": header.metadata.clip and header.metadata.clip.data,
     }
@@ -76,9 +115,3 @@ def _header_parts(header: Header) -> dict[str, int]:
     metadata = len(pack_header(described)) - len(pack_header(bare)) - sum(parts.values())
     mask = len(header.holes or b"") + len(header.masked or b"")
     return {"alpha": len(header.alpha or b""), "mask": mask, "metadata": metadata, **parts}
-
-
-def _kinds(metadata: Metadata) -> tuple[str, ...]:
-    kinds = metadata.kinds() | science_kinds(metadata.science)
-    kinds.pop("science", None)
-    return (*kinds.values(), *["GPS position"] * has_position(metadata))

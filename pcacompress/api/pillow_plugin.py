@@ -9,9 +9,12 @@ import numpy as np
 from PIL import Image, ImageFile
 
 from pcacompress.api.decoding import decode
-from pcacompress.archive import Header, read_archive
-from pcacompress.errors import ArchiveError, ForeignArchiveError
-from pcacompress.formats.signatures import identify
+from pcacompress.api.selection import Selection
+from pcacompress.archive import read_archive
+from pcacompress.errors import ForeignArchiveError, PCACompressError
+from pcacompress.formats.write import Outline
+from pcacompress.settings.formats import ZIP
+from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import EncodeSettings, ReadSettings
 from pcacompress.system.files import NO_LIMIT
 from pcacompress.system.forks import undivided
@@ -32,7 +35,7 @@ _METADATA_OPTIONS = ("icc_profile", "exif", "xmp", "dpi")
 
 def register_pillow() -> None:
     """Teach Pillow to open and save .npz archives. `save` takes the options of `encode`."""
-    Image.register_open(_FORMAT, _ArchiveImage, lambda head: identify(head) == "ZIP")
+    Image.register_open(_FORMAT, _ArchiveImage, lambda head: head.startswith(ZIP))
     Image.register_decoder(_FORMAT, _Decoder)
     Image.register_save(_FORMAT, _save)
     Image.register_extension(_FORMAT, ".npz")
@@ -44,10 +47,14 @@ class _ArchiveImage(ImageFile.ImageFile):
 
     def _open(self) -> None:
         with _as_pillow_errors():
-            header = read_archive(cast(BinaryIO, self.fp), NO_LIMIT).header  # Pillow has its own
-        self._mode, dtype = _mode_of(header)
-        self._size = header.layout.width, header.layout.height
-        self.info.update(header.metadata.pillow_options().items())
+            archive = read_archive(cast(BinaryIO, self.fp), NO_LIMIT)  # Pillow has its own
+            Image._decompression_bomb_check(
+                (archive.header.layout.width, archive.header.layout.height)
+            )
+            outline = Selection(archive, ReadSettings()).outline
+        self._mode, dtype = _mode_of(outline)
+        self._size = outline.layout.width, outline.layout.height
+        self.info.update(outline.metadata.pillow_options().items())
         self.tile = [ImageFile._Tile(_FORMAT, (0, 0, *self.size), 0, (dtype,))]
 
 
@@ -57,18 +64,26 @@ class _Decoder(ImageFile.PyDecoder):
     def decode(self, buffer: Any) -> tuple[int, int]:
         with _as_pillow_errors():
             pixels = decode(cast(BinaryIO, self.fd), max_pixels=NO_LIMIT)
-        self.set_as_raw(np.asarray(pixels, self.args[0]).tobytes())
+        self.set_as_raw(
+            np.asarray(
+                pixels * np.uint8(255) if pixels.dtype == bool else pixels, self.args[0]
+            ).tobytes()
+        )
         return -1, 0
 
 
-def _mode_of(header: Header) -> tuple[str, str]:
-    layout = header.layout
-    bands = layout.channels + (header.alpha is not None)
-    if layout.dtype == np.uint8:
+def _mode_of(outline: Outline) -> tuple[str, str]:
+    layout = outline.layout
+    if layout.kind is Kind.CUBE:
+        raise OSError(
+            f"this archive holds a stack of {layout.channels:,} bands; use pcacompress.decode"
+        )
+    bands = layout.channels + outline.has_alpha
+    if outline.dtype == "uint8":
         return _EIGHT_BIT_MODES[bands - 1], "u1"
-    if bands > 1 or layout.dtype.name not in _DEEP_MODES:
-        raise OSError(f"Pillow has no mode for {bands} x {layout.dtype}; use pcacompress.decode")
-    return _DEEP_MODES[layout.dtype.name]
+    if bands > 1 or outline.dtype not in _DEEP_MODES:
+        raise OSError(f"Pillow has no mode for {bands} x {outline.dtype}; use pcacompress.decode")
+    return _DEEP_MODES[outline.dtype]
 
 
 @contextmanager
@@ -77,22 +92,23 @@ def _as_pillow_errors() -> Iterator[None]:
         yield
     except ForeignArchiveError as error:
         raise SyntaxError(str(error)) from error  # which tells Pillow to try its other formats
-    except ArchiveError as error:
+    except PCACompressError as error:
         raise OSError(str(error)) from error
 
 
 @undivided()
 def _save(image: Image.Image, stream: IO[bytes], filename: str | bytes) -> None:
-    from pcacompress.api.methods import encode_picture
-    from pcacompress.formats.read import read_picture
+    from pcacompress.api.whole_source import encode_contents, reading_for
+    from pcacompress.formats.read import open_contents
 
     options = image.encoderinfo
     names = {field.name for field in fields(EncodeSettings)} & options.keys()
     settings = EncodeSettings(**{name: options[name] for name in names})
-    reading = ReadSettings(image.tell(), options.get("metadata", "safe"), NO_LIMIT)
+    reading = reading_for(settings, ReadSettings(image.tell(), options.get("metadata"), NO_LIMIT))
     if given := {name: options[name] for name in _METADATA_OPTIONS if name in options}:
         if isinstance(given.get("exif"), Image.Exif):
             given["exif"] = given["exif"].tobytes()
         image, reading = image.copy(), replace(reading, frame=None)
         image.info.update(given.items())
-    stream.write(encode_picture(read_picture(image, reading), settings).data)
+    with open_contents(image, reading) as contents:
+        stream.write(encode_contents(contents, settings, reading).data)

@@ -12,6 +12,18 @@ from pcacompress.settings.methods import Method
 
 
 @dataclass(frozen=True)
+class ArrayReport:
+    """One of the named arrays in an archive. A stored file's have no `dtype` or `size`."""
+
+    name: str
+    shape: tuple[int, ...]
+    units: str | None
+    guarantee: Guarantee | None
+    dtype: str | None = None  # of what `decode` returns
+    size: int | None = None
+
+
+@dataclass(frozen=True)
 class EncodeReport:
     """`psnr` and `max_error` compare the colour planes with what `decode` returns, if measured."""
 
@@ -28,7 +40,8 @@ class EncodeReport:
     rows: RowReport | None
     notes: tuple[str, ...]
     written: bool  # unless `skip_if_larger` held it back
-    guarantee: Guarantee | None = None  # of the bounded method
+    guarantee: Guarantee | None = None  # of the main array
+    arrays: tuple[ArrayReport, ...] = ()  # if there are several
 
     @property
     def raw_size(self) -> int:

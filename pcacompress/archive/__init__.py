@@ -16,25 +16,26 @@ from pcacompress.archive.header import (
     unpack_header,
 )
 from pcacompress.archive.holes import avoid, pack_holes, pack_masked, paste_holes, unpack_masked
-from pcacompress.archive.npz import NpzReader, write_npz
+from pcacompress.archive.npz import NpzReader, with_members, write_npz
 from pcacompress.entropy.fields import Buffer
 from pcacompress.errors import ArchiveError, ForeignArchiveError, damaged
-from pcacompress.formats.science import one_band
-from pcacompress.formats.signatures import HEAD_BYTES, identify
 from pcacompress.picture import Picture
-from pcacompress.picture.metadata import Metadata
+from pcacompress.picture.carried import ArrayInfo, main_array
 from pcacompress.samples.checksum import checksum
-from pcacompress.samples.layout import Layout, Pixels, check_pixel_limit, check_sample_limit
-from pcacompress.settings.methods import Method
+from pcacompress.samples.layout import Pixels, check_pixel_limit, check_sample_limit
+from pcacompress.settings.formats import HEAD_BYTES, ZIP, identify
+from pcacompress.settings.methods import STORED, Method
 
 __all__ = [
     "Archive",
     "Header",
+    "added_size",
     "header_for",
     "payload_of",
     "read_archive",
     "room_for_payload",
     "samples_checksum",
+    "with_arrays",
     "write_archive",
 ]
 
@@ -72,6 +73,24 @@ def write_archive(
     return write_npz(_HEADER_MEMBER, [pack_header(header), *parts], arrays or {})
 
 
+def with_arrays(data: bytes, others: Mapping[int, bytes]) -> bytes:
+    """An archive with the archives of its source's other arrays inside it, by their indices."""
+    members = {
+        _array_member(index): NpzReader(io.BytesIO(other)).read(_HEADER_MEMBER, len(other)).data
+        for index, other in others.items()
+    }
+    return with_members(data, members) if members else data
+
+
+def added_size(others: Mapping[int, bytes]) -> int:
+    """At least as many bytes as `with_arrays` adds, since a member is smaller than its own zip."""
+    return sum(map(len, others.values()))
+
+
+def _array_member(index: int) -> str:
+    return f"a{index}"
+
+
 def payload_of(data: bytes, size: int) -> memoryview:
     """A view of the payload, of `size` bytes, in what `write_archive` made without arrays."""
     end = int.from_bytes(data[-6:-2], "little")  # where the zip says that its directory starts
@@ -97,6 +116,21 @@ class Archive:
         height, width, channels = self.header.layout.shape
         return self._members.read(name, height * width * channels * _WIDEST_NUMBER)
 
+    @property
+    def arrays(self) -> tuple[ArrayInfo, ...]:
+        """Those of its source, if it names them."""
+        return self.header.metadata.carried.arrays if self.header.metadata.carried else ()
+
+    def of_array(self, index: int, max_pixels: int | None) -> "Archive":
+        """The archive of one of `arrays`, which for the main one is this."""
+        if index == main_array(self.arrays):
+            return self
+        name = _array_member(index)
+        header, payload = _read_header(self._members, name, self.size, max_pixels)
+        if header.method == STORED:
+            raise damaged("one of its arrays is not coded")
+        return Archive(header, payload, self.stored_size(name), self._members)
+
     def check_members(self) -> None:
         """Find damage without decoding. The header's member was checked when it was read."""
         self._members.check_all_but(_HEADER_MEMBER)
@@ -107,13 +141,6 @@ class Archive:
         if size > self.size:
             raise damaged(f"{name} is larger than the file")
         return size
-
-    def described(self, band: int | None) -> tuple[Layout, Metadata]:
-        """The layout and the metadata of the whole, or of one band of a cube."""
-        layout, metadata = self.header.layout, self.header.metadata
-        if band is None or layout.stack is None:
-            return layout, metadata
-        return replace(layout, channels=1, stack=None), one_band(metadata, layout.stack, band)
 
     def picture(self, colour: Pixels, band: int | None = None) -> Picture:
         """Join the planes that a codec has decoded, or one band, to all that the header holds."""
@@ -128,7 +155,8 @@ class Archive:
         picture = Picture(
             colour,
             alpha,
-            *self.described(band),
+            layout if band is None else replace(layout, channels=1, stack=None),
+            header.metadata,
             masked=masked or None,
             is_boolean=header.is_boolean,
         )
@@ -145,23 +173,31 @@ def read_archive(stream: BinaryIO, max_pixels: int | None) -> Archive:
     if _HEADER_MEMBER not in members:
         members.check_names()
         raise ForeignArchiveError("this .npz or zip file was not written by pcacompress")
-    # The header member is stored as written, but a tool that repacks the zip may deflate it.
-    first = members.read(_HEADER_MEMBER, 2 * size + MAX_METADATA_BYTES)
-    if first.dtype != np.uint8 or first.ndim != 1:
+    return Archive(*_read_header(members, _HEADER_MEMBER, size, max_pixels), size, members)
+
+
+def _read_header(
+    members: NpzReader, name: str, file_size: int, max_pixels: int | None
+) -> tuple[Header, Buffer]:
+    # The member is stored as written, but a tool that repacks the zip may deflate it.
+    member = members.read(name, 2 * file_size + MAX_METADATA_BYTES)
+    if member.dtype != np.uint8 or member.ndim != 1:
         raise damaged("its header is not a string of bytes, or pcacompress did not write it")
-    header, payload = unpack_header(first.data)
+    header, payload = unpack_header(member.data)
     if header.layout.stack:
         check_sample_limit(header.layout.stack, max_pixels)
     else:
         check_pixel_limit(header.layout.width, header.layout.height, max_pixels)
-    return Archive(header, payload, size, members)
+    return header, payload
 
 
 def _check_signature(head: bytes) -> None:
-    kind = identify(head)
     if not head:
         raise ArchiveError("the file is empty")
-    if kind is None:
-        raise ArchiveError("not a pcacompress archive: it does not start as a .npz file does")
-    if kind != "ZIP":
-        raise ArchiveError(f"this is a picture ({kind}), not an archive; did you mean `encode`?")
+    if head.startswith(ZIP):
+        return
+    if row := identify(head):
+        raise ArchiveError(
+            f"this is a picture ({row.name}), not an archive; did you mean `encode`?"
+        )
+    raise ArchiveError("not a pcacompress archive: it does not start as a .npz file does")

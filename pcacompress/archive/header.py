@@ -4,25 +4,27 @@ import json
 import math
 import struct
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
+from pcacompress.archive.carried import pack_carried, unpack_carried
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.entropy.fields import Buffer, Cursor, varint
 from pcacompress.errors import LimitError, damaged, newer
 from pcacompress.picture.metadata import MAX_METADATA_BYTES as MAX_METADATA_BYTES
 from pcacompress.picture.metadata import PNG_COLOUR_CHUNKS, Clip, Metadata
-from pcacompress.picture.origin import SOURCE_SUFFIXES, Origin
+from pcacompress.picture.origin import Origin
+from pcacompress.picture.scaling import Scaling
 from pcacompress.samples.layout import DTYPES, Layout, range_fault
 from pcacompress.samples.stack import MOST_AXES, Stack
+from pcacompress.settings.formats import BY_NUMBER, FORMATS
 from pcacompress.settings.methods import BY_PAYLOAD, METHODS, Method
 
 CONTAINER_VERSION = 1
 """Of the header itself. Each payload's syntax has a number of its own, in the table of methods."""
-_SOURCE_FORMATS = dict(enumerate(SOURCE_SUFFIXES, 1))
 
 
 class _Tag(IntEnum):
@@ -37,6 +39,9 @@ class _Tag(IntEnum):
     NODATA = 12
     CHECKSUM = 14
     BOOLEAN = 16
+    CARRIED = 18
+    SCALING = 20
+    COMPLEX = 22
     QUALITY = 1
     DPI = 3
     ICC = 5
@@ -57,6 +62,8 @@ class _Tag(IntEnum):
     PALETTE = 39
     mDCV = 35
     cLLI = 37
+    JPEG_SEGMENTS = 41
+    PNG_CHUNKS = 43
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,23 @@ class Header:
     guarantee: Guarantee | None = None
     checksum: bytes | None = None  # of all the samples, if they are exact
     is_boolean: bool = False
+
+    @property
+    def has_alpha(self) -> bool:
+        carried = self.metadata.carried
+        return self.alpha is not None or bool(carried and carried.has_alpha)
+
+    @property
+    def error_scale(self) -> float:
+        """The most that a physical or a complex value can err when its stored samples err by 1."""
+        scaling = self.metadata.scaling
+        return math.sqrt(2) if self.metadata.is_complex else abs(scaling.scale) if scaling else 1
+
+    @property
+    def stated_guarantee(self) -> Guarantee | None:
+        """The guarantee in the units of the values that `decode` returns."""
+        own, scale = self.guarantee, self.error_scale
+        return own and replace(own, bound=own.bound * scale, tightest=own.tightest * scale)
 
 
 def pack_header(header: Header) -> bytes:
@@ -107,7 +131,7 @@ def _sample_fields(header: Header) -> dict[_Tag, bytes | None]:
 
 
 def _metadata_fields(metadata: Metadata) -> dict[_Tag, bytes | None]:
-    clip, origin = metadata.clip, metadata.origin
+    clip, origin, scaling = metadata.clip, metadata.origin, metadata.scaling
     return {
         _Tag.DPI: struct.pack("<2f", *metadata.dpi) if metadata.dpi else None,
         _Tag.ICC: _deflate(metadata.icc),
@@ -120,6 +144,11 @@ def _metadata_fields(metadata: Metadata) -> dict[_Tag, bytes | None]:
         _Tag.IPTC: _deflate(metadata.iptc),
         _Tag.TEXT: _pack_object(dict(metadata.text)),
         _Tag.PALETTE: _deflate(metadata.palette),
+        _Tag.JPEG_SEGMENTS: _deflate(metadata.jpeg_segments),
+        _Tag.PNG_CHUNKS: _deflate(metadata.png_chunks),
+        _Tag.SCALING: _pack_scaling(scaling) if scaling else None,
+        _Tag.COMPLEX: b"\1" if metadata.is_complex else None,
+        _Tag.CARRIED: pack_carried(metadata.carried) if metadata.carried else None,
         _Tag.GAIN_MAP: metadata.gain_map,
         _Tag.CLIP: struct.pack("<q", clip.still_at) + clip.data if clip else None,
     }
@@ -130,7 +159,11 @@ def _pack_object(value: object) -> bytes | None:
 
 
 def _pack_origin(origin: Origin) -> bytes:
-    return bytes([1 + list(SOURCE_SUFFIXES).index(origin.format)]) + origin.digest
+    return bytes([FORMATS[origin.format].number]) + origin.digest
+
+
+def _pack_scaling(scaling: Scaling) -> bytes:
+    return struct.pack("<2dB", scaling.scale, scaling.offset, scaling.dtype.itemsize)
 
 
 def _pack_stack(stack: Stack) -> bytes:
@@ -154,7 +187,7 @@ def unpack_header(data: Buffer) -> tuple[Header, memoryview]:
         raise damaged("its header declares an impossible picture")
     fields, method = _read_fields(cursor), BY_PAYLOAD[payload]
     layout = _layout(height, width, channels, DTYPES[dtype], fields)
-    if not (method.cubes if layout.is_cube else method.pictures):
+    if layout.kind not in method.kinds:
         raise damaged(f"{method.title} does not code what its header declares")
     header = Header(
         method.name,
@@ -168,6 +201,9 @@ def unpack_header(data: Buffer) -> tuple[Header, memoryview]:
         checksum=fields.get(_Tag.CHECKSUM),
         is_boolean=_Tag.BOOLEAN in fields and layout.dtype == np.uint8,
     )
+    is_pairs = layout.stack and layout.stack.shape[-1] == 2 and layout.stack.axes[-1] not in "YX"
+    if header.metadata.is_complex and not (is_pairs and layout.dtype in (np.float32, np.float64)):
+        raise damaged("its samples cannot be complex")
     if header.guarantee and header.guarantee.exact and not header.checksum:
         raise damaged("it claims to be exact, but has no checksum")
     return header, cursor.view(cursor.left)
@@ -215,7 +251,7 @@ def _metadata(fields: dict[int, bytes]) -> Metadata:
     if not all(isinstance(value, str) for value in text.values()):
         raise damaged("its text is not text")
     source = fields.get(_Tag.SOURCE) or bytes(1)
-    source_format = _SOURCE_FORMATS.get(source[0])
+    source_format = BY_NUMBER.get(source[0])
     return Metadata(
         palette=_inflate(fields.get(_Tag.PALETTE)),
         icc=_inflate(fields.get(_Tag.ICC)),
@@ -229,8 +265,20 @@ def _metadata(fields: dict[int, bytes]) -> Metadata:
         text=text,
         gain_map=fields.get(_Tag.GAIN_MAP),
         clip=Clip(clip[8:], int(_numbers("<q", clip[:8])[0])) if clip else None,
-        origin=Origin(source_format, source[1:]) if source_format else None,
+        origin=Origin(source_format.name, source[1:]) if source_format else None,
+        jpeg_segments=_inflate(fields.get(_Tag.JPEG_SEGMENTS)),
+        png_chunks=_inflate(fields.get(_Tag.PNG_CHUNKS)),
+        scaling=_scaling(fields[_Tag.SCALING]) if _Tag.SCALING in fields else None,
+        is_complex=_Tag.COMPLEX in fields,
+        carried=unpack_carried(fields[_Tag.CARRIED]) if _Tag.CARRIED in fields else None,
     )
+
+
+def _scaling(value: bytes) -> Scaling:
+    scale, offset, size = _numbers("<2dB", value)
+    if not (scale and math.isfinite(scale) and math.isfinite(offset) and size in (4, 8)):
+        raise damaged("its scaling is impossible")
+    return Scaling(scale, offset, np.dtype(f"f{size}"))
 
 
 def _object(packed: bytes | None, name: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@
 claims, and can return a damaged member without checking its CRC.
 """
 
+import io
 import math
 import re
 import struct
@@ -17,6 +18,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from pcacompress.entropy.fields import Buffer
 from pcacompress.errors import LimitError, damaged
 from pcacompress.system.threads import map_threads
 
@@ -59,6 +61,16 @@ def write_npz(first: str, parts: Sequence[bytes], arrays: Mapping[str, NDArray[A
     return b"".join([*body, directory, b"PK\5\6", end])
 
 
+def with_members(data: bytes, members: Mapping[str, Buffer]) -> bytes:
+    """A .npz with these strings of bytes added to it, stored as they are."""
+    stream = io.BytesIO(data)
+    with zipfile.ZipFile(stream, "a") as archive:
+        for name, member in members.items():
+            head = _npy_header(np.dtype(np.uint8), (len(member),))
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), head + member)
+    return stream.getvalue()
+
+
 def _npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
     descr, size = dtype.str.lstrip("|"), str(shape).replace(" ", "")
     header = f"{{'descr':'{descr}','fortran_order':False,'shape':{size}}}\n".encode()
@@ -80,7 +92,7 @@ class NpzReader:
             self._zip = zipfile.ZipFile(stream)
 
     def __contains__(self, name: str) -> bool:
-        return f"{name}.npy" in self._zip.namelist()
+        return f"{name}.npy" in self._zip.NameToInfo
 
     def check_names(self) -> None:
         """Tell a name that was damaged from one that was never there: a zip stores each twice."""

@@ -86,7 +86,9 @@ class Encoder:
         return Trial(payload, picture, 1 - sum(map(len, blocks)) / len(payload))
 
     def at_quality(self, quality: float, progress: Progress) -> Trial:
-        return self.at_step(self._picture.layout.peak * step_share(quality, 1), None, progress)
+        return self.at_step(
+            self._picture.layout.ordinary_span * step_share(quality, 1), None, progress
+        )
 
     def at_rank(self, k: int, progress: Progress) -> Trial:
         (analysis,) = self.analyses
@@ -95,7 +97,7 @@ class Encoder:
 
     def to_size(self, most: int, progress: Progress) -> Trial:
         """The best of at most `most` bytes, or else the smallest."""
-        start = self._picture.layout.peak * step_share(DEFAULT_QUALITY, 1)
+        start = self._picture.layout.ordinary_span * step_share(DEFAULT_QUALITY, 1)
         return self._seek(
             lambda trial: math.log(max(most, 1) / len(trial.payload)), start, 1, 0.02, progress
         )

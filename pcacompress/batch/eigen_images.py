@@ -66,7 +66,9 @@ def eigen_images(
         picture = read_picture(sources[index], reading) if index else first
         _check_alike(picture, first.layout, _name(sources, index), _name(sources, 0))
         # Beside its own mean, a large offset costs float32 no digits.
-        planes = (seen(Reference.of(picture).colour, grid) - first.layout.black) / first.layout.peak
+        planes = (
+            seen(Reference.of(picture).colour, grid) - first.layout.black
+        ) / first.layout.ordinary_span
         return planes.astype(np.float32), coverage(picture.alpha, view), picture.layout
 
     planes, alphas, layouts = zip(*map_threads(load, range(len(sources)), progress), strict=True)
@@ -75,7 +77,7 @@ def eigen_images(
     del planes
     shape, samples = samples.shape[1:], samples.reshape(len(sources), -1)
     pca = PCA(min(wanted, *samples.shape), center=center).set_output(transform="default")
-    scores = pca.fit_transform(samples).T.astype(np.float64) * first.layout.peak
+    scores = pca.fit_transform(samples).T.astype(np.float64) * first.layout.ordinary_span
     rank = max(1, int((pca.explained_variance_ratio_ > _ROUNDING).sum()))
     tile = View(slice(None), slice(None), view.height, view.width)
     components = numbered(
@@ -85,8 +87,11 @@ def eigen_images(
             for vector, own in zip(pca.components_[:rank].reshape(-1, *shape), scores, strict=False)
         ],
     )
-    mean = pca.mean_.reshape(shape).astype(np.float64) * first.layout.peak + first.layout.black
-    shown = canvas.shown((seen(mean, tile) - layout.black) * (255 / layout.peak))
+    mean = (
+        pca.mean_.reshape(shape).astype(np.float64) * first.layout.ordinary_span
+        + first.layout.black
+    )
+    shown = canvas.shown((seen(mean, tile) - layout.black) * (255 / layout.ordinary_span))
     notes = shortfall(count, rank)
     if shape[:2] != layout.shape[:2]:
         notes += (f"the pictures were reduced to {grid.width}x{grid.height}, to fit in memory",)

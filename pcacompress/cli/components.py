@@ -22,6 +22,7 @@ from pcacompress.system.files import check_outputs
 @figures.csv_option
 @params.centre_option
 @params.source_options
+@params.array_option
 @params.limit_option
 @params.output_options
 def components(
@@ -31,6 +32,7 @@ def components(
     no_center: bool,
     frame: int | None,
     band_axis: int | None,
+    array: str | None,
     max_pixels: int | None,
     output: str | None,
     force: bool,
@@ -49,7 +51,7 @@ def components(
       pcacompress components cube.tif -k 4 -o cube.pdf
       pcacompress components faces
     """
-    reading = ReadSettings(frame, "all", max_pixels, band_axis)
+    reading = ReadSettings(frame, "all", max_pixels, band_axis, array)
     is_set = len(images) > 1 or Path(images[0]).is_dir()
     source, output = _named_after_folder(images[0], output) if is_set else (images[0], output)
     outputs = figures.Outputs.checked(source, output, "components", table, force)

@@ -12,11 +12,12 @@ import click
 
 from pcacompress.system.files import STANDARD_OUTPUT, reporting, standard
 from pcacompress.system.progress import Progress, no_progress
-from pcacompress.system.text import printable
+from pcacompress.system.text import printable, size_text
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
+    from pcacompress.api.reports import ArrayReport
     from pcacompress.archive.guarantee import Guarantee
     from pcacompress.samples.layout import Layout
 
@@ -83,6 +84,31 @@ def guarantee_record(guarantee: "Guarantee | None") -> dict[str, object]:
         "error_bound": guarantee.bound if guarantee else None,
         "lossless": bool(guarantee and guarantee.lossless),
     }
+
+
+def array_records(arrays: Iterable["ArrayReport"]) -> list[dict[str, object]]:
+    """The JSON that describes an archive's named arrays."""
+    return [
+        {
+            "name": array.name,
+            "shape": array.shape,
+            "dtype": array.dtype,
+            "units": array.units,
+            **guarantee_record(array.guarantee),
+            "bytes": array.size,
+        }
+        for array in arrays
+    ]
+
+
+def array_lines(arrays: Iterable["ArrayReport"]) -> list[str]:
+    """A line for each array: its name, shape, type, units, size and guarantee."""
+    lines = []
+    for array in arrays:
+        facts = ["x".join(map(str, array.shape)), array.dtype, array.units and f"in {array.units}"]
+        facts += [size_text(array.size) if array.size else None, str(array.guarantee or "no bound")]
+        lines.append(f"  array    {array.name}: {', '.join(filter(None, facts))}")
+    return lines
 
 
 def size_line(size: int, layout: "Layout") -> str:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     help="png, tif, jpg, npy, fits, ...; or source, for each picture's own format and name.",
 )
 @params.frame_option
+@params.array_option
 @params.limit_option
 @params.batch_options
 @params.output_options
@@ -34,6 +35,7 @@ def decode(
     archives: tuple[str, ...],
     k: int | None,
     frame: int | None,
+    array: str | None,
     format: str | None,
     max_pixels: int | None,
     jobs: int | None,
@@ -47,8 +49,7 @@ def decode(
     """Rebuild the pictures in archives.
 
     Each ARCHIVE is a file, a folder, or - for standard input. A picture goes to NAME.decoded.png,
-    or to .tif, .fits or .npy where PNG cannot hold it and its meaning. With -o, the suffix picks
-    the format.
+    and a scientific file goes back to its own format. With -o, the suffix picks the format.
 
     \b
     Examples:
@@ -83,6 +84,7 @@ def decode(
             output,
             k,
             frame=frame,
+            array=array,
             format=format,
             max_pixels=max_pixels,
             force=force,

@@ -7,7 +7,7 @@ import click
 
 from pcacompress.cli import batch, console, params
 from pcacompress.cli.framework import Command
-from pcacompress.settings.methods import METHODS
+from pcacompress.settings.methods import CHOICES
 from pcacompress.settings.options import (
     DEFAULT_QUALITY,
     EncodeSettings,
@@ -38,11 +38,19 @@ if TYPE_CHECKING:
 @click.option("--psnr", type=params.decibels, metavar="DB", help="A floor on the decoded picture.")
 @click.option(
     "--max-error",
-    type=params.bound,
+    multiple=True,
+    callback=params.bounds,
     metavar="E",
-    help="A bound on every sample's error: 2, or 0.5% of the ordinary range.",
+    help="A bound on every sample's error: 2, 0.5% of the ordinary range, noise for half of the "
+    "noise, or a list with one for each band. Repeat it as NAME=E for a file's named arrays.",
 )
-@click.option("--lossless", is_flag=True, help="Keep every bit.")
+@click.option(
+    "--relative-error",
+    type=params.relative_error,
+    metavar="SHARE",
+    help="Keep each sample within this share of its own value, such as 1%.",
+)
+@click.option("--lossless", is_flag=True, help="Keep every bit, and all metadata.")
 @click.option(
     "-k",
     type=click.IntRange(1),
@@ -55,7 +63,7 @@ if TYPE_CHECKING:
     metavar="SHARE",
     help="Like -k, with the fewest components that keep this share, such as 95%.",
 )
-@params.method_option(METHODS, "By default, the one that suits the other options and the picture.")
+@params.method_option(CHOICES, "By default, the one that suits the other options and the picture.")
 @params.tune_option
 @params.row_options
 @params.reading_options
@@ -67,7 +75,8 @@ def encode(
     no_center: bool,
     frame: int | None,
     band_axis: int | None,
-    metadata: MetadataPolicy,
+    array: str | None,
+    metadata: MetadataPolicy | None,
     max_pixels: int | None,
     jobs: int | None,
     skip_existing: bool,
@@ -81,8 +90,8 @@ def encode(
 ) -> None:
     """Compress pictures, stacks and cubes to .npz archives.
 
-    Each IMAGE is a picture, a folder, or - for standard input. With no option, label masks and
-    palette art are kept exactly, and deep pictures and cubes to within half of their own noise.
+    Each IMAGE is a picture, a folder, or - for standard input. With no option, photos and
+    drawings lose a little, and everything else is kept exactly.
 
     \b
     Examples:
@@ -94,7 +103,7 @@ def encode(
       pcacompress encode photos -o archives -q 60 --skip-existing
     """
     settings = EncodeSettings(center=not no_center, **chosen)
-    reading = ReadSettings(frame, metadata, max_pixels, band_axis)
+    reading = ReadSettings(frame, metadata, max_pixels, band_axis, array)
     if batch.is_batch(images, skip_existing or copy_others):
         from pcacompress.batch.run import encode_many
 
@@ -137,6 +146,7 @@ def _record(report: "EncodeReport") -> dict[str, object]:
         **console.layout_record(report.layout, report.has_alpha),
         **(vars(report.rows) if report.rows else {"quality": report.quality}),
         **console.guarantee_record(report.guarantee),
+        "arrays": console.array_records(report.arrays),
         "bytes": report.size,
         "source_bytes": report.source_size,
         "raw_bytes": report.raw_size,
@@ -165,9 +175,12 @@ def _summary(report: "EncodeReport") -> list[str]:
         lines.append(f"  rank     k = {rows.k}, {rows.variance_kept:.2%} of the variance kept")
     if report.quality:
         lines.append(f"  quality  {report.quality:g}, {report.method} method")
-    if report.guarantee:
+    if report.arrays:
+        lines += console.array_lines(report.arrays)
+    elif report.guarantee:
         lines.append(f"  bound    {report.guarantee}")
-    if report.psnr is not None:
+    if report.psnr is not None and not (report.guarantee and report.guarantee.exact):
         quality = f"peak {layout.peak:.10g}, largest error {report.max_error:.6g}"
-        lines.append(f"  PSNR     {psnr_text(report.psnr)} ({quality})")
+        of = " of the first data array" if report.arrays else ""
+        lines.append(f"  PSNR     {psnr_text(report.psnr)}{of} ({quality})")
     return lines

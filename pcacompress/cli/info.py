@@ -15,9 +15,12 @@ if TYPE_CHECKING:
 
 @click.command(cls=Command)
 @params.files_argument("archives", "ARCHIVE...")
+@params.array_option
 @params.limit_option
 @params.json_option
-def info(archives: tuple[str, ...], max_pixels: int | None, as_json: bool) -> None:
+def info(
+    archives: tuple[str, ...], array: str | None, max_pixels: int | None, as_json: bool
+) -> None:
     """Show what archives hold, without decoding them. Many files, or a folder, get a line each.
 
     \b
@@ -28,13 +31,15 @@ def info(archives: tuple[str, ...], max_pixels: int | None, as_json: bool) -> No
     from pcacompress.api.info import archive_info
 
     if batch.is_batch(archives):
-        _list(archives, max_pixels, as_json)
+        _list(archives, array, max_pixels, as_json)
         return
-    found = archive_info(archives[0], max_pixels=max_pixels)
+    found = archive_info(archives[0], array=array, max_pixels=max_pixels)
     console.show(_record(archives[0], found), _summary(archives[0], found), [], as_json, False)
 
 
-def _list(archives: tuple[str, ...], max_pixels: int | None, as_json: bool) -> None:
+def _list(
+    archives: tuple[str, ...], array: str | None, max_pixels: int | None, as_json: bool
+) -> None:
     from pcacompress.api.info import archive_info
     from pcacompress.batch.plan import is_archive, make_plan
 
@@ -43,7 +48,7 @@ def _list(archives: tuple[str, ...], max_pixels: int | None, as_json: bool) -> N
         console.say(f"Error: {failure.reason}", err=True)
     for name in (job.source for job in plan.jobs):
         try:
-            found = archive_info(name, max_pixels=max_pixels)
+            found = archive_info(name, array=array, max_pixels=max_pixels)
         except PCACompressError as error:
             console.say(f"Error: {error}", err=True)
             continue
@@ -70,6 +75,8 @@ def _record(archive: str, found: "ArchiveInfo") -> dict[str, object]:
         **console.guarantee_record(found.guarantee),
         "exact_samples": found.exact_samples,
         "metadata": found.metadata,
+        "private_keys": found.private_keys,
+        "arrays": console.array_records(found.arrays),
         "source_format": found.source_format,
         "bytes": found.size,
         "bits_per_pixel": found.bits_per_pixel,
@@ -91,14 +98,21 @@ def _summary(name: str, found: "ArchiveInfo") -> list[str]:
     parts = [
         (f"  {part}", f"{size:,}", f"{size / found.size:.1%}") for part, size in found.parts.items()
     ]
-    return [
+    method = ", ".join(_facts(found)) + (f" ({', '.join(details)})" if details else "")
+    lines = [
         f"{name} ({console.layout_text(found.layout, found.has_alpha)})",
-        f"  method    {', '.join(_facts(found))} ({', '.join(details)})",
-        f"  bound     {found.guarantee or 'none'}",
-        *[f"  mask      {found.exact_samples:,} no-data or extreme samples, kept exactly"]
-        * bool(found.exact_samples),
-        f"  metadata  {', '.join(found.metadata) or 'none'}",
-        *[f"  source    {found.source_format}"] * bool(found.source_format),
-        f"  size      {console.size_line(found.size, found.layout)}",
-        *table(parts),
+        f"  method   {method}",
     ]
+    if len(found.arrays) > 1:
+        lines += console.array_lines(found.arrays)
+    else:
+        lines.append(f"  bound    {found.guarantee or 'none'}")
+    if found.exact_samples:
+        lines.append(f"  mask     {found.exact_samples:,} no-data or extreme samples, kept exactly")
+    lines.append(f"  metadata {', '.join(found.metadata) or 'none'}")
+    if found.private_keys:
+        keys = ", ".join(found.private_keys)
+        lines.append(f"  private  {keys} (encode with --metadata safe to remove these keys)")
+    if found.source_format:
+        lines.append(f"  source   {found.source_format}")
+    return [*lines, f"  size     {console.size_line(found.size, found.layout)}", *table(parts)]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from pcacompress.settings.bounds import error_bound
+from pcacompress.settings.bounds import error_bound, relative_bound
 from pcacompress.settings.options import (
     DEFAULT_MAX_PIXELS,
     DEFAULT_MAX_SAMPLES,
@@ -45,9 +45,27 @@ def size(text: str) -> str:
     return text
 
 
-def bound(text: str) -> str:
-    """2, 1e-3 or 0.5%, checked here so that an error names the option."""
-    error_bound(text)
+def bounds(
+    ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]
+) -> str | dict[str | None, str] | None:
+    """Each --max-error: 2, 0.5%, noise, a list, or any of those after NAME=."""
+    found: dict[str | None, str] = {}
+    for text in texts:
+        name, equals, value = text.rpartition("=")
+        key = name.strip() if equals else None
+        if key in found:
+            raise click.BadParameter(f"give only one bound for {key or 'the unnamed arrays'}")
+        try:
+            error_bound(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
+        found[key] = value
+    return found if found.keys() - {None} else found.get(None)
+
+
+def relative_error(text: str) -> str:
+    """1% or 0.01, checked here so that an error names the option."""
+    relative_bound(text)
     return text
 
 
@@ -176,22 +194,26 @@ frame_option = click.option(
     metavar="N",
     help="Only this frame of an animation, or band of a stack, counted from 0.",
 )
+array_option = click.option(
+    "--array", metavar="NAME", help="Only this array of a file that holds several."
+)
 source_options = _together(
     frame_option,
     click.option(
         "--band-axis",
         type=int,
         metavar="AXIS",
-        help="The axis of a .npy cube that holds the bands.",
+        help="The axis that holds the bands, where the file does not say.",
     ),
 )
 reading_options = _together(
     source_options,
+    array_option,
     click.option(
         "--metadata",
         type=_Words(get_args(MetadataPolicy)),
-        default="safe",
-        help="The default, safe, drops position, serial numbers, paths and vendors' text.",
+        help="What to keep. By default a photo loses its position and serial numbers (safe), "
+        "and a measurement keeps its headers (all).",
     ),
     limit_option,
 )
@@ -204,7 +226,9 @@ batch_options = _together(
         "--skip-existing", is_flag=True, help="Resume: skip files whose output is up to date."
     ),
     click.option(
-        "--copy-others", is_flag=True, help="Make the mirror complete: copy what is not converted."
+        "--copy-others",
+        is_flag=True,
+        help="Make the mirror complete: copy what is not converted, hidden folders too.",
     ),
 )
 json_option = click.option(
@@ -214,7 +238,12 @@ output_options = _together(
     click.option(
         "-o", "--output", metavar="PATH", help="A file, a folder, or - for standard output."
     ),
-    click.option("-f", "--force", is_flag=True, help="Overwrite an existing output."),
+    click.option(
+        "-f",
+        "--force",
+        is_flag=True,
+        help="Overwrite an existing output. With many files, what would be lost is moved aside.",
+    ),
     json_option,
     click.option("--quiet", is_flag=True, help="Print nothing but errors."),
 )

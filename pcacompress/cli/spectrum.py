@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 @figures.csv_option
 @params.centre_option
 @params.source_options
+@params.array_option
 @params.limit_option
 @params.output_options
 def spectrum(
@@ -24,6 +25,7 @@ def spectrum(
     no_center: bool,
     frame: int | None,
     band_axis: int | None,
+    array: str | None,
     max_pixels: int | None,
     output: str | None,
     force: bool,
@@ -40,7 +42,7 @@ def spectrum(
       pcacompress spectrum photo.jpg
       pcacompress spectrum photo.jpg --csv -o spectrum.pdf
     """
-    reading = ReadSettings(frame, "all", max_pixels, band_axis)
+    reading = ReadSettings(frame, "all", max_pixels, band_axis, array)
     outputs = figures.Outputs.checked(image, output, "spectrum", table, force)
     from pcacompress.measure.spectrum import SHARES, singular_spectrum
 

@@ -75,7 +75,8 @@ def sweep(
     precision: Precision,
     frame: int | None,
     band_axis: int | None,
-    metadata: MetadataPolicy,
+    array: str | None,
+    metadata: MetadataPolicy | None,
     max_pixels: int | None,
     output: str | None,
     force: bool,
@@ -99,7 +100,7 @@ def sweep(
     named = [k for some in ranks for k in some] or None
     count = max(rows * columns - original, 1)  # the original takes a place in the grid
     settings = SweepSettings(count, max_k, linear, crop, solver, not no_center, precision, named)
-    reading = ReadSettings(frame, metadata, max_pixels, band_axis)
+    reading = ReadSettings(frame, metadata, max_pixels, band_axis, array)
     outputs = figures.Outputs.checked(image, output, "sweep", table, force, pages=True)
     if method == "patch" and (named or outputs.is_page):
         what = "-k" if named else "the slider's page"

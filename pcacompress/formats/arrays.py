@@ -1,15 +1,19 @@
-"""Arrays, whose axes have no names: which are pictures and which are cubes."""
+"""Arrays in memory, and the checks that every reader makes before it allocates one."""
 
 from typing import Any
 
 import numpy as np
 
-from pcacompress.errors import ImageError, OptionError
+from pcacompress.errors import ImageError
+from pcacompress.formats.axes import name_axes
 from pcacompress.formats.frames import Pick, pick_frame
 from pcacompress.formats.raw import Raw
+from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import DTYPES, check_pixel_limit, check_sample_limit
-from pcacompress.samples.stack import MOST_AXES, MOST_CHANNELS, Stack, usual_axes
+from pcacompress.samples.stack import MOST_AXES, MOST_CHANNELS, Stack
 from pcacompress.settings.options import ReadSettings
+
+_NODATA_KEYS = ("_FillValue", "missing_value", "nodata")
 
 
 def is_array(source: object) -> bool:
@@ -28,28 +32,23 @@ def read_array(source: Any, settings: ReadSettings) -> Raw:
     if not all(size == size for size in source.shape):  # Dask has NaN for a size yet unknown
         source = source.compute()
     shape = tuple(map(int, source.shape))
-    axes, notes = name_axes(shape, settings.band_axis)
+    is_xarray = isinstance(getattr(source, "dims", None), tuple)
+    names, attributes = (source.dims, source.attrs) if is_xarray else ((), {})
+    has_alpha = str(getattr(source, "dtype", "")) in ("uint8", "bool")
+    axes, notes = name_axes(shape, settings.band_axis, names, has_alpha)
+    measured = is_xarray
     if pick := check_header(shape, axes, settings):
-        source, axes = source[pick.key], None
+        source, axes = source[pick.key], frame_axes(pick, has_alpha)
+        measured |= not pick.colour
     if hasattr(source, "__dask_graph__"):  # its conversion to an array would drop a mask
         source = source.compute()
-    return Raw(np.asanyarray(source), notes=notes, axes=axes, bare=True)
+    nodata = next((str(attributes[key]) for key in _NODATA_KEYS if key in attributes), None)
+    return Raw(np.asanyarray(source), Metadata(nodata=nodata), 1, notes, axes, measured=measured)
 
 
-def name_axes(shape: tuple[int, ...], band_axis: int | None) -> tuple[str | None, tuple[str, ...]]:
-    """The axes of a cube of this shape, or None for a picture; and a note on any guess."""
-    count = len(shape)
-    if band_axis is not None:
-        if count < 3 or not -count <= band_axis < count:
-            raise OptionError(f"an array of shape {shape} cannot have bands along axis {band_axis}")
-        others, before = "YX".rjust(count - 1, "Q"), band_axis % count
-        return f"{others[:before]}Q{others[before:]}", ()
-    axes = usual_axes(shape)
-    if axes is None or count > 3:
-        return axes, ()
-    axis = axes.index("Q")
-    note = f"its bands were taken to be the {shape[axis]} along axis {axis}; --band-axis sets that"
-    return axes, (note,)
+def frame_axes(pick: Pick, has_alpha: bool = False) -> str | None:
+    """The axes of one frame of an array whose axes were guessed; None if it is a picture."""
+    return name_axes(pick.shape, None, (), has_alpha)[0] if pick.colour else None
 
 
 def check_header(shape: tuple[int, ...], axes: str | None, settings: ReadSettings) -> Pick | None:
@@ -78,6 +77,7 @@ def check_shape(shape: tuple[int, ...], axes: str | None, max_pixels: int | None
 
 
 def check_type(dtype: np.dtype[Any]) -> None:
-    """Refuse samples that are not truth values, integers or floats."""
-    if dtype.kind != "b" and dtype.newbyteorder("=") not in DTYPES:
+    """Refuse samples that are not truth values, integers, floats or complex numbers."""
+    is_complex = dtype.kind == "c" and dtype.itemsize <= 16
+    if dtype.kind != "b" and not is_complex and dtype.newbyteorder("=") not in DTYPES:
         raise ImageError(f"pixels must be integers or floats of up to 64 bits, not {dtype}")

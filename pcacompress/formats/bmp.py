@@ -1,14 +1,14 @@
-"""Reading a BMP. Pillow knows few layouts of bit fields, and imagecodecs cuts them to 8 bits."""
+"""BMP files. Pillow knows few layouts of bit fields, and imagecodecs cuts them to 8 bits."""
 
 import struct
-from typing import BinaryIO
 
 import numpy as np
 
 from pcacompress.formats.frames import pick_frame
-from pcacompress.formats.pillow import from_pillow
+from pcacompress.formats.pillow import from_pillow, select, write_pillow
 from pcacompress.formats.raw import Raw
-from pcacompress.formats.readers import content, select
+from pcacompress.formats.source import SourceFile
+from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import check_pixel_limit
 from pcacompress.settings.options import ReadSettings
@@ -18,10 +18,10 @@ _OLDEST_HEADER, _NEWEST_HEADER = 12, 124
 _FIELDS, _ALPHA_FIELDS = 3, 6
 
 
-def read_bmp(stream: BinaryIO, settings: ReadSettings) -> Raw:
+def read_bmp(file: SourceFile, settings: ReadSettings) -> Raw:
     from PIL.BmpImagePlugin import BmpImageFile
 
-    data = content(stream)
+    data = file.content()
     header, bits, compression = struct.unpack_from("<I10xHI", data.ljust(34), _HEADER_AT)
     masks: tuple[int, ...] = ()
     if header not in (_OLDEST_HEADER, 64) and compression in (_FIELDS, _ALPHA_FIELDS):
@@ -55,3 +55,7 @@ def _from_fields(data: bytes, bits: int, masks: list[int], settings: ReadSetting
         pixels = pixels[..., :3]
     metadata = Metadata(dpi=(across * 0.0254, down * 0.0254))
     return Raw(pixels[::-1] if height > 0 else pixels, metadata)
+
+
+def write_bmp(picture: Picture) -> bytes:
+    return write_pillow("BMP", picture)

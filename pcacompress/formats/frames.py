@@ -55,6 +55,15 @@ class Pick:
         """Of what `key` cuts out."""
         return tuple(size for axis, size in enumerate(self.stack.shape) if axis not in self._sizes)
 
+    @property
+    def bands(self) -> list[int]:
+        """The numbers of the bands that it is made of."""
+        others = [axis for axis, letter in enumerate(self.stack.axes) if letter not in "YX"]
+        numbers = np.arange(self.stack.planes_shape[2]).reshape(
+            [self.stack.shape[n] for n in others]
+        )
+        return list(numbers[tuple(self.key[axis] for axis in others)].ravel().tolist())
+
     def along(self, letter: str) -> int:
         """Its index along the axis of this name, or 0 if there is none."""
         return self.position.get(self.stack.axes.find(letter), 0)

@@ -2,21 +2,25 @@
 
 import io
 import math
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
 
-from pcacompress.formats.arrays import check_header, check_type, name_axes
+from pcacompress.formats.arrays import check_header, check_type, frame_axes
+from pcacompress.formats.axes import name_axes
 from pcacompress.formats.blocks import block_bytes, blocks, empty_array
 from pcacompress.formats.raw import Raw
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
+from pcacompress.formats.source import SourceFile
 from pcacompress.settings.options import ReadSettings
+from pcacompress.system.files import Contents
 from pcacompress.system.quiet import without_warnings
 
 
-def read_npy(stream: BinaryIO, settings: ReadSettings) -> Raw:
+def read_npy(file: SourceFile, settings: ReadSettings) -> Raw:
     """Its array in native byte order, with the axes that `name_axes` gives it."""
     # Version 3 differs from 2 only in the names of a record's fields, and records are refused.
     short = npy.read_magic(stream) == (1, 0)
@@ -30,20 +34,19 @@ def read_npy(stream: BinaryIO, settings: ReadSettings) -> Raw:
     end = start + count * dtype.itemsize
     if (size := stream.seek(0, io.SEEK_END)) < end:
         raise EOFError("its values run past its end")
-    if size > end:
-        notes += (f"the {size - end:,} bytes after its first array were left out",)
-    if pick:
+    left_out = (f"the {size - end:,} bytes after its first array",) if size > end else ()
+    if pick:    if pick:
         stored = (
             _mapped(stream)[start:end].view(dtype).reshape(shape, order="F" if fortran else "C")
         )
-        return Raw(np.array(stored[pick.key]), notes=notes, bare=True)
+        return Raw(np.array(stored[pick.key]), notes=notes, axes=frame_axes(pick))
     pixels = empty_array(shape, axes, dtype)
     stored = pixels.T if fortran else pixels
     stream.seek(start)
     for key in blocks(stored.shape):
         block = stored[key]
         block[...] = np.frombuffer(stream.read(block.nbytes), dtype).reshape(block.shape)
-    return Raw(pixels, notes=notes, axes=axes, bare=True)
+    return Raw(pixels, notes=notes, axes=axes, left_out=left_out)
 
 
 def _mapped(stream: BinaryIO) -> Pixels:
@@ -53,10 +56,12 @@ def _mapped(stream: BinaryIO) -> Pixels:
     return np.memmap(stream, mode="r")
 
 
-def write_npy(picture: Picture, stream: BinaryIO) -> None:
+def write_npy(picture: Picture) -> Contents:
     """The array that `decode` returns, in C order."""
-    array = picture.to_array()
-    array = array != 0 if picture.is_boolean else array
+    return partial(_write, picture.values())
+
+
+def _write(array: Pixels, stream: BinaryIO) -> None:
     header = {"descr": array.dtype.newbyteorder("<").str, "fortran_order": False}
     npy.write_array_header_1_0(stream, {**header, "shape": array.shape})
     stream.writelines(block_bytes(array, "<"))

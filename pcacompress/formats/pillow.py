@@ -1,20 +1,28 @@
-"""The pixels and metadata of a Pillow image."""
+"""The steps that formats share when they read or write through Pillow.
+
+Readers call its plugins directly, since `Image.open` applies Pillow's own pixel limit.
+"""
 
 import io
 import re
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from PIL import Image
 from PIL.ExifTags import Base
+from PIL.ImageFile import ImageFile
 
+from pcacompress.formats.frames import pick_frame
 from pcacompress.formats.metadata import iptc, profiles
 from pcacompress.formats.metadata.exif import descriptive_block, marks_adobe_rgb
 from pcacompress.formats.metadata.words import decoded
 from pcacompress.formats.raw import Raw
+from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
-from pcacompress.samples.layout import Pixels
+from pcacompress.samples.layout import Pixels, check_pixel_limit
+from pcacompress.settings.options import ReadSettings
 from pcacompress.system.threads import strips
 
 _PLAIN_MODES = {"L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N"}
@@ -34,7 +42,7 @@ def _load(image: Image.Image) -> Raw:
     image.load()  # first, since a TIFF turns itself upright here
     if image.mode == "CMYK":
         plain, note = _from_cmyk(image)
-        return describe(image, _array(plain), note)
+        return describe(image, _array(plain)).converted(note)
     keyed = image.mode in _GREY_MODES | {"RGB"} and "transparency" in image.info
     if image.mode in _PLAIN_MODES and not keyed:
         return describe(image, _array(image))
@@ -42,7 +50,7 @@ def _load(image: Image.Image) -> Raw:
     return describe(image, _array(image.convert(mode)))
 
 
-def describe(image: Image.Image, pixels: Pixels, *notes: str) -> Raw:
+def describe(image: Image.Image, pixels: Pixels) -> Raw:
     """These pixels, with the image's orientation and metadata."""
     info = image.info
     exif, orientation, dpi = info.get("exif"), 1, info.get("dpi")
@@ -68,7 +76,7 @@ def describe(image: Image.Image, pixels: Pixels, *notes: str) -> Raw:
     )
     lossy = image.format in _LOSSY_FORMATS or info.get("compression") in ("jpeg", "tiff_jpeg")
     indexed = image.mode in ("1", "P", "PA") or image.format == "GIF"
-    raw = Raw(pixels, metadata, orientation, notes, lossy=lossy, indexed=indexed)
+    raw = Raw(pixels, metadata, orientation, lossy=lossy, indexed=indexed)
     has_more = info.get("photoshop", {}).keys() - _PLAIN_RESOURCES
     return raw.lacking({iptc.PHOTOSHOP_OTHERS} if has_more else set())
 
@@ -118,3 +126,45 @@ def _array(image: Image.Image) -> Pixels:
         strip = image.crop((0, rows.start, image.width, rows.stop)).tobytes()
         pixels[rows].reshape(-1)[:] = np.frombuffer(strip, pixels.dtype)
     return pixels
+
+
+def select(image: ImageFile, settings: ReadSettings) -> ImageFile:
+    """Check the header against the settings, and move to the frame that they ask for."""
+    check_pixel_limit(*image.size, settings.max_pixels)
+    image.seek(pick_frame(getattr(image, "n_frames", 1), settings.frame))
+    check_pixel_limit(*image.size, settings.max_pixels)  # a GIF may grow as it plays
+    return image
+
+
+def cut_to_8_bits(raw: Raw, bits: int) -> Raw:
+    """Own up to the one loss of depth: deep CMYK and Lab become RGB through Pillow."""
+    return raw.converted(f"its {bits} bits were cut to 8 on the way to RGB")
+
+
+def widened(raw: Raw, white: int) -> Raw:
+    """Stretch 0..white over 16 bits, without which it would look almost black."""
+    if white == 65535:
+        return raw
+    table: Pixels = np.rint(np.minimum(np.arange(65536) / white, 1) * 65535).astype(np.uint16)
+    note = f"its levels 0 to {white} were scaled to 16 bits, 0 to 65535"
+    return replace(raw, pixels=table[raw.pixels]).converted(note)
+
+
+def with_rgb_profile(picture: Picture) -> Picture:
+    """Viewers ignore a grey profile on RGB pixels, or refuse the file."""
+    icc = picture.metadata.icc
+    if not icc or not profiles.is_grey(icc) or picture.layout.channels != 1:
+        return picture
+    return replace(
+        picture,
+        colour=picture.colour.repeat(3, axis=2),
+        layout=replace(picture.layout, channels=3),
+        metadata=replace(picture.metadata, icc=profiles.as_rgb(icc)),
+    )
+
+
+def write_pillow(name: str, picture: Picture, **options: Any) -> bytes:
+    options |= picture.metadata.pillow_options()
+    stream = io.BytesIO()
+    Image.fromarray(picture.to_array()).save(stream, name, **options)
+    return stream.getvalue()

@@ -1,269 +1,198 @@
-"""From a `Picture` to a file, in the format that a suffix names."""
+"""From a `Picture` to a new file, in the format that a suffix names."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import BinaryIO
 
-from pcacompress.errors import ImageError, OptionError
-from pcacompress.formats.arrays import name_axes
-from pcacompress.formats.fits.write import write_fits
-from pcacompress.formats.npy import write_npy
-from pcacompress.formats.science import SCIENCE_NAMES, science_kinds
-from pcacompress.formats.writers import (
-    write_as_rgb,
-    write_heic,
-    write_jpeg2000,
-    write_pillow,
-    write_pnm,
-)
-from pcacompress.formats.writers import write_png as write_png
+from pcacompress.errors import ImageError, OptionError, PCACompressError
+from pcacompress.formats.axes import name_axes
+from pcacompress.formats.extras import has_extra
+from pcacompress.formats.science import science_kinds
 from pcacompress.picture import Picture
+from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.picture.metadata import Metadata
-from pcacompress.picture.origin import SOURCE_SUFFIXES
-from pcacompress.samples.layout import DTYPES, Layout
+from pcacompress.samples.layout import Kind, Layout
+from pcacompress.settings.formats import BY_SUFFIX, FORMATS, Format, load
 from pcacompress.system.files import Contents
 
-_LOSSY_QUALITY = 95
-_HEIC_QUALITY = 80  # about as faithful, on its own scale
+PICTURE_SUFFIXES = frozenset(BY_SUFFIX)
 _COMPANIONS = {"gain_map": ".gainmap.jpg", "clip": ".motion.mp4"}
+_PNG, _TIFF = FORMATS["PNG"], FORMATS["TIFF"]
 
 
 @dataclass(frozen=True)
-class OutputFormat:
-    """A file format, and what it can hold. `metadata` has fields of Metadata and of its science."""
+class Outline:
+    """What is known of a picture before it is decoded, which is enough to choose its format."""
 
-    name: str
-    write: Callable[[Picture], Contents]
-    dtypes: tuple[str, ...] = ("uint8",)
-    alpha: bool = False
-    metadata: tuple[str, ...] = ()
-    longest_side: int = 2**31 - 1
-    loss: str | None = None
-    stacks: bool = False
-    package: str | None = None  # that it needs, from an extra
+    layout: Layout
+    has_alpha: bool
+    metadata: Metadata
 
-    def fault(self, layout: Layout, has_alpha: bool) -> str | None:
-        """What this format cannot hold of such a picture, if anything."""
-        if self.package and not find_spec(self.package):
-            return f"a picture until {self.package} is installed"
-        if layout.is_cube and not self.stacks:
-            return f"a stack of {layout.channels:,} bands"
-        if layout.dtype.name not in self.dtypes:
-            return f"{layout.dtype.name} pixels"
-        if has_alpha and not self.alpha:
-            return "alpha"
-        too_long = max(layout.width, layout.height) > self.longest_side
-        return f"a side of over {self.longest_side} pixels" if too_long else None
-
-    def companions(self, metadata: Metadata, target: Path) -> dict[Path, Contents]:
-        """The files to go beside `target`, for a gain map and a clip that it cannot hold."""
-        parts = {"gain_map": metadata.gain_map, "clip": metadata.clip and metadata.clip.data}
-        return {
-            target.with_name(target.name + _COMPANIONS[kind]): data
-            for kind, data in parts.items()
-            if isinstance(data, bytes) and kind not in self.metadata
-        }
-
-    def notes(self, picture: Picture, has_companions: bool = False) -> tuple[str, ...]:
-        """What writing in this format loses."""
-        kinds = _kinds(_folded(picture, self))
-        if "comment" in self.metadata and picture.metadata.text.keys() <= {"Comment"}:
-            kinds.pop("text", None)
-        beside = [
-            f"its {kinds.pop(kind)} is beside it, in a {suffix} file"
-            for kind, suffix in _COMPANIONS.items()
-            if has_companions and kind in kinds
-        ]
-        lost = [name for kind, name in kinds.items() if kind not in self.metadata]
-        holders = (
-            f"; {suffix} keeps all"
-            for suffix in (".png", ".tif", ".fits", ".jpg")
-            if kinds.keys() <= set(_FORMATS[suffix].metadata)
-            and not _FORMATS[suffix].fault(picture.layout, picture.alpha is not None)
-        )
-        left_out = lost and f"left out of the {self.name}: {', '.join(lost)}{next(holders, '')}"
-        unmasked = picture.masked and f"the {self.name} lacks its mask; `decode` in Python has it"
-        return tuple(note for note in (self.loss, *beside, left_out, unmasked) if note)
+    @property
+    def dtype(self) -> str:
+        """Of the values that are written."""
+        if self.metadata.is_complex:
+            return f"complex{16 * self.layout.dtype.itemsize}"
+        return (self.metadata.scaling or self.layout).dtype.name
 
 
-def _kinds(picture: Picture) -> dict[str, str]:
-    """All that there is to lose beside the values, with names for people."""
-    kinds = picture.metadata.kinds() | science_kinds(picture.metadata.science)
-    kinds.pop("science", None)
-    stack = picture.layout.stack
-    if stack and stack.axes != name_axes(stack.shape, None)[0]:  # the shape alone would mislead
-        kinds["axes"] = f"the axes' names ({stack.axes})"
-    return kinds
+def fault(row: Format, outline: Outline) -> str | None:
+    """What a new file of this format cannot hold of such a picture, if anything."""
+    writer, layout = row.writer, outline.layout
+    if not writer:
+        return "anything but the whole of a source of its own kind"
+    if writer.needs_extra and not has_extra(row):
+        return f"a picture until {' and '.join(row.packages)} is installed"
+    if outline.dtype not in writer.dtypes and outline.metadata.is_complex:
+        return "complex samples"
+    if layout.kind is Kind.CUBE and not writer.stacks:
+        return f"a stack of {layout.channels:,} bands"
+    if outline.dtype not in writer.dtypes:
+        return f"{outline.dtype} pixels"
+    if outline.has_alpha and not writer.alpha:
+        return "alpha"
+    too_long = max(layout.width, layout.height) > writer.longest_side
+    return f"a side of over {writer.longest_side} pixels" if too_long else None
 
 
-def default_suffix(layout: Layout, has_alpha: bool, metadata: Metadata) -> str:
-    """A format that holds the values and their meaning: the source's kind of file, or else PNG."""
-    if "fits" in metadata.science and not _FITS.fault(layout, has_alpha):
-        return ".fits"
-    if metadata.science or metadata.nodata:  # every stack from a TIFF has some science
+def held_by(row: Format) -> set[str]:
+    """The kinds of metadata that a new file of this format holds."""
+    return {*row.writer.metadata, *row.dialects} if row.writer else set()
+
+
+def default_suffix(outline: Outline) -> str:
+    """A format that holds the values and their meaning: that of their header, or else PNG."""
+    metadata = outline.metadata
+    for row in FORMATS.values():
+        if row.dialects.keys() & metadata.science.keys() and not fault(row, outline):
+            return row.suffixes[0]
+    if metadata.nodata and not metadata.scaling:
         return ".tif"
-    if layout.stack:
+    if outline.layout.stack:
         return ".npy"
-    return ".tif" if _FORMATS[".png"].fault(layout, has_alpha) else ".png"
+    return ".tif" if fault(_PNG, outline) else ".png"
 
 
-def source_suffix(layout: Layout, has_alpha: bool, metadata: Metadata, spelt: str) -> str:
+def source_suffix(outline: Outline, spelt: str) -> str:
     """That of the source's format, as `spelt` if that names it; or the default, if that
     format cannot hold the pixels and their colours."""
-    suffix = SOURCE_SUFFIXES[metadata.origin.format] if metadata.origin else spelt.lower()
-    chosen, colours = _FORMATS.get(suffix), metadata.kinds().keys() & {"icc", "png_colour"}
-    if not chosen or chosen.fault(layout, has_alpha) or colours.difference(chosen.metadata):
-        return default_suffix(layout, has_alpha, metadata)
-    if _FORMATS.get(spelt.lower()) is chosen:
+    metadata = outline.metadata
+    row = FORMATS[metadata.origin.format] if metadata.origin else BY_SUFFIX.get(spelt.lower())
+    colours = metadata.kinds().keys() & {"icc", "png_colour"}
+    if not row or fault(row, outline) or colours - held_by(row):
+        return default_suffix(outline)
+    return spelt_suffix(row, spelt, outline.layout)
+
+
+def spelt_suffix(row: Format, spelt: str, layout: Layout) -> str:
+    """`spelt` if it names this format, and otherwise the format's usual suffix."""
+    if BY_SUFFIX.get(spelt.lower()) is row:
         return spelt.lower()
-    return suffix if suffix != ".pnm" else ".pgm" if layout.channels == 1 else ".ppm"
+    if row.suffixes[0] == ".pnm":
+        return ".pgm" if layout.channels == 1 else ".ppm"
+    return row.suffixes[0]
 
 
 def format_suffix(name: str) -> str:
-    """The suffix for a format as people name it: png, .PNG or jpeg."""
+    """The suffix for a format as people name it: png, .PNG, jpeg or netcdf."""
+    by_name = {f".{row.name.lower()}": row.suffixes[0] for row in FORMATS.values()}
     suffix = "." + name.lower().removeprefix(".")
-    if suffix not in _FORMATS:
-        names = ", ".join(known[1:] for known in _FORMATS)
-        raise OptionError(f"the format must be one of {names}, not {name!r}")
-    return suffix
+    if suffix not in BY_SUFFIX and suffix not in by_name:
+        raise OptionError(f"the format must be one of {_usual_suffixes()}, not {name!r}")
+    return suffix if suffix in BY_SUFFIX else by_name[suffix]
 
 
-def output_format(suffix: str, layout: Layout, has_alpha: bool, metadata: Metadata) -> OutputFormat:
-    """The format that a suffix names, provided that it can hold the picture."""
-    chosen = _FORMATS.get(suffix.lower())
-    if chosen is None:
-        raise OptionError(f"the output's name must end in one of {' '.join(_FORMATS)}")
-    if fault := chosen.fault(layout, has_alpha):
-        better = default_suffix(layout, has_alpha, metadata)
-        raise ImageError(f"{chosen.name} cannot hold {fault}; decode to {better} instead")
-    return chosen
+def named_format(suffix: str) -> Format:
+    if suffix.lower() not in BY_SUFFIX:
+        raise OptionError(f"the output's name must end in one of {_usual_suffixes()}")
+    return BY_SUFFIX[suffix.lower()]
 
 
-def file_contents(picture: Picture, file_format: OutputFormat) -> Contents:
-    """For `write_outputs`: the file's bytes, or a function that writes a file that may be large."""
-    if not file_format.stacks:  # a stack of one band is a grey picture
+def _usual_suffixes() -> str:
+    return " ".join(row.suffixes[0] for row in FORMATS.values())
+
+
+def companions(row: Format, metadata: Metadata, target: Path) -> dict[Path, Contents]:
+    """The files to go beside `target`, for a gain map and a clip that it cannot hold."""
+    parts = {"gain_map": metadata.gain_map, "clip": metadata.clip and metadata.clip.data}
+    return {
+        target.with_name(target.name + _COMPANIONS[kind]): data
+        for kind, data in parts.items()
+        if isinstance(data, bytes) and kind not in held_by(row)
+    }
+
+
+def new_files(row: Format, picture: Picture) -> dict[str, Contents]:
+    """MAIN_FILE, and any sidecar that the format cannot do without, under its pattern."""
+    assert row.writer
+    if not row.writer.stacks:  # a stack of one band is a grey picture
         picture = replace(picture, layout=replace(picture.layout, stack=None))
-    with _explained(file_format):
-        contents = file_format.write(_folded(picture, file_format))
+    with explained(row):
+        made = load(row.writer.function)(_folded(picture, row))
+    files = made if isinstance(made, Mapping) else {MAIN_FILE: made}
+    return {name: with_errors_explained(row, contents) for name, contents in files.items()}
 
+
+def with_errors_explained(row: Format, contents: Contents) -> Contents:
     def write(stream: BinaryIO) -> None:
         assert callable(contents)
-        with _explained(file_format):
+        with explained(row):
             contents(stream)
 
     return write if callable(contents) else contents
 
 
 @contextmanager
-def _explained(file_format: OutputFormat) -> Iterator[None]:
+def explained(row: Format) -> Iterator[None]:
     try:
         yield
+    except (PCACompressError, MemoryError):
+        raise
     except Exception as error:  # such as EXIF that is too long for a JPEG, or damaged metadata
-        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno):
+        if isinstance(error, OSError) and error.errno:
             raise
         detail = " ".join(str(error).split())
-        raise ImageError(f"cannot be written as {file_format.name}: {detail}") from error
+        raise ImageError(f"cannot be written as {row.name}: {detail}") from error
 
 
-def _folded(picture: Picture, file_format: OutputFormat) -> Picture:
+def loss_notes(row: Format, picture: Picture, has_companions: bool = False) -> list[str]:
+    """What a new file of this format loses."""
+    assert row.writer
+    kinds, held = _kinds(_folded(picture, row)), held_by(row)
+    if "comment" in held and picture.metadata.text.keys() <= {"Comment"}:
+        kinds.pop("text", None)
+    notes = [row.writer.loss] if row.writer.loss else []
+    for kind, suffix in _COMPANIONS.items():
+        if has_companions and kind in kinds:
+            notes.append(f"its {kinds.pop(kind)} is beside it, in a {suffix} file")
+    if lost := [name for kind, name in kinds.items() if kind not in held]:
+        outline = Outline(picture.layout, picture.alpha is not None, picture.metadata)
+        holders = (
+            f"; {other.suffixes[0]} keeps all"
+            for other in (_PNG, _TIFF, *FORMATS.values())
+            if kinds.keys() <= held_by(other) and not fault(other, outline)
+        )
+        notes.append(f"left out of the {row.name}: {', '.join(lost)}{next(holders, '')}")
+    if picture.masked:
+        notes.append(f"the {row.name} lacks its mask; `decode` in Python has it")
+    return notes
+
+
+def _kinds(picture: Picture) -> dict[str, str]:
+    """All that there is to lose beside the values, with names for people."""
+    kinds = picture.metadata.kinds() | science_kinds(picture.metadata.science)
+    stack = picture.layout.stack
+    if stack and not picture.metadata.is_complex and stack.axes != name_axes(stack.shape, None)[0]:
+        kinds["axes"] = f"the axes' names ({stack.axes})"  # the shape alone would mislead
+    return kinds
+
+
+def _folded(picture: Picture, row: Format) -> Picture:
     """With its captions in a kind of block that the format holds."""
     if not picture.metadata.iptc and not picture.metadata.text:
         return picture
     from pcacompress.formats.metadata.policy import folded
 
-    return replace(picture, metadata=folded(picture.metadata, file_format.metadata))
-
-
-def _write_jpeg(picture: Picture) -> Contents:
-    from pcacompress.formats.jpeg.write import write_jpeg
-
-    return write_jpeg(picture, _LOSSY_QUALITY)
-
-
-def _write_tiff(picture: Picture) -> Contents:
-    from pcacompress.formats.tiff.write import write_tiff
-
-    return partial(write_tiff, picture)
-
-
-_EVERY_TYPE = tuple(dtype.name for dtype in DTYPES)
-_UP_TO_16 = ("uint8", "uint16")
-_BLOCKS = ("icc", "exif", "xmp")
-_JPEG = OutputFormat(
-    "JPEG",
-    _write_jpeg,
-    metadata=(*_BLOCKS, "dpi", "iptc", "comment", *_COMPANIONS),
-    longest_side=65500,
-    loss=f"JPEG adds a little loss of its own (quality {_LOSSY_QUALITY})",
-)
-_TIFF = OutputFormat(
-    "TIFF",
-    _write_tiff,
-    _EVERY_TYPE,
-    alpha=True,
-    metadata=(*_BLOCKS, "dpi", "iptc", "nodata", "axes", *(SCIENCE_NAMES.keys() - {"fits"})),
-    stacks=True,
-)
-_FITS = OutputFormat(
-    "FITS",
-    lambda picture: partial(write_fits, picture),
-    tuple(name for name in _EVERY_TYPE if name != "float16"),
-    alpha=True,
-    metadata=("fits", "axes"),
-    stacks=True,
-)
-_HEIC = OutputFormat(
-    "HEIC",
-    partial(write_heic, quality=_HEIC_QUALITY),
-    alpha=True,
-    metadata=_BLOCKS,
-    longest_side=16384,
-    loss=f"HEIC adds a little loss of its own, to any alpha too (quality {_HEIC_QUALITY})",
-    package="pillow_heif",
-)
-_PNM = OutputFormat("PNM", write_pnm, _UP_TO_16)
-_FORMATS = {
-    ".png": OutputFormat(
-        "PNG", write_png, _UP_TO_16, True, (*_BLOCKS, "dpi", "png_colour", "text"), 1_000_000
-    ),
-    ".tif": _TIFF,
-    ".tiff": _TIFF,
-    ".jpg": _JPEG,
-    ".jpeg": _JPEG,
-    ".webp": OutputFormat(
-        "WebP",
-        partial(write_as_rgb, "WEBP", lossless=True, exact=True, method=1, quality=25),
-        alpha=True,
-        metadata=_BLOCKS,
-        longest_side=16383,
-    ),
-    ".avif": OutputFormat(
-        "AVIF",
-        partial(write_as_rgb, "AVIF", quality=_LOSSY_QUALITY, subsampling="4:4:4", speed=8),
-        alpha=True,
-        metadata=_BLOCKS,
-        longest_side=32768,
-        loss=f"AVIF adds a little loss of its own, to any alpha too (quality {_LOSSY_QUALITY})",
-    ),
-    ".heic": _HEIC,
-    ".heif": _HEIC,
-    ".jp2": OutputFormat("JPEG 2000", write_jpeg2000, _UP_TO_16, True, (*_BLOCKS, "iptc")),
-    ".bmp": OutputFormat("BMP", partial(write_pillow, "BMP"), metadata=("dpi",)),
-    ".gif": OutputFormat(
-        "GIF", partial(write_pillow, "GIF"), longest_side=65535, loss="GIF keeps only 256 colours"
-    ),
-    ".pnm": _PNM,
-    ".ppm": _PNM,
-    ".pgm": _PNM,
-    ".npy": OutputFormat(
-        "NumPy file", lambda picture: partial(write_npy, picture), _EVERY_TYPE, True, stacks=True
-    ),
-    ".fits": _FITS,
-    ".fit": _FITS,
-    ".fts": _FITS,
-}
-PICTURE_SUFFIXES = frozenset(_FORMATS)
+    return replace(picture, metadata=folded(picture.metadata, held_by(row)))

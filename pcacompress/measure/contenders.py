@@ -117,6 +117,10 @@ def _pca_jpeg2000(judge: Judge, most: int) -> Entry:
         return found, math.log(max(most, 1) / found[0])
 
     size, k, decoded = seek(
-        attempt, layout.peak / 200, (layout.peak * 1e-6, layout.span), 0.7, SIZE_SLACK
+        attempt,
+        layout.ordinary_span / 200,
+        (layout.ordinary_span * 1e-6, layout.span),
+        0.7,
+        SIZE_SLACK,
     )
     return judge.entry(peer.name, f"k = {k}", size, decoded.transpose(1, 2, 0))

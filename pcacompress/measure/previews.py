@@ -139,7 +139,7 @@ class Previews:
             black, own = self._scale.black, picture.colour[..., self._bands]
             with np.errstate(invalid="ignore"):
                 shown = np.nan_to_num(own.astype(np.float64), nan=black).clip(
-                    black, black + self._scale.peak
+                    black, black + self._scale.ordinary_span
                 )
             self._holes = seen(np.where(self._ignored, shown - self._filled, 0), view)
 
@@ -150,7 +150,7 @@ class Previews:
         cover = self._alpha
         if self._ignored is not None:
             cover = (1 - seen(self._ignored, self.view)) * (1 if cover is None else cover)
-        gain = 255 / scale.peak
+        gain = 255 / scale.ordinary_span
         if cover is None:
             return Canvas(original, scale.black, gain)
         backdrop = original - ((small - scale.black) * gain).clip(0, 255) * cover
@@ -165,7 +165,7 @@ class Previews:
     def of_small(self, colour: Pixels, alpha: Matrix | None = None) -> NDArray[np.uint8]:
         """From planes that are the view already."""
         values = np.nan_to_num(colour + self._holes - self._scale.black)
-        shades = values.clip(0, self._scale.peak) * (255 / self._scale.peak)
+        shades = values.clip(0, self._scale.ordinary_span) * (255 / self._scale.ordinary_span)
         if (alpha := self._alpha if alpha is None else alpha) is not None:
             shades = shades * alpha + checker(alpha)
         return as_tile(shades)

@@ -19,6 +19,7 @@ from pcacompress.picture.reference import Reference
 from pcacompress.rows.analysis import Analysis, analyse, solver_for
 from pcacompress.rows.trials import Trials
 from pcacompress.samples.layout import Layout
+from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import EncodeSettings, RowSettings
 from pcacompress.settings.sweeps import SweepSettings
 from pcacompress.system.progress import no_progress
@@ -140,7 +141,7 @@ class BandRanks(Ranks):
     def __init__(self, picture: Picture, settings: SweepSettings) -> None:
         from pcacompress.bands.encoder import Encoder
 
-        EncodeSettings(k=1, precision=settings.precision).method_for(cube=True)
+        EncodeSettings(k=1, precision=settings.precision).method_for(Kind.CUBE)
         self.picture, self.reference = picture, Reference.of(picture)
         self._encoder = Encoder(picture, _rows(settings, None), True)
         self._header, (self._analysis,) = header_for(picture, "bands"), self._encoder.analyses
@@ -189,5 +190,5 @@ def _has_ties(analysis: Analysis, k: int) -> bool:
 
 def _useful_top(analysis: Analysis, layout: Layout, count: int) -> int:
     errors = analysis.total_energy - analysis.energies.sum(axis=0).cumsum()
-    faint = np.prod(layout.shape) * layout.peak**2 / 10 ** (_USEFUL_PSNR / 10)
+    faint = np.prod(layout.shape) * layout.ordinary_span**2 / 10 ** (_USEFUL_PSNR / 10)
     return min(analysis.factors.k, max(count, int((errors > faint).sum()) + 1))

@@ -42,7 +42,7 @@ def view_text(layout: Layout, view: View) -> str:
     if view.band is not None:
         text += f"; band {view.band} of {layout.channels:,}"
     elif layout.dtype.name != "uint8" or layout.ordinary:
-        text += f"; {layout.dtype.name} from {layout.black:g} to {layout.black + layout.peak:g}"
+        text += f"; {layout.dtype.name} from {layout.black:g} to {layout.black + layout.ordinary_span:g}"
     return text
 
 

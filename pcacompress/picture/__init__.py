@@ -32,6 +32,8 @@ class Picture:
     source_format: str | None = None
     source_lossy: bool = False
     source_indexed: bool = False
+    is_measurement: bool = False  # something other than its depth shows that it is no photo
+    loss: str | None = None  # of a decoded picture that is not exact: how it was compressed
     is_discrete: bool = False  # its values are names: a label mask, a bilevel scan, palette art
     is_partial: bool = False  # something in its source was left out or converted
     is_boolean: bool = False  # 0 and 255 stand for an array's False and True
@@ -46,6 +48,13 @@ class Picture:
         if self.alpha is not None:
             return np.dstack([self.colour, self.alpha])
         return self.colour[..., 0] if self.layout.channels == 1 else self.colour
+
+    def values(self) -> Pixels:
+        """`to_array` in the source's own type, which may be bool or complex."""
+        array = self.to_array()
+        if self.metadata.is_complex:
+            return np.ascontiguousarray(array).view(f"c{2 * array.itemsize}")[..., 0]
+        return array != 0 if self.is_boolean else array
 
 
 def opaque(dtype: np.dtype[Any]) -> float:

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from pcacompress.picture.carried import Carried
 from pcacompress.picture.origin import Origin
+from pcacompress.picture.scaling import Scaling
 
 MAX_METADATA_BYTES = 1 << 25  # for each block that an archive deflates
 PNG_COLOUR_CHUNKS = ("gAMA", "cHRM", "sRGB", "cICP", "mDCV", "cLLI")
@@ -21,7 +23,8 @@ METADATA_NAMES = {
     "clip": "motion clip",
     "dpi": "dpi",
     "nodata": "no-data value",
-    "science": "scientific metadata",
+    "jpeg_segments": "a maker's own segments",
+    "png_chunks": "other programs' chunks",
 }
 
 
@@ -50,6 +53,12 @@ class Metadata:
     clip: Clip | None = None
     origin: Origin | None = None
     palette: bytes | None = None  # a PNG's, as RGBA
+    # What these two formats hold that no other field does, end to end as the file had it.
+    jpeg_segments: bytes | None = field(default=None, repr=False)
+    png_chunks: bytes | None = field(default=None, repr=False)
+    scaling: Scaling | None = None  # the samples are stored integers, not physical values
+    is_complex: bool = False  # the stack's last axis is the real and the imaginary part
+    carried: Carried | None = None
 
     def nodata_in(self, dtype: np.dtype[Any]) -> float | None:
         """The no-data value, if it is a finite one that samples of this type can have."""

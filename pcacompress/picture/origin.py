@@ -5,34 +5,22 @@ from io import BufferedIOBase
 from typing import BinaryIO, cast
 
 DIGEST_BYTES = 8
-# Archives number the formats from 1 in this order, so a new one goes last.
-SOURCE_SUFFIXES = {
-    "JPEG": ".jpg",
-    "PNG": ".png",
-    "WebP": ".webp",
-    "AVIF": ".avif",
-    "HEIC": ".heic",
-    "TIFF": ".tif",
-    "BMP": ".bmp",
-    "GIF": ".gif",
-    "PNM": ".pnm",
-    "JPEG 2000": ".jp2",
-    "NumPy": ".npy",
-    "FITS": ".fits",
-}
 
 
 @dataclass(frozen=True)
 class Origin:
-    """`digest` is empty for one frame of a file, most of which was never read."""
+    """`digest` is empty if the archive holds only one frame or one array of the file."""
 
     format: str
     digest: bytes = b""
 
 
-def digest_of(stream: BinaryIO) -> bytes:
-    """The start of the whole file's SHA-256."""
+def digest_of(stream: BinaryIO, *sidecars: bytes) -> bytes:
+    """The start of the SHA-256 of the whole file, followed by the SHA-256 of each sidecar."""
     import hashlib
 
     stream.seek(0)
-    return hashlib.file_digest(cast(BufferedIOBase, stream), "sha256").digest()[:DIGEST_BYTES]
+    digest = hashlib.file_digest(cast(BufferedIOBase, stream), "sha256")
+    for sidecar in sidecars:
+        digest.update(hashlib.sha256(sidecar).digest())
+    return digest.digest()[:DIGEST_BYTES]

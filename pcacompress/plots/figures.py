@@ -10,8 +10,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from pcacompress.formats.png.write import write_png
 from pcacompress.formats.read import read_picture
-from pcacompress.formats.write import write_png
 from pcacompress.system.text import escaped, printable
 
 DPI = 100

@@ -1,7 +1,8 @@
 """The size, type and value range of a picture's planes: all that a codec is told."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from pcacompress.errors import LimitError
 from pcacompress.samples.stack import Stack
+from pcacompress.settings.methods import Kind as Kind
 from pcacompress.settings.options import DEFAULT_MAX_PIXELS, DEFAULT_MAX_SAMPLES
 
 Pixels = NDArray[Any]
@@ -22,13 +24,6 @@ DTYPES = tuple(
 LARGEST_INTEGER = 2**32
 SMALLEST_FLOAT, LARGEST_FLOAT = 1e-100, 1e100
 MOST_BANDS = 1_000_000
-
-
-class Kind(StrEnum):
-    """What the channels are: the grey or the colours of one picture, or the bands of a cube."""
-
-    PICTURE = "picture"
-    CUBE = "cube"
 
 
 @dataclass(frozen=True)
@@ -82,7 +77,12 @@ class Layout:
 
     @property
     def peak(self) -> float:
-        """The width of the ordinary range: the peak of PSNR and SSIM, and the scale of quality."""
+        """The peak of PSNR and SSIM: 255 for uint8, and otherwise the ordinary span."""
+        return 255.0 if self.dtype == np.uint8 else self.ordinary_span
+
+    @property
+    def ordinary_span(self) -> float:
+        """The width of the ordinary range: the scale of quality and of a bound in percent."""
         return self.ordinary[1] - self.ordinary[0] if self.ordinary else self.span
 
     def empty(self) -> Pixels:
@@ -135,6 +135,17 @@ def check_sample_limit(stack: Stack, max_pixels: int | None) -> None:
         raise LimitError(f"it has {bands:,} bands, and an archive holds at most {MOST_BANDS:,}")
     size = "x".join(map(str, stack.shape))
     _check_limit(size, height * width * bands, "samples", max_pixels or DEFAULT_MAX_SAMPLES)
+
+
+def check_total_limit(shapes: Sequence[tuple[int, ...]], max_pixels: int | None) -> None:
+    """The same for all the arrays of a file together."""
+    count = sum(map(math.prod, shapes))
+    _check_limit(
+        f"the sum of its {len(shapes):,} arrays",
+        count,
+        "samples",
+        max_pixels or DEFAULT_MAX_SAMPLES,
+    )
 
 
 def _check_limit(size: str, count: int, unit: str, most: int) -> None:

@@ -4,8 +4,16 @@ That module has the three functions of `archive.results.Codec`.
 """
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 Method = str
+
+
+class Kind(StrEnum):
+    """What the channels are: the grey or the colours of one picture, or the bands of a cube."""
+
+    PICTURE = "picture"
+    CUBE = "cube"
 
 
 @dataclass(frozen=True)
@@ -18,8 +26,7 @@ class MethodRow:
     never changes: a different one takes a new number."""
     options: frozenset[str]
     """The fields of `EncodeSettings` that it takes."""
-    pictures: bool = True
-    cubes: bool = False
+    kinds: tuple[Kind, ...] = (Kind.PICTURE,)
 
     @property
     def module(self) -> str:
@@ -28,6 +35,8 @@ class MethodRow:
 
 _TARGETS, _RANKS = frozenset({"max_size", "psnr"}), frozenset({"k", "variance", "solver", "center"})
 _BOUNDS = frozenset({"max_error", "relative_error", "lossless"})
+STORED = "stored"
+"""An archive that holds its source file itself. It has no folder, and cannot be asked for."""
 
 # Options that several methods take mean the first of them that suits the source.
 METHODS = {
@@ -35,8 +44,10 @@ METHODS = {
     for row in (
         MethodRow("patch", "the patch method", (1,), _TARGETS | {"quality", "tune"}),
         MethodRow("rows", "row PCA", (0,), _TARGETS | _RANKS | {"precision"}),
-        MethodRow("bands", "band PCA", (3,), _TARGETS | _RANKS | {"quality"}, False, True),
-        MethodRow("bounded", "the bounded method", (2,), _BOUNDS, True, True),
+        MethodRow("bands", "band PCA", (3,), _TARGETS | _RANKS | {"quality"}, (Kind.CUBE,)),
+        MethodRow("bounded", "the bounded method", (2,), _BOUNDS, tuple(Kind)),
+        MethodRow(STORED, "its source file's own coding", (4,), frozenset(), tuple(Kind)),
     )
 }
+CHOICES = [name for name in METHODS if name != STORED]
 BY_PAYLOAD = {number: row for row in METHODS.values() for number in row.payloads}

@@ -1,13 +1,14 @@
 """Settings that the command line shares with the library. This module loads without NumPy."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Literal, get_args
 
 from pcacompress.errors import OptionError
-from pcacompress.settings.bounds import error_bound
-from pcacompress.settings.methods import METHODS, Method, MethodRow
+from pcacompress.settings.bounds import MaxError, error_bound, relative_bound
+from pcacompress.settings.methods import CHOICES, METHODS, Kind, Method, MethodRow
 from pcacompress.settings.sizes import size_cap
 
 Solver = Literal["auto", "covariance", "gram", "svd", "krylov"]
@@ -49,7 +50,7 @@ class EncodeSettings:
     variance: float | None = None
     max_size: int | str | None = None
     psnr: float | None = None
-    max_error: float | str | None = None
+    max_error: MaxError | Mapping[str | None, MaxError] | None = None
     relative_error: float | str | None = None
     lossless: bool = False
     tune: Tune | None = None
@@ -59,6 +60,7 @@ class EncodeSettings:
     precision: Precision = "quantised"
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "max_error", _checked_bounds(self.max_error))
         given = [_flag(name) for name in self.given if name in _AMOUNTS]
         if len(given) > 1:
             raise OptionError(f"give {given[0]} or {given[1]}, not both")
@@ -70,10 +72,10 @@ class EncodeSettings:
             size_cap(self.max_size)
         if self.tune is not None:
             check_choice("tune", self.tune, Tune)
-        if self.max_error is not None:
-            error_bound(self.max_error)
-        if self.method is not None and self.method not in METHODS:
-            raise OptionError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}")
+        if self.relative_error is not None:
+            relative_bound(self.relative_error)
+        if self.method is not None and self.method not in CHOICES:
+            raise OptionError(f"method must be one of {', '.join(CHOICES)}, not {self.method!r}")
         self.rows  # noqa: B018 (making it checks its fields)
         self._takers()
 
@@ -84,6 +86,11 @@ class EncodeSettings:
         return [name for name, default in defaults.items() if getattr(self, name) != default]
 
     @property
+    def is_default(self) -> bool:
+        """Whether the source decides how it is coded. A tuning only matters if it is a photo."""
+        return self.method is None and set(self.given) <= {"tune"}
+
+    @property
     def rows(self) -> RowSettings:
         """The part that row PCA takes."""
         return RowSettings(self.k, self.variance, self.solver, self.center, self.precision)
@@ -92,18 +99,18 @@ class EncodeSettings:
         """The cap on the archive, if there is one."""
         return None if self.max_size is None else size_cap(self.max_size).bytes_for(source_size)
 
-    def method_for(self, cube: bool) -> MethodRow:
+    def method_for(self, kind: Kind) -> MethodRow:
         """The first method that takes these options, and a cube or a picture."""
         takers = self._takers()
         for row in takers:
-            if row.cubes if cube else row.pictures:
+            if kind in row.kinds:
                 return row
-        if cube:
+        if kind is Kind.CUBE:
             raise OptionError(f"{takers[0].title} takes one picture; pick a band with --frame N")
         raise OptionError(f"{takers[0].title} takes a cube or a stack, and this is one picture")
 
     def _takers(self) -> list[MethodRow]:
-        rows = [METHODS[self.method]] if self.method else list(METHODS.values())
+        rows = [METHODS[self.method]] if self.method else [METHODS[name] for name in CHOICES]
         for name in self.given:
             if not (left := [row for row in rows if name in row.options]):
                 owner = next(row for row in METHODS.values() if name in row.options)
@@ -115,6 +122,22 @@ class EncodeSettings:
         return rows
 
 
+def _checked_bounds(value: object) -> object:
+    """`max_error` with "NAME=0.05" as a mapping, and arrays as lists, which can be compared."""
+    if isinstance(value, str) and "=" in value:
+        name, _, bound = value.rpartition("=")
+        value = {name.strip(): bound}
+    if isinstance(value, Mapping):
+        if not value or not all(isinstance(name, str | None) for name in value):
+            raise OptionError("max-error by name takes one or more names of arrays, as text")
+        for bound in value.values():
+            error_bound(bound)
+        return {name: _checked_bounds(bound) for name, bound in value.items()}
+    if value is not None:
+        error_bound(value)
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def _flag(name: str) -> str:
     return name.replace("_", "-")
 
@@ -123,17 +146,23 @@ def _flag(name: str) -> str:
 class ReadSettings:
     """How a picture is read: which frame (from 0), which metadata, and up to what size.
 
-    `band_axis` makes an array, or a .npy file, a cube with its bands along that axis.
+    With no `metadata`, a photo's is "safe" and a measurement's headers are kept whole.
+    `band_axis` makes an array a cube with its bands along that axis. `array` names one array of a
+    file that holds several.
     """
 
     frame: int | None = None
-    metadata: MetadataPolicy = "safe"
+    metadata: MetadataPolicy | None = None
     max_pixels: int | None = None
     band_axis: int | None = None
+    array: str | None = None
 
     def __post_init__(self) -> None:
         check_whole("frame", self.frame, least=0)
-        check_choice("metadata", self.metadata, MetadataPolicy)
+        if self.metadata is not None:
+            check_choice("metadata", self.metadata, MetadataPolicy)
+        if not isinstance(self.array, str | None):
+            raise OptionError(f"array must be a name, as text, not {self.array!r}")
         check_whole("max_pixels", self.max_pixels)
         check_whole("band_axis", self.band_axis, least=-8)
 

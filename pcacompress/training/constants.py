@@ -80,7 +80,7 @@ def fit_detector(crops: list[Crop], photo: Model, screen: Model) -> Arrays:
         bits = 8 * sizes + errors * crop.pixels.size / crop.frame(photo).step ** 2 / LAMBDA
         return float((bits[1] - bits[0]) / (8 * sizes.mean()))
 
-    shares = [Shares.of(crop.pixels, crop.layout.peak) for crop in crops]
+    shares = [Shares.of(crop.pixels, crop.layout.ordinary_span) for crop in crops]
     return best_detector(shares, map_threads(loss_as_screen, crops))
 
 

@@ -11,8 +11,8 @@ from PIL.ExifTags import IFD, Base
 
 from pcacompress import ReadSettings, decode_file
 from pcacompress.formats.metadata import xmp
+from pcacompress.formats.png.write import png_chunk
 from pcacompress.formats.read import read_picture
-from pcacompress.formats.writers import png_chunk
 from tests.formats.phones import box, iptc_segment, keywords, packet
 from tests.formats.test_metadata import PROFILE, round_trip
 from tests.pictures import photo, saved

@@ -12,8 +12,8 @@ import tifffile
 from PIL import Image, PngImagePlugin
 
 from pcacompress import ImageError, ReadSettings
+from pcacompress.formats.png.write import png_chunk
 from pcacompress.formats.read import read_picture
-from pcacompress.formats.writers import png_chunk
 from tests.formats.test_metadata import PROFILE, round_trip
 from tests.pictures import assert_same, noise, photo, saved
 

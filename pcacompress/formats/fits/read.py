@@ -10,11 +10,11 @@ import numpy as np
 from pcacompress.errors import ImageError
 from pcacompress.formats.arrays import check_header, check_shape
 from pcacompress.formats.blocks import blocks, empty_array
+from pcacompress.formats.fits.cards import AXES_KEYWORD, CHECKSUMS, STORAGE, Units
 from pcacompress.formats.frames import pick_frame
 from pcacompress.formats.raw import Raw
-from pcacompress.formats.readers import missing_extra
 from pcacompress.formats.science import one_frame
-from pcacompress.formats.science.fits import AXES_KEYWORD, CHECKSUMS, STORAGE, Units
+from pcacompress.formats.source import SourceFile
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import ReadSettings
@@ -23,13 +23,12 @@ from pcacompress.system.quiet import without_warnings
 _MOST_TABLE_BYTES = 1 << 20
 
 
-def read_fits(stream: BinaryIO, settings: ReadSettings) -> Raw:
+def read_fits(file: SourceFile, settings: ReadSettings) -> Raw:
     """Among several images `frame` picks one, whole; in a single cube it picks a plane."""
-    try:
-        from astropy.io import fits  # type: ignore[import-untyped, unused-ignore]
-    except ImportError:
-        raise missing_extra("FITS", "astropy") from None
-    size = stream.seek(0, io.SEEK_END)
+    from astropy.io import fits  # type: ignore[import-untyped, unused-ignore]
+
+    stream = io.BytesIO(file.content())
+    size = size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
     # astropy warns of each card that it mends. Of a file cut short it also only warns.
     with without_warnings(), fits.open(stream, memmap=False) as units:

@@ -2,20 +2,26 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from pcacompress.formats.blocks import block_bytes
-from pcacompress.formats.science.fits import AXES_KEYWORD, CARD_BYTES, STORAGE, keyword, make_card
+from pcacompress.formats.fits.cards import AXES_KEYWORD, CARD_BYTES, STORAGE, keyword, make_card
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
+from pcacompress.system.files import Contents
 
 _RECORD_BYTES = 2880
 _BARE = {"units": [{"cards": []}], "image": 0}
 
 
-def write_fits(picture: Picture, stream: BinaryIO) -> None:
+def write_fits(picture: Picture) -> Contents:
+    return partial(_write, picture)
+
+
+def _write(picture: Picture, stream: BinaryIO) -> None:
     """The physical values, uncompressed, among the headers and tables that they came with."""
     fits = picture.metadata.science.get("fits", _BARE)
     units, array = fits["units"], picture.to_array()

@@ -3,7 +3,6 @@
 import io
 from contextlib import suppress
 from dataclasses import replace
-from typing import BinaryIO
 
 import numpy as np
 
@@ -11,9 +10,9 @@ from pcacompress.formats.jpeg import gain_map, segments
 from pcacompress.formats.jpeg.segments import APP1, END, EXTENDED_XMP, SCAN, XMP, Segment
 from pcacompress.formats.metadata import xmp
 from pcacompress.formats.metadata.clip import find_clip
-from pcacompress.formats.pillow import describe, from_pillow
+from pcacompress.formats.pillow import describe, from_pillow, select, widened
 from pcacompress.formats.raw import Raw
-from pcacompress.formats.readers import content, select, widened
+from pcacompress.formats.source import SourceFile
 from pcacompress.settings.options import ReadSettings
 
 _FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}
@@ -25,9 +24,9 @@ _PADDING = 64  # bytes around the parts of a trailer that can hold nothing worth
 _FILLERS = bytes(range(37, 237, 3)) * 4, b"\xaa" * 256, b"\xfd" * 256
 
 
-def read_jpeg(stream: BinaryIO, settings: ReadSettings) -> Raw:
+def read_jpeg(file: SourceFile, settings: ReadSettings) -> Raw:
     """Every pixel must be there, but not the marker that ends them."""
-    data = content(stream)
+    data = file.content()
     head = list(segments.head_segments(data))
     frame = _frame(head)
     if not frame or head[-1].marker != SCAN:

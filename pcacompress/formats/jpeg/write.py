@@ -8,18 +8,19 @@ from pcacompress.formats.jpeg import segments
 from pcacompress.formats.jpeg.gain_map import ADOBE_SIGN
 from pcacompress.formats.jpeg.segments import APP1, APP2, ISO_GAIN_MAP, MOST_BYTES, XMP, packed
 from pcacompress.formats.metadata import iptc, xmp
+from pcacompress.formats.pillow import write_pillow
 from pcacompress.formats.privacy import Screen
-from pcacompress.formats.writers import write_pillow
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
+from pcacompress.settings.formats import LOSSY_QUALITY
 
 _PRIMARY_IMAGE = 0x030000
 
 
-def write_jpeg(picture: Picture, quality: int) -> bytes:
+def write_jpeg(picture: Picture) -> bytes:
     metadata = picture.metadata
     plain = replace(picture, metadata=replace(metadata, xmp=None))
-    data = write_pillow("JPEG", plain, quality=quality, subsampling="4:4:4")
+    data = write_pillow("JPEG", plain, quality=LOSSY_QUALITY, subsampling="4:4:4")
     at = max(end for marker, _, end in segments.head_segments(data) if marker >= segments.APP0)
     head = data[:at] + _xmp_segments(metadata) + _text_segments(metadata)
     if metadata.gain_map:

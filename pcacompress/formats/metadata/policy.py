@@ -30,6 +30,11 @@ def has_position(metadata: Metadata) -> bool:
     return exif.has_position(metadata.exif) or b"GPSLatitude" in (metadata.xmp or b"")
 
 
+def is_from_camera(metadata: Metadata) -> bool:
+    """Whether its blocks may hold a camera's position or serial number."""
+    return has_position(metadata) or bool(metadata.exif) or b"SerialNumber" in (metadata.xmp or b"")
+
+
 def apply_policy(metadata: Metadata, policy: MetadataPolicy) -> tuple[Metadata, list[str]]:
     """The metadata to store with upright pixels, and notes on what was left out."""
     screen, notes = Screen(bare=False), list[str]()

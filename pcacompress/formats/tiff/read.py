@@ -20,10 +20,10 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffFrame, TiffPage
 from pcacompress.formats.arrays import check_shape, check_type
 from pcacompress.formats.frames import Pick, pick_frame
 from pcacompress.formats.metadata.iptc import PHOTOSHOP_OTHERS
-from pcacompress.formats.pillow import from_pillow
+from pcacompress.formats.pillow import cut_to_8_bits, from_pillow
 from pcacompress.formats.raw import Raw
-from pcacompress.formats.readers import cut_to_8_bits
 from pcacompress.formats.science import one_frame, science_kinds
+from pcacompress.formats.source import SourceFile
 from pcacompress.formats.tiff import pixels as stored
 from pcacompress.formats.tiff.series import Contents, Series, find_series, list_pages
 from pcacompress.formats.tiff.tags import read_nodata, read_science, read_storage, read_tags
@@ -40,7 +40,7 @@ _THIS_FILE_ONLY = {"_multifile": False, "is_mmstack": False, "is_ndtiff": False}
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def read_tiff(stream: BinaryIO, settings: ReadSettings) -> Raw:
+def read_tiff(file: SourceFile, settings: ReadSettings) -> Raw:
     """Among several series `frame` picks one, whole; in a single one it picks a page or a band."""
     with tifffile.TiffFile(stream, name="picture", **_THIS_FILE_ONLY) as tiff:  # type: ignore[arg-type]
         contents = list_pages(tiff)
@@ -184,7 +184,7 @@ def _inks_and_alpha(stream: BinaryIO, page: TiffPage) -> Raw:
     inks.info["icc_profile"] = tags.icc
     raw = from_pillow(inks)
     pixels = np.dstack([raw.pixels, planes[..., 4].astype(np.uint8)])
-    return Raw(pixels, tags, page.tags.valueof(Base.Orientation, 1), raw.notes)
+    return Raw(pixels, tags, page.tags.valueof(Base.Orientation, 1), conversions=raw.conversions)
 
 
 def _converted(
@@ -238,4 +238,4 @@ def _converted_stack(
     samples = math.prod(first.pixels.shape[2:])
     pages = {"samples": samples, "rgb": samples > 2, "extrasamples": [2] * (samples % 2 == 0)}
     metadata = replace(first.metadata, science={**first.metadata.science, "pages": pages})
-    return Raw(pixels, metadata, notes=first.notes, axes=stack.axes)
+    return Raw(pixels, metadata, notes=first.notes, conversions=first.conversions, axes=stack.axes)

@@ -16,7 +16,7 @@ import tifffile
 from tifffile import TiffFile, TiffFrame, TiffPage
 
 from pcacompress.errors import ImageError
-from pcacompress.formats.science import ome
+from pcacompress.formats.tiff import ome
 from pcacompress.formats.tiff.tags import page_meaning
 from pcacompress.samples.stack import Stack
 

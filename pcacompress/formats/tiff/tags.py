@@ -11,7 +11,7 @@ from PIL.ExifTags import Base
 from tifffile import DATATYPE, PHOTOMETRIC, RESUNIT, TiffPage
 
 from pcacompress.formats.metadata import exif, profiles
-from pcacompress.formats.science import gdal, imagej, ome, shaped
+from pcacompress.formats.tiff import gdal, imagej, ome, shaped
 from pcacompress.picture.metadata import Metadata
 
 GEO_TAGS = {

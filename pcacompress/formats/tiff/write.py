@@ -5,6 +5,7 @@ import json
 import math
 import struct
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,11 +16,12 @@ from tifffile import DATATYPE
 
 from pcacompress.formats.blocks import block_bytes
 from pcacompress.formats.metadata import exif
-from pcacompress.formats.science import gdal, imagej
+from pcacompress.formats.tiff import gdal, imagej
 from pcacompress.formats.tiff.tags import GDAL_METADATA, GDAL_NODATA, GEO_TAGS
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Pixels
+from pcacompress.system.files import Contents
 from pcacompress.system.threads import thread_count
 
 Tag = tuple[int, int, int, Any, bool]
@@ -30,7 +32,11 @@ _STRIP_BYTES = 1 << 18
 _LARGEST_CLASSIC = 2**32 - 2**27  # with room for metadata, and for what deflate may add
 
 
-def write_tiff(picture: Picture, stream: BinaryIO) -> None:
+def write_tiff(picture: Picture) -> Contents:
+    return partial(_write, picture)
+
+
+def _write(picture: Picture, stream: BinaryIO) -> None:
     """Any type and shape, to a stream that can be read and sought in."""
     metadata, science = picture.metadata, picture.metadata.science
     array, axes = _arranged(picture)

@@ -29,7 +29,7 @@ _TILT_OCTAVES, _TILTS = (4.2, 6.3, 7.5), (1, 0.17, 0)
 def choose_model(pixels: Pixels, layout: Layout, models: Models, perceptual: bool) -> Model:
     """Screen content has one model under both tunings."""
     detector = Detector(*models.peek(SCREEN, "detector") / CONSTANT_UNIT)
-    if detector.accepts(Shares.of(pixels, layout.peak)):
+    if detector.accepts(Shares.of(pixels, layout.ordinary_span)):
         return models.newest(SCREEN)
     return models.newest(PERCEPTUAL if perceptual else PHOTO)
 

@@ -87,7 +87,7 @@ def _cells(pixels: Pixels, layout: Layout, frame: Frame) -> tuple[Floats, Floats
     rows, columns = (whole_blocks(side) // CELL for side in pixels.shape[:2])
     means = np.empty((layout.channels, rows, columns), np.float32)
     grain, colours = np.empty_like(means[0]), frame.colour_space
-    unit = np.float32(255 * frame.step * layout.span / layout.peak)
+    unit = np.float32(255 * frame.step * layout.span / layout.ordinary_span)
 
     def measure(part: slice) -> None:
         own = pixels[min(CELL * part.start, len(pixels) - 1) : CELL * part.stop]

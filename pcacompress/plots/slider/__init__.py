@@ -9,8 +9,8 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+from pcacompress.formats.png.write import write_png
 from pcacompress.formats.read import ImageSource, read_picture
-from pcacompress.formats.writers import write_png
 from pcacompress.measure.previews import Canvas, View, error_gain, shrink
 from pcacompress.measure.ranks import BandRanks, RankFigures
 from pcacompress.measure.slider import EveryRank, every_rank

@@ -8,19 +8,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from pcacompress.formats.frames import Pick
-from pcacompress.formats.privacy import (
-    FREE_FORM,
-    PATHS,
-    PEOPLE,
-    Screen,
-    private_field,
-)
+from pcacompress.formats.keys import KeyFilter
 
-_PRIVATE = {
-    **dict.fromkeys(("Experimenter", "ExperimenterGroup", "Rights"), PEOPLE),
-    **dict.fromkeys(("Description", "Experiment", "Project", "Dataset", "Screen"), FREE_FORM),
-    **dict.fromkeys(("Folder", "BinaryOnly", "External"), PATHS),
-}
 _NEEDED = {"Image", "Pixels", "Channel", "TiffData", "Plane", "AnnotationRef"}
 _LABELS = {"Name", "Fluor", "Color", "Creator"}  # attributes that the numbers can do without
 
@@ -72,23 +61,16 @@ def one_image(text: str, index: int) -> str:
     return _finished(root)
 
 
-def screened(text: str, screen: Screen) -> str:
-    def unwanted(parent: Element, child: Element) -> bool:
-        if child.tag == "StructuredAnnotations" or _is_modulo(child):
-            return False
-        annotation = parent.tag == "StructuredAnnotations"
-        kind = FREE_FORM if annotation else _PRIVATE.get(child.tag)
-        return not screen.allows(kind or private_field("", child.text or ""), child.tag in _NEEDED)
+def filtered(text: str, keys: KeyFilter) -> str:
+    def unwanted(_: Element, child: Element) -> bool:
+        is_needed = child.tag in (*_NEEDED, "StructuredAnnotations") or _is_modulo(child)
+        return not keys.keeps(child.tag, is_needed)
 
     root = parse(text)
     _remove(root, unwanted, spare=_is_modulo)
     for element in root.iter():
-        for name, value in list(element.attrib.items()):
-            if name in ("xmlns", "ID", "Namespace") or name.startswith("{"):
-                continue
-            kind = private_field("" if name == "Creator" else name, value)  # that is a program
-            if not screen.allows(kind, needed=name not in _LABELS):
-                del element.attrib[name]
+        for name in [name for name in element.attrib if not keys.keeps(name, name not in _LABELS)]:
+            del element.attrib[name]
     return _finished(root)
 
 

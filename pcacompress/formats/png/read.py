@@ -5,18 +5,18 @@ reads only the header and animations, and libpng the pixels.
 """
 
 import io
+import logging
 import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import BinaryIO
 
 from pcacompress.formats.metadata import iptc
-from pcacompress.formats.palette import with_palette
-from pcacompress.formats.pillow import describe, from_pillow
+from pcacompress.formats.pillow import describe, from_pillow, select
+from pcacompress.formats.png.palette import with_palette
+from pcacompress.formats.png.write import png_chunk
 from pcacompress.formats.raw import Raw
-from pcacompress.formats.readers import content, select
-from pcacompress.formats.writers import png_chunk
+from pcacompress.formats.source import SourceFile
 from pcacompress.picture.metadata import MAX_METADATA_BYTES, PNG_COLOUR_CHUNKS
 from pcacompress.settings.options import ReadSettings
 
@@ -27,6 +27,9 @@ _COLOUR = {name.encode(): name for name in PNG_COLOUR_CHUNKS} | {b"mDCv": "mDCV"
 # ImageMagick writes blocks as hexadecimal text under these names.
 _RAW_PROFILES = {"exif": "exif", "app1": "exif", "xmp": "xmp", "iptc": "iptc", "8bim": "iptc"}
 _LIBPNG_LONGEST_SIDE = 1_000_000
+
+# libpng warns about every valid interlaced file, which would reach a caller's standard error.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 @dataclass
@@ -76,11 +79,11 @@ class _Side:
         return plain
 
 
-def read_png(stream: BinaryIO, settings: ReadSettings) -> Raw:
+def read_png(file: SourceFile, settings: ReadSettings) -> Raw:
     import imagecodecs
     from PIL.PngImagePlugin import PngImageFile
 
-    data, side, notes, lost = _sorted(content(stream))
+    data, side, notes, lost = _sorted(file.content())
     image = select(PngImageFile(io.BytesIO(data)), settings)
     image.info.update(side.blocks.items())
     bits, is_animated = data[24], getattr(image, "is_animated", False)

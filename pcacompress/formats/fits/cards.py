@@ -4,18 +4,10 @@ A card is its text without the last spaces. One with a long string has its CONTI
 """
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from pcacompress.formats.frames import Pick
-from pcacompress.formats.privacy import (
-    FREE_FORM,
-    PEOPLE,
-    SERIALS,
-    Screen,
-    private_field,
-    private_text,
-)
+from pcacompress.formats.keys import KeyFilter
 
 Units = dict[str, Any]
 
@@ -38,12 +30,6 @@ _NEEDED = re.compile(
     rf"|T(TYPE|FORM|UNIT|DIM|BCOL|SCAL|ZERO|NULL)\d+|{STORAGE.pattern}"
 )
 _FIELD = re.compile(r"(?:HIERARCH ([^=]+)=|(.{8})= |CONTINUE) *(?:'((?:[^']|'')*)'|([^/]*))(.*)")
-_COMMENTARY = ("COMMENT", "HISTORY", "")
-_PRIVATE_COMMENTS = {
-    PEOPLE: re.compile(r"\b(observer|author|investigator|operator|proposer|PI)s?\b", re.I),
-    SERIALS: re.compile(r"serial (n[our]|#|id)", re.I),
-}
-_BY_SOMEONE = re.compile(r"\b(?i:by|user) +([A-Z]\. ?|[A-Z][a-z]+ )[A-Z][a-z]|\b(?i:user) +\w")
 
 
 def keyword(card: str) -> str:
@@ -67,42 +53,6 @@ def _field(card: str) -> tuple[str, str, bool]:
     return value, " ".join(part[5].strip(" /") for part in parts), parts[0][3] is not None
 
 
-def _private(card: str) -> str | None:
-    value, comment, is_string = _field(card)
-    if _PRIVATE_COMMENTS[SERIALS].search(comment):
-        return SERIALS
-    if is_string and value and _PRIVATE_COMMENTS[PEOPLE].search(comment):
-        return PEOPLE
-    return private_field(keyword(card), value)
-
-
-def _paragraphs(cards: list[str]) -> Iterator[list[str]]:
-    """Cards one by one, but together where a remark runs on: a path may be cut anywhere."""
-    run: list[str] = []
-    for card in cards:
-        runs_on = run and keyword(run[-1]) == keyword(card) and len(run[-1]) >= CARD_BYTES - 2
-        if run and not (runs_on and keyword(card) in _COMMENTARY):
-            yield run
-            run = []
-        run.append(card)
-    if run:
-        yield run
-
-
-def _screened_cards(cards: list[str], screen: Screen, secrets: set[str]) -> Iterator[str]:
-    for card, *more in _paragraphs(cards):
-        if keyword(card) in _COMMENTARY:
-            text = "".join(line[8:].ljust(CARD_BYTES - 8) for line in (card, *more))
-            named = _BY_SOMEONE.search(text) or any(secret in text.lower() for secret in secrets)
-            if screen.allows(private_text(text) or (PEOPLE if named else None)):
-                yield from (card, *more)
-        elif _NEEDED.fullmatch(keyword(card)) or screen.allows(_private(card)):
-            if screen.allows(private_text(_field(card)[1]), needed=True):
-                yield card
-            elif len(card) <= CARD_BYTES and (found := _FIELD.match(card)):
-                yield card[: found.start(5)].rstrip()  # only its comment had to go
-
-
 def _holds_coordinates(table: dict[str, Any], image: dict[str, Any]) -> bool:
     """Whether the image's world coordinates are looked up in this table."""
     wanted = {_field(card)[0] for card in image["cards"] if re.match(r"PS\d+_0", card)}
@@ -114,29 +64,23 @@ def _only(fits: Units, units: list[dict[str, Any]]) -> Units:
     return {"units": units, "image": [unit is image for unit in units].index(True)}
 
 
-def screened(fits: Units, screen: Screen) -> Units:
-    def allowed(unit: dict[str, Any]) -> bool:
-        if "data" not in unit:
-            return True
-        has_text = any(
-            card.startswith("TFORM") and "A" in _field(card)[0] for card in unit["cards"]
-        )
-        needed = _holds_coordinates(unit, fits["units"][fits["image"]])
-        return screen.allows(FREE_FORM if has_text and not needed else None, needed)
+def filtered(fits: Units, keys: KeyFilter) -> Units:
+    def kept_cards(cards: list[str]) -> list[str]:
+        return [
+            card
+            for card in cards
+            if keys.keeps(keyword(card), bool(_NEEDED.fullmatch(keyword(card))))
+        ]
 
-    secrets = {
-        secret
-        for unit in fits["units"]
-        for card in unit["cards"]
-        if keyword(card) not in _COMMENTARY and _private(card) in (PEOPLE, SERIALS)
-        if len(secret := _field(card)[0].strip().lower()) > 2
-    }
-    kept = _only(fits, list(filter(allowed, fits["units"])))
-    kept["units"] = [
-        {**unit, "cards": list(_screened_cards(unit["cards"], screen, secrets))}
-        for unit in kept["units"]
+    image = fits["units"][fits["image"]]
+    needed = [
+        unit for unit in fits["units"] if "data" not in unit or _holds_coordinates(unit, image)
     ]
-    return kept
+    kept = _only(fits, needed if keys.policy == "none" else fits["units"])
+    return {
+        **kept,
+        "units": [{**unit, "cards": kept_cards(unit["cards"])} for unit in kept["units"]],
+    }
 
 
 def narrowed(fits: Units, pick: Pick, samples: int) -> Units:

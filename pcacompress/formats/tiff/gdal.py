@@ -4,7 +4,7 @@ import re
 from xml.etree import ElementTree
 
 from pcacompress.formats.frames import Pick
-from pcacompress.formats.privacy import FREE_FORM, Screen, private_field
+from pcacompress.formats.keys import KeyFilter
 
 Items = list[tuple[dict[str, str], str]]
 
@@ -29,13 +29,12 @@ def serialise(items: Items) -> bytes:
     return ElementTree.tostring(root, "unicode").encode()
 
 
-def screened(items: Items, screen: Screen) -> Items:
-    def allowed(attributes: dict[str, str], text: str) -> bool:
-        name, domain = attributes.get("name", ""), attributes.get("domain", "")
-        kind = FREE_FORM if domain.startswith(("xml:", "json:")) else private_field(name, text)
-        return screen.allows(kind, domain == "RPC" or bool(_NEEDED.search(name)))
+def filtered(items: Items, keys: KeyFilter) -> Items:
+    def keeps(attributes: dict[str, str]) -> bool:
+        name = attributes.get("name", "")
+        return keys.keeps(name, attributes.get("domain") == "RPC" or bool(_NEEDED.search(name)))
 
-    return [(attributes, text) for attributes, text in items if allowed(attributes, text)]
+    return [(attributes, text) for attributes, text in items if keeps(attributes)]
 
 
 def narrowed(items: Items, pick: Pick, samples: int) -> Items:

@@ -17,7 +17,7 @@ def with_palette(raw: Raw, image: Image.Image) -> Raw:
     entries.info.update(item for item in image.info.items() if item[0] == "transparency")
     palette = np.asarray(entries.convert("RGBA"))[0]
     if len(np.unique(palette[used], axis=0)) < len(used):
-        raw = raw.noting("some of its palette's entries have one colour, and become one")
+        raw = raw.converted("some of its palette's entries have one colour, and become one")
     return raw.having(palette=palette[: np.max(used) + 1].tobytes())
 
 

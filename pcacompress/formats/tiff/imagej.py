@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pcacompress.formats.frames import Pick
-from pcacompress.formats.privacy import FREE_FORM, Screen, private_field, private_text
+from pcacompress.formats.keys import KeyFilter
 
 Entries = dict[str, Any]
 
@@ -54,29 +54,21 @@ def serialise(entries: Entries) -> tuple[bytes, dict[str, Any]]:
     return "".join(f"{name}={value}\n" for name, value in fields).encode(), tag
 
 
-def screened(entries: Entries, screen: Screen) -> Entries:
-    def allowed(fields: dict[str, str]) -> dict[str, str]:
+def filtered(entries: Entries, keys: KeyFilter) -> Entries:
+    def kept_fields(fields: dict[str, str]) -> dict[str, str]:
         return {
             name: value
             for name, value in fields.items()
-            if name in (*_COUNTS, *_VERSIONS)
-            or _CALIBRATION.fullmatch(name)
-            or screen.allows(private_field(name, value))
+            if keys.keeps(
+                name, name in (*_COUNTS, *_VERSIONS) or bool(_CALIBRATION.fullmatch(name))
+            )
         }
 
-    def label(text: str) -> str:
-        title, _, rest = text.partition(
-            "\n"
-        )  # the rest is the header of the file that it came from
-        screen.allows(FREE_FORM if rest else None)
-        return title if screen.allows(private_text(title)) else ""
-
-    kept: Entries = {}
-    for name, value in entries.items():
-        if name in ("fields", "Properties"):
-            kept[name] = allowed(value)
-        elif screen.allows(FREE_FORM if name in ("Info", *_DRAWN) else None):
-            kept[name] = list(map(label, value)) if name == "Labels" else value
+    kept = {
+        name: kept_fields(value) if name in ("fields", "Properties") else value
+        for name, value in entries.items()
+        if keys.keeps(name, name in ("fields", "Properties"))
+    }
     return {name: value for name, value in kept.items() if value}
 
 

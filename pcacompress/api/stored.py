@@ -1,0 +1,85 @@
+"""A stored archive, which holds the source file itself and codes no array."""
+
+import io
+import zlib
+from dataclasses import replace
+
+from pcacompress.archive import Archive, Header, write_archive
+from pcacompress.archive.guarantee import Guarantee
+from pcacompress.archive.results import Encoded
+from pcacompress.errors import damaged
+from pcacompress.formats.describe import metadata_kinds, private_keys
+from pcacompress.formats.read import Contents, read_file
+from pcacompress.formats.restore import restored_sidecars
+from pcacompress.formats.source import SourceFile
+from pcacompress.formats.whole import WholeFile
+from pcacompress.picture import Picture
+from pcacompress.picture.carried import MAIN_FILE, Carried
+from pcacompress.picture.metadata import Metadata
+from pcacompress.picture.packing import pack_file, unpack_file
+from pcacompress.samples.metrics import Distortion
+from pcacompress.settings.formats import FORMATS, Format
+from pcacompress.settings.methods import STORED
+from pcacompress.settings.options import ReadSettings
+
+
+def store(contents: Contents, whole: WholeFile, reading: ReadSettings, is_exact: bool) -> Encoded:
+    """`is_exact` says that exact samples were asked for, and not only a smaller archive."""
+    main = contents.main
+    # Any other format would get converted samples, or none of a measurement's headers.
+    needs_own_format = is_exact and contents.is_converted and not main.source_lossy
+    carried = Carried(
+        {name: pack_file(data) for name, data in whole.files.items()},
+        tuple(contents.arrays),
+        whole.suffix if needs_own_format or _is_own_by_default(main) else "",
+        metadata_kinds(main.metadata),
+        private_keys(main.metadata),
+        main.alpha is not None,
+        reading.band_axis,
+    )
+    header = Header(
+        STORED,
+        main.layout,
+        Metadata(origin=main.metadata.origin, carried=carried),
+        guarantee=Guarantee(0, 0, partial=not whole.is_unchanged),
+        checksum=_checksum(whole.files[MAIN_FILE]),
+    )
+    return Encoded(header, write_archive(header), lambda: Distortion(0, 0, 1), keeps_hidden=True)
+
+
+def _is_own_by_default(picture: Picture) -> bool:
+    """As it would be for the same picture coded, so that storing changes no output's name."""
+    return bool(picture.metadata.carried and picture.metadata.carried.suffix)
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4, "little")
+
+
+def stored_file(archive: Archive, max_pixels: int | None) -> bytes:
+    """The very bytes that were stored."""
+    data = unpack_file(_parts(archive)[1].files[MAIN_FILE], max_pixels)
+    if _checksum(data) != archive.header.checksum:
+        raise damaged("the file in it fails its checksum")
+    return data
+
+
+def stored_picture(archive: Archive, reading: ReadSettings) -> Picture:
+    """The picture that the settings pick, read from the stored file as from any other."""
+    row, carried = _parts(archive)
+    data = stored_file(archive, reading.max_pixels)
+    sidecars = restored_sidecars(row, carried, reading.max_pixels)
+    file = SourceFile(row, io.BytesIO(data), None, sidecars)
+    reading = replace(reading, metadata="all", band_axis=carried.band_axis)
+    with file.cleanup:
+        picture = read_file(file, reading, only_one=True).main
+    return replace(
+        picture, metadata=replace(picture.metadata, origin=archive.header.metadata.origin)
+    )
+
+
+def _parts(archive: Archive) -> tuple[Format, Carried]:
+    origin, carried = archive.header.metadata.origin, archive.header.metadata.carried
+    if not origin or not carried or MAIN_FILE not in carried.files:
+        raise damaged("it claims to hold its source file, but does not")
+    return FORMATS[origin.format], carried

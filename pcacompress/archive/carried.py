@@ -1,0 +1,63 @@
+"""The header field that holds the rest of the source file, and names the archive's arrays."""
+
+import json
+import zlib
+from typing import Any, TypeVar
+
+from pcacompress.entropy.fields import Cursor, varint
+from pcacompress.errors import damaged
+from pcacompress.picture.carried import ArrayInfo, Carried
+from pcacompress.picture.metadata import MAX_METADATA_BYTES
+
+Value = TypeVar("Value")
+
+
+def pack_carried(carried: Carried) -> bytes:
+    """A description in deflated JSON, and then each file; all with their lengths in front."""
+    description = {
+        "files": list(carried.files),
+        "arrays": [[one.name, one.shape, one.is_data, one.units] for one in carried.arrays],
+        "suffix": carried.suffix,
+        "contents": carried.contents,
+        "private": carried.private_keys,
+        "alpha": carried.has_alpha,
+        "band_axis": [] if carried.band_axis is None else [int(carried.band_axis)],
+    }
+    text = json.dumps(
+        {key: value for key, value in description.items() if value}, separators=(",", ":")
+    )
+    parts = [zlib.compress(text.encode(), level=9, wbits=-15), *carried.files.values()]
+    return b"".join(piece for part in parts for piece in (varint(len(part)), part))
+
+
+def unpack_carried(value: bytes) -> Carried:
+    cursor, unpacker = Cursor(value, "its source file"), zlib.decompressobj(wbits=-15)
+    try:
+        text = unpacker.decompress(cursor.take(cursor.varint()), MAX_METADATA_BYTES)
+        fields = _checked(json.loads(text), dict)
+        return Carried(
+            {name: cursor.take(cursor.varint()) for name in _list(fields.get("files", []), str)},
+            tuple(_array(*one) for one in _list(fields.get("arrays", []), list)),
+            _checked(fields.get("suffix", ""), str),
+            _list(fields.get("contents", []), str),
+            _list(fields.get("private", []), str),
+            _checked(fields.get("alpha", False), bool),
+            next(iter(_list(fields.get("band_axis", []), int)), None),
+        )
+    except (ValueError, TypeError, RecursionError, zlib.error) as error:
+        raise damaged("the description of its source file is impossible") from error
+
+
+def _array(name: Any, shape: Any, is_data: Any, units: Any) -> ArrayInfo:
+    units = None if units is None else _checked(units, str)
+    return ArrayInfo(_checked(name, str), _list(shape, int), _checked(is_data, bool), units)
+
+
+def _list(values: Any, kind: type[Value]) -> tuple[Value, ...]:
+    return tuple(_checked(value, kind) for value in _checked(values, list))
+
+
+def _checked(value: Any, kind: type[Value]) -> Value:
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind.__name__}")
+    return value

@@ -1,0 +1,64 @@
+"""Which axes of an array are the rows, the columns and the bands."""
+
+import re
+from collections.abc import Sequence
+
+from pcacompress.errors import OptionError
+from pcacompress.samples.stack import usual_axes
+
+# Names that files and xarray objects commonly give their axes, without digits, in lower case.
+_LETTERS = {
+    "Y": r"y|yc|yt|yh|ny|j|nj|rows?|lines?|height|scan(line)?s?|south_north.*|eta_.*|.*lat(itude)?s?"
+    r"|.*_y(_.*)?|y_.*|.*northing|(along|down)_?track",
+    "X": r"x|xc|xt|xh|nx|i|ni|col(umn)?s?|samples?|width|pixels?|west_east.*|xi_.*|.*lon(gitude)?s?"
+    r"|.*_x(_.*)?|x_.*|.*easting|(across|cross)_?track",
+    "T": r"t|.*times?|.*time_.*|months?|days?|years?|steps?|frames?",
+    "Z": r"z|nz|k|.*lev(el)?s?(_number)?|depth.*|altitude|pressure|bottom_top.*|slices?",
+    "C": r"c|.*bands?|channels?|wavelengths?|wavenumbers?|frequency|spectral",
+}
+
+
+def name_axes(
+    shape: tuple[int, ...],
+    band_axis: int | None,
+    names: Sequence[object] = (),
+    has_alpha: bool = False,
+) -> tuple[str | None, tuple[str, ...]]:
+    """The axes of a cube of this shape, or None for a picture; and a note on any guess.
+
+    `band_axis` decides if it is given, then the axes' `names`, and last the shape. A second or
+    fourth channel makes a cube, unless `has_alpha` says that it is alpha.
+    """
+    count = len(shape)
+    if band_axis is not None:
+        if count < 3 or not -count <= band_axis < count:
+            raise OptionError(f"an array of shape {shape} cannot have bands along axis {band_axis}")
+        others, before = "YX".rjust(count - 1, "Q"), band_axis % count
+        return f"{others[:before]}Q{others[before:]}", ()
+    if count > 2 and len(names) == count and (named := _from_names(names)):
+        return named, ()
+    axes = usual_axes(shape)
+    if axes is None and count == 3 and shape[2] in (2, 4) and not has_alpha:
+        return "YXQ", ()
+    if axes is None or count > 3:
+        return axes, ()
+    axis = axes.index("Q")
+    note = f"its bands were taken to be the {shape[axis]} along axis {axis}; --band-axis sets that"
+    return axes, (note,)
+
+
+def _from_names(names: Sequence[object]) -> str | None:
+    """None if the names say nothing. Samples keep their order, so the first spatial axis is Y."""
+    letters = [_letter(str(name)) for name in names]
+    if set(letters) == {"Q"}:
+        return None
+    # Those named as rows or columns come first, then unknown ones; of equals, the last.
+    ranked = sorted(range(len(letters)), key=lambda n: (letters[n] in "YX", letters[n] == "Q", n))
+    letters = ["Q" if letter in "YX" else letter for letter in letters]
+    letters[min(ranked[-2:])], letters[max(ranked[-2:])] = "Y", "X"
+    return "".join(letters)
+
+
+def _letter(name: str) -> str:
+    plain = re.sub(r"[\d_]+$", "", name.lower())
+    return next((key for key, known in _LETTERS.items() if re.fullmatch(known, plain)), "Q")

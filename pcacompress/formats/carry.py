@@ -1,0 +1,81 @@
+"""Attaching the rest of a source file to its picture, or saying what was left out."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.raw import Rest
+from pcacompress.formats.source import SourceFile
+from pcacompress.picture import Picture
+from pcacompress.picture.carried import MAIN_FILE, ArrayInfo, Carried
+from pcacompress.picture.packing import pack_file
+
+_GDAL_ITEM = re.compile(rb'<MDI key="([^"]*)"[^>]*?(?:/>|>[^<]*</MDI>)')
+PLACES_ON_MAP = re.compile(r"\{stem\}\.(\w+w|wld|prj)")
+"""World files and projections, which are true of any one band too."""
+
+
+def sidecar_name(pattern: str) -> str:
+    """Such as "the .tfw file"."""
+    return f"the {pattern.format(stem='', name='')} file"
+
+
+def carry_rest(
+    picture: Picture,
+    file: SourceFile,
+    arrays: Sequence[ArrayInfo],
+    rest: Rest,
+    left_out: Sequence[str],
+    keys: KeyFilter,
+) -> Picture:
+    """With the skeleton and the sidecars of its file. Without a skeleton, `left_out` is lost."""
+    sidecars = {**_filtered_sidecars(file, keys), **rest.sidecars}
+    files = {MAIN_FILE: rest.skeleton.to_bytes(), **sidecars} if rest.skeleton else sidecars
+    kept, lost = (left_out, ()) if rest.skeleton else ((), left_out)
+    if files or len(arrays) > 1:
+        carried = Carried(
+            {name: pack_file(data) for name, data in files.items()},
+            tuple(arrays),
+            file.suffix if picture.is_measurement else "",
+            (*kept, *map(sidecar_name, sidecars)),
+            tuple(sorted(keys.found)) if keys.policy == "all" else (),
+        )
+        picture = replace(picture, metadata=replace(picture.metadata, carried=carried))
+    return _noting(picture, lost, keys, rest.notes)
+
+
+def leave_rest(
+    picture: Picture, file: SourceFile | None, left_out: Collection[str], keys: KeyFilter
+) -> Picture:
+    """For one frame or one array of a file, or for a source that is no file."""
+    if file and file.sidecars:
+        kept = {key: data for key, data in file.sidecars.items() if PLACES_ON_MAP.fullmatch(key)}
+        lost = file.sidecars.keys() - kept.keys() - set(file.format.headers)
+        left_out = [*left_out, *sorted(map(sidecar_name, lost))]
+        picture = carry_rest(picture, replace(file, sidecars=kept), (), Rest(None), (), KeyFilter())
+    return _noting(picture, left_out, keys, ())
+
+
+def _filtered_sidecars(file: SourceFile, keys: KeyFilter) -> dict[str, bytes]:
+    def item(found: re.Match[bytes]) -> bytes:
+        return found[0] if keys.keeps(found[1].decode("latin-1"), needed=True) else b""
+
+    return {
+        pattern: _GDAL_ITEM.sub(item, data) if pattern.endswith(".xml") else data
+        for pattern, data in file.sidecars.items()
+    }
+
+
+def _noting(
+    picture: Picture, lost: Collection[str], keys: KeyFilter, removed: Sequence[str]
+) -> Picture:
+    notes = list(removed)
+    if lost:
+        notes.append(f"left out: {', '.join(lost)}")
+    if keys.policy == "safe" and keys.found:
+        notes.append(f"removed from its header: {', '.join(sorted(keys.found))}")
+    # `none` strips scientific headers without naming each key.
+    has_headers = bool(picture.metadata.science or picture.metadata.carried)
+    is_partial = picture.is_partial or bool(notes) or (keys.policy == "none" and has_headers)
+    return replace(picture, notes=(*picture.notes, *notes), is_partial=is_partial)

@@ -1,0 +1,27 @@
+"""Saying in words what a picture's metadata holds."""
+
+from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.policy import has_position
+from pcacompress.formats.science import filter_science, science_kinds
+from pcacompress.picture.metadata import Metadata
+
+GPS_POSITION = "GPS position"
+
+
+def metadata_kinds(metadata: Metadata) -> tuple[str, ...]:
+    """Such as ("EXIF", "georeferencing", "the .tfw file")."""
+    kinds = [*metadata.kinds().values(), *science_kinds(metadata.science).values()]
+    if metadata.carried:
+        kinds += metadata.carried.contents
+    if has_position(metadata):
+        kinds.append(GPS_POSITION)
+    return tuple(dict.fromkeys(kinds))
+
+
+def private_keys(metadata: Metadata) -> tuple[str, ...]:
+    """The keys of its scientific headers that `--metadata safe` would remove."""
+    keys = KeyFilter()
+    filter_science(metadata, keys)
+    return tuple(
+        sorted(keys.found.union(metadata.carried.private_keys if metadata.carried else ()))
+    )

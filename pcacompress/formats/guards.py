@@ -1,0 +1,42 @@
+"""Running an image library on a file that may be damaged, or over Pillow's own size limit."""
+
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from PIL import Image
+
+from pcacompress.errors import ImageError, LimitError, PCACompressError
+from pcacompress.settings.options import DEFAULT_MAX_PIXELS
+
+Result = TypeVar("Result")
+
+_pillow_limit_lock = threading.Lock()
+
+
+def guarded(kind: str, read: Callable[[], Result], max_pixels: int | None) -> Result:
+    """`read()`, with any failure turned into one line about this `kind` of input."""
+    try:
+        return _within_own_limit(read, max_pixels or DEFAULT_MAX_PIXELS)
+    except (PCACompressError, MemoryError):
+        raise
+    except Exception as error:  # image libraries answer a bad file with almost any type
+        detail = " ".join(str(error).split()) or type(error).__name__
+        raise ImageError(f"this {kind} is cut short, damaged or unsupported: {detail}") from error
+
+
+def _within_own_limit(read: Callable[[], Result], max_pixels: int) -> Result:
+    """Three of Pillow's plugins apply its global limit. Move it only for a file that it stops."""
+    try:
+        return read()
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        with _pillow_limit_lock:
+            before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, max_pixels
+            try:
+                return read()
+            except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+                raise LimitError(
+                    f"it is over the limit of {max_pixels:,} pixels; raise it with --max-pixels"
+                ) from error
+            finally:
+                Image.MAX_IMAGE_PIXELS = before

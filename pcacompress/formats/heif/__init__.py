@@ -1,0 +1,1 @@
+"""HEIC and AVIF, which share the HEIF container."""

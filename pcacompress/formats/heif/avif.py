@@ -1,0 +1,50 @@
+"""AVIF files. Pillow would cut deep ones to 8 bits."""
+
+import re
+
+import numpy as np
+
+from pcacompress.formats.heif.container import with_colour_space, with_extras
+from pcacompress.formats.pillow import (
+    describe,
+    from_pillow,
+    select,
+    widened,
+    with_rgb_profile,
+    write_pillow,
+)
+from pcacompress.formats.raw import Raw
+from pcacompress.formats.source import SourceFile
+from pcacompress.picture import Picture
+from pcacompress.samples.layout import check_pixel_limit
+from pcacompress.settings.formats import LOSSY_QUALITY
+from pcacompress.settings.options import ReadSettings
+
+
+def read_avif(file: SourceFile, settings: ReadSettings) -> Raw:
+    from PIL.AvifImagePlugin import AvifImageFile
+
+    image = select(AvifImageFile(stream), settings)
+    data = file.content()
+    head = data.partition(b"mdat")[0] if data.find(b"av1C") < data.find(b"mdat") else data
+    if any(flags[0] & 0x40 for flags in re.findall(rb"av1C\x81.(.)", head, re.DOTALL)):
+        import imagecodecs
+
+        # Asked for one frame of a deep animation, imagecodecs writes past the end of its buffer.
+        count = getattr(image, "n_frames", 1)
+        check_pixel_limit(image.width, image.height * count, settings.max_pixels)
+        pixels = imagecodecs.avif_decode(data)
+        pixels = pixels[image.tell()].copy() if count > 1 else pixels
+        twelve = re.search(rb"av1C\x81.[\x60-\x7f\xe0-\xff]", head, re.DOTALL)
+        raw = describe(image, pixels)
+        raw = raw if pixels.dtype == np.uint8 else widened(raw, 4095 if twelve else 1023)
+    else:
+        raw = from_pillow(image)
+    raw = with_extras(raw, data)
+    space = re.search(rb"colrnclx\0(.)\0(.)", head, re.DOTALL)
+    return with_colour_space(raw, space[1][0], space[2][0]) if space else raw
+
+
+def write_avif(picture: Picture) -> bytes:
+    picture = with_rgb_profile(picture)
+    return write_pillow("AVIF", picture, quality=LOSSY_QUALITY, subsampling="4:4:4", speed=8)

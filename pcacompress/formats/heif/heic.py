@@ -1,0 +1,66 @@
+"""HEIC files, through pillow-heif."""
+
+import io
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from pcacompress.formats.frames import pick_frame
+from pcacompress.formats.heif.container import with_colour_space, with_extras
+from pcacompress.formats.pillow import (
+    describe,
+    widened,
+    with_rgb_profile,
+)
+from pcacompress.formats.raw import Raw, unpremultiplied
+from pcacompress.formats.source import SourceFile
+from pcacompress.picture import Picture
+from pcacompress.samples.layout import check_pixel_limit
+from pcacompress.settings.formats import HEIC_QUALITY
+from pcacompress.settings.options import ReadSettings
+
+
+def read_heic(file: SourceFile, settings: ReadSettings) -> Raw:
+    import pillow_heif
+
+    data = file.content()
+    frames = pillow_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=True)
+    frame = frames[pick_frame(len(frames), settings.frame)]
+    check_pixel_limit(*frame.size, settings.max_pixels)
+    holder = Image.Image()
+    holder.info.update(frame.info.items())
+    # libheif has turned it.
+    raw = replace(describe(holder, np.array(frame)), orientation=1, lossy=True)
+    if raw.pixels.dtype != np.uint8:
+        bits = holder.info["bit_depth"]
+        raw = widened(replace(raw, pixels=raw.pixels >> (16 - bits)), 2**bits - 1)
+    if frame.premultiplied_alpha:
+        raw = replace(raw, pixels=unpremultiplied(raw.pixels, np.iinfo(raw.pixels.dtype).max))
+    raw = with_extras(_with_apple_map(raw, frame), data)
+    space = holder.info.get("nclx_profile", {"color_primaries": 0, "transfer_characteristics": 0})
+    return with_colour_space(raw, space["color_primaries"], space["transfer_characteristics"])
+
+
+def _with_apple_map(raw: Raw, frame: Any) -> Raw:
+    from pcacompress.formats.jpeg.gain_map import APPLE_KIND, from_apple
+
+    others = dict(frame.info.get("aux", {}))
+    if maps := others.pop(APPLE_KIND, None):
+        try:
+            raw = raw.having(gain_map=from_apple(np.asarray(frame.get_aux_image(maps[0]))))
+        except (NotImplementedError, ValueError, RuntimeError, EOFError):  # deep, or damaged
+            raw = raw.lacking({"its HDR gain map"})
+    has_more = others or frame.info.get("depth_images")
+    return raw.lacking({"a depth map or a matte"} if has_more else set())
+
+
+def write_heic(picture: Picture) -> bytes:
+    import pillow_heif
+
+    stream, picture = io.BytesIO(), with_rgb_profile(picture)
+    options = picture.metadata.pillow_options()
+    frames = pillow_heif.from_pillow(Image.fromarray(picture.to_array()))
+    frames.save(stream, quality=HEIC_QUALITY, chroma=444, **options)
+    return stream.getvalue()

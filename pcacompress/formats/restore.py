@@ -1,0 +1,64 @@
+"""Writing a source file again, from what an archive carries and from its decoded arrays."""
+
+import gzip
+import io
+import shutil
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from typing import BinaryIO
+
+from pcacompress.errors import damaged
+from pcacompress.formats.skeleton import Skeleton
+from pcacompress.picture import Picture
+from pcacompress.picture.carried import MAIN_FILE, Carried
+from pcacompress.picture.packing import check_file_size, unpack_file
+from pcacompress.settings.formats import Format, load
+from pcacompress.system.files import Contents
+
+Decoder = Callable[[str], Picture]
+"""Decodes the array of this name. Its `values()` are as the file stored them."""
+
+
+def restored_file(
+    row: Format, carried: Carried, decoder: Decoder, max_pixels: int | None
+) -> Contents:
+    """The main file, with the arrays back in its skeleton."""
+    if not row.restorer:
+        raise damaged(f"it holds the outline of a {row.name} file, which has none")
+    skeleton = Skeleton.from_bytes(unpack_file(carried.files[MAIN_FILE], max_pixels), max_pixels)
+    return partial(load(row.restorer), skeleton, decoder)
+
+
+def restored_sidecars(row: Format, carried: Carried, max_pixels: int | None) -> dict[str, bytes]:
+    """By their patterns. Only the format's own are taken, so an archive cannot name a file."""
+    if not carried.files.keys() <= {MAIN_FILE, *row.sidecars}:
+        raise damaged(f"it holds a sidecar that no {row.name} file has")
+    held = [pattern for pattern in row.sidecars if pattern in carried.files]
+    return {pattern: unpack_file(carried.files[pattern], max_pixels) for pattern in held}
+
+
+def gunzipped(data: bytes, max_pixels: int | None) -> Contents:
+    def write(stream: BinaryIO) -> None:
+        with gzip.GzipFile("", "rb", 0, io.BytesIO(data)) as packed:
+            while piece := packed.read(1 << 24):
+                check_file_size(stream.tell() + len(piece), max_pixels)
+                stream.write(piece)
+
+    return write
+
+
+def gzipped(contents: Contents) -> Contents:
+    """A writer may seek, which gzip cannot, so the plain file is made first."""
+
+    def write(stream: BinaryIO) -> None:
+        with tempfile.TemporaryFile() as plain:
+            if callable(contents):
+                contents(plain)
+            else:
+                plain.write(contents)
+            plain.seek(0)
+            with gzip.GzipFile("", "wb", 4, stream, mtime=0) as packed:
+                shutil.copyfileobj(plain, packed)
+
+    return write

@@ -1,0 +1,190 @@
+"""Opening a source file: its format, its sidecars, and any gzip around it."""
+
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from pcacompress.errors import ImageError
+from pcacompress.picture.origin import digest_of
+from pcacompress.settings.formats import (
+    FORMATS,
+    GZIP,
+    HEAD_BYTES,
+    ZIP,
+    Format,
+    identify,
+    name_not_taken,
+    suffix_of,
+)
+from pcacompress.system.files import Source, StrPath, naming, open_source, reporting
+
+_ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
+_FIRST_MEMBER_AT = 30  # where a zip file holds the name of its first member
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """What a reader is given."""
+
+    format: Format
+    stored: BinaryIO
+    """The file as it lies on the disk."""
+    path: Path | None = None
+    """None for bytes, a pipe, or a file that an archive holds."""
+    sidecars: Mapping[str, bytes] = field(default_factory=dict)
+    """Those that are there, under the patterns of the format's row."""
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    """For a library's handles, which must stay open until the arrays have been read."""
+
+    @cached_property
+    def is_gzipped(self) -> bool:
+        self.stored.seek(0)
+        return self.format.gzipped and self.stored.read(len(GZIP)) == GZIP
+
+    @cached_property
+    def stream(self) -> BinaryIO:
+        """The file, without any gzip. It can seek, though under gzip going back is slow."""
+        is_gzipped = self.is_gzipped
+        self.stored.seek(0)
+        if not is_gzipped:
+            return self.stored
+        return cast(BinaryIO, self.cleanup.enter_context(gzip.GzipFile("", "rb", 0, self.stored)))
+
+    def content(self) -> bytes:
+        """All of `stream`."""
+        self.stream.seek(0)
+        return self.stream.read()
+
+    @property
+    def suffix(self) -> str:
+        """The file's own if it suits its format, and otherwise the format's usual one."""
+        own = suffix_of(self.path.name).removesuffix(".gz") if self.path else ""
+        usual = own if own in self.format.suffixes else self.format.suffixes[0]
+        return usual + ".gz" if self.is_gzipped else usual
+
+    def size(self) -> int:
+        """Of the file and its sidecars, in bytes. Like `digest`, call it before any reading."""
+        return self.stored.seek(0, io.SEEK_END) + sum(map(len, self.sidecars.values()))
+
+    def digest(self) -> bytes:
+        return digest_of(self.stored, *self.sidecars.values())
+
+
+@contextmanager
+def open_file(source: Source) -> Iterator[SourceFile]:
+    """Open a path, bytes or a binary file. Errors inside gain the path."""
+    path = None
+    if isinstance(source, str | os.PathLike) and source != "-":
+        with naming(source), reporting("read", source):
+            source = path = main_file(source)
+    with open_source(source) as stream, ExitStack() as cleanup:
+        row = _format_of(stream, path)
+        if row is None or (row.headers and not path):
+            stream.seek(0)
+            raise ImageError(_why_not(stream.read(HEAD_BYTES)))
+        found = sidecars_of(path, row) if path else {}
+        sidecars = {pattern: sidecar.read_bytes() for pattern, sidecar in found.items()}
+        yield SourceFile(row, stream, path, sidecars, cleanup)
+
+
+def main_file(source: StrPath) -> Path:
+    """The file itself or, for a header such as ENVI's, the file of samples that it describes."""
+    path = Path(source)
+    if is_zarr(path):
+        raise ImageError("this is a Zarr folder; open it with zarr and give `encode` the array")
+    row = identify(_head(path)) if path.suffix.lower() == ".hdr" and path.is_file() else None
+    if not row or not row.headers:
+        return path
+    names = [path.stem + suffix for suffix in ("", *row.suffixes)]
+    names += [path.stem + suffix.upper() for suffix in row.suffixes]
+    found = {file.stat().st_ino: file for file in map(path.with_name, names) if file.is_file()}
+    if len(found) > 1:
+        choices = " and ".join(file.name for file in found.values())
+        raise ImageError(f"this {row.name} header could belong to {choices}; name one of them")
+    if not found:
+        raise ImageError(f"this {row.name} header has no data file, such as {names[1]}, beside it")
+    return found.popitem()[1]
+
+
+def is_zarr(folder: Path) -> bool:
+    return folder.is_dir() and any((folder / name).is_file() for name in _ZARR_MARKERS)
+
+
+def format_of(path: Path) -> Format | None:
+    """By the file's content or, if it is bare samples, by the header beside it."""
+    with path.open("rb") as stream:
+        return _format_of(stream, path)
+
+
+def sidecars_of(path: Path, row: Format) -> dict[str, Path]:
+    """The files beside `path` that belong with it, under their patterns."""
+    found: dict[str, Path] = {}
+    for pattern in row.sidecars:
+        upper = pattern.upper().replace("{STEM}", "{stem}").replace("{NAME}", "{name}")
+        for sidecar in sidecar_path(path, pattern), sidecar_path(path, upper):
+            if sidecar != path and sidecar not in found.values() and os.path.isfile(sidecar):  # noqa: PTH113 (which takes a name that is too long)
+                found.setdefault(pattern, sidecar)
+    return found
+
+
+def sidecar_path(path: Path, pattern: str) -> Path:
+    return path.with_name(pattern.format(stem=path.stem, name=path.name))
+
+
+def _format_of(stream: BinaryIO, path: Path | None) -> Format | None:
+    head, suffix = stream.read(HEAD_BYTES), path.suffix.lower() if path else ""
+    if path and (described := _described_beside(path, identify(head))):
+        return described
+    if head.startswith(GZIP):
+        stream.seek(0)
+        try:
+            row = identify(gzip.GzipFile("", "rb", 0, stream).read(HEAD_BYTES))
+        except (OSError, EOFError, zlib.error):
+            return None
+        return row if row and row.gzipped else None
+    row = identify(head, suffix)
+    return None if row and row.headers else row
+
+
+def _described_beside(path: Path, signed: Format | None) -> Format | None:
+    """The format of bare samples whose header lies beside them.
+
+    Samples can match a signature by chance, so the header wins if the suffix is the format's own.
+    """
+    for row in (row for row in FORMATS.values() if row.headers):
+        has_suffix = path.suffix.lower() in ("", *row.suffixes)
+        if has_suffix or not signed:
+            for pattern, header in sidecars_of(path, row).items():
+                is_its_own = has_suffix or "{name}" in pattern
+                if pattern in row.headers and is_its_own and row.matches(_head(header)):
+                    return row
+    return None
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(HEAD_BYTES)
+
+
+def _why_not(head: bytes) -> str:
+    if not head:
+        return "the file is empty"
+    if head.startswith(ZIP):
+        if head.startswith(b"h.npy", _FIRST_MEMBER_AT):
+            return "this is an archive, not a picture; did you mean `decode`?"
+        return "this is another program's .npz or zip file; save the array as .npy, and encode that"
+    if name := name_not_taken(head):
+        return f"this is a {name} file, which pcacompress does not read"
+    if (row := identify(head)) and row.headers:
+        return f"this is an {row.name} header; give the path of its data file"
+    if head.startswith(GZIP):
+        taken = " or ".join(row.name for row in FORMATS.values() if row.gzipped)
+        return f"this gzip file is damaged, or is not {taken}; unpack it first"
+    return f"not a picture in a known format ({', '.join(FORMATS)})"

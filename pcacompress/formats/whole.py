@@ -1,0 +1,41 @@
+"""A source file as an archive may hold it: its own bytes, under the metadata policy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.source import SourceFile
+from pcacompress.picture.carried import MAIN_FILE
+from pcacompress.settings.formats import load
+from pcacompress.settings.options import MetadataPolicy
+
+
+@dataclass(frozen=True)
+class WholeFile:
+    """`files` holds MAIN_FILE and the sidecars, as in `Carried`, but not yet compressed."""
+
+    files: Mapping[str, bytes]
+    suffix: str
+    is_unchanged: bool
+    notes: tuple[str, ...] = ()
+
+
+def whole_file(
+    file: SourceFile, policy: MetadataPolicy, keys: KeyFilter, has_dropped: bool
+) -> WholeFile | None:
+    """None if the file may hold something that must go, and its format cannot remove it.
+
+    `has_dropped` says that some of its metadata was left out when the file was read.
+    """
+    if keys.removes and (keys.found or file.format.scientific or file.sidecars):
+        return None
+    file.stored.seek(0)
+    original = file.stored.read()
+    data, notes = original, list[str]()
+    if policy != "all" and file.format.scrubber:
+        if (scrubbed := load(file.format.scrubber)(original, policy)) is None:
+            return None
+        data, notes = scrubbed
+    elif policy != "all" and has_dropped:
+        return None
+    return WholeFile({MAIN_FILE: data, **file.sidecars}, file.suffix, data == original, (*notes,))

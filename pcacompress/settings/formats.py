@@ -1,0 +1,362 @@
+"""The one table of file formats. A new format is a module or a folder in `formats/`, and a row.
+
+The table is plain data, so that nothing has to import a format's code in order to know about it.
+docs/contributing.md describes the functions that a row names.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import Any
+
+HEAD_BYTES = 512
+"""How much of a file's start a signature may look at."""
+ZIP, GZIP = (b"PK\3\4", b"PK\5\6"), b"\x1f\x8b\x08"
+LOSSY_QUALITY, HEIC_QUALITY = 95, 80  # about equally faithful, each on its own scale
+
+
+@dataclass(frozen=True)
+class Writer:
+    """What makes a new file from any picture, and what that file can hold."""
+
+    function: str
+    dtypes: tuple[str, ...] = ("uint8",)
+    alpha: bool = False
+    stacks: bool = False
+    metadata: tuple[str, ...] = ()
+    """Fields of `Metadata`. A format holds its own dialects too."""
+    longest_side: int = 2**31 - 1
+    loss: str | None = None
+    needs_extra: bool = False
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A kind of scientific header, under its own key in `Metadata.science`."""
+
+    title: str | None
+    module: str | None = None
+    """With the functions `filtered` and `narrowed`; see `formats.science`."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """Functions are named as "module:function" within `pcacompress.formats`."""
+
+    number: int
+    """Archives record it, so it never changes."""
+    name: str
+    signature: bytes
+    """A regular expression for the start of the file."""
+    suffixes: tuple[str, ...]
+    reader: str
+    writer: Writer | None = None
+    restorer: str | None = None
+    """Puts arrays back into the skeleton that the reader gave."""
+    restorer_needs_extra: bool = False
+    scrubber: str | None = None
+    """Applies a metadata policy to a whole file, and leaves its compressed pixels as they are."""
+    extra: str | None = None
+    packages: tuple[str, ...] = ()
+    """What the extra installs, by the names under which they are imported."""
+    sidecars: tuple[str, ...] = ()
+    """Files that belong with it. For a.tif, {stem} is "a" and {name} is "a.tif"."""
+    dialects: Mapping[str, Dialect] = field(default_factory=dict)
+    deep_photos: bool = False
+    """Its files are photos even when they have more than 8 bits."""
+    scientific: bool = False
+    """Every file of it is a measurement, whatever its type."""
+    gzipped: bool = False
+    """Its files are often compressed with gzip."""
+    headers: tuple[str, ...] = ()
+    """If the file is bare samples, the sidecars in which the signature is to be found."""
+    also_named: str | None = None
+    """Another format whose suffixes its files may have."""
+    unnamed_axes: bool = False
+    """A file may not say which axis holds the bands, so --band-axis can."""
+
+    def matches(self, head: bytes) -> bool:
+        return bool(re.match(self.signature, head, re.DOTALL))
+
+
+def load(name: str) -> Any:
+    """The function or the module that a row names."""
+    return resolve_name(f"pcacompress.formats.{name}")
+
+
+def _map_sidecars(*world_suffixes: str) -> tuple[str, ...]:
+    """A world file, a projection, and GDAL's own metadata, mask and overviews."""
+    beside = [f"{{stem}}.{suffix}" for suffix in (*world_suffixes, "wld", "prj")]
+    return (*beside, "{name}.aux.xml", "{name}.msk", "{name}.ovr")
+
+
+_UP_TO_16 = ("uint8", "uint16")
+_INTEGERS = (*_UP_TO_16, "uint32", "uint64", "int8", "int16", "int32", "int64")
+_REAL = (*_INTEGERS, "float32", "float64")
+_COMPLEX = ("complex64", "complex128")
+_EVERY_TYPE = (*_REAL, "float16", *_COMPLEX)
+_BLOCKS = ("icc", "exif", "xmp")
+_HDF5 = rb"\x89HDF\r\n\x1a\n"
+_ENVI_HEADERS = ("{stem}.hdr", "{name}.hdr")
+
+# Where two signatures match, the row with the file's suffix wins, and otherwise the earlier row.
+_ROWS = (
+    Format(
+        1,
+        "JPEG",
+        rb"\xff\xd8\xff",
+        (".jpg", ".jpeg"),
+        "jpeg.read:read_jpeg",
+        Writer(
+            "jpeg.write:write_jpeg",
+            metadata=(*_BLOCKS, "dpi", "iptc", "comment", "gain_map", "clip", "jpeg_segments"),
+            longest_side=65500,
+            loss=f"JPEG adds a little loss of its own (quality {LOSSY_QUALITY})",
+        ),
+        scrubber="jpeg.scrub:scrub_jpeg",
+        sidecars=_map_sidecars("jgw", "jpgw"),
+    ),
+    Format(
+        2,
+        "PNG",
+        rb"\x89PNG\r\n\x1a\n",
+        (".png",),
+        "png.read:read_png",
+        Writer(
+            "png.write:write_png",
+            _UP_TO_16,
+            alpha=True,
+            metadata=(*_BLOCKS, "dpi", "png_colour", "text", "png_chunks"),
+            longest_side=1_000_000,
+        ),
+        scrubber="png.scrub:scrub_png",
+        sidecars=_map_sidecars("pgw", "pngw"),
+    ),
+    Format(
+        3,
+        "WebP",
+        rb"RIFF....WEBP",
+        (".webp",),
+        "webp:read_webp",
+        Writer("webp:write_webp", alpha=True, metadata=_BLOCKS, longest_side=16383),
+        scrubber="webp:scrub_webp",
+    ),
+    Format(
+        4,
+        "AVIF",
+        rb"....ftyp(....){0,12}avi[fs]",
+        (".avif",),
+        "heif.avif:read_avif",
+        Writer(
+            "heif.avif:write_avif",
+            alpha=True,
+            metadata=_BLOCKS,
+            longest_side=32768,
+            loss=f"AVIF adds a little loss of its own, to any alpha too (quality {LOSSY_QUALITY})",
+        ),
+        scrubber="heif.scrub:scrub_heif",
+        deep_photos=True,
+    ),
+    Format(
+        5,
+        "HEIC",
+        rb"....ftyp(?!(....){0,12}avi[fs])(hei[cxms]|hev[cxms]|mif1|msf1)",
+        (".heic", ".heif"),
+        "heif.heic:read_heic",
+        Writer(
+            "heif.heic:write_heic",
+            alpha=True,
+            metadata=_BLOCKS,
+            longest_side=16384,
+            loss=f"HEIC adds a little loss of its own, to any alpha too (quality {HEIC_QUALITY})",
+            needs_extra=True,
+        ),
+        scrubber="heif.scrub:scrub_heif",
+        extra="heic",
+        packages=("pillow_heif",),
+        deep_photos=True,
+    ),
+    Format(
+        6,
+        "TIFF",
+        rb"II[*+]\0|MM\0[*+]",
+        (".tif", ".tiff"),
+        "tiff.read:read_tiff",
+        Writer(
+            "tiff.write:write_tiff",
+            _EVERY_TYPE,
+            alpha=True,
+            stacks=True,
+            metadata=(*_BLOCKS, "dpi", "iptc", "nodata", "axes"),
+        ),
+        restorer="tiff.restore:restore_tiff",
+        scrubber="tiff.scrub:scrub_tiff",
+        sidecars=_map_sidecars("tfw", "tifw", "tiffw"),
+        dialects={
+            "geotiff": Dialect("georeferencing"),
+            "gdal": Dialect("GDAL metadata", "tiff.gdal"),
+            "imagej": Dialect("ImageJ metadata", "tiff.imagej"),
+            "ome": Dialect("OME description", "tiff.ome"),
+            "shaped": Dialect("tifffile metadata", "tiff.shaped"),
+            "resolution": Dialect("pixel size"),
+            "display": Dialect("display settings"),
+            "pages": Dialect(None),
+        },
+    ),
+    Format(
+        7,
+        "BMP",
+        rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+        (".bmp",),
+        "bmp:read_bmp",
+        Writer("bmp:write_bmp", metadata=("dpi",)),
+        sidecars=_map_sidecars("bpw"),
+    ),
+    Format(
+        8,
+        "GIF",
+        rb"GIF8[79]a",
+        (".gif",),
+        "gif:read_gif",
+        Writer("gif:write_gif", longest_side=65535, loss="GIF keeps only 256 colours"),
+        sidecars=_map_sidecars("gfw"),
+    ),
+    Format(
+        9,
+        "PNM",
+        rb"P[1-6f]\s",
+        (".pnm", ".ppm", ".pgm"),
+        "pnm:read_pnm",
+        Writer("pnm:write_pnm", _UP_TO_16),
+        restorer="pnm:restore_pnm",
+    ),
+    Format(
+        10,
+        "JPEG 2000",
+        rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
+        (".jp2",),
+        "jpeg2000.read:read_jpeg2000",
+        Writer("jpeg2000.write:write_jpeg2000", _UP_TO_16, True, metadata=(*_BLOCKS, "iptc")),
+        restorer="jpeg2000.write:restore_jpeg2000",
+        sidecars=_map_sidecars("j2w", "jp2w"),
+    ),
+    Format(
+        11,
+        "NumPy",
+        rb"\x93NUMPY",
+        (".npy",),
+        "npy:read_npy",
+        Writer("npy:write_npy", _EVERY_TYPE, alpha=True, stacks=True),
+        scientific=True,
+        unnamed_axes=True,
+    ),
+    Format(
+        12,
+        "FITS",
+        rb"SIMPLE  = +T",
+        (".fits", ".fit", ".fts", ".fz"),
+        "fits.read:read_fits",
+        Writer("fits.write:write_fits", _REAL, alpha=True, stacks=True, metadata=("axes",)),
+        restorer="fits.restore:restore_fits",
+        extra="fits",
+        packages=("astropy",),
+        dialects={"fits": Dialect("FITS header", "fits.cards")},
+        scientific=True,
+        gzipped=True,
+    ),
+    Format(
+        13,
+        "ENVI",
+        rb"(?i)(\xef\xbb\xbf)?\s*ENVI\b",
+        (".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".envi"),
+        "envi.read:read_envi",
+        Writer(
+            "envi.write:write_envi",
+            (*(name for name in _REAL if name != "int8"), *_COMPLEX),
+            stacks=True,
+            metadata=("nodata", "axes"),
+        ),
+        restorer="envi.write:restore_envi",
+        sidecars=(*_ENVI_HEADERS, "{stem}.sta", *_map_sidecars()),
+        dialects={"envi": Dialect("ENVI header", "envi.header")},
+        scientific=True,
+        headers=_ENVI_HEADERS,
+    ),
+    Format(
+        14,
+        "HDF5",
+        _HDF5,
+        (".h5", ".hdf5", ".he5", ".hdf", ".nxs"),
+        "hdf5.read:read_hdf5",
+        restorer="hdf5.restore:restore_hdf5",
+        restorer_needs_extra=True,
+        also_named="NetCDF",
+        extra="hdf5",
+        packages=("h5py",),
+        scientific=True,
+        unnamed_axes=True,
+    ),
+    Format(
+        15,
+        "NetCDF",
+        rb"CDF[\x01\x02\x05]|" + _HDF5,
+        (".nc", ".nc4", ".cdf"),
+        "netcdf.read:read_netcdf",
+        restorer="netcdf.restore:restore_netcdf",
+        restorer_needs_extra=True,
+        also_named="HDF5",
+        extra="netcdf",
+        packages=("h5py", "netCDF4"),
+        scientific=True,
+        unnamed_axes=True,
+    ),
+    Format(
+        16,
+        "NIfTI",
+        rb".{344}n\+1\0|.{4}n\+2\0",
+        (".nii",),
+        "nifti:read_nifti",
+        restorer="nifti:restore_nifti",
+        extra="nifti",
+        packages=("nibabel",),
+        scientific=True,
+        gzipped=True,
+    ),
+)
+FORMATS = {row.name: row for row in _ROWS}
+BY_NUMBER = {row.number: row for row in _ROWS}
+BY_SUFFIX = {suffix: row for row in _ROWS for suffix in row.suffixes} | {
+    suffix + ".gz": row for row in _ROWS if row.gzipped for suffix in row.suffixes
+}
+DIALECTS = {key: dialect for row in _ROWS for key, dialect in row.dialects.items()}
+
+# Formats that are recognised only so that a refusal can name them.
+_NOT_TAKEN = {
+    "DICOM": rb".{128}DICM",
+    "MRC": rb".{208}MAP[ \0]",
+    "GRIB": rb"GRIB...[\x01\x02]",
+    "MATLAB (.mat)": rb"MATLAB \d",
+    "HDF4": rb"\x0e\x03\x13\x01",
+    "two-file NIfTI or Analyze": rb"\x5c\x01\0\0|\0\0\x01\x5c",
+    "JPEG XL": rb"\0\0\0\x0cJXL ",
+    "OpenEXR": rb"v/1\x01",
+}
+
+
+def identify(head: bytes, suffix: str = "") -> Format | None:
+    """The format whose signature starts `head`. The suffix only decides among several."""
+    found = [row for row in _ROWS if row.matches(head)]
+    return next((row for row in found if suffix.lower() in row.suffixes), next(iter(found), None))
+
+
+def name_not_taken(head: bytes) -> str | None:
+    """The name of a well-known format that this package does not read, if `head` starts one."""
+    found = (name for name, sign in _NOT_TAKEN.items() if re.match(sign, head, re.DOTALL))
+    return next(found, None)
+
+
+def suffix_of(name: str) -> str:
+    """A file's suffix in lower case. That of a gzipped file has two parts, as in ".nii.gz"."""
+    found = re.search(r"\.[^.]+(\.gz)?$", name.lower())
+    return found[0] if found else ""
