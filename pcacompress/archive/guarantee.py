@@ -21,6 +21,8 @@ class Guarantee:
     """Colour under alpha 0 is not kept."""
     partial: bool = False
     """Something else in the source, such as its GPS position, was left out or converted."""
+    relative: float = 0
+    """If above 0, each sample is also within this share of its own value."""
 
     @property
     def exact(self) -> bool:
@@ -34,28 +36,37 @@ class Guarantee:
 
     def pack(self) -> bytes:
         """The value of its field in the header."""
-        bounds = struct.pack("<2d", self.bound, self.tightest) if self.bound else b""
-        return bytes([self.from_noise + 2 * self.visible_only + 4 * self.partial]) + bounds
+        numbers = [self.bound, self.tightest] if self.bound else []
+        if self.relative:
+            numbers.append(self.relative)
+        flags = self.from_noise + 2 * self.visible_only + 4 * self.partial
+        return struct.pack(f"<B{len(numbers)}d", flags, *numbers)
 
     @classmethod
     def unpack(cls, value: bytes) -> "Guarantee":
-        if len(value) not in (1, 17):
+        if len(value) not in (1, 17, 25):
             raise damaged("its error bound has the wrong length")
-        flags, bound, tightest = struct.unpack("<B2d", value.ljust(17, b"\0"))
-        if not 0 <= tightest <= bound < math.inf:
+        flags, bound, tightest, relative = struct.unpack("<B3d", value.ljust(25, b"\0"))
+        is_share = 0 < relative < 1 and bound > 0
+        if not 0 <= tightest <= bound < math.inf or (relative and not is_share):
             raise damaged("its error bound is impossible")
-        return cls(bound, tightest, bool(flags & 1), bool(flags & 2), bool(flags & 4))
+        return cls(bound, tightest, bool(flags & 1), bool(flags & 2), bool(flags & 4), relative)
 
     def __str__(self) -> str:
         samples = "every visible sample" if self.visible_only else "every sample"
         if not self.bound:
             return "lossless" if self.lossless else f"{samples} exact"
+        if self.relative:
+            return f"{samples} within {_rounded_up(self.relative, 2)}% of its own value"
         text = f"{samples} within {_rounded_up(self.bound)}"
-        if self.tightest != self.bound:
+        if self.tightest == self.bound:
+            return f"{text}, at most half of the noise" if self.from_noise else text
+        if self.from_noise:
             return f"{text}; each band within half of its own noise, down to {self.tightest:.6g}"
-        return text + ", at most half of the noise" * self.from_noise
+        return f"{text}; each band within its own bound, down to {_rounded_up(self.tightest)}"
 
 
-def _rounded_up(bound: float) -> str:
-    """To six figures, and never less than it is."""
-    return f"{float(Context(6, ROUND_UP).create_decimal(repr(float(bound)))):.6g}"
+def _rounded_up(bound: float, exponent: int = 0) -> str:
+    """`bound` times 10 to the `exponent`, to six figures, and never less than it is."""
+    figures = Context(6, ROUND_UP).create_decimal(repr(float(bound)))
+    return f"{float(figures.scaleb(exponent)):.6g}"

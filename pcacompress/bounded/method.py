@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from pcacompress.archive import Archive, header_for, payload_of, samples_checksum, write_archive
 from pcacompress.archive.blocks import Block, assemble, measure_blocks, split_blocks
@@ -15,34 +18,73 @@ from pcacompress.samples.metrics import Distortion
 from pcacompress.samples.tiling import window_shape
 from pcacompress.settings.options import EncodeSettings
 from pcacompress.system.progress import Progress
-from pcacompress.system.threads import serial_blas
+from pcacompress.system.threads import map_threads, serial_blas
+
+if TYPE_CHECKING:
+    from pcacompress.bounded.encoder.promise import Promise
 
 
 def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
-    from pcacompress.bounded import encoder
     from pcacompress.bounded.encoder.promise import promise
 
-    coded, bounds, guarantee = promise(picture, settings)
+    promised = promise(picture, settings)
+    encoded = _encode(picture, promised, progress)
+    if promised.exact_may_be_smaller:
+        exact = encode(picture, EncodeSettings(lossless=True), progress)
+        return exact if len(exact.data) <= len(encoded.data) else encoded
+    return encoded
+
+
+def _encode(picture: Picture, promised: "Promise", progress: Progress) -> Encoded:
+    from pcacompress.bounded import encoder
+
+    coded, bounds, guarantee = promised.picture, promised.bounds, promised.guarantee
+    with serial_blas:  # Its own threads would go on spinning after each small product.
+        payload = encoder.encode(coded, bounds, progress, dithered=guarantee.from_noise)
+    if bounds.any() and _could_become_marks(coded):
+        coded = _without_false_marks(coded, b"".join(payload))
     checksum = samples_checksum(picture) if guarantee.exact else None
     header = replace(header_for(coded, "bounded"), guarantee=guarantee, checksum=checksum)
     if not guarantee.bound:
         header = replace(header, metadata=picture.metadata, is_boolean=picture.is_boolean)
-    with serial_blas:  # Its own threads would go on spinning after each small product.
-        payload = encoder.encode(coded, bounds, progress)
     data, size = write_archive(header, payload=payload), sum(map(len, payload))
 
     # Exact art is coded with its NaN, which no error can be measured on.
-    measured = coded if coded.holes else replace(coded, holes=picture.holes)
+    measured = replace(picture, holes=coded.holes or picture.holes, hidden=coded.hidden)
 
     def measure() -> Distortion:
         blocks = _blocks(payload_of(data, size), picture.layout)
         return measure_blocks(blocks, partial(_decode, picture.layout), measured)
 
-    encoded = Encoded(header, data, measure, keeps_hidden=not guarantee.visible_only)
-    if bounds.any() and picture.is_discrete:  # Its exact values may well take less room.
-        exact = encode(picture, EncodeSettings(lossless=True), progress)
-        return exact if len(exact.data) <= len(data) else encoded
-    return encoded
+    return Encoded(header, data, measure, keeps_hidden=not guarantee.visible_only)
+
+
+def _could_become_marks(picture: Picture) -> bool:
+    """Whether other samples might be decoded as a mark. The encoder keeps them off the no-data
+    value, and within the range of what it codes, so the lowest and highest values are safe."""
+    holes, colour = picture.holes, picture.colour
+    marks = set(holes.marks) - {picture.metadata.nodata_in(colour.dtype)}
+    if holes.band_marks or not marks:
+        return bool(holes.band_marks)
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        return bool(
+            marks - {float(np.fmin.reduce(colour, None)), float(np.fmax.reduce(colour, None))}
+        )
+
+
+def _without_false_marks(picture: Picture, payload: Buffer) -> Picture:
+    """The picture with more holes: the samples that the payload would decode as a mark."""
+    holes, layout = picture.holes, picture.layout
+    marks, mask = holes.only_marks(), np.zeros_like(picture.colour, np.bool_)
+
+    def check(block: Block) -> None:
+        window, decoded = block[0], _decode(layout, *block).transpose(1, 2, 0)
+        mask[window] = marks.in_bands(decoded, range(layout.channels)[window[2]])
+
+    map_threads(check, _blocks(payload, layout))
+    if holes.mask is not None:
+        mask |= holes.mask
+    return replace(picture, holes=replace(holes, mask=mask))
 
 
 def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:

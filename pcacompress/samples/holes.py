@@ -1,6 +1,7 @@
 """Holes: the samples that are stored exactly and apart, so that no codec has to meet them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,22 +20,41 @@ class Holes:
     fences: tuple[float, float] | None = None
     """A sample that does not lie between these is a hole, as NaN never does."""
     marks: tuple[float, ...] = ()
-    """Values that stand for no data."""
+    """Values with a meaning of their own, such as no data, or no rain."""
     mask: Mask | None = None
     """(H, W, C), from a masked array."""
+    band_marks: Mapping[int, tuple[float, ...]] = field(default_factory=dict)
+    """Values that are marks in one band only, by the band's number."""
 
     def __bool__(self) -> bool:
-        return bool(self.fences or self.marks) or self.mask is not None
+        return bool(self.fences or self.marks or self.band_marks) or self.mask is not None
 
     def find(self, colour: Pixels, window: Window = EVERYTHING) -> Mask:
         """Which samples in a window of the (H, W, C) planes are holes."""
-        found = self.among(colour[window])
+        found = self.in_bands(colour[window], range(colour.shape[2])[window[2]])
         if self.mask is not None:
             found |= self.mask[window]
         return found
 
+    def in_bands(self, planes: Pixels, bands: range) -> Mask:
+        """Which samples of (h, w, len(bands)) planes are holes by their value and their band."""
+        found = self.among(planes)
+        for place, band in enumerate(bands if self.band_marks else ()):
+            if marks := self.band_marks.get(band):
+                found[..., place] |= Holes(marks=marks).among(planes[..., place])
+        return found
+
+    def at(self, colour: Pixels, places: tuple[Pixels, ...]) -> Mask:
+        """Which samples at some rows, columns and bands of the (H, W, C) planes are holes."""
+        values = colour[places]
+        found = self.among(values) | (self.mask is not None and self.mask[places])
+        for band, marks in self.band_marks.items():
+            if (is_own := places[2] == band).any():
+                found |= is_own & Holes(marks=marks).among(values)
+        return found
+
     def among(self, values: Pixels) -> Mask:
-        """Which of some samples, of any shape, are holes by their value alone."""
+        """Which of some samples, of any shape, would be holes in every band."""
         found = np.zeros_like(values, np.bool_)
         with np.errstate(invalid="ignore"):  # a signalling NaN
             if self.fences:
@@ -43,3 +63,6 @@ class Holes:
             for mark in self.marks:
                 found |= values == values.dtype.type(mark)
         return found
+
+    def only_marks(self) -> "Holes":
+        return Holes(marks=self.marks, band_marks=self.band_marks)

@@ -4,8 +4,6 @@ A second difference down and across takes out a tile's slopes and straight edges
 what is left is not moved by stars or hot pixels. Whatever structure remains can only add to it.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,24 +27,15 @@ _OTHER_BANDS = 8
 _CAUTION, _LEAST_OWN = 1.25, 1 / 36
 """A band much quieter than the others cannot be measured by them, so it gets a small share."""
 _DRAWN, _DARKEST = 1 << 15, 32
-_MOST_FLATS = 4
 _LONE_SHARE, _LONE_REACHES = 2e-4, (1, 4, 12)
 
 
-def measure_noise(colour: Pixels, layout: Layout, holes: Holes) -> tuple[Floats, Holes]:
+def measure_noise(colour: Pixels, layout: Layout, holes: Holes) -> Floats:
     """(C,) the standard deviation in each of (H, W, C) planes, or 0 where it cannot be measured.
 
-    Padding and saturation are flat but say nothing of the noise, so their values are added to the
-    holes that are returned.
+    Padding and saturation are flat but say nothing of the noise, so they should be among the holes.
     """
-    corners, flats = _quiet_tiles(colour, layout, holes)
-    if 0 < len(flats) <= _MOST_FLATS:
-        marked = replace(holes, marks=(*holes.marks, *flats))
-        if (
-            sigmas := _sigmas(colour, layout, marked, _quiet_tiles(colour, layout, marked)[0])
-        ).any():
-            return sigmas, marked
-    return _sigmas(colour, layout, holes, corners), holes
+    return _sigmas(colour, layout, holes, _quiet_tiles(colour, layout, holes))
 
 
 def _differences(planes: Floats, lag: int) -> Floats:
@@ -83,8 +72,8 @@ def _tile_shape(layout: Layout) -> tuple[int, int]:
     return min(rows, TILE**2 // min(columns, TILE)), min(columns, TILE)
 
 
-def _quiet_tiles(colour: Pixels, layout: Layout, holes: Holes) -> tuple[Indices, list[float]]:
-    """(C, n, 2) the corners of each band's quietest tiles, and the values of any flat areas."""
+def _quiet_tiles(colour: Pixels, layout: Layout, holes: Holes) -> Indices:
+    """(C, n, 2) the corners of each band's quietest tiles."""
     tall, wide = _tile_shape(layout)
     margins = [2 * LAG * (side > 2 * LAG) for side in layout.shape[:2]]
     tops, lefts = (
@@ -113,12 +102,7 @@ def _quiet_tiles(colour: Pixels, layout: Layout, holes: Holes) -> tuple[Indices,
     enough = counts >= np.maximum(counts.max((1, 2), keepdims=True) / 3, _LEAST_COUNT)
     roughness = np.where(enough, sums / np.maximum(counts, 1), np.inf).reshape(layout.channels, -1)
     down, across = np.divmod(roughness.argsort(1)[:, :_LOOKED_AT], len(lefts))
-    varied = np.isfinite(roughness) & (roughness > 0)
-    band, tile = np.nonzero((roughness == 0) & varied.any(1, keepdims=True))
-    middles = tops[tile // len(lefts)] + tall // 2, lefts[tile % len(lefts)] + wide // 2, band
-    flats = np.unique(colour[middles])
-    flats = flats[~holes.among(flats) & (flats != layout.high)]
-    return np.stack([tops[down], lefts[across]], axis=2), flats[: _MOST_FLATS + 1].tolist()
+    return np.stack([tops[down], lefts[across]], axis=2)
 
 
 def _tile_sums(planes: Pixels, tops: Indices, lefts: Indices, tall: int, wide: int) -> Floats:
@@ -140,7 +124,7 @@ def _sigmas(colour: Pixels, layout: Layout, holes: Holes, corners: Indices) -> F
         rows, columns = (corners[some, :, axis, None] + np.arange(shape[axis]) for axis in (0, 1))
         places = rows[:, :, None, :, None], columns[:, :, None, None], bands[:, None, :, None, None]
         values = colour[places]
-        unknown = holes.among(values) | (holes.mask is not None and holes.mask[places])
+        unknown = holes.at(colour, places)
         in_tiles = _in_tiles(_known(values, unknown, layout).astype(np.float64)).min(1)
         return np.asarray(np.minimum(in_tiles, _in_the_dark(colour, layout, holes, some)))
 
@@ -155,12 +139,11 @@ def _in_the_dark(colour: Pixels, layout: Layout, holes: Holes, bands: slice) -> 
     room = [side - LAG * (len(own) - 1) for side, own in zip(layout.shape, steps, strict=False)]
     tops, lefts = draw_places(tuple(room), max(_DRAWN // layout.channels, _DRAWN // 8))
     places = (
-        tops[:, None, None] + LAG * steps[0][:, None],
-        lefts[:, None, None] + LAG * steps[1],
-        bands,
+        (tops[:, None, None] + LAG * steps[0][:, None])[..., None],
+        (lefts[:, None, None] + LAG * steps[1])[..., None],
+        np.arange(bands.start, bands.stop),
     )
-    values = colour[places]
-    unknown = holes.among(values) | (holes.mask is not None and holes.mask[places])
+    values, unknown = colour[places], holes.at(colour, places)
     stencils = _known(values, unknown, layout).reshape(len(tops), -1, values.shape[3]).T
     down, across = (np.array([1, -2, 1]) / 6**0.5 if len(own) > 1 else np.ones(1) for own in steps)
     weights = np.outer(down, across)
@@ -213,7 +196,7 @@ def _spread(differences: Floats) -> Floats:
 def _are_sparse(colour: Pixels, holes: Holes) -> NDArray[np.bool_]:
     """(C,) whether lone samples or spots stand in a mark. It is then the dark ground of photon
     counts, whose quiet parts no tile has seen."""
-    lone, marks = np.zeros(colour.shape[2]), Holes(marks=holes.marks)
+    lone, marks = np.zeros(colour.shape[2]), holes.only_marks()
 
     def count(window: Window) -> Indices:
         is_mark = marks.find(colour, window)

@@ -1,94 +1,198 @@
-"""From the settings to each band's bound, and to the guarantee that states them."""
+"""From the settings to what is coded, to each band's bound, and to the guarantee."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pcacompress.archive.guarantee import Guarantee
-from pcacompress.bounded.prediction.lattice import Numbers
 from pcacompress.picture import Picture
 from pcacompress.samples.discrete import is_discrete
+from pcacompress.samples.histogram import Floats, Histograms, with_common_values
 from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Layout, are_whole
 from pcacompress.samples.noise import measure_noise
-from pcacompress.samples.ranges import draw_places, limits_of
-from pcacompress.settings.bounds import error_bound
+from pcacompress.samples.ranges import draw_places, limits_of, survey, windows
+from pcacompress.samples.snapping import snapped_relative
+from pcacompress.settings.bounds import Amount, ErrorBound, error_bound, relative_bound
 from pcacompress.settings.options import EncodeSettings
 
 _RARE = 3e-4
 """Extreme values up to this share stay holes. More are a tail, which costs less if coded."""
 _REACH = 2.0**18
 """In bounds. Beyond this, even a tail is stored as it is."""
+_NARROW = 1.5
+"""Where a band's magnitudes are within this factor, one absolute bound can serve a relative one."""
+_SMALL = 1 << 12
+"""Up to this many samples, the fixed costs decide which archive is smaller, and both are quick."""
+_PREDICTABLE, _PROBED = 0.5, 1 << 11
 
 
-def promise(picture: Picture, settings: EncodeSettings) -> tuple[Picture, Numbers, Guarantee]:
-    """The picture as it is to be coded, its (C,) bounds, and what they guarantee."""
-    layout, bounds = picture.layout, np.zeros(picture.layout.channels)
-    shown = picture
-    bound = None if settings.max_error is None else error_bound(settings.max_error)
-    if bound and not bound.from_noise:
-        has_range = layout.low < layout.high
-        amounts = bound.for_bands(layout.channels, picture.alpha is not None)
-        bounds += [a.value * (layout.peak * has_range if a.is_share else 1) for a in amounts]
-    elif not settings.lossless and not picture.is_discrete:
-        mask = picture.holes.mask
-        if picture.hidden is not None:
-            mask = np.broadcast_to(
-                picture.hidden[..., None] | (mask is not None and mask), layout.shape
-            )
-        sigmas, holes = measure_noise(picture.colour, layout, replace(picture.holes, mask=mask))
-        bounds, shown = (
-            _from_noise(sigmas, picture),
-            replace(picture, holes=replace(holes, mask=picture.holes.mask)),
-        )
-    bounds = _within_reach(bounds, layout)
-    from_noise = not settings.given and bool(bounds.any())
-    drops_hidden = not settings.given and _hides_much(picture, bounds)
-    holes = _fewer_holes(shown, bounds)
+@dataclass(frozen=True)
+class Promise:
+    """What the encoder is given, and what the archive will say of it."""
+
+    picture: Picture
+    bounds: Floats
+    """(C,), of which 0 means exact."""
+    guarantee: Guarantee
+    exact_may_be_smaller: bool = False
+
+
+def promise(picture: Picture, settings: EncodeSettings) -> Promise:
+    """With no amount in the settings, it is exact."""
+    bound = error_bound(0 if settings.max_error is None else settings.max_error)
+    share = relative_bound(settings.relative_error or 0)
+    if not share and bound == error_bound(0):
+        return _exact(picture, drops_hidden=not settings.given and _hides_clutter(picture))
+    histograms = Histograms.of_bands(picture.colour, picture.holes)
+    holes = with_common_values(picture.colour, picture.holes, histograms)
+    marked = replace(picture, holes=holes)
+    if share:
+        made, typical = _relative(marked, share), share * histograms.typical_sizes()
+    else:
+        typical = _from_noise(marked) if bound.from_noise else _stated(picture, bound)
+        made = _absolute(marked, typical, bound.from_noise)
+    if made.guarantee.exact:
+        return _exact(picture)
+    return replace(made, exact_may_be_smaller=_suits_exact(marked, histograms, typical))
+
+
+def _exact(picture: Picture, drops_hidden: bool = False) -> Promise:
+    layout = picture.layout
+    # Among labels, any value is just one more label.
+    unit = layout.peak if layout.dtype.kind == "f" else 1
+    holes = Holes() if picture.is_discrete else _without_tails(picture, _REACH * unit)
     coded = replace(picture, holes=holes, hidden=picture.hidden if drops_hidden else None)
-    return (
-        coded,
-        bounds,
-        Guarantee(bounds.max(), bounds.min(), from_noise, drops_hidden, picture.is_partial),
-    )
+    guarantee = Guarantee(0, 0, visible_only=drops_hidden, partial=picture.is_partial)
+    return Promise(coded, np.zeros(layout.channels), guarantee)
 
 
-def _from_noise(sigmas: Numbers, picture: Picture) -> Numbers:
-    """Bounds whose errors add a twelfth to the noise's variance, which is 4% to its size."""
-    drawn = picture.colour[draw_places(picture.layout.shape, 1 << 10)]
-    if not are_whole(drawn[~picture.holes.among(drawn)]):
-        return np.asarray(sigmas / 2)
-    return np.asarray(np.floor((np.hypot(sigmas, 1) - 1) / 2))
-
-
-def _within_reach(bounds: Numbers, layout: Layout) -> Numbers:
-    """Whole numbers for integers, and 0 where the type cannot tell such a bound from none."""
-    if layout.dtype.kind != "f":
-        return np.asarray(np.floor(bounds))
-    usual = (
-        max(abs(layout.black), abs(layout.black + layout.peak)) if layout.low < layout.high else 0
-    )
-    return np.where(bounds > usual * float(np.finfo(layout.dtype).eps) / 16, bounds, 0)
-
-
-def _hides_much(picture: Picture, bounds: Numbers) -> bool:
-    """Whether to drop the colour under alpha 0. Exact art keeps it, if it is art too."""
-    if picture.hidden is None:
+def _hides_clutter(picture: Picture) -> bool:
+    """Whether it is an 8-bit drawing whose colour under alpha 0 is not part of a drawing too."""
+    if picture.hidden is None or picture.layout.dtype != np.uint8 or not picture.is_discrete:
         return False
-    return bool(bounds.any()) or not (
-        picture.source_indexed or is_discrete(picture.colour, True, picture.holes)
+    return not (picture.source_indexed or is_discrete(picture.colour, True, picture.holes))
+
+
+def _absolute(picture: Picture, bounds: Floats, from_noise: bool = False) -> Promise:
+    largest, smallest = float(bounds.max()), float(bounds.min())
+    coded = replace(picture, holes=_without_tails(picture, _REACH * largest), hidden=None)
+    return Promise(
+        coded, bounds, Guarantee(largest, smallest, from_noise, partial=picture.is_partial)
     )
 
 
-def _fewer_holes(picture: Picture, bounds: Numbers) -> Holes:
+def _relative(picture: Picture, share: float) -> Promise:
+    """Samples are rounded to a geometric grid and coded exactly. But on a smooth field that is far
+    from 0, such as kelvins, coding within a bound is several times smaller than rounding first."""
+    layout, smallest = picture.layout, _smallest_if_narrow(picture)
+    if smallest is not None:
+        bounds = share * (1 - 2.0**-40) * smallest
+        made = _absolute(picture, np.array([_usable(Amount(own), layout) for own in bounds]))
+        made = replace(made, picture=replace(picture, hidden=None))  # Its tails were not measured.
+    else:
+        holes = _without_tails(picture, np.inf)
+        colour, furthest = snapped_relative(picture.colour, layout, holes, share)
+        made = Promise(
+            replace(picture, colour=colour, holes=holes, hidden=None),
+            np.zeros(layout.channels),
+            Guarantee(furthest, furthest, partial=picture.is_partial),
+        )
+    return replace(made, guarantee=replace(made.guarantee, relative=share))
+
+
+def _smallest_if_narrow(picture: Picture) -> Floats | None:
+    """(C,) the smallest magnitude in each band, holes aside, if no band has much larger ones."""
+    colour = picture.colour
+    smallest, largest = np.full(colour.shape[2], np.inf), np.zeros(colour.shape[2])
+    for window in windows(colour, 1 << 17):
+        bands, known = window[2], ~picture.holes.find(colour, window)
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            sizes = np.abs(colour[window], dtype=np.float64)
+        smallest[bands] = np.fmin(smallest[bands], sizes.min((0, 1), initial=np.inf, where=known))
+        largest[bands] = np.fmax(largest[bands], sizes.max((0, 1), initial=0, where=known))
+        if (largest > _NARROW * smallest).any():
+            return None
+    return np.minimum(smallest, largest)
+
+
+def _stated(picture: Picture, bound: ErrorBound) -> Floats:
+    """(C,) bounds in the data's units. In a list, a percentage is of that band's own range."""
+    layout = picture.layout
+    amounts = bound.for_bands(layout.channels, picture.alpha is not None)
+    if not bound.per_band:
+        return np.full(layout.channels, _usable(amounts[0], layout))
+    nodata, mask = picture.metadata.nodata_in(layout.dtype), picture.holes.mask
+
+    def of_band(band: int) -> float:
+        own = np.s_[:, :, band : band + 1]
+        surveyed = survey(picture.colour[own], nodata, None if mask is None else mask[own])
+        return _usable(amounts[band], surveyed[0])
+
+    return np.array([of_band(band) for band in range(layout.channels)])
+
+
+def _usable(amount: Amount, layout: Layout) -> float:
+    """A whole number for integers, and 0 where the type cannot tell such a bound from none."""
+    has_range = layout.low < layout.high
+    bound = amount.value
+    if amount.is_share:
+        bound *= layout.peak if has_range else 0
+    if layout.dtype.kind != "f":
+        return float(np.floor(bound))
+    usual = max(abs(layout.black), abs(layout.black + layout.peak)) if has_range else 0
+    return bound if bound > usual * float(np.finfo(layout.dtype).eps) / 16 else 0.0
+
+
+def _from_noise(picture: Picture) -> Floats:
+    """(C,) bounds whose errors add a twelfth to the noise's variance, which is 4% to its size."""
+    layout, holes = picture.layout, picture.holes
+    if picture.is_discrete:  # Labels differ from their neighbours, but that is not noise.
+        return np.zeros(layout.channels)
+    if picture.hidden is not None:
+        mask = picture.hidden[..., None] | (holes.mask is not None and holes.mask)
+        holes = replace(holes, mask=np.broadcast_to(mask, layout.shape))
+    sigmas = measure_noise(picture.colour, layout, holes)
+    drawn = picture.colour[draw_places(layout.shape, 1 << 10)]
+    is_whole = are_whole(drawn[~holes.among(drawn)])
+    bounds = np.floor((np.hypot(sigmas, 1) - 1) / 2) if is_whole else sigmas / 2
+    return np.array([_usable(Amount(bound), layout) for bound in bounds.tolist()])
+
+
+def _without_tails(picture: Picture, reach: float) -> Holes:
+    """Its holes, with the fences moved out by `reach` if many samples lie beyond them."""
     holes, layout = picture.holes, picture.layout
-    if not bounds.any() and picture.is_discrete:
-        return Holes()  # Any value is just one more name.
     if not holes.fences:
         return holes
-    reach = _REACH * (bounds.max() or (1 if layout.dtype.kind != "f" else layout.peak))
     lowest, highest = limits_of(layout.dtype)
     fences = max(holes.fences[0] - reach, lowest), min(holes.fences[1] + reach, highest)
     wider = replace(holes, fences=fences)
     drawn = picture.colour[draw_places(layout.shape, 1 << 16)]
     return wider if np.mean(holes.among(drawn) & ~wider.among(drawn)) > _RARE else holes
+
+
+def _suits_exact(picture: Picture, histograms: Histograms, bounds: Floats) -> bool:
+    """Whether exact coding has a chance against these (C,) bounds.
+
+    It has where the values are already about a bound apart, as when floats were unpacked from
+    integers, and where they follow a pattern that small errors would spoil.
+    """
+    if picture.is_discrete or picture.colour.size <= _SMALL:
+        return True
+    gaps = histograms.smallest_gaps()
+    counted = (bounds > 0) & (gaps > 0)
+    if not counted.any() or np.mean(np.log(gaps[counted]) - np.log(bounds[counted])) > 0:
+        return True
+    return _predictable_share(picture) > _PREDICTABLE
+
+
+def _predictable_share(picture: Picture) -> float:
+    """The share of samples that a plane through three neighbours gives exactly, holes aside."""
+    if 1 in picture.layout.shape[:2]:
+        return 0
+    rows, columns, bands = draw_places(picture.layout.shape, _PROBED)
+    above, left = rows - 1, columns - 1
+    places = np.array([rows, above, rows, above]), np.array([columns, columns, left, left]), bands
+    is_known = ~picture.holes.at(picture.colour, places).any(0)
+    here, up, back, diagonal = picture.colour[places][:, is_known].astype(np.float64)
+    return np.count_nonzero(here - up == back - diagonal) / max(len(here), 1)

@@ -1,0 +1,131 @@
+"""What the histogram of a few samples shows: values that stand out, and gaps between values."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcacompress.samples.holes import Holes
+from pcacompress.samples.layout import Mask, Pixels
+from pcacompress.samples.ranges import draw_places
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+_DRAWN, _DRAWN_BY_BAND, _LEAST_IN_A_BAND = 1 << 15, 1 << 16, 256
+_SPIKE, _CHANCE = 3, 12
+"""A spike has more than three times the count that its neighbours suggest, plus 12 for chance."""
+_STEEPEST = 6
+"""From one value to the next, the counts of an ordinary histogram rise by at most this factor."""
+_FAR = 8
+"""A value beyond a gap this many times as wide as the gaps nearby is not a neighbour."""
+_MOST_SPIKES = 4
+_FEW_BANDS = 0.1
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """Several histograms end to end. Each entry is one value that occurs in one histogram."""
+
+    rows: Indices
+    values: Floats
+    """In rising order. Each histogram ends with NaN."""
+    counts: Indices
+
+    @classmethod
+    def of_bands(cls, colour: Pixels, holes: Holes) -> "Histograms":
+        """One for each band of (H, W, C) planes, without the holes."""
+        count = min(max(_DRAWN_BY_BAND // colour.shape[2], _LEAST_IN_A_BAND), _DRAWN)
+        rows, columns = draw_places(colour.shape[:2], count)
+        return cls._at((rows[:, None], columns[:, None], np.arange(colour.shape[2])), colour, holes)
+
+    @classmethod
+    def of_whole(cls, colour: Pixels, holes: Holes) -> "Histograms":
+        """One for all the bands together."""
+        return cls._at(draw_places(colour.shape, _DRAWN), colour, holes)
+
+    @classmethod
+    def _at(cls, places: tuple[Indices, ...], colour: Pixels, holes: Holes) -> "Histograms":
+        drawn, unwanted = colour[places], holes.at(colour, places)
+        table = np.full((drawn[0].size, len(drawn) + 1), np.nan)
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            np.copyto(table[:, :-1], drawn.T, where=~unwanted.T)
+        table.sort()
+        values = table.ravel()
+        starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
+        return cls(starts // table.shape[1], values[starts], np.diff(starts, append=len(values)))
+
+    def expected(self, entries: Indices) -> Floats:
+        """The counts that their neighbours suggest, by carrying on the slope from either side.
+
+        The peak of a Gaussian, Poisson or Laplace histogram is never higher than that.
+        """
+        around = entries + np.arange(-2, 3)[:, None]
+        values, counts = (
+            self.values.take(around, mode="wrap"),
+            self.counts.take(around, mode="wrap"),
+        )
+        gaps = np.diff(values, axis=0)
+        is_near = gaps[[1, 2]] <= _FAR * np.fmin.reduce(gaps)
+        nearest, next_nearest = counts[[1, 3]], counts[[0, 4]]
+        slopes = (nearest / next_nearest).clip(1, _STEEPEST)
+        return np.asarray(np.where(is_near, nearest * slopes, 1).max(0))
+
+    def spikes(self) -> dict[int, tuple[float, ...]]:
+        """For each histogram that has any, the values that are far more common than their
+        neighbours."""
+        entries = np.flatnonzero(self.counts > _CHANCE)
+        entries = entries[self.counts[entries] > _SPIKE * self.expected(entries) + _CHANCE]
+        rows, starts = np.unique(self.rows[entries], return_index=True)
+        groups = zip(rows.tolist(), np.split(entries, starts[1:]), strict=False)
+        return {row: values for row, own in groups if (values := self._tallest(own))}
+
+    def _tallest(self, entries: Indices) -> tuple[float, ...]:
+        """Many spikes of a similar height are the steps of a coarse scale, and none is special."""
+        counts = self.counts[entries]
+        if len(entries) > _MOST_SPIKES:
+            entries = entries[counts > _SPIKE * np.sort(counts)[-_MOST_SPIKES - 1]]
+        return tuple(self.values[entries].tolist())
+
+    def is_ordinary(self, value: float) -> Mask:
+        """For each histogram, whether the value occurs about as often as its neighbours do."""
+        entries = np.flatnonzero((self.values == value) & (self.counts > 1))
+        found = np.zeros(self.rows[-1] + 1, np.bool_)
+        found[self.rows[entries]] = self.counts[entries] <= _SPIKE * self.expected(entries)
+        return found
+
+    def smallest_gaps(self) -> Floats:
+        """For each histogram, the least distance between two of its values; NaN if it has one."""
+        return np.asarray(np.fmin.reduceat(np.diff(self.values, append=np.nan), self._starts))
+
+    def typical_sizes(self) -> Floats:
+        """For each histogram, the geometric mean of the magnitudes that are not 0."""
+        weights = self.counts * (np.abs(self.values) > 0)
+        logs = np.log(np.where(weights, np.abs(self.values), 1))
+        sums, totals = np.add.reduceat([logs * weights, weights], self._starts, axis=1)
+        return np.asarray(np.exp(sums / np.maximum(totals, 1)))
+
+    @property
+    def _starts(self) -> Indices:
+        return np.flatnonzero(np.diff(self.rows, prepend=-1))
+
+
+def with_common_values(colour: Pixels, holes: Holes, by_band: Histograms) -> Holes:
+    """The holes of (H, W, C) planes, and the values that are far more common than their
+    neighbours, such as 0 in rainfall.
+
+    A value that stands out in the whole counts in each band, except where it is ordinary.
+    """
+    marks, band_marks = list(holes.marks), by_band.spikes()
+    whole = by_band if colour.shape[2] == 1 else Histograms.of_whole(colour, holes)
+    for value in whole.spikes().get(0, ()):
+        is_ordinary = by_band.is_ordinary(value)
+        if is_ordinary.mean() <= _FEW_BANDS:
+            marks.append(value)
+        else:
+            for band in np.flatnonzero(~is_ordinary).tolist():
+                band_marks[band] = (*band_marks.get(band, ()), value)
+    left = {band: tuple(set(own).difference(marks)) for band, own in band_marks.items()}
+    return replace(
+        holes, marks=tuple(marks), band_marks={band: own for band, own in left.items() if own}
+    )
