@@ -1,7 +1,7 @@
 """Archives as the chunks of a Zarr 3 array. Zarr finds this codec by its entry point."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +14,9 @@ from pcacompress.api.methods import encode_picture
 from pcacompress.errors import ArchiveError, OptionError
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.read import from_raw
-from pcacompress.picture.metadata import Metadata
+from pcacompress.picture import Picture
 from pcacompress.samples.layout import DTYPES, Pixels
+from pcacompress.samples.sentinels import with_sentinels
 from pcacompress.samples.snapping import snapped
 from pcacompress.settings.bounds import error_bound
 from pcacompress.settings.options import EncodeSettings, ReadSettings, check_whole
@@ -32,9 +33,13 @@ class ZarrCodec(ArrayBytesCodec):
         max_error: no sample comes back further than this from what was written. At 0, the default,
             every bit comes back.
         band_axis: the axis of a chunk that holds the bands. The last two others are the planes.
-        write_once: a promise that each chunk is written whole, from original data, for smaller
-            chunks. Zarr updates part of a chunk by decoding and encoding all of it, which would
-            otherwise add to the error each time.
+        write_once: a promise that each chunk is written whole, from original data, which makes
+            chunks smaller. It does not outlive this object: a store that is opened again, and any
+            copy that inherits its codec, writes exactly.
+
+    Zarr updates part of a chunk by decoding and encoding all of it, and xarray saves a dataset
+    with the codec that it was read with. So that errors cannot add up, samples are by default
+    rounded to a fixed grid, which is stored exactly.
     """
 
     max_error: float = 0
@@ -46,14 +51,15 @@ class ZarrCodec(ArrayBytesCodec):
         bound = error_bound(self.max_error)
         if bound.from_noise or bound.per_band or bound.amounts[0].is_share:
             raise OptionError(
-                "chunks have ranges of their own, so give max_error in the data's units"
+                "each chunk is coded alone, so give max_error as one number in the data's units"
             )
         check_whole("band_axis", self.band_axis, least=-8)
         object.__setattr__(self, "max_error", bound.amounts[0].value)
 
     @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> Self:
-        return cls(**data.get("configuration", {}))
+    def from_dict(cls, data: dict[str, Any]) -> "ZarrCodec":
+        configuration = data.get("configuration", {})
+        return (_SpentCodec if configuration.get("write_once") else cls)(**configuration)
 
     def to_dict(self) -> dict[str, Any]:
         configuration = {
@@ -92,12 +98,22 @@ class ZarrCodec(ArrayBytesCodec):
     def _archive(self, chunk: Pixels, spec: ArraySpec) -> bytes:
         planes = self._planes(chunk)
         planes = planes.reshape(-1, *planes.shape[-2:]).astype(chunk.dtype.newbyteorder("="))
-        bound, fill_value = self.max_error, float(spec.fill_value)
-        if bound and not self.write_once:
-            planes, bound = snapped(planes, bound, fill_value), 0
-        raw = Raw(planes, Metadata(nodata=repr(fill_value) if bound else None), axes="QYX")
-        picture = from_raw(raw, ReadSettings(max_pixels=planes.size))
+        picture = from_raw(Raw(planes, axes="QYX"), ReadSettings(max_pixels=planes.size))
+        picture, bound = self._prepared(picture, float(spec.fill_value))
         return encode_picture(picture, EncodeSettings(max_error=bound)).data
+
+    def _prepared(self, picture: Picture, fill_value: float) -> tuple[Picture, float]:
+        """The picture to code, and the bound to code it within."""
+        if not self.max_error:
+            return picture, 0
+        # xarray keeps its _FillValue in an attribute, which a codec never sees.
+        holes = with_sentinels(picture.colour, picture.holes, fill_value)
+        if self.write_once:  # as a mask, because the encoder may move fences
+            holes = replace(holes, mask=holes.find(picture.colour))
+            return replace(picture, holes=holes), self.max_error
+        colour, off_grid = snapped(picture.colour, self.max_error, holes)
+        # Among the others, these few would make the steps between grid points uneven.
+        return replace(picture, colour=colour, holes=replace(picture.holes, mask=off_grid)), 0
 
     def _chunk(self, data: bytes, spec: ArraySpec) -> Pixels:
         chunk = np.empty(spec.shape, spec.dtype.to_native_dtype())
@@ -106,3 +122,11 @@ class ZarrCodec(ArrayBytesCodec):
             raise ArchiveError("a chunk does not have the size and the type of its array")
         planes[...] = found.reshape(planes.shape)
         return chunk
+
+
+class _SpentCodec(ZarrCodec):
+    """A `write_once` codec that was read from a store. The samples there have used up the bound
+    and lie on no grid, so only exact coding keeps their error from growing."""
+
+    def _prepared(self, picture: Picture, fill_value: float) -> tuple[Picture, float]:
+        return picture, 0

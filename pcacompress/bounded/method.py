@@ -29,7 +29,7 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
 
     promised = promise(picture, settings)
     encoded = _encode(picture, promised, progress)
-    if promised.exact_may_be_smaller:
+    if promised.least_exact_size < len(encoded.data):
         exact = encode(picture, EncodeSettings(lossless=True), progress)
         return exact if len(exact.data) <= len(encoded.data) else encoded
     return encoded

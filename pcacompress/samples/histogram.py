@@ -1,5 +1,6 @@
 """What the histogram of a few samples shows: values that stand out, and gaps between values."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -76,11 +77,25 @@ class Histograms:
         neighbours."""
         entries = np.flatnonzero(self.counts > _CHANCE)
         entries = entries[self.counts[entries] > _SPIKE * self.expected(entries) + _CHANCE]
+        entries = entries[self.counts[entries] > 2 * self._tallest_nearby(entries)]
         rows, starts = np.unique(self.rows[entries], return_index=True)
         groups = zip(rows.tolist(), np.split(entries, starts[1:]), strict=False)
-        return {row: values for row, own in groups if (values := self._tallest(own))}
+        return {row: values for row, own in groups if (values := self._outstanding(own))}
 
-    def _tallest(self, entries: Indices) -> tuple[float, ...]:
+    def _tallest_nearby(self, spikes: Indices) -> Indices:
+        """The highest count near each, other spikes aside. Rescaled integers leave a comb, whose
+        teeth stand above the next values but not above each other."""
+        around = spikes + np.arange(-_FAR, _FAR + 1)[:, None]
+        values, counts = (
+            self.values.take(around, mode="wrap"),
+            self.counts.take(around, mode="wrap"),
+        )
+        reach = _FAR * np.fmin.reduce(np.abs(np.diff(values, axis=0)))
+        is_near = (np.abs(values - self.values[spikes]) <= reach) & ~np.isin(around, spikes)
+        is_near &= self.rows.take(around, mode="wrap") == self.rows[spikes]
+        return np.asarray((counts * is_near).max(0))
+
+    def _outstanding(self, entries: Indices) -> tuple[float, ...]:
         """Many spikes of a similar height are the steps of a coarse scale, and none is special."""
         counts = self.counts[entries]
         if len(entries) > _MOST_SPIKES:
@@ -94,9 +109,24 @@ class Histograms:
         found[self.rows[entries]] = self.counts[entries] <= _SPIKE * self.expected(entries)
         return found
 
-    def smallest_gaps(self) -> Floats:
-        """For each histogram, the least distance between two of its values; NaN if it has one."""
-        return np.asarray(np.fmin.reduceat(np.diff(self.values, append=np.nan), self._starts))
+    def without(self, holes: Holes) -> "Histograms":
+        """Without the values that are marks in every band."""
+        kept = ~np.isin(self.values, holes.marks)
+        return Histograms(self.rows[kept], self.values[kept], self.counts[kept])
+
+    def bits_saved(self, steps: Floats) -> float:
+        """About how many bits a sample are saved by rounding to `steps`, one for each histogram.
+
+        It compares how often two samples are equal after rounding, and before. Values that are
+        already a step apart save nothing.
+        """
+        with np.errstate(all="ignore"):  # A step of 0 leaves the values as they are.
+            own = steps[self.rows]
+            cells = np.where(own > 0, np.floor(self.values / own), self.values)
+        starts = np.flatnonzero(np.r_[True, cells[1:] != cells[:-1]])
+        merged = np.add.reduceat(self.counts, starts)
+        before, after = (float(counts @ (counts - 1)) + 1 for counts in (self.counts, merged))
+        return math.log2(after / before)
 
     def typical_sizes(self) -> Floats:
         """For each histogram, the geometric mean of the magnitudes that are not 0."""

@@ -6,66 +6,41 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.samples.histogram import Histograms, with_common_values
 from pcacompress.samples.holes import Holes, Window
 from pcacompress.samples.layout import LARGEST_INTEGER, Layout, Mask, Pixels
-from pcacompress.samples.ranges import survey, windows
+from pcacompress.samples.ranges import windows
 from pcacompress.system.threads import map_threads
 
-_NINES = [10**digits - 1 for digits in range(2, 10)]
-_SENTINELS = (
-    *(0, 1, 127, 128, 255, 32766, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1),
-    *(nines + fraction for nines in _NINES for fraction in (0, 0.9, 0.99, 0.999)),
-)
-"""The values that by custom stand for missing data, with either sign."""
 _TIGHTEST_FOR_INTEGERS = 1e-5
 """A tighter relative bound would take millions of levels, and leaves integers as they are."""
 
 
-def snapped(colour: Pixels, bound: float, fill_value: float) -> Pixels:
-    """(H, W, C) planes with each sample moved by at most `bound`, however often this is repeated.
+def snapped(colour: Pixels, bound: float, holes: Holes) -> tuple[Pixels, Mask]:
+    """(H, W, C) planes on a uniform grid, and which samples had to stay off it.
 
-    The grid has cells that depend only on the bound, and a sample never leaves its cell. Any value
-    that could stand for missing data stays as it is, and no other sample becomes it. Those are
-    `fill_value`, the customary sentinels, holes, common values, and the lowest and highest others.
+    No sample moves further than `bound`, however often this is repeated: the cells depend only on
+    the bound, and a sample never leaves its cell. Holes stay, and no sample becomes one.
     """
-    holes = survey(colour)[1]
-    holes = with_common_values(colour, holes, Histograms.of_bands(colour, holes))
-    reserved = _reserved(colour.dtype, fill_value)
-
-    def is_special(samples: Pixels) -> Mask:
-        return np.isin(samples, reserved) | holes.find(samples)
-
-    result, waiting = colour.copy("K"), ~is_special(colour)
-    if not waiting.any():
-        return result
-    low, high = colour[waiting].min(), colour[waiting].max()
     is_float = colour.dtype.kind == "f"
     step = 2 * bound * (1 - 2.0**-8) if is_float else 2 * np.floor(bound) + 1
     with np.errstate(all="ignore"):
-        waiting &= (colour > low) & (colour < high)
         values = colour.astype(np.float64)
         cells = np.rint(values / step)
+
+        def is_near(points: Pixels) -> Mask:
+            wide = points.astype(np.float64)
+            within = np.abs(wide - values) < (bound if is_float else step / 2)
+            return np.asarray(within & (np.rint(wide / step) == cells))
+
         centres = (cells * step + 0.0).astype(colour.dtype)
-        # Where a cell's centre is taken, the middle of the sample's half of the cell will do.
+        movable, is_taken = is_near(centres) & ~holes.find(colour), holes.find(centres)
+        to_centre = movable & ~is_taken
+        # Where a cell's centre is a hole, the middle of the sample's half of the cell will do.
         quarter = step / 4 if is_float else np.rint(step / 4)
-        halves = cells * step + np.sign(values - centres) * quarter
-        for moved in centres, halves.astype(colour.dtype):
-            points = moved.astype(np.float64)
-            fits = waiting & (moved > low) & (moved < high) & ~is_special(moved)
-            fits &= np.rint(points / step) == cells
-            fits &= np.abs(points - values) < (bound if is_float else step / 2)
-            np.copyto(result, moved, where=fits)
-            waiting &= ~fits
-    return result
-
-
-def _reserved(dtype: np.dtype[Any], fill_value: float) -> Pixels:
-    """Those of the sentinels and the fill value that the type can hold."""
-    values = np.array([*_SENTINELS, *np.negative(_SENTINELS), fill_value])
-    with np.errstate(all="ignore"):
-        held = values.astype(dtype)
-    return held if dtype.kind == "f" else held[held == values]
+        halves = (cells * step + np.sign(values - centres) * quarter).astype(colour.dtype)
+        to_half = movable & is_taken & is_near(halves) & ~holes.find(halves)
+        result = np.where(to_centre, centres, np.where(to_half, halves, colour))
+        return result, ~to_half & (result != centres)
 
 
 def snapped_relative(

@@ -1,7 +1,8 @@
-"""What happens with no option to deep pictures, label masks and art."""
+"""What is exact with no option, and the bound that the noise sets when that is asked for."""
 
 import json
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -17,11 +18,47 @@ def normal(shape, seed=5):
     return np.random.default_rng(seed).standard_normal(shape)
 
 
+def within_noise(array):
+    return decode(encode(array, max_error="noise"))
+
+
 def bound_of(array):
-    archive = encode(array)
+    archive = encode(array, max_error="noise")
     bound = archive_info(archive).guarantee.bound
     assert np.nanmax(errors(array, decode(archive))) <= bound
     return bound
+
+
+@pytest.mark.parametrize("array", [frame(), frame(dtype=np.float32), cube(), photo()])
+def test_the_bounded_method_with_no_amount_is_exact(array):
+    archive = encode(array, method="bounded")
+    assert archive_info(archive).guarantee.lossless
+    assert_same_bits(decode(archive), array)
+
+
+@pytest.mark.parametrize(("dtype", "is_kept"), [(np.uint8, False), (np.uint16, True)])
+def test_only_an_8_bit_drawing_loses_the_colour_under_alpha_0(dtype, is_kept):
+    array = noise((120, 160, 4), dtype)
+    array[:, :80, :3], array[..., 3] = 40 * regions(5, dtype)[:, :80, None], 0
+    array[:, :80, 3] = np.iinfo(dtype).max
+    source = imagecodecs.png_encode(array)
+    found = decode(encode(source, method="bounded"))
+    assert_same_bits(found[:, :80], array[:, :80])
+    assert (found == array).all() == is_kept
+    assert_same_bits(decode(encode(source, lossless=True)), array)
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+def test_the_noise_bound_leaves_no_comb_in_the_histogram(dtype):
+    sky = (500.3 + 20 * normal((300, 300))).astype(dtype)
+    before, after = (np.percentile(a, [10, 30, 50, 70, 90]) for a in (sky, within_noise(sky)))
+    assert bound_of(sky) > 5
+    assert np.abs(after - before).max() <= 1.5
+
+
+def test_labels_have_no_noise():
+    labels = noise((90, 90), np.uint16) % 100
+    assert_same_bits(within_noise(labels), labels)
 
 
 @pytest.mark.parametrize("dtype", [np.uint16, np.int32, np.float32, np.float64])
@@ -42,7 +79,7 @@ def test_padding_and_saturation_are_kept_and_leave_the_bound_alone(value):
     clean = bound_of(array)
     array[:70, :90] = value
     assert bound_of(array) == pytest.approx(clean, abs=1)
-    assert (decode(encode(array))[:70, :90] == value).all()
+    assert (within_noise(array)[:70, :90] == value).all()
 
 
 @pytest.mark.parametrize(
@@ -58,20 +95,20 @@ def test_padding_and_saturation_are_kept_and_leave_the_bound_alone(value):
     ],
 )
 def test_a_picture_without_measurable_noise_is_exact(array):
-    assert_same_bits(decode(encode(array)), array)
+    assert_same_bits(within_noise(array), array)
 
 
 def test_single_photons_survive_beside_a_bright_source():
     rates = np.full((300, 300), 0.002)
     rates[100:200, 100:200] = 3000 + 1000 * smooth((100, 100)).clip(-2)
     counts = np.random.default_rng(0).poisson(rates).astype(np.uint16)
-    assert_same_bits(decode(encode(counts))[:90], counts[:90])
+    assert_same_bits(within_noise(counts)[:90], counts[:90])
 
 
 def test_each_band_is_held_to_its_own_noise():
     sigmas = np.geomspace(0.5, 40, 40)[np.random.default_rng(0).permutation(40)]
     array = cube(size=(80, 80), sigma=sigmas, dtype=np.float32)
-    worst = errors(array, decode(encode(array))).max((1, 2)) / sigmas
+    worst = errors(array, within_noise(array)).max((1, 2)) / sigmas
     assert worst.max() <= 0.5
     assert np.median(worst) > 0.25
 
@@ -94,7 +131,7 @@ def test_photometry_of_faint_stars_has_no_bias_and_little_more_scatter(dtype, sk
         background = cells[:, distance > 6].mean(1, dtype=float)
         return (cells[:, distance <= 3] - background[:, None]).sum(1)
 
-    before, after = fluxes(image), fluxes(decode(encode(image)))
+    before, after = fluxes(image), fluxes(within_noise(image))
     change = after - before
     assert abs(change.mean()) <= 3 * change.std() / count
     assert after.std() <= 1.05 * before.std()
@@ -124,7 +161,7 @@ def test_faint_spots_on_a_ground_of_zero_survive():
     array[:, 130:] = frame((200, 70), 60)
     for top in range(10, 190, 30):
         array[top : top + 3, 40:43] = 3 + noise((3, 3), seed=top) % 9
-    assert_same_bits(decode(encode(array))[:, :100], array[:, :100])
+    assert_same_bits(within_noise(array)[:, :100], array[:, :100])
 
 
 def test_a_bright_spot_does_not_flatten_a_dark_8_bit_frame():
@@ -144,7 +181,7 @@ def test_the_summary_measures_what_decode_returns(run):
     array = 30 * normal((128, 128))
     array[:, :48] = 0
     np.save("padded.npy", array)
-    record = json.loads(run("encode", "padded.npy", "--json"))
+    record = json.loads(run("encode", "padded.npy", "--max-error", "noise", "--json"))
     assert record["max_error"] == errors(array, decode("padded.npz")).max() <= record["error_bound"]
 
 
@@ -219,10 +256,9 @@ def test_no_archive_is_both_lossy_and_larger_than_a_lossless_source():
 
 def test_the_summary_and_info_state_the_guarantee(run):
     tifffile.imwrite("frame.tif", frame())
-    summary = run("encode", "frame.tif")
+    summary = run("encode", "frame.tif", "--max-error", "noise")
     bound = json.loads(run("info", "frame.npz", "--json"))["error_bound"]
     assert f"every sample within {bound:g}, at most half of the noise" in summary
-    assert "-q treats the picture as a photo" in summary
     assert "every sample within 3\n" in run("encode", "frame.tif", "--max-error", "3.5", "-f")
     assert "bound    lossless" in run("encode", "frame.tif", "--lossless", "-f")
     assert "codec prediction" in run("info", "frame.npz")

@@ -81,14 +81,11 @@ def test_lossless_gives_every_bit_back(array):
     assert_same_bits(decode(archive), array)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(arrays())
-def test_the_default_keeps_what_it_states(array):
-    archive = encode(array)
-    guarantee = archive_info(archive).guarantee
-    assert guarantee or (array.dtype == np.uint8 and array.ndim < 4)
-    if guarantee and not guarantee.visible_only:
-        assert_within(decode(archive), array, guarantee.bound)
+def test_the_noise_bound_keeps_what_it_states(array):
+    archive = encode(array, max_error="noise")
+    assert_within(decode(archive), array, archive_info(archive).guarantee.bound)
 
 
 @settings(max_examples=120)
@@ -109,7 +106,7 @@ def test_a_masked_array_comes_back_with_its_mask_and_what_is_under_it(array, sha
     assert np.isfinite(decoded.data[~special]).all()
 
 
-@pytest.mark.parametrize("options", [{"max_error": 9}, {"lossless": True}, {}])
+@pytest.mark.parametrize("options", [{"max_error": 9}, {"lossless": True}, {"max_error": "noise"}])
 @pytest.mark.parametrize("dtype", [np.uint16, np.float32])
 def test_many_blocks_and_groups(monkeypatch, dtype, options):
     monkeypatch.setattr(tiling, "_BLOCK_SAMPLES", 9000)
@@ -136,7 +133,7 @@ def test_a_share_is_of_the_ordinary_range():
     {"2": 2, "0,5": 0.5, " 1e-3": 1e-3, "±3": 3, ".5 %": 0.005, np.float32(2): 2}.items(),
 )
 def test_bounds_as_people_type_them(typed, amount):
-    assert error_bound(typed).amounts[0].value == amount
+    assert [found.value for found in error_bound(typed).for_bands(1)] == [amount]
 
 
 @pytest.mark.parametrize("typed", ["", "-1", "1,500", "inf", "2 mm", True])

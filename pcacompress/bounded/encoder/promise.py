@@ -1,5 +1,6 @@
 """From the settings to what is coded, to each band's bound, and to the guarantee."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,7 +25,13 @@ _NARROW = 1.5
 """Where a band's magnitudes are within this factor, one absolute bound can serve a relative one."""
 _SMALL = 1 << 12
 """Up to this many samples, the fixed costs decide which archive is smaller, and both are quick."""
-_PREDICTABLE, _PROBED = 0.5, 1 << 11
+_LEAST_SAVING = 1
+"""In bits a sample. A bound that seems to save less than this may save nothing."""
+_PATTERNED = 0.6
+"""Samples follow a pattern if this share of the near predictions are exact."""
+_PROBED, _CHANCE_HITS = 1 << 11, 8
+_CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])[..., None]
+"""How far up and to the left a sample and its three neighbours are."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,8 @@ class Promise:
     bounds: Floats
     """(C,), of which 0 means exact."""
     guarantee: Guarantee
-    exact_may_be_smaller: bool = False
+    least_exact_size: float = math.inf
+    """In bytes, a low estimate for an exact archive, or infinity if that has no chance."""
 
 
 def promise(picture: Picture, settings: EncodeSettings) -> Promise:
@@ -46,7 +54,7 @@ def promise(picture: Picture, settings: EncodeSettings) -> Promise:
         return _exact(picture, drops_hidden=not settings.given and _hides_clutter(picture))
     histograms = Histograms.of_bands(picture.colour, picture.holes)
     holes = with_common_values(picture.colour, picture.holes, histograms)
-    marked = replace(picture, holes=holes)
+    marked, histograms = replace(picture, holes=holes), histograms.without(holes)
     if share:
         made, typical = _relative(marked, share), share * histograms.typical_sizes()
     else:
@@ -54,7 +62,7 @@ def promise(picture: Picture, settings: EncodeSettings) -> Promise:
         made = _absolute(marked, typical, bound.from_noise)
     if made.guarantee.exact:
         return _exact(picture)
-    return replace(made, exact_may_be_smaller=_suits_exact(marked, histograms, typical))
+    return replace(made, least_exact_size=_least_exact_size(marked, histograms, typical))
 
 
 def _exact(picture: Picture, drops_hidden: bool = False) -> Promise:
@@ -171,28 +179,29 @@ def _without_tails(picture: Picture, reach: float) -> Holes:
     return wider if np.mean(holes.among(drawn) & ~wider.among(drawn)) > _RARE else holes
 
 
-def _suits_exact(picture: Picture, histograms: Histograms, bounds: Floats) -> bool:
-    """Whether exact coding has a chance against these (C,) bounds.
-
-    It has where the values are already about a bound apart, as when floats were unpacked from
-    integers, and where they follow a pattern that small errors would spoil.
-    """
-    if picture.is_discrete or picture.colour.size <= _SMALL:
-        return True
-    gaps = histograms.smallest_gaps()
-    counted = (bounds > 0) & (gaps > 0)
-    if not counted.any() or np.mean(np.log(gaps[counted]) - np.log(bounds[counted])) > 0:
-        return True
-    return _predictable_share(picture) > _PREDICTABLE
-
-
-def _predictable_share(picture: Picture) -> float:
-    """The share of samples that a plane through three neighbours gives exactly, holes aside."""
-    if 1 in picture.layout.shape[:2]:
+def _least_exact_size(picture: Picture, histograms: Histograms, bounds: Floats) -> float:
+    """Exact coding has a chance against (C,) bounds where the values are already about a step
+    apart, as when floats were unpacked from integers, or follow a pattern that errors spoil."""
+    size, steps = picture.colour.size, 2 * bounds + (picture.layout.dtype.kind != "f")
+    if picture.is_discrete or size <= _SMALL or histograms.bits_saved(steps) < _LEAST_SAVING:
         return 0
+    exact, near = _predicted_shares(picture, bounds)
+    # Each sample that is not predicted exactly costs a bit at the very least.
+    return (1 - exact) * size / 8 if exact > _PATTERNED * near else math.inf
+
+
+def _predicted_shares(picture: Picture, bounds: Floats) -> tuple[float, float]:
+    """The shares of samples that three neighbours predict exactly, and to within the bound."""
+    height, width, _ = picture.layout.shape
     rows, columns, bands = draw_places(picture.layout.shape, _PROBED)
-    above, left = rows - 1, columns - 1
-    places = np.array([rows, above, rows, above]), np.array([columns, columns, left, left]), bands
+    if min(height, width) > 1:
+        places = rows - _CORNERS[0], columns - _CORNERS[1], bands
+    else:  # A line through the two before it stands in for the plane.
+        back = _CORNERS.sum(0)
+        places = (rows - back) % height, (columns - back) % width, bands
     is_known = ~picture.holes.at(picture.colour, places).any(0)
-    here, up, back, diagonal = picture.colour[places][:, is_known].astype(np.float64)
-    return np.count_nonzero(here - up == back - diagonal) / max(len(here), 1)
+    here, up, left, diagonal = picture.colour[places][:, is_known].astype(np.float64)
+    errors = np.abs((here - up) - (left - diagonal))
+    exact, near = (np.count_nonzero(errors <= most) for most in (0, bounds[bands[is_known]]))
+    # A few more are counted as near, so that a handful of chance hits cannot make a pattern.
+    return exact / max(len(errors), 1), (near + _CHANCE_HITS) / max(len(errors), 1)

@@ -1,0 +1,47 @@
+"""The values that could stand for missing data, where nothing says which one does."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pcacompress.samples.histogram import Histograms, with_common_values
+from pcacompress.samples.holes import Holes
+from pcacompress.samples.layout import Pixels
+
+_NINES = [10**digits - 1 for digits in range(2, 10)]
+_CUSTOMARY = (
+    *(0, 1, 255, 32766, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1),
+    *(nines + fraction for nines in _NINES for fraction in (0, 0.9, 0.99, 0.999)),
+)
+"""Each counts with either sign."""
+_EMPTY_RANGE = 1, 0
+
+
+def with_sentinels(colour: Pixels, holes: Holes, fill_value: float) -> Holes:
+    """The holes of (H, W, C) planes, and every value that could be a sentinel.
+
+    Those are `fill_value`, common values, customary ones such as -9999, and whatever is not
+    strictly inside the range of the rest. The last covers any sentinel outside the real data.
+    """
+    holes = with_common_values(colour, holes, Histograms.of_bands(colour, holes))
+    candidates = _held(np.array([*_CUSTOMARY, *np.negative(_CUSTOMARY), fill_value]), colour.dtype)
+    rest = colour[~(holes.find(colour) | np.isin(colour, candidates))]
+    if not rest.size:
+        return replace(holes, fences=_EMPTY_RANGE)
+    low, high = rest.min(), rest.max()
+    inside = np.unique(candidates[(candidates > low) & (candidates < high)]).tolist()
+    if colour.dtype.kind == "f":
+        fences = float(np.nextafter(low, high)), float(np.nextafter(high, low))
+    else:
+        fences = int(low) + 1, int(high) - 1
+    return replace(
+        holes, fences=fences if low < high else _EMPTY_RANGE, marks=(*holes.marks, *inside)
+    )
+
+
+def _held(values: Pixels, dtype: np.dtype[Any]) -> Pixels:
+    """Those of the values that the type can hold, as it holds them."""
+    with np.errstate(all="ignore"):
+        held = values.astype(dtype)
+    return held if dtype.kind == "f" else held[held == values]
