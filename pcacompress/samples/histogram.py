@@ -67,7 +67,9 @@ class Histograms:
             self.counts.take(around, mode="wrap"),
         )
         gaps = np.diff(values, axis=0)
-        is_near = gaps[[1, 2]] <= _FAR * np.fmin.reduce(gaps)
+        is_narrow = gaps <= _FAR * np.fmin.reduce(gaps)
+        # Two values that lie apart from all others, such as -1 and -2, make no slope.
+        is_near = is_narrow[[1, 2]] & (is_narrow[[0, 3]] | is_narrow[[2, 1]])
         nearest, next_nearest = counts[[1, 3]], counts[[0, 4]]
         slopes = (nearest / next_nearest).clip(1, _STEEPEST)
         return np.asarray(np.where(is_near, nearest * slopes, 1).max(0))

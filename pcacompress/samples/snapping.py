@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from pcacompress.samples.layout import LARGEST_INTEGER, Layout, Mask, Pixels
 from pcacompress.samples.ranges import windows
 from pcacompress.system.threads import map_threads
 
+TIGHTEST_FOR_TABLES = 9e-5
+"""Under a tighter relative bound, floats take more values than a table of them could hold."""
 _TIGHTEST_FOR_INTEGERS = 1e-5
 """A tighter relative bound would take millions of levels, and leaves integers as they are."""
 
@@ -74,12 +77,20 @@ def snapped_relative(
 
 def _float_grid(dtype: np.dtype[Any], share: float) -> Callable[[Pixels], Pixels]:
     """A function from magnitudes to their grid points. It leaves room for rounding to `dtype`."""
+    if share < TIGHTEST_FOR_TABLES:
+        return partial(_with_fewer_bits, min(math.ceil(-math.log2(share)), 53))
     share -= max(float(np.finfo(dtype).eps), 2.0**-42)
     if share <= 0:
         return lambda sizes: sizes
     step = 2 * math.atanh(share)
     # A cell reaches from 1 to (1 + share) / (1 - share) times its start.
     return lambda sizes: np.exp(np.floor(np.log(sizes) / step) * step) * (1 + share)
+
+
+def _with_fewer_bits(bits: int, sizes: Pixels) -> Pixels:
+    """Rounded to this many significant bits, which moves them by at most 2**-bits of themselves."""
+    fractions, exponents = np.frexp(sizes)
+    return np.asarray(np.ldexp(np.rint(np.ldexp(fractions, bits)), exponents - bits))
 
 
 def _integer_grid(share: float) -> Callable[[Pixels], Pixels]:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from pcacompress import OptionError, ZarrCodec
 from tests.bounded.test_guarantees import arrays, assert_within
 from tests.measurements import assert_same_bits, cube, errors
+from tests.test_docs import run_python_blocks
 
 
 def stored(path, array, chunks, fill_value=0, **options):
@@ -165,3 +166,10 @@ def test_what_it_cannot_do_is_refused_at_once(tmp_path):
             ZarrCodec(max_error=bound)
     with pytest.raises(OptionError, match="complex"):
         zarr.create_array(tmp_path, shape=(4, 4), dtype=complex, serializer=ZarrCodec())
+
+
+def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    original = run_python_blocks("docs/zarr.md")["cube"]
+    for path in "cube.zarr", "dataset.zarr/radiance":
+        assert 19 < errors(original, zarr.open_array(path)[...]).max() <= 20

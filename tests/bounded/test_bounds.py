@@ -17,6 +17,7 @@ from pcacompress.settings.options import EncodeSettings
 from tests.bounded.test_guarantees import arrays, assert_within
 from tests.measurements import assert_same_bits, cube, errors, frame, smooth
 from tests.pictures import photo
+from tests.test_docs import run_python_blocks
 
 
 def normal(shape):
@@ -42,6 +43,7 @@ def with_some(array, value, share):
         pytest.param(with_some(normal((99, 99)), 0, 0.004), 0, 0.3, id="a few amid floats"),
         pytest.param(with_some((30 * normal((99, 99))).astype("i2"), 7, 0.2), 7, 4, id="amid ints"),
         pytest.param(with_some(with_some(rain(), 0, 0.5), -9999, 0.3), 0, 1, id="beside no data"),
+        pytest.param(with_some(with_some(frame(dtype="i2"), -1, 0.05), -2, 0.01), -2, 3, id="pair"),
     ],
 )
 def test_a_common_value_stays_and_no_other_sample_becomes_it(array, value, bound):
@@ -212,6 +214,12 @@ def test_a_relative_bound_is_used_and_stated(array):
     assert len(archive) < len(encode(array, lossless=True))
 
 
+def test_a_tight_relative_bound_rounds_floats_to_fewer_bits():
+    array = normal((99, 99))
+    found = decode(encode(array, relative_error=1e-7))
+    assert 0.5e-7 < np.abs(found / array - 1).max() < 1e-7
+
+
 def test_a_relative_bound_keeps_common_values():
     array = 100 - 20 * rain()
     assert ((decode(encode(array, relative_error="5%")) == 100) == (array == 100)).all()
@@ -245,3 +253,8 @@ def test_the_header_field_reads_as_its_kind_of_guarantee(numbers, text):
 def test_an_impossible_share_is_damage(numbers):
     with pytest.raises(ArchiveError, match="impossible"):
         Guarantee.unpack(struct.pack("<B3d", 0, *numbers))
+
+
+def test_the_example_in_the_docs_runs():
+    names = run_python_blocks("docs/bounds.md")
+    assert (names["back"] != names["rain"]).any()

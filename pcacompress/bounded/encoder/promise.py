@@ -13,7 +13,7 @@ from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Layout, are_whole
 from pcacompress.samples.noise import measure_noise
 from pcacompress.samples.ranges import draw_places, limits_of, survey, windows
-from pcacompress.samples.snapping import snapped_relative
+from pcacompress.samples.snapping import TIGHTEST_FOR_TABLES, snapped_relative
 from pcacompress.settings.bounds import Amount, ErrorBound, error_bound, relative_bound
 from pcacompress.settings.options import EncodeSettings
 
@@ -25,7 +25,7 @@ _NARROW = 1.5
 """Where a band's magnitudes are within this factor, one absolute bound can serve a relative one."""
 _SMALL = 1 << 12
 """Up to this many samples, the fixed costs decide which archive is smaller, and both are quick."""
-_LEAST_SAVING = 1
+_LEAST_SAVING = 1.5
 """In bits a sample. A bound that seems to save less than this may save nothing."""
 _PATTERNED = 0.6
 """Samples follow a pattern if this share of the near predictions are exact."""
@@ -62,6 +62,8 @@ def promise(picture: Picture, settings: EncodeSettings) -> Promise:
         made = _absolute(marked, typical, bound.from_noise)
     if made.guarantee.exact:
         return _exact(picture)
+    if 0 < share < 2 * TIGHTEST_FOR_TABLES and not made.bounds.any():
+        return replace(made, least_exact_size=0)  # Rounding may save nothing then.
     return replace(made, least_exact_size=_least_exact_size(marked, histograms, typical))
 
 
@@ -97,7 +99,8 @@ def _relative(picture: Picture, share: float) -> Promise:
     if smallest is not None:
         bounds = share * (1 - 2.0**-40) * smallest
         made = _absolute(picture, np.array([_usable(Amount(own), layout) for own in bounds]))
-        made = replace(made, picture=replace(picture, hidden=None))  # Its tails were not measured.
+        # Extreme values had no say in these bounds, so all of them stay holes.
+        made = replace(made, picture=replace(picture, hidden=None))
     else:
         holes = _without_tails(picture, np.inf)
         colour, furthest = snapped_relative(picture.colour, layout, holes, share)
