@@ -1,26 +1,106 @@
-"""Rounding to a fixed grid: a loss that does not grow when it is repeated."""
+"""Rounding samples to a fixed grid, whose points can then be stored exactly."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from pcacompress.samples.layout import LARGEST_INTEGER, Pixels
-from pcacompress.samples.ranges import survey
+from pcacompress.samples.holes import Holes, Window
+from pcacompress.samples.layout import LARGEST_INTEGER, Layout, Mask, Pixels
+from pcacompress.samples.ranges import windows
+from pcacompress.system.threads import map_threads
+
+TIGHTEST_FOR_TABLES = 9e-5
+"""Under a tighter relative bound, floats take more values than a table of them could hold."""
+_TIGHTEST_FOR_INTEGERS = 1e-5
+"""A tighter relative bound would take millions of levels, and leaves integers as they are."""
 
 
-def snapped(planes: Pixels, bound: float, keep: float) -> Pixels:
-    """(P, H, W) samples, each moved at most `bound` to a grid that depends on nothing else.
+def snapped(colour: Pixels, bound: float, holes: Holes) -> tuple[Pixels, Mask]:
+    """(H, W, C) planes on a uniform grid, and which samples had to stay off it.
 
-    Holes and the value `keep` stay as they are. Other samples may land on `keep`, within the bound.
+    No sample moves further than `bound`, however often this is repeated: the cells depend only on
+    the bound, and a sample never leaves its cell. Holes stay, and no sample becomes one.
     """
-    is_float = planes.dtype.kind == "f"
+    is_float = colour.dtype.kind == "f"
     step = 2 * bound * (1 - 2.0**-8) if is_float else 2 * np.floor(bound) + 1
-    limits = np.finfo(planes.dtype) if is_float else np.iinfo(planes.dtype)
-    low, high = float(limits.min), float(limits.max)
-    if not is_float:
-        low, high = max(low, -LARGEST_INTEGER), min(high, LARGEST_INTEGER)
     with np.errstate(all="ignore"):
-        values = planes.astype(np.float64)
-        moved = (np.rint(values / step) * step + 0.0).clip(low, high).astype(planes.dtype)
-        errors = np.abs(moved - values)
-        stays = ~(errors < bound if is_float else errors <= bound) | (values == keep)
-    stays |= survey(planes.transpose(1, 2, 0))[1].among(planes)
-    return np.where(stays, planes, moved)
+        values = colour.astype(np.float64)
+        cells = np.rint(values / step)
+
+        def is_near(points: Pixels) -> Mask:
+            wide = points.astype(np.float64)
+            within = np.abs(wide - values) < (bound if is_float else step / 2)
+            return np.asarray(within & (np.rint(wide / step) == cells))
+
+        centres = (cells * step + 0.0).astype(colour.dtype)
+        movable, is_taken = is_near(centres) & ~holes.find(colour), holes.find(centres)
+        to_centre = movable & ~is_taken
+        # Where a cell's centre is a hole, the middle of the sample's half of the cell will do.
+        quarter = step / 4 if is_float else np.rint(step / 4)
+        halves = (cells * step + np.sign(values - centres) * quarter).astype(colour.dtype)
+        to_half = movable & is_taken & is_near(halves) & ~holes.find(halves)
+        result = np.where(to_centre, centres, np.where(to_half, halves, colour))
+        return result, ~to_half & (result != centres)
+
+
+def snapped_relative(
+    colour: Pixels, layout: Layout, holes: Holes, share: float
+) -> tuple[Pixels, float]:
+    """(H, W, C) planes on a geometric grid, and the furthest that any sample has moved.
+
+    Each moves by less than `share` of its own value. Holes stay, and no sample becomes one.
+    """
+    share *= 1 - 2.0**-40  # so that the bound holds however someone rounds in checking it
+    on_grid = _float_grid(colour.dtype, share) if colour.dtype.kind == "f" else _integer_grid(share)
+    result = np.empty_like(colour)
+
+    def snap(window: Window) -> float:
+        samples = colour[window]
+        with np.errstate(all="ignore"):
+            values = samples.astype(np.float64)
+            sizes = np.abs(values)
+            points = np.copysign(on_grid(sizes), values)
+            points.clip(np.fmin(values, layout.low), np.fmax(values, layout.high), out=points)
+            moved = points.astype(colour.dtype)
+            errors = np.abs(moved - values)
+            fits = (errors < share * sizes) & ~holes.find(colour, window)
+        fits &= ~holes.in_bands(moved, range(layout.channels)[window[2]])
+        result[window] = np.where(fits, moved, samples)
+        return float(np.where(fits, errors, 0).max())
+
+    furthest = max(map_threads(snap, windows(colour, 1 << 17)))
+    return result, furthest and math.nextafter(furthest, math.inf)
+
+
+def _float_grid(dtype: np.dtype[Any], share: float) -> Callable[[Pixels], Pixels]:
+    """A function from magnitudes to their grid points. It leaves room for rounding to `dtype`."""
+    if share < TIGHTEST_FOR_TABLES:
+        return partial(_with_fewer_bits, min(math.ceil(-math.log2(share)), 53))
+    share -= max(float(np.finfo(dtype).eps), 2.0**-42)
+    if share <= 0:
+        return lambda sizes: sizes
+    step = 2 * math.atanh(share)
+    # A cell reaches from 1 to (1 + share) / (1 - share) times its start.
+    return lambda sizes: np.exp(np.floor(np.log(sizes) / step) * step) * (1 + share)
+
+
+def _with_fewer_bits(bits: int, sizes: Pixels) -> Pixels:
+    """Rounded to this many significant bits, which moves them by at most 2**-bits of themselves."""
+    fractions, exponents = np.frexp(sizes)
+    return np.asarray(np.ldexp(np.rint(np.ldexp(fractions, bits)), exponents - bits))
+
+
+def _integer_grid(share: float) -> Callable[[Pixels], Pixels]:
+    """The same for whole numbers. Each cell starts where the one before ends, and is as wide as
+    the bound allows."""
+    if share < _TIGHTEST_FOR_INTEGERS:
+        return lambda sizes: sizes
+    starts, points = [math.ceil(1 / share)], []
+    while starts[-1] <= LARGEST_INTEGER:
+        points.append(int(starts[-1] * (1 + share)))
+        starts.append(int(points[-1] / (1 - share)) + 1)
+    edges, table = np.array(starts, np.float64), np.array([np.nan, *points, np.nan])
+    return lambda sizes: table[np.searchsorted(edges, sizes, "right")]
