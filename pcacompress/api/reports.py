@@ -65,6 +65,7 @@ class Outcome:
     report: EncodeReport | DecodeReport | None = None
     reason: str | None = None
     notes: tuple[str, ...] = ()  # beside those of the report
+    moved_aside: Mapping[Path, Path] = field(default_factory=dict)  # old names and new ones
 
 
 @dataclass(frozen=True)
@@ -79,3 +80,4 @@ class Totals:
     size: int
     copied: int = 0
     passed_over_kinds: Mapping[str, int] = field(default_factory=dict)  # such as {".mov": 3}
+    moved_aside: Mapping[Path, Path] = field(default_factory=dict)  # old names and new ones

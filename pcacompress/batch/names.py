@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pcacompress.api.decoding import restored_name
-from pcacompress.api.freshness import has_digest
+from pcacompress.api.freshness import has_digest, origin_of
 from pcacompress.archive import read_archive
 from pcacompress.batch.plan import Job, Plan, head_of
 from pcacompress.errors import FileError, PCACompressError
@@ -54,10 +54,8 @@ def _owner(archive: Path, rivals: list[Job]) -> Job | None:
     """The one that the archive was made from: the only one of its format, or else by its digest."""
     if any(job.copy for job in rivals) or not archive.is_file():
         return None
-    with suppress(PCACompressError, OSError):
-        with open_source(archive) as stream:
-            origin = read_archive(stream, NO_LIMIT).header.metadata.origin
-        if origin:
+    if origin := origin_of(archive):
+        with suppress(PCACompressError, OSError):
             alike = [job for job in rivals if identify(head_of(Path(job.source))) == origin.format]
             same = (
                 job for job in alike if len(alike) == 1 or has_digest(job.source, origin.digest)

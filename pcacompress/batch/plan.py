@@ -3,11 +3,12 @@
 import os
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pcacompress.api.reports import Outcome
+from pcacompress.batch.walk import walk
 from pcacompress.errors import FileError, OptionError
 from pcacompress.formats.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
 from pcacompress.formats.write import PICTURE_SUFFIXES
@@ -18,12 +19,6 @@ _OWN_OUTPUTS = (".decoded", ".sweep", ".spectrum", ".compare", ".components", ".
 _PICTURE_NAMES = PICTURE_SUFFIXES | {".j2k", ".pbm"}
 # These start as a TIFF does, but hold sensor data and a thumbnail.
 _CAMERA_RAW = {".3fr", ".arw", ".cr2", ".dng", ".erf", ".iiq", ".nef", ".nrw", ".pef", ".srw"}
-# The thumbnails and bins of file servers and desktops, in lower case.
-_CACHES = {
-    *("@eadir", "@__thumb", "@recycle", "@recently-snapshot", "#recycle", "#snapshot"),
-    *("$recycle.bin", "system volume information", "__macosx", "lost+found"),
-}
-_WINDOWS_HIDDEN = 2
 _ARCHIVE_NAME_AT = 30  # where a zip file holds the name of its first member
 
 
@@ -34,6 +29,11 @@ class Job:
     source: str
     output: str | None
     copy: bool = False  # it is not for this command, and goes to the mirror as it is
+
+    @property
+    def folder(self) -> Path:
+        """Where its output goes."""
+        return Path(os.path.dirname(self.output or self.source))  # noqa: PTH120
 
     def absolute(self) -> "Job":
         output = self.output and os.path.join(Path.cwd(), self.output)  # noqa: PTH118
@@ -52,14 +52,27 @@ class Plan:
     def fail(self, source: StrPath, reason: str) -> None:
         self.failures.append(Outcome(Path(source), "failed", reason=reason))
 
+    def fail_to_read(self, error: OSError) -> None:
+        self.fail(error.filename, f"cannot read {error.filename}: {error.strerror}")
+
+    def destinations(self) -> set[Path]:
+        """The folders that this batch writes in, or that an earlier run of it did."""
+        return {*self.folders, *(job.folder for job in self.jobs)}
+
 
 def make_plan(
     sources: Sequence[StrPath],
     output: StrPath | None,
     wanted: Callable[[Path], bool],
     copy_others: bool = False,
+    *,
+    take_hidden: bool = False,
 ) -> Plan:
-    """Files named outright are all taken; in a folder, only the `wanted` ones."""
+    """Files named outright are all taken; in a folder, only the `wanted` ones.
+
+    With `copy_others`, all else is copied, and so are whole hidden folders and caches, whose files
+    belong to other programs. `take_hidden` treats those as any other folder.
+    """
     if "-" in sources or output == "-":
         raise OptionError("- stands for one file, so it cannot be part of a batch")
     if copy_others and (output is None or identity(output) in map(identity, sources)):
@@ -85,12 +98,14 @@ def make_plan(
             continue
         # Several folders keep their names, as `cp` would have it, and so stay apart.
         top = source.resolve().name if len(sources) > 1 else ""
-        for folder, paths in _walk(source, output, plan):
-            mirror = None if output is None else Path(output, top, folder.relative_to(source))
+        for folder in walk(source, copy_others or take_hidden, output, plan.fail_to_read):
+            mirror = None if output is None else Path(output, top, folder.path.relative_to(source))
             if mirror:
-                plan.folders[mirror] = folder
-            for path in paths:
-                if (taken := _takes(path, wanted)) or (copy_others and path.is_file()):
+                plan.folders[mirror] = folder.path
+            plan.passed_over.update(folder.passed_over)
+            for path in folder.files:
+                taken = (take_hidden or not folder.is_hidden) and _takes(path, wanted)
+                if taken or copy_others:
                     add(path, mirror, copy=not taken)
                 else:
                     plan.passed_over[kind_of(path)] += 1
@@ -102,33 +117,9 @@ def make_plan(
     return plan
 
 
-def _walk(top: Path, output: StrPath | None, plan: Plan) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder with its files, parents first. A mirror inside the tree is no part of it."""
-    mirror = output and identity(output)
-
-    def unreadable(error: OSError) -> None:
-        plan.fail(error.filename, f"cannot read {error.filename}: {error.strerror}")
-
-    for parent, folders, names in os.walk(top, onerror=unreadable):
-        kinds = {name: _shunned(Path(parent, name)) for name in sorted(folders)}
-        plan.passed_over.update(filter(None, kinds.values()))
-        folders[:] = [n for n in kinds if not kinds[n] and identity(Path(parent, n)) != mirror]
-        yield Path(parent), [Path(parent, name) for name in sorted(names)]
-
-
-def _shunned(folder: Path) -> str | None:
-    if os.path.islink(folder):  # noqa: PTH114 (which raises nothing)
-        return "linked folder"
-    name = folder.name.lower()
-    if name in _CACHES or name.endswith(".lrdata"):
-        return "cache folder"
-    attributes = getattr(folder.lstat(), "st_file_attributes", 0) if os.name == "nt" else 0
-    return "hidden folder" if name.startswith(".") or attributes & _WINDOWS_HIDDEN else None
-
-
 def _takes(path: Path, wanted: Callable[[Path], bool]) -> bool:
     try:
-        return path.is_file() and wanted(path)
+        return wanted(path)
     except OSError:  # taken, so that it is reported like any other bad file
         return True
 
@@ -144,7 +135,7 @@ def kind_of(path: Path) -> str:
 def is_picture(path: Path) -> bool:
     """Whether `encode` takes this file from a folder."""
     suffix = path.suffix.lower()
-    if path.stem.endswith(_OWN_OUTPUTS) or suffix in _CAMERA_RAW:
+    if path.stem.endswith(_OWN_OUTPUTS) or suffix in _CAMERA_RAW or suffix == ".npz":
         return False
     return _is_named(path, suffix in _PICTURE_NAMES) or identify(head_of(path)) in PICTURE_FORMATS
 

@@ -9,11 +9,13 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 from pcacompress.api.decoding import SOURCE_FORMAT, decode_file
 from pcacompress.api.encoding import encode_file
 from pcacompress.api.freshness import archive_fault, picture_fault
 from pcacompress.api.reports import Outcome, Totals
+from pcacompress.batch.guard import Rules, first_free_number
 from pcacompress.batch.names import name_archives, name_pictures
 from pcacompress.batch.plan import Job, Plan, is_archive, is_picture, make_plan
 from pcacompress.batch.task import Task, failure
@@ -24,6 +26,7 @@ from pcacompress.settings.options import (
     ReadSettings,
     check_whole,
 )
+from pcacompress.system.drafts import remove_abandoned_drafts
 from pcacompress.system.files import StrPath, make_folder, mirror_folder
 from pcacompress.system.process import core_count
 from pcacompress.system.progress import Progress, no_progress
@@ -59,9 +62,11 @@ def encode_many(
     Args:
         sources: pictures, and folders to search for them.
         output: a folder in which to mirror the tree; by default each goes beside its source.
-        settings: as for `encode_file`, like `reading`, `force`, `skip_if_larger` and `measure`.
-        skip_existing: leave alone a file whose archive is sound and was made from it. Any other
-            archive in its place fails the file, or with `force` is made again.
+        settings: as for `encode_file`, like `reading`, `skip_if_larger` and `measure`.
+        force: make outputs that are there already. A file in the way is replaced only if nothing
+            is lost by it. Any other is renamed, and `moved_aside` in the result has its new name.
+        skip_existing: leave alone a file whose archive is sound, was made from it, and is as
+            exact as the settings ask. Any other file in its place is a failure, without `force`.
         copy_others: copy to the mirror all that gets no archive, or would get a larger one.
         jobs: how many cores to use, all by default; on an `executor`, how many files to queue.
         executor: run there, and not on processes of our own. It must see the same paths.
@@ -78,7 +83,8 @@ def encode_many(
     )
     plan = make_plan(_listed(sources), output, is_picture, copy_others)
     name_archives(plan)
-    task = Task(convert, archive_fault, force, skip_existing, copy_refused=copy_others)
+    check = partial(archive_fault, settings=settings, reading=reading)
+    task = Task(convert, check, _rules(plan, force, skip_existing, executor), copy_others)
     return _run(plan, task, jobs, executor, each, progress)
 
 
@@ -106,9 +112,14 @@ def decode_many(
     suffix = None if is_source else ".decoded" + format_suffix(format or "png")
     plan = make_plan(_listed(sources), output, is_archive, copy_others)
     name_pictures(plan, suffix)
-    return _run(
-        plan, Task(convert, picture_fault, force, skip_existing), jobs, executor, each, progress
-    )
+    task = Task(convert, picture_fault, _rules(plan, force, skip_existing, executor))
+    return _run(plan, task, jobs, executor, each, progress)
+
+
+def _rules(plan: Plan, force: bool, skip_existing: bool, executor: Executor | None) -> Rules:
+    rules = Rules(force, skip_existing, first_free_number(job.source for job in plan.jobs))
+    # Dask runs a finished job again if its result died with a worker.
+    return rules if executor is None else replace(rules, repeats_since=time.time())
 
 
 def _listed(sources: Sources) -> list[StrPath]:
@@ -126,15 +137,17 @@ def _run(
     for mirror, folder in plan.folders.items():
         mirror_folder(mirror, folder)
     make_folder(plan.top)
-    if executor is not None:  # Dask runs a finished job again if its result died with a worker
-        task = replace(task, repeats_since=time.time())
+    for folder in plan.destinations():
+        remove_abandoned_drafts(folder)
     counts, source_size, size = Counter[str](), 0, 0
     failures: list[Outcome] = []
+    moved_aside: dict[Path, Path] = {}
     count = len(plan.jobs) + len(plan.failures)
     progress(0, count)
     with closing(results(task, plan.jobs, failure, jobs, executor)) as outcomes:
         for done, outcome in enumerate(chain(plan.failures, outcomes), 1):
             counts[outcome.status] += 1
+            moved_aside.update(outcome.moved_aside)
             if outcome.status == "failed":
                 failures.append(outcome)
             elif outcome.status == "written" and outcome.report:
@@ -151,6 +164,7 @@ def _run(
         size=size,
         copied=counts["copied"],
         passed_over_kinds=dict(plan.passed_over),
+        moved_aside=moved_aside,
     )
 
 

@@ -1,30 +1,28 @@
 """What a worker does with one file."""
 
-import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from pcacompress.api.freshness import copy_fault
 from pcacompress.api.reports import DecodeReport, EncodeReport, Outcome
+from pcacompress.batch.guard import Check, JobGuard, Rules, UpToDateError
 from pcacompress.batch.plan import Job
 from pcacompress.errors import (
     FileError,
     ImageError,
     LimitError,
-    OutputExistsError,
     PCACompressError,
     SeveralFramesError,
     StaleOutputError,
     TargetError,
 )
-from pcacompress.system.files import StrPath, copy_file
+from pcacompress.system.files import copy_file
 from pcacompress.system.threads import limited_threads
 
 Report = EncodeReport | DecodeReport
-Check = Callable[[StrPath, StrPath], str | None]
-"""Says what is wrong with an output as one of this source, if anything."""
 
 
 @dataclass(frozen=True)
@@ -33,90 +31,85 @@ class Task:
 
     convert: Callable[..., Report]
     check: Check
-    force: bool
-    skip_existing: bool
+    rules: Rules
     copy_refused: bool = False  # a picture that gets no archive is copied
-    repeats_since: float = math.inf  # from when an executor may have run a job before
 
     def __call__(self, job: Job, threads: int) -> Outcome:
+        moved: dict[Path, Path] = {}
+        guard_for = partial(JobGuard, self.rules, job.source, moved=moved)
         try:
             with limited_threads(threads):
                 if job.copy:
-                    return self._copy(job)
-                return self._convert_or_copy(job) if self.copy_refused else self._convert(job)
-        except OutputExistsError as error:
-            return failure(job, FileError(f"{error}, or --skip-existing"))
+                    outcome = _copy(job, guard_for(copy_fault))
+                elif self.copy_refused:
+                    outcome = self._mirror(job, guard_for(self.check), guard_for(copy_fault))
+                else:
+                    outcome = self._convert(job, guard_for(self.check))
         except Exception as error:  # whatever one file does, the others must go on
-            return failure(job, error)
+            outcome = failure(job, error)
+        return replace(outcome, moved_aside=moved)
 
-    def _convert(self, job: Job) -> Outcome:
-        source = Path(job.source)
-
-        def write(force: bool) -> Outcome:
-            report = self.convert(job.source, job.output, force=force)
-            if isinstance(report, EncodeReport) and not report.written:
-                return Outcome(source, "skipped", report, f"{source}: its archive would be larger")
-            return Outcome(source, "written", report)
-
-        return self._unless_there(job, write, self.check)
-
-    def _copy(self, job: Job) -> Outcome:
-        def write(force: bool) -> Outcome:
-            copy_file(job.source, copy_path(job), force)
-            return Outcome(Path(job.source), "copied")
-
-        return self._unless_there(job, write, copy_fault)
-
-    def _unless_there(self, job: Job, write: Callable[[bool], Outcome], check: Check) -> Outcome:
+    def _convert(self, job: Job, guard: JobGuard) -> Outcome:
+        source, report = Path(job.source), None
         try:
-            return write(self.force and not self.skip_existing)
-        except OutputExistsError as error:
-            if not self.skip_existing and Path(error.path).lstat().st_ctime < self.repeats_since:
-                raise
-            if not (fault := check(error.path, job.source)):
-                return _skipped(job)
-            if not self.force:  # it may be the only copy of something
-                raise FileError(f"{error.path} {fault}; add --force to make it again") from error
-        return write(True)
+            report = self.convert(job.source, job.output, force=guard)
+            if isinstance(report, DecodeReport) or report.written:
+                return Outcome(source, "written", report)
+        except UpToDateError:
+            return _skipped(job)
+        except StaleOutputError:
+            pass  # the new archive was held back, and the next line deals with the old one
+        guard.clear(Path(job.output or ""))
+        return Outcome(source, "skipped", report, f"{source}: its archive would be larger")
 
-    def _convert_or_copy(self, job: Job) -> Outcome:
+    def _mirror(self, job: Job, archives: JobGuard, copies: JobGuard) -> Outcome:
+        """Give a picture an archive or else a copy, and leave no wrong file under either name.
+
+        An old copy beside a new archive, or the reverse, would be restored in its place.
+        """
         copy, archive = copy_path(job), Path(job.output or "")
-        has_copy = copy.is_file()
-        is_only_copied = self.skip_existing and has_copy and not archive.exists()
-        if is_only_copied and not copy_fault(copy, job.source):
+        if fault := copies.fault_of(copy):
+            copies.need_force(copy, fault)
+        elif self.rules.skip_existing and copy.is_file() and not os.path.lexists(archive):
             return _skipped(job)
         try:
-            outcome = self._convert(job)
-        except StaleOutputError:  # only under `force`, and the copy takes its place
-            outcome = self._copy(job)
-            archive.unlink()
-            return replace(outcome, notes=("it would grow, so a copy replaced its old archive",))
+            outcome = self._convert(job, archives)
         except SeveralFramesError:
-            outcome = self._copy(job)
-            if archive.is_file() and (fault := self.check(archive, job.source)):
-                self._remove(archive, fault)
-            return replace(outcome, notes=("it has several frames, so it was copied",))
+            outcome = replace(
+                _copy(job, copies), notes=("it has several frames, so it was copied",)
+            )
         except (ImageError, LimitError, TargetError) as error:
-            self._copy(job)
-            return failure(job, FileError(f"{error}; it was copied as it is"))
-        if outcome.status == "skipped" and not archive.exists():
-            return replace(self._copy(job), notes=("its archive would be larger: it was copied",))
-        if has_copy and (fault := copy_fault(copy, job.source)):
-            self._remove(copy, fault)
-        elif outcome.status == "written" and has_copy:
-            return replace(outcome, notes=("an earlier copy of it still lies beside its archive",))
+            _copy(job, copies)
+            outcome = failure(job, FileError(f"{error}; it was copied as it is"))
+        else:
+            if archive.exists():
+                return _without_stale_copy(outcome, copy, copies)
+            return replace(
+                _copy(job, copies), notes=("its archive would be larger: it was copied",)
+            )
+        archives.clear(archive)
         return outcome
 
-    def _remove(self, twin: Path, fault: str) -> None:
-        """An old copy beside a new archive, or the reverse, would be restored in its place."""
-        if not self.force:  # it may be the only copy of something
-            raise FileError(f"the old {twin} {fault}; add --force to remove it")
-        twin.unlink()
+
+def _without_stale_copy(outcome: Outcome, copy: Path, guard: JobGuard) -> Outcome:
+    """A true copy stays, since it may be the user's own, and it holds more than the archive."""
+    guard.clear(copy)
+    if outcome.status == "written" and copy.is_file():
+        return replace(outcome, notes=("an earlier copy of it still lies beside its archive",))
+    return outcome
+
+
+def _copy(job: Job, guard: JobGuard) -> Outcome:
+    try:
+        copy_file(job.source, copy_path(job), guard)
+    except UpToDateError:
+        return _skipped(job)
+    return Outcome(Path(job.source), "copied")
 
 
 def copy_path(job: Job) -> Path:
     """The place of the file itself in the mirror."""
-    return Path(os.path.dirname(job.output or ""), Path(job.source).name)  # noqa: PTH120
+    return job.folder / Path(job.source).name
 
 
 def _skipped(job: Job) -> Outcome:

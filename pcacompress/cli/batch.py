@@ -47,8 +47,12 @@ def run_batch(
             console.say(f"Error: {outcome.reason}", err=True)
         if as_json:
             facts = record(report) if report else {"source": str(outcome.source)}
-            facts = {**facts, "status": outcome.status, "reason": outcome.reason}
-            console.show(facts, [], notes, as_json, quiet)
+            moved = {str(old): str(new) for old, new in outcome.moved_aside.items()}
+            result = {"status": outcome.status, "reason": outcome.reason, "moved_aside": moved}
+            console.show({**facts, **result}, [], notes, as_json, quiet)
+        elif not quiet:  # at once, so that an interrupted run has named them too
+            for old, new in outcome.moved_aside.items():
+                console.say(f"moved aside: {old} -> {new}")
         for note in notes:
             files_with[note].append(outcome.source)
 
@@ -68,7 +72,7 @@ def run_batch(
 def passed_over_lines(kinds: Mapping[str, int]) -> list[str]:
     """A line that names the kinds, the commonest first, if there are any."""
     named = [f"{kind} ({count:,})" for kind, count in Counter(kinds).most_common()]
-    return [f"passed over: {', '.join(named)}"] * bool(named)
+    return [f"passed over: {', '.join(named)}"] if named else []
 
 
 def _summary(totals: "Totals") -> str:
@@ -79,6 +83,7 @@ def _summary(totals: "Totals") -> str:
     others = {
         "copied": totals.copied,
         "skipped": totals.skipped,
+        "moved aside": len(totals.moved_aside),
         "failed": len(totals.failures),
         "passed over": totals.passed_over,
     }

@@ -23,6 +23,11 @@ if TYPE_CHECKING:
     metavar="SIZE",
     help="The size for every codec; by default, about that of a plain encode.",
 )
+@click.option(
+    "--pictures-only",
+    is_flag=True,
+    help="In a folder, leave out other files, and hidden and linked folders.",
+)
 @params.tune_option
 @figures.crop_option
 @figures.csv_option
@@ -34,6 +39,7 @@ def compare(
     image: str,
     other: str | None,
     max_size: str | None,
+    pictures_only: bool,
     tune: Tune | None,
     crop: Crop | None,
     table: str | None,
@@ -50,7 +56,8 @@ def compare(
 
     It prints a table, and draws enlarged crops in NAME.compare.png. Given OTHER, an archive or a
     picture, it measures that against IMAGE instead, and draws only with -o, --crop or --csv.
-    Given two folders, it checks that the second holds all of the first, and lists the worst.
+    Given two folders, it checks that the second holds every file of the first, and lists the
+    pictures that lost the most.
 
     \b
     Examples:
@@ -66,8 +73,10 @@ def compare(
     if image != "-" and Path(image).is_dir():
         if (output, crop, table, max_size) != (None,) * 4:
             raise OptionError("-o, --crop, --csv and --max-size are for one picture, not a folder")
-        library.compare_library(image, other or image, reading, jobs, as_json, quiet)
+        library.compare_library(image, other or image, reading, pictures_only, jobs, as_json, quiet)
         return
+    if pictures_only:
+        raise OptionError("--pictures-only is for folders")
     if other is None or (output, crop, table) != (None, None, None):
         outputs = figures.Outputs.checked(image, output, "compare", table, force)
         check_outputs(outputs.paths, other or image, force)

@@ -13,12 +13,22 @@ if TYPE_CHECKING:
     from pcacompress.batch.audit import Audit, Finding
 
 _WORST = 10
+_ADVICE = (
+    "note: `encode --copy-others --skip-existing` completes a mirror; "
+    "--pictures-only checks only its pictures"
+)
 
 
 def compare_library(
-    photos: str, archives: str, reading: ReadSettings, jobs: int | None, as_json: bool, quiet: bool
+    photos: str,
+    archives: str,
+    reading: ReadSettings,
+    pictures_only: bool,
+    jobs: int | None,
+    as_json: bool,
+    quiet: bool,
 ) -> None:
-    """Exit with 1 if any picture lacks a sound archive or copy."""
+    """Exit with 1 if any file lacks a sound archive or a copy, or if any archive is damaged."""
     from pcacompress.batch.audit import compare_many
 
     def each(finding: "Finding") -> None:
@@ -26,30 +36,38 @@ def compare_library(
             console.say(f"Error: {finding.reason}", err=True)
         figures = {"psnr": console.finite(finding.psnr), "ssim": console.finite(finding.ssim)}
         record = {**vars(finding), "source": str(finding.source), **figures}
-        console.show(record, [], [], as_json, quiet)
+        lines = (
+            [f"note: {finding.source}: its source has gone"] if finding.status == "orphan" else []
+        )
+        console.show(record, lines, [], as_json, quiet)
 
     with console.progress_bar("comparing", quiet, counted=True) as progress:
-        audit = compare_many(photos, archives, reading, jobs=jobs, each=each, progress=progress)
-    for path in audit.orphans:
-        record = {"source": str(path), "status": "orphan"}
-        console.show(record, [f"note: {path}: its source has gone"], [], as_json, quiet)
-    for line in [] if quiet or as_json else _summary(audit):
+        audit = compare_many(
+            photos,
+            archives,
+            reading,
+            pictures_only=pictures_only,
+            jobs=jobs,
+            each=each,
+            progress=progress,
+        )
+    for line in [] if quiet or as_json else _summary(audit, pictures_only):
         console.say(line)
     if audit.faults:
         click.get_current_context().exit(1)
 
 
-def _summary(audit: "Audit") -> list[str]:
+def _summary(audit: "Audit", pictures_only: bool) -> list[str]:
     rows = [
         (str(finding.source), psnr_text(finding.psnr or 0), f"{finding.ssim:.4f}")
         for finding in audit.worst(_WORST)
     ]
     counts = Counter[str]({"sound": 0})
     counts.update(finding.status for finding in audit.findings)
-    totals = [f"{count:,} {status}" for status, count in counts.items()]
-    totals += [f"{sum(audit.passed_over.values()):,} passed over"] * bool(audit.passed_over)
-    return [
-        *(table([("the worst", "PSNR", "SSIM"), *rows]) if rows else []),
-        *batch.passed_over_lines(audit.passed_over),
-        ", ".join(totals),
-    ]
+    counts.update({"orphan": len(audit.orphans), "passed over": sum(audit.passed_over.values())})
+    lines = table([("the worst", "PSNR", "SSIM"), *rows]) if rows else []
+    lines += batch.passed_over_lines(audit.passed_over)
+    if counts["missing"] and not pictures_only:
+        lines.append(_ADVICE)
+    totals = [f"{count:,} {name}" for name, count in counts.items() if count or name == "sound"]
+    return [*lines, ", ".join(totals)]

@@ -250,15 +250,15 @@ def _draft(
     """The whole file, on the disk under a temporary name, and open until the stack is closed."""
     folder = _place_of(path, force).parent
     _clean_once(folder)
-    with reporting("write", path):
-        mode = 0o600 if like else 0o666  # private until it is complete
-        draft = stack.enter_context(new_draft(folder, mode))
-        if callable(data):
-            data(draft)
-        else:
-            draft.write(data)
-        draft.flush()
-        os.fsync(draft.fileno())
+    stack.enter_context(reporting("write", path))  # on a full disk, closing it fails too
+    mode = 0o600 if like else 0o666  # private until it is complete
+    draft = stack.enter_context(new_draft(folder, mode))
+    if callable(data):
+        data(draft)
+    else:
+        draft.write(data)
+    draft.flush()
+    os.fsync(draft.fileno())
     return draft
 
 

@@ -29,18 +29,19 @@ def test_decoding_never_replaces_the_original(run, name, option):
     assert Path(name).read_bytes() == before
 
 
-def test_an_outdated_twin_goes_only_under_force(run):
+def test_an_outdated_twin_is_moved_aside_only_under_force(run):
     Path("in").mkdir()
     Image.fromarray(sample("chelsea.png")).save("in/still.png")
     Image.fromarray(photo(4, 4)).save("in/icon.png")
     run(*MIRROR)
     animate("in/still.png")
     Image.fromarray(sample("chelsea.png")).save("in/icon.png")
-    with pytest.raises(AssertionError, match="add --force to remove it"):
+    with pytest.raises(AssertionError, match="add --force to move it aside"):
         run(*MIRROR)
     assert {"icon.png", "still.npz"} <= {path.name for path in Path("out").iterdir()}
     run(*MIRROR, "--force")
-    assert sorted(path.name for path in Path("out").iterdir()) == ["icon.npz", "still.png"]
+    names = sorted(path.name for path in Path("out").iterdir())
+    assert names == ["icon.kept-1.png", "icon.npz", "still.kept-1.npz", "still.png"]
 
 
 def test_a_picture_from_a_backup_is_decoded_again(run):

@@ -96,7 +96,7 @@ def test_a_library_goes_in_and_comes_out_whole(folder):
     mirror = "encode", "photos", "-o", "archives", "--copy-others", "--skip-existing"
     second = command(*mirror, "-j2", code=1)
     assert len(second.stderr.splitlines()) == 2
-    assert "passed over: hidden folder (20), cache folder (20)" in second.stdout
+    assert "passed over" not in second.stdout
 
     Path("archives/2/no end.npz").unlink()
     checked = command("compare", "photos", "archives", "--json", "-j2", code=1)
@@ -110,17 +110,19 @@ def test_a_library_goes_in_and_comes_out_whole(folder):
         "archives/10/web.npz": "orphan",
     }
     assert Counter(one["status"] for one in records)["sound"] == 7 * ALBUMS - 4
-    assert "\n3 written" in command(*mirror, "--force", "-j1").stdout
+    forced = command(*mirror, "--force", "-j1").stdout
+    assert "\n3 written" in forced and "archives/0/été.kept-1.npz\n" in forced
+    Path("archives/0/été.kept-1.npz").unlink()
     *_, worst, _, totals = command("compare", "photos/3", "archives/3", "-j1").stdout.splitlines()
     assert (" dB" in worst or "lossless" in worst, totals) == (
         True,
-        "7 sound, 6 copied, 2 passed over",
+        "7 sound, 8 copied",
     )
     assert f"{7 * ALBUMS} read" in command("info", "archives").stdout
 
     Path("archives/10/web.npz").unlink()
     command("decode", "archives", "-o", "back", "--format", "source", "--copy-others", "-j2")
-    wanted = [name for name in files("photos") if "/@" not in name and "/." not in name]
+    wanted = files("photos")
     assert files("back") == wanted
     for name in *wanted, "empty", *map(str, range(ALBUMS)):
         assert stamp(Path("back", name)) == stamp(Path("photos", name)), name
@@ -129,7 +131,7 @@ def test_a_library_goes_in_and_comes_out_whole(folder):
 
 
 def check_file(name, before, after):
-    if name.endswith((".MOV", ".xmp", ".NEF", "icon.png", ".gif", "notes")):
+    if name.endswith((".MOV", ".xmp", ".NEF", "icon.png", ".gif", "notes", "thumb.jpg", "/a.jpg")):
         assert after == before
         return
     source, restored = read_picture(before), read_picture(after)

@@ -45,11 +45,12 @@ def test_namesakes_get_their_own_archives_and_keep_them(album):
     names = ["a.npz", "a.png.npz", "b.JPG.npz", "b.png.bmp.npz", "b.png.npz"]
     assert files("out") == names
     Path("in/a.JPG").write_bytes(saved(photo(), "JPEG", quality=90))
+    names.insert(0, "a.kept-1.npz")
     assert (again(force=True).written, files("out")) == (1, names)
     Path("in/a.JPG").unlink()
     assert (again(force=True).skipped, files("out")) == (4, names)
     decode_many("out", "back", format="source", jobs=1)
-    assert files("back") == ["a.jpg", "a.png", "b.JPG", "b.png", "b.png.bmp.png"]
+    assert files("back") == ["a.jpg", "a.kept-1.jpg", "a.png", "b.JPG", "b.png", "b.png.bmp.png"]
 
 
 @pytest.mark.parametrize(
@@ -77,12 +78,11 @@ def test_a_new_date_alone_is_no_change(album):
     assert again().skipped == 1
 
 
-def test_an_archive_that_records_no_source_goes_by_dates(album):
+def test_an_archive_that_records_no_source_is_never_up_to_date(album):
     Path("out").mkdir()
     Path("out/a.npz").write_bytes(encode(photo()))
-    assert again().skipped == 1
-    os.utime("out/a.npz", (1e9, 1e9))
-    assert "older than its source" in again().failures[0].reason
+    assert "does not record" in again().failures[0].reason
+    assert (again(force=True).written, files("out")) == (1, ["a.kept-1.npz", "a.npz"])
 
 
 def test_the_record_holds_no_name(album):
@@ -96,7 +96,8 @@ def test_an_old_archive_never_stays_behind_unmentioned(album):
     with pytest.raises(StaleOutputError, match="the old"):
         encode_file("in/a.JPG", "out", force=True, skip_if_larger=True)
     assert files("out") == ["a.npz"]
-    assert (again(force=True, copy_others=True).copied, files("out")) == (1, ["a.JPG"])
+    assert again(force=True, copy_others=True).copied == 1
+    assert files("out") == ["a.JPG", "a.kept-1.npz"]
 
 
 def test_a_mirror_inside_the_library_is_no_part_of_it(album):

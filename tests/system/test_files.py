@@ -69,6 +69,29 @@ def test_force_never_replaces_a_special_file(folder):
     assert Path("pipe").is_fifo()
 
 
+@posix_only
+def test_a_full_disk_gives_one_line_and_leaves_no_file(folder):
+    import resource
+
+    before, limits = contents(folder), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
+    try:
+        with pytest.raises(FileError, match="cannot write out"):
+            write_outputs({Path("out"): bytes(100)}, "photo.png", force=False)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(folder) == before
+
+
+def test_vet_sees_only_files_that_would_lose_bytes(folder):
+    old = {"same": b"abc", "cut": b"ab", "longer": b"abcd", "other": b"abd"}
+    for name, data in old.items():
+        Path(name).write_bytes(data)
+    seen = []
+    write_outputs({Path(name): b"abc" for name in [*old, "new"]}, "", True, vet=seen.append)
+    assert seen == [Path("longer"), Path("other")]
+
+
 def test_output_names(folder):
     assert output_path("a/b.c.jpg", None, ".npz") == Path("a/b.c.npz")
     assert output_path("a/b.jpg", folder, ".npz") == folder / "b.npz"
