@@ -14,7 +14,7 @@ from pcacompress.batch.plan import Job, Plan, head_of
 from pcacompress.errors import FileError, PCACompressError
 from pcacompress.formats.signatures import identify
 from pcacompress.formats.write import PICTURE_SUFFIXES
-from pcacompress.system.files import NO_LIMIT, identity, open_source, output_path
+from pcacompress.system.files import NO_LIMIT, identity, name_identity, open_source, output_path
 
 
 def target_of(job: Job, suffix: str) -> Path:
@@ -32,20 +32,20 @@ def name_archives(plan: Plan) -> None:
     names = {job: target_of(job, ".npz") for job in plan.jobs}
     rivals = defaultdict[str, list[Job]](list)
     for job, short in names.items():
-        rivals[identity(short)].append(job)
-    lengthened = set[str]()
+        rivals[name_identity(short)].append(job)
+    # Names that no file's short name can be: those of folders, and other files' long names.
+    taken = {key for key, group in rivals.items() if names[group[0]].is_dir()}
+    taken |= set(map(name_identity, plan.folders))
     # The long name of a.jpg is the short one of a.jpg.png, which must therefore come later.
     for key, group in sorted(rivals.items(), key=lambda item: len(item[0])):
         short = names[group[0]]
-        is_contested = len(group) > 1 or key in lengthened
-        owner = (
-            group[0] if not is_contested else None if key in lengthened else _owner(short, group)
-        )
+        is_contested = len(group) > 1 or key in taken
+        owner = group[0] if not is_contested else None if key in taken else _owner(short, group)
         for job in (job for job in group if not job.copy):
             long = names[job].with_name(Path(job.source).name + ".npz")
-            if job is not owner or (os.path.lexists(long) and identity(long) not in rivals):
+            if job is not owner or (os.path.lexists(long) and name_identity(long) not in rivals):
                 names[job] = long
-                lengthened.add(identity(long))
+                taken.add(name_identity(long))
     _check_apart(plan.jobs, names.__getitem__)
     plan.jobs = [job if job.copy else replace(job, output=str(names[job])) for job in plan.jobs]
 
@@ -73,13 +73,13 @@ def name_pictures(plan: Plan, suffix: str | None) -> None:
     for job in plan.jobs:
         if not job.copy or Path(job.source).suffix.lower() in PICTURE_SUFFIXES:
             target = target_of(job, ".npz")
-            namesakes[identity(target.with_name(target.name.split(".")[0] or "_"))].append(job)
+            namesakes[name_identity(target.with_name(target.name.split(".")[0] or "_"))].append(job)
     for group in (group for group in namesakes.values() if len(group) > 1):
         taken: dict[str, Job] = {}
         for job in sorted(group, key=lambda job: job.copy):
             with suppress(PCACompressError):  # its worker will report it
                 target = target_of(job, "") if job.copy else _restored(job)
-                if (other := taken.setdefault(identity(target), job)) is not job:
+                if (other := taken.setdefault(name_identity(target), job)) is not job:
                     plan.jobs.remove(job)
                     plan.fail(job.source, _clash(other, job, target))
 
@@ -92,10 +92,11 @@ def _restored(job: Job) -> Path:
 def _check_apart(jobs: list[Job], target: Callable[[Job], Path]) -> None:
     by_output: dict[str, Job] = {}
     for job in jobs:
-        if (other := by_output.setdefault(identity(target(job)), job)) is not job:
+        if (other := by_output.setdefault(name_identity(target(job)), job)) is not job:
             raise FileError(_clash(other, job, target(job)))
     for job in jobs:
-        if (other := by_output.get(identity(job.source), job)) != job:
+        names = identity(job.source), name_identity(Path(job.source))
+        if (other := next((by_output[name] for name in names if name in by_output), job)) != job:
             raise FileError(f"{job.source} is an input, but {other.source} would overwrite it")
 
 

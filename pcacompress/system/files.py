@@ -108,9 +108,17 @@ def names_folder(output: StrPath | None) -> bool:
 
 def identity(path: StrPath) -> str:
     """Equal for two names of one file. The usual disks of macOS and Windows ignore case."""
-    real = os.path.realpath(path)
+    return _folded(os.path.realpath(path))
+
+
+def name_identity(path: Path) -> str:
+    """The same for the name itself, so that a link differs from the file that it leads to."""
+    return _folded(str(Path(os.path.realpath(path.parent), path.name)))
+
+
+def _folded(name: str) -> str:
     blind = sys.platform in ("darwin", "win32")
-    return unicodedata.normalize("NFC", real).casefold() if blind else real
+    return unicodedata.normalize("NFC", name).casefold() if blind else name
 
 
 def status_of(source: StrPath) -> os.stat_result | None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -284,10 +283,10 @@ def test_lossless_asks_for_the_metadata_too_unless_told_otherwise(folder):
     assert "is not lossless" in failure.reason
 
 
-def test_a_folder_in_an_outputs_place_is_left_alone(folder):
+@pytest.mark.parametrize("top", ["in", "out"])
+def test_a_folder_with_an_archives_name_is_left_alone(folder, top):
     put("in/a.bmp", picture())
-    put("out/a.npz/notes", b"precious")
-    assert mirror(force=True, copy_others=True).failures
-    assert contents("out") == {"a.npz/notes": b"precious"}
-    shutil.rmtree("out/a.npz")
-    assert mirror(copy_others=True).written == 1
+    put(f"{top}/a.npz/notes", b"precious")
+    mirror(force=True, copy_others=True)
+    assert files("out") == ["a.bmp.npz", "a.npz/notes"]
+    assert not compare_many("in", "out", jobs=1).faults
