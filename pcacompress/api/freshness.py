@@ -7,10 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from pcacompress.archive import Header, read_archive
+from pcacompress.archive.guarantee import Guarantee
 from pcacompress.errors import ArchiveError, FileError, PCACompressError, StaleOutputError
 from pcacompress.formats.signatures import HEAD_BYTES, identify
 from pcacompress.picture.origin import Origin, digest_of
-from pcacompress.settings.bounds import error_bound
+from pcacompress.samples.layout import Layout
+from pcacompress.settings.bounds import error_bound, relative_bound
 from pcacompress.settings.options import EncodeSettings, ReadSettings
 from pcacompress.system.files import NO_LIMIT, STANDARD_OUTPUT, StrPath, open_source, status_of
 
@@ -31,9 +33,8 @@ def archive_fault(
             opened.check_members()
         except ArchiveError as error:
             return f"cannot be used ({error})"
-    return _origin_fault(archive, opened.header.metadata.origin, source, reading) or (
-        settings and _guarantee_fault(opened.header, settings, reading)
-    )
+    fault = _origin_fault(archive, opened.header.metadata.origin, source, reading)
+    return fault or _guarantee_fault(opened.header, settings or EncodeSettings(), reading)
 
 
 def _origin_fault(
@@ -56,12 +57,27 @@ def _guarantee_fault(header: Header, settings: EncodeSettings, reading: ReadSett
         wants_all = reading.metadata not in ("safe", "none")
         is_kept = guarantee and (guarantee.lossless if wants_all else guarantee.exact)
         return None if is_kept else "is not lossless"
-    if settings.max_error is not None:
-        bound = error_bound(settings.max_error)
-        most = bound.amount * (header.layout.peak if bound.relative else 1)
-        is_kept = guarantee and not guarantee.visible_only and guarantee.bound <= most
-        return None if is_kept else f"does not keep every sample within {settings.max_error}"
-    return None
+    if (settings.max_error is None and settings.relative_error is None) or (
+        guarantee and _meets(guarantee, settings, header.layout)
+    ):
+        return None
+    return "does not keep to the error bound"
+
+
+def _meets(guarantee: Guarantee, settings: EncodeSettings, layout: Layout) -> bool:
+    if guarantee.visible_only or guarantee.exact:
+        return guarantee.exact
+    if settings.relative_error is not None:
+        return 0 < guarantee.relative <= relative_bound(settings.relative_error)
+    bound = error_bound(settings.max_error)
+    if bound.from_noise:
+        return guarantee.from_noise
+    # Of a bound for each band, the header has only the loosest and the tightest.
+    asked = [
+        amount.value * (layout.peak if amount.is_share else 1)
+        for amount in bound.amounts[: layout.channels]
+    ]
+    return guarantee.bound <= max(asked) and guarantee.tightest <= min(asked)
 
 
 def origin_of(archive: StrPath) -> Origin | None:

@@ -48,22 +48,19 @@ class JobGuard:
     _has_gap: bool = field(default=False, init=False)  # one of the outputs is absent
 
     def check(self, outputs: Sequence[Path]) -> None:
-        present = [path for path in outputs if os.path.lexists(path)]
-        self._has_gap |= len(present) < len(outputs)
-        if not present or (self.rules.force and not self._may_skip(present[0])):
+        self._has_gap |= not all(map(os.path.lexists, outputs))
+        if self._has_gap:  # so there is work to do, and `make_way` will judge those that exist
             return
-        faults = [(path, fault) for path in present if (fault := self.fault_of(path))]
-        if not faults and not self._has_gap and self._may_skip(present[0]):
+        if not outputs or (self.rules.force and not self.rules.skip_existing):
+            return
+        for path in outputs:
+            if fault := self.fault_of(path):
+                self.need_force(path, fault)
+                return
+        if self.rules.skip_existing or outputs[0].lstat().st_ctime >= self.rules.repeats_since:
             raise UpToDateError
-        if faults:
-            self.need_force(*faults[0])
-        elif not self.rules.force:
-            advice = "" if self._has_gap else "--skip-existing to keep it, or "
-            raise FileError(f"{present[0]} already exists; add {advice}--force to make it again")
-
-    def _may_skip(self, output: Path) -> bool:
-        is_ours = not self.rules.force and output.lstat().st_ctime >= self.rules.repeats_since
-        return self.rules.skip_existing or is_ours
+        advice = "add --skip-existing to keep it, or --force to make it again"
+        raise FileError(f"{outputs[0]} already exists; {advice}")
 
     def fault_of(self, path: Path) -> str | None:
         """What is wrong with the file that has an output's name, if there is one."""

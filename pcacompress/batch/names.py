@@ -25,7 +25,8 @@ def target_of(job: Job, suffix: str) -> Path:
 def name_archives(plan: Plan) -> None:
     """a.jpg becomes a.npz, or a.jpg.npz if another file wants that name too.
 
-    A file keeps the archive that it has, whichever of its namesakes come or go later.
+    A file keeps the archive that it has, whichever of its namesakes come or go later. One that
+    finds both names taken by copies is copied too.
     """
     if plan.is_named:
         return
@@ -46,13 +47,18 @@ def name_archives(plan: Plan) -> None:
             if job is not owner or (os.path.lexists(long) and name_identity(long) not in rivals):
                 names[job] = long
                 taken.add(name_identity(long))
-    _check_apart(plan.jobs, names.__getitem__)
-    plan.jobs = [job if job.copy else replace(job, output=str(names[job])) for job in plan.jobs]
+    copies = {name_identity(name) for job, name in names.items() if job.copy}
+    plan.jobs = [
+        replace(job, copy=True) if name_identity(name) in copies else replace(job, output=str(name))
+        for job, name in names.items()
+    ]
+    _check_apart(plan.jobs, lambda job: target_of(job, ".npz"))
 
 
 def _owner(archive: Path, rivals: list[Job]) -> Job | None:
     """The one that the archive was made from: the only one of its format, or else by its digest."""
-    if any(job.copy for job in rivals) or not archive.is_file():
+    has_no_other_name = any(job.copy or not Path(job.source).suffix for job in rivals)
+    if has_no_other_name or not archive.is_file():
         return None
     if origin := origin_of(archive):
         with suppress(PCACompressError, OSError):

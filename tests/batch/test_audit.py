@@ -122,5 +122,12 @@ def test_archives_beside_their_pictures():
     assert faults("in", "in") == {}
 
 
+def test_a_library_that_holds_archives_of_its_own_can_be_mirrored():
+    for name in "in/a.npz", "in/a.bmp.npz":
+        put(name, encode(picture(1), quality=30))
+    assert mirror(copy_others=True).copied == 3
+    assert faults() == {}
+
+
 def test_pictures_only_is_for_folders():
     assert "for folders" in command("compare", "in/a.bmp", "--pictures-only", code=2).stderr

@@ -156,6 +156,14 @@ def test_a_file_that_cannot_be_moved_aside_stays(folder):
     assert contents("out") == {f"{name}.npz": b"precious"}
 
 
+def test_a_namesake_without_a_suffix_takes_the_short_name(folder):
+    put("in/a.bmp", picture())
+    mirror()
+    put("in/a", picture(1))
+    assert mirror(force=True).written == 2
+    assert files("out") == ["a.bmp.npz", "a.kept-1.npz", "a.npz"]
+
+
 def test_a_picture_named_like_an_archive_is_only_copied(folder):
     data = put("in/a.npz", picture())
     for _ in range(2):
