@@ -20,7 +20,7 @@ Check = Callable[[StrPath, StrPath], str | None]
 """Says what is wrong with an output as one of this source, if anything."""
 
 _SUFFIXES = re.compile(r"(?<=.)(\.\d*[A-Za-z][A-Za-z\d]*)*\Z", re.DOTALL)
-_KEPT_NUMBER = re.compile(r"\.kept-(\d{1,6})(?:\.|\Z)")
+_KEPT_NUMBER = re.compile(r"\.kept-(\d{1,6})\b")
 
 
 class UpToDateError(Exception):

@@ -17,7 +17,7 @@ from pcacompress import (
     encode,
     encode_many,
 )
-from pcacompress.batch.guard import kept_name
+from pcacompress.batch.guard import first_free_number, kept_name
 from tests.batch.test_batch import files
 from tests.batch.test_library import command
 from tests.pictures import noise, photo, saved
@@ -146,6 +146,7 @@ def test_nothing_is_moved_to_where_an_output_will_go(folder):
     put("out/a.npz", b"precious")
     assert mirror(force=True).moved_aside == {Path("out/a.npz"): Path("out/a.kept-2.npz")}
     assert Path("out/a.kept-2.npz").read_bytes() == b"precious"
+    assert first_free_number(["a.kept-1.kept-7.bmp", "b.kept-2"]) == 8
 
 
 def test_a_file_that_cannot_be_moved_aside_stays(folder):
