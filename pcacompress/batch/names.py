@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from pcacompress.api.decoding import restored_name
-from pcacompress.api.freshness import has_digest
+from pcacompress.api.freshness import has_digest, origin_of
 from pcacompress.archive import read_archive
 from pcacompress.batch.plan import Job, Plan, head_of
 from pcacompress.errors import FileError, PCACompressError
 from pcacompress.formats.signatures import identify
 from pcacompress.formats.write import PICTURE_SUFFIXES
-from pcacompress.system.files import NO_LIMIT, identity, open_source, output_path
+from pcacompress.system.files import NO_LIMIT, identity, name_identity, open_source, output_path
 
 
 def target_of(job: Job, suffix: str) -> Path:
@@ -25,39 +25,43 @@ def target_of(job: Job, suffix: str) -> Path:
 def name_archives(plan: Plan) -> None:
     """a.jpg becomes a.npz, or a.jpg.npz if another file wants that name too.
 
-    A file keeps the archive that it has, whichever of its namesakes come or go later.
+    A file keeps the archive that it has, whichever of its namesakes come or go later. One that
+    finds both names taken by copies is copied too.
     """
     if plan.is_named:
         return
     names = {job: target_of(job, ".npz") for job in plan.jobs}
     rivals = defaultdict[str, list[Job]](list)
     for job, short in names.items():
-        rivals[identity(short)].append(job)
-    lengthened = set[str]()
+        rivals[name_identity(short)].append(job)
+    # Names that no file's short name can be: those of folders, and other files' long names.
+    taken = {key for key, group in rivals.items() if names[group[0]].is_dir()}
+    taken |= set(map(name_identity, plan.folders))
     # The long name of a.jpg is the short one of a.jpg.png, which must therefore come later.
     for key, group in sorted(rivals.items(), key=lambda item: len(item[0])):
         short = names[group[0]]
-        is_contested = len(group) > 1 or key in lengthened
-        owner = (
-            group[0] if not is_contested else None if key in lengthened else _owner(short, group)
-        )
+        is_contested = len(group) > 1 or key in taken
+        owner = group[0] if not is_contested else None if key in taken else _owner(short, group)
         for job in (job for job in group if not job.copy):
             long = names[job].with_name(Path(job.source).name + ".npz")
-            if job is not owner or (os.path.lexists(long) and identity(long) not in rivals):
+            if job is not owner or (os.path.lexists(long) and name_identity(long) not in rivals):
                 names[job] = long
-                lengthened.add(identity(long))
-    _check_apart(plan.jobs, names.__getitem__)
-    plan.jobs = [job if job.copy else replace(job, output=str(names[job])) for job in plan.jobs]
+                taken.add(name_identity(long))
+    copies = {name_identity(name) for job, name in names.items() if job.copy}
+    plan.jobs = [
+        replace(job, copy=True) if name_identity(name) in copies else replace(job, output=str(name))
+        for job, name in names.items()
+    ]
+    _check_apart(plan.jobs, lambda job: target_of(job, ".npz"))
 
 
 def _owner(archive: Path, rivals: list[Job]) -> Job | None:
     """The one that the archive was made from: the only one of its format, or else by its digest."""
-    if any(job.copy for job in rivals) or not archive.is_file():
+    has_no_other_name = any(job.copy or not Path(job.source).suffix for job in rivals)
+    if has_no_other_name or not archive.is_file():
         return None
-    with suppress(PCACompressError, OSError):
-        with open_source(archive) as stream:
-            origin = read_archive(stream, NO_LIMIT).header.metadata.origin
-        if origin:
+    if origin := origin_of(archive):
+        with suppress(PCACompressError, OSError):
             alike = [job for job in rivals if identify(head_of(Path(job.source))) == origin.format]
             same = (
                 job for job in alike if len(alike) == 1 or has_digest(job.source, origin.digest)
@@ -75,13 +79,13 @@ def name_pictures(plan: Plan, suffix: str | None) -> None:
     for job in plan.jobs:
         if not job.copy or Path(job.source).suffix.lower() in PICTURE_SUFFIXES:
             target = target_of(job, ".npz")
-            namesakes[identity(target.with_name(target.name.split(".")[0] or "_"))].append(job)
+            namesakes[name_identity(target.with_name(target.name.split(".")[0] or "_"))].append(job)
     for group in (group for group in namesakes.values() if len(group) > 1):
         taken: dict[str, Job] = {}
         for job in sorted(group, key=lambda job: job.copy):
             with suppress(PCACompressError):  # its worker will report it
                 target = target_of(job, "") if job.copy else _restored(job)
-                if (other := taken.setdefault(identity(target), job)) is not job:
+                if (other := taken.setdefault(name_identity(target), job)) is not job:
                     plan.jobs.remove(job)
                     plan.fail(job.source, _clash(other, job, target))
 
@@ -94,10 +98,11 @@ def _restored(job: Job) -> Path:
 def _check_apart(jobs: list[Job], target: Callable[[Job], Path]) -> None:
     by_output: dict[str, Job] = {}
     for job in jobs:
-        if (other := by_output.setdefault(identity(target(job)), job)) is not job:
+        if (other := by_output.setdefault(name_identity(target(job)), job)) is not job:
             raise FileError(_clash(other, job, target(job)))
     for job in jobs:
-        if (other := by_output.get(identity(job.source), job)) != job:
+        names = identity(job.source), name_identity(Path(job.source))
+        if (other := next((by_output[name] for name in names if name in by_output), job)) != job:
             raise FileError(f"{job.source} is an input, but {other.source} would overwrite it")
 
 
