@@ -28,7 +28,7 @@ def codec_of(method: Method) -> Codec:
 
 
 def is_photo(picture: Picture) -> bool:
-    """Whether it is a photo or a drawing. Only those are coded with loss when no option is given."""
+    """Whether it is a photo or a drawing. With no option, only those are coded with loss."""
     if picture.is_measurement or picture.is_discrete:
         return False
     source = FORMATS.get(picture.source_format or "")

@@ -1,7 +1,7 @@
 """The files that an archive is decoded to: its source again, or a new file in another format."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pcacompress.api.selection import Selection, decode_array
@@ -26,10 +26,11 @@ from pcacompress.system.progress import Progress
 class Output:
     """Files that are ready to be written. `k` is known once they have been."""
 
-    files: Mapping[str | Path, Contents]
-    """Under MAIN_FILE, a sidecar's pattern, or a path."""
+    files: Mapping[str, Contents]
+    """Under MAIN_FILE, or a sidecar's pattern."""
     notes: list[str]
     k: int | None = None
+    companions: Mapping[Path, Contents] = field(default_factory=dict)
 
 
 def own_format(selection: Selection) -> Format | None:
@@ -129,14 +130,11 @@ def make_output(
         main = gzipped(main)
     if target == STANDARD_OUTPUT:
         if files:
-            names = ", ".join(sidecar_name(str(pattern)) for pattern in files)
+            names = ", ".join(map(sidecar_name, files))
             raise ImageError(f"a pipe cannot take {names} too; name an output with -o")
         return {target: main}, output
-    beside = {
-        name if isinstance(name, Path) else sidecar_path(target, name): contents
-        for name, contents in files.items()
-    }
-    return {target: main, **beside}, output
+    beside = {sidecar_path(target, pattern): contents for pattern, contents in files.items()}
+    return {target: main, **beside, **output.companions}, output
 
 
 def _restored(selection: Selection, row: Format, progress: Progress) -> Output:
@@ -175,7 +173,7 @@ def _translated(
         own = own_format(selection)
         holder = f"; {source_suffix(selection, '')} keeps all" if own else ""
         notes.append(f"the {row.name} file lacks {', '.join(lost)}{holder}")
-    return Output({**write.new_files(row, picture), **beside}, notes, used)
+    return Output(write.new_files(row, picture), notes, used, beside)
 
 
 def _not_translated(selection: Selection, row: Format, metadata: Metadata) -> list[str]:

@@ -12,8 +12,8 @@ from zarr.core.array_spec import ArraySpec
 from pcacompress.api.decoding import decode
 from pcacompress.api.methods import encode_picture
 from pcacompress.errors import ArchiveError, OptionError
+from pcacompress.formats.prepare import from_raw
 from pcacompress.formats.raw import Raw
-from pcacompress.formats.read import from_raw
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import DTYPES, Pixels
 from pcacompress.samples.sentinels import with_sentinels

@@ -8,10 +8,10 @@ from pcacompress.samples.stack import usual_axes
 
 # Names that files and xarray objects commonly give their axes, without digits, in lower case.
 _LETTERS = {
-    "Y": r"y|yc|yt|yh|ny|j|nj|rows?|lines?|height|scan(line)?s?|south_north.*|eta_.*|.*lat(itude)?s?"
-    r"|.*_y(_.*)?|y_.*|.*northing|(along|down)_?track",
-    "X": r"x|xc|xt|xh|nx|i|ni|col(umn)?s?|samples?|width|pixels?|west_east.*|xi_.*|.*lon(gitude)?s?"
-    r"|.*_x(_.*)?|x_.*|.*easting|(across|cross)_?track",
+    "Y": r"y|yc|yt|yh|ny|j|nj|rows?|lines?|height|scan(line)?s?|south_north.*|eta_.*"
+    r"|.*lat(itude)?s?|.*_y(_.*)?|y_.*|.*northing|(along|down)_?track",
+    "X": r"x|xc|xt|xh|nx|i|ni|col(umn)?s?|samples?|width|pixels?|west_east.*|xi_.*"
+    r"|.*lon(gitude)?s?|.*_x(_.*)?|x_.*|.*easting|(across|cross)_?track",
     "T": r"t|.*times?|.*time_.*|months?|days?|years?|steps?|frames?",
     "Z": r"z|nz|k|.*lev(el)?s?(_number)?|depth.*|altitude|pressure|bottom_top.*|slices?",
     "C": r"c|.*bands?|channels?|wavelengths?|wavenumbers?|frequency|spectral",

@@ -30,8 +30,8 @@ def read_bmp(file: SourceFile, settings: ReadSettings) -> Raw:
     if bits in (16, 32) and masks and all(masks[:3]):
         raw = _from_fields(data, bits, [mask for mask in masks if mask], settings)
     else:
-        stream.seek(0)
-        raw = from_pillow(select(BmpImageFile(stream), settings))
+        file.stream.seek(0)
+        raw = from_pillow(select(BmpImageFile(file.stream), settings))
     space = data[_SPACE_AT : _SPACE_AT + 4][::-1] if header == _NEWEST_HEADER else b""
     if space == b"MBED":
         start, size = struct.unpack_from("<2I", data, _PROFILE_AT)

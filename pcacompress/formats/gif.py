@@ -14,7 +14,7 @@ from pcacompress.settings.options import ReadSettings
 def read_gif(file: SourceFile, settings: ReadSettings) -> Raw:
     from PIL.GifImagePlugin import GifImageFile
 
-    return from_pillow(select(GifImageFile(stream), settings))
+    return from_pillow(select(GifImageFile(file.stream), settings))
 
 
 def write_gif(picture: Picture) -> bytes:

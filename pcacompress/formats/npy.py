@@ -12,9 +12,9 @@ from pcacompress.formats.arrays import check_header, check_type, frame_axes
 from pcacompress.formats.axes import name_axes
 from pcacompress.formats.blocks import block_bytes, blocks, empty_array
 from pcacompress.formats.raw import Raw
+from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
-from pcacompress.formats.source import SourceFile
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.files import Contents
 from pcacompress.system.quiet import without_warnings
@@ -22,6 +22,7 @@ from pcacompress.system.quiet import without_warnings
 
 def read_npy(file: SourceFile, settings: ReadSettings) -> Raw:
     """Its array in native byte order, with the axes that `name_axes` gives it."""
+    stream = file.stream
     # Version 3 differs from 2 only in the names of a record's fields, and records are refused.
     short = npy.read_magic(stream) == (1, 0)
     with without_warnings():  # about headers from Python 2
@@ -35,7 +36,7 @@ def read_npy(file: SourceFile, settings: ReadSettings) -> Raw:
     if (size := stream.seek(0, io.SEEK_END)) < end:
         raise EOFError("its values run past its end")
     left_out = (f"the {size - end:,} bytes after its first array",) if size > end else ()
-    if pick:    if pick:
+    if pick:
         stored = (
             _mapped(stream)[start:end].view(dtype).reshape(shape, order="F" if fortran else "C")
         )

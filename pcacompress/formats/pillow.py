@@ -138,7 +138,7 @@ def select(image: ImageFile, settings: ReadSettings) -> ImageFile:
 
 def cut_to_8_bits(raw: Raw, bits: int) -> Raw:
     """Own up to the one loss of depth: deep CMYK and Lab become RGB through Pillow."""
-    return raw.converted(f"its {bits} bits were cut to 8 on the way to RGB")
+    return replace(raw, measured=True).converted(f"its {bits} bits were cut to 8 on the way to RGB")
 
 
 def widened(raw: Raw, white: int) -> Raw:

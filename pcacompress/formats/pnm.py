@@ -19,6 +19,7 @@ from pcacompress.settings.options import ReadSettings
 def read_pnm(file: SourceFile, settings: ReadSettings) -> Raw:
     from PIL.PpmImagePlugin import PpmImageFile
 
+    stream = file.stream
     image = select(PpmImageFile(stream), settings)
     if image.mode in ("1", "F"):
         return from_pillow(image)

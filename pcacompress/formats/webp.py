@@ -19,8 +19,8 @@ from pcacompress.settings.options import ReadSettings
 def read_webp(file: SourceFile, settings: ReadSettings) -> Raw:
     from PIL.WebPImagePlugin import WebPImageFile
 
-    raw = from_pillow(select(WebPImageFile(stream), settings))
-    return replace(raw, lossy=is_lossy_webp(stream))
+    raw = from_pillow(select(WebPImageFile(file.stream), settings))
+    return replace(raw, lossy=is_lossy_webp(file.stream))
 
 
 def is_lossy_webp(stream: BinaryIO | None) -> bool:

@@ -42,7 +42,8 @@ def view_text(layout: Layout, view: View) -> str:
     if view.band is not None:
         text += f"; band {view.band} of {layout.channels:,}"
     elif layout.dtype.name != "uint8" or layout.ordinary:
-        text += f"; {layout.dtype.name} from {layout.black:g} to {layout.black + layout.ordinary_span:g}"
+        white = layout.black + layout.ordinary_span
+        text += f"; {layout.dtype.name} from {layout.black:g} to {white:g}"
     return text
 
 

@@ -16,11 +16,14 @@ class Origin:
 
 
 def digest_of(stream: BinaryIO, *sidecars: bytes) -> bytes:
-    """The start of the SHA-256 of the whole file, followed by the SHA-256 of each sidecar."""
-    import hashlib
+    """The start of the whole file's SHA-256 and, if there are sidecars, of one for all of them.
+
+    The two stay apart, so that a file is still recognised after a sidecar has changed.
+    """
+    from hashlib import file_digest, sha256
 
     stream.seek(0)
-    digest = hashlib.file_digest(cast(BufferedIOBase, stream), "sha256")
-    for sidecar in sidecars:
-        digest.update(hashlib.sha256(sidecar).digest())
-    return digest.digest()[:DIGEST_BYTES]
+    own = file_digest(cast(BufferedIOBase, stream), "sha256").digest()[:DIGEST_BYTES]
+    if not sidecars:
+        return own
+    return own + sha256(b"".join(sha256(one).digest() for one in sidecars)).digest()[:DIGEST_BYTES]

@@ -28,7 +28,7 @@ def read_fits(file: SourceFile, settings: ReadSettings) -> Raw:
     from astropy.io import fits  # type: ignore[import-untyped, unused-ignore]
 
     stream = io.BytesIO(file.content())
-    size = size = stream.seek(0, io.SEEK_END)
+    size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
     # astropy warns of each card that it mends. Of a file cut short it also only warns.
     with without_warnings(), fits.open(stream, memmap=False) as units:

@@ -24,7 +24,7 @@ from pcacompress.settings.options import ReadSettings
 def read_avif(file: SourceFile, settings: ReadSettings) -> Raw:
     from PIL.AvifImagePlugin import AvifImageFile
 
-    image = select(AvifImageFile(stream), settings)
+    image = select(AvifImageFile(file.stream), settings)
     data = file.content()
     head = data.partition(b"mdat")[0] if data.find(b"av1C") < data.find(b"mdat") else data
     if any(flags[0] & 0x40 for flags in re.findall(rb"av1C\x81.(.)", head, re.DOTALL)):

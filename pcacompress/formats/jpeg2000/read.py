@@ -20,7 +20,7 @@ from pcacompress.settings.options import ReadSettings
 def read_jpeg2000(file: SourceFile, settings: ReadSettings) -> Raw:
     from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
-    image = select(Jpeg2KImageFile(stream), settings)
+    image = select(Jpeg2KImageFile(file.stream), settings)
     data = file.content()
     start = data.index(b"\xff\x4f\xff\x51")
     signed, bits = divmod(data[start + 42] + 1, 128)  # from SIZ

@@ -42,6 +42,7 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 def read_tiff(file: SourceFile, settings: ReadSettings) -> Raw:
     """Among several series `frame` picks one, whole; in a single one it picks a page or a band."""
+    stream = file.stream
     with tifffile.TiffFile(stream, name="picture", **_THIS_FILE_ONLY) as tiff:  # type: ignore[arg-type]
         contents = list_pages(tiff)
         if settings.frame is None and contents.is_cut_short:
