@@ -31,6 +31,7 @@ from pcacompress.pca.solvers import Matrix
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Layout
+from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.files import StrPath
 from pcacompress.system.forks import undivided
@@ -130,7 +131,7 @@ def _name(sources: list[ImageSource], index: int) -> str:
 
 
 def _check_alike(picture: Picture, first: Layout, name: str, first_name: str) -> None:
-    if picture.layout.is_cube:
+    if picture.layout.kind is not Kind.PICTURE:
         raise ImageError(f"{name} is a cube, and eigen-images take pictures; use --frame N")
     own, wanted = (f"{one.width}x{one.height} {one.dtype}" for one in (picture.layout, first))
     if own != wanted:

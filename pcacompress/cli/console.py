@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from pcacompress.settings.methods import Kind
 from pcacompress.system.files import STANDARD_OUTPUT, reporting, standard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.text import printable, size_text
@@ -82,6 +83,7 @@ def guarantee_record(guarantee: "Guarantee | None") -> dict[str, object]:
     return {
         "guarantee": str(guarantee) if guarantee else None,
         "error_bound": guarantee.bound if guarantee else None,
+        "relative_error": (guarantee.relative or None) if guarantee else None,
         "lossless": bool(guarantee and guarantee.lossless),
     }
 
@@ -114,17 +116,14 @@ def array_lines(arrays: Iterable["ArrayReport"]) -> list[str]:
 def size_line(size: int, layout: "Layout") -> str:
     """Such as "61,825 bytes, 1.810 bits per pixel"."""
     bits = layout.bits_per_pixel(size)
-    rate = (
-        f"{bits / layout.channels:.3f} bits per sample"
-        if layout.is_cube
-        else f"{bits:.3f} bits per pixel"
-    )
-    return f"{size:,} bytes, {rate}"
+    if layout.kind is Kind.CUBE:
+        return f"{size:,} bytes, {bits / layout.channels:.3f} bits per sample"
+    return f"{size:,} bytes, {bits:.3f} bits per pixel"
 
 
 def layout_text(layout: "Layout", has_alpha: bool) -> str:
     """Such as "768x512 RGB with alpha, uint8"."""
-    if layout.stack and layout.is_cube:
+    if layout.stack and layout.kind is Kind.CUBE:
         size = f"{layout.width}x{layout.height}, {layout.channels:,} bands"
         return f"{size}, axes {layout.stack.axes}, {layout.dtype.name}"
     kind = ("grey" if layout.channels == 1 else "RGB") + " with alpha" * has_alpha

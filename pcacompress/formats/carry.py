@@ -46,7 +46,11 @@ def carry_rest(
 
 
 def leave_rest(
-    picture: Picture, file: SourceFile | None, left_out: Collection[str], keys: KeyFilter
+    picture: Picture,
+    file: SourceFile | None,
+    left_out: Collection[str],
+    keys: KeyFilter,
+    picked: Sequence[ArrayInfo] = (),
 ) -> Picture:
     """For one frame or one array of a file, or for a source that is no file."""
     if file and file.sidecars:
@@ -54,6 +58,9 @@ def leave_rest(
         lost = file.sidecars.keys() - kept.keys() - set(file.format.headers)
         left_out = [*left_out, *sorted(map(sidecar_name, lost))]
         picture = carry_rest(picture, replace(file, sidecars=kept), (), Rest(None), (), KeyFilter())
+    if picked:  # so that the name that picked it goes on working
+        carried = replace(picture.metadata.carried or Carried(), arrays=tuple(picked))
+        picture = replace(picture, metadata=replace(picture.metadata, carried=carried))
     return _noting(picture, left_out, keys, ())
 
 

@@ -115,7 +115,8 @@ def read_file(file: SourceFile, settings: ReadSettings, only_one: bool = False) 
     if is_all:
         picture = carry_rest(pictures[main], file, arrays, rest, left_out, keys)
     else:
-        picture = leave_rest(pictures[main], file, left_out, keys)
+        picked = arrays if settings.frame is None else ()
+        picture = leave_rest(pictures[main], file, left_out, keys, picked)
     origin = Origin(row.name, digest if is_all else b"")
     pictures[main] = replace(picture, metadata=replace(picture.metadata, origin=origin))
     pictures[main] = replace(pictures[main], source_size=size, source_format=row.name)
@@ -154,8 +155,8 @@ def _read_arrays(
         check_total_limit([info.shape for info in every], settings.max_pixels)
     raws = []
     for array in arrays:
-        is_cube = len(array.info.shape) > 2 or len(arrays) == 1
-        raws.append(array.read(settings if is_cube else replace(settings, band_axis=None)))
+        has_bands = len(array.info.shape) > 2 or len(arrays) == 1
+        raws.append(array.read(settings if has_bands else replace(settings, band_axis=None)))
     is_all = len(arrays) == len(every) and settings.frame is None
     return raws, [array.info for array in arrays], is_all
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
@@ -12,20 +13,21 @@ from PIL import Image
 from pcacompress.api.decoding import decode_picture
 from pcacompress.api.methods import encode_nearest
 from pcacompress.archive.results import Encoded
-from pcacompress.errors import ImageError
+from pcacompress.errors import ImageError, OptionError
 from pcacompress.formats.arrays import is_array
 from pcacompress.formats.read import ImageSource, read_picture
-from pcacompress.formats.signatures import HEAD_BYTES, identify
-from pcacompress.measure.contenders import contenders
+from pcacompress.measure.contenders import CONTESTS
 from pcacompress.measure.entries import Comparison, Entry, Judge
 from pcacompress.patch.method import default_tune
 from pcacompress.picture import Picture, opaque
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import ignoring, kept_holes
+from pcacompress.settings.formats import ZIP
+from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import Crop, EncodeSettings, ReadSettings, Tune, check_crop
 from pcacompress.settings.sizes import size_cap
-from pcacompress.system.files import Source, open_source
+from pcacompress.system.files import Source, open_source, status_of
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_overlapping
@@ -57,7 +59,7 @@ def compare_codecs(
     tune = EncodeSettings(tune=tune).tune or default_tune(source.layout)
     progress(0, 1)
     most, usual = (cap.bytes_for(source.source_size), None) if cap else _usual(judge.picture, tune)
-    codecs = contenders(source.layout, tune, usual)
+    codecs = CONTESTS[source.layout.kind].contenders(tune, usual)
     # The slowest are last in the list, and go first so that the threads finish together.
     results = map_overlapping(lambda codec: codec(judge, most), codecs[::-1], progress)[::-1]
     entries = [result for result in results if isinstance(result, Entry)]
@@ -100,9 +102,7 @@ def compare_with(
 
 def _usual(picture: Picture, tune: Tune) -> tuple[int, Encoded]:
     """A size, and the archive that sets it by falling as far short as a search does on average."""
-    is_cube = picture.layout.is_cube
-    usual = EncodeSettings(max_error="1%") if is_cube else EncodeSettings(method="patch", tune=tune)
-    encoded = encode_nearest(picture, usual)
+    encoded = encode_nearest(picture, CONTESTS[picture.layout.kind].usual(tune))
     return int(float(f"{len(encoded.data) * (1 + _FAIR_SPARE / 2):.3g}")), encoded
 
 
@@ -111,7 +111,7 @@ def _caveats(picture: Picture) -> Iterator[str]:
         yield "the alpha is left out for every codec"
     if picture.holes:
         yield "only our codecs store its no-data and extreme values; the others were spared them"
-    if picture.layout.dtype != np.uint8 and not picture.layout.is_cube:
+    if picture.layout.dtype != np.uint8 and CONTESTS[picture.layout.kind].peers_are_8_bit:
         yield "the other codecs were given its range in 8 bits, which limits their PSNR to 59 dB"
 
 
@@ -126,15 +126,27 @@ def _misses(entries: list[Entry], most: int) -> Iterator[str]:
 
 
 def _read_either(source: ImageSource, reading: ReadSettings) -> tuple[str, Picture]:
-    """What kind of thing it is, and its picture."""
+    """What kind of thing it is, and its picture. It may hold only the array that was picked."""
     if is_array(source) or isinstance(source, Image.Image):
-        return "picture", read_picture(source, reading)
-    with open_source(cast(Source, source)) as stream:
-        kind, size = identify(stream.read(HEAD_BYTES)), stream.seek(0, io.SEEK_END)
-        stream.seek(0)
-        if kind != "ZIP":
-            return kind or "picture", read_picture(stream, reading)
-        decoded = decode_picture(stream, max_pixels=reading.max_pixels)
+        return "picture", read_picture(source, replace(reading, array=None))
+    if not (isinstance(source, str | os.PathLike) and status_of(source)):
+        with open_source(cast(Source, source)) as stream:
+            source = stream.read()  # a pipe can be read only once
+    try:
+        return _read_file(source, reading)
+    except OptionError:
+        if reading.array is None:
+            raise
+        return _read_file(source, replace(reading, array=None))
+
+
+def _read_file(source: Source, reading: ReadSettings) -> tuple[str, Picture]:
+    with open_source(source) as stream:
+        is_archive, size = stream.read(4) in ZIP, stream.seek(0, io.SEEK_END)
+    if not is_archive:
+        picture = read_picture(source, reading)
+        return picture.source_format or "picture", picture
+    decoded = decode_picture(source, array=reading.array, max_pixels=reading.max_pixels)
     return "archive", replace(decoded, source_size=size)
 
 
@@ -151,7 +163,7 @@ def _in_layout(picture: Picture, layout: Layout) -> Pixels:
         raise ImageError(
             f"cannot compare {own.width}x{own.height} pixels with {layout.width}x{layout.height}"
         )
-    if (own.is_cube or layout.is_cube) and own.channels != layout.channels:
+    if Kind.CUBE in (own.kind, layout.kind) and own.channels != layout.channels:
         raise ImageError(f"cannot compare {own.channels:,} bands with {layout.channels:,}")
     if own.channels > layout.channels:  # grey that a format such as WebP gives back as RGB
         colour = colour.mean(axis=2, keepdims=True)

@@ -16,6 +16,7 @@ from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
 from pcacompress.rows.analysis import analyse
 from pcacompress.samples.layout import Layout
+from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import MOST_TILES, ReadSettings, RowSettings, check_whole
 from pcacompress.settings.sweeps import DEFAULT_COMPONENTS
 from pcacompress.system.forks import undivided
@@ -88,7 +89,7 @@ def principal_components(
     picture = read_picture(image, reading)
     reference = Reference.of(picture)
     previews = Previews(picture, reference, None)
-    of = _of_cube if picture.layout.is_cube else _of_picture
+    of = {Kind.PICTURE: _of_picture, Kind.CUBE: _of_cube}[picture.layout.kind]
     progress(0, 1)
     found = of(picture, reference, previews, wanted, center)
     progress(1, 1)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,18 +15,30 @@ from pcacompress.measure import peers
 from pcacompress.measure.entries import Entry, Judge
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.search import seek
-from pcacompress.settings.methods import Method
+from pcacompress.settings.methods import Kind, Method
 from pcacompress.settings.options import EncodeSettings, Tune
 
 Contender = Callable[[Judge, int], Entry | str]
 """Gives its entry in at most so many bytes, or a note on why it has none."""
 
 
-def contenders(layout: Layout, tune: Tune, usual: Encoded | None) -> list[Contender]:
-    """`usual` is the archive that set the size, if one did. A picture's is the patch codec's."""
-    if layout.is_cube:
-        bounded = [partial(_bounded_peer, name) for name in ("SZ3", "SPERR")]
-        return [partial(_own, "band PCA", "bands"), _own_bounded, *bounded, _pca_jpeg2000]
+@dataclass(frozen=True)
+class Contest:
+    """How one kind of data is compared."""
+
+    usual: Callable[[Tune], EncodeSettings]
+    """What sets the size for all, when none is given."""
+    contenders: Callable[[Tune, Encoded | None], list[Contender]]
+    """Also takes the archive that set the size, if one did."""
+    peers_are_8_bit: bool
+
+
+def _for_cubes(tune: Tune, usual: Encoded | None) -> list[Contender]:
+    bounded = [partial(_bounded_peer, name) for name in ("SZ3", "SPERR")]
+    return [partial(_own, "band PCA", "bands"), _own_bounded, *bounded, _pca_jpeg2000]
+
+
+def _for_pictures(tune: Tune, usual: Encoded | None) -> list[Contender]:
     return [
         partial(_own, "row PCA", "rows"),
         partial(_own, "patch PCA", "patch", tune=tune, ready=usual),
@@ -35,6 +48,14 @@ def contenders(layout: Layout, tune: Tune, usual: Encoded | None) -> list[Conten
         partial(_peer, {"": peers.AVIF[tune]}, tune),
         partial(_peer, {"": peers.JPEG_XL}, tune),
     ]
+
+
+CONTESTS = {
+    Kind.PICTURE: Contest(
+        lambda tune: EncodeSettings(method="patch", tune=tune), _for_pictures, True
+    ),
+    Kind.CUBE: Contest(lambda tune: EncodeSettings(max_error="1%"), _for_cubes, False),
+}
 
 
 def _own(

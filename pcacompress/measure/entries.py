@@ -13,6 +13,7 @@ from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import distortion, similarity
 from pcacompress.samples.ssimulacra import ssimulacra2
+from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import Crop
 from pcacompress.system.text import psnr_text
 
@@ -89,7 +90,7 @@ class Judge:
         )
         error, ssim = (
             distortion(original, decoded),
-            similarity(original, decoded, layout.peak, layout.is_cube),
+            similarity(original, decoded, layout.peak, layout.kind),
         )
         psnr, preview = error.psnr(layout.peak), self.previews.of(decoded)
         score = self._score(original, decoded)
@@ -97,7 +98,7 @@ class Judge:
 
     def _score(self, original: Pixels, decoded: Pixels) -> float:
         layout = self.picture.layout
-        if not self.perceptual or layout.dtype != np.uint8 or layout.is_cube:
+        if not self.perceptual or layout.dtype != np.uint8 or layout.kind is not Kind.PICTURE:
             return math.nan
         if decoded.dtype != np.uint8:
             decoded = np.rint(decoded).astype(np.uint8)

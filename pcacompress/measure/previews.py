@@ -13,6 +13,7 @@ from pcacompress.picture import Picture, opaque
 from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Pixels
 from pcacompress.samples.ranges import draw_places, survey
+from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import Crop
 
 _TILE_AREA = 384 * 256
@@ -125,7 +126,8 @@ class Previews:
         window: tuple[int, int] = _CROP_SIZE,
         pixels: float | None = None,
     ) -> None:
-        layout, band = picture.layout, _telling_band(reference) if picture.layout.is_cube else None
+        layout = picture.layout
+        band = _telling_band(reference) if layout.kind is Kind.CUBE else None
         self._bands = slice(None) if band is None else slice(band, band + 1)
         self._filled = reference.colour[..., self._bands]
         self._ignored = None if reference.ignored is None else reference.ignored[..., self._bands]

@@ -65,6 +65,7 @@ class Ranks(ABC):
     top: int
     useful: int  # where a sheet ends by default
     complete: bool  # there is no rank beyond `top`
+    has_score_images = False  # each component is a whole picture, and not a row and a column
     singular_values: NDArray[np.float64]  # (channels, top)
     each: Callable[..., list[Any]]  # the map to run `figures` with
 
@@ -82,13 +83,13 @@ class Ranks(ABC):
 
     def shortfall(self, wanted: int) -> tuple[str, ...]:
         """A note, if there are fewer ranks than were wanted."""
-        kind = "cube" if self.picture.layout.is_cube else "picture"
+        kind = self.picture.layout.kind
         short = self.complete and self.top < wanted
         return (f"the sweep ends at k = {self.top}, the {kind}'s rank",) * short
 
 
 def ranks_of(picture: Picture, settings: SweepSettings) -> Ranks:
-    return (BandRanks if picture.layout.is_cube else RowRanks)(picture, settings)
+    return {Kind.PICTURE: RowRanks, Kind.CUBE: BandRanks}[picture.layout.kind](picture, settings)
 
 
 def map_for(layout: Layout) -> Callable[..., list[Any]]:
@@ -137,6 +138,8 @@ class RowRanks(Ranks):
 
 class BandRanks(Ranks):
     """PCA across a cube's bands, each rank exactly as `encode` gives it."""
+
+    has_score_images = True
 
     def __init__(self, picture: Picture, settings: SweepSettings) -> None:
         from pcacompress.bands.encoder import Encoder

@@ -43,12 +43,12 @@ def every_rank(
     """The figures of each rank, which are those of `sweep_ranks` at the ranks that it takes."""
     picture = read_picture(image, reading)
     height, width, _ = picture.layout.shape
-    small = height * width <= _FULL_RANK_PIXELS and not picture.layout.is_cube
+    small = height * width <= _FULL_RANK_PIXELS
     progress(0, 1)
     whole = small and not settings.last
     ranks = ranks_of(picture, replace(settings, max_k=min(height, width)) if whole else settings)
-    top = min(settings.last or (ranks.useful if picture.layout.is_cube else ranks.top), ranks.top)
-    decoded = min(_ALL_MADE if small or picture.layout.is_cube else _ALL_DECODED, top)
+    top = min(settings.last or (ranks.useful if ranks.has_score_images else ranks.top), ranks.top)
+    decoded = min(_ALL_MADE if small or ranks.has_score_images else _ALL_DECODED, top)
     measured = {*range(1, decoded), *range(decoded, top, _LONGEST_GAP), min(_ALL_MADE, top), top}
     figures = _figures(ranks, sorted({*measured, *sheet_ranks(ranks, settings)}), progress)
     notes = picture.notes + ranks.shortfall(settings.last or 0)

@@ -10,9 +10,11 @@ from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.wording import channel_names, picture_text, result_text, table_of
 from pcacompress.pca.estimator import count_for_share
 from pcacompress.pca.solvers import scatter_matrix
+from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
 from pcacompress.rows.channels import map_channels
 from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import ReadSettings, check_size
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
@@ -78,17 +80,24 @@ def singular_spectrum(
     picture = read_picture(image, reading)
     layout = picture.layout
     progress(0, layout.channels)
-    if layout.is_cube:
-        from pcacompress.bands.analysis import fitted_spectra
+    of = {Kind.PICTURE: _of_picture, Kind.CUBE: _of_cube}[layout.kind]
+    return Spectrum(layout, channel_names(layout), of(picture, center, progress), picture.notes)
 
-        spectra = fitted_spectra(picture, slice(None))
-        scale = np.sqrt(layout.height * layout.width / len(spectra))
-        with serial_blas:
-            across = _singular_values(spectra.T, center) * scale
-        return Spectrum(layout, ("bands",), across[None], picture.notes)
-    colour = Reference.of(picture).colour
-    values = map_channels(lambda own: _singular_values(colour[..., own], center), layout, progress)
-    return Spectrum(layout, channel_names(layout), np.array(values), picture.notes)
+
+def _of_picture(picture: Picture, center: bool, progress: Progress) -> NDArray[np.float64]:
+    colour, layout = Reference.of(picture).colour, picture.layout
+    return np.array(
+        map_channels(lambda own: _singular_values(colour[..., own], center), layout, progress)
+    )
+
+
+def _of_cube(picture: Picture, center: bool, progress: Progress) -> NDArray[np.float64]:
+    from pcacompress.bands.analysis import fitted_spectra
+
+    spectra = fitted_spectra(picture, slice(None))
+    scale = (picture.layout.height * picture.layout.width / len(spectra)) ** 0.5
+    with serial_blas:
+        return np.asarray(_singular_values(spectra.T, center)[None] * scale)
 
 
 def _singular_values(plane: Pixels, center: bool) -> NDArray[np.float64]:

@@ -2,16 +2,59 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from pcacompress.measure.previews import View
 from pcacompress.samples.layout import Layout
+from pcacompress.settings.methods import Kind
 from pcacompress.system.text import printable, table
+
+
+@dataclass(frozen=True)
+class Words:
+    """How results speak of one kind of data. A text may hold {channels} and {colour}."""
+
+    pixels: str
+    pca: str
+    components: str
+    ratio: str
+    lossy_codec: str
+    ssim: str
+    analysed_together: str | None = None
+    """The name of all the channels, if they share one PCA."""
+
+
+_WORDS = {
+    Kind.PICTURE: Words(
+        pixels="{colour} pixels",
+        pca="row PCA of each channel",
+        components="k components per channel",
+        ratio="k(M+N)/(MN)",
+        lossy_codec="the patch codec",
+        ssim="luma SSIM are of the whole picture",
+    ),
+    Kind.CUBE: Words(
+        pixels="pixels in {channels:,} bands",
+        pca="PCA across {channels:,} bands",
+        components="k components across the bands",
+        ratio="k(M+N)/(MN), for M bands and N pixels",
+        lossy_codec="band PCA",
+        ssim="SSIM are of all bands",
+        analysed_together="bands",
+    ),
+}
+
+
+def words_for(layout: Layout) -> Words:
+    facts = {"channels": layout.channels, "colour": "grey" if layout.channels == 1 else "RGB"}
+    texts = vars(_WORDS[layout.kind]).items()
+    return Words(**{name: text.format(**facts) for name, text in texts if text})
 
 
 def channel_names(layout: Layout) -> tuple[str, ...]:
     """What has a PCA of its own."""
-    if layout.is_cube:
-        return ("bands",)
+    if together := words_for(layout).analysed_together:
+        return (together,)
     return ("grey",) if layout.channels == 1 else ("red", "green", "blue")
 
 
@@ -27,10 +70,7 @@ def share_text(share: float) -> str:
 
 def picture_text(layout: Layout) -> str:
     """Such as "451 × 300 RGB pixels"."""
-    size = f"{layout.width} × {layout.height}"
-    if layout.is_cube:
-        return f"{size} pixels in {layout.channels:,} bands"
-    return f"{size} {'grey' if layout.channels == 1 else 'RGB'} pixels"
+    return f"{layout.width} × {layout.height} {words_for(layout).pixels}"
 
 
 def view_text(layout: Layout, view: View) -> str:
@@ -48,13 +88,11 @@ def view_text(layout: Layout, view: View) -> str:
 
 
 def rank_subtitle(layout: Layout, view: View) -> str:
-    along = "across the bands" if layout.is_cube else "per channel"
-    return f"{view_text(layout, view)}; k components {along}"
+    return f"{view_text(layout, view)}; {words_for(layout).components}"
 
 
 def rank_footnote(layout: Layout, estimated: bool) -> str:
-    text = f"ratio = k(M+N)/(MN){', for M bands and N pixels' * layout.is_cube}. "
-    text += "Size and PSNR are of the whole archive."
+    text = f"ratio = {words_for(layout).ratio}. Size and PSNR are of the whole archive."
     return text + "  ≈ marks an estimate, within 2% of encode -k." * estimated
 
 

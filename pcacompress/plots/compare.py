@@ -5,6 +5,7 @@ import math
 from matplotlib.figure import Figure
 
 from pcacompress.measure.entries import Comparison, Entry
+from pcacompress.measure.wording import words_for
 from pcacompress.plots.sheet import Tile, contact_sheet, view_text
 from pcacompress.system.text import psnr_text, size_text
 
@@ -19,11 +20,7 @@ def comparison_sheet(comparison: Comparison, title: str = "Comparison") -> Figur
         subtitle += f"; at most {size_text(comparison.max_size)} each"
     tiles = [Tile(comparison.original, ("original", ""), ("", ""))]
     tiles += [_tile(entry, comparison.fits(entry)) for entry in comparison.entries]
-    whole = (
-        "SSIM are of all bands"
-        if comparison.layout.is_cube
-        else "luma SSIM are of the whole picture"
-    )
+    whole = words_for(comparison.layout).ssim
     if _is_scored(comparison.entries[0]):
         whole = "the score, SSIMULACRA 2, are of the whole picture"
     footnote = f"Size is of the whole file. PSNR and {whole}."

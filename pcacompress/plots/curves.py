@@ -16,7 +16,7 @@ _MOST_DOTS = 24
 
 def draw_curves(figure: Figure, curves: Matrix, corner: Pair, along: Pair, up: Pair) -> None:
     """Fit (1 or 3, n) curves, and their line of zero, in the box that `along` and `up` span."""
-    low, high = min(curves.min(), 0), max(curves.max(), 0)
+    low, high = min(float(curves.min()), 0), max(float(curves.max()), 0)
     size, count = figure.get_size_inches() * DPI, curves.shape[1]
 
     def draw(places: Matrix, values: Matrix, **style: Any) -> None:

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from pcacompress.measure.spectrum import SHARES, Spectrum
+from pcacompress.measure.wording import words_for
 from pcacompress.plots.figures import CHANNEL_STYLES, FAINT_INK, INK, blank_figure, write_heading
 
 _WIDTH, _HEIGHT = 1500, 720
@@ -38,8 +39,7 @@ def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
     if len(spectrum.channels) > 1:
         values.legend(fontsize=_FONT_POINTS, loc="upper right")
     layout = spectrum.layout
-    kind = f"PCA across {layout.channels:,} bands" if layout.is_cube else "row PCA of each channel"
-    subtitle = f"{layout.width} × {layout.height} pixels, {kind}"
+    subtitle = f"{layout.width} × {layout.height} pixels, {words_for(layout).pca}"
     write_heading(figure, title, subtitle)
     return figure
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from pcacompress.measure.previews import as_tile, error_gain
 from pcacompress.measure.sweep import QualityPoint, Sweep, SweepPoint
-from pcacompress.measure.wording import rank_footnote, rank_subtitle, view_text
+from pcacompress.measure.wording import rank_footnote, rank_subtitle, view_text, words_for
 from pcacompress.plots.sheet import Tile, contact_sheet
 from pcacompress.settings.options import check_whole
 from pcacompress.system.forks import undivided
@@ -31,7 +31,7 @@ def sweep_sheet(
         subtitle = rank_subtitle(sweep.layout, sweep.view)
         footnote = rank_footnote(sweep.layout, any(point.estimated for point in ranks))
     else:
-        codec = "band PCA" if sweep.layout.is_cube else "the patch codec"
+        codec = words_for(sweep.layout).lossy_codec
         subtitle = f"{view_text(sweep.layout, sweep.view)}; {codec} at quality q"
         footnote = "bpp = bits per pixel. Size and PSNR are of the whole archive."
     tiles = [_tile(point) for point in sweep.points]

@@ -61,11 +61,6 @@ class Layout:
         return Kind.CUBE if self.stack and self.channels > 1 else Kind.PICTURE
 
     @property
-    def is_cube(self) -> bool:
-        """Whether the channels are bands of measurements, and not colours."""
-        return self.stack is not None and self.channels > 1
-
-    @property
     def span(self) -> float:
         """The width of the whole range, by which a codec scales its values."""
         return self.high - self.low or 1.0

@@ -12,7 +12,7 @@ from pcacompress.errors import DataError
 from pcacompress.samples.blur import Planes, blur, padded_shape
 from pcacompress.samples.holes import Holes
 from pcacompress.samples.infill import filled
-from pcacompress.samples.layout import Layout, Mask
+from pcacompress.samples.layout import Kind, Layout, Mask
 from pcacompress.samples.ranges import survey, windows
 from pcacompress.samples.stack import Stack, usual_axes
 from pcacompress.system.threads import map_threads, strips
@@ -131,15 +131,17 @@ def ssim(original: NDArray[Any], decoded: NDArray[Any], peak: float | None = Non
     The window is an 11x11 Gaussian of sigma 1.5, cut down for pictures smaller than that.
     """
     planes, found, layout, kept = _comparable(original, decoded)
-    return similarity(ignoring(planes, kept), found, peak or layout.peak, planes.shape[2] > 4)
+    kind = Kind.CUBE if usual_axes(original.shape) else Kind.PICTURE
+    return similarity(ignoring(planes, kept), found, peak or layout.peak, kind)
 
 
-def similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float, is_cube: bool) -> float:
+def similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float, kind: Kind) -> float:
     """`ssim` of (H, W, C) planes. Masked samples of `original` are filled alike in both."""
     if (ignored := _mask_of(original)) is not None:
         original = filled(np.asarray(original), ignored)
         decoded = np.where(ignored, original, decoded)
-    bands = [np.s_[..., [band]] for band in range(original.shape[2])] if is_cube else [np.s_[...]]
+    each_band = [np.s_[..., [band]] for band in range(original.shape[2])]
+    bands = each_band if kind is Kind.CUBE else [np.s_[...]]
     with np.errstate(invalid="ignore", over="ignore"):
         return float(np.mean([_similarity(original[own], decoded[own], peak) for own in bands]))
 

@@ -100,8 +100,8 @@ def _latest_ends(unquantised: Floats, tree: Tree) -> Bytes:
     cells = units * (BANDS + 1) + BAND_OF_POSITION.take(places - tree.starts.take(units)) + 1
     gains = np.square(unquantised.take(places)) / LAMBDA - KEEP_BITS
     # In float64, or a large early gain would swallow the later ones and the cost of the zeros.
-    totals = np.bincount(cells, gains, len(tree.kinds) * (BANDS + 1)).astype(np.float64, copy=False)
-    totals = totals.reshape(-1, BANDS + 1)
+    sums = np.bincount(cells, gains, len(tree.kinds) * (BANDS + 1)).astype(np.float64, copy=False)
+    totals = sums.reshape(-1, BANDS + 1)
     totals.cumsum(1, out=totals)
     totals -= ZERO_BITS * np.array(EDGES)
     return np.asarray(totals.argmax(1).astype(np.uint8))

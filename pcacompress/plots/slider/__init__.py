@@ -68,7 +68,7 @@ def slider_page(
     """
     found = every_rank(image, settings or SweepSettings(), reading, progress)
     pixels: float = _MOST_PIXELS
-    if found.ranks.picture.layout.is_cube:
+    if found.ranks.has_score_images:
         pixels = min(pixels, _MOST_SCORES / len(found.figures))
     while True:
         canvas, factors = found.shown_in(pixels)
