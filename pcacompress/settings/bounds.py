@@ -21,6 +21,9 @@ class Amount:
     value: float
     is_share: bool = False
 
+    def __str__(self) -> str:
+        return f"{100 * self.value:.10g}%" if self.is_share else f"{self.value:.10g}"
+
 
 @dataclass(frozen=True)
 class ErrorBound:
@@ -30,6 +33,9 @@ class ErrorBound:
     per_band: bool = False
     decimal_comma: str | None = None
     """The text, if it was like "0,5", which could also be a list for two bands."""
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.amounts)) or "noise"
 
     @property
     def from_noise(self) -> bool:

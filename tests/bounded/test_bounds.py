@@ -174,6 +174,11 @@ def test_a_wrong_list_is_refused_with_its_cause(bounds, cause):
         encode(cube(2), max_error=bounds, band_axis=0)
 
 
+def test_a_bound_prints_as_it_could_be_typed():
+    typed = ["0.5", "7%", "noise", "0, 2, 0.5%"]
+    assert [str(error_bound(text)) for text in typed] == typed
+
+
 def test_only_an_amount_in_the_datas_units_is_absolute():
     assert all(error_bound(value).is_absolute for value in (2, "0,2,1%"))
     assert not any(error_bound(value).is_absolute for value in (0, "1%", " Noise", "0, 1%"))

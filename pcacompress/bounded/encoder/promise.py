@@ -124,7 +124,7 @@ def _smallest_if_narrow(picture: Picture) -> Floats | None:
         largest[bands] = np.fmax(largest[bands], sizes.max((0, 1), initial=0, where=known))
         if (largest > _NARROW * smallest).any():
             return None
-    return np.minimum(smallest, largest)
+    return np.asarray(np.minimum(smallest, largest))
 
 
 def _stated(picture: Picture, bound: ErrorBound) -> Floats:
