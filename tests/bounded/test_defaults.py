@@ -1,6 +1,7 @@
 """What is exact with no option, and the bound that the noise sets when that is asked for."""
 
 import json
+from dataclasses import replace
 
 import imagecodecs
 import numpy as np
@@ -10,6 +11,9 @@ from PIL import Image
 from scipy.ndimage import label
 
 from pcacompress import archive_info, decode, encode
+from pcacompress.api.methods import encode_picture
+from pcacompress.formats.read import read_picture
+from pcacompress.settings.options import EncodeSettings
 from tests.measurements import assert_same_bits, cube, errors, frame, smooth
 from tests.pictures import noise, photo, sample, saved
 
@@ -46,6 +50,8 @@ def test_only_an_8_bit_drawing_loses_the_colour_under_alpha_0(dtype, is_kept):
     assert_same_bits(found[:, :80], array[:, :80])
     assert (found == array).all() == is_kept
     assert_same_bits(decode(encode(source, lossless=True)), array)
+    measurement = replace(read_picture(source), is_measurement=True)
+    assert_same_bits(decode(encode_picture(measurement, EncodeSettings()).data), array)
 
 
 @pytest.mark.parametrize("dtype", [np.uint16, np.float32])

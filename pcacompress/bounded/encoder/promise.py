@@ -70,7 +70,7 @@ def promise(picture: Picture, settings: EncodeSettings) -> Promise:
 def _exact(picture: Picture, drops_hidden: bool = False) -> Promise:
     layout = picture.layout
     # Among labels, any value is just one more label.
-    unit = layout.peak if layout.dtype.kind == "f" else 1
+    unit = layout.ordinary_span if layout.dtype.kind == "f" else 1
     holes = Holes() if picture.is_discrete else _without_tails(picture, _REACH * unit)
     coded = replace(picture, holes=holes, hidden=picture.hidden if drops_hidden else None)
     guarantee = Guarantee(0, 0, visible_only=drops_hidden, partial=picture.is_partial)
@@ -79,7 +79,8 @@ def _exact(picture: Picture, drops_hidden: bool = False) -> Promise:
 
 def _hides_clutter(picture: Picture) -> bool:
     """Whether it is an 8-bit drawing whose colour under alpha 0 is not part of a drawing too."""
-    if picture.hidden is None or picture.layout.dtype != np.uint8 or not picture.is_discrete:
+    is_drawing = picture.is_discrete and not picture.is_measurement
+    if picture.hidden is None or picture.layout.dtype != np.uint8 or not is_drawing:
         return False
     return not (picture.source_indexed or is_discrete(picture.colour, True, picture.holes))
 
@@ -148,10 +149,10 @@ def _usable(amount: Amount, layout: Layout) -> float:
     has_range = layout.low < layout.high
     bound = amount.value
     if amount.is_share:
-        bound *= layout.peak if has_range else 0
+        bound *= layout.ordinary_span if has_range else 0
     if layout.dtype.kind != "f":
         return float(np.floor(bound))
-    usual = max(abs(layout.black), abs(layout.black + layout.peak)) if has_range else 0
+    usual = max(abs(layout.black), abs(layout.black + layout.ordinary_span)) if has_range else 0
     return bound if bound > usual * float(np.finfo(layout.dtype).eps) / 16 else 0.0
 
 
