@@ -22,7 +22,14 @@ from tests.pictures import noise, photo, sample
 
 each_way = pytest.mark.parametrize(
     "options",
-    [{}, {"quality": 75}, {"psnr": 35}, {"k": 12}, {"variance": 0.99}, {"max_error": "1%"}],
+    [
+        {"max_error": "noise"},
+        {"quality": 75},
+        {"psnr": 35},
+        {"k": 12},
+        {"variance": 0.99},
+        {"max_error": "1%"},
+    ],
     ids=str,
 )
 CORNER, HOT, SPOT = np.s_[:30, :40], np.s_[50, 60], np.s_[40:48, 60:68]
@@ -66,6 +73,8 @@ def test_no_other_sample_becomes_the_no_data_value(dtype, options):
 @pytest.mark.parametrize("options", [{}, {"k": 10}, {"psnr": 38}], ids=str)
 @pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(251)])
 def test_colour_under_alpha_0_costs_nothing_and_does_not_bleed(scale, options):
+    if scale.dtype != np.uint8:  # With no option, deeper data is exact, hidden colour included.
+        options = options or {"quality": 75}
     shown = np.hypot(*(np.indices((96, 128)) - 48)) < 40
     colour, dtype = photo(96, 128) * scale + noise((96, 128, 3)) % scale, scale.dtype
     alpha = (shown * np.iinfo(dtype).max).astype(dtype)

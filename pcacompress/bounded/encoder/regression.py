@@ -86,7 +86,7 @@ def regress(
     sources = np.ldexp(known[used], -strengths[used, None].astype(np.int32))
     gram = (sources @ sources.T)[columns[:, :, None], columns[:, None]]
     overlap = np.take_along_axis(wanted @ sources.T, columns, 1)
-    gram += np.eye(references.shape[1]) * (1e-10 * count)
+    gram += np.eye(references.shape[1]) * 1e-10 * (count + gram)
     weights = np.linalg.solve(gram, overlap[..., None])[..., 0]
     total = np.vecdot(wanted, wanted)
     left = np.maximum(total - np.vecdot(weights, overlap), 0)
