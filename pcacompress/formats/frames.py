@@ -1,4 +1,4 @@
-"""Choosing one frame of an animation or a stack."""
+"""Choosing one frame of an animation or a stack, or a window of it."""
 
 import math
 from dataclasses import dataclass
@@ -20,6 +20,16 @@ def pick_frame(count: int, frame: int | None, what: str = "frames") -> int:
         held = f"{count} {what}, numbered 0 to {count - 1}" if count > 1 else "only frame 0"
         raise ImageError(f"there is no frame {frame}: it has {held}")
     return frame or 0
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A window, in pixels from the first row and column of the array (axes Y and X)."""
+
+    left: int
+    top: int
+    width: int
+    height: int
 
 
 @dataclass(frozen=True)

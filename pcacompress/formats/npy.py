@@ -10,7 +10,7 @@ from numpy.lib import format as npy
 
 from pcacompress.formats.arrays import check_header, check_type, frame_axes
 from pcacompress.formats.axes import name_axes
-from pcacompress.formats.blocks import block_bytes, blocks, empty_array
+from pcacompress.formats.blocks import block_bytes, blocks, empty_array, mapped_array
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
@@ -41,6 +41,9 @@ def read_npy(file: SourceFile, settings: ReadSettings) -> Raw:
             _mapped(stream)[start:end].view(dtype).reshape(shape, order="F" if fortran else "C")
         )
         return Raw(np.array(stored[pick.key]), notes=notes, axes=frame_axes(pick))
+    mapped = mapped_array(stream, start, shape[::-1] if fortran else shape, dtype)
+    if mapped is not None:
+        return Raw(mapped.T if fortran else mapped, notes=notes, axes=axes, left_out=left_out)
     pixels = empty_array(shape, axes, dtype)
     stored = pixels.T if fortran else pixels
     stream.seek(start)

@@ -5,6 +5,7 @@ a dialect in the table of formats, and docs/format.md lists them. A dialect's mo
 
     filtered(value, keys: KeyFilter)             the value without the keys that are to go
     narrowed(value, pick: Pick, samples: int)    the value, made true of one frame of a stack
+    cropped(value, crop: Crop)                   the value, made true of a window
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -13,7 +14,7 @@ from dataclasses import replace
 from typing import Any
 
 from pcacompress.errors import ImageError
-from pcacompress.formats.frames import Pick
+from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.stack import MOST_CHANNELS, Stack
@@ -53,6 +54,13 @@ def one_frame(metadata: Metadata, pick: Pick) -> Metadata:
         narrow = _each_dialect(whole, lambda module, value: module.narrowed(value, pick, samples))
     of_colours = metadata.icc and metadata.icc[16:20] != b"GRAY" and not pick.colour
     return replace(narrow, icc=None) if of_colours else narrow
+
+
+def one_window(metadata: Metadata, crop: Crop) -> Metadata:
+    """The metadata of a picture or a stack, made true of a window of it."""
+    with _as_damage():
+        moved = _each_dialect(metadata, lambda module, value: module.cropped(value, crop))
+    return replace(moved, gain_map=None, clip=None)
 
 
 def _each_dialect(metadata: Metadata, change: Callable[[Any, Any], Any]) -> Metadata:

@@ -37,7 +37,7 @@ class Dialect:
 
     title: str | None
     module: str | None = None
-    """With the functions `filtered` and `narrowed`; see `formats.science`."""
+    """With the functions `filtered`, `narrowed` and `cropped`; see `formats.science`."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,73 @@
+"""Arrays that lie in files, so that they may be larger than the memory.
+
+The system loads a mapped file's pages as they are touched, and counts them as the program's memory
+until they are released. So a loop over such an array calls `release_pages` as it goes.
+"""
+
+import errno
+import math
+import mmap
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+LARGE_BYTES = 1 << 27
+"""An array of up to this size is simply held in memory."""
+
+_folder: ContextVar[Path | None] = ContextVar("scratch folder", default=None)
+_maps = weakref.WeakValueDictionary[int, mmap.mmap]()
+
+
+@contextmanager
+def scratch_in(folder: Path | None) -> Iterator[None]:
+    """Inside this block, large arrays go to nameless files in `folder`, or else in the system's
+    temporary folder. That one is often small, or is itself in memory."""
+    token = _folder.set(folder or Path(tempfile.gettempdir()))
+    try:
+        yield
+    finally:
+        _folder.reset(token)
+
+
+def scratch_file() -> BinaryIO:
+    """A file with no name, which stays in memory while it is small."""
+    return cast(BinaryIO, tempfile.SpooledTemporaryFile(LARGE_BYTES // 4, dir=_folder.get()))  # noqa: SIM115
+
+
+def large_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Like `numpy.empty`, but in a scratch file if it is large and `scratch_in` allows that."""
+    size, folder = math.prod(shape) * dtype.itemsize, _folder.get()
+    if size <= LARGE_BYTES or folder is None:
+        return np.empty(shape, dtype)
+    if shutil.disk_usage(folder).free < size:  # a full disk would kill the process later
+        raise OSError(errno.ENOSPC, f"it needs {size:,} bytes of scratch space in {folder}")
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.truncate(size)
+        return np.ndarray(shape, dtype, _mapped(file.fileno(), mmap.ACCESS_WRITE))
+
+
+def mapped_bytes(descriptor: int) -> NDArray[np.uint8]:
+    """A read-only view of an open file."""
+    return np.frombuffer(_mapped(descriptor, mmap.ACCESS_READ), np.uint8)
+
+
+def _mapped(descriptor: int, access: int) -> mmap.mmap:
+    pages = mmap.mmap(descriptor, 0, access=access)
+    _maps[id(pages)] = pages
+    return pages
+
+
+def release_pages() -> None:
+    """Give back the memory that mapped arrays take. Their values stay in their files."""
+    if hasattr(mmap, "MADV_DONTNEED"):  # Windows trims them by itself
+        for reference in _maps.valuerefs():
+            if (pages := reference()) is not None:
+                pages.madvise(mmap.MADV_DONTNEED)
