@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from pcacompress.api.decoding import decode, decode_file, decode_picture
     from pcacompress.api.encoding import encode, encode_file
     from pcacompress.api.info import archive_info
+    from pcacompress.api.lazy_array import LazyArray
+    from pcacompress.api.lazy_array import open as open
     from pcacompress.api.pillow_plugin import register_pillow
     from pcacompress.api.zarr_codec import ZarrCodec as ZarrCodec
     from pcacompress.batch.audit import compare_many
@@ -51,6 +53,7 @@ __all__ = [
     "EncodeSettings",
     "FileError",
     "ImageError",
+    "LazyArray",
     "LimitError",
     "NotFittedError",
     "OptionError",
@@ -87,6 +90,7 @@ __all__ = [
 # These load on first use, so that `--help` does not wait for NumPy.
 _MODULES = {
     "PCA": "pca.estimator",
+    "LazyArray": "api.lazy_array",
     "archive_info": "api.info",
     "compare_codecs": "measure.compare",
     "compare_many": "batch.audit",
@@ -114,6 +118,7 @@ _MODULES = {
 }
 
 _MODULES["ZarrCodec"] = "api.zarr_codec"  # not in `__all__`, as it needs an extra
+_MODULES["open"] = "api.lazy_array"  # nor this, or `import *` would hide the built-in `open`
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
@@ -124,4 +129,4 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
             return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:
-        return __all__
+        return [*__all__, "open"]

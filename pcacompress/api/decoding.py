@@ -1,10 +1,8 @@
 """Archives to pictures."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from pcacompress.api import outputs
 from pcacompress.api.freshness import refuse_original
@@ -12,11 +10,12 @@ from pcacompress.api.reports import DecodeReport
 from pcacompress.api.selection import Selection
 from pcacompress.archive import Archive, read_archive
 from pcacompress.errors import OptionError
+from pcacompress.formats.frames import Crop
 from pcacompress.formats.write import format_suffix, named_format
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.formats import suffix_of
-from pcacompress.settings.options import ReadSettings
+from pcacompress.settings.options import ReadSettings, check_crop
 from pcacompress.system.files import (
     STANDARD_OUTPUT,
     Force,
@@ -32,8 +31,10 @@ from pcacompress.system.files import (
 )
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.scratch import scratch_in
 
 SOURCE_FORMAT = "source"
+Window = Sequence[int]
 
 
 def decode(
@@ -42,26 +43,22 @@ def decode(
     *,
     frame: int | None = None,
     array: str | None = None,
+    crop: Window | None = None,
     max_pixels: int | None = None,
 ) -> Pixels:
     """The array that was encoded, in its shape and type: (H, W) for grey, (H, W, C) for colour.
 
     Args:
         archive: its bytes, its path, or a binary file.
-        k: use only the first k components of an archive of row or band PCA.
+        k: use only the first k components of a cube, or of an archive of row PCA.
         frame: only this frame of a stack, from 0: a band, or a picture if the stack is in colour.
         array: the name of the array to decode, if the archive holds several.
+        crop: only this window, as (x, y, width, height).
         max_pixels: refuse more pixels than this, or in a cube more samples, before decoding.
     """
-    picture = decode_picture(archive, k, frame=frame, array=array, max_pixels=max_pixels)
-    values = picture.values()
-    if not picture.masked:
-        return values
-    mask = picture.masked.mask
-    if picture.alpha is None:
-        mask = replace(picture, colour=mask).to_array()
-    mask = mask[..., 0] if picture.metadata.is_complex else mask
-    return np.ma.MaskedArray(values, mask, fill_value=picture.masked.fill_value.item())
+    return decode_picture(
+        archive, k, frame=frame, array=array, crop=crop, max_pixels=max_pixels
+    ).masked_values()
 
 
 @undivided()
@@ -71,12 +68,13 @@ def decode_picture(
     *,
     frame: int | None = None,
     array: str | None = None,
+    crop: Window | None = None,
     max_pixels: int | None = None,
 ) -> Picture:
     """Like `decode`, but with the metadata beside the pixels."""
     reading = ReadSettings(frame, max_pixels=max_pixels, array=array)
     with open_source(archive) as stream:
-        return Selection(read_archive(stream, max_pixels), reading, k).decode()[0]
+        return Selection(read_archive(stream, max_pixels), reading, k, _as_crop(crop)).decode()[0]
 
 
 @undivided()
@@ -87,6 +85,7 @@ def decode_file(
     *,
     frame: int | None = None,
     array: str | None = None,
+    crop: Window | None = None,
     format: str | None = None,
     max_pixels: int | None = None,
     force: Force = False,
@@ -103,16 +102,19 @@ def decode_file(
     reading = ReadSettings(frame, max_pixels=max_pixels, array=array)
     with open_source(source) as stream:
         archive = read_archive(stream, max_pixels)
-        selection, origin = Selection(archive, reading, k), archive.header.metadata.origin
+        selection = Selection(archive, reading, k, _as_crop(crop))
+        origin = archive.header.metadata.origin
         target, suffix = _target(source, output, selection, format)
         row = named_format(suffix)
         outputs.check_format(selection, row)
         make_folder(output)
         check_outputs([target, *outputs.paths_beside(selection, row, target)], source, force)
-        files, made = outputs.make_output(
-            selection, suffix, target, as_source, lambda done, total: progress(done, 2 * total)
-        )
-        sizes = write_outputs(files, source, force, like, vet=partial(refuse_original, origin))
+        with scratch_in(None if target == STANDARD_OUTPUT else target.parent):
+            files, made = outputs.make_output(
+                selection, suffix, target, as_source, lambda done, total: progress(done, 2 * total)
+            )
+            vet = partial(refuse_original, origin)
+            sizes = write_outputs(files, source, force, like, vet=vet)
     progress(2, 2)
     is_restored, notes = outputs.restores(selection, row), made.notes
     if as_source and origin and not is_restored and row.name != origin.format:
@@ -131,6 +133,15 @@ def decode_file(
         made.k,
         tuple(notes),
     )
+
+
+def _as_crop(window: Window | None) -> Crop | None:
+    if window is None:
+        return None
+    if isinstance(window, str) or len(window) != 4:
+        raise OptionError(f"crop must be a window X,Y,WIDTH,HEIGHT, not {window!r}")
+    check_crop(tuple(window))
+    return Crop(*map(int, window))
 
 
 def _target(

@@ -4,16 +4,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pcacompress.api.freshness import refuse_stale
-from pcacompress.api.info import archive_info
+from pcacompress.api.info import array_reports
 from pcacompress.api.methods import is_photo
-from pcacompress.api.reports import EncodeReport
-from pcacompress.api.whole_source import encode_contents, reading_for
+from pcacompress.api.reports import ArrayReport, EncodeReport
+from pcacompress.api.whole_source import Result, encode_source
+from pcacompress.archive import read_archive
 from pcacompress.archive.holes import count_holes
 from pcacompress.archive.results import Encoded
 from pcacompress.errors import OptionError
 from pcacompress.formats.describe import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.keys import names_position
-from pcacompress.formats.read import ImageSource, open_contents
+from pcacompress.formats.read import ImageSource
 from pcacompress.formats.write import PICTURE_SUFFIXES
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
@@ -30,8 +31,10 @@ from pcacompress.settings.options import (
 )
 from pcacompress.system.files import (
     NO_LIMIT,
+    STANDARD_OUTPUT,
     Force,
     StrPath,
+    as_bytes,
     check_outputs,
     make_folder,
     output_path,
@@ -40,6 +43,7 @@ from pcacompress.system.files import (
 )
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.scratch import scratch_in
 
 
 @undivided()
@@ -113,9 +117,9 @@ def encode(
         center=center,
         precision=precision,
     )
-    reading = reading_for(settings, ReadSettings(frame, metadata, max_pixels, band_axis, array))
-    with open_contents(image, reading) as contents:
-        return encode_contents(contents, settings, reading).data
+    reading = ReadSettings(frame, metadata, max_pixels, band_axis, array)
+    with scratch_in(None), encode_source(image, settings, reading) as result:
+        return as_bytes(result.write)
 
 
 @undivided()
@@ -136,25 +140,33 @@ def encode_file(
     Without `measure`, the report has no `psnr` or `max_error`, which saves a decode.
     """
     settings = settings or EncodeSettings()
-    asked, reading = reading and reading.metadata, reading_for(settings, reading)
+    reading = reading or ReadSettings()
     target = output_path(source, output, ".npz")
     make_folder(output)
     check_outputs([target], source, force)
     if suffix_of(target.name) in PICTURE_SUFFIXES:
         raise OptionError(f"{target} is a picture's name, but the output is an archive: use .npz")
     like = status_of(source)
-    with open_contents(source, reading) as contents:
-        result = encode_contents(contents, settings, reading, progress)
-    picture, encoded, header = contents.main, result.main, result.main.header
-    source_size, error = picture.source_size or 0, encoded.measure() if measure else None
-    larger = len(result.data) > source_size
-    written = not (larger and skip_if_larger)
-    if written:
-        write_outputs({target: result.data}, source, force, like)
-    else:
+    with (
+        scratch_in(None if target == STANDARD_OUTPUT else target.parent),
+        encode_source(source, settings, reading, measure, progress) as result,
+    ):
+        picture, encoded, header, size = (
+            result.picture,
+            result.main,
+            result.main.header,
+            result.size,
+        )
+        source_size, error = picture.source_size or 0, encoded.measure() if measure else None
+        larger = size > source_size
+        written = not (larger and skip_if_larger)
+        arrays = _several_arrays(result)
+        if written:
+            write_outputs({target: result.write}, source, force, like)
+    if not written:
         refuse_stale(target, source)
     notes = [*result.notes, *_notes(picture, settings, encoded)]
-    if not asked and _has_position(header.metadata):
+    if not reading.metadata and _has_position(header.metadata):
         notes.append("the archive says where it was taken (--metadata safe leaves that out)")
     if larger:
         held_back = "" if written else ", so it was not written"
@@ -165,7 +177,7 @@ def encode_file(
         method=header.method,
         layout=picture.layout,
         has_alpha=picture.alpha is not None,
-        size=len(result.data),
+        size=size,
         source_size=source_size,
         psnr=error.psnr(picture.layout.peak) if error else None,
         max_error=error.max_error * header.error_scale if error else None,
@@ -174,10 +186,16 @@ def encode_file(
         notes=tuple(notes),
         written=written,
         guarantee=header.stated_guarantee,
-        arrays=archive_info(result.data, max_pixels=NO_LIMIT).arrays
-        if len(contents.arrays) > 1
-        else (),
+        arrays=arrays,
     )
+
+
+def _several_arrays(result: Result) -> tuple[ArrayReport, ...]:
+    carried = result.main.header.metadata.carried
+    if not carried or len(carried.arrays) < 2:
+        return ()
+    result.stream.seek(0)
+    return tuple(array_reports(read_archive(result.stream, NO_LIMIT), NO_LIMIT))
 
 
 def _has_position(metadata: Metadata) -> bool:

@@ -55,15 +55,15 @@ def archive_info(
     with open_source(archive) as stream:
         whole = opened = read_archive(stream, max_pixels)
         whole.check_members()
-        is_stored, arrays = whole.header.method == STORED, tuple(_arrays(whole, max_pixels))
+        is_stored, arrays = whole.header.method == STORED, tuple(array_reports(whole, max_pixels))
         index = main_array(whole.arrays) if array is None else find_array(whole.arrays, array)
         if not is_stored:
             opened = whole.of_array(index, max_pixels)
         header, origin = opened.header, whole.header.metadata.origin
-        own = Description() if is_stored else codec_of(header.method).describe(opened)
-        exact_samples = count_holes(header.holes)
+        own = Description() if is_stored else _describe(opened)
+        exact_samples = 0 if header.chunk else count_holes(header.holes)
     parts = own.parts | _header_parts(header)
-    if opened is whole:
+    if not is_stored:
         parts["other arrays"] = sum(one.size or 0 for n, one in enumerate(arrays) if n != index)
     parts["container"] = opened.size - sum(parts.values())
     return ArchiveInfo(
@@ -84,21 +84,31 @@ def archive_info(
     )
 
 
-def _arrays(archive: Archive, max_pixels: int | None) -> Iterator[ArrayReport]:
+def _describe(archive: Archive) -> Description:
+    """The details of an archive in chunks are those of its middle chunk."""
+    header, count = archive.header, len(archive.header.grid)
+    own = codec_of(header.method).describe(archive.chunk(count // 2))
+    if not header.chunk:
+        return own
+    details = {"chunks": count, "chunk shape": "x".join(map(str, header.chunk))}
+    details |= {name: value for name, value in own.details.items() if name != "blocks"}
+    return Description(details, {"chunks": archive.own_size})
+
+
+def array_reports(archive: Archive, max_pixels: int | None) -> Iterator[ArrayReport]:
     for index, array in enumerate(archive.arrays):
         if archive.header.method == STORED:
             yield ArrayReport(array.name, array.shape, array.units, archive.header.guarantee)
             continue
         own = archive.of_array(index, max_pixels)
         dtype = Outline(own.header.layout, False, own.header.metadata).dtype
-        size = len(own.payload) if own is archive else own.size
         yield ArrayReport(
             array.name,
             array.shape,
             array.units,
             own.header.stated_guarantee,
             dtype,
-            size if own.payload else None,
+            own.own_size or None,
         )
 
 

@@ -82,7 +82,7 @@ def encode_nearest(
     is_default = settings.is_default
     if is_default and not is_photo(picture):
         settings = EncodeSettings(method="bounded")
-    settings = _in_stored_units(settings, picture)
+    settings = in_stored_units(settings, picture)
     encoded = codec_of(settings.method_for(picture.layout.kind).name).encode(
         picture, settings, progress
     )
@@ -91,7 +91,7 @@ def encode_nearest(
     return encoded
 
 
-def _in_stored_units(settings: EncodeSettings, picture: Picture) -> EncodeSettings:
+def in_stored_units(settings: EncodeSettings, picture: Picture) -> EncodeSettings:
     """A user's bound is on physical values, or on the distance between complex ones. A method
     sees stored integers, or real and imaginary parts."""
     scaling, is_complex = picture.metadata.scaling, picture.metadata.is_complex

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pcacompress.api.selection import Selection, decode_array
+from pcacompress.api.arrays import decode_array
+from pcacompress.api.selection import Selection
 from pcacompress.api.stored import stored_file
-from pcacompress.archive.results import Wanted
 from pcacompress.errors import ImageError, damaged
-from pcacompress.formats import write
+from pcacompress.formats import world_file, write
 from pcacompress.formats.carry import PLACES_ON_MAP, sidecar_name
 from pcacompress.formats.extras import require_extra
 from pcacompress.formats.restore import gunzipped, gzipped, restored_file, restored_sidecars
@@ -122,7 +122,10 @@ def make_output(
     files = dict(output.files)
     if _is_source_format(selection, row):
         held = restored_sidecars(row, _carried(selection), limit)
-        files |= {pattern: held[pattern] for pattern in _sidecars(selection)}
+        for pattern in _sidecars(selection):
+            files[pattern] = held[pattern]
+            if selection.crop and world_file.PATTERN.fullmatch(pattern):
+                files[pattern] = world_file.cropped(held[pattern], selection.crop)
     main = files.pop(MAIN_FILE)
     if row.gzipped and isinstance(main, bytes) and main.startswith(GZIP):
         main = main if suffix.endswith(".gz") else gunzipped(main, limit)
@@ -147,16 +150,15 @@ def _restored(selection: Selection, row: Format, progress: Progress) -> Output:
         if name not in [array.name for array in arrays]:
             raise damaged("its source file has an array that it does not hold")
         index = find_array(arrays, name)
-        wanted = Wanted(selection.k if index == main_array(arrays) else None)
         picture, used = decode_array(
             archive.of_array(index, limit),
-            wanted,
+            selection.k if index == main_array(arrays) else None,
             lambda done, total: progress(index * total + done, len(arrays) * total),
         )
         output.k = used or output.k
         return picture
 
-    contents = restored_file(row, _carried(selection), decoder, limit)
+    contents = restored_file(row, _carried(selection), decoder, archive.samples_allowed(limit))
     output.files = {MAIN_FILE: write.with_errors_explained(row, contents)}
     return output
 

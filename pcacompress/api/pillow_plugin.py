@@ -98,17 +98,16 @@ def _as_pillow_errors() -> Iterator[None]:
 
 @undivided()
 def _save(image: Image.Image, stream: IO[bytes], filename: str | bytes) -> None:
-    from pcacompress.api.whole_source import encode_contents, reading_for
-    from pcacompress.formats.read import open_contents
+    from pcacompress.api.whole_source import encode_source
 
     options = image.encoderinfo
     names = {field.name for field in fields(EncodeSettings)} & options.keys()
     settings = EncodeSettings(**{name: options[name] for name in names})
-    reading = reading_for(settings, ReadSettings(image.tell(), options.get("metadata"), NO_LIMIT))
+    reading = ReadSettings(image.tell(), options.get("metadata"), NO_LIMIT)
     if given := {name: options[name] for name in _METADATA_OPTIONS if name in options}:
         if isinstance(given.get("exif"), Image.Exif):
             given["exif"] = given["exif"].tobytes()
         image, reading = image.copy(), replace(reading, frame=None)
         image.info.update(given.items())
-    with open_contents(image, reading) as contents:
-        stream.write(encode_contents(contents, settings, reading).data)
+    with encode_source(image, settings, reading) as result:
+        result.write(cast(BinaryIO, stream))

@@ -5,15 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from pcacompress.api.methods import codec_of
+from pcacompress.api.arrays import cropped, decode_array, decode_bands
 from pcacompress.api.stored import stored_picture
 from pcacompress.archive import Archive
-from pcacompress.archive.results import Wanted
 from pcacompress.errors import OptionError
-from pcacompress.formats.frames import Pick, pick_frame
-from pcacompress.formats.science import frame_of, one_frame
+from pcacompress.formats.frames import Crop, Pick, pick_frame
+from pcacompress.formats.science import frame_of, one_frame, one_window
 from pcacompress.formats.write import Outline
-from pcacompress.picture import Masked, Picture
+from pcacompress.picture import Picture
 from pcacompress.picture.carried import choose_array
 from pcacompress.picture.physical import in_physical_units
 from pcacompress.samples.layout import Kind
@@ -30,13 +29,16 @@ class Selection:
     archive: Archive
     reading: ReadSettings
     k: int | None = None
+    crop: Crop | None = None
 
     def __post_init__(self) -> None:
         check_whole("k", self.k)
-        method = METHODS[self.archive.header.method]
-        if self.k is not None and "k" not in method.options:
+        header = self.archive.header if self.is_whole or self.k is None else self._chosen[0].header
+        method = METHODS[header.method]
+        is_bounded_cube = header.method == "bounded" and header.layout.kind is Kind.CUBE
+        if self.k is not None and "k" not in method.options and not is_bounded_cube:
             raise OptionError(
-                f"k is for row PCA archives and band PCA, and this one uses {method.title}"
+                f"k is for row PCA archives and cubes, and this one uses {method.title}"
             )
 
     @property
@@ -45,15 +47,27 @@ class Selection:
         arrays, name = self.archive.arrays, self.reading.array
         if name is not None:
             choose_array(arrays, name, None)
-        return self.reading.frame is None and (name is None or len(arrays) == 1)
+        return self.reading.frame is None and not self.crop and (name is None or len(arrays) == 1)
 
     @cached_property
     def outline(self) -> Outline:
         """Only a stored file has to be decoded for this."""
-        if self.archive.header.method == STORED:
-            return Outline(
-                self._stored.layout, self._stored.alpha is not None, self._stored.metadata
+        outline = self._uncropped
+        if not (crop := self.crop):
+            return outline
+        layout = outline.layout
+        if crop.left + crop.width > layout.width or crop.top + crop.height > layout.height:
+            raise OptionError(
+                f"the crop reaches beyond the picture, which is {layout.width}x{layout.height}"
             )
+        layout = layout.resized(crop.height, crop.width)
+        return Outline(layout, outline.has_alpha, one_window(outline.metadata, crop))
+
+    @property
+    def _uncropped(self) -> Outline:
+        if self.archive.header.method == STORED:
+            stored = self._stored
+            return Outline(stored.layout, stored.alpha is not None, stored.metadata)
         header, pick = self._chosen[0].header, self._chosen[1]
         layout, metadata = header.layout, header.metadata
         if not pick:
@@ -67,14 +81,16 @@ class Selection:
 
     def decode(self, progress: Progress = no_progress) -> tuple[Picture, int | None]:
         """The picture in physical units, and the number of components that made it."""
+        outline, used = self.outline, None
         if self.archive.header.method == STORED:
-            return in_physical_units(self._stored), None
-        archive, pick = self._chosen
-        if not pick:
-            picture, used = decode_array(archive, Wanted(self.k), progress)
-            return in_physical_units(picture), used
-        decoded = [decode_array(archive, Wanted(self.k, band), progress) for band in self._bands]
-        return in_physical_units(self._joined([band for band, _ in decoded])), decoded[0][1]
+            picture = cropped(self._stored, self.crop)
+        elif self._chosen[1]:
+            picture, used = decode_bands(self._chosen[0], self.k, self._bands, self.crop, progress)
+            picture = _as_frame(picture, outline)
+        else:
+            picture, used = decode_array(self._chosen[0], self.k, progress, self.crop)
+        picture = replace(picture, layout=outline.layout, metadata=outline.metadata)
+        return in_physical_units(picture), used
 
     @cached_property
     def _stored(self) -> Picture:
@@ -101,28 +117,10 @@ class Selection:
             return [2 * pick.frame, 2 * pick.frame + 1]
         return pick.bands
 
-    def _joined(self, bands: list[Picture]) -> Picture:
-        first, outline = bands[0], self.outline
-        planes = np.dstack([band.colour for band in bands]) if len(bands) > 1 else first.colour
-        masks = [band.masked.mask for band in bands if band.masked]
-        return replace(
-            first,
-            colour=np.ascontiguousarray(planes[..., : outline.layout.channels]),
-            alpha=planes[..., -1].copy() if outline.has_alpha else None,
-            layout=outline.layout,
-            metadata=outline.metadata,
-            masked=first.masked and Masked(np.dstack(masks), first.masked.fill_value),
-        )
 
-
-def decode_array(
-    archive: Archive, wanted: Wanted, progress: Progress = no_progress
-) -> tuple[Picture, int | None]:
-    """The archive's own array, with the values that its source stored, and the components used."""
-    header = archive.header
-    decoded = codec_of(header.method).decode(archive, wanted, progress)
-    if guarantee := header.stated_guarantee:
-        loss = None if guarantee.exact else str(guarantee)
-    else:
-        loss = METHODS[header.method].title + (f", k = {decoded.k}" if decoded.k else "")
-    return replace(archive.picture(decoded.colour, wanted.band), loss=loss), decoded.k
+def _as_frame(bands: Picture, outline: Outline) -> Picture:
+    """Its bands as grey or colour, and any alpha."""
+    colour = np.ascontiguousarray(bands.colour[..., : outline.layout.channels])
+    return replace(
+        bands, colour=colour, alpha=bands.colour[..., -1].copy() if outline.has_alpha else None
+    )

@@ -1,64 +1,108 @@
 """All that a source holds, as one archive: each of its arrays coded, or else the file itself."""
 
-from collections.abc import Mapping, Sequence
+import io
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import BinaryIO
 
+from pcacompress.api.chunked import encode_in_chunks
 from pcacompress.api.methods import EXACT, encode_picture, is_photo
 from pcacompress.api.stored import store
-from pcacompress.archive import added_size, with_arrays
+from pcacompress.archive import array_member
+from pcacompress.archive.guarantee import Guarantee
+from pcacompress.archive.members import MemberWriter
 from pcacompress.archive.results import Encoded
 from pcacompress.errors import OptionError
-from pcacompress.formats.read import Contents
+from pcacompress.formats.read import Contents, ImageSource, open_contents
+from pcacompress.picture import Picture
 from pcacompress.picture.carried import ArrayInfo, choose_array, find_array, main_array
 from pcacompress.settings.bounds import error_bound
 from pcacompress.settings.options import EncodeSettings, ReadSettings
 from pcacompress.system.progress import Progress, no_progress
+from pcacompress.system.scratch import scratch_file
 
 _LEAST_STORED_SHARE = 0.6
 """A stored lossy file is hardly ever smaller than this share of itself."""
+_LARGEST_STORED = 1 << 30
+"""A stored file is held in memory, so a larger one is stored only if coding would lose data."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """`main` describes the archive's main array, and `data` is the whole archive."""
+    """`stream` holds the whole archive. `main` describes its main array, made from `picture`."""
 
-    data: bytes
+    stream: BinaryIO
+    picture: Picture
     main: Encoded
     notes: tuple[str, ...]
 
+    @property
+    def size(self) -> int:
+        return self.stream.seek(0, io.SEEK_END)
 
-def reading_for(settings: EncodeSettings, reading: ReadSettings | None) -> ReadSettings:
-    """`lossless` keeps all metadata, unless a policy was asked for."""
-    reading = reading or ReadSettings()
-    return replace(reading, metadata=reading.metadata or "all") if settings.lossless else reading
+    def write(self, output: BinaryIO) -> None:
+        self.stream.seek(0)
+        shutil.copyfileobj(self.stream, output)
 
 
-def encode_contents(
+@contextmanager
+def encode_source(
+    source: ImageSource,
+    settings: EncodeSettings,
+    reading: ReadSettings,
+    measure: bool = False,
+    progress: Progress = no_progress,
+) -> Iterator[Result]:
+    """Code a source's arrays, unless keeping the file itself loses less or takes less room.
+
+    `measure` says that `Result.main.measure` will be called.
+    """
+    if settings.lossless:  # which keeps all metadata, unless a policy was asked for
+        reading = replace(reading, metadata=reading.metadata or "all")
+    reading = replace(reading, is_lossy=not _asks_exact(settings))
+    is_bounded = settings.max_error is not None or settings.relative_error is not None
+    with (
+        open_contents(source, reading, in_chunks=is_bounded or _asks_exact(settings)) as contents,
+        scratch_file() as stream,
+    ):
+        plans = settings_by_array(contents.arrays, settings, reading)
+        code = partial(_coded, contents, plans, stream, measure, progress)
+        yield _coded_or_stored(contents, settings, reading, all(map(_asks_exact, plans)), code)
+
+
+def _coded_or_stored(
     contents: Contents,
     settings: EncodeSettings,
     reading: ReadSettings,
-    progress: Progress = no_progress,
+    allows_no_error: bool,
+    code: Callable[[], Result],
 ) -> Result:
-    """Code the arrays, unless keeping the file itself loses less or takes less room."""
-    plans, main = settings_by_array(contents.arrays, settings, reading), contents.main
-    is_exact = all(map(_asks_exact, plans)) and not (settings.is_default and is_photo(main))
+    main, source_size = contents.main, contents.main.source_size or 0
+    is_exact = allows_no_error and not (settings.is_default and is_photo(main))
     if is_exact:
         prefers_file = main.source_lossy or contents.is_converted or contents.lacks_wanted_parts
     else:
         prefers_file = settings.is_default and contents.has_other_pictures
     if prefers_file and (stored := _stored(contents, reading, is_exact)):
         return stored
-    coded = _coded(contents, plans, progress)
-    least = (main.source_size or 0) * (_LEAST_STORED_SHARE if main.source_lossy else 1)
+    coded = code()
+    least = source_size * (_LEAST_STORED_SHARE if main.source_lossy else 1)
     may_store = not prefers_file and (settings.is_default or coded.main.header.guarantee)
-    if may_store and len(coded.data) > least:
+    if may_store and least < coded.size and source_size < _LARGEST_STORED:
         stored = _stored(contents, reading, is_exact)
-        if stored and len(stored.data) <= len(coded.data):
+        if stored and stored.size <= coded.size:
             return stored
     return coded
 
 
 def _asks_exact(settings: EncodeSettings) -> bool:
+    if isinstance(settings.max_error, Mapping):
+        return all(
+            _asks_exact(replace(settings, max_error=one)) for one in settings.max_error.values()
+        )
     if settings.max_error is not None:
         bound = error_bound(settings.max_error)
         return not bound.from_noise and not any(amount.value for amount in bound.amounts)
@@ -70,26 +114,44 @@ def _stored(contents: Contents, reading: ReadSettings, is_exact: bool) -> Result
     if not (whole := contents.whole()):
         return None
     encoded = store(contents, whole, reading, is_exact)
-    return Result(encoded.data, encoded, (*contents.reader_notes, *whole.notes))
+    return Result(
+        io.BytesIO(encoded.data), contents.main, encoded, (*contents.reader_notes, *whole.notes)
+    )
 
 
-def _coded(contents: Contents, plans: Sequence[EncodeSettings], progress: Progress) -> Result:
-    main, count = main_array(contents.arrays), len(plans)
-    others, all_exact = dict[int, bytes](), True
+def _coded(
+    contents: Contents,
+    plans: Sequence[EncodeSettings],
+    stream: BinaryIO,
+    measure: bool,
+    progress: Progress,
+) -> Result:
+    main, done = main_array(contents.arrays), list[Guarantee | None]()
 
-    def part_of_whole(done: int, total: int) -> None:
-        progress(len(others) * total + done, count * total)
+    def share_of_whole(step: int, steps: int) -> None:
+        progress(len(done) * steps + step, len(plans) * steps)
 
-    for index, (picture, plan) in enumerate(zip(contents.pictures, plans, strict=True)):
-        if index != main:  # only the archive as a whole can be called lossless
-            other = encode_picture(replace(picture, is_partial=True), plan, part_of_whole)
-            others[index] = other.data
-            all_exact &= bool(other.header.guarantee and other.header.guarantee.exact)
-    is_partial = not all_exact or any(picture.is_partial for picture in contents.pictures)
-    picture = replace(contents.main, is_partial=is_partial)
-    encoded = encode_picture(picture, plans[main], part_of_whole, added_size(others))
+    def encode(index: int, is_partial: bool) -> Encoded:
+        picture = replace(contents.pictures[index], is_partial=is_partial)
+        if picture.whole is None:
+            beside = members.size if index == main else 0
+            return encode_picture(picture, plans[index], share_of_whole, beside)
+        name, wanted = array_member(contents.arrays, index), measure and index == main
+        return encode_in_chunks(picture, plans[index], members, name, wanted, share_of_whole)
+
+    with closing(MemberWriter(stream)) as members:
+        for index in (index for index in range(len(plans)) if index != main):
+            other = encode(index, is_partial=True)  # only the whole archive can be lossless
+            members.add(array_member(contents.arrays, index), other.data)
+            done.append(other.header.guarantee)
+        all_exact = all(guarantee and guarantee.exact for guarantee in done)
+        encoded = encode(main, not all_exact or any(one.is_partial for one in contents.pictures))
+        if len(members):
+            members.finish(encoded.data)
+        else:
+            stream = io.BytesIO(encoded.data)
     notes = dict.fromkeys(note for picture in contents.pictures for note in picture.notes)
-    return Result(with_arrays(encoded.data, others), encoded, tuple(notes))
+    return Result(stream, contents.main, encoded, tuple(notes))
 
 
 def settings_by_array(

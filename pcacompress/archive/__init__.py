@@ -16,30 +16,38 @@ from pcacompress.archive.header import (
     unpack_header,
 )
 from pcacompress.archive.holes import avoid, pack_holes, pack_masked, paste_holes, unpack_masked
-from pcacompress.archive.npz import NpzReader, with_members, write_npz
+from pcacompress.archive.npz import HEADER_MEMBER, NpzReader, write_npz
 from pcacompress.entropy.fields import Buffer
 from pcacompress.errors import ArchiveError, ForeignArchiveError, damaged
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import ArrayInfo, main_array
 from pcacompress.samples.checksum import checksum
-from pcacompress.samples.layout import Pixels, check_pixel_limit, check_sample_limit
+from pcacompress.samples.chunks import MOST_CHUNK_SAMPLES, key_shape
+from pcacompress.samples.layout import (
+    MOST_BANDS,
+    Pixels,
+    check_pixel_limit,
+    check_sample_limit,
+    check_total_limit,
+    samples_allowed,
+)
 from pcacompress.settings.formats import HEAD_BYTES, ZIP, identify
 from pcacompress.settings.methods import STORED, Method
 
 __all__ = [
     "Archive",
     "Header",
-    "added_size",
+    "array_member",
+    "chunk_member",
     "header_for",
     "payload_of",
     "read_archive",
     "room_for_payload",
     "samples_checksum",
-    "with_arrays",
     "write_archive",
 ]
 
-_HEADER_MEMBER = "h"
+_BEST_RATIO = 4096  # samples to a byte, in an archive that holds more than the usual limit
 _WIDEST_NUMBER = 8
 
 
@@ -70,25 +78,17 @@ def write_archive(
 ) -> bytes:
     """The whole file. A payload shares the header's member, since each member costs 170 bytes."""
     parts = [payload] if isinstance(payload, bytes) else payload
-    return write_npz(_HEADER_MEMBER, [pack_header(header), *parts], arrays or {})
+    return write_npz(HEADER_MEMBER, [pack_header(header), *parts], arrays or {})
 
 
-def with_arrays(data: bytes, others: Mapping[int, bytes]) -> bytes:
-    """An archive with the archives of its source's other arrays inside it, by their indices."""
-    members = {
-        _array_member(index): NpzReader(io.BytesIO(other)).read(_HEADER_MEMBER, len(other)).data
-        for index, other in others.items()
-    }
-    return with_members(data, members) if members else data
+def array_member(arrays: Sequence[ArrayInfo], index: int) -> str:
+    """The member that holds the header of one of a source's arrays."""
+    return HEADER_MEMBER if index == main_array(arrays) else f"a{index}"
 
 
-def added_size(others: Mapping[int, bytes]) -> int:
-    """At least as many bytes as `with_arrays` adds, since a member is smaller than its own zip."""
-    return sum(map(len, others.values()))
-
-
-def _array_member(index: int) -> str:
-    return f"a{index}"
+def chunk_member(array: str, number: int) -> str:
+    """The member that holds a chunk of the array whose header is in the member `array`."""
+    return f"{array}-{number}"
 
 
 def payload_of(data: bytes, size: int) -> memoryview:
@@ -110,6 +110,7 @@ class Archive:
     payload: Buffer
     size: int  # of the whole file, in bytes
     _members: NpzReader
+    _name: str = HEADER_MEMBER
 
     def array(self, name: str) -> NDArray[Any]:
         """A member, which may hold no more numbers than the picture has samples."""
@@ -125,15 +126,45 @@ class Archive:
         """The archive of one of `arrays`, which for the main one is this."""
         if index == main_array(self.arrays):
             return self
-        name = _array_member(index)
+        name = array_member(self.arrays, index)
         header, payload = _read_header(self._members, name, self.size, max_pixels)
         if header.method == STORED:
             raise damaged("one of its arrays is not coded")
-        return Archive(header, payload, self.stored_size(name), self._members)
+        return Archive(header, payload, self.size, self._members, name)
+
+    def chunk(self, number: int) -> "Archive":
+        """The archive of one chunk, read and checked. One that has no chunks is its own."""
+        if not self.header.chunk:
+            return self
+        name, whole = chunk_member(self._name, number), self.header.layout
+        header, payload = _read_header(self._members, name, self.size, MOST_CHUNK_SAMPLES)
+        expected = "bounded", key_shape(self.header.grid.key(number)), whole.axes, whole.dtype
+        found = header.method, header.layout.array_shape, header.layout.axes, header.layout.dtype
+        if found != expected or header.chunk or header.alpha:
+            raise damaged(f"its chunk {number} does not fit its place")
+        return Archive(header, payload, self.size, self._members, name)
+
+    @property
+    def own_size(self) -> int:
+        """The bytes that this array's payload or its chunks take in the file."""
+        chunks = range(len(self.header.grid) if self.header.chunk else 0)
+        return len(self.payload) + sum(
+            self.stored_size(chunk_member(self._name, n)) for n in chunks
+        )
+
+    def samples_allowed(self, max_pixels: int | None) -> int:
+        """The limit on what is decoded a part at a time."""
+        return samples_allowed(max_pixels, self.size, _BEST_RATIO)
+
+    def fingerprint(self) -> object:
+        return self._members.fingerprint()
+
+    def file_bytes(self) -> bytes:
+        return self._members.file_bytes()
 
     def check_members(self) -> None:
         """Find damage without decoding. The header's member was checked when it was read."""
-        self._members.check_all_but(_HEADER_MEMBER)
+        self._members.check_all_but(HEADER_MEMBER)
 
     def stored_size(self, name: str) -> int:
         """The bytes that a member takes in the file."""
@@ -170,10 +201,10 @@ def read_archive(stream: BinaryIO, max_pixels: int | None) -> Archive:
     _check_signature(stream.read(HEAD_BYTES))
     size = stream.seek(0, io.SEEK_END)
     members = NpzReader(stream)
-    if _HEADER_MEMBER not in members:
+    if HEADER_MEMBER not in members:
         members.check_names()
         raise ForeignArchiveError("this .npz or zip file was not written by pcacompress")
-    return Archive(*_read_header(members, _HEADER_MEMBER, size, max_pixels), size, members)
+    return Archive(*_read_header(members, HEADER_MEMBER, size, max_pixels), size, members)
 
 
 def _read_header(
@@ -184,7 +215,16 @@ def _read_header(
     if member.dtype != np.uint8 or member.ndim != 1:
         raise damaged("its header is not a string of bytes, or pcacompress did not write it")
     header, payload = unpack_header(member.data)
-    if header.layout.stack:
+    if header.chunk:
+        check_total_limit(
+            [header.layout.array_shape], samples_allowed(max_pixels, file_size, _BEST_RATIO)
+        )
+        if (
+            header.layout.channels > MOST_BANDS
+            or chunk_member(name, len(header.grid) - 1) not in members
+        ):
+            raise damaged("some of its chunks are missing")
+    elif header.layout.stack:
         check_sample_limit(header.layout.stack, max_pixels)
     else:
         check_pixel_limit(header.layout.width, header.layout.height, max_pixels)

@@ -18,6 +18,7 @@ from pcacompress.picture.metadata import MAX_METADATA_BYTES as MAX_METADATA_BYTE
 from pcacompress.picture.metadata import PNG_COLOUR_CHUNKS, Clip, Metadata
 from pcacompress.picture.origin import Origin
 from pcacompress.picture.scaling import Scaling
+from pcacompress.samples.chunks import MOST_CHUNK_SAMPLES, ChunkGrid
 from pcacompress.samples.layout import DTYPES, Layout, range_fault
 from pcacompress.samples.stack import MOST_AXES, Stack
 from pcacompress.settings.formats import BY_NUMBER, FORMATS
@@ -42,6 +43,7 @@ class _Tag(IntEnum):
     CARRIED = 18
     SCALING = 20
     COMPLEX = 22
+    CHUNK = 24
     QUALITY = 1
     DPI = 3
     ICC = 5
@@ -80,6 +82,12 @@ class Header:
     guarantee: Guarantee | None = None
     checksum: bytes | None = None  # of all the samples, if they are exact
     is_boolean: bool = False
+    chunk: tuple[int, ...] | None = None  # the shape of its chunks, if they hold the samples
+
+    @property
+    def grid(self) -> ChunkGrid:
+        """An archive that is not in chunks counts as one."""
+        return ChunkGrid(self.layout.array_shape, self.chunk or self.layout.array_shape)
 
     @property
     def has_alpha(self) -> bool:
@@ -124,6 +132,7 @@ def _sample_fields(header: Header) -> dict[_Tag, bytes | None]:
         _Tag.GUARANTEE: promise.pack() if promise else None,
         _Tag.CHECKSUM: header.checksum,
         _Tag.BOOLEAN: b"\1" * header.is_boolean,
+        _Tag.CHUNK: b"".join(map(varint, header.chunk or ())),
         _Tag.ALPHA: header.alpha,
         _Tag.HOLES: header.holes,
         _Tag.MASKED: header.masked,
@@ -200,12 +209,15 @@ def unpack_header(data: Buffer) -> tuple[Header, memoryview]:
         guarantee=Guarantee.unpack(fields[_Tag.GUARANTEE]) if _Tag.GUARANTEE in fields else None,
         checksum=fields.get(_Tag.CHECKSUM),
         is_boolean=_Tag.BOOLEAN in fields and layout.dtype == np.uint8,
+        chunk=_chunk(fields[_Tag.CHUNK], layout) if _Tag.CHUNK in fields else None,
     )
     is_pairs = layout.stack and layout.stack.shape[-1] == 2 and layout.stack.axes[-1] not in "YX"
     if header.metadata.is_complex and not (is_pairs and layout.dtype in (np.float32, np.float64)):
         raise damaged("its samples cannot be complex")
-    if header.guarantee and header.guarantee.exact and not header.checksum:
+    if header.guarantee and header.guarantee.exact and not (header.checksum or header.chunk):
         raise damaged("it claims to be exact, but has no checksum")
+    if header.chunk and (method.name != "bounded" or header.alpha or header.masked):
+        raise damaged("it cannot be in chunks")
     return header, cursor.view(cursor.left)
 
 
@@ -227,6 +239,15 @@ def _layout(
             raise damaged("its axes do not fit its size")
         channels = stack.planes_shape[2]
     return Layout(height, width, channels, dtype, low, high, ordinary, stack)
+
+
+def _chunk(value: bytes, layout: Layout) -> tuple[int, ...]:
+    cursor = Cursor(value, "its header")
+    chunk = tuple(cursor.varint() for _ in layout.array_shape)
+    fits = all(0 < part <= size for part, size in zip(chunk, layout.array_shape, strict=True))
+    if cursor.left or not fits or math.prod(chunk) > MOST_CHUNK_SAMPLES:
+        raise damaged("its chunks have an impossible shape")
+    return chunk
 
 
 def _stack(value: bytes) -> Stack:

@@ -4,7 +4,6 @@
 claims, and can return a damaged member without checking its CRC.
 """
 
-import io
 import math
 import re
 import struct
@@ -18,10 +17,10 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.entropy.fields import Buffer
 from pcacompress.errors import LimitError, damaged
 from pcacompress.system.threads import map_threads
 
+HEADER_MEMBER = "h"
 _NPY_MAGIC = b"\x93NUMPY\x01\x00"
 _NPY_HEADER = re.compile(
     rb"\{'descr': ?'([<>|]?(?:[iu][1248]|f[48]))', ?'fortran_order': ?(True|False), ?"
@@ -61,16 +60,6 @@ def write_npz(first: str, parts: Sequence[bytes], arrays: Mapping[str, NDArray[A
     return b"".join([*body, directory, b"PK\5\6", end])
 
 
-def with_members(data: bytes, members: Mapping[str, Buffer]) -> bytes:
-    """A .npz with these strings of bytes added to it, stored as they are."""
-    stream = io.BytesIO(data)
-    with zipfile.ZipFile(stream, "a") as archive:
-        for name, member in members.items():
-            head = _npy_header(np.dtype(np.uint8), (len(member),))
-            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), head + member)
-    return stream.getvalue()
-
-
 def _npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
     descr, size = dtype.str.lstrip("|"), str(shape).replace(" ", "")
     header = f"{{'descr':'{descr}','fortran_order':False,'shape':{size}}}\n".encode()
@@ -88,6 +77,7 @@ class NpzReader:
     """The arrays of a .npz, each read whole, within a size limit, and checked against its CRC."""
 
     def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
         with _as_damage("it is cut short, or its zip directory is broken"):
             self._zip = zipfile.ZipFile(stream)
 
@@ -109,6 +99,16 @@ class NpzReader:
                 with _as_damage("a member fails its checksum"), self._zip.open(member) as stream:
                     while stream.read(1 << 20):
                         pass
+
+    def fingerprint(self) -> list[tuple[str, int, int]]:
+        """Each member's name, size and CRC, which differ between any two different files."""
+        return [(member.filename, member.file_size, member.CRC) for member in self._zip.infolist()]
+
+    def file_bytes(self) -> bytes:
+        """The whole file. Other threads may be reading members meanwhile."""
+        with self._zip._lock:  # type: ignore[attr-defined]
+            self._stream.seek(0)
+            return self._stream.read()
 
     def stored_size(self, name: str) -> int:
         """The bytes that a member takes in the file, without its entries in the zip."""

@@ -49,6 +49,17 @@ class Decoded:
     k: int | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class LowRank:
+    """A tile of a cube is about `mean + spectra.T @ scores`. The spectra need not be orthogonal."""
+
+    top: int
+    left: int
+    mean: Pixels  # (bands,)
+    spectra: Pixels  # (k, bands)
+    scores: Pixels  # (k, height, width)
+
+
 @dataclass(frozen=True)
 class Description:
     """What `info` says of a method's own data. `parts` are bytes."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from pcacompress.archive import Archive, header_for, payload_of, samples_checksum, write_archive
 from pcacompress.archive.blocks import Block, assemble, measure_blocks, split_blocks
-from pcacompress.archive.results import Decoded, Description, Encoded, Wanted
+from pcacompress.archive.results import Decoded, Description, Encoded, LowRank, Wanted
 from pcacompress.bounded.decoder import decode_block, describe_block
 from pcacompress.entropy.fields import Buffer, Cursor
 from pcacompress.picture import Picture
@@ -91,6 +91,11 @@ def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
     layout = archive.header.layout
     blocks = _blocks(archive.payload, layout)
     return Decoded(assemble(blocks, partial(_decode, layout), layout, wanted.band, progress))
+
+
+def low_rank_blocks(archive: Archive, count: int) -> list[LowRank] | None:
+    """Up to `count` components of each block, without its residuals; None if any block has none."""
+    return None
 
 
 def describe(archive: Archive) -> Description:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     "-k",
     type=click.IntRange(1),
     metavar="K",
-    help="Use only the first K components of row or band PCA.",
+    help="Use only the first K components of a cube, or of row PCA.",
 )
 @click.option(
     "--format",
@@ -28,6 +28,12 @@ if TYPE_CHECKING:
 )
 @params.frame_option
 @params.array_option
+@click.option(
+    "--crop",
+    type=params.crop,
+    metavar="X,Y,W,H",
+    help="Only this window. Its georeferencing or WCS is moved to match.",
+)
 @params.limit_option
 @params.batch_options
 @params.output_options
@@ -36,6 +42,7 @@ def decode(
     k: int | None,
     frame: int | None,
     array: str | None,
+    crop: tuple[int, ...] | None,
     format: str | None,
     max_pixels: int | None,
     jobs: int | None,
@@ -67,6 +74,8 @@ def decode(
             output,
             k,
             frame=frame,
+            array=array,
+            crop=crop,
             format=format,
             max_pixels=max_pixels,
             force=force,
@@ -85,6 +94,7 @@ def decode(
             k,
             frame=frame,
             array=array,
+            crop=crop,
             format=format,
             max_pixels=max_pixels,
             force=force,

@@ -1,17 +1,21 @@
 """Arrays in memory, and the checks that every reader makes before it allocates one."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from pcacompress.errors import ImageError
 from pcacompress.formats.axes import name_axes
+from pcacompress.formats.blocks import copy_into, empty_array
 from pcacompress.formats.frames import Pick, pick_frame
 from pcacompress.formats.raw import Raw
 from pcacompress.picture.metadata import Metadata
-from pcacompress.samples.layout import DTYPES, check_pixel_limit, check_sample_limit
+from pcacompress.samples.chunks import ChunkGrid
+from pcacompress.samples.layout import DTYPES, Pixels, check_pixel_limit, check_sample_limit
 from pcacompress.samples.stack import MOST_AXES, MOST_CHANNELS, Stack
 from pcacompress.settings.options import ReadSettings
+from pcacompress.system import scratch
 
 _NODATA_KEYS = ("_FillValue", "missing_value", "nodata")
 
@@ -40,10 +44,30 @@ def read_array(source: Any, settings: ReadSettings) -> Raw:
     if pick := check_header(shape, axes, settings):
         source, axes = source[pick.key], frame_axes(pick, has_alpha)
         measured |= not pick.colour
+    if _is_large_and_lazy(source):
+        source = _spilled(source, axes)
     if hasattr(source, "__dask_graph__"):  # its conversion to an array would drop a mask
         source = source.compute()
     nodata = next((str(attributes[key]) for key in _NODATA_KEYS if key in attributes), None)
     return Raw(np.asanyarray(source), Metadata(nodata=nodata), 1, notes, axes, measured=measured)
+
+
+def _is_large_and_lazy(source: Any) -> bool:
+    """Whether it is in chunks, as arrays of Dask, Zarr and h5py are, and too large to load."""
+    is_masked = hasattr(getattr(source, "_meta", None), "mask")
+    if is_masked or not getattr(source, "chunks", None):
+        return False
+    return bool(math.prod(source.shape) * source.dtype.itemsize > scratch.LARGE_BYTES)
+
+
+def _spilled(source: Any, axes: str | None) -> Pixels:
+    """Load it a few whole chunks at a time, into what may be a scratch file."""
+    check_type(source.dtype)
+    chunk = tuple(size if isinstance(size, int) else max(size) for size in source.chunks)
+    array = empty_array(source.shape, axes, source.dtype)
+    for key, _ in ChunkGrid(source.shape, chunk).strips(array.itemsize):
+        copy_into(array[key], np.asarray(source[key]))
+    return array
 
 
 def frame_axes(pick: Pick, has_alpha: bool = False) -> str | None:
@@ -58,7 +82,7 @@ def check_header(shape: tuple[int, ...], axes: str | None, settings: ReadSetting
     if not axes or settings.frame is None or not all(shape):
         check_shape(shape, axes, settings.max_pixels)
         return None
-    colour = axes.endswith("YXS") and shape[-1] <= MOST_CHANNELS
+    colour = axes.endswith("S") and shape[-1] <= MOST_CHANNELS
     pick = Pick(Stack(shape, axes), settings.frame, colour)
     check_shape(pick.shape, None, settings.max_pixels)
     return pick

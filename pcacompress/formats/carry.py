@@ -33,6 +33,7 @@ def carry_rest(
     sidecars = {**_filtered_sidecars(file, keys), **rest.sidecars}
     files = {MAIN_FILE: rest.skeleton.to_bytes(), **sidecars} if rest.skeleton else sidecars
     kept, lost = (left_out, ()) if rest.skeleton else ((), left_out)
+    kept = [kind for kind in kept if not any(kind in note for note in rest.notes)]
     if files or len(arrays) > 1:
         carried = Carried(
             {name: pack_file(data) for name, data in files.items()},

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcacompress.errors import ImageError, SeveralFramesError
+from pcacompress.samples.chunks import band_numbers
 from pcacompress.samples.stack import Stack
 
 
@@ -68,11 +69,7 @@ class Pick:
     @property
     def bands(self) -> list[int]:
         """The numbers of the bands that it is made of."""
-        others = [axis for axis, letter in enumerate(self.stack.axes) if letter not in "YX"]
-        numbers = np.arange(self.stack.planes_shape[2]).reshape(
-            [self.stack.shape[n] for n in others]
-        )
-        return list(numbers[tuple(self.key[axis] for axis in others)].ravel().tolist())
+        return band_numbers(self.stack.shape, self.stack.axes, self.key)
 
     def along(self, letter: str) -> int:
         """Its index along the axis of this name, or 0 if there is none."""

@@ -52,7 +52,7 @@ def photo_policy(raw: Raw, asked: MetadataPolicy | None) -> MetadataPolicy:
 def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) -> Picture:
     """The picture's notes and `is_partial` tell of its photo metadata and of conversions. What the
     file holds beside the array, and which `keys` were removed, is for the caller to tell."""
-    raw = _as_real(raw)
+    raw = as_real(raw)
     stack = Stack(raw.pixels.shape, raw.axes) if raw.axes else None
     transposed, down, across = _TURNS.get(1 if stack else raw.orientation, (False, 1, 1))
 
@@ -89,13 +89,12 @@ def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) ->
     )
 
 
-def _as_real(raw: Raw) -> Raw:
+def as_real(raw: Raw) -> Raw:
     """Complex samples become pairs of floats, along a last axis of their own."""
     pixels = raw.pixels
     if pixels.dtype.kind != "c":
         return raw
-    check_shape(pixels.shape, raw.axes, None)
-    pairs = np.ascontiguousarray(pixels)[..., None].view(pixels.real.dtype)
+    pairs = np.asarray(pixels)[..., None].view(pixels.real.dtype)
     if hasattr(pixels, "mask"):
         mask = np.ma.getmaskarray(pixels)[..., None].repeat(2, -1)
         pairs = np.ma.MaskedArray(pairs, mask, fill_value=np.ma.asarray(pixels).fill_value.real)

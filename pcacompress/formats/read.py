@@ -17,6 +17,7 @@ from pcacompress.formats.extras import require_extra
 from pcacompress.formats.frames import pick_frame
 from pcacompress.formats.guards import guarded
 from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.large import from_large, is_large
 from pcacompress.formats.pillow import from_pillow
 from pcacompress.formats.prepare import from_raw, photo_policy
 from pcacompress.formats.raw import Dataset, Raw, Rest
@@ -26,10 +27,11 @@ from pcacompress.formats.whole import WholeFile, whole_file
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import ArrayInfo, choose_array, main_array
 from pcacompress.picture.origin import Origin
-from pcacompress.picture.physical import in_physical_units
-from pcacompress.samples.layout import Pixels, check_pixel_limit, check_total_limit
+from pcacompress.picture.physical import in_physical_units, surveyed
+from pcacompress.samples.layout import Pixels, check_pixel_limit, check_total_limit, samples_allowed
+from pcacompress.samples.stack import usual_axes
 from pcacompress.settings.formats import HEAD_BYTES, identify, load
-from pcacompress.settings.options import ReadSettings
+from pcacompress.settings.options import DEFAULT_MAX_SAMPLES, ReadSettings
 from pcacompress.system.files import Source
 
 
@@ -42,6 +44,8 @@ class ArrayLike(Protocol):
 ImageSource = Source | Image.Image | ArrayLike | Sequence[Any]
 
 _DEEP_FORMATS = {"PNG", "TIFF", "PPM", "JPEG2000", "AVIF"}  # as Pillow names them
+_BEST_SOURCE_RATIO = 256  # samples to a byte, in a file that holds more than the usual limit
+_MOST_SAMPLES_IN_CHUNKS = 50_000_000_000  # of an array, which has no file to be held against
 
 
 @dataclass(frozen=True)
@@ -71,30 +75,51 @@ def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> P
     """One picture or cube in physical units, from a path, the bytes of a file, a binary file, a
     Pillow image or an array. Of a file with several data arrays, the settings must pick one."""
     with open_contents(source, settings or ReadSettings(), only_one=True) as contents:
-        return in_physical_units(contents.main)
+        picture = contents.main
+        return surveyed(in_physical_units(picture)) if picture.metadata.scaling else picture
 
 
 @contextmanager
 def open_contents(
-    source: ImageSource, settings: ReadSettings, only_one: bool = False
+    source: ImageSource, settings: ReadSettings, only_one: bool = False, in_chunks: bool = False
 ) -> Iterator[Contents]:
-    """Read a source, and keep it open for `Contents.whole`. Errors inside gain its path."""
+    """Read a source, and keep it open for `Contents.whole`. Errors inside gain its path.
+
+    With `in_chunks`, a large measurement is only sampled; see `Picture.whole`.
+    """
     if isinstance(source, Image.Image):
         yield _read_pillow(source, settings)
     elif is_array(source):
+        if in_chunks and not settings.max_pixels and not _may_be_photo(source):
+            settings = replace(settings, max_pixels=_MOST_SAMPLES_IN_CHUNKS)
         raw = guarded("array", partial(read_array, source, settings), settings.max_pixels)
-        yield _in_memory(raw, settings)
+        yield _in_memory(raw, settings, in_chunks)
     else:
         with open_file(cast(Source, source)) as file:
-            yield read_file(file, settings, only_one)
+            yield read_file(file, settings, only_one, in_chunks)
 
 
-def read_file(file: SourceFile, settings: ReadSettings, only_one: bool = False) -> Contents:
+def _may_be_photo(array: Any) -> bool:
+    return str(getattr(array, "dtype", "uint8")) == "uint8" and not usual_axes(
+        getattr(array, "shape", ())
+    )
+
+
+def _prepared(raw: Raw, settings: ReadSettings, keys: KeyFilter, in_chunks: bool) -> Picture:
+    return (from_large if in_chunks and is_large(raw) else from_raw)(raw, settings, keys)
+
+
+def read_file(
+    file: SourceFile, settings: ReadSettings, only_one: bool = False, in_chunks: bool = False
+) -> Contents:
     """Every array of the file, or the one that the settings pick."""
     row, size, digest = file.format, file.size(), file.digest()
     require_extra(row, "reading")
     if not row.unnamed_axes:
         _refuse_band_axis(f"a {row.name} file", settings)
+    allowed = samples_allowed(settings.max_pixels, size, _BEST_SOURCE_RATIO)
+    if in_chunks and row.may_be_huge and allowed > DEFAULT_MAX_SAMPLES:
+        settings = replace(settings, max_pixels=allowed)
     guard = partial(guarded, f"{row.name} file", max_pixels=settings.max_pixels)
     found = guard(partial(_call_reader, file, settings))
     if isinstance(found, Raw):
@@ -106,7 +131,7 @@ def read_file(file: SourceFile, settings: ReadSettings, only_one: bool = False) 
         raws = [replace(raw, measured=True) for raw in raws]
     main, keys = main_array(arrays), KeyFilter(settings.metadata or "all")
     policy = photo_policy(raws[main], settings.metadata)
-    pictures = [from_raw(raw, settings, keys) for raw in raws]
+    pictures = [_prepared(raw, settings, keys, in_chunks) for raw in raws]
     can_restore = not any(raw.conversions or raw.orientation != 1 for raw in raws)
     rest = Rest(None)
     if is_all and can_restore and isinstance(found, Dataset):
@@ -161,10 +186,11 @@ def _read_arrays(
     return raws, [array.info for array in arrays], is_all
 
 
-def _in_memory(raw: Raw, settings: ReadSettings) -> Contents:
+def _in_memory(raw: Raw, settings: ReadSettings, in_chunks: bool = False) -> Contents:
     choose_array((), settings.array, None)
     keys = KeyFilter(settings.metadata or "all")
-    return Contents([leave_rest(from_raw(raw, settings, keys), None, raw.left_out, keys)])
+    picture = _prepared(raw, settings, keys, in_chunks)
+    return Contents([leave_rest(picture, None, raw.left_out, keys)])
 
 
 def _refuse_band_axis(what: str, settings: ReadSettings) -> None:

@@ -38,7 +38,7 @@ def frame_of(stack: Stack, metadata: Metadata, frame: int) -> Pick:
     with _as_damage():
         pages = metadata.science.get("pages")
         if pages is None:
-            in_colour = stack.axes.endswith("YXS") and stack.shape[-1] <= MOST_CHANNELS
+            in_colour = stack.axes.endswith("S") and stack.shape[-1] <= MOST_CHANNELS
         else:  # a TIFF says whether a pixel's samples are colours and alpha, or bands
             colours = 3 if pages.get("rgb") else 1
             has_alpha = pages["samples"] == colours + 1 and any(pages.get("extrasamples", ()))

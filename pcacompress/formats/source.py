@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -26,6 +27,7 @@ from pcacompress.settings.formats import (
 from pcacompress.system.files import Source, StrPath, naming, open_source, reporting
 
 _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
+_FIRST_MEMBER = re.compile(rb"(h|a\d+)(-0)?\.npy")
 _FIRST_MEMBER_AT = 30  # where a zip file holds the name of its first member
 
 
@@ -177,7 +179,7 @@ def _why_not(head: bytes) -> str:
     if not head:
         return "the file is empty"
     if head.startswith(ZIP):
-        if head.startswith(b"h.npy", _FIRST_MEMBER_AT):
+        if _FIRST_MEMBER.match(head, _FIRST_MEMBER_AT):
             return "this is an archive, not a picture; did you mean `decode`?"
         return "this is another program's .npz or zip file; save the array as .npy, and encode that"
     if name := name_not_taken(head):

@@ -31,6 +31,16 @@ class Outline:
     metadata: Metadata
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """Of `Picture.to_array`."""
+        height, width, channels = self.layout.shape
+        return (height, width, channels + 1) if self.has_alpha else self.layout.array_shape
+
+    @property
+    def axes(self) -> str:
+        return "YXS" if self.has_alpha else self.layout.axes
+
+    @property
     def dtype(self) -> str:
         """Of the values that are written."""
         if self.metadata.is_complex:

@@ -1,6 +1,6 @@
 """A picture in memory: upright planes, and what is known about them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,8 @@ class Picture:
     holes: Holes = field(default_factory=Holes, repr=False)
     hidden: Mask | None = field(default=None, repr=False)  # (H, W), where alpha is 0
     masked: Masked | None = field(default=None, repr=False)
+    # A large array that is to be coded in chunks. `colour` is then only a sample of its pixels.
+    whole: Pixels | None = field(default=None, repr=False)
 
     def to_array(self) -> Pixels:
         """(H, W) for grey; otherwise (H, W, C), with any alpha last; or a stack's own shape."""
@@ -53,8 +55,19 @@ class Picture:
         """`to_array` in the source's own type, which may be bool or complex."""
         array = self.to_array()
         if self.metadata.is_complex:
-            return np.ascontiguousarray(array).view(f"c{2 * array.itemsize}")[..., 0]
+            pairs = array if array.strides[-1] == array.itemsize else np.ascontiguousarray(array)
+            return pairs.view(f"c{2 * array.itemsize}")[..., 0]
         return array != 0 if self.is_boolean else array
+
+    def masked_values(self) -> Pixels:
+        """`values`, as a masked array if its source was one."""
+        if not self.masked:
+            return self.values()
+        mask = self.masked.mask
+        if self.alpha is None:
+            mask = replace(self, colour=mask).to_array()
+        mask = mask[..., 0] if self.metadata.is_complex else mask
+        return np.ma.MaskedArray(self.values(), mask, fill_value=self.masked.fill_value.item())
 
 
 def opaque(dtype: np.dtype[Any]) -> float:

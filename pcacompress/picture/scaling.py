@@ -28,6 +28,8 @@ class Scaling:
 
     def stored_bound(self, bound: float, layout: Layout) -> float:
         """The bound on stored values that keeps physical ones within `bound`, rounding included."""
-        largest = max(-layout.low, layout.high) * abs(self.scale) + abs(self.offset) + bound
+        is_float = layout.dtype.kind == "f"
+        stored = max(-layout.low, layout.high) if is_float else 2.0 ** (8 * layout.dtype.itemsize)
+        largest = stored * abs(self.scale) + abs(self.offset) + bound
         rounding = 3 * largest * float(np.finfo(self.dtype).eps)
         return max(bound - rounding, 0) / abs(self.scale)

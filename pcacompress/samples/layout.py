@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,16 @@ class Layout:
         return self.height, self.width, self.channels
 
     @property
+    def array_shape(self) -> tuple[int, ...]:
+        """Of the array that the planes came from, without any alpha."""
+        return self.stack.shape if self.stack else self.shape[: 2 if self.channels == 1 else 3]
+
+    @property
+    def axes(self) -> str:
+        """A letter for each axis of that array."""
+        return self.stack.axes if self.stack else "YXS"[: len(self.array_shape)]
+
+    @property
     def kind(self) -> Kind:
         """A stack of one band counts as a grey picture."""
         return Kind.CUBE if self.stack and self.channels > 1 else Kind.PICTURE
@@ -79,6 +89,14 @@ class Layout:
     def ordinary_span(self) -> float:
         """The width of the ordinary range: the scale of quality and of a bound in percent."""
         return self.ordinary[1] - self.ordinary[0] if self.ordinary else self.span
+
+    def resized(self, height: int, width: int) -> "Layout":
+        """The same planes at another size."""
+        sizes = {"Y": height, "X": width}
+        shape = tuple(map(sizes.get, self.axes, self.array_shape))
+        return replace(
+            self, height=height, width=width, stack=self.stack and Stack(shape, self.axes)
+        )
 
     def empty(self) -> Pixels:
         """Unfilled planes, which lie in memory as the array that `decode` returns does."""
@@ -132,15 +150,17 @@ def check_sample_limit(stack: Stack, max_pixels: int | None) -> None:
     _check_limit(size, height * width * bands, "samples", max_pixels or DEFAULT_MAX_SAMPLES)
 
 
+def samples_allowed(max_pixels: int | None, file_size: int, ratio: int) -> int:
+    """The limit for data that is never all in memory. It grows with the file, so that a large
+    file is taken, and a small one that claims to be huge is not."""
+    return max_pixels or max(DEFAULT_MAX_SAMPLES, ratio * file_size)
+
+
 def check_total_limit(shapes: Sequence[tuple[int, ...]], max_pixels: int | None) -> None:
     """The same for all the arrays of a file together."""
     count = sum(map(math.prod, shapes))
-    _check_limit(
-        f"the sum of its {len(shapes):,} arrays",
-        count,
-        "samples",
-        max_pixels or DEFAULT_MAX_SAMPLES,
-    )
+    what = f"the sum of its {len(shapes):,} arrays" if len(shapes) > 1 else "its array"
+    _check_limit(what, count, "samples", max_pixels or DEFAULT_MAX_SAMPLES)
 
 
 def _check_limit(size: str, count: int, unit: str, most: int) -> None:

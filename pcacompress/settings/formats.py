@@ -76,6 +76,11 @@ class Format:
     unnamed_axes: bool = False
     """A file may not say which axis holds the bands, so --band-axis can."""
 
+    @property
+    def may_be_huge(self) -> bool:
+        """Whether it is a format for cubes, whose size limit then grows with the file."""
+        return self.scientific or bool(self.writer and self.writer.stacks)
+
     def matches(self, head: bytes) -> bool:
         return bool(re.match(self.signature, head, re.DOTALL))
 

@@ -156,6 +156,8 @@ class ReadSettings:
     max_pixels: int | None = None
     band_axis: int | None = None
     array: str | None = None
+    is_lossy: bool = False
+    """Set by `encode` when the arrays will change, so that their overviews need not be kept."""
 
     def __post_init__(self) -> None:
         check_whole("frame", self.frame, least=0)

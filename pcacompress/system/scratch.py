@@ -4,7 +4,6 @@ The system loads a mapped file's pages as they are touched, and counts them as t
 until they are released. So a loop over such an array calls `release_pages` as it goes.
 """
 
-import errno
 import math
 import mmap
 import shutil
@@ -18,6 +17,8 @@ from typing import Any, BinaryIO, cast
 
 import numpy as np
 from numpy.typing import NDArray
+
+from pcacompress.errors import FileError
 
 LARGE_BYTES = 1 << 27
 """An array of up to this size is simply held in memory."""
@@ -39,7 +40,11 @@ def scratch_in(folder: Path | None) -> Iterator[None]:
 
 def scratch_file() -> BinaryIO:
     """A file with no name, which stays in memory while it is small."""
-    return cast(BinaryIO, tempfile.SpooledTemporaryFile(LARGE_BYTES // 4, dir=_folder.get()))  # noqa: SIM115
+    folder = _folder.get()
+    return cast(
+        BinaryIO,
+        tempfile.SpooledTemporaryFile(LARGE_BYTES // 4, dir=str(folder) if folder else None),
+    )
 
 
 def large_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -48,7 +53,7 @@ def large_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     if size <= LARGE_BYTES or folder is None:
         return np.empty(shape, dtype)
     if shutil.disk_usage(folder).free < size:  # a full disk would kill the process later
-        raise OSError(errno.ENOSPC, f"it needs {size:,} bytes of scratch space in {folder}")
+        raise FileError(f"there is no room in {folder} for a scratch file of {size:,} bytes")
     with tempfile.TemporaryFile(dir=folder) as file:
         file.truncate(size)
         return np.ndarray(shape, dtype, _mapped(file.fileno(), mmap.ACCESS_WRITE))

@@ -1,0 +1,137 @@
+"""Coding a large array chunk by chunk, each as an archive of its own, in bounded memory."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pcacompress.api.methods import encode_nearest, in_stored_units
+from pcacompress.archive import Header, chunk_member, write_archive
+from pcacompress.archive.guarantee import Guarantee
+from pcacompress.archive.members import MemberWriter
+from pcacompress.archive.results import Encoded
+from pcacompress.formats.blocks import copy_into
+from pcacompress.formats.prepare import from_raw
+from pcacompress.formats.raw import Raw
+from pcacompress.picture import Picture
+from pcacompress.picture.metadata import Metadata
+from pcacompress.samples.chunks import ChunkGrid, Key, band_numbers, within
+from pcacompress.samples.histogram import Histograms, with_common_values
+from pcacompress.samples.holes import Holes
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.metrics import Distortion
+from pcacompress.samples.ranges import survey
+from pcacompress.settings.bounds import Amount, error_bound
+from pcacompress.settings.options import EncodeSettings, ReadSettings
+from pcacompress.system.progress import Progress
+from pcacompress.system.threads import map_threads
+
+
+def encode_in_chunks(
+    picture: Picture,
+    settings: EncodeSettings,
+    members: MemberWriter,
+    name: str,
+    measure: bool,
+    progress: Progress,
+) -> Encoded:
+    """Add the chunks of `picture.whole` to `members`, and return the header that lists them.
+
+    `name` is the array's member. Without `measure`, the result reports no error.
+    """
+    array, layout = picture.whole, picture.layout
+    assert array is not None
+    grid, coder = ChunkGrid.of(array.shape, layout.axes), _ChunkCoder(picture, settings, measure)
+    headers, errors = list[Header](), list[Distortion]()
+    for strip_key, numbers in grid.strips(array.itemsize):
+        strip = np.empty_like(array[strip_key], array.dtype.newbyteorder("="), subok=False)
+        copy_into(strip, array[strip_key])
+        pieces = [(key, strip[within(key, strip_key)]) for key in map(grid.key, numbers)]
+        for number, (header, data, error) in zip(numbers, map_threads(coder, pieces), strict=True):
+            members.add(chunk_member(name, number), data)
+            headers.append(header)
+            errors.append(error)
+        del strip, pieces
+        progress(numbers.stop, len(grid))
+    guarantee = _joint_guarantee(headers, picture.is_partial)
+    header = Header(
+        "bounded",
+        _with_whole_range(layout, headers),
+        picture.metadata if guarantee.exact else replace(picture.metadata, palette=None),
+        guarantee=guarantee,
+        is_boolean=picture.is_boolean and guarantee.exact,
+        chunk=grid.chunk,
+    )
+    return Encoded(header, write_archive(header), lambda: Distortion.total(errors))
+
+
+class _ChunkCoder:
+    """Holds every chunk to what the settings mean for the whole array."""
+
+    def __init__(self, picture: Picture, settings: EncodeSettings, measure: bool) -> None:
+        self._picture, self._measure = picture, measure
+        self._settings = _in_absolute_units(in_stored_units(settings, picture), picture)
+        self._holes = Holes()
+        if settings.max_error is not None or settings.relative_error is not None:
+            # A value may be common in the whole, and yet rare in one chunk.
+            histograms = Histograms.of_bands(picture.colour, picture.holes)
+            self._holes = with_common_values(picture.colour, picture.holes, histograms)
+
+    def __call__(self, piece: tuple[Key, Pixels]) -> tuple[Header, bytes, Distortion]:
+        (key, samples), layout = piece, self._picture.layout
+        bands = band_numbers(layout.array_shape, layout.axes, key)
+        metadata, axes = (
+            Metadata(nodata=self._picture.metadata.nodata),
+            layout.axes if layout.stack else None,
+        )
+        chunk = from_raw(Raw(samples, metadata, axes=axes, measured=True), ReadSettings())
+        own = self._holes.band_marks
+        holes = replace(
+            chunk.holes,
+            marks=tuple(dict.fromkeys([*chunk.holes.marks, *self._holes.marks])),
+            band_marks={index: own[band] for index, band in enumerate(bands) if band in own},
+        )
+        encoded = encode_nearest(replace(chunk, holes=holes), self._for_bands(bands))
+        is_exact = encoded.header.guarantee and encoded.header.guarantee.exact
+        error = (
+            encoded.measure() if self._measure and not is_exact else Distortion(0, 0, samples.size)
+        )
+        return replace(encoded.header, holes=None), encoded.data, error
+
+    def _for_bands(self, bands: list[int]) -> EncodeSettings:
+        if self._settings.max_error is None:
+            return self._settings
+        bound = error_bound(self._settings.max_error)
+        if bound.per_band:
+            bound = replace(bound, amounts=tuple(bound.amounts[band] for band in bands))
+        return replace(self._settings, max_error=bound)
+
+
+def _in_absolute_units(settings: EncodeSettings, picture: Picture) -> EncodeSettings:
+    """A percentage is of the whole array's range, or of a whole band's, and not of a chunk's."""
+    if settings.max_error is None or (bound := error_bound(settings.max_error)).from_noise:
+        return settings
+    amounts, layout = bound.for_bands(picture.layout.channels), picture.layout
+
+    def absolute(band: int) -> Amount:
+        if not amounts[band].is_share:
+            return amounts[band]
+        nodata = picture.metadata.nodata_in(layout.dtype)
+        own = survey(picture.colour[..., band : band + 1], nodata)[0] if bound.per_band else layout
+        return Amount(amounts[band].value * own.ordinary_span if own.low < own.high else 0)
+
+    absolutes = tuple(map(absolute, range(len(amounts) if bound.per_band else 1)))
+    return replace(settings, max_error=replace(bound, amounts=absolutes, decimal_comma=None))
+
+
+def _joint_guarantee(headers: list[Header], is_partial: bool) -> Guarantee:
+    guarantees = [header.guarantee for header in headers if header.guarantee]
+    loosest = max(guarantees, key=lambda guarantee: guarantee.bound)
+    # A chunk that happens to be exact does not show that any band is.
+    tightest = min((one.tightest for one in guarantees if one.bound), default=0)
+    return replace(loosest, tightest=tightest, partial=is_partial)
+
+
+def _with_whole_range(layout: Layout, headers: list[Header]) -> Layout:
+    low = min(layout.low, *(header.layout.low for header in headers))
+    high = max(layout.high, *(header.layout.high for header in headers))
+    return replace(layout, low=low, high=high)
