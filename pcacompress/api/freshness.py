@@ -6,17 +6,25 @@ A function named `..._fault` returns None if it does, and otherwise words to fol
 from contextlib import suppress
 from pathlib import Path
 
-from pcacompress.archive import Header, read_archive
-from pcacompress.archive.guarantee import Guarantee
-from pcacompress.errors import ArchiveError, FileError, PCACompressError, StaleOutputError
-from pcacompress.formats.signatures import HEAD_BYTES, identify
-from pcacompress.picture.origin import Origin, digest_of
-from pcacompress.samples.layout import Layout
+from pcacompress.api.whole_source import settings_by_array
+from pcacompress.archive import Archive, Header, read_archive
+from pcacompress.errors import (
+    ArchiveError,
+    FileError,
+    ImageError,
+    OptionError,
+    PCACompressError,
+    StaleOutputError,
+)
+from pcacompress.formats.source import format_of, main_file, open_file
+from pcacompress.picture.origin import DIGEST_BYTES, Origin, digest_of
 from pcacompress.settings.bounds import error_bound, relative_bound
+from pcacompress.settings.methods import STORED
 from pcacompress.settings.options import EncodeSettings, ReadSettings
 from pcacompress.system.files import NO_LIMIT, STANDARD_OUTPUT, StrPath, open_source, status_of
 
 _DATE_SLACK = 2  # seconds, the steps in which FAT keeps dates
+_ROUNDING = 1 + 1e-9  # a bound may have been converted to stored units and back
 
 
 def archive_fault(
@@ -31,10 +39,10 @@ def archive_fault(
         try:
             opened = read_archive(stream, NO_LIMIT)
             opened.check_members()
+            looseness = _guarantee_fault(opened, settings or EncodeSettings(), reading)
         except ArchiveError as error:
             return f"cannot be used ({error})"
-    fault = _origin_fault(archive, opened.header.metadata.origin, source, reading)
-    return fault or _guarantee_fault(opened.header, settings or EncodeSettings(), reading)
+    return _origin_fault(archive, opened.header.metadata.origin, source, reading) or looseness
 
 
 def _origin_fault(
@@ -43,38 +51,52 @@ def _origin_fault(
     if not origin:
         return "does not record which file it was made from"
     if not origin.digest:
-        if reading.frame is None:
+        if reading.frame is None and reading.array is None:
             return "holds only one frame or array of a file"
         return date_fault(archive, source)
-    if has_digest(source, origin.digest):
+    digest = _source_digest(source)
+    if digest == origin.digest:
         return None
+    if digest[:DIGEST_BYTES] == origin.digest[:DIGEST_BYTES]:
+        return "does not hold the sidecars as they are now"
     return "was made from another file, or from this one before it changed"
 
 
-def _guarantee_fault(header: Header, settings: EncodeSettings, reading: ReadSettings) -> str | None:
-    guarantee = header.guarantee
-    if settings.lossless:
-        wants_all = reading.metadata not in ("safe", "none")
-        is_kept = guarantee and (guarantee.lossless if wants_all else guarantee.exact)
-        return None if is_kept else "is not lossless"
-    if (settings.max_error is None and settings.relative_error is None) or (
-        guarantee and _meets(guarantee, settings, header.layout)
-    ):
+def _guarantee_fault(
+    archive: Archive, settings: EncodeSettings, reading: ReadSettings
+) -> str | None:
+    if not settings.lossless and settings.max_error is None and settings.relative_error is None:
         return None
-    return "does not keep to the error bound"
+    fault = "is not lossless" if settings.lossless else "does not keep to the error bound"
+    guarantee, wants_all = archive.header.guarantee, reading.metadata in (None, "all")
+    if not guarantee or (settings.lossless and wants_all and not guarantee.lossless):
+        return fault
+    if archive.header.method == STORED:
+        return None
+    try:
+        asked = settings_by_array(archive.arrays, settings, reading)
+    except OptionError:  # the bounds do not fit its arrays
+        return fault
+    headers = [archive.of_array(index, NO_LIMIT).header for index in range(len(asked))]
+    return None if all(map(_meets, headers, asked)) else fault
 
 
-def _meets(guarantee: Guarantee, settings: EncodeSettings, layout: Layout) -> bool:
-    if guarantee.visible_only or guarantee.exact:
-        return guarantee.exact
+def _meets(header: Header, settings: EncodeSettings) -> bool:
+    """Whether one array is at least as exact as its settings ask."""
+    guarantee, layout = header.stated_guarantee, header.layout
+    if not guarantee or guarantee.visible_only:
+        return False
+    if guarantee.exact:
+        return True
     if settings.relative_error is not None:
         return 0 < guarantee.relative <= relative_bound(settings.relative_error)
-    bound = error_bound(settings.max_error)
+    bound = error_bound(0 if settings.max_error is None else settings.max_error)
     if bound.from_noise:
         return guarantee.from_noise
     # Of a bound for each band, the header has only the loosest and the tightest.
+    span = layout.ordinary_span * header.error_scale
     asked = [
-        amount.value * (layout.peak if amount.is_share else 1)
+        amount.value * (span if amount.is_share else 1) * _ROUNDING
         for amount in bound.amounts[: layout.channels]
     ]
     return guarantee.bound <= max(asked) and guarantee.tightest <= min(asked)
@@ -90,12 +112,22 @@ def origin_of(archive: StrPath) -> Origin | None:
 def is_archive_of(path: StrPath, source: StrPath) -> bool:
     """Whether the file is an archive of these very bytes, and so holds nothing that they lack."""
     origin = origin_of(path)
-    return origin is not None and has_digest(source, origin.digest)
+    if not origin or not origin.digest:
+        return False
+    return _source_digest(source).startswith(origin.digest)  # it may have gained sidecars since
 
 
-def has_digest(path: StrPath, digest: bytes) -> bool:
+def is_original(path: StrPath, origin: Origin) -> bool:
+    """Whether the archive was made from this file, whatever has become of its sidecars."""
     with open_source(path) as stream:
-        return bool(digest) and digest_of(stream) == digest
+        return bool(origin.digest) and origin.digest.startswith(digest_of(stream))
+
+
+def _source_digest(source: StrPath) -> bytes:
+    """As an archive of it would record it; empty if it can have no archive."""
+    with suppress(ImageError), open_file(source) as file:
+        return file.digest()
+    return b""
 
 
 def date_fault(output: StrPath, source: StrPath) -> str | None:
@@ -138,13 +170,14 @@ def refuse_original(origin: Origin | None, target: Path) -> None:
     """Even `force` does not replace a file with what its own archive has left of it."""
     if not origin or not target.is_file():
         return
-    if has_digest(target, origin.digest):
+    with suppress(ImageError):  # bare samples are lost along with their header
+        target = main_file(target)
+    if is_original(target, origin):
         raise FileError(f"{target} is the original of this archive; decode to another place")
     # Without a digest, any file of the source's format may be it, unless `decode` named it.
     if not origin.digest and ".decoded" not in target.suffixes:
-        with open_source(target) as stream:
-            is_alike = identify(stream.read(HEAD_BYTES)) == origin.format
-        if is_alike:
+        row = format_of(target)
+        if row and row.name == origin.format:
             raise FileError(
                 f"{target} may be the original, of which this archive has only one frame or "
                 "array; decode to another place"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -11,10 +11,10 @@ from typing import Literal
 from pcacompress.api.decoding import decode_picture
 from pcacompress.api.freshness import archive_fault, copy_fault, origin_of
 from pcacompress.api.info import archive_info
-from pcacompress.batch.names import name_archives
-from pcacompress.batch.plan import Job, Plan, is_archive, is_picture, make_plan
+from pcacompress.batch.plan import Job, Plan, is_archive, make_plan
 from pcacompress.batch.run import results
-from pcacompress.batch.task import copy_path, failure
+from pcacompress.batch.sidecars import plan_archives
+from pcacompress.batch.task import copy_paths, failure
 from pcacompress.batch.walk import is_within
 from pcacompress.errors import ArchiveError, FileError, OptionError
 from pcacompress.measure.compare import compare_with
@@ -72,8 +72,8 @@ def compare_many(
     """
     check_whole("jobs", jobs)
     reading = reading or ReadSettings()
-    if reading.frame is not None and not pictures_only:
-        raise OptionError("one frame cannot account for a whole file; add --pictures-only")
+    if (reading.frame, reading.array) != (None, None) and not pictures_only:
+        raise OptionError("one frame or array cannot account for a whole file; add --pictures-only")
     for folder in photos, archives:
         if not Path(folder).is_dir():
             raise FileError(f"{folder} is not a folder")
@@ -99,15 +99,12 @@ def compare_many(
 def _plan(photos: StrPath, archives: StrPath, pictures_only: bool) -> Plan:
     """A job for each file of the library, and one with no output for each archive left over."""
     everything, is_apart = not pictures_only, identity(photos) != identity(archives)
-    plan = make_plan(
-        [photos], archives, is_picture, everything and is_apart, take_hidden=everything
-    )
-    name_archives(plan)
+    plan = plan_archives([photos], archives, everything and is_apart, take_hidden=everything)
     held = make_plan([archives], None, is_archive, take_hidden=everything)
     claimed = {
         identity(path)
         for job in plan.jobs
-        for path in (job.output, job.source, copy_path(job))
+        for path in (job.output, job.source, *copy_paths(job).values())
         if path
     }
     plan.jobs += [job for job in held.jobs if identity(job.source) not in claimed]
@@ -121,45 +118,55 @@ class _Library:
     archives: str
     reading: ReadSettings
 
-    def goes_with_originals(self, path: Path) -> bool:
-        """Whether deleting the library would take this file too, as it would through a link."""
-        is_in_inner_mirror = is_within(self.archives, self.photos) and is_within(
-            path, self.archives
-        )
-        return is_within(path, self.photos) and not is_in_inner_mirror
+    def holds(self, path: Path, source: StrPath) -> bool:
+        """Whether this file of the mirror is there, and is no link back to the originals."""
+        is_nested = is_within(self.archives, self.photos) and is_within(path, self.archives)
+        goes_with_originals = is_within(path, self.photos) and not is_nested
+        return path.is_file() and identity(path) != identity(source) and not goes_with_originals
 
 
 def _examine(library: _Library, job: Job, threads: int) -> Finding:
-    source = Path(job.source)
+    source, reading = Path(job.source), library.reading
     try:
         with limited_threads(threads):
             if job.output is None:
-                decode_picture(source, max_pixels=library.reading.max_pixels)
+                for name in _array_names(source, reading):
+                    decode_picture(source, array=name, max_pixels=reading.max_pixels)
                 return Finding(source, "orphan")
-            archive, copy = Path(job.output), copy_path(job)
-            holder = archive if not job.copy and archive.is_file() else copy
-            if not holder.is_file() or identity(holder) == identity(source):
-                wanted = f"copy {copy}" if job.copy else f"archive {archive}"
-                return Finding(source, "missing", f"{source}: it has no {wanted}")
-            if library.goes_with_originals(holder):
-                return Finding(source, "missing", f"{source}: {holder} lies among the originals")
-            if holder is archive:
-                return _examine_archive(source, archive, library.reading)
-            if fault := copy_fault(copy, source):
-                return Finding(source, "changed", f"{source}: {copy} {fault}")
-            return Finding(source, "copied")
+            if not job.copy and library.holds(Path(job.output), source):
+                return _examine_archive(source, Path(job.output), reading)
+            return _examine_copies(library, job)
     except Exception as error:  # whatever one file does, the others must go on
         return _failed(job, error)
 
 
+def _examine_copies(library: _Library, job: Job) -> Finding:
+    source = Path(job.source)
+    for name, copy in copy_paths(job).items():
+        if not library.holds(copy, name):
+            is_picture = name == job.source and not job.copy
+            wanted = f"archive {job.output}" if is_picture else f"copy {copy}"
+            return Finding(source, "missing", f"{name}: it has no {wanted}")
+        if fault := copy_fault(copy, name):
+            return Finding(source, "changed", f"{name}: {copy} {fault}")
+    return Finding(source, "copied")
+
+
 def _examine_archive(source: Path, archive: Path, reading: ReadSettings) -> Finding:
+    names, origin = _array_names(archive, reading), origin_of(archive)
+    is_part = origin is not None and not origin.digest
     if fault := archive_fault(archive, source, reading=reading):
-        archive_info(archive, max_pixels=reading.max_pixels)  # raises if the cause is damage
-        origin = origin_of(archive)
-        status: Status = "partial" if origin and not origin.digest else "changed"
-        return Finding(source, status, f"{source}: {archive} {fault}")
-    entry = compare_with(source, archive, reading, perceptual=False).entries[0]
-    return Finding(source, "sound", psnr=entry.psnr, ssim=entry.ssim)
+        return Finding(source, "partial" if is_part else "changed", f"{source}: {archive} {fault}")
+    readings = [reading] if is_part else [replace(reading, frame=None, array=one) for one in names]
+    entries = [compare_with(source, archive, one, perceptual=False).entries[0] for one in readings]
+    worst = min(entries, key=lambda entry: entry.psnr)
+    return Finding(source, "sound", psnr=worst.psnr, ssim=worst.ssim)
+
+
+def _array_names(archive: Path, reading: ReadSettings) -> list[str | None]:
+    """Or just None, if it has one. A damaged archive raises an error."""
+    arrays = archive_info(archive, max_pixels=reading.max_pixels).arrays
+    return [array.name for array in arrays] if len(arrays) > 1 else [None]
 
 
 def _failed(job: Job, error: BaseException) -> Finding:

@@ -8,7 +8,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -45,22 +45,21 @@ class JobGuard:
     source: str
     fault: Check
     moved: dict[Path, Path]
-    _has_gap: bool = field(default=False, init=False)  # one of the outputs is absent
 
     def check(self, outputs: Sequence[Path]) -> None:
-        self._has_gap |= not all(map(os.path.lexists, outputs))
-        if self._has_gap:  # so there is work to do, and `make_way` will judge those that exist
+        """The first output is the main one. It is judged for all, as sidecars can be shared."""
+        if not all(map(os.path.lexists, outputs)):  # `make_way` will judge those that are there
             return
-        if not outputs or (self.rules.force and not self.rules.skip_existing):
+        if self.rules.force and not self.rules.skip_existing:
             return
-        for path in outputs:
-            if fault := self.fault_of(path):
-                self.need_force(path, fault)
-                return
-        if self.rules.skip_existing or outputs[0].lstat().st_ctime >= self.rules.repeats_since:
+        main = outputs[0]
+        if fault := self.fault_of(main):
+            self.need_force(main, fault)
+        elif self.rules.skip_existing or main.lstat().st_ctime >= self.rules.repeats_since:
             raise UpToDateError
-        advice = "add --skip-existing to keep it, or --force to make it again"
-        raise FileError(f"{outputs[0]} already exists; {advice}")
+        else:
+            advice = "add --skip-existing to keep it, or --force to make it again"
+            raise FileError(f"{main} already exists; {advice}")
 
     def fault_of(self, path: Path) -> str | None:
         """What is wrong with the file that has an output's name, if there is one."""

@@ -8,18 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from pcacompress.api.decoding import restored_name
-from pcacompress.api.freshness import has_digest, origin_of
+from pcacompress.api.freshness import is_original, origin_of
 from pcacompress.archive import read_archive
-from pcacompress.batch.plan import Job, Plan, head_of
+from pcacompress.batch.plan import Job, Plan
 from pcacompress.errors import FileError, PCACompressError
-from pcacompress.formats.signatures import identify
-from pcacompress.formats.write import PICTURE_SUFFIXES
+from pcacompress.formats.source import format_of
+from pcacompress.settings.formats import BY_SUFFIX, suffix_of
 from pcacompress.system.files import NO_LIMIT, identity, name_identity, open_source, output_path
 
 
 def target_of(job: Job, suffix: str) -> Path:
     """Where the job's file goes. A copy keeps its own suffix."""
-    return output_path(job.source, job.output, Path(job.source).suffix if job.copy else suffix)
+    if job.copy:
+        return job.folder / Path(job.source).name
+    return output_path(job.source, job.output, suffix)
 
 
 def name_archives(plan: Plan) -> None:
@@ -62,10 +64,9 @@ def _owner(archive: Path, rivals: list[Job]) -> Job | None:
         return None
     if origin := origin_of(archive):
         with suppress(PCACompressError, OSError):
-            alike = [job for job in rivals if identify(head_of(Path(job.source))) == origin.format]
-            same = (
-                job for job in alike if len(alike) == 1 or has_digest(job.source, origin.digest)
-            )
+            rows = {job: format_of(Path(job.source)) for job in rivals}
+            alike = [job for job, row in rows.items() if row and row.name == origin.format]
+            same = (job for job in alike if len(alike) == 1 or is_original(job.source, origin))
             return next(same, None)
     return None
 
@@ -77,7 +78,7 @@ def name_pictures(plan: Plan, suffix: str | None) -> None:
         return
     namesakes = defaultdict[str, list[Job]](list)
     for job in plan.jobs:
-        if not job.copy or Path(job.source).suffix.lower() in PICTURE_SUFFIXES:
+        if not job.copy or suffix_of(Path(job.source).name) in BY_SUFFIX:
             target = target_of(job, ".npz")
             namesakes[name_identity(target.with_name(target.name.split(".")[0] or "_"))].append(job)
     for group in (group for group in namesakes.values() if len(group) > 1):

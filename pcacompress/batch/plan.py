@@ -4,21 +4,26 @@ import os
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pcacompress.api.reports import Outcome
 from pcacompress.batch.walk import walk
 from pcacompress.errors import FileError, OptionError
-from pcacompress.formats.signatures import HEAD_BYTES, PICTURE_FORMATS, identify
-from pcacompress.formats.write import PICTURE_SUFFIXES
-from pcacompress.system.files import StrPath, identity, names_folder
+from pcacompress.formats.source import format_of
+from pcacompress.settings.formats import BY_SUFFIX, HEAD_BYTES, ZIP, suffix_of
+from pcacompress.system.files import StrPath, identity, names_folder, stem_of
 
 _OWN_OUTPUTS = (".decoded", ".sweep", ".spectrum", ".compare", ".components", ".gainmap")
 # A file with one of these names is meant to be a picture, so it is reported if it is none.
-_PICTURE_NAMES = PICTURE_SUFFIXES | {".j2k", ".pbm"}
+# Others, such as .dat, .hdf and .nc, have many uses, so only their content counts.
+_PICTURE_NAMES = {
+    *(suffix for suffix, row in BY_SUFFIX.items() if row.writer and not row.headers),
+    *(".j2k", ".pbm"),
+}
 # These start as a TIFF does, but hold sensor data and a thumbnail.
 _CAMERA_RAW = {".3fr", ".arw", ".cr2", ".dng", ".erf", ".iiq", ".nef", ".nrw", ".pef", ".srw"}
+_GDAL_LAYERS = {".msk", ".ovr"}  # TIFF files with the mask or the overviews of another file
 _ARCHIVE_NAME_AT = 30  # where a zip file holds the name of its first member
 
 
@@ -29,6 +34,7 @@ class Job:
     source: str
     output: str | None
     copy: bool = False  # it is not for this command, and goes to the mirror as it is
+    sidecars: tuple[str, ...] = ()  # they go into its archive, or beside its copy
 
     @property
     def folder(self) -> Path:
@@ -37,17 +43,24 @@ class Job:
 
     def absolute(self) -> "Job":
         output = self.output and os.path.join(Path.cwd(), self.output)  # noqa: PTH118
-        return Job(str(Path(self.source).absolute()), output, self.copy)
+        source, *sidecars = (str(Path(name).absolute()) for name in (self.source, *self.sidecars))
+        return replace(self, source=source, output=output, sidecars=tuple(sidecars))
 
 
 @dataclass
 class Plan:
     jobs: list[Job] = field(default_factory=list)
     folders: dict[Path, Path] = field(default_factory=dict)  # each mirror, and what it mirrors
-    passed_over: Counter[str] = field(default_factory=Counter)  # by kind
+    others: list[Path] = field(default_factory=list)  # files that are not for this command
+    not_entered: list[str] = field(default_factory=list)  # the kinds of folders and links left out
     failures: list[Outcome] = field(default_factory=list)  # known before any work
     top: str | None = None  # the folder for files that are named outright
     is_named: bool = False  # one file, whose output the caller chose
+
+    @property
+    def passed_over(self) -> Counter[str]:
+        """By kind."""
+        return Counter([*self.not_entered, *map(kind_of, self.others)])
 
     def fail(self, source: StrPath, reason: str) -> None:
         self.failures.append(Outcome(Path(source), "failed", reason=reason))
@@ -102,13 +115,13 @@ def make_plan(
             mirror = None if output is None else Path(output, top, folder.path.relative_to(source))
             if mirror:
                 plan.folders[mirror] = folder.path
-            plan.passed_over.update(folder.passed_over)
+            plan.not_entered += folder.passed_over
             for path in folder.files:
                 taken = (take_hidden or not folder.is_hidden) and _takes(path, wanted)
                 if taken or copy_others:
                     add(path, mirror, copy=not taken)
                 else:
-                    plan.passed_over[kind_of(path)] += 1
+                    plan.others.append(path)
     plan.jobs = list(jobs.values())
     if not copy_others:  # only a complete mirror has folders that stay empty
         used = {Path(job.output) for job in plan.jobs if job.output}
@@ -128,22 +141,24 @@ def kind_of(path: Path) -> str:
     """What a summary calls a file that it passed over, such as ".mov"."""
     if path.name.startswith("."):
         return "hidden file"
-    own = Path(path.stem).suffix if path.stem.endswith(_OWN_OUTPUTS) else ""
-    return own + path.suffix.lower() or "without suffix"
+    stem = stem_of(path)
+    own = Path(stem).suffix if stem.endswith(_OWN_OUTPUTS) else ""
+    return own + suffix_of(path.name) or "without suffix"
 
 
 def is_picture(path: Path) -> bool:
     """Whether `encode` takes this file from a folder."""
-    suffix = path.suffix.lower()
-    if path.stem.endswith(_OWN_OUTPUTS) or suffix in _CAMERA_RAW or suffix == ".npz":
+    suffix = suffix_of(path.name)
+    if stem_of(path).endswith(_OWN_OUTPUTS) or suffix in {*_CAMERA_RAW, *_GDAL_LAYERS, ".npz"}:
         return False
-    return _is_named(path, suffix in _PICTURE_NAMES) or identify(head_of(path)) in PICTURE_FORMATS
+    return _is_named(path, suffix in _PICTURE_NAMES) or format_of(path) is not None
 
 
 def is_archive(path: Path) -> bool:
     """Whether `decode` takes this file from a folder: other programs' .npz files it does not."""
-    head = head_of(path)
-    if identify(head) == "ZIP" and head.startswith(b"h.npy", _ARCHIVE_NAME_AT):
+    with path.open("rb") as stream:
+        head = stream.read(HEAD_BYTES)
+    if head.startswith(ZIP) and head.startswith(b"h.npy", _ARCHIVE_NAME_AT):
         return True
     if not _is_named(path, path.suffix.lower() == ".npz"):
         return False
@@ -156,8 +171,3 @@ def is_archive(path: Path) -> bool:
 
 def _is_named(path: Path, has_suffix: bool) -> bool:
     return has_suffix and not path.name.startswith("._")  # macOS keeps attributes in such twins
-
-
-def head_of(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return stream.read(HEAD_BYTES)

@@ -16,8 +16,9 @@ from pcacompress.api.encoding import encode_file
 from pcacompress.api.freshness import archive_fault, picture_fault
 from pcacompress.api.reports import Outcome, Totals
 from pcacompress.batch.guard import Rules, first_free_number
-from pcacompress.batch.names import name_archives, name_pictures
-from pcacompress.batch.plan import Job, Plan, is_archive, is_picture, make_plan
+from pcacompress.batch.names import name_pictures
+from pcacompress.batch.plan import Job, Plan, is_archive, make_plan
+from pcacompress.batch.sidecars import plan_archives
 from pcacompress.batch.task import Task, failure
 from pcacompress.batch.workers import Result, as_finished, on_processes
 from pcacompress.formats.write import format_suffix
@@ -81,8 +82,7 @@ def encode_many(
         skip_if_larger=skip_if_larger or copy_others,
         measure=measure,
     )
-    plan = make_plan(_listed(sources), output, is_picture, copy_others)
-    name_archives(plan)
+    plan = plan_archives(_listed(sources), output, copy_others)
     check = partial(archive_fault, settings=settings, reading=reading)
     task = Task(convert, check, _rules(plan, force, skip_existing, executor), copy_others)
     return _run(plan, task, jobs, executor, each, progress)
@@ -94,6 +94,7 @@ def decode_many(
     k: int | None = None,
     *,
     frame: int | None = None,
+    array: str | None = None,
     format: str | None = None,
     max_pixels: int | None = None,
     force: bool = False,
@@ -107,7 +108,9 @@ def decode_many(
     """Decode archives and folders. The arguments are those of `decode_file` and `encode_many`."""
     check_whole("jobs", jobs)
     check_whole("k", k)
-    convert = partial(decode_file, k=k, frame=frame, format=format, max_pixels=max_pixels)
+    convert = partial(
+        decode_file, k=k, frame=frame, array=array, format=format, max_pixels=max_pixels
+    )
     is_source = (format or "").lower() == SOURCE_FORMAT
     suffix = None if is_source else ".decoded" + format_suffix(format or "png")
     plan = make_plan(_listed(sources), output, is_archive, copy_others)

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from pcacompress.api.freshness import copy_fault
@@ -14,6 +14,7 @@ from pcacompress.errors import (
     FileError,
     ImageError,
     LimitError,
+    OptionError,
     PCACompressError,
     SeveralFramesError,
     StaleOutputError,
@@ -36,15 +37,15 @@ class Task:
 
     def __call__(self, job: Job, threads: int) -> Outcome:
         moved: dict[Path, Path] = {}
-        guard_for = partial(JobGuard, self.rules, job.source, moved=moved)
+        guard = JobGuard(self.rules, job.source, self.check, moved)
         try:
             with limited_threads(threads):
                 if job.copy:
-                    outcome = _copy(job, guard_for(copy_fault))
+                    outcome = _Copies(job, self.rules, moved).write()
                 elif self.copy_refused:
-                    outcome = self._mirror(job, guard_for(self.check), guard_for(copy_fault))
+                    outcome = self._mirror(job, guard, _Copies(job, self.rules, moved))
                 else:
-                    outcome = self._convert(job, guard_for(self.check))
+                    outcome = self._convert(job, guard)
         except Exception as error:  # whatever one file does, the others must go on
             outcome = failure(job, error)
         return replace(outcome, moved_aside=moved)
@@ -62,54 +63,69 @@ class Task:
         guard.clear(Path(job.output or ""))
         return Outcome(source, "skipped", report, f"{source}: its archive would be larger")
 
-    def _mirror(self, job: Job, archives: JobGuard, copies: JobGuard) -> Outcome:
+    def _mirror(self, job: Job, guard: JobGuard, copies: "_Copies") -> Outcome:
         """Give a picture an archive or else a copy, and leave no wrong file under either name.
 
         An old copy beside a new archive, or the reverse, would be restored in its place.
         """
-        copy, archive = copy_path(job), Path(job.output or "")
-        if fault := copies.fault_of(copy):
-            copies.need_force(copy, fault)
-        elif self.rules.skip_existing and copy.is_file() and not os.path.lexists(archive):
+        archive = Path(job.output or "")
+        if copies.check() and self.rules.skip_existing and not os.path.lexists(archive):
             return _skipped(job)
         try:
-            outcome = self._convert(job, archives)
+            outcome = self._convert(job, guard)
         except SeveralFramesError:
-            outcome = replace(
-                _copy(job, copies), notes=("it has several frames, so it was copied",)
-            )
-        except (ImageError, LimitError, TargetError) as error:
-            _copy(job, copies)
+            outcome = copies.write("it has several frames or arrays, so it was copied")
+        except (ImageError, LimitError, OptionError, TargetError) as error:
+            copies.write()
             outcome = failure(job, FileError(f"{error}; it was copied as it is"))
         else:
-            if archive.exists():
-                return _without_stale_copy(outcome, copy, copies)
-            return replace(
-                _copy(job, copies), notes=("its archive would be larger: it was copied",)
-            )
-        archives.clear(archive)
+            if not archive.exists():
+                return copies.write("its archive would be larger: it was copied")
+            copies.clear()
+            if outcome.status == "written" and copy_paths(job)[job.source].is_file():
+                return replace(outcome, notes=("a copy of it still lies beside its archive",))
+            return outcome
+        guard.clear(archive)
         return outcome
 
 
-def _without_stale_copy(outcome: Outcome, copy: Path, guard: JobGuard) -> Outcome:
-    """A true copy stays, since it may be the user's own, and it holds more than the archive."""
-    guard.clear(copy)
-    if outcome.status == "written" and copy.is_file():
-        return replace(outcome, notes=("an earlier copy of it still lies beside its archive",))
-    return outcome
+class _Copies:
+    """The places in the mirror of a file and its sidecars, each with its guard."""
+
+    def __init__(self, job: Job, rules: Rules, moved: dict[Path, Path]) -> None:
+        # A true copy is never in the way: another picture may have brought the same sidecar.
+        rules = replace(rules, skip_existing=rules.skip_existing or not rules.force)
+        self._job = job
+        self._guards = {
+            copy: JobGuard(rules, source, copy_fault, moved)
+            for source, copy in copy_paths(job).items()
+        }
+
+    def check(self) -> bool:
+        """Whether all are true copies. A wrong one fails the job, unless the run is forced."""
+        faults = {copy: guard.fault_of(copy) for copy, guard in self._guards.items()}
+        for copy, fault in faults.items():
+            if fault:
+                self._guards[copy].need_force(copy, fault)
+        return all(copy.is_file() and not fault for copy, fault in faults.items())
+
+    def write(self, *notes: str) -> Outcome:
+        outcome = _skipped(self._job)
+        for copy, guard in self._guards.items():
+            with suppress(UpToDateError):
+                copy_file(guard.source, copy, guard)
+                outcome = Outcome(Path(self._job.source), "copied", notes=notes)
+        return outcome
+
+    def clear(self) -> None:
+        """A true copy stays, since it may be the user's own, and can hold more than the archive."""
+        for copy, guard in self._guards.items():
+            guard.clear(copy)
 
 
-def _copy(job: Job, guard: JobGuard) -> Outcome:
-    try:
-        copy_file(job.source, copy_path(job), guard)
-    except UpToDateError:
-        return _skipped(job)
-    return Outcome(Path(job.source), "copied")
-
-
-def copy_path(job: Job) -> Path:
-    """The place of the file itself in the mirror."""
-    return job.folder / Path(job.source).name
+def copy_paths(job: Job) -> dict[str, Path]:
+    """The places in the mirror for the file itself and for each of its sidecars."""
+    return {name: job.folder / Path(name).name for name in (job.source, *job.sidecars)}
 
 
 def _skipped(job: Job) -> Outcome:

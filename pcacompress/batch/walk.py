@@ -4,9 +4,11 @@ import errno
 import os
 import stat
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from pcacompress.formats.source import is_zarr
 from pcacompress.system.drafts import is_draft
 from pcacompress.system.files import StrPath, identity
 
@@ -24,7 +26,7 @@ class Folder:
     path: Path
     files: list[Path]
     passed_over: list[str]  # the kind of each entry that is neither entered nor among the files
-    is_hidden: bool  # it is a hidden folder or a cache, or lies inside one
+    is_hidden: bool  # it is a hidden folder, a cache or a Zarr store, or lies inside one
 
 
 def walk(
@@ -32,9 +34,9 @@ def walk(
 ) -> Iterator[Folder]:
     """Each folder, parents first. A mirror inside the tree is no part of it.
 
-    Hidden folders, caches and linked folders are entered only for `everything`.
+    Hidden folders, caches, Zarr stores and linked folders are entered only for `everything`.
     """
-    waiting = [(top, False)]
+    waiting = [(top, _is_zarr(top))]
     while waiting:
         path, is_hidden = waiting.pop()
         try:
@@ -79,9 +81,17 @@ def _kind(path: Path) -> str:
     return "file" if stat.S_ISREG(mode) else "special file"
 
 
+def _is_zarr(folder: Path) -> bool:
+    with suppress(OSError):  # listing it will report the error
+        return is_zarr(folder)
+    return False
+
+
 def _hidden_kind(folder: Path) -> str | None:
     name = folder.name.lower()
     if name in _CACHES or name.endswith(".lrdata"):
         return "cache folder"
+    if _is_zarr(folder):  # its chunks may look like pictures
+        return "Zarr folder"
     attributes = getattr(folder.lstat(), "st_file_attributes", 0) if os.name == "nt" else 0
     return "hidden folder" if name.startswith(".") or attributes & _WINDOWS_HIDDEN else None

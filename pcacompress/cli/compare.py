@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 @figures.crop_option
 @figures.csv_option
 @params.source_options
+@params.array_option
 @params.limit_option
 @params.jobs_option
 @params.output_options
@@ -45,6 +46,7 @@ def compare(
     table: str | None,
     frame: int | None,
     band_axis: int | None,
+    array: str | None,
     max_pixels: int | None,
     jobs: int | None,
     output: str | None,
@@ -69,7 +71,7 @@ def compare(
         raise OptionError("--max-size is for comparing codecs; a second file has its own size")
     if other is not None and tune is not None:
         raise OptionError("--tune is for comparing codecs; a second file is measured as it is")
-    reading, outputs = ReadSettings(frame, "all", max_pixels, band_axis), None
+    reading, outputs = ReadSettings(frame, "all", max_pixels, band_axis, array), None
     if image != "-" and Path(image).is_dir():
         if (output, crop, table, max_size) != (None,) * 4:
             raise OptionError("-o, --crop, --csv and --max-size are for one picture, not a folder")

@@ -92,11 +92,17 @@ def output_path(source: StrPath, output: StrPath | None, suffix: str) -> Path:
     """
     if output == "-" or (output is None and source == "-"):
         return STANDARD_OUTPUT
-    name = ("stdin" if source == "-" else Path(source).stem) + suffix
+    name = ("stdin" if source == "-" else stem_of(source)) + suffix
     if output is None:
         return Path(source).parent / name
     path = Path(output, name) if names_folder(output) else Path(output)
     return path.absolute() if path == STANDARD_OUTPUT else path
+
+
+def stem_of(path: StrPath) -> str:
+    """The name without its suffix, which for a.nii.gz is all of .nii.gz."""
+    name = Path(path)
+    return Path(name.stem).stem if name.suffix.lower() == ".gz" else name.stem
 
 
 def names_folder(output: StrPath | None) -> bool:

@@ -20,7 +20,7 @@ def animate(path):
     frames[0].save(path, save_all=True, append_images=frames[1:])
 
 
-@pytest.mark.parametrize(("name", "option"), [("a.jpg", "--lossless"), ("a.gif", "--frame=0")])
+@pytest.mark.parametrize(("name", "option"), [("a.jpg", "-q50"), ("a.gif", "--frame=0")])
 def test_decoding_never_replaces_the_original(run, name, option):
     animate(name) if name.endswith("gif") else Image.fromarray(photo()).save(name)
     before = Path(name).read_bytes()
