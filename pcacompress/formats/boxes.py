@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_KIND = re.compile(rb"[\w \xa9]{4}")
+_KIND = re.compile(rb"[\w \xa9-]{4}|\0\0.[^\0]", re.DOTALL)  # Apple's tags go by number
 # The names of the uuid boxes in which JPEG 2000 holds these fields of `Metadata`.
 JPEG2000_BLOCKS = {
     b"JpgTiffExif->JP2": "exif",
@@ -31,6 +31,12 @@ def boxes(data: bytes, start: int = 0, end: int | None = None) -> Iterator[Box]:
             return
         yield Box(kind, start, body, min(start + size, end))
         start += size
+
+
+def blank_box(data: bytearray, box: Box) -> None:
+    """Turn it into free space of the same size, so that every offset in the file still holds."""
+    data[box.start + 4 : box.start + 8] = b"free"
+    data[box.body : box.end] = bytes(box.end - box.body)
 
 
 def packed_box(kind: bytes, body: bytes) -> bytes:

@@ -11,7 +11,7 @@ from PIL.ExifTags import IFD, Base
 
 from pcacompress import ReadSettings, decode_file
 from pcacompress.formats.metadata import xmp
-from pcacompress.formats.png.write import png_chunk
+from pcacompress.formats.png.chunks import png_chunk
 from pcacompress.formats.read import read_picture
 from tests.formats.phones import box, iptc_segment, keywords, packet
 from tests.formats.test_metadata import PROFILE, round_trip

@@ -12,7 +12,7 @@ import tifffile
 from PIL import Image, PngImagePlugin
 
 from pcacompress import ImageError, ReadSettings
-from pcacompress.formats.png.write import png_chunk
+from pcacompress.formats.png.chunks import png_chunk
 from pcacompress.formats.read import read_picture
 from tests.formats.test_metadata import PROFILE, round_trip
 from tests.pictures import assert_same, noise, photo, saved

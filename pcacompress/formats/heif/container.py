@@ -1,7 +1,7 @@
 """What HEIC and AVIF files hold beside their pixels."""
 
 from pcacompress.formats.boxes import find_box
-from pcacompress.formats.metadata.clip import find_clip
+from pcacompress.formats.metadata.clip import START, as_clip, clip_end
 from pcacompress.formats.raw import Raw
 
 # H.273 code points that mean sRGB, or nothing at all.
@@ -12,7 +12,8 @@ _PLAIN_TRANSFERS = {0, 1, 2, 6, 13}
 def with_extras(raw: Raw, data: bytes) -> Raw:
     """A HEIC's or an AVIF's motion clip. No library of ours gives their ISO gain map."""
     if box := find_box(data, b"mpvd"):
-        raw = raw.having(clip=find_clip(data, box.body, raw.metadata.xmp)[0])
+        if START.match(data, box.body) and (end := clip_end(data, box.body)):
+            raw = raw.having(clip=as_clip(data[box.body : end], raw.metadata.xmp))
     has_map = b"tmap" in data[: int.from_bytes(data[:4])] and not raw.metadata.gain_map
     return raw.lacking({"its HDR gain map"} if has_map else set())
 

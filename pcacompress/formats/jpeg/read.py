@@ -1,25 +1,25 @@
 """A JPEG's first picture, and what follows it."""
 
 import io
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from pcacompress.formats.jpeg import gain_map, segments
-from pcacompress.formats.jpeg.segments import APP1, END, EXTENDED_XMP, SCAN, XMP, Segment
-from pcacompress.formats.metadata import xmp
-from pcacompress.formats.metadata.clip import find_clip
+from pcacompress.formats.jpeg import gain_map, segments, trailer
+from pcacompress.formats.jpeg.segments import END, EXTENDED_XMP, MPF, SCAN, XMP, Segment
+from pcacompress.formats.metadata import ifd, xmp
+from pcacompress.formats.metadata.clip import as_clip
 from pcacompress.formats.pillow import describe, from_pillow, select, widened
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.settings.options import ReadSettings
 
-_FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}
 _PROGRESSIVE, _LOSSLESS = {0xC2, 0xCA}, {0xC3, 0xCB}
 _ARITHMETIC = {0xC9, 0xCA, 0xCB}
-_BETWEEN_SCANS = {0xC4, 0xCC, 0xDB, 0xDD, SCAN}
-_MAKERS = {*range(0xE3, 0xED), 0xEF}
+_BETWEEN_SCANS = {*segments.TABLES, SCAN}
+_MPF_ENTRIES, _MPF_PREVIEW, _MPF_OTHER_VIEW = 0xB002, 1, 2
 _PADDING = 64  # bytes around the parts of a trailer that can hold nothing worth a word
 _FILLERS = bytes(range(37, 237, 3)) * 4, b"\xaa" * 256, b"\xfd" * 256
 
@@ -28,7 +28,7 @@ def read_jpeg(file: SourceFile, settings: ReadSettings) -> Raw:
     """Every pixel must be there, but not the marker that ends them."""
     data = file.content()
     head = list(segments.head_segments(data))
-    frame = _frame(head)
+    frame = segments.frame_of(head)
     if not frame or head[-1].marker != SCAN:
         raise EOFError("it has no pixels")
     raw, end = None, data.find(END, head[-1].end)
@@ -41,11 +41,13 @@ def read_jpeg(file: SourceFile, settings: ReadSettings) -> Raw:
     ):
         raw, end = _checked(data, head, frame, settings)
     raw = replace(raw, lossy=frame.marker not in _LOSSLESS)
-    return _with_trailer(_with_extension(raw, head), data, head, end)
-
-
-def _frame(head: list[Segment]) -> Segment | None:
-    return next((segment for segment in head if segment.marker in _FRAMES), None)
+    parts, end = segments.whole_picture(data) or (head, end)
+    raw = _with_extension(raw.having(jpeg_segments=segments.makers_own(parts) or None), head)
+    if any(part.marker >= segments.APP0 and not part.is_makers_own for part in parts[len(head) :]):
+        raw = raw.lacking({"metadata between its scans"})
+    if xmp.OTHER_PICTURE.search(raw.metadata.xmp or b""):
+        raw = replace(raw, has_other_pictures=True)
+    return _with_trailer(raw, data, head, end)
 
 
 def _pixels(data: bytes, frame: Segment, settings: ReadSettings) -> Raw:
@@ -101,22 +103,46 @@ def _with_extension(raw: Raw, head: list[Segment]) -> Raw:
 
 
 def _with_trailer(raw: Raw, data: bytes, head: list[Segment], end: int) -> Raw:
-    """By what is there: editors leave the offsets in MPF and XMP wrong. Previews go unmentioned."""
-    clip, stop = find_clip(data, end, raw.metadata.xmp)
-    lost = {"a maker's own segments" for segment in head if segment.marker in _MAKERS}
-    found, unknown = None, len(data.rstrip(b"\0")) - end - len(clip.data if clip else b"")
-    while (start := data.find(segments.START + b"\xff", end, stop)) > 0:
-        other = list(segments.head_segments(data, start))
-        frame = _frame(other)
-        if not frame or (end := data.find(END, other[-1].end, stop) + len(END)) < start:
-            break
-        unknown -= end - start
-        if not found and gain_map.is_gain_map(other):
-            found = gain_map.bare(data[start:end])
-        elif any(marker == APP1 and body.startswith(XMP) for marker, body, _ in other):
-            lost.add("a depth map or a matte")
-        elif any(one.marker in _FRAMES and one.body[1:5] == frame.body[1:5] for one in head):
-            lost.add("a second picture of the same size")
-    if unknown > _PADDING:
-        lost.add("data after the picture")
-    return raw.having(gain_map=found, clip=clip).lacking(lost)
+    """Goes by what is there, since editors leave the offsets in MPF and XMP wrong."""
+    classes, unknown = _mpf_classes(head), bytearray(data[end:])
+    for part in trailer.parts(data, end):
+        content = data[part.start : part.end]
+        unknown[part.start - end : part.end - end] = bytes(len(content))
+        if part.kind == "clip" and not raw.metadata.clip:
+            raw = raw.having(clip=as_clip(content, raw.metadata.xmp))
+        elif part.kind == "JPEG":
+            raw = _with_picture(raw, content, head, next(classes, 0))
+        elif part.kind == "label":
+            raw = raw.lacking({trailer.OTHER_DATA})
+        else:
+            raw = raw.lacking_pictures({"a second clip" if part.kind == "clip" else trailer.DEPTH})
+    has_more = len(unknown) - unknown.count(0) > (_PADDING if raw.lossy else 0)
+    return raw.lacking({trailer.OTHER_DATA} if has_more else set())
+
+
+def _with_picture(raw: Raw, data: bytes, head: list[Segment], mpf_class: int) -> Raw:
+    """Take a JPEG that follows the first as its gain map, or name it. A preview is not missed."""
+    other = list(segments.head_segments(data))
+    ours, theirs = (
+        frame.body[1:6] if (frame := segments.frame_of(x)) else b"" for x in (head, other)
+    )
+    if not raw.metadata.gain_map and gain_map.is_gain_map(other):
+        return raw.having(gain_map=gain_map.bare(data))
+    if mpf_class != _MPF_PREVIEW:
+        if ours[:4] == theirs[:4] or mpf_class == _MPF_OTHER_VIEW:
+            return raw.lacking_pictures({"a second picture, such as a stereo partner"})
+        is_only_grey = theirs[4:] == b"\1" != ours[4:]
+        if is_only_grey or raw.has_other_pictures or any(part.holds(XMP) for part in other):
+            return raw.lacking_pictures({trailer.DEPTH})
+    return raw if raw.lossy else raw.lacking({"a preview"})
+
+
+def _mpf_classes(head: list[Segment]) -> Iterator[int]:
+    """What the MPF index says that each picture after the first is."""
+    for segment in head:
+        with suppress(ValueError, KeyError):
+            if segment.holds(MPF):
+                reader = ifd.Reader.for_tiff(segment.body[len(MPF) :])
+                entries = reader.first()[0][_MPF_ENTRIES].value
+                for at in range(16, len(entries), 16):
+                    yield reader.integer(entries[at : at + 4]) >> 16 & 0xFF

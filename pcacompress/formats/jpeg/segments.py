@@ -1,7 +1,7 @@
 """The segments of a JPEG file, for what Pillow passes over."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 START, END = b"\xff\xd8", b"\xff\xd9"
@@ -10,6 +10,17 @@ XMP = b"http://ns.adobe.com/xap/1.0/\0"
 EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
 ISO_GAIN_MAP = b"urn:iso:std:iso:ts:21496:-1\0"
 PHOTOSHOP = b"Photoshop 3.0\0"
+JFIF, EXIF, ICC, MPF, ADOBE = b"JFIF\0", b"Exif\0\0", b"ICC_PROFILE\0", b"MPF\0", b"Adobe"
+APP15 = 0xEF
+FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}
+TABLES = {0xC4, 0xCC, 0xDB, 0xDC, 0xDD}
+_STANDARD = {
+    APP0: (JFIF,),
+    APP1: (EXIF, XMP, EXTENDED_XMP),
+    APP2: (ICC, MPF, ISO_GAIN_MAP),
+    APP13: (PHOTOSHOP,),
+    APP14: (ADOBE,),
+}
 MOST_BYTES = 65533  # in a segment's body
 MARKER = re.compile(rb"\xff[^\0\xd0-\xd7\xff]")
 """What ends a scan's data: neither a stuffed byte, a restart nor padding."""
@@ -19,6 +30,21 @@ class Segment(NamedTuple):
     marker: int
     body: bytes
     end: int
+
+    @property
+    def start(self) -> int:
+        """Where its marker lies."""
+        return self.end - len(self.body) - 4
+
+    def holds(self, name: bytes) -> bool:
+        """Whether it is the standard kind of segment whose body starts with this name."""
+        return name in _STANDARD.get(self.marker, ()) and self.body.startswith(name)
+
+    @property
+    def is_makers_own(self) -> bool:
+        """Whether it is an application's segment of no standard kind, and not just padding."""
+        is_standard = self.body.startswith(_STANDARD.get(self.marker, ()))
+        return APP0 <= self.marker <= APP15 and not is_standard and any(self.body)
 
 
 def segment_at(data: bytes, at: int) -> Segment:
@@ -34,6 +60,31 @@ def head_segments(data: bytes, start: int = 0) -> Iterator[Segment]:
         if segment.marker == SCAN:
             return
         at = segment.end
+
+
+def whole_picture(data: bytes, start: int = 0) -> tuple[list[Segment], int] | None:
+    """Every segment of the picture at `start`, and its end. None if it has no sound end."""
+    parts, at = list[Segment](), start + len(START)
+    while found := MARKER.search(data, at):
+        if found[0] == END:
+            markers = {part.marker for part in parts}
+            return (parts, found.end()) if SCAN in markers and markers & FRAMES else None
+        parts.append(segment := segment_at(data, found.start()))
+        is_metadata = APP0 <= segment.marker <= APP15 or segment.marker == COMMENT
+        if not is_metadata and segment.marker not in {*FRAMES, *TABLES, SCAN}:
+            break
+        at = segment.end
+    return None
+
+
+def frame_of(parts: Iterable[Segment]) -> Segment | None:
+    """The segment that gives the depth, the size and the channels."""
+    return next((segment for segment in parts if segment.marker in FRAMES), None)
+
+
+def makers_own(parts: Iterable[Segment]) -> bytes:
+    """Those of no standard kind, end to end."""
+    return b"".join(packed(part.marker, part.body) for part in parts if part.is_makers_own)
 
 
 def packed(marker: int, body: bytes) -> bytes:

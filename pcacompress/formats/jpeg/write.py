@@ -8,8 +8,8 @@ from pcacompress.formats.jpeg import segments
 from pcacompress.formats.jpeg.gain_map import ADOBE_SIGN
 from pcacompress.formats.jpeg.segments import APP1, APP2, ISO_GAIN_MAP, MOST_BYTES, XMP, packed
 from pcacompress.formats.metadata import iptc, xmp
+from pcacompress.formats.metadata.filter import MetadataFilter
 from pcacompress.formats.pillow import write_pillow
-from pcacompress.formats.privacy import Screen
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.formats import LOSSY_QUALITY
@@ -23,12 +23,18 @@ def write_jpeg(picture: Picture) -> bytes:
     data = write_pillow("JPEG", plain, quality=LOSSY_QUALITY, subsampling="4:4:4")
     at = max(end for marker, _, end in segments.head_segments(data) if marker >= segments.APP0)
     head = data[:at] + _xmp_segments(metadata) + _text_segments(metadata)
+    head += _makers_segments(metadata.jpeg_segments or b"")
     if metadata.gain_map:
         if ISO_GAIN_MAP in metadata.gain_map:
             head += packed(APP2, ISO_GAIN_MAP + bytes(4))  # the photo gives only the version
         head += _index(len(head), len(data) - at, len(metadata.gain_map))
     clip = metadata.clip.data if metadata.clip else b""
     return b"".join([head, data[at:], metadata.gain_map or b"", clip])
+
+
+def _makers_segments(carried: bytes) -> bytes:
+    """They come from an archive, so nothing that could change the picture is let through."""
+    return segments.makers_own(segments.head_segments(segments.START + carried))
 
 
 def _text_segments(metadata: Metadata) -> bytes:
@@ -54,7 +60,7 @@ def _xmp_segments(metadata: Metadata) -> bytes:
     whole = metadata.xmp or b""
     name = hashlib.md5(whole, usedforsecurity=False).hexdigest().upper()
     pointers += xmp.description({"xmpNote:HasExtendedXMP": [("", name)]})
-    first = xmp.with_first(xmp.safe_packet(whole, Screen(bare=False)), pointers)
+    first = xmp.with_first(xmp.safe_packet(whole, MetadataFilter()), pointers)
     first = first if len(XMP + first) <= MOST_BYTES else xmp.with_first(None, pointers)
     head = segments.EXTENDED_XMP + name.encode() + len(whole).to_bytes(4)
     room = MOST_BYTES - len(head) - 4
@@ -82,7 +88,9 @@ def _pointers(metadata: Metadata) -> bytes:
         return b""
     listed = "".join(
         f'<rdf:li rdf:parseType="Resource"><Container:Item Item:Mime="{mime}" '
-        f'Item:Semantic="{meaning}"' + f' Item:Length="{length}"' * bool(length) + "/></rdf:li>"
+        f'Item:Semantic="{meaning}"'
+        + (f' Item:Length="{length}"' if length else "")
+        + "/></rdf:li>"
         for mime, meaning, length in [("image/jpeg", "Primary", 0), *items]
     )
     directory = f"<Container:Directory><rdf:Seq>{listed}</rdf:Seq></Container:Directory>"
@@ -101,4 +109,4 @@ def _index(before: int, after: int, map_size: int) -> bytes:
     )
     offset = len(directory) + 32 + after
     entries = struct.pack(">3I4x3I4x", _PRIMARY_IMAGE, before + 8 + offset, 0, 0, map_size, offset)
-    return packed(APP2, b"MPF\0" + directory + entries)
+    return packed(APP2, segments.MPF + directory + entries)

@@ -1,55 +1,87 @@
 """Finding the clip of a motion photo, and blanking what it says of its place and its maker."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
-from pcacompress.formats.boxes import Box, boxes, find_box
-from pcacompress.formats.privacy import Screen
+from pcacompress.formats.boxes import Box, blank_box, boxes, find_box
+from pcacompress.formats.metadata.filter import MetadataFilter
 from pcacompress.picture.metadata import Clip
 
-_START = re.compile(rb"\0\0\0[\x10-\xff]ftyp")
+START = re.compile(rb"\0\0\0[\x10-\xff]ftyp")
 _STILL_AT = re.compile(rb"PresentationTimestampUs(?:=[\"']|>)(\d{1,18})")
-_TAGS = {b"udta", b"meta", b"uuid"}  # none of which a player needs
-_HOLDERS = {b"moov", b"trak", b"mdia", b"minf"}
-_POSITION_TRACKS = re.compile(rb"camm|gpmd|location")
+_LAST_BOXES = {b"moov", b"mdat", b"mfra", b"free", b"udta", b"meta", b"uuid"}
+# What stays in each kind of box, with b"" for the file itself. Any other kind stays whole.
+_KEPT = {
+    b"": rb"ftyp|styp|sidx|moov|moof|mdat|mfra|meta",
+    b"moov": rb"mvhd|iods|mvex|trak|udta|meta",
+    b"trak": rb"tkhd|tapt|edts|tref|trgr|mdia|udta|meta",
+    b"mdia": rb"mdhd|hdlr|elng|minf",
+    b"minf": rb"[vsnhg]mhd|sthd|hdlr|dinf|stbl",
+    b"udta": rb"\xa9day|meta",
+    b"meta": rb"hdlr|keys|ilst",
+    # The date, and what pairs the clip of a Live Photo with its picture.
+    b"ilst": rb"\xa9day|com\.apple\.quicktime\."
+    rb"(creationdate|content\.identifier|still-image-time|live-photo\..*)",
+}
+_DEEPEST = 6
+_POSITION_TRACKS = re.compile(rb"camm|gpmd|djmd|rtmd|CTMD|location")
+_POSITION_TAGS = re.compile(rb"\xa9xyz|loci|trak|.*location.*")
 
 
-def blanked(clip: Clip, screen: Screen) -> Clip:
+def blanked(clip: bytes, policy: MetadataFilter) -> bytes:
     """With its tags and any track of positions zeroed. Nothing moves, so its tables still hold."""
-    data = bytearray(clip.data)
-    for box in _private(clip.data, 0, len(data), len(_HOLDERS)):
-        screen.caught.add("the clip's tags and position")
-        data[box.start + 4 : box.start + 8] = b"free"
-        data[box.body : box.end] = bytes(box.end - box.body)
-        for start, size in _chunks(clip.data, box) if box.kind == b"trak" else ():
-            data[start : start + size] = bytes(len(clip.data[start : start + size]))
-    return replace(clip, data=bytes(data))
+    data = bytearray(clip)
+    for name, box in _private(clip):
+        policy.caught.add("the clip's tags")
+        policy.had_position |= bool(_POSITION_TAGS.fullmatch(name))
+        blank_box(data, box)
+        for start, size in _chunks(clip, box) if box.kind == b"trak" else ():
+            data[start : start + size] = bytes(len(clip[start : start + size]))
+    return bytes(data)
 
 
-def find_clip(data: bytes, start: int, packet: bytes | None) -> tuple[Clip | None, int]:
-    """The first clip from `start` on, and where it starts; or None, and the end of the data."""
-    if not (found := _START.search(data, start)):
-        return None, len(data)
-    parts = list(boxes(data, found.start()))
-    while parts and parts[-1].kind not in {b"moov", b"mdat", b"mfra", b"free", *_TAGS}:
+def has_position(clip: bytes) -> bool:
+    return any(_POSITION_TAGS.fullmatch(name) for name, _ in _private(clip))
+
+
+def clip_end(data: bytes, start: int) -> int | None:
+    """Where the clip that begins at `start` ends, if one does."""
+    parts = list(boxes(data, start))
+    while parts and parts[-1].kind not in _LAST_BOXES:
         parts.pop()  # a maker's own trailer
-    if not parts:
-        return None, len(data)
+    return parts[-1].end if parts else None
+
+
+def as_clip(data: bytes, packet: bytes | None) -> Clip:
+    """With the moment of its still picture, which the photo's XMP gives."""
     still = _STILL_AT.search(packet or b"")
-    return Clip(data[found.start() : parts[-1].end], int(still[1]) if still else -1), found.start()
+    return Clip(data, int(still[1]) if still else -1)
 
 
-def _private(data: bytes, start: int, end: int, depth: int) -> Iterator[Box]:
-    for box in boxes(data, start, end):
-        kinds = box.kind == b"trak" and _table(data, box, b"stsd")
-        if box.kind in _TAGS or (kinds and _POSITION_TRACKS.search(kinds)):
-            yield box
-        elif box.kind in _HOLDERS and depth:
-            yield from _private(data, box.body, box.end, depth - 1)
+def _private(
+    data: bytes, holder: Box | None = None, keys: Mapping[bytes, bytes] = {}, depth: int = 0
+) -> Iterator[tuple[bytes, Box]]:
+    """The boxes that must go, each with its kind, or with its key if it is one of Apple's tags."""
+    holder = holder or Box(b"", 0, 0, len(data))
+    at = holder.body
+    if holder.kind == b"meta" and not any(data[at : at + 4]):
+        at += 4  # MP4 has a version here, and QuickTime has none
+    for box in boxes(data, at, holder.end):
+        name, at = keys.get(box.kind, box.kind), box.end
+        if box.kind == b"keys":
+            listed = enumerate(boxes(data, box.body + 8, box.end), 1)
+            keys = {number.to_bytes(4): data[key.body : key.end] for number, key in listed}
+        is_track = box.kind == b"trak" and _POSITION_TRACKS.search(_table(data, box, b"stsd"))
+        if is_track or depth > _DEEPEST or not re.fullmatch(_KEPT[holder.kind], name):
+            if data[box.body : box.end].strip(b"\0"):
+                yield name, box
+        elif box.kind in _KEPT:
+            yield from _private(data, box, keys, depth + 1)
+    if holder.end - at >= 8 and data[at + 8 : holder.end].strip(b"\0"):  # what is no box
+        yield b"", Box(b"", at, at + 8, holder.end)
 
 
 def _table(data: bytes, track: Box, kind: bytes) -> bytes:

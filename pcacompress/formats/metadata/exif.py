@@ -1,25 +1,31 @@
 """EXIF: what may be passed on, and how to stop a picture being rotated twice."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from typing import Any
 
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from pcacompress.formats.metadata.words import private_words
-from pcacompress.formats.privacy import PATHS, SERIALS, Screen, private_text
+from pcacompress.formats.metadata import ifd
+from pcacompress.formats.metadata.filter import MetadataFilter
+from pcacompress.formats.metadata.ifd import Directory, Field
+from pcacompress.formats.metadata.words import PATHS, PEOPLE, SERIALS, names_user, private_words
+
+PREFIX = b"Exif\0\0"
 
 # The safe policy lists what it keeps, so a tag that it has never heard of cannot leak.
 WINDOWS_TAGS = {Base.XPTitle, Base.XPComment, Base.XPAuthor, Base.XPKeywords, Base.XPSubject}
 RATING_TAGS = {Base.Rating, Base.RatingPercent}
+_DATE_TAGS = {tag for tag in Base if tag.name.startswith(("DateTime", "OffsetTime", "SubsecTime"))}
 _SAFE_MAIN_TAGS = {
     Base.ImageDescription,
     Base.Make,
     Base.Model,
     Base.Software,
     Base.DateTime,
+    Base.DateTimeOriginal,  # where TIFF/EP has it
     Base.Copyright,
     Base.Artist,
     Base.WhitePoint,
@@ -36,13 +42,15 @@ _SAFE_CAMERA_TAGS = {
 } - {
     Base.ExifOffset,
     Base.GPSInfo,
+    Base.MakerNote,
+    Base.UserComment,
     Base.ExifInteroperabilityOffset,
     Base.ExifImageWidth,  # these two would be wrong after a quarter turn
     Base.ExifImageHeight,
 }
 # Of the camera's tags, only these may hold more than numbers.
 _CAMERA_TEXTS = {
-    *(tag for tag in Base if tag.name.startswith(("DateTime", "OffsetTime", "SubsecTime"))),
+    *_DATE_TAGS,
     *(Base.LensMake, Base.LensModel, Base.ExifVersion, Base.FlashPixVersion),
     *(Base.ComponentsConfiguration, Base.FileSource, Base.SceneType),
 }
@@ -51,6 +59,16 @@ _UNMENTIONED = {
     *(tag for tag in Base if tag <= Base.ReferenceBlackWhite),
     *(IFD.Exif, IFD.GPSInfo, IFD.Interop, Base.ExifImageWidth, Base.ExifImageHeight),
 } - {Base.DocumentName, Base.HostComputer, Base.PageName}
+# A file that keeps its own pixels needs these under every policy: they say how to show them.
+_DISPLAY_TAGS = {
+    *_UNMENTIONED - {IFD.Exif, IFD.GPSInfo, IFD.Interop},
+    *(Base.ColorSpace, Base.Gamma),
+}
+_INTEROP_TAGS = {1, 2, Base.RelatedImageWidth, Base.RelatedImageLength}  # with index and version
+_CAMERA_SIGNS = {
+    *(Base.BodySerialNumber, Base.LensSerialNumber, Base.CameraSerialNumber),
+    *(Base.MakerNote, Base.DNGPrivateData),
+}
 _KINDS: dict[int, str] = {
     **dict.fromkeys([Base.BodySerialNumber, Base.LensSerialNumber, Base.ImageUniqueID], SERIALS),
     **dict.fromkeys([Base.DocumentName, Base.HostComputer, Base.RelatedSoundFile], PATHS),
@@ -64,7 +82,7 @@ _KINDS: dict[int, str] = {
 _FIELD_NAMES: dict[int, str] = {Base.ImageDescription: "description", Base.Software: "software tag"}
 _ADOBE_PRIMARIES = [0.64, 0.33, 0.21, 0.71, 0.15, 0.06]
 _APPLE_NOTE = b"Apple iOS\0\0\1MM"
-_APPLE_HEADROOM = (33, 48)
+_APPLE_PAIRING_ID, _APPLE_HEADROOM = 17, (33, 48)
 # The main tags that describe the picture. The others of a TIFF file describe its storage.
 DESCRIPTIVE_TAGS = _SAFE_MAIN_TAGS | {Base.DocumentName, Base.HostComputer}
 
@@ -85,10 +103,22 @@ def descriptive_block(exif: Image.Exif) -> bytes | None:
 
 
 def has_position(block: bytes | None) -> bool:
-    with suppress(Exception):  # damaged EXIF, or none
-        position = parse(block or b"").get_ifd(IFD.GPSInfo)
+    with suppress(ValueError):  # damaged EXIF, or none
+        reader = ifd.Reader.for_tiff(block or b"")
+        position = reader.below(reader.first()[0], IFD.GPSInfo)
         return GPS.GPSLatitude in position or GPS.GPSLongitude in position
     return False
+
+
+def identifies_camera(block: bytes) -> bool:
+    """Whether it has a serial number or a maker note, or is too damaged to tell."""
+    try:
+        reader = ifd.Reader.for_tiff(block)
+        main = reader.first()[0]
+    except ValueError:
+        return True
+    fields = main | reader.below(main, IFD.Exif)
+    return any(fields[tag].value.strip(b"\0 ") for tag in _CAMERA_SIGNS & fields.keys())
 
 
 def marks_adobe_rgb(tags: Image.Exif) -> bool:
@@ -101,59 +131,96 @@ def marks_adobe_rgb(tags: Image.Exif) -> bool:
     return index == "R03" or camera.get(Base.ColorSpace) == 2 or primaries == _ADOBE_PRIMARIES
 
 
-def safe_block(block: bytes, screen: Screen, has_gain_map: bool) -> bytes | None:
-    """Written afresh from the lists above."""
-    tags = parse(block)
-    camera = tags.get_ifd(IFD.Exif)
-    main = {
-        tag: value for tag, value in tags.items() if _keeps(tag, value, _SAFE_MAIN_TAGS, screen)
-    }
-    kept = {
-        tag: camera[tag] for tag in camera if _keeps(tag, camera[tag], _SAFE_CAMERA_TAGS, screen)
-    }
-    if has_gain_map and (note := _headroom_note(camera.get(Base.MakerNote))):
-        kept[Base.MakerNote] = note
-    with suppress(Exception):  # damage there costs nothing that is kept
-        screen.caught |= {"the thumbnail"} if tags.get_ifd(IFD.IFD1) else set()
-    return _block(main, kept, {})
+def safe_block(block: bytes, policy: MetadataFilter, has_gain_map: bool) -> bytes | None:
+    """For upright pixels in a new file. It is written afresh from the lists above."""
+    return _filtered(block, policy, has_gain_map, is_own_file=False)
 
 
-def _keeps(tag: int, value: object, listed: set[Base], screen: Screen) -> bool:
-    text = _text(tag, value)
+def scrubbed_block(block: bytes, policy: MetadataFilter) -> bytes | None:
+    """For the file that it came from, so with the orientation, the dpi and the colour space.
+
+    It is the very same block if nothing had to go.
+    """
+    return _filtered(block, policy, has_gain_map=True, is_own_file=True)
+
+
+def _filtered(
+    block: bytes, policy: MetadataFilter, has_gain_map: bool, is_own_file: bool
+) -> bytes | None:
+    reader, own = ifd.Reader.for_tiff(block), MetadataFilter(policy.bare)
+    main, has_thumbnail = reader.first()
+    camera = reader.below(main, IFD.Exif)
+    always = _DISPLAY_TAGS if is_own_file else set()
+    note = _apple_note(camera.get(Base.MakerNote), has_gain_map) if not policy.bare else None
+    if note and note == camera[Base.MakerNote]:
+        del camera[Base.MakerNote]  # nothing of it is left out
+    kept_camera = _kept(camera, _SAFE_CAMERA_TAGS, always, own)
+    if note:
+        kept_camera[Base.MakerNote] = note
+    interop = reader.below(camera, IFD.Interop) if is_own_file else {}
+    if usual := {tag: interop[tag] for tag in _INTEROP_TAGS & interop.keys()}:
+        kept_camera[IFD.Interop] = usual
+    kept = _kept(main, _SAFE_MAIN_TAGS | _DATE_TAGS, always, own)
+    if kept_camera:
+        kept[IFD.Exif] = kept_camera
+    if has_thumbnail:
+        own.caught.add("the thumbnail")
+    own.had_position = has_position(block)
+    is_intact = reader.is_whole and usual == interop and not any(reader.unread)
+    if is_own_file and not own.notes():
+        if is_intact and all(tag in kept or tag in kept_camera for tag in (*main, *camera)):
+            return block
+        own.caught.add("other EXIF tags")
+    policy.caught |= own.caught if reader.is_whole else {*own.caught, "damaged EXIF tags"}
+    policy.had_position |= own.had_position
+    header = block[:4] + struct.pack(f"{reader.order}I", 8)
+    return header + ifd.packed(kept, reader.order, len(header)) if kept else None
+
+
+def _kept(
+    fields: Mapping[int, Field], listed: set[Base], always: Set[int], policy: MetadataFilter
+) -> dict[int, Field | Directory]:
+    return {
+        tag: field
+        for tag, field in fields.items()
+        if (tag in always and _text(tag, field) is None) or _keeps(tag, field, listed, policy)
+    }
+
+
+def _keeps(tag: int, field: Field, listed: set[Base], policy: MetadataFilter) -> bool:
+    text = _text(tag, field)
+    if policy.bare:
+        return tag not in (IFD.Exif, IFD.Interop) and policy.allows("EXIF")
     if tag in listed and (text is None or tag in _CAMERA_TEXTS):
         return True
     if tag in listed and tag in _SAFE_MAIN_TAGS and text is not None:
         # Instruments fill these two with their settings, and name their users there.
-        named = tag in (Base.ImageDescription, Base.Software) and "@" not in text
-        kind = private_words(text) or (private_text(text) if named else None)
-        return screen.allows(kind and f"{kind} in its {_FIELD_NAMES.get(tag, 'EXIF')}")
+        has_user = tag in (Base.ImageDescription, Base.Software) and names_user(text)
+        kind = private_words(text) or (PEOPLE if has_user else None)
+        return policy.allows(kind and f"{kind} in its {_FIELD_NAMES.get(tag, 'EXIF')}")
     if tag not in _UNMENTIONED and (text is None or text.removeprefix("ASCII").strip("\0 ")):
-        screen.caught.add(_KINDS.get(tag, "other EXIF tags"))
+        policy.caught.add(_KINDS.get(tag, "other EXIF tags"))
     return False
 
 
-def _text(tag: int, value: object) -> str | None:
-    if tag in WINDOWS_TAGS and isinstance(value, bytes | tuple):
-        return bytes(value).decode("utf-16-le", "replace")
-    if isinstance(value, bytes):
-        return value.decode("latin-1")
-    return value if isinstance(value, str) else None
-
-
-def _headroom_note(note: object) -> bytes | None:
-    """Of an iPhone's maker note, the two fractions that give its gain map's strength."""
-    if not isinstance(note, bytes) or not note.startswith(_APPLE_NOTE):
+def _text(tag: int, field: Field) -> str | None:
+    """None for a field of numbers."""
+    if field.type not in (ifd.BYTE, ifd.ASCII, ifd.UNDEFINED, ifd.UTF8):
         return None
-    first, fractions = len(_APPLE_NOTE) + 2, {}
-    with suppress(struct.error):
-        for index in range(int.from_bytes(note[first - 2 : first])):
-            tag, kind, count, at = struct.unpack_from(">HHII", note, first + 12 * index)
-            if tag in _APPLE_HEADROOM and (kind, count) == (10, 1):
-                fractions[tag] = note[at : at + 8]
-    start = first + 12 * len(fractions) + 4
-    entries = [struct.pack(">HHII", tag, 10, 1, start + 8 * n) for n, tag in enumerate(fractions)]
-    parts = [_APPLE_NOTE, len(entries).to_bytes(2), *entries, bytes(4), *fractions.values()]
-    return b"".join(parts) if fractions else None
+    return field.value.decode("utf-16-le" if tag in WINDOWS_TAGS else "latin-1", "replace")
+
+
+def _apple_note(note: Field | None, has_gain_map: bool) -> Field | None:
+    """Of an iPhone's maker note, the ID that pairs a Live Photo with its clip, and the two
+    fractions that give a gain map's strength."""
+    if not note or not note.value.startswith(_APPLE_NOTE):
+        return None
+    types = {_APPLE_PAIRING_ID: ifd.ASCII}
+    types |= dict.fromkeys(_APPLE_HEADROOM if has_gain_map else (), ifd.SIGNED_RATIONAL)
+    fields = ifd.Reader(note.value, ">").directory(len(_APPLE_NOTE))
+    kept = {tag: field for tag, field in fields.items() if field.type == types.get(tag)}
+    value = _APPLE_NOTE + ifd.packed(kept, ">", len(_APPLE_NOTE))
+    return Field(ifd.UNDEFINED, len(value), value) if kept else None
 
 
 def _only(tags: Mapping[int, Any], wanted: set[Base]) -> dict[int, Any]:
@@ -166,7 +233,7 @@ def _block(main: dict[int, Any], camera: dict[int, Any], position: dict[int, Any
     for group, tags in (IFD.Exif, camera), (IFD.GPSInfo, position):
         if kept := writable(tags, group):
             exif[group] = kept
-    return exif.tobytes().removeprefix(b"Exif\0\0") if exif else None
+    return exif.tobytes().removeprefix(PREFIX) if exif else None
 
 
 def writable(tags: Mapping[int, Any], group: int | None) -> dict[int, Any]:

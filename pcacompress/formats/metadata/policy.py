@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 
 from pcacompress.formats.metadata import clip, exif, iptc, xmp
-from pcacompress.formats.metadata.words import decoded, passes
-from pcacompress.formats.privacy import FREE_FORM, Screen
+from pcacompress.formats.metadata.filter import MetadataFilter
+from pcacompress.formats.metadata.words import FREE_FORM, decoded, passes
 from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.options import MetadataPolicy
 
@@ -21,61 +23,116 @@ _XMP_NAMES = {
     "keywords": "dc:subject",
     "rating": "xmp:Rating",
 }
-_SAFE_KEYS = {*_XMP_NAMES, "creation time", "software"}
+_DATE_KEYS = ("exif:datetimeoriginal", "creation time", "creationtime", "create-date", "date")
+_CAPTURE_DATE = "photoshop:DateCreated"
+_SAFE_KEYS = re.compile(
+    "|".join([*_XMP_NAMES, *_DATE_KEYS, "software", "modify-date"])
+    + r"|date:\w+|exif:(datetime|offsettime|subsectime)\w*"  # as ImageMagick writes them
+)
 _OPTIONAL = ("exif", "xmp", "iptc", "text", "gain_map", "clip")
+_UNREAD = ("jpeg_segments", "png_chunks")  # nobody can tell what these hold
+# How XMP properties and the keys of PNG text are named. Drones leave out the "GPS".
+_POSITION_NAME = re.compile(r"GPS ?(Lat|Lon|Coord|Pos)|(^|\w:)L(at|ong)itude\b", re.I | re.M)
+_SERIAL_NAME = re.compile(r"Serial ?(Number|No\b)|Maker ?Note|GImage:Data", re.I)
+
+
+def _names(metadata: Metadata) -> str:
+    """The names of its XMP properties and the keys of its text, one on each line."""
+    found = re.findall(rb"(?<![\w.-])[\w.-]+:[\w.-]+", metadata.xmp or b"")
+    return "\n".join([*(name.decode() for name in found), *metadata.text])
 
 
 def has_position(metadata: Metadata) -> bool:
-    """Whether the EXIF or the XMP says where the picture was taken."""
-    return exif.has_position(metadata.exif) or b"GPSLatitude" in (metadata.xmp or b"")
+    """Whether its EXIF, XMP, text or clip says where the picture was taken."""
+    in_clip = metadata.clip is not None and clip.has_position(metadata.clip.data)
+    in_names = bool(_POSITION_NAME.search(_names(metadata)))
+    return exif.has_position(metadata.exif) or in_names or in_clip
 
 
 def is_from_camera(metadata: Metadata) -> bool:
-    """Whether its blocks may hold a camera's position or serial number."""
-    return has_position(metadata) or bool(metadata.exif) or b"SerialNumber" in (metadata.xmp or b"")
+    """Whether its blocks may hold a camera's position or serial number.
+
+    A description, a date or a software tag, as instruments write them, does not count.
+    """
+    in_exif = bool(metadata.exif and exif.identifies_camera(metadata.exif))
+    in_names = bool(_SERIAL_NAME.search(_names(metadata)))
+    from_maker = bool(metadata.jpeg_segments or metadata.clip)
+    return has_position(metadata) or in_exif or in_names or from_maker
 
 
 def apply_policy(metadata: Metadata, policy: MetadataPolicy) -> tuple[Metadata, list[str]]:
     """The metadata to store with upright pixels, and notes on what was left out."""
-    screen, notes = Screen(bare=False), list[str]()
-
-    def block(name: str, data: bytes | None, keep: Callable[[bytes], bytes | None]) -> bytes | None:
-        try:
-            return keep(data) if data else None
-        except Exception:  # Pillow's EXIF parser has no error type of its own
-            notes.append(f"its {name} is damaged and was left out")
-            return None
-
     if policy == "all":
-        tags = block("EXIF", metadata.exif, exif.upright_block)
-        return replace(metadata, exif=tags, xmp=block("XMP", metadata.xmp, xmp.whole_packet)), notes
-    if has_position(metadata):
-        notes.append("the GPS position was dropped (--metadata all keeps it)")
+        return _whole(metadata)
+    record = MetadataFilter(had_position=has_position(metadata))
+    dropped = (*_UNREAD, *_OPTIONAL) if policy == "none" else _UNREAD
+    record.caught |= {name for kind, name in metadata.kinds().items() if kind in dropped}
+    kept = replace(metadata, jpeg_segments=None, png_chunks=None)
     if policy == "none":
-        screen.caught |= {name for kind, name in metadata.kinds().items() if kind in _OPTIONAL}
-        kept = replace(metadata, exif=None, xmp=None, iptc=None, text={}, gain_map=None, clip=None)
+        kept = replace(kept, exif=None, xmp=None, iptc=None, text={}, gain_map=None, clip=None)
     else:
-        has_map = bool(metadata.gain_map)
-        kept = replace(
-            metadata,
-            exif=block("EXIF", metadata.exif, lambda data: exif.safe_block(data, screen, has_map)),
-            xmp=block("XMP", metadata.xmp, lambda data: xmp.safe_packet(data, screen)),
-            iptc=block("IPTC", metadata.iptc, lambda data: iptc.safe_block(data, screen)),
-            text=_safe_text(metadata.text, screen),
-            clip=metadata.clip and clip.blanked(metadata.clip, screen),
-        )
-    if screen.caught:
-        kinds = ", ".join(sorted(screen.caught, key=str.lower))
-        notes.append(f"left out of its metadata: {kinds} (--metadata all keeps all)")
-    return kept, notes
+        kept = _safe(kept, record)
+    return kept, record.notes()
 
 
-def _safe_text(text: Mapping[str, str], screen: Screen) -> dict[str, str]:
-    return {
-        key: value
-        for key, value in text.items()
-        if screen.allows(None if key.lower() in _SAFE_KEYS else FREE_FORM) and passes(value, screen)
-    }
+def _whole(metadata: Metadata) -> tuple[Metadata, list[str]]:
+    record = MetadataFilter()
+    tags = filtered("EXIF", metadata.exif, exif.upright_block, record)
+    packet = filtered("XMP", metadata.xmp, xmp.whole_packet, record)
+    notes = record.notes()
+    is_read = metadata.xmp and "XMP" not in record.damaged
+    # The JPEG writer makes new pointers to a gain map and a clip.
+    if (
+        is_read
+        and not (metadata.gain_map or metadata.clip)
+        and xmp.has_pointers(metadata.xmp or b"")
+    ):
+        notes.append("left out: the pointers in its XMP to other parts of the file")
+    return replace(metadata, exif=tags, xmp=packet), notes
+
+
+def _safe(metadata: Metadata, policy: MetadataFilter) -> Metadata:
+    has_map, film = bool(metadata.gain_map), metadata.clip
+    return replace(
+        metadata,
+        exif=filtered("EXIF", metadata.exif, lambda x: exif.safe_block(x, policy, has_map), policy),
+        xmp=filtered("XMP", metadata.xmp, lambda x: xmp.safe_packet(x, policy), policy),
+        iptc=filtered("IPTC", metadata.iptc, lambda x: iptc.safe_block(x, policy), policy),
+        text={key: text for key, text in metadata.text.items() if keeps_text(key, text, policy)},
+        clip=film and replace(film, data=clip.blanked(film.data, policy)),
+    )
+
+
+def filtered(
+    name: str, block: bytes | None, keep: Callable[[bytes], bytes | None], policy: MetadataFilter
+) -> bytes | None:
+    """What `keep` leaves of a block. One that it cannot read is left out, and named."""
+    try:
+        return keep(block) if block else None
+    except Exception:  # Pillow's EXIF parser has no error type of its own
+        policy.damaged.add(name)
+        return None
+
+
+def keeps_text(key: str, text: str, policy: MetadataFilter) -> bool:
+    """Whether to keep a PNG's text, or a comment."""
+    if policy.bare:
+        return policy.allows("text")
+    policy.had_position |= bool(_POSITION_NAME.search(key))
+    is_listed = _SAFE_KEYS.fullmatch(key.lower())
+    return policy.allows(None if is_listed else FREE_FORM) and passes(text, policy)
+
+
+def _xmp_date(text: str) -> str | None:
+    """A date as ISO 8601, EXIF or e-mail writes it, in XMP's form."""
+    from email.utils import parsedate_to_datetime
+
+    text = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text.strip())
+    for parse in datetime.fromisoformat, parsedate_to_datetime:
+        with suppress(ValueError, OverflowError):
+            moment = parse(text)
+            return moment.isoformat() if len(text) > len("2020-01-02") else str(moment.date())
+    return None
 
 
 def folded(metadata: Metadata, held: Collection[str]) -> Metadata:
@@ -90,7 +147,12 @@ def folded(metadata: Metadata, held: Collection[str]) -> Metadata:
         for key, value in datasets:
             if key in iptc.XMP_NAMES:
                 fields.setdefault(iptc.XMP_NAMES[key], []).append(decoded(value))
-        if all(key in iptc.XMP_NAMES or key in iptc.FRAMING for key, _ in datasets):
+        held_keys = {*iptc.XMP_NAMES, *iptc.FRAMING}
+        parts = [dict(datasets).get(key, b"") for key in (iptc.DATE, iptc.TIME)]
+        if date := _xmp_date(decoded(b" ".join(parts))):
+            fields[_CAPTURE_DATE] = [date]
+            held_keys |= {iptc.DATE, iptc.TIME}
+        if all(key in held_keys for key, _ in datasets):
             moved = replace(moved, iptc=None)
     if "text" not in held:
         rest = {}
@@ -98,6 +160,8 @@ def folded(metadata: Metadata, held: Collection[str]) -> Metadata:
             if name := _XMP_NAMES.get(label.lower()):
                 texts = re.split(r"\s*[,;\n]\s*", text) if name == "dc:subject" else [text]
                 fields.setdefault(name, texts)
+            elif label.lower() in _DATE_KEYS and (date := _xmp_date(text)):
+                fields.setdefault(_CAPTURE_DATE, [date])
             else:
                 rest[label] = text
         moved = replace(moved, text=rest)

@@ -2,9 +2,10 @@
 
 import re
 
-from pcacompress.formats.privacy import FREE_FORM, PEOPLE, Screen, private_text
+from pcacompress.formats.metadata.filter import MetadataFilter
 
-POSITION = "places"
+POSITION, PATHS, SERIALS = "places", "paths", "serial numbers or UUIDs"
+PEOPLE, FREE_FORM = "people's names", "free-form text"
 
 _COORDINATES = re.compile(
     r"\b(gps|geo:)?(lat|lon|lng|latitude|longitude)\s*[:=]\s*[-+]?\d"
@@ -13,13 +14,24 @@ _COORDINATES = re.compile(
     r"|(?<![\d.])\d\d?\.\d{3}, ?[-+]?\d{1,3}\.\d{3}",
     re.IGNORECASE,
 )
-# Markup, two settings as name=value, or three lines as name: value.
+_PATH = re.compile(
+    r"(?<![\w/)\]*^<])/[\w.~-]+/|(?<!\w)~\w*/|(?<!\w)[a-z]:[\\/]|\w\\\w|\\\\\w"
+    r"|/[\w.-]*\w\.[a-z]\w{1,4}\b|\b(file|smb|s3|gs|s?ftp)://|(?<![\w/])(home|users)/\w+/",
+    re.IGNORECASE,
+)
+_SERIAL = re.compile(r"(?i:serial.?(number|n[or]\b|#|id\b|[:=]))|\bS/?N ?[:=#] ?\w")
+# Markup, a list of name=value, or three lines of name: value. The names in a formula such as
+# "E=mc2 and F=ma" are too short to count, and a sentence has words between its pairs.
 _SETTINGS = re.compile(
-    r"\A\s*(<[?\w]|\{\s*\")|\w ?= ?\S[^=]{0,200}\w ?= ?\S|(^[\w .]{1,40}:.*\n){2}[\w .]{1,40}:"
-    r"|\bS/?N ?[:=#] ?\w",
+    r"\A\s*(<[?A-Za-z]|\{\s*\")"
+    r"|\w{3} ?= ?([^=\s]{1,200} +|[^=]{1,200}[|;,&\n]\s*([\w.]+ )?)[\w.]{3,40} ?= ?\S"
+    r"|(^[\w .]{1,40}:.*\n){2}[\w .]{1,40}:",
     re.MULTILINE,
 )
-_WEB_ADDRESS = re.compile(r"https?://\S+")
+_USER = re.compile(
+    r"\b(observer|operator|experimenter|owner|patient|user)s?.?(name)?[\"']?\s*[:=]", re.IGNORECASE
+)
+_WEB_ADDRESS = re.compile(r"https?://[^\s~@]+(?!\S)")
 _LONGEST = 1 << 16  # characters; no caption is longer
 
 
@@ -29,13 +41,18 @@ def private_words(text: str) -> str | None:
         return FREE_FORM
     if _COORDINATES.search(text):
         return POSITION
-    if (kind := private_text(text)) not in (None, PEOPLE):
-        return kind
-    return FREE_FORM if _SETTINGS.search(_WEB_ADDRESS.sub("", text)) else None
+    text = _WEB_ADDRESS.sub("", text)
+    signs = (_PATH, PATHS), (_SERIAL, SERIALS), (_SETTINGS, FREE_FORM)
+    return next((kind for sign, kind in signs if sign.search(text)), None)
 
 
-def passes(text: str, screen: Screen) -> bool:
-    return screen.allows(private_words(text))
+def names_user(text: str) -> bool:
+    """Whether it has a field such as "Operator: Ann", as an instrument writes it."""
+    return bool(_USER.search(text))
+
+
+def passes(text: str, policy: MetadataFilter) -> bool:
+    return policy.allows(private_words(text))
 
 
 def decoded(text: bytes) -> str:

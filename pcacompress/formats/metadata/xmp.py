@@ -4,19 +4,20 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from pcacompress.formats.metadata.filter import MetadataFilter
 from pcacompress.formats.metadata.words import POSITION, passes
-from pcacompress.formats.privacy import Screen
 
 Values = list[tuple[str, str]]
 """A property's texts, each with its language or ""."""
 
-_RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _NAMESPACES = {
     "dc": "http://purl.org/dc/elements/1.1/",
     "xmp": "http://ns.adobe.com/xap/1.0/",
     "xmpRights": "http://ns.adobe.com/xap/1.0/rights/",
     "xmpNote": "http://ns.adobe.com/xmp/note/",
     "exif": "http://ns.adobe.com/exif/1.0/",
+    "tiff": "http://ns.adobe.com/tiff/1.0/",
     "photoshop": "http://ns.adobe.com/photoshop/1.0/",
     "lr": "http://ns.adobe.com/lightroom/1.0/",
     "digiKam": "http://www.digikam.org/ns/1.0/",
@@ -35,17 +36,20 @@ _PREFIXES = {address.rstrip("/"): prefix for prefix, address in _NAMESPACES.item
 _LISTS = {
     **dict.fromkeys(["dc:title", "dc:description", "dc:rights", "xmpRights:UsageTerms"], "Alt"),
     **dict.fromkeys(["dc:subject", "lr:hierarchicalSubject"], "Bag"),
-    **dict.fromkeys(["dc:creator", "digiKam:TagsList"], "Seq"),
+    **dict.fromkeys(["dc:creator", "dc:date", "digiKam:TagsList"], "Seq"),
     "MicrosoftPhoto:LastKeywordXMP": "Bag",
     "Iptc4xmpCore:AltTextAccessibility": "Alt",
 }
 # Kept beside the lists. GPano's make a viewer show a panorama as one.
 _SAFE = re.compile(
-    r"xmp:(Rating|Label|CreateDate|ModifyDate)|xmpRights:(Marked|WebStatement)"
-    r"|photoshop:(Headline|Credit|DateCreated)|exif:DateTimeOriginal|MicrosoftPhoto:Rating"
+    r"xmp:(Rating|Label|CreateDate|ModifyDate|MetadataDate)|xmpRights:(Marked|WebStatement)"
+    r"|photoshop:(Headline|Credit|DateCreated)|MicrosoftPhoto:(Rating|DateAcquired)"
+    r"|exif:DateTime(Original|Digitized)|tiff:DateTime"
     r"|GPano:(ProjectionType|UsePanoramaViewer|(CroppedArea|FullPano)\w+Pixels)"
 )
-_PLACES = re.compile(r":(GPS|City|State|Country|Location)", re.IGNORECASE)
+_PLACES = re.compile(r":(GPS|City|State|Country|Location|EarthPos|L(at|ong)itude)", re.IGNORECASE)
+OTHER_PICTURE = re.compile(rb"\b(GDepth|GImage):Data\b|DepthMap:|Semantic[=>]\W?Depth")
+"""The signs that a packet holds a depth map or a stereo partner, or points to one."""
 # These describe bytes of the file that they were in. A writer makes its own.
 _POINTERS = re.compile(
     r"hdrgm:|Container:|Device:Container|GCamera:(MicroVideo|MotionPhoto)|xmpNote:HasExtended"
@@ -54,7 +58,7 @@ _POINTER_SIGNS = re.compile(rb"hdr-gain-map|ns\.google\.com/photos|HasExtendedXM
 _ORIENTATION = re.compile(rb"(tiff:Orientation(?:\s*=\s*[\"']|>)\s*)\d")
 _START = (
     '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>'
-    f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF}">'
+    f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{RDF}">'
 ).encode()
 _END = b'</rdf:RDF></x:xmpmeta><?xpacket end="w"?>'
 _ESCAPES = {
@@ -66,7 +70,7 @@ _ESCAPES = {
 }
 
 
-def _parse(packet: bytes) -> Any:
+def parse(packet: bytes) -> Any:
     """A DOM, since that keeps the prefixes, by which some readers go."""
     from xml.dom import minidom
     from xml.parsers.expat import ExpatError
@@ -79,39 +83,53 @@ def _parse(packet: bytes) -> Any:
         raise ValueError("damaged XMP") from error
 
 
-def _children(node: Any) -> list[Any]:
+def children(node: Any) -> list[Any]:
     return [child for child in node.childNodes if child.nodeType == child.ELEMENT_NODE]
 
 
 def _descriptions(document: Any) -> list[Any]:
     try:
-        roots = document.getElementsByTagNameNS(_RDF, "RDF")
+        roots = document.getElementsByTagNameNS(RDF, "RDF")
     except RecursionError as error:
         raise ValueError("damaged XMP") from error
-    return [child for root in roots for child in _children(root)]
+    return [child for root in roots for child in children(root)]
 
 
 def _properties(document: Any) -> Iterator[tuple[str, Any, Any]]:
     """Each one's name under our prefix, or under none; its node; and the node that holds it."""
     for holder in _descriptions(document):
-        for node in [*holder.attributes.values(), *_children(holder)]:
-            if node.namespaceURI != _RDF and not node.nodeName.startswith("xml"):
-                prefix = _PREFIXES.get((node.namespaceURI or "").rstrip("/"), "")
-                yield f"{prefix}:{node.localName}", node, holder
+        for node in [*holder.attributes.values(), *children(holder)]:
+            if node.namespaceURI != RDF and not node.nodeName.startswith("xml"):
+                yield name_of(node), node, holder
+
+
+def name_of(node: Any) -> str:
+    """Under our prefix for its namespace, or under none."""
+    return f"{_PREFIXES.get((node.namespaceURI or '').rstrip('/'), '')}:{node.localName}"
+
+
+def is_safe(name: str) -> bool:
+    """Whether the `safe` policy keeps this property, if its text looks harmless."""
+    return name in _LISTS or bool(_SAFE.fullmatch(name))
+
+
+def private_kind(name: str) -> str:
+    """What the summary calls a property that is left out."""
+    return POSITION if _PLACES.search(name) else "other XMP fields"
 
 
 def read(packet: bytes) -> dict[str, Values]:
     """The properties that are texts or lists of texts. A structure has no values."""
     found: dict[str, Values] = {}
-    for name, node, _ in _properties(_parse(packet)):
+    for name, node, _ in _properties(parse(packet)):
         if node.nodeType == node.ATTRIBUTE_NODE:
             values = [("", node.value)]
         else:
-            items = [item for array in _children(node) for item in _children(array)] or [node]
+            items = [item for array in children(node) for item in children(array)] or [node]
             values = [
                 (item.getAttribute("xml:lang"), _text(item))
                 for item in items
-                if not _children(item) and (item is node or item.localName == "li")
+                if not children(item) and (item is node or item.localName == "li")
             ]
         found.setdefault(name, []).extend(value for value in values if value[1].strip())
     return found
@@ -152,7 +170,7 @@ def with_first(packet: bytes | None, descriptions: bytes) -> bytes:
 
 def joined(packet: bytes | None, extension: bytes) -> bytes:
     """One packet from a JPEG's two."""
-    document = _parse(extension)
+    document = parse(extension)
     for holder in _descriptions(document):
         for parent in holder.parentNode, document.documentElement:
             for name, value in parent.attributes.items():
@@ -163,7 +181,7 @@ def joined(packet: bytes | None, extension: bytes) -> bytes:
 
 def without(packet: bytes, unwanted: Callable[[str], object]) -> bytes | None:
     """The packet less some properties, or None if it then has none."""
-    document = _parse(packet)
+    document = parse(packet)
     properties = list(_properties(document))
     dropped = [(node, holder) for name, node, holder in properties if unwanted(name)]
     if not dropped:
@@ -174,20 +192,28 @@ def without(packet: bytes, unwanted: Callable[[str], object]) -> bytes | None:
     return document.documentElement.toxml().encode() if len(dropped) < len(properties) else None
 
 
+def has_pointers(packet: bytes) -> bool:
+    """Whether it says where in its file a gain map, a clip or another picture lies."""
+    names = read(packet) if _POINTER_SIGNS.search(packet) else ()
+    return any(_POINTERS.match(name) and not name.startswith("xmpNote:") for name in names)
+
+
 def whole_packet(packet: bytes) -> bytes | None:
     """All that is still true of upright pixels in another file."""
     packet = _ORIENTATION.sub(rb"\g<1>1", packet)
     return without(packet, _POINTERS.match) if _POINTER_SIGNS.search(packet) else packet
 
 
-def safe_packet(packet: bytes, screen: Screen) -> bytes | None:
+def safe_packet(packet: bytes, policy: MetadataFilter) -> bytes | None:
     """Written afresh from a list, so that nothing else can ride along."""
     kept = {}
+    if re.search(rb"\b(GDepth|GImage):Data\b", packet):
+        policy.caught.add("a depth map or a second picture")
     for name, values in read(packet).items():
-        if name in _LISTS or _SAFE.fullmatch(name):
-            kept[name] = [value for value in values if passes(value[1], screen)]
+        if is_safe(name):
+            kept[name] = [value for value in values if passes(value[1], policy)]
         elif not _POINTERS.match(name):
-            screen.caught.add(POSITION if _PLACES.search(name) else "other XMP fields")
+            policy.caught.add(private_kind(name))
     kept = {name: values for name, values in kept.items() if values}
     return with_first(None, description(kept)) if kept else None
 

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field, replace
 
 from pcacompress.formats.metadata import iptc
 from pcacompress.formats.pillow import describe, from_pillow, select
+from pcacompress.formats.png.chunks import png_chunk
 from pcacompress.formats.png.palette import with_palette
-from pcacompress.formats.png.write import png_chunk
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture.metadata import MAX_METADATA_BYTES, PNG_COLOUR_CHUNKS

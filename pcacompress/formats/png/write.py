@@ -3,6 +3,14 @@
 import struct
 import zlib
 
+from pcacompress.formats.png.chunks import (
+    SIGNATURE,
+    XMP_KEY,
+    chunks,
+    is_carried,
+    png_chunk,
+    text_chunk,
+)
 from pcacompress.formats.png.palette import indexed_png
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
@@ -21,31 +29,22 @@ def write_png(picture: Picture) -> bytes:
         strategy=imagecodecs.PNG.STRATEGY.RLE,
         filter=imagecodecs.PNG.FILTER.PAETH,
     )
-    chunks = [png_chunk(name, body) for name, body in _png_chunks(picture.metadata).items()]
-    chunks += [_png_text(key, text) for key, text in picture.metadata.text.items()]
-    return b"".join([png[:_PNG_IHDR_END], *chunks, memoryview(png)[_PNG_IHDR_END:]])
-
-
-def png_chunk(name: bytes, body: bytes) -> bytes:
-    return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
-
-
-def _png_text(key: str, text: str) -> bytes:
-    """As tEXt where that will do, since some programs read no other kind."""
-    label = key.encode("latin-1", "replace")[:79]
-    if text.isascii():
-        return png_chunk(b"tEXt", label + b"\0" + text.encode())
-    return png_chunk(b"iTXt", label + bytes(5) + text.encode())
+    metadata = picture.metadata
+    side = [png_chunk(name, body) for name, body in _png_chunks(metadata).items()]
+    side += [text_chunk(XMP_KEY, metadata.xmp)] if metadata.xmp else []
+    side += [text_chunk(key, text.encode()) for key, text in metadata.text.items()]
+    # These come from an archive, so nothing that could change the picture is let through.
+    carried = chunks(SIGNATURE + (metadata.png_chunks or b""))
+    side += [png_chunk(chunk.name, chunk.body) for chunk in carried if is_carried(chunk.name)]
+    return b"".join([png[:_PNG_IHDR_END], *side, memoryview(png)[_PNG_IHDR_END:]])
 
 
 def _png_chunks(metadata: Metadata) -> dict[bytes, bytes]:
-    chunks = {name.encode(): body for name, body in metadata.png_colour.items()}
+    bodies = {name.encode(): body for name, body in metadata.png_colour.items()}
     if metadata.icc:
-        chunks[b"iCCP"] = b"ICC profile\0\0" + zlib.compress(metadata.icc)
+        bodies[b"iCCP"] = b"ICC profile\0\0" + zlib.compress(metadata.icc)
     if metadata.dpi:
-        chunks[b"pHYs"] = struct.pack(">IIB", *(round(dpi / 0.0254) for dpi in metadata.dpi), 1)
+        bodies[b"pHYs"] = struct.pack(">IIB", *(round(dpi / 0.0254) for dpi in metadata.dpi), 1)
     if metadata.exif:
-        chunks[b"eXIf"] = metadata.exif
-    if metadata.xmp:
-        chunks[b"iTXt"] = b"XML:com.adobe.xmp\0\0\0\0\0" + metadata.xmp
-    return chunks
+        bodies[b"eXIf"] = metadata.exif
+    return bodies

@@ -1,0 +1,77 @@
+"""What phones put after a JPEG: more pictures, a clip, and Samsung's list of named blocks."""
+
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from pcacompress.formats.jpeg import segments
+from pcacompress.formats.metadata import clip
+from pcacompress.formats.png import chunks
+
+OTHER_DATA, DEPTH = "data after the picture", "a depth map or a matte"
+_STARTS = re.compile(b"|".join([segments.START + b"\xff", chunks.SIGNATURE, clip.START.pattern]))
+_MOST_PARTS = 1000  # each false start may cost a pass over the file
+_SAMSUNG_DEPTH = re.compile(rb"\w*Depth_?Map\w*")
+# The size of the depth map and the focus that goes with it, the date, and the clip's version.
+_SAMSUNG_LABELS = re.compile(
+    rb"(Dual|Single)Shot_(Meta|Extra|Core)_Info|Image_UTC_Data|MotionPhoto_(Version|AutoPlay)"
+)
+
+
+class Part(NamedTuple):
+    """A "label" says where the other parts lie or what they mean, and holds nothing private."""
+
+    kind: Literal["JPEG", "PNG", "clip", "depth", "label"]
+    start: int
+    end: int
+
+
+def parts(data: bytes, start: int) -> list[Part]:
+    """The parts from `start` on that can be recognised. Samsung's come first."""
+    found = list(islice(_samsung_parts(data, start), _MOST_PARTS))
+    for _ in range(_MOST_PARTS):
+        if not (match := _STARTS.search(data, start)):
+            break
+        part = _file_at(data, match.start())
+        found += [part] if part else []
+        start = part.end if part else match.start() + 1
+    return found
+
+
+def _file_at(data: bytes, start: int) -> Part | None:
+    if data.startswith(segments.START, start):
+        picture = segments.whole_picture(data, start)
+        return Part("JPEG", start, picture[1]) if picture else None
+    if data.startswith(chunks.SIGNATURE, start):
+        ends = (chunk.end for chunk in chunks.chunks(data, start) if chunk.name == b"IEND")
+        return next((Part("PNG", start, end) for end in ends if end <= len(data)), None)
+    end = clip.clip_end(data, start)
+    return Part("clip", start, end) if end else None
+
+
+def _samsung_parts(data: bytes, start: int) -> Iterator[Part]:
+    """The file ends in a directory, which gives each block's distance before itself."""
+    directory = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    if not data.endswith(b"SEFT") or directory < start or not data.startswith(b"SEFH", directory):
+        return
+    with suppress(struct.error):
+        (count,) = struct.unpack_from("<I", data, directory + 8)
+        entries = data[directory + 12 : directory + 12 + 12 * count]
+        yield Part("label", directory, directory + 12 + len(entries))
+        yield Part("label", len(data) - 8, len(data))
+        for distance, size in struct.iter_unpack("<4x2I", entries):
+            if size <= distance <= directory - start:
+                yield from _samsung_block(data, directory - distance, size)
+
+
+def _samsung_block(data: bytes, start: int, size: int) -> Iterator[Part]:
+    body, end = start + 8 + int.from_bytes(data[start + 4 : start + 8], "little"), start + size
+    if body > end or not re.fullmatch(rb"[\w ]{1,64}", name := data[start + 8 : body]):
+        return
+    is_pointer = name == b"MotionPhoto_Data" and end - body == 12  # to a clip elsewhere in the file
+    yield Part("label", start, end if is_pointer or _SAMSUNG_LABELS.fullmatch(name) else body)
+    if _SAMSUNG_DEPTH.fullmatch(name) and not _STARTS.match(data, body):
+        yield Part("depth", body, end)

@@ -1,0 +1,95 @@
+"""Image file directories: the lists of tags in EXIF, in MPF and in Apple's maker note.
+
+Values stay bytes, so a tag is written exactly as it was read. Pillow would change their types.
+"""
+
+import struct
+from collections.abc import Mapping
+from typing import NamedTuple
+
+BYTE, ASCII, LONG, UNDEFINED, SIGNED_RATIONAL, UTF8 = 1, 2, 4, 7, 10, 129
+_TYPE_BYTES = dict(enumerate((1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4), 1)) | {UTF8: 1}
+_ENTRY_BYTES = 12
+
+
+class Field(NamedTuple):
+    type: int
+    number: int
+    """How many values it has."""
+    value: bytes
+
+
+Directory = Mapping[int, "Field | Directory"]
+
+
+class Reader:
+    """Reads the directories of one block, whose offsets count from its start."""
+
+    def __init__(self, block: bytes, order: str) -> None:
+        self.block, self.order = block, order
+        self.unread = bytearray(block)
+        """The block with zeros wherever something has been read."""
+        self.is_whole = True
+        """Every field that was met could be read."""
+        self._room = 2 * len(block)  # values may overlap, but must not fill the memory
+
+    @classmethod
+    def for_tiff(cls, block: bytes) -> "Reader":
+        """For a block that starts with a TIFF header, whose offset at 4 leads to its tags."""
+        if len(block) < 8 or not block.startswith((b"II*\0", b"MM\0*")):
+            raise ValueError("it has no TIFF header")
+        reader = cls(block, "<" if block.startswith(b"II") else ">")
+        reader.take(0, 4)
+        return reader
+
+    def take(self, start: int, size: int) -> bytes:
+        if start + size > len(self.block) or size > self._room:
+            raise ValueError("a value lies outside its block")
+        self._room -= size
+        self.unread[start : start + size] = bytes(size)
+        return self.block[start : start + size]
+
+    def integer(self, data: bytes) -> int:
+        return int.from_bytes(data, "little" if self.order == "<" else "big")
+
+    def first(self) -> tuple[dict[int, Field], bool]:
+        """The directory that the TIFF header leads to, and whether another follows it."""
+        start = self.integer(self.take(4, 4))
+        end = start + 2 + _ENTRY_BYTES * self.integer(self.take(start, 2))
+        return self.directory(start), any(self.block[end : end + 4])
+
+    def directory(self, start: int) -> dict[int, Field]:
+        """The fields that can be read, by their tags. Damage to one does not cost the others."""
+        fields = {}
+        for index in range(self.integer(self.block[start : start + 2])):
+            try:
+                entry = self.take(start + 2 + _ENTRY_BYTES * index, _ENTRY_BYTES)
+                tag, kind, number, offset = struct.unpack(f"{self.order}HHII", entry)
+                size = _TYPE_BYTES[kind] * number
+                value = entry[8 : 8 + size] if size <= 4 else self.take(offset, size)
+                self.is_whole &= tag not in fields
+                fields[tag] = Field(kind, number, value)
+            except (ValueError, KeyError):
+                self.is_whole = False
+        self.unread[start : start + 2] = bytes(len(self.block[start : start + 2]))
+        return fields
+
+    def below(self, fields: Mapping[int, Field], tag: int) -> dict[int, Field]:
+        """The directory to which a tag points, if there is one."""
+        return self.directory(self.integer(fields[tag].value)) if tag in fields else {}
+
+
+def packed(directory: Directory, order: str, start: int) -> bytes:
+    """A directory that is to lie at `start`, followed by its values and its own directories."""
+    entries, values = [], b""
+    end = start + 2 + _ENTRY_BYTES * len(directory) + 4
+    for tag, field in sorted(directory.items()):
+        values += bytes(len(values) % 2)
+        offset = struct.pack(f"{order}I", end + len(values))
+        if not isinstance(field, Field):
+            values += packed(field, order, end + len(values))
+            field = Field(LONG, 1, offset)
+        values += field.value if len(field.value) > 4 else b""
+        inline = field.value if len(field.value) <= 4 else offset
+        entries.append(struct.pack(f"{order}HHI4s", tag, field.type, field.number, inline))
+    return struct.pack(f"{order}H", len(entries)) + b"".join(entries) + bytes(4) + values

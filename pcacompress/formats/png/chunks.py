@@ -1,0 +1,124 @@
+"""The chunks of a PNG file, and the text and the blocks of metadata in them."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pcacompress.picture.metadata import MAX_METADATA_BYTES, PNG_COLOUR_CHUNKS
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+FOR_PIXELS = {b"CgBI", b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT"}
+TEXTS = {b"tEXt", b"zTXt", b"iTXt"}
+COLOUR = {name.encode(): name for name in PNG_COLOUR_CHUNKS} | {b"mDCv": "mDCV", b"cLLi": "cLLI"}
+FOR_COLOUR_TYPE = {b"bKGD", b"sBIT"}
+"""These are true only of a file with the same channels and depth."""
+_FOR_ANY_PIXELS = {b"tIME", b"sPLT", b"pCAL", b"sCAL", b"sTER"}
+XMP_KEY = "XML:com.adobe.xmp"
+# ImageMagick writes blocks as hexadecimal text under these names.
+_RAW_PROFILE = "Raw profile type "
+_RAW_KINDS = {
+    **{"exif": "exif", "app1": "exif", "xmp": "xmp", "iptc": "iptc", "8bim": "iptc"},
+    **{"icc": "icc_profile", "icm": "icc_profile"},
+}
+
+
+class Chunk(NamedTuple):
+    name: bytes
+    body: bytes
+    checksum: bytes
+    end: int
+
+    @property
+    def is_sound(self) -> bool:
+        return zlib.crc32(self.body, zlib.crc32(self.name)).to_bytes(4) == self.checksum
+
+    @property
+    def as_stored(self) -> bytes:
+        return len(self.body).to_bytes(4) + self.name + self.body + self.checksum
+
+
+class Text(NamedTuple):
+    """`kind` is "text", or for a block its name in Pillow's `info`, or "iptc"."""
+
+    key: str
+    kind: str
+    value: bytes
+    """Text is in UTF-8."""
+    has_language: bool
+
+
+def chunks(data: bytes, start: int = 0) -> Iterator[Chunk]:
+    """Those of the file at `start`, up to and with IEND."""
+    at, name = start + len(SIGNATURE), b""
+    while name != b"IEND" and at + 8 <= len(data) and data[at + 4 : at + 8].isalpha():
+        length, name = struct.unpack_from(">I4s", data, at)
+        at += 12 + length
+        yield Chunk(name, data[at - 4 - length : at - 4], data[at - 4 : at], at)
+
+
+def is_carried(name: bytes) -> bool:
+    """Whether a chunk that no field of `Metadata` holds may be copied into a new file.
+
+    The last letter of an unknown chunk's name is small if it does not depend on the pixels.
+    """
+    is_safe_to_copy = name[:1].islower() and name[3:].islower() and name not in {*TEXTS, b"eXIf"}
+    return is_safe_to_copy or name in FOR_COLOUR_TYPE | _FOR_ANY_PIXELS
+
+
+def png_chunk(name: bytes, body: bytes) -> bytes:
+    return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
+
+
+def text_chunk(key: str, text: bytes) -> bytes:
+    """As tEXt where that will do, since some programs read no other kind. `text` is in UTF-8."""
+    label = key.encode("latin-1", "replace")[:79]
+    if text.isascii() and key != XMP_KEY:
+        return png_chunk(b"tEXt", label + b"\0" + text)
+    return png_chunk(b"iTXt", label + bytes(5) + text)
+
+
+def block_chunk(key: str, block: bytes) -> bytes:
+    """A text chunk that holds a block of metadata, in the form that its key implies."""
+    if key == XMP_KEY:
+        return text_chunk(key, block)
+    lines = [key.removeprefix(_RAW_PROFILE), f"{len(block):8}", block.hex("\n", -36)]
+    return text_chunk(key, "\n".join(["", *lines, ""]).encode())
+
+
+@dataclass
+class Unpacker:
+    """Reads the chunks of one file. Damage raises ValueError."""
+
+    room: int = MAX_METADATA_BYTES // 2  # for all that is inflated
+
+    def profile(self, chunk: Chunk) -> bytes:
+        return self._inflated(chunk.body.partition(b"\0")[2][1:])
+
+    def text(self, chunk: Chunk) -> Text:
+        label, value = chunk.body.split(b"\0", 1)
+        key, language, translated = label.decode("latin-1"), b"", b""
+        if chunk.name == b"iTXt":
+            is_deflated = any(value[:1])
+            language, translated, value = value[2:].split(b"\0", 2)
+            value = self._inflated(value) if is_deflated else value
+        elif chunk.name == b"zTXt":
+            value = self._inflated(value[1:])
+        if key == XMP_KEY:
+            return Text(key, "xmp", value, False)
+        if key.startswith(_RAW_PROFILE) and (kind := _RAW_KINDS.get(key[17:].lower())):
+            return Text(key, kind, bytes.fromhex(b"".join(value.split()[2:]).decode()), False)
+        value = value if chunk.name == b"iTXt" else value.decode("latin-1").encode()
+        return Text(key, "text", value, bool(language or translated))
+
+    def _inflated(self, data: bytes) -> bytes:
+        unpacker = zlib.decompressobj()
+        try:
+            plain = unpacker.decompress(data, max(self.room, 1))
+        except zlib.error as error:
+            raise ValueError("it is damaged") from error
+        self.room -= len(plain)
+        if not unpacker.eof:
+            raise ValueError("it is cut short or too long")
+        return plain
