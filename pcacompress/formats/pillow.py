@@ -25,9 +25,9 @@ from pcacompress.samples.layout import Pixels, check_pixel_limit
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.threads import strips
 
+PREMULTIPLIED = "its colour was stored multiplied by its alpha, and was divided by it"
 _PLAIN_MODES = {"L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N"}
 _GREY_MODES = {"1", "L", "La"}
-_PLAIN_RESOURCES = {iptc.PHOTOSHOP_RESOURCE, 0x0425, 0x03ED}  # with its digest, and the dpi
 _LOSSY_FORMATS = {"JPEG", "MPO", "AVIF", "HEIF"}
 
 
@@ -77,7 +77,7 @@ def describe(image: Image.Image, pixels: Pixels) -> Raw:
     lossy = image.format in _LOSSY_FORMATS or info.get("compression") in ("jpeg", "tiff_jpeg")
     indexed = image.mode in ("1", "P", "PA") or image.format == "GIF"
     raw = Raw(pixels, metadata, orientation, lossy=lossy, indexed=indexed)
-    has_more = info.get("photoshop", {}).keys() - _PLAIN_RESOURCES
+    has_more = info.get("photoshop", {}).keys() - iptc.PLAIN_RESOURCES
     return raw.lacking({iptc.PHOTOSHOP_OTHERS} if has_more else set())
 
 

@@ -1,11 +1,17 @@
 """AVIF files. Pillow would cut deep ones to 8 bits."""
 
+import math
 import re
+import struct
+from dataclasses import replace
 
 import numpy as np
+from PIL import Image
 
 from pcacompress.formats.heif.container import with_colour_space, with_extras
+from pcacompress.formats.heif.items import read_items
 from pcacompress.formats.pillow import (
+    PREMULTIPLIED,
     describe,
     from_pillow,
     select,
@@ -16,7 +22,7 @@ from pcacompress.formats.pillow import (
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
-from pcacompress.samples.layout import check_pixel_limit
+from pcacompress.samples.layout import Pixels, check_pixel_limit
 from pcacompress.settings.formats import LOSSY_QUALITY
 from pcacompress.settings.options import ReadSettings
 
@@ -27,7 +33,9 @@ def read_avif(file: SourceFile, settings: ReadSettings) -> Raw:
     image = select(AvifImageFile(file.stream), settings)
     data = file.content()
     head = data.partition(b"mdat")[0] if data.find(b"av1C") < data.find(b"mdat") else data
-    if any(flags[0] & 0x40 for flags in re.findall(rb"av1C\x81.(.)", head, re.DOTALL)):
+    is_deep = any(flags[0] & 0x40 for flags in re.findall(rb"av1C\x81.(.)", head, re.DOTALL))
+    # Pillow's decoder fails on a picture of over half its own limit.
+    if is_deep or 2 * image.width * image.height > (Image.MAX_IMAGE_PIXELS or math.inf):
         import imagecodecs
 
         # Asked for one frame of a deep animation, imagecodecs writes past the end of its buffer.
@@ -40,9 +48,25 @@ def read_avif(file: SourceFile, settings: ReadSettings) -> Raw:
         raw = raw if pixels.dtype == np.uint8 else widened(raw, 4095 if twelve else 1023)
     else:
         raw = from_pillow(image)
-    raw = with_extras(raw, data)
+    items = read_items(data)
+    if crop := items.property(items.primary, b"clap"):
+        raw = replace(raw, pixels=_cropped(raw.pixels, data[crop.body : crop.end]))
+    if any(b"prem" in item.references for item in items.by_number.values()):
+        raw = raw.converted(PREMULTIPLIED)
+    raw = with_extras(raw, items, data, settings.frame is None)
     space = re.search(rb"colrnclx\0(.)\0(.)", head, re.DOTALL)
     return with_colour_space(raw, space[1][0], space[2][0]) if space else raw
+
+
+def _cropped(pixels: Pixels, crop: bytes) -> Pixels:
+    """What the crop box shows. It gives a size, and how far its centre is from the picture's."""
+    fractions = struct.iter_unpack(">iI", crop[:32])
+    width, height, across, down = (numerator / denominator for numerator, denominator in fractions)
+    spans = []
+    for whole, size, shift in (pixels.shape[0], height, down), (pixels.shape[1], width, across):
+        start = math.floor((whole - size) / 2 + shift)
+        spans.append(slice(max(start, 0), max(start + round(size), 0)))
+    return pixels[tuple(spans)]
 
 
 def write_avif(picture: Picture) -> bytes:

@@ -1,6 +1,7 @@
 """HEIC files, through pillow-heif."""
 
 import io
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,10 @@ from PIL import Image
 
 from pcacompress.formats.frames import pick_frame
 from pcacompress.formats.heif.container import with_colour_space, with_extras
+from pcacompress.formats.heif.items import read_items
+from pcacompress.formats.jpeg.gain_map import APPLE_KIND, from_apple
 from pcacompress.formats.pillow import (
+    PREMULTIPLIED,
     describe,
     widened,
     with_rgb_profile,
@@ -27,7 +31,13 @@ def read_heic(file: SourceFile, settings: ReadSettings) -> Raw:
 
     data = file.content()
     frames = pillow_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=True)
-    frame = frames[pick_frame(len(frames), settings.frame)]
+    items = read_items(data)
+    has_map = any(item.type == b"tmap" for item in items.by_number.values())
+    # A stereo partner or a gain map is a part of one photo, and no frame of a burst.
+    is_one_photo = settings.frame is None and (items.has_stereo_pair or has_map)
+    frame = frames[
+        frames.primary_index if is_one_photo else pick_frame(len(frames), settings.frame)
+    ]
     check_pixel_limit(*frame.size, settings.max_pixels)
     holder = Image.Image()
     holder.info.update(frame.info.items())
@@ -38,22 +48,17 @@ def read_heic(file: SourceFile, settings: ReadSettings) -> Raw:
         raw = widened(replace(raw, pixels=raw.pixels >> (16 - bits)), 2**bits - 1)
     if frame.premultiplied_alpha:
         raw = replace(raw, pixels=unpremultiplied(raw.pixels, np.iinfo(raw.pixels.dtype).max))
-    raw = with_extras(_with_apple_map(raw, frame), data)
+        raw = raw.converted(PREMULTIPLIED)
+    raw = with_extras(_with_apple_map(raw, frame), items, data, settings.frame is None)
     space = holder.info.get("nclx_profile", {"color_primaries": 0, "transfer_characteristics": 0})
     return with_colour_space(raw, space["color_primaries"], space["transfer_characteristics"])
 
 
 def _with_apple_map(raw: Raw, frame: Any) -> Raw:
-    from pcacompress.formats.jpeg.gain_map import APPLE_KIND, from_apple
-
-    others = dict(frame.info.get("aux", {}))
-    if maps := others.pop(APPLE_KIND, None):
-        try:
-            raw = raw.having(gain_map=from_apple(np.asarray(frame.get_aux_image(maps[0]))))
-        except (NotImplementedError, ValueError, RuntimeError, EOFError):  # deep, or damaged
-            raw = raw.lacking({"its HDR gain map"})
-    has_more = others or frame.info.get("depth_images")
-    return raw.lacking({"a depth map or a matte"} if has_more else set())
+    if maps := frame.info.get("aux", {}).get(APPLE_KIND):
+        with suppress(NotImplementedError, ValueError, RuntimeError, EOFError):  # deep, or damaged
+            return raw.having(gain_map=from_apple(np.asarray(frame.get_aux_image(maps[0]))))
+    return raw
 
 
 def write_heic(picture: Picture) -> bytes:

@@ -11,6 +11,7 @@ from pcacompress.formats.jpeg import gain_map, segments, trailer
 from pcacompress.formats.jpeg.segments import END, EXTENDED_XMP, MPF, SCAN, XMP, Segment
 from pcacompress.formats.metadata import ifd, xmp
 from pcacompress.formats.metadata.clip import as_clip
+from pcacompress.formats.metadata.filter import AFTER_PICTURE
 from pcacompress.formats.pillow import describe, from_pillow, select, widened
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
@@ -113,11 +114,11 @@ def _with_trailer(raw: Raw, data: bytes, head: list[Segment], end: int) -> Raw:
         elif part.kind == "JPEG":
             raw = _with_picture(raw, content, head, next(classes, 0))
         elif part.kind == "label":
-            raw = raw.lacking({trailer.OTHER_DATA})
+            raw = raw.lacking({AFTER_PICTURE})
         else:
             raw = raw.lacking_pictures({"a second clip" if part.kind == "clip" else trailer.DEPTH})
     has_more = len(unknown) - unknown.count(0) > (_PADDING if raw.lossy else 0)
-    return raw.lacking({trailer.OTHER_DATA} if has_more else set())
+    return raw.lacking({AFTER_PICTURE} if has_more else set())
 
 
 def _with_picture(raw: Raw, data: bytes, head: list[Segment], mpf_class: int) -> Raw:
@@ -130,7 +131,7 @@ def _with_picture(raw: Raw, data: bytes, head: list[Segment], mpf_class: int) ->
         return raw.having(gain_map=gain_map.bare(data))
     if mpf_class != _MPF_PREVIEW:
         if ours[:4] == theirs[:4] or mpf_class == _MPF_OTHER_VIEW:
-            return raw.lacking_pictures({"a second picture, such as a stereo partner"})
+            return raw.lacking_pictures({trailer.PARTNER})
         is_only_grey = theirs[4:] == b"\1" != ours[4:]
         if is_only_grey or raw.has_other_pictures or any(part.holds(XMP) for part in other):
             return raw.lacking_pictures({trailer.DEPTH})

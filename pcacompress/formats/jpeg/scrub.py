@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pcacompress.formats.jpeg import segments, trailer
 from pcacompress.formats.jpeg.segments import EXTENDED_XMP, XMP, Segment
 from pcacompress.formats.metadata import ifd
-from pcacompress.formats.metadata.filter import UNUSED_SPACE, MetadataFilter
+from pcacompress.formats.metadata.filter import AFTER_PICTURE, UNUSED_SPACE, MetadataFilter
 from pcacompress.formats.metadata.scrub import (
     NoRoomError,
     Scrubbed,
@@ -42,7 +42,7 @@ def scrub_jpeg(data: bytes, policy: MetadataPolicy) -> Scrubbed:
     except NoRoomError:
         return None
     if record.bare and any(data[end:]):
-        record.caught.add(trailer.OTHER_DATA)
+        record.caught.add(AFTER_PICTURE)
         return scrubbed, record.notes()
     return scrubbed + scrubbed_trailer(data[end:], record), record.notes()
 
@@ -56,7 +56,7 @@ def scrubbed_trailer(data: bytes, policy: MetadataFilter) -> bytes:
         kept[start:end] = scrubbed or bytes(len(part))
         unknown[start:end] = bytes(len(part))
     if unknown.count(0) < len(unknown):
-        policy.caught.add(trailer.OTHER_DATA)
+        policy.caught.add(AFTER_PICTURE)
     return bytes(kept)
 
 
@@ -95,7 +95,7 @@ def _scrubbed_body(segment: Segment, policy: MetadataFilter) -> bytes | None:
         policy.caught.add(UNUSED_SPACE)
         return body[:_ADOBE_BYTES]
     if policy.bare and (segment.holds(segments.MPF) or segment.holds(segments.ISO_GAIN_MAP)):
-        policy.caught.add(trailer.OTHER_DATA)
+        policy.caught.add(AFTER_PICTURE)
         return None
     if segment.holds(segments.MPF):
         return _without_unique_ids(body, policy)

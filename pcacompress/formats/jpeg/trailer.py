@@ -11,7 +11,8 @@ from pcacompress.formats.jpeg import segments
 from pcacompress.formats.metadata import clip
 from pcacompress.formats.png import chunks
 
-OTHER_DATA, DEPTH = "data after the picture", "a depth map or a matte"
+DEPTH = "a depth map or a matte"
+PARTNER = "a second picture, such as a stereo partner"
 _STARTS = re.compile(b"|".join([segments.START + b"\xff", chunks.SIGNATURE, clip.START.pattern]))
 _MOST_PARTS = 1000  # each false start may cost a pass over the file
 _SAMSUNG_DEPTH = re.compile(rb"\w*Depth_?Map\w*")

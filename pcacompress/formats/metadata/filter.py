@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 GPS_NOTE = "the GPS position was dropped (--metadata all keeps it)"
+AFTER_PICTURE = "data after the picture"
 UNUSED_SPACE = "leftovers in unused space"
 
 

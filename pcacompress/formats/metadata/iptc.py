@@ -7,6 +7,7 @@ from pcacompress.formats.metadata.filter import MetadataFilter
 from pcacompress.formats.metadata.words import POSITION, decoded, passes
 
 PHOTOSHOP_RESOURCE = 0x0404
+PLAIN_RESOURCES = {PHOTOSHOP_RESOURCE, 0x0425, 0x03ED}  # with its digest, and the dpi
 PHOTOSHOP_OTHERS = "Photoshop's own data, such as paths and layers"
 XMP_NAMES = {
     (2, 5): "dc:title",

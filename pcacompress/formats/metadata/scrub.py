@@ -31,7 +31,6 @@ _OTHER_PARTS = re.compile(
 )
 _EMBEDDED_FILES = ("Data", "Confidence")
 _RDF_SYNTAX = {"RDF", "Description", "Seq", "Bag", "Alt", "li", "value", "parseType"}
-_PLAIN_RESOURCES = {0x03ED, 0x0425}  # the dpi, and the digest of the IPTC records
 
 
 class NoRoomError(Exception):
@@ -61,7 +60,7 @@ def scrub_iptc(block: bytes, policy: MetadataFilter) -> bytes | None:
     records = iptc.from_resources(block) or b""
     kept = iptc.safe_block(records, own)
     others = [pair for pair in iptc.resources(block) if pair[0] != iptc.PHOTOSHOP_RESOURCE]
-    if any(kind not in _PLAIN_RESOURCES or len(body) > 16 for kind, body in others):
+    if any(kind not in iptc.PLAIN_RESOURCES or len(body) > 16 for kind, body in others):
         own.caught.add(iptc.PHOTOSHOP_OTHERS)
     known = [iptc.as_resource(body, kind) for kind, body in others]
     known.append(iptc.as_resource(records) if is_wrapped else records)

@@ -1,6 +1,6 @@
 """Applying a metadata policy to a PNG file, without touching its compressed pixels."""
 
-from pcacompress.formats.metadata.filter import MetadataFilter
+from pcacompress.formats.metadata.filter import AFTER_PICTURE, MetadataFilter
 from pcacompress.formats.metadata.policy import keeps_text
 from pcacompress.formats.metadata.scrub import Scrubbed, scrub_exif, scrub_iptc, scrub_xmp
 from pcacompress.formats.png import chunks
@@ -27,7 +27,7 @@ def scrub_png(data: bytes, policy: MetadataPolicy) -> Scrubbed:
             record.damaged.add(f"{chunk.name.decode()} chunk")
         end = chunk.end
     if any(data[end:]):
-        record.caught.add("data after the picture")
+        record.caught.add(AFTER_PICTURE)
     notes = record.notes()
     return (b"".join(parts) if notes else data), notes
 
