@@ -1,0 +1,1 @@
+"""HDF5, and so NetCDF-4. h5py lists what a file holds; no library is needed to restore one."""

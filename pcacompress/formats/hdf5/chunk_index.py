@@ -1,0 +1,254 @@
+"""Finding a dataset's samples: its layout message, and the six kinds of index of its chunks."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from pcacompress.formats.hdf5.filters import Pipeline
+from pcacompress.formats.hdf5.storage import Chunk, Chunked, EntryLayout, Plain, Shape
+from pcacompress.formats.hdf5.structure import Cursor, layout_message
+from pcacompress.formats.skeleton import Gap
+
+_COMPACT, _CONTIGUOUS = 0, 1
+_SINGLE, _IMPLICIT, _FIXED_ARRAY, _EXTENSIBLE_ARRAY, _BTREE = range(1, 6)
+_EDGES_UNFILTERED = 1
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What h5py says of a dataset. `largest` has None for an unlimited axis."""
+
+    shape: Shape
+    largest: tuple[int | None, ...]
+    fill: bytes
+    pipeline: Pipeline
+
+
+def locate(header: Cursor, declared: Declared) -> tuple[Plain | Chunked | None, list[Gap]]:
+    """A dataset's storage, and the checksummed structures that change when it is written again.
+    The storage is None if nothing was written, or if it is laid out in a way that is not known."""
+    message, checksummed = layout_message(header)
+    version, own = message.number(1), [checksummed] if checksummed else []
+    rank = message.number(1) if version < 3 else 0
+    kind = message.number(1)
+    message.skip(5 if version < 3 else 0)
+    if kind == _COMPACT:
+        return (Plain(message.position + 2), own) if version >= 3 else (None, [])
+    if kind == _CONTIGUOUS:
+        address = message.address()
+        return None if address is None else Plain(address), []
+    if version <= 3:
+        rank = rank or message.number(1)
+        root = message.address()
+        index = _Index(declared, tuple(message.number(4) for _ in range(rank - 1)))
+        if root is not None:
+            index.old_btree(message.at(root, b"TREE"))
+    else:
+        flags, rank, size = message.number(1), message.number(1), message.number(1)
+        index = _Index(declared, tuple(message.number(size) for _ in range(rank))[:-1])
+        if version > 5 or (flags & _EDGES_UNFILTERED and declared.pipeline):
+            return None, []
+        index.read(message.number(1), message, own)
+    return index.storage(), index.checksummed if declared.pipeline else []
+
+
+@dataclass
+class _Index:
+    """Collects the chunks that an index lists."""
+
+    declared: Declared
+    chunk_shape: Shape
+    chunks: list[Chunk] = field(default_factory=list)
+    checksummed: list[Gap] = field(default_factory=list)
+    entry: EntryLayout | None = None
+
+    def __post_init__(self) -> None:
+        declared, sides = self.declared, self.chunk_shape
+        self.chunk_bytes = math.prod(sides) * len(declared.fill)
+        self.grid = [-(-size // side) for size, side in zip(declared.shape, sides, strict=True)]
+        self.largest_grid = [
+            None if size is None else -(-size // side)
+            for size, side in zip(declared.largest, sides, strict=True)
+        ]
+
+    def storage(self) -> Chunked | None:
+        if len({chunk.number for chunk in self.chunks}) < len(self.chunks):
+            raise ValueError("a chunk is listed twice")
+        if not self.chunks:
+            return None
+        fill, pipeline = self.declared.fill, self.declared.pipeline
+        entry = self.entry if pipeline else None
+        return Chunked(self.chunk_shape, sorted(self.chunks), fill, pipeline, entry)
+
+    def read(self, kind: int, message: Cursor, header: list[Gap]) -> None:
+        """One of the indexes that came with HDF5 1.10, from the rest of the layout message."""
+        if kind == _SINGLE:
+            size = message.superblock.length_bytes
+            self.entry, self.checksummed = EntryLayout(-size - 4, size), header
+            self._add(message.skip(size + 4 if self.declared.pipeline else 0), [0] * len(self.grid))
+            return
+        settings = {_IMPLICIT: 0, _FIXED_ARRAY: 1, _EXTENSIBLE_ARRAY: 5, _BTREE: 6}[kind]
+        if (root := message.skip(settings).address()) is None:
+            return
+        if kind == _IMPLICIT:
+            self._implicit(root, len(message.file))
+        elif kind == _FIXED_ARRAY:
+            self._fixed_array(message.at(root, b"FAHD"))
+        elif kind == _EXTENSIBLE_ARRAY:
+            self._extensible_array(message.at(root, b"EAHD"))
+        else:
+            self._btree(message.at(root, b"BTHD"))
+
+    def _add(self, cursor: Cursor, place: Sequence[int] | int) -> None:
+        """Take the entry whose address the cursor is at, and leave the cursor there. `place` is
+        the chunk's position in the grid, or its index in one of HDF5's arrays."""
+        entry, offset = cursor.position, cursor.address()
+        size, skipped = self.chunk_bytes, 0
+        if offset is not None and self.declared.pipeline and self.entry:
+            cursor.position = entry + self.entry.size_at
+            size, skipped = cursor.number(self.entry.size_bytes), cursor.number(4)
+        cursor.position = entry
+        if offset is not None and (number := self._number(place)) is not None:
+            self.chunks.append(Chunk(offset, size, number, entry, skipped))
+
+    def _number(self, place: Sequence[int] | int) -> int | None:
+        """None for a chunk that lies outside the array."""
+        if isinstance(place, int):  # An unlimited axis varies slowest, wherever it stands.
+            rest, indices = place, dict[int, int]()
+            for axis, count in reversed(list(enumerate(self.largest_grid))):
+                if count is not None:
+                    rest, indices[axis] = divmod(rest, count)
+            place = [indices.get(axis, rest) for axis in range(len(self.grid))]
+        number = 0
+        for index, count in zip(place, self.grid, strict=True):
+            if index >= count:
+                return None
+            number = number * count + index
+        return number
+
+    def old_btree(self, node: Cursor) -> None:
+        address_bytes, key_bytes = node.superblock.address_bytes, 16 + 8 * len(self.grid)
+        self.entry = EntryLayout(-key_bytes, 4)
+        level, count = node.skip(1).number(1), node.number(2)
+        node.skip(2 * address_bytes)
+        for _ in range(count):
+            node.skip(8)
+            place = [node.number(8) // side for side in self.chunk_shape]
+            node.skip(8)
+            if level:
+                self.old_btree(node.at(node.address(), b"TREE"))
+            else:
+                self._add(node, place)
+                node.skip(address_bytes)
+
+    def _implicit(self, start: int, file_size: int) -> None:
+        count = math.prod(count or 0 for count in self.largest_grid)
+        if start + count * self.chunk_bytes > file_size:
+            raise EOFError("an array runs past its end")
+        for index in range(count):
+            if (number := self._number(index)) is not None:
+                self.chunks.append(
+                    Chunk(start + index * self.chunk_bytes, self.chunk_bytes, number)
+                )
+
+    def _set_entry(self, cursor: Cursor, size: int) -> None:
+        """An entry of `size` bytes is an address and then, with filters, a size and a mask."""
+        address_bytes = cursor.superblock.address_bytes
+        if size < address_bytes + (5 if self.declared.pipeline else 0):
+            raise ValueError("the index of its chunks is impossible")
+        self.entry, self.entry_bytes = EntryLayout(address_bytes, size - address_bytes - 4), size
+
+    def _entries(self, cursor: Cursor, indices: range) -> None:
+        for index in indices:
+            self._add(cursor, index)
+            cursor.skip(self.entry_bytes)
+
+    def _data_block(self, block: Cursor, start: int, indices: range, page: int, used: str) -> None:
+        """A large block is cut into pages, each with its own checksum. `used` has a "1" for each
+        page that was ever written."""
+        if len(indices) <= page:
+            self._entries(block, indices)
+            self.checksummed.append(block.since(start))
+            return
+        first = block.position + 4
+        for number, bit in enumerate(used[: -(-len(indices) // page)]):
+            if bit == "1":
+                start = block.position = first + number * (page * self.entry_bytes + 4)
+                self._entries(block, indices[number * page : (number + 1) * page])
+                self.checksummed.append(block.since(start))
+
+    def _fixed_array(self, header: Cursor) -> None:
+        self._set_entry(header, header.skip(2).number(1))
+        page, count = 1 << header.number(1), header.length()
+        if (start := header.address()) is not None:
+            block = header.at(start, b"FADB").skip(2 + header.superblock.address_bytes)
+            used = _bits(block, -(-count // (8 * page))) if count > page else ""
+            self._data_block(block, start, range(count), page, used)
+
+    def _extensible_array(self, header: Cursor) -> None:
+        self._set_entry(header, header.skip(2).number(1))
+        index_bits, first, least, pointers, page_bits = (header.number(1) for _ in range(5))
+        if (start := header.skip(6 * header.superblock.length_bytes).address()) is None:
+            return
+        prefix, page = 2 + header.superblock.address_bytes, 1 << page_bits
+        root = header.at(start, b"EAIB").skip(prefix)
+        prefix += (index_bits + 7) // 8
+        self._entries(root, range(first))
+        for level in range(index_bits - least.bit_length() + 2):
+            blocks, size = 1 << level // 2, least << (level + 1) // 2
+            pages, used = size // page, ""
+            if level < 2 * (pointers.bit_length() - 1):
+                parent = root
+            elif (address := root.address()) is None:
+                first += blocks * size
+                continue
+            else:
+                parent = root.at(address, b"EASB").skip(prefix)
+                used = _bits(parent, blocks * -(-pages // 8)) if size > page else ""
+            for number in range(blocks):
+                if (address := parent.address()) is not None:
+                    block, own = root.at(address, b"EADB").skip(prefix), used[number * pages :]
+                    self._data_block(block, address, range(first, first + size), page, own)
+                first += size
+        self.checksummed.append(root.since(start))
+
+    def _btree(self, header: Cursor) -> None:
+        node_bytes, record_bytes = header.skip(2).number(4), header.number(2)
+        self._set_entry(header, record_bytes - 8 * len(self.grid))
+        depth, root, count = header.number(2), header.skip(2).address(), header.number(2)
+        widths = list(
+            _count_widths(node_bytes, record_bytes, header.superblock.address_bytes, depth)
+        )
+        nodes = [(root, count, depth)] if count else []
+        for start, count, depth in nodes:
+            node = header.at(start, b"BTIN" if depth else b"BTLF").skip(2)
+            start = node.position - 6
+            for _ in range(count):
+                entry = node.position
+                node.skip(self.entry_bytes)
+                place = [node.number(8) for _ in self.grid]
+                self._add(node.skip(entry - node.position), place)
+                node.skip(record_bytes)
+            for _ in range(count + 1 if depth else 0):
+                nodes.append((node.address(), node.number(widths[0]), depth - 1))
+                node.skip(widths[depth - 1] if depth > 1 else 0)
+            self.checksummed.append(node.since(start))
+
+
+def _bits(cursor: Cursor, size: int) -> str:
+    """So many bytes as "0" and "1", each from its highest bit."""
+    return "".join(f"{cursor.number(1):08b}" for _ in range(size))
+
+
+def _count_widths(node: int, record: int, address: int, depth: int) -> Iterator[int]:
+    """For each level of a B-tree from its leaves up, the bytes that a count of all the records
+    under one node takes."""
+    room = node - 10  # a node's signature, version, type and checksum
+    total = room // record
+    leaf_width = (total.bit_length() + 7) // 8
+    for level in range(min(depth, 64)):
+        width = (total.bit_length() + 7) // 8
+        yield width
+        pointer = address + leaf_width + (width if level else 0)
+        most = (room - pointer) // (record + pointer)
+        total = (most + 1) * total + most

@@ -1,0 +1,171 @@
+"""What a variable's attributes and name say of its numbers, by the CF conventions and by custom."""
+
+import math
+import posixpath
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from pcacompress.picture.scaling import Scaling
+from pcacompress.samples.layout import Mask, Pixels
+
+Attributes = Mapping[str, Any]
+"""A value is text, a list of texts, a 1-D array of numbers, or None for anything else."""
+
+NO_DATA_KEYS = ("_FillValue", "missing_value")
+RANGE_KEYS = ("valid_range", "valid_min", "valid_max")
+SCALING_KEYS = ("scale_factor", "add_offset")
+FLAG_KEYS = ("flag_values", "flag_masks", "flag_meanings")
+# These name other variables. The last three are NeXus's.
+COORDINATE_KEYS = ("coordinates", "bounds", "climatology", "grid_mapping", "formula_terms")
+_NAMING_KEYS = (*COORDINATE_KEYS, "ancillary_variables", "cell_measures", "node_coordinates")
+_NAMING_KEYS += ("axes", "uncertainties", "errors")
+STRUCTURE_KEYS = (
+    *("CLASS", "NAME", "DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST"),
+    *("_Netcdf4Dimid", "_Netcdf4Coordinates", "_nc3_strict", "_NCProperties"),
+)
+"""HDF5's dimension scales and NetCDF-4 are built of these."""
+NOT_A_VARIABLE = "This is a netCDF dimension but not a netCDF variable."
+_NEEDED_KEYS = frozenset(
+    {*STRUCTURE_KEYS, *NO_DATA_KEYS, *RANGE_KEYS, *SCALING_KEYS, *FLAG_KEYS, *_NAMING_KEYS}
+    | {"_Unsigned", "units", "calendar", "axis", "positive", "standard_name", "Conventions"}
+    | {"NX_class", "signal"}
+)
+"""Without these the numbers mean something else, or nothing."""
+
+_NOT_DATA = re.compile(
+    r"x?(lat|lon|long|latitude|longitude)s?|x|y|z|times?|coord(inate)?s?|bnds|bounds|vertices"
+    r"|.*(mask|flag)s?|qc|qa|qf|dqf?|quality|status|bits|labels?|class(es|ification)?|categor(y|ies)"
+    r"|types?|ids?|indices|idx|segments?|segmentation|lsm|landuse|landcover"
+    r"|err(or)?s?|unc|uncertaint(y|ies)|sigma|std(ev|dev)?|variances?|weights?"
+)
+_NOT_DATA_UNITS = re.compile(r"degrees?_?(n|e|north|east)|\w+ +since .*", re.IGNORECASE)
+# What the NetCDF library puts where nothing was written, and takes for missing data.
+_DEFAULT_FILLS = {
+    "i1": -127,
+    "i2": -32767,
+    "i4": -2147483647,
+    "i8": -9223372036854775806,
+    "u1": 255,
+    "u2": 65535,
+    "u4": 4294967295,
+    "u8": 18446744073709551614,
+    "f4": 9.969209968386869e36,
+    "f8": 9.969209968386869e36,
+}
+
+
+def text(attributes: Attributes, key: str) -> str:
+    value = attributes.get(key)
+    return " ".join(value) if isinstance(value, list) else value if isinstance(value, str) else ""
+
+
+def is_needed(key: str, keys: Collection[str]) -> bool:
+    """Whether one of a variable's `keys` stays under `--metadata none`. A projection's all do."""
+    return key in _NEEDED_KEYS or "grid_mapping_name" in keys
+
+
+def named_by(attributes: Attributes, keys: Iterable[str] = _NAMING_KEYS) -> set[str]:
+    """The variables that these attributes point to, without their groups."""
+    words = (word for key in keys for word in re.split(r"[\s,:]+", text(attributes, key)))
+    return {posixpath.basename(word) for word in words if word}
+
+
+def looks_like_data(name: str, attributes: Attributes) -> bool:
+    """False for anything that may be a coordinate, a mask, flags, labels or uncertainties."""
+    names = f"{name} {text(attributes, 'standard_name')}"
+    if standard := text(attributes, "standard_name"):  # "y_wind" and "sigma_theta" are data
+        names = re.sub(r"\b([xyz]|sigma)_(?!coord)|_([xyz])_(?!coord)", " ", f"{name} {standard}")
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", names).lower())
+    return not (
+        any(map(_NOT_DATA.fullmatch, words))
+        or _NOT_DATA_UNITS.fullmatch(text(attributes, "units").strip())
+        or attributes.keys() & {*FLAG_KEYS, "axis", "_CoordinateAxisType"}
+        or text(attributes, "CLASS") in ("DIMENSION_SCALE", "PALETTE")
+        or text(attributes, "IMAGE_SUBCLASS") == "IMAGE_INDEXED"
+        or text(attributes, "dtype") == "bool"
+        or _scale_and_offset(attributes) is None
+    )
+
+
+def meant_type(stored: np.dtype[Any], attributes: Attributes) -> np.dtype[Any]:
+    """NetCDF 3 has only signed integers, so an attribute may say that they are unsigned."""
+    kind = {"true": "u", "false": "i"}.get(text(attributes, "_Unsigned").lower())
+    if kind and stored.kind in "iu":
+        return np.dtype(f"{stored.str[0]}{kind}{stored.itemsize}")
+    return stored
+
+
+def _scale_and_offset(attributes: Attributes) -> tuple[float, float] | None:
+    """None if they are there but cannot be used, so that a bound would mean nothing."""
+    found = [
+        attributes.get(key, np.array([usual]))
+        for key, usual in zip(SCALING_KEYS, (1, 0), strict=True)
+    ]
+    if not all(isinstance(value, np.ndarray) and value.size == 1 for value in found):
+        return None
+    scale, offset = (float(value[0]) for value in found)
+    return (scale, offset) if scale and math.isfinite(scale) and math.isfinite(offset) else None
+
+
+def scaling_of(dtype: np.dtype[Any], attributes: Attributes) -> Scaling | None:
+    """With the type of float that xarray would choose."""
+    found = _scale_and_offset(attributes)
+    if found is None or found == (1, 0) or dtype.kind == "c":
+        return None
+    is_single = all(attributes[key].dtype == "f4" for key in SCALING_KEYS if key in attributes)
+    if "add_offset" in attributes:
+        is_single &= "scale_factor" in attributes and dtype.str[1:] not in ("i4", "u4")
+    return Scaling(*found, np.dtype("f4" if is_single else "f8"))
+
+
+def _numbers(attributes: Attributes, key: str) -> Pixels:
+    value = attributes.get(key)
+    if isinstance(value, str):  # against the conventions, but it happens
+        try:
+            return np.array([float(value)])
+        except ValueError:
+            pass
+    return value if isinstance(value, np.ndarray) else np.zeros(0)
+
+
+def _as_samples(values: Pixels, dtype: np.dtype[Any]) -> Pixels:
+    """Integers of the variable's own width take its sign, as `_Unsigned` requires."""
+    is_alike = {values.dtype.kind, dtype.kind} <= {"i", "u"} and values.itemsize == dtype.itemsize
+    with np.errstate(over="ignore"):
+        return values.astype(dtype) if is_alike or dtype.kind == "f" else values
+
+
+def no_data_values(attributes: Attributes, dtype: np.dtype[Any]) -> list[float]:
+    """Those that the attributes declare, and that a finite sample can have."""
+    found = (_as_samples(_numbers(attributes, key), dtype).tolist() for key in NO_DATA_KEYS)
+    low, high = (
+        (-math.inf, math.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
+    values = [value for own in found for value in own if math.isfinite(value)]
+    if dtype.kind != "f":
+        values = [int(value) for value in values if value == int(value)]
+    return list(dict.fromkeys(value for value in values if low <= value <= high))
+
+
+def default_fill(stored: np.dtype[Any], meant: np.dtype[Any]) -> list[float]:
+    value = _DEFAULT_FILLS.get(stored.str[1:])
+    return [] if value is None else [np.array(value, stored).view(meant).item()]
+
+
+def outside_valid_range(pixels: Pixels, attributes: Attributes) -> Iterator[Mask]:
+    """Limits are meant to be stored values, but floats on packed integers may be physical ones."""
+    both, lows, highs = (_numbers(attributes, key) for key in RANGE_KEYS)
+    scaling = scaling_of(pixels.dtype, attributes)
+    for limits, is_beyond in (
+        (both[:1], np.less),
+        (lows[:1], np.less),
+        (both[1:2], np.greater),
+        (highs[:1], np.greater),
+    ):
+        if limits.size and scaling and limits.dtype.kind == "f" != pixels.dtype.kind:
+            yield is_beyond(scaling.physical(pixels, None), limits[0])
+        elif limits.size:
+            yield is_beyond(pixels, _as_samples(limits, pixels.dtype)[0])

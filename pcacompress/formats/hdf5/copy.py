@@ -1,0 +1,98 @@
+"""Copying an HDF5 file without some of its attributes, so that no trace of them is left."""
+
+from collections.abc import Callable, Collection
+from typing import Any, BinaryIO
+
+import h5py
+import numpy as np
+from h5py import h5, h5a, h5d, h5g, h5l, h5o, h5p, h5r, h5s, h5t
+
+from pcacompress.errors import ImageError
+from pcacompress.formats.hdf5.listing import path_name
+
+_ORDERED = h5p.CRT_ORDER_TRACKED | h5p.CRT_ORDER_INDEXED  # which NetCDF needs in order to write
+
+
+def copy_file(source: h5py.File, stream: BinaryIO, removed: Collection[tuple[str, str]]) -> None:
+    """Write the copy to an empty stream, without any user block and without these (owner, key)
+    attributes. No soft or external link is followed."""
+    with h5py.File(stream, "w", track_order=True) as target:
+        paths = {h5o.get_info(source.id).addr: b"/"}
+        _copy_group(h5g.open(source.id, b"/"), target.id, b"/", paths)
+
+        def moved(reference: Any) -> Any:
+            if not reference:
+                return reference
+            address = h5o.get_info(h5r.dereference(reference, source.id)).addr
+            return h5r.create(target.id, paths[address], h5r.OBJECT)
+
+        for path in paths.values():
+            old, new = h5o.open(source.id, path), h5o.open(target.id, path)
+            for key in h5py.AttributeManager(h5py.HLObject(old)):
+                name = key.encode() if isinstance(key, str) else key
+                if (path_name(path), path_name(name)) not in removed:
+                    _copy_attribute(h5a.open(old, name), new, moved)
+
+
+def _copy_group(group: h5g.GroupID, target: Any, path: bytes, paths: dict[int, bytes]) -> None:
+    """`paths` gains the path of each object that is copied, under its address in the source."""
+    names = list[bytes]()
+    is_ordered = group.get_create_plist().get_link_creation_order()
+    group.links.iterate(names.append, idx_type=h5.INDEX_CRT_ORDER if is_ordered else h5.INDEX_NAME)
+    for name in names:
+        link, own = group.links.get_info(name), path + name
+        naming = h5p.create(h5p.LINK_CREATE)
+        naming.set_char_encoding(link.cset)
+        if link.type == h5l.TYPE_SOFT:
+            target.links.create_soft(own, group.links.get_val(name), naming)
+        elif link.type != h5l.TYPE_HARD:
+            target.links.create_external(own, *group.links.get_val(name), naming)
+        elif link.u in paths:
+            target.links.create_hard(own, target, paths[link.u], naming)
+        elif isinstance(child := h5o.open(group, name), h5g.GroupID):
+            paths[link.u], creation = own, h5p.create(h5p.GROUP_CREATE)
+            if child.get_create_plist().get_link_creation_order():
+                creation.set_link_creation_order(_ORDERED)
+                creation.set_attr_creation_order(_ORDERED)
+            h5g.create(target, own, naming, creation)
+            _copy_group(child, target, own + b"/", paths)
+        else:
+            if isinstance(child, h5d.DatasetID) and child.get_type().detect_class(h5t.REFERENCE):
+                raise _refusal(f"{path_name(own)} holds references")
+            paths[link.u], copying = own, h5p.create(h5p.OBJECT_COPY)
+            copying.set_copy_object(h5o.COPY_WITHOUT_ATTR_FLAG)
+            h5o.copy(group, name, target, own, copying, naming)
+
+
+def _copy_attribute(old: h5a.AttrID, owner: Any, moved: Callable[[Any], Any]) -> None:
+    kind, space = old.get_type().copy(), old.get_space()
+    new = h5a.create(owner, old.name, kind, space)
+    if space.get_simple_extent_type() == h5s.NULL:
+        return
+    if old.dtype.hasobject:
+        values, in_memory = np.zeros(old.shape, old.dtype), h5t.py_create(old.dtype)
+    else:
+        values, in_memory = np.zeros(old.shape, f"V{kind.get_size()}"), kind
+    old.read(values, in_memory)
+    _move_references(values, moved)
+    new.write(values, in_memory)
+
+
+def _move_references(values: Any, moved: Callable[[Any], Any]) -> None:
+    """In place, wherever they lie in records or in lists."""
+    for field in values.dtype.names or ():
+        _move_references(values[field], moved)
+    for index in np.ndindex(values.shape) if values.dtype.kind == "O" else ():
+        if isinstance(values[index], h5py.RegionReference):
+            raise _refusal("an attribute refers to a region")
+        if isinstance(values[index], h5py.Reference):
+            values[index] = moved(values[index])
+        elif isinstance(values[index], np.ndarray):
+            _move_references(values[index], moved)
+
+
+def _refusal(cause: str) -> ImageError:
+    return ImageError(
+        f"attributes cannot be removed from this file, because {cause}; "
+        "leave out --metadata, or pick one array with --array"
+    )

@@ -1,0 +1,161 @@
+"""The header of NetCDF 3: the classic format, and its two forms with 64-bit offsets or sizes.
+
+The NetCDF library does not say where a variable lies in the file, so the header is read here.
+"""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pcacompress.formats.hdf5.conventions import Attributes
+from pcacompress.formats.hdf5.storage import Plain
+from pcacompress.formats.hdf5.variables import Listing, Variable
+from pcacompress.samples.layout import Pixels
+
+SIGNATURE = b"CDF"
+_DIMENSIONS, _VARIABLES, _ATTRIBUTES = 10, 11, 12
+_TYPES = {
+    number: np.dtype(f">{code}")
+    for number, code in enumerate(
+        ("i1", "S1", "i2", "i4", "f4", "f8", "u1", "u2", "u4", "i8", "u8"), 1
+    )
+}
+
+
+@dataclass(frozen=True)
+class _Declaration:
+    name: str
+    dimensions: list[tuple[str, int]]
+    """Each one's name and size, which is 0 for the unlimited one."""
+    attributes: Attributes
+    dtype: np.dtype[Any]
+    offset: int
+
+    @property
+    def has_records(self) -> bool:
+        return bool(self.dimensions) and self.dimensions[0][1] == 0
+
+    @property
+    def nbytes(self) -> int:
+        """Of one record, or of the whole variable if it has none."""
+        return math.prod(size or 1 for _, size in self.dimensions) * self.dtype.itemsize
+
+
+@dataclass(frozen=True)
+class _AttributeList:
+    """Where the attributes of the file (owner "") or of a variable lie in the header."""
+
+    owner: str
+    start: int
+    end: int
+    items: list[tuple[str, slice]]
+
+
+class Header:
+    """Parsed from the bytes of the whole file."""
+
+    def __init__(self, file: Pixels) -> None:
+        self._file, self._position, self._lists = file, len(SIGNATURE), list[_AttributeList]()
+        version = self._number(1)
+        self._count_bytes, self._offset_bytes = 8 if version == 5 else 4, 4 if version == 1 else 8
+        self._records = self._count()
+        self._dimensions = [(self._name(), self._count()) for _ in self._items(_DIMENSIONS)]
+        self._attributes = self._attribute_list("")
+        self._declarations = [self._declaration() for _ in self._items(_VARIABLES)]
+        self._data_start = min((one.offset for one in self._declarations), default=len(file))
+        if self._data_start < self._position:
+            raise ValueError("a variable lies inside its header")
+        if len({one.name for one in self._declarations} - {""}) < len(self._declarations):
+            raise ValueError("a variable has no name of its own")
+
+    def listing(self) -> Listing:
+        in_records = [one for one in self._declarations if one.has_records]
+        stride = sum(one.nbytes + -one.nbytes % 4 for one in in_records)
+        if len(in_records) == 1:  # The records of a single variable are not padded.
+            stride = in_records[0].nbytes
+        records = self._records
+        if in_records and records == 256**self._count_bytes - 1:  # written as a stream
+            records = max(len(self._file) - in_records[0].offset, 0) // stride
+        variables = [self._variable(one, records, stride) for one in self._declarations]
+        return Listing(variables, {"": self._attributes})
+
+    def without(self, removed: Collection[tuple[str, str]]) -> bytes:
+        """The file up to its first variable, without these (owner, key) attributes. Zeros take up
+        the room, which the format allows, so no variable moves."""
+        parts, position = list[bytes](), 0
+        for own in self._lists:
+            kept = [self._file[span] for key, span in own.items if (own.owner, key) not in removed]
+            tag = (_ATTRIBUTES if kept else 0).to_bytes(4, "big")
+            parts += [self._file[position : own.start].tobytes(), tag]
+            parts += [len(kept).to_bytes(self._count_bytes, "big"), *map(bytes, kept)]
+            position = own.end
+        parts.append(self._file[position : self._position].tobytes())
+        return b"".join(parts).ljust(min(self._data_start, len(self._file)), b"\0")
+
+    def _variable(self, declared: _Declaration, records: int, stride: int) -> Variable:
+        names = tuple(name for name, _ in declared.dimensions)
+        shape = tuple(size or records for _, size in declared.dimensions)
+        count = records if declared.has_records else 1
+        if count and declared.offset + (count - 1) * stride + declared.nbytes > len(self._file):
+            raise EOFError(f"{declared.name} runs past its end")
+        if declared.dtype.kind == "S":
+            return Variable(declared.name, shape, None, declared.attributes, names)
+        is_spread = declared.has_records and stride != declared.nbytes
+        storage, dtype = Plain(declared.offset, stride if is_spread else None), declared.dtype
+        read = partial(storage.read, self._file, shape, dtype)
+        return Variable(declared.name, shape, dtype, declared.attributes, names, storage, read)
+
+    def _declaration(self) -> _Declaration:
+        name = self._name()
+        dimensions = [self._dimensions[self._count()] for _ in range(self._count())]
+        if not all(size for _, size in dimensions[1:]):
+            raise ValueError("only a variable's first dimension may be unlimited")
+        attributes, dtype = self._attribute_list(name), self._type()
+        self._count()  # its size, which is wrong for a large variable
+        return _Declaration(name, dimensions, attributes, dtype, self._number(self._offset_bytes))
+
+    def _attribute_list(self, owner: str) -> Attributes:
+        first, attributes, items = self._position, dict[str, Any](), []
+        for _ in self._items(_ATTRIBUTES):
+            start, key, dtype = self._position, self._name(), self._type()
+            data = self._padded(self._count() * dtype.itemsize)
+            if dtype.kind == "S":
+                attributes[key] = data.rstrip(b"\0").decode(errors="replace")
+            else:
+                attributes[key] = np.frombuffer(data, dtype).astype(dtype.newbyteorder("="))
+            items.append((key, slice(start, self._position)))
+        self._lists.append(_AttributeList(owner, first, self._position, items))
+        return attributes
+
+    def _items(self, tag: int) -> range:
+        found, count = self._number(4), self._count()
+        if found != tag and (found or count):
+            raise ValueError("its header is out of order")
+        return range(count)
+
+    def _type(self) -> np.dtype[Any]:
+        if (number := self._number(4)) not in _TYPES:
+            raise ValueError(f"there is no type {number}")
+        return _TYPES[number]
+
+    def _name(self) -> str:
+        return self._padded(self._count()).decode(errors="backslashreplace")
+
+    def _count(self) -> int:
+        return self._number(self._count_bytes)
+
+    def _number(self, size: int) -> int:
+        return int.from_bytes(self._take(size), "big")
+
+    def _padded(self, size: int) -> bytes:
+        return self._take(size + -size % 4)[:size]
+
+    def _take(self, size: int) -> bytes:
+        start, self._position = self._position, self._position + size
+        if self._position > len(self._file):
+            raise EOFError("its header runs past its end")
+        return self._file[start : self._position].tobytes()

@@ -1,0 +1,34 @@
+"""Reading a NetCDF file."""
+
+from dataclasses import replace
+
+from pcacompress.formats.blocks import mapped
+from pcacompress.formats.hdf5.variables import arrays_of, skeleton_of
+from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.netcdf.classic import SIGNATURE, Header
+from pcacompress.formats.raw import Dataset, Rest
+from pcacompress.formats.source import SourceFile
+from pcacompress.settings.options import MetadataPolicy, ReadSettings
+
+
+def read_netcdf(file: SourceFile, settings: ReadSettings) -> Dataset:
+    """Its variables of numbers with two or more axes."""
+    if file.stream.read(len(SIGNATURE)) != SIGNATURE:
+        from pcacompress.formats.hdf5.read import read_hdf5
+
+        return read_hdf5(file, settings)
+    header = Header(mapped(file.stream))
+    listing = header.listing()
+    coded = listing.worth_coding(settings.array)
+
+    def rest(keys: KeyFilter, policy: MetadataPolicy) -> Rest:
+        skeleton, removed = (
+            skeleton_of(file.stream, listing, coded),
+            listing.removed_attributes(keys),
+        )
+        if not keys.removes:
+            return Rest(skeleton)
+        shorter = header.without(removed)
+        return Rest(replace(skeleton, data=shorter + skeleton.data[len(shorter) :]))
+
+    return Dataset(arrays_of(listing, coded), rest)
