@@ -1,0 +1,83 @@
+"""A new HDF5 or NetCDF-4 file of one array, with any attributes and coordinates that it has."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, BinaryIO
+
+import h5py
+import numpy as np
+
+from pcacompress.formats.hdf5.conventions import NOT_A_VARIABLE
+from pcacompress.formats.hdf5.description import DIALECT, Description, pack_numbers, unpack_numbers
+from pcacompress.picture import Picture
+from pcacompress.samples.layout import Pixels
+from pcacompress.system.files import Contents
+
+_AXIS_NAMES = {"Y": "y", "X": "x", "T": "time", "Z": "z", "C": "band", "S": "colour"}
+
+
+def write_hdf5(picture: Picture) -> Contents:
+    return partial(_write, picture, str)
+
+
+def write_netcdf(picture: Picture) -> Contents:
+    """Text has a fixed length, which is the kind that every NetCDF program reads."""
+    return partial(_write, picture, lambda text: np.bytes_(text.encode()))
+
+
+def _write(picture: Picture, as_text: Callable[[str], Any], stream: BinaryIO) -> None:
+    values = picture.values()
+    values = values.view(np.uint8) if values.dtype == bool else values
+    main = picture.metadata.science.get(DIALECT) or _plain_description(picture, values)
+    arrays = [(own, unpack_numbers(own["values"])) for own in main["coordinates"]]
+    with h5py.File(stream, "w", track_order=True) as file:
+        _set_attributes(file, main["file"], as_text)
+        for own, array in [*arrays, (main, values)]:
+            fill = own["attributes"].get("_FillValue")
+            fill = unpack_numbers(fill)[0] if isinstance(fill, dict) else None
+            dataset = file.create_dataset(
+                own["name"], data=array.reshape(own["shape"]), fillvalue=fill, track_order=True
+            )
+            _set_attributes(dataset, own["attributes"], as_text)
+        _add_dimensions(file, [main, *main["coordinates"]])
+
+
+def _plain_description(picture: Picture, values: Pixels) -> Description:
+    axes = picture.layout.stack.axes if picture.layout.stack else "YXS"
+    names = [_AXIS_NAMES.get(axis) if axes.count(axis) == 1 else None for axis in axes]
+    nodata = picture.metadata.nodata_in(picture.layout.dtype)
+    has_fill = nodata is not None and not picture.metadata.is_complex
+    return {
+        "name": "data",
+        "dimensions": [names[axis] or f"axis_{axis}" for axis in range(values.ndim)],
+        "shape": values.shape,
+        "attributes": {"_FillValue": pack_numbers(np.array(nodata, values.dtype))} if has_fill else {},
+        "file": {},
+        "coordinates": [],
+    }
+
+
+def _set_attributes(owner: Any, attributes: dict[str, Any], as_text: Callable[[str], Any]) -> None:
+    for key, value in attributes.items():
+        if isinstance(value, dict):
+            numbers = unpack_numbers(value)
+            owner.attrs[key] = numbers[0] if len(numbers) == 1 else numbers
+        elif isinstance(value, str):
+            owner.attrs[key] = as_text(value.replace("\0", ""))
+        else:
+            owner.attrs[key] = np.array(value, h5py.string_dtype())
+
+
+def _add_dimensions(file: h5py.File, variables: list[Description]) -> None:
+    """NetCDF's dimensions are HDF5's dimension scales. One without values is an empty dataset."""
+    scales = {own["name"]: file[own["name"]] for own in variables if own["dimensions"] == [own["name"]]}
+    for name, scale in scales.items():
+        scale.make_scale(name)
+    for own in variables:
+        dataset = file[own["name"]]
+        for axis, name in enumerate(own["dimensions"] if own["name"] not in scales else ()):
+            if name not in scales:
+                free = f"{name}_axis" if name in file else name
+                scales[name] = file.create_dataset(free, (dataset.shape[axis],), ">f4")
+                scales[name].make_scale(f"{NOT_A_VARIABLE}{dataset.shape[axis]:10}")
+            dataset.dims[axis].attach_scale(scales[name])
