@@ -49,7 +49,7 @@ def default_suffix(selection: Selection) -> str:
         writer = FORMATS[metadata.origin.format].writer
         if own_format(selection) or (writer and not writer.loss and _sidecars(selection)):
             return source_suffix(selection, "")
-    return write.default_suffix(selection.outline)
+    return write.default_suffix(_outline_with_origin(selection))
 
 
 def source_suffix(selection: Selection, spelt: str) -> str:
@@ -60,9 +60,13 @@ def source_suffix(selection: Selection, spelt: str) -> str:
         return write.spelt_suffix(
             own, spelt if spelt.lower() in BY_SUFFIX else recorded, header.layout
         )
-    outline = selection.outline
-    metadata = replace(outline.metadata, origin=header.metadata.origin)
-    return write.source_suffix(replace(outline, metadata=metadata), spelt)
+    return write.source_suffix(_outline_with_origin(selection), spelt)
+
+
+def _outline_with_origin(selection: Selection) -> write.Outline:
+    """Only an archive's main array records the source's format."""
+    outline, origin = selection.outline, selection.archive.header.metadata.origin
+    return replace(outline, metadata=replace(outline.metadata, origin=origin))
 
 
 def restores(selection: Selection, row: Format) -> Format | None:

@@ -76,3 +76,10 @@ def mapped_array(
     if len(data) < size:
         raise EOFError("its values run past its end")
     return data.view(dtype).reshape(shape)
+
+
+def file_bytes(stream: BinaryIO) -> Pixels:
+    """The file's bytes, which are read only where they are used."""
+    if isinstance(stream, io.BytesIO):
+        return np.frombuffer(stream.getvalue(), np.uint8)
+    return scratch.mapped_bytes(stream.fileno())

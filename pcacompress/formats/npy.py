@@ -10,7 +10,7 @@ from numpy.lib import format as npy
 
 from pcacompress.formats.arrays import check_header, check_type, frame_axes
 from pcacompress.formats.axes import name_axes
-from pcacompress.formats.blocks import block_bytes, blocks, empty_array, mapped_array
+from pcacompress.formats.blocks import block_bytes, blocks, empty_array, file_bytes, mapped_array
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
@@ -38,7 +38,7 @@ def read_npy(file: SourceFile, settings: ReadSettings) -> Raw:
     left_out = (f"the {size - end:,} bytes after its first array",) if size > end else ()
     if pick:
         stored = (
-            _mapped(stream)[start:end].view(dtype).reshape(shape, order="F" if fortran else "C")
+            file_bytes(stream)[start:end].view(dtype).reshape(shape, order="F" if fortran else "C")
         )
         return Raw(np.array(stored[pick.key]), notes=notes, axes=frame_axes(pick))
     mapped = mapped_array(stream, start, shape[::-1] if fortran else shape, dtype)
@@ -51,13 +51,6 @@ def read_npy(file: SourceFile, settings: ReadSettings) -> Raw:
         block = stored[key]
         block[...] = np.frombuffer(stream.read(block.nbytes), dtype).reshape(block.shape)
     return Raw(pixels, notes=notes, axes=axes, left_out=left_out)
-
-
-def _mapped(stream: BinaryIO) -> Pixels:
-    """The file's bytes, which are read only where they are used."""
-    if isinstance(stream, io.BytesIO):
-        return np.frombuffer(stream.getvalue(), np.uint8)
-    return np.memmap(stream, mode="r")
 
 
 def write_npy(picture: Picture) -> Contents:

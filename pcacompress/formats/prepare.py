@@ -69,7 +69,9 @@ def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) ->
     metadata = filter_science(metadata, keys or KeyFilter(settings.metadata or "all"))
     hidden, is_boolean = _hidden(alpha), raw.pixels.dtype == bool
     mask = masked.mask[..., : colour.shape[2]] if masked else None
+    mask = mask if raw.missing is None else upright(raw.missing)
     layout, holes = survey(colour, metadata.nodata_in(colour.dtype), mask, hidden)
+    holes = replace(holes, marks=(*holes.marks, *raw.marks))
     is_indexed, in_colour = raw.indexed or is_boolean, stack is None or colour.shape[2] == 1
     return Picture(
         colour,

@@ -10,7 +10,7 @@ from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.picture.carried import ArrayInfo
 from pcacompress.picture.metadata import Metadata
-from pcacompress.samples.layout import Pixels
+from pcacompress.samples.layout import Mask, Pixels
 from pcacompress.settings.options import MetadataPolicy, ReadSettings
 
 
@@ -38,6 +38,10 @@ class Raw:
     """One of those is a picture, such as a depth map, which the default must not drop."""
     conversions: tuple[str, ...] = ()
     """Notes on how the pixels differ from the file's own samples."""
+    missing: Mask | None = None
+    """In the shape of `pixels`: samples that mean "no data", and stay exact under any bound."""
+    marks: tuple[float, ...] = ()
+    """Values that mean "no data", beside `metadata.nodata`. No other sample may become one."""
 
     def having(self, **fields: Any) -> "Raw":
         """With these fields of its metadata."""

@@ -65,7 +65,8 @@ def held_by(row: Format) -> set[str]:
 def default_suffix(outline: Outline) -> str:
     """A format that holds the values and their meaning: that of their header, or else PNG."""
     metadata = outline.metadata
-    for row in FORMATS.values():
+    source = metadata.origin and metadata.origin.format
+    for row in sorted(FORMATS.values(), key=lambda row: row.name != source):
         if row.dialects.keys() & metadata.science.keys() and not fault(row, outline):
             return row.suffixes[0]
     if metadata.nodata and not metadata.scaling:

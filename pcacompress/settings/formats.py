@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any
 
-HEAD_BYTES = 512
+HEAD_BYTES = 4104
 """How much of a file's start a signature may look at."""
 ZIP, GZIP = (b"PK\3\4", b"PK\5\6"), b"\x1f\x8b\x08"
 LOSSY_QUALITY, HEIC_QUALITY = 95, 80  # about equally faithful, each on its own scale
@@ -97,7 +97,9 @@ _REAL = (*_INTEGERS, "float32", "float64")
 _COMPLEX = ("complex64", "complex128")
 _EVERY_TYPE = (*_REAL, "float16", *_COMPLEX)
 _BLOCKS = ("icc", "exif", "xmp")
-_HDF5 = rb"\x89HDF\r\n\x1a\n"
+# A user block may come first, as it does in MATLAB's files.
+_HDF5 = rb"(?!MATLAB \d)(|.{512}|.{1024}|.{2048}|.{4096})\x89HDF\r\n\x1a\n"
+_CF = {"cf": Dialect("attributes and coordinates", "hdf5.description")}
 _ENVI_HEADERS = ("{stem}.hdr", "{name}.hdr")
 
 # Where two signatures match, the row with the file's suffix wins, and otherwise the earlier row.
@@ -289,11 +291,19 @@ _ROWS = (
         _HDF5,
         (".h5", ".hdf5", ".he5", ".hdf", ".nxs"),
         "hdf5.read:read_hdf5",
+        Writer(
+            "hdf5.write:write_hdf5",
+            _EVERY_TYPE,
+            True,
+            stacks=True,
+            metadata=("nodata", "axes"),
+            needs_extra=True,
+        ),
         restorer="hdf5.restore:restore_hdf5",
-        restorer_needs_extra=True,
         also_named="NetCDF",
         extra="hdf5",
         packages=("h5py",),
+        dialects=_CF,
         scientific=True,
         unnamed_axes=True,
     ),
@@ -303,11 +313,19 @@ _ROWS = (
         rb"CDF[\x01\x02\x05]|" + _HDF5,
         (".nc", ".nc4", ".cdf"),
         "netcdf.read:read_netcdf",
-        restorer="netcdf.restore:restore_netcdf",
-        restorer_needs_extra=True,
+        Writer(
+            "hdf5.write:write_netcdf",
+            _REAL,
+            True,
+            stacks=True,
+            metadata=("nodata", "axes"),
+            needs_extra=True,
+        ),
+        restorer="hdf5.restore:restore_hdf5",
         also_named="HDF5",
         extra="netcdf",
-        packages=("h5py", "netCDF4"),
+        packages=("h5py",),
+        dialects=_CF,
         scientific=True,
         unnamed_axes=True,
     ),
