@@ -1,3 +1,4 @@
+import zlib
 from pathlib import Path
 
 import h5py
@@ -14,9 +15,9 @@ from pcacompress import (
     encode,
     encode_file,
 )
-from pcacompress.formats.hdf5 import filters
 from pcacompress.formats.read import open_contents
 from pcacompress.settings.options import ReadSettings
+from pcacompress.system import scratch
 from tests.formats.hierarchies import contents, field, round_trip
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -156,8 +157,9 @@ def test_filters_stay_and_add_no_loss(options):
 @pytest.mark.parametrize("file", [{}, {"libver": "latest", "userblock_size": 1024}])
 def test_chunks_that_have_grown_leave_a_file_that_can_be_added_to(file, monkeypatch):
     source = saved(np.round(CUBE), file, chunks=(2, 16, 16), maxshape=(None, 60, 50), **GZIP)
-    monkeypatch.setattr(filters.zlib, "compress", lambda data, level: _deflated_as_is(data))
-    encode_file(source, "a.npz", EncodeSettings(max_error=0.6))
+    encode_file(source, "a.npz", EncodeSettings(max_error=1))
+    compress = zlib.compress
+    monkeypatch.setattr(zlib, "compress", lambda data, level: compress(data, 0))
     decoded = decode_file("a.npz").output
     assert decoded.stat().st_size > source.stat().st_size
     with h5py.File(decoded, "r+") as opened:
@@ -165,11 +167,6 @@ def test_chunks_that_have_grown_leave_a_file_that_can_be_added_to(file, monkeypa
         opened["cube"][6:], opened["more"] = 5, CUBE
     assert np.array_equal(cube_in(decoded)[:6, :40], decode("a.npz"))
     assert not cube_in(decoded)[:6, 40:].any()
-
-
-def _deflated_as_is(data):
-    packer = filters.zlib.compressobj(0)
-    return packer.compress(data) + packer.flush()
 
 
 def test_unwritten_chunks_stay_unwritten():
@@ -251,11 +248,13 @@ def test_safe_leaves_no_trace_of_private_attributes(libver):
         assert secret not in decoded.read_bytes()
 
 
-def test_references_in_a_dataset_keep_attributes_from_being_removed():
+def test_references_survive_the_removal_of_attributes_but_regions_cannot():
     with h5py.File(rich(), "r+") as file:
         file.create_dataset("links", data=[file["plain"].ref], dtype=h5py.ref_dtype)
-    assert contents(round_trip("in.h5")) == contents("in.h5")
-    with pytest.raises(ImageError, match="cannot be removed .* links holds references"):
+    assert contents(round_trip("in.h5", {"metadata": "safe"}))["links"][""] == ["/plain"]
+    with h5py.File("in.h5", "r+") as file:
+        file.attrs["corner"] = file["plain"].regionref[0, :2]
+    with pytest.raises(ImageError, match="because it holds references to regions"):
         encode("in.h5", metadata="safe")
 
 
@@ -277,3 +276,21 @@ def test_names_tell_data_from_the_rest():
     assert arrays_in("in.h5") == dict.fromkeys(data, True) | dict.fromkeys(
         [*others, "kinds"], False
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"chunks": (4, 16, 16), **GZIP}, {"scaleoffset": 0}])
+def test_an_array_that_is_too_large_for_memory(options, monkeypatch, tmp_path):
+    source = saved(field(dtype=">i2"), **options)
+    with h5py.File(source, "r+") as file:
+        file["cube"].attrs["valid_max"] = 70
+    monkeypatch.setattr(scratch, "LARGE_BYTES", 1000)
+    with scratch.scratch_in(tmp_path):
+        before, after = cube_in(source), cube_in(round_trip(source, max_error=2))
+    assert np.abs(after - before).max() == 2
+    assert np.array_equal(after[before > 70], before[before > 70])
+
+
+def test_any_cube_can_be_decoded_to_hdf5():
+    Path("a.npz").write_bytes(encode(CUBE))
+    with h5py.File(decode_file("a.npz", "out.h5").output) as file:
+        assert np.array_equal(file["data"], CUBE)

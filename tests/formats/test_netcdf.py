@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -5,6 +6,10 @@ import pytest
 import xarray as xr
 
 from pcacompress import ImageError, decode, decode_file, decode_picture, encode
+from pcacompress.formats.frames import Crop
+from pcacompress.formats.hdf5.write import write_netcdf
+from pcacompress.formats.science import one_window
+from pcacompress.samples.stack import Stack
 from tests.formats.hierarchies import field, netCDF4, round_trip, weather
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -106,7 +111,7 @@ def test_missing_samples_stay_and_no_other_goes_missing(format, dtype, attribute
 
 
 def test_the_default_fill_value_among_real_samples():
-    values = (field(dtype="f8") / 8 - 32772).clip(-32768).astype("i2")
+    values = (field(dtype="f8") / 4 - 32778).clip(-32768).astype("i2")
     source = single(values, "NETCDF3_CLASSIC")
     before, after = masked(source), masked(round_trip(source, max_error=3))
     assert before.mask.any()
@@ -166,9 +171,71 @@ def test_a_file_that_is_cut_short_is_refused():
 
 def test_netcdf_4_without_a_name_decodes_to_either_suffix():
     data = Path(weather("in.nc")).read_bytes()
-    assert decode_file(encode_to("a.npz", data), "out.nc").output.read_bytes() == data
+    Path("a.npz").write_bytes(encode(data))
+    assert decode_file("a.npz", "out.nc").output.read_bytes() == data
 
 
-def encode_to(name, data):
-    Path(name).write_bytes(encode(data))
-    return name
+def alone(source, name):
+    """One variable with its coordinates, its projection and the file's attributes."""
+    whole = xr.load_dataset(source)
+    return (
+        whole[[name, "span", "crs"]] if name == "air" else whole[[name, "span"]].drop_vars("north")
+    )
+
+
+@pytest.mark.parametrize("name", ["air", "sea"])
+@pytest.mark.parametrize("picked_by", ["encode", "decode"])
+@pytest.mark.parametrize("format", BOTH)
+def test_one_array_keeps_its_attributes_and_coordinates(format, picked_by, name, run):
+    source, picks = weather("in.nc", format), {picked_by: ["--array", name]}
+    said = run("encode", source, "-o", "a.npz", *picks.get("encode", []))
+    said += run("decode", "a.npz", *picks.get("decode", []))
+    assert "its other variables" in said
+    xr.testing.assert_identical(xr.load_dataset("a.decoded.nc"), alone(source, name))
+
+
+@pytest.mark.parametrize("picked_by", ["encode", "decode"])
+def test_one_frame_knows_its_time(picked_by, run):
+    source, picks = weather("in.nc"), {picked_by: ["--array", "air", "--frame", 4]}
+    run("encode", source, "-o", "a.npz", *picks.get("encode", []))
+    run("decode", "a.npz", *picks.get("decode", []))
+    xr.testing.assert_identical(xr.load_dataset("a.decoded.nc"), alone(source, "air").isel(time=4))
+
+
+def test_a_crop_cuts_the_coordinates_and_moves_the_map():
+    with netCDF4.Dataset(weather("in.nc"), "a") as file:
+        file["crs"].GeoTransform, file.geospatial_lat_min = "100 2 0 500 0 -3", 4.0
+    expected = alone("in.nc", "air").isel(x=slice(7, 27), y=slice(10, 40))
+    expected.crs.attrs["GeoTransform"] = "114.0 2.0 0.0 470.0 0.0 -3.0"
+    del expected.attrs["geospatial_lat_min"]
+    picture = decode_picture(encode("in.nc", array="air"))
+    window = replace(
+        picture,
+        colour=picture.colour[10:40, 7:27],
+        layout=replace(picture.layout, height=30, width=20, stack=Stack((6, 30, 20), "TYX")),
+        metadata=one_window(picture.metadata, Crop(7, 10, 20, 30)),
+    )
+    with Path("out.nc").open("w+b") as stream:
+        write_netcdf(window)(stream)
+    xr.testing.assert_identical(xr.load_dataset("out.nc"), expected)
+
+
+def test_one_packed_array_is_written_in_physical_units():
+    values = (field() * 100).astype("i2")
+    packing = {"scale_factor": -0.5, "valid_max": np.int16(8000)}
+    source = single(values, fill=values[0, 0, 0], **packing)
+    Path("a.npz").write_bytes(encode(source, frame=0))
+    before, after = masked(source)[0], masked(decode_file("a.npz").output)
+    assert np.array_equal(after.filled(np.nan), before.filled(np.nan), equal_nan=True)
+
+
+def test_another_format_says_what_it_lacks(run):
+    run("encode", weather("in.nc"), "-o", "a.npz")
+    assert "attributes and coordinates" in run("decode", "a.npz", "--array", "air", "-o", "b.npy")
+
+
+def test_any_cube_can_be_decoded_to_netcdf():
+    cube = xr.DataArray(field(), dims=("time", "y", "x"), attrs={"_FillValue": -1.0})
+    Path("a.npz").write_bytes(encode(cube))
+    decoded = xr.load_dataarray(decode_file("a.npz", "out.nc").output, mask_and_scale=False)
+    xr.testing.assert_identical(decoded, cube.rename("data"))

@@ -3,7 +3,7 @@
 import math
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,12 @@ NO_DATA_KEYS = ("_FillValue", "missing_value")
 RANGE_KEYS = ("valid_range", "valid_min", "valid_max")
 SCALING_KEYS = ("scale_factor", "add_offset")
 FLAG_KEYS = ("flag_values", "flag_masks", "flag_meanings")
-# These name other variables. The last three are NeXus's.
 COORDINATE_KEYS = ("coordinates", "bounds", "climatology", "grid_mapping", "formula_terms")
-_NAMING_KEYS = (*COORDINATE_KEYS, "ancillary_variables", "cell_measures", "node_coordinates")
-_NAMING_KEYS += ("axes", "uncertainties", "errors")
+_NAMING_KEYS = (
+    *(*COORDINATE_KEYS, "ancillary_variables", "cell_measures", "node_coordinates"),
+    *("axes", "uncertainties", "errors"),  # NeXus
+)
+"""The values of these are the names of other variables."""
 STRUCTURE_KEYS = (
     *("CLASS", "NAME", "DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST"),
     *("_Netcdf4Dimid", "_Netcdf4Coordinates", "_nc3_strict", "_NCProperties"),
@@ -65,6 +67,11 @@ def text(attributes: Attributes, key: str) -> str:
 def is_needed(key: str, keys: Collection[str]) -> bool:
     """Whether one of a variable's `keys` stays under `--metadata none`. A projection's all do."""
     return key in _NEEDED_KEYS or "grid_mapping_name" in keys
+
+
+def is_bare_dimension(attributes: Attributes) -> bool:
+    """NetCDF-4 stores a dimension that has no coordinate as a dataset of no meaning."""
+    return text(attributes, "NAME").startswith(NOT_A_VARIABLE)
 
 
 def named_by(attributes: Attributes, keys: Iterable[str] = _NAMING_KEYS) -> set[str]:
@@ -155,17 +162,46 @@ def default_fill(stored: np.dtype[Any], meant: np.dtype[Any]) -> list[float]:
     return [] if value is None else [np.array(value, stored).view(meant).item()]
 
 
-def outside_valid_range(pixels: Pixels, attributes: Attributes) -> Iterator[Mask]:
-    """Limits are meant to be stored values, but floats on packed integers may be physical ones."""
+def outside_valid_range(pixels: Pixels, attributes: Attributes) -> Mask:
+    """Which samples lie beyond any limit that the attributes set."""
     both, lows, highs = (_numbers(attributes, key) for key in RANGE_KEYS)
-    scaling = scaling_of(pixels.dtype, attributes)
+    scaling, outside = scaling_of(pixels.dtype, attributes), np.zeros(pixels.shape, np.bool_)
     for limits, is_beyond in (
         (both[:1], np.less),
         (lows[:1], np.less),
         (both[1:2], np.greater),
         (highs[:1], np.greater),
     ):
-        if limits.size and scaling and limits.dtype.kind == "f" != pixels.dtype.kind:
-            yield is_beyond(scaling.physical(pixels, None), limits[0])
+        if limits.size and scaling and _are_physical(limits, pixels.dtype):
+            outside |= is_beyond(scaling.physical(pixels, None), limits[0])
         elif limits.size:
-            yield is_beyond(pixels, _as_samples(limits, pixels.dtype)[0])
+            outside |= is_beyond(pixels, _as_samples(limits, pixels.dtype)[0])
+    return outside
+
+
+def _are_physical(limits: Pixels, dtype: np.dtype[Any]) -> bool:
+    """Limits are meant to be stored values, but floats on packed integers may be physical ones."""
+    return limits.dtype.kind == "f" and dtype.kind != "f"
+
+
+def as_decoded(attributes: Attributes, stored: np.dtype[Any]) -> Attributes:
+    """The attributes, made true of values that have been given their sign and their scaling."""
+    dtype = meant_type(stored.newbyteorder("="), attributes)
+    scaling = scaling_of(dtype, attributes)
+    if dtype.kind == stored.kind and not scaling:
+        return attributes
+    changed = (*SCALING_KEYS, *NO_DATA_KEYS, *RANGE_KEYS, "_Unsigned")
+    result = {key: value for key, value in attributes.items() if key not in changed}
+    for key, opposite in zip(RANGE_KEYS, ("valid_range", "valid_max", "valid_min"), strict=True):
+        limits = _as_samples(_numbers(attributes, key), dtype)
+        if scaling and not _are_physical(limits, dtype):
+            limits = np.sort(scaling.physical(limits, None))
+            key = opposite if scaling.scale < 0 else key
+        if limits.size:
+            result[key] = limits
+    missing = np.array(no_data_values(attributes, dtype), dtype)
+    if len(missing) > 1:  # Scaling turns only one of them into NaN.
+        result["missing_value"] = scaling.physical(missing, None) if scaling else missing
+    elif len(missing) and not scaling:
+        result["_FillValue"] = missing
+    return result

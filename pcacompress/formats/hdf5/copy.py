@@ -1,5 +1,6 @@
 """Copying an HDF5 file without some of its attributes, so that no trace of them is left."""
 
+import math
 from collections.abc import Callable, Collection
 from typing import Any, BinaryIO
 
@@ -8,9 +9,10 @@ import numpy as np
 from h5py import h5, h5a, h5d, h5g, h5l, h5o, h5p, h5r, h5s, h5t
 
 from pcacompress.errors import ImageError
-from pcacompress.formats.hdf5.listing import path_name
+from pcacompress.formats.hdf5.listing import is_elsewhere, path_name
 
 _ORDERED = h5p.CRT_ORDER_TRACKED | h5p.CRT_ORDER_INDEXED  # which NetCDF needs in order to write
+_MOST_POINTER_BYTES = 1 << 27
 
 
 def copy_file(source: h5py.File, stream: BinaryIO, removed: Collection[tuple[str, str]]) -> None:
@@ -28,6 +30,8 @@ def copy_file(source: h5py.File, stream: BinaryIO, removed: Collection[tuple[str
 
         for path in paths.values():
             old, new = h5o.open(source.id, path), h5o.open(target.id, path)
+            if _holds_pointers(old):
+                _copy_values(old, new, moved)
             for key in h5py.AttributeManager(h5py.HLObject(old)):
                 name = key.encode() if isinstance(key, str) else key
                 if (path_name(path), path_name(name)) not in removed:
@@ -56,12 +60,30 @@ def _copy_group(group: h5g.GroupID, target: Any, path: bytes, paths: dict[int, b
                 creation.set_attr_creation_order(_ORDERED)
             h5g.create(target, own, naming, creation)
             _copy_group(child, target, own + b"/", paths)
+        elif _holds_pointers(child):
+            paths[link.u], kind = own, child.get_type().copy()
+            h5d.create(target, own, kind, child.get_space(), child.get_create_plist(), naming)
         else:
-            if isinstance(child, h5d.DatasetID) and child.get_type().detect_class(h5t.REFERENCE):
-                raise _refusal(f"{path_name(own)} holds references")
             paths[link.u], copying = own, h5p.create(h5p.OBJECT_COPY)
             copying.set_copy_object(h5o.COPY_WITHOUT_ATTR_FLAG)
             h5o.copy(group, name, target, own, copying, naming)
+
+
+def _holds_pointers(item: Any) -> bool:
+    """Whether it is a dataset of references, strings or lists. HDF5's own copy would clear the
+    references, and leave the fill value pointing into the source."""
+    return isinstance(item, h5d.DatasetID) and not is_elsewhere(item) and item.dtype.hasobject
+
+
+def _copy_values(old: h5d.DatasetID, new: h5d.DatasetID, moved: Callable[[Any], Any]) -> None:
+    if not old.get_storage_size():
+        return
+    if math.prod(old.shape) * old.dtype.itemsize > _MOST_POINTER_BYTES:
+        raise _refusal("it holds too many strings or references")
+    values, in_memory = np.zeros(old.shape, old.dtype), h5t.py_create(old.dtype)
+    old.read(h5s.ALL, h5s.ALL, values, in_memory)
+    _move_references(values, moved)
+    new.write(h5s.ALL, h5s.ALL, values, in_memory)
 
 
 def _copy_attribute(old: h5a.AttrID, owner: Any, moved: Callable[[Any], Any]) -> None:
@@ -84,7 +106,7 @@ def _move_references(values: Any, moved: Callable[[Any], Any]) -> None:
         _move_references(values[field], moved)
     for index in np.ndindex(values.shape) if values.dtype.kind == "O" else ():
         if isinstance(values[index], h5py.RegionReference):
-            raise _refusal("an attribute refers to a region")
+            raise _refusal("it holds references to regions")
         if isinstance(values[index], h5py.Reference):
             values[index] = moved(values[index])
         elif isinstance(values[index], np.ndarray):

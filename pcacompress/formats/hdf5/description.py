@@ -1,17 +1,20 @@
 """The dialect "cf": one variable's name, attributes and coordinates, as JSON can hold them.
 
     {"name": text, "dimensions": [text], "shape": [size], "attributes": {...},
-     "file": {the file's attributes}, "coordinates": [the same four keys, and "values"]}
+     "plane": [the dimensions of its rows and its columns], "file": {the file's attributes},
+     "coordinates": [{the first four of these keys, and "values": numbers}]}
 
 An attribute is text, a list of texts, or numbers. Numbers are {"type": "<f4", "data": base64}.
 """
 
 import base64
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from pcacompress.formats.frames import Pick
+from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.hdf5.conventions import STRUCTURE_KEYS, Attributes, is_needed
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.samples.layout import DTYPES, Pixels
@@ -19,6 +22,7 @@ from pcacompress.samples.layout import DTYPES, Pixels
 Description = dict[str, Any]
 
 DIALECT = "cf"
+_EXTENT = re.compile(r"geospatial_(bounds|(lat|lon)_(min|max))|\w+most_(lat|long)itude", re.I)
 _TYPES = {dtype.newbyteorder("<").str: dtype.newbyteorder("<") for dtype in DTYPES}
 
 
@@ -56,18 +60,46 @@ def filtered(description: Description, keys: KeyFilter) -> Description:
 def narrowed(description: Description, pick: Pick, samples: int) -> Description:
     """The coordinates along the frame's other axes become single numbers."""
     chosen = {description["dimensions"][axis]: index for axis, index in pick.position.items()}
+    part = _part(description, chosen)
+    if scalars := [own["name"] for own in part["coordinates"] if own["name"] in chosen]:
+        names = dict.fromkeys([*str(part["attributes"].get("coordinates", "")).split(), *scalars])
+        part["attributes"]["coordinates"] = " ".join(names)
+    return part
 
-    def narrow(own: Description) -> Description:
-        axes = [axis for axis, name in enumerate(own["dimensions"]) if name not in chosen]
-        changed = {key: [own[key][axis] for axis in axes] for key in ("dimensions", "shape")}
-        if "values" not in own:
-            return own | changed
+
+def cropped(description: Description, crop: Crop) -> Description:
+    rows, columns = (
+        slice(crop.top, crop.top + crop.height),
+        slice(crop.left, crop.left + crop.width),
+    )
+    part = _part(description, dict(zip(description["plane"], (rows, columns), strict=True)))
+    for own in part["coordinates"]:
+        if transform := own["attributes"].get("GeoTransform"):  # GDAL's
+            x, across, x_down, y, y_across, down = map(float, transform.split())
+            x += crop.left * across + crop.top * x_down
+            y += crop.left * y_across + crop.top * down
+            moved = (x, across, x_down, y, y_across, down)
+            own["attributes"]["GeoTransform"] = " ".join(map(repr, moved))
+    extent = {key for key in part["file"] if _EXTENT.fullmatch(key)}
+    return part | {"file": {key: own for key, own in part["file"].items() if key not in extent}}
+
+
+def _part(description: Description, chosen: Mapping[str, int | slice]) -> Description:
+    """With only these indices along the dimensions that they name."""
+
+    def cut(own: Description) -> Description:
         key = tuple(chosen.get(name, slice(None)) for name in own["dimensions"])
-        values = unpack_numbers(own["values"]).reshape(own["shape"])[key]
-        return own | changed | {"values": pack_numbers(np.asarray(values))}
+        kept = [axis for axis, index in enumerate(key) if isinstance(index, slice)]
+        result: Description = own | {
+            "dimensions": [own["dimensions"][axis] for axis in kept],
+            "shape": list(np.broadcast_to(0, own["shape"])[key].shape),
+            "attributes": dict(own["attributes"]),
+        }
+        if not chosen.keys().isdisjoint(own["dimensions"]):
+            result["attributes"].pop("actual_range", None)
+        if "values" in own:
+            values = unpack_numbers(own["values"]).reshape(own["shape"])
+            result["values"] = pack_numbers(np.asarray(values[key]))
+        return result
 
-    coordinates, attributes = list(map(narrow, description["coordinates"])), description["attributes"]
-    if scalars := [own["name"] for own in coordinates if own["name"] in chosen]:
-        names = dict.fromkeys([*str(attributes.get("coordinates", "")).split(), *scalars])
-        attributes = attributes | {"coordinates": " ".join(names)}
-    return narrow(description) | {"attributes": attributes, "coordinates": coordinates}
+    return cut(description) | {"coordinates": list(map(cut, description["coordinates"]))}

@@ -12,14 +12,16 @@ Settings = Sequence[int]
 Pipeline = Sequence[tuple[int, Settings]]
 """Each filter's registered number and its settings, in the order in which they are applied."""
 
+_Bytes = bytes | bytearray | memoryview
+
 MOST_FILTERS = 32
 _BLOSC_CODECS = ("blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd")
 
 
 @dataclass(frozen=True)
 class _Filter:
-    apply: Callable[[bytes, Settings], bytes | bytearray]
-    undo: Callable[[bytes, Settings, int], bytes | bytearray]
+    apply: Callable[[bytes, Settings], _Bytes]
+    undo: Callable[[bytes, Settings, int], _Bytes]
     """Its last argument is the most bytes that it may return."""
 
 
@@ -46,7 +48,7 @@ def _szip_settings(settings: Settings) -> tuple[int, int, int, int]:
     return options, block, bits, line
 
 
-def _blosc(data: bytes, settings: Settings) -> bytes | bytearray:
+def _blosc(data: bytes, settings: Settings) -> _Bytes:
     level, shuffle, codec = (*settings[4:7], *(5, 1, 0)[len(settings[4:7]) :])
     return imagecodecs.blosc_encode(
         data,
@@ -58,7 +60,7 @@ def _blosc(data: bytes, settings: Settings) -> bytes | bytearray:
     )
 
 
-def _lzf(data: bytes, settings: Settings) -> bytes | bytearray:
+def _lzf(data: bytes, settings: Settings) -> _Bytes:
     return imagecodecs.lzf_encode(data, out=2 * len(data) + 64)
 
 

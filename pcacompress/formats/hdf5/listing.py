@@ -12,8 +12,9 @@ import h5py
 import numpy as np
 from h5py import h5d, h5o, h5r, h5t, h5z
 
+from pcacompress.formats.blocks import copy_into
 from pcacompress.formats.hdf5.chunk_index import Declared, locate
-from pcacompress.formats.hdf5.conventions import NOT_A_VARIABLE, Attributes, text
+from pcacompress.formats.hdf5.conventions import Attributes, is_bare_dimension
 from pcacompress.formats.hdf5.filters import KNOWN_FILTERS
 from pcacompress.formats.hdf5.storage import Chunked, Key
 from pcacompress.formats.hdf5.structure import Cursor, Superblock
@@ -153,11 +154,7 @@ def _variable(
     """The variable, and what the user should know of it, with {} for its name."""
     shape, dtype = dataset.shape or (), _number_type(dataset)
     variable = Variable(name, shape, dtype, attributes)
-    if (
-        dtype is None
-        or dataset.shape is None
-        or text(attributes, "NAME").startswith(NOT_A_VARIABLE)
-    ):
+    if dtype is None or dataset.shape is None or is_bare_dimension(attributes):
         return variable, None
     creation = dataset.id.get_create_plist()
     filters = map(creation.get_filter, range(creation.get_nfilters()))
@@ -173,6 +170,8 @@ def _variable(
     if storage is None:
         is_written = dataset.id.get_storage_size()
         return variable, "{} stayed as stored, in an unusual layout" if is_written else None
+    if max(map(sum, storage.ranges(shape or (1,), dtype))) > len(data):
+        raise EOFError(f"{name} runs past its end")
     if isinstance(storage, Chunked) and _is_mostly_empty(storage, shape, dtype):
         return variable, "{} stayed as stored, being mostly empty"
     read, reason = partial(storage.read, data, shape, dtype), None
@@ -180,8 +179,9 @@ def _variable(
         read = partial(_read_with_h5py, dataset)
         reason = "the chunks of {} will be decoded without the scale-offset or n-bit filter"
     has_labels = dataset.id.get_type().get_class() == h5t.ENUM
-    parts = {"storage": storage, "read": read, "checksummed": checksummed, "fill": fill}
-    return replace(variable, has_labels=has_labels, **parts), reason
+    return Variable(
+        name, shape, dtype, attributes, (), storage, read, checksummed, fill, has_labels
+    ), reason
 
 
 def _fill_value(dataset: h5py.Dataset, dtype: np.dtype[Any]) -> bytes:
@@ -198,4 +198,10 @@ def _is_mostly_empty(storage: Chunked, shape: tuple[int, ...], dtype: np.dtype[A
 
 
 def _read_with_h5py(dataset: h5py.Dataset, key: Key, out: Pixels) -> None:
-    out[...] = dataset[key]
+    """A row of chunks at a time, so that a large array is never held twice."""
+    if not isinstance(key[0], slice) or not dataset.chunks:
+        out[...] = dataset[key]
+        return
+    for start in range(0, len(out), dataset.chunks[0]):
+        rows = slice(start, start + dataset.chunks[0])
+        copy_into(out[rows], dataset[rows, *key[1:]])

@@ -5,10 +5,11 @@ from typing import BinaryIO, cast
 
 import h5py
 
-from pcacompress.formats.blocks import mapped
+from pcacompress.formats.blocks import file_bytes
+from pcacompress.formats.hdf5.arrays import arrays_of
 from pcacompress.formats.hdf5.copy import copy_file
 from pcacompress.formats.hdf5.listing import list_file
-from pcacompress.formats.hdf5.variables import arrays_of, skeleton_of
+from pcacompress.formats.hdf5.variables import skeleton_of
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.raw import Dataset, Rest
 from pcacompress.formats.source import SourceFile
@@ -18,7 +19,7 @@ from pcacompress.settings.options import MetadataPolicy, ReadSettings
 def read_hdf5(file: SourceFile, settings: ReadSettings) -> Dataset:
     """Its datasets of numbers with two or more axes, named by their paths."""
     opened = file.cleanup.enter_context(h5py.File(file.stream, "r"))
-    listing = list_file(opened, mapped(file.stream))
+    listing = list_file(opened, file_bytes(file.stream))
     coded = listing.worth_coding(settings.array)
 
     def rest(keys: KeyFilter, policy: MetadataPolicy) -> Rest:
@@ -31,9 +32,8 @@ def read_hdf5(file: SourceFile, settings: ReadSettings) -> Dataset:
             copy_file(opened, stream, removed)
             stream.flush()
             with h5py.File(stream, "r") as reopened:
-                copied = list_file(reopened, mapped(stream))
-            by_name = {variable.name: variable for variable in copied.variables}
-            skeleton = skeleton_of(stream, copied, [by_name[variable.name] for variable in coded])
+                copied = list_file(reopened, file_bytes(stream))
+            skeleton = skeleton_of(stream, copied, [copied.by_name[own.name] for own in coded])
         return Rest(skeleton, notes=("removed its user block",) if opened.userblock_size else ())
 
-    return Dataset(arrays_of(listing, coded), rest)
+    return Dataset(arrays_of(file.stream, listing, coded), rest)

@@ -22,9 +22,10 @@ from pcacompress.formats.hdf5.structure import SUPERBLOCK_BYTES, Superblock
 from pcacompress.formats.restore import Decoder
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.samples.layout import Pixels
-from pcacompress.system.threads import map_threads
+from pcacompress.system.scratch import release_pages
+from pcacompress.system.threads import map_threads, thread_count
 
-_TASKS_AT_ONCE = 16
+_BYTES_AT_ONCE = 1 << 26
 
 
 def restore_hdf5(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
@@ -157,9 +158,15 @@ def _stored_chunks(
             samples[tuple(map(slice, inside.shape))] = inside
         return filter_chunk(samples.tobytes(), storage.pipeline)
 
-    for start in range(0, len(tasks), _TASKS_AT_ONCE):
-        some = tasks[start : start + _TASKS_AT_ONCE]
-        for made in map_threads(lambda task: list(map(make, task)), some):
+    def make_some(task: range) -> list[tuple[bytes, int]]:
+        made = list(map(make, task))
+        release_pages()
+        return made
+
+    task_bytes = len(tasks[0]) * math.prod(storage.shape) * dtype.itemsize
+    step = min(max(_BYTES_AT_ONCE // task_bytes, 1), 8 * thread_count())
+    for start in range(0, len(tasks), step):
+        for made in map_threads(make_some, tasks[start : start + step]):
             yield from made
 
 

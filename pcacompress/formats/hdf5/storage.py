@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pcacompress.formats.blocks import copy_into
 from pcacompress.formats.hdf5.filters import Pipeline, unfilter_chunk
 from pcacompress.formats.skeleton import Gap
 from pcacompress.samples.layout import Pixels
+from pcacompress.system.scratch import release_pages
 from pcacompress.system.threads import map_threads
 
 Key = tuple[int | slice, ...]
@@ -38,7 +40,8 @@ class Plain:
         strides = [math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))]
         if self.stride:
             strides[0] = self.stride
-        out[...] = np.ndarray(shape, dtype, file, self.offset, strides)[key]
+        stored = np.ndarray(shape, dtype, file, self.offset, strides)
+        copy_into(np.atleast_1d(out), np.atleast_1d(stored[key]))
 
     def plan(self) -> dict[str, Any]:
         return {"offset": self.offset} | ({"stride": self.stride} if self.stride else {})
@@ -103,7 +106,7 @@ class Chunked:
 
     def read(self, file: Pixels, shape: Shape, dtype: np.dtype[Any], key: Key, out: Pixels) -> None:
         if len(self.chunks) < math.prod(self.grid(shape)):
-            out[...] = np.frombuffer(self.fill, dtype)[0]
+            copy_into(out, np.broadcast_to(np.frombuffer(self.fill, dtype), out.shape))
         windows, size = self.windows(shape), math.prod(self.shape) * dtype.itemsize
 
         def read_some(indices: range) -> None:
@@ -113,6 +116,7 @@ class Chunked:
                     stored = file[chunk.offset : chunk.offset + chunk.size].tobytes()
                     data = unfilter_chunk(stored, self.pipeline, chunk.skipped, size)
                     out[keys[0]] = np.frombuffer(data, dtype).reshape(self.shape)[keys[1]]
+            release_pages()
 
         map_threads(read_some, self.tasks(dtype))
 

@@ -100,7 +100,7 @@ def layout_message(header: Cursor) -> tuple[Cursor, Gap | None]:
 
 def _messages(header: Cursor) -> Iterator[tuple[int, Cursor, Gap | None]]:
     start = header.position
-    is_new = header.file[start : start + 4] == b"OHDR"
+    is_new = bytes(header.file[start : start + 4]) == b"OHDR"
     if is_new:
         flags = header.skip(5).number(1)
         header.skip((16 if flags & 0x20 else 0) + (4 if flags & 0x10 else 0))

@@ -1,29 +1,22 @@
-"""From the variables of an HDF5 or a NetCDF file to its arrays, and to the skeleton around them."""
+"""The variables of an HDF5 or a NetCDF file, which of them are coded, and the skeleton left."""
 
 import math
 import posixpath
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from pcacompress.errors import ImageError
-from pcacompress.formats.arrays import check_header, frame_axes
-from pcacompress.formats.axes import name_axes
-from pcacompress.formats.blocks import empty_array
 from pcacompress.formats.hdf5 import conventions
 from pcacompress.formats.hdf5.conventions import Attributes
 from pcacompress.formats.hdf5.storage import Chunked, Key, Plain, Shape
 from pcacompress.formats.keys import KeyFilter
-from pcacompress.formats.raw import Array, Raw
 from pcacompress.formats.skeleton import Gap, Skeleton
-from pcacompress.picture.carried import ArrayInfo
 from pcacompress.samples.layout import Pixels
 from pcacompress.samples.stack import MOST_AXES
-from pcacompress.settings.options import ReadSettings
 
 _SMALL = 4096
 """An array of fewer samples takes less room in the skeleton than with a header of its own."""
@@ -58,6 +51,21 @@ class Listing:
     """The attributes of each, under its path. The file's own are under ""."""
     notes: Sequence[str] = ()
     plan: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def by_name(self) -> dict[str, Variable]:
+        return {variable.name: variable for variable in self.variables}
+
+    @cached_property
+    def variable_count(self) -> int:
+        """As NetCDF counts them."""
+        return sum(not conventions.is_bare_dimension(own.attributes) for own in self.variables)
+
+    def find(self, name: str, near: Variable) -> Variable | None:
+        """The variable of this name in the group of another, or in the nearest group above."""
+        groups = near.name.split("/")[:-1]
+        paths = ("/".join([*groups[:depth], name]) for depth in range(len(groups), -1, -1))
+        return next((self.by_name[path] for path in paths if path in self.by_name), None)
 
     def is_data(self) -> dict[str, bool]:
         """By each variable's name."""
@@ -98,67 +106,6 @@ class Listing:
             for key in attributes
             if not keys.keeps(key, conventions.is_needed(key, attributes))
         }
-
-
-def arrays_of(listing: Listing, coded: Sequence[Variable]) -> list[Array]:
-    if not coded and listing.notes:
-        raise ImageError(f"it has no array that can be compressed: {'; '.join(listing.notes)}")
-    is_data, arrays = listing.is_data(), []
-    for variable in coded:
-        units = conventions.text(variable.attributes, "units") or None
-        info = ArrayInfo(variable.name, variable.shape, is_data[variable.name], units)
-        arrays.append(Array(info, partial(_read, listing, variable)))
-    return arrays
-
-
-def _read(listing: Listing, variable: Variable, settings: ReadSettings) -> Raw:
-    assert variable.dtype is not None and variable.read
-    shape, key = variable.shape, (slice(None),) * len(variable.shape)
-    axes, notes = name_axes(shape, settings.band_axis, variable.dimensions)
-    if pick := check_header(shape, axes, settings):
-        shape, axes = pick.shape, frame_axes(pick)
-    pixels = empty_array(shape, axes, variable.dtype)
-    variable.read(pick.key if pick else key, pixels)
-    pixels = pixels.view(conventions.meant_type(pixels.dtype, variable.attributes))
-    raw = Raw(
-        pixels, notes=(*notes, *listing.notes), axes=axes, left_out=_left_out(listing, variable)
-    )
-    return raw if pixels.dtype.kind == "c" else _with_meaning(raw, variable)
-
-
-def _with_meaning(raw: Raw, variable: Variable) -> Raw:
-    """With its scaling, and with every sample that some reader would take for missing data."""
-    assert variable.dtype is not None
-    pixels, attributes = raw.pixels, variable.attributes
-    declared = conventions.no_data_values(attributes, pixels.dtype)
-    implied = np.frombuffer(variable.fill, variable.dtype).astype(pixels.dtype).tolist()
-    if "_FillValue" not in attributes:
-        implied += conventions.default_fill(variable.dtype.newbyteorder("="), pixels.dtype)
-    with np.errstate(invalid="ignore"):  # a signalling NaN
-        low, high = np.fmin.reduce(pixels, None).item(), np.fmax.reduce(pixels, None).item()
-        marks = [value for value in dict.fromkeys(declared + implied) if low <= value <= high]
-        nodata = next((value for value in declared if (pixels == value).any()), None)
-        nodata = declared[0] if declared and nodata is None else nodata
-        missing = np.zeros_like(pixels, np.bool_)
-        for value in marks:
-            missing |= pixels == value
-        for outside in conventions.outside_valid_range(pixels, attributes):
-            missing |= outside
-        if nodata is not None:  # The metadata names these, which takes no memory.
-            missing &= pixels != nodata
-    scaling = conventions.scaling_of(pixels.dtype, attributes)
-    return replace(
-        raw.having(nodata=None if nodata is None else repr(nodata), scaling=scaling),
-        missing=missing if missing.any() else None,
-        marks=tuple(value for value in marks if value != nodata),
-    )
-
-
-def _left_out(listing: Listing, variable: Variable) -> tuple[str, ...]:
-    kinds = ["its other variables and coordinates"] if len(listing.variables) > 1 else []
-    if variable.attributes or any(listing.groups.values()):
-        kinds.append("its attributes")
-    return tuple(kinds)
 
 
 def skeleton_of(stream: BinaryIO, listing: Listing, coded: Sequence[Variable]) -> Skeleton:

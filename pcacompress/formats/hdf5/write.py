@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 import h5py
 import numpy as np
 
+from pcacompress.formats.blocks import blocks
 from pcacompress.formats.hdf5.conventions import NOT_A_VARIABLE
 from pcacompress.formats.hdf5.description import DIALECT, Description, pack_numbers, unpack_numbers
 from pcacompress.picture import Picture
@@ -35,9 +36,12 @@ def _write(picture: Picture, as_text: Callable[[str], Any], stream: BinaryIO) ->
         for own, array in [*arrays, (main, values)]:
             fill = own["attributes"].get("_FillValue")
             fill = unpack_numbers(fill)[0] if isinstance(fill, dict) else None
+            array = array.reshape(own["shape"])
             dataset = file.create_dataset(
-                own["name"], data=array.reshape(own["shape"]), fillvalue=fill, track_order=True
+                own["name"], array.shape, array.dtype, fillvalue=fill, track_order=True
             )
+            for key in blocks(array.shape) if array.ndim else [()]:
+                dataset[key] = array[key]
             _set_attributes(dataset, own["attributes"], as_text)
         _add_dimensions(file, [main, *main["coordinates"]])
 
@@ -51,7 +55,9 @@ def _plain_description(picture: Picture, values: Pixels) -> Description:
         "name": "data",
         "dimensions": [names[axis] or f"axis_{axis}" for axis in range(values.ndim)],
         "shape": values.shape,
-        "attributes": {"_FillValue": pack_numbers(np.array(nodata, values.dtype))} if has_fill else {},
+        "attributes": {"_FillValue": pack_numbers(np.array(nodata, values.dtype))}
+        if has_fill
+        else {},
         "file": {},
         "coordinates": [],
     }
@@ -70,7 +76,9 @@ def _set_attributes(owner: Any, attributes: dict[str, Any], as_text: Callable[[s
 
 def _add_dimensions(file: h5py.File, variables: list[Description]) -> None:
     """NetCDF's dimensions are HDF5's dimension scales. One without values is an empty dataset."""
-    scales = {own["name"]: file[own["name"]] for own in variables if own["dimensions"] == [own["name"]]}
+    scales = {
+        own["name"]: file[own["name"]] for own in variables if own["dimensions"] == [own["name"]]
+    }
     for name, scale in scales.items():
         scale.make_scale(name)
     for own in variables:

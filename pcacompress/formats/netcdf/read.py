@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from pcacompress.formats.blocks import mapped
-from pcacompress.formats.hdf5.variables import arrays_of, skeleton_of
+from pcacompress.formats.blocks import file_bytes
+from pcacompress.formats.hdf5.arrays import arrays_of
+from pcacompress.formats.hdf5.variables import skeleton_of
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.netcdf.classic import SIGNATURE, Header
 from pcacompress.formats.raw import Dataset, Rest
@@ -17,7 +18,7 @@ def read_netcdf(file: SourceFile, settings: ReadSettings) -> Dataset:
         from pcacompress.formats.hdf5.read import read_hdf5
 
         return read_hdf5(file, settings)
-    header = Header(mapped(file.stream))
+    header = Header(file_bytes(file.stream))
     listing = header.listing()
     coded = listing.worth_coding(settings.array)
 
@@ -31,4 +32,4 @@ def read_netcdf(file: SourceFile, settings: ReadSettings) -> Dataset:
         shorter = header.without(removed)
         return Rest(replace(skeleton, data=shorter + skeleton.data[len(shorter) :]))
 
-    return Dataset(arrays_of(listing, coded), rest)
+    return Dataset(arrays_of(file.stream, listing, coded), rest)

@@ -1,0 +1,112 @@
+"""A variable as an array to be coded: its samples, and which of them are missing."""
+
+from dataclasses import replace
+from functools import partial
+from typing import BinaryIO
+
+import numpy as np
+
+from pcacompress.errors import ImageError
+from pcacompress.formats.arrays import check_header, frame_axes
+from pcacompress.formats.axes import name_axes
+from pcacompress.formats.blocks import blocks, empty_array, mapped_array
+from pcacompress.formats.hdf5 import conventions
+from pcacompress.formats.hdf5.coordinates import describe
+from pcacompress.formats.hdf5.description import DIALECT, narrowed
+from pcacompress.formats.hdf5.storage import Plain
+from pcacompress.formats.hdf5.variables import Listing, Variable
+from pcacompress.formats.raw import Array, Raw
+from pcacompress.picture.carried import ArrayInfo
+from pcacompress.picture.metadata import Metadata
+from pcacompress.samples.layout import Mask, Pixels
+from pcacompress.settings.options import ReadSettings
+
+
+def arrays_of(stream: BinaryIO, listing: Listing, coded: list[Variable]) -> list[Array]:
+    """One for each of the `coded` variables."""
+    if not coded and listing.notes:
+        raise ImageError(f"it has no array that can be compressed: {'; '.join(listing.notes)}")
+    is_data, arrays = listing.is_data(), []
+    for variable in coded:
+        units = conventions.text(variable.attributes, "units") or None
+        info = ArrayInfo(variable.name, variable.shape, is_data[variable.name], units)
+        arrays.append(Array(info, partial(_read, stream, listing, variable)))
+    return arrays
+
+
+def _read(stream: BinaryIO, listing: Listing, variable: Variable, settings: ReadSettings) -> Raw:
+    shape, dtype, storage = variable.shape, variable.dtype, variable.storage
+    assert dtype is not None and variable.read
+    axes, notes = name_axes(shape, settings.band_axis, variable.dimensions)
+    pick, pixels = check_header(shape, axes, settings), None
+    is_alone = settings.array is not None or settings.frame is not None
+    description, left_out = describe(listing, variable, axes or "YX", is_alone)
+    if pick:
+        shape, axes, description = pick.shape, frame_axes(pick), narrowed(description, pick, 1)
+    elif isinstance(storage, Plain) and storage.stride is None:
+        pixels = mapped_array(stream, storage.offset, shape, dtype)
+    if pixels is None:
+        pixels = empty_array(shape, axes, dtype)
+        variable.read(pick.key if pick else (slice(None),) * len(shape), pixels)
+    raw = Raw(
+        pixels.view(conventions.meant_type(pixels.dtype, variable.attributes)),
+        Metadata(science={DIALECT: description}),
+        notes=(*notes, *listing.notes),
+        axes=axes,
+        left_out=left_out,
+    )
+    return raw if dtype.kind == "c" else _with_meaning(raw, variable)
+
+
+def _with_meaning(raw: Raw, variable: Variable) -> Raw:
+    """With its scaling, and with every sample that some reader would take for missing data."""
+    assert variable.dtype is not None
+    attributes, dtype = variable.attributes, raw.pixels.dtype.newbyteorder("=")
+    declared = conventions.no_data_values(attributes, dtype)
+    implied = np.frombuffer(variable.fill, variable.dtype).astype(dtype).tolist()
+    if "_FillValue" not in attributes:
+        implied += conventions.default_fill(variable.dtype.newbyteorder("="), dtype)
+    marks, present = _within_reach(raw.pixels, list(dict.fromkeys(declared + implied)))
+    nodata = next((value for value in (*present, *declared) if value in declared), None)
+    scaling = conventions.scaling_of(dtype, attributes)
+    return replace(
+        raw.having(nodata=None if nodata is None else repr(nodata), scaling=scaling),
+        missing=_missing(raw, variable, present, nodata),
+        marks=tuple(value for value in marks if value != nodata),
+    )
+
+
+def _within_reach(pixels: Pixels, values: list[float]) -> tuple[list[float], list[float]]:
+    """The values that lie in the range of the samples, and those that some sample has."""
+    low, high, present = np.nan, np.nan, set[float]()
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        for key in blocks(pixels.shape) if values else ():
+            block = pixels[key]
+            least, most = np.fmin.reduce(block, None).item(), np.fmax.reduce(block, None).item()
+            low, high = np.fmin(low, float(least)), np.fmax(high, float(most))
+            unseen = (value for value in values if least <= value <= most and value not in present)
+            present |= {value for value in unseen if (block == value).any()}
+    within = [value for value in values if low <= float(value) <= high]
+    return within, [value for value in values if value in present]
+
+
+def _missing(raw: Raw, variable: Variable, marks: list[float], nodata: float | None) -> Mask | None:
+    """The samples that are marks or are out of the valid range. The no-data value needs no mask."""
+    marks, mask = [value for value in marks if value != nodata], None
+    if not marks and variable.attributes.keys().isdisjoint(conventions.RANGE_KEYS):
+        return None
+    for key in blocks(raw.pixels.shape):
+        block = raw.pixels[key]
+        with np.errstate(invalid="ignore"):
+            found = conventions.outside_valid_range(block, variable.attributes)
+            for value in marks:
+                found |= block == value
+            if nodata is not None:
+                found &= block != nodata
+        if found.any():
+            if mask is None:
+                mask = empty_array(raw.pixels.shape, raw.axes, np.dtype(np.bool_))
+                for everywhere in blocks(mask.shape):
+                    mask[everywhere] = False
+            mask[key] = found
+    return mask
