@@ -1,44 +1,234 @@
-"""PGM, PPM and their relatives. Pillow would cut deep ones to 8 bits."""
+"""PBM, PGM, PPM and PFM files. Pillow would change every maxval to 255 or 65535.
 
+A file is one or more pictures, each a header followed by its samples. Its skeleton is the headers,
+end to end, and then whatever followed the last picture.
+"""
+
+import math
 import re
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from pcacompress.formats.pillow import (
-    from_pillow,
-    select,
-    widened,
-)
-from pcacompress.formats.raw import Raw
+from pcacompress.errors import damaged
+from pcacompress.formats.arrays import check_header
+from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.policy import apply_policy
+from pcacompress.formats.metadata.words import decoded as decoded_text
+from pcacompress.formats.raw import Array, Dataset, Raw, Rest
+from pcacompress.formats.restore import Decoder
+from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
-from pcacompress.settings.options import ReadSettings
+from pcacompress.picture.carried import ArrayInfo
+from pcacompress.picture.metadata import Metadata
+from pcacompress.samples.layout import Pixels
+from pcacompress.settings.options import MetadataPolicy, ReadSettings
+
+_COMMENT = re.compile(rb"#[^\r\n]*+")
+_HEADER = re.compile(
+    rb"""\s*+ P(?: (?P<bitmap>[14]) | (?P<floats>[fF]) | [2356] )
+    %(gap)s (?P<width>\d++) %(gap)s (?P<height>\d++)
+    (?(bitmap) | %(gap)s (?P<last> (?(floats) [-+.\deE]++ | \d++) ))
+    (?:\#[^\r\n]*+)? \s"""
+    % {b"gap": rb"(?:\s|\#[^\r\n]*+)++"},
+    re.VERBOSE,
+)
+_PLAIN_SAMPLES = re.compile(rb"(?:[\d\s]++|#[^\r\n]*+)*+")
+_LONGEST_LINE = 70  # in a plain file, by the standard
+_TRAILER = "the data after its last picture"
 
 
-def read_pnm(file: SourceFile, settings: ReadSettings) -> Raw:
-    from PIL.PpmImagePlugin import PpmImageFile
+@dataclass(frozen=True)
+class _Header:
+    text: bytes
+    """As the file has it, with its comments."""
+    kind: str
+    """The letter or the digit after the P."""
+    shape: tuple[int, ...]
+    maxval: int
+    scale: float
+    """Of a PFM. It is negative if the floats are little-endian."""
 
-    stream = file.stream
-    image = select(PpmImageFile(stream), settings)
-    if image.mode in ("1", "F"):
-        return from_pillow(image)
-    start = image.tile[0].offset
-    stream.seek(0)
-    magic, *_, last = re.sub(rb"#[^\r\n]*", b"", stream.read(start)).split()
-    if int(last) < 256:
-        return replace(from_pillow(image), indexed=int(last) < 16)
-    shape = image.height, image.width, len(image.getbands())
-    count = shape[0] * shape[1] * shape[2]
-    if magic in (b"P5", b"P6"):
-        values = np.frombuffer(stream.read(2 * count), ">u2", count)
-    else:
-        values = np.fromstring(re.sub(rb"#[^\r\n]*", b"", stream.read()), np.uint16, sep=" ")
-    return widened(Raw(values[:count].reshape(shape)), int(last))
+    @property
+    def is_plain(self) -> bool:
+        """Whether the samples are written as text."""
+        return self.kind in "123"
+
+    @property
+    def is_bitmap(self) -> bool:
+        return self.kind in "14"
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """Of the samples, in the file's byte order."""
+        if self.kind in "fF":
+            return np.dtype("<f4" if self.scale < 0 else ">f4")
+        return np.dtype("u1" if self.maxval < 256 else ">u2")
+
+
+@dataclass(frozen=True)
+class _Frame:
+    header: _Header
+    samples: memoryview
+
+    @property
+    def whole_header(self) -> bytes:
+        """With any comments that a plain file has among its samples."""
+        among = _COMMENT.findall(self.samples) if self.header.is_plain else []
+        before, magic, after = self.header.text.partition(b"P" + self.header.kind.encode())
+        return b"".join([before, magic, *(b"\n%s\n" % comment for comment in among), after])
+
+    @property
+    def metadata(self) -> Metadata:
+        lines = [decoded_text(line[1:]).strip() for line in _COMMENT.findall(self.whole_header)]
+        return Metadata(text={"Comment": "\n".join(lines)} if any(lines) else {})
+
+
+def _header_at(data: bytes, start: int) -> _Header | None:
+    if not (found := _HEADER.match(data, start)):
+        return None
+    kind, size = found[0].lstrip()[1:2].decode(), (int(found["height"]), int(found["width"]))
+    shape = (*size, 3) if kind in "36F" else size
+    if found["floats"]:
+        return _Header(found[0], kind, shape, 0, float(found["last"]))
+    maxval = int(found["last"] or 1)
+    if not 0 < maxval < 1 << 16:
+        raise ValueError(f"its maxval is {maxval}")
+    return _Header(found[0], kind, shape, maxval, 1)
+
+
+def read_pnm(file: SourceFile, settings: ReadSettings) -> Dataset:
+    data, frames, at = file.content(), list[_Frame](), 0
+    while header := _header_at(data, at):
+        start = at + len(header.text)
+        at = _end_of_samples(data, start, header)
+        frames.append(_Frame(header, memoryview(data)[start:at]))
+    if not frames:
+        raise ValueError("its header cannot be read")
+    arrays = [
+        Array(ArrayInfo(str(index), frame.header.shape), partial(_read_frame, frame, data[at:]))
+        for index, frame in enumerate(frames)
+    ]
+    return Dataset(arrays, partial(_rest, frames, data[at:]))
+
+
+def _end_of_samples(data: bytes, start: int, header: _Header) -> int:
+    if header.is_plain:
+        return next(_PLAIN_SAMPLES.finditer(data, start)).end()
+    row = math.prod(header.shape[1:]) * header.dtype.itemsize
+    end = start + header.shape[0] * (-(-row // 8) if header.is_bitmap else row)
+    if end > len(data):
+        raise EOFError("it has fewer samples than its header says")
+    return end
+
+
+def _read_frame(frame: _Frame, trailer: bytes, settings: ReadSettings) -> Raw:
+    header = frame.header
+    check_header(header.shape, None, settings)
+    is_ordinary = header.is_bitmap or header.maxval in (255, 65535)
+    raw = Raw(_pixels(frame), frame.metadata, indexed=header.is_bitmap, measured=not is_ordinary)
+    if header.maxval and not is_ordinary:
+        raw = raw.lacking({f"the maxval of {header.maxval} (without which the picture looks dark)"})
+    if abs(header.scale) != 1:
+        raw = raw.lacking({f"the scale of {abs(header.scale):g}"})
+    return raw.lacking({_TRAILER}) if trailer.strip() else raw
+
+
+def _pixels(frame: _Frame) -> Pixels:
+    """(H, W) or (H, W, 3), with the file's own values. A bitmap's are 0 for black, and 255."""
+    header, values = frame.header, _samples(frame)
+    if header.is_bitmap:
+        return np.where(values, np.uint8(0), np.uint8(255))
+    if header.maxval and values.max() > header.maxval:
+        raise ValueError(f"it has a sample of {values.max()}, over its maxval of {header.maxval}")
+    upright = values[::-1] if header.dtype.kind == "f" else values  # a PFM starts at the bottom
+    return upright.astype(header.dtype.newbyteorder("="), order="C")
+
+
+def _samples(frame: _Frame) -> Pixels:
+    header = frame.header
+    if header.is_plain:
+        text = _COMMENT.sub(b"", frame.samples).strip()
+        if header.is_bitmap:  # its digits need no space between them
+            values: Pixels = np.frombuffer(b"".join(text.split()), np.uint8) - ord("0")
+        else:
+            values = np.fromstring(text, np.int64, sep=" ")
+        if values.size != math.prod(header.shape):
+            raise ValueError(f"it has {values.size:,} samples, not {math.prod(header.shape):,}")
+        return values.reshape(header.shape)
+    rows = np.frombuffer(frame.samples, header.dtype).reshape(header.shape[0], -1)
+    if header.is_bitmap:
+        return np.unpackbits(rows, axis=1, count=header.shape[1])
+    return rows.reshape(header.shape)
+
+
+def _rest(frames: Sequence[_Frame], trailer: bytes, _: KeyFilter, policy: MetadataPolicy) -> Rest:
+    """Comments follow the policy for a photo's text, whose own notes say that they went."""
+    headers = b"".join(
+        frame.whole_header
+        if apply_policy(frame.metadata, policy)[0].text == frame.metadata.text
+        else _COMMENT.sub(b"", frame.whole_header)
+        for frame in frames
+    )
+    if policy != "all" and trailer.strip():
+        return Rest(Skeleton(headers), notes=(f"left out: {_TRAILER} (--metadata all keeps it)",))
+    first = frames[0].header
+    if headers + trailer == _usual_header(first.shape, first.dtype):
+        return Rest(None)  # `write_pnm` makes the same file
+    return Rest(Skeleton(headers + trailer))
+
+
+def _usual_header(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
+    magic = "P5" if len(shape) == 2 else "P6"
+    return f"{magic}\n{shape[1]} {shape[0]}\n{256**dtype.itemsize - 1}\n".encode()
 
 
 def write_pnm(picture: Picture) -> bytes:
-    layout = picture.layout
-    magic, white = "P5" if layout.channels == 1 else "P6", np.iinfo(layout.dtype).max
-    header = f"{magic}\n{layout.width} {layout.height}\n{white}\n".encode()
-    return header + picture.colour.astype(layout.dtype.newbyteorder(">"), copy=False).tobytes()
+    pixels = picture.to_array()
+    samples = pixels.astype(pixels.dtype.newbyteorder(">"), copy=False)
+    return _usual_header(pixels.shape, pixels.dtype) + samples.tobytes()
+
+
+def restore_pnm(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
+    """The headers say all that is needed, so the plan is empty."""
+    at = 0
+    for index, header in enumerate(_headers(skeleton.data)):
+        pixels = decoded(str(index)).to_array()
+        if (pixels.shape, pixels.dtype) != (header.shape, header.dtype.newbyteorder("=")):
+            raise damaged("a picture does not fit its PNM header")
+        stream.writelines([header.text, _sample_bytes(pixels, header)])
+        at += len(header.text)
+    if not at:
+        raise damaged("its PNM header cannot be read")
+    stream.write(skeleton.data[at:])
+
+
+def _headers(data: bytes) -> Iterator[_Header]:
+    at = 0
+    while header := _header_at(data, at):
+        yield header
+        at += len(header.text)
+
+
+def _sample_bytes(pixels: Pixels, header: _Header) -> bytes:
+    if header.dtype.kind == "f":
+        return pixels[::-1].astype(header.dtype).tobytes()
+    # Lossy coding can overshoot the maxval.
+    values = (pixels < 128).view(np.uint8) if header.is_bitmap else pixels.clip(0, header.maxval)
+    if header.is_plain:
+        return _as_text(values, header.maxval)
+    return (np.packbits(values, axis=1) if header.is_bitmap else values).astype(header.dtype).tobytes()
+
+
+def _as_text(values: Pixels, maxval: int) -> bytes:
+    """In columns of one width, with a new line for each row."""
+    digits = len(str(maxval))
+    words = np.array([b"%*d " % (digits, value) for value in range(maxval + 1)])
+    text = words[values.reshape(len(values), -1, 1)].view(np.uint8)
+    per_line = _LONGEST_LINE // (digits + 1)
+    text[:, per_line - 1 :: per_line, -1] = text[:, -1, -1] = ord("\n")
+    return text.tobytes()

@@ -1,56 +1,160 @@
-"""Reading JPEG 2000. Pillow would cut deep colour to 8 bits."""
+"""Reading JPEG 2000. Pillow would cut deep colour to 8 bits, and takes at most four bands."""
 
+import io
 from dataclasses import replace
+from functools import partial
 
-from PIL.ImageFile import ImageFile
+import numpy as np
+from PIL import Image
 
-from pcacompress.formats.boxes import JPEG2000_BLOCKS, boxes, find_box
-from pcacompress.formats.pillow import (
-    cut_to_8_bits,
-    describe,
-    from_pillow,
-    select,
-    widened,
-)
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.arrays import check_header, check_shape
+from pcacompress.formats.frames import Pick
+from pcacompress.formats.jpeg2000.codestream import EXACT_DEPTHS, MOST_COMPONENTS, decode_samples
+from pcacompress.formats.jpeg2000.container import CMYK, GREY, SRGB, SYCC, Container, parse_file
+from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.pillow import cut_to_8_bits, describe, from_pillow
+from pcacompress.formats.raw import Array, Dataset, Raw, Rest
+from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.source import SourceFile
-from pcacompress.settings.options import ReadSettings
+from pcacompress.picture.carried import ArrayInfo
+from pcacompress.samples.layout import Pixels
+from pcacompress.samples.stack import MOST_CHANNELS, Stack
+from pcacompress.settings.options import MetadataPolicy, ReadSettings
+
+ARRAY = "image"
+_COLOUR, _ALPHA = 0, 1  # types of channel
 
 
-def read_jpeg2000(file: SourceFile, settings: ReadSettings) -> Raw:
+def read_jpeg2000(file: SourceFile, settings: ReadSettings) -> Raw | Dataset:
+    data = file.content()
+    container = parse_file(data)
+    if _needs_conversion(container):
+        return _read_converted(data, container, settings)
+    shape = container.codestream.shape
+    is_classes = bool(container.header_box(b"pclr"))
+    info = ArrayInfo(ARRAY, shape if shape[2] > 1 else shape[:2], is_data=not is_classes)
+    return Dataset(
+        [Array(info, partial(_read_samples, container))],
+        partial(_rest, container, bool(file.sidecars)),
+    )
+
+
+def _picture_order(container: Container) -> list[int] | None:
+    """The components that are its grey or its red, green and blue, and then any alpha.
+
+    None if they are the bands of a measurement, and no picture.
+    """
+    count, space, channels = container.codestream.shape[2], container.colour_space, container.channels
+    colours = 1 if count < 3 else 3
+    if count == 1:
+        return [0]
+    if space not in (None, GREY if colours == 1 else SRGB):
+        return None
+    if not channels:
+        return [0, 1, 2] if count == 3 else None
+    wanted = [*((_COLOUR, n + 1) for n in range(colours)), (_ALPHA, 0)][:count]
+    order = [channels.get(channel, -1) for channel in wanted]
+    return order if sorted(order) == list(range(count)) else None
+
+
+def _read_samples(container: Container, settings: ReadSettings) -> Raw:
+    """The codestream's own values, as a picture or as (H, W, bands)."""
+    codestream, order = container.codestream, _picture_order(container)
+    shape = codestream.shape
+    if order:
+        check_header(shape, None, settings)
+    else:  # one band cannot be decoded without the others
+        check_shape(shape, "YXS", settings.max_pixels)
+    samples = decode_samples(codestream.data)
+    if order:
+        return _described(container, samples if order == sorted(order) else samples[..., order])
+    if settings.frame is not None:
+        band = samples[Pick(Stack(shape, "YXS"), settings.frame).key]
+        return _described(container, band[..., None], is_bands=True).having(icc=None)
+    raw = _described(container, samples, is_bands=True)
+    pages = {"samples": shape[2], "planar": False, "rgb": False}  # as a TIFF would hold the bands
+    return replace(raw.having(science={**raw.metadata.science, "pages": pages}), axes="YXS")
+
+
+def _is_measurement(container: Container) -> bool:
+    """An unusual depth counts, since only its own format can show such a picture properly."""
+    codestream = container.codestream
+    return container.is_measurement or codestream.is_signed or codestream.bits not in (8, 16)
+
+
+def _described(container: Container, samples: Pixels, is_bands: bool = False) -> Raw:
+    """(H, W, C) samples, with all that the boxes say about them."""
+    codestream, has_palette = container.codestream, bool(container.header_box(b"pclr"))
+    is_measured = is_bands or _is_measurement(container)
+    raw = Raw(
+        samples if samples.shape[2] > 1 else samples[..., 0],
+        container.metadata(),
+        1 if is_measured else orientation(container),
+        lossy=codestream.is_irreversible,
+        indexed=has_palette or codestream.bits < 8,
+        measured=is_measured,
+    ).lacking(container.untranslated)
+    if has_palette:
+        return raw.lacking({"the palette"} if container.is_measurement else ())
+    if codestream.bits != 8 * samples.itemsize and not codestream.has_mixed_depths:
+        return raw.lacking({f"the depth of {codestream.bits} bits (without which it looks dark)"})
+    return raw
+
+
+def orientation(container: Container) -> int:
+    """The one that its EXIF gives."""
+    image = Image.new("L", (1, 1))
+    image.info["exif"] = container.roles.get("exif", b"")
+    return describe(image, np.asarray(image)).orientation
+
+
+def _rest(container: Container, has_sidecars: bool, keys: KeyFilter, policy: MetadataPolicy) -> Rest:
+    """The skeleton is the file with only its comments left of the codestream."""
+    codestream, order = container.codestream, _picture_order(container)
+    if codestream.bits not in EXACT_DEPTHS or codestream.shape[2] > MOST_COMPONENTS:
+        return Rest(None)
+    comments = codestream.comments if container.keeps_comments(policy) else ()
+    is_photo = order and not _is_measurement(container) and not has_sidecars
+    has_more = comments or container.untranslated or container.header_box(b"res ")
+    if is_photo and container.before and not has_more:
+        return Rest(None)  # `write_jpeg2000` writes all that it has
+    kept = b"".join(codestream.data[where] for where in comments)
+    data = container.without_indexes().around(kept, keys, policy)
+    plan = {"bits": codestream.bits, "order": order}
+    return Rest(Skeleton(data, plan=plan), notes=container.removed(policy))
+
+
+def _needs_conversion(container: Container) -> bool:
+    """A map's palette only colours its classes, so there the class numbers are the samples."""
+    codestream = container.codestream
+    if codestream.has_mixed_depths or codestream.is_subsampled:
+        return True
+    if container.header_box(b"pclr"):
+        return not container.is_measurement
+    return (container.colour_space, codestream.shape[2]) in ((SYCC, 3), (SYCC, 4), (CMYK, 4))
+
+
+def _read_converted(data: bytes, container: Container, settings: ReadSettings) -> Raw:
+    """As grey or RGB. An exact archive of such a file holds the file itself."""
+    codestream, palette = container.codestream, container.header_box(b"pclr")
+    check_header(codestream.shape, None, settings)
+    if max(codestream.shape[2], palette[2] if palette else 0) > MOST_CHANNELS:
+        raise ValueError("it has over four bands, and they differ in size or depth or use a palette")
+    if codestream.has_mixed_depths or container.colour_space == CMYK:
+        return _through_pillow(data, container)
+    note = "its palette was applied" if palette else "its components were converted to RGB"
+    if not palette and codestream.shape[2] < 3:
+        note = "its subsampled components were enlarged"
+    return _described(container, decode_samples(data)).converted(note)
+
+
+def _through_pillow(data: bytes, container: Container) -> Raw:
     from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
-    image = select(Jpeg2KImageFile(file.stream), settings)
-    data = file.content()
-    start = data.index(b"\xff\x4f\xff\x51")
-    signed, bits = divmod(data[start + 42] + 1, 128)  # from SIZ
-    raw = _jpeg2000_pixels(image, data, bool(signed), bits)
-    colour = find_box(data, b"jp2h", b"colr")
-    if colour and data[colour.body] in (2, 3):  # a profile, and not the number of a colour space
-        raw = raw.having(icc=data[colour.body + 3 : colour.end])
-    for box in boxes(data) if start else ():
-        kind, body = data[box.body : box.body + 16], slice(box.body + 16, box.end)
-        if box.kind == b"uuid" and kind in JPEG2000_BLOCKS:
-            raw = raw.having(**{JPEG2000_BLOCKS[kind]: data[body].removeprefix(b"Exif\0\0")})
-        elif box.kind in (b"uuid", b"xml ", b"asoc"):
-            raw = raw.lacking({"other programs' boxes"})
-    return replace(raw, lossy=_is_irreversible(data, start), indexed=raw.indexed or bits < 8)
-
-
-def _is_irreversible(data: bytes, start: int) -> bool:
-    """Whether the codestream at `start` uses the 9/7 wavelet, by its COD segment."""
-    at = start + 2
-    while data[at] == 0xFF and data[at + 1] != 0x52:
-        at += 2 + int.from_bytes(data[at + 2 : at + 4])
-    return data[at + 13] == 0
-
-
-def _jpeg2000_pixels(image: ImageFile, data: bytes, signed: bool, bits: int) -> Raw:
-    if bits <= 8 and not signed:
-        return from_pillow(image)
-    if image.mode == "CMYK":
-        return cut_to_8_bits(from_pillow(image), bits)
-    import imagecodecs
-
-    raw = describe(image, imagecodecs.jpeg2k_decode(data))
-    return raw if signed or bits > 16 else widened(raw, 2**bits - 1)
+    image, codestream = Jpeg2KImageFile(io.BytesIO(data)), container.codestream
+    image.info["icc_profile"] = container.profile
+    read = from_pillow(image)
+    raw = replace(_described(container, np.atleast_3d(read.pixels)), conversions=read.conversions)
+    if codestream.has_mixed_depths:
+        raw = raw.converted("its components differ in depth, and were brought to 8 bits")
+    return cut_to_8_bits(raw, codestream.bits) if codestream.bits > 8 else raw

@@ -1,0 +1,205 @@
+"""The boxes around a JPEG 2000 codestream: what they say, and what a metadata policy keeps."""
+
+import io
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pcacompress.formats.boxes import JPEG2000_BLOCKS, boxes, find_box, packed_box
+from pcacompress.formats.jpeg2000.codestream import START, Codestream, parse_codestream
+from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.policy import apply_policy
+from pcacompress.formats.metadata.words import decoded
+from pcacompress.picture.metadata import Metadata
+from pcacompress.settings.options import MetadataPolicy
+
+SIGNATURE = packed_box(b"jP  ", b"\r\n\x87\n")
+CODESTREAM = b"jp2c"
+CMYK, SRGB, GREY, SYCC = 12, 16, 17, 18  # the standard's numbers for colour spaces
+
+# What a box is for. Those that only the source's own format can hold are named for people.
+_STRUCTURE, _INDEX, _GEOJP2 = "structure", "index", "GeoJP2"
+_GMLJP2, _WORLD, _GDAL = "the GMLJP2 box", "the world file box", "GDAL's metadata box"
+_OTHER = "other programs' boxes"
+_ROLES = {
+    **dict.fromkeys([b"jP  ", b"ftyp", b"rreq", b"jp2h", b"jpch", b"jplh"], _STRUCTURE),
+    **dict.fromkeys([b"cidx", b"fidx", b"iptr"], _INDEX),
+    bytes.fromhex("b14bf8bd083d4b43a5ae8cd7d5a6ce03"): _GEOJP2,
+    bytes.fromhex("96a9f1f1dc98402da7aed68e34451809"): _WORLD,
+    **JPEG2000_BLOCKS,
+}
+_UUID_BYTES = 16
+_PROFILE_SPACES = {b"GRAY": GREY, b"RGB ": SRGB, b"CMYK": CMYK}
+_GDAL_KEY = re.compile(rb'\s*<MDI key="([^"]*)"[^>]*?(?:/>|>[^<]*</MDI>)')
+_METRES_PER_INCH = 0.0254
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A box at the top level, or the bytes that follow the last one."""
+
+    role: str
+    whole: bytes
+    body: bytes
+    """Without any UUID."""
+
+
+@dataclass(frozen=True)
+class Container:
+    """A file as its codestream and the boxes before and after it. A bare codestream has none."""
+
+    codestream: Codestream
+    before: tuple[_Part, ...] = ()
+    after: tuple[_Part, ...] = ()
+
+    @property
+    def roles(self) -> dict[str, bytes]:
+        """The body of the first box of each role."""
+        return {part.role: part.body for part in reversed([*self.before, *self.after])}
+
+    @property
+    def is_measurement(self) -> bool:
+        return not self.roles.keys().isdisjoint([_GEOJP2, _GMLJP2, _WORLD, _GDAL])
+
+    @property
+    def untranslated(self) -> set[str]:
+        """The boxes that `metadata` does not hold, in words."""
+        kinds = self.roles.keys() & {_GMLJP2, _WORLD, _GDAL, _OTHER}
+        return kinds | {"the GeoJP2 box"} if _GEOJP2 in self.roles and not self._science() else kinds
+
+    def header_box(self, *path: bytes) -> bytes:
+        """The body of a box within the JP2 header, or nothing."""
+        data = b"".join(part.whole for part in self.before if part.role == _STRUCTURE)
+        box = find_box(data, b"jp2h", *path)
+        return data[box.body : box.end] if box else b""
+
+    @property
+    def profile(self) -> bytes | None:
+        colour = self.header_box(b"colr")
+        return colour[3:] if colour[:1] in (b"\2", b"\3") else None
+
+    @property
+    def colour_space(self) -> int | None:
+        """Its number in the standard, or that of a profile's kind. None if the file names none."""
+        if self.profile:
+            return _PROFILE_SPACES.get(self.profile[16:20])
+        return int.from_bytes(self.header_box(b"colr")[3:7]) or None
+
+    @property
+    def channels(self) -> dict[tuple[int, int], int]:
+        """The numbers of the channels that the file defines, by their type and their colour."""
+        entries = struct.iter_unpack(">3H", self.header_box(b"cdef")[2:])
+        return {(kind, 0 if kind else colour): number for number, kind, colour in entries}
+
+    def metadata(self) -> Metadata:
+        roles, comment = self.roles, decoded(self.codestream.comment_text)
+        return Metadata(
+            icc=self.profile,
+            exif=roles.get("exif"),
+            xmp=roles.get("xmp"),
+            iptc=roles.get("iptc"),
+            dpi=self._dpi(),
+            science=self._science(),
+            text={"Comment": comment} if comment else {},
+        )
+
+    def _dpi(self) -> tuple[float, float] | None:
+        box = self.header_box(b"res ", b"resc") or self.header_box(b"res ", b"resd")
+        with suppress(struct.error, ZeroDivisionError):
+            down, down_per, across, across_per, down_power, power = struct.unpack(">4H2b", box)
+            return (
+                across / across_per * 10.0**power * _METRES_PER_INCH,
+                down / down_per * 10.0**down_power * _METRES_PER_INCH,
+            )
+        return None
+
+    def _science(self) -> dict[str, Any]:
+        """A GeoJP2 box is a GeoTIFF of one pixel."""
+        if _GEOJP2 not in self.roles:
+            return {}
+        import tifffile
+
+        from pcacompress.formats.tiff.tags import read_science
+
+        # A box that cannot be read still comes back as it was.
+        with suppress(Exception), tifffile.TiffFile(io.BytesIO(self.roles[_GEOJP2])) as tiff:
+            return {"geotiff": read_science(tiff.pages.first, False, None)[0]["geotiff"]}
+        return {}
+
+    def without_indexes(self) -> "Container":
+        """They point into the codestream, and would be wrong for a new one."""
+        before, after = ([p for p in side if p.role != _INDEX] for side in (self.before, self.after))
+        return replace(self, before=tuple(before), after=tuple(after))
+
+    def keeps_comments(self, policy: MetadataPolicy) -> bool:
+        text = self.metadata().text
+        return apply_policy(Metadata(text=text), policy)[0].text == text
+
+    def removed(self, policy: MetadataPolicy) -> tuple[str, ...]:
+        """A note on the boxes that `around` leaves out, apart from EXIF, XMP and IPTC."""
+        if policy == "all" or _OTHER not in self.roles:
+            return ()
+        return (f"left out: {_OTHER} (--metadata all keeps them)",)
+
+    def around(self, codestream: bytes, keys: KeyFilter, policy: MetadataPolicy) -> bytes:
+        """The file with this in place of its codestream, and with the boxes that may stay."""
+        if not self.before:
+            return codestream
+        before, after = (
+            b"".join(_kept(part, keys, policy) for part in side)
+            for side in (self.before, self.after)
+        )
+        return b"".join([before, packed_box(CODESTREAM, codestream), after])
+
+
+def parse_file(data: bytes) -> Container:
+    if data.startswith(START):
+        return Container(parse_codestream(data))
+    if not (box := find_box(data, CODESTREAM)):
+        raise ValueError("it has no codestream")
+    codestream = parse_codestream(data[box.body : box.end])
+    return Container(codestream, tuple(_parts(data[: box.start])), tuple(_parts(data[box.end :])))
+
+
+def _parts(data: bytes) -> Iterator[_Part]:
+    end = 0
+    for kind, start, body_at, end in boxes(data):
+        name, body = kind, data[body_at:end]
+        if kind == b"uuid":
+            name, body = body[:_UUID_BYTES], body[_UUID_BYTES:].removeprefix(b"Exif\0\0")
+        yield _Part(_role(name, body), data[start:end], body)
+    if end < len(data):
+        yield _Part(_OTHER, data[end:], b"")
+
+
+def _role(name: bytes, body: bytes) -> str:
+    if name == b"asoc" and body.startswith(b"lbl gml.data", 4):
+        return _GMLJP2
+    if name == b"xml " and b"<GDALMultiDomainMetadata" in body:
+        return _GDAL
+    return _ROLES.get(name, _OTHER)
+
+
+def _kept(part: _Part, keys: KeyFilter, policy: MetadataPolicy) -> bytes:
+    """The box, what may stay of it, or nothing."""
+
+    def item(found: re.Match[bytes]) -> bytes:
+        return found[0] if keys.keeps(decoded(found[1]), needed=True) else b""
+
+    if part.role == _GDAL:
+        return packed_box(b"xml ", _GDAL_KEY.sub(item, part.body))
+    if policy == "all":
+        return part.whole
+    if part.role in JPEG2000_BLOCKS.values():
+        block: dict[str, Any] = {part.role: part.body}
+        return metadata_boxes(apply_policy(Metadata(**block), policy)[0])
+    return b"" if part.role == _OTHER else part.whole
+
+
+def metadata_boxes(metadata: Metadata) -> bytes:
+    """Those for its EXIF, its XMP and its IPTC."""
+    blocks = {uuid: getattr(metadata, kind) for uuid, kind in JPEG2000_BLOCKS.items()}
+    return b"".join(packed_box(b"uuid", uuid + block) for uuid, block in blocks.items() if block)
