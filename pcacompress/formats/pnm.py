@@ -221,7 +221,9 @@ def _sample_bytes(pixels: Pixels, header: _Header) -> bytes:
     values = (pixels < 128).view(np.uint8) if header.is_bitmap else pixels.clip(0, header.maxval)
     if header.is_plain:
         return _as_text(values, header.maxval)
-    return (np.packbits(values, axis=1) if header.is_bitmap else values).astype(header.dtype).tobytes()
+    return (
+        (np.packbits(values, axis=1) if header.is_bitmap else values).astype(header.dtype).tobytes()
+    )
 
 
 def _as_text(values: Pixels, maxval: int) -> bytes:

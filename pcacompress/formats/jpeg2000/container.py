@@ -68,7 +68,9 @@ class Container:
     def untranslated(self) -> set[str]:
         """The boxes that `metadata` does not hold, in words."""
         kinds = self.roles.keys() & {_GMLJP2, _WORLD, _GDAL, _OTHER}
-        return kinds | {"the GeoJP2 box"} if _GEOJP2 in self.roles and not self._science() else kinds
+        return (
+            kinds | {"the GeoJP2 box"} if _GEOJP2 in self.roles and not self._science() else kinds
+        )
 
     def header_box(self, *path: bytes) -> bytes:
         """The body of a box within the JP2 header, or nothing."""
@@ -131,7 +133,9 @@ class Container:
 
     def without_indexes(self) -> "Container":
         """They point into the codestream, and would be wrong for a new one."""
-        before, after = ([p for p in side if p.role != _INDEX] for side in (self.before, self.after))
+        before, after = (
+            [p for p in side if p.role != _INDEX] for side in (self.before, self.after)
+        )
         return replace(self, before=tuple(before), after=tuple(after))
 
     def keeps_comments(self, policy: MetadataPolicy) -> bool:

@@ -44,7 +44,11 @@ def _picture_order(container: Container) -> list[int] | None:
 
     None if they are the bands of a measurement, and no picture.
     """
-    count, space, channels = container.codestream.shape[2], container.colour_space, container.channels
+    count, space, channels = (
+        container.codestream.shape[2],
+        container.colour_space,
+        container.channels,
+    )
     colours = 1 if count < 3 else 3
     if count == 1:
         return [0]
@@ -108,7 +112,9 @@ def orientation(container: Container) -> int:
     return describe(image, np.asarray(image)).orientation
 
 
-def _rest(container: Container, has_sidecars: bool, keys: KeyFilter, policy: MetadataPolicy) -> Rest:
+def _rest(
+    container: Container, has_sidecars: bool, keys: KeyFilter, policy: MetadataPolicy
+) -> Rest:
     """The skeleton is the file with only its comments left of the codestream."""
     codestream, order = container.codestream, _picture_order(container)
     if codestream.bits not in EXACT_DEPTHS or codestream.shape[2] > MOST_COMPONENTS:
@@ -139,7 +145,9 @@ def _read_converted(data: bytes, container: Container, settings: ReadSettings) -
     codestream, palette = container.codestream, container.header_box(b"pclr")
     check_header(codestream.shape, None, settings)
     if max(codestream.shape[2], palette[2] if palette else 0) > MOST_CHANNELS:
-        raise ValueError("it has over four bands, and they differ in size or depth or use a palette")
+        raise ValueError(
+            "it has over four bands, and they differ in size or depth or use a palette"
+        )
     if codestream.has_mixed_depths or container.colour_space == CMYK:
         return _through_pillow(data, container)
     note = "its palette was applied" if palette else "its components were converted to RGB"

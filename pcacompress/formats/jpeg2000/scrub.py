@@ -17,5 +17,7 @@ def scrub_jpeg2000(data: bytes, policy: MetadataPolicy) -> tuple[bytes, list[str
         if container.keeps_comments(policy):
             return data, []
     notes = [*apply_policy(container.metadata(), policy)[1], *container.removed(policy)]
-    kept = codestream.data if container.keeps_comments(policy) else codestream.with_comments_blanked()
+    kept = (
+        codestream.data if container.keeps_comments(policy) else codestream.with_comments_blanked()
+    )
     return container.without_indexes().around(kept, KeyFilter(), policy), notes

@@ -33,7 +33,9 @@ def write_jpeg2000(picture: Picture) -> bytes:
     header += packed_box(b"colr", space)
     if picture.alpha is not None:  # each channel's number, its type and its colour
         channels = [*((n, 0, n + 1) for n in range(colours)), (colours, 1, 0)]
-        header += packed_box(b"cdef", len(channels).to_bytes(2) + np.array(channels, ">u2").tobytes())
+        header += packed_box(
+            b"cdef", len(channels).to_bytes(2) + np.array(channels, ">u2").tobytes()
+        )
     boxes = [SIGNATURE, _FILE_TYPE, packed_box(b"jp2h", header), metadata_boxes(picture.metadata)]
     return b"".join([*boxes, packed_box(CODESTREAM, encode_samples(samples, bits))])
 

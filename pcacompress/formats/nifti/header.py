@@ -1,0 +1,107 @@
+"""The "nifti" dialect, from which a new file gets its header when only a part is decoded.
+
+    header   the source's header in hexadecimal, with zeros for its free text
+    text     that text, by field
+    planes   the numbers of the two axes that the planes span
+    start    where the array starts in the source, as an index along each axis
+    frame    true if the array is one plane, and so lacks the other axes
+
+Only reading and writing a file need nibabel. A frame or a window just moves `start`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pcacompress.formats.frames import Crop, Pick
+from pcacompress.formats.keys import KeyFilter
+
+Value = dict[str, Any]
+
+LONGEST_HEADER = 540  # NIfTI-2's
+EXTENSION_FLAG_BYTES = 4
+_TEXT_FIELDS = ("descrip", "aux_file", "db_name")
+"""The free text, in which scanners and converters may name the patient."""
+
+
+def parse_header(data: bytes) -> Any:
+    """nibabel's header for the start of a file, with every field as the file has it."""
+    from nibabel.nifti1 import Nifti1Header
+    from nibabel.nifti2 import Nifti2Header
+
+    kind: Any = Nifti2Header if data.startswith(b"n+2", 4) else Nifti1Header
+    return kind(data[: kind.sizeof_hdr], check=False)  # the check would change fields
+
+
+def split_text(header: Any) -> tuple[bytes, dict[str, str]]:
+    """The header's bytes with zeros for its free text, and that text by field."""
+    header, text = header.copy(), {}
+    for name in _TEXT_FIELDS:
+        if name in header.keys() and header[name].item():  # noqa: SIM118 (it is no dict)
+            text[name], header[name] = header[name].item().decode("latin-1"), b""
+    return header.binaryblock, text
+
+
+def dialect_of(header: Any, planes: list[int]) -> Value:
+    cleared, text = split_text(header)
+    start = [0] * len(header.get_data_shape())
+    return {"header": cleared.hex(), "text": text, "planes": planes, "start": start}
+
+
+def filtered(value: Value, keys: KeyFilter) -> Value:
+    """Nothing says what the free text holds, so all of it counts as private."""
+    keys.found.update(value["text"])
+    return value if keys.policy == "all" else {**value, "text": {}}
+
+
+def narrowed(value: Value, pick: Pick, samples: int) -> Value:
+    return {**_moved(value, pick.position), "frame": True}
+
+
+def cropped(value: Value, crop: Crop) -> Value:
+    return _moved(value, dict(zip(value["planes"], (crop.top, crop.left), strict=True)))
+
+
+def _moved(value: Value, steps: dict[int, int]) -> Value:
+    return {**value, "start": [at + steps.get(axis, 0) for axis, at in enumerate(value["start"])]}
+
+
+def header_for(value: Value, shape: tuple[int, ...]) -> Any:
+    """The source's header, made true of the part of it that has this shape."""
+    header = parse_header(bytes.fromhex(value["header"]))
+    for name in value["text"].keys() & _TEXT_FIELDS:
+        header[name] = value["text"][name].encode("latin-1")
+    whole = header.get_data_shape()
+    if value.get("frame"):
+        sizes = dict(zip(value["planes"], shape, strict=True))
+        count = max(min(len(whole), 3), max(sizes) + 1)  # one slice is still a volume
+        shape = tuple(sizes.get(axis, 1) for axis in range(count))
+    _move_origin(header, [*value["start"], 0, 0][:4])
+    _forget_cut_axes(header, whole, shape)
+    spacing = header["pixdim"].copy()
+    header.set_data_shape(shape)
+    header["pixdim"] = spacing  # nibabel resets those of the axes that went
+    return header
+
+
+def _move_origin(header: Any, start: list[int]) -> None:
+    """Each voxel keeps its place in space, by either affine, and its time."""
+    corner = np.array([*start[:3], 1])
+    if header["sform_code"]:
+        for name, place in zip("xyz", header.get_sform()[:3] @ corner, strict=True):
+            header[f"srow_{name}"][3] = place
+    if header["qform_code"]:
+        header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1  # some writers leave it 0
+        for name, place in zip("xyz", header.get_qform()[:3] @ corner, strict=True):
+            header[f"qoffset_{name}"] = place
+    if start[3]:
+        header["toffset"] += start[3] * header["pixdim"][4]
+
+
+def _forget_cut_axes(header: Any, whole: tuple[int, ...], shape: tuple[int, ...]) -> None:
+    """The order of the slices is true only of all of them, and an intent of a whole vector."""
+    cut = {axis for axis, size in enumerate(whole) if (*shape, *[1] * len(whole))[axis] != size}
+    if header.get_dim_info()[2] in cut:
+        header["slice_code"] = header["slice_start"] = header["slice_end"] = 0
+    if max(cut, default=0) >= 4:
+        header.set_intent("none")

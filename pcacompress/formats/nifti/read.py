@@ -1,0 +1,203 @@
+"""Reading NIfTI."""
+
+import io
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from pcacompress.errors import ImageError
+from pcacompress.formats.arrays import check_header
+from pcacompress.formats.blocks import blocks, mapped_array
+from pcacompress.formats.frames import Pick
+from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.nifti.header import (
+    EXTENSION_FLAG_BYTES,
+    LONGEST_HEADER,
+    dialect_of,
+    narrowed,
+    parse_header,
+    split_text,
+)
+from pcacompress.formats.raw import Array, Dataset, Raw, Rest
+from pcacompress.formats.skeleton import Skeleton
+from pcacompress.formats.source import SourceFile
+from pcacompress.picture.carried import ArrayInfo
+from pcacompress.picture.metadata import Metadata
+from pcacompress.picture.packing import check_file_size
+from pcacompress.picture.scaling import Scaling
+from pcacompress.samples.layout import Pixels
+from pcacompress.settings.options import MetadataPolicy, ReadSettings
+from pcacompress.system import scratch
+
+ARRAY = "data"
+_LABEL_INTENTS = (1002, 1003)
+_CIFTI_EXTENSION = 32  # it says what the rows and the columns are
+_EXTENSIONS, _TRAILER = "extensions", "bytes after the voxels"
+_PIECE_BYTES = 1 << 24
+
+
+@dataclass(frozen=True)
+class _Volume:
+    """Where a file holds its voxels, and how."""
+
+    header: Any
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    """Of one voxel, in the file's byte order. A colour is a record of three or four bytes."""
+    offset: int
+
+    @property
+    def end(self) -> int:
+        return self.offset + math.prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def is_colour(self) -> bool:
+        return bool(self.dtype.names)
+
+    @property
+    def sample_type(self) -> np.dtype[Any]:
+        return np.dtype(np.uint8) if self.is_colour else self.dtype
+
+    @property
+    def is_labels(self) -> bool:
+        return int(self.header["intent_code"]) in _LABEL_INTENTS
+
+    @property
+    def array_shape(self) -> tuple[int, ...]:
+        return (*self.shape, self.dtype.itemsize) if self.is_colour else self.shape
+
+    @property
+    def planes(self) -> list[int]:
+        """The first two axes that are longer than 1. In a surface or in CIFTI, not i and j."""
+        return sorted(sorted(range(len(self.shape)), key=lambda axis: self.shape[axis] == 1)[:2])
+
+    @property
+    def axes(self) -> str | None:
+        if len(self.array_shape) == 2:
+            return None
+        named = {2: "Z", 3: "T", **dict(zip(self.planes, "YX", strict=True)), len(self.shape): "S"}
+        return "".join(named.get(axis, "Q") for axis in range(len(self.array_shape)))
+
+
+def in_file_order(array: Pixels, is_colour: bool) -> Pixels:
+    """A view whose C order is the file's order, in which a voxel's colours lie together."""
+    return np.moveaxis(array.T, 0, -1) if is_colour else array.T
+
+
+def read_nifti(file: SourceFile, settings: ReadSettings) -> Dataset:
+    volume = _volume(parse_header(file.stream.read(LONGEST_HEADER)))
+    if not file.is_gzipped and file.stream.seek(0, io.SEEK_END) < volume.end:
+        raise EOFError("it has fewer voxels than its header says")
+    info = ArrayInfo(ARRAY, volume.array_shape, is_data=not volume.is_labels)
+    arrays = [Array(info, partial(_read_array, file.stream, volume))] if volume.shape[1:] else []
+    return Dataset(arrays, partial(_rest, file.stream, volume, settings.max_pixels))
+
+
+def _volume(header: Any) -> _Volume:
+    dtype = header.get_data_dtype()
+    if not 0 < dtype.itemsize <= (16 if dtype.kind == "c" else 8):
+        name = header.get_value_label("datatype")
+        raise ImageError(f"its voxels are of the type {name}, which pcacompress does not read")
+    # The standard says that a smaller offset means the first byte after the header.
+    offset = max(header.get_data_offset(), header.sizeof_hdr + EXTENSION_FLAG_BYTES)
+    return _Volume(header, tuple(map(int, header.get_data_shape())), dtype, offset)
+
+
+def _read_array(stream: BinaryIO, volume: _Volume, settings: ReadSettings) -> Raw:
+    pick = check_header(volume.array_shape, volume.axes, settings)
+    stream.seek(volume.header.sizeof_hdr)
+    left_out = (_EXTENSIONS,) if any(stream.read(1)) else ()
+    pixels = _read_slice(stream, volume, pick) if pick else _read_all(stream, volume)
+    dialect = dialect_of(volume.header, volume.planes)
+    science = {"nifti": narrowed(dialect, pick, 1) if pick else dialect}
+    metadata = Metadata(science=science, scaling=_scaling(volume))
+    axes = None if pick else volume.axes
+    return Raw(pixels, metadata, axes=axes, indexed=volume.is_labels, left_out=left_out)
+
+
+def _read_all(stream: BinaryIO, volume: _Volume) -> Pixels:
+    """Laid out so that its planes are a view, which in the file they are only if there is at
+    most one other axis."""
+    shape, dtype = volume.array_shape, volume.sample_type
+    others = [size for axis, size in enumerate(shape) if axis not in volume.planes]
+    if not volume.is_colour and sum(size > 1 for size in others) < 2:
+        mapped = mapped_array(stream, volume.offset, shape[::-1], dtype)
+        if mapped is not None:
+            return mapped.T
+    rows, columns = (shape[axis] for axis in volume.planes)
+    slices = scratch.large_array((*others, columns, rows), dtype.newbyteorder("="))
+    pixels = np.moveaxis(slices, (-1, -2), volume.planes)
+    _fill(in_file_order(pixels, volume.is_colour), stream, volume.offset, dtype)
+    return pixels
+
+
+def _read_slice(stream: BinaryIO, volume: _Volume, pick: Pick) -> Pixels:
+    first = [pick.position.get(axis, 0) for axis in range(len(volume.shape))]
+    skipped = int(np.ravel_multi_index(first, volume.shape, order="F")) * volume.dtype.itemsize
+    colours = volume.array_shape[len(volume.shape) :]
+    pixels = np.empty((*pick.shape[:2], *colours), volume.sample_type)
+    _fill(in_file_order(pixels, volume.is_colour), stream, volume.offset + skipped, pixels.dtype)
+    return pixels[..., pick.key[-1]] if colours else pixels
+
+
+def _fill(array: Pixels, stream: BinaryIO, offset: int, dtype: np.dtype[Any]) -> None:
+    stream.seek(offset)
+    for key in blocks(array.shape):
+        block = array[key]
+        if len(data := stream.read(block.nbytes)) < block.nbytes:
+            raise EOFError("it has fewer voxels than its header says")
+        block[...] = np.frombuffer(data, dtype).reshape(block.shape)
+
+
+def _scaling(volume: _Volume) -> Scaling | None:
+    """In float64, as `get_fdata` has it. The standard says that colours are never scaled."""
+    slope, intercept = volume.header.get_slope_inter()
+    if slope is None or (slope, intercept) == (1, 0) or volume.is_colour:
+        return None
+    part = volume.dtype.itemsize // 2 if volume.dtype.kind == "c" else 8
+    return Scaling(slope, intercept, np.dtype(f"f{part}"))
+
+
+def _rest(
+    stream: BinaryIO, volume: _Volume, max_pixels: int | None, keys: KeyFilter, _: MetadataPolicy
+) -> Rest:
+    check_file_size(volume.end, max_pixels)
+    stream.seek(volume.end)  # the end comes first, so that gzip need not unpack the voxels again
+    after = bytearray()
+    while piece := stream.read(_PIECE_BYTES):
+        check_file_size(volume.end + len(after) + len(piece), max_pixels)
+        after += piece
+    stream.seek(0)
+    header, extensions = (
+        stream.read(volume.header.sizeof_hdr),
+        stream.read(volume.offset - volume.header.sizeof_hdr),
+    )
+    needed = _cifti_extension(extensions, volume.header.endianness)
+    private = {_EXTENSIONS: extensions[EXTENSION_FLAG_BYTES:].replace(needed, b""), _TRAILER: after}
+    keys.found.update(name for name, data in private.items() if data.strip(b"\0"))
+    data = header + extensions + after
+    if keys.policy != "all":
+        cleared = split_text(volume.header)[0] + _only(needed, extensions, volume.header.endianness)
+        data = cleared.ljust(len(data), b"\0")
+    plan = {"order": volume.header.endianness, "colour": volume.is_colour}
+    return Rest(Skeleton(data, ((volume.offset, volume.end - volume.offset),), plan))
+
+
+def _cifti_extension(extensions: bytes, order: str) -> bytes:
+    """With its size and its code, or nothing if there is none."""
+    at = EXTENSION_FLAG_BYTES
+    while extensions[0] and at + 8 <= len(extensions):
+        size, code = np.frombuffer(extensions, f"{order}u4", 2, at).tolist()
+        if code == _CIFTI_EXTENSION:
+            return extensions[at : at + size]
+        at += max(size, 8)
+    return b""
+
+
+def _only(extension: bytes, extensions: bytes, order: str) -> bytes:
+    """The flag and this one extension. It claims the room of all, so the voxels need not move."""
+    room = np.array(len(extensions) - EXTENSION_FLAG_BYTES, f"{order}u4").tobytes()
+    return extension and extensions[:EXTENSION_FLAG_BYTES] + room + extension[len(room) :]
