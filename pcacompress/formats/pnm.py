@@ -39,7 +39,7 @@ _HEADER = re.compile(
 )
 _PLAIN_SAMPLES = re.compile(rb"(?:[\d\s]++|#[^\r\n]*+)*+")
 _LONGEST_LINE = 70  # in a plain file, by the standard
-_TRAILER = "the data after its last picture"
+_COMMENTS, _TRAILER = "comments", "the data after its last picture"
 
 
 @dataclass(frozen=True)
@@ -81,11 +81,6 @@ class _Frame:
         among = _COMMENT.findall(self.samples) if self.header.is_plain else []
         before, magic, after = self.header.text.partition(b"P" + self.header.kind.encode())
         return b"".join([before, magic, *(b"\n%s\n" % comment for comment in among), after])
-
-    @property
-    def metadata(self) -> Metadata:
-        lines = [decoded_text(line[1:]).strip() for line in _COMMENT.findall(self.whole_header)]
-        return Metadata(text={"Comment": "\n".join(lines)} if any(lines) else {})
 
 
 def _header_at(data: bytes, start: int) -> _Header | None:
@@ -130,9 +125,11 @@ def _read_frame(frame: _Frame, trailer: bytes, settings: ReadSettings) -> Raw:
     header = frame.header
     check_header(header.shape, None, settings)
     is_ordinary = header.is_bitmap or header.maxval in (255, 65535)
-    raw = Raw(_pixels(frame), frame.metadata, indexed=header.is_bitmap, measured=not is_ordinary)
+    raw = Raw(_pixels(frame), indexed=header.is_bitmap, measured=not is_ordinary)
     if header.maxval and not is_ordinary:
         raw = raw.lacking({f"the maxval of {header.maxval} (without which the picture looks dark)"})
+    if b"#" in frame.whole_header:
+        raw = raw.lacking({_COMMENTS})
     if abs(header.scale) != 1:
         raw = raw.lacking({f"the scale of {abs(header.scale):g}"})
     return raw.lacking({_TRAILER}) if trailer.strip() else raw
@@ -167,19 +164,21 @@ def _samples(frame: _Frame) -> Pixels:
 
 
 def _rest(frames: Sequence[_Frame], trailer: bytes, _: KeyFilter, policy: MetadataPolicy) -> Rest:
-    """Comments follow the policy for a photo's text, whose own notes say that they went."""
-    headers = b"".join(
-        frame.whole_header
-        if apply_policy(frame.metadata, policy)[0].text == frame.metadata.text
-        else _COMMENT.sub(b"", frame.whole_header)
-        for frame in frames
-    )
-    if policy != "all" and trailer.strip():
-        return Rest(Skeleton(headers), notes=(f"left out: {_TRAILER} (--metadata all keeps it)",))
-    first = frames[0].header
-    if headers + trailer == _usual_header(first.shape, first.dtype):
+    whole, first = b"".join(frame.whole_header for frame in frames), frames[0].header
+    if whole + trailer == _usual_header(first.shape, first.dtype):
         return Rest(None)  # `write_pnm` makes the same file
-    return Rest(Skeleton(headers + trailer))
+    headers = _COMMENT.sub(partial(_kept_comment, policy), whole)
+    removed = [] if headers == whole else [f"{_COMMENTS} that may be private"]
+    if policy != "all" and trailer.strip():
+        removed, trailer = [*removed, _TRAILER], b""
+    notes = (f"left out: {', '.join(removed)} (--metadata all keeps all)",) if removed else ()
+    return Rest(Skeleton(headers + trailer), notes=notes)
+
+
+def _kept_comment(policy: MetadataPolicy, comment: re.Match[bytes]) -> bytes:
+    """A comment stays if the policy would keep it as a photo's caption."""
+    caption = Metadata(text={"Description": decoded_text(comment[0][1:])})
+    return comment[0] if apply_policy(caption, policy)[0].text else b""
 
 
 def _usual_header(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:

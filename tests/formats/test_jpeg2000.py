@@ -6,6 +6,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
@@ -29,14 +30,16 @@ SRGB, GREY, SYCC, CMYK = (box(b"colr", b"\1\0\0", n.to_bytes(4)) for n in (16, 1
 ADOBE_RGB = imagecodecs.cms_profile("adobergb")
 
 
-def by_gdal(bands, tags=None, **options):
-    """A georeferenced file of (H, W, C) samples, in one file."""
+def by_gdal(bands, tags=None, photometric="MINISBLACK", **options):
+    """A georeferenced file of (H, W, C) samples."""
     height, width, count = bands.shape
     shape = {"height": height, "width": width, "count": count, "dtype": bands.dtype}
-    options = {"quality": 100, "reversible": True, **options}
-    with rasterio.open("gdal.jp2", "w", "JP2OpenJPEG", **shape, **PLACE, **options) as file:
+    with rasterio.open("gdal.tif", "w", **shape, **PLACE, photometric=photometric) as file:
         file.write(bands.transpose(2, 0, 1))
         file.update_tags(**tags or {})
+    rasterio.shutil.copy(
+        "gdal.tif", "gdal.jp2", "JP2OpenJPEG", quality=100, reversible=True, **options
+    )
     return Path("gdal.jp2").read_bytes()
 
 
@@ -92,18 +95,16 @@ def scene(count, dtype, top):
         (scene(1, "i2", -2000), {"blockxsize": 32, "blockysize": 32}),
         (scene(2, "u1", 255), {}),
         (scene(3, "u1", 255), {}),
+        (scene(3, "u1", 255), {"photometric": "RGB"}),
         (scene(4, "u1", 255), {}),
+        (scene(4, "u1", 255), {"photometric": "RGB", "alpha": True, "1bit_alpha": False}),
         (scene(4, "u1", 255), {"alpha": True}),
         (scene(6, "u2", 4095), {"nbits": 12}),
     ],
 )
 def test_gdal_reads_the_output_as_the_source(bands, options):
     report, _ = round_trip("a.jp2", by_gdal(bands, **options))
-    assert (report.method, str(report.guarantee), report.has_alpha) == (
-        "bounded",
-        "lossless",
-        False,
-    )
+    assert (report.method, str(report.guarantee)) == ("bounded", "lossless")
     assert as_gdal_reads(decode_file("a.npz").output) == as_gdal_reads("a.jp2")
     assert_same(decode("a.npz"), bands.squeeze())
     values, types, _, *place, _ = as_gdal_reads("a.jp2")
@@ -121,7 +122,7 @@ def test_one_band_keeps_its_place(when):
 
 
 def test_gmljp2_alone_makes_a_measurement():
-    report, _ = round_trip("a.jp2", by_gdal(scene(1, "u1", 255), geojp2=False), max_error=1)
+    round_trip("a.jp2", by_gdal(scene(1, "u1", 255), geojp2=False), max_error=1)
     assert as_gdal_reads("back.jp2")[3:5] == tuple(PLACE.values())
     assert "GMLJP2" in " ".join(decode_file("a.npz", "a.tif").notes)
 
@@ -258,8 +259,8 @@ def converted_files():
     yield smooth, jp2(ycc, SYCC)
     yield smooth, jp2(inks, CMYK)
     yield smooth, jp2(inks * np.uint16(256), CMYK, bits=16)
-    yield smooth, by_gdal(smooth, ycbcr420=True)
-    yield opaque, by_gdal(opaque, alpha=True, **{"1bit_alpha": True})
+    yield smooth, by_gdal(smooth, photometric="RGB", ycbcr420=True)
+    yield opaque, by_gdal(opaque, photometric="RGB", alpha=True, **{"1bit_alpha": True})
 
 
 def test_converted_colours_look_right_and_are_stored_when_exact():
@@ -268,6 +269,11 @@ def test_converted_colours_look_right_and_are_stored_when_exact():
         assert (report.method, back) == ("stored", data)
         assert np.abs(decode("a.npz").astype(int) - expected).max() < 6
         assert read_picture(data).notes
+
+
+def test_a_second_codestream_is_not_dropped():
+    second = box(b"jp2c", codestream(photo()[::-1]))
+    assert round_trip("a.jp2", jp2(photo(), SRGB, boxes=second))[1].endswith(second)
 
 
 def test_a_new_file_marks_its_alpha():

@@ -44,11 +44,13 @@ def test_lossy_samples_stay_under_the_maxval():
 
 
 def test_an_ordinary_photo_stays_lossy_and_follows_the_policy():
-    data = pnm(photo(), 255, b"# lat=51.5 lon=0.12\n") + b"lat=51.5"
+    data = pnm(photo(), 255, b"# My garden\n# lat=51.5 lon=0.12\n# serial=51.5\n") + b"lat=51.5"
     report, back = round_trip("a.ppm", data)
     assert report.method == "patch"
     assert b"51.5" not in everything_in("a.npz") + back
-    assert len(report.notes) == 2
+    assert b"# My garden" in back
+    assert "comments that may be private, the data after" in report.notes[0]
+    assert b"#" not in round_trip("a.ppm", data, "none")[1][:40]
     assert Image.open(io.BytesIO(back)).size == (64, 48)
     assert round_trip("a.ppm", data, lossless=True)[1] == data
 

@@ -30,14 +30,18 @@ class Codestream:
     data: bytes
     shape: tuple[int, int, int]
     """Height, width and components."""
-    bits: int
-    """Of the deepest component."""
+    depths: tuple[int, ...]
+    """Of each component, in bits."""
     is_signed: bool
     has_mixed_depths: bool
     is_subsampled: bool
     is_irreversible: bool
     comments: tuple[slice, ...]
     """Where those of its comment segments lie that are not the encoder's own."""
+
+    @property
+    def bits(self) -> int:
+        return max(self.depths)
 
     @property
     def comment_text(self) -> bytes:
@@ -58,16 +62,16 @@ def parse_codestream(data: bytes) -> Codestream:
         raise ValueError("it has no codestream")
     right, bottom, left, top, *tiling, count = struct.unpack_from(">8IH", data, 8)
     components = list(struct.iter_unpack("3B", data[42 : 42 + 3 * count]))
-    depths = {depth for depth, _, _ in components}
+    depths = [depth for depth, _, _ in components]  # one less than the bits, and 0x80 if signed
     segments = list(_segments(data))
     _check_tiles(data, segments, (right, bottom), tiling)
     styles = [data[where] for where in segments if data.startswith(_CODING_STYLE, where.start)]
     return Codestream(
         data,
         (bottom - top, right - left, count),
-        max(depth & 0x7F for depth in depths) + 1,
+        tuple((depth & 0x7F) + 1 for depth in depths),
         is_signed=max(depths) > 0x7F,
-        has_mixed_depths=len(depths) > 1,
+        has_mixed_depths=len(set(depths)) > 1,
         is_subsampled=any((across, down) != (1, 1) for _, across, down in components),
         is_irreversible=any(style[_WAVELET_AT] == 0 for style in styles),
         comments=tuple(where for where in segments if _is_own_comment(data[where])),

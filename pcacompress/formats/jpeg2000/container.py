@@ -23,12 +23,13 @@ CMYK, SRGB, GREY, SYCC = 12, 16, 17, 18  # the standard's numbers for colour spa
 # What a box is for. Those that only the source's own format can hold are named for people.
 _STRUCTURE, _INDEX, _GEOJP2 = "structure", "index", "GeoJP2"
 _GMLJP2, _WORLD, _GDAL = "the GMLJP2 box", "the world file box", "GDAL's metadata box"
-_OTHER = "other programs' boxes"
+_OTHER, _MORE_PICTURES = "other programs' boxes", "its other codestreams"
 _ROLES = {
     **dict.fromkeys([b"jP  ", b"ftyp", b"rreq", b"jp2h", b"jpch", b"jplh"], _STRUCTURE),
     **dict.fromkeys([b"cidx", b"fidx", b"iptr"], _INDEX),
     bytes.fromhex("b14bf8bd083d4b43a5ae8cd7d5a6ce03"): _GEOJP2,
     bytes.fromhex("96a9f1f1dc98402da7aed68e34451809"): _WORLD,
+    CODESTREAM: _MORE_PICTURES,
     **JPEG2000_BLOCKS,
 }
 _UUID_BYTES = 16
@@ -65,9 +66,13 @@ class Container:
         return not self.roles.keys().isdisjoint([_GEOJP2, _GMLJP2, _WORLD, _GDAL])
 
     @property
+    def has_other_pictures(self) -> bool:
+        return _MORE_PICTURES in self.roles
+
+    @property
     def untranslated(self) -> set[str]:
         """The boxes that `metadata` does not hold, in words."""
-        kinds = self.roles.keys() & {_GMLJP2, _WORLD, _GDAL, _OTHER}
+        kinds = self.roles.keys() & {_GMLJP2, _WORLD, _GDAL, _OTHER, _MORE_PICTURES}
         return (
             kinds | {"the GeoJP2 box"} if _GEOJP2 in self.roles and not self._science() else kinds
         )

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
+from pcacompress.errors import ImageError
 from pcacompress.formats.arrays import check_header, check_shape
 from pcacompress.formats.frames import Pick
 from pcacompress.formats.jpeg2000.codestream import EXACT_DEPTHS, MOST_COMPONENTS, decode_samples
 from pcacompress.formats.jpeg2000.container import CMYK, GREY, SRGB, SYCC, Container, parse_file
 from pcacompress.formats.keys import KeyFilter
-from pcacompress.formats.pillow import cut_to_8_bits, describe, from_pillow
+from pcacompress.formats.pillow import describe, from_pillow
 from pcacompress.formats.raw import Array, Dataset, Raw, Rest
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.source import SourceFile
@@ -52,7 +53,7 @@ def _picture_order(container: Container) -> list[int] | None:
     colours = 1 if count < 3 else 3
     if count == 1:
         return [0]
-    if space not in (None, GREY if colours == 1 else SRGB):
+    if space not in ((None, GREY) if colours == 1 else (None, SRGB, SYCC)):
         return None
     if not channels:
         return [0, 1, 2] if count == 3 else None
@@ -63,20 +64,27 @@ def _picture_order(container: Container) -> list[int] | None:
 
 def _read_samples(container: Container, settings: ReadSettings) -> Raw:
     """The codestream's own values, as a picture or as (H, W, bands)."""
-    codestream, order = container.codestream, _picture_order(container)
-    shape = codestream.shape
-    if order:
-        check_header(shape, None, settings)
+    order = _picture_order(container)
+    _check_size(container, bool(order), settings)
+    samples = decode_samples(container.codestream.data)
+    if not order:
+        return _as_bands(container, samples, settings.frame)
+    return _described(container, samples if order == sorted(order) else samples[..., order])
+
+
+def _check_size(container: Container, is_picture: bool, settings: ReadSettings) -> None:
+    if is_picture:
+        check_header(container.codestream.shape, None, settings)
     else:  # one band cannot be decoded without the others
-        check_shape(shape, "YXS", settings.max_pixels)
-    samples = decode_samples(codestream.data)
-    if order:
-        return _described(container, samples if order == sorted(order) else samples[..., order])
-    if settings.frame is not None:
-        band = samples[Pick(Stack(shape, "YXS"), settings.frame).key]
+        check_shape(container.codestream.shape, "YXS", settings.max_pixels)
+
+
+def _as_bands(container: Container, samples: Pixels, frame: int | None) -> Raw:
+    if frame is not None:
+        band = samples[Pick(Stack(samples.shape, "YXS"), frame).key]
         return _described(container, band[..., None], is_bands=True).having(icc=None)
     raw = _described(container, samples, is_bands=True)
-    pages = {"samples": shape[2], "planar": False, "rgb": False}  # as a TIFF would hold the bands
+    pages = {"samples": samples.shape[2], "planar": False, "rgb": False}  # as a TIFF has bands
     return replace(raw.having(science={**raw.metadata.science, "pages": pages}), axes="YXS")
 
 
@@ -97,10 +105,11 @@ def _described(container: Container, samples: Pixels, is_bands: bool = False) ->
         lossy=codestream.is_irreversible,
         indexed=has_palette or codestream.bits < 8,
         measured=is_measured,
+        has_other_pictures=container.has_other_pictures,
     ).lacking(container.untranslated)
     if has_palette:
         return raw.lacking({"the palette"} if container.is_measurement else ())
-    if codestream.bits != 8 * samples.itemsize and not codestream.has_mixed_depths:
+    if codestream.bits < 8 * samples.itemsize and not codestream.has_mixed_depths:
         return raw.lacking({f"the depth of {codestream.bits} bits (without which it looks dark)"})
     return raw
 
@@ -141,28 +150,39 @@ def _needs_conversion(container: Container) -> bool:
 
 
 def _read_converted(data: bytes, container: Container, settings: ReadSettings) -> Raw:
-    """As grey or RGB. An exact archive of such a file holds the file itself."""
+    """An exact archive of such a file holds the file itself."""
     codestream, palette = container.codestream, container.header_box(b"pclr")
-    check_header(codestream.shape, None, settings)
+    is_picture = container.colour_space == CMYK or bool(_picture_order(container))
+    _check_size(container, is_picture, settings)
     if max(codestream.shape[2], palette[2] if palette else 0) > MOST_CHANNELS:
-        raise ValueError(
-            "it has over four bands, and they differ in size or depth or use a palette"
-        )
+        raise ImageError("it has over four bands, with a palette or of different sizes or depths")
     if codestream.has_mixed_depths or container.colour_space == CMYK:
-        return _through_pillow(data, container)
-    note = "its palette was applied" if palette else "its components were converted to RGB"
-    if not palette and codestream.shape[2] < 3:
-        note = "its subsampled components were enlarged"
-    return _described(container, decode_samples(data)).converted(note)
+        samples, notes = _through_pillow(data, container)
+    else:
+        samples = decode_samples(data)
+        notes = ["its palette was applied" if palette else "its YCC was converted to RGB"]
+    raw = (
+        _described(container, samples)
+        if is_picture
+        else _as_bands(container, samples, settings.frame)
+    )
+    return replace(raw, conversions=tuple(notes), measured=raw.measured or codestream.bits > 8)
 
 
-def _through_pillow(data: bytes, container: Container) -> Raw:
+def _through_pillow(data: bytes, container: Container) -> tuple[Pixels, list[str]]:
+    """(H, W, C) in 8 bits, and notes on the conversion."""
     from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
     image, codestream = Jpeg2KImageFile(io.BytesIO(data)), container.codestream
     image.info["icc_profile"] = container.profile
-    read = from_pillow(image)
-    raw = replace(_described(container, np.atleast_3d(read.pixels)), conversions=read.conversions)
+    raw = from_pillow(image)
+    samples, notes = np.atleast_3d(raw.pixels), list(raw.conversions)
     if codestream.has_mixed_depths:
-        raw = raw.converted("its components differ in depth, and were brought to 8 bits")
-    return cut_to_8_bits(raw, codestream.bits) if codestream.bits > 8 else raw
+        notes.append("its components differ in depth, and were all scaled to 8 bits")
+    elif codestream.bits > 8:
+        notes.append(f"its {codestream.bits} bits were cut to 8 on the way to RGB")
+    if samples.shape[2] == len(codestream.depths):
+        # Pillow only shifts the bits up, which would leave a 1-bit alpha half transparent.
+        tops = np.array([256 - (256 >> min(bits, 8)) for bits in codestream.depths], np.uint16)
+        samples = np.minimum(samples * np.uint16(255) // tops, 255).astype(np.uint8)
+    return samples, notes

@@ -12,12 +12,10 @@ def scrub_jpeg2000(data: bytes, policy: MetadataPolicy) -> tuple[bytes, list[str
     container = parse_file(data)
     if orientation(container) != 1:
         return None
-    codestream = container.codestream
-    if container.around(b"", KeyFilter(), policy) == container.around(b"", KeyFilter(), "all"):
-        if container.keeps_comments(policy):
-            return data, []
+    keys, keeps_comments = KeyFilter(), container.keeps_comments(policy)
+    if keeps_comments and container.around(b"", keys, policy) == container.around(b"", keys, "all"):
+        return data, []
     notes = [*apply_policy(container.metadata(), policy)[1], *container.removed(policy)]
-    kept = (
-        codestream.data if container.keeps_comments(policy) else codestream.with_comments_blanked()
-    )
-    return container.without_indexes().around(kept, KeyFilter(), policy), notes
+    codestream = container.codestream
+    kept = codestream.data if keeps_comments else codestream.with_comments_blanked()
+    return container.without_indexes().around(kept, keys, policy), notes

@@ -109,7 +109,8 @@ def _volume(header: Any) -> _Volume:
 def _read_array(stream: BinaryIO, volume: _Volume, settings: ReadSettings) -> Raw:
     pick = check_header(volume.array_shape, volume.axes, settings)
     stream.seek(volume.header.sizeof_hdr)
-    left_out = (_EXTENSIONS,) if any(stream.read(1)) else ()
+    keeps_extensions = any(stream.read(1)) and settings.metadata in (None, "all")
+    left_out = (_EXTENSIONS,) if keeps_extensions else ()
     pixels = _read_slice(stream, volume, pick) if pick else _read_all(stream, volume)
     dialect = dialect_of(volume.header, volume.planes)
     science = {"nifti": narrowed(dialect, pick, 1) if pick else dialect}
@@ -164,17 +165,11 @@ def _scaling(volume: _Volume) -> Scaling | None:
 def _rest(
     stream: BinaryIO, volume: _Volume, max_pixels: int | None, keys: KeyFilter, _: MetadataPolicy
 ) -> Rest:
-    check_file_size(volume.end, max_pixels)
-    stream.seek(volume.end)  # the end comes first, so that gzip need not unpack the voxels again
-    after = bytearray()
-    while piece := stream.read(_PIECE_BYTES):
-        check_file_size(volume.end + len(after) + len(piece), max_pixels)
-        after += piece
+    # The end comes first, so that gzip need not unpack the voxels again.
+    after = _bytes_from(stream, volume.end, max_pixels)
     stream.seek(0)
-    header, extensions = (
-        stream.read(volume.header.sizeof_hdr),
-        stream.read(volume.offset - volume.header.sizeof_hdr),
-    )
+    header = stream.read(volume.header.sizeof_hdr)
+    extensions = stream.read(volume.offset - len(header))
     needed = _cifti_extension(extensions, volume.header.endianness)
     private = {_EXTENSIONS: extensions[EXTENSION_FLAG_BYTES:].replace(needed, b""), _TRAILER: after}
     keys.found.update(name for name, data in private.items() if data.strip(b"\0"))
@@ -184,6 +179,16 @@ def _rest(
         data = cleared.ljust(len(data), b"\0")
     plan = {"order": volume.header.endianness, "colour": volume.is_colour}
     return Rest(Skeleton(data, ((volume.offset, volume.end - volume.offset),), plan))
+
+
+def _bytes_from(stream: BinaryIO, start: int, max_pixels: int | None) -> bytes:
+    """To the end of the file, which under gzip may be of any length."""
+    check_file_size(stream.seek(start), max_pixels)
+    pieces = []
+    while piece := stream.read(_PIECE_BYTES):
+        check_file_size(stream.tell(), max_pixels)
+        pieces.append(piece)
+    return b"".join(pieces)
 
 
 def _cifti_extension(extensions: bytes, order: str) -> bytes:
