@@ -1,7 +1,13 @@
 """Made scientific data, whose noise is known."""
 
+from contextlib import contextmanager
+from unittest import mock
+
 import numpy as np
 from scipy.ndimage import gaussian_filter
+
+from pcacompress.samples import chunks
+from pcacompress.system import scratch
 
 
 def smooth(shape, seed=0, width=6):
@@ -37,3 +43,15 @@ def errors(original, decoded):
 def assert_same_bits(actual, expected):
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
     assert np.asarray(actual).tobytes() == np.asarray(expected).tobytes()
+
+
+@contextmanager
+def small_chunks(samples=4000):
+    """Inside this block, small arrays are treated as very large ones are."""
+    with (
+        mock.patch.multiple(
+            chunks, CHUNKED_FROM=samples, CHUNK_SAMPLES=samples, _STRIP_BYTES=6 * samples
+        ),
+        mock.patch.object(scratch, "LARGE_BYTES", samples),
+    ):
+        yield

@@ -2,14 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from pcacompress.api.methods import encode_nearest, in_stored_units
 from pcacompress.archive import Header, chunk_member, write_archive
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.members import MemberWriter
 from pcacompress.archive.results import Encoded
-from pcacompress.formats.blocks import copy_into
+from pcacompress.formats.blocks import loaded
 from pcacompress.formats.prepare import from_raw
 from pcacompress.formats.raw import Raw
 from pcacompress.picture import Picture
@@ -38,13 +36,12 @@ def encode_in_chunks(
 
     `name` is the array's member. Without `measure`, the result reports no error.
     """
-    array, layout = picture.whole, picture.layout
-    assert array is not None
+    assert picture.whole
+    array, layout = picture.whole.pixels, picture.layout
     grid, coder = ChunkGrid.of(array.shape, layout.axes), _ChunkCoder(picture, settings, measure)
     headers, errors = list[Header](), list[Distortion]()
     for strip_key, numbers in grid.strips(array.itemsize):
-        strip = np.empty_like(array[strip_key], array.dtype.newbyteorder("="), subok=False)
-        copy_into(strip, array[strip_key])
+        strip = loaded(array[strip_key])
         pieces = [(key, strip[within(key, strip_key)]) for key in map(grid.key, numbers)]
         for number, (header, data, error) in zip(numbers, map_threads(coder, pieces), strict=True):
             members.add(chunk_member(name, number), data)
@@ -83,7 +80,10 @@ class _ChunkCoder:
             Metadata(nodata=self._picture.metadata.nodata),
             layout.axes if layout.stack else None,
         )
-        chunk = from_raw(Raw(samples, metadata, axes=axes, measured=True), ReadSettings())
+        whole = self._picture.whole
+        missing = loaded(whole.missing[key]) if whole and whole.missing is not None else None
+        raw = Raw(samples, metadata, axes=axes, measured=True, missing=missing)
+        chunk = from_raw(raw, ReadSettings())
         own = self._holes.band_marks
         holes = replace(
             chunk.holes,

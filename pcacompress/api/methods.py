@@ -101,15 +101,10 @@ def in_stored_units(settings: EncodeSettings, picture: Picture) -> EncodeSetting
         return settings
     bound, amounts = error_bound(settings.max_error), []
     for amount in bound.amounts:
-        if is_complex:
-            part = replace(amount, value=amount.value / math.sqrt(2))
-            amounts += [part, part] if bound.per_band else [part]
-        elif scaling and not amount.is_share:
-            amounts.append(
-                replace(amount, value=scaling.stored_bound(amount.value, picture.layout))
-            )
-        else:
-            amounts.append(amount)
+        value = amount.value / math.sqrt(2) if is_complex else amount.value
+        if scaling and not amount.is_share:
+            value = scaling.stored_bound(value, picture.layout)
+        amounts += [replace(amount, value=value)] * (2 if is_complex and bound.per_band else 1)
     return replace(settings, max_error=replace(bound, amounts=tuple(amounts)))
 
 

@@ -10,7 +10,6 @@ from pcacompress.api.stored import stored_file
 from pcacompress.errors import ImageError, damaged
 from pcacompress.formats import world_file, write
 from pcacompress.formats.carry import PLACES_ON_MAP, sidecar_name
-from pcacompress.formats.extras import require_extra
 from pcacompress.formats.restore import gunzipped, gzipped, restored_file, restored_sidecars
 from pcacompress.formats.source import sidecar_path
 from pcacompress.picture import Picture
@@ -77,10 +76,7 @@ def restores(selection: Selection, row: Format) -> Format | None:
 
 def check_format(selection: Selection, row: Format) -> None:
     """Refuse a format that cannot hold what is wanted."""
-    if own := restores(selection, row):
-        if selection.archive.header.method != STORED and own.restorer_needs_extra:
-            require_extra(own, "writing")
-    elif cause := write.fault(row, selection.outline):
+    if not restores(selection, row) and (cause := write.fault(row, selection.outline)):
         better = default_suffix(selection)
         raise ImageError(f"{row.name} cannot hold {cause}; decode to {better} instead")
 

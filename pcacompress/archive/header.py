@@ -97,8 +97,8 @@ class Header:
     @property
     def error_scale(self) -> float:
         """The most that a physical or a complex value can err when its stored samples err by 1."""
-        scaling = self.metadata.scaling
-        return math.sqrt(2) if self.metadata.is_complex else abs(scaling.scale) if scaling else 1
+        scale = abs(self.metadata.scaling.scale) if self.metadata.scaling else 1
+        return scale * math.sqrt(2) if self.metadata.is_complex else scale
 
     @property
     def stated_guarantee(self) -> Guarantee | None:

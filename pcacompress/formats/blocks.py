@@ -48,6 +48,13 @@ def copy_into(target: Pixels, source: Pixels) -> None:
         copy_into(target[key], source[key])
 
 
+def loaded(part: Pixels) -> Pixels:
+    """A copy in memory, in native byte order, of part of an array that may lie in a file."""
+    copy = np.empty_like(part, part.dtype.newbyteorder("="), subok=False)
+    copy_into(copy, part)
+    return copy
+
+
 def empty_array(shape: tuple[int, ...], axes: str | None, dtype: np.dtype[Any]) -> Pixels:
     """An unfilled array in native byte order, laid out so that a stack's planes are a view.
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from pcacompress.formats.arrays import check_shape
-from pcacompress.formats.blocks import copy_into
+from pcacompress.formats.blocks import loaded
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.prepare import as_real, from_raw, is_measurement
 from pcacompress.formats.raw import Raw
-from pcacompress.picture import Picture
+from pcacompress.picture import LargeArray, Picture
 from pcacompress.samples import chunks
 from pcacompress.samples.stack import Stack
 from pcacompress.settings.options import ReadSettings
@@ -39,9 +39,10 @@ def from_large(raw: Raw, settings: ReadSettings, keys: KeyFilter) -> Picture:
     share = height * width / max(_SAMPLED // bands, _LEAST_PIXELS)
     down = min(math.ceil(math.sqrt(share)), height) | 1
     steps = {"Y": down, "X": math.ceil(share / down) | 1}
-    spread = pixels[tuple(slice(None, None, steps.get(letter)) for letter in axes)]
-    sample = np.empty_like(spread, subok=False)
-    copy_into(sample, spread)
-    picture = from_raw(replace(raw, pixels=sample), settings, keys)
+    key = tuple(slice(None, None, steps.get(letter)) for letter in axes)
+    missing = None if raw.missing is None else loaded(raw.missing[key])
+    picture = from_raw(replace(raw, pixels=loaded(pixels[key]), missing=missing), settings, keys)
     layout = replace(picture.layout, height=height, width=width, stack=stack if raw.axes else None)
-    return replace(picture, layout=layout, whole=pixels, is_discrete=raw.indexed)
+    return replace(
+        picture, layout=layout, whole=LargeArray(pixels, raw.missing), is_discrete=raw.indexed
+    )

@@ -115,6 +115,11 @@ def main_file(source: StrPath) -> Path:
     return found.popitem()[1]
 
 
+def starts_as_archive(head: bytes) -> bool:
+    """Whether it is a zip file whose first member has one of our names."""
+    return head.startswith(ZIP) and bool(_FIRST_MEMBER.match(head, _FIRST_MEMBER_AT))
+
+
 def is_zarr(folder: Path) -> bool:
     return folder.is_dir() and any((folder / name).is_file() for name in _ZARR_MARKERS)
 
@@ -179,7 +184,7 @@ def _why_not(head: bytes) -> str:
     if not head:
         return "the file is empty"
     if head.startswith(ZIP):
-        if _FIRST_MEMBER.match(head, _FIRST_MEMBER_AT):
+        if starts_as_archive(head):
             return "this is an archive, not a picture; did you mean `decode`?"
         return "this is another program's .npz or zip file; save the array as .npy, and encode that"
     if name := name_not_taken(head):

@@ -1,17 +1,13 @@
 """One picture under several codecs at one size, or against one other file."""
 
-import io
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
-from PIL import Image
 
-from pcacompress.api.decoding import decode_picture
 from pcacompress.api.methods import encode_nearest
+from pcacompress.api.reading import read_or_decode
 from pcacompress.archive.results import Encoded
 from pcacompress.errors import ImageError, OptionError
 from pcacompress.formats.arrays import is_array
@@ -23,11 +19,9 @@ from pcacompress.picture import Picture, opaque
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import ignoring, kept_holes
-from pcacompress.settings.formats import ZIP
 from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import Crop, EncodeSettings, ReadSettings, Tune, check_crop
 from pcacompress.settings.sizes import size_cap
-from pcacompress.system.files import Source, open_source, status_of
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_overlapping
@@ -85,7 +79,7 @@ def compare_with(
     reading = reading or ReadSettings()
     picture = read_picture(image, reading)
     judge, notes = Judge(picture, crop, perceptual), list(picture.notes)
-    name, second = _read_either(other, replace(reading, frame=None))
+    second = _read_other(other, replace(reading, frame=None))
     colour = _in_layout(second, picture.layout)
     # A hole that has changed counts, as it would be the worst of errors.
     ignored = kept_holes(picture.colour, colour, picture.holes)
@@ -93,7 +87,13 @@ def compare_with(
         ignored = picture.hidden[..., None] | (
             np.zeros(colour.shape, bool) if ignored is None else ignored
         )
-    entry = judge.entry(name, "", second.source_size, colour, ignoring(picture.colour, ignored))
+    entry = judge.entry(
+        second.source_format or "picture",
+        "",
+        second.source_size,
+        colour,
+        ignoring(picture.colour, ignored),
+    )
     if not _same_alpha(picture, second):
         entry = replace(entry, preview=judge.previews.of(colour, second.alpha))
         notes.append("their alpha differs, which these figures leave out")
@@ -125,29 +125,16 @@ def _misses(entries: list[Entry], most: int) -> Iterator[str]:
             yield f"{entry.name} is {spare:.0%} under the size, having no setting nearer to it"
 
 
-def _read_either(source: ImageSource, reading: ReadSettings) -> tuple[str, Picture]:
-    """What kind of thing it is, and its picture. It may hold only the array that was picked."""
-    if is_array(source) or isinstance(source, Image.Image):
-        return "picture", read_picture(source, replace(reading, array=None))
-    if not (isinstance(source, str | os.PathLike) and status_of(source)):
-        with open_source(cast(Source, source)) as stream:
-            source = stream.read()  # a pipe can be read only once
+def _read_other(source: ImageSource, reading: ReadSettings) -> Picture:
+    """It may hold only the array that was picked from the first file, under no name."""
+    if hasattr(source, "read") and not is_array(source):
+        source = source.read()
     try:
-        return _read_file(source, reading)
+        return read_or_decode(source, reading)
     except OptionError:
         if reading.array is None:
             raise
-        return _read_file(source, replace(reading, array=None))
-
-
-def _read_file(source: Source, reading: ReadSettings) -> tuple[str, Picture]:
-    with open_source(source) as stream:
-        is_archive, size = stream.read(4) in ZIP, stream.seek(0, io.SEEK_END)
-    if not is_archive:
-        picture = read_picture(source, reading)
-        return picture.source_format or "picture", picture
-    decoded = decode_picture(source, array=reading.array, max_pixels=reading.max_pixels)
-    return "archive", replace(decoded, source_size=size)
+        return read_or_decode(source, replace(reading, array=None))
 
 
 def _same_alpha(first: Picture, second: Picture) -> bool:

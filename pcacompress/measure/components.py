@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from pcacompress.api.reading import read_or_decode
 from pcacompress.errors import OptionError
-from pcacompress.formats.read import ImageSource, read_picture
+from pcacompress.formats.read import ImageSource
 from pcacompress.measure.previews import Canvas, Previews, View
 from pcacompress.measure.small_factors import SmallFactors
 from pcacompress.measure.wording import picture_text, result_text, share_text
@@ -86,7 +87,7 @@ def principal_components(
     A picture's samples are each channel's columns, and a cube's are its pixels.
     """
     wanted = checked_count(count)
-    picture = read_picture(image, reading)
+    picture = read_or_decode(image, reading)
     reference = Reference.of(picture)
     previews = Previews(picture, reference, None)
     of = {Kind.PICTURE: _of_picture, Kind.CUBE: _of_cube}[picture.layout.kind]

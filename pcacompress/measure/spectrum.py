@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pcacompress.api.reading import read_or_decode
 from pcacompress.errors import OptionError
-from pcacompress.formats.read import ImageSource, read_picture
+from pcacompress.formats.read import ImageSource
 from pcacompress.measure.wording import channel_names, picture_text, result_text, table_of
 from pcacompress.pca.estimator import count_for_share
 from pcacompress.pca.solvers import scatter_matrix
@@ -77,7 +78,7 @@ def singular_spectrum(
 
     A cube has one spectrum, with its pixels as samples.
     """
-    picture = read_picture(image, reading)
+    picture = read_or_decode(image, reading)
     layout = picture.layout
     progress(0, layout.channels)
     of = {Kind.PICTURE: _of_picture, Kind.CUBE: _of_cube}[layout.kind]

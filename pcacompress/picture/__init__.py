@@ -19,6 +19,14 @@ class Masked:
 
 
 @dataclass(frozen=True, eq=False)
+class LargeArray:
+    """An array that is to be coded in chunks. It may lie in a file, in either byte order."""
+
+    pixels: Pixels = field(repr=False)
+    missing: Mask | None = field(default=None, repr=False)  # samples that mean "no data"
+
+
+@dataclass(frozen=True, eq=False)
 class Picture:
     """An upright picture. `notes` tells the user what reading it changed or left out."""
 
@@ -40,8 +48,7 @@ class Picture:
     holes: Holes = field(default_factory=Holes, repr=False)
     hidden: Mask | None = field(default=None, repr=False)  # (H, W), where alpha is 0
     masked: Masked | None = field(default=None, repr=False)
-    # A large array that is to be coded in chunks. `colour` is then only a sample of its pixels.
-    whole: Pixels | None = field(default=None, repr=False)
+    whole: LargeArray | None = None  # if it is set, `colour` is only a sample of its pixels
 
     def to_array(self) -> Pixels:
         """(H, W) for grey; otherwise (H, W, C), with any alpha last; or a stack's own shape."""

@@ -54,7 +54,6 @@ class Format:
     writer: Writer | None = None
     restorer: str | None = None
     """Puts arrays back into the skeleton that the reader gave."""
-    restorer_needs_extra: bool = False
     scrubber: str | None = None
     """Applies a metadata policy to a whole file, and leaves its compressed pixels as they are."""
     extra: str | None = None
@@ -232,8 +231,8 @@ _ROWS = (
     Format(
         9,
         "PNM",
-        rb"P[1-6f]\s",
-        (".pnm", ".ppm", ".pgm"),
+        rb"P[1-6fF]\s",
+        (".pnm", ".ppm", ".pgm", ".pbm", ".pfm"),
         "pnm:read_pnm",
         Writer("pnm:write_pnm", _UP_TO_16),
         restorer="pnm:restore_pnm",
@@ -242,10 +241,11 @@ _ROWS = (
         10,
         "JPEG 2000",
         rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
-        (".jp2",),
+        (".jp2", ".j2k", ".j2c", ".jpx", ".jpf"),
         "jpeg2000.read:read_jpeg2000",
         Writer("jpeg2000.write:write_jpeg2000", _UP_TO_16, True, metadata=(*_BLOCKS, "iptc")),
         restorer="jpeg2000.write:restore_jpeg2000",
+        scrubber="jpeg2000.scrub:scrub_jpeg2000",
         sidecars=_map_sidecars("j2w", "jp2w"),
     ),
     Format(
@@ -339,8 +339,17 @@ _ROWS = (
         "NIfTI",
         rb".{344}n\+1\0|.{4}n\+2\0",
         (".nii",),
-        "nifti:read_nifti",
-        restorer="nifti:restore_nifti",
+        "nifti.read:read_nifti",
+        Writer(
+            "nifti.write:write_nifti",
+            (*_REAL, *_COMPLEX),
+            alpha=True,
+            stacks=True,
+            metadata=("axes",),
+            needs_extra=True,
+        ),
+        restorer="nifti.write:restore_nifti",
+        dialects={"nifti": Dialect("NIfTI header and affine", "nifti.header")},
         extra="nifti",
         packages=("nibabel",),
         scientific=True,

@@ -1,7 +1,7 @@
 """What each `--metadata` keeps of a photo's blocks, and moving captions between kinds of block."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
