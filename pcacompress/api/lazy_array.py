@@ -66,16 +66,19 @@ class LazyArray:
     guarantee: Guarantee | None
     metadata: Metadata
 
-    def __init__(self, source: Source, array: str | None, max_pixels: int | None) -> None:
+    def __init__(
+        self, source: Source, array: str | None, max_pixels: int | None, physical: bool = True
+    ) -> None:
         self._path = Path(source).absolute() if isinstance(source, str | os.PathLike) else None
         self._name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the archive"
-        self._stream, self._options = _stream_of(source), (array, max_pixels)
+        self._stream, self._options = _stream_of(source), (array, max_pixels, physical)
         self._close = weakref.finalize(self, self._stream.close if self._path else int)
         self._cache, self._lock = _Cache(CACHE_BYTES), threading.Lock()
         self._whole: Pixels | None = None
         with naming(self._name):
             whole = read_archive(self._stream, max_pixels)
-            self._selection = Selection(whole, ReadSettings(max_pixels=max_pixels, array=array))
+            reading = ReadSettings(max_pixels=max_pixels, array=array)
+            self._selection = Selection(whole, reading, physical=physical)
             outline, index = self._selection.outline, choose_array(whole.arrays, array, None)[0]
             is_stored = whole.header.method == STORED
             self._archive = whole if is_stored else whole.of_array(index, max_pixels)

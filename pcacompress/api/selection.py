@@ -30,6 +30,8 @@ class Selection:
     reading: ReadSettings
     k: int | None = None
     crop: Crop | None = None
+    physical: bool = True
+    """False gives the integers that a file stores, without its scale and its offset."""
 
     def __post_init__(self) -> None:
         check_whole("k", self.k)
@@ -53,6 +55,8 @@ class Selection:
     def outline(self) -> Outline:
         """Only a stored file has to be decoded for this."""
         outline = self._uncropped
+        if not self.physical:
+            outline = replace(outline, metadata=replace(outline.metadata, scaling=None))
         if not (crop := self.crop):
             return outline
         layout = outline.layout
@@ -90,7 +94,7 @@ class Selection:
         else:
             picture, used = decode_array(self._chosen[0], self.k, progress, self.crop)
         picture = replace(picture, layout=outline.layout, metadata=outline.metadata)
-        return in_physical_units(picture), used
+        return in_physical_units(picture) if self.physical else picture, used
 
     @cached_property
     def _stored(self) -> Picture:
