@@ -110,7 +110,7 @@ def _read_array(stream: BinaryIO, volume: _Volume, settings: ReadSettings) -> Ra
     pick = check_header(volume.array_shape, volume.axes, settings)
     stream.seek(volume.header.sizeof_hdr)
     keeps_extensions = any(stream.read(1)) and settings.metadata in (None, "all")
-    left_out = (_EXTENSIONS,) if keeps_extensions else ()
+    left_out = ("the NIfTI extensions",) if keeps_extensions else ()
     pixels = _read_slice(stream, volume, pick) if pick else _read_all(stream, volume)
     dialect = dialect_of(volume.header, volume.planes)
     science = {"nifti": narrowed(dialect, pick, 1) if pick else dialect}
