@@ -1,1 +1,1 @@
-"""FITS: read through astropy, which is an extra, and written without it."""
+"""FITS. Only unpacking a tile-compressed image needs astropy, which is an extra."""

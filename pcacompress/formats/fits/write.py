@@ -1,19 +1,18 @@
-"""Writing a FITS file a block at a time."""
+"""Writing a new FITS file from one picture or cube, a block at a time."""
 
-import math
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
-from pcacompress.formats.blocks import block_bytes
-from pcacompress.formats.fits.cards import AXES_KEYWORD, CARD_BYTES, STORAGE, keyword, make_card
+from pcacompress.formats.fits.cards import AXES_KEYWORD, STORAGE, after_loss, make_card, without
+from pcacompress.formats.fits.header import Header, padding
+from pcacompress.formats.fits.samples import bitpix_of, stored_bytes, zero_of
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.files import Contents
 
-_RECORD_BYTES = 2880
 _BARE = {"units": [{"cards": []}], "image": 0}
 
 
@@ -31,36 +30,27 @@ def _write(picture: Picture, stream: BinaryIO) -> None:
         cards = unit["cards"]
         if number == fits["image"]:
             first = _structure(array, number == 0, len(units) > 1) + _axes(picture, array.ndim)
-            _write_unit(stream, first + _descriptive(cards), _stored(array))
+            cards = after_loss(without(cards, STORAGE), picture)
+            _write_unit(stream, first + cards, stored_bytes(array))
         elif number == 0:
             first = _structure(np.empty((), np.uint8), primary=True, extended=True)
-            _write_unit(stream, first + _descriptive(cards), [])
+            _write_unit(stream, first + without(cards, STORAGE), [])
         else:
             in_text = cards[0].startswith("XTENSION= 'TABLE")
             _write_unit(stream, cards, [unit["data"].encode("latin-1")], b" " if in_text else b"\0")
 
 
-def _descriptive(cards: list[str]) -> list[str]:
-    return [card for card in cards if not STORAGE.fullmatch(keyword(card))]
-
-
-def _zero(dtype: np.dtype[Any]) -> int:
-    """FITS has unsigned bytes and wider signed integers. The others are stored less this."""
-    half = 1 << (8 * dtype.itemsize - 1)
-    return -half if dtype == np.int8 else half if dtype.kind == "u" and dtype.itemsize > 1 else 0
-
-
 def _structure(array: Pixels, primary: bool, extended: bool) -> list[str]:
     """The cards that say how the array is stored, in the order that the standard requires."""
     fields: dict[str, int | str] = {"SIMPLE": True} if primary else {"XTENSION": "IMAGE"}
-    fields |= {"BITPIX": (-8 if array.dtype.kind == "f" else 8) * array.itemsize}
+    fields |= {"BITPIX": bitpix_of(array.dtype)}
     fields |= {"NAXIS": array.ndim}
     fields |= {f"NAXIS{number}": size for number, size in enumerate(array.shape[::-1], 1)}
     if not primary:
         fields |= {"PCOUNT": 0, "GCOUNT": 1}
     elif extended:
         fields |= {"EXTEND": True}
-    if zero := _zero(array.dtype):
+    if zero := zero_of(array.dtype):
         fields |= {"BSCALE": 1, "BZERO": zero}
     return [make_card(name, value) for name, value in fields.items()]
 
@@ -70,24 +60,10 @@ def _axes(picture: Picture, count: int) -> list[str]:
     return [] if axes == "YX".rjust(count, "Q") else [make_card(AXES_KEYWORD, axes)]
 
 
-def _stored(array: Pixels) -> Iterable[bytes]:
-    for block in block_bytes(array, ">"):
-        if _zero(array.dtype):  # taking half the range away turns the top bit over
-            turned = np.frombuffer(block, np.uint8).copy()
-            turned[:: array.itemsize] ^= 0x80
-            block = turned.tobytes()
-        yield block
-
-
 def _write_unit(
-    stream: BinaryIO, cards: list[str], data: Iterable[bytes], padding: bytes = b"\0"
+    stream: BinaryIO, cards: list[str], data: Iterable[bytes], filler: bytes = b"\0"
 ) -> None:
-    header = "".join(
-        card.ljust(CARD_BYTES * math.ceil(max(len(card), 1) / CARD_BYTES))
-        for card in (*cards, "END")
-    )
-    if not (header.isascii() and header.isprintable()):
+    if not all(card.isascii() and card.isprintable() for card in cards):
         raise ValueError("its FITS header is damaged")
-    stream.write(header.encode() + b" " * (-len(header) % _RECORD_BYTES))
-    size = sum(map(stream.write, data))
-    stream.write(padding * (-size % _RECORD_BYTES))
+    stream.write(Header(cards).to_bytes())
+    stream.write(filler * padding(sum(map(stream.write, data))))

@@ -1,0 +1,1 @@
+"""ENVI: a file of bare samples, and a text header beside it."""

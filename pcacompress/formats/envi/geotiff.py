@@ -1,0 +1,89 @@
+"""An ENVI header's map position and bands, in the dialects that a GeoTIFF holds."""
+
+import math
+from typing import Any
+
+from pcacompress.formats.envi.header import Fields, miscounted
+from pcacompress.formats.envi.text import items_of
+
+_PIXEL_SCALE, _TIE_POINTS, _MATRIX, _KEYS, _KEY_TEXT = 33550, 33922, 34264, 34735, 34737
+_MODEL, _RASTER, _GEOGRAPHIC, _PROJECTED, _CITATION = 1024, 1025, 2048, 3072, 3073
+_USER_DEFINED = 32767
+_UTM_ZONES = range(1, 61)
+_BAND_ITEMS = {
+    "band names": {"name": "DESCRIPTION", "role": "description"},
+    "data gain values": {"name": "SCALE", "role": "scale"},
+    "data offset values": {"name": "OFFSET", "role": "offset"},
+    "wavelength": {"name": "wavelength"},
+    "fwhm": {"name": "fwhm"},
+    "bbl": {"name": "bbl"},
+}
+
+
+def as_geotiff(fields: Fields, bands: int) -> dict[str, Any]:
+    """Entries for `Metadata.science`. Every field is kept too, in GDAL's ENVI domain."""
+    science: dict[str, Any] = {"gdal": _gdal_items(fields, bands)}
+    if bands > 1:  # GDAL would take each page for a dataset of its own
+        science["pages"] = {"samples": bands, "planar": True, "rgb": False}
+    if tags := _placement(fields):
+        science["geotiff"] = {str(number): value for number, value in tags.items()}
+    return science
+
+
+def _gdal_items(fields: Fields, bands: int) -> list[tuple[dict[str, str], str]]:
+    items = [
+        ({"name": key.replace(" ", "_"), "domain": "ENVI"}, " ".join(value.split()))
+        for key, value in fields.items()
+        if key != "interleave"
+    ]
+    usable = {key for key in _BAND_ITEMS if key in fields} - set(miscounted(fields, bands))
+    for key in sorted(usable):
+        for band, item in enumerate(items_of(fields[key])):
+            items.append(({**_BAND_ITEMS[key], "sample": str(band)}, item))
+    if "wavelength" in usable and (units := fields.get("wavelength units")):
+        items += [({"name": "wavelength_units", "sample": str(n)}, units) for n in range(bands)]
+    return items
+
+
+def _placement(fields: Fields) -> dict[int, Any]:
+    """GeoTIFF's tags for `map info`; none if it is missing or cannot be read."""
+    items = items_of(fields.get("map info", "").lower())
+    named = {k.strip(): v.strip() for k, _, v in (item.partition("=") for item in items) if v}
+    items = [item for item in items if "=" not in item]
+    try:
+        column, row, east, north, across, down = map(float, items[1:7])
+        angle = math.radians(float(named.get("rotation", 0)))
+        cos, sin = math.cos(angle), math.sin(angle)
+    except ValueError:
+        return {}
+    # The corner of the first pixel is (1, 1), and the picture is turned anticlockwise.
+    to_east, to_north = (across * cos, down * sin), (across * sin, -down * cos)
+    east -= to_east[0] * (column - 1) + to_east[1] * (row - 1)
+    north -= to_north[0] * (column - 1) + to_north[1] * (row - 1)
+    tags = _coordinate_system(fields, items, named.get("units"))
+    if angle or down < 0:
+        matrix = [*to_east, 0, east, *to_north, 0, north, 0, 0, 0, 0, 0, 0, 0, 1]
+        return tags | {_MATRIX: matrix}
+    return tags | {_PIXEL_SCALE: [across, down, 0], _TIE_POINTS: [0, 0, 0, east, north, 0]}
+
+
+def _coordinate_system(fields: Fields, items: list[str], units: str | None) -> dict[int, Any]:
+    """The header's own text, in the form that GDAL and ArcGIS read; or else a code for WGS 84."""
+    text = " ".join(fields.get("coordinate system string", "").strip("{}").split())
+    if text and text.isascii():
+        citation = f"ESRI PE String = {text}|"
+        keys = _geo_keys(_USER_DEFINED, (_CITATION, _KEY_TEXT, len(citation), 0))
+        return {_KEYS: keys, _KEY_TEXT: citation}
+    match [items[0], *items[7:]], units:
+        case ["geographic lat/lon", "wgs-84"], None | "degrees":
+            return {_KEYS: _geo_keys(2, (_GEOGRAPHIC, 0, 1, 4326))}
+        case ["utm", zone, "north" | "south" as half, "wgs-84"], None | "meters":
+            if zone.isdecimal() and int(zone) in _UTM_ZONES:
+                code = (32600 if half == "north" else 32700) + int(zone)
+                return {_KEYS: _geo_keys(1, (_PROJECTED, 0, 1, code))}
+    return {}
+
+
+def _geo_keys(model: int, system: tuple[int, int, int, int]) -> list[int]:
+    """A directory of three keys, in which a pixel is an area."""
+    return [1, 1, 0, 3, _MODEL, 0, 1, model, _RASTER, 0, 1, 1, *system]

@@ -1,0 +1,88 @@
+"""The fields of an ENVI header, and the ENVI dialect of `Metadata.science`.
+
+The dialect maps keys to values as they are written, and lacks those that say how the samples are
+stored, except for the interleave.
+"""
+
+import re
+
+from pcacompress.errors import ImageError
+from pcacompress.formats.envi.text import Entry, entries_of, items_of, plain
+from pcacompress.formats.frames import Pick
+from pcacompress.formats.keys import KeyFilter
+
+Fields = dict[str, str]
+
+STORAGE = re.compile(
+    "samples|lines|bands|header offset|data type|byte order|data ignore value|file compression"
+    "|(major|minor) frame offsets"
+)
+_BY_BAND = re.compile(
+    "wavelength|fwhm|bbl|band names|solar irradiance|data (reflectance )?(gain|offset) values"
+)
+_NEEDED = re.compile(
+    "interleave|file type|wavelength units|reflectance scale factor|data units|complex function"
+    "|map info|projection info|coordinate system string|geo points|rpc info|pixel size|[xy] start"
+    f"|classes|class names|class lookup|spectra names|{_BY_BAND.pattern}|{STORAGE.pattern}"
+)
+
+
+def _key(entry: Entry) -> str:
+    """GDAL reads an underscore in one of ENVI's own keys as a space."""
+    spaced = entry.key.replace("_", " ")
+    return spaced if _NEEDED.fullmatch(spaced) else entry.key
+
+
+def fields_of(header: bytes) -> Fields:
+    """Where a key is repeated the last value counts, unless it says how samples are stored."""
+    fields: Fields = {}
+    for entry in entries_of(header):
+        if key := _key(entry):
+            is_storage = key == "interleave" or STORAGE.fullmatch(key)
+            if is_storage and plain(fields.get(key, entry.value)) != plain(entry.value):
+                raise ImageError(
+                    f"its ENVI header gives '{key}' as {plain(fields[key])!r}, and on line "
+                    f"{entry.line} as {plain(entry.value)!r}; remove the wrong one"
+                )
+            fields[key] = entry.value
+    return fields
+
+
+def miscounted(fields: Fields, bands: int) -> list[str]:
+    """The keys of the lists that should have one item for each band, and do not."""
+    lists = (key for key in fields if _BY_BAND.fullmatch(key) and plain(fields[key]))
+    return [key for key in lists if len(items_of(fields[key])) != bands]
+
+
+def _keeps(keys: KeyFilter, key: str) -> bool:
+    return keys.keeps(key, bool(_NEEDED.fullmatch(key)))
+
+
+def filtered_text(header: bytes, keys: KeyFilter) -> bytes:
+    """The header's own bytes, without the fields that are to go. `none` removes comments too."""
+    entries = list(entries_of(header))
+    signature = next(entry for entry in entries if b"ENVI" in entry.source.upper())
+
+    def stays(entry: Entry) -> bool:
+        if entry.key:
+            return _keeps(keys, _key(entry))
+        # A private field is no less private for having been made a comment.
+        name, equals, _ = entry.source.decode("latin-1").partition("=")
+        return entry is signature or keys.keeps(name.strip("; \t") if equals else "")
+
+    return b"".join(entry.source for entry in entries if stays(entry))
+
+
+def filtered(fields: Fields, keys: KeyFilter) -> Fields:
+    return {key: value for key, value in fields.items() if _keeps(keys, key)}
+
+
+def narrowed(fields: Fields, pick: Pick, samples: int) -> Fields:
+    """Each list by band has only this band's item. One of another length cannot be placed."""
+    bands = pick.stack.planes_shape[2]
+    dropped = {"default bands", *miscounted(fields, bands)}
+    kept = {key: value for key, value in fields.items() if key not in dropped}
+    for key, value in kept.items():
+        if _BY_BAND.fullmatch(key) and len(items := items_of(value)) == bands:
+            kept[key] = f"{{{items[pick.frame]}}}"
+    return kept

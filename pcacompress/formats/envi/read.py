@@ -1,0 +1,94 @@
+"""The cube of an ENVI file. It is (bands, lines, samples), as in GDAL, whatever the interleave."""
+
+import io
+import math
+from functools import partial
+from typing import BinaryIO
+
+from pcacompress.errors import ImageError
+from pcacompress.formats.arrays import check_header
+from pcacompress.formats.bare import read_part, read_samples
+from pcacompress.formats.blocks import empty_array
+from pcacompress.formats.envi.header import STORAGE, Fields, fields_of, filtered_text, miscounted
+from pcacompress.formats.envi.storage import Storage, nodata_of
+from pcacompress.formats.envi.text import plain
+from pcacompress.formats.envi.write import ARRAY_NAME, plan_of
+from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.raw import Array, Dataset, Raw, Rest
+from pcacompress.formats.science import one_frame
+from pcacompress.formats.skeleton import Skeleton
+from pcacompress.formats.source import SourceFile
+from pcacompress.picture.carried import ArrayInfo
+from pcacompress.picture.metadata import Metadata
+from pcacompress.settings.options import ReadSettings
+
+
+def read_envi(file: SourceFile, settings: ReadSettings) -> Dataset:
+    """One array. A single band is (lines, samples)."""
+    fields, *others = map(fields_of, _headers(file).values())
+    storage = Storage.of(fields)
+    if any(Storage.of(other) != storage for other in others):
+        raise ImageError("the two ENVI headers beside it disagree; remove the wrong one")
+    needed, size = storage.offset + _data_bytes(storage), file.stream.seek(0, io.SEEK_END)
+    if size < needed:
+        bands, lines, samples = storage.shape
+        raise ImageError(
+            f"it has {size:,} bytes, but its ENVI header needs {needed:,}, for {bands:,} bands of "
+            f"{samples}x{lines} {storage.dtype.name}; it is cut short, or the header is wrong"
+        )
+    is_classes = "classification" in plain(fields.get("file type", ""))
+    info = ArrayInfo(ARRAY_NAME, _shape(storage), not is_classes)
+    array = Array(info, partial(_read, file.stream, fields, storage, size - needed))
+    return Dataset([array], lambda keys, _: _rest(file, storage, keys))
+
+
+def _headers(file: SourceFile) -> dict[str, bytes]:
+    """A file such as a.img may have both a.hdr and a.img.hdr."""
+    row = file.format
+    return {
+        pattern: file.sidecars[pattern]
+        for pattern in reversed(row.headers)
+        if row.matches(file.sidecars.get(pattern, b""))
+    }
+
+
+def _shape(storage: Storage) -> tuple[int, ...]:
+    return storage.shape if storage.shape[0] > 1 else storage.shape[1:]
+
+
+def _data_bytes(storage: Storage) -> int:
+    return math.prod(storage.shape) * storage.dtype.itemsize
+
+
+def _read(
+    stream: BinaryIO, fields: Fields, storage: Storage, trailing_bytes: int, settings: ReadSettings
+) -> Raw:
+    shape, axes = _shape(storage), "QYX" if storage.shape[0] > 1 else None
+    science = {key: value for key, value in fields.items() if not STORAGE.fullmatch(key)}
+    science["interleave"] = storage.interleave
+    metadata = Metadata(nodata=nodata_of(fields), science={"envi": science})
+    if pick := check_header(shape, axes, settings):
+        stored_shape = tuple(storage.shape[axis] for axis in storage.order)
+        key = tuple(pick.key[axis] for axis in storage.order)
+        pixels = read_part(stream, storage.offset, storage.dtype, stored_shape, key)
+        metadata, axes = one_frame(metadata, pick), None
+    else:
+        pixels = empty_array(shape, axes, storage.dtype)
+        as_stored = pixels.reshape(storage.shape).transpose(storage.order)
+        read_samples(stream, storage.offset, storage.dtype, as_stored)
+    notes = [
+        f"'{key}' in its ENVI header does not have one item for each band"
+        for key in miscounted(fields, storage.shape[0])
+    ]
+    if trailing_bytes:
+        notes.append(f"it is {trailing_bytes:,} bytes longer than its ENVI header says")
+    outside = {"before": storage.offset, "after": trailing_bytes}
+    left_out = [f"the {size:,} bytes {side} its samples" for side, size in outside.items() if size]
+    return Raw(pixels, metadata, notes=tuple(notes), axes=axes, left_out=tuple(left_out))
+
+
+def _rest(file: SourceFile, storage: Storage, keys: KeyFilter) -> Rest:
+    gap = storage.offset, _data_bytes(storage)
+    headers = {pattern: filtered_text(text, keys) for pattern, text in _headers(file).items()}
+    changed = {pattern: text for pattern, text in headers.items() if text != file.sidecars[pattern]}
+    return Rest(Skeleton.cut(file.stream, [gap], plan_of(storage)), changed)

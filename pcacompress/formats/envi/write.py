@@ -1,0 +1,112 @@
+"""Writing an ENVI file: a new one with its header, or the source again."""
+
+from functools import partial
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from pcacompress.errors import damaged
+from pcacompress.formats.blocks import block_bytes
+from pcacompress.formats.envi.header import STORAGE, Fields, fields_of
+from pcacompress.formats.envi.storage import DATA_TYPES, INTERLEAVES, Storage
+from pcacompress.formats.restore import Decoder
+from pcacompress.formats.skeleton import Skeleton
+from pcacompress.picture import Picture
+from pcacompress.picture.carried import MAIN_FILE
+from pcacompress.samples.layout import Pixels
+from pcacompress.samples.stack import Stack
+from pcacompress.system.files import Contents
+
+ARRAY_NAME = "data"
+
+_TYPE_NUMBERS = {name: number for number, name in DATA_TYPES.items()}
+
+
+def plan_of(storage: Storage) -> dict[str, Any]:
+    """What the restorer needs of the header, which is a sidecar and so out of its sight."""
+    return {
+        "shape": storage.shape,
+        "data_type": storage.data_type,
+        "interleave": storage.interleave,
+        "byte_order": storage.byte_order,
+    }
+
+
+def restore_envi(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
+    match skeleton.plan:
+        case {
+            "shape": [int(bands), int(lines), int(samples)],
+            "data_type": int(data_type),
+            "interleave": str(interleave),
+            "byte_order": int(byte_order),
+        } if data_type in DATA_TYPES and interleave in INTERLEAVES and byte_order in (0, 1):
+            storage = Storage((bands, lines, samples), data_type, interleave, byte_order)
+        case _:
+            raise damaged("it does not say how its ENVI file is laid out")
+    cube = _bands_first(decoded(ARRAY_NAME))
+    is_expected = (cube.shape, cube.dtype.name) == (storage.shape, storage.dtype.name)
+    if not is_expected or [length for _, length in skeleton.gaps] != [cube.nbytes]:
+        raise damaged("its array does not match its ENVI file")
+    skeleton.write(stream)
+    skeleton.put(stream, skeleton.gaps[0][0], cube.transpose(storage.order), storage.endian)
+
+
+def write_envi(picture: Picture) -> dict[str, Contents]:
+    """Little-endian, and in the source's interleave if that was an ENVI file."""
+    cube, own = _bands_first(picture), picture.metadata.science.get("envi", {})
+    interleave = own.get("interleave", "bsq")
+    if interleave not in INTERLEAVES:
+        raise ValueError("its ENVI header is damaged")
+    fields = {
+        "samples": str(cube.shape[2]),
+        "lines": str(cube.shape[1]),
+        "bands": str(cube.shape[0]),
+        "header offset": "0",
+        "file type": "ENVI Standard",
+        "data type": str(_TYPE_NUMBERS[cube.dtype.name]),
+        "interleave": interleave,
+        "byte order": "0",
+    }
+    if picture.metadata.nodata:
+        fields["data ignore value"] = picture.metadata.nodata
+    if not picture.layout.stack and picture.layout.channels == 3:
+        fields["default bands"] = "{1, 2, 3}"
+    fields |= {key: value for key, value in own.items() if not STORAGE.fullmatch(key)}
+    return {
+        MAIN_FILE: partial(_write_samples, cube.transpose(INTERLEAVES[interleave])),
+        "{stem}.hdr": _header(fields, _comments(picture)),
+    }
+
+
+def _stack_of(picture: Picture) -> Stack | None:
+    """That of `picture.values()`, in which a complex sample is one value."""
+    stack = picture.layout.stack
+    if stack and picture.metadata.is_complex:
+        return Stack(stack.shape[:-1], stack.axes[:-1])
+    return stack
+
+
+def _bands_first(picture: Picture) -> Pixels:
+    """(bands, lines, samples). ENVI has one axis of bands, so a stack's other axes are joined."""
+    stack = _stack_of(picture)
+    values = picture.values() if picture.metadata.is_complex else picture.to_array()
+    return (stack.planes(values) if stack else np.atleast_3d(values)).transpose(2, 0, 1)
+
+
+def _comments(picture: Picture) -> list[str]:
+    comments = [f"Lossy compression by pcacompress: {picture.loss}"] if picture.loss else []
+    if (stack := _stack_of(picture)) and len(stack.shape) > 3:
+        comments.append(f"The bands are those of an array of shape {stack.shape} ({stack.axes})")
+    return comments
+
+
+def _header(fields: Fields, comments: list[str]) -> bytes:
+    lines = [f"{key} = {value}" for key, value in fields.items()]
+    header = "\n".join(["ENVI", *lines, *(f"; {comment}" for comment in comments), ""]).encode()
+    if fields_of(header).keys() != fields.keys():  # a value from an archive holds other fields
+        raise ValueError("its ENVI header is damaged")
+    return header
+
+
+def _write_samples(samples: Pixels, stream: BinaryIO) -> None:
+    stream.writelines(block_bytes(samples, "<"))

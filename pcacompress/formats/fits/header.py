@@ -1,0 +1,157 @@
+"""One header of a FITS file, and the walk from each header to the next.
+
+astropy mends the cards that it reads, so a file that is to come back as it was cannot go through it.
+"""
+
+import io
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import BinaryIO
+
+from pcacompress.formats.fits.cards import CARD_BYTES, appended, keyword, make_card, value_of
+
+RECORD_BYTES = 2880
+
+_MOST_AXES = 999
+_END = re.compile(r"END(?![A-Z0-9_-])")
+_STARTS = (b"XTENSION", b"SIMPLE  ")
+
+
+def padding(size: int) -> int:
+    """The number of bytes that fill the last record."""
+    return -size % RECORD_BYTES
+
+
+@dataclass(frozen=True)
+class Header:
+    """The cards before END. Each byte is one character, so malformed cards stay as they are."""
+
+    cards: list[str]
+
+    @classmethod
+    def read(cls, stream: BinaryIO) -> "Header":
+        """Leaves the stream at the end of the header's last record."""
+        cards: list[list[str]] = []
+        while record := stream.read(RECORD_BYTES).decode("latin-1"):
+            for start in range(0, len(record), CARD_BYTES):
+                line = record[start : start + CARD_BYTES]
+                if _END.match(line):
+                    return cls(["".join(lines).rstrip(" ") for lines in cards])
+                if not cards or not line.startswith("CONTINUE"):
+                    cards.append([])
+                cards[-1].append(line)
+        raise EOFError("a header has no END card")
+
+    def to_bytes(self) -> bytes:
+        text = "".join(
+            card.ljust(CARD_BYTES * math.ceil(max(len(card), 1) / CARD_BYTES))
+            for card in (*self.cards, "END")
+        )
+        return text.encode("latin-1") + b" " * padding(len(text))
+
+    @cached_property
+    def _by_keyword(self) -> dict[str, str]:
+        return {keyword(card): card for card in reversed(self.cards)}  # the first one counts
+
+    def text(self, name: str) -> str:
+        """A keyword's value, which is empty if there is none."""
+        return value_of(self._by_keyword.get(name, "")).strip()
+
+    def count(self, name: str, default: int | None = None) -> int:
+        """A keyword's value, which must be a whole number and not negative."""
+        text = self.text(name)
+        if not text and default is not None:
+            return default
+        if not re.fullmatch(r"\+?[0-9]+", text):
+            raise ValueError(f"its {name} is {repr(text) if text else 'missing'}")
+        return int(text)
+
+    def having(self, values: Mapping[str, int | str]) -> "Header":
+        """With these values. A card that has its value already stays as it is."""
+        new = {
+            name: make_card(name, value)
+            for name, value in values.items()
+            if self.text(name) != str(value)
+        }
+        cards = [new.get(keyword(card), card) for card in self.cards]
+        return Header(appended(cards, [new[name] for name in new if name not in self._by_keyword]))
+
+    @property
+    def is_tiled(self) -> bool:
+        """Whether it is that of a table which holds a tile-compressed image."""
+        return self.text("XTENSION") == "BINTABLE" and self.text("ZIMAGE") == "T"
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of a table's columns."""
+        return [self.text(name) for name in self._by_keyword if name.startswith("TTYPE")]
+
+    @property
+    def image_shape(self) -> tuple[int, ...]:
+        """In NumPy's order; empty if the unit is no image."""
+        if self.is_tiled:
+            return self._shape("ZNAXIS") if self.data_bytes else ()
+        is_plain = self.count("PCOUNT", 0) == 0 and self.count("GCOUNT", 1) == 1
+        is_image = self.text("XTENSION") == "IMAGE" or keyword(self.cards[0]) == "SIMPLE"
+        return self._shape("NAXIS") if is_image and is_plain else ()
+
+    def _shape(self, name: str) -> tuple[int, ...]:
+        if (count := self.count(name)) > _MOST_AXES:
+            raise ValueError(f"its {name} is {count}")
+        return tuple(self.count(f"{name}{number}") for number in range(count, 0, -1))
+
+    def bitpix(self, name: str = "BITPIX") -> int:
+        if not re.fullmatch(r"\+?(8|16|32|64)|-(32|64)", text := self.text(name)):
+            raise ValueError(f"its {name} is {repr(text) if text else 'missing'}")
+        return int(text)
+
+    @cached_property
+    def data_bytes(self) -> int:
+        """The size of the data that follow, without their padding."""
+        shape = self._shape("NAXIS")
+        if not shape:
+            return 0
+        if self.text("GROUPS") == "T" and shape[-1] == 0:  # random groups
+            shape = shape[:-1]
+        samples = self.count("GCOUNT", 1) * (self.count("PCOUNT", 0) + math.prod(shape))
+        return samples * abs(self.bitpix()) // 8
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A header and data unit (HDU), and where its parts lie in the file."""
+
+    number: int
+    header: Header
+    start: int
+    data_start: int
+    end: int
+    """After its padding, which some writers leave out of the last unit."""
+
+    @property
+    def name(self) -> str:
+        """Its EXTNAME or, if it has none, its place in the file."""
+        name = "".join(filter(str.isprintable, self.header.text("EXTNAME")))
+        return name or (f"HDU{self.number}" if self.number else "PRIMARY")
+
+    def data(self, stream: BinaryIO) -> bytes:
+        stream.seek(self.data_start)
+        return stream.read(self.header.data_bytes)
+
+
+def units_of(stream: BinaryIO) -> Iterator[Unit]:
+    """Every unit, each checked against the size of the file. Other bytes may follow the last."""
+    size, start, number = stream.seek(0, io.SEEK_END), 0, 0
+    stream.seek(0)
+    while stream.read(8) in _STARTS:
+        stream.seek(start)
+        header = Header.read(stream)
+        data_start, length = stream.tell(), header.data_bytes
+        if data_start + length > size:
+            raise EOFError(f"the data of HDU {number} run past its end")
+        end = min(data_start + length + padding(length), size)
+        yield Unit(number, header, start, data_start, end)
+        start, number = stream.seek(end), number + 1

@@ -1,0 +1,86 @@
+"""Writing a FITS file again from its skeleton.
+
+The plan is {"images": [[name, size], ...]}: for each gap, the array that fills it and the size of
+the header that lies just before it.
+"""
+
+import io
+import re
+from typing import BinaryIO
+
+from pcacompress.errors import damaged
+from pcacompress.formats.fits.cards import CHECKSUMS, after_loss, without
+from pcacompress.formats.fits.header import Header, padding
+from pcacompress.formats.fits.samples import Samples, stored_bytes
+from pcacompress.formats.fits.tiles import tiled
+from pcacompress.formats.restore import Decoder
+from pcacompress.formats.skeleton import Skeleton
+from pcacompress.picture import Picture
+
+_FILE_SUMS = re.compile("DATAMD5|CHECKSUM")
+
+
+def restore_fits(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
+    """From front to back, because a header may grow and a table of tiles may change its size."""
+    *pieces, last = (piece for _, piece in skeleton.pieces())
+    is_exact = True
+    for (name, size), piece, (_, gap) in zip(_images(skeleton), pieces, skeleton.gaps, strict=True):
+        if not 0 < size <= len(piece):
+            raise damaged("a FITS header in it has an impossible size")
+        stream.write(piece[:-size])
+        is_exact &= _write_image(stream, piece[-size:], gap, decoded(name))
+    stream.write(last)
+    if not is_exact:
+        _remove_file_checksum(stream)
+
+
+def _images(skeleton: Skeleton) -> list[tuple[str, int]]:
+    entries, images = skeleton.plan.get("images"), list[tuple[str, int]]()
+    for entry in entries if isinstance(entries, list) else ():
+        match entry:
+            case [str(name), int(size)]:
+                images.append((name, size))
+    if not images or not len(dict(images)) == len(images) == len(skeleton.gaps):
+        raise damaged("its list of FITS images does not match its source file")
+    return images
+
+
+def _write_image(stream: BinaryIO, header_bytes: bytes, gap: int, picture: Picture) -> bool:
+    """Write one unit, and say whether its samples are exact."""
+    source, array = _checked_header(header_bytes, gap, picture), picture.values()
+    header = source
+    if picture.loss:
+        header = Header(after_loss(without(header.cards, CHECKSUMS), picture))
+    if header.is_tiled:
+        header, table = tiled(header, array)
+        data = iter((table, bytes(padding(len(table)))))
+    else:
+        data = stored_bytes(array)
+    stream.write(header_bytes if header == source else header.to_bytes())
+    stream.writelines(data)
+    return not picture.loss
+
+
+def _checked_header(header_bytes: bytes, gap: int, picture: Picture) -> Header:
+    array = picture.values()
+    try:
+        header = Header.read(io.BytesIO(header_bytes))
+        fits = (header.image_shape, Samples.of(header).dtype) == (array.shape, array.dtype)
+        size = header.data_bytes
+    except (ValueError, EOFError, IndexError) as error:
+        raise damaged("a FITS header in it cannot be read") from error
+    if not fits or not size <= gap <= size + (padding(size) if header.is_tiled else 0):
+        raise damaged("an array does not match its FITS header")
+    return header
+
+
+def _remove_file_checksum(stream: BinaryIO) -> None:
+    """DATAMD5, in the primary header, covers the data of every unit. Blanks take its place."""
+    stream.seek(0)
+    primary = Header.read(stream)
+    if primary.text("DATAMD5"):
+        size, kept = stream.tell(), without(primary.cards, _FILE_SUMS)
+        while len(header := Header(kept).to_bytes()) < size:
+            kept.append("")
+        stream.seek(0)
+        stream.write(header)
