@@ -1,9 +1,9 @@
 """An ENVI header's map position and bands, in the dialects that a GeoTIFF holds."""
 
-import math
 from typing import Any
 
 from pcacompress.formats.envi.header import Fields, miscounted
+from pcacompress.formats.envi.position import MapInfo
 from pcacompress.formats.envi.text import items_of
 
 _PIXEL_SCALE, _TIE_POINTS, _MATRIX, _KEYS, _KEY_TEXT = 33550, 33922, 34264, 34735, 34737
@@ -47,34 +47,28 @@ def _gdal_items(fields: Fields, bands: int) -> list[tuple[dict[str, str], str]]:
 
 def _placement(fields: Fields) -> dict[int, Any]:
     """GeoTIFF's tags for `map info`; none if it is missing or cannot be read."""
-    items = items_of(fields.get("map info", "").lower())
-    named = {k.strip(): v.strip() for k, _, v in (item.partition("=") for item in items) if v}
-    items = [item for item in items if "=" not in item]
     try:
-        column, row, east, north, across, down = map(float, items[1:7])
-        angle = math.radians(float(named.get("rotation", 0)))
-        cos, sin = math.cos(angle), math.sin(angle)
+        place = MapInfo.parse(fields.get("map info", ""))
     except ValueError:
         return {}
-    # The corner of the first pixel is (1, 1), and the picture is turned anticlockwise.
-    to_east, to_north = (across * cos, down * sin), (across * sin, -down * cos)
-    east -= to_east[0] * (column - 1) + to_east[1] * (row - 1)
-    north -= to_north[0] * (column - 1) + to_north[1] * (row - 1)
-    tags = _coordinate_system(fields, items, named.get("units"))
-    if angle or down < 0:
-        matrix = [*to_east, 0, east, *to_north, 0, north, 0, 0, 0, 0, 0, 0, 0, 1]
-        return tags | {_MATRIX: matrix}
-    return tags | {_PIXEL_SCALE: [across, down, 0], _TIE_POINTS: [0, 0, 0, east, north, 0]}
+    east, north, east_by_column, north_by_column, east_by_row, north_by_row = place.transform
+    tags = _coordinate_system(fields, place)
+    if north_by_column or east_by_row or north_by_row > 0:
+        rows = (east_by_column, east_by_row, 0, east), (north_by_column, north_by_row, 0, north)
+        return tags | {_MATRIX: [*rows[0], *rows[1], 0, 0, 0, 0, 0, 0, 0, 1]}
+    size = [east_by_column, -north_by_row, 0]
+    return tags | {_PIXEL_SCALE: size, _TIE_POINTS: [0, 0, 0, east, north, 0]}
 
 
-def _coordinate_system(fields: Fields, items: list[str], units: str | None) -> dict[int, Any]:
+def _coordinate_system(fields: Fields, place: MapInfo) -> dict[int, Any]:
     """The header's own text, in the form that GDAL and ArcGIS read; or else a code for WGS 84."""
     text = " ".join(fields.get("coordinate system string", "").strip("{}").split())
     if text and text.isascii():
         citation = f"ESRI PE String = {text}|"
         keys = _geo_keys(_USER_DEFINED, (_CITATION, _KEY_TEXT, len(citation), 0))
         return {_KEYS: keys, _KEY_TEXT: citation}
-    match [items[0], *items[7:]], units:
+    names = [item.lower() for item in (place.items[0], *place.items[7:]) if "=" not in item]
+    match names, place.options.get("units"):
         case ["geographic lat/lon", "wgs-84"], None | "degrees":
             return {_KEYS: _geo_keys(2, (_GEOGRAPHIC, 0, 1, 4326))}
         case ["utm", zone, "north" | "south" as half, "wgs-84"], None | "meters":

@@ -7,8 +7,9 @@ stored, except for the interleave.
 import re
 
 from pcacompress.errors import ImageError
+from pcacompress.formats.envi.position import MapInfo
 from pcacompress.formats.envi.text import Entry, entries_of, items_of, plain
-from pcacompress.formats.frames import Pick
+from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.keys import KeyFilter
 
 Fields = dict[str, str]
@@ -86,3 +87,30 @@ def narrowed(fields: Fields, pick: Pick, samples: int) -> Fields:
         if _BY_BAND.fullmatch(key) and len(items := items_of(value)) == bands:
             kept[key] = f"{{{items[pick.frame]}}}"
     return kept
+
+
+def cropped(fields: Fields, crop: Crop) -> Fields:
+    """A position that cannot be read cannot be moved either, and is dropped."""
+    moved = {"x start": "1", "y start": "1"} | fields
+    for key in moved.keys() & {"map info", "x start", "y start", "geo points", "rpc info"}:
+        try:
+            moved[key] = _moved(key, moved[key], crop)
+        except (ValueError, IndexError):
+            del moved[key]
+    return moved
+
+
+def _moved(key: str, value: str, crop: Crop) -> str:
+    if key == "map info":
+        return MapInfo.parse(value).moved(crop.left, crop.top)
+    if key.endswith("start"):  # the first pixel's place in the scene that it was cut from
+        return f"{float(plain(value)) + (crop.left if key == 'x start' else crop.top):.15g}"
+    numbers = [float(item) for item in items_of(value)]
+    if key == "rpc info":  # it starts with the offsets of the line and the sample
+        places = [(1, 0)]
+    else:  # each point is a column, a row, a latitude and a longitude
+        places = [(start, start + 1) for start in range(0, len(numbers), 4)]
+    for column, row in places:
+        numbers[column] -= crop.left
+        numbers[row] -= crop.top
+    return f"{{{', '.join(map(repr, numbers))}}}"

@@ -1,14 +1,15 @@
 """The cube of an ENVI file. It is (bands, lines, samples), as in GDAL, whatever the interleave."""
 
 import io
-import math
 from functools import partial
 from typing import BinaryIO
+
+import numpy as np
 
 from pcacompress.errors import ImageError
 from pcacompress.formats.arrays import check_header
 from pcacompress.formats.bare import read_part, read_samples
-from pcacompress.formats.blocks import empty_array
+from pcacompress.formats.blocks import empty_array, mapped_array
 from pcacompress.formats.envi.header import STORAGE, Fields, fields_of, filtered_text, miscounted
 from pcacompress.formats.envi.storage import Storage, nodata_of
 from pcacompress.formats.envi.text import plain
@@ -20,6 +21,7 @@ from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture.carried import ArrayInfo
 from pcacompress.picture.metadata import Metadata
+from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import ReadSettings
 
 
@@ -29,7 +31,7 @@ def read_envi(file: SourceFile, settings: ReadSettings) -> Dataset:
     storage = Storage.of(fields)
     if any(Storage.of(other) != storage for other in others):
         raise ImageError("the two ENVI headers beside it disagree; remove the wrong one")
-    needed, size = storage.offset + _data_bytes(storage), file.stream.seek(0, io.SEEK_END)
+    needed, size = storage.offset + storage.data_bytes, file.stream.seek(0, io.SEEK_END)
     if size < needed:
         bands, lines, samples = storage.shape
         raise ImageError(
@@ -56,10 +58,6 @@ def _shape(storage: Storage) -> tuple[int, ...]:
     return storage.shape if storage.shape[0] > 1 else storage.shape[1:]
 
 
-def _data_bytes(storage: Storage) -> int:
-    return math.prod(storage.shape) * storage.dtype.itemsize
-
-
 def _read(
     stream: BinaryIO, fields: Fields, storage: Storage, trailing_bytes: int, settings: ReadSettings
 ) -> Raw:
@@ -68,14 +66,12 @@ def _read(
     science["interleave"] = storage.interleave
     metadata = Metadata(nodata=nodata_of(fields), science={"envi": science})
     if pick := check_header(shape, axes, settings):
-        stored_shape = tuple(storage.shape[axis] for axis in storage.order)
         key = tuple(pick.key[axis] for axis in storage.order)
-        pixels = read_part(stream, storage.offset, storage.dtype, stored_shape, key)
+        pixels = read_part(stream, storage.offset, storage.dtype, storage.stored_shape, key)
         metadata, axes = one_frame(metadata, pick), None
     else:
-        pixels = empty_array(shape, axes, storage.dtype)
-        as_stored = pixels.reshape(storage.shape).transpose(storage.order)
-        read_samples(stream, storage.offset, storage.dtype, as_stored)
+        cube = _cube(stream, storage)
+        pixels = cube if axes else cube[0]
     notes = [
         f"'{key}' in its ENVI header does not have one item for each band"
         for key in miscounted(fields, storage.shape[0])
@@ -87,8 +83,18 @@ def _read(
     return Raw(pixels, metadata, notes=tuple(notes), axes=axes, left_out=tuple(left_out))
 
 
+def _cube(stream: BinaryIO, storage: Storage) -> Pixels:
+    """(bands, lines, samples)."""
+    mapped = mapped_array(stream, storage.offset, storage.stored_shape, storage.dtype)
+    if mapped is not None:
+        return mapped.transpose(np.argsort(storage.order))
+    cube = empty_array(storage.shape, "QYX", storage.dtype)
+    read_samples(stream, storage.offset, storage.dtype, cube.transpose(storage.order))
+    return cube
+
+
 def _rest(file: SourceFile, storage: Storage, keys: KeyFilter) -> Rest:
-    gap = storage.offset, _data_bytes(storage)
+    gap = storage.offset, storage.data_bytes
     headers = {pattern: filtered_text(text, keys) for pattern, text in _headers(file).items()}
     changed = {pattern: text for pattern, text in headers.items() if text != file.sidecars[pattern]}
     return Rest(Skeleton.cut(file.stream, [gap], plan_of(storage)), changed)

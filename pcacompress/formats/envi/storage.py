@@ -1,5 +1,6 @@
 """How the samples of an ENVI file are stored."""
 
+import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -71,6 +72,14 @@ class Storage:
     @property
     def order(self) -> tuple[int, int, int]:
         return INTERLEAVES[self.interleave]
+
+    @property
+    def stored_shape(self) -> tuple[int, ...]:
+        return tuple(self.shape[axis] for axis in self.order)
+
+    @property
+    def data_bytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
 
 def _given(fields: Fields, key: str, expected: str) -> str:

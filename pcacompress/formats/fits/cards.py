@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.formats.frames import Pick
+from pcacompress.formats.blocks import blocks
+from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.picture import Picture
-from pcacompress.picture.physical import in_physical_units
 
 Units = dict[str, Any]
 
@@ -44,6 +44,9 @@ _NEEDED = re.compile(
     rf"|{TABLE.pattern}|{TILING.pattern}|{STORAGE.pattern}"
 )
 _FIELD = re.compile(r"(?:HIERARCH ([^=]+)=|([^=]{,8})=|CONTINUE) *(?:'((?:[^']|'')*)'|([^/]*))(.*)")
+_LIMITS = re.compile("DATAMIN|DATAMAX")
+_SECTIONS = re.compile(r"(DATA|TRIM|BIAS|CCD|DET|AMP|PRE|POST)SEC.?")  # in pixels, as IRAF has them
+_PRIOR_DISTORTION = re.compile(r"(CPDIS|CPERR|DP)\d+[A-Z]?")
 _LOOKUP_TABLES = {
     "WCSDVARR": re.compile(r"C[PQ]DIS\d+[A-Z]?"),
     "D2IMARR": re.compile(r"D2IMDIS\d+|AXISCORR"),
@@ -96,15 +99,21 @@ def after_loss(cards: list[str], picture: Picture) -> list[str]:
 
 def _is_exceeded(card: str, picture: Picture) -> bool:
     name = keyword(card)
-    if name not in ("DATAMIN", "DATAMAX"):
+    if not _LIMITS.fullmatch(name):
         return False
-    values = in_physical_units(picture).colour
     try:
         limit = as_number(value_of(card))
     except ValueError:
         return False
-    with np.errstate(all="ignore"):
-        return bool((values < limit if name == "DATAMIN" else values > limit).any())
+    array, metadata = picture.to_array(), picture.metadata
+    for key in blocks(array.shape):
+        values = array[key]
+        if metadata.scaling:
+            values = metadata.scaling.physical(values, metadata.nodata_in(array.dtype))
+        with np.errstate(all="ignore"):
+            if (values < limit if name == "DATAMIN" else values > limit).any():
+                return True
+    return False
 
 
 def appended(cards: list[str], more: list[str]) -> list[str]:
@@ -122,17 +131,16 @@ def coordinate_tables(cards: list[str]) -> set[str]:
     return names | {name for name, by in _LOOKUP_TABLES.items() if any(map(by.fullmatch, keywords))}
 
 
+def _name(cards: list[str]) -> str:
+    return next((value_of(card) for card in cards if keyword(card) == "EXTNAME"), "")
+
+
 def _only_needed(fits: Units) -> Units:
     """The headers of the primary unit and the image, and what its coordinates are looked up in."""
     image = fits["units"][fits["image"]]
     wanted = coordinate_tables(image["cards"])
-    units = [
-        unit
-        for unit in fits["units"]
-        if "data" not in unit
-        or any(keyword(card) == "EXTNAME" and value_of(card) in wanted for card in unit["cards"])
-    ]
-    return {"units": units, "image": [unit is image for unit in units].index(True)}
+    units = [unit for unit in fits["units"] if "data" not in unit or _name(unit["cards"]) in wanted]
+    return {**fits, "units": units, "image": [unit is image for unit in units].index(True)}
 
 
 def filtered(fits: Units, keys: KeyFilter) -> Units:
@@ -144,12 +152,11 @@ def filtered(fits: Units, keys: KeyFilter) -> Units:
 def narrowed(fits: Units, pick: Pick, samples: int) -> Units:
     """The world coordinates keep every axis, as the standard allows, and move to the band."""
     image = fits["units"][fits["image"]]
-    cards = without(image["cards"], re.compile("DATAMIN|DATAMAX"))
+    cards = without(image["cards"], _LIMITS)
     count = len(pick.stack.shape)
     for axis, index in pick.position.items():
         number = count - axis  # FITS counts from the fastest axis
-        pattern = re.compile(rf"C(?:TYPE|RVAL|RPIX|DELT){number}([A-Z]?)")
-        for system in sorted({found[1] for c in cards if (found := pattern.fullmatch(keyword(c)))}):
+        for system in _systems(cards, number):
             cards = _shifted(cards, f"CRPIX{number}{system}", index)
             if f"WCSAXES{system}" not in map(keyword, cards):
                 cards.insert(0, make_card(f"WCSAXES{system}", count))
@@ -158,10 +165,52 @@ def narrowed(fits: Units, pick: Pick, samples: int) -> Units:
     return kept
 
 
-def _shifted(cards: list[str], name: str, index: int) -> list[str]:
+def cropped(fits: Units, crop: Crop) -> Units:
+    """Every system of coordinates moves with the window, and so do the distortions' tables."""
+    axes = fits.get("axes", "YX")[::-1]  # FITS counts from the fastest axis
+    shifts = {axes.index("X") + 1: crop.left, axes.index("Y") + 1: crop.top}
+    is_prior = any(re.match(r"CPDIS\d", card) for card in fits["units"][fits["image"]]["cards"])
+    tables = {"D2IMARR", "WCSDVARR"} if is_prior else {"D2IMARR"}  # those that take pixels
+    units = []
+    for unit in fits["units"]:
+        cards = unit["cards"]
+        if "data" not in unit:
+            cards = _moved(cards, shifts)
+        elif _name(cards) in tables:
+            for number, shift in shifts.items():
+                cards = _shifted(cards, f"CRVAL{number}", shift)
+        units.append({**unit, "cards": cards})
+    return {**fits, "units": units}
+
+
+def _moved(cards: list[str], shifts: dict[int, int]) -> list[str]:
+    """An image's header, for a window that starts so many pixels along each axis."""
+    cards = without(without(cards, _LIMITS), _SECTIONS)
+    if any(re.match(r"CPDIS\d", card) and value_of(card).lower() != "lookup" for card in cards):
+        cards = without(cards, _PRIOR_DISTORTION)  # a formula of the old pixel coordinates
+    names = set(map(keyword, cards))
+    for number, shift in shifts.items():
+        for system in _systems(cards, number):
+            cards = _shifted(cards, f"CRPIX{number}{system}", shift)
+        if names & {f"LTV{number}", f"LTM{number}_{number}"}:
+            cards = _shifted(cards, f"LTV{number}", shift)
+        if f"CNPIX{number}" in names:  # the first pixel's place on a survey's plate
+            cards = _shifted(cards, f"CNPIX{number}", -shift)
+    return cards
+
+
+def _systems(cards: list[str], number: int) -> list[str]:
+    """The letters of the coordinate systems that describe this axis. The main one has none."""
+    pattern = re.compile(rf"(?:C(?:TYPE|RVAL|RPIX|DELT)|(?:CD|PC)\d+_){number}([A-Z]?)")
+    return sorted({found[1] for card in cards if (found := pattern.fullmatch(keyword(card)))})
+
+
+def _shifted(cards: list[str], name: str, shift: int) -> list[str]:
+    """With `shift` taken from this keyword's value, which is 0 by default."""
+
+    def less(value: str) -> float:
+        return (int(value) if value.strip().isdecimal() else as_number(value)) - shift
+
     if name not in map(keyword, cards):
         cards = [*cards, make_card(name, 0.0)]
-    return [
-        make_card(name, as_number(value_of(card)) - index) if keyword(card) == name else card
-        for card in cards
-    ]
+    return [make_card(name, less(value_of(c))) if keyword(c) == name else c for c in cards]

@@ -1,6 +1,6 @@
 """One header of a FITS file, and the walk from each header to the next.
 
-astropy mends the cards that it reads, so a file that is to come back as it was cannot go through it.
+astropy mends the cards that it reads, and these must come back as they were.
 """
 
 import io

@@ -3,19 +3,18 @@
 import io
 import math
 import re
-import tempfile
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, BinaryIO
 
 from pcacompress.formats.arrays import check_header, check_shape
 from pcacompress.formats.bare import read_part, read_samples
-from pcacompress.formats.blocks import empty_array
+from pcacompress.formats.blocks import empty_array, mapped_array
 from pcacompress.formats.fits import cards
 from pcacompress.formats.fits.header import Header, Unit, units_of
 from pcacompress.formats.fits.images import images_of
 from pcacompress.formats.fits.samples import Samples
-from pcacompress.formats.fits.tiles import read_tiles, tile_shape
+from pcacompress.formats.fits.tiles import is_lossy, read_tiles, tile_shape
 from pcacompress.formats.frames import Pick
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.raw import Array, Dataset, Raw, Rest
@@ -26,6 +25,7 @@ from pcacompress.picture.metadata import Metadata
 from pcacompress.picture.packing import check_file_size
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import ReadSettings
+from pcacompress.system.scratch import scratch_file
 
 _MOST_TABLE_BYTES = 1 << 20  # of the tables that go with one image
 _MOST_NAMED = 6
@@ -47,8 +47,8 @@ def read_fits(file: SourceFile, settings: ReadSettings) -> Dataset:
 
 
 def _inflated(file: SourceFile, max_pixels: int | None) -> BinaryIO:
-    """A plain copy on the disk. The headers lie among the data, and gzip cannot go back."""
-    plain = file.cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    """A plain copy. The headers lie among the data, and gzip cannot go back."""
+    plain = file.cleanup.enter_context(scratch_file())
     while piece := file.stream.read(_PIECE_BYTES):
         check_file_size(plain.tell() + len(piece), max_pixels)
         plain.write(piece)
@@ -76,7 +76,8 @@ def _read_image(
         metadata, axes = one_frame(metadata, pick), None
     lacking = [u for u in others if u not in tables and (u.number or u.header.data_bytes)]
     left_out = _in_words(lacking, stream.seek(0, io.SEEK_END) - units[-1].end)
-    return Raw(pixels, metadata, notes=samples.notes, axes=axes, left_out=left_out)
+    lossy = is_lossy(image.header)
+    return Raw(pixels, metadata, notes=samples.notes, axes=axes, lossy=lossy, left_out=left_out)
 
 
 def _axes(header: Header) -> str | None:
@@ -88,14 +89,17 @@ def _axes(header: Header) -> str | None:
 
 
 def _stored(stream: BinaryIO, image: Unit, pick: Pick | None, max_pixels: int | None) -> Pixels:
-    header = image.header
+    header, shape, samples = image.header, image.header.image_shape, Samples.of(image.header)
+    dtype = samples.stored.newbyteorder(">")
     if header.is_tiled:  # whole tiles are unpacked, even for one frame
         check_shape((1, 1, math.prod(tile_shape(header))), "QYX", max_pixels)
         return read_tiles(stream, image, pick.key if pick else None)
-    dtype = Samples.of(header).stored.newbyteorder(">")
     if pick:
-        return read_part(stream, image.data_start, dtype, header.image_shape, pick.key)
-    pixels = empty_array(header.image_shape, _axes(header), dtype)
+        return read_part(stream, image.data_start, dtype, shape, pick.key)
+    mapped = mapped_array(stream, image.data_start, shape, dtype)
+    if mapped is not None and samples.dtype == samples.stored:  # or else it must be changed
+        return mapped
+    pixels = empty_array(shape, _axes(header), dtype)
     read_samples(stream, image.data_start, dtype, pixels)
     return pixels
 
@@ -119,7 +123,9 @@ def _science(stream: BinaryIO, primary: Unit, image: Unit, tables: Sequence[Unit
     for table in tables:
         data = table.data(stream).decode("latin-1")
         kept.append({"cards": _printable(table.header, cards.CHECKSUMS), "data": data})
-    return {"units": kept, "image": int(image is not primary)}
+    science = {"units": kept, "image": int(image is not primary)}
+    axes = _axes(image.header) or "YX"
+    return science if axes.endswith("YX") else {**science, "axes": axes}
 
 
 def _printable(header: Header, stale: re.Pattern[str]) -> list[str]:

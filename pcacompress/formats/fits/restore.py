@@ -6,16 +6,18 @@ the header that lies just before it.
 
 import io
 import re
+import shutil
 from typing import BinaryIO
 
 from pcacompress.errors import damaged
 from pcacompress.formats.fits.cards import CHECKSUMS, after_loss, without
 from pcacompress.formats.fits.header import Header, padding
 from pcacompress.formats.fits.samples import Samples, stored_bytes
-from pcacompress.formats.fits.tiles import tiled
+from pcacompress.formats.fits.tiles import write_tiles
 from pcacompress.formats.restore import Decoder
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.picture import Picture
+from pcacompress.system.scratch import scratch_file
 
 _FILE_SUMS = re.compile("DATAMD5|CHECKSUM")
 
@@ -51,13 +53,16 @@ def _write_image(stream: BinaryIO, header_bytes: bytes, gap: int, picture: Pictu
     header = source
     if picture.loss:
         header = Header(after_loss(without(header.cards, CHECKSUMS), picture))
-    if header.is_tiled:
-        header, table = tiled(header, array)
-        data = iter((table, bytes(padding(len(table)))))
-    else:
-        data = stored_bytes(array)
-    stream.write(header_bytes if header == source else header.to_bytes())
-    stream.writelines(data)
+    with scratch_file() as table:
+        if header.is_tiled:
+            header = write_tiles(header, array, table)
+        stream.write(header_bytes if header == source else header.to_bytes())
+        if header.is_tiled:
+            table.seek(0)
+            shutil.copyfileobj(table, stream)
+            stream.write(bytes(padding(table.tell())))
+        else:
+            stream.writelines(stored_bytes(array))
     return not picture.loss
 
 

@@ -79,7 +79,11 @@ class Samples:
 
     def coded(self, stored: Pixels) -> Pixels:
         """The stored samples as `dtype`, changed in place."""
-        return stored if self.dtype == self.stored else _flip_sign(stored)
+        if self.dtype == self.stored:
+            return stored
+        for key in blocks(stored.shape):
+            _flip_sign(stored[key])
+        return stored.view(self.dtype)
 
 
 def _number(text: str) -> float:

@@ -16,10 +16,13 @@ from pcacompress.formats.fits.header import Header, Unit, padding
 from pcacompress.formats.fits.samples import Samples, as_stored
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.formats import FORMATS
+from pcacompress.system import scratch
 from pcacompress.system.quiet import without_warnings
 
 _PRIMARY = Header([make_card("SIMPLE", True), make_card("BITPIX", 8), make_card("NAXIS", 0)])
 _RICE, _RICE_BLOCK = "RICE_1", 32
+_PIECE_BYTES = 1 << 24
+_MOST_SHORT_BYTES = 1 << 30  # up to here, offsets of 32 bits reach every tile
 _SETTINGS = re.compile(rf"Z(SCALE|ZERO|MASKCMP|(NAME|VAL)\d+)|{TABLE.pattern}")
 _QUANTISATION = re.compile("ZBLANK|ZDITHER0")
 _TABLE_SUMS = re.compile("CHECKSUM|DATASUM")
@@ -38,44 +41,72 @@ def tile_shape(header: Header) -> tuple[int, ...]:
     return sizes
 
 
+def is_lossy(header: Header) -> bool:
+    """Whether the tiles hold quantised floats, or were made by HCOMPRESS with a scale."""
+    if not header.is_tiled:
+        return False
+    has_scale = header.text("ZNAME1").upper() == "SCALE" and header.text("ZVAL1").strip("0.")
+    return _is_quantised(header) or bool(has_scale)
+
+
+def _is_quantised(header: Header) -> bool:
+    has_step = "ZSCALE" in header.columns or bool(header.text("ZSCALE"))
+    return header.bitpix("ZBITPIX") < 0 and has_step
+
+
 def read_tiles(stream: BinaryIO, unit: Unit, key: tuple[int | slice, ...] | None) -> Pixels:
     """The stored samples, or those that `key` picks. Quantised floats are floats again."""
     require_extra(FORMATS["FITS"], "reading tile-compressed")
     from astropy.io import fits  # type: ignore[import-untyped, unused-ignore]
 
     # astropy gets this unit alone, so that a flaw in another cannot stop it.
-    data = unit.data(stream)
-    parts = _PRIMARY.to_bytes(), unit.header.to_bytes(), data, bytes(padding(len(data)))
-    alone = io.BytesIO(b"".join(parts))
+    alone = io.BytesIO()
+    alone.writelines([_PRIMARY.to_bytes(), unit.header.to_bytes()])
+    stream.seek(unit.data_start)
+    for start in range(0, size := unit.header.data_bytes, _PIECE_BYTES):
+        alone.write(stream.read(min(_PIECE_BYTES, size - start)))
+    alone.write(bytes(padding(size)))
+    alone.seek(0)
+    dtype, shape = Samples.of(unit.header).stored, unit.header.image_shape
     with without_warnings(), fits.open(alone, memmap=False, do_not_scale_image_data=True) as units:
-        return np.require(units[1].section[key or ...], Samples.of(unit.header).stored, "CW")
+        if key or math.prod(shape) * dtype.itemsize <= scratch.LARGE_BYTES:
+            return np.require(units[1].section[key or ...], dtype, ("C", "W"))
+        pixels, depth = scratch.large_array(shape, dtype), tile_shape(unit.header)[0]
+        step = depth * math.ceil(_PIECE_BYTES / pixels[:depth].nbytes)
+        for start in range(0, len(pixels), step):
+            pixels[start : start + step] = units[1].section[start : start + step]
+            scratch.release_pages()
+        return pixels
 
 
-def tiled(header: Header, array: Pixels) -> tuple[Header, bytes]:
-    """The header and the table for an image, in the source's tiles and with no further loss."""
-    method = _method(header, array)
-    tiles = [_packed(as_stored(tile), method) for tile in _tiles(array, tile_shape(header))]
-    lengths = np.array([len(tile) for tile in tiles], np.int64)
-    heap_bytes = int(lengths.sum())
-    is_long = heap_bytes >= 2**31 or "Q" in header.text("TFORM1")
-    rows = np.column_stack([lengths, lengths.cumsum() - lengths]).astype(
-        ">i8" if is_long else ">i4"
-    )
+def write_tiles(header: Header, array: Pixels, table: BinaryIO) -> Header:
+    """Write an image's table to an empty stream, in the source's tiles and with no further loss.
+    The result is its header."""
+    method, sizes = _method(header, array), tile_shape(header)
+    is_long = array.nbytes >= _MOST_SHORT_BYTES or "Q" in header.text("TFORM1")
+    rows = np.zeros((header.count("NAXIS2"), 2), ">i8" if is_long else ">i4")
+    table.write(rows.tobytes())
+    for row, tile in zip(rows, _tiles(array, sizes), strict=True):
+        offset = table.tell() - rows.nbytes
+        row[:] = table.write(_packed(as_stored(tile), method)), offset
+    table.seek(0)
+    table.write(rows.tobytes())
+    longest = f"({rows[:, 0].max()})" if "(" in header.text("TFORM1") else ""
     values: dict[str, int | str] = {
         "NAXIS1": rows[0].nbytes,
-        "PCOUNT": heap_bytes,
+        "PCOUNT": int(rows[-1].sum()),
         "TFIELDS": 1,
         "TTYPE1": "COMPRESSED_DATA",
-        "TFORM1": f"1{'Q' if is_long else 'P'}B({lengths.max()})",
+        "TFORM1": f"1{'Q' if is_long else 'P'}B{longest}",
         "ZCMPTYPE": method,
     }
     if method == _RICE:
         values |= {"ZNAME1": "BLOCKSIZE", "ZVAL1": _RICE_BLOCK}
         values |= {"ZNAME2": "BYTEPIX", "ZVAL2": array.itemsize}
-    new, table = _described(header, values), b"".join([rows.tobytes(), *tiles])
-    if new != header or not _has_sum(table, header.text("DATASUM")):
-        new = Header(without(new.cards, _TABLE_SUMS))
-    return new, table
+    new = _described(header, values)
+    if new == header and _has_sum(table, header.text("DATASUM")):
+        return header
+    return Header(without(new.cards, _TABLE_SUMS))
 
 
 def _method(header: Header, array: Pixels) -> str:
@@ -91,7 +122,11 @@ def _tiles(array: Pixels, sizes: tuple[int, ...]) -> Iterator[Pixels]:
         [slice(start, start + tile) for start in range(0, size, tile)]
         for size, tile in zip(array.shape, sizes, strict=True)
     )
-    return (array[key] for key in itertools.product(*runs))
+    count = math.ceil(_PIECE_BYTES / (math.prod(sizes) * array.itemsize))
+    for number, key in enumerate(itertools.product(*runs)):
+        yield array[key]
+        if number % count == 0:
+            scratch.release_pages()
 
 
 def _packed(tile: Pixels, method: str) -> bytes:
@@ -100,10 +135,10 @@ def _packed(tile: Pixels, method: str) -> bytes:
     if method == _RICE:
         room = 2 * tile.nbytes + 64  # the default is too little for a very small tile
         return bytes(imagecodecs.rcomp_encode(tile.ravel(), nblock=_RICE_BLOCK, out=room))
-    data = tile.astype(tile.dtype.newbyteorder(">")).ravel().view(np.uint8)
+    data: Pixels = tile.astype(tile.dtype.newbyteorder(">")).ravel().view(np.uint8)
     if method == "GZIP_2":  # the samples' first bytes, then their second bytes, and so on
         data = data.reshape(-1, tile.itemsize).T
-    return zlib.compress(data.tobytes(), wbits=31)
+    return zlib.compress(data.tobytes(), level=1, wbits=31)
 
 
 def _described(header: Header, values: dict[str, int | str]) -> Header:
@@ -114,17 +149,18 @@ def _described(header: Header, values: dict[str, int | str]) -> Header:
         for card in header.cards
         if keyword(card) in values or not _SETTINGS.fullmatch(keyword(card))
     ]
-    is_quantised = "ZSCALE" in header.columns or header.text("ZSCALE")
-    if samples.stored.kind == "f" and is_quantised:
+    if _is_quantised(header):
         cards, values = without(cards, _QUANTISATION), {**values, "ZQUANTIZ": "NONE"}
     if samples.blank is not None and "ZBLANK" in header.columns:
         values = {**values, "BLANK": samples.blank}
     return Header(cards).having(values)
 
 
-def _has_sum(data: bytes, stated: str) -> bool:
-    """Whether DATASUM, the ones' complement sum of the 32-bit words, is true of the data."""
+def _has_sum(table: BinaryIO, stated: str) -> bool:
+    """Whether DATASUM, the ones' complement sum of the 32-bit words, is true of the table."""
     if not stated.isdecimal():
         return False
-    words = np.frombuffer(data + bytes(-len(data) % 4), ">u4")
-    return (int(words.sum(dtype=np.uint64)) - int(stated)) % 0xFFFFFFFF == 0
+    total = table.seek(0)
+    while piece := table.read(_PIECE_BYTES):
+        total += int(np.frombuffer(piece + bytes(-len(piece) % 4), ">u4").sum(dtype=np.uint64))
+    return (total - int(stated)) % 0xFFFFFFFF == 0

@@ -1,0 +1,73 @@
+"""Taking a file apart into its skeleton and its arrays, and damaging those."""
+
+import contextlib
+import io
+import mmap
+from dataclasses import replace
+
+from pcacompress import PCACompressError, ReadSettings
+from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.prepare import from_raw
+from pcacompress.formats.skeleton import Skeleton
+from pcacompress.formats.source import open_file
+from pcacompress.formats.write import with_errors_explained
+from pcacompress.settings.formats import load
+
+ODD_VALUES = None, -1, 0, 1, 2**62, 1.5, "", "../x", [], [[]], {}, True
+
+
+def damaged_bytes(data, random, within=None):
+    """Cut short, or with a few bytes changed among the first `within`."""
+    if random.random() < 0.2:
+        return data[: random.randrange(len(data))]
+    changed = bytearray(data)
+    for _ in range(random.randint(1, 3)):
+        byte = random.choice([random.randrange(256), *b"019 -"])
+        changed[random.randrange(min(within or len(data), len(data)))] = byte
+    return bytes(changed)
+
+
+def damaged_json(value, random):
+    """With one value, at any depth, replaced."""
+    if value and isinstance(value, dict) and random.random() < 0.9:
+        key = random.choice(list(value))
+        return {**value, key: damaged_json(value[key], random)}
+    if value and isinstance(value, list) and random.random() < 0.8:
+        at = random.randrange(len(value))
+        return [*value[:at], damaged_json(value[at], random), *value[at + 1 :]]
+    return random.choice(ODD_VALUES)
+
+
+def taken_apart(source):
+    """The format, the skeleton as an archive gives it back, and the pictures by name."""
+    settings = ReadSettings()
+    with open_file(source) as file:
+        dataset = load(file.format.reader)(file, settings)
+        pictures = {a.info.name: from_raw(a.read(settings), settings) for a in dataset.arrays}
+        skeleton = dataset.rest(KeyFilter(), "all").skeleton
+    return file.format, Skeleton.from_bytes(skeleton.to_bytes(), None), pictures
+
+
+def restored(row, skeleton, pictures):
+    stream, restore = io.BytesIO(), load(row.restorer)
+    with_errors_explained(row, lambda out: restore(skeleton, pictures.__getitem__, out))(stream)
+    return stream.getvalue()
+
+
+def lies_in_file(array):
+    while (base := getattr(array, "base", getattr(array, "obj", None))) is not None:
+        array = base
+    return isinstance(array, mmap.mmap)
+
+
+def sizes_after_damage(source, random, count):
+    """The size of each file that could still be restored. Only the package's errors may occur."""
+    (row, skeleton, pictures), sizes = taken_apart(source), []
+    for number in range(count):
+        if number % 3:
+            data = damaged_bytes(skeleton.to_bytes(), random, 12 if number % 3 == 1 else None)
+        else:
+            data = replace(skeleton, plan=damaged_json(skeleton.plan, random)).to_bytes()
+        with contextlib.suppress(PCACompressError):
+            sizes.append(len(restored(row, Skeleton.from_bytes(data, 1), pictures)))
+    return sizes
