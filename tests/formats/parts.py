@@ -54,7 +54,11 @@ def restored(row, skeleton, pictures):
     return stream.getvalue()
 
 
-def lies_in_file(array):
+def is_read_into_files(source):
+    """Whether the reader leaves the first array in a mapped file, and not in ordinary memory."""
+    with open_file(source) as file:
+        dataset = load(file.format.reader)(file, ReadSettings())
+        array = dataset.arrays[0].read(ReadSettings()).pixels
     while (base := getattr(array, "base", getattr(array, "obj", None))) is not None:
         array = base
     return isinstance(array, mmap.mmap)

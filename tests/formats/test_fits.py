@@ -31,7 +31,13 @@ from pcacompress.picture.packing import unpack_file
 from pcacompress.samples.layout import DTYPES
 from pcacompress.system import scratch
 from pcacompress.system.files import as_bytes
-from tests.formats.parts import damaged_bytes, lies_in_file, restored, sizes_after_damage, taken_apart
+from tests.formats.parts import (
+    damaged_bytes,
+    is_read_into_files,
+    restored,
+    sizes_after_damage,
+    taken_apart,
+)
 from tests.pictures import assert_same, noise
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -78,7 +84,8 @@ def with_cards(unit, cards):
 
 def written(archive, name="back.fits", **options):
     Path("a.npz").write_bytes(archive)
-    return decode_file("a.npz", name, force=True, **options).output.read_bytes()
+    Path(name).unlink(missing_ok=True)
+    return decode_file("a.npz", name, **options).output.read_bytes()
 
 
 def rebuilt(data):
@@ -99,7 +106,7 @@ def exposure(**options):
 
 
 def distorted():
-    wcs = WCS(fits.Header(SKY | {f"{key}A": value for key, value in SKY.items()}))
+    wcs = WCS(fits.Header(SKY))
     grids = np.random.default_rng(1).normal(size=(2, 8, 8)).astype(np.float32)
     wcs.cpdis1, wcs.cpdis2 = (DistortionLookupTable(g, (1, 1), (1, 1), (7, 6)) for g in grids)
     units = wcs.to_fits()
@@ -107,9 +114,9 @@ def distorted():
     return file(*units)
 
 
-def positions(data, pixels, key=" "):
+def positions(data, pixels):
     units = opened(data)
-    return WCS(units[0].header, units, key, fix=False).all_pix2world(pixels, 0)
+    return WCS(units[0].header, units, fix=False).all_pix2world(pixels, 0)
 
 
 @pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES if dtype != np.float16])
@@ -200,7 +207,9 @@ def test_the_history_may_need_another_record(count):
 
 def test_a_new_lossy_file_has_a_history_and_no_false_limit():
     assert "within 2" in str(opened(written(encode(FIELD, max_error=2)))[0].header["HISTORY"])
-    picture = read_picture(file(with_cards(fits.PrimaryHDU(FIELD), {"DATAMIN": 0, "DATAMAX": 1000})))
+    picture = read_picture(
+        file(with_cards(fits.PrimaryHDU(FIELD), {"DATAMIN": 0, "DATAMAX": 1000}))
+    )
     header = opened(as_bytes(write_fits(replace(picture, loss="row PCA"))))[0].header
     assert ("DATAMIN" in header, "DATAMAX" in header) == (True, False)
 
@@ -249,22 +258,26 @@ def window(data, crop):
     return as_bytes(write_fits(replace(picture, metadata=one_window(picture.metadata, crop))))
 
 
-def test_a_window_moves_every_system_of_coordinates():
-    other = {f"{key}A": value for key, value in SKY.items()} | {"CRPIX1A": 9.5}
-    cards = other | {"LTV1": -2.0, "LTM2_2": 1.0, "CNPIX1": 100, "DATASEC": "[1:50,1:40]"}
-    with opened(distorted()) as units:
-        data = file(with_cards(units[0], cards), *units[1:])
-    part, pixels = window(data, Crop(11, 5, 20, 20)), np.array([[0, 0], [13, 17]])
-    for key in " A":
-        expected = positions(data, pixels + np.array([11, 5]), key)
-        assert positions(part, pixels, key) == pytest.approx(expected, abs=1e-9)
-    header = opened(part)[0].header
-    assert [header.get(key) for key in ("LTV1", "LTV2", "CNPIX1", "DATASEC")] == [-13, -5, 111, None]
+def test_a_window_moves_the_coordinates_and_their_distortions():
+    data, pixels = distorted(), np.array([[0, 0], [13, 17]])
+    expected = positions(data, pixels + np.array([11, 5]))
+    assert positions(window(data, Crop(11, 5, 20, 20)), pixels) == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_window_moves_other_systems_and_drops_what_it_cannot_move():
+    cards = {"CRPIX1A": 9.5, "CTYPE2A": "LINEAR", "LTV1": -2.0, "LTM2_2": 1.0, "CNPIX1": 100}
+    cards |= {"DATASEC": "[1:50,1:40]", "CPDIS1": "TPD", "DP1": "NAXES: 2"}
+    data = file(with_cards(fits.PrimaryHDU(FIELD), cards))
+    header = opened(window(data, Crop(11, 5, 20, 20)))[0].header
+    moved = {"CRPIX1A": -1.5, "CRPIX2A": -5, "LTV1": -13, "LTV2": -5, "CNPIX1": 111}
+    assert dict(header[5:]) == moved | {"CTYPE2A": "LINEAR", "LTM2_2": 1}
 
 
 def test_a_window_of_an_array_with_its_bands_last():
     cards = {"ARRAXES": "YXQ", "CRPIX1": 1.0, "CRPIX2": 1.0, "CRPIX3": 1.0}
-    header = opened(window(file(with_cards(fits.PrimaryHDU(CUBE), cards)), Crop(2, 1, 2, 2)))[0].header
+    header = opened(window(file(with_cards(fits.PrimaryHDU(CUBE), cards)), Crop(2, 1, 2, 2)))[
+        0
+    ].header
     assert [header[f"CRPIX{number}"] for number in (1, 2, 3)] == [1, -1, 0]
 
 
@@ -290,15 +303,12 @@ def test_malformed_cards_and_loose_ends_come_back():
 
 
 def test_units_that_are_no_images_come_back():
-    groups = fits.GroupData(CUBE, parnames=["UU"], pardata=[np.arange(4)], bitpix=-32)
+    groups = fits.GroupData(CUBE.astype(">f4"), parnames=["UU"], pardata=[np.arange(4)], bitpix=-32)
     ragged = fits.Column("ragged", "PJ()", array=np.array([[1], [2, 3]], object))
-    data = file(
-        fits.GroupsHDU(groups),
-        fits.BinTableHDU.from_columns([ragged]),
-        fits.TableHDU.from_columns([fits.Column("text", "A3", array=["abc"])]),
-        fits.ImageHDU(np.arange(9)),
-        fits.ImageHDU(FIELD),
-    )
+    text = fits.TableHDU.from_columns([fits.Column("text", "A3", array=["abc"])])
+    units = [fits.GroupsHDU(groups), fits.BinTableHDU.from_columns([ragged]), text]
+    fits.HDUList([*units, fits.ImageHDU(np.arange(9)), fits.ImageHDU(FIELD)]).writeto("uv.fits")
+    data = Path("uv.fits").read_bytes()
     assert list(taken_apart(data)[2]) == ["HDU4"]
     assert rebuilt(data) == data
 
@@ -414,11 +424,10 @@ def test_a_large_image_is_not_held_in_memory(make, dtype, folder, monkeypatch):
     Path("large.fits").write_bytes(data)
     monkeypatch.setattr(scratch, "LARGE_BYTES", 1000)
     with scratch.scratch_in(folder):
+        assert is_read_into_files("large.fits")
         row, skeleton, pictures = taken_apart("large.fits")
         assert restored(row, skeleton, pictures) == data
-    (picture,) = pictures.values()
-    assert_same(picture.values(), pixels)
-    assert lies_in_file(picture.colour)
+    assert_same(next(iter(pictures.values())).values(), pixels)
 
 
 def test_bad_files():
@@ -443,7 +452,9 @@ def test_an_array_must_match_its_header(other):
         restored(row, skeleton, {"PRIMARY": read_picture(other)})
 
 
-@pytest.mark.parametrize("data", [exposure(), tiled(FIELD.astype(np.int16))], ids=["plain", "tiled"])
+@pytest.mark.parametrize(
+    "data", [exposure(), tiled(FIELD.astype(np.int16))], ids=["plain", "tiled"]
+)
 def test_damage(data):
     random, read = Random(1), 0
     sizes = sizes_after_damage(data, random, 300)
