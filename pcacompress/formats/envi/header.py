@@ -65,11 +65,13 @@ def filtered_text(header: bytes, keys: KeyFilter) -> bytes:
     signature = next(entry for entry in entries if b"ENVI" in entry.source.upper())
 
     def stays(entry: Entry) -> bool:
+        if entry is signature:
+            return True
         if entry.key:
             return _keeps(keys, _key(entry))
         # A private field is no less private for having been made a comment.
         name, equals, _ = entry.source.decode("latin-1").partition("=")
-        return entry is signature or keys.keeps(name.strip("; \t") if equals else "")
+        return keys.keeps(name.strip("; \t") if equals else "")
 
     return b"".join(entry.source for entry in entries if stays(entry))
 
