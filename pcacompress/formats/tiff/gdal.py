@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from pcacompress.formats.frames import Pick
+from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.keys import KeyFilter
 
 Items = list[tuple[dict[str, str], str]]
@@ -51,5 +51,18 @@ def narrowed(items: Items, pick: Pick, samples: int) -> Items:
         elif attributes.get("name") == f"Band_{sample + 1}":
             kept.append(({**attributes, "name": "Band_1"}, text))
         elif not re.fullmatch(r"Band_\d+|NODATA_VALUES", attributes.get("name", "")):
+            kept.append((attributes, text))
+    return kept
+
+
+def cropped(items: Items, crop: Crop) -> Items:
+    """Without the arrays of geolocation, which lie in other files and cover the whole."""
+    shifts = {"LINE_OFF": crop.top, "SAMP_OFF": crop.left}
+    kept: Items = []
+    for attributes, text in items:
+        domain, name = attributes.get("domain"), attributes.get("name", "")
+        if domain == "RPC" and name in shifts:
+            kept.append((attributes, str(float(text.split()[0]) - shifts[name])))
+        elif domain != "GEOLOCATION":
             kept.append((attributes, text))
     return kept

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.formats.frames import Pick
+from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.keys import KeyFilter
 
 Entries = dict[str, Any]
@@ -49,7 +49,11 @@ def serialise(entries: Entries) -> tuple[bytes, dict[str, Any]]:
     for name in tag.keys() & _DRAWN:
         tag[name] = [bytes.fromhex(item) for item in tag[name]]
     if "LUTs" in tag:
-        tag["LUTs"] = [np.frombuffer(bytes.fromhex(item), np.uint8) for item in tag["LUTs"]]
+        tag["LUTs"] = [
+            np.frombuffer(bytes.fromhex(item), np.uint8).reshape(3, 256) for item in tag["LUTs"]
+        ]
+    if len(tag.get("ROI", ())) == 1:
+        tag["ROI"] = tag["ROI"][0]
     fields = sorted(entries["fields"].items(), key=lambda field: field[0] not in _VERSIONS)
     return "".join(f"{name}={value}\n" for name, value in fields).encode(), tag
 
@@ -64,11 +68,18 @@ def filtered(entries: Entries, keys: KeyFilter) -> Entries:
             )
         }
 
+    def kept_lines(text: str) -> str:
+        """Free text, in which Bio-Formats and others write a key and its value on each line."""
+        lines = text.splitlines(keepends=True)
+        return "".join(line for line in lines if keys.keeps(re.split("[=:]", line)[0].strip()))
+
     kept = {
         name: kept_fields(value) if name in ("fields", "Properties") else value
         for name, value in entries.items()
         if keys.keeps(name, name in ("fields", "Properties"))
     }
+    for name in kept.keys() & ("Info", "Labels"):
+        kept[name] = [kept_lines(text) for text in kept[name]]
     return {name: value for name, value in kept.items() if value}
 
 
@@ -89,3 +100,14 @@ def narrowed(entries: Entries, pick: Pick, samples: int) -> Entries:
     }
     kept = {name: value for name, value in kept.items() if value}
     return kept if says_something(kept) else {}
+
+
+def cropped(entries: Entries, crop: Crop) -> Entries:
+    """Its origin is in pixels. What was drawn on the whole is left out."""
+    fields = dict(entries["fields"])
+    for name, shift in ("xorigin", crop.left), ("yorigin", crop.top):
+        if shift and (name in fields or "unit" in fields):
+            fields[name] = str(float(fields.get(name, 0)) - shift)
+    return {name: value for name, value in entries.items() if name not in _DRAWN} | {
+        "fields": fields
+    }

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from pcacompress.formats.frames import Pick
+from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.keys import KeyFilter
 
 _NEEDED = {"Image", "Pixels", "Channel", "TiffData", "Plane", "AnnotationRef"}
@@ -62,16 +62,24 @@ def one_image(text: str, index: int) -> str:
 
 
 def filtered(text: str, keys: KeyFilter) -> str:
+    return _finished(without_keys(parse(text), keys))
+
+
+def without_keys(root: Element, keys: KeyFilter) -> Element:
+    """The tree, pruned in place. It goes on describing the same pages."""
+
     def unwanted(_: Element, child: Element) -> bool:
         is_needed = child.tag in (*_NEEDED, "StructuredAnnotations") or _is_modulo(child)
         return not keys.keeps(child.tag, is_needed)
 
-    root = parse(text)
+    size = len(list(root.iter()))
     _remove(root, unwanted, spare=_is_modulo)
     for element in root.iter():
         for name in [name for name in element.attrib if not keys.keeps(name, name not in _LABELS)]:
             del element.attrib[name]
-    return _finished(root)
+    if len(list(root.iter())) < size:
+        _remove_dead_references(root)
+    return root
 
 
 def narrowed(text: str, pick: Pick, samples: int) -> str:
@@ -99,6 +107,19 @@ def narrowed(text: str, pick: Pick, samples: int) -> str:
     return _finished(root)
 
 
+def cropped(text: str, crop: Crop) -> str:
+    """Without the regions drawn on the whole, or the stage's positions, which were its corner's
+    or its middle's."""
+    root = parse(text)
+    _remove(root, lambda _, child: child.tag in ("ROI", "StageLabel"))
+    root.findall("Image/Pixels")[0].attrib.update(SizeX=str(crop.width), SizeY=str(crop.height))
+    for plane in root.iter("Plane"):
+        for name in "PositionX", "PositionY", "PositionXUnit", "PositionYUnit":
+            plane.attrib.pop(name, None)
+    root.attrib.pop("UUID", None)  # it names the whole
+    return _finished(root)
+
+
 def _is_modulo(element: Element) -> bool:
     """Whether this is the annotation that splits Z, C or T into two axes."""
     return element.get("Namespace", "").endswith("modulo")
@@ -116,15 +137,18 @@ def _remove(
             _remove(child, unwanted, spare)
 
 
-def _finished(root: Element) -> str:
-    """The text, with no reference to what is gone, and storage as our writer has it."""
-
+def _remove_dead_references(root: Element) -> None:
     def is_reference(element: Element) -> bool:
         return element.tag.endswith("Ref") or element.tag == "Leader"
 
     known = {element.get("ID") for element in root.iter() if not is_reference(element)}
     _remove(root, lambda _, child: is_reference(child) and child.get("ID") not in known)
     _remove(root, lambda _, child: child.tag == "StructuredAnnotations" and not len(child))
+
+
+def _finished(root: Element) -> str:
+    """The text, with no reference to what is gone, and storage as our writer has it."""
+    _remove_dead_references(root)
     pixels = root.findall("Image/Pixels")[0]
     pages = Element("TiffData", IFD="0", PlaneCount=str(math.prod(plane_counts(pixels).values())))
     others = [child for child in pixels if child.tag not in ("Channel", "TiffData")]

@@ -1,43 +1,33 @@
 """The samples of a TIFF's pages."""
 
+import itertools
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF, TiffFrame, TiffPage
+from tifffile import COMPRESSION, TiffFrame, TiffPage
 
-from pcacompress.formats.blocks import BLOCK_SAMPLES, empty_array
-from pcacompress.formats.raw import unpremultiplied
+from pcacompress.formats.blocks import BLOCK_SAMPLES, empty_array, mapped_array
+from pcacompress.formats.tiff import segments
+from pcacompress.formats.tiff.coding import Coding, Place, in_batches, split_pages
 from pcacompress.formats.tiff.series import Series, key_of
+from pcacompress.formats.tiff.tags import fill_value
 from pcacompress.samples.layout import Pixels
-from pcacompress.samples.stack import Stack
-from pcacompress.system.threads import map_threads, strips, thread_count
 
-GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
-_BUFFER_BYTES = 1 << 23  # of compressed segments; tifffile would hold 256 MB
+_ALL = slice(None)
 
 
-def has_colour(page: TiffPage) -> bool:
-    """Whether its samples together are one picture, and not a band each."""
-    if page.photometric in GREY:
-        return page.samplesperpixel == 2 and any(page.extrasamples)
-    if page.photometric != PHOTOMETRIC.RGB or page.samplesperpixel == 3:
-        return page.samplesperpixel > 1
-    return page.samplesperpixel == 4 and EXTRASAMPLE.UNSPECIFIED not in page.extrasamples
+class _Segment(NamedTuple):
+    """One that has been read, but not decoded. An absent one has no data."""
 
-
-def is_plain(page: TiffPage, measured: bool) -> bool:
-    """Whether tifffile's values will do. Of a measurement, a palette's indices are the values."""
-    if page.photometric == PHOTOMETRIC.YCBCR:
-        return page.compression == COMPRESSION.JPEG and page.planarconfig == 1
-    if not isinstance(page.bitspersample, int):
-        return False
-    if page.photometric == PHOTOMETRIC.PALETTE:
-        return measured and page.samplesperpixel == 1
-    if page.bitspersample < 8:
-        return measured and page.photometric in GREY and page.compression in TIFF.DECOMPRESSORS
-    return page.photometric in (*GREY, PHOTOMETRIC.RGB)
+    number: int  # of its page
+    page: TiffFrame
+    coding: Coding
+    position: int
+    data: bytes
 
 
 def check_length(page: TiffFrame) -> None:
@@ -53,109 +43,121 @@ def check_length(page: TiffFrame) -> None:
         raise EOFError("its pixels run past its end")
 
 
-def read_page(page: TiffFrame) -> Pixels:
-    """In the page's own shape."""
-    # tifffile starts a pool for each page, which a small one does not repay.
-    workers = thread_count() if key_of(page).size > BLOCK_SAMPLES else 1
-    return page.asarray(maxworkers=workers, buffersize=_BUFFER_BYTES)
+def read_series(stream: BinaryIO, series: Series) -> Pixels:
+    """The whole array, as stored. A large one may be a read-only view of the file."""
+    coding, stack = Coding.of(series.first), series.stack
+    if (mapped := _mapped(stream, series)) is not None:
+        return mapped
+    pixels = empty_array(stack.shape, stack.axes, coding.type)
+    if not (page_at := split_pages(pixels, coding.shape)):
+        pixels = empty_array(stack.shape, None, coding.type)
+        page_at = pixels.reshape(-1, *coding.shape).__getitem__
+    for number, place, values in _decoded(map(series.page, range(series.count))):
+        page_at(number)[place] = values
+    return pixels
 
 
-def read_series(series: Series) -> Pixels:
-    """The whole array, as stored."""
-    if series.count == 1:
-        return read_page(series.page(0)).reshape(series.stack.shape)
-    series.first.parent.filehandle.set_lock(True)
-    for key in set(map(key_of, series.pages)):
-        key.init_decode()  # it may read from the file, so not in a thread
-    assert series.first.dtype is not None
-    return fill(series.stack, series.first.dtype, series.count, lambda n: read_page(series.page(n)))
+def _mapped(stream: BinaryIO, series: Series) -> Pixels | None:
+    key, start = series.first, series.pages[0].dataoffsets[0]
+    if key.dtype is None or not all(_is_one_run(page) for page in series.pages):
+        return None
+    if any(page.dataoffsets[0] != start + n * key.nbytes for n, page in enumerate(series.pages)):
+        return None
+    stored = key.dtype.newbyteorder(key.parent.byteorder)
+    return mapped_array(stream, start, series.stack.shape, stored)
 
 
-def fill(
-    stack: Stack,
-    dtype: np.dtype[Any],
-    count: int,
-    read: Callable[[int], Pixels],
-    threaded: bool = True,
+def _is_one_run(page: TiffFrame) -> bool:
+    """Whether its samples lie one after the other, as they would in memory."""
+    key, offsets, lengths = key_of(page), page.dataoffsets, page.databytecounts
+    if not key.is_final or not offsets[0] or key.is_tiled or key.bitspersample % 8:
+        return False
+    follow = all(offsets[n] + lengths[n] == offsets[n + 1] for n in range(len(offsets) - 1))
+    is_complex_integer = key.sampleformat == 5
+    return follow and not is_complex_integer and (not lengths[0] or sum(lengths) >= key.nbytes)
+
+
+def read_plane(
+    page: TiffFrame, depth: int, sample: int | None, rows: slice = _ALL, columns: slice = _ALL
 ) -> Pixels:
-    """An array of `count` equal pages, which `read` gives by their numbers."""
-    pixels = empty_array(stack.shape, stack.axes, dtype)
-    split = next((n for n in range(pixels.ndim) if math.prod(stack.shape[:n]) == count), None)
-    if split is None:  # the pages cut across an axis
-        pixels = np.empty(stack.shape, dtype)
-    pages = pixels.reshape(count, -1) if split is None else pixels
-    outer = (count,) if split is None else stack.shape[:split]
-
-    def copy(run: slice) -> None:
-        for number in range(run.start, run.stop):
-            page = pages[np.unravel_index(number, outer)]
-            page[...] = read(number).reshape(page.shape)
-
-    size = pixels.size // count
-    # Threads only get in each other's way on small pages, and each would hold a large one.
-    if threaded and 1 << 14 <= size <= 4 * BLOCK_SAMPLES:
-        map_threads(copy, strips(count, size, BLOCK_SAMPLES))
-    else:
-        copy(slice(0, count))
-    return pixels
-
-
-def read_plane(page: TiffFrame, depth: int, sample: int | None) -> Pixels:
     """One slice of a page as (H, W, C), with one sample or all. It decodes no other segment."""
-    key, file = key_of(page), page.parent.filehandle
-    separate, depths, height, width, together = key.shaped
-    if depths == 1 and (sample is None or key.samplesperpixel == 1):
-        block = read_page(page).reshape(separate, height, width, together)
-        return np.moveaxis(block, 0, 2).reshape(height, width, -1)
-    wanted = range(key.samplesperpixel) if sample is None else [sample]
-    pixels = np.full((height, width, len(wanted)), key.nodata, key.dtype)
-    for channel, number in enumerate(wanted):
-        plane, inner = divmod(number, together)
-        if key.is_final:
-            assert key.dtype is not None
-            stored, row = key.dtype.newbyteorder(page.parent.byteorder), width * together
-            file.seek(
-                page.dataoffsets[0] + (plane * depths + depth) * height * row * stored.itemsize
-            )
-            for rows in strips(height, row, BLOCK_SAMPLES):
-                values = file.read_array(stored, (rows.stop - rows.start) * row)
-                pixels[rows, :, channel] = values.reshape(-1, width, together)[..., inner]
-            continue
-        for index in range(math.prod(key.chunked)):
-            _, (its_plane, front, top, left, _), shape = key.decode(None, index)
-            if its_plane == plane and 0 <= depth - front < shape[0] and page.databytecounts[index]:
-                file.seek(page.dataoffsets[index])
-                data = file.read(page.databytecounts[index])
-                segment = key.decode(data, index, jpegtables=page.jpegtables)[0]
-                assert segment is not None
-                part = segment[depth - front, : height - top, : width - left, inner]
-                pixels[top : top + part.shape[0], left : left + part.shape[1], channel] = part
+    coding = Coding.of(key_of(page))
+    planes, _, height, width, together = coding.shape
+    spans = range(depth, depth + 1), range(height)[rows], range(width)[columns]
+    channels = planes * together if sample is None else 1
+    pixels = empty_array((len(spans[1]), len(spans[2]), channels), None, coding.type)
+
+    def is_wanted(place: Place) -> bool:
+        pairs = zip(place[1:], spans, strict=True)
+        in_plane = sample is None or place[0] == sample // together
+        return in_plane and all(
+            own.start < span.stop and span.start < own.stop for own, span in pairs
+        )
+
+    def shared(origins: Sequence[slice | range], others: Sequence[slice | range]) -> list[slice]:
+        """Where two boxes meet, counted from the corner of the first."""
+        pairs = zip(origins, others, strict=True)
+        return [
+            slice(max(0, other.start - own.start), other.stop - own.start) for own, other in pairs
+        ]
+
+    for _, place, values in _decoded([page], is_wanted):
+        part, target = values[*shared(place[1:], spans)][0], pixels[*shared(spans[1:], place[2:])]
+        if sample is None:
+            target[..., place[0] * together : (place[0] + 1) * together] = part
+        else:
+            target[..., 0] = part[..., sample % together]
     return pixels
 
 
-def widened(pixels: Pixels, page: TiffPage, is_map: bool) -> Pixels:
-    """Grey of 1, 2 or 4 bits stretched over 8, in place. A map's values are classes, and stay."""
-    if page.bitspersample in (1, 2, 4):
-        pixels = pixels.view(np.uint8)
-        if page.photometric in GREY and not is_map:
-            pixels *= 255 // (2**page.bitspersample - 1)
-    return pixels
+def _decoded(
+    pages: Iterable[TiffFrame], is_wanted: Callable[[Place], bool] = lambda _: True
+) -> Iterator[tuple[int, Place, Pixels]]:
+    """Each segment's page, its place there, and its (depth, height, width, samples)."""
+    coding_of, fill_of = cache(_coding_of), cache(_fill_of)
+
+    def read() -> Iterator[tuple[_Segment, int]]:
+        for number, page in enumerate(pages):
+            file, key = page.parent.filehandle, key_of(page)
+            coding, ranges = _ranges(page, coding_of(key))
+            size = math.prod(coding.segment) * coding.shape[4] * coding.type.itemsize
+            for index, (offset, length) in enumerate(itertools.islice(ranges, coding.count)):
+                if is_wanted(coding.place(index)):
+                    file.seek(offset)
+                    data = file.read(length) if offset else b""
+                    yield _Segment(number, page, coding, index, data), size
+
+    def decode(segment: _Segment) -> tuple[int, Place, Pixels]:
+        number, page, coding, index, data = segment
+        depth, height, width, _ = shape = coding.inner_shape(index)
+        if not data:
+            return number, coding.place(index), np.broadcast_to(fill_of(key_of(page)), shape)
+        values = segments.decode(data, index, page, key_of(page), coding)[:depth, :height, :width]
+        if values.shape != shape:
+            raise EOFError(f"strip or tile {index} lacks some of its pixels")
+        return number, coding.place(index), values
+
+    return in_batches(decode, read())
 
 
-def black_at_zero(pixels: Pixels, page: TiffPage) -> Pixels:
-    """(H, W, C), turned round in place if the page has white at zero."""
-    if page.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
-        pixels[..., 0] = _white(pixels, page) - pixels[..., 0]
-    return pixels
+def _coding_of(key: TiffPage) -> Coding:
+    if key.compression != COMPRESSION.NONE:
+        key.init_decode()  # it may read from the file, so not in a thread
+    return Coding.of(key)
 
 
-def straight(pixels: Pixels, page: TiffPage) -> Pixels:
-    """(H, W, C), with premultiplied alpha divided out in place."""
-    if page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,) and pixels.shape[2] > 1:
-        unpremultiplied(pixels, _white(pixels, page))
-    return pixels
+def _fill_of(key: TiffPage) -> np.ndarray[Any, Any]:
+    return fill_value(key, Coding.of(key).type)
 
 
-def _white(pixels: Pixels, page: TiffPage) -> int:
-    kind = pixels.dtype.kind
-    return 1 if kind == "f" else int(2 ** (page.bitspersample - (kind == "i")) - 1)
+def _ranges(page: TiffFrame, coding: Coding) -> tuple[Coding, Iterable[tuple[int, int]]]:
+    """Its segments' offsets and lengths. Bare samples are cut into strips of a handy size."""
+    if not _is_one_run(page):
+        return coding, zip(page.dataoffsets, page.databytecounts, strict=True)
+    _, _, height, width, together = coding.shape
+    rows = min(height, max(1, BLOCK_SAMPLES // (width * together)))
+    if coding.segment != (1, rows, width):
+        coding = replace(coding, segment=(1, rows, width))
+    lengths = [coding.size(coding.inner_shape(index)) for index in range(coding.count)]
+    offsets = itertools.accumulate(lengths, initial=page.dataoffsets[0])
+    return coding, zip(offsets, lengths, strict=False)

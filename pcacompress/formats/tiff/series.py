@@ -9,6 +9,7 @@ import math
 import re
 import struct
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from xml.etree.ElementTree import Element, ParseError
 
@@ -16,7 +17,7 @@ import tifffile
 from tifffile import TiffFile, TiffFrame, TiffPage
 
 from pcacompress.errors import ImageError
-from pcacompress.formats.tiff import ome
+from pcacompress.formats.tiff import codes, ome
 from pcacompress.formats.tiff.tags import page_meaning
 from pcacompress.samples.stack import Stack
 
@@ -32,6 +33,7 @@ class Series:
     pages: list[TiffFrame]
     described: bool = False  # the description of the file, or of its first page, is true of it
     ome_image: int | None = None
+    name: str = ""  # as its OME description has it
 
     @property
     def first(self) -> TiffPage:
@@ -59,7 +61,10 @@ class Contents:
     kinds: dict[int, Hashable] = field(default_factory=dict)  # by offset; equal if they can stack
     descriptions: set[str] = field(default_factory=set)
     shaped: int = 0  # how many pages start an array of tifffile's
-    has_previews: bool = False
+    previews: list[tuple[TiffPage, int]] = field(default_factory=list)
+    """Each with the offset of the full page that it follows or belongs to, or 0."""
+    with_camera_tags: list[TiffPage] = field(default_factory=list)
+    tags: set[int] = field(default_factory=set)  # of all its pages
     has_mask: bool = False
     broken: bool = False  # the chain of pages leads nowhere
 
@@ -102,10 +107,11 @@ def list_pages(tiff: TiffFile) -> Contents:
         seen.add(page.offset)
         own = page.keyframe
         assert own is not None
-        contents.has_mask |= bool(own.subfiletype & _MASK)
-        contents.has_previews |= bool(own.subfiletype & _PREVIEW or own.subifds)
         if own.subfiletype & (_PREVIEW | _MASK):
+            if page is own:  # LSM's thumbnails borrow the tags of the first
+                _note(contents, own, contents.pages[-1].offset if contents.pages else 0)
             continue
+        _note(contents, own, page.offset)
         key = keys.setdefault(own.hash, own)
         meaning = page_meaning(own) or meaning
         kind = key.shaped, key.dtype, key.bitspersample, key.photometric, key.extrasamples, meaning
@@ -121,20 +127,36 @@ def list_pages(tiff: TiffFile) -> Contents:
     return contents
 
 
-def find_series(tiff: TiffFile, contents: Contents, picking: bool) -> tuple[list[Series], str]:
-    """The arrays that between them hold every page, and what to call them if there are several.
+def _note(contents: Contents, page: TiffPage, owner: int) -> None:
+    """Record what a page and its sub-pages hold beside a full picture."""
+    family = [page]
+    with suppress(Exception):  # damage there is no reason to refuse the picture
+        family += [child.aspage() for child in page.pages or ()]
+    for member in family:
+        tags = member.tags.keys()
+        contents.tags.update(tags)
+        if not codes.MAY_NAME_CAMERA.isdisjoint(tags):
+            contents.with_camera_tags.append(member)
+        if member.subfiletype & _MASK:
+            contents.has_mask = True
+        elif member.subfiletype & _PREVIEW or member is not page:
+            contents.previews.append((member, owner))
+
+
+def find_series(tiff: TiffFile, contents: Contents, picking: bool) -> list[Series]:
+    """The arrays that between them hold every page.
 
     Someone who is `picking` a frame may have any page that is there, whatever the file declares.
     """
     try:
         if described := _described(tiff, contents):
-            return described, "series"
+            return described
     except EOFError:
         if not picking:
             raise
     if len(set(contents.kinds.values())) > 1:
-        return [_plain([page]) for page in contents.pages], "pages of unlike shapes or kinds"
-    return [_plain(contents.pages)], "series"
+        return [_plain([page]) for page in contents.pages]
+    return [_plain(contents.pages)]
 
 
 def _plain(pages: list[TiffFrame]) -> Series:
@@ -166,7 +188,10 @@ def _described(tiff: TiffFile, contents: Contents) -> list[Series]:
             return []
         pages = [by_offset[offset] for offset in offsets]
         stack = _stack(series, key_of(pages[0]))
-        found.append(Series(stack, pages, True, number if series.kind == "ome" else None))
+        if series.kind == "ome":
+            found.append(Series(stack, pages, True, number, series.name))
+        else:
+            found.append(Series(stack, pages, True))
     covered = {page.offset for series in found for page in series.pages}
     return found if len(covered) == len(by_offset) else []
 

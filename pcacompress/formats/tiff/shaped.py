@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from pcacompress.formats.frames import Pick
+from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.keys import KeyFilter
 
 _STORAGE = ("shape", "axes", "truncated")
@@ -20,7 +20,7 @@ def filtered(fields: dict[str, Any], keys: KeyFilter) -> dict[str, Any]:
     return {
         name: filtered(value, keys) if isinstance(value, dict) else value
         for name, value in fields.items()
-        if keys.keeps(name, any(word in name.lower() for word in _NEEDED))
+        if keys.keeps(name, name in _STORAGE or any(word in name.lower() for word in _NEEDED))
     }
 
 
@@ -32,3 +32,8 @@ def narrowed(fields: dict[str, Any], pick: Pick, samples: int) -> dict[str, Any]
         for name, value in fields.items()
         if not isinstance(value, list) or len(value) not in counts
     }
+
+
+def cropped(fields: dict[str, Any], crop: Crop) -> dict[str, Any]:
+    """The writer gives the new shape, and the other fields have no meaning that we know."""
+    return fields

@@ -1,5 +1,6 @@
 """The metadata in a TIFF's tags."""
 
+import math
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import replace
@@ -7,24 +8,21 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image
-from PIL.ExifTags import Base
+from PIL.ExifTags import IFD, Base
 from tifffile import DATATYPE, PHOTOMETRIC, RESUNIT, TiffPage
 
 from pcacompress.formats.metadata import exif, profiles
 from pcacompress.formats.tiff import gdal, imagej, ome, shaped
+from pcacompress.formats.tiff.codes import (
+    GDAL_METADATA,
+    GDAL_NODATA,
+    GEO_TAGS,
+    IMAGEJ_METADATA,
+    SERIALS,
+)
+from pcacompress.formats.tiff.headers import is_header
+from pcacompress.formats.tiff.segments import OF_BYTES
 from pcacompress.picture.metadata import Metadata
-
-GEO_TAGS = {
-    33550: DATATYPE.DOUBLE,  # pixel scale
-    33920: DATATYPE.DOUBLE,  # the transformation, in its older form
-    33922: DATATYPE.DOUBLE,  # tie points
-    34264: DATATYPE.DOUBLE,  # transformation
-    34735: DATATYPE.SHORT,  # keys
-    34736: DATATYPE.DOUBLE,  # the keys' numbers
-    34737: DATATYPE.ASCII,  # the keys' text
-    50844: DATATYPE.DOUBLE,  # rational polynomial coefficients
-}
-GDAL_METADATA, GDAL_NODATA, IMAGEJ_METADATA = 42112, 42113, 50839
 
 _UNITS_PER_INCH = {2: 1.0, 3: 2.54}
 _MICROSCOPIC_DPI = 10_000  # no printer's or scanner's, so a calibration
@@ -42,7 +40,20 @@ _VENDORS = {
     "mdgel": "MD Gel",
     "nih": "NIH Image",
     "andor": "Andor",
+    "metaseries": "MetaSeries",
+    "epics": "EPICS",
+    "pilatus": "Pilatus",
+    "eer": "EER",
+    "svs": "Aperio",
+    "scn": "Leica",
+    "qpi": "PerkinElmer",
+    "bif": "Ventana",
+    "philips": "Philips",
+    "mediacy": "Media Cybernetics",
+    "streak": "Hamamatsu",
+    "astrotiff": "AstroTIFF",
 }
+_VENDOR_TAGS = {50431: "Tescan", 65003: "Gatan", 65027: "Gatan"}  # which tifffile does not flag
 
 
 def page_meaning(page: TiffPage) -> Hashable:
@@ -65,15 +76,29 @@ def read_tags(stream: BinaryIO, page: TiffPage) -> Metadata:
     if Base.IPTCNAA in page.tags:
         metadata = replace(metadata, iptc=_stored(page, Base.IPTCNAA))
     with suppress(Exception):  # damaged tags are no reason to refuse a picture
-        tags = Image.Exif()
-        tags.bigtiff, tags.endian = page.parent.is_bigtiff, page.parent.byteorder
-        tags.load_from_fp(stream, page.offset)
-        if page.is_imagej or page.is_shaped or page.description.rstrip().endswith("OME>"):
-            del tags[Base.ImageDescription]  # it describes the storage, and would mislead later
+        tags = read_exif(stream, page.offset, page.parent.byteorder, page.parent.is_bigtiff)
         metadata = replace(metadata, exif=exif.descriptive_block(tags))
         if not metadata.icc and page.samplesperpixel > 2 and exif.marks_adobe_rgb(tags):
             metadata = replace(metadata, icc=profiles.adobe_rgb())
     return replace(metadata, dpi=_dpi(page))
+
+
+def read_exif(stream: BinaryIO, offset: int, order: str, is_big: bool) -> Image.Exif:
+    """Pillow's view of a page's directory, with any serial number among the camera's tags."""
+    tags = Image.Exif()
+    tags.bigtiff, tags.endian = is_big, order
+    tags.load_from_fp(stream, offset)
+    if is_header(str(tags.get(Base.ImageDescription)).encode()):
+        del tags[Base.ImageDescription]  # it describes the storage, and would mislead later
+    for code in SERIALS & tags.keys():
+        tags.get_ifd(IFD.Exif).setdefault(code, tags[code])
+    return tags
+
+
+def vendors(page: TiffPage) -> list[str]:
+    """The makers of instruments whose own tags or description the page has."""
+    names = [name for flag, name in _VENDORS.items() if getattr(page, f"is_{flag}")]
+    return sorted({*names, *(name for code, name in _VENDOR_TAGS.items() if code in page.tags)})
 
 
 def _dpi(page: TiffPage) -> tuple[float, float] | None:
@@ -87,10 +112,27 @@ def read_nodata(page: TiffPage) -> str | None:
     return str(page.tags.valueof(GDAL_NODATA, "")).strip() or None
 
 
+def fill_value(page: TiffPage, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+    """What an absent tile holds, as GDAL reads it: the nearest to the no-data value, or 0."""
+    text = (read_nodata(page) or "0").replace(",", ".")
+    try:
+        value = int(text) if text.lstrip("-").isdigit() else float(text)
+    except ValueError:
+        value = 0
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        return np.array(
+            round(min(max(value, limits.min), limits.max)) if value == value else 0, dtype
+        )
+    most = float(np.finfo(dtype).max)
+    return np.array(min(max(value, -most), most) if math.isfinite(value) else value, dtype)
+
+
 def read_science(
     page: TiffPage, described: bool, ome_image: int | None
 ) -> tuple[dict[str, Any], list[str]]:
-    """The georeferencing and calibration of the series that starts at this page, and notes."""
+    """The georeferencing and calibration of the series that starts at this page, and in words
+    the kinds of them that are not translated."""
     first = page.parent.pages.first
     readers: dict[str, Callable[[], Any]] = {
         "geotiff": lambda: _geotiff(page),
@@ -100,7 +142,7 @@ def read_science(
         "shaped": lambda: shaped.parse(page.shaped_description or ""),
     }
     science: dict[str, Any] = {}
-    unread = [name for flag, name in _VENDORS.items() if getattr(first, f"is_{flag}")]
+    unread = vendors(first)
     for kind, read in readers.items():
         try:
             if value := read():
@@ -108,14 +150,12 @@ def read_science(
         except Exception:  # as above
             unread.append(f"damaged {kind}")
     if first.is_ome and ome_image is None:
-        unread.append("OME (which is not of this file's pages alone)")
+        unread.append("OME")
     if first.is_imagej and not ("imagej" in science or (described and ome_image is None)):
         unread.append("ImageJ")
     if science or max(_dpi(page) or (0,)) > _MICROSCOPIC_DPI:
         science |= _resolution(page)
-    return science, [f"its metadata of these kinds was left out: {', '.join(unread)}"] * bool(
-        unread
-    )
+    return science, [f"its {kind} metadata" for kind in unread]
 
 
 def _geotiff(page: TiffPage) -> dict[str, Any]:
@@ -159,7 +199,7 @@ def read_storage(page: TiffPage) -> dict[str, Any]:
             else {}
         )
     display: dict[str, Any] = {}
-    if page.photometric in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE):
+    if page.photometric in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED):
         display["photometric"] = int(page.photometric)
     if page.colormap is not None:
         spare = max(0, 256 - page.colormap.shape[1])  # indices of fewer bits are written as 8
@@ -167,3 +207,11 @@ def read_storage(page: TiffPage) -> dict[str, Any]:
     if (orientation := int(page.tags.valueof(Base.Orientation, 1))) != 1:
         display["orientation"] = orientation
     return {"pages": pages, "display": display} if display else {"pages": pages}
+
+
+def read_compression(page: TiffPage) -> dict[str, Any]:
+    """The tiling and the lossless compression for a new file of one frame or one window."""
+    kept: dict[str, Any] = {"tile": [page.tilelength, page.tilewidth]} if page.is_tiled else {}
+    if page.compression in OF_BYTES:
+        kept |= {"compression": int(page.compression), "predictor": page.predictor != 1}
+    return {"storage": kept} if kept else {}

@@ -1,4 +1,7 @@
-"""Writing a TIFF: a picture deflated, a stack uncompressed and a block at a time."""
+"""Writing a TIFF: with its source's tiling and compression, if it had a TIFF for a source.
+
+Otherwise a picture is deflated, and a stack is uncompressed and written a block at a time.
+"""
 
 import io
 import json
@@ -12,12 +15,13 @@ import numpy as np
 import tifffile
 from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import IFD, Base
-from tifffile import DATATYPE
+from tifffile import DATATYPE, PHOTOMETRIC
 
 from pcacompress.formats.blocks import block_bytes
 from pcacompress.formats.metadata import exif
 from pcacompress.formats.tiff import gdal, imagej
-from pcacompress.formats.tiff.tags import GDAL_METADATA, GDAL_NODATA, GEO_TAGS
+from pcacompress.formats.tiff.codes import GDAL_METADATA, GDAL_NODATA, GEO_TAGS
+from pcacompress.formats.tiff.segments import OF_BYTES
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Pixels
@@ -29,6 +33,7 @@ Tag = tuple[int, int, int, Any, bool]
 
 _MOST_SAMPLES = 65535  # in a page
 _STRIP_BYTES = 1 << 18
+_LARGEST_TILE = 4096
 _LARGEST_CLASSIC = 2**32 - 2**27  # with room for metadata, and for what deflate may add
 
 
@@ -50,15 +55,11 @@ def _write(picture: Picture, stream: BinaryIO) -> None:
     big = array.nbytes + directories > _LARGEST_CLASSIC
     # tifffile writes no EXIF or GPS directory, so the next tag number holds the place of each.
     extra += [(group + 1, DATATYPE.LONG, 1, 0, True) for group in groups]
-    if picture.layout.stack:
-        row_bytes = math.prod(array.shape[-len(page_axes.lstrip("S")) + 1 :]) * array.itemsize
-        options |= {"rowsperstrip": max(1, _STRIP_BYTES // row_bytes)}
-    else:
-        options |= {"compression": "zlib", "compressionargs": {"level": 1}}
-        options |= {"predictor": array.dtype.kind != "f" and array.itemsize < 8}
+    options |= _storage(picture, array, page_axes)
+    is_bare = picture.layout.stack and not options.keys() & {"compression", "tile"}
     with tifffile.TiffWriter(stream, bigtiff=big, byteorder="<", ome=False) as writer:
         writer.write(
-            block_bytes(array, "<") if picture.layout.stack else array,
+            block_bytes(array, "<") if is_bare else array,
             shape=array.shape,
             dtype=array.dtype,
             description=description,
@@ -74,11 +75,28 @@ def _write(picture: Picture, stream: BinaryIO) -> None:
         _append_directory(stream, group, members)
 
 
+def _storage(picture: Picture, array: Pixels, page_axes: str) -> dict[str, Any]:
+    """How tifffile is to cut each page into segments, and compress them."""
+    source, options = picture.metadata.science.get("storage", {}), dict[str, Any]()
+    can_predict = array.dtype.kind in "iu" and array.itemsize < 8
+    if source.get("compression") in OF_BYTES[1:]:
+        can_predict |= array.dtype.kind == "f"
+        options = {"compression": source["compression"]}
+        options |= {"predictor": can_predict and bool(source["predictor"])}
+    elif "compression" not in source and not picture.layout.stack:
+        options = {"compression": "zlib", "compressionargs": {"level": 1}, "predictor": can_predict}
+    tile = tuple(source.get("tile", ()))
+    if len(tile) == 2 and all(side in range(16, _LARGEST_TILE + 1, 16) for side in tile):
+        return options | {"tile": tile}
+    row_bytes = math.prod(array.shape[-len(page_axes.lstrip("S")) + 1 :]) * array.itemsize
+    return options | {"rowsperstrip": max(1, _STRIP_BYTES // row_bytes)}
+
+
 def _arranged(picture: Picture) -> tuple[Pixels, str]:
     """The array to store, and its axes."""
-    array = picture.to_array()
+    array = picture.values() if picture.metadata.is_complex else picture.to_array()
     if picture.layout.stack:
-        return array, picture.layout.stack.axes
+        return array, picture.layout.stack.axes[: array.ndim]
     if array.ndim == 3 and picture.metadata.science.get("pages", {}).get("planar"):
         return np.moveaxis(array, 2, 0), "SYX"
     return array, "YXS"[: array.ndim]
@@ -93,9 +111,11 @@ def _page_options(array: Pixels, axes: str, picture: Picture) -> tuple[dict[str,
     planar = bool(pages.get("planar")) and array.shape[-3:-2] == (pages["samples"],)
     samples = array.shape[-3 if planar else -1]
     if not (planar or (axes[-3:-1] == "YX" and 1 < samples <= _MOST_SAMPLES)):
+        if options["photometric"] == PHOTOMETRIC.SEPARATED:  # one ink
+            options["photometric"] = "miniswhite"
         return options, "YX"
     rgb = pages.get("rgb", "S" in axes and samples in (3, 4))
-    extras = samples - (3 if rgb else 1)
+    extras = samples - (3 if rgb else 4 if options["photometric"] == PHOTOMETRIC.SEPARATED else 1)
     is_alpha = picture.alpha is not None or (rgb and not pages)
     kinds = [2] * extras if is_alpha else pages.get("extrasamples") or [0] * extras
     options |= {"photometric": "rgb"} if rgb else {}

@@ -1,0 +1,95 @@
+"""Pages in another colour space, which Pillow turns into grey or RGB."""
+
+import math
+from dataclasses import replace
+from typing import BinaryIO, cast
+
+import numpy as np
+from PIL import Image
+from PIL.ExifTags import Base
+from PIL.TiffImagePlugin import TiffImageFile
+from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFrame, TiffPage
+
+from pcacompress.formats.arrays import check_shape
+from pcacompress.formats.blocks import empty_array
+from pcacompress.formats.pillow import from_pillow
+from pcacompress.formats.raw import Raw, unpremultiplied
+from pcacompress.formats.science import science_kinds
+from pcacompress.formats.tiff.pixels import read_plane
+from pcacompress.formats.tiff.survey import Part
+from pcacompress.formats.tiff.tags import read_tags
+from pcacompress.picture.metadata import Metadata
+from pcacompress.samples.stack import Stack
+from pcacompress.system.scratch import release_pages
+
+_NOTES: dict[int, str] = {
+    PHOTOMETRIC.PALETTE: "its palette's indices were replaced by their colours",
+    PHOTOMETRIC.YCBCR: "YCbCr was converted to RGB",
+    PHOTOMETRIC.CIELAB: "Lab was converted to RGB",
+}
+
+
+def open_pillow(stream: BinaryIO) -> TiffImageFile:
+    stream.seek(0)
+    return TiffImageFile(stream)
+
+
+def read_converted(
+    stream: BinaryIO, page: TiffPage, known: Metadata, image: TiffImageFile | None = None
+) -> Raw:
+    """One page as 8-bit grey or RGB. Of what is `known`, only its place and scale still hold."""
+    tags = read_tags(stream, page)
+    if _is_inks_and_alpha(page):
+        raw = _inks_and_alpha(page, tags)
+    else:
+        image = image or open_pillow(stream)
+        image.seek(page.index)
+        if image.mode == "P" and page.colormap is not None and page.colormap.max() < 256:
+            image.putpalette(page.colormap.T.astype(np.uint8).tobytes())  # as libtiff takes it
+        raw = from_pillow(image).having(exif=tags.exif, iptc=tags.iptc)
+    if not raw.conversions:
+        raw = raw.converted(_NOTES.get(page.photometric, "its samples were widened to 8 bits"))
+    is_upright = page.tags.valueof(Base.Orientation, 1) == 1
+    kinds = known.science.keys() & (("geotiff", "resolution") if is_upright else ())
+    lost = [name for kind, name in science_kinds(known.science).items() if kind not in kinds]
+    raw = raw.lacking([*lost, "no-data value"] if known.nodata else lost)
+    return raw.having(science={kind: known.science[kind] for kind in sorted(kinds)})
+
+
+def _is_inks_and_alpha(page: TiffPage) -> bool:
+    return page.photometric == PHOTOMETRIC.SEPARATED and any(page.extrasamples[:1])
+
+
+def _inks_and_alpha(page: TiffPage, tags: Metadata) -> Raw:
+    """CMYK with a fifth sample, for which Pillow has no mode."""
+    planes = read_plane(cast(TiffFrame, page), 0, None)[..., :5]
+    if page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA:
+        unpremultiplied(planes, 255)
+    inks = Image.frombytes("CMYK", planes.shape[1::-1], planes[..., :4].tobytes())
+    inks.info["icc_profile"] = tags.icc
+    raw = from_pillow(inks)
+    pixels = np.dstack([raw.pixels, planes[..., 4]])
+    return Raw(pixels, tags, page.tags.valueof(Base.Orientation, 1), conversions=raw.conversions)
+
+
+def read_converted_stack(stream: BinaryIO, part: Part, max_pixels: int | None) -> Raw:
+    series = part.series
+    if part.key.imagedepth > 1 or series.count > len(series.pages):
+        raise ValueError("a volume must be grey or RGB")
+    image = None if _is_inks_and_alpha(part.key) else open_pillow(stream)
+    raws = (read_converted(stream, page.aspage(), part.metadata, image) for page in series.pages)
+    first = next(raws)
+    sizes = zip(part.stack.shape, part.stack.axes, strict=True)
+    outer = [(size, axis) for size, axis in sizes if axis not in "YXS"]
+    counts = tuple(size for size, _ in outer)
+    axes = "".join(axis for _, axis in outer) + "YXS"[: first.pixels.ndim]
+    stack = Stack((*counts, *first.pixels.shape), axes)
+    check_shape(stack.shape, stack.axes, max_pixels)
+    pixels = empty_array(stack.shape, stack.axes, first.pixels.dtype)
+    for position in np.ndindex(counts):
+        pixels[position] = next(raws).pixels if any(position) else first.pixels
+        release_pages()
+    samples = math.prod(first.pixels.shape[2:])
+    pages = {"samples": samples, "rgb": samples > 2, "extrasamples": [] if samples % 2 else [2]}
+    first = first.having(science={**first.metadata.science, "pages": pages})
+    return replace(first, pixels=pixels, orientation=1, axes=stack.axes)

@@ -1,0 +1,135 @@
+"""Where the segments of a TIFF's arrays belong in its skeleton. docs/format.md gives the plan."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pcacompress.formats.skeleton import Gap
+from pcacompress.formats.tiff import segments
+from pcacompress.formats.tiff.coding import Coding
+from pcacompress.formats.tiff.overviews import AVERAGE, NEAREST
+from pcacompress.formats.tiff.structure import Directory, Structure
+from pcacompress.samples.layout import DTYPES
+
+_MOST_BARE_PAGES = 1 << 20
+_LARGEST_PADDED = 1 << 22  # pixels that the tiles of even the smallest page may cover
+_TYPES = {*(dtype.name for dtype in DTYPES), "complex64", "complex128"}
+
+
+@dataclass(frozen=True, eq=False)
+class Page:
+    """A page whose segments were cut out."""
+
+    array: int
+    number: int
+    """Among that array's pages."""
+    coding: Coding
+    directory: Directory | None
+    """None for the later pages of a stack that has only one directory."""
+    resampling: str | None = None
+    """How to make it from the page of that number, if it is an overview."""
+
+
+class Slot(NamedTuple):
+    """Where a segment lay in the source."""
+
+    offset: int
+    length: int
+    page: Page
+    position: int
+    """Among the page's segments."""
+
+
+def planned_pages(structure: Structure, plan: Mapping[str, Any]) -> Iterator[Page]:
+    """Raises any of the errors that ill-formed JSON can cause."""
+    codings = [_coding(fields, structure) for fields in plan["codings"]]
+    unclaimed = dict(enumerate(structure.directories))
+    for array, own in enumerate(plan["arrays"]):
+        number = 0
+        for first, count, coding in own["pages"]:
+            for index in range(first, first + count):
+                yield Page(array, number, codings[coding], unclaimed.pop(index))
+                number += 1
+        bare = own.get("bare", 0)
+        if not number or not 0 <= bare <= _MOST_BARE_PAGES or (bare and number > 1):
+            raise ValueError("an array has an impossible number of pages")
+        for later in range(1, 1 + bare):
+            yield Page(array, later, codings[own["pages"][0][2]], None)
+        for index, coding, page, resampling in own.get("overviews", ()):
+            if resampling not in (NEAREST, AVERAGE) or type(page) is not int:
+                raise ValueError("an overview is of an unknown kind")
+            yield Page(array, page, codings[coding], unclaimed.pop(index), resampling)
+
+
+def _coding(fields: Mapping[str, Any], structure: Structure) -> Coding:
+    coding = Coding.from_json(fields)
+    sizes = (*coding.shape, *coding.segment, coding.bits)
+    if (len(coding.shape), len(sizes)) != (5, 9) or not all(
+        type(n) is int and n > 0 for n in sizes
+    ):
+        raise ValueError("a page has an impossible size")
+    if coding.dtype not in _TYPES or not segments.can_encode(coding, structure.order):
+        raise ValueError("a page has a coding that cannot be written")
+    if not coding.tiled and coding.segment[::2] != (1, coding.shape[3]):
+        raise ValueError("a page's strips are not of whole rows")
+    covered = math.prod(coding.grid[1:]) * math.prod(coding.segment)
+    if covered > max(_LARGEST_PADDED, 16 * math.prod(coding.shape[1:4])):
+        raise ValueError("a page's tiles are far larger than the page")
+    return coding
+
+
+def slots_of(structure: Structure, plan: Mapping[str, Any]) -> list[Slot]:
+    """In the file's order. Of segments that share their bytes, only the first has a slot."""
+    slots: dict[int, Slot] = {}
+    ranges: list[Gap] = []
+    for page in planned_pages(structure, plan):
+        if page.directory:
+            ranges = segment_ranges(structure, page.directory, page.coding)
+        elif page.coding.compression == 1 and len(ranges) * page.number <= 4 * _MOST_BARE_PAGES:
+            size = sum(length for _, length in ranges)
+            ranges = [(offset + size, length) for offset, length in ranges]
+        else:
+            raise ValueError("a stack with one directory is compressed, or too long")
+        for position, (offset, length) in enumerate(ranges):
+            slot = Slot(offset, length, page, position)
+            if length and slots.setdefault(offset, slot).length != length:
+                raise ValueError("two of its segments overlap")
+    ordered = [slots[offset] for offset in sorted(slots)]
+    if _joined(ordered) != list(structure.gaps):
+        raise ValueError("its segments are not where the gaps are")
+    return ordered
+
+
+def segment_ranges(structure: Structure, directory: Directory, coding: Coding) -> list[Gap]:
+    """The offset and the length of each of a page's segments. An absent one has no length."""
+    offsets, lengths = map(structure.numbers, directory.segment_tags()[0])
+    if not len(offsets) == len(lengths) == coding.count:
+        raise ValueError("a page has the wrong number of segments")
+    ranges = []
+    for index, (offset, length) in enumerate(zip(offsets, lengths, strict=True)):
+        if offset and length:
+            size = coding.size(coding.stored_shape(index))
+            if coding.compression != 1 and length > worst_length(size):
+                raise ValueError("a segment is longer than its samples could make it")
+            ranges.append((offset, size if coding.compression == 1 else length))
+        else:
+            ranges.append((offset, 0))
+    return ranges
+
+
+def worst_length(size: int) -> int:
+    """The most that so many bytes can take when compressed. Fax codes grow the most."""
+    return 6 * size + 4096
+
+
+def _joined(slots: list[Slot]) -> list[Gap]:
+    gaps: list[Gap] = []
+    end = -1
+    for offset, length, *_ in slots:
+        if offset < end:
+            raise ValueError("two of its segments overlap")
+        start = gaps.pop()[0] if offset == end else offset
+        end = offset + length
+        gaps.append((start, end - start))
+    return gaps

@@ -1,0 +1,212 @@
+"""A TIFF's directories and tags as they lie in the file, to be checked and edited.
+
+tifffile reads what tags mean, but cannot remove one, nor open a file that lacks its pixels.
+"""
+
+import bisect
+import itertools
+import struct
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from PIL.ExifTags import IFD, Base
+from tifffile import DATATYPE
+
+from pcacompress.formats.skeleton import Gap, Skeleton
+
+SEGMENT_TAGS = {324: 325, 273: 279, 513: 514}
+"""The tags for the offsets of tiles, strips and an old-style JPEG, and those for their lengths."""
+_DIRECTORY_TAGS = {Base.SubIFDs, IFD.Exif, IFD.GPSInfo, IFD.Interop}
+_TYPE_BYTES = dict(enumerate([0, 1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4, 0, 0, 8, 8, 8]))
+_INTEGERS = {1: "B", 3: "H", 4: "I", 9: "I", 13: "I", 16: "Q", 17: "Q", 18: "Q"}
+
+
+class Entry(NamedTuple):
+    """One tag of a directory."""
+
+    code: int
+    kind: int
+    length: int
+    """In values."""
+    field: int
+    """The value itself if it fits here, and otherwise its offset."""
+
+    @property
+    def size(self) -> int:
+        return self.length * _TYPE_BYTES.get(self.kind, 0)
+
+    @property
+    def leads_to_directories(self) -> bool:
+        return self.code in _DIRECTORY_TAGS or self.kind in (DATATYPE.IFD, DATATYPE.IFD8)
+
+
+@dataclass
+class Directory:
+    """An IFD. A tag may occur in it twice."""
+
+    offset: int
+    entries: list[Entry]
+    link: int
+    """The offset of the next in its chain, or 0."""
+    group: int
+    """The tag that leads to it, or 0 in the main chain."""
+
+    @property
+    def is_page(self) -> bool:
+        return self.group in (0, Base.SubIFDs)
+
+    def find(self, code: int) -> Entry | None:
+        return next((entry for entry in self.entries if entry.code == code), None)
+
+    def segment_tags(self) -> list[tuple[Entry, Entry]]:
+        """Its offsets with their lengths."""
+        pairs = [(self.find(code), self.find(partner)) for code, partner in SEGMENT_TAGS.items()]
+        return [(offsets, lengths) for offsets, lengths in pairs if offsets and lengths]
+
+
+class Structure:
+    """Offsets are those of the whole file. One in a gap, or past the end, is a ValueError."""
+
+    def __init__(self, skeleton: Skeleton) -> None:
+        self.data, self.gaps = bytearray(skeleton.data), skeleton.gaps
+        self._ends = [start + length for start, length in self.gaps]
+        self._cut = [0, *itertools.accumulate(length for _, length in self.gaps)]
+        head = self.read(0, 4)
+        self.order: Literal["<", ">"] = "<" if head[:2] == b"II" else ">"
+        self.is_big = b"+" in head
+        self._word = "Q" if self.is_big else "I"
+        self._word_size = struct.calcsize("=" + self._word)
+        self._count = struct.Struct(self.order + ("Q" if self.is_big else "H"))
+        self._entry = struct.Struct(f"{self.order}HH2{self._word}")
+        self._link = struct.Struct(self.order + self._word)
+        self.directories = self.walk()
+
+    @property
+    def size(self) -> int:
+        return len(self.data) + self._cut[-1]
+
+    def _span(self, offset: int, size: int) -> slice:
+        passed = bisect.bisect_right(self._ends, offset)
+        if offset < 0 or offset + size > (*self.gaps[passed : passed + 1], (self.size,))[0][0]:
+            raise ValueError("a tag points outside the file, or among its pixels")
+        start = offset - self._cut[passed]
+        return slice(start, start + size)
+
+    def read(self, offset: int, size: int) -> bytes:
+        return bytes(self.data[self._span(offset, size)])
+
+    def write(self, offset: int, data: bytes) -> None:
+        self.data[self._span(offset, len(data))] = data
+
+    def skeleton(self) -> Skeleton:
+        return Skeleton(bytes(self.data), self.gaps)
+
+    def walk(self) -> list[Directory]:
+        """Every directory that can be reached and read, with the main chain first."""
+        found: dict[int, Directory] = {}
+        waiting, room = deque([(self._first(), 0)]), len(self.data)
+        while waiting:
+            offset, group = waiting.popleft()
+            if not offset or offset in found or not (directory := self._directory(offset, group)):
+                continue
+            found[offset] = directory
+            if directory.is_page:
+                waiting.appendleft((directory.link, group))
+            tables = [entry for entry in directory.entries if entry.leads_to_directories]
+            for entry in tables:
+                with suppress(ValueError):
+                    waiting.extend((child, entry.code) for child in self.numbers(entry))
+            tables += [entry for entry in directory.entries if entry.code in SEGMENT_TAGS]
+            room -= len(directory.entries) + sum(entry.length for entry in tables)
+            if room < 0:  # so the work stays in proportion to the file
+                raise ValueError("its directories overlap")
+        return list(found.values())
+
+    def _first(self) -> int:
+        return int(self._link.unpack(self.read(self._word_size, self._word_size))[0])
+
+    def _directory(self, offset: int, group: int) -> Directory | None:
+        try:
+            (count,) = self._count.unpack(self.read(offset, self._count.size))
+            table = self.read(offset + self._count.size, count * self._entry.size)
+        except ValueError:
+            return None
+        link = 0
+        with suppress(ValueError):  # some files end without it
+            end = offset + self._count.size + len(table)
+            (link,) = self._link.unpack(self.read(end, self._word_size))
+        return Directory(
+            offset, list(map(Entry._make, self._entry.iter_unpack(table))), link, group
+        )
+
+    def is_inline(self, entry: Entry) -> bool:
+        return entry.size <= self._word_size
+
+    def value(self, entry: Entry) -> bytes:
+        if self.is_inline(entry):
+            return self._link.pack(entry.field)[: entry.size]
+        return self.read(entry.field, entry.size)
+
+    def numbers(self, entry: Entry) -> tuple[int, ...]:
+        if entry.kind not in _INTEGERS:
+            raise ValueError(f"tag {entry.code} does not hold whole numbers")
+        value = self.value(entry)
+        return struct.unpack(f"{self.order}{entry.length}{_INTEGERS[entry.kind]}", value)
+
+    def with_value(self, entry: Entry, value: bytes) -> Entry:
+        """The entry with another value. A long one goes at the end, and the old one is left."""
+        entry = entry._replace(length=len(value) // _TYPE_BYTES[entry.kind])
+        if self.is_inline(entry):
+            return entry._replace(field=self._link.unpack(value.ljust(self._word_size, b"\0"))[0])
+        self.data += bytes(self.size % 2) + value
+        return entry._replace(field=self.size - len(value))
+
+    def with_numbers(self, entry: Entry, numbers: Sequence[int], kind: int = 0) -> Entry:
+        """The entry with other numbers. They take the old ones' place, unless the type is new."""
+        value = struct.pack(f"{self.order}{len(numbers)}{_INTEGERS[kind or entry.kind]}", *numbers)
+        if kind or self.is_inline(entry):
+            return self.with_value(entry._replace(kind=kind or entry.kind), value)
+        self.write(entry.field, value)
+        return entry
+
+    def save(self, directory: Directory) -> None:
+        """Write a directory back. It may have lost entries, but not gained any."""
+        table = self._count.pack(len(directory.entries))
+        table += b"".join(self._entry.pack(*entry) for entry in directory.entries)
+        self.write(directory.offset, table)
+        with suppress(ValueError):  # as when it was read
+            self.write(directory.offset + len(table), self._link.pack(directory.link))
+
+    def move(self, moved: Callable[[int], int]) -> None:
+        """Make the offsets of directories and values true of a file whose parts have `moved`."""
+        known = {directory.offset for directory in self.directories}
+        self.write(self._word_size, self._link.pack(moved(self._first())))
+        for directory in self.directories:
+            for index, entry in enumerate(directory.entries):
+                if entry.leads_to_directories:
+                    with suppress(ValueError):
+                        entry = self.with_numbers(entry, list(map(moved, self.numbers(entry))))
+                if not self.is_inline(entry) and entry.field < self.size:
+                    entry = Entry(*entry[:3], moved(entry.field))
+                directory.entries[index] = entry
+            directory.link = moved(directory.link) if directory.link in known else 0
+            self.save(directory)
+
+    def unused(self, also_used: Iterable[Gap]) -> list[Gap]:
+        """The runs of bytes that no directory, value or segment takes up."""
+        used = [(0, 2 * self._word_size), *self.gaps, *also_used]
+        for directory in self.walk():
+            table = len(directory.entries) * self._entry.size
+            used.append((directory.offset, self._count.size + table + self._word_size))
+            used += [(own.field, own.size) for own in directory.entries if not self.is_inline(own)]
+            for offsets, lengths in directory.segment_tags():
+                used += zip(self.numbers(offsets), self.numbers(lengths), strict=False)
+        runs, position = [], 0
+        for start, length in sorted([*(run for run in used if run[0] < self.size), (self.size, 0)]):
+            if start > position:
+                runs.append((position, start - position))
+            position = max(position, start + length)
+        return runs
