@@ -33,6 +33,30 @@ def decode_array(
     return _picture(archive, read_window(archive, key, read, progress), used), used
 
 
+def decode_reduced(
+    archive: Archive, k: int | None, size: tuple[int, int], progress: Progress
+) -> Decoded:
+    """All of its bands, with colour planes that may be as small as (height, width) `size`."""
+    if _is_by_chunks(archive, k) or not can_average(archive):
+        return decode_array(archive, k, progress)
+    return _decode(archive, Wanted(k, least_size=size), progress)
+
+
+def can_average(archive: Archive) -> bool:
+    """Whether a mean of its samples means something, as far as the archive shows.
+
+    Exact samples may be labels, unless they are 8-bit colours. Deep integers overflow float32.
+    """
+    header, layout = archive.header, archive.header.layout
+    if header.holes or header.masked or header.metadata.nodata or header.chunk:
+        return False
+    is_exact = header.guarantee is not None and header.guarantee.exact
+    is_colour = layout.dtype == np.uint8 and layout.channels == 3 and not layout.stack
+    return (is_colour or not is_exact) and (
+        layout.dtype.itemsize <= 2 or layout.dtype == np.float32
+    )
+
+
 def decode_bands(
     archive: Archive, k: int | None, bands: Sequence[int], crop: Crop | None, progress: Progress
 ) -> Decoded:

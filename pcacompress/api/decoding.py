@@ -11,7 +11,7 @@ from pcacompress.api.selection import Selection
 from pcacompress.archive import Archive, read_archive
 from pcacompress.errors import OptionError
 from pcacompress.formats.frames import Crop
-from pcacompress.formats.write import format_suffix, named_format
+from pcacompress.formats.write import Style, format_suffix, named_format
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.formats import suffix_of
@@ -44,6 +44,7 @@ def decode(
     frame: int | None = None,
     array: str | None = None,
     crop: Window | None = None,
+    max_side: int | None = None,
     max_pixels: int | None = None,
 ) -> Pixels:
     """The array that was encoded, in its shape and type: (H, W) for grey, (H, W, C) for colour.
@@ -54,10 +55,11 @@ def decode(
         frame: only this frame of a stack, from 0: a band, or a picture if the stack is in colour.
         array: the name of the array to decode, if the archive holds several.
         crop: only this window, as (x, y, width, height).
+        max_side: reduce the picture until neither side is longer than this.
         max_pixels: refuse more pixels than this, or in a cube more samples, before decoding.
     """
     return decode_picture(
-        archive, k, frame=frame, array=array, crop=crop, max_pixels=max_pixels
+        archive, k, frame=frame, array=array, crop=crop, max_side=max_side, max_pixels=max_pixels
     ).masked_values()
 
 
@@ -69,12 +71,15 @@ def decode_picture(
     frame: int | None = None,
     array: str | None = None,
     crop: Window | None = None,
+    max_side: int | None = None,
     max_pixels: int | None = None,
 ) -> Picture:
     """Like `decode`, but with the metadata beside the pixels."""
     reading = ReadSettings(frame, max_pixels=max_pixels, array=array)
     with open_source(archive) as stream:
-        return Selection(read_archive(stream, max_pixels), reading, k, _as_crop(crop)).decode()[0]
+        return Selection(
+            read_archive(stream, max_pixels), reading, k, _as_crop(crop), max_side
+        ).decode()[0]
 
 
 @undivided()
@@ -86,7 +91,9 @@ def decode_file(
     frame: int | None = None,
     array: str | None = None,
     crop: Window | None = None,
+    max_side: int | None = None,
     format: str | None = None,
+    quality: float | None = None,
     max_pixels: int | None = None,
     force: Force = False,
     progress: Progress = no_progress,
@@ -96,13 +103,15 @@ def decode_file(
     The default is the archive's name with .decoded and a suffix whose format holds the data.
     `format`, such as "jpg", takes the place of that suffix; "source" gives the picture the
     archive's stem and its source's format. Sidecars go beside it, and so does a gain map or a
-    motion clip that the format cannot hold.
+    motion clip that the format cannot hold. `quality` is for JPEG, WebP, AVIF and HEIC.
     """
     like, as_source = status_of(source), (format or "").lower() == SOURCE_FORMAT
     reading = ReadSettings(frame, max_pixels=max_pixels, array=array)
     with open_source(source) as stream:
         archive = read_archive(stream, max_pixels)
-        selection = Selection(archive, reading, k, _as_crop(crop))
+        selection = Selection(
+            archive, reading, k, _as_crop(crop), max_side, recodes=quality is not None
+        )
         origin = archive.header.metadata.origin
         target, suffix = _target(source, output, selection, format)
         row = named_format(suffix)
@@ -111,7 +120,11 @@ def decode_file(
         check_outputs([target, *outputs.paths_beside(selection, row, target)], source, force)
         with scratch_in(None if target == STANDARD_OUTPUT else target.parent):
             files, made = outputs.make_output(
-                selection, suffix, target, as_source, lambda done, total: progress(done, 2 * total)
+                selection,
+                suffix,
+                target,
+                Style(quality, as_source),
+                lambda done, total: progress(done, 2 * total),
             )
             vet = partial(refuse_original, origin)
             sizes = write_outputs(files, source, force, like, vet=vet)

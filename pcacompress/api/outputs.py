@@ -12,6 +12,7 @@ from pcacompress.formats import world_file, write
 from pcacompress.formats.carry import PLACES_ON_MAP, sidecar_name
 from pcacompress.formats.restore import gunzipped, gzipped, restored_file, restored_sidecars
 from pcacompress.formats.source import sidecar_path
+from pcacompress.formats.write import Style
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import MAIN_FILE, Carried, find_array, listed, main_array
 from pcacompress.picture.metadata import Metadata
@@ -36,7 +37,7 @@ def own_format(selection: Selection) -> Format | None:
     """The source's format, if the archive can give that file back and all of it is wanted."""
     metadata = selection.archive.header.metadata
     has_file = metadata.carried and MAIN_FILE in metadata.carried.files
-    if metadata.origin and has_file and selection.is_whole:
+    if metadata.origin and has_file and selection.is_whole and not selection.recodes:
         return FORMATS[metadata.origin.format]
     return None
 
@@ -107,18 +108,20 @@ def _sidecars(selection: Selection) -> list[str]:
     origin = selection.archive.header.metadata.origin
     known = FORMATS[origin.format].sidecars if origin else ()
     held = [pattern for pattern in known if pattern in _carried(selection).files]
+    if selection.max_side:
+        return []
     return held if selection.is_whole else list(filter(PLACES_ON_MAP.fullmatch, held))
 
 
 def make_output(
-    selection: Selection, suffix: str, target: Path, with_palette: bool, progress: Progress
+    selection: Selection, suffix: str, target: Path, style: Style, progress: Progress
 ) -> tuple[dict[Path, Contents], Output]:
     """The files by their paths, the main one first, and what there is to say about them."""
     row, limit = write.named_format(suffix), selection.reading.max_pixels
     if own := restores(selection, row):
         output = _restored(selection, own, progress)
     else:
-        output = _translated(selection, row, target, with_palette, progress)
+        output = _translated(selection, row, target, style, progress)
     files = dict(output.files)
     if _is_source_format(selection, row):
         held = restored_sidecars(row, _carried(selection), limit)
@@ -164,18 +167,18 @@ def _restored(selection: Selection, row: Format, progress: Progress) -> Output:
 
 
 def _translated(
-    selection: Selection, row: Format, target: Path, with_palette: bool, progress: Progress
+    selection: Selection, row: Format, target: Path, style: Style, progress: Progress
 ) -> Output:
     picture, used = selection.decode(progress)
-    if not with_palette:
+    if not style.as_source:
         picture = replace(picture, metadata=replace(picture.metadata, palette=None))
     beside = {} if target == STANDARD_OUTPUT else write.companions(row, picture.metadata, target)
-    notes = [*picture.notes, *write.loss_notes(row, picture, bool(beside))]
+    notes = [*picture.notes, *write.loss_notes(row, picture, style, bool(beside))]
     if lost := _not_translated(selection, row, selection.outline.metadata):
         own = own_format(selection)
         holder = f"; {source_suffix(selection, '')} keeps all" if own else ""
         notes.append(f"the {row.name} file lacks {', '.join(lost)}{holder}")
-    return Output(write.new_files(row, picture), notes, used, beside)
+    return Output(write.new_files(row, picture, style), notes, used, beside)
 
 
 def _not_translated(selection: Selection, row: Format, metadata: Metadata) -> list[str]:

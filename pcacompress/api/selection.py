@@ -5,16 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from pcacompress.api.arrays import cropped, decode_array, decode_bands
+from pcacompress.api.arrays import can_average, cropped, decode_array, decode_bands, decode_reduced
+from pcacompress.api.methods import is_photo
 from pcacompress.api.stored import stored_picture
 from pcacompress.archive import Archive
 from pcacompress.errors import OptionError
 from pcacompress.formats.frames import Crop, Pick, pick_frame
-from pcacompress.formats.science import frame_of, one_frame, one_window
+from pcacompress.formats.science import frame_of, one_frame, one_window, science_kinds
 from pcacompress.formats.write import Outline
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import choose_array
+from pcacompress.picture.metadata import Metadata
 from pcacompress.picture.physical import in_physical_units
+from pcacompress.picture.reducing import reduced, reduced_size
 from pcacompress.samples.layout import Kind
 from pcacompress.samples.stack import Stack
 from pcacompress.settings.methods import METHODS, STORED
@@ -30,11 +33,15 @@ class Selection:
     reading: ReadSettings
     k: int | None = None
     crop: Crop | None = None
+    max_side: int | None = None
+    recodes: bool = False
+    """A quality was asked for, so a source file that the archive holds will not do."""
     physical: bool = True
     """False gives the integers that a file stores, without its scale and its offset."""
 
     def __post_init__(self) -> None:
         check_whole("k", self.k)
+        check_whole("max_side", self.max_side)
         header = self.archive.header if self.is_whole or self.k is None else self._chosen[0].header
         method = METHODS[header.method]
         is_bounded_cube = header.method == "bounded" and header.layout.kind is Kind.CUBE
@@ -49,7 +56,11 @@ class Selection:
         arrays, name = self.archive.arrays, self.reading.array
         if name is not None:
             choose_array(arrays, name, None)
-        return self.reading.frame is None and not self.crop and (name is None or len(arrays) == 1)
+        return (
+            self.reading.frame is None
+            and not (self.crop or self.max_side)
+            and (name is None or len(arrays) == 1)
+        )
 
     @cached_property
     def outline(self) -> Outline:
@@ -57,15 +68,16 @@ class Selection:
         outline = self._uncropped
         if not self.physical:
             outline = replace(outline, metadata=replace(outline.metadata, scaling=None))
-        if not (crop := self.crop):
-            return outline
-        layout = outline.layout
-        if crop.left + crop.width > layout.width or crop.top + crop.height > layout.height:
-            raise OptionError(
-                f"the crop reaches beyond the picture, which is {layout.width}x{layout.height}"
-            )
-        layout = layout.resized(crop.height, crop.width)
-        return Outline(layout, outline.has_alpha, one_window(outline.metadata, crop))
+        layout, metadata = outline.layout, outline.metadata
+        if crop := self.crop:
+            if crop.left + crop.width > layout.width or crop.top + crop.height > layout.height:
+                size = f"{layout.width}x{layout.height}"
+                raise OptionError(f"the crop reaches beyond the picture, which is {size}")
+            layout, metadata = layout.resized(crop.height, crop.width), one_window(metadata, crop)
+        if self.max_side and self.max_side < max(layout.height, layout.width):
+            layout = layout.resized(*reduced_size(layout.height, layout.width, self.max_side))
+            metadata = _without_scale(metadata)
+        return Outline(layout, outline.has_alpha, metadata)
 
     @property
     def _uncropped(self) -> Outline:
@@ -86,15 +98,34 @@ class Selection:
     def decode(self, progress: Progress = no_progress) -> tuple[Picture, int | None]:
         """The picture in physical units, and the number of components that made it."""
         outline, used = self.outline, None
+        size = outline.layout.height, outline.layout.width
         if self.archive.header.method == STORED:
             picture = cropped(self._stored, self.crop)
         elif self._chosen[1]:
             picture, used = decode_bands(self._chosen[0], self.k, self._bands, self.crop, progress)
             picture = _as_frame(picture, outline)
+        elif self.max_side and not self.crop:
+            picture, used = decode_reduced(self._chosen[0], self.k, size, progress)
         else:
             picture, used = decode_array(self._chosen[0], self.k, progress, self.crop)
+        if self.max_side:
+            picture = reduced(picture, size, self._can_average)
+            picture = replace(picture, notes=(*picture.notes, *self._lost_by_reducing()))
         picture = replace(picture, layout=outline.layout, metadata=outline.metadata)
         return in_physical_units(picture) if self.physical else picture, used
+
+    @property
+    def _can_average(self) -> bool:
+        if self.archive.header.method == STORED:
+            return self._stored.source_lossy or is_photo(self._stored)
+        return can_average(self._chosen[0])
+
+    def _lost_by_reducing(self) -> tuple[str, ...]:
+        before, after = (
+            science_kinds(one.metadata.science) for one in (self._uncropped, self.outline)
+        )
+        lost = [name for kind, name in before.items() if kind not in after]
+        return (f"left out, as it is not true at this size: {', '.join(lost)}",) if lost else ()
 
     @cached_property
     def _stored(self) -> Picture:
@@ -120,6 +151,14 @@ class Selection:
         if archive.header.metadata.is_complex:
             return [2 * pick.frame, 2 * pick.frame + 1]
         return pick.bands
+
+
+def _without_scale(metadata: Metadata) -> Metadata:
+    """Without what ties it to its number of pixels. Labels keep their colours."""
+    science = {
+        kind: value for kind, value in metadata.science.items() if kind in ("display", "pages")
+    }
+    return replace(metadata, science=science, dpi=None, gain_map=None, clip=None)
 
 
 def _as_frame(bands: Picture, outline: Outline) -> Picture:

@@ -66,6 +66,7 @@ class _Tag(IntEnum):
     cLLI = 37
     JPEG_SEGMENTS = 41
     PNG_CHUNKS = 43
+    CODING = 45
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,7 @@ def _metadata_fields(metadata: Metadata) -> dict[_Tag, bytes | None]:
         _Tag.PALETTE: _deflate(metadata.palette),
         _Tag.JPEG_SEGMENTS: _deflate(metadata.jpeg_segments),
         _Tag.PNG_CHUNKS: _deflate(metadata.png_chunks),
+        _Tag.CODING: metadata.coding,
         _Tag.SCALING: _pack_scaling(scaling) if scaling else None,
         _Tag.COMPLEX: b"\1" if metadata.is_complex else None,
         _Tag.CARRIED: pack_carried(metadata.carried) if metadata.carried else None,
@@ -289,6 +291,7 @@ def _metadata(fields: dict[int, bytes]) -> Metadata:
         origin=Origin(source_format.name, source[1:]) if source_format else None,
         jpeg_segments=_inflate(fields.get(_Tag.JPEG_SEGMENTS)),
         png_chunks=_inflate(fields.get(_Tag.PNG_CHUNKS)),
+        coding=fields.get(_Tag.CODING),
         scaling=_scaling(fields[_Tag.SCALING]) if _Tag.SCALING in fields else None,
         is_complex=_Tag.COMPLEX in fields,
         carried=unpack_carried(fields[_Tag.CARRIED]) if _Tag.CARRIED in fields else None,

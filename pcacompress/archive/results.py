@@ -39,6 +39,8 @@ class Wanted:
 
     k: int | None = None
     band: int | None = None
+    least_size: tuple[int, int] | None = None
+    """A height and a width. The method may give planes of any size from that up."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,19 @@ if TYPE_CHECKING:
     metavar="NAME",
     help="png, tif, jpg, npy, fits, ...; or source, for each picture's own format and name.",
 )
+@click.option(
+    "-q",
+    "--quality",
+    type=params.quality,
+    metavar="Q",
+    help="The quality of a JPEG, WebP, AVIF or HEIC output, from 1 to 100.",
+)
+@click.option(
+    "--max-side",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Reduce the picture until neither side is longer than N pixels.",
+)
 @params.frame_option
 @params.array_option
 @click.option(
@@ -44,6 +57,8 @@ def decode(
     array: str | None,
     crop: tuple[int, ...] | None,
     format: str | None,
+    quality: float | None,
+    max_side: int | None,
     max_pixels: int | None,
     jobs: int | None,
     skip_existing: bool,
@@ -76,7 +91,9 @@ def decode(
             frame=frame,
             array=array,
             crop=crop,
+            max_side=max_side,
             format=format,
+            quality=quality,
             max_pixels=max_pixels,
             force=force,
             skip_existing=skip_existing,
@@ -95,7 +112,9 @@ def decode(
             frame=frame,
             array=array,
             crop=crop,
+            max_side=max_side,
             format=format,
+            quality=quality,
             max_pixels=max_pixels,
             force=force,
             progress=bar,

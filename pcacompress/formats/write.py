@@ -48,6 +48,16 @@ class Outline:
         return (self.metadata.scaling or self.layout).dtype.name
 
 
+@dataclass(frozen=True)
+class Style:
+    """How a new file is to be coded."""
+
+    quality: float | None = None
+    """From 1 to 100, for a format that has one."""
+    as_source: bool = False
+    """Follow the source's own coding, as far as the archive recorded it."""
+
+
 def fault(row: Format, outline: Outline) -> str | None:
     """What a new file of this format cannot hold of such a picture, if anything."""
     writer, layout = row.writer, outline.layout
@@ -135,7 +145,7 @@ def companions(row: Format, metadata: Metadata, target: Path) -> dict[Path, Cont
     }
 
 
-def new_files(row: Format, picture: Picture) -> dict[str, Contents]:
+def new_files(row: Format, picture: Picture, style: Style | None = None) -> dict[str, Contents]:
     """MAIN_FILE, and any sidecar that the format cannot do without, under its pattern."""
     assert row.writer
     if not row.writer.stacks:  # a stack of one band is a grey picture
@@ -168,7 +178,9 @@ def explained(row: Format) -> Iterator[None]:
         raise ImageError(f"cannot be written as {row.name}: {detail}") from error
 
 
-def loss_notes(row: Format, picture: Picture, has_companions: bool = False) -> list[str]:
+def loss_notes(
+    row: Format, picture: Picture, style: Style | None = None, has_companions: bool = False
+) -> list[str]:
     """What a new file of this format loses."""
     assert row.writer
     kinds, held = _kinds(_folded(picture, row)), held_by(row)

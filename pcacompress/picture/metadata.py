@@ -56,6 +56,7 @@ class Metadata:
     # What these two formats hold that no other field does, end to end as the file had it.
     jpeg_segments: bytes | None = field(default=None, repr=False)
     png_chunks: bytes | None = field(default=None, repr=False)
+    coding: bytes | None = None  # how a lossy source was coded, in its own format's terms
     scaling: Scaling | None = None  # the samples are stored integers, not physical values
     is_complex: bool = False  # the stack's last axis is the real and the imaginary part
     carried: Carried | None = None

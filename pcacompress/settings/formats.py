@@ -200,7 +200,7 @@ _ROWS = (
         scrubber="tiff.scrub:scrub_tiff",
         sidecars=_map_sidecars("tfw", "tifw", "tiffw"),
         dialects={
-            "geotiff": Dialect("georeferencing"),
+            "geotiff": Dialect("georeferencing", "tiff.geotiff"),
             "gdal": Dialect("GDAL metadata", "tiff.gdal"),
             "imagej": Dialect("ImageJ metadata", "tiff.imagej"),
             "ome": Dialect("OME description", "tiff.ome"),

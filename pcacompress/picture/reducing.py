@@ -1,0 +1,61 @@
+"""Making a picture smaller, for looking at."""
+
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+
+from pcacompress.picture import Masked, Picture
+from pcacompress.samples.layout import Pixels
+
+
+def reduced_size(height: int, width: int, max_side: int) -> tuple[int, int]:
+    """With the same proportions and no side over `max_side`. It never grows."""
+    scale = min(max_side / max(height, width), 1)
+    return max(round(height * scale), 1), max(round(width * scale), 1)
+
+
+def reduced(picture: Picture, size: tuple[int, int], average: bool) -> Picture:
+    """Its planes at (height, width). Its layout and its metadata are left to the caller.
+
+    Without `average` each sample is one of the source's, which suits labels and no-data values.
+    """
+    resize, colour, alpha = _averaged if average else _nearest, picture.colour, picture.alpha
+    if average and alpha is not None and alpha.shape == colour.shape[:2]:
+        # Colour counts as much as it shows.
+        weights = alpha[..., None].astype(np.float32) + 1e-6
+        means = _averaged(colour * weights, size) / _averaged(weights, size)
+        colour = _as_type(means, colour.dtype)
+    masked = picture.masked
+    return replace(
+        picture,
+        colour=resize(colour, size),
+        alpha=None if alpha is None else resize(alpha[..., None], size)[..., 0],
+        masked=masked and Masked(_nearest(masked.mask, size), masked.fill_value),
+    )
+
+
+def _nearest(planes: Pixels, size: tuple[int, int]) -> Pixels:
+    rows, columns = (
+        ((np.arange(new) + 0.5) * old / new).astype(np.intp)
+        for old, new in zip(planes.shape, size, strict=False)
+    )
+    return planes[rows[:, None], columns]
+
+
+def _averaged(planes: Pixels, size: tuple[int, int]) -> Pixels:
+    """(H, W, C) under a Hamming window, which is sharp and never leaves the values' range."""
+    if planes.shape[:2] == size:
+        return planes
+
+    def resized(plane: Pixels) -> Pixels:
+        return np.asarray(Image.fromarray(plane).resize(size[::-1], Image.Resampling.HAMMING))
+
+    if planes.dtype == np.uint8 and planes.shape[2] == 3:
+        return resized(planes).copy()
+    bands = [resized(planes[..., band].astype(np.float32)) for band in range(planes.shape[2])]
+    return _as_type(np.dstack(bands), planes.dtype)
+
+
+def _as_type(values: Pixels, dtype: np.dtype) -> Pixels:
+    return (values if dtype.kind == "f" else np.rint(values)).astype(dtype)
