@@ -10,21 +10,20 @@ from pathlib import Path
 from pcacompress.api.reports import Outcome
 from pcacompress.batch.walk import walk
 from pcacompress.errors import FileError, OptionError
-from pcacompress.formats.source import format_of
-from pcacompress.settings.formats import BY_SUFFIX, HEAD_BYTES, ZIP, suffix_of
+from pcacompress.formats.source import format_of, starts_as_archive
+from pcacompress.settings.formats import BY_SUFFIX, HEAD_BYTES, suffix_of
 from pcacompress.system.files import StrPath, identity, names_folder, stem_of
 
 _OWN_OUTPUTS = (".decoded", ".sweep", ".spectrum", ".compare", ".components", ".gainmap")
 # A file with one of these names is meant to be a picture, so it is reported if it is none.
-# Others, such as .dat, .hdf and .nc, have many uses, so only their content counts.
+# Some suffixes have many uses, such as .nc and ENVI's .dat, so only those files' content counts.
 _PICTURE_NAMES = {
-    *(suffix for suffix, row in BY_SUFFIX.items() if row.writer and not row.headers),
+    *(suffix for suffix, row in BY_SUFFIX.items() if not row.headers),
     *(".j2k", ".pbm"),
-}
+} - {".cdf", ".fz", ".hdf", ".nc"}
 # These start as a TIFF does, but hold sensor data and a thumbnail.
 _CAMERA_RAW = {".3fr", ".arw", ".cr2", ".dng", ".erf", ".iiq", ".nef", ".nrw", ".pef", ".srw"}
 _GDAL_LAYERS = {".msk", ".ovr"}  # TIFF files with the mask or the overviews of another file
-_ARCHIVE_NAME_AT = 30  # where a zip file holds the name of its first member
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,13 +157,13 @@ def is_archive(path: Path) -> bool:
     """Whether `decode` takes this file from a folder: other programs' .npz files it does not."""
     with path.open("rb") as stream:
         head = stream.read(HEAD_BYTES)
-    if head.startswith(ZIP) and head.startswith(b"h.npy", _ARCHIVE_NAME_AT):
-        return True
-    if not _is_named(path, path.suffix.lower() == ".npz"):
+    starts_as_one = starts_as_archive(head)
+    if not starts_as_one and not _is_named(path, path.suffix.lower() == ".npz"):
         return False
     try:
         with zipfile.ZipFile(path) as members:
-            return "h.npy" in members.namelist()
+            # The directory of a damaged archive may lack the name that the file starts with.
+            return "h.npy" in members.namelist() or (starts_as_one and b"h.npy" in head)
     except Exception:  # damage, in any of zipfile's types; decoding will name it
         return True
 

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from pcacompress.api.decoding import SOURCE_FORMAT, decode_file
+from pcacompress.api.decoding import SOURCE_FORMAT, Window, decode_file
 from pcacompress.api.encoding import encode_file
 from pcacompress.api.freshness import archive_fault, picture_fault
 from pcacompress.api.reports import Outcome, Totals
@@ -95,6 +95,7 @@ def decode_many(
     *,
     frame: int | None = None,
     array: str | None = None,
+    crop: Window | None = None,
     format: str | None = None,
     max_pixels: int | None = None,
     force: bool = False,
@@ -109,7 +110,7 @@ def decode_many(
     check_whole("jobs", jobs)
     check_whole("k", k)
     convert = partial(
-        decode_file, k=k, frame=frame, array=array, format=format, max_pixels=max_pixels
+        decode_file, k=k, frame=frame, array=array, crop=crop, format=format, max_pixels=max_pixels
     )
     is_source = (format or "").lower() == SOURCE_FORMAT
     suffix = None if is_source else ".decoded" + format_suffix(format or "png")

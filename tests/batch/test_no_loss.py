@@ -247,6 +247,18 @@ def test_an_archive_of_one_frame_never_replaces_the_stack(folder, line):
     assert contents() == before
 
 
+def test_a_crop_replaces_neither_the_original_nor_a_whole_picture(folder):
+    original = put("in/a.bmp", picture())
+    mirror()
+    options = {"format": "source", "force": True, "jobs": 1}
+    assert decode_many("out", "in", crop=(0, 0, 8, 8), **options).failures
+    assert contents("in") == {"a.bmp": original}
+    decode_many("out", "back", **options)
+    decode_many("out", "back", crop=(0, 0, 8, 8), **options)
+    with Image.open("back/a.bmp") as crop, Image.open("back/a.kept-1.bmp") as whole:
+        assert (crop.size, whole.size) == ((8, 8), (64, 48))
+
+
 def test_an_archive_of_one_frame_can_be_decoded_again(folder):
     stack("in/a.tif")
     command("encode", "in/a.tif", "--frame=1")

@@ -195,7 +195,10 @@ def test_every_array_counts(folder):
     decode_many("out", "back", array="TWO", format="npy", jobs=1)
     assert np.array_equal(np.load("back/a.decoded.npy"), decode("out/a.npz", array="TWO"))
     Path("in/a.fits").unlink()
-    assert faults() == []
+    Path("out/a.npz").rename("out/renamed")
+    np.savez("out/foreign.npz", a0=[1])
+    audit = compare_many("in", "out", jobs=1)
+    assert (audit.faults, audit.orphans) == ([], (Path("out/renamed"),))
 
 
 def test_a_stored_file_is_lossless_and_can_be_restored_twice(folder):
