@@ -57,6 +57,21 @@ def noise(shape, dtype=np.uint8, seed=0):
     return random.integers(limits.min, limits.max, shape, dtype, endpoint=True)
 
 
+def has_alpha(pixels):
+    """Whether `encode` takes the last channel of this array for alpha."""
+    return pixels.dtype == np.uint8 and pixels.shape[2:] in ((2,), (4,))
+
+
+def noisy_picture(shape, dtype=np.uint8, seed=0):
+    """Noise that `encode` takes for a picture: only 8 bits can have a second or fourth channel."""
+    pixels = noise(shape, dtype, seed)
+    return (
+        pixels[..., 0 if shape[2] == 2 else slice(3)]
+        if pixels.shape[2:] in ((2,), (4,)) and not has_alpha(pixels)
+        else pixels
+    )
+
+
 def saved(image, file_format, **options):
     """The bytes of a file that Pillow writes from an image or an array."""
     stream = io.BytesIO()

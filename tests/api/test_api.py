@@ -11,12 +11,12 @@ from PIL import Image
 import pcacompress
 from pcacompress import decode, encode, psnr
 from pcacompress.samples.layout import DTYPES
-from tests.pictures import assert_same, noise, photo, saved, screenshot, shown_psnr
+from tests.pictures import assert_same, noise, noisy_picture, photo, screenshot, shown_psnr
 
 sides = st.integers(1, 24)
 shapes = st.tuples(sides, sides) | st.tuples(sides, sides, st.integers(2, 4))
 solvers = st.sampled_from(["auto", "covariance", "gram", "svd", "krylov"])
-pictures = st.builds(noise, shapes, st.sampled_from(DTYPES), st.integers(0, 99))
+pictures = st.builds(noisy_picture, shapes, st.sampled_from(DTYPES), st.integers(0, 99))
 
 
 @settings(max_examples=200)
@@ -78,7 +78,7 @@ def test_decoding_loads_no_encoder(folder, options, foreign):
 
 
 def test_every_kind_of_source_gives_the_same_archive(folder):
-    data = saved(photo(), "PNG")
+    data = (folder / "photo.png").read_bytes()
     files = ["photo.png", folder / "photo.png", data, io.BytesIO(data)]  # which it records
     assert len({encode(source, k=5) for source in files}) == 1
     with Image.open("photo.png") as opened:
@@ -105,7 +105,7 @@ def test_odd_arrays():
     [
         (np.zeros(5), "shape"),
         (np.zeros((0, 5)), "shape"),
-        (np.zeros((2, 2), complex), "complex"),
+        (np.zeros((2, 2), "U3"), "integers"),
     ],
 )
 def test_unusable_arrays(pixels, cause):

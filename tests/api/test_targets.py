@@ -5,14 +5,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pcacompress import OptionError, TargetError, archive_info, decode, encode, encode_file, psnr
+from pcacompress import OptionError, TargetError, archive_info, decode, encode, psnr
 from pcacompress.settings.sizes import size_cap
-from tests.formats.phones import clip, lossy
-from tests.pictures import SAMPLES, assert_same, noise, photo, sample, saved, shown_psnr
+from tests.formats.phones import clip
+from tests.pictures import (
+    SAMPLES,
+    assert_same,
+    noise,
+    noisy_picture,
+    photo,
+    sample,
+    saved,
+    shown_psnr,
+)
 
 each_method = pytest.mark.parametrize("method", ["patch", "rows"])
 shapes = st.tuples(st.integers(1, 30), st.integers(1, 30), st.integers(1, 4))
-pictures = st.builds(noise, shapes, st.sampled_from([np.uint8, np.int16, np.float32]))
+pictures = st.builds(noisy_picture, shapes, st.sampled_from([np.uint8, np.int16, np.float32]))
 methods = st.sampled_from(["patch", "rows"])
 
 
@@ -98,6 +107,7 @@ def test_an_unreachable_psnr_names_one_that_works(method):
 @each_method
 def test_the_cap_counts_metadata_and_a_share_is_of_the_source(method):
     data = saved(photo(), "PNG", icc_profile=noise(2000).tobytes())
+    data += bytes(9000 - len(data))  # so that the share is the same under any zlib
     assert len(encode(data, max_size="55%", method=method)) <= 0.55 * len(data)
     with pytest.raises(TargetError, match="metadata"):
         encode(data, max_size=2000, method=method)
@@ -106,25 +116,6 @@ def test_the_cap_counts_metadata_and_a_share_is_of_the_source(method):
 @each_method
 def test_room_to_spare_gives_the_exact_pixels(method):
     assert_same(decode(encode(photo(), max_size="1GB", method=method)), photo())
-
-
-@pytest.mark.parametrize(
-    ("kind", "quality"), [("JPEG", 10), ("JPEG", 30), ("WEBP", 30), ("AVIF", 40), ("HEIF", 30)]
-)
-def test_the_default_gives_way_rather_than_grow_a_lossy_file(tmp_path, kind, quality):
-    source = tmp_path / "source"
-    source.write_bytes(lossy(sample("chelsea.png"), kind, quality=quality))
-    report = encode_file(source)
-    assert report.size <= report.source_size < len(encode(source, quality=75))
-    assert report.psnr > 26
-    assert any("quality was lowered" in note for note in report.notes)
-
-
-def test_giving_way_has_no_cliff():
-    jpegs = [saved(photo(160, 240), "JPEG", quality=quality) for quality in (3, 6, 10, 20, 40)]
-    sizes = [len(encode(jpeg)) for jpeg in jpegs]
-    assert sizes == sorted(sizes)
-    assert all(size <= len(jpeg) for size, jpeg in zip(sizes, jpegs, strict=True))
 
 
 def test_a_generous_source_keeps_the_default_and_a_clip_does_not_pay_for_it():

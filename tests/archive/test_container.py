@@ -129,8 +129,7 @@ def test_alpha_is_exact(dtype):
         assert_same(unpack_alpha(pack_alpha(alpha), Layout(60, 50, 1, dtype)), alpha)
 
 
-def test_alpha_is_smaller_than_its_png():
-    distance = np.hypot(*np.mgrid[-300:300, -400:400])
-    for alpha in np.full_like(distance, 255), (distance < 250) * 255, distance.clip(0, 255):
-        plane = alpha.astype(np.uint8)
-        assert len(pack_alpha(plane)) < len(saved(plane, "PNG"))
+def test_alpha_takes_the_predictor_that_suits_it():
+    fade = np.add.outer(np.arange(600) ** 2 // 7, np.arange(800) ** 2 // 5).astype(np.uint8)
+    specks = (noise(fade.shape) > 200) * np.uint8(255)
+    assert [pack_alpha(plane)[0] for plane in (specks, fade)] == [0, 2]

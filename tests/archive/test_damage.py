@@ -12,14 +12,17 @@ from unittest import mock
 import numpy as np
 import pytest
 import tifffile
+from astropy.io import fits
+from imagecodecs import png_encode
 from PIL import Image
 
+import pcacompress
 from pcacompress import PCACompressError, archive_info, decode, encode
 from pcacompress.archive import read_archive
 from pcacompress.bounded.bitstream.libraries import LIBRARIES
 from tests.formats.phones import motion_photo
 from tests.formats.test_captions import catalogued
-from tests.measurements import cube, frame
+from tests.measurements import cube, frame, small_chunks
 from tests.pictures import assert_same, drawing, noise, photo, saved, screenshot
 
 MUTANTS = int(os.environ.get("PCACOMPRESS_MUTANTS", "2000"))
@@ -44,6 +47,20 @@ def geotiff():
     return stream.getvalue()
 
 
+def in_chunks():
+    with small_chunks(1000):
+        return encode(with_holes(cube(6, (20, 24), dtype=np.float32)), max_error=5)
+
+
+def fits_file(scaled):
+    image, stream = fits.PrimaryHDU(frame((40, 50), dtype=np.float32)), io.BytesIO()
+    if scaled:
+        image.scale("int16", bscale=0.25, bzero=3000)
+    flags = [] if scaled else [fits.ImageHDU(noise((40, 50)) // 64, name="DQ")]
+    fits.HDUList([image, *flags]).writeto(stream)
+    return stream.getvalue()
+
+
 def in_library(number):
     with mock.patch("pcacompress.bounded.encoder._exact_codecs", return_value=[number]):
         archive = encode(screenshot(40, 60), lossless=True)
@@ -55,7 +72,7 @@ ARCHIVES = {
     "rows-rgb": lambda: encode(photo(24, 32), k=6),
     "rows-metadata": lambda: encode(tagged_jpeg(), k=2),
     "rows-alpha": lambda: encode(noise((12, 10, 4)), k=3, precision="float32"),
-    "rows-16-bit": lambda: encode(noise((12, 10, 2), np.uint16), k=10),
+    "rows-16-bit": lambda: encode(png_encode(noise((12, 10, 2), np.uint16)), k=10),
     "rows-float": lambda: encode(noise((9, 14), np.float32), k=3),
     "patch-photo": lambda: encode(photo(40, 70)),
     "patch-drawn": lambda: encode(screenshot(70, 100), quality=75),
@@ -66,14 +83,20 @@ ARCHIVES = {
     "patch-float": lambda: encode(noise((9, 14), np.float32), quality=75),
     "patch-holes": lambda: encode(with_holes(frame((30, 40), dtype=np.float32)), quality=75),
     "rows-masked": lambda: encode(np.ma.masked_less(frame((20, 30)), 2800), k=3),
-    "bounded-frame": lambda: encode(frame((60, 70))),
+    "bounded-frame": lambda: encode(frame((60, 70)), max_error="noise"),
     "bounded-holes": lambda: encode(with_holes(cube(6, (20, 24), dtype=np.float32))),
     "bounded-components": lambda: encode(cube(90, (20, 24)), max_error=30),
     "bounded-table": lambda: encode(frame((170, 170)) // 64 * 64, lossless=True),
     "bounded-tiff": lambda: encode(geotiff(), max_error=2),
     **{f"bounded-library-{number}": partial(in_library, number) for number in LIBRARIES},
-    "patch-motion": lambda: encode(motion_photo(photo(16, 24))),
+    "patch-motion": lambda: encode(motion_photo(photo(16, 24)), quality=75),
     "rows-captions": lambda: encode(catalogued(), k=2, metadata="all"),
+    "stored": lambda: encode(tagged_jpeg(), lossless=True),
+    "chunks": in_chunks,
+    "complex": lambda: encode(frame((20, 30)) * (1 + 2j), max_error=9),
+    "relative": lambda: encode(frame((20, 30), dtype=np.float32) - 3000, relative_error="1%"),
+    "scaled": lambda: encode(fits_file(scaled=True), max_error=1),
+    "several-arrays": lambda: encode(fits_file(scaled=False)),
     "bands": lambda: encode(with_holes(cube(12, (20, 24), dtype=np.float32)), k=3),
 }
 each_archive = pytest.mark.parametrize("name", ARCHIVES)
@@ -126,6 +149,8 @@ def survivors(name, mutation):
             try:
                 with suppress(PCACompressError):
                     archive_info(mutant, max_pixels=MAX_PIXELS)
+                with suppress(PCACompressError):
+                    pcacompress.open(mutant, max_pixels=MAX_PIXELS)[::3]
                 yield mutant, decode(mutant, max_pixels=MAX_PIXELS)
             except PCACompressError as error:
                 refused += 1
@@ -147,7 +172,9 @@ def test_damage_under_the_original_checksums_never_changes_a_pixel(name):
 def test_damage_under_valid_checksums_gives_an_error_or_the_declared_picture(name):
     for mutant, pixels in survivors(name, mutate_inside):
         header = read_archive(io.BytesIO(mutant), MAX_PIXELS).header
-        layout = header.layout
+        layout, metadata = header.layout, header.metadata
+        if metadata.scaling or metadata.is_complex or metadata.carried:
+            continue  # its values are in another type, or may be those of another array
         colour = layout.stack.planes(pixels) if layout.stack else np.atleast_3d(pixels)
         assert (*colour.shape[:2], colour.dtype) == (layout.height, layout.width, layout.dtype)
         assert header.holes or np.isfinite(colour[..., : layout.channels]).all()

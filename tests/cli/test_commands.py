@@ -101,7 +101,7 @@ def test_only_force_overwrites_and_never_the_input(run, command, output):
     [
         ("encode missing.png -k 1", 1, "cannot read missing.png"),
         ("encode text.jpg -k 1", 1, "text.jpg: not a picture"),
-        ("encode cut.jpg -k 1", 1, "cut.jpg: this JPEG is cut short"),
+        ("encode cut.jpg -k 1", 1, "cut.jpg: this JPEG file is cut short"),
         ("encode photo.png -k 1 --max-pixels 1k", 1, "photo.png: 64x48"),
         ("encode photo.png -k 1 -o nowhere/a.npz", 1, "nowhere does not exist"),
         ("encode photo.png -k 1 --frame 1", 1, "no frame 1"),
