@@ -96,7 +96,9 @@ def decode_many(
     frame: int | None = None,
     array: str | None = None,
     crop: Window | None = None,
+    max_side: int | None = None,
     format: str | None = None,
+    quality: float | None = None,
     max_pixels: int | None = None,
     force: bool = False,
     skip_existing: bool = False,
@@ -110,7 +112,15 @@ def decode_many(
     check_whole("jobs", jobs)
     check_whole("k", k)
     convert = partial(
-        decode_file, k=k, frame=frame, array=array, crop=crop, format=format, max_pixels=max_pixels
+        decode_file,
+        k=k,
+        frame=frame,
+        array=array,
+        crop=crop,
+        max_side=max_side,
+        format=format,
+        quality=quality,
+        max_pixels=max_pixels,
     )
     is_source = (format or "").lower() == SOURCE_FORMAT
     suffix = None if is_source else ".decoded" + format_suffix(format or "png")

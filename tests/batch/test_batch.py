@@ -59,6 +59,14 @@ def test_decoding_takes_only_archives(tree):
         assert_same(np.asarray(image), decode("in/a.npz"))
 
 
+def test_a_folder_is_decoded_with_the_options_of_one_file(run):
+    run("encode", "photo.png", "-q50")
+    options = "--format=jpg", "--quality=20", "--max-side=16", "--crop=8,8,40,32"
+    run("decode", "photo.npz", "-o", "one.jpg", *options)
+    run("decode", ".", "-j1", *options)
+    assert Path("photo.decoded.jpg").read_bytes() == Path("one.jpg").read_bytes()
+
+
 def test_several_folders_keep_their_names_and_a_file_counts_once(tree):
     assert encode_many(["in/deep", "photo.png", "./photo.png"], "out", jobs=1).written == 3
     assert files("out") == ["deep/a.npz", "deep/er/no suffix.npz", "photo.npz"]
