@@ -46,8 +46,13 @@ def _load(image: Image.Image) -> Raw:
     keyed = image.mode in _GREY_MODES | {"RGB"} and "transparency" in image.info
     if image.mode in _PLAIN_MODES and not keyed:
         return describe(image, _array(image))
-    mode = ("L" if image.mode in _GREY_MODES else "RGB") + "A" * image.has_transparency_data
-    return describe(image, _array(image.convert(mode)))
+    mode = "L" if image.mode in _GREY_MODES else "RGB"
+    plain = image.convert(f"{mode}A" if image.has_transparency_data else mode)
+    raw = describe(image, _array(plain))
+    if image.mode in ("La", "RGBa"):
+        return raw.converted(PREMULTIPLIED)
+    is_other_space = image.mode in ("YCbCr", "LAB", "HSV")
+    return raw.converted(f"{image.mode} was converted to RGB") if is_other_space else raw
 
 
 def describe(image: Image.Image, pixels: Pixels) -> Raw:

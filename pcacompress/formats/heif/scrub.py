@@ -9,7 +9,6 @@ from pcacompress.formats.boxes import Box, blank_box, boxes, find_box
 from pcacompress.formats.heif.container import MAKERS_DATA, other_pictures
 from pcacompress.formats.heif.items import PICTURE_TYPES, Item, Items, read_items
 from pcacompress.formats.jpeg.scrub import scrubbed_trailer
-from pcacompress.formats.metadata.exif import PREFIX
 from pcacompress.formats.metadata.filter import UNUSED_SPACE, MetadataFilter
 from pcacompress.formats.metadata.scrub import (
     NoRoomError,
@@ -25,6 +24,7 @@ _TABLES = {b"hdlr", b"dinf", b"pitm", b"iinf", b"iloc", b"iref", b"iprp", b"grpl
 _TRAILERS = {b"mpvd", b"sefd"}  # a clip, and Samsung's blocks
 # How the UUIDs start under which Apple gives the geometry of a stereo pair's two cameras.
 _GEOMETRY = tuple(map(bytes.fromhex, ("22cc04c7d6d94e07", "4363e9145b7d4aab", "de22508536cb4365")))
+_LATEST_EXIF_START = 14  # after its offset and the whole head of a JPEG segment, as Xiaomi has it
 _UNKNOWN_TYPE = b"skip"  # readers pass over an item whose type they do not know
 
 
@@ -101,7 +101,7 @@ def _scrubbed_content(item: Item, content: bytes, policy: MetadataFilter) -> byt
         return content
     if item.type == b"Exif":
         start = 4 + int.from_bytes(content[:4])  # of the TIFF header
-        if start > min(len(content), 4 + len(PREFIX)):
+        if start > min(len(content), _LATEST_EXIF_START):
             raise ValueError("something unknown lies before its EXIF")
         tags = scrub_exif(content[start:], policy)
         return tags and content[:start] + tags

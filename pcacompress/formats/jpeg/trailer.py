@@ -16,9 +16,10 @@ PARTNER = "a second picture, such as a stereo partner"
 _STARTS = re.compile(b"|".join([segments.START + b"\xff", chunks.SIGNATURE, clip.START.pattern]))
 _MOST_PARTS = 1000  # each false start may cost a pass over the file
 _SAMSUNG_DEPTH = re.compile(rb"\w*Depth_?Map\w*")
-# The size of the depth map and the focus that goes with it, the date, and the clip's version.
+# What goes with a depth map or a clip, the date, and how to show the colours.
 _SAMSUNG_LABELS = re.compile(
-    rb"(Dual|Single)Shot_(Meta|Extra|Core)_Info|Image_UTC_Data|MotionPhoto_(Version|AutoPlay)"
+    rb"(Dual|Single)Shot_(Meta|Extra|Core)_Info|MotionPhoto_(Version|AutoPlay)"
+    rb"|Image_UTC_Data|Color_Display_P3|Photo_HDR_Info"
 )
 
 

@@ -38,8 +38,8 @@ _SERIAL_NAME = re.compile(r"Serial ?(Number|No\b)|Maker ?Note|GImage:Data", re.I
 
 def _names(metadata: Metadata) -> str:
     """The names of its XMP properties and the keys of its text, one on each line."""
-    found = re.findall(rb"(?<![\w.-])[\w.-]+:[\w.-]+", metadata.xmp or b"")
-    return "\n".join([*(name.decode() for name in found), *metadata.text])
+    found = re.findall(r"(?<![\w.-])[\w.-]+:[\w.-]+", xmp.as_text(metadata.xmp or b""))
+    return "\n".join([*found, *metadata.text])
 
 
 def has_position(metadata: Metadata) -> bool:

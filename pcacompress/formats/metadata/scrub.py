@@ -30,6 +30,7 @@ _OTHER_PARTS = re.compile(
     r"(?!\w*(Pose?|Info|Software)$)\w+"
 )
 _EMBEDDED_FILES = ("Data", "Confidence")
+_WRAPPERS = {"xpacket", "x:xmpmeta", "x:xapmeta", "x:xmptk", "x:xaptk", "xml:lang"}
 _RDF_SYNTAX = {"RDF", "Description", "Seq", "Bag", "Alt", "li", "value", "parseType"}
 
 
@@ -69,7 +70,9 @@ def scrub_iptc(block: bytes, policy: MetadataFilter) -> bytes | None:
     if not own.caught and not has_slack:
         return block
     policy.caught |= own.caught or {UNUSED_SPACE}
-    return iptc.as_resource(kept) if kept and is_wrapped else kept
+    # Readers take zeros after the records for padding, but not zeros after a resource.
+    room = (len(block) - len(iptc.as_resource(b""))) // 2 * 2
+    return iptc.as_resource(kept.ljust(room, b"\0")) if kept and is_wrapped else kept
 
 
 def scrub_embedded(data: bytes, policy: MetadataFilter) -> bytes | None:
@@ -134,8 +137,7 @@ def _is_syntax(node: Any) -> bool:
         return not node.data.strip()
     if node.namespaceURI == xmp.RDF:
         return node.localName in _RDF_SYNTAX or (node.localName == "about" and not node.nodeValue)
-    is_wrapper = node.namespaceURI == "adobe:ns:meta/" or node.nodeName in ("xpacket", "xml:lang")
-    return is_wrapper or node.nodeName.partition(":")[0] == "xmlns"
+    return node.nodeName in _WRAPPERS or node.nodeName.partition(":")[0] == "xmlns"
 
 
 def _describes_other_part(node: Any) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from pcacompress.formats.metadata.filter import MetadataFilter
-from pcacompress.formats.metadata.words import POSITION, passes
+from pcacompress.formats.metadata.words import POSITION, decoded, passes
 
 Values = list[tuple[str, str]]
 """A property's texts, each with its language or ""."""
@@ -70,15 +70,24 @@ _ESCAPES = {
 }
 
 
+def as_text(packet: bytes) -> str:
+    """XMP should be in UTF-8, but older programs wrote UTF-16 or Latin-1."""
+    if packet.startswith((b"\0<", b"\xfe\xff")):
+        return packet.decode("utf-16-be", "replace")
+    is_little_endian = packet.startswith((b"<\0", b"\xff\xfe"))
+    return packet.decode("utf-16-le", "replace") if is_little_endian else decoded(packet)
+
+
 def parse(packet: bytes) -> Any:
     """A DOM, since that keeps the prefixes, by which some readers go."""
     from xml.dom import minidom
     from xml.parsers.expat import ExpatError
 
-    if b"<!DOCTYPE" in packet:  # XMP has none, and its entities could fill the memory
+    text = as_text(packet).strip("\0\ufeff \r\n")
+    if "<!DOCTYPE" in text:  # XMP has none, and its entities could fill the memory
         raise ValueError("XMP with a document type")
     try:
-        return minidom.parseString(packet.strip(b"\0 \r\n"))
+        return minidom.parseString(text)
     except (ExpatError, LookupError, RecursionError) as error:
         raise ValueError("damaged XMP") from error
 
@@ -200,7 +209,7 @@ def has_pointers(packet: bytes) -> bool:
 
 def whole_packet(packet: bytes) -> bytes | None:
     """All that is still true of upright pixels in another file."""
-    packet = _ORIENTATION.sub(rb"\g<1>1", packet)
+    packet = _ORIENTATION.sub(rb"\g<1>1", as_text(packet).encode())
     return without(packet, _POINTERS.match) if _POINTER_SIGNS.search(packet) else packet
 
 

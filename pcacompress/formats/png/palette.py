@@ -1,4 +1,4 @@
-"""A PNG's palette, whose indices may be the class numbers of a label mask."""
+"""A picture's palette, whose indices may be the class numbers of a label mask."""
 
 import io
 
@@ -7,10 +7,11 @@ from PIL import Image
 
 from pcacompress.formats.raw import Raw
 from pcacompress.picture import Picture
+from pcacompress.settings.options import ReadSettings
 
 
-def with_palette(raw: Raw, image: Image.Image) -> Raw:
-    """Keep the entries of a palette image as far as the last that it uses."""
+def with_palette(raw: Raw, image: Image.Image, settings: ReadSettings) -> Raw:
+    """Keep a palette image's entries up to the last that it uses, or all under policy "all"."""
     used = [index for _, index in image.getcolors(256) or ()]
     entries = Image.frombytes("P", (256, 1), bytes(range(256)))
     entries.putpalette(image.getpalette() or [])
@@ -18,7 +19,8 @@ def with_palette(raw: Raw, image: Image.Image) -> Raw:
     palette = np.asarray(entries.convert("RGBA"))[0]
     if len(np.unique(palette[used], axis=0)) < len(used):
         raw = raw.converted("some of its palette's entries have one colour, and become one")
-    return raw.having(palette=palette[: np.max(used) + 1].tobytes())
+    count = len(image.getpalette() or ()) // 3 if settings.metadata == "all" else 0
+    return raw.having(palette=palette[: max(count, np.max(used) + 1)].tobytes())
 
 
 def indexed_png(picture: Picture) -> bytes | None:

@@ -6,26 +6,21 @@ reads only the header and animations, and libpng the pixels.
 
 import io
 import logging
-import struct
 import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from pcacompress.formats.metadata import iptc
+from pcacompress.formats.metadata.exif import PREFIX as EXIF_PREFIX
+from pcacompress.formats.metadata.filter import AFTER_PICTURE
 from pcacompress.formats.pillow import describe, from_pillow, select
-from pcacompress.formats.png.chunks import png_chunk
+from pcacompress.formats.png import apple, chunks
+from pcacompress.formats.png.chunks import Chunk, Unpacker, png_chunk
 from pcacompress.formats.png.palette import with_palette
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
-from pcacompress.picture.metadata import MAX_METADATA_BYTES, PNG_COLOUR_CHUNKS
 from pcacompress.settings.options import ReadSettings
 
-_SIGNATURE_BYTES = 8
-_FOR_PIXELS = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT"}
-_HINTS = {b"bKGD", b"hIST", b"sBIT", b"sPLT", b"tIME", b"iDOT"}  # nothing that anyone would miss
-_COLOUR = {name.encode(): name for name in PNG_COLOUR_CHUNKS} | {b"mDCv": "mDCV", b"cLLi": "cLLI"}
-# ImageMagick writes blocks as hexadecimal text under these names.
-_RAW_PROFILES = {"exif": "exif", "app1": "exif", "xmp": "xmp", "iptc": "iptc", "8bim": "iptc"}
+_BITS_AT, _COLOUR_TYPE_AT, _INDEXED = 24, 25, 3
 _LIBPNG_LONGEST_SIDE = 1_000_000
 
 # libpng warns about every valid interlaced file, which would reach a caller's standard error.
@@ -36,57 +31,73 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 class _Side:
     """What the side chunks hold. `blocks` has the names of Pillow's `info`."""
 
+    keeps_colour_type: bool
+    """A new PNG of the picture would have the same channels and depth."""
     blocks: dict[str, bytes] = field(default_factory=dict)
     colour: dict[str, bytes] = field(default_factory=dict)
     text: dict[str, str] = field(default_factory=dict)
-    room: int = MAX_METADATA_BYTES // 2  # for all that is inflated
+    others: list[bytes] = field(default_factory=list)
+    """The chunks that go into a new PNG as they are."""
+    lost: set[str] = field(default_factory=set)
+    details: set[str] = field(default_factory=set)
+    """What is lost too, but is missed only where all metadata is asked for."""
+    unpacker: Unpacker = field(default_factory=Unpacker)
 
-    def take(self, name: bytes, body: bytes) -> bool:
-        """Whether it is of a known kind."""
-        if name in _COLOUR:
-            self.colour[_COLOUR[name]] = body
+    def take(self, chunk: Chunk) -> None:
+        """Raises ValueError if it is damaged."""
+        name = chunk.name
+        if not chunk.is_sound and name not in (b"iCCP", b"zTXt"):  # deflate has its own check
+            raise ValueError("it has a bad checksum")
+        if name in chunks.COLOUR:
+            self.colour[chunks.COLOUR[name]] = chunk.body
         elif name == b"eXIf":
-            self.blocks["exif"] = body
+            self._take_block("exif", chunk.body, is_standard=True)
         elif name == b"iCCP":
-            self.blocks["icc_profile"] = self._inflated(body.partition(b"\0")[2][1:])
-        elif name in (b"tEXt", b"zTXt", b"iTXt"):
-            self._take_text(name, *body.split(b"\0", 1))
-        else:
-            return name in _HINTS
-        return True
+            self._take_block("icc_profile", self.unpacker.profile(chunk), is_standard=True)
+        elif name in chunks.TEXTS:
+            self._take_text(self.unpacker.text(chunk))
+        elif name in chunks.FOR_COLOUR_TYPE and not self.keeps_colour_type:
+            self.lost.add(f"its {name.decode()} chunk")
+        elif chunks.is_carried(name):
+            self.others.append(chunk.as_stored)
+        elif name != b"iDOT":  # Apple's index of the IDAT chunks
+            self.lost.add(f"its {name.decode()} chunk")
 
-    def _take_text(self, name: bytes, label: bytes, rest: bytes) -> None:
-        key = label.decode("latin-1")
-        if name == b"iTXt":
-            _, _, value = rest[2:].split(b"\0", 2)
-            value = self._inflated(value) if rest[0] else value
-        else:
-            value = self._inflated(rest[1:]) if name == b"zTXt" else rest
-        if key == "XML:com.adobe.xmp":
-            self.blocks["xmp"] = value
-        elif key.startswith("Raw profile type ") and (kind := _RAW_PROFILES.get(key[17:].lower())):
-            self.blocks.setdefault(kind, bytes.fromhex(b"".join(value.split()[2:]).decode()))
-        else:
-            text = value.decode("utf-8" if name == b"iTXt" else "latin-1", "replace")
-            self.text[key] = f"{self.text[key]}\n{text}" if key in self.text else text
+    def _take_text(self, text: chunks.Text) -> None:
+        key = text.key
+        if text.kind != "text":
+            self._take_block(text.kind, text.value, is_standard=key == chunks.XMP_KEY)
+            return
+        if text.has_language:
+            self.details.add("the language of its text")
+        words = text.value.decode(errors="replace")
+        if key in self.text or words.encode() != text.value:
+            self.details.add("the exact form of its text")
+        self.text[key] = f"{self.text[key]}\n{words}" if key in self.text else words
 
-    def _inflated(self, data: bytes) -> bytes:
-        unpacker = zlib.decompressobj()
-        plain = unpacker.decompress(data, max(self.room, 1))
-        self.room -= len(plain)
-        if not unpacker.eof:
-            raise ValueError("it is cut short or too long")
-        return plain
+    def _take_block(self, kind: str, block: bytes, is_standard: bool) -> None:
+        """A standard chunk wins over ImageMagick's copy."""
+        if kind == "iptc":
+            if {number for number, _ in iptc.resources(block)} - iptc.PLAIN_RESOURCES:
+                self.lost.add(iptc.PHOTOSHOP_OTHERS)
+            if not (block := iptc.from_resources(block) or b""):
+                return
+        block = block.removeprefix(EXIF_PREFIX)
+        if self.blocks.setdefault(kind, block) != block:
+            self.details.add("a second copy of some of its metadata")
+            self.blocks[kind] = block if is_standard else self.blocks[kind]
 
 
 def read_png(file: SourceFile, settings: ReadSettings) -> Raw:
     import imagecodecs
     from PIL.PngImagePlugin import PngImageFile
 
-    data, side, notes, lost = _sorted(file.content())
+    data = file.content()
+    is_apple = apple.is_apple_png(data)
+    data, side, notes = _sorted(apple.standard_png(data, settings.max_pixels) if is_apple else data)
     image = select(PngImageFile(io.BytesIO(data)), settings)
     image.info.update(side.blocks.items())
-    bits, is_animated = data[24], getattr(image, "is_animated", False)
+    bits, is_animated = data[_BITS_AT], getattr(image, "is_animated", False)
     # Pillow also misreads a transparent grey at fewer than 8 bits.
     beyond_pillow = bits == 16 or (image.mode in ("1", "L") and "transparency" in image.info)
     if not beyond_pillow and (is_animated or max(image.size) > _LIBPNG_LONGEST_SIDE):
@@ -95,53 +106,56 @@ def read_png(file: SourceFile, settings: ReadSettings) -> Raw:
         raw = describe(image, imagecodecs.apng_decode(data, index=image.tell()))
     else:
         raw = describe(image, imagecodecs.png_decode(data))
+    raw = apple.in_standard_order(raw) if is_apple else raw
     if image.mode == "P":
-        raw = with_palette(raw, image)
-    records = iptc.from_resources(side.blocks.get("iptc", b"")) or None
-    raw = raw.having(png_colour=side.colour, text=side.text, iptc=records)
+        raw = with_palette(raw, image, settings)
+    raw = raw.having(
+        png_colour=side.colour,
+        text=side.text,
+        iptc=side.blocks.get("iptc"),
+        png_chunks=b"".join(side.others) or None,
+    )
+    lost = side.lost | side.details if settings.metadata == "all" else side.lost
     return replace(raw, indexed=raw.indexed or bits < 8).noting(*notes).lacking(lost)
 
 
-def _sorted(data: bytes) -> tuple[bytes, _Side, list[str], set[str]]:
-    """A file of only the pixels, the side chunks, notes on flaws, and the kinds left out."""
-    parts, side, notes, lost = [data[:_SIGNATURE_BYTES]], _Side(), list[str](), set[str]()
-    doubted, name = False, b""
-    for name, body, checksum in _chunks(data):
-        is_sound = zlib.crc32(body, zlib.crc32(name)).to_bytes(4) == checksum
-        if not is_sound:
-            notes.append(f"its {name.decode()} chunk has a bad checksum")
-        if name in _FOR_PIXELS or (name == b"pHYs" and is_sound and len(body) == 9):
-            doubted |= name == b"IDAT" and not is_sound
-            as_stored = [len(body).to_bytes(4), name, body, checksum]  # the readers check it
-            parts += [png_chunk(name, body)] if name == b"IDAT" and not is_sound else as_stored
-        elif name != b"IEND":
+def _sorted(data: bytes) -> tuple[bytes, _Side, list[str]]:
+    """A file of only the pixels, the side chunks, and notes on flaws."""
+    found, is_indexed = list(chunks.chunks(data)), data[_COLOUR_TYPE_AT] == _INDEXED
+    names = {chunk.name for chunk in found}
+    side = _Side(not is_indexed and data[_BITS_AT] >= 8 and b"tRNS" not in names)
+    parts, flawed = [chunks.SIGNATURE], [chunk.name for chunk in found if not chunk.is_sound]
+    for chunk in found:
+        if chunk.name == b"IDAT" and b"IDAT" in flawed:
+            parts.append(png_chunk(chunk.name, chunk.body))
+        elif chunk.name in chunks.FOR_PIXELS or _gives_dpi(chunk):
+            parts.append(chunk.as_stored)  # the readers check it
+        elif chunk.name != b"IEND":
             try:
-                if not is_sound and name not in (b"iCCP", b"zTXt"):  # deflate has its own check
-                    raise ValueError(name)
-                lost |= set() if side.take(name, body) else {"other programs' chunks"}
-            except (ValueError, IndexError, zlib.error):
-                lost.add(f"a damaged or huge {name.decode()} chunk")
-    if name != b"IEND":
+                side.take(chunk)
+            except ValueError:
+                side.lost.add(f"a damaged or huge {chunk.name.decode()} chunk")
+    notes = [f"its {name.decode()} chunk has a bad checksum" for name in dict.fromkeys(flawed)]
+    if b"IEND" not in names:
         notes.append("it lacks its end marker, but no pixel")
-    elif not data.rstrip(b"\0").endswith(b"IEND" + checksum):
-        lost.add("data after the picture")
-    if doubted:
+    if found and any(data[found[-1].end :]):
+        side.lost.add(AFTER_PICTURE)
+    if b"PLTE" in names and not is_indexed:
+        side.lost.add("its suggested palette")
+    if b"IDAT" in flawed:
         _check_deflate(data)
-    return b"".join([*parts, png_chunk(b"IEND", b"")]), side, list(dict.fromkeys(notes)), lost
+    return b"".join([*parts, png_chunk(b"IEND", b"")]), side, notes
 
 
-def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes, bytes]]:
-    """Each one's name, body and checksum."""
-    at, name = _SIGNATURE_BYTES, b""
-    while name != b"IEND" and at + 8 <= len(data) and data[at + 4 : at + 8].isalpha():
-        length, name = struct.unpack_from(">I4s", data, at)
-        at += 12 + length
-        yield name, data[at - 4 - length : at - 4], data[at - 4 : at]
+def _gives_dpi(chunk: Chunk) -> bool:
+    """Without a unit, pHYs gives only the pixels' shape, which says nothing if they are square."""
+    is_whole = chunk.name == b"pHYs" and chunk.is_sound and len(chunk.body) == 9
+    return is_whole and (chunk.body[8] == 1 or chunk.body[:4] == chunk.body[4:8])
 
 
 def _check_deflate(data: bytes) -> None:
     """Hold the pixels to deflate's own checksum, of which libpng only warns."""
-    left = b"".join(body for name, body, _ in _chunks(data) if name == b"IDAT")
+    left = b"".join(chunk.body for chunk in chunks.chunks(data) if chunk.name == b"IDAT")
     unpacker = zlib.decompressobj()
     while unpacker.decompress(left, 1 << 22) and not unpacker.eof:
         left = unpacker.unconsumed_tail

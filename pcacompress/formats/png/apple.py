@@ -1,0 +1,42 @@
+"""Apple's variant of PNG, found in iOS apps, which starts with a CgBI chunk.
+
+Its pixels are blue first and premultiplied by their alpha, and are deflated with no zlib header.
+"""
+
+import struct
+import zlib
+from dataclasses import replace
+
+from pcacompress.formats.pillow import PREMULTIPLIED
+from pcacompress.formats.png.chunks import SIGNATURE, chunks, png_chunk
+from pcacompress.formats.raw import Raw, unpremultiplied
+from pcacompress.samples.layout import check_pixel_limit
+
+_RGB, _RGBA = 2, 6
+
+
+def is_apple_png(data: bytes) -> bool:
+    return data.startswith(b"CgBI", len(SIGNATURE) + 4)
+
+
+def standard_png(data: bytes, max_pixels: int | None) -> bytes:
+    """A file that libpng reads, of the same samples. `in_standard_order` then puts them right."""
+    parts = list(chunks(data))[1:]
+    width, height, bits, colour_type = struct.unpack_from(">2I2B", parts[0].body)
+    if bits != 8 or colour_type not in (_RGB, _RGBA):
+        raise ValueError("Apple's variant of PNG is read only in 8-bit colour")
+    check_pixel_limit(width, height, max_pixels)
+    packed = b"".join(chunk.body for chunk in parts if chunk.name == b"IDAT")
+    most = (4 * width + 2) * height + 64  # each row starts with a byte, also in interlaced passes
+    rows = zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, most)
+    others = [chunk.as_stored for chunk in parts if chunk.name not in (b"IDAT", b"IEND")]
+    pixels = png_chunk(b"IDAT", zlib.compress(rows, 0))
+    return b"".join([SIGNATURE, *others, pixels, png_chunk(b"IEND", b""), data[parts[-1].end :]])
+
+
+def in_standard_order(raw: Raw) -> Raw:
+    """Red first, and with the colour no longer multiplied by the alpha."""
+    pixels = raw.pixels[..., [2, 1, 0, 3][: raw.pixels.shape[2]]]
+    if pixels.shape[2] == 3 or pixels[..., 3].min() == 255:
+        return replace(raw, pixels=pixels)
+    return replace(raw, pixels=unpremultiplied(pixels, 255)).converted(PREMULTIPLIED)
