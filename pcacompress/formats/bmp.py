@@ -7,8 +7,8 @@ import numpy as np
 
 from pcacompress.formats.frames import pick_frame
 from pcacompress.formats.metadata.filter import AFTER_PICTURE
+from pcacompress.formats.palette import with_palette
 from pcacompress.formats.pillow import from_pillow, select, write_pillow
-from pcacompress.formats.png.palette import with_palette
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture

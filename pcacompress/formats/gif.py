@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from pcacompress.formats.metadata.filter import AFTER_PICTURE
 from pcacompress.formats.metadata.words import decoded
+from pcacompress.formats.palette import with_palette
 from pcacompress.formats.pillow import from_pillow, select, write_pillow
-from pcacompress.formats.png.palette import with_palette
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
@@ -71,4 +71,4 @@ def _joined(body: bytes) -> bytes:
 
 
 def write_gif(picture: Picture) -> bytes:
-    return write_pillow("GIF", picture)
+    return write_pillow("GIF", picture, optimize=False)  # which would renumber the palette

@@ -18,6 +18,7 @@ from pcacompress.formats.frames import pick_frame
 from pcacompress.formats.metadata import iptc, profiles
 from pcacompress.formats.metadata.exif import descriptive_block, marks_adobe_rgb
 from pcacompress.formats.metadata.words import decoded
+from pcacompress.formats.palette import indexed_image
 from pcacompress.formats.raw import Raw
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
@@ -171,5 +172,6 @@ def with_rgb_profile(picture: Picture) -> Picture:
 def write_pillow(name: str, picture: Picture, **options: Any) -> bytes:
     options |= picture.metadata.pillow_options()
     stream = io.BytesIO()
-    Image.fromarray(picture.to_array()).save(stream, name, **options)
+    indexed = indexed_image(picture) if name in ("GIF", "BMP") else None
+    (indexed or Image.fromarray(picture.to_array())).save(stream, name, **options)
     return stream.getvalue()

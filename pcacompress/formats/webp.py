@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import BinaryIO
 
-from pcacompress.formats.metadata.filter import AFTER_PICTURE, MetadataFilter
+from pcacompress.formats.metadata.filter import AFTER_PICTURE, UNUSED_SPACE, MetadataFilter
 from pcacompress.formats.metadata.scrub import Scrubbed, scrub_exif, scrub_xmp
 from pcacompress.formats.pillow import (
     from_pillow,
@@ -55,7 +55,9 @@ def scrub_webp(data: bytes, policy: MetadataPolicy) -> Scrubbed:
             kept.append((name, body))
     if any(data[_end(data) :]):
         record.caught.add(AFTER_PICTURE)
-    if not record.notes() and _file(chunks).rstrip(b"\0") == data.rstrip(b"\0"):
+    elif _file(chunks).rstrip(b"\0") != data.rstrip(b"\0"):
+        record.caught.add(UNUSED_SPACE)
+    if not record.notes():
         return data, []
     if kept and kept[0][0] == b"VP8X":
         gone = sum(_BLOCKS[name][0] for name in _BLOCKS.keys() - dict(kept).keys())

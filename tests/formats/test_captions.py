@@ -1,6 +1,7 @@
 """What people wrote about a photo, and what decides its colours."""
 
 import io
+import re
 import struct
 
 import imagecodecs
@@ -11,8 +12,10 @@ from PIL.ExifTags import IFD, Base
 
 from pcacompress import ReadSettings, decode_file
 from pcacompress.formats.metadata import xmp
+from pcacompress.formats.metadata.policy import is_from_camera
 from pcacompress.formats.png.chunks import png_chunk
 from pcacompress.formats.read import read_picture
+from pcacompress.picture.metadata import Metadata
 from tests.formats.phones import box, iptc_segment, keywords, packet
 from tests.formats.test_metadata import PROFILE, round_trip
 from tests.pictures import photo, saved
@@ -71,6 +74,14 @@ def test_what_is_left_out_is_named_and_all_keeps_it(tmp_path):
     [
         ("Day 2: the harbour, 10/06/2020", True),
         ("E = mc2 on a blackboard", True),
+        ("E=mc2 and F=ma", True),
+        ("x=1, y=2", True),
+        ("work=play and home=away", True),
+        ("<3 our home/garden, from a serial novel", True),
+        ("Model=Flatbed V600; Lamp power=2", False),
+        ("gain=2 offset=10", False),
+        ("Operator: Ann", False),
+        ("BodySerialNumber 12345", False),
         ("(c) studio@example.org https://example.org/terms?a=1&b=2", True),
         ("Scanned from C:\\scans\\1.tif", False),
         ("Model=X100|Lamp=2", False),
@@ -153,3 +164,65 @@ def test_a_grey_profile_becomes_one_that_fits_rgb(tmp_path, suffix):
     profile = io.BytesIO(image.info["icc_profile"])
     shown = ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"))
     assert shown.getpixel((3, 3)) == pytest.approx((128,) * 3, abs=2)  # linear 55 in sRGB
+
+
+def png_with(**texts):
+    info = PngImagePlugin.PngInfo()
+    for key, text in texts.items():
+        info.add_text(key, text)
+    return saved(photo(), "PNG", pnginfo=info)
+
+
+DATED = {
+    "main directory": described(DateTimeOriginal="2020:01:02 03:04:05"),
+    "XMP": saved(photo(), "JPEG", xmp=packet('exif:DateTimeDigitized="2020-01-02T03:04:05"')),
+    "Latin-1 XMP": saved(
+        photo(), "JPEG", xmp=packet('xmp:CreateDate="2020-01-02T03:04:05" xmp:Label="#"')
+    ).replace(b'"#"', b'"\xe9"'),
+    "UTF-16 XMP": saved(
+        photo(),
+        "JPEG",
+        xmp=packet('xmp:CreateDate="2020-01-02T03:04:05"').decode().encode("utf-16-be"),
+    ),
+    "IPTC": saved(photo(), "JPEG", extra=iptc_segment((55, b"20200102"), (60, b"030405+0100"))),
+    "PNG text": png_with(**{"Creation Time": "Thu, 02 Jan 2020 03:04:05 +0000"}),
+    "ImageMagick": png_with(**{"exif:DateTimeOriginal": "2020:01:02 03:04:05"}),
+}
+
+
+@pytest.mark.parametrize("place", DATED)
+def test_the_capture_date_reaches_a_format_that_has_only_exif_and_xmp(tmp_path, place):
+    assert re.search(rb"2020.01.02.03:04:05", round_trip(tmp_path, DATED[place], ".webp"))
+
+
+def test_a_damaged_tag_does_not_cost_the_date():
+    data = described(Make="A long name", DateTime="2020:01:02 03:04:05")
+    entry = struct.pack(">HHI", Base.Make, 2, 12)
+    picture = read_picture(data.replace(entry, struct.pack(">HHI", Base.Make, 99, 12)))
+    assert b"2020:01:02" in picture.metadata.exif
+    assert "damaged EXIF tags" in picture.notes[0]
+
+
+def exif_of(main=(), camera=(), position=()):
+    tags = Image.Exif()
+    tags.update({**dict(main), IFD.Exif: dict(camera), IFD.GPSInfo: dict(position)})
+    return tags.tobytes()[6:]
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"exif": exif_of({Base.ImageDescription: "gain=2", Base.Software: "Scope"})}, False),
+        ({"xmp": packet('xmp:CreatorTool="Scope"'), "text": {"Exposure": "2 s"}}, False),
+        ({"exif": exif_of(position={2: (1.0, 2.0, 3.0)})}, True),
+        ({"exif": exif_of(camera={Base.BodySerialNumber: "12"})}, True),
+        ({"exif": exif_of(camera={Base.MakerNote: b"anything"})}, True),
+        ({"exif": b"damaged"}, True),
+        ({"xmp": packet('maker:SerialNumber="12"')}, True),
+        ({"xmp": packet('maker:Latitude="48.8"').decode().encode("utf-16-le")}, True),
+        ({"text": {"exif:GPSLatitude": "48/1, 51/1, 0/1"}}, True),
+        ({"text": {"Serial Number": "12"}}, True),
+    ],
+)
+def test_only_a_position_or_a_serial_number_marks_a_camera(fields, expected):
+    assert is_from_camera(Metadata(**fields)) == expected

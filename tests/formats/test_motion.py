@@ -15,7 +15,7 @@ from pcacompress import ReadSettings, archive_info, decode_file, encode
 from pcacompress.formats.jpeg.gain_map import APPLE_KIND
 from pcacompress.formats.metadata import exif, xmp
 from pcacompress.formats.read import read_picture
-from tests.formats.phones import PLACE, box, clip, lossy, motion_photo, packet
+from tests.formats.phones import PLACE, apple_note, box, clip, lossy, motion_photo, packet
 from tests.formats.test_metadata import camera_exif, round_trip
 from tests.pictures import photo, saved
 
@@ -71,7 +71,7 @@ def test_other_formats_get_them_as_files_and_no_pointers(folder, policy):
 def test_none_leaves_them_out_and_says_so():
     picture = read_picture(motion_photo(photo()), ReadSettings(metadata="none"))
     assert (picture.metadata.clip, picture.metadata.gain_map) == (None, None)
-    assert "HDR gain map, motion clip" in picture.notes[0]
+    assert "HDR gain map, motion clip" in picture.notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -100,12 +100,11 @@ def test_a_heic_gives_its_clip_its_map_and_the_maps_strength(monkeypatch):
         return frames
 
     monkeypatch.setattr(pillow_heif, "open_heif", with_map)
-    entries = struct.pack(">H HHII HHII I", 2, 17, 2, 6, 52, 33, 10, 1, 44, 0)
-    fraction, tags = struct.pack(">2i", 3, 2), Image.Exif()
-    tags[IFD.Exif] = {Base.MakerNote: b"Apple iOS\0\0\1MM" + entries + fraction + b"SECRET"}
+    tags = Image.Exif()
+    tags[IFD.Exif] = {Base.MakerNote: apple_note()}
     data = lossy(photo(), "HEIF", exif=tags.tobytes()) + box(b"mpvd", clip())
     metadata = read_picture(data).metadata
     assert len(metadata.clip.data) == len(clip())
     assert np.all(np.asarray(Image.open(io.BytesIO(metadata.gain_map))) == 99)
     note = exif.parse(metadata.exif).get_ifd(IFD.Exif)[Base.MakerNote]
-    assert note[14:] == struct.pack(">H HHII I", 1, 33, 10, 1, 32, 0) + fraction
+    assert b"PAIRING-ID" in note and struct.pack(">2i", 3, 2) in note and b"SECRET" not in note

@@ -1,12 +1,13 @@
 """ICC profiles that a file implies, or that another kind of pixel needs."""
 
 import struct
+from typing import Literal
 
 _TABLE_AT = 128
 _ENTRY = struct.Struct(">4sII")
 
 
-def _made(name: str) -> bytes:
+def _made(name: Literal["adobergb", "srgb"]) -> bytes:
     import imagecodecs
 
     profile = imagecodecs.cms_profile(name)

@@ -19,8 +19,10 @@ XMP_KEY = "XML:com.adobe.xmp"
 # ImageMagick writes blocks as hexadecimal text under these names.
 _RAW_PROFILE = "Raw profile type "
 _RAW_KINDS = {
-    **{"exif": "exif", "app1": "exif", "xmp": "xmp", "iptc": "iptc", "8bim": "iptc"},
-    **{"icc": "icc_profile", "icm": "icc_profile"},
+    **dict.fromkeys(["exif", "app1"], "exif"),
+    **dict.fromkeys(["iptc", "8bim"], "iptc"),
+    **dict.fromkeys(["icc", "icm"], "icc_profile"),
+    "xmp": "xmp",
 }
 
 
@@ -107,7 +109,9 @@ class Unpacker:
             value = self._inflated(value[1:])
         if key == XMP_KEY:
             return Text(key, "xmp", value, False)
-        if key.startswith(_RAW_PROFILE) and (kind := _RAW_KINDS.get(key[17:].lower())):
+        if key.startswith(_RAW_PROFILE) and (
+            kind := _RAW_KINDS.get(key[len(_RAW_PROFILE) :].lower())
+        ):
             return Text(key, kind, bytes.fromhex(b"".join(value.split()[2:]).decode()), False)
         value = value if chunk.name == b"iTXt" else value.decode("latin-1").encode()
         return Text(key, "text", value, bool(language or translated))

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field, replace
 from pcacompress.formats.metadata import iptc
 from pcacompress.formats.metadata.exif import PREFIX as EXIF_PREFIX
 from pcacompress.formats.metadata.filter import AFTER_PICTURE
+from pcacompress.formats.palette import with_palette
 from pcacompress.formats.pillow import describe, from_pillow, select
 from pcacompress.formats.png import apple, chunks
 from pcacompress.formats.png.chunks import Chunk, Unpacker, png_chunk
-from pcacompress.formats.png.palette import with_palette
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.settings.options import ReadSettings

@@ -1,8 +1,10 @@
 """Writing a PNG."""
 
+import io
 import struct
 import zlib
 
+from pcacompress.formats.palette import indexed_image
 from pcacompress.formats.png.chunks import (
     SIGNATURE,
     XMP_KEY,
@@ -11,7 +13,6 @@ from pcacompress.formats.png.chunks import (
     png_chunk,
     text_chunk,
 )
-from pcacompress.formats.png.palette import indexed_png
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
 
@@ -20,15 +21,7 @@ _PNG_IHDR_END = 33
 
 def write_png(picture: Picture) -> bytes:
     """An 8-bit or 16-bit PNG with the picture's profile, gamma, EXIF, XMP, text and dpi."""
-    import imagecodecs
-
-    # Run-length deflate is seven times as fast as Pillow's default, for files 6% larger.
-    png = indexed_png(picture) or imagecodecs.png_encode(
-        picture.to_array(),
-        level=1,
-        strategy=imagecodecs.PNG.STRATEGY.RLE,
-        filter=imagecodecs.PNG.FILTER.PAETH,
-    )
+    png = _bare_png(picture)
     metadata = picture.metadata
     side = [png_chunk(name, body) for name, body in _png_chunks(metadata).items()]
     side += [text_chunk(XMP_KEY, metadata.xmp)] if metadata.xmp else []
@@ -37,6 +30,19 @@ def write_png(picture: Picture) -> bytes:
     carried = chunks(SIGNATURE + (metadata.png_chunks or b""))
     side += [png_chunk(chunk.name, chunk.body) for chunk in carried if is_carried(chunk.name)]
     return b"".join([png[:_PNG_IHDR_END], *side, memoryview(png)[_PNG_IHDR_END:]])
+
+
+def _bare_png(picture: Picture) -> bytes:
+    import imagecodecs
+
+    if image := indexed_image(picture):
+        image.save(stream := io.BytesIO(), "PNG")
+        return stream.getvalue()
+    # Run-length deflate is seven times as fast as Pillow's default, for files 6% larger.
+    strategy, paeth = imagecodecs.PNG.STRATEGY.RLE, imagecodecs.PNG.FILTER.PAETH
+    return bytes(
+        imagecodecs.png_encode(picture.to_array(), level=1, strategy=strategy, filter=paeth)
+    )
 
 
 def _png_chunks(metadata: Metadata) -> dict[bytes, bytes]:

@@ -1,7 +1,5 @@
 """A picture's palette, whose indices may be the class numbers of a label mask."""
 
-import io
-
 import numpy as np
 from PIL import Image
 
@@ -23,8 +21,8 @@ def with_palette(raw: Raw, image: Image.Image, settings: ReadSettings) -> Raw:
     return raw.having(palette=palette[: max(count, np.max(used) + 1)].tobytes())
 
 
-def indexed_png(picture: Picture) -> bytes | None:
-    """A bare PNG with the picture's own palette, if it has one that holds all of its colours."""
+def indexed_image(picture: Picture) -> Image.Image | None:
+    """The picture as indices into its own palette, if it has one that holds all of its colours."""
     palette, (height, width, channels) = picture.metadata.palette, picture.layout.shape
     if not palette or len(palette) % 4 or len(palette) > 1024 or picture.layout.dtype != np.uint8:
         return None
@@ -34,7 +32,8 @@ def indexed_png(picture: Picture) -> bytes | None:
     places = entries.searchsorted(colours).clip(max=len(entries) - 1)
     if (entries[places] != colours).any():
         return None
-    image, stream = Image.fromarray(first[places].astype(np.uint8)), io.BytesIO()
+    image = Image.fromarray(first[places].astype(np.uint8))
     image.putpalette(np.frombuffer(palette, np.uint8).reshape(-1, 4)[:, :3].tobytes())
-    image.save(stream, "PNG", transparency=None if picture.alpha is None else palette[3::4])
-    return stream.getvalue()
+    if picture.alpha is not None:
+        image.info["transparency"] = palette[3::4]
+    return image
