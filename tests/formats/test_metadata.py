@@ -1,5 +1,7 @@
 import io
+import re
 import struct
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -8,6 +10,7 @@ from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 
 from pcacompress import ReadSettings, decode_file, decode_picture, encode, psnr
+from pcacompress.formats import keys
 from pcacompress.formats.read import read_picture
 from tests.pictures import assert_same, noise, photo, saved
 
@@ -159,3 +162,9 @@ def test_cmyk_comes_back_rgb_through_its_profile(file_format):
     )
     assert np.abs(picture.colour.astype(int) - 119).max() <= 2  # L* = 50 in sRGB
     assert picture.metadata.icc is None
+
+
+def test_the_manual_lists_the_keys_that_safe_removes():
+    page = (Path(__file__).parents[2] / "docs" / "metadata.md").read_text(encoding="utf-8")
+    listed = re.findall(r"`([A-Z_-]+)`", page.partition("## Measurements")[2])
+    assert listed == [*keys.PEOPLE_KEYS, *keys.POSITION_KEYS, *keys.DEVICE_KEYS]

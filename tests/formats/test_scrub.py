@@ -34,6 +34,7 @@ from tests.formats.phones import (
     samsung_trailer,
     segment,
 )
+from tests.formats.test_captions import described
 from tests.formats.test_metadata import PROFILE, camera_exif, round_trip
 from tests.formats.test_motion import second_picture
 from tests.pictures import assert_same, noise, photo, saved
@@ -127,6 +128,7 @@ HIDING_PLACES = {
     "JFXX thumbnail": saved(photo(), "JPEG", extra=segment(0xE0, b"JFXX\0\x10SECRET")),
     "IPTC": saved(photo(), "JPEG", extra=iptc_segment((25, b"dog"), (90, b"SECRET"))),
     "after the EXIF tags": saved(photo(), "JPEG", exif=Image.Exif().tobytes() + b"SECRET"),
+    "after a text's end": described(Make="Maker\0SECRET"),
     "damaged EXIF": saved(photo(), "JPEG", exif=b"Exif\0\0SECRET"),
     "damaged XMP": saved(photo(), "JPEG", xmp=b"<SECRET"),
     "between segments": inserted(JPEG, b"\xff\xc2", b"SECRET"),

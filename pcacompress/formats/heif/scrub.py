@@ -21,6 +21,7 @@ from pcacompress.formats.metadata.scrub import (
 from pcacompress.settings.options import MetadataPolicy
 
 _TABLES = {b"hdlr", b"dinf", b"pitm", b"iinf", b"iloc", b"iref", b"iprp", b"grpl", b"ipro"}
+_BESIDE_TABLES = {b"idat", b"uuid", b"xml ", b"bxml", b"free", b"skip"}
 _TRAILERS = {b"mpvd", b"sefd"}  # a clip, and Samsung's blocks
 # How the UUIDs start under which Apple gives the geometry of a stereo pair's two cameras.
 _GEOMETRY = tuple(map(bytes.fromhex, ("22cc04c7d6d94e07", "4363e9145b7d4aab", "de22508536cb4365")))
@@ -38,6 +39,7 @@ def scrub_heif(data: bytes, policy: MetadataPolicy) -> Scrubbed:
         if record.bare and other_pictures(items, data):
             return None
         result = _scrubbed_boxes(data, items, items.meta, record)
+        _blank_properties(data, items.meta, result, record)
         for item in items.by_number.values():
             _scrub_item(item, data, result, record)
     except (ValueError, LookupError, NoRoomError):
@@ -51,7 +53,10 @@ def _scrubbed_boxes(data: bytes, items: Items, meta: Box, policy: MetadataFilter
     for item in items.by_number.values():
         for extent in item.extents:
             result[extent] = bytes(extent.stop - extent.start)
-    for box in [*_all_boxes(data, 0, len(data)), *_all_boxes(data, meta.body, meta.end)]:
+    tables = list(_all_boxes(data, meta.body, meta.end))
+    if any(box.kind not in _TABLES | _BESIDE_TABLES and box.body < box.end for box in tables):
+        raise ValueError("its pictures may need a table that is damaged or unknown")
+    for box in [*_all_boxes(data, 0, len(data)), *tables]:
         body = bytes(result[box.body : box.end])
         if box.kind in _TRAILERS and not policy.bare:
             result[box.body : box.end] = scrubbed_trailer(body, policy)
@@ -63,13 +68,17 @@ def _scrubbed_boxes(data: bytes, items: Items, meta: Box, policy: MetadataFilter
         else:
             policy.caught.add("motion clip" if box.kind == b"mpvd" else MAKERS_DATA)
             blank_box(result, box)
+    return result
+
+
+def _blank_properties(data: bytes, meta: Box, result: bytearray, policy: MetadataFilter) -> None:
+    """An item's properties may include a user's own text, and a maker's boxes."""
     listed = find_box(data, b"iprp", b"ipco", within=meta)
     for box in boxes(data, listed.body, listed.end) if listed else ():
         is_geometry = data.startswith(_GEOMETRY, box.body)
         if box.kind == b"udes" or (box.kind == b"uuid" and not is_geometry):
             policy.caught.add(MAKERS_DATA)
             blank_box(result, box)
-    return result
 
 
 def _all_boxes(data: bytes, start: int, end: int) -> Iterator[Box]:

@@ -9,7 +9,7 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from pcacompress.formats.metadata import ifd
-from pcacompress.formats.metadata.filter import MetadataFilter
+from pcacompress.formats.metadata.filter import UNUSED_SPACE, MetadataFilter
 from pcacompress.formats.metadata.ifd import Directory, Field
 from pcacompress.formats.metadata.words import PATHS, PEOPLE, SERIALS, names_user, private_words
 
@@ -181,10 +181,19 @@ def _kept(
     fields: Mapping[int, Field], listed: set[Base], always: Set[int], policy: MetadataFilter
 ) -> dict[int, Field | Directory]:
     return {
-        tag: field
+        tag: _without_leftovers(tag, field, policy)
         for tag, field in fields.items()
         if (tag in always and _text(tag, field) is None) or _keeps(tag, field, listed, policy)
     }
+
+
+def _without_leftovers(tag: int, field: Field, policy: MetadataFilter) -> Field:
+    """Text ends at its first zero, but a copyright may have a second part."""
+    text, _, rest = field.value.partition(b"\0")
+    if field.type != ifd.ASCII or tag == Base.Copyright or not rest.strip(b"\0 "):
+        return field
+    policy.caught.add(UNUSED_SPACE)
+    return Field(ifd.ASCII, len(text) + 1, text + b"\0")
 
 
 def _keeps(tag: int, field: Field, listed: set[Base], policy: MetadataFilter) -> bool:

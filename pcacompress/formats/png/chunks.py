@@ -36,6 +36,11 @@ class Chunk(NamedTuple):
     def is_sound(self) -> bool:
         return zlib.crc32(self.body, zlib.crc32(self.name)).to_bytes(4) == self.checksum
 
+    def check(self) -> None:
+        """Raise ValueError for a bad checksum, unless deflate's own can vouch for the chunk."""
+        if not self.is_sound and self.name not in (b"iCCP", b"zTXt"):
+            raise ValueError("it has a bad checksum")
+
     @property
     def as_stored(self) -> bytes:
         return len(self.body).to_bytes(4) + self.name + self.body + self.checksum

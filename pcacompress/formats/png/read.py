@@ -46,8 +46,7 @@ class _Side:
     def take(self, chunk: Chunk) -> None:
         """Raises ValueError if it is damaged."""
         name = chunk.name
-        if not chunk.is_sound and name not in (b"iCCP", b"zTXt"):  # deflate has its own check
-            raise ValueError("it has a bad checksum")
+        chunk.check()
         if name in chunks.COLOUR:
             self.colour[chunks.COLOUR[name]] = chunk.body
         elif name == b"eXIf":

@@ -38,6 +38,7 @@ def _scrubbed_chunk(chunk: Chunk, unpacker: Unpacker, policy: MetadataFilter) ->
         return chunk.as_stored
     if chunk.name == b"iDOT":  # Apple's index of the IDAT chunks, whose offsets count from itself
         return chunk.as_stored
+    chunk.check()
     if chunk.name == b"eXIf":
         kept = scrub_exif(chunk.body, policy)
         return chunk.as_stored if kept == chunk.body else png_chunk(b"eXIf", kept) if kept else b""
