@@ -18,6 +18,7 @@ from pcacompress.formats.frames import pick_frame
 from pcacompress.formats.metadata import iptc, profiles
 from pcacompress.formats.metadata.exif import descriptive_block, marks_adobe_rgb
 from pcacompress.formats.metadata.words import decoded
+from pcacompress.formats.palette import indexed_image
 from pcacompress.formats.raw import Raw
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
@@ -46,8 +47,13 @@ def _load(image: Image.Image) -> Raw:
     keyed = image.mode in _GREY_MODES | {"RGB"} and "transparency" in image.info
     if image.mode in _PLAIN_MODES and not keyed:
         return describe(image, _array(image))
-    mode = ("L" if image.mode in _GREY_MODES else "RGB") + "A" * image.has_transparency_data
-    return describe(image, _array(image.convert(mode)))
+    mode = "L" if image.mode in _GREY_MODES else "RGB"
+    plain = image.convert(f"{mode}A" if image.has_transparency_data else mode)
+    raw = describe(image, _array(plain))
+    if image.mode in ("La", "RGBa"):
+        return raw.converted(PREMULTIPLIED)
+    is_other_space = image.mode in ("YCbCr", "LAB", "HSV")
+    return raw.converted(f"{image.mode} was converted to RGB") if is_other_space else raw
 
 
 def describe(image: Image.Image, pixels: Pixels) -> Raw:
@@ -166,5 +172,6 @@ def with_rgb_profile(picture: Picture) -> Picture:
 def write_pillow(name: str, picture: Picture, **options: Any) -> bytes:
     options |= picture.metadata.pillow_options()
     stream = io.BytesIO()
-    Image.fromarray(picture.to_array()).save(stream, name, **options)
+    indexed = indexed_image(picture) if name in ("GIF", "BMP") else None
+    (indexed or Image.fromarray(picture.to_array())).save(stream, name, **options)
     return stream.getvalue()

@@ -1,16 +1,15 @@
-"""A PNG's palette, whose indices may be the class numbers of a label mask."""
-
-import io
+"""A picture's palette, whose indices may be the class numbers of a label mask."""
 
 import numpy as np
 from PIL import Image
 
 from pcacompress.formats.raw import Raw
 from pcacompress.picture import Picture
+from pcacompress.settings.options import ReadSettings
 
 
-def with_palette(raw: Raw, image: Image.Image) -> Raw:
-    """Keep the entries of a palette image as far as the last that it uses."""
+def with_palette(raw: Raw, image: Image.Image, settings: ReadSettings) -> Raw:
+    """Keep a palette image's entries up to the last that it uses, or all under policy "all"."""
     used = [index for _, index in image.getcolors(256) or ()]
     entries = Image.frombytes("P", (256, 1), bytes(range(256)))
     entries.putpalette(image.getpalette() or [])
@@ -18,11 +17,12 @@ def with_palette(raw: Raw, image: Image.Image) -> Raw:
     palette = np.asarray(entries.convert("RGBA"))[0]
     if len(np.unique(palette[used], axis=0)) < len(used):
         raw = raw.converted("some of its palette's entries have one colour, and become one")
-    return raw.having(palette=palette[: np.max(used) + 1].tobytes())
+    count = len(image.getpalette() or ()) // 3 if settings.metadata == "all" else 0
+    return raw.having(palette=palette[: max(count, np.max(used) + 1)].tobytes())
 
 
-def indexed_png(picture: Picture) -> bytes | None:
-    """A bare PNG with the picture's own palette, if it has one that holds all of its colours."""
+def indexed_image(picture: Picture) -> Image.Image | None:
+    """The picture as indices into its own palette, if it has one that holds all of its colours."""
     palette, (height, width, channels) = picture.metadata.palette, picture.layout.shape
     if not palette or len(palette) % 4 or len(palette) > 1024 or picture.layout.dtype != np.uint8:
         return None
@@ -32,7 +32,8 @@ def indexed_png(picture: Picture) -> bytes | None:
     places = entries.searchsorted(colours).clip(max=len(entries) - 1)
     if (entries[places] != colours).any():
         return None
-    image, stream = Image.fromarray(first[places].astype(np.uint8)), io.BytesIO()
+    image = Image.fromarray(first[places].astype(np.uint8))
     image.putpalette(np.frombuffer(palette, np.uint8).reshape(-1, 4)[:, :3].tobytes())
-    image.save(stream, "PNG", transparency=None if picture.alpha is None else palette[3::4])
-    return stream.getvalue()
+    if picture.alpha is not None:
+        image.info["transparency"] = palette[3::4]
+    return image
