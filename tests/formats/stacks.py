@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 import tifffile
 
-from pcacompress import ReadSettings
+from pcacompress import ImageError, ReadSettings
+from pcacompress.formats.frames import Pick
 from pcacompress.formats.read import read_picture
-from pcacompress.formats.science import one_band
-from pcacompress.formats.write import default_suffix, file_contents, output_format
+from pcacompress.formats.science import one_frame
+from pcacompress.formats.write import Outline, default_suffix, fault, named_format, new_files
+from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.system.files import as_bytes
 
 
@@ -39,11 +41,14 @@ def facts(picture):
 
 def saved_as(picture, suffix=None):
     """The bytes of the file, by default in the picture's default format."""
-    suffix = suffix or default_suffix(*facts(picture))
-    return as_bytes(file_contents(picture, output_format(suffix, *facts(picture))))
+    outline = Outline(*facts(picture))
+    row = named_format(suffix or default_suffix(outline))
+    if cause := fault(row, outline):
+        raise ImageError(f"{row.name} cannot hold {cause}")
+    return as_bytes(new_files(row, picture)[MAIN_FILE])
 
 
 def band(picture, index):
     """One band, as decoding a single frame gives it."""
-    metadata = one_band(picture.metadata, picture.layout.stack, index)
+    metadata = one_frame(picture.metadata, Pick(picture.layout.stack, index))
     return replace(read_picture(picture.colour[..., index]), metadata=metadata)

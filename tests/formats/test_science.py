@@ -1,57 +1,24 @@
 import io
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
+from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
 from rasterio.io import MemoryFile
-from rasterio.rpc import RPC
 from rasterio.transform import Affine
 
-from pcacompress import ImageError
-from pcacompress.formats.privacy import private_field
-from pcacompress.formats.science import SCIENCE_NAMES, one_band
-from pcacompress.formats.write import default_suffix, output_format
+from pcacompress import ImageError, decode_file, encode
+from pcacompress.formats.science import frame_of, one_frame
+from pcacompress.formats.write import Outline, default_suffix, loss_notes, named_format
 from pcacompress.picture.metadata import Metadata
+from pcacompress.settings.formats import FORMATS
+from tests.formats.maps import PLACE, RPCS, by_gdal, describe_bands, geotiff
+from tests.formats.restoring import everything_in, round_trip
 from tests.formats.stacks import band, facts, saved_as, stored, tiff
 from tests.pictures import assert_same, noise
-
-PLACE = {"crs": "EPSG:32631", "transform": Affine(30, 1, 5e5, 2, -30, 1e5)}
-TERMS = [0.5] * 20
-RPCS = RPC(1, 2, 3, 4, TERMS, TERMS, 5, 6, 7, 8, TERMS, TERMS, 9, 10, 1, 1)
-
-
-def geotiff(pixels, edit=lambda dataset: None, **options):
-    count, height, width = pixels.shape
-    with MemoryFile() as file:
-        with file.open(
-            "GTiff", width, height, count, dtype=pixels.dtype, **PLACE, **options
-        ) as out:
-            edit(out)
-            out.write(pixels)
-        return file.read()
-
-
-def by_gdal(data):
-    with MemoryFile(data) as file, file.open() as dataset:
-        names = "crs transform dtypes colorinterp descriptions scales offsets units rpcs"
-        return {name: getattr(dataset, name) for name in names.split()} | {
-            "values": dataset.read().tolist(),
-            "nodata": str(dataset.nodata),
-            "tags": [  # tifffile always writes a resolution, if only of 1 in no unit
-                {name: text for name, text in dataset.tags(index).items() if "RESOL" not in name}
-                for index in range(dataset.count + 1)
-            ],
-        }
-
-
-def describe_bands(dataset):
-    dataset.descriptions = [f"band <{index}> in µm" for index in dataset.indexes]
-    dataset.scales, dataset.units = dataset.indexes, ["W/m2/sr"] * dataset.count
-    dataset.rpcs = RPCS
-    for index in dataset.indexes:
-        dataset.update_tags(index, wavelength=400 + index)
 
 
 @pytest.mark.parametrize("interleave", ["band", "pixel"])
@@ -79,7 +46,7 @@ def test_gdal_reads_the_output_as_the_source(count, dtype, options, interleave):
 
 def test_a_map_of_classes_keeps_its_numbers_and_its_colours():
     colours = {0: (0, 0, 0), 1: (10, 200, 30), 2: (1, 2, 3)}
-    data = geotiff(noise((1, 9, 9)) % 3, lambda out: out.write_colormap(1, colours), nodata=0)
+    data = geotiff(noise((1, 9, 9)) % 3, lambda out: out.write_colormap(1, colours), nodata=0, photometric="palette")
     picture = stored(data)
     assert picture.source_indexed
     assert by_gdal(saved_as(picture)) == by_gdal(data)
@@ -91,27 +58,63 @@ def test_one_band_of_a_geotiff():
     data = geotiff(pixels, describe_bands, photometric="rgb", nodata=7)
     for picture in stored(data, frame=2), band(stored(data), 2):
         seen = by_gdal(saved_as(picture))
-        assert seen["values"] == pixels[2:3].tolist()
+        assert seen["values"] == pixels[2:3].tobytes()
         assert (seen["descriptions"], seen["scales"]) == (("band <3> in µm",), (3,))
         assert (seen["tags"][1], seen["nodata"]) == ({"wavelength": "403"}, "7.0")
         assert seen["transform"] == PLACE["transform"]
 
 
-def test_gdal_items_follow_the_policy():
+def test_gdal_items_follow_the_policy(folder):
     def edit(dataset):
         describe_bands(dataset)
-        dataset.update_tags(source="/home/secret/a.tif", analyst="secret", WRS_PATH=12)
-        dataset.update_tags(1, STATISTICS_MEAN=3)
-        dataset.write_mask(True)
+        dataset.update_tags(source="/data/a.tif", OPERATOR="secret")
+        dataset.write_mask(noise((40, 40)) > 99)
 
-    data = geotiff(noise((2, 9, 9)), edit)
-    assert any("mask" in note for note in stored(data).notes)
-    assert b"secret" not in saved_as(stored(data))
-    assert by_gdal(saved_as(stored(data)))["tags"][0]["WRS_PATH"] == "12"
-    everything = by_gdal(saved_as(stored(data, metadata="all")))["tags"]
-    assert (everything[0]["analyst"], everything[1]) == ("secret", {"wavelength": "401"})
-    bare = by_gdal(saved_as(stored(data, metadata="none")))
+    data = geotiff(np.ones((2, 40, 40), np.uint16), edit)
+    assert any("mask" in note for note in stored(data, frame=0).notes)
+    assert round_trip("a.tif", data)[1] == data
+    report, back = round_trip("a.tif", data, "safe")
+    assert b"secret" not in everything_in("a.npz")
+    assert any("OPERATOR" in note for note in report.notes)
+    expected = by_gdal(data)
+    del expected["tags"][0]["OPERATOR"]
+    assert by_gdal(back) == expected
+    bare = by_gdal(round_trip("a.tif", data, "none")[1])
     assert (bare["descriptions"], bare["scales"], bare["rpcs"]) == ((None, None), (1, 2), RPCS)
+    assert bare["masks"] == expected["masks"]
+
+
+def cropped(data, window=(3, 2, 4, 3)):
+    Path("a.npz").write_bytes(encode(data))
+    return decode_file("a.npz", "part.tif", crop=window, force=True).output.read_bytes()
+
+
+@pytest.mark.parametrize("transform", [PLACE["transform"], Affine(30, 0, 5e5, 0, -20, 1e5)])
+def test_a_window_of_a_geotiff_keeps_its_place(folder, transform):
+    pixels = noise((2, 9, 9), np.uint16)
+    a, b, c, d, e, f = transform[:6]
+    moved = c + 3 * a + 2 * b, a, b, f + 3 * d + 2 * e, d, e
+    seen = by_gdal(cropped(geotiff(pixels, describe_bands, transform=transform)))
+    assert seen["values"] == pixels[:, 2:5, 3:7].tobytes()
+    assert seen["transform"] == Affine.from_gdal(*moved)
+    assert (seen["rpcs"].samp_off, seen["rpcs"].line_off) == (RPCS.samp_off - 3, RPCS.line_off - 2)
+
+
+def test_a_window_moves_control_points(folder):
+    points = [GroundControlPoint(row, column, row, -column) for row, column in [(0, 0), (5, 8)]]
+    data = geotiff(noise((1, 9, 9)), transform=None, gcps=points)
+    with MemoryFile(cropped(data)) as file, file.open() as dataset:
+        found = [(point.row, point.col, point.x, point.y) for point in dataset.gcps[0]]
+    assert found == [(-2, -3, 0, 0), (3, 5, 5, -8)]
+
+
+def test_a_window_of_a_microscopes_stack(folder):
+    with opened(cropped(imagej())) as back:
+        found = back.imagej_metadata
+        assert (back.series[0].shape, found["xorigin"], found["yorigin"]) == ((2, 2, 3, 4), -3, -2)
+    values, pixels = ome_pixels(cropped(ome()))
+    assert_same(values, PLANES[:, 2:5, 3:7])
+    assert (pixels["SizeX"], pixels["SizeY"], pixels["PhysicalSizeX"]) == (4, 3, 0.3)
 
 
 def opened(data):
@@ -125,23 +128,37 @@ def imagej():
         "spacing": 0.5,
         "finterval": 2.0,
         "mode": "composite",
-        "Info": "user = secret",
-        "Labels": ["a", "b", "/home/secret/c.tif", "d\nPatient: secret"],
+        "Info": "lens = 20x\nuser = secret",
+        "Labels": ["a", "b", "c", "d"],
         "LUTs": list(noise((2, 3, 256))),
         "Ranges": (1.0, 2.0, 3.0, 4.0),
     }
     return tiff(noise((2, 2, 6, 7), np.uint16), imagej=True, resolution=(2.5, 4), metadata=metadata)
 
 
-def test_imagej_follows_the_policy():
-    with opened(imagej()) as source, opened(saved_as(stored(imagej(), metadata="all"))) as back:
+@pytest.fixture(params=["restored", "translated"])
+def again(request, folder):
+    """Gives a file as it comes back whole, or as it is written from its translated metadata."""
+
+    def again(data, policy=None):
+        if request.param == "translated":
+            return saved_as(stored(data, metadata=policy))
+        back = round_trip("a.tif", data, policy, max_error=1e-3)[1]
+        assert policy is None or b"secret" not in everything_in("a.npz")
+        return back
+
+    return again
+
+
+def test_imagej_follows_the_policy(again):
+    with opened(imagej()) as source, opened(again(imagej())) as back:
         np.testing.assert_equal(back.imagej_metadata, source.imagej_metadata)
-    safe = stored(imagej())
-    assert "free-form text, paths" in safe.notes[0]
-    with opened(saved_as(safe)) as back:
-        assert "Info" not in back.imagej_metadata
-        assert back.imagej_metadata["Labels"] == ["a", "b", "", "d"]
-    with opened(saved_as(stored(imagej(), metadata="none"))) as back:
+    safe = again(imagej(), "safe")
+    assert "secret".encode("utf-16-le") not in safe
+    with opened(safe) as back:
+        assert back.imagej_metadata["Info"] == "lens = 20x\n"
+        assert back.imagej_metadata["Labels"] == ["a", "b", "c", "d"]
+    with opened(again(imagej(), "none")) as back:
         assert not {"Labels", "LUTs"} & back.imagej_metadata.keys()
         assert (back.imagej_metadata["spacing"], back.series[0].axes) == (0.5, "ZCYX")
         assert back.pages.first.resolution == (2.5, 4)
@@ -152,8 +169,8 @@ def test_one_band_of_imagej():
         with opened(saved_as(picture)) as back:
             found = back.imagej_metadata
             assert (back.series[0].axes, back.pages.first.resolution) == ("YX", (2.5, 4))
-        assert (found["unit"], found["Labels"], found["Ranges"]) == ("um", "d", (3, 4))
-        assert_same(found["LUTs"], noise((2, 3, 256))[1])
+        assert (found["unit"], "".join(found["Labels"]), found["Ranges"]) == ("um", "d", (3, 4))
+        assert_same(np.squeeze(found["LUTs"]), noise((2, 3, 256))[1])
 
 
 OME = """<?xml version="1.0" encoding="UTF-8"?>
@@ -161,17 +178,17 @@ OME = """<?xml version="1.0" encoding="UTF-8"?>
 <Experimenter ID="Experimenter:0" LastName="secret"/>
 <Instrument ID="Instrument:0"><Detector ID="Detector:0" Model="X" SerialNumber="secret"/>
 </Instrument>
-<Image ID="Image:0" Name="D:\\secret\\a.czi"><ExperimenterRef ID="Experimenter:0"/>
-<Description>secret</Description><InstrumentRef ID="Instrument:0"/>
+<Image ID="Image:0" Name="cells"><ExperimenterRef ID="Experimenter:0"/>
+<Description>day 3</Description><InstrumentRef ID="Instrument:0"/>
 <Pixels ID="Pixels:0" DimensionOrder="XYCZT" Type="uint8" SizeX="7" SizeY="6" SizeC="2" SizeZ="1"
  SizeT="1" PhysicalSizeX="0.3" PhysicalSizeXUnit="µm">
 <Channel ID="Channel:0:0" Name="DAPI"/>
 <Channel ID="Channel:0:1" Name="GFP" EmissionWavelength="509"/>
-<TiffData IFD="1" FirstC="0"><UUID FileName="secret.tif">urn:uuid:5ec2e7</UUID></TiffData>
-<TiffData IFD="0" FirstC="1"><UUID FileName="secret.tif">urn:uuid:5ec2e7</UUID></TiffData>
+<TiffData IFD="1" FirstC="0"><UUID FileName="a.tif">urn:uuid:5ec2e7</UUID></TiffData>
+<TiffData IFD="0" FirstC="1"><UUID FileName="a.tif">urn:uuid:5ec2e7</UUID></TiffData>
 <Plane TheC="0" TheZ="0" TheT="0" DeltaT="1"/><Plane TheC="1" TheZ="0" TheT="0" DeltaT="2"/>
 </Pixels><AnnotationRef ID="Annotation:0"/></Image>
-<StructuredAnnotations><TagAnnotation ID="Annotation:0"><Value>secret</Value></TagAnnotation>
+<StructuredAnnotations><TagAnnotation ID="Annotation:0"><Value>control</Value></TagAnnotation>
 </StructuredAnnotations></OME>"""
 PLANES = noise((2, 6, 7))
 
@@ -181,21 +198,21 @@ def ome(text=OME):
 
 
 def ome_pixels(data):
-    with opened(data) as file:
+    with tifffile.TiffFile(io.BytesIO(data), name="a.tif") as file:
         return file.asarray(), tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]["Pixels"]
 
 
 @pytest.mark.parametrize("text", [OME, OME.replace(' UUID="urn:uuid:5ec2e7"', "")])
-@pytest.mark.parametrize("policy", ["safe", "all", "none"])
-def test_ome_follows_the_policy(text, policy):
-    data = saved_as(stored(ome(text), metadata=policy))
+@pytest.mark.parametrize("policy", [None, "safe", "none"])
+def test_ome_follows_the_policy(again, text, policy):
+    data = again(ome(text), policy)
     values, pixels = ome_pixels(data)
     assert_same(values, PLANES)
     assert (pixels["PhysicalSizeXUnit"], pixels["Channel"][1]["EmissionWavelength"]) == ("µm", 509)
     assert (b"GFP" in data) == (policy != "none")
-    for private in b"secret", b"ExperimenterRef", b"AnnotationRef":
-        assert (private in data) == (policy == "all")
-    assert b"5ec2e7" not in data or policy == "all"
+    assert (b"AnnotationRef" in data) == (policy != "none")
+    for private in b"secret", b"ExperimenterRef":
+        assert (private in data) == (policy is None)
 
 
 def test_one_band_of_ome():
@@ -209,13 +226,12 @@ def test_one_band_of_ome():
 def test_one_file_of_an_ome_set_gives_its_own_pages():
     picture = stored(ome(OME.replace("5ec2e7</UUID>", "0</UUID>", 1)))
     assert_same(picture.to_array(), PLANES[::-1])
-    assert "OME" in picture.notes[0]
-    assert b"secret" not in saved_as(picture)
+    assert picture.metadata.carried.contents == ("its OME metadata",)
 
 
-def test_tifffiles_description_follows_the_policy():
-    fields = {"exposure": 2, "run": {"operator": "secret", "gain": 3}, "raw": ["/home/secret/a"]}
-    with opened(saved_as(stored(tiff(noise((6, 7)), metadata=fields)))) as back:
+def test_tifffiles_description_follows_the_policy(again):
+    fields = {"axes": "YX", "exposure": 2, "run": {"operator": "secret", "gain": 3}}
+    with opened(again(tiff(noise((6, 7)), metadata=fields), "safe")) as back:
         assert back.shaped_metadata == (
             {"shape": [6, 7], "axes": "YX", "exposure": 2, "run": {"gain": 3}},
         )
@@ -223,45 +239,23 @@ def test_tifffiles_description_follows_the_policy():
 
 def test_calibration_decides_the_default_format():
     pixels = noise((6, 7))
-    assert default_suffix(*facts(stored(tiff(pixels, imagej=True)))) == ".png"
-    assert default_suffix(*facts(stored(tiff(pixels, resolution=(300, 300))))) == ".png"
+    assert default_suffix(Outline(*facts(stored(tiff(pixels, imagej=True))))) == ".png"
+    assert default_suffix(Outline(*facts(stored(tiff(pixels, resolution=(300, 300)))))) == ".png"
     picture = stored(tiff(pixels, resolution=(1e7, 1e7), resolutionunit="centimeter"))
     with opened(saved_as(picture)) as back:
         assert (back.pages.first.resolution, back.pages.first.resolutionunit) == ((1e7, 1e7), 3)
-    assert output_format(".png", *facts(picture)).notes(picture) == (
-        "left out of the PNG: pixel size; .tif keeps all",
-    )
+    assert loss_notes(named_format(".png"), picture) == [
+        "left out of the PNG: pixel size; .tif keeps all"
+    ]
 
 
-@pytest.mark.parametrize(
-    ("name", "value", "private"),
-    [
-        ("OBSERVER", "the observer", True),
-        ("PR_INV_L", "the proposer", True),
-        ("SERIALNO", "12", True),
-        ("NOTE", "~/data", True),
-        ("NOTE", r"\\server\share", True),
-        ("NOTE", "night/raw.fits", True),
-        ("NOTE", "observer@example.org", True),
-        ("OBSERVER_DISTANCE", "1.5e11", False),
-        ("SERIALBIN", "2", False),
-        ("PIXSCALE", "0.2 arcsec/pixel", False),
-        ("FLUX", "erg/s/cm**2/A", False),
-        ("DATE", "22/12/90", False),
-        ("SEE", "https://example.org/a/b.html", False),
-    ],
-)
-def test_which_fields_are_private(name, value, private):
-    assert bool(private_field(name, value)) == private
-
-
-@pytest.mark.parametrize("kind", [*SCIENCE_NAMES, "pages"])
+@pytest.mark.parametrize("kind", [*FORMATS["TIFF"].dialects, "storage"])
 @pytest.mark.parametrize("value", [7, "<", [[]], {"units": [], "image": 1, "planar": 1, "1": 1}])
 def test_damaged_science_gives_a_file_or_one_line(kind, value):
     picture = replace(stored(noise((3, 6, 7))), metadata=Metadata(science={kind: value}))
     for attempt in (
-        lambda: saved_as(picture),
-        lambda: one_band(picture.metadata, picture.layout.stack, 1),
+        lambda: saved_as(picture, ".tif"),
+        lambda: one_frame(picture.metadata, frame_of(picture.layout.stack, picture.metadata, 1)),
     ):
         try:
             assert attempt()
@@ -270,8 +264,7 @@ def test_damaged_science_gives_a_file_or_one_line(kind, value):
 
 
 @pytest.mark.parametrize("text", ["saved to /home/secret/a.tif", "<Settings name='secret'/>"])
-def test_an_instruments_description_follows_the_policy(text):
+def test_an_instruments_description_follows_the_policy(again, text):
     data = tiff(noise((5, 6, 7)), description=text, metadata=None)
-    assert b"secret" not in saved_as(stored(data))
-    assert "description" in stored(data).notes[0]
-    assert b"secret" in saved_as(stored(data, metadata="all"))
+    assert b"secret" in again(data)
+    assert b"secret" not in again(data, "none")

@@ -106,16 +106,16 @@ def test_frames_written_one_by_one_are_a_stack():
 def test_several_series_need_a_choice(options):
     first, second = noise((2, 6, 7)), noise((5, 6, 7), seed=1)
     data = several(first, second, **options)
-    with pytest.raises(ImageError, match=r"2 series.*--frame"):
+    with pytest.raises(ImageError, match=r"2 arrays.*--array"):
         stored(data)
-    assert_same(seen(saved_as(stored(data, frame=1)))[0], second)
+    assert_same(seen(saved_as(stored(data, array="Image1" if options else "1")))[0], second)
 
 
 @pytest.mark.parametrize("odd", [noise((5, 7)), noise((6, 7), np.int8)])
 def test_one_unlike_page_among_many(odd):
     pages = [*noise((3, 6, 7)), odd, *noise((8, 6, 7))]
     data = several(*pages, **BARE)
-    with pytest.raises(ImageError, match=r"12 pages of unlike.*--frame"):
+    with pytest.raises(ImageError, match=r"12 arrays.*--array"):
         stored(data)
     assert_same(stored(data, frame=3).to_array(), odd)
 

@@ -1,15 +1,18 @@
 import io
+import struct
 
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
-from pcacompress import ImageError, ReadSettings, psnr
+from pcacompress import ImageError, ReadSettings, decode, encode, psnr
 from pcacompress.formats.read import read_picture
 from pcacompress.samples.layout import DTYPES
 from pcacompress.samples.stack import Stack
-from tests.formats.stacks import tiff
-from tests.pictures import assert_same, noise, photo
+from tests.formats.restoring import round_trip
+from tests.formats.stacks import saved_as, tiff
+from tests.pictures import assert_same, noise, photo, saved
 
 
 def read(data, frame=None):
@@ -47,9 +50,67 @@ def test_a_spare_channel_is_not_taken_for_alpha():
     assert picture.layout.stack == Stack((5, 5, 4), "YXS")
 
 
-def test_deep_cmyk_says_what_it_loses():
-    picture = read_picture(tiff(noise((5, 5, 4), np.uint16), photometric="separated"))
-    assert "16 bits were cut to 8" in picture.notes[-1]
+def test_deep_cmyk_is_read_as_its_four_inks():
+    inks = noise((5, 5, 4), np.uint16)
+    picture = read_picture(tiff(inks, photometric="separated"))
+    assert_same(picture.to_array(), inks)
+    with tifffile.TiffFile(io.BytesIO(saved_as(picture))) as back:
+        assert (back.pages.first.photometric, back.pages.first.extrasamples) == (5, ())
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (lambda: saved(Image.fromarray(photo()).convert("CMYK"), "TIFF"), "CMYK"),
+        (lambda: saved(Image.fromarray(photo()).convert("LAB"), "TIFF"), "Lab"),
+        (lambda: saved(Image.fromarray(photo()).convert("P"), "TIFF"), "palette"),
+        (
+            lambda: saved(
+                Image.fromarray(photo()).convert("YCbCr"), "TIFF", compression="tiff_lzw"
+            ),
+            "YCbCr",
+        ),
+        (lambda: tiff(noise((9, 9, 4)), photometric="rgb", extrasamples=[1]), "premultiplied"),
+    ],
+)
+def test_a_conversion_is_named_and_an_exact_archive_holds_the_file(folder, data, words):
+    assert any(words in note for note in read_picture(data()).notes)
+    report, back = round_trip("a.tif", data(), lossless=True)
+    assert (report.method, back) == ("stored", data())
+
+
+@pytest.mark.parametrize("compression", [None, "lzw", "packbits"])
+@pytest.mark.parametrize("tile", [None, (16, 16)])
+def test_a_segment_that_lacks_pixels_is_refused(compression, tile):
+    data = bytearray(tiff(noise((32, 32)), compression=compression, rowsperstrip=8, tile=tile))
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        page = file.pages.first
+        tag, lengths = page.tags[325 if tile else 279], list(page.databytecounts)
+    lengths[1] //= 2
+    struct.pack_into(f"<4{tag.dataformat[-1]}", data, tag.valueoffset, *lengths)
+    with pytest.raises(ImageError, match="1 lacks some of its pixels"):
+        read(data)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"extratags": [(34682, "s", 0, "[Scan]\r\nPixelWidth=2.5e-9", True)]},
+        {"extratags": [(42113, "s", 0, "255", True)]},
+        {"resolution": (4e4, 4e4), "resolutionunit": "centimeter"},
+        {"photometric": "minisblack", "planarconfig": "contig"},
+    ],
+    ids=["vendor", "no-data", "pixel size", "bands"],
+)
+def test_any_sign_of_calibration_makes_a_photo_exact(options):
+    assert not np.array_equal(decode(encode(tiff(photo()))), photo())
+    assert_same(decode(encode(tiff(photo(), **options))), photo())
+
+
+def test_a_band_of_a_stack_is_a_measurement_and_a_colour_page_is_a_photo():
+    bands = tiff(photo().transpose(2, 0, 1), photometric="minisblack")
+    assert_same(decode(encode(bands, frame=1)), photo()[..., 1])
+    assert not read_picture(tiff(np.stack([photo()] * 2)), ReadSettings(1)).is_measurement
 
 
 @pytest.mark.parametrize(

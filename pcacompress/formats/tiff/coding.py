@@ -129,7 +129,7 @@ def split_pages(array: Pixels, shape: tuple[int, ...]) -> Callable[[int], Pixels
     @lru_cache(1)
     def page_at(number: int) -> Pixels:
         position: Any = (*np.unravel_index(number, outer), ...)
-        return array[position].reshape(shape)
+        return np.reshape(array[position], shape)
 
     return page_at
 

@@ -141,9 +141,10 @@ def _decoded(
 
 
 def _coding_of(key: TiffPage) -> Coding:
-    if key.compression != COMPRESSION.NONE:
+    coding = Coding.of(key)
+    if not segments.is_decoded_here(coding, key.parent.byteorder):
         key.init_decode()  # it may read from the file, so not in a thread
-    return Coding.of(key)
+    return coding
 
 
 def _fill_of(key: TiffPage) -> np.ndarray[Any, Any]:

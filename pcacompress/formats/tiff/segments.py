@@ -34,7 +34,7 @@ OF_BYTES = (
 _FAX = {2: "tiff_ccitt", 3: "group3", 4: "group4"}  # as Pillow names them
 
 
-def has_plain_samples(coding: Coding, order: ByteOrder) -> bool:
+def _has_plain_samples(coding: Coding, order: ByteOrder) -> bool:
     """Whether this module can turn its samples into bytes, and back."""
     is_whole = coding.bits == 8 * coding.type.itemsize or coding.is_complex_integer
     if coding.predictor == PREDICTOR.HORIZONTAL:
@@ -44,10 +44,14 @@ def has_plain_samples(coding: Coding, order: ByteOrder) -> bool:
     return coding.predictor == PREDICTOR.NONE and (is_whole or coding.is_packed)
 
 
+def is_decoded_here(coding: Coding, order: ByteOrder) -> bool:
+    return coding.compression in (*OF_BYTES, COMPRESSION.LERC) and _has_plain_samples(coding, order)
+
+
 def can_encode(coding: Coding, order: ByteOrder) -> bool:
     """Whether `encode` can write this coding, and without loss."""
     if coding.compression in OF_BYTES:
-        return has_plain_samples(coding, order)
+        return _has_plain_samples(coding, order)
     is_flat = coding.segment[0] == 1 and coding.predictor == PREDICTOR.NONE
     if coding.compression in _FAX:
         return is_flat and coding.bits == coding.shape[4] == 1
@@ -68,7 +72,7 @@ def may_be_lossy(key: TiffPage) -> bool:
 def decode(data: bytes, index: int, page: TiffFrame, key: TiffPage, coding: Coding) -> Pixels:
     """As (depth, height, width, samples), perhaps with a tile's padding."""
     order = key.parent.byteorder
-    if coding.compression in (*OF_BYTES, COMPRESSION.LERC) and has_plain_samples(coding, order):
+    if is_decoded_here(coding, order):
         shape = coding.stored_shape(index)
         data = _decompressed(data, coding, coding.size((*coding.segment, shape[3])))
         return _from_bytes(data, _held_shape(len(data), index, coding), coding, order)
