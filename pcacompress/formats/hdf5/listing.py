@@ -17,7 +17,7 @@ from pcacompress.formats.hdf5.chunk_index import Declared, locate
 from pcacompress.formats.hdf5.conventions import Attributes, is_bare_dimension
 from pcacompress.formats.hdf5.filters import KNOWN_FILTERS
 from pcacompress.formats.hdf5.storage import Chunked, Key
-from pcacompress.formats.hdf5.structure import Cursor, Superblock
+from pcacompress.formats.hdf5.structure import Cursor, Superblock, check_lengths
 from pcacompress.formats.hdf5.variables import Listing, Variable
 from pcacompress.samples.layout import DTYPES, Pixels
 
@@ -46,6 +46,8 @@ def list_file(file: h5py.File, data: Pixels) -> Listing:
     names = {address: posixpath.basename(name) for name, address, _ in every}
     variables, groups, reasons = [], {}, dict[str, list[str]]()
     for name, address, handle in every:
+        header = partial(Cursor, data.data, superblock, address + superblock.start)
+        check_lengths(header())
         attributes = _attributes(handle)
         if not isinstance(handle, h5d.DatasetID):
             groups[name] = attributes
@@ -56,8 +58,7 @@ def list_file(file: h5py.File, data: Pixels) -> Listing:
             ).append(name)
         else:
             dataset = h5py.Dataset(handle)
-            header = Cursor(data.data, superblock, address + superblock.start)
-            variable, reason = _variable(name, dataset, attributes, header, data)
+            variable, reason = _variable(name, dataset, attributes, header(), data)
             variables.append(replace(variable, dimensions=_dimensions(dataset, names)))
             if reason and len(variable.shape) > 1:
                 reasons.setdefault(reason, []).append(name)

@@ -3,12 +3,11 @@
 import tempfile
 from typing import BinaryIO, cast
 
-import h5py
-
 from pcacompress.formats.blocks import file_bytes
 from pcacompress.formats.hdf5.arrays import arrays_of
 from pcacompress.formats.hdf5.copy import copy_file
 from pcacompress.formats.hdf5.listing import list_file
+from pcacompress.formats.hdf5.opening import open_hdf5
 from pcacompress.formats.hdf5.variables import skeleton_of
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.raw import Dataset, Rest
@@ -18,8 +17,9 @@ from pcacompress.settings.options import MetadataPolicy, ReadSettings
 
 def read_hdf5(file: SourceFile, settings: ReadSettings) -> Dataset:
     """Its datasets of numbers with two or more axes, named by their paths."""
-    opened = file.cleanup.enter_context(h5py.File(file.stream, "r"))
-    listing = list_file(opened, file_bytes(file.stream))
+    data = file_bytes(file.stream)
+    opened = file.cleanup.enter_context(open_hdf5(data))
+    listing = list_file(opened, data)
     coded = listing.worth_coding(settings.array)
 
     def rest(keys: KeyFilter, policy: MetadataPolicy) -> Rest:
@@ -31,7 +31,7 @@ def read_hdf5(file: SourceFile, settings: ReadSettings) -> Dataset:
             stream = cast(BinaryIO, temporary)
             copy_file(opened, stream, removed)
             stream.flush()
-            with h5py.File(stream, "r") as reopened:
+            with open_hdf5(file_bytes(stream)) as reopened:
                 copied = list_file(reopened, file_bytes(stream))
             skeleton = skeleton_of(stream, copied, [copied.by_name[own.name] for own in coded])
         return Rest(skeleton, notes=("removed its user block",) if opened.userblock_size else ())

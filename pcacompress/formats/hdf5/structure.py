@@ -13,7 +13,8 @@ from pcacompress.samples.layout import Pixels
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 SUPERBLOCK_BYTES = 64
 """Enough to hold all that `Superblock` reads."""
-_CONTINUATION, _LAYOUT = 0x10, 0x08
+_CONTINUATION, _LAYOUT, _ATTRIBUTE = 0x10, 0x08, 0x0C
+_VARIABLE_LENGTH = 9
 
 
 @dataclass(frozen=True)
@@ -92,13 +93,29 @@ class Cursor:
 def layout_message(header: Cursor) -> tuple[Cursor, Gap | None]:
     """From a dataset's object header: the message that says how it is stored, and the bytes
     around that message which a checksum covers, if the file has checksums."""
-    for kind, message, checksummed in _messages(header):
+    for kind, message, _, checksummed in _messages(header):
         if kind == _LAYOUT:
             return message, checksummed
     raise ValueError("a dataset does not say how it is stored")
 
 
-def _messages(header: Cursor) -> Iterator[tuple[int, Cursor, Gap | None]]:
+def check_lengths(header: Cursor) -> None:
+    """Refuse an object's attribute whose string or list is longer than the file. The library would
+    allocate it first. Only the oldest form of attribute has no checksum to show such damage."""
+    for kind, message, end, _ in _messages(header):
+        if kind == _ATTRIBUTE and message.number(2) == 1:
+            name, datatype, space = ((message.number(2) + 7) // 8 * 8 for _ in range(3))
+            if message.skip(name).number(1) & 15 == _VARIABLE_LENGTH:
+                size = 8 + header.superblock.address_bytes  # a length, then a place in a heap
+                message.skip(datatype - 1 + space)
+                for _ in range((end - message.position) // size):
+                    if message.number(4) > len(header.file):
+                        raise ValueError("an attribute is longer than the file")
+                    message.skip(size - 4)
+
+
+def _messages(header: Cursor) -> Iterator[tuple[int, Cursor, int, Gap | None]]:
+    """Each one's type, its start, its end, and the checksummed bytes that it lies in."""
     start = header.position
     is_new = bytes(header.file[start : start + 4]) == b"OHDR"
     if is_new:
@@ -115,7 +132,7 @@ def _messages(header: Cursor) -> Iterator[tuple[int, Cursor, Gap | None]]:
             message = Cursor(cursor.file, cursor.superblock, cursor.position + rest, cursor.visited)
             cursor.skip(rest + size)
             if kind != _CONTINUATION:
-                yield kind, message, (start, end - start) if is_new else None
+                yield kind, message, cursor.position, (start, end - start) if is_new else None
             elif (address := message.address()) is not None:
                 more = cursor.at(address, b"OCHK" if is_new else b"")
                 parts.append((more, address, address + message.length() - (4 if is_new else 0)))

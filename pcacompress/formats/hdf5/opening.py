@@ -1,0 +1,48 @@
+"""Opening an HDF5 file with h5py, which is kept from the one damage known to make it hang."""
+
+import io
+from typing import Any
+
+import h5py
+
+from pcacompress.formats.hdf5.structure import Cursor, Superblock
+from pcacompress.samples.layout import Pixels
+
+_HEAP = b"GCOL\1"
+
+
+def open_hdf5(data: Pixels) -> h5py.File:
+    """For reading, from the bytes of the file. The library is given no path."""
+    return h5py.File(_CheckedFile(data), "r")
+
+
+class _CheckedFile(io.RawIOBase):
+    """Checks each global heap, where strings of any length lie, when the library reads it."""
+
+    def __init__(self, data: Pixels) -> None:
+        self._data, self._superblock, self._position = data.data, Superblock.find(data), 0
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, len(self._data))[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        piece = self._data[self._position : self._position + len(buffer)]
+        if bytes(piece[: len(_HEAP)]) == _HEAP:
+            _check_heap(Cursor(self._data, self._superblock, self._position))
+        memoryview(buffer).cast("B")[: len(piece)] = piece
+        self._position += len(piece)
+        return len(piece)
+
+
+def _check_heap(heap: Cursor) -> None:
+    """The library steps from one object to the next by its size, for ever if that is 0."""
+    start, header_bytes = heap.position, 16
+    end = start + heap.skip(8).length()
+    heap.position = start + header_bytes
+    while heap.position + header_bytes <= end:
+        start, is_free_space = heap.position, heap.number(2) == 0
+        size = heap.skip(6).length()
+        heap.position = start + (size if is_free_space else header_bytes + size + -size % 8)
+        if not start < heap.position <= end:
+            raise ValueError("a heap of strings is damaged")
