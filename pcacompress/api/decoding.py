@@ -114,9 +114,10 @@ def decode_file(
         )
         origin = archive.header.metadata.origin
         target, suffix = _target(source, output, selection, format)
+        make_folder(output)
+        check_outputs([target], source, force=True)  # a place that is no good, whatever the format
         row = named_format(suffix)
         outputs.check_format(selection, row)
-        make_folder(output)
         check_outputs([target, *outputs.paths_beside(selection, row, target)], source, force)
         with scratch_in(None if target == STANDARD_OUTPUT else target.parent):
             files, made = outputs.make_output(

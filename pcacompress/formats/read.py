@@ -211,7 +211,9 @@ def _read_pillow(image: Image.Image, settings: ReadSettings) -> Contents:
         if row := identify(data[:HEAD_BYTES]):  # after one frame, AVIF's stream holds bare pixels
             file = SourceFile(row, io.BytesIO(data))
             with file.cleanup:
-                return Contents([read_file(file, replace(settings, frame=frame), True).main])
+                picture = read_file(file, replace(settings, frame=frame), True).main
+            metadata = replace(picture.metadata, origin=None, carried=None)  # an image is no file
+            return Contents([replace(picture, metadata=metadata, source_size=None)])
     return _in_memory(guarded("image", partial(_load, image, frame), settings.max_pixels), settings)
 
 

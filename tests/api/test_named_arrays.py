@@ -42,7 +42,7 @@ def test_info_lists_them_and_the_parts_add_up(run, weather):
     run("encode", weather, "--max-error", "heat=0.5")
     lines = [line.strip() for line in run("info", "weather.npz").splitlines() if "array " in line]
     assert len(lines) == 3
-    assert lines[1].startswith("array    heat: 6x40x50, float32, in K")
+    assert lines[0].startswith("array    heat: 6x40x50, float32, in K")
     assert lines[2].endswith("every sample exact")
     record = json.loads(run("info", "weather.npz", "--array", "wind", "--json"))
     assert (record["error_bound"], record["lossless"]) == (0, False)
@@ -73,7 +73,7 @@ def test_a_bound_without_a_name_is_for_data_in_one_unit(run, weather):
 @pytest.mark.parametrize("command", ["encode -k 2", "spectrum", "components", "sweep --grid 1x2"])
 def test_a_command_for_one_array_asks_which(run, weather, command):
     name, *options = command.split()
-    assert "(qc_flag, heat, wind); pick one with --array" in run(name, weather, *options, code=1)
+    assert "(heat, qc_flag, wind); pick one with --array" in run(name, weather, *options, code=1)
     assert "no array 'rain'" in run(name, weather, *options, "--array", "rain", code=2)
     run(name, weather, *options, "--array", "wind")
 
