@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pcacompress.api.freshness import refuse_stale
+from pcacompress.api.freshness import refuse_foreign, refuse_stale
 from pcacompress.api.info import array_reports
 from pcacompress.api.methods import is_photo
 from pcacompress.api.reports import ArrayReport, EncodeReport
@@ -37,6 +37,7 @@ from pcacompress.system.files import (
     as_bytes,
     check_outputs,
     make_folder,
+    names_folder,
     output_path,
     status_of,
     write_outputs,
@@ -143,6 +144,8 @@ def encode_file(
     reading = reading or ReadSettings()
     target = output_path(source, output, ".npz")
     make_folder(output)
+    if output is None or names_folder(output):
+        refuse_foreign(target, force)
     check_outputs([target], source, force)
     if suffix_of(target.name) in PICTURE_SUFFIXES:
         raise OptionError(f"{target} is a picture's name, but the output is an archive: use .npz")

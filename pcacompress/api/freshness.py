@@ -11,6 +11,7 @@ from pcacompress.archive import Archive, Header, read_archive
 from pcacompress.errors import (
     ArchiveError,
     FileError,
+    ForeignArchiveError,
     ImageError,
     OptionError,
     PCACompressError,
@@ -21,7 +22,14 @@ from pcacompress.picture.origin import DIGEST_BYTES, Origin, digest_of
 from pcacompress.settings.bounds import error_bound, relative_bound
 from pcacompress.settings.methods import STORED
 from pcacompress.settings.options import EncodeSettings, ReadSettings
-from pcacompress.system.files import NO_LIMIT, STANDARD_OUTPUT, StrPath, open_source, status_of
+from pcacompress.system.files import (
+    NO_LIMIT,
+    STANDARD_OUTPUT,
+    Force,
+    StrPath,
+    open_source,
+    status_of,
+)
 
 _DATE_SLACK = 2  # seconds, the steps in which FAT keeps dates
 _ROUNDING = 1 + 1e-9  # a bound may have been converted to stored units and back
@@ -153,6 +161,18 @@ def copy_fault(copy: StrPath, source: StrPath) -> str | None:
             if digest_of(stream) == digest_of(other):
                 return None
     return "is not a copy of it"
+
+
+def refuse_foreign(target: Path, force: Force) -> None:
+    """For a name that the user did not choose. A folder run's guard moves such a file aside."""
+    if isinstance(force, bool) and target != STANDARD_OUTPUT and target.is_file():
+        try:
+            with open_source(target) as stream:
+                read_archive(stream, NO_LIMIT)
+        except ForeignArchiveError:
+            raise FileError(f"{target} is another program's file; name an output with -o") from None
+        except PCACompressError:
+            pass  # a damaged archive of ours, which `force` may replace
 
 
 def refuse_stale(target: Path, source: StrPath) -> None:

@@ -188,6 +188,8 @@ def _not_translated(selection: Selection, row: Format, metadata: Metadata) -> li
     written = set(
         map(sidecar_name, _sidecars(selection) if _is_source_format(selection, row) else ())
     )
+    if origin := selection.archive.header.metadata.origin:  # its dialect speaks for a header
+        written.update(map(sidecar_name, FORMATS[origin.format].headers))
     lost = [kind for kind in carried.contents if kind not in written]
     arrays = list(selection.archive.arrays)
     if selection.is_whole and len(arrays) > 1:

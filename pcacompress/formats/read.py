@@ -114,7 +114,8 @@ def read_file(
 ) -> Contents:
     """Every array of the file, or the one that the settings pick."""
     row, size, digest = file.format, file.size(), file.digest()
-    require_extra(row, "reading")
+    if row.reader_needs_extra:
+        require_extra(row, "reading")
     if not row.unnamed_axes:
         _refuse_band_axis(f"a {row.name} file", settings)
     allowed = samples_allowed(settings.max_pixels, size, _BEST_SOURCE_RATIO)

@@ -63,6 +63,16 @@ def one_window(metadata: Metadata, crop: Crop) -> Metadata:
     return replace(moved, gain_map=None, clip=None)
 
 
+def translated(metadata: Metadata, format_name: str, bands: int) -> Metadata:
+    """With each dialect that can be put into those of this format replaced by them."""
+    science = {}
+    with _as_damage():
+        for key, value in metadata.science.items():
+            function = DIALECTS[key].translators.get(format_name) if key in DIALECTS else None
+            science |= load(function)(value, bands) if function else {key: value}
+    return replace(metadata, science=science)
+
+
 def _each_dialect(metadata: Metadata, change: Callable[[Any, Any], Any]) -> Metadata:
     science = {}
     for key, value in metadata.science.items():

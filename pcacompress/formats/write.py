@@ -9,7 +9,7 @@ from typing import BinaryIO
 from pcacompress.errors import ImageError, OptionError, PCACompressError
 from pcacompress.formats.axes import name_axes
 from pcacompress.formats.extras import has_extra
-from pcacompress.formats.science import science_kinds
+from pcacompress.formats.science import science_kinds, translated
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.picture.metadata import Metadata
@@ -213,7 +213,9 @@ def _kinds(picture: Picture) -> dict[str, str]:
 
 
 def _folded(picture: Picture, row: Format) -> Picture:
-    """With its captions in a kind of block that the format holds."""
+    """With its headers and captions in forms that the format holds."""
+    bands = picture.layout.channels // (2 if picture.metadata.is_complex else 1)
+    picture = replace(picture, metadata=translated(picture.metadata, row.name, bands))
     if not picture.metadata.iptc and not picture.metadata.text:
         return picture
     from pcacompress.formats.metadata.policy import folded

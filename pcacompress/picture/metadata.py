@@ -24,7 +24,7 @@ METADATA_NAMES = {
     "dpi": "dpi",
     "nodata": "no-data value",
     "jpeg_segments": "a maker's own segments",
-    "png_chunks": "other programs' chunks",
+    "png_chunks": "other PNG chunks",
 }
 
 

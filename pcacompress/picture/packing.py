@@ -1,5 +1,6 @@
 """Compressing a carried file so that every byte of it comes back."""
 
+import re
 from contextlib import suppress
 
 from pcacompress.entropy.fields import Buffer, Cursor, varint
@@ -7,6 +8,8 @@ from pcacompress.errors import LimitError, damaged, newer
 from pcacompress.settings.options import DEFAULT_MAX_SAMPLES
 
 _PLAIN, _ZSTANDARD, _JPEG_XL = range(3)
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_JPEG_METADATA = re.compile(rb"\xff[\xe0-\xef\xfe]")  # an application's segment, or a comment
 _SMALL_BYTES = 1 << 20  # up to here, the slow levels of Zstandard take no noticeable time
 _BEST_RATIO = 1 << 15  # Zstandard's: a run of 128 KiB takes four bytes
 _BYTES_PER_SAMPLE = 8
@@ -14,28 +17,51 @@ _BYTES_PER_SAMPLE = 8
 
 def pack_file(data: bytes) -> bytes:
     """A JPEG becomes JPEG XL, which is about a fifth smaller. Other files get Zstandard."""
-    import imagecodecs
-
     if transcoded := _as_jpeg_xl(data):
         coding, packed = _JPEG_XL, transcoded
     else:
-        level = 15 if len(data) <= _SMALL_BYTES else 5
-        coding, packed = _ZSTANDARD, bytes(imagecodecs.zstd_encode(data, level=level))
+        coding, packed = _ZSTANDARD, _zstandard(data)
     if len(packed) >= len(data):
         coding, packed = _PLAIN, data
     return bytes([coding]) + varint(len(data)) + packed
 
 
-def _as_jpeg_xl(data: bytes) -> bytes | None:
-    """None unless it is a JPEG that libjxl takes, and gives back byte for byte."""
+def _zstandard(data: bytes) -> bytes:
     import imagecodecs
 
-    if data.startswith(b"\xff\xd8\xff"):
-        with suppress(RuntimeError, ValueError):  # CMYK, 12 bits and arithmetic coding, for example
-            packed = bytes(imagecodecs.jpegxl_encode_jpeg(data))
-            if imagecodecs.jpegxl_decode_jpeg(packed) == data:
-                return packed
+    return bytes(imagecodecs.zstd_encode(data, level=15 if len(data) <= _SMALL_BYTES else 5))
+
+
+def _as_jpeg_xl(data: bytes) -> bytes | None:
+    """None unless it is a JPEG that libjxl takes, and gives back byte for byte.
+
+    libjxl refuses some metadata, and a clip of over 4 MB, so it gets only what lies between them.
+    """
+    import imagecodecs
+
+    if not data.startswith(_JPEG_START + b"\xff"):
+        return None
+    start = len(_JPEG_START)
+    while _JPEG_METADATA.match(data, start):
+        start += 2 + int.from_bytes(data[start + 2 : start + 4])
+    end = data.find(_JPEG_END, start) + len(_JPEG_END)
+    picture = _JPEG_START + data[start:end]
+    with suppress(RuntimeError, ValueError):  # CMYK, 12 bits and arithmetic coding, for example
+        packed = bytes(imagecodecs.jpegxl_encode_jpeg(picture))
+        if imagecodecs.jpegxl_decode_jpeg(packed) == picture:
+            rest = _zstandard(data[:start] + data[end:])
+            return varint(start) + varint(len(packed)) + packed + rest
     return None
+
+
+def _from_jpeg_xl(packed: bytes, size: int) -> bytes:
+    import imagecodecs
+
+    cursor = Cursor(packed, "a carried file")
+    start, coded = cursor.varint(), cursor.take(cursor.varint())
+    picture = bytes(imagecodecs.jpegxl_decode_jpeg(coded))[len(_JPEG_START) :]
+    rest = bytes(imagecodecs.zstd_decode(cursor.rest(), out=size))
+    return rest[:start] + picture + rest[start:]
 
 
 def unpack_file(packed: Buffer, max_pixels: int | None) -> bytes:
@@ -53,7 +79,7 @@ def unpack_file(packed: Buffer, max_pixels: int | None) -> bytes:
         if coding == _ZSTANDARD:
             data = bytes(imagecodecs.zstd_decode(data, out=size))
         elif coding == _JPEG_XL:
-            data = bytes(imagecodecs.jpegxl_decode_jpeg(data))
+            data = _from_jpeg_xl(data, size)
     except (RuntimeError, ValueError) as error:
         raise damaged("a carried file cannot be decompressed") from error
     if len(data) != size:

@@ -38,6 +38,9 @@ class Dialect:
     title: str | None
     module: str | None = None
     """With the functions `filtered`, `narrowed` and `cropped`; see `formats.science`."""
+    translators: Mapping[str, str] = field(default_factory=dict)
+    """By another format's name, a function from the value and the number of bands to entries in
+    that format's own dialects."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class Format:
     suffixes: tuple[str, ...]
     reader: str
     writer: Writer | None = None
+    reader_needs_extra: bool = True
+    """False if only some files need it, and the reader itself asks for it then."""
     restorer: str | None = None
     """Puts arrays back into the skeleton that the reader gave."""
     scrubber: str | None = None
@@ -265,6 +270,7 @@ _ROWS = (
         (".fits", ".fit", ".fts", ".fz"),
         "fits.read:read_fits",
         Writer("fits.write:write_fits", _REAL, alpha=True, stacks=True, metadata=("axes",)),
+        reader_needs_extra=False,
         restorer="fits.restore:restore_fits",
         extra="fits",
         packages=("astropy",),
@@ -286,7 +292,9 @@ _ROWS = (
         ),
         restorer="envi.write:restore_envi",
         sidecars=(*_ENVI_HEADERS, "{stem}.sta", *_map_sidecars()),
-        dialects={"envi": Dialect("ENVI header", "envi.header")},
+        dialects={
+            "envi": Dialect("ENVI header", "envi.header", {"TIFF": "envi.geotiff:as_geotiff"})
+        },
         scientific=True,
         headers=_ENVI_HEADERS,
     ),

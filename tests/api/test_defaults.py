@@ -166,3 +166,12 @@ def test_the_peak_of_an_8_bit_picture_is_always_255(run):
     expected = encode_file("dark.png", "k.npz", EncodeSettings(k=5), ReadSettings()).psnr
     assert swept["points"][0]["psnr"] == pytest.approx(expected, abs=0.05)
     assert expected == pytest.approx(psnr(dark, decode("k.npz")))
+
+
+def test_force_does_not_pick_another_programs_npz_for_the_output(run):
+    np.save("run.npy", frame())
+    np.savez("run.npz", mine=np.arange(9))
+    for force in [], ["--force"]:
+        assert "another program's file" in run("encode", "run.npy", *force, code=1)
+    with np.load("run.npz") as mine:
+        assert list(mine) == ["mine"]

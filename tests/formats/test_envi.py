@@ -20,7 +20,6 @@ from pcacompress import (
 )
 from pcacompress.archive import read_archive
 from pcacompress.formats import bare
-from pcacompress.formats.envi.geotiff import as_geotiff
 from pcacompress.formats.envi.storage import DATA_TYPES
 from pcacompress.formats.frames import Crop
 from pcacompress.formats.read import read_picture
@@ -275,9 +274,8 @@ def test_a_new_lossy_file_says_so():
 @pytest.mark.parametrize("place", PLACES)
 def test_a_geotiff_has_the_place_and_the_bands_that_gdal_finds(place):
     save(more=BANDS + place)
-    picture = read_picture("cube.img")
-    science = as_geotiff(picture.metadata.science["envi"], 3)
-    save_new(replace(picture, metadata=replace(picture.metadata, science=science)), "back.tif")
+    Path("a.npz").write_bytes(encode("cube.img"))
+    assert decode_file("a.npz", "back.tif").notes == ()
     with rasterio.open("back.tif") as back, rasterio.open("cube.img") as cube:
         assert_same(back.read(), CUBE)
         assert back.transform.almost_equals(cube.transform, 1e-8)

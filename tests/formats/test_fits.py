@@ -380,7 +380,7 @@ def test_only_reading_tiles_needs_astropy(monkeypatch):
     with pytest.raises(ImageError, match=r'pip install "\.\[fits\]"'):
         encode(data)
     assert restored(*parts) == data
-    assert rebuilt(plain) == plain
+    assert written(encode(plain)) == plain
 
 
 def private():

@@ -46,7 +46,12 @@ def test_gdal_reads_the_output_as_the_source(count, dtype, options, interleave):
 
 def test_a_map_of_classes_keeps_its_numbers_and_its_colours():
     colours = {0: (0, 0, 0), 1: (10, 200, 30), 2: (1, 2, 3)}
-    data = geotiff(noise((1, 9, 9)) % 3, lambda out: out.write_colormap(1, colours), nodata=0, photometric="palette")
+    data = geotiff(
+        noise((1, 9, 9)) % 3,
+        lambda out: out.write_colormap(1, colours),
+        nodata=0,
+        photometric="palette",
+    )
     picture = stored(data)
     assert picture.source_indexed
     assert by_gdal(saved_as(picture)) == by_gdal(data)
