@@ -21,6 +21,8 @@ _USUAL_SLOPE = 0.03  # of log bytes against quality
 _TILE, _TILES = 128, 6  # the side of a sample's tiles, and how many it has each way
 _SEAMS = 1.15  # about what the edges between its tiles add to its bytes
 _NEAR, _AIM = 0.97, 0.993  # shares of the size: a slow codec's file that will do, and its goal
+_TO_TEN_BITS = np.rint(np.linspace(0, 1023, 256)).astype(np.uint16)
+_TO_EIGHT_BITS = np.rint(np.linspace(0, 255, 1024)).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,25 @@ class JpegXl(Peer):
         return np.reshape(imagecodecs.jpegxl_decode(data, numthreads=thread_count()), like.shape)
 
 
+class TenBitAvif(Peer):
+    """AVIF is smaller at 10 bits than at 8, even for 8-bit pictures. Pillow writes only 8."""
+
+    def encode(self, pixels: Pixels, quality: int) -> bytes:
+        import imagecodecs
+
+        # Grey goes in as RGB, because older versions ignore the quality of a single channel.
+        image = _TO_TEN_BITS.take(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
+        options = {"bitspersample": 10, "numthreads": thread_count(), **self.options}
+        options["pixelformat"] = "yuv400" if pixels.shape[2] == 1 else "yuv444"
+        return bytes(imagecodecs.avif_encode(image, quality, **options))
+
+    def decode(self, data: bytes, like: Pixels) -> Pixels:
+        import imagecodecs
+
+        image = imagecodecs.avif_decode(data, numthreads=thread_count())
+        return np.reshape(_TO_EIGHT_BITS.take(image), like.shape)
+
+
 def _sample(pixels: Pixels) -> Pixels | None:
     """A mosaic of evenly spread tiles, if the picture is large enough for that to save time."""
     rows, columns = pixels.shape[0] // _TILE, pixels.shape[1] // _TILE
@@ -138,14 +159,13 @@ JPEG_XL = JpegXl(
     "JPEG XL", {"effort": 7, "lossless": False}, 1 << 30, lowest_quality=1, draft={"effort": 5}
 )
 AVIF = {
-    tune: Peer(
+    "perceptual": TenBitAvif("AVIF", {"speed": 6}, 32768, highest_quality=99, draft={"speed": 9}),
+    "psnr": Peer(
         "AVIF",
-        {"speed": 6, "subsampling": "4:4:4", "advanced": {"tune": goal}},
+        {"speed": 6, "subsampling": "4:4:4", "advanced": {"tune": "psnr"}},
         32768,
-        highest_quality=top,
         draft={"speed": 9},
-    )
-    for tune, goal, top in (("perceptual", "iq", 99), ("psnr", "psnr", 100))
+    ),
 }
-"""By tuning; `iq` refuses quality 100, which is lossless.
-The others have only one, which for JPEG XL is perceptual."""
+"""By tuning. At 10 bits libavif picks `tune=iq` itself, and quality 100 would be lossless. Only
+Pillow can ask for `tune=psnr`. The other codecs have one tuning, which for JPEG XL is perceptual."""
