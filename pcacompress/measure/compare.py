@@ -56,7 +56,7 @@ def compare_codecs(
     cap = None if max_size is None else size_cap(max_size)
     source = read_picture(image, reading)
     judge = Judge(replace(source, alpha=None, hidden=None, masked=None, metadata=Metadata()), crop)
-    tune = EncodeSettings(tune=tune).tune or default_tune(source.layout)
+    tune = EncodeSettings(tune=tune).tune or default_tune(source)
     progress(0, 1)
     most, usual = (cap.bytes_for(source.source_size), None) if cap else _usual(judge.picture, tune)
     codecs = CONTESTS[source.layout.kind].contenders(tune, usual)

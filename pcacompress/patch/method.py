@@ -8,17 +8,19 @@ from pcacompress.archive.results import Decoded, Description, Encoded, Wanted
 from pcacompress.patch import decoder
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
-from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings, Tune
 from pcacompress.system.progress import Progress
 
 _ICON_SIDE = 64
 
 
-def default_tune(layout: Layout) -> Tune:
+def default_tune(picture: Picture) -> Tune:
     """Deeper values are more often measurements, or are yet to be graded. Icons get enlarged."""
+    layout = picture.layout
     is_icon = max(layout.height, layout.width) <= _ICON_SIDE
-    return "perceptual" if layout.dtype == "uint8" and not is_icon else "psnr"
+    is_for_looking_at = layout.dtype == "uint8" and not picture.is_measurement
+    return "perceptual" if is_for_looking_at and not is_icon else "psnr"
 
 
 def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
@@ -29,7 +31,7 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     reference, layout = Reference.of(picture), picture.layout
     colour, quality, psnr = reference.colour, settings.quality or DEFAULT_QUALITY, None
     header = header_for(picture, "patch", quality)
-    tune = settings.tune or (default_tune(layout) if settings.psnr is None else "psnr")
+    tune = settings.tune or (default_tune(picture) if settings.psnr is None else "psnr")
     light = Light.of(picture.metadata) if tune == "perceptual" else None
 
     def decibels(decoded: Pixels) -> float:

@@ -7,6 +7,7 @@ from PIL import Image, ImageEnhance
 
 from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, Frame, join_payload
 from pcacompress.patch.decoder import rebuild
+from pcacompress.patch.encoder.cells import Cells
 from pcacompress.patch.encoder.framing import choose_frame, with_step
 from pcacompress.patch.encoder.masking import Masking
 from pcacompress.patch.encoder.plan import Plan, plan_strip, prepare
@@ -46,7 +47,7 @@ class Crop:
         return plan_strip(self.pixels, self._rows, self.layout, self.frame(model), coarser)
 
     def masking(self, model: Model) -> Masking:
-        return Masking.of(self.pixels, self.layout, self.stepless_frame(model))
+        return Masking.of(Cells.of(self.pixels, self.layout, self.stepless_frame(model)))
 
     def blocks(self, model: Model) -> Floats:
         """(planes, block rows, block columns, BLOCK^2) as the plan saw them."""

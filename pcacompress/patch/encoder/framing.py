@@ -24,6 +24,9 @@ _SKIP = {False: ((3, 5, 8, 9), (0, 34, 34, 255)), True: ((4.4, 5.7, 8, 9), (0, 6
 restoration filter finds to mend where little was coded."""
 _TILT_OCTAVES, _TILTS = (4.2, 6.3, 7.5), (1, 0.17, 0)
 """At a coarse step, fine detail is lost whatever is spent on it, and shapes count for more."""
+_GREY = np.ones(3) / 3**0.5
+_HUES = np.array([[1, 0, -1], [1, -2, 1]]) / np.sqrt([[2], [6]])
+"""Two unit vectors at right angles to grey and to each other."""
 
 
 def choose_model(pixels: Pixels, layout: Layout, models: Models, perceptual: bool) -> Model:
@@ -41,7 +44,7 @@ def choose_frame(pixels: Pixels, layout: Layout, model: Model, light: Light | No
     count = 2 * -(-height * width // (2 * STRIP_PIXELS)) if 2 * height * width > STRIP_PIXELS else 1
     rows = max(whole_blocks(height // count), BLOCK)
     if not model.perceptual:
-        return Frame(model, 0, _principal_colours(pixels), rows, 0)
+        return Frame(model, 0, _principal_colours(pixels, keep_grey=light is not None), rows, 0)
     light = light or Light()
     return Frame(model, 0, light.cones(layout.channels), rows, 0, light.is_linear)
 
@@ -54,11 +57,23 @@ def with_step(frame: Frame, step_exponent: int) -> Frame:
     return replace(frame, step_exponent=step_exponent, skip_threshold=threshold, tilt=tilt)
 
 
-def _principal_colours(pixels: Pixels) -> NDArray[np.int8]:
-    """(channels, planes) the axes along which nearby pixels differ, strongest first."""
+def _principal_colours(pixels: Pixels, keep_grey: bool) -> NDArray[np.int8]:
+    """(channels, planes) the axes along which nearby pixels differ, strongest first.
+
+    With `keep_grey`, the first axis is grey and the others are at right angles to it. Grey then
+    lies in the first plane alone, so no error in coding it can give it a colour.
+    """
     channels = pixels.shape[2]
     # The rows of zeros give even a single pixel as many samples as there are axes.
     samples = np.vstack([*differences(pixels, 2), np.zeros((channels, channels))])
-    axes = PCA(channels, center=False).fit(samples).components_.T
-    axes = axes * np.where(axes.sum(0) < 0, -1, 1)
-    return np.asarray(np.rint(axes * COLOUR_UNIT), np.int8, order="C")
+    if keep_grey and channels == len(_GREY):
+        axes = np.vstack([_GREY, _principal_axes(samples @ _HUES.T) @ _HUES])
+    else:
+        axes = _principal_axes(samples)
+    axes = axes * np.where(axes.sum(1, keepdims=True) < 0, -1, 1)
+    return np.asarray(np.rint(axes.T * COLOUR_UNIT), np.int8, order="C")
+
+
+def _principal_axes(samples: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(d, d) from (n, d), one axis to a row."""
+    return np.asarray(PCA(samples.shape[1], center=False).fit(samples).components_)

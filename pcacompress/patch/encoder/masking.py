@@ -9,11 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.patch.bitstream.frame import Frame
-from pcacompress.patch.shapes import BLOCK, CELL, Floats, Indices, whole_blocks
+from pcacompress.patch.encoder.cells import Cells, pooled, smoothed
+from pcacompress.patch.shapes import BLOCK, CELL, Floats, Indices
 from pcacompress.patch.transform.steps import DELTAS_PER_OCTAVE, LARGEST_DELTA
-from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.system.threads import map_threads, strips
 
 SIDE = 2 * CELL
 """Visibility is worked out for squares of this size."""
@@ -44,9 +42,9 @@ class Masking:
     """Of lightness at three scales, and of the two colours."""
 
     @classmethod
-    def of(cls, pixels: Pixels, layout: Layout, frame: Frame) -> "Masking":
-        """For (H, W, C) pixels, under a perceptual model."""
-        means, grain = _cells(pixels, layout, frame)
+    def of(cls, cells: Cells) -> "Masking":
+        """From cells in the colours of a perceptual model."""
+        means, grain = cells.means, cells.grain
         halved = pooled(means, 2)
         near, wide = _variance(means[0], 3), _variance(halved[0], 4)
         coarse, fine = (
@@ -82,42 +80,5 @@ def _fine_visibility(grain: Floats, near: Floats) -> Floats:
     return pooled(np.asarray(texture * (1 + hiding / GRAIN_KNEE) ** -GRAIN_POWER, np.float32), 2)
 
 
-def _cells(pixels: Pixels, layout: Layout, frame: Frame) -> tuple[Floats, Floats]:
-    """Each cell's (planes, rows, columns) means, and the variance of lightness inside it."""
-    rows, columns = (whole_blocks(side) // CELL for side in pixels.shape[:2])
-    means = np.empty((layout.channels, rows, columns), np.float32)
-    grain, colours = np.empty_like(means[0]), frame.colour_space
-    unit = np.float32(255 * frame.step * layout.span / layout.ordinary_span)
-
-    def measure(part: slice) -> None:
-        own = pixels[min(CELL * part.start, len(pixels) - 1) : CELL * part.stop]
-        padding = CELL * (part.stop - part.start) - len(own), CELL * columns - own.shape[1], 0
-        if any(padding):
-            own = np.pad(own, [(0, more) for more in padding], "edge")
-        planes = colours.to_planes(own, layout)
-        means[:, part] = unit * pooled(planes, CELL)
-        grain[part] = unit**2 * pooled(np.square(planes[0]), CELL) - np.square(means[0, part])
-
-    map_threads(measure, strips(rows, CELL**2 * columns, 1 << 16))
-    return means, np.maximum(grain, 0)
-
-
-def pooled(grids: Floats, side: int) -> Floats:
-    """The means of the squares of the last two axes, which `side` divides."""
-    *others, rows, columns = grids.shape
-    ones = np.full(side, 1 / side, np.float32)
-    down = ones @ grids.reshape(-1, side, columns)
-    return np.asarray((down.reshape(-1, side) @ ones).reshape(*others, rows // side, -1))
-
-
-def _smoothed(grid: Floats, rounds: int) -> Floats:
-    """A binomial blur whose variance is half of `rounds`."""
-    grid = np.pad(grid, rounds, "edge")
-    for _ in range(2 * rounds):
-        grid = grid[1:] + grid[:-1]
-        grid = grid[:, 1:] + grid[:, :-1]
-    return grid * np.float32(16.0**-rounds)
-
-
 def _variance(grid: Floats, rounds: int) -> Floats:
-    return np.maximum(_smoothed(np.square(grid), rounds) - np.square(_smoothed(grid, rounds)), 0)
+    return np.maximum(smoothed(np.square(grid), rounds) - np.square(smoothed(grid, rounds)), 0)

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, FINEST, Frame
+from pcacompress.patch.encoder.sampling import PATCHES, patches
 from pcacompress.patch.models.model import CONSTANT_UNIT
 from pcacompress.patch.transform import squares
 from pcacompress.patch.transform.steps import frequency_steps
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.ranges import spread_places
 
 SIDE = 16
-PATCHES = 400
 
 
 class Constants(NamedTuple):
@@ -76,12 +75,8 @@ def curves(pixels: Pixels, layout: Layout, frame: Frame) -> Curves:
 
 def _energies(pixels: Pixels, layout: Layout, frame: Frame) -> NDArray[np.float64]:
     """Squared cosine coordinates of seeded sample patches, as shares of the whole range."""
-    height, width, _ = pixels.shape
-    room = [[max(height - SIDE, 0) + 1], [max(width - SIDE, 0) + 1]]
-    top, left = (spread_places(PATCHES) * room).astype(np.intp)[..., None] + np.arange(SIDE)
-    patches = pixels[np.minimum(top, height - 1)[:, :, None], np.minimum(left, width - 1)[:, None]]
     colours = replace(frame, step_exponent=0).colour_space
-    planes = colours.to_planes(patches.reshape(PATCHES, SIDE * SIDE, -1), layout)
+    planes = colours.to_planes(patches(pixels, SIDE).reshape(PATCHES, SIDE * SIDE, -1), layout)
     planes -= colours.to_planes(np.full_like(pixels[:1, :1], layout.low), layout)
     spectra = squares.to_spectra(planes, SIDE)
     for plane, own in enumerate(spectra):

@@ -1,11 +1,13 @@
-"""A seeded sample of how neighbouring pixels differ, for choices that need no more than that."""
+"""Seeded samples of a picture, for choices that need no more than that."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.samples.layout import Pixels
+from pcacompress.samples.ranges import spread_places
 
 SAMPLES = 6000
+PATCHES = 400
 
 
 def differences(pixels: Pixels, apart: int) -> NDArray[np.float64]:
@@ -17,3 +19,12 @@ def differences(pixels: Pixels, apart: int) -> NDArray[np.float64]:
     below = pixels[np.minimum(rows + apart, height - 1), columns]
     beside = pixels[rows, np.minimum(columns + apart, width - 1)]
     return np.stack([below - here, beside - here])
+
+
+def patches(pixels: Pixels, side: int) -> Pixels:
+    """(PATCHES, side, side, channels) evenly spread. A small picture's last lines are repeated."""
+    height, width = pixels.shape[:2]
+    room = [[max(height - side, 0) + 1], [max(width - side, 0) + 1]]
+    top, left = (spread_places(PATCHES) * room).astype(np.intp)[..., None] + np.arange(side)
+    rows, columns = np.minimum(top, height - 1), np.minimum(left, width - 1)
+    return np.asarray(pixels[rows[:, :, None], columns[:, None]])

@@ -1,22 +1,26 @@
 """A picture that is ready to be coded: all that is settled before its step is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pcacompress.patch.bitstream.frame import Frame, coded_view, join_payload
+from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, Frame, coded_view, join_payload
 from pcacompress.patch.bitstream.palette import can_have_layer, write_layer
 from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.decoder import rebuild
-from pcacompress.patch.encoder import flat_colours
+from pcacompress.patch.encoder import faint_marks, flat_colours
+from pcacompress.patch.encoder.cells import Cells
+from pcacompress.patch.encoder.noise_floor import widened
 from pcacompress.patch.encoder.framing import choose_frame, choose_model, with_step
 from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.encoder.masking import Masking
 from pcacompress.patch.encoder.plan import Plan, plan_strip
 from pcacompress.patch.encoder.quality import Scale
 from pcacompress.patch.models import PALETTE, Models, shipped_models
-from pcacompress.patch.shapes import BLOCK, Bytes, Indices
+from pcacompress.patch.shapes import BLOCK, Bytes, Floats, Indices
+from pcacompress.patch.transform.steps import DELTAS_PER_OCTAVE
+from pcacompress.settings.options import DEFAULT_QUALITY
 from pcacompress.patch.transform.palette import over, residual_layout
 from pcacompress.samples.layout import Layout, Pixels
 
@@ -32,6 +36,8 @@ class Subject:
     scale: Scale
     step_deltas: Indices | None = None
     """(block rows, block columns), unless all blocks are alike."""
+    delta_limits: Floats | None = None
+    """The same shape: the largest step deltas that keep faint marks at the default quality."""
     layer: bytes = b""
     painted: Bytes | None = None
     """A palette layer as it is written and as it looks. The patches then hold what it leaves."""
@@ -46,6 +52,11 @@ class Subject:
     def plan(self, rows: slice, frame: Frame) -> Plan:
         own = slice(rows.start // BLOCK, rows.stop // BLOCK)
         coarser = 0 if self.step_deltas is None else self.step_deltas[own].ravel()
+        if self.delta_limits is not None:
+            # Above the default quality, faint marks need less and less help.
+            finer = max(frame.step_exponent - self.scale.step_exponent(DEFAULT_QUALITY), 0)
+            limits = self.delta_limits[own].ravel() + finer / EXPONENT_UNIT * DELTAS_PER_OCTAVE / 2
+            coarser = np.rint(np.minimum(coarser, limits)).astype(np.intp)
         return plan_strip(self.pixels, rows, self.layout, frame, coarser)
 
     def payload(self, frame: Frame, contents: list[bytes]) -> bytes:
@@ -66,23 +77,37 @@ def subjects(
     With `light`, a photo is tuned for how it looks; without, for PSNR.
     """
     pixels, models = coded_view(pixels), models or shipped_models()
+    layout = widened(pixels, layout) if light else layout
     model = choose_model(pixels, layout, models, light is not None)
     frame = choose_frame(pixels, layout, model, light)
-    if model.perceptual:
-        masking = Masking.of(pixels, layout, frame)
-        scale = Scale.for_look(layout, masking, model)
-        return [Subject(pixels, layout, frame, scale, masking.rounded())]
     plain = Subject(pixels, layout, frame, Scale.for_psnr(layout))
+    if light:
+        plain = _tuned_for_look(plain)
     if model.block_copy and can_have_layer(layout) and (found := flat_colours.index_map(pixels)):
-        return [plain, _over_a_layer(plain, *found, models)]
+        return [plain, _over_a_layer(plain, *found, models, light)]
     return [plain]
 
 
-def _over_a_layer(plain: Subject, colours: Bytes, indices: Bytes, models: Models) -> Subject:
+def _tuned_for_look(plain: Subject) -> Subject:
+    """With masking if it is a photo, and with steps that keep its faint marks."""
+    layout, model = plain.layout, plain.frame.model
+    cells = Cells.of(plain.pixels, layout, plain.frame)
+    if model.perceptual:
+        masking = Masking.of(cells)
+        scale = Scale.for_look(layout, masking, model)
+        plain = replace(plain, scale=scale, step_deltas=masking.rounded())
+    step = 255 * plain.at_quality(DEFAULT_QUALITY).step
+    return replace(plain, delta_limits=faint_marks.delta_limits(cells, step, model))
+
+
+def _over_a_layer(
+    plain: Subject, colours: Bytes, indices: Bytes, models: Models, light: Light | None
+) -> Subject:
     model, layout = models.newest(PALETTE), residual_layout(plain.layout)
     layer = flat_colours.fitted_layer(plain.pixels, colours, indices, model.network("edges"))
     painted = layer.paint(model.network("edges"))
     left = np.subtract(plain.pixels, painted, dtype=layout.dtype)
-    frame = choose_frame(left, layout, plain.frame.model)
+    frame = choose_frame(left, layout, plain.frame.model, light)
     deltas, written = flat_colours.step_deltas(plain.pixels, indices), write_layer(layer, model)
-    return Subject(left, layout, frame, Scale.for_psnr(layout), deltas, written, painted)
+    scale = Scale.for_psnr(layout)
+    return Subject(left, layout, frame, scale, deltas, plain.delta_limits, written, painted)

@@ -15,7 +15,7 @@ from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.decoder.finishing import unlapped
 from pcacompress.patch.decoder.reconstruction import block_rows
 from pcacompress.patch.decoder.restoration import MARGIN, SIDE_INPUTS, WINDOW
-from pcacompress.patch.encoder.masking import pooled
+from pcacompress.patch.encoder.cells import pooled
 from pcacompress.patch.models.model import FINE_UNIT, Model
 from pcacompress.patch.shapes import BLOCK, Floats, Indices
 from pcacompress.patch.transform import lapping

@@ -1,0 +1,71 @@
+"""What each 4x4 cell of a picture holds, measured once for masking and for faint marks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcacompress.patch.bitstream.frame import Frame
+from pcacompress.patch.shapes import CELL, Floats, whole_blocks
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.system.threads import map_threads, strips
+
+
+@dataclass(frozen=True)
+class Cells:
+    """(planes, rows, columns) grids over the padded picture."""
+
+    means: Floats
+    """In 255ths of the ordinary range."""
+    highs: Floats
+    lows: Floats
+    """The extremes among the cell's four 2x2 means, which have half the noise of its pixels.
+    They are in 255ths of the whole range, so that rounding is as small in a dark picture."""
+    grain: Floats
+    """(rows, columns) the variance of the first plane inside the cell, in the units of `means`."""
+
+    @classmethod
+    def of(cls, pixels: Pixels, layout: Layout, frame: Frame) -> "Cells":
+        """For (H, W, C) pixels, in the frame's colours."""
+        rows, columns = (whole_blocks(side) // CELL for side in pixels.shape[:2])
+        means, highs, lows = np.empty((3, layout.channels, rows, columns), np.float32)
+        grain, colours = np.empty_like(means[0]), frame.colour_space
+        step = np.float32(255 * frame.step)
+        unit = step * np.float32(layout.span / layout.ordinary_span)
+
+        def measure(part: slice) -> None:
+            own = pixels[min(CELL * part.start, len(pixels) - 1) : CELL * part.stop]
+            padding = CELL * (part.stop - part.start) - len(own), CELL * columns - own.shape[1], 0
+            if any(padding):
+                own = np.pad(own, [(0, more) for more in padding], "edge")
+            planes = colours.to_planes(own, layout)
+            sums = halved(planes, np.add)
+            means[:, part] = unit / 16 * halved(sums, np.add)
+            highs[:, part] = step / 4 * halved(sums, np.maximum)
+            lows[:, part] = step / 4 * halved(sums, np.minimum)
+            grain[part] = unit**2 * pooled(np.square(planes[0]), CELL) - np.square(means[0, part])
+
+        map_threads(measure, strips(rows, CELL**2 * columns, 1 << 16))
+        return cls(means, highs, lows, np.maximum(grain, 0))
+
+
+def halved(grids: Floats, combine: np.ufunc) -> Floats:
+    """Combine each 2x2 of the last two axes, whose lengths are even."""
+    down = combine(grids[..., ::2, :], grids[..., 1::2, :])
+    return np.asarray(combine(down[..., ::2], down[..., 1::2]))
+
+
+def pooled(grids: Floats, side: int) -> Floats:
+    """The means of the squares of the last two axes, which `side` divides."""
+    *others, rows, columns = grids.shape
+    ones = np.full(side, 1 / side, np.float32)
+    down = ones @ grids.reshape(-1, side, columns)
+    return np.asarray((down.reshape(-1, side) @ ones).reshape(*others, rows // side, -1))
+
+
+def smoothed(grid: Floats, rounds: int) -> Floats:
+    """A binomial blur whose variance is half of `rounds`."""
+    grid = np.pad(grid, rounds, "edge")
+    for _ in range(2 * rounds):
+        grid = grid[1:] + grid[:-1]
+        grid = grid[:, 1:] + grid[:, :-1]
+    return grid * np.float32(16.0**-rounds)
