@@ -6,7 +6,7 @@ from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Mask, Pixels, are_whole
 from pcacompress.samples.ranges import draw_places
 
-_DRAWN = 1 << 13
+_GLANCED, _DRAWN = 1 << 9, 1 << 13
 _FEW, _FEW_GREYS, _PALETTE = 16, 64, 256
 """So few 8-bit greys may be classes in order of brightness, and cost little more when exact."""
 _SPARSE = 4
@@ -25,7 +25,9 @@ def is_discrete(planes: Pixels, in_colour: bool, holes: Holes, hidden: Mask | No
 
     With `in_colour`, a pixel's channels make one value; otherwise each band is a picture.
     """
-    values = _with_neighbours(planes, in_colour, holes, hidden)
+    if _is_clearly_continuous(_with_neighbours(planes, in_colour, holes, hidden, _GLANCED)):
+        return False
+    values = _with_neighbours(planes, in_colour, holes, hidden, _DRAWN)
     bits = values.view(f"u{values.itemsize}").astype(np.uint64)
     names = bits @ np.uint64(0x9E3779B97F4A7C15) ** np.arange(bits.shape[2], dtype=np.uint64)
     count = len(np.unique_counts(names).counts)  # plain `unique` would import numpy.ma
@@ -44,10 +46,24 @@ def is_discrete(planes: Pixels, in_colour: bool, holes: Holes, hidden: Mask | No
     return bool(is_few or (is_palette and span > _SPARSE * count) or _are_labels(levels))
 
 
-def _with_neighbours(planes: Pixels, in_colour: bool, holes: Holes, hidden: Mask | None) -> Pixels:
+def _is_clearly_continuous(values: Pixels) -> bool:
+    """From a few (1 + neighbours, pixels, channels): whether there are more values than a palette
+    has, and neighbours are near each other but seldom equal. That settles most measurements."""
+    levels = values[..., 0].astype(np.float64)
+    if np.count_nonzero(np.diff(np.sort(levels, None))) <= _PALETTE:
+        return False
+    jumps = np.abs(levels[1:] - levels[0])
+    return bool(
+        np.mean(jumps == 0) < _FLAT / 2 and np.mean(jumps > _JUMP / 2 * np.ptp(levels)) < 0.25
+    )
+
+
+def _with_neighbours(
+    planes: Pixels, in_colour: bool, holes: Holes, hidden: Mask | None, count: int
+) -> Pixels:
     """(1 + neighbours, pixels, channels) at seeded places that show and have no holes around."""
     height, width, channels = planes.shape
-    rows, columns, bands = draw_places((height, width, 1 if in_colour else channels), _DRAWN)
+    rows, columns, bands = draw_places((height, width, 1 if in_colour else channels), count)
     steps = [(0, 0)] + [(0, 1), (0, -1)] * (width > 1) + [(1, 0), (-1, 0)] * (height > 1)
     downs, acrosses = np.array(steps).T[..., None]
     around = (rows + downs) % height, (columns + acrosses) % width

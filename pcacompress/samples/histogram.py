@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Mask, Pixels
-from pcacompress.samples.ranges import draw_places
+from pcacompress.samples.ranges import draw_places, sample_count
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
-_DRAWN, _DRAWN_BY_BAND, _LEAST_IN_A_BAND = 1 << 15, 1 << 16, 256
+_LEAST_ALONE, _LEAST_IN_A_BAND, _SHARE_OF_A_BAND = 1 << 15, (48, 256), 40
+"""How many samples are drawn from a picture of one band, and at least from each band of a cube."""
 _SPIKE, _CHANCE = 3, 12
 """A spike has more than three times the count that its neighbours suggest, plus 12 for chance."""
 _STEEPEST = 6
@@ -36,18 +37,21 @@ class Histograms:
     @classmethod
     def of_bands(cls, colour: Pixels, holes: Holes) -> "Histograms":
         """One for each band of (H, W, C) planes, without the holes."""
-        count = min(max(_DRAWN_BY_BAND // colour.shape[2], _LEAST_IN_A_BAND), _DRAWN)
+        height, width, bands = colour.shape
+        least = int(np.clip(height * width // _SHARE_OF_A_BAND, *_LEAST_IN_A_BAND))
+        count = max(sample_count(colour) // bands, least) if bands > 1 else _LEAST_ALONE
         rows, columns = draw_places(colour.shape[:2], count)
         return cls._at((rows[:, None], columns[:, None], np.arange(colour.shape[2])), colour, holes)
 
     @classmethod
     def of_whole(cls, colour: Pixels, holes: Holes) -> "Histograms":
         """One for all the bands together."""
-        return cls._at(draw_places(colour.shape, _DRAWN), colour, holes)
+        return cls._at(draw_places(colour.shape, sample_count(colour)), colour, holes)
 
     @classmethod
     def _at(cls, places: tuple[Indices, ...], colour: Pixels, holes: Holes) -> "Histograms":
-        drawn, unwanted = colour[places], holes.at(colour, places)
+        drawn = colour[places]
+        unwanted = holes.at(colour, places) if holes else np.zeros(drawn.shape, np.bool_)
         table = np.full((drawn[0].size, len(drawn) + 1), np.nan)
         with np.errstate(invalid="ignore"):  # a signalling NaN
             np.copyto(table[:, :-1], drawn.T, where=~unwanted.T)

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pcacompress.samples.eight_bit_range import eight_bit_range
 from pcacompress.samples.holes import Holes, Window
 from pcacompress.samples.layout import (
     LARGEST_FLOAT,
@@ -16,12 +18,11 @@ from pcacompress.samples.layout import (
     Mask,
     Pixels,
 )
+from pcacompress.samples.percentiles import Sorted, middle
 from pcacompress.system.threads import map_threads, strips
 
-Sorted = NDArray[np.float64]
-
-_DRAWN = 1 << 16
-"""Percentiles are taken over this many samples of a larger picture."""
+_LEAST_DRAWN, _MOST_DRAWN, _DRAWN_SHARE = 1 << 14, 1 << 16, 64
+"""Percentiles are taken over one sample in 64, within these limits."""
 _ORDINARY, _BODY = 0.01, 0.05
 """The share that is cut from each end for the ordinary range, and for the body of the values."""
 _FENCE = 16
@@ -30,16 +31,6 @@ _MARK_SHARE, _MARK_GAP, _MARK_AMONG = 0.005, 0.05, 64
 """An untagged mark is a lowest or highest value with this share of the samples, and this share
 of the range between it and the others, which must be at least this many."""
 _MOST_MARKS = 4
-_EIGHT_BIT_TAILS = (0.0025, 0.005, 0.01, 0.02, 0.04)
-"""The range of an 8-bit picture is averaged over these shares cut from each end."""
-_FAR, _FAR_SHARE = 64, 0.002
-"""It widens to 0 to 255 as this share of samples comes to lie this far from the median, unless they
-are only lights in a dim picture."""
-_PAPER, _PLAIN = (96, 160), (0.5, 0.8)
-"""Over these medians a picture turns into paper, and over these shares of its three commonest values
-into a plain ground."""
-_VARIED, _VARIED_SHARE = (12, 24), (0.03, 0.15)
-"""Over these shares of samples at such distances from the median, it ceases to be dim."""
 
 
 def survey(
@@ -57,7 +48,7 @@ def survey(
     named = Holes(limits_of(dtype), () if nodata is None else (nodata,), mask)
     values = _draw(colour, named, hidden)
     if dtype == np.uint8:
-        layout = replace(whole, ordinary=_eight_bit_range(values))
+        layout = replace(whole, ordinary=eight_bit_range(values))
         return layout, replace(named, fences=None)
     values, marks = _without_marks(values)
     fences = _fences(values, dtype)
@@ -66,7 +57,7 @@ def survey(
     low, high, outside = _extent(colour, holes)
     if 0 < max(-low, high) < SMALLEST_FLOAT:  # too small to square, so all are kept as they are
         return replace(whole, high=0), replace(holes, fences=(0, 0))
-    ordinary = _middle(values, _ORDINARY)
+    ordinary = middle(values, _ORDINARY)
     layout = replace(
         whole, low=low, high=high, ordinary=None if ordinary == (low, high) else ordinary
     )
@@ -86,71 +77,41 @@ def spread_places(count: int) -> NDArray[np.float64]:
     return np.asarray((np.arange(count) + 0.5) * np.array([[1 / count], [0.618034]]) % 1)
 
 
+@lru_cache(16)
 def draw_places(shape: tuple[int, ...], count: int) -> tuple[NDArray[np.intp], ...]:
-    """Seeded random indices into an array, in its own order; all of them if it is small."""
+    """Seeded random indices into an array, in its own order; all of them if it is small.
+
+    They are shared between callers, and so are read-only.
+    """
     size = math.prod(shape)
     places = np.arange(min(size, count))
     if size > count:  # one from each of equal runs, which errs less than a free draw
         places = ((places + np.random.default_rng(0).random(count)) * (size / count)).astype(
             np.intp
         )
-    return np.unravel_index(np.minimum(places, size - 1), shape)
+    indices = tuple(map(np.array, np.unravel_index(np.minimum(places, size - 1), shape)))
+    for along in indices:
+        along.flags.writeable = False
+    return indices
+
+
+def sample_count(colour: Pixels) -> int:
+    """How many samples to draw, to learn how the values are distributed."""
+    share = colour.size // _DRAWN_SHARE if colour.itemsize > 1 else 0
+    return min(max(share, _LEAST_DRAWN), _MOST_DRAWN)
 
 
 def _draw(colour: Pixels, holes: Holes, hidden: Mask | None) -> Sorted:
-    places = draw_places(colour.shape, _DRAWN if colour.itemsize > 1 else _DRAWN // 4)
+    places = draw_places(colour.shape, sample_count(colour))
     values = colour[places]
     unwanted = holes.among(values)
     if holes.mask is not None:
         unwanted |= holes.mask[places]
     if hidden is not None:
         unwanted |= hidden[places[:2]]
-    return np.sort(values[~unwanted].astype(np.float64))
-
-
-def _middle(values: Sorted, share: float) -> tuple[float, float] | None:
-    """The range without a share at each end. Where that is one value, the others decide."""
-    if not len(values) or values[0] == values[-1]:
-        return None
-    cut = min(math.ceil(share * len(values)), (len(values) - 1) // 4)
-    low, high = float(values[cut]), float(values[-1 - cut])
-    if low < high:
-        return low, high
-    others = values[values != low]
-    cut = int(share * len(others))
-    return min(float(others[cut]), low), max(float(others[-1 - cut]), high)
-
-
-def _eight_bit_range(values: Sorted) -> tuple[float, float] | None:
-    """The range that a dark or flat picture uses, or None for 0 to 255.
-
-    Every test here is gradual, so that pictures which look alike get ranges that are alike.
-    """
-    if not len(values) or values[0] == values[-1]:
-        return None
-    median = values[len(values) // 2]
-    near = values.clip(median - _FAR, median + _FAR)
-    low, high = np.mean([_middle(near, share) or (0, 255) for share in _EIGHT_BIT_TAILS], 0)
-    used = high - low
-    width = round(used * (255 / used) ** _weight_of_far_values(values, median))
-    low = min(max((low + high - width) // 2, 0), 255 - width)
-    return None if width == 255 else (float(low), float(low + width))
-
-
-def _weight_of_far_values(values: Sorted, median: float) -> float:
-    """From 0, where they are absent or are lamps in the dark, to 1, where they are the picture."""
-    distances = np.abs(values - median)
-    far = _ramp(distances, _FAR - 16, _FAR).mean()
-    commonest = np.sort(np.bincount(values.astype(np.intp)))[-3:].sum() / len(values)
-    # On paper, or on a screen's plain ground, the little that differs is the picture.
-    is_paper, is_plain = _ramp(median, *_PAPER), _ramp(commonest, *_PLAIN)
-    is_varied = _ramp(_ramp(distances, *_VARIED).mean(), *_VARIED_SHARE)
-    return float(_ramp(far, 0, _FAR_SHARE) * max(is_paper, is_plain, is_varied))
-
-
-def _ramp(values: Sorted | float, start: float, end: float) -> Sorted:
-    """0 up to `start`, and 1 from `end` on."""
-    return np.asarray(np.interp(values, (start, end), (0, 1)))
+    return np.sort(values[~unwanted], kind="stable" if colour.itemsize < 3 else None).astype(
+        np.float64
+    )
 
 
 def _without_marks(values: Sorted) -> tuple[Sorted, list[float]]:
@@ -168,7 +129,7 @@ def _mark(values: Sorted) -> float | None:
         if ordered[0] == ordered[common]:
             rest = values[values != ordered[0]]
             if np.count_nonzero(np.diff(rest)) >= _MARK_AMONG:
-                low, high = _middle(rest, _ORDINARY) or (0, 0)
+                low, high = middle(rest, _ORDINARY) or (0, 0)
                 if np.abs(rest[[0, -1]] - ordered[0]).min() > _MARK_GAP * (high - low):
                     return float(ordered[0])
     return None
@@ -176,7 +137,7 @@ def _mark(values: Sorted) -> float | None:
 
 def _fences(values: Sorted, dtype: np.dtype[Any]) -> tuple[float, float]:
     lowest, highest = limits_of(dtype)
-    if (body := _middle(values, _BODY)) is None:
+    if (body := middle(values, _BODY)) is None:
         return lowest, highest
     reach = _FENCE * (body[1] - body[0])
     return max(body[0] - reach, lowest), min(body[1] + reach, highest)
