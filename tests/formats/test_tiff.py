@@ -96,11 +96,12 @@ def test_a_segment_that_lacks_pixels_is_refused(compression, tile):
     "options",
     [
         {"extratags": [(34682, "s", 0, "[Scan]\r\nPixelWidth=2.5e-9", True)]},
+        {"extratags": [(65123, "d", 1, 0.25, True)]},
         {"extratags": [(42113, "s", 0, "255", True)]},
         {"resolution": (4e4, 4e4), "resolutionunit": "centimeter"},
         {"photometric": "minisblack", "planarconfig": "contig"},
     ],
-    ids=["vendor", "no-data", "pixel size", "bands"],
+    ids=["vendor", "unknown vendor", "no-data", "pixel size", "bands"],
 )
 def test_any_sign_of_calibration_makes_a_photo_exact(options):
     assert not np.array_equal(decode(encode(tiff(photo()))), photo())

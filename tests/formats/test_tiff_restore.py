@@ -299,6 +299,41 @@ def test_a_stack_with_one_directory(options):
     assert restored(data) == restored(data, metadata="safe") == data
 
 
+def lsm(pixels):
+    """Zeiss's layout, from (Z, C, H, W): a thumbnail follows each page."""
+    depth, channels, height, width = pixels.shape
+    head = struct.pack("<I9i", 0x0400494C, 512, width, height, depth, channels, 1, 2, 8, 8)
+    stream, tag = io.BytesIO(), (34412, "B", 512, head.ljust(512, b"\0"), True)
+    with tifffile.TiffWriter(stream) as writer:
+        options = {"planarconfig": "separate", "metadata": None}
+        for number, page in enumerate(pixels):
+            writer.write(page, extratags=[] if number else [tag], **options, **GREY)
+            writer.write(noise((3, 8, 8)), subfiletype=1, photometric="rgb", **options)
+    data = stream.getvalue()
+    # Zeiss points to the first page's two depths, though they would fit in their entry.
+    inline, pointer = struct.pack("<HHI2H", 258, 3, 2, 16, 16), struct.pack("<I", len(data))
+    return data.replace(inline, inline[:8] + pointer, 1) + struct.pack("<2H", 16, 16)
+
+
+def stk(pixels):
+    """MetaMorph's layout: one directory, whose tags count the planes."""
+    planes = np.tile(np.array([1, 1, 2451545, 0, 2451545, 0], "<u4"), len(pixels))
+    tags = [(33628, "I", 2, (0, 1), True), (33629, "2I", 3 * len(pixels), planes, True)]
+    data = bytearray(tiff(pixels[0], extratags=tags, metadata=None) + pixels[1:].tobytes())
+    with opened(data) as file:
+        for code, count in (33628, 1), (33629, len(pixels)):
+            struct.pack_into("<I", data, file.pages.first.tags[code].offset + 4, count)
+    return bytes(data)
+
+
+@pytest.mark.parametrize(("write", "shape"), [(lsm, (3, 2, 20, 30)), (stk, (4, 20, 30))])
+def test_a_vendors_stack_comes_back_byte_for_byte(write, shape):
+    data = write(pixels := noise(shape, np.uint16))
+    assert_same(taken_apart(data)[1]["0"].values().squeeze(), pixels)
+    assert restored(data) == data
+    assert_same(tifffile.imread(io.BytesIO(restored(data, np.invert))).squeeze(), ~pixels)
+
+
 def test_an_ome_pyramid_keeps_its_sub_pages():
     stream, pixels = io.BytesIO(), noise((2, 32, 48), np.uint16)
     with tifffile.TiffWriter(stream, ome=True, bigtiff=True) as writer:

@@ -3,7 +3,7 @@
 import bisect
 import struct
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -12,11 +12,27 @@ from tifffile import DATATYPE
 from pcacompress.errors import ImageError
 from pcacompress.formats.skeleton import Gap
 from pcacompress.formats.tiff.codes import ghost_header
-from pcacompress.formats.tiff.plan import Slot, worst_length
+from pcacompress.formats.tiff.plan import Page, Slot, worst_length
 from pcacompress.formats.tiff.structure import SEGMENT_TAGS, Structure
 
 _FRAMED = b"BLOCK_LEADER=SIZE_AS_UINT4"
 _FRAME = 4  # bytes before and after each tile of a cloud-optimised GeoTIFF
+
+
+def widen_tables(structure: Structure, pages: Iterable[Page]) -> None:
+    """Writers use 16 bits for offsets and lengths where they can; new ones may need more."""
+    sizes = {
+        page.directory.offset: page.coding.size((*page.coding.segment, page.coding.shape[4]))
+        for page in pages
+        if page.directory and page.coding.compression != 1
+    }
+    for directory in structure.directories if sizes else ():
+        may_outgrow = worst_length(sizes.get(directory.offset, 0)) >= 1 << 16
+        narrow = {*SEGMENT_TAGS, *(SEGMENT_TAGS.values() if may_outgrow else ())}
+        for index, entry in enumerate(directory.entries):
+            if entry.code in narrow and entry.kind == DATATYPE.SHORT:
+                numbers = structure.numbers(entry)
+                directory.entries[index] = structure.with_numbers(entry, numbers, DATATYPE.LONG)
 
 
 class _Layout:
@@ -25,33 +41,20 @@ class _Layout:
     A segment of its old length in a file where nothing has moved leaves every byte as it was.
     """
 
-    def __init__(self, structure: Structure, slots: Sequence[Slot], stream: BinaryIO) -> None:
+    def __init__(self, structure: Structure, stream: BinaryIO) -> None:
         self.structure, self.stream = structure, stream
         self.placed: dict[int, Gap] = {}
         """Each compressed segment's new offset and length, by its old offset."""
-        self._widen_tables(slots)
-
-    def _widen_tables(self, slots: Sequence[Slot]) -> None:
-        """Writers use 16 bits for offsets and lengths where they can; new ones may need more."""
-        structure = self.structure
-        codings = {slot.page.coding for slot in slots if slot.page.coding.compression != 1}
-        sizes = [coding.size((*coding.segment, coding.shape[4])) for coding in codings]
-        narrow = set(SEGMENT_TAGS) if codings else set()
-        if worst_length(max(sizes, default=0)) >= 1 << 16:
-            narrow |= set(SEGMENT_TAGS.values())
-        for directory in structure.directories:
-            for index, entry in enumerate(directory.entries):
-                if entry.code in narrow and entry.kind == DATATYPE.SHORT:
-                    wide = structure.with_numbers(entry, structure.numbers(entry), DATATYPE.LONG)
-                    directory.entries[index] = wide
 
     def moved(self, offset: int) -> int:
         """Where a byte of the skeleton goes."""
         return offset
 
-    def _write(self, offset: int, data: bytes) -> None:
-        if not self.structure.is_big and offset + len(data) >= 1 << 32:
-            raise ImageError("it would be over the 4 GB that its kind of TIFF can hold")
+    def _place(self, slot: Slot, offset: int, data: bytes) -> None:
+        if slot.page.coding.compression != 1:
+            if not self.structure.is_big and offset + len(data) >= 1 << 32:
+                raise ImageError("it would be over the 4 GB that its kind of TIFF can hold")
+            self.placed[slot.offset] = offset, len(data)
         self.stream.seek(offset)
         self.stream.write(data)
 
@@ -60,8 +63,8 @@ class _Layout:
             self._correct_tables()
             self.structure.move(self.moved)
         for offset, piece in self.structure.skeleton().pieces():
-            if piece:
-                self._write(self.moved(offset), piece)
+            self.stream.seek(self.moved(offset))
+            self.stream.write(piece)
 
     def _correct_tables(self) -> None:
         structure, changes = self.structure, []
@@ -72,10 +75,8 @@ class _Layout:
                     new = [self._placed(*old) for old in zip(offsets, lengths, strict=True)]
                     changes += [(directory, tables[n], [run[n] for run in new]) for n in (0, 1)]
         for directory, entry, numbers in changes:  # only now, since pages may share a table
-            with suppress(struct.error):  # as above
-                directory.entries[directory.entries.index(entry)] = structure.with_numbers(
-                    entry, numbers
-                )
+            changed = structure.with_numbers(entry, numbers)
+            directory.entries[directory.entries.index(entry)] = changed
 
     def _placed(self, offset: int, length: int) -> Gap:
         return self.placed.get(offset, (self.moved(offset), length)) if length else (offset, 0)
@@ -84,8 +85,8 @@ class _Layout:
 class MovingLayout(_Layout):
     """Everything keeps its order, and what follows a segment moves up to it."""
 
-    def __init__(self, structure: Structure, slots: Sequence[Slot], stream: BinaryIO) -> None:
-        super().__init__(structure, slots, stream)
+    def __init__(self, structure: Structure, stream: BinaryIO) -> None:
+        super().__init__(structure, stream)
         self._is_framed = any(_FRAMED in structure.read(*run) for run in ghost_header(structure))
         self._gap_ends = {start + length for start, length in structure.gaps}
         self._ends, self._shifts = [0], [0]
@@ -96,13 +97,11 @@ class MovingLayout(_Layout):
     def put(self, slot: Slot, data: bytes) -> None:
         offset, end = slot.offset + self._shifts[-1], slot.offset + slot.length
         shift = offset + len(data) - end
-        if slot.page.coding.compression != 1:
-            self.placed[slot.offset] = offset, len(data)
         if self._is_framed and self._reframe(slot, data):
             padding = 0
         else:  # directories and values start on even offsets
             padding = shift % 2 if end in self._gap_ends else 0
-        self._write(offset, data + bytes(padding))
+        self._place(slot, offset, data)
         if shift + padding != self._shifts[-1]:
             self._ends.append(end)
             self._shifts.append(shift + padding)
@@ -122,7 +121,7 @@ class FixedLayout(_Layout):
     the room that such segments had, and those that do not fit go at the end."""
 
     def __init__(self, structure: Structure, slots: Sequence[Slot], stream: BinaryIO) -> None:
-        super().__init__(structure, slots, stream)
+        super().__init__(structure, stream)
         self._room: deque[list[int]] = deque()  # the start and the end of each free run
         for slot in slots:
             if slot.page.coding.compression != 1:
@@ -136,11 +135,8 @@ class FixedLayout(_Layout):
         self._end = self._room.pop()[0] if is_last else structure.size
 
     def put(self, slot: Slot, data: bytes) -> None:
-        offset = slot.offset
-        if slot.page.coding.compression != 1:
-            offset = self._take(len(data))
-            self.placed[slot.offset] = offset, len(data)
-        self._write(offset, data)
+        is_bare = slot.page.coding.compression == 1
+        self._place(slot, slot.offset if is_bare else self._take(len(data)), data)
 
     def _take(self, length: int) -> int:
         """The first of the next few free runs that is long enough, or else the end."""

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from copy import deepcopy
+from functools import lru_cache
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -51,12 +53,19 @@ def without_file_names(text: str) -> str:
     return serialise(root)
 
 
+@lru_cache(1)
+def _parsed(text: str) -> tuple[Element, list[Element]]:
+    """Not to be changed. A plate has thousands of images, so it is parsed once for them all."""
+    root = parse(text)
+    return root, stored_images(root)
+
+
 def one_image(text: str, index: int) -> str:
     """The description of one stored image in a file of its own, with its planes in order."""
-    root = parse(text)
-    image = stored_images(root)[index]
-    if len(root.findall("Image")) > 1:
-        _remove(root, lambda _, child: child.tag in ("Image", "Plate") and child is not image)
+    whole, images = _parsed(text)
+    others = ("Image", "Plate") if len(whole.findall("Image")) > 1 else ()
+    root = Element(whole.tag, whole.attrib)
+    root.extend(deepcopy(own) for own in whole if own is images[index] or own.tag not in others)
     _remove(root, lambda _, child: child.tag == "HashSHA1")
     return _finished(root)
 

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-from tifffile import COMPRESSION, TiffFrame, TiffPage
+from tifffile import TiffFrame, TiffPage
 
 from pcacompress.formats.blocks import BLOCK_SAMPLES, empty_array, mapped_array
 from pcacompress.formats.tiff import segments

@@ -40,7 +40,7 @@ def read_tiff(file: SourceFile, settings: ReadSettings) -> Dataset:
             raw = raw.having(exif=tags.exif, xmp=tags.xmp)
         is_picked = settings.frame is not None or (settings.array is not None and len(names) > 1)
         is_whole = not (is_picked or raw.conversions or raw.orientation != 1)
-        if (not is_whole or raw.axes) and not raw.conversions:
+        if (not is_whole or part.is_measured) and not raw.conversions:
             raw = raw.having(science={**raw.metadata.science, **read_compression(part.key)})
         raw = raw.lacking(_left_out(found, part, is_whole and is_strict(found, settings)))
         if found.contents.broken and not part.series.described:

@@ -19,9 +19,9 @@ from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.tiff import segments
 from pcacompress.formats.tiff.codes import GDAL_METADATA
 from pcacompress.formats.tiff.coding import Coding, Place, in_batches, split_pages
-from pcacompress.formats.tiff.layout import FixedLayout, MovingLayout
+from pcacompress.formats.tiff.layout import FixedLayout, MovingLayout, widen_tables
 from pcacompress.formats.tiff.overviews import Overview, is_overview
-from pcacompress.formats.tiff.plan import Slot, slots_of
+from pcacompress.formats.tiff.plan import Slot, planned_pages, slots_of
 from pcacompress.formats.tiff.structure import Structure
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
@@ -38,8 +38,10 @@ def restore_tiff(skeleton: Skeleton, decoded: Callable[[str], Picture], stream: 
         structure = Structure(skeleton)
         slots = slots_of(structure, skeleton.plan)
         arrays = [_Array.of(own, skeleton.plan) for own in skeleton.plan["arrays"]]
-        layout = (FixedLayout if skeleton.plan.get("fixed") else MovingLayout)(
-            structure, slots, stream
+        widen_tables(structure, planned_pages(structure, skeleton.plan))
+        is_fixed = skeleton.plan.get("fixed")
+        layout = (
+            FixedLayout(structure, slots, stream) if is_fixed else MovingLayout(structure, stream)
         )
     except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
         raise damaged("the outline of its TIFF file is impossible") from error

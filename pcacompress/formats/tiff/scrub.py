@@ -15,7 +15,7 @@ from pcacompress.formats.skeleton import Gap, Skeleton
 from pcacompress.formats.tiff import codes, headers
 from pcacompress.formats.tiff.structure import Directory, Entry, Structure
 from pcacompress.formats.tiff.survey import Survey, survey
-from pcacompress.formats.tiff.tags import read_exif, vendors
+from pcacompress.formats.tiff.tags import read_exif
 from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.options import MetadataPolicy
 
@@ -75,7 +75,8 @@ class Scrub:
         offsets = {directory.offset for directory in self.structure.directories}
         if not offsets >= found.contents.kinds.keys():
             raise ValueError("some of its pages cannot be edited")
-        if self.is_strict and vendors(found.first) and found.parts[0].series.described:
+        has_header = headers.is_header(found.first.description.encode())
+        if self.is_strict and found.parts[0].series.described and not has_header:
             raise ValueError("its shape is in a vendor's tag, which would have to go")
         if any(map(self._holds_exif, self.structure.directories)):
             raise ValueError("a JPEG inside it has EXIF of its own")

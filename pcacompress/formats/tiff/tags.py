@@ -19,6 +19,7 @@ from pcacompress.formats.tiff.codes import (
     GEO_TAGS,
     IMAGEJ_METADATA,
     SERIALS,
+    TRANSLATED,
 )
 from pcacompress.formats.tiff.headers import is_header
 from pcacompress.formats.tiff.segments import OF_BYTES
@@ -53,7 +54,16 @@ _VENDORS = {
     "streak": "Hamamatsu",
     "astrotiff": "AstroTIFF",
 }
-_VENDOR_TAGS = {50431: "Tescan", 65003: "Gatan", 65027: "Gatan"}  # which tifffile does not flag
+_FIRST_PRIVATE_TAG = 32768
+_OF_ANY_PICTURE = {
+    *Base,
+    *TRANSLATED,
+    32932,
+    37724,
+    50341,
+    59932,
+    59933,
+}  # from editors and Windows
 
 
 def page_meaning(page: TiffPage) -> Hashable:
@@ -98,7 +108,11 @@ def read_exif(stream: BinaryIO, offset: int, order: str, is_big: bool) -> Image.
 def vendors(page: TiffPage) -> list[str]:
     """The makers of instruments whose own tags or description the page has."""
     names = [name for flag, name in _VENDORS.items() if getattr(page, f"is_{flag}")]
-    return sorted({*names, *(name for code, name in _VENDOR_TAGS.items() if code in page.tags)})
+    has_own_tags = any(
+        code >= _FIRST_PRIVATE_TAG for code in set(page.tags.keys()) - _OF_ANY_PICTURE
+    )
+    is_from_camera = IFD.Exif in page.tags or IFD.GPSInfo in page.tags
+    return sorted(set(names)) or (["vendor's"] if has_own_tags and not is_from_camera else [])
 
 
 def _dpi(page: TiffPage) -> tuple[float, float] | None:
