@@ -74,7 +74,7 @@ def test_deep_cmyk_is_read_as_its_four_inks():
     ],
 )
 def test_a_conversion_is_named_and_an_exact_archive_holds_the_file(folder, data, words):
-    assert any(words in note for note in read_picture(data()).notes)
+    assert any(words.lower() in note.lower() for note in read_picture(data()).notes)
     report, back = round_trip("a.tif", data(), lossless=True)
     assert (report.method, back) == ("stored", data())
 

@@ -9,11 +9,12 @@ import tifffile
 from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 
+from pcacompress import decode
 from pcacompress.formats.tiff.scrub import scrub_tiff
 from tests.formats.phones import packet
 from tests.formats.restoring import everything_in, ramp, round_trip
 from tests.formats.stacks import tiff
-from tests.pictures import assert_same, photo
+from tests.pictures import assert_same, photo, saved
 
 DATE = "2020:01:02 03:04:05"
 LATITUDE = struct.pack("<4I", 51, 1, 29, 1)
@@ -121,3 +122,28 @@ def test_the_scrubber_leaves_the_pixels_and_a_clean_file_alone():
     assert not found_in(scrubbed)
     assert "GPS position" in notes[0]
     assert_same(np.asarray(Image.open(io.BytesIO(scrubbed))), photo())
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("is_big", [False, True])
+@pytest.mark.parametrize("pixels", [DEEP, DEEP[:2, :2], photo()], ids=["deep", "tiny", "photo"])
+def test_a_position_goes_in_either_byte_order_and_from_a_bigtiff(folder, order, is_big, pixels):
+    word, count = ("Q", "Q") if is_big else ("I", "H")
+    placeholder = (IFD.GPSInfo + 1, word, 1, 0, True)  # tifffile writes no GPS directory
+    data = bytearray(tiff(pixels, byteorder=order, bigtiff=is_big, extratags=[placeholder]))
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        entry = file.pages.first.tags[IFD.GPSInfo + 1].offset
+    latitude, start = struct.pack(f"{order}6I", 51, 1, 29, 1, 30, 1), len(data)
+    data += latitude + struct.pack(f"{order}{count}HH3{word}", 1, GPS.GPSLatitude, 5, 3, start, 0)
+    kind = 16 if is_big else 4
+    struct.pack_into(f"{order}HH2{word}", data, entry, IFD.GPSInfo, kind, 1, start + len(latitude))
+    report, back = round_trip("a.tif", bytes(data))
+    assert latitude not in back + everything_in("a.npz")
+    assert "GPS position" in " ".join(report.notes)
+
+
+def test_a_jpeg_photo_has_a_note_on_its_compression_and_no_other(folder):
+    data = saved(photo(96, 128), "TIFF", compression="jpeg", quality=98)
+    report, back = round_trip("a.tif", data, quality=50)
+    assert report.notes == ("a decoded TIFF will have deflate in place of its JPEG compression",)
+    assert_same(np.asarray(Image.open(io.BytesIO(back))), decode("a.npz"))

@@ -310,9 +310,9 @@ def lsm(pixels):
             writer.write(page, extratags=[] if number else [tag], **options, **GREY)
             writer.write(noise((3, 8, 8)), subfiletype=1, photometric="rgb", **options)
     data = stream.getvalue()
-    # Zeiss points to the first page's two depths, though they would fit in their entry.
+    # Zeiss points to a page's two depths, though they would fit in their entry.
     inline, pointer = struct.pack("<HHI2H", 258, 3, 2, 16, 16), struct.pack("<I", len(data))
-    return data.replace(inline, inline[:8] + pointer, 1) + struct.pack("<2H", 16, 16)
+    return data.replace(inline, inline[:8] + pointer) + struct.pack("<2H", 16, 16)
 
 
 def stk(pixels):

@@ -25,7 +25,6 @@ from pcacompress.system.scratch import release_pages
 _NOTES: dict[int, str] = {
     PHOTOMETRIC.PALETTE: "its palette's indices were replaced by their colours",
     PHOTOMETRIC.YCBCR: "YCbCr was converted to RGB",
-    PHOTOMETRIC.CIELAB: "Lab was converted to RGB",
 }
 
 

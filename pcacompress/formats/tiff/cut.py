@@ -50,11 +50,11 @@ def cut_rest(
         ):
             raise ValueError("its preview cannot be made again")
         structure = Structure(Skeleton.cut(stream, cutter.ranges(), {}))
-        plan = cutter.plan(structure, names)
         notes = cutter.notes
         if policy != "all" or strict:
             policy = "safe" if policy == "all" else policy
             notes += Scrub(structure, stream, policy, strict).run(found, keys)
+        plan = cutter.plan(structure, names)  # only now are the directories' numbers final
         if codes.has_unknown_pointers(structure.directories):
             plan["fixed"] = True
         skeleton = replace(structure.skeleton(), plan=plan)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -54,6 +53,7 @@ _VENDORS = {
     "streak": "Hamamatsu",
     "astrotiff": "AstroTIFF",
 }
+_UNREADABLE_EXIF = b"II*\0"  # which the policy reports, and takes for a camera's
 _FIRST_PRIVATE_TAG = 32768
 _OF_ANY_PICTURE = {
     *Base,
@@ -85,11 +85,14 @@ def read_tags(stream: BinaryIO, page: TiffPage) -> Metadata:
     metadata = Metadata(icc=page.iccprofile, xmp=xmp if isinstance(xmp, bytes) else None)
     if Base.IPTCNAA in page.tags:
         metadata = replace(metadata, iptc=_stored(page, Base.IPTCNAA))
-    with suppress(Exception):  # damaged tags are no reason to refuse a picture
+    try:
         tags = read_exif(stream, page.offset, page.parent.byteorder, page.parent.is_bigtiff)
         metadata = replace(metadata, exif=exif.descriptive_block(tags))
         if not metadata.icc and page.samplesperpixel > 2 and exif.marks_adobe_rgb(tags):
             metadata = replace(metadata, icc=profiles.adobe_rgb())
+    except Exception:  # damaged tags are no reason to refuse a picture
+        if not metadata.exif and (IFD.Exif in page.tags or IFD.GPSInfo in page.tags):
+            metadata = replace(metadata, exif=_UNREADABLE_EXIF)
     return replace(metadata, dpi=_dpi(page))
 
 
