@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from pcacompress.api.methods import codec_of
 from pcacompress.api.reports import ArrayReport
+from pcacompress.api.stored import archive_facts
 from pcacompress.archive import Archive, Header, read_archive
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.header import pack_header
@@ -37,6 +38,10 @@ class ArchiveInfo:
     source_format: str | None = None  # of the file that it was made from
     arrays: tuple[ArrayReport, ...] = ()  # if its source names them
     private_keys: tuple[str, ...] = ()  # in its scientific headers; `metadata="safe"` removes them
+    taken: str | None = None  # in ISO 8601, with an offset from UTC if the photo gives one
+    camera: str | None = None
+    keywords: tuple[str, ...] = ()
+    caption: str | None = None
 
     @property
     def bits_per_pixel(self) -> float:
@@ -66,6 +71,8 @@ def archive_info(
     if not is_stored:
         parts["other arrays"] = sum(one.size or 0 for n, one in enumerate(arrays) if n != index)
     parts["container"] = opened.size - sum(parts.values())
+    # A stored archive's own text is only a copy of a few facts from its file.
+    held = replace(header.metadata, text={}) if is_stored else header.metadata
     return ArchiveInfo(
         method=header.method,
         layout=header.layout,
@@ -74,13 +81,14 @@ def archive_info(
         k=own.k,
         quality=header.quality,
         details=own.details,
-        metadata=metadata_kinds(header.metadata),
+        metadata=metadata_kinds(held),
         parts={name: size for name, size in parts.items() if size},
         guarantee=header.stated_guarantee,
         exact_samples=exact_samples,
         source_format=origin.format if origin else None,
         arrays=arrays,
         private_keys=private_keys(whole.header.metadata),
+        **archive_facts(header)._asdict(),
     )
 
 

@@ -9,6 +9,7 @@ from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.results import Encoded
 from pcacompress.errors import damaged
 from pcacompress.formats.describe import metadata_kinds, private_keys
+from pcacompress.formats.metadata.facts import PhotoFacts, photo_facts
 from pcacompress.formats.read import Contents, read_file
 from pcacompress.formats.restore import restored_sidecars
 from pcacompress.formats.source import SourceFile
@@ -21,6 +22,9 @@ from pcacompress.samples.metrics import Distortion
 from pcacompress.settings.formats import FORMATS, Format
 from pcacompress.settings.methods import STORED
 from pcacompress.settings.options import ReadSettings
+
+_MOST_OVERHEAD = 400  # bytes by which the facts may make an archive larger than its source
+_LONGEST_FACT = 2000  # characters, as IPTC allows a caption
 
 
 def store(contents: Contents, whole: WholeFile, reading: ReadSettings, is_exact: bool) -> Encoded:
@@ -44,7 +48,26 @@ def store(contents: Contents, whole: WholeFile, reading: ReadSettings, is_exact:
         guarantee=Guarantee(0, 0, partial=not whole.is_unchanged),
         checksum=_checksum(whole.files[MAIN_FILE]),
     )
-    return Encoded(header, write_archive(header), lambda: Distortion(0, 0, 1), keeps_hidden=True)
+    header, data = _with_facts(header, photo_facts(main.metadata), whole)
+    return Encoded(header, data, lambda: Distortion(0, 0, 1), keeps_hidden=True)
+
+
+def _with_facts(header: Header, facts: PhotoFacts, whole: WholeFile) -> tuple[Header, bytes]:
+    """The header and the archive, with as many facts as there is room for. They let `info` and
+    the viewer describe a photo without unpacking it."""
+    text = {name: value[:_LONGEST_FACT] for name, value in facts.as_text().items()}
+    most = sum(map(len, whole.files.values())) + _MOST_OVERHEAD
+    while True:
+        header = replace(header, metadata=replace(header.metadata, text=text))
+        if len(data := write_archive(header)) <= most or not text:
+            return header, data
+        text = dict(list(text.items())[:-1])
+
+
+def archive_facts(header: Header) -> PhotoFacts:
+    """The date, camera, keywords and caption of any archive, from its header alone."""
+    is_stored = header.method == STORED
+    return PhotoFacts.from_text(header.metadata.text) if is_stored else photo_facts(header.metadata)
 
 
 def _is_own_by_default(picture: Picture) -> bool:

@@ -58,7 +58,7 @@ def _list(
         console.show(_record(name, found), [line], [], as_json, quiet=False)
     failed = len(plan.failures) + len(plan.jobs) - len(sizes)
     if not as_json:
-        failures = f", {failed:,} failed" * bool(failed)
+        failures = f", {failed:,} failed" if failed else ""
         console.say(f"{len(sizes):,} read ({size_text(sum(sizes))}){failures}")
     if failed:
         click.get_current_context().exit(1)
@@ -76,6 +76,10 @@ def _record(archive: str, found: "ArchiveInfo") -> dict[str, object]:
         "exact_samples": found.exact_samples,
         "metadata": found.metadata,
         "private_keys": found.private_keys,
+        "taken": found.taken,
+        "camera": found.camera,
+        "keywords": found.keywords,
+        "caption": found.caption,
         "arrays": console.array_records(found.arrays),
         "source_format": found.source_format,
         "bytes": found.size,
@@ -109,6 +113,10 @@ def _summary(name: str, found: "ArchiveInfo") -> list[str]:
         lines.append(f"  bound    {found.guarantee or 'none'}")
     if found.exact_samples:
         lines.append(f"  mask     {found.exact_samples:,} no-data or extreme samples, kept exactly")
+    if found.taken:
+        lines.append(f"  taken    {found.taken.replace('T', ' ')}")
+    if found.camera:
+        lines.append(f"  camera   {found.camera}")
     lines.append(f"  metadata {', '.join(found.metadata) or 'none'}")
     if found.private_keys:
         keys = ", ".join(found.private_keys)

@@ -123,8 +123,8 @@ def keeps_text(key: str, text: str, policy: MetadataFilter) -> bool:
     return policy.allows(None if is_listed else FREE_FORM) and passes(text, policy)
 
 
-def _xmp_date(text: str) -> str | None:
-    """A date as ISO 8601, EXIF or e-mail writes it, in XMP's form."""
+def iso_date(text: str) -> str | None:
+    """A date as ISO 8601, EXIF or e-mail writes it, in ISO 8601."""
     from email.utils import parsedate_to_datetime
 
     text = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text.strip())
@@ -149,7 +149,7 @@ def folded(metadata: Metadata, held: Collection[str]) -> Metadata:
                 fields.setdefault(iptc.XMP_NAMES[key], []).append(decoded(value))
         held_keys = {*iptc.XMP_NAMES, *iptc.FRAMING}
         parts = [dict(datasets).get(key, b"") for key in (iptc.DATE, iptc.TIME)]
-        if date := _xmp_date(decoded(b" ".join(parts))):
+        if date := iso_date(decoded(b" ".join(parts))):
             fields[_CAPTURE_DATE] = [date]
             held_keys |= {iptc.DATE, iptc.TIME}
         if all(key in held_keys for key, _ in datasets):
@@ -160,7 +160,7 @@ def folded(metadata: Metadata, held: Collection[str]) -> Metadata:
             if name := _XMP_NAMES.get(label.lower()):
                 texts = re.split(r"\s*[,;\n]\s*", text) if name == "dc:subject" else [text]
                 fields.setdefault(name, texts)
-            elif label.lower() in _DATE_KEYS and (date := _xmp_date(text)):
+            elif label.lower() in _DATE_KEYS and (date := iso_date(text)):
                 fields.setdefault(_CAPTURE_DATE, [date])
             else:
                 rest[label] = text
