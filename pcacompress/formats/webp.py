@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import BinaryIO
 
+from pcacompress.formats.coding import Coding, coded_to_fit, record_size
 from pcacompress.formats.metadata.filter import AFTER_PICTURE, UNUSED_SPACE, MetadataFilter
 from pcacompress.formats.metadata.scrub import Scrubbed, scrub_exif, scrub_xmp
 from pcacompress.formats.pillow import (
@@ -39,6 +40,8 @@ def read_webp(file: SourceFile, settings: ReadSettings) -> Raw:
         raw = raw.lacking({_OTHER_CHUNKS})
     if any(data[_end(data) :]):
         raw = raw.lacking({AFTER_PICTURE})
+    if size := _coded_size(data):
+        raw = raw.having(coding=record_size(size, "4:2:0"))
     return replace(raw, lossy=is_lossy_webp(file.stream))
 
 
@@ -101,6 +104,18 @@ def is_lossy_webp(stream: BinaryIO | None) -> bool:
     return head[:4] != b"VP8L"
 
 
-def write_webp(picture: Picture) -> bytes:
+def _coded_size(data: bytes) -> int:
+    """The bytes of a lossy still picture's colour."""
+    return sum(len(body) for name, body in _chunks(data) if name == b"VP8 ")
+
+
+def write_webp(picture: Picture, coding: Coding | None) -> bytes:
+    """Lossless without a `coding`. Alpha is exact either way."""
     picture = with_rgb_profile(picture)
-    return write_pillow("WEBP", picture, lossless=True, exact=True, method=1, quality=25)
+    if not coding:
+        return write_pillow("WEBP", picture, lossless=True, exact=True, method=1, quality=25)
+
+    def coded(picture: Picture, quality: int) -> bytes:
+        return write_pillow("WEBP", picture, quality=quality)
+
+    return coded_to_fit(picture, coding, coded, _coded_size)

@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from pcacompress.errors import ImageError, OptionError, PCACompressError
 from pcacompress.formats.axes import name_axes
+from pcacompress.formats.coding import Coding, recorded
 from pcacompress.formats.extras import has_extra
 from pcacompress.formats.science import science_kinds, translated
 from pcacompress.picture import Picture
@@ -15,10 +16,12 @@ from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Kind, Layout
 from pcacompress.settings.formats import BY_SUFFIX, FORMATS, Format, load
+from pcacompress.settings.options import EncodeSettings
 from pcacompress.system.files import Contents
 
 PICTURE_SUFFIXES = frozenset(BY_SUFFIX)
 _COMPANIONS = {"gain_map": ".gainmap.jpg", "clip": ".motion.mp4"}
+_FULL_CHROMA_FROM = 90  # at a lower quality, the bytes are better spent on brightness
 _PNG, _TIFF = FORMATS["PNG"], FORMATS["TIFF"]
 
 
@@ -57,6 +60,31 @@ class Style:
     as_source: bool = False
     """Follow the source's own coding, as far as the archive recorded it."""
 
+    def __post_init__(self) -> None:
+        EncodeSettings(quality=self.quality)  # which checks its range
+
+
+def check_style(row: Format, style: Style) -> None:
+    """Refuse a quality for a format that has none."""
+    if style.quality is not None and not (row.writer and row.writer.quality):
+        names = [one.name for one in FORMATS.values() if one.writer and one.writer.quality]
+        raise OptionError(
+            f"{row.name} has no quality to set; that is for {', '.join(names)}, as in --format jpg"
+        )
+
+
+def _coding(row: Format, metadata: Metadata, style: Style) -> Coding | None:
+    """None for a file that has no quality, such as a lossless WebP."""
+    if not (writer := row.writer) or not writer.quality:
+        return None
+    source = None
+    if style.as_source and metadata.origin and metadata.origin.format == row.name:
+        source = recorded(metadata.coding, writer.states_quality, writer.quality)
+    if style.quality is None:
+        return source or (Coding(writer.quality) if writer.loss else None)
+    usual = "4:4:4" if style.quality >= _FULL_CHROMA_FROM else "4:2:0"
+    return Coding(round(style.quality), source.subsampling if source else usual)
+
 
 def fault(row: Format, outline: Outline) -> str | None:
     """What a new file of this format cannot hold of such a picture, if anything."""
@@ -82,6 +110,16 @@ def held_by(row: Format) -> set[str]:
     return {*row.writer.metadata, *row.dialects} if row.writer else set()
 
 
+def _held_of(row: Format, metadata: Metadata) -> set[str]:
+    """The same for this picture. Some formats hold one kind of text, or of PNG's colour chunks."""
+    held = held_by(row)
+    if "comment" in held and metadata.text.keys() <= {"Comment"}:
+        held.add("text")
+    if "cICP" in held and metadata.png_colour.keys() <= {"cICP"} and not metadata.icc:
+        held.add("png_colour")
+    return held
+
+
 def default_suffix(outline: Outline) -> str:
     """A format that holds the values and their meaning: that of their header, or else PNG."""
     metadata = outline.metadata
@@ -102,7 +140,7 @@ def source_suffix(outline: Outline, spelt: str) -> str:
     metadata = outline.metadata
     row = FORMATS[metadata.origin.format] if metadata.origin else BY_SUFFIX.get(spelt.lower())
     colours = metadata.kinds().keys() & {"icc", "png_colour"}
-    if not row or fault(row, outline) or colours - held_by(row):
+    if not row or fault(row, outline) or colours - _held_of(row, metadata):
         return default_suffix(outline)
     return spelt_suffix(row, spelt, outline.layout)
 
@@ -150,8 +188,10 @@ def new_files(row: Format, picture: Picture, style: Style | None = None) -> dict
     assert row.writer
     if not row.writer.stacks:  # a stack of one band is a grey picture
         picture = replace(picture, layout=replace(picture.layout, stack=None))
+    check_style(row, style := style or Style())
+    options = [_coding(row, picture.metadata, style)] if row.writer.quality else []
     with explained(row):
-        made = load(row.writer.function)(_folded(picture, row))
+        made = load(row.writer.function)(_folded(picture, row), *options)
     files = made if isinstance(made, Mapping) else {MAIN_FILE: made}
     return {name: with_errors_explained(row, contents) for name, contents in files.items()}
 
@@ -183,10 +223,11 @@ def loss_notes(
 ) -> list[str]:
     """What a new file of this format loses."""
     assert row.writer
-    kinds, held = _kinds(_folded(picture, row)), held_by(row)
-    if "comment" in held and picture.metadata.text.keys() <= {"Comment"}:
-        kinds.pop("text", None)
+    kinds, held = _kinds(_folded(picture, row)), _held_of(row, picture.metadata)
     notes = [row.writer.loss] if row.writer.loss else []
+    if coding := _coding(row, picture.metadata, style or Style()):
+        aim = "aiming at the source's size" if coding.size else f"quality {coding.quality}"
+        notes = [f"{row.writer.loss or row.name + ' adds a little loss of its own'} ({aim})"]
     for kind, suffix in _COMPANIONS.items():
         if has_companions and kind in kinds:
             notes.append(f"its {kinds.pop(kind)} is beside it, in a {suffix} file")

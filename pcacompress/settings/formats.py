@@ -13,7 +13,6 @@ from typing import Any
 HEAD_BYTES = 4104
 """How much of a file's start a signature may look at."""
 ZIP, GZIP = (b"PK\3\4", b"PK\5\6"), b"\x1f\x8b\x08"
-LOSSY_QUALITY, HEIC_QUALITY = 95, 80  # about equally faithful, each on its own scale
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,12 @@ class Writer:
     """Fields of `Metadata`. A format holds its own dialects too."""
     longest_side: int = 2**31 - 1
     loss: str | None = None
+    """What every new file of this format loses."""
+    quality: int | None = None
+    """Its usual one, if it has one; the function then takes a `Coding` too. Without `loss`, it
+    gets None for a lossless file. The formats' usual qualities are about equally faithful."""
+    states_quality: bool = False
+    """The quality of a file can be read from it."""
     needs_extra: bool = False
 
 
@@ -123,7 +128,9 @@ _ROWS = (
             "jpeg.write:write_jpeg",
             metadata=(*_BLOCKS, "dpi", "iptc", "comment", "gain_map", "clip", "jpeg_segments"),
             longest_side=65500,
-            loss=f"JPEG adds a little loss of its own (quality {LOSSY_QUALITY})",
+            loss="JPEG adds a little loss of its own",
+            quality=95,
+            states_quality=True,
         ),
         scrubber="jpeg.scrub:scrub_jpeg",
         sidecars=_map_sidecars("jgw", "jpgw"),
@@ -150,7 +157,7 @@ _ROWS = (
         rb"RIFF....WEBP",
         (".webp",),
         "webp:read_webp",
-        Writer("webp:write_webp", alpha=True, metadata=_BLOCKS, longest_side=16383),
+        Writer("webp:write_webp", alpha=True, metadata=_BLOCKS, longest_side=16383, quality=95),
         scrubber="webp:scrub_webp",
     ),
     Format(
@@ -162,9 +169,10 @@ _ROWS = (
         Writer(
             "heif.avif:write_avif",
             alpha=True,
-            metadata=_BLOCKS,
+            metadata=(*_BLOCKS, "cICP"),
             longest_side=32768,
-            loss=f"AVIF adds a little loss of its own, to any alpha too (quality {LOSSY_QUALITY})",
+            loss="AVIF adds a little loss of its own, to any alpha too",
+            quality=95,
         ),
         scrubber="heif.scrub:scrub_heif",
         deep_photos=True,
@@ -178,9 +186,10 @@ _ROWS = (
         Writer(
             "heif.heic:write_heic",
             alpha=True,
-            metadata=_BLOCKS,
+            metadata=(*_BLOCKS, "cICP"),
             longest_side=16384,
-            loss=f"HEIC adds a little loss of its own, to any alpha too (quality {HEIC_QUALITY})",
+            loss="HEIC adds a little loss of its own, to any alpha too",
+            quality=80,
             needs_extra=True,
         ),
         scrubber="heif.scrub:scrub_heif",

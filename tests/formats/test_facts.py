@@ -1,6 +1,7 @@
 """The date, camera, keywords and caption that `info` gives."""
 
 import json
+from base64 import b85encode
 from pathlib import Path
 
 import pytest
@@ -50,7 +51,7 @@ def test_a_maker_is_named_once_and_an_unset_clock_gives_no_date():
 
 def test_a_long_caption_gives_way_in_a_file_that_cannot_be_packed():
     tags = Image.Exif()
-    tags.update({Base.Model: "X1", Base.ImageDescription: noise((600,)).tobytes().hex()})
+    tags.update({Base.Model: "X1", Base.ImageDescription: b85encode(noise((1500,)).tobytes())})
     source = saved(noise((32, 32, 3)), "WEBP", exif=tags)
     archive = encode(source, lossless=True)
     assert len(archive) <= len(source) + 400

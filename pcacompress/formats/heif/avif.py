@@ -8,7 +8,13 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from pcacompress.formats.heif.container import with_colour_space, with_extras
+from pcacompress.formats.coding import Coding, coded_to_fit
+from pcacompress.formats.heif.container import (
+    coded_size,
+    colour_space,
+    with_colour_space,
+    with_extras,
+)
 from pcacompress.formats.heif.items import read_items
 from pcacompress.formats.pillow import (
     PREMULTIPLIED,
@@ -23,7 +29,6 @@ from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels, check_pixel_limit
-from pcacompress.settings.formats import LOSSY_QUALITY
 from pcacompress.settings.options import ReadSettings
 
 
@@ -69,6 +74,14 @@ def _cropped(pixels: Pixels, crop: bytes) -> Pixels:
     return pixels[tuple(spans)]
 
 
-def write_avif(picture: Picture) -> bytes:
-    picture = with_rgb_profile(picture)
-    return write_pillow("AVIF", picture, quality=LOSSY_QUALITY, subsampling="4:4:4", speed=8)
+def write_avif(picture: Picture, coding: Coding) -> bytes:
+    def coded(picture: Picture, quality: int) -> bytes:
+        options = {"quality": quality, "subsampling": coding.subsampling, "speed": 8}
+        return write_pillow("AVIF", picture, **options)
+
+    data = coded_to_fit(with_rgb_profile(picture), coding, coded, coded_size)
+    if not (space := colour_space(picture.metadata)):
+        return data
+    # Pillow always says sRGB. Readers go by this box, and the coded samples do not depend on it.
+    at = data.index(b"colrnclx") + 8
+    return data[:at] + struct.pack(">2H", *space) + data[at + 4 :]

@@ -1,11 +1,13 @@
 """What HEIC and AVIF files hold beside their pixels."""
 
 from pcacompress.formats.boxes import boxes
-from pcacompress.formats.heif.items import PICTURE_TYPES, Item, Items
+from pcacompress.formats.coding import record_size
+from pcacompress.formats.heif.items import PICTURE_TYPES, Item, Items, read_items
 from pcacompress.formats.jpeg import trailer
 from pcacompress.formats.jpeg.gain_map import APPLE_KIND
 from pcacompress.formats.metadata.clip import as_clip
 from pcacompress.formats.raw import Raw
+from pcacompress.picture.metadata import Metadata
 
 MAKERS_DATA, GAIN_MAP = "a maker's own data", "its HDR gain map"
 _APPLE_MAP = "Apple's HDR gain map"
@@ -26,8 +28,32 @@ def with_extras(raw: Raw, items: Items, data: bytes, is_whole: bool) -> Raw:
             raw = _with_box(raw, box.kind, data[box.body : box.end])
     if any(_is_makers_own(item, data) for item in items.by_number.values()):
         raw = raw.lacking({MAKERS_DATA})
+    if is_whole and (tiles := _tiles(items)):
+        raw = raw.having(coding=record_size(coded_size(data), _subsampling(tiles[0], data)))
     others = other_pictures(items, data) - (set() if is_whole else {trailer.PARTNER})
     return raw.lacking_pictures(others - {_APPLE_MAP} if raw.metadata.gain_map else others)
+
+
+def _tiles(items: Items) -> list[Item]:
+    """The items that hold the primary picture's colour: those of its grid, or else itself."""
+    primary = items.by_number.get(items.primary)
+    numbers = primary.references.get(b"dimg", [items.primary]) if primary else []
+    return [items.by_number[number] for number in numbers if number in items.by_number]
+
+
+def coded_size(data: bytes) -> int:
+    """The bytes of the primary picture's colour."""
+    return sum(span.stop - span.start for tile in _tiles(read_items(data)) for span in tile.extents)
+
+
+def _subsampling(tile: Item, data: bytes) -> str:
+    for box in tile.properties:
+        settings = data[box.body : box.end].ljust(17, b"\0")
+        if box.kind == b"hvcC":
+            return {2: "4:2:2", 3: "4:4:4"}.get(settings[16] & 3, "4:2:0")
+        if box.kind == b"av1C":
+            return {0: "4:4:4", 8: "4:2:2"}.get(settings[2] & 12, "4:2:0")
+    return "4:2:0"
 
 
 def _with_box(raw: Raw, kind: bytes, body: bytes) -> Raw:
@@ -71,3 +97,9 @@ def with_colour_space(raw: Raw, primaries: int, transfer: int) -> Raw:
     if raw.metadata.icc or (primaries in _PLAIN_PRIMARIES and transfer in _PLAIN_TRANSFERS):
         return raw
     return raw.having(png_colour={"cICP": bytes([primaries, transfer, 0, 1])})  # RGB, full range
+
+
+def colour_space(metadata: Metadata) -> bytes | None:
+    """The reverse: the numbers of the primaries and of the transfer curve, for a new file."""
+    numbers = metadata.png_colour.get("cICP", b"")
+    return numbers[:2] if len(numbers) == 4 and not metadata.icc else None

@@ -8,8 +8,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from pcacompress.formats.coding import Coding, coded_to_fit
 from pcacompress.formats.frames import pick_frame
-from pcacompress.formats.heif.container import with_colour_space, with_extras
+from pcacompress.formats.heif.container import (
+    coded_size,
+    colour_space,
+    with_colour_space,
+    with_extras,
+)
 from pcacompress.formats.heif.items import read_items
 from pcacompress.formats.jpeg.gain_map import APPLE_KIND, from_apple
 from pcacompress.formats.pillow import (
@@ -22,8 +28,9 @@ from pcacompress.formats.raw import Raw, unpremultiplied
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import check_pixel_limit
-from pcacompress.settings.formats import HEIC_QUALITY
 from pcacompress.settings.options import ReadSettings
+
+_BT_601 = 6  # the matrix from RGB to YCbCr that libheif uses unless it is told another
 
 
 def read_heic(file: SourceFile, settings: ReadSettings) -> Raw:
@@ -61,11 +68,16 @@ def _with_apple_map(raw: Raw, frame: Any) -> Raw:
     return raw
 
 
-def write_heic(picture: Picture) -> bytes:
+def write_heic(picture: Picture, coding: Coding) -> bytes:
     import pillow_heif
 
-    stream, picture = io.BytesIO(), with_rgb_profile(picture)
-    options = picture.metadata.pillow_options()
-    frames = pillow_heif.from_pillow(Image.fromarray(picture.to_array()))
-    frames.save(stream, quality=HEIC_QUALITY, chroma=444, **options)
-    return stream.getvalue()
+    def coded(picture: Picture, quality: int) -> bytes:
+        stream, options = io.BytesIO(), picture.metadata.pillow_options()
+        if space := colour_space(picture.metadata):
+            options |= {"color_primaries": space[0], "transfer_characteristics": space[1]}
+            options |= {"matrix_coefficients": _BT_601, "full_range_flag": 1}
+        frames = pillow_heif.from_pillow(Image.fromarray(picture.to_array()))
+        frames.save(stream, quality=quality, chroma=coding.subsampling.replace(":", ""), **options)
+        return stream.getvalue()
+
+    return coded_to_fit(with_rgb_profile(picture), coding, coded, coded_size)

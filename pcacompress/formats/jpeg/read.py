@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from pcacompress.formats.jpeg import gain_map, segments, trailer
+from pcacompress.formats.jpeg.quality import coding_of
 from pcacompress.formats.jpeg.segments import END, EXTENDED_XMP, MPF, SCAN, XMP, Segment
 from pcacompress.formats.metadata import ifd, xmp
 from pcacompress.formats.metadata.clip import as_clip
@@ -41,7 +42,7 @@ def read_jpeg(file: SourceFile, settings: ReadSettings) -> Raw:
         np.abs(raw.pixels[-1, -1] / np.iinfo(raw.pixels.dtype).max - 0.5) < 0.003
     ):
         raw, end = _checked(data, head, frame, settings)
-    raw = replace(raw, lossy=frame.marker not in _LOSSLESS)
+    raw = replace(raw, lossy=frame.marker not in _LOSSLESS).having(coding=coding_of(head, frame))
     parts, end = segments.whole_picture(data) or (head, end)
     raw = _with_extension(raw.having(jpeg_segments=segments.makers_own(parts) or None), head)
     if any(part.marker >= segments.APP0 and not part.is_makers_own for part in parts[len(head) :]):

@@ -4,6 +4,7 @@ import hashlib
 import struct
 from dataclasses import replace
 
+from pcacompress.formats.coding import Coding
 from pcacompress.formats.jpeg import segments
 from pcacompress.formats.jpeg.gain_map import ADOBE_SIGN
 from pcacompress.formats.jpeg.segments import APP1, APP2, ISO_GAIN_MAP, MOST_BYTES, XMP, packed
@@ -12,15 +13,14 @@ from pcacompress.formats.metadata.filter import MetadataFilter
 from pcacompress.formats.pillow import write_pillow
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
-from pcacompress.settings.formats import LOSSY_QUALITY
 
 _PRIMARY_IMAGE = 0x030000
 
 
-def write_jpeg(picture: Picture) -> bytes:
+def write_jpeg(picture: Picture, coding: Coding) -> bytes:
     metadata = picture.metadata
     plain = replace(picture, metadata=replace(metadata, xmp=None))
-    data = write_pillow("JPEG", plain, quality=LOSSY_QUALITY, subsampling="4:4:4")
+    data = write_pillow("JPEG", plain, quality=coding.quality, subsampling=coding.subsampling)
     at = max(end for marker, _, end in segments.head_segments(data) if marker >= segments.APP0)
     head = data[:at] + _xmp_segments(metadata) + _text_segments(metadata)
     head += _makers_segments(metadata.jpeg_segments or b"")
