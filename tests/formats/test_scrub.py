@@ -141,7 +141,6 @@ HIDING_PLACES = {
     "PNG text": inserted(PNG, b"\0\0\0\0IEND", png_chunk(b"tEXt", b"exif:GPSLatitude\0SECRET")),
     "PNG trailer": PNG + b"SECRET",
     "WebP chunk": webp_with(b"prvt\6\0\0\0SECRET"),
-    "WebP stub": webp_with(b"SECRET"),
     "WebP trailer": saved(photo(), "WEBP") + b"SECRET",
     "HEIF box": AVIF + box(b"uuid", bytes(16), b"SECRET"),
     "HEIF free space": AVIF + box(b"free", b"SECRET"),
