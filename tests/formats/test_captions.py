@@ -175,6 +175,7 @@ def png_with(**texts):
 
 DATED = {
     "main directory": described(DateTimeOriginal="2020:01:02 03:04:05"),
+    "named zone": described(DateTime="2020-01-02T03:04:05GMT+2"),
     "XMP": saved(photo(), "JPEG", xmp=packet('exif:DateTimeDigitized="2020-01-02T03:04:05"')),
     "Latin-1 XMP": saved(
         photo(), "JPEG", xmp=packet('xmp:CreateDate="2020-01-02T03:04:05" xmp:Label="#"')

@@ -128,6 +128,7 @@ def iso_date(text: str) -> str | None:
     from email.utils import parsedate_to_datetime
 
     text = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text.strip())
+    text = re.sub(r"GMT([-+])(\d\d?)", lambda zone: zone[1] + zone[2].zfill(2), text)  # Apple's
     for parse in datetime.fromisoformat, parsedate_to_datetime:
         with suppress(ValueError, OverflowError):
             moment = parse(text)
