@@ -322,6 +322,8 @@ def test_a_large_cube_is_not_held_in_memory(interleave, folder, monkeypatch):
 def test_an_array_must_match_the_plan():
     save()
     row, skeleton, _ = taken_apart("cube.img")
+    plan = {"shape": [3, 30, 40], "data_type": 2, "interleave": "bil", "byte_order": 0}
+    assert skeleton.plan == plan  # archives hold it, so its form never changes
     with pytest.raises(ArchiveError, match="does not match"):
         restored(row, skeleton, {"data": read_picture(CUBE.astype(np.uint16))})
 

@@ -448,6 +448,7 @@ def test_bad_files():
 @pytest.mark.parametrize("other", [FIELD[1:], FIELD.astype(np.int32)])
 def test_an_array_must_match_its_header(other):
     row, skeleton, _ = taken_apart(file(fits.PrimaryHDU(FIELD)))
+    assert skeleton.plan == {"images": [["PRIMARY", 2880]]}  # archives hold it in this form
     with pytest.raises(ArchiveError, match="does not match"):
         restored(row, skeleton, {"PRIMARY": read_picture(other)})
 
