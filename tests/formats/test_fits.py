@@ -391,7 +391,8 @@ def private():
 
 
 def test_headers_are_whole_by_default_and_info_names_private_keys(run):
-    assert written(encode(private())) == private()
+    data = private()
+    assert written(encode(data)) == data
     assert "AUTHOR, OBSERVER, PI NAME, SITELAT" in run("info", "a.npz")
 
 
