@@ -391,7 +391,8 @@ def private():
 
 
 def test_headers_are_whole_by_default_and_info_names_private_keys(run):
-    assert written(encode(private())) == private()
+    data = private()
+    assert written(encode(data)) == data
     assert "AUTHOR, OBSERVER, PI NAME, SITELAT" in run("info", "a.npz")
 
 
@@ -448,6 +449,7 @@ def test_bad_files():
 @pytest.mark.parametrize("other", [FIELD[1:], FIELD.astype(np.int32)])
 def test_an_array_must_match_its_header(other):
     row, skeleton, _ = taken_apart(file(fits.PrimaryHDU(FIELD)))
+    assert skeleton.plan == {"images": [["PRIMARY", 2880]]}  # archives hold it in this form
     with pytest.raises(ArchiveError, match="does not match"):
         restored(row, skeleton, {"PRIMARY": read_picture(other)})
 
