@@ -9,6 +9,7 @@ from pcacompress.errors import ImageError
 from pcacompress.formats.axes import name_axes
 from pcacompress.formats.blocks import copy_into, empty_array
 from pcacompress.formats.frames import Pick, pick_frame
+from pcacompress.formats.hdf5.from_xarray import xarray_labels
 from pcacompress.formats.raw import Raw
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.chunks import ChunkGrid
@@ -40,8 +41,9 @@ def read_array(source: Any, settings: ReadSettings) -> Raw:
     names, attributes = (source.dims, source.attrs) if is_xarray else ((), {})
     has_alpha = str(getattr(source, "dtype", "")) in ("uint8", "bool")
     axes, notes = name_axes(shape, settings.band_axis, names, has_alpha)
-    measured = is_xarray
-    if pick := check_header(shape, axes, settings):
+    measured, pick = is_xarray, check_header(shape, axes, settings)
+    science, left_out = xarray_labels(source, axes, pick) if is_xarray else ({}, ())
+    if pick:
         source, axes = source[pick.key], frame_axes(pick, has_alpha)
         measured |= not pick.colour
     if _is_large_and_lazy(source):
@@ -49,7 +51,10 @@ def read_array(source: Any, settings: ReadSettings) -> Raw:
     if hasattr(source, "__dask_graph__"):  # its conversion to an array would drop a mask
         source = source.compute()
     nodata = next((str(attributes[key]) for key in _NODATA_KEYS if key in attributes), None)
-    return Raw(np.asanyarray(source), Metadata(nodata=nodata), 1, notes, axes, measured=measured)
+    metadata = Metadata(nodata=nodata, science=science)
+    return Raw(
+        np.asanyarray(source), metadata, 1, notes, axes, measured=measured, left_out=left_out
+    )
 
 
 def _is_large_and_lazy(source: Any) -> bool:

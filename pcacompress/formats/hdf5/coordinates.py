@@ -6,10 +6,10 @@ import posixpath
 import numpy as np
 
 from pcacompress.formats.hdf5 import conventions
-from pcacompress.formats.hdf5.description import Description, pack_attributes, pack_numbers
+from pcacompress.formats.hdf5.description import Description, pack_attributes, pack_values
 from pcacompress.formats.hdf5.variables import Listing, Variable
 
-_MOST_ALONE, _MOST_REPEATED, _REPEATED_SHARE = 2_500_000, 8192, 0.01
+MOST_ALONE, _MOST_REPEATED, _REPEATED_SHARE = 2_500_000, 8192, 0.01
 """The samples of coordinates that go with an array. An archive of a whole file has them all in its
 skeleton, so each of its arrays repeats only as many as cost little."""
 
@@ -21,7 +21,7 @@ def describe(
     and `is_alone` says that the archive will hold nothing else of the file."""
     assert variable.dtype is not None
     repeated = max(_MOST_REPEATED, int(_REPEATED_SHARE * math.prod(variable.shape)))
-    room, coordinates = _MOST_ALONE if is_alone else min(repeated, _MOST_ALONE), []
+    room, coordinates = MOST_ALONE if is_alone else min(repeated, MOST_ALONE), []
     named = _coordinates(listing, variable)
     for own in sorted(named, key=lambda own: len(own.shape)):
         if math.prod(own.shape) <= room:
@@ -93,4 +93,4 @@ def _with_values(variable: Variable) -> Description:
     values = np.zeros(variable.shape, np.int32 if variable.dtype is None else variable.dtype)
     if variable.read:
         variable.read((slice(None),) * values.ndim, values)
-    return _outline(variable, variable.attributes) | {"values": pack_numbers(values)}
+    return _outline(variable, variable.attributes) | {"values": pack_values(values)}

@@ -5,6 +5,7 @@
      "coordinates": [{the first four of these keys, and "values": numbers}]}
 
 An attribute is text, a list of texts, or numbers. Numbers are {"type": "<f4", "data": base64}.
+A coordinate of strings has the values {"type": "text", "data": [text]}.
 """
 
 import base64
@@ -17,6 +18,7 @@ import numpy as np
 from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.hdf5.conventions import STRUCTURE_KEYS, Attributes, is_needed
 from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.labelled import Labelled, as_shown
 from pcacompress.samples.layout import DTYPES, Pixels
 
 Description = dict[str, Any]
@@ -26,19 +28,41 @@ _EXTENT = re.compile(r"geospatial_(bounds|(lat|lon)_(min|max))|\w+most_(lat|long
 _TYPES = {dtype.newbyteorder("<").str: dtype.newbyteorder("<") for dtype in DTYPES}
 
 
-def pack_numbers(values: Pixels) -> dict[str, str]:
+def pack_values(values: Pixels) -> dict[str, Any]:
+    if values.dtype.kind not in "iuf":
+        return {"type": "text", "data": list(map(str, values.flat))}
     little = values.astype(values.dtype.newbyteorder("<"))
     return {"type": little.dtype.str, "data": base64.b64encode(little.tobytes()).decode()}
 
 
-def unpack_numbers(packed: dict[str, str]) -> Pixels:
+def unpack_values(packed: dict[str, Any]) -> Pixels:
     """With one axis."""
+    if packed["type"] == "text":
+        return np.array(list(map(str, packed["data"])), object)
     return np.frombuffer(base64.b64decode(packed["data"]), _TYPES[packed["type"]])
+
+
+def unpack_attributes(packed: dict[str, Any]) -> dict[str, Any]:
+    """As the NetCDF library would show them."""
+    return {
+        key: as_shown(unpack_values(value)) if isinstance(value, dict) else value
+        for key, value in packed.items()
+    }
+
+
+def unpack_labelled(own: Description, dtype: np.dtype[Any] | None = None) -> Labelled:
+    """A coordinate with its values or, given its `dtype`, the variable without them."""
+    shape, values = tuple(map(int, own["shape"])), None
+    if dtype is None:
+        values = unpack_values(own["values"]).reshape(shape).copy()
+        dtype = values.dtype
+    dimensions = tuple(map(str, own["dimensions"]))
+    return Labelled(dimensions, shape, dtype, unpack_attributes(own["attributes"]), values)
 
 
 def pack_attributes(attributes: Attributes) -> dict[str, Any]:
     return {
-        key: pack_numbers(value) if isinstance(value, np.ndarray) else value
+        key: pack_values(value) if isinstance(value, np.ndarray) else value
         for key, value in attributes.items()
         if value is not None and key not in STRUCTURE_KEYS
     }
@@ -98,8 +122,8 @@ def _part(description: Description, chosen: Mapping[str, int | slice]) -> Descri
         if not chosen.keys().isdisjoint(own["dimensions"]):
             result["attributes"].pop("actual_range", None)
         if "values" in own:
-            values = unpack_numbers(own["values"]).reshape(own["shape"])
-            result["values"] = pack_numbers(np.asarray(values[key]))
+            values = unpack_values(own["values"]).reshape(own["shape"])
+            result["values"] = pack_values(np.asarray(values[key]))
         return result
 
     return cut(description) | {"coordinates": list(map(cut, description["coordinates"]))}

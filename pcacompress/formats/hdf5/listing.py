@@ -14,8 +14,9 @@ from h5py import h5d, h5o, h5r, h5t, h5z
 
 from pcacompress.formats.blocks import copy_into
 from pcacompress.formats.hdf5.chunk_index import Declared, locate
-from pcacompress.formats.hdf5.conventions import Attributes, is_bare_dimension
-from pcacompress.formats.hdf5.filters import KNOWN_FILTERS
+from pcacompress.formats.hdf5.conventions import Attributes, is_bare_dimension, text
+from pcacompress.formats.hdf5.file_bytes import FileBytes
+from pcacompress.formats.hdf5.filters import KNOWN_FILTERS, Pipeline
 from pcacompress.formats.hdf5.storage import Chunked, Key
 from pcacompress.formats.hdf5.structure import Cursor, Superblock, check_lengths
 from pcacompress.formats.hdf5.variables import Listing, Variable
@@ -39,14 +40,14 @@ def is_elsewhere(dataset: h5d.DatasetID) -> bool:
     return bool(creation.get_layout() == h5d.VIRTUAL or creation.get_external_count())
 
 
-def list_file(file: h5py.File, data: Pixels) -> Listing:
+def list_file(file: h5py.File, data: FileBytes) -> Listing:
     """`data` is the bytes of the same file."""
     superblock = Superblock.find(data)
     every = [(path_name(path), address, handle) for path, address, handle in objects(file)]
     names = {address: posixpath.basename(name) for name, address, _ in every}
     variables, groups, reasons = [], {}, dict[str, list[str]]()
     for name, address, handle in every:
-        header = partial(Cursor, data.data, superblock, address + superblock.start)
+        header = partial(Cursor, data, superblock, address + superblock.start)
         check_lengths(header())
         attributes = _attributes(handle)
         if not isinstance(handle, h5d.DatasetID):
@@ -59,13 +60,16 @@ def list_file(file: h5py.File, data: Pixels) -> Listing:
         else:
             dataset = h5py.Dataset(handle)
             variable, reason = _variable(name, dataset, attributes, header(), data)
+            variable = variable if variable.read else _uncoded(variable, dataset)
             variables.append(replace(variable, dimensions=_dimensions(dataset, names)))
             if reason and len(variable.shape) > 1:
                 reasons.setdefault(reason, []).append(name)
     if links := _external_links(file):
         reasons["it links to other files, which are not included, from {}"] = links
     notes = [reason.format(_some(own)) for reason, own in reasons.items()]
-    return Listing(variables, groups, notes, {"superblock": superblock.start})
+    return Listing(
+        _with_numbered_dimensions(variables), groups, notes, {"superblock": superblock.start}
+    )
 
 
 def path_name(path: bytes) -> str:
@@ -121,15 +125,60 @@ def _dimensions(dataset: h5py.Dataset, names: dict[int, str]) -> tuple[str, ...]
     found = [""] * rank
     if rank == 1 and _plain(attributes.get("CLASS", "")) == "DIMENSION_SCALE":
         return (names[h5o.get_info(dataset.id).addr],)
-    with suppress(
-        TypeError, ValueError, LookupError, OSError, AttributeError
-    ):  # names are optional
+    # The names are optional, so attributes that are not what they should be are passed over.
+    with suppress(TypeError, ValueError, LookupError, OSError, AttributeError):
         for axis, label in enumerate(attributes.get("DIMENSION_LABELS", ())):
             found[axis] = _plain(label)
         for axis, scales in enumerate(attributes.get("DIMENSION_LIST", ())):
             if len(scales):
                 found[axis] = names[h5o.get_info(h5r.dereference(scales[0], dataset.id)).addr]
     return tuple(found) if any(found) else ()
+
+
+def _with_numbered_dimensions(variables: list[Variable]) -> list[Variable]:
+    """A dimension scale cannot have scales itself, so NetCDF gives its axes by their numbers."""
+    names = {
+        int(number[0]): posixpath.basename(own.name)
+        for own in variables
+        if text(own.attributes, "CLASS") == "DIMENSION_SCALE"
+        if isinstance(number := own.attributes.get("_Netcdf4Dimid"), np.ndarray) and len(number)
+    }
+
+    def named(own: Variable) -> Variable:
+        numbers = own.attributes.get("_Netcdf4Coordinates")
+        if own.dimensions or not isinstance(numbers, np.ndarray) or len(numbers) != len(own.shape):
+            return own
+        return replace(own, dimensions=tuple(names.get(number, "") for number in numbers.tolist()))
+
+    return list(map(named, variables))
+
+
+def _uncoded(variable: Variable, dataset: h5py.Dataset) -> Variable:
+    """With the library's reader, unless that would load a plugin or give references."""
+    if dataset.shape is None:
+        return replace(variable, dtype=None)
+    try:
+        dtype = dataset.dtype
+    except (TypeError, ValueError):
+        return variable
+    if dataset.id.get_type().detect_class(h5t.REFERENCE) or dtype.subdtype:
+        return variable
+    is_text = h5py.check_string_dtype(dtype) and dtype != "S1"
+    if is_text:
+        dtype = np.dtype(object, metadata={"element_type": str})
+    if not {number for number, _ in _pipeline(dataset)} <= _LIBRARY_FILTERS:
+        return replace(variable, other_type=dtype)
+
+    def read(key: Key, out: Pixels) -> None:
+        out[...] = dataset.asstr("utf-8", "replace")[key] if is_text else dataset[key]
+
+    return replace(variable, other_type=dtype, read_other=read)
+
+
+def _pipeline(dataset: h5py.Dataset) -> Pipeline:
+    creation = dataset.id.get_create_plist()
+    filters = map(creation.get_filter, range(creation.get_nfilters()))
+    return [(number, list(settings)) for number, _, settings, _ in filters]
 
 
 def _number_type(dataset: h5py.Dataset) -> np.dtype[Any] | None:
@@ -150,21 +199,20 @@ def _number_type(dataset: h5py.Dataset) -> np.dtype[Any] | None:
 
 
 def _variable(
-    name: str, dataset: h5py.Dataset, attributes: Attributes, header: Cursor, data: Pixels
+    name: str, dataset: h5py.Dataset, attributes: Attributes, header: Cursor, data: FileBytes
 ) -> tuple[Variable, str | None]:
     """The variable, and what the user should know of it, with {} for its name."""
     shape, dtype = dataset.shape or (), _number_type(dataset)
     variable = Variable(name, shape, dtype, attributes)
     if dtype is None or dataset.shape is None or is_bare_dimension(attributes):
         return variable, None
-    creation = dataset.id.get_create_plist()
-    filters = map(creation.get_filter, range(creation.get_nfilters()))
-    pipeline = [(number, list(settings)) for number, _, settings, _ in filters]
+    creation, pipeline = dataset.id.get_create_plist(), _pipeline(dataset)
     numbers = {number for number, _ in pipeline}
     if not (numbers <= KNOWN_FILTERS or numbers <= _LIBRARY_FILTERS):
         unknown = min(numbers - KNOWN_FILTERS)
         return variable, f"HDF5 filter {unknown} is not supported, so {{}} stayed as stored"
     fill = _fill_value(dataset, dtype)
+    variable = replace(variable, fill=fill)
     unwritten = fill if creation.get_fill_time() != h5d.FILL_TIME_NEVER else b""
     declared = Declared(shape, dataset.maxshape, unwritten or bytes(dtype.itemsize), pipeline)
     storage, checksummed = locate(header, declared)

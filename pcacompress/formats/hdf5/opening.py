@@ -5,13 +5,13 @@ from typing import Any
 
 import h5py
 
+from pcacompress.formats.hdf5.file_bytes import FileBytes
 from pcacompress.formats.hdf5.structure import Cursor, Superblock
-from pcacompress.samples.layout import Pixels
 
 _HEAP = b"GCOL\1"
 
 
-def open_hdf5(data: Pixels) -> h5py.File:
+def open_hdf5(data: FileBytes) -> h5py.File:
     """For reading, from the bytes of the file. The library is given no path."""
     return h5py.File(_CheckedFile(data), "r")
 
@@ -19,8 +19,8 @@ def open_hdf5(data: Pixels) -> h5py.File:
 class _CheckedFile(io.RawIOBase):
     """Checks each global heap, where strings of any length lie, when the library reads it."""
 
-    def __init__(self, data: Pixels) -> None:
-        self._data, self._superblock, self._position = data.data, Superblock.find(data), 0
+    def __init__(self, data: FileBytes) -> None:
+        self._data, self._superblock, self._position = data, Superblock.find(data), 0
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._position = offset + (0, self._position, len(self._data))[whence]

@@ -17,7 +17,7 @@ from pcacompress.settings.options import MetadataPolicy, ReadSettings
 
 def read_hdf5(file: SourceFile, settings: ReadSettings) -> Dataset:
     """Its datasets of numbers with two or more axes, named by their paths."""
-    data = file_bytes(file.stream)
+    data = file_bytes(file.stream).data
     opened = file.cleanup.enter_context(open_hdf5(data))
     listing = list_file(opened, data)
     coded = listing.worth_coding(settings.array)
@@ -31,8 +31,8 @@ def read_hdf5(file: SourceFile, settings: ReadSettings) -> Dataset:
             stream = cast(BinaryIO, temporary)
             copy_file(opened, stream, removed)
             stream.flush()
-            with open_hdf5(file_bytes(stream)) as reopened:
-                copied = list_file(reopened, file_bytes(stream))
+            with open_hdf5(file_bytes(stream).data) as reopened:
+                copied = list_file(reopened, file_bytes(stream).data)
             skeleton = skeleton_of(stream, copied, [copied.by_name[own.name] for own in coded])
         return Rest(skeleton, notes=("removed its user block",) if opened.userblock_size else ())
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pcacompress.formats.blocks import copy_into
+from pcacompress.formats.hdf5.file_bytes import FileBytes
 from pcacompress.formats.hdf5.filters import Pipeline, unfilter_chunk
 from pcacompress.formats.skeleton import Gap
 from pcacompress.samples.layout import Pixels
@@ -36,11 +37,17 @@ class Plain:
             return [(self.offset, shape[0] * record)]
         return [(self.offset + index * self.stride, record) for index in range(shape[0])]
 
-    def read(self, file: Pixels, shape: Shape, dtype: np.dtype[Any], key: Key, out: Pixels) -> None:
+    def read(
+        self, file: FileBytes, shape: Shape, dtype: np.dtype[Any], key: Key, out: Pixels
+    ) -> None:
         strides = [math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))]
-        if self.stride:
-            strides[0] = self.stride
-        stored = np.ndarray(shape, dtype, file, self.offset, strides)
+        if isinstance(file, memoryview):
+            strides[:1] = [self.stride] if self.stride else strides[:1]
+            stored = np.ndarray(shape, dtype, file, self.offset, strides)
+        else:  # a view across a skeleton's gaps would have to hold them
+            ranges = self.ranges(shape or (1,), dtype)
+            data = b"".join(file[start : start + size] for start, size in ranges)
+            stored = np.ndarray(shape, dtype, data)
         copy_into(np.atleast_1d(out), np.atleast_1d(stored[key]))
 
     def plan(self) -> dict[str, Any]:
@@ -104,7 +111,9 @@ class Chunked:
     def ranges(self, shape: Shape, dtype: np.dtype[Any]) -> list[Gap]:
         return [(chunk.offset, chunk.size) for chunk in self.chunks]
 
-    def read(self, file: Pixels, shape: Shape, dtype: np.dtype[Any], key: Key, out: Pixels) -> None:
+    def read(
+        self, file: FileBytes, shape: Shape, dtype: np.dtype[Any], key: Key, out: Pixels
+    ) -> None:
         if len(self.chunks) < math.prod(self.grid(shape)):
             copy_into(out, np.broadcast_to(np.frombuffer(self.fill, dtype), out.shape))
         windows, size = self.windows(shape), math.prod(self.shape) * dtype.itemsize

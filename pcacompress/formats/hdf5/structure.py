@@ -7,8 +7,8 @@ knows those places can do without the HDF5 library, which is not safe on untrust
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from pcacompress.formats.hdf5.file_bytes import FileBytes
 from pcacompress.formats.skeleton import Gap
-from pcacompress.samples.layout import Pixels
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 SUPERBLOCK_BYTES = 64
@@ -41,7 +41,7 @@ class Superblock:
         return cls(start, address, length, end_at, checksummed)
 
     @classmethod
-    def find(cls, file: Pixels) -> "Superblock":
+    def find(cls, file: FileBytes) -> "Superblock":
         start = 0
         while start < len(file) and file[start : start + 8].tobytes() != SIGNATURE:
             start = 2 * start or 512
@@ -52,7 +52,7 @@ class Superblock:
 class Cursor:
     """Reads little-endian fields from a position in the file."""
 
-    file: memoryview
+    file: FileBytes
     superblock: Superblock
     position: int
     visited: set[int] = field(default_factory=set)
@@ -81,7 +81,7 @@ class Cursor:
         file cannot lead in a circle."""
         if position is None or position in self.visited:
             raise ValueError("its structures do not form a tree")
-        if self.file[position : position + len(signature)] != signature:
+        if bytes(self.file[position : position + len(signature)]) != signature:
             raise ValueError(f"a {signature.decode()} structure is missing")
         self.visited.add(position)
         return Cursor(self.file, self.superblock, position + len(signature), self.visited)

@@ -40,6 +40,10 @@ class Variable:
     fill: bytes = b""
     """A sample that the file, apart from any attribute, names as its fill value."""
     has_labels: bool = False
+    other_type: np.dtype[Any] | None = None
+    """Of text or of records, as NumPy holds them. None if the variable has no values to give."""
+    read_other: Callable[[Key, Pixels], None] | None = None
+    """Like `read`, for a variable that is never coded."""
 
 
 @dataclass(frozen=True)

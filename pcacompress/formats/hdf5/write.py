@@ -9,12 +9,17 @@ import numpy as np
 
 from pcacompress.formats.blocks import blocks
 from pcacompress.formats.hdf5.conventions import NOT_A_VARIABLE
-from pcacompress.formats.hdf5.description import DIALECT, Description, pack_numbers, unpack_numbers
+from pcacompress.formats.hdf5.description import (
+    DIALECT,
+    Description,
+    pack_values,
+    unpack_attributes,
+    unpack_values,
+)
+from pcacompress.formats.labelled import dimension_names
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.files import Contents
-
-_AXIS_NAMES = {"Y": "y", "X": "x", "T": "time", "Z": "z", "C": "band", "S": "colour"}
 
 
 def write_hdf5(picture: Picture) -> Contents:
@@ -30,15 +35,16 @@ def _write(picture: Picture, as_text: Callable[[str], Any], stream: BinaryIO) ->
     values = picture.values()
     values = values.view(np.uint8) if values.dtype == bool else values
     main = picture.metadata.science.get(DIALECT) or _plain_description(picture, values)
-    arrays = [(own, unpack_numbers(own["values"])) for own in main["coordinates"]]
+    arrays = [(own, unpack_values(own["values"])) for own in main["coordinates"]]
     with h5py.File(stream, "w", track_order=True) as file:
         _set_attributes(file, main["file"], as_text)
         for own, array in [*arrays, (main, values)]:
             fill = own["attributes"].get("_FillValue")
-            fill = unpack_numbers(fill)[0] if isinstance(fill, dict) else None
+            fill = unpack_values(fill)[0] if isinstance(fill, dict) else None
             array = array.reshape(own["shape"])
+            dtype = h5py.string_dtype() if array.dtype == object else array.dtype
             dataset = file.create_dataset(
-                own["name"], array.shape, array.dtype, fillvalue=fill, track_order=True
+                own["name"], array.shape, dtype, fillvalue=fill, track_order=True
             )
             for key in blocks(array.shape) if array.ndim else [()]:
                 dataset[key] = array[key]
@@ -48,14 +54,13 @@ def _write(picture: Picture, as_text: Callable[[str], Any], stream: BinaryIO) ->
 
 def _plain_description(picture: Picture, values: Pixels) -> Description:
     axes = picture.layout.stack.axes if picture.layout.stack else "YXS"
-    names = [_AXIS_NAMES.get(axis) if axes.count(axis) == 1 else None for axis in axes]
     nodata = picture.metadata.nodata_in(picture.layout.dtype)
     has_fill = nodata is not None and not picture.metadata.is_complex
     return {
         "name": "data",
-        "dimensions": [names[axis] or f"axis_{axis}" for axis in range(values.ndim)],
+        "dimensions": list(dimension_names(axes[: values.ndim])),
         "shape": values.shape,
-        "attributes": {"_FillValue": pack_numbers(np.array(nodata, values.dtype))}
+        "attributes": {"_FillValue": pack_values(np.array(nodata, values.dtype))}
         if has_fill
         else {},
         "file": {},
@@ -64,14 +69,12 @@ def _plain_description(picture: Picture, values: Pixels) -> Description:
 
 
 def _set_attributes(owner: Any, attributes: dict[str, Any], as_text: Callable[[str], Any]) -> None:
-    for key, value in attributes.items():
-        if isinstance(value, dict):
-            numbers = unpack_numbers(value)
-            owner.attrs[key] = numbers[0] if len(numbers) == 1 else numbers
-        elif isinstance(value, str):
-            owner.attrs[key] = as_text(value.replace("\0", ""))
-        else:
-            owner.attrs[key] = np.array(value, h5py.string_dtype())
+    for key, value in unpack_attributes(attributes).items():
+        if isinstance(value, str):
+            value = as_text(value.replace("\0", ""))
+        owner.attrs[key] = (
+            np.array(value, h5py.string_dtype()) if isinstance(value, list) else value
+        )
 
 
 def _add_dimensions(file: h5py.File, variables: list[Description]) -> None:

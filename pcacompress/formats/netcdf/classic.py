@@ -5,16 +5,16 @@ The NetCDF library does not say where a variable lies in the file, so the header
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pcacompress.formats.hdf5.conventions import Attributes
+from pcacompress.formats.hdf5.file_bytes import FileBytes
 from pcacompress.formats.hdf5.storage import Plain
 from pcacompress.formats.hdf5.variables import Listing, Variable
-from pcacompress.samples.layout import Pixels
 
 SIGNATURE = b"CDF"
 _DIMENSIONS, _VARIABLES, _ATTRIBUTES = 10, 11, 12
@@ -58,7 +58,7 @@ class _AttributeList:
 class Header:
     """Parsed from the bytes of the whole file."""
 
-    def __init__(self, file: Pixels) -> None:
+    def __init__(self, file: FileBytes) -> None:
         self._file, self._position, self._lists = file, len(SIGNATURE), list[_AttributeList]()
         version = self._number(1)
         self._count_bytes, self._offset_bytes = 8 if version == 5 else 4, 4 if version == 1 else 8
@@ -102,12 +102,13 @@ class Header:
         count = records if declared.has_records else 1
         if count and declared.offset + (count - 1) * stride + declared.nbytes > len(self._file):
             raise EOFError(f"{declared.name} runs past its end")
-        if declared.dtype.kind == "S":
-            return Variable(declared.name, shape, None, declared.attributes, names)
         is_spread = declared.has_records and stride != declared.nbytes
         storage, dtype = Plain(declared.offset, stride if is_spread else None), declared.dtype
         read = partial(storage.read, self._file, shape, dtype)
-        return Variable(declared.name, shape, dtype, declared.attributes, names, storage, read)
+        variable = Variable(declared.name, shape, None, declared.attributes, names)
+        if dtype.kind == "S":
+            return replace(variable, other_type=dtype, read_other=read)
+        return replace(variable, dtype=dtype, storage=storage, read=read)
 
     def _declaration(self) -> _Declaration:
         name = self._name()

@@ -18,7 +18,7 @@ def read_netcdf(file: SourceFile, settings: ReadSettings) -> Dataset:
         from pcacompress.formats.hdf5.read import read_hdf5
 
         return read_hdf5(file, settings)
-    header = Header(file_bytes(file.stream))
+    header = Header(file_bytes(file.stream).data)
     listing = header.listing()
     coded = listing.worth_coding(settings.array)
 

@@ -1,0 +1,196 @@
+"""An archive as groups of labelled variables, none of which is decoded until it is sliced."""
+
+import io
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial, reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pcacompress.api.lazy_array import LazyArray
+from pcacompress.api.stored import stored_file
+from pcacompress.archive import Archive, Header, read_archive
+from pcacompress.errors import damaged
+from pcacompress.formats.extras import require_extra
+from pcacompress.formats.guards import guarded
+from pcacompress.formats.hdf5.conventions import meant_type
+from pcacompress.formats.hdf5.description import DIALECT, unpack_attributes, unpack_labelled
+from pcacompress.formats.hdf5.file_bytes import FileBytes, SkeletonBytes
+from pcacompress.formats.hdf5.storage import Shape
+from pcacompress.formats.hdf5.variables import Listing, Variable
+from pcacompress.formats.hdf5.view import groups_of
+from pcacompress.formats.header_labels import header_labels
+from pcacompress.formats.labelled import Group, Labelled, dimension_names
+from pcacompress.formats.netcdf import classic
+from pcacompress.formats.skeleton import Skeleton
+from pcacompress.picture.carried import MAIN_FILE, Carried
+from pcacompress.picture.packing import unpack_file
+from pcacompress.settings.formats import FORMATS
+from pcacompress.settings.methods import METHODS, STORED
+from pcacompress.system.files import naming, reporting
+
+GUARANTEE_KEY = "pcacompress_guarantee"
+_MOST_OPEN = 32  # each array that is open holds a file and a cache
+
+
+class LabelledArchive:
+    """It can be pickled, and opens its archive again when it is used after `close`."""
+
+    def __init__(self, source: Path | bytes, max_pixels: int | None) -> None:
+        self.source, self._max_pixels, self._cleanup = source, max_pixels, ExitStack()
+        self.array = lru_cache(_MOST_OPEN)(partial(_open_array, source, max_pixels))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LabelledArchive, (self.source, self._max_pixels)
+
+    def close(self) -> None:
+        self.array.cache_clear()
+        self.__dict__.pop("groups", None)
+        self._cleanup.close()
+
+    def read(self, group: str, name: str, key: tuple[Any, ...]) -> Any:
+        """Part of a variable; see `Labelled.values`."""
+        values = self.groups[group].variables[name].values
+        return guarded("archive", lambda: values[key], self._max_pixels)
+
+    @cached_property
+    def groups(self) -> dict[str, Group]:
+        """By their paths, of which the first is ""."""
+        source = self.source
+        name = "the archive" if isinstance(source, bytes) else source
+        with (
+            reporting("read", name),
+            io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream,
+        ):
+            with naming(name):
+                archive = read_archive(stream, self._max_pixels)
+            return guarded("archive", partial(self._groups, archive), self._max_pixels)
+
+    def _groups(self, archive: Archive) -> dict[str, Group]:
+        origin, carried = archive.header.metadata.origin, archive.header.metadata.carried
+        is_netcdf_or_hdf5 = origin and DIALECT in FORMATS[origin.format].dialects
+        if is_netcdf_or_hdf5 and carried and MAIN_FILE in carried.files:
+            return self._from_file(archive, carried)
+        groups = []
+        for index, name in enumerate([array.name for array in archive.arrays] or [None]):
+            is_described = DIALECT in self.array(name, True).metadata.science
+            group_of = self._described if is_described else self._plain
+            groups.append(group_of(name, self._header(archive, index)))
+        return {"": reduce(Group.joined, groups)}
+
+    def _header(self, archive: Archive, index: int) -> Header:
+        is_stored = archive.header.method == STORED
+        return (archive if is_stored else archive.of_array(index, self._max_pixels)).header
+
+    def _from_file(self, archive: Archive, carried: Carried) -> dict[str, Group]:
+        """An HDF5 or a NetCDF source. Its skeleton has its structure and its uncoded variables."""
+        if archive.header.method == STORED:
+            listing = self._listing(memoryview(stored_file(archive, self._max_pixels)))
+            return groups_of(listing, {}, self._max_pixels)
+        limit = archive.samples_allowed(self._max_pixels)
+        skeleton = Skeleton.from_bytes(unpack_file(carried.files[MAIN_FILE], limit), limit)
+        listing, coded = self._listing(SkeletonBytes(skeleton)), dict[str, _Coded]()
+        variables = dict(listing.by_name)
+        for index, name in enumerate(array.name for array in archive.arrays):
+            variable, header = variables[name], self._header(archive, index)
+            coded[name] = self._coded(
+                name, False, header, variable.shape, _stored_type(variable, header)
+            )
+            variables[name] = replace(variable, attributes={**variable.attributes, **_loss(header)})
+        return groups_of(replace(listing, variables=[*variables.values()]), coded, self._max_pixels)
+
+    def _coded(
+        self, name: str | None, physical: bool, header: Header, shape: Shape, dtype: np.dtype[Any]
+    ) -> "_Coded":
+        chunks = (*header.chunk, 1)[: len(shape)] if header.chunk else shape
+        return _Coded(partial(self.array, name, physical), shape, dtype, chunks)
+
+    def _listing(self, data: FileBytes) -> Listing:
+        if data[: len(classic.SIGNATURE)].tobytes() == classic.SIGNATURE:
+            return classic.Header(data).listing()
+        require_extra(FORMATS["HDF5"], "reading")
+        from pcacompress.formats.hdf5.listing import list_file
+        from pcacompress.formats.hdf5.opening import open_hdf5
+
+        return list_file(self._cleanup.enter_context(open_hdf5(data)), data)
+
+    def _described(self, name: str | None, header: Header) -> Group:
+        """An array that came with its own attributes and coordinates. They are true of its
+        physical values."""
+        array = self.array(name, True)
+        description = array.metadata.science[DIALECT]
+        own = unpack_labelled(description, array.dtype)
+        values = self._coded(name, True, header, own.shape, own.dtype)
+        own = replace(own, values=values, attributes={**own.attributes, **_loss(header)})
+        coordinates = {one["name"]: unpack_labelled(one) for one in description["coordinates"]}
+        return Group(
+            unpack_attributes(description["file"]), {description["name"]: own, **coordinates}
+        )
+
+    def _plain(self, name: str | None, header: Header) -> Group:
+        """The values that `decode` gives, with what the source's header says of them."""
+        array = self.array(name, True)
+        dimensions, metadata = dimension_names(array.axes), array.metadata
+        labels = header_labels(metadata.science, dict(zip(dimensions, array.shape, strict=True)))
+        dtype = np.promote_types(array.dtype, np.float32) if header.masked else array.dtype
+        attributes = {**labels.attributes, GUARANTEE_KEY: _guarantee(header)}
+        nodata = metadata.nodata_in(dtype) if dtype.kind in "iuf" and not metadata.scaling else None
+        if nodata is not None:
+            attributes["_FillValue"] = dtype.type(nodata)
+        values = self._coded(name, True, header, array.shape, dtype)
+        own = Labelled(dimensions, array.shape, dtype, attributes, values)
+        name = name or "data"
+        return Group({}, {f"{name}_data" if name in dimensions else name: own, **labels.variables})
+
+
+def _open_array(
+    source: Path | bytes, max_pixels: int | None, name: str | None, physical: bool
+) -> LazyArray:
+    return LazyArray(source, name, max_pixels, physical)
+
+
+@dataclass(frozen=True)
+class _Coded:
+    """One of the archive's arrays, in the shape and the type that its variable has."""
+
+    array: Callable[[], LazyArray]
+    shape: Shape
+    dtype: np.dtype[Any]
+    chunks: Shape
+
+    def __getitem__(self, key: tuple[Any, ...]) -> Any:
+        array = self.array()
+        if self.shape not in (array.shape, (*array.shape, 1)):
+            raise damaged("an array does not have the shape of its variable")
+        values = array[key[: array.ndim]]
+        if np.ma.isMaskedArray(values):
+            values = np.ma.filled(
+                values.astype(self.dtype), np.nan if self.dtype.kind in "fc" else None
+            )
+        if array.ndim < len(self.shape):  # a single channel is coded as a grey picture
+            values = values[..., None][..., key[-1]]
+        return values.astype(self.dtype, copy=False)
+
+
+def _stored_type(variable: Variable, header: Header) -> np.dtype[Any]:
+    if variable.dtype is not None:
+        dtype = variable.dtype.newbyteorder("=")
+        if (
+            header.metadata.is_complex
+            or meant_type(dtype, variable.attributes) == header.layout.dtype
+        ):
+            return dtype
+    raise damaged("an array does not have the type of its variable")
+
+
+def _guarantee(header: Header) -> str:
+    return str(header.stated_guarantee or f"no bound ({METHODS[header.method].title})")
+
+
+def _loss(header: Header) -> dict[str, str]:
+    """An exact variable keeps just the attributes that it had."""
+    is_exact = header.guarantee and header.guarantee.exact
+    return {} if is_exact else {GUARANTEE_KEY: _guarantee(header)}

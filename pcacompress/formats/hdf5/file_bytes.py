@@ -1,0 +1,30 @@
+"""The bytes of a file, whether it is there whole or only as a skeleton."""
+
+from bisect import bisect_right
+
+from pcacompress.formats.skeleton import Skeleton
+
+
+class SkeletonBytes:
+    """Slices like the whole file with zeros in its gaps, which take no memory until read."""
+
+    def __init__(self, skeleton: Skeleton) -> None:
+        self._pieces, self._size = list(skeleton.pieces()), skeleton.size
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, span: slice) -> memoryview:
+        start, stop, _ = span.indices(self._size)
+        result = bytearray(max(stop - start, 0))
+        first = bisect_right(self._pieces, start, key=lambda piece: piece[0]) - 1
+        for index in range(first, len(self._pieces)):
+            offset, piece = self._pieces[index]
+            if offset >= stop:
+                break
+            part, at = piece[max(start - offset, 0) : stop - offset], max(offset - start, 0)
+            result[at : at + len(part)] = part
+        return memoryview(result)
+
+
+FileBytes = memoryview | SkeletonBytes

@@ -1,0 +1,125 @@
+"""The coordinates and attributes that a scientific header gives an array without any library."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from pcacompress.formats.envi.position import MapInfo
+from pcacompress.formats.envi.text import items_of
+from pcacompress.formats.fits import cards
+from pcacompress.formats.hdf5.conventions import NO_DATA_KEYS, SCALING_KEYS
+from pcacompress.formats.labelled import Group, Labelled
+
+Sizes = Mapping[str, int]
+
+_PIXEL_SCALE, _TIE_POINTS, _MATRIX, _GEO_KEYS = "33550", "33922", "34264", "34735"
+_RASTER_TYPE, _PIXEL_IS_POINT = 1025, 2
+_PROJECTED_CRS, _GEOGRAPHIC_CRS, _USER_DEFINED = 3072, 2048, 32767
+_CF_KEYS = (*SCALING_KEYS, *NO_DATA_KEYS, "_Unsigned", "coordinates")
+"""A header may have these from an earlier file. Only xarray would act on them."""
+_COMMENTARY = ("COMMENT", "HISTORY")
+
+
+def header_labels(science: Mapping[str, Any], sizes: Sizes) -> Group:
+    """The attributes of an array with these dimensions, and as variables its coordinates."""
+    attributes, coordinates = dict[str, Any](), dict[str, Labelled]()
+    for key, labels_of in _DIALECTS.items():
+        if key in science:
+            labels = labels_of(science[key], sizes)
+            attributes |= labels.attributes
+            coordinates |= labels.variables
+    return Group({key: attributes[key] for key in attributes if key not in _CF_KEYS}, coordinates)
+
+
+def _grid(x: float, across: float, y: float, down: float, sizes: Sizes) -> dict[str, Labelled]:
+    """The centres of the pixels, from the first corner and the steps."""
+    return {
+        "y": Labelled.of(("y",), y + down * (np.arange(sizes["y"]) + 0.5)),
+        "x": Labelled.of(("x",), x + across * (np.arange(sizes["x"]) + 0.5)),
+    }
+
+
+def _geotiff(tags: Mapping[str, Any], sizes: Sizes) -> Group:
+    numbers = tags.get(_GEO_KEYS, [])[4:]
+    keys = dict(zip(numbers[0::4], numbers[3::4], strict=False))
+    code = keys.get(_PROJECTED_CRS, keys.get(_GEOGRAPHIC_CRS))
+    attributes = {"crs": f"EPSG:{code}"} if code and code != _USER_DEFINED else {}
+    matrix, point = tags.get(_MATRIX, []), tags.get(_TIE_POINTS, [])
+    if _PIXEL_SCALE in tags and len(point) == 6:
+        across, down = tags[_PIXEL_SCALE][0], -tags[_PIXEL_SCALE][1]
+        x, y = point[3] - point[0] * across, point[4] - point[1] * down
+    elif len(matrix) == 16 and not matrix[1] and not matrix[4]:
+        across, x, down, y = matrix[0], matrix[3], matrix[5], matrix[7]
+    else:
+        return Group(attributes, {})
+    if keys.get(_RASTER_TYPE) == _PIXEL_IS_POINT:
+        x, y = x - across / 2, y - down / 2
+    return Group(attributes, _grid(x, across, y, down, sizes))
+
+
+def _gdal(items: list[tuple[dict[str, str], str]], sizes: Sizes) -> Group:
+    """An item of each band becomes a list, with "" for a band that lacks it."""
+    attributes, by_band = dict[str, Any](), dict[str, dict[int, str]]()
+    for item, text in items:
+        name = "_".join(filter(None, [item.get("domain"), item.get("name")]))
+        if item.get("sample", "").isdigit():
+            by_band.setdefault(name, {})[int(item["sample"])] = text
+        else:
+            attributes[name] = text
+    count = sizes.get("band", 1)
+    for name, texts in by_band.items():
+        attributes[name] = (
+            [texts.get(band, "") for band in range(count)] if count > 1 else texts.get(0, "")
+        )
+    return Group(attributes, {})
+
+
+def _envi(fields: Mapping[str, str], sizes: Sizes) -> Group:
+    """A field that cannot be read as coordinates is still there as an attribute."""
+    coordinates = {}
+    with suppress(KeyError, ValueError):
+        x, y, across, y_across, x_down, down = MapInfo.parse(fields["map info"]).transform
+        if not y_across and not x_down:
+            coordinates = _grid(x, across, y, down, sizes)
+    with suppress(KeyError, ValueError):
+        wavelengths = [float(item) for item in items_of(fields["wavelength"])]
+        units = {"units": fields["wavelength units"]} if "wavelength units" in fields else {}
+        if len(wavelengths) == sizes["band"]:
+            coordinates["band"] = Labelled.of(
+                ("band",), wavelengths, long_name="wavelength", **units
+            )
+    return Group({key: value.strip("{} \n") for key, value in fields.items()}, coordinates)
+
+
+def _fits(fits: cards.Units, sizes: Sizes) -> Group:
+    """The image's own cards, after those of the primary header."""
+    attributes = dict[str, Any]()
+    for card in (card for unit in fits["units"][: fits["image"] + 1] for card in unit["cards"]):
+        name = cards.keyword(card)
+        if name in _COMMENTARY:
+            attributes[name] = f"{attributes.get(name, '')}\n{card[8:].strip()}".lstrip()
+        elif name and "=" in card:
+            attributes[name] = _card_value(card)
+    return Group(attributes, {})
+
+
+def _card_value(card: str) -> Any:
+    value = cards.value_of(card)
+    if card.partition("=")[2].lstrip().startswith("'"):
+        return value.replace("''", "'")
+    if value in ("T", "F"):
+        return int(value == "T")  # NetCDF has no truth values, so a bool could not be saved
+    with suppress(ValueError):
+        return int(value) if re.fullmatch(r"[-+]?\d+", value) else cards.as_number(value)
+    return value
+
+
+_DIALECTS: dict[str, Callable[[Any, Sizes], Group]] = {
+    "gdal": _gdal,
+    "geotiff": _geotiff,
+    "envi": _envi,
+    "fits": _fits,
+}
