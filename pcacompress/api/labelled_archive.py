@@ -22,8 +22,8 @@ from pcacompress.formats.hdf5.file_bytes import FileBytes, SkeletonBytes
 from pcacompress.formats.hdf5.storage import Shape
 from pcacompress.formats.hdf5.variables import Listing, Variable
 from pcacompress.formats.hdf5.view import groups_of
-from pcacompress.formats.header_labels import header_labels
-from pcacompress.formats.labelled import Group, Labelled, dimension_names
+from pcacompress.formats.header_labels import header_dimensions, header_labels
+from pcacompress.formats.labelled import Group, Labelled
 from pcacompress.formats.netcdf import classic
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.picture.carried import MAIN_FILE, Carried
@@ -133,7 +133,8 @@ class LabelledArchive:
     def _plain(self, name: str | None, header: Header) -> Group:
         """The values that `decode` gives, with what the source's header says of them."""
         array = self.array(name, True)
-        dimensions, metadata = dimension_names(array.axes), array.metadata
+        metadata = array.metadata
+        dimensions = header_dimensions(metadata.science, array.axes)
         labels = header_labels(metadata.science, dict(zip(dimensions, array.shape, strict=True)))
         dtype = np.promote_types(array.dtype, np.float32) if header.masked else array.dtype
         attributes = {**labels.attributes, GUARANTEE_KEY: _guarantee(header)}
@@ -142,7 +143,7 @@ class LabelledArchive:
             attributes["_FillValue"] = dtype.type(nodata)
         values = self._coded(name, True, header, array.shape, dtype)
         own = Labelled(dimensions, array.shape, dtype, attributes, values)
-        name = name or "data"
+        name = f"image_{name}" if name and name.isdigit() else name or "data"
         return Group({}, {f"{name}_data" if name in dimensions else name: own, **labels.variables})
 
 

@@ -11,7 +11,7 @@ from pcacompress.formats.envi.position import MapInfo
 from pcacompress.formats.envi.text import items_of
 from pcacompress.formats.fits import cards
 from pcacompress.formats.hdf5.conventions import NO_DATA_KEYS, SCALING_KEYS
-from pcacompress.formats.labelled import Group, Labelled
+from pcacompress.formats.labelled import Group, Labelled, dimension_names
 
 Sizes = Mapping[str, int]
 
@@ -21,6 +21,13 @@ _PROJECTED_CRS, _GEOGRAPHIC_CRS, _USER_DEFINED = 3072, 2048, 32767
 _CF_KEYS = (*SCALING_KEYS, *NO_DATA_KEYS, "_Unsigned", "coordinates")
 """A header may have these from an earlier file. Only xarray would act on them."""
 _COMMENTARY = ("COMMENT", "HISTORY")
+
+
+def header_dimensions(science: Mapping[str, Any], axes: str) -> tuple[str, ...]:
+    """NIfTI calls its first axis x, though an archive has it as the rows."""
+    return dimension_names(
+        axes.translate(str.maketrans("XY", "YX")) if "nifti" in science else axes
+    )
 
 
 def header_labels(science: Mapping[str, Any], sizes: Sizes) -> Group:

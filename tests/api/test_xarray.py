@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import h5py
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
@@ -251,6 +252,12 @@ def test_a_fits_file_has_its_images_and_cards():
         assert np.array_equal(found.SCI, fits.getdata("in.fits", "SCI"))
         assert (found.SCI.OBJECT, found.SCI.EXPTIME) == ("Barnard's", 2.5)
         assert found.CUT.dims == ("y_1", "x")
+
+
+def test_nifti_has_x_first():
+    nibabel.save(nibabel.Nifti1Image(field((20, 30, 4, 3)), np.eye(4)), "in.nii")
+    with opened(archived("in.nii")) as found:
+        assert found.sizes == {"x": 20, "y": 30, "z": 4, "time": 3}
 
 
 def test_only_our_archives_are_guessed():

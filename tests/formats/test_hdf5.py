@@ -1,3 +1,4 @@
+import itertools
 import zlib
 from pathlib import Path
 
@@ -167,6 +168,23 @@ def test_chunks_that_have_grown_leave_a_file_that_can_be_added_to(file, monkeypa
         opened["cube"][6:], opened["more"] = 5, CUBE
     assert np.array_equal(cube_in(decoded)[:6, :40], decode("a.npz"))
     assert not cube_in(decoded)[:6, 40:].any()
+
+
+def test_the_room_of_interleaved_chunks_is_used_again(monkeypatch):
+    with h5py.File("in.h5", "w") as file:
+        cubes = [
+            file.create_dataset(n, (24, 40, 50), "f4", chunks=(1, 40, 50), **GZIP) for n in "ab"
+        ]
+        for index, cube in itertools.product(range(24), cubes):
+            cube[index] = field((40, 50), seed=index)
+            file.flush()
+    encode_file("in.h5", "a.npz", EncodeSettings(max_error=0.01))
+    compress = zlib.compress
+    monkeypatch.setattr(zlib, "compress", lambda data, level: compress(data, 0))
+    decoded = decode_file("a.npz").output
+    with h5py.File(decoded) as file:
+        assert np.array_equal(file["b"], decode("a.npz", array="b"))
+        assert decoded.stat().st_size < 1.15 * sum(file[n].id.get_storage_size() for n in "ab")
 
 
 def test_unwritten_chunks_stay_unwritten():

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 import xarray as xr
 
 from pcacompress import ImageError, decode, decode_file, decode_picture, encode
@@ -235,7 +236,9 @@ def test_another_format_says_what_it_lacks(run):
 
 
 def test_any_cube_can_be_decoded_to_netcdf():
-    cube = xr.DataArray(field(), dims=("time", "y", "x"), attrs={"_FillValue": -1.0})
-    Path("a.npz").write_bytes(encode(cube))
-    decoded = xr.load_dataarray(decode_file("a.npz", "out.nc").output, mask_and_scale=False)
-    xr.testing.assert_identical(decoded, cube.rename("data"))
+    values = field(dtype="i2")
+    tifffile.imwrite("in.tif", values, metadata={"axes": "TYX"}, extratags=[(42113, "s", 0, "60")])
+    Path("a.npz").write_bytes(encode("in.tif"))
+    decoded = xr.load_dataarray(decode_file("a.npz", "out.nc").output)
+    expected = xr.DataArray(values, dims=("time", "y", "x"), name="data")
+    xr.testing.assert_identical(decoded, expected.where(values != 60))

@@ -20,7 +20,7 @@ from pcacompress.formats.hdf5.filters import MOST_FILTERS, filter_chunk
 from pcacompress.formats.hdf5.storage import Chunk, Chunked, EntryLayout, Plain
 from pcacompress.formats.hdf5.structure import SUPERBLOCK_BYTES, Superblock
 from pcacompress.formats.restore import Decoder
-from pcacompress.formats.skeleton import Skeleton
+from pcacompress.formats.skeleton import Gap, Skeleton
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.scratch import release_pages
 from pcacompress.system.threads import map_threads, thread_count
@@ -34,6 +34,8 @@ def restore_hdf5(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None
     skeleton.write(stream)
     try:
         file = _Output(stream, skeleton.size, plan.get("superblock"))
+        filtered = (own for own in plan["arrays"].values() if "entry" in own)
+        file.old_places = dict(place for own in filtered for place in _places(own))
         for name, own in plan["arrays"].items():
             array, dtype = _checked_array(decoded(name).values(), own)
             if "chunk" in own:
@@ -50,6 +52,7 @@ class _Output:
 
     def __init__(self, stream: BinaryIO, size: int, superblock: int | None) -> None:
         self.stream, self.first_size, self.size = stream, size, size
+        self.old_places = dict[int, int]()  # of filtered chunks to come: the size by the offset
         self.spare: list[tuple[int, int]] = []  # the size and the offset of each, in that order
         self.superblock = None
         if superblock is not None:
@@ -72,17 +75,20 @@ class _Output:
             raise ValueError("no field has this size")
         self.write(offset, value.to_bytes(size, "little"))
 
-    def release(self, offset: int, size: int) -> None:
-        insort(self.spare, (size, offset))
-
-    def allocate(self, size: int) -> int:
-        """The offset of the smallest spare room that is large enough, or else of the end."""
+    def place(self, old_offset: int, size: int) -> int:
+        """Where a filtered chunk is to go. While all have their old sizes they stay where they
+        were, so the file is the very same. After that, all their room is shared out again."""
+        if self.old_places.get(old_offset) == size:
+            del self.old_places[old_offset]
+            return old_offset
+        if self.old_places:
+            self.spare, self.old_places = sorted(_merged(self.old_places)), {}
         found = bisect_left(self.spare, (size, 0))
         if found == len(self.spare):
             self.size += size
             return self.size - size
         room, offset = self.spare.pop(found)
-        self.release(offset + size, room - size)
+        insort(self.spare, (room - size, offset + size))
         return offset
 
     def finish(self, checksummed: Sequence[Sequence[int]]) -> None:
@@ -99,6 +105,16 @@ class _Output:
             checksum = imagecodecs.h5checksum_lookup3(self.read(offset, size))
             self.write_number(offset + size, checksum, 4)
         self.stream.seek(0, io.SEEK_END)
+
+
+def _merged(places: Mapping[int, int]) -> list[tuple[int, int]]:
+    """The size and the offset of each run of places that touch."""
+    runs = list[tuple[int, int]]()
+    for offset, size in sorted(places.items()):
+        if runs and sum(runs[-1]) == offset:
+            size, offset = runs[-1][0] + size, runs.pop()[1]
+        runs.append((size, offset))
+    return runs
 
 
 def _checked_array(values: Pixels, plan: Mapping[str, Any]) -> tuple[Pixels, np.dtype[Any]]:
@@ -122,15 +138,21 @@ def _put_plain(file: _Output, array: Pixels, dtype: np.dtype[Any], storage: Plai
         file.seek(offset, size).writelines(block_bytes(part, order))
 
 
+def _places(plan: Mapping[str, Any]) -> list[Gap]:
+    """The offset and the size that each chunk had in the source."""
+    sizes = _whole(plan["sizes"], 0)
+    ends = accumulate(map(sum, zip(_whole(plan["skips"], 0), sizes, strict=True)))
+    return [(end - size, size) for end, size in zip(ends, sizes, strict=True)]
+
+
 def _chunked(plan: Mapping[str, Any], array: Pixels, file_size: int) -> Chunked:
     """Undo `Chunked.plan`."""
-    sizes, numbers = _whole(plan["sizes"], 0), accumulate(_whole(plan["numbers"]))
-    ends = accumulate(map(sum, zip(_whole(plan["skips"], 0), sizes, strict=True)))
-    entries = accumulate(_whole(plan.get("entries", [0] * len(sizes))))
-    columns = zip(ends, sizes, numbers, entries, strict=True)
+    places, numbers = _places(plan), accumulate(_whole(plan["numbers"]))
+    entries = accumulate(_whole(plan.get("entries", [0] * len(places))))
+    columns = zip(places, numbers, entries, strict=True)
     storage = Chunked(
         tuple(_whole(plan["chunk"], 1)),
-        [Chunk(end - size, size, number, entry) for end, size, number, entry in columns],
+        [Chunk(*place, number, entry) for place, number, entry in columns],
         bytes.fromhex(plan["fill"]),
         [(number, _whole(settings, 0)) for number, settings in plan.get("filters", [])],
         EntryLayout(*_whole(plan["entry"])) if "entry" in plan else None,
@@ -171,40 +193,15 @@ def _stored_chunks(
 
 
 def _put_chunks(file: _Output, array: Pixels, dtype: np.dtype[Any], storage: Chunked) -> None:
-    """Chunks that lay end to end do so again, so one that has grown uses what another has saved,
-    and a file whose chunks all have their old sizes is the very same file."""
-    run_ends = _run_ends(storage.chunks)
-    position = end = 0
-    for chunk, (data, skipped) in zip(
-        storage.chunks, _stored_chunks(array, dtype, storage), strict=True
-    ):
-        if not storage.entry:
-            if len(data) != chunk.size:
-                raise ValueError("a chunk has another size")
-            file.write(chunk.offset, data)
-            continue
-        if chunk.offset in run_ends:
-            file.release(position, end - position)
-            position, end = chunk.offset, run_ends[chunk.offset]
-        if position + len(data) <= end:
-            offset, position = position, position + len(data)
-        else:
-            offset = file.allocate(len(data))
-        file.write(offset, data)
-        _write_entry(
-            file, chunk._replace(offset=offset, size=len(data), skipped=skipped), storage.entry
-        )
-    file.release(position, end - position)
-
-
-def _run_ends(chunks: Sequence[Chunk]) -> dict[int, int]:
-    """For each run of chunks that touch, its end by its start."""
-    ends, start = dict[int, int](), -1
-    for chunk in chunks:
-        if ends.get(start) != chunk.offset:
-            start = chunk.offset
-        ends[start] = chunk.offset + chunk.size
-    return ends
+    made = _stored_chunks(array, dtype, storage)
+    for chunk, (data, skipped) in zip(storage.chunks, made, strict=True):
+        if storage.entry:
+            offset = file.place(chunk.offset, len(data))
+            chunk = chunk._replace(offset=offset, size=len(data), skipped=skipped)
+            _write_entry(file, chunk, storage.entry)
+        elif len(data) != chunk.size:
+            raise ValueError("a chunk has another size")
+        file.write(chunk.offset, data)
 
 
 def _write_entry(file: _Output, chunk: Chunk, layout: EntryLayout) -> None:
