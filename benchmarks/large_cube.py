@@ -88,9 +88,8 @@ def print_parts(path):
     print(f"  the whole array: {whole:.2f} s")
     for name, job in parts.items():
         seconds, share = timed(path, job, 3)
-        print(
-            f"  {name}: {1000 * seconds:.1f} ms, {seconds / whole:.1%} of that time, {share:.1%} of the file"
-        )
+        shares = f"{seconds / whole:.1%} of that time, {share:.1%} of the file"
+        print(f"  {name}: {1000 * seconds:.1f} ms, {shares}")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from pcacompress.api.selection import Selection
 from pcacompress.archive import Archive, read_archive
 from pcacompress.errors import OptionError
 from pcacompress.formats.frames import Crop
-from pcacompress.formats.write import Style, format_suffix, named_format
+from pcacompress.formats.write import Style, check_style, format_suffix, named_format
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.formats import suffix_of
@@ -106,7 +106,10 @@ def decode_file(
     motion clip that the format cannot hold. `quality` is for JPEG, WebP, AVIF and HEIC.
     """
     like, as_source = status_of(source), (format or "").lower() == SOURCE_FORMAT
-    reading = ReadSettings(frame, max_pixels=max_pixels, array=array)
+    reading, style = (
+        ReadSettings(frame, max_pixels=max_pixels, array=array),
+        Style(quality, as_source),
+    )
     with open_source(source) as stream:
         archive = read_archive(stream, max_pixels)
         selection = Selection(
@@ -118,13 +121,14 @@ def decode_file(
         check_outputs([target], source, force=True)  # a place that is no good, whatever the format
         row = named_format(suffix)
         outputs.check_format(selection, row)
+        check_style(row, style)
         check_outputs([target, *outputs.paths_beside(selection, row, target)], source, force)
         with scratch_in(None if target == STANDARD_OUTPUT else target.parent):
             files, made = outputs.make_output(
                 selection,
                 suffix,
                 target,
-                Style(quality, as_source),
+                style,
                 lambda done, total: progress(done, 2 * total),
             )
             vet = partial(refuse_original, origin)

@@ -28,9 +28,10 @@ def carry_rest(
     rest: Rest,
     left_out: Sequence[str],
     keys: KeyFilter,
+    is_lossy: bool = False,
 ) -> Picture:
     """With the skeleton and the sidecars of its file. Without a skeleton, `left_out` is lost."""
-    sidecars = {**_filtered_sidecars(file, keys), **rest.sidecars}
+    sidecars = {**_filtered_sidecars(file, keys, is_lossy), **rest.sidecars}
     files = {MAIN_FILE: rest.skeleton.to_bytes(), **sidecars} if rest.skeleton else sidecars
     kept, lost = (left_out, ()) if rest.skeleton else ((), left_out)
     kept = [kind for kind in kept if not any(kind in note for note in rest.notes)]
@@ -65,8 +66,10 @@ def leave_rest(
     return _noting(picture, left_out, keys, ())
 
 
-def _filtered_sidecars(file: SourceFile, keys: KeyFilter) -> dict[str, bytes]:
+def _filtered_sidecars(file: SourceFile, keys: KeyFilter, is_lossy: bool) -> dict[str, bytes]:
     def item(found: re.Match[bytes]) -> bytes:
+        if is_lossy and found[1].startswith(b"STATISTICS_"):  # GDAL will work them out again
+            return b""
         return found[0] if keys.keeps(found[1].decode("latin-1"), needed=True) else b""
 
     return {

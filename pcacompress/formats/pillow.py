@@ -142,11 +142,6 @@ def select(image: ImageFile, settings: ReadSettings) -> ImageFile:
     return image
 
 
-def cut_to_8_bits(raw: Raw, bits: int) -> Raw:
-    """Own up to the one loss of depth: deep CMYK and Lab become RGB through Pillow."""
-    return replace(raw, measured=True).converted(f"its {bits} bits were cut to 8 on the way to RGB")
-
-
 def widened(raw: Raw, white: int) -> Raw:
     """Stretch 0..white over 16 bits, without which it would look almost black."""
     if white == 65535:

@@ -139,7 +139,7 @@ def read_file(
         rest = guard(partial(found.rest, keys, policy))
     left_out = sorted({kind for raw in raws for kind in raw.left_out})
     if is_all:
-        picture = carry_rest(pictures[main], file, arrays, rest, left_out, keys)
+        picture = carry_rest(pictures[main], file, arrays, rest, left_out, keys, settings.is_lossy)
     else:
         picked = arrays if settings.frame is None else ()
         picture = leave_rest(pictures[main], file, left_out, keys, picked)

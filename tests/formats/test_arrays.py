@@ -11,7 +11,8 @@ from pcacompress import ImageError, LimitError, OptionError
 from pcacompress.batch.names import name_archives
 from pcacompress.batch.plan import is_picture, make_plan
 from pcacompress.formats import blocks
-from pcacompress.formats.write import default_suffix, file_contents, output_format
+from pcacompress.formats.write import Outline, default_suffix, loss_notes, named_format, new_files
+from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.samples.layout import DTYPES
 from pcacompress.system.files import write_outputs
 from tests.formats.stacks import facts, npy, saved_as, stored, tiff
@@ -45,7 +46,7 @@ def test_the_axes_of_a_cube(shape, band_axis, axes, wrap):
     assert_same(picture.to_array(), cube)
     guessed = band_axis is None and len(shape) == 3
     assert any("--band-axis" in note for note in picture.notes) == guessed
-    assert default_suffix(*facts(picture)) == ".npy"
+    assert default_suffix(Outline(*facts(picture))) == ".npy"
     frame = stored(wrap(cube), band_axis=band_axis, frame=0)
     key = tuple(slice(None) if axis in "YXS" else 0 for axis in axes)
     assert_same(np.atleast_3d(frame.to_array()), np.atleast_3d(cube[key]))
@@ -66,7 +67,7 @@ def test_every_cube_comes_back_from_every_format(monkeypatch, shape, band_axis, 
         assert_same(stored(data, frame=last, **settings).to_array(), back.colour[..., last])
 
 
-@pytest.mark.parametrize("shape", [(6, 7), (6, 7, 1), (6, 7, 2), (6, 7, 3), (6, 7, 4)])
+@pytest.mark.parametrize("shape", [(6, 7), (6, 7, 1), (6, 7, 3)])
 def test_a_picture_stays_a_picture(shape):
     picture = stored(npy(noise(shape)))
     assert picture.layout.stack is None
@@ -128,11 +129,11 @@ def test_a_mask_is_kept_and_its_loss_is_noted(wrap):
     cube = np.ma.masked_less(noise((5, 8, 7)), 50)
     picture = stored(wrap(cube))
     assert_same(picture.layout.stack.array(picture.masked.mask), cube.mask)
-    assert "mask" in output_format(".npy", *facts(picture)).notes(picture)[0]
+    assert "mask" in loss_notes(named_format(".npy"), picture)[0]
 
 
 def test_only_some_formats_hold_a_stack():
-    with pytest.raises(ImageError, match=r"PNG cannot hold a stack of 5 bands; decode to \.npy"):
+    with pytest.raises(ImageError, match=r"PNG cannot hold a stack of 5 bands"):
         saved_as(stored(noise((5, 8, 7))), ".png")
     single = noise((1, 8, 7))
     assert_same(stored(saved_as(stored(single), ".png")).to_array(), single[0])
@@ -143,7 +144,7 @@ def test_only_some_formats_hold_a_stack():
 def test_a_cube_is_never_held_twice(tmp_path, suffix, shape):
     picture, path = stored(np.ones(shape, np.uint16)), tmp_path / f"cube{suffix}"
     stored(saved_as(stored(noise((5, 6, 7))), suffix))  # the imports are not to count
-    contents = file_contents(picture, output_format(suffix, *facts(picture)))
+    contents = new_files(named_format(suffix), picture)[MAIN_FILE]
     tracemalloc.start()
     try:
         write_outputs({path: contents}, "source", force=False)

@@ -1,5 +1,6 @@
 import io
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import png
@@ -7,9 +8,11 @@ import pytest
 import tifffile
 from PIL import Image
 
-from pcacompress import ImageError, OptionError, psnr
+from pcacompress import ImageError, OptionError, ReadSettings, decode_file, encode, psnr
+from pcacompress.formats.prepare import from_raw
+from pcacompress.formats.raw import Raw
 from pcacompress.formats.read import read_picture
-from pcacompress.formats.write import default_suffix, output_format
+from pcacompress.formats.write import Outline, default_suffix, loss_notes, named_format
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import DTYPES
 from tests.formats.stacks import saved_as
@@ -17,7 +20,8 @@ from tests.pictures import assert_same, noise, photo
 
 
 def written(pixels, suffix):
-    return saved_as(read_picture(pixels), suffix)
+    """As for a file that has alpha, which an array does only at 8 bits."""
+    return saved_as(from_raw(Raw(pixels), ReadSettings()), suffix)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
@@ -69,19 +73,19 @@ def test_lossy_formats_use_high_quality(suffix):
         (noise((1, 20000)), ".webp", "WebP cannot hold a side of over 16383"),
     ],
 )
-def test_a_format_that_cannot_hold_it_names_one_that_can(pixels, suffix, message):
+def test_a_format_that_cannot_hold_it_names_one_that_can(folder, pixels, suffix, message):
+    Path("a.npz").write_bytes(encode(pixels))
     with pytest.raises(ImageError, match=message):
-        written(pixels, suffix)
+        decode_file("a.npz", "a" + suffix)
 
 
 def test_suffixes_and_lost_metadata():
     picture = replace(read_picture(photo()), metadata=Metadata(icc=b"x"))
-    facts = picture.layout, False, picture.metadata
     deep = read_picture(noise((2, 2), np.float32)).layout
-    assert default_suffix(deep, False, Metadata()) == ".tif"
-    assert output_format(".bmp", *facts).notes(picture) == (
-        "left out of the BMP: colour profile; .png keeps all",
-    )
-    assert not output_format(".png", *facts).notes(picture)
+    assert default_suffix(Outline(deep, False, Metadata())) == ".tif"
+    assert loss_notes(named_format(".bmp"), picture) == [
+        "left out of the BMP: colour profile; .png keeps all"
+    ]
+    assert not loss_notes(named_format(".png"), picture)
     with pytest.raises(OptionError, match=r"\.png"):
         written(photo(), ".doc")
