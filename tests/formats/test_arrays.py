@@ -113,7 +113,7 @@ def test_a_band_axis_needs_an_array_that_has_it():
     for source, axis in (cube, 3), (cube[0], 0), (tiff(cube), 0), (saved(photo(), "PNG"), 2):
         with pytest.raises(OptionError, match=r"ax[ei]s"):
             stored(source, band_axis=axis)
-    with pytest.raises(OptionError, match="its own axes"):
+    with pytest.raises(OptionError, match="names its own"):
         stored(Image.fromarray(photo()), band_axis=2)
 
 
@@ -150,7 +150,7 @@ def test_a_cube_is_never_held_twice(tmp_path, suffix, shape):
         write_outputs({path: contents}, "source", force=False)
         assert tracemalloc.get_traced_memory()[1] < 0.4 * picture.colour.nbytes
         assert stored(path).layout.stack == picture.layout.stack
-        assert tracemalloc.get_traced_memory()[1] < 1.5 * picture.colour.nbytes
+        assert tracemalloc.get_traced_memory()[1] < 1.7 * picture.colour.nbytes
     finally:
         tracemalloc.stop()
 

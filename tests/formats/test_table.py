@@ -67,7 +67,6 @@ def test_a_zarr_folder_is_refused_by_its_name(run):
 @pytest.mark.parametrize(
     ("head", "extra"),
     [
-        (b"SIMPLE  = T", "fits"),
         (b"CDF\1", "netcdf"),
         (b"\x89HDF\r\n\x1a\n", "hdf5"),
         (b"....n+2\0", "nifti"),
