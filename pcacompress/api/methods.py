@@ -10,9 +10,10 @@ import numpy as np
 from pcacompress.archive import write_archive
 from pcacompress.archive.results import Codec, Encoded
 from pcacompress.errors import TargetError
+from pcacompress.formats.blocks import blocks
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
-from pcacompress.settings.bounds import error_bound
+from pcacompress.settings.bounds import error_bound, relative_bound
 from pcacompress.settings.formats import FORMATS
 from pcacompress.settings.methods import METHODS, Method
 from pcacompress.settings.options import EncodeSettings
@@ -96,7 +97,9 @@ def in_stored_units(settings: EncodeSettings, picture: Picture) -> EncodeSetting
     sees stored integers, or real and imaginary parts."""
     scaling, is_complex = picture.metadata.scaling, picture.metadata.is_complex
     if settings.relative_error is not None and scaling and scaling.offset:
-        return EXACT  # a share of a stored value says nothing about the physical one
+        # A share of a stored value says nothing about the physical one, so the smallest decides.
+        bound = relative_bound(settings.relative_error) * _smallest_physical(picture)
+        settings = replace(settings, relative_error=None, max_error=bound)
     if settings.max_error is None or not (scaling or is_complex):
         return settings
     bound, amounts = error_bound(settings.max_error), []
@@ -106,6 +109,16 @@ def in_stored_units(settings: EncodeSettings, picture: Picture) -> EncodeSetting
             value = scaling.stored_bound(value, picture.layout)
         amounts += [replace(amount, value=value)] * (2 if is_complex and bound.per_band else 1)
     return replace(settings, max_error=replace(bound, amounts=tuple(amounts)))
+
+
+def _smallest_physical(picture: Picture) -> float:
+    """The smallest magnitude among the physical values of a picture that has a scaling."""
+    stored = picture.whole.pixels if picture.whole else picture.colour
+    scaling, nodata = picture.metadata.scaling, picture.metadata.nodata_in(picture.layout.dtype)
+    assert scaling
+    parts = (np.abs(scaling.physical(stored[key], nodata)) for key in blocks(stored.shape))
+    smallest = min(float(np.fmin.reduce(part, None, initial=np.inf)) for part in parts)
+    return smallest if math.isfinite(smallest) else 0
 
 
 def _lost_for_nothing(picture: Picture, encoded: Encoded) -> bool:

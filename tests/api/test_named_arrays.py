@@ -147,3 +147,23 @@ def test_a_sidecar_is_not_overwritten_without_force(run):
     Path("photo.decoded.pgw").write_text("mine")
     assert "photo.decoded.pgw already exists" in run("decode", "photo.npz", code=1)
     assert not Path("photo.decoded.png").exists()
+
+
+@pytest.mark.parametrize("options", [{"max_error": 0.05}, {"relative_error": "0.02%"}], ids=str)
+def test_a_bound_on_packed_integers_is_in_physical_units(folder, options):
+    packing = {
+        "dtype": "i2",
+        "scale_factor": np.float32(0.01),
+        "add_offset": np.float32(280),
+        "_FillValue": -9,
+    }
+    xr.Dataset({"heat": (AXES, np.where(FLAGS < 9, np.nan, HEAT))}).to_netcdf(
+        "a.nc", encoding={"heat": packing}
+    )
+    source, archive = xr.load_dataset("a.nc").heat.values, encode("a.nc", **options)
+    allowed = options.get("max_error", 0.0002 * source)
+    assert_same(np.isnan(decode(archive)), np.isnan(source))
+    assert 0.5 < np.nanmax(errors(source, decode(archive)) / allowed) <= 1
+    assert np.nanmax(errors(source, decode(archive))) == pytest.approx(
+        archive_info(archive).guarantee.bound, abs=1e-4
+    )
