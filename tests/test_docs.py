@@ -1,6 +1,9 @@
 import re
 import shlex
 import shutil
+import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +11,8 @@ import pytest
 
 import pcacompress
 from pcacompress.cli import program
-from tests.pictures import ROOT, SAMPLES
+from tests.measurements import cube
+from tests.pictures import ROOT, SAMPLES, noise
 
 
 def page(name):
@@ -42,6 +46,7 @@ def photos(folder):
     Path("photos").mkdir()
     for name in "photo.jpg", "photos/rocket.jpg":
         shutil.copy(SAMPLES / "rocket.jpg", name)
+    np.save("cube.npy", cube(20, (40, 40)))
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/python.md"])
@@ -50,7 +55,7 @@ def test_the_python_examples_run(photos, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["README.md", "docs/commands.md", "docs/folders.md", "docs/teaching.md"]
+    "name", ["README.md", "docs/commands.md", "docs/folders.md", "docs/teaching.md", "docs/pictures.md", "docs/science.md"]
 )
 def test_the_shell_examples_run(photos, run, name):
     blocks = "".join(re.findall(r"```sh\n(.*?)```", page(name), re.DOTALL))
@@ -60,12 +65,51 @@ def test_the_shell_examples_run(photos, run, name):
         assert run(*shlex.split(command, comments=True))
 
 
+@pytest.mark.parametrize(
+    ("name", "variable"), [("arrays.md", "mean_spectrum"), ("bounds.md", "back"), ("zarr.md", "dataset")]
+)
+def test_the_scientific_examples_run(folder, name, variable):
+    assert variable in run_python_blocks(f"docs/{name}")
+
+
+def test_the_toy_format_of_the_contributing_page_works(tmp_path):
+    """In a copy of the package, with nothing changed but what the page says."""
+    row, module = re.findall(r"```python\n(.*?)```", page("docs/contributing.md"), re.DOTALL)
+    package = shutil.copytree(ROOT / "pcacompress", tmp_path / "pcacompress")
+    (package / "formats" / "toy.py").write_text(module)
+    table = package / "settings" / "formats.py"
+    table.write_text(table.read_text().replace(")\nFORMATS = ", f"{row},)\nFORMATS = "))
+    data = b"TOY1" + struct.pack("<2H", 30, 40) + noise((30, 40), np.uint16).tobytes() + b"note"
+    (tmp_path / "a.toy").write_bytes(data)
+    script = (
+        "from pcacompress import *; encode_file('a.toy', settings=EncodeSettings(k=30));"
+        "decode_file('a.npz'); decode_file('a.npz', 'part.toy', crop=(0, 0, 40, 1))"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert (tmp_path / "a.decoded.toy").read_bytes() == data
+    assert (tmp_path / "part.toy").read_bytes()[8:] == data[8:88]
+
+
+def test_every_link_leads_somewhere():
+    def anchors(path):
+        titles = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    broken = []
+    for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page(path)):
+            target = path.parent / name if name else path
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{path.name}: {name}#{anchor}")
+    assert broken == []
+
+
 def test_the_teaching_examples_run(photos):
     assert run_python_blocks("docs/teaching.md")["search"].best_score_ > 0.9
 
 
 def test_every_command_and_option_is_documented():
-    text = page("docs/commands.md") + page("docs/folders.md") + page("docs/teaching.md")
+    text = "".join(page(f"docs/{name}.md") for name in ("commands", "folders", "teaching", "row-pca", "viewing"))
     for name, command in program.commands.items():
         assert f"## {name}\n" in text
         options = [flag for param in command.params for flag in param.opts if flag.startswith("-")]
@@ -73,5 +117,5 @@ def test_every_command_and_option_is_documented():
 
 
 def test_every_public_name_is_documented():
-    text = page("docs/python.md") + page("docs/teaching.md")
+    text = page("docs/python.md") + page("docs/teaching.md") + page("docs/arrays.md")
     assert [name for name in pcacompress.__all__ if not re.search(rf"\b{name}\b", text)] == []
