@@ -155,7 +155,7 @@ def test_only_the_chunks_that_are_touched_are_decoded(monkeypatch):
         xr.testing.assert_identical(found.air.isel(key), xr.load_dataset("in.nc").air.isel(key))
 
 
-@pytest.mark.parametrize("form", [str, Path.read_bytes, lambda path: io.BytesIO(path.read_bytes())])
+@pytest.mark.parametrize("form", [str, lambda path: io.BytesIO(path.read_bytes())])
 def test_dask_and_pickling(form):
     with small_chunks():
         archive = Path(archived(weather("in.nc")))

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +6,6 @@ import tifffile
 import xarray as xr
 
 from pcacompress import ImageError, decode, decode_file, decode_picture, encode
-from pcacompress.formats.frames import Crop
-from pcacompress.formats.hdf5.write import write_netcdf
-from pcacompress.formats.science import one_window
-from pcacompress.samples.stack import Stack
 from tests.formats.hierarchies import field, netCDF4, round_trip, weather
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -203,21 +198,14 @@ def test_one_frame_knows_its_time(picked_by, run):
     xr.testing.assert_identical(xr.load_dataset("a.decoded.nc"), alone(source, "air").isel(time=4))
 
 
-def test_a_crop_cuts_the_coordinates_and_moves_the_map():
+def test_a_crop_cuts_the_coordinates_and_moves_the_map(run):
     with netCDF4.Dataset(weather("in.nc"), "a") as file:
         file["crs"].GeoTransform, file.geospatial_lat_min = "100 2 0 500 0 -3", 4.0
     expected = alone("in.nc", "air").isel(x=slice(7, 27), y=slice(10, 40))
     expected.crs.attrs["GeoTransform"] = "114.0 2.0 0.0 470.0 0.0 -3.0"
     del expected.attrs["geospatial_lat_min"]
-    picture = decode_picture(encode("in.nc", array="air"))
-    window = replace(
-        picture,
-        colour=picture.colour[10:40, 7:27],
-        layout=replace(picture.layout, height=30, width=20, stack=Stack((6, 30, 20), "TYX")),
-        metadata=one_window(picture.metadata, Crop(7, 10, 20, 30)),
-    )
-    with Path("out.nc").open("w+b") as stream:
-        write_netcdf(window)(stream)
+    run("encode", "in.nc", "-o", "a.npz")
+    run("decode", "a.npz", "--array", "air", "--crop", "7,10,20,30", "-o", "out.nc")
     xr.testing.assert_identical(xr.load_dataset("out.nc"), expected)
 
 
