@@ -1,5 +1,6 @@
 """What `encode` and `decode` share when they are given many files or a folder."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -14,7 +15,9 @@ from pcacompress.system.text import size_text
 if TYPE_CHECKING:
     from pcacompress.api.reports import Outcome, Totals
 
-_NAMED = 5  # files to a note
+_MOST_NAMED = 3  # files to a note
+_LIST = re.compile(r"((?:left out|removed from)[^:]*): (.*?)((?: \(--|; ).*)?")
+"""A note that lists kinds of things: its heading, the kinds, and any advice."""
 
 
 def is_batch(sources: Sequence[str], asked: bool = False) -> bool:
@@ -59,14 +62,33 @@ def run_batch(
     with console.progress_bar(label, quiet, counted=True) as progress:
         totals = many(each=each, progress=progress)
     if not quiet and not as_json:
-        for note, paths in files_with.items():
-            others = f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else ""
-            console.say(f"note: {', '.join(map(str, sorted(paths)[:_NAMED]))}{others}: {note}")
+        for line in _note_lines(files_with):
+            console.say(line)
         for line in passed_over_lines(totals.passed_over_kinds):
             console.say(line)
         console.say(_summary(totals))
     if totals.failures:
         click.get_current_context().exit(1)
+
+
+def _note_lines(files_with: Mapping[str, Sequence[Path]]) -> list[str]:
+    """A line for each kind of note, with its files. Lists under one heading share a line."""
+    lines, lists = list[str](), defaultdict[tuple[str, str], Counter[str]](Counter)
+    for note, paths in files_with.items():
+        if found := _LIST.fullmatch(note):
+            kinds = re.split(r", (?!such as)", found[2])
+            lists[found[1], found[3] or ""].update(dict.fromkeys(kinds, len(paths)))
+        elif len(paths) <= _MOST_NAMED:
+            lines.append(f"note: {', '.join(map(str, sorted(paths)))}: {note}")
+        else:
+            lines.append(f"note: {len(paths):,} files, such as {min(paths)}: {note}")
+    for (heading, advice), counts in lists.items():
+        counted = [
+            f"{kind} in {count:,} {'file' if count == 1 else 'files'}"
+            for kind, count in counts.most_common()
+        ]
+        lines.append(f"note: {heading}: {', '.join(counted)}{advice}")
+    return lines
 
 
 def passed_over_lines(kinds: Mapping[str, int]) -> list[str]:

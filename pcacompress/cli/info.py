@@ -17,9 +17,19 @@ if TYPE_CHECKING:
 @params.files_argument("archives", "ARCHIVE...")
 @params.array_option
 @params.limit_option
+@click.option(
+    "-v",
+    "--verbose",
+    is_flag=True,
+    help="Also show the codec's settings and the size of each part.",
+)
 @params.json_option
 def info(
-    archives: tuple[str, ...], array: str | None, max_pixels: int | None, as_json: bool
+    archives: tuple[str, ...],
+    array: str | None,
+    max_pixels: int | None,
+    verbose: bool,
+    as_json: bool,
 ) -> None:
     """Show what archives hold, without decoding them. Many files, or a folder, get a line each.
 
@@ -34,7 +44,8 @@ def info(
         _list(archives, array, max_pixels, as_json)
         return
     found = archive_info(archives[0], array=array, max_pixels=max_pixels)
-    console.show(_record(archives[0], found), _summary(archives[0], found), [], as_json, False)
+    lines = _summary(archives[0], found) + (_internals(found) if verbose else [])
+    console.show(_record(archives[0], found), lines, [], as_json, False)
 
 
 def _list(
@@ -95,24 +106,16 @@ def _facts(found: "ArchiveInfo") -> list[str]:
 
 
 def _summary(name: str, found: "ArchiveInfo") -> list[str]:
-    details = [
-        f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}"
-        for key, value in found.details.items()
-    ]
-    parts = [
-        (f"  {part}", f"{size:,}", f"{size / found.size:.1%}") for part, size in found.parts.items()
-    ]
-    method = ", ".join(_facts(found)) + (f" ({', '.join(details)})" if details else "")
     lines = [
         f"{name} ({console.layout_text(found.layout, found.has_alpha)})",
-        f"  method   {method}",
+        f"  method   {', '.join(_facts(found))}",
     ]
     if len(found.arrays) > 1:
         lines += console.array_lines(found.arrays)
     else:
         lines.append(f"  bound    {found.guarantee or 'none'}")
     if found.exact_samples:
-        lines.append(f"  mask     {found.exact_samples:,} no-data or extreme samples, kept exactly")
+        lines.append(f"  exact    {found.exact_samples:,} no-data samples or outliers")
     if found.taken:
         lines.append(f"  taken    {found.taken.replace('T', ' ')}")
     if found.camera:
@@ -123,4 +126,15 @@ def _summary(name: str, found: "ArchiveInfo") -> list[str]:
         lines.append(f"  private  {keys} (encode with --metadata safe to remove these keys)")
     if found.source_format:
         lines.append(f"  source   {found.source_format}")
-    return [*lines, f"  size     {console.size_line(found.size, found.layout)}", *table(parts)]
+    return [*lines, f"  size     {console.size_line(found.size, found.layout)}"]
+
+
+def _internals(found: "ArchiveInfo") -> list[str]:
+    parts = [
+        (f"  {part}", f"{size:,}", f"{size / found.size:.1%}") for part, size in found.parts.items()
+    ]
+    details = [
+        f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}"
+        for key, value in found.details.items()
+    ]
+    return table(parts) + ([f"  codec    {', '.join(details)}"] if details else [])

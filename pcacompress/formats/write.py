@@ -124,7 +124,8 @@ def default_suffix(outline: Outline) -> str:
     """A format that holds the values and their meaning: that of their header, or else PNG."""
     metadata = outline.metadata
     source = metadata.origin and metadata.origin.format
-    for row in sorted(FORMATS.values(), key=lambda row: row.name != source):
+    # Of two formats that share a dialect, the later is the better known.
+    for row in sorted(reversed(FORMATS.values()), key=lambda row: row.name != source):
         if row.dialects.keys() & metadata.science.keys() and not fault(row, outline):
             return row.suffixes[0]
     if metadata.nodata and not metadata.scaling:
