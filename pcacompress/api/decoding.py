@@ -9,12 +9,13 @@ from pcacompress.api.freshness import refuse_original
 from pcacompress.api.reports import DecodeReport
 from pcacompress.api.selection import Selection
 from pcacompress.archive import Archive, read_archive
-from pcacompress.errors import OptionError
+from pcacompress.errors import FileError, OptionError
 from pcacompress.formats.frames import Crop
+from pcacompress.formats.source import sidecars_of
 from pcacompress.formats.write import Style, check_style, format_suffix, named_format
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
-from pcacompress.settings.formats import suffix_of
+from pcacompress.settings.formats import Format, suffix_of
 from pcacompress.settings.options import ReadSettings, check_crop
 from pcacompress.system.files import (
     STANDARD_OUTPUT,
@@ -131,10 +132,14 @@ def decode_file(
                 style,
                 lambda done, total: progress(done, 2 * total),
             )
-            vet = partial(refuse_original, origin)
+            strangers = [path for path in _sidecars_beside(target, row) if path not in files]
+            vet = partial(_refuse_loss, archive, target, strangers)
             sizes = write_outputs(files, source, force, like, vet=vet)
     progress(2, 2)
     is_restored, notes = outputs.restores(selection, row), made.notes
+    notes += [
+        f"{path.name} is not from this archive, but will be read with it" for path in strangers
+    ]
     if as_source and origin and not is_restored and row.name != origin.format:
         notes.append(f"written as {row.name}: {origin.format} would not hold it whole")
     if k and made.k and made.k < k:
@@ -151,6 +156,24 @@ def decode_file(
         made.k,
         tuple(notes),
     )
+
+
+def _sidecars_beside(target: Path, row: Format) -> list[Path]:
+    return [] if target == STANDARD_OUTPUT else list(sidecars_of(target, row).values())
+
+
+def _refuse_loss(archive: Archive, target: Path, strangers: Sequence[Path], path: Path) -> None:
+    """Called for each `path` that is about to get other bytes. `strangers` are the target's
+    sidecars that the archive does not write."""
+    guarantee = archive.header.guarantee
+    # What a lossless archive was decoded to cannot be told from its original, and can be made again.
+    if not (guarantee and guarantee.lossless and ".decoded" in path.suffixes):
+        refuse_original(archive.header.metadata.origin, path)
+    if path == target and strangers:
+        raise FileError(
+            f"{strangers[0]} belongs with the old {target.name} and would be wrong for the new "
+            "one; remove it, or decode to another place"
+        )
 
 
 def _as_crop(window: Window | None) -> Crop | None:

@@ -11,10 +11,11 @@ from pcacompress.api.whole_source import Result, encode_source
 from pcacompress.archive import read_archive
 from pcacompress.archive.holes import count_holes
 from pcacompress.archive.results import Encoded
-from pcacompress.errors import OptionError
+from pcacompress.errors import FileError, OptionError
 from pcacompress.formats.describe import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.keys import names_position
 from pcacompress.formats.read import ImageSource
+from pcacompress.formats.source import owners_of
 from pcacompress.formats.write import PICTURE_SUFFIXES
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
@@ -147,6 +148,8 @@ def encode_file(
     if output is None or names_folder(output):
         refuse_foreign(target, force)
     check_outputs([target], source, force)
+    if target.is_file() and (owners := owners_of(target)):
+        raise FileError(f"{target} belongs with {owners[0].name} and is never overwritten")
     if suffix_of(target.name) in PICTURE_SUFFIXES:
         raise OptionError(f"{target} is a picture's name, but the output is an archive: use .npz")
     like = status_of(source)

@@ -17,7 +17,7 @@ from pcacompress.errors import (
     PCACompressError,
     StaleOutputError,
 )
-from pcacompress.formats.source import format_of, main_file, open_file
+from pcacompress.formats.source import format_of, open_file, owners_of
 from pcacompress.picture.origin import DIGEST_BYTES, Origin, digest_of
 from pcacompress.settings.bounds import error_bound, relative_bound
 from pcacompress.settings.methods import STORED
@@ -76,7 +76,8 @@ def _guarantee_fault(
     if not settings.lossless and settings.max_error is None and settings.relative_error is None:
         return None
     fault = "is not lossless" if settings.lossless else "does not keep to the error bound"
-    guarantee, wants_all = archive.header.guarantee, reading.metadata in (None, "all")
+    guarantee, picks_part = archive.header.guarantee, reading.frame is not None or reading.array
+    wants_all = reading.metadata in (None, "all") and not picks_part
     if not guarantee or (settings.lossless and wants_all and not guarantee.lossless):
         return fault
     if archive.header.method == STORED:
@@ -190,8 +191,8 @@ def refuse_original(origin: Origin | None, target: Path) -> None:
     """Even `force` does not replace a file with what its own archive has left of it."""
     if not origin or not target.is_file():
         return
-    with suppress(ImageError):  # bare samples are lost along with their header
-        target = main_file(target)
+    for owner in owners_of(target):  # a file means something else once its sidecar has changed
+        refuse_original(origin, owner)
     if is_original(target, origin):
         raise FileError(f"{target} is the original of this archive; decode to another place")
     # Without a digest, any file of the source's format may be it, unless `decode` named it.

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcacompress.api.arrays import can_average, cropped, decode_array, decode_bands, decode_reduced
 from pcacompress.api.methods import is_photo
-from pcacompress.api.stored import stored_picture
+from pcacompress.api.stored import as_coded, stored_picture
 from pcacompress.archive import Archive
 from pcacompress.errors import OptionError
 from pcacompress.formats.frames import Crop, Pick, pick_frame
@@ -42,10 +42,16 @@ class Selection:
     def __post_init__(self) -> None:
         check_whole("k", self.k)
         check_whole("max_side", self.max_side)
-        header = self.archive.header if self.is_whole or self.k is None else self._chosen[0].header
+        if self.k is None:
+            return
+        header = self.archive.header
+        if header.method == STORED and header.layout.kind is Kind.CUBE:
+            object.__setattr__(self, "archive", as_coded(self.archive, self.reading))
+        if self.archive.header.method != STORED:
+            header = self._chosen[0].header
         method = METHODS[header.method]
         is_bounded_cube = header.method == "bounded" and header.layout.kind is Kind.CUBE
-        if self.k is not None and "k" not in method.options and not is_bounded_cube:
+        if "k" not in method.options and not is_bounded_cube:
             raise OptionError(
                 f"k is for row PCA archives and cubes, and this one uses {method.title}"
             )

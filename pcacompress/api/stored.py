@@ -4,7 +4,8 @@ import io
 import zlib
 from dataclasses import replace
 
-from pcacompress.archive import Archive, Header, write_archive
+from pcacompress.api.methods import EXACT, encode_picture
+from pcacompress.archive import Archive, Header, read_archive, write_archive
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.results import Encoded
 from pcacompress.errors import damaged
@@ -99,6 +100,12 @@ def stored_picture(archive: Archive, reading: ReadSettings) -> Picture:
     return replace(
         picture, metadata=replace(picture.metadata, origin=archive.header.metadata.origin)
     )
+
+
+def as_coded(archive: Archive, reading: ReadSettings) -> Archive:
+    """An exact archive of the stored file's array, for what can be done only to a coded one."""
+    picture = stored_picture(archive, replace(reading, frame=None))
+    return read_archive(io.BytesIO(encode_picture(picture, EXACT).data), reading.max_pixels)
 
 
 def _parts(archive: Archive) -> tuple[Format, Carried]:

@@ -70,7 +70,18 @@ def encode_source(
     ):
         plans = settings_by_array(contents.arrays, settings, reading)
         code = partial(_coded, contents, plans, stream, measure, progress)
-        yield _coded_or_stored(contents, settings, reading, all(map(_asks_exact, plans)), code)
+        allows_no_error = all(map(_asks_exact, plans))
+        result = _coded_or_stored(contents, settings, reading, allows_no_error, code)
+        if is_bounded and allows_no_error and reading.is_lossy:
+            result = replace(result, notes=(*result.notes, _no_data_array(contents.arrays)))
+        yield result
+
+
+def _no_data_array(arrays: Sequence[ArrayInfo]) -> str:
+    return (
+        "the bound was not used, as no array seems to be data; "
+        f"name one, as in --max-error {arrays[0].name}=0.05"
+    )
 
 
 def _coded_or_stored(

@@ -142,7 +142,7 @@ def read_file(
         picture = carry_rest(pictures[main], file, arrays, rest, left_out, keys, settings.is_lossy)
     else:
         picked = arrays if settings.frame is None else ()
-        picture = leave_rest(pictures[main], file, left_out, keys, picked)
+        picture = replace(leave_rest(pictures[main], file, left_out, keys, picked), is_partial=True)
     origin = Origin(row.name, digest if is_all else b"")
     pictures[main] = replace(picture, metadata=replace(picture.metadata, origin=origin))
     pictures[main] = replace(pictures[main], source_size=size, source_format=row.name)

@@ -141,6 +141,23 @@ def sidecars_of(path: Path, row: Format) -> dict[str, Path]:
     return found
 
 
+def owners_of(sidecar: Path) -> list[Path]:
+    """The files that would be read together with this one, if it is a sidecar."""
+    names = set[str]()
+    for row in FORMATS.values():
+        for pattern in row.sidecars:
+            tail = pattern.format(stem="", name="")
+            if sidecar.name.lower().endswith(tail) and (base := sidecar.name[: -len(tail)]):
+                suffixes = [*row.suffixes, *map(str.upper, row.suffixes)]
+                names.update(base + suffix for suffix in ("", *suffixes))
+    files = [file for file in map(sidecar.with_name, sorted(names)) if os.path.isfile(file)]  # noqa: PTH113
+    return [
+        file
+        for file in files
+        if (own := format_of(file)) and sidecar in sidecars_of(file, own).values()
+    ]
+
+
 def sidecar_path(path: Path, pattern: str) -> Path:
     return path.with_name(pattern.format(stem=path.stem, name=path.name))
 

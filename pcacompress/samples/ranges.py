@@ -126,6 +126,9 @@ def _mark(values: Sorted) -> float | None:
     """The outermost untagged mark, if there is one."""
     common = max(int(_MARK_SHARE * len(values)), 1)
     for ordered in (values, values[::-1]) if len(values) > _MARK_AMONG else ():
+        lowest, highest = _fences(values, values.dtype)
+        if ordered[0] == ordered[1] and not lowest <= ordered[0] <= highest:
+            return float(ordered[0])  # An extreme value that repeats is no part of a tail.
         if ordered[0] == ordered[common]:
             rest = values[values != ordered[0]]
             if np.count_nonzero(np.diff(rest)) >= _MARK_AMONG:

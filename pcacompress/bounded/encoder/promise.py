@@ -10,7 +10,7 @@ from pcacompress.picture import Picture
 from pcacompress.samples.discrete import is_discrete
 from pcacompress.samples.histogram import Floats, Histograms, with_common_values
 from pcacompress.samples.holes import Holes
-from pcacompress.samples.layout import Layout, are_whole
+from pcacompress.samples.layout import Kind, Layout, are_whole
 from pcacompress.samples.noise import measure_noise
 from pcacompress.samples.ranges import draw_places, limits_of, survey, windows
 from pcacompress.samples.snapping import TIGHTEST_FOR_TABLES, snapped_relative
@@ -69,9 +69,13 @@ def promise(picture: Picture, settings: EncodeSettings) -> Promise:
 
 def _exact(picture: Picture, drops_hidden: bool = False) -> Promise:
     layout = picture.layout
-    # Among labels, any value is just one more label.
     unit = layout.ordinary_span if layout.dtype.kind == "f" else 1
-    holes = Holes() if picture.is_discrete else _without_tails(picture, _REACH * unit)
+    if not picture.is_discrete:
+        holes = _without_tails(picture, _REACH * unit)
+    elif layout.kind is Kind.CUBE:  # Decoding a few components needs to know its no-data.
+        holes = replace(picture.holes, fences=picture.holes.fences and limits_of(layout.dtype))
+    else:  # Among labels, any value is just one more label.
+        holes = Holes()
     coded = replace(picture, holes=holes, hidden=picture.hidden if drops_hidden else None)
     guarantee = Guarantee(0, 0, visible_only=drops_hidden, partial=picture.is_partial)
     return Promise(coded, np.zeros(layout.channels), guarantee)
