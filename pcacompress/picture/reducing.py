@@ -20,11 +20,11 @@ def reduced(picture: Picture, size: tuple[int, int], average: bool) -> Picture:
 
     Without `average` each sample is one of the source's, which suits labels and no-data values.
     """
-    resize, colour, alpha = _averaged if average else _nearest, picture.colour, picture.alpha
+    resize, colour, alpha = averaged if average else _nearest, picture.colour, picture.alpha
     if average and alpha is not None and alpha.shape == colour.shape[:2]:
         # Colour counts as much as it shows.
         weights = alpha[..., None].astype(np.float32) + 1e-6
-        means = _averaged(colour * weights, size) / _averaged(weights, size)
+        means = averaged(colour * weights, size) / averaged(weights, size)
         colour = _as_type(means, colour.dtype)
     masked = picture.masked
     return replace(
@@ -43,13 +43,20 @@ def _nearest(planes: Pixels, size: tuple[int, int]) -> Pixels:
     return planes[rows[:, None], columns]
 
 
-def _averaged(planes: Pixels, size: tuple[int, int]) -> Pixels:
-    """(H, W, C) under a Hamming window, which is sharp and never leaves the values' range."""
-    if planes.shape[:2] == size:
+def averaged(
+    planes: Pixels, size: tuple[int, int], extent: tuple[float, float] | None = None
+) -> Pixels:
+    """(H, W, C) under a Hamming window, which is sharp and never leaves the values' range.
+
+    `extent` is the height and width that count, if the last row or column is partly padding.
+    """
+    height, width = extent or planes.shape[:2]
+    if (height, width) == size:
         return planes
 
     def resized(plane: Pixels) -> Pixels:
-        return np.asarray(Image.fromarray(plane).resize(size[::-1], Image.Resampling.HAMMING))
+        image, box = Image.fromarray(plane), (0, 0, width, height)
+        return np.asarray(image.resize(size[::-1], Image.Resampling.HAMMING, box))
 
     if planes.dtype == np.uint8 and planes.shape[2] == 3:
         return resized(planes).copy()

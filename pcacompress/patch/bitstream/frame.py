@@ -80,9 +80,9 @@ def _is_turned(height: int, width: int) -> bool:
     return width > max(height, WIDEST)
 
 
-def coded_view(pixels: Pixels) -> Pixels:
-    """(H, W, C) pixels the way up that they are coded."""
-    return pixels.swapaxes(0, 1) if _is_turned(*pixels.shape[:2]) else pixels
+def coded_view(pixels: Pixels, full: Layout | None = None) -> Pixels:
+    """(H, W, C) pixels the way up that they are coded. Reduced ones need their `full` layout."""
+    return pixels.swapaxes(0, 1) if _is_turned(*(full or pixels).shape[:2]) else pixels
 
 
 def coded_shape(layout: Layout) -> tuple[int, int]:

@@ -12,10 +12,12 @@ from pcacompress.patch.bitstream.palette import read_layer, split_layer
 from pcacompress.patch.bitstream.strip import Strip, read_strip
 from pcacompress.patch.decoder.finishing import finish_edge
 from pcacompress.patch.decoder.reconstruction import BlockRow, block_rows
+from pcacompress.patch.decoder.reduced import rebuild_reduced, reduced_scale
 from pcacompress.patch.models import Models, shipped_models
 from pcacompress.patch.shapes import BLOCK, Indices
 from pcacompress.patch.transform.block_copy import paste
 from pcacompress.patch.transform.palette import over, residual_layout
+from pcacompress.picture.reducing import averaged
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import drain, map_threads
@@ -24,20 +26,39 @@ _Edge = tuple[int, BlockRow | None, BlockRow | None]
 
 
 def decode(
-    payload: bytes, layout: Layout, progress: Progress = no_progress, models: Models | None = None
+    payload: bytes,
+    layout: Layout,
+    progress: Progress = no_progress,
+    models: Models | None = None,
+    *,
+    size: tuple[int, int] | None = None,
 ) -> Pixels:
-    """The (H, W, C) planes that `encoder.encode` was given, as nearly as they were kept."""
+    """The (H, W, C) planes that `encoder.encode` was given, as nearly as they were kept.
+
+    If a (height, width) `size` is so small that they are quicker to make at that size, they are.
+    """
     models = models or shipped_models()
     model, layer, patches = split_layer(payload, layout, models)
     if not model:
-        return _decode_patches(patches, layout, progress, models)
-    painted = read_layer(layer, layout, model).paint(model.network("edges"))
-    return over(painted, _decode_patches(patches, residual_layout(layout), progress, models))
+        return _decode_patches(patches, layout, progress, models, size)
+    palette = read_layer(layer, layout, model)
+    residual = _decode_patches(patches, residual_layout(layout), progress, models, size)
+    if size and residual.shape != layout.shape:  # averaging blends the edges well enough
+        return over(averaged(palette.flat_colours(), size), residual)
+    return over(palette.paint(model.network("edges")), residual)
 
 
-def _decode_patches(payload: bytes, layout: Layout, progress: Progress, models: Models) -> Pixels:
+def _decode_patches(
+    payload: bytes, layout: Layout, progress: Progress, models: Models, size: tuple[int, int] | None
+) -> Pixels:
     frame, strips = split_payload(payload, layout, models)
-    return rebuild(lambda index: read_strip(*strips[index], frame), layout, frame, progress)
+
+    def strip(index: int) -> Strip:
+        return read_strip(*strips[index], frame)
+
+    if size and (scale := reduced_scale(layout, frame, size)):
+        return rebuild_reduced(strip, layout, frame, scale, size, progress)
+    return rebuild(strip, layout, frame, progress)
 
 
 def rebuild(

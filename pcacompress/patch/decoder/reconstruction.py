@@ -27,16 +27,25 @@ class BlockRow:
         return BlockRow([plane.copy() for plane in self.planes], self.side_info.copy())
 
 
-def block_rows(strip: Strip, tilt: int) -> list[BlockRow]:
-    """The strip from the top down."""
-    shapes, cells = luma_shapes(strip.levels[0]), BLOCK // CELL
-    planes = [
+def strip_planes(strip: Strip, tilt: int, scale: int = 1) -> list[Floats]:
+    """Each (rows / scale, columns / scale), with the edges between blocks still lapped."""
+    tree, model = strip.tree, strip.model
+    if scale > 1:
+        shows = model.kinds.sizes[tree.kinds] > scale
+        levels = [plane.of_units(shows) for plane in strip.levels]
+        strip = replace(strip, levels=levels, ends=strip.ends * shows)
+    shapes = luma_shapes(strip.levels[0])
+    return [
         synthesise(
-            _dequantised(strip, plane, shapes), ends > 0, root, plane, tilt, strip.tree, strip.model
+            _dequantised(strip, plane, shapes), ends > 0, root, plane, tilt, tree, model, scale
         )
         for plane, (ends, root) in enumerate(zip(strip.ends, strip.roots, strict=True))
     ]
-    side_info = cell_side_info(strip)
+
+
+def block_rows(strip: Strip, tilt: int) -> list[BlockRow]:
+    """The strip from the top down."""
+    planes, side_info, cells = strip_planes(strip, tilt), cell_side_info(strip), BLOCK // CELL
     return [
         BlockRow(
             [plane[row * BLOCK : (row + 1) * BLOCK] for plane in planes],

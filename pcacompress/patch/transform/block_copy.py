@@ -38,3 +38,15 @@ def paste(pixels: Pixels, vectors: Indices) -> None:
     if vectors.any():
         places, sources = origins(vectors, height, width)
         pixels[np.divmod(places, width)] = pixels[np.divmod(sources, width)]
+
+
+def paste_means(means: Pixels, vectors: Indices, height: int, width: int) -> None:
+    """`paste` for one pixel a cell, in a strip of this full size.
+
+    A copied cell takes the mean of the cells that its pixels come from.
+    """
+    if vectors.any():
+        rows, columns = np.divmod(origins(vectors, height, width)[1], width)
+        sources = means[rows // CELL, columns // CELL].reshape(-1, CELL * CELL, means.shape[2])
+        found = sources.mean(1, np.float64)
+        means[np.nonzero(vectors)] = found if means.dtype.kind == "f" else np.rint(found)

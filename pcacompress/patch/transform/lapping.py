@@ -2,6 +2,8 @@
 
 It mixes the eight pixels across a patch edge. The decoder's inverse turns the steps that
 quantisation leaves at those edges into ramps.
+
+A plane that has a `scale` is reduced: each of its pixels is the mean of scale x scale real ones.
 """
 
 from functools import cache
@@ -25,8 +27,10 @@ def cosines(size: int) -> Floats:
 
 
 @cache
-def edge_filter(size: int, inverse: bool) -> Floats:
+def edge_filter(size: int, inverse: bool, scale: int = 1) -> Floats:
     """The matrix for the pixels across an edge between patches of side `size`."""
+    if scale > 1:
+        return _reduced_filter(size, inverse, scale)
     reach = min(REACH, size // 2)
     centres = np.arange(reach) + 0.5
     dct4 = np.cos(np.pi * np.outer(centres, centres) / reach) * np.sqrt(2 / reach)
@@ -38,25 +42,37 @@ def edge_filter(size: int, inverse: bool) -> Floats:
     return np.asarray(np.linalg.inv(matrix) if inverse else matrix, np.float32)
 
 
-def lap_rows(plane: Floats, first: int, *, inverse: bool) -> None:
+def _reduced_filter(size: int, inverse: bool, scale: int) -> Floats:
+    """For the one reduced pixel on each side. It is exact where the picture is an even slope."""
+    forward, slope = edge_filter(size, False), np.arange(-scale, scale) + 0.5
+    lapped, middle = slope.copy(), slice(scale - len(forward) // 2, scale + len(forward) // 2)
+    lapped[middle] = forward @ slope[middle]
+    gain = (lapped[scale:].sum() / slope[scale:].sum()) ** (-1 if inverse else 1)
+    return np.array([[1 + gain, 1 - gain], [1 - gain, 1 + gain]], np.float32) / 2
+
+
+def lap_rows(plane: Floats, first: int, *, inverse: bool, scale: int = 1) -> None:
     """Filter, in place, the horizontal block edges of (H, W) from row `first` down."""
-    matrix = edge_filter(BLOCK, inverse)
-    for edge in range(first, len(plane) - REACH + 1, BLOCK):
-        plane[edge - REACH : edge + REACH] = matrix @ plane[edge - REACH : edge + REACH]
+    matrix = edge_filter(BLOCK, inverse, scale)
+    reach = len(matrix) // 2
+    for edge in range(first, len(plane) - reach + 1, BLOCK // scale):
+        plane[edge - reach : edge + reach] = matrix @ plane[edge - reach : edge + reach]
 
 
-def lap_columns(plane: Floats, *, inverse: bool) -> None:
+def lap_columns(plane: Floats, *, inverse: bool, scale: int = 1) -> None:
     """Filter, in place, every inner vertical block edge of (H, W)."""
-    across = plane[:, BLOCK - REACH : -REACH].reshape(len(plane), -1, BLOCK)[..., : 2 * REACH]
-    across[...] = across @ edge_filter(BLOCK, inverse).T
+    matrix, block = edge_filter(BLOCK, inverse, scale), BLOCK // scale
+    reach = len(matrix) // 2
+    across = plane[:, block - reach : -reach].reshape(len(plane), -1, block)[..., : 2 * reach]
+    across[...] = across @ matrix.T
 
 
 @cache
-def middle_filter(size: int, lapped: bool, inverse: bool) -> Floats:
-    """The (size, size) matrix that laps the edge made by cutting a patch in half."""
-    matrix = np.eye(size, dtype=np.float32)
+def middle_filter(size: int, lapped: bool, inverse: bool, scale: int = 1) -> Floats:
+    """The square matrix that laps the edge made by cutting a patch in half."""
+    matrix = np.eye(size // scale, dtype=np.float32)
     if lapped:
-        inner = edge_filter(size // 2, inverse)
-        middle = slice((size - len(inner)) // 2, (size + len(inner)) // 2)
+        inner = edge_filter(size // 2, inverse, scale)
+        middle = slice((len(matrix) - len(inner)) // 2, (len(matrix) + len(inner)) // 2)
         matrix[middle, middle] = inner
     return matrix

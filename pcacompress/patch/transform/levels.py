@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.shapes import Floats, Indices
+from pcacompress.patch.shapes import Floats, Indices, Mask
 from pcacompress.patch.transform.quadtree import Tree
 from pcacompress.system.threads import strips
 
@@ -27,6 +27,11 @@ class Levels:
         """Runs that fit in the cache."""
         for part in strips(len(self.values), 1, 1 << 16):
             yield Levels(self.units[part], self.positions[part], self.values[part])
+
+    def of_units(self, is_wanted: Mask) -> "Levels":
+        """The entries of the units that a (units,) mask marks."""
+        kept = np.flatnonzero(is_wanted.take(self.units))
+        return Levels(self.units.take(kept), self.positions.take(kept), self.values.take(kept))
 
     def places(self, tree: Tree) -> Indices:
         """In a flat array."""

@@ -81,9 +81,13 @@ class PaletteLayer:
     covers: Bytes
     """For each class of edge pixel, the share that the colour beyond takes, in 1 / COVER_UNIT."""
 
+    def flat_colours(self) -> Bytes:
+        """(H, W, channels) with hard edges."""
+        return self.colours.take(self.indices, 0)
+
     def paint(self, network: Network) -> Bytes:
         """(H, W, channels)"""
-        pixels, wide = self.colours.take(self.indices, 0), self.colours.astype(np.int32)
+        pixels, wide = self.flat_colours(), self.colours.astype(np.int32)
         for found in edges(self.indices):
             own, covers = wide[found.own], self.covers[found.classes(network), None]
             moved = (covers * (wide[found.beyond] - own) + COVER_UNIT // 2) // COVER_UNIT

@@ -1,4 +1,7 @@
-"""Operations on stacks of square patches, held as rows of side * side pixels."""
+"""Operations on stacks of square patches, held as rows of side * side pixels.
+
+With a `scale`, a patch has size / scale pixels each way, and as many of its lowest frequencies.
+"""
 
 from functools import cache
 
@@ -40,25 +43,33 @@ def to_spectra(patches: Floats, size: int) -> Floats:
     return _both_ways(cosines(size), patches)
 
 
-def from_spectra(spectra: Floats, size: int) -> Floats:
+@cache
+def _reduced_cosines(size: int, scale: int) -> Floats:
+    """The lowest frequencies, one per row, averaged over runs of `scale` pixels."""
+    side = size // scale
+    return np.asarray(cosines(size)[:side].reshape(side, side, scale).mean(2), np.float32)
+
+
+def from_spectra(spectra: Floats, size: int, scale: int = 1) -> Floats:
     """Undo `to_spectra`."""
-    return _both_ways(np.ascontiguousarray(cosines(size).T), spectra)
+    return _both_ways(np.ascontiguousarray(_reduced_cosines(size, scale).T), spectra)
 
 
 @cache
-def _corner_shapes(size: int, side: int) -> Floats:
-    return np.asarray(np.kron(cosines(size)[:side], cosines(size)[:side]), np.float32)
+def _corner_shapes(size: int, side: int, scale: int) -> Floats:
+    lowest = _reduced_cosines(size, scale)[:side]
+    return np.asarray(np.kron(lowest, lowest), np.float32)
 
 
-def from_corners(corners: Floats, size: int) -> Floats:
+def from_corners(corners: Floats, size: int, scale: int = 1) -> Floats:
     """`from_spectra` where all but the (n, side, side) lowest frequencies are 0."""
-    return corners.reshape(len(corners), -1) @ _corner_shapes(size, corners.shape[1])
+    return corners.reshape(len(corners), -1) @ _corner_shapes(size, corners.shape[1], scale)
 
 
-def _lap_middles(patches: Floats, size: int, inverse: bool) -> None:
+def _lap_middles(patches: Floats, size: int, inverse: bool, scale: int = 1) -> None:
     """Filter, in place, the two edges that cut each patch into quarters."""
-    if size <= 8:
-        patches[...] = _both_ways(middle_filter(size, True, inverse), patches)
+    if size // scale <= 8:
+        patches[...] = _both_ways(middle_filter(size, True, inverse, scale), patches)
         return
     matrix, middle = edge_filter(size // 2, inverse), slice(size // 2 - REACH, size // 2 + REACH)
     rows, columns = patches.reshape(-1, size, size)[:, middle], patches.reshape(-1, size)[:, middle]
@@ -77,10 +88,10 @@ def quarter(patches: Floats, chosen: Indices, size: int, lapped: bool) -> Floats
     return out.reshape(-1, half * half)
 
 
-def unlap_middles(patches: Floats, size: int, lapped: bool) -> None:
+def unlap_middles(patches: Floats, size: int, lapped: bool, scale: int = 1) -> None:
     """Undo the lapping of `quarter`, in place, once the quarters are together again."""
-    for part in pieces(len(patches) * lapped, size):
-        _lap_middles(patches[part], size, True)
+    for part in pieces(len(patches) * lapped, size // scale):
+        _lap_middles(patches[part], size, True, scale)
 
 
 def place(patches: Floats, chosen: Indices, size: int, plane: Floats) -> None:

@@ -2,9 +2,14 @@
 
 Only the units that have any coefficients get a row to work in: a *head* of the scan positions that
 their basis rotates, and then their spectrum. The others follow from the means alone.
+
+With a `scale` of 4 or 8 the plane comes out reduced, each pixel standing for scale x scale. A
+spectrum then holds only its lowest frequencies, and a square of that size is just its mean.
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,16 +22,47 @@ from pcacompress.patch.transform.quadtree import Depth, Tree
 from pcacompress.patch.transform.steps import frequency_steps
 
 
+@dataclass(frozen=True)
+class _Columns:
+    """Where each scan position goes in its unit's row."""
+
+    orders: dict[int, Indices]
+    """By size, each basis's order as places in a spectrum. Frequencies that a reduced spectrum
+    lacks go to place 0, which is cleared before it takes the mean."""
+    lengths: Indices
+    """(kinds,) of the rows."""
+    columns: Indices
+    """For the positions of all kinds, end to end."""
+
+    @staticmethod
+    @lru_cache(8)
+    def of(model: Model, scale: int) -> "_Columns":
+        orders, lengths, columns = {}, [], []
+        for size, bases in model.bases.items():
+            side, head = size // scale, bases.rotated.stop
+            down, across = np.divmod(np.arange(size * size), size)
+            places = np.where(np.maximum(down, across) < side, down * side + across, 0)
+            orders[size], positions = places.take(bases.order), np.arange(size * size)
+            columns.append(np.where(positions < head, positions, head + orders[size]))
+            lengths += [head + side * side] * len(bases)
+        details = len(model.kinds.sizes) - len(lengths)
+        columns.append(np.tile(np.arange(4), (details, 1)))
+        return _Columns(orders, np.array(lengths + [4] * details), np.concatenate(columns, None))
+
+
 class _Rows:
     """The rows of the units that are coded, in the units' order."""
 
-    def __init__(self, parts: Iterable[Levels], is_coded: Mask, tree: Tree, model: Model) -> None:
+    def __init__(
+        self, parts: Iterable[Levels], is_coded: Mask, tree: Tree, model: Model, scale: int
+    ) -> None:
+        self.scale, self.layout = scale, _Columns.of(model, scale)
         kinds, self.is_coded = model.kinds, is_coded | model.kinds.is_detail[tree.kinds]
-        self._starts = np.r_[0, np.cumsum(kinds.row_lengths[tree.kinds] * self.is_coded)]
+        self._starts = np.r_[0, np.cumsum(self.layout.lengths[tree.kinds] * self.is_coded)]
         self._flat, tables = np.zeros(self._starts[-1], np.float32), kinds.starts[tree.kinds]
         for part in parts:
             units = part.units.astype(np.intp)
-            columns = kinds.row_columns.take(tables.take(units) + part.positions)
+            columns = self.layout.columns.take(tables.take(units) + part.positions)
             np.add.at(self._flat, self._starts.take(units) + columns, part.values)
 
     def of(self, units: slice, length: int) -> Floats:
@@ -41,40 +77,51 @@ def synthesise(
     tilt: int,
     tree: Tree,
     model: Model,
+    scale: int = 1,
 ) -> Floats:
-    """(H, W) pixels, with the edges between blocks still lapped.
+    """(H / scale, W / scale) pixels, with the edges between blocks still lapped.
 
     The coefficients are the sum of `parts`, which lie in the units that `is_coded` marks.
     """
-    rows = _Rows(parts, is_coded, tree, model)
-    corners = dict(_corners(rows, root, tree, model))
-    depths, cut = tree.depths[-len(SIZES) :], np.empty((0, 0), np.float32)
+    rows, depths = _Rows(parts, is_coded, tree, model, scale), _depths(tree, scale)
+    corners, cut = dict(_corners(rows, root, depths, tree, model)), np.empty((0, 0), np.float32)
     # From the cells up. Each depth's squares go straight to their places in their parents.
-    for depth in reversed(depths):
-        size, count = depth.size, len(depth.squares)
+    for depth in reversed(depths[len(tree.depths) - len(SIZES) :]):
+        size, side, count = depth.size, depth.size // scale, len(depth.squares)
         across = depth.shape[1] if size == BLOCK else 2
-        out = np.empty((count // across * size, across * size), np.float32)
+        out = np.empty((count // across * side, across * side), np.float32)
         if count:
-            squares.unlap_middles(cut, size, model.lapped)
-            squares.place(cut, depth.cuts, size, out)
+            squares.unlap_middles(cut, size, model.lapped and side > 1, scale)
+            squares.place(cut, depth.cuts, side, out)
             del cut
             steps = frequency_steps(size, plane, tilt, model)
             for chosen, pixels in _patches(rows, corners[size], steps, depth, tree, model):
-                squares.place(pixels, depth.leaves[chosen], size, out)
-        cut = out.reshape(-1, 4 * size * size) if size < BLOCK else out
+                squares.place(pixels, depth.leaves[chosen], side, out)
+        cut = out.reshape(-1, 4 * side * side) if size < BLOCK else out
     return cut
 
 
-def _corners(rows: _Rows, root: float, tree: Tree, model: Model) -> Iterator[tuple[int, Floats]]:
+def _depths(tree: Tree, scale: int) -> list[Depth]:
+    """Down to squares of one pixel, which all count as patches."""
+    *depths, last = (depth for depth in tree.depths if depth.size >= scale)
+    if last.size == scale:
+        last = replace(last, leaves=np.arange(len(last.squares)), cuts=last.cuts[:0])
+    return [*depths, last]
+
+
+def _corners(
+    rows: _Rows, root: float, depths: list[Depth], tree: Tree, model: Model
+) -> Iterator[tuple[int, Floats]]:
     """From the root down: each size, and (patches, CORNER, CORNER) that the means give them."""
     grid = np.full((1, 1), root * tree.depths[0].size / WIDEST_MEAN, np.float32)
-    for depth, finer in zip(tree.depths, [*tree.depths[1:], None], strict=True):
+    for depth, finer in zip(depths, [*depths[1:], None], strict=True):
         size, places = depth.size, depth.squares[depth.leaves]
-        corners = np.zeros((len(places), means.CORNER, means.CORNER), np.float32)
+        side = min(means.CORNER, size // rows.scale)
+        corners = np.zeros((len(places), side, side), np.float32)
         if finer:
             around = means.surroundings(grid)
             if len(places):
-                corners = means.expected_slopes(around.take(places, 1), size, model)
+                corners = means.expected_slopes(around.take(places, 1), size, model)[:, :side, :side]
         corners[:, 0, 0] += grid.take(places)
         yield size, corners
         if not (finer and len(depth.cuts)):
@@ -87,19 +134,25 @@ def _corners(rows: _Rows, root: float, tree: Tree, model: Model) -> Iterator[tup
 def _patches(
     rows: _Rows, corners: Floats, steps: Floats, depth: Depth, tree: Tree, model: Model
 ) -> Iterator[tuple[Indices, Floats]]:
-    """Some of a depth's leaves at a time, with their (n, size^2) pixels."""
+    """Some of a depth's leaves at a time, with their (n, side^2) pixels."""
     size, units, bases = depth.size, tree.leaf_units[depth.size], model.bases[depth.size]
+    scale, side, order = rows.scale, size // rows.scale, rows.layout.orders[size]
+    if side == 1:
+        yield np.arange(len(corners)), squares.from_corners(corners, size, scale)
+        return
+    steps = steps.reshape(size, size)[:side, :side].ravel()
     coded, bare = np.flatnonzero(rows.is_coded[units]), np.flatnonzero(~rows.is_coded[units])
-    for part in squares.pieces(len(bare), size):
-        yield bare[part], squares.from_corners(corners.take(bare[part], 0), size)
-    own, chosen = rows.of(units, bases.rotated.stop + size * size), depth.bases[coded]
+    for part in squares.pieces(len(bare), side):
+        yield bare[part], squares.from_corners(corners.take(bare[part], 0), size, scale)
+    own, chosen = rows.of(units, bases.rotated.stop + side * side), depth.bases[coded]
     heads, turned = own[:, bases.rotated], np.empty((len(own), bases.rotated.stop - 1), np.float32)
     for basis, run in basis_runs(chosen):
         np.matmul(heads[run], bases.rotations[basis].T, out=turned[run])
-    for part in squares.pieces(len(own), size):
+    for part in squares.pieces(len(own), side):
         piece = own[part]
         firsts = np.arange(bases.rotated.stop, piece.size, piece.shape[1])
-        piece.ravel()[bases.order[chosen[part], bases.rotated] + firsts[:, None]] = turned[part]
+        piece.ravel()[order[chosen[part], bases.rotated] + firsts[:, None]] = turned[part]
         spectra = piece[:, bases.rotated.stop :] * steps
-        means.corner(spectra, size)[...] += corners.take(coded[part], 0)
-        yield coded[part], squares.from_spectra(spectra, size)
+        spectra[:, 0] = 0
+        means.corner(spectra, side)[...] += corners.take(coded[part], 0)
+        yield coded[part], squares.from_spectra(spectra, size, scale)
