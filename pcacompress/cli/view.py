@@ -1,0 +1,64 @@
+"""`pcacompress view`."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from pcacompress.cli import console, params
+from pcacompress.cli.framework import Command
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from pcacompress.view.cache import Cache
+
+
+@click.command(cls=Command)
+@click.argument("path")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@click.option(
+    "--port", type=click.IntRange(1, 65535), metavar="N", help="Use this port, not any free one."
+)
+@params.limit_option
+def view(path: str, no_browser: bool, port: int | None, max_pixels: int | None) -> None:
+    """Look at an archive, or a folder of them, in the browser.
+
+    The page is served to this machine only, until you press Ctrl-C. Nothing is written under PATH.
+
+    \b
+    Examples:
+      pcacompress view archives
+      pcacompress view cube.npz --no-browser --port 8400
+    """
+    import threading
+    import webbrowser
+
+    from pcacompress.view.catalogue import Catalogue
+    from pcacompress.view.library import Library
+    from pcacompress.view.server import Server
+
+    catalogue = Catalogue(path)
+    library = Library(catalogue, _cache_outside(catalogue.top), max_pixels)
+    with Server(library, port or 0) as server, suppress(KeyboardInterrupt):
+        console.say(f"Showing {path} at {server.url}")
+        console.say("Press Ctrl-C to stop.")
+        if not no_browser:  # on a thread, since some browsers do not return until they are closed
+            address = server.one_time_url()
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        server.serve_forever()
+
+
+def _cache_outside(top: "Path") -> "Cache":
+    """The usual cache, or one that keeps nothing if that cannot be used."""
+    from pcacompress.batch.walk import is_within
+    from pcacompress.view.cache import Cache, default_folder
+
+    folder, reason = default_folder(), "it lies in the folder on show"
+    try:
+        if not is_within(folder, top):
+            return Cache(folder)
+    except OSError as error:
+        reason = error.strerror or str(error)
+    console.say(f"note: thumbnails will not be kept in {folder}: {reason}")
+    return Cache(None)

@@ -1,0 +1,34 @@
+"""What the page says about an archive, as JSON can hold it. The page shows all of it as text."""
+
+from pcacompress.api.stored import archive_facts
+from pcacompress.archive import Archive
+from pcacompress.settings.methods import METHODS, STORED
+from pcacompress.system.text import size_text
+from pcacompress.view.parts import Part, array_index, frame_count, whole_array
+
+
+def facts(archive: Archive) -> dict[str, object]:
+    """What the grid sorts and filters by: `taken`, `camera`, `keywords` and `caption`."""
+    return archive_facts(archive.header)._asdict()
+
+
+def details(archive: Archive, part: Part, max_pixels: int | None) -> dict[str, object]:
+    """The facts, and all that is shown beside one array."""
+    index, is_stored = array_index(archive, part), archive.header.method == STORED
+    outline = whole_array(archive, part, max_pixels).outline
+    header = (archive if is_stored else archive.of_array(index, max_pixels)).header
+    method, origin = METHODS[header.method].title, archive.header.metadata.origin
+    if header.quality:
+        method += f", at quality {header.quality:g}"
+    return facts(archive) | {
+        "width": outline.layout.width,
+        "height": outline.layout.height,
+        "dtype": outline.dtype,
+        "frames": frame_count(outline),
+        "size": size_text(archive.size),
+        "method": method,
+        "guarantee": str(header.stated_guarantee or "lossy, with no bound on the error"),
+        "source": origin and origin.format,
+        "array": index,
+        "arrays": [{"name": array.name, "units": array.units} for array in archive.arrays],
+    }

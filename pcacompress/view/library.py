@@ -1,0 +1,86 @@
+"""All that the page can ask of the archives under a path. Any thread may call it."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pcacompress.api.selection import Selection
+from pcacompress.errors import ArchiveError, FileError, ForeignArchiveError, PCACompressError
+from pcacompress.system.process import core_count
+from pcacompress.system.text import printable
+from pcacompress.system.threads import single_thread
+from pcacompress.view import captions, pictures
+from pcacompress.view.cache import Cache
+from pcacompress.view.catalogue import Catalogue, Entry
+from pcacompress.view.parts import Part, one_frame, whole_array
+from pcacompress.view.shades import Stretch
+
+_PICTURES_AT_ONCE = 2  # the one on show and the next; each may take much memory
+
+
+class Library:
+    """A catalogue's archives, with their thumbnails and their facts cached."""
+
+    def __init__(self, catalogue: Catalogue, cache: Cache, max_pixels: int | None = None) -> None:
+        self.catalogue, self._cache, self._max_pixels = catalogue, cache, max_pixels
+        self._thumbnail_turn = threading.Semaphore(core_count())
+        self._picture_turn = threading.Semaphore(_PICTURES_AT_ONCE)
+
+    def listing(self) -> dict[str, object]:
+        """Every archive's name, without opening any."""
+        (entries, problems), top = self.catalogue.scan(), self.catalogue.top
+        return {
+            "title": printable(top.name or str(top)),
+            "isFolder": self.catalogue.is_folder,
+            "problems": problems,
+            "archives": [{"key": one.key, "folder": one.folder, "name": one.name} for one in entries],
+        }
+
+    def facts(self, entry: Entry) -> object:
+        """Those of `captions.facts`, or else the fault that hides them."""
+        if cached := self._cache.get(f"{entry.key}.json"):
+            return json.loads(cached)
+        try:
+            with self.catalogue.open(entry, self._max_pixels) as archive:
+                found = captions.facts(archive)
+        except PCACompressError as error:
+            return {"fault": fault_of(error)}
+        self._cache.put(f"{entry.key}.json", json.dumps(found).encode())
+        return found
+
+    def thumbnail(self, entry: Entry) -> bytes:
+        if cached := self._cache.get(f"{entry.key}.thumbnail"):
+            return cached
+        opened = self._selected(entry, Part(), pictures.THUMBNAIL_SIDE)
+        with self._thumbnail_turn, single_thread(), opened as selection:
+            data = pictures.shown_file(selection)[0]
+        self._cache.put(f"{entry.key}.thumbnail", data)
+        return data
+
+    def details(self, entry: Entry, part: Part) -> dict[str, object]:
+        with self.catalogue.open(entry, self._max_pixels) as archive:
+            return captions.details(archive, part, self._max_pixels)
+
+    def picture(self, entry: Entry, part: Part, side: int | None) -> tuple[bytes, Stretch | None]:
+        side = min(side or pictures.LONGEST_SHOWN, pictures.LONGEST_SHOWN)
+        with self._picture_turn, self._selected(entry, part, side) as selection:
+            return pictures.shown_file(selection)
+
+    def jpeg(self, entry: Entry, part: Part) -> bytes:
+        with self._picture_turn, self._selected(entry, part, pictures.LONGEST_SHARED) as selection:
+            return pictures.shared_jpeg(selection)
+
+    @contextmanager
+    def _selected(self, entry: Entry, part: Part, side: int) -> Iterator[Selection]:
+        with self.catalogue.open(entry, self._max_pixels) as archive:
+            yield one_frame(whole_array(archive, part, self._max_pixels, side), part)
+
+
+def fault_of(error: Exception) -> dict[str, object]:
+    """A label for the tile and a line of explanation. Other programs' .npz files get no tile."""
+    is_foreign, message = isinstance(error, ForeignArchiveError), str(error) or type(error).__name__
+    label = "Cannot be read" if isinstance(error, FileError) else "Cannot be shown"
+    if isinstance(error, ArchiveError) and not is_foreign and "newer release" not in message:
+        label = "Damaged"
+    return {"label": label, "message": printable(message), "isForeign": is_foreign}

@@ -1,0 +1,38 @@
+// Building elements and wording. Text from an archive only ever goes in as text, never as markup.
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+export function faultNodes(fault) {
+  return [element("strong", "", fault.label), element("span", "", sentence(fault.message))];
+}
+
+export function sentence(text) {
+  return text.startsWith("pcacompress") ? text : text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+export function counted(count, noun) {
+  return `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone: "UTC" });
+const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "short", timeZone: "UTC" });
+
+// As the camera's clock showed it, whatever the time zone here.
+export function dateText(taken, withTime = false) {
+  const hasTime = taken.length > 10;
+  const date = new Date(hasTime ? `${taken.slice(0, 19)}Z` : taken);
+  if (Number.isNaN(date.getTime())) return taken;
+  return DAY.format(date) + (hasTime && withTime ? `, ${TIME.format(date)}` : "");
+}
+
+// For matching, without regard to case or accents.
+export function folded(text) {
+  return text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+}

@@ -1,0 +1,52 @@
+"""Which picture of an archive to show: one of its arrays, and one frame of that."""
+
+from dataclasses import dataclass, replace
+
+from pcacompress.api.selection import Selection
+from pcacompress.archive import Archive
+from pcacompress.errors import OptionError
+from pcacompress.formats.science import frame_of
+from pcacompress.formats.write import Outline
+from pcacompress.picture.carried import main_array
+from pcacompress.samples.layout import Kind
+from pcacompress.settings.options import ReadSettings
+
+
+@dataclass(frozen=True)
+class Part:
+    """By default, the middle frame of the main array."""
+
+    array: int | None = None
+    frame: int | None = None
+
+
+def array_index(archive: Archive, part: Part) -> int:
+    if part.array is None:
+        return main_array(archive.arrays)
+    if part.array >= max(len(archive.arrays), 1):
+        raise OptionError(f"there is no array {part.array}")
+    return part.array
+
+
+def whole_array(
+    archive: Archive, part: Part, max_pixels: int | None, max_side: int | None = None
+) -> Selection:
+    index = array_index(archive, part)
+    name = archive.arrays[index].name if len(archive.arrays) > 1 else None
+    return Selection(archive, ReadSettings(max_pixels=max_pixels, array=name), max_side=max_side)
+
+
+def frame_count(outline: Outline) -> int:
+    """Of bands, or of pictures in a stack that is in colour. It is 0 if there is no stack."""
+    layout, metadata = outline.layout, outline.metadata
+    if not layout.stack or layout.kind is not Kind.CUBE:
+        return 0
+    bands = 2 if metadata.is_complex else len(frame_of(layout.stack, metadata, 0).bands)
+    return layout.channels // bands
+
+
+def one_frame(whole: Selection, part: Part) -> Selection:
+    if not (count := frame_count(whole.outline)):
+        return whole
+    frame = count // 2 if part.frame is None else part.frame
+    return replace(whole, reading=replace(whole.reading, frame=frame))

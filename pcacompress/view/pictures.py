@@ -1,0 +1,55 @@
+"""A picture of an archive as a file: one for the browser to show, or a JPEG to share."""
+
+from dataclasses import replace
+
+from pcacompress.api.selection import Selection
+from pcacompress.formats.metadata.policy import apply_policy
+from pcacompress.formats.write import Style, new_files
+from pcacompress.picture import Picture
+from pcacompress.picture.carried import MAIN_FILE
+from pcacompress.picture.metadata import Metadata
+from pcacompress.settings.formats import FORMATS
+from pcacompress.system.files import as_bytes
+from pcacompress.view.shades import Stretch, in_shades, in_srgb, needs_png, on_white
+
+THUMBNAIL_SIDE = 400
+LONGEST_SHOWN = 16_000
+"""Browsers do not show much longer sides."""
+LONGEST_SHARED = 65_500
+"""The limit of a JPEG."""
+_THUMBNAIL_QUALITY, _QUALITY = 80, 92
+
+
+def shown_file(selection: Selection) -> tuple[bytes, Stretch | None]:
+    """A PNG of the very pixels; or, if they were reduced anyway, a JPEG where one can hold them.
+
+    It carries the colour profile, which the browser applies.
+    """
+    picture, stretch = _shades(selection)
+    own, side = picture.metadata, selection.max_side
+    picture = replace(picture, metadata=Metadata(icc=own.icc, png_colour=own.png_colour))
+    is_reduced = max(picture.colour.shape[:2]) == side
+    if not is_reduced or picture.alpha is not None or needs_png(picture):
+        return _written("PNG", picture), stretch
+    quality = _THUMBNAIL_QUALITY if side == THUMBNAIL_SIDE else _QUALITY
+    return _written("JPEG", picture, quality), stretch
+
+
+def shared_jpeg(selection: Selection) -> bytes:
+    """Of its metadata it has only the profile, and the EXIF fields that are known to be safe."""
+    picture = _shades(selection)[0]
+    picture = on_white(in_srgb(picture) if needs_png(picture) else picture)
+    kept = Metadata(icc=picture.metadata.icc, exif=picture.metadata.exif)
+    return _written("JPEG", replace(picture, metadata=apply_policy(kept, "safe")[0]), _QUALITY)
+
+
+def media_type(data: bytes) -> str:
+    return "image/png" if data.startswith(b"\x89PNG") else "image/jpeg"
+
+
+def _shades(selection: Selection) -> tuple[Picture, Stretch | None]:
+    return in_shades(selection.decode()[0], is_band=selection.reading.frame is not None)
+
+
+def _written(name: str, picture: Picture, quality: float | None = None) -> bytes:
+    return as_bytes(new_files(FORMATS[name], picture, Style(quality))[MAIN_FILE])

@@ -1,0 +1,95 @@
+"""What each address answers, once the server has accepted the request.
+
+    (nothing), NAME.js, ...    the page's own files
+    list                       every archive's key, folder and name
+    facts?keys=KEY,KEY         dates, keywords and so on, by key
+    thumbnail?key=KEY
+    details?key=KEY            these three also take `array` and `frame`
+    picture?key=KEY&side=N
+    jpeg?key=KEY
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from http import HTTPStatus
+from importlib.resources import files
+
+from pcacompress.errors import FileError, OptionError, PCACompressError
+from pcacompress.view.library import Library, fault_of
+from pcacompress.view.parts import Part
+from pcacompress.view.pictures import media_type
+
+Query = Mapping[str, str]
+
+_PAGE_TYPES = {
+    "html": "text/html; charset=utf-8",
+    "css": "text/css; charset=utf-8",
+    "js": "text/javascript; charset=utf-8",
+    "svg": "image/svg+xml",
+}
+_OF_ONE_ARCHIVE = ("thumbnail", "details", "picture", "jpeg")
+
+
+@dataclass(frozen=True)
+class Reply:
+    body: bytes
+    media_type: str = "text/plain; charset=utf-8"
+    status: HTTPStatus = HTTPStatus.OK
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+def answer(library: Library, route: str, query: Query) -> Reply:
+    """Whatever goes wrong with one archive is told to the page, and stops nothing."""
+    try:
+        return _answer(library, route, query)
+    except PCACompressError as error:
+        return _json(fault_of(error), HTTPStatus.UNPROCESSABLE_ENTITY)
+    except Exception as error:
+        return _json(fault_of(error), HTTPStatus.INTERNAL_SERVER_ERROR)
+
+
+def _answer(library: Library, route: str, query: Query) -> Reply:
+    if route == "list":
+        return _json(library.listing())
+    if route == "facts":
+        entries = filter(None, map(library.catalogue.find, query.get("keys", "").split(",")))
+        return _json({entry.key: library.facts(entry) for entry in entries})
+    if route in _OF_ONE_ARCHIVE:
+        return _of_one_archive(library, route, query)
+    return _page_files().get(route or "index.html", Reply(b"", status=HTTPStatus.NOT_FOUND))
+
+
+def _of_one_archive(library: Library, route: str, query: Query) -> Reply:
+    if not (entry := library.catalogue.find(query.get("key", ""))):
+        raise FileError("it has changed or moved since this page was loaded; reload the page")
+    part = Part(_number(query, "array"), _number(query, "frame"))
+    if route == "details":
+        return _json(library.details(entry, part))
+    if route == "picture":
+        data, stretch = library.picture(entry, part, _number(query, "side"))
+        return Reply(data, media_type(data), headers={"Stretch": json.dumps(stretch)})
+    data = library.thumbnail(entry) if route == "thumbnail" else library.jpeg(entry, part)
+    return Reply(data, media_type(data))
+
+
+def _number(query: Query, name: str) -> int | None:
+    if name not in query:
+        return None
+    if not query[name].isdecimal() or len(query[name]) > 9:
+        raise OptionError(f"{name} must be a whole number")
+    return int(query[name])
+
+
+def _json(value: object, status: HTTPStatus = HTTPStatus.OK) -> Reply:
+    return Reply(json.dumps(value).encode(), "application/json", status)
+
+
+@cache
+def _page_files() -> dict[str, Reply]:
+    return {
+        file.name: Reply(file.read_bytes(), _PAGE_TYPES[suffix])
+        for file in (files(__package__) / "page").iterdir()
+        if (suffix := file.name.rpartition(".")[2]) in _PAGE_TYPES
+    }

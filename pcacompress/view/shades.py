@@ -1,0 +1,100 @@
+"""From samples of any type to the 8-bit shades that a screen shows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pcacompress.patch.encoder.light import Light
+from pcacompress.picture import Picture, opaque
+from pcacompress.samples.layout import Layout, Mask, Pixels
+from pcacompress.samples.ranges import survey
+from pcacompress.system.threads import strips
+
+Stretch = tuple[float, float]
+"""The values that are shown as black and as white."""
+
+_MOST_LABELS = 32
+_DISPLAY_GAMMA = 2.2
+_PNG_GAMMA_UNIT = 100_000
+
+
+def in_shades(picture: Picture, is_band: bool) -> tuple[Picture, Stretch | None]:
+    """A uint8 picture in which no-data is transparent, and its stretch if it needed one.
+
+    Of complex samples it shows the magnitude.
+    """
+    colour, alpha, stretch = picture.colour, picture.alpha, None
+    if picture.metadata.is_complex:
+        colour = np.hypot(colour[..., :1], colour[..., 1:])
+    missing = _missing(picture, colour)
+    if _needs_stretch(picture, is_band):
+        layout = survey(colour, mask=missing)[0]
+        stretch = layout.black, layout.black + layout.ordinary_span
+    colour = _scaled(colour, stretch or (0, opaque(colour.dtype)))
+    if alpha is not None:
+        alpha = _scaled(alpha, (0, opaque(alpha.dtype)))
+    if missing is not None:
+        alpha = np.where(missing.all(2), np.uint8(0), np.uint8(255) if alpha is None else alpha)
+    return Picture(colour, alpha, Layout.of(colour), picture.metadata), stretch
+
+
+def _needs_stretch(picture: Picture, is_band: bool) -> bool:
+    """A 16-bit photo that uses its range has the tones that its maker meant, so it keeps them."""
+    colour, metadata = picture.colour, picture.metadata
+    is_grey = colour.shape[2] == 1
+    if colour.dtype == np.uint8:
+        may_be_labels = is_grey and not picture.loss and not picture.source_lossy
+        return (is_band and is_grey) or (may_be_labels and 0 < colour.max() < _MOST_LABELS)
+    is_photo = not is_band and bool(not is_grey or metadata.icc or metadata.png_colour)
+    return not (colour.dtype == np.uint16 and is_photo and picture.layout.high >= 1 << 15)
+
+
+def _missing(picture: Picture, colour: Pixels) -> Mask | None:
+    """(H, W, C) where there is no value to show, if there is any such place."""
+    found = np.isnan(colour) if colour.dtype.kind == "f" else np.zeros(colour.shape, np.bool_)
+    if (nodata := picture.metadata.nodata_in(colour.dtype)) is not None:
+        found |= colour == nodata
+    if picture.masked:
+        found |= picture.masked.mask[..., : colour.shape[2]]
+    return found if found.any() else None
+
+
+def _scaled(values: Pixels, stretch: Stretch) -> Pixels:
+    if values.dtype == np.uint8 and stretch == (0, 255):
+        return np.ascontiguousarray(values)
+    (black, white), shades = stretch, np.empty(values.shape, np.uint8)
+    with np.errstate(all="ignore"):
+        for rows in strips(len(values), values[0].size):
+            shares = (values[rows].astype(np.float64) - black) / (white - black)
+            shades[rows] = np.rint(255 * np.nan_to_num(shares).clip(0, 1))
+    return shades
+
+
+def on_white(picture: Picture) -> Picture:
+    """A uint8 picture without its alpha."""
+    if picture.alpha is None:
+        return picture
+    cover = picture.alpha[..., None].astype(np.uint16)
+    colour = 255 - ((255 - picture.colour) * cover + 127) // 255
+    return replace(picture, colour=colour.astype(np.uint8), alpha=None)
+
+
+def needs_png(picture: Picture) -> bool:
+    """Whether only a PNG's own chunks say what its colours are."""
+    chunks = picture.metadata.png_colour
+    return "cICP" in chunks or bool(chunks and not picture.metadata.icc and "sRGB" not in chunks)
+
+
+def in_srgb(picture: Picture) -> Picture:
+    """A uint8 picture that `needs_png`, converted so that it needs neither chunks nor a profile."""
+    light, chunks = Light.of(picture.metadata), picture.metadata.png_colour
+    stated = 0 if "cICP" in chunks else int.from_bytes(chunks.get("gAMA", b"")) / _PNG_GAMMA_UNIT
+    gamma = 1 / stated if stated else 1 if light.is_linear else _DISPLAY_GAMMA
+    table, colour = np.linspace(0, 1, 256, dtype=np.float32) ** gamma, picture.colour.copy()
+    for rows in strips(len(colour), colour[0].size):
+        linear = table[colour[rows]]
+        if light.to_srgb is not None and colour.shape[2] == 3:
+            linear = np.nan_to_num(linear @ light.to_srgb.T)
+        colour[rows] = np.rint(255 * linear.clip(0, 1) ** (1 / _DISPLAY_GAMMA))
+    metadata = replace(picture.metadata, icc=None, png_colour={})
+    return replace(picture, colour=colour, metadata=metadata)
