@@ -13,12 +13,13 @@ from pcacompress.cli.framework import Program
 from pcacompress.cli.info import info
 from pcacompress.cli.spectrum import spectrum
 from pcacompress.cli.sweep import sweep
+from pcacompress.cli.view import view
 from pcacompress.system.process import prepare_process
 
 
 @click.group(
     cls=Program,
-    commands=[encode, decode, info, sweep, spectrum, components, compare],
+    commands=[encode, decode, info, view, sweep, spectrum, components, compare],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="pcacompress", message="%(prog)s %(version)s")
@@ -31,6 +32,7 @@ def program() -> None:
       pcacompress encode photo.jpg -k 40      the same, by row PCA
       pcacompress encode photos -o archives   a whole folder
       pcacompress decode photo.npz            writes photo.decoded.png
+      pcacompress view archives               look at them in the browser
       pcacompress sweep photo.jpg --grid 5x6  writes photo.sweep.png
       pcacompress sweep photo.jpg -o k.html   a page with a slider for k
       pcacompress components photo.jpg        writes photo.components.png

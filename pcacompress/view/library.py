@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pcacompress.api.selection import Selection
-from pcacompress.errors import ArchiveError, FileError, ForeignArchiveError, PCACompressError
+from pcacompress.errors import ArchiveError, FileError, ForeignArchiveError
 from pcacompress.system.process import core_count
 from pcacompress.system.text import printable
 from pcacompress.system.threads import single_thread
@@ -34,7 +34,9 @@ class Library:
             "title": printable(top.name or str(top)),
             "isFolder": self.catalogue.is_folder,
             "problems": problems,
-            "archives": [{"key": one.key, "folder": one.folder, "name": one.name} for one in entries],
+            "archives": [
+                {"key": one.key, "folder": one.folder, "name": one.name} for one in entries
+            ],
         }
 
     def facts(self, entry: Entry) -> object:
@@ -44,7 +46,7 @@ class Library:
         try:
             with self.catalogue.open(entry, self._max_pixels) as archive:
                 found = captions.facts(archive)
-        except PCACompressError as error:
+        except Exception as error:  # it must not hide the facts of the others in its batch
             return {"fault": fault_of(error)}
         self._cache.put(f"{entry.key}.json", json.dumps(found).encode())
         return found
@@ -54,7 +56,7 @@ class Library:
             return cached
         opened = self._selected(entry, Part(), pictures.THUMBNAIL_SIDE)
         with self._thumbnail_turn, single_thread(), opened as selection:
-            data = pictures.shown_file(selection)[0]
+            data = pictures.shown_file(selection, pictures.THUMBNAIL_SIDE)[0]
         self._cache.put(f"{entry.key}.thumbnail", data)
         return data
 
@@ -65,7 +67,7 @@ class Library:
     def picture(self, entry: Entry, part: Part, side: int | None) -> tuple[bytes, Stretch | None]:
         side = min(side or pictures.LONGEST_SHOWN, pictures.LONGEST_SHOWN)
         with self._picture_turn, self._selected(entry, part, side) as selection:
-            return pictures.shown_file(selection)
+            return pictures.shown_file(selection, side)
 
     def jpeg(self, entry: Entry, part: Part) -> bytes:
         with self._picture_turn, self._selected(entry, part, pictures.LONGEST_SHARED) as selection:
@@ -74,6 +76,7 @@ class Library:
     @contextmanager
     def _selected(self, entry: Entry, part: Part, side: int) -> Iterator[Selection]:
         with self.catalogue.open(entry, self._max_pixels) as archive:
+            side = pictures.side_to_decode(archive, side)
             yield one_frame(whole_array(archive, part, self._max_pixels, side), part)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pcacompress.api.selection import Selection
 from pcacompress.archive import Archive
 from pcacompress.errors import OptionError
+from pcacompress.formats.frames import pick_frame
 from pcacompress.formats.science import frame_of
 from pcacompress.formats.write import Outline
 from pcacompress.picture.carried import main_array
@@ -47,6 +48,7 @@ def frame_count(outline: Outline) -> int:
 
 def one_frame(whole: Selection, part: Part) -> Selection:
     if not (count := frame_count(whole.outline)):
+        pick_frame(1, part.frame)
         return whole
     frame = count // 2 if part.frame is None else part.frame
     return replace(whole, reading=replace(whole.reading, frame=frame))

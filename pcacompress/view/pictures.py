@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 from pcacompress.api.selection import Selection
+from pcacompress.archive import Archive
 from pcacompress.formats.metadata.policy import apply_policy
 from pcacompress.formats.write import Style, new_files
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.picture.metadata import Metadata
+from pcacompress.picture.reducing import reduced, reduced_size
 from pcacompress.settings.formats import FORMATS
 from pcacompress.system.files import as_bytes
 from pcacompress.view.shades import Stretch, in_shades, in_srgb, needs_png, on_white
@@ -18,15 +20,24 @@ LONGEST_SHOWN = 16_000
 LONGEST_SHARED = 65_500
 """The limit of a JPEG."""
 _THUMBNAIL_QUALITY, _QUALITY = 80, 92
+_OVERSAMPLING = 3
 
 
-def shown_file(selection: Selection) -> tuple[bytes, Stretch | None]:
+def side_to_decode(archive: Archive, side: int) -> int:
+    """Exact samples are reduced by picking some of them, which would break up thin lines.
+
+    So more of them are decoded than are shown, and their shades are averaged.
+    """
+    return side * _OVERSAMPLING if archive.header.guarantee else side
+
+
+def shown_file(selection: Selection, side: int) -> tuple[bytes, Stretch | None]:
     """A PNG of the very pixels; or, if they were reduced anyway, a JPEG where one can hold them.
 
     It carries the colour profile, which the browser applies.
     """
-    picture, stretch = _shades(selection)
-    own, side = picture.metadata, selection.max_side
+    picture, stretch = _shades(selection, side)
+    own = picture.metadata
     picture = replace(picture, metadata=Metadata(icc=own.icc, png_colour=own.png_colour))
     is_reduced = max(picture.colour.shape[:2]) == side
     if not is_reduced or picture.alpha is not None or needs_png(picture):
@@ -37,7 +48,7 @@ def shown_file(selection: Selection) -> tuple[bytes, Stretch | None]:
 
 def shared_jpeg(selection: Selection) -> bytes:
     """Of its metadata it has only the profile, and the EXIF fields that are known to be safe."""
-    picture = _shades(selection)[0]
+    picture = _shades(selection, LONGEST_SHARED)[0]
     picture = on_white(in_srgb(picture) if needs_png(picture) else picture)
     kept = Metadata(icc=picture.metadata.icc, exif=picture.metadata.exif)
     return _written("JPEG", replace(picture, metadata=apply_policy(kept, "safe")[0]), _QUALITY)
@@ -47,8 +58,12 @@ def media_type(data: bytes) -> str:
     return "image/png" if data.startswith(b"\x89PNG") else "image/jpeg"
 
 
-def _shades(selection: Selection) -> tuple[Picture, Stretch | None]:
-    return in_shades(selection.decode()[0], is_band=selection.reading.frame is not None)
+def _shades(selection: Selection, side: int) -> tuple[Picture, Stretch | None]:
+    picture, stretch = in_shades(selection.decode()[0], selection.reading.frame is not None)
+    size = reduced_size(picture.layout.height, picture.layout.width, side)
+    if size != picture.layout.shape[:2]:
+        picture = replace(reduced(picture, size, True), layout=picture.layout.resized(*size))
+    return picture, stretch
 
 
 def _written(name: str, picture: Picture, quality: float | None = None) -> bytes:

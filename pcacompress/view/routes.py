@@ -1,12 +1,12 @@
 """What each address answers, once the server has accepted the request.
 
-    (nothing), NAME.js, ...    the page's own files
-    list                       every archive's key, folder and name
-    facts?keys=KEY,KEY         dates, keywords and so on, by key
-    thumbnail?key=KEY
-    details?key=KEY            these three also take `array` and `frame`
-    picture?key=KEY&side=N
-    jpeg?key=KEY
+(nothing), NAME.js, ...    the page's own files
+list                       every archive's key, folder and name
+facts?keys=KEY,KEY         dates, keywords and so on, by key
+thumbnail?key=KEY
+details?key=KEY            these three also take `array` and `frame`
+picture?key=KEY&side=N
+jpeg?key=KEY
 """
 
 import json

@@ -14,6 +14,7 @@ Stretch = tuple[float, float]
 """The values that are shown as black and as white."""
 
 _MOST_LABELS = 32
+_MIN_IS_WHITE = 0  # as a TIFF's photometric interpretation
 _DISPLAY_GAMMA = 2.2
 _PNG_GAMMA_UNIT = 100_000
 
@@ -27,15 +28,27 @@ def in_shades(picture: Picture, is_band: bool) -> tuple[Picture, Stretch | None]
     if picture.metadata.is_complex:
         colour = np.hypot(colour[..., :1], colour[..., 1:])
     missing = _missing(picture, colour)
-    if _needs_stretch(picture, is_band):
-        layout = survey(colour, mask=missing)[0]
-        stretch = layout.black, layout.black + layout.ordinary_span
-    colour = _scaled(colour, stretch or (0, opaque(colour.dtype)))
+    display = picture.metadata.science.get("display", {}) if colour.shape[2] == 1 else {}
+    if "colormap" in display and colour.dtype.kind == "u":
+        colour = _colour_table(display["colormap"]).take(colour[..., 0], 0, mode="clip")
+    else:
+        if _needs_stretch(picture, is_band):
+            layout = survey(colour, mask=missing)[0]
+            stretch = layout.black, layout.black + layout.ordinary_span
+        ends = stretch or (0, opaque(colour.dtype))
+        ends = (ends[1], ends[0]) if display.get("photometric") == _MIN_IS_WHITE else ends
+        colour, stretch = _scaled(colour, ends), stretch and ends
     if alpha is not None:
         alpha = _scaled(alpha, (0, opaque(alpha.dtype)))
     if missing is not None:
         alpha = np.where(missing.all(2), np.uint8(0), np.uint8(255) if alpha is None else alpha)
     return Picture(colour, alpha, Layout.of(colour), picture.metadata), stretch
+
+
+def _colour_table(colormap: list[int]) -> Pixels:
+    """(n, 3) uint8 from a TIFF's colour map, which some programs fill with 8-bit values."""
+    table = np.reshape(colormap, (3, -1)).T
+    return (table >> 8 if table.max() > 255 else table).astype(np.uint8)
 
 
 def _needs_stretch(picture: Picture, is_band: bool) -> bool:

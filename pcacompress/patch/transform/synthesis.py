@@ -121,7 +121,9 @@ def _corners(
         if finer:
             around = means.surroundings(grid)
             if len(places):
-                corners = means.expected_slopes(around.take(places, 1), size, model)[:, :side, :side]
+                corners = means.expected_slopes(around.take(places, 1), size, model)[
+                    :, :side, :side
+                ]
         corners[:, 0, 0] += grid.take(places)
         yield size, corners
         if not (finer and len(depth.cuts)):

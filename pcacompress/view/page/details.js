@@ -21,9 +21,8 @@ export function showDetails(archive, details = archive.facts ?? {}, stretch = nu
     Source: details.source,
   };
   const items = Object.entries(rows).filter(([, text]) => text);
-  byId("facts").replaceChildren(
-    ...items.map(([term, text]) => element("div", "", element("dt", "", term), element("dd", "", text))),
-  );
+  const item = ([term, text]) => element("div", "", element("dt", "", term), element("dd", "", text));
+  byId("facts").replaceChildren(...items.map(item));
 }
 
 export function showParts({ arrays = [], array, frames = 0 }, frame = Math.floor(frames / 2)) {

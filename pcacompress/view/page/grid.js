@@ -23,7 +23,7 @@ export class Grid {
     this.main.replaceChildren();
     for (const [folder, archives] of groups) this.main.append(section(folder, archives));
     if (!groups.size) this.main.append(element("p", "empty", emptyText));
-    if (!this.#current?.isConnected) this.#makeCurrent(this.shown[0]?.tile);
+    if (!hadFocus || !this.#current?.isConnected) this.#makeCurrent(this.shown[0]?.tile);
     if (hadFocus) this.#current?.focus({ preventScroll: true });
   }
 

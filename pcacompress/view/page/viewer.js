@@ -63,9 +63,9 @@ export class Viewer {
   #show(archive, step = 1) {
     Object.assign(this, { archive, direction: step });
     this.#details = undefined;
-    const [place, count] = [this.#archives.indexOf(archive) + 1, this.#archives.length];
+    const place = [this.#archives.indexOf(archive) + 1, this.#archives.length];
     byId("name").textContent = archive.name;
-    byId("place").textContent = count > 1 ? `${place.toLocaleString()} of ${count.toLocaleString()}` : "";
+    byId("place").textContent = place.map((number) => number.toLocaleString()).join(" of ");
     byId("previous").hidden = !this.#neighbour(-1);
     byId("next").hidden = !this.#neighbour(1);
     this.#image.hidden = true;
@@ -73,9 +73,7 @@ export class Viewer {
     this.#zoom.fit();
     showDetails(archive);
     showParts({});
-    if (!document.activeElement.checkVisibility() || document.activeElement === document.body) {
-      byId("stage").focus();
-    }
+    if (!document.activeElement.offsetParent) byId("stage").focus(); // its control is now hidden
     this.moved(archive);
     this.#want({ key: archive.key });
   }
@@ -84,6 +82,7 @@ export class Viewer {
   async #want(part) {
     this.#part = part;
     this.#dialog.setAttribute("aria-busy", "true");
+    this.#dialog.classList.remove("failed");
     this.#say("Decoding…");
     if (this.#isLoading) return;
     this.#isLoading = true;
@@ -121,6 +120,8 @@ export class Viewer {
 
   #fail(fault) {
     this.#image.hidden = true;
+    if (document.activeElement.closest("#tools")) byId("stage").focus();
+    this.#dialog.classList.add("failed");
     this.#say(...faultNodes(fault));
   }
 
