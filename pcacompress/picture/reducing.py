@@ -40,7 +40,7 @@ def _nearest(planes: Pixels, size: tuple[int, int]) -> Pixels:
         ((np.arange(new) + 0.5) * old / new).astype(np.intp)
         for old, new in zip(planes.shape, size, strict=False)
     )
-    return planes[rows[:, None], columns]
+    return np.asarray(planes[rows[:, None], columns])
 
 
 def averaged(

@@ -2,6 +2,7 @@
 
 from pcacompress.api.stored import archive_facts
 from pcacompress.archive import Archive
+from pcacompress.formats.write import Outline
 from pcacompress.settings.methods import METHODS, STORED
 from pcacompress.system.text import size_text
 from pcacompress.view.parts import Part, array_index, frame_count, whole_array
@@ -15,7 +16,7 @@ def facts(archive: Archive) -> dict[str, object]:
 def details(archive: Archive, part: Part, max_pixels: int | None) -> dict[str, object]:
     """The facts, and all that is shown beside one array."""
     index, is_stored = array_index(archive, part), archive.header.method == STORED
-    outline = whole_array(archive, part, max_pixels).outline
+    outline = _outline(archive, part, max_pixels)
     header = (archive if is_stored else archive.of_array(index, max_pixels)).header
     method, origin = METHODS[header.method].title, archive.header.metadata.origin
     if header.quality:
@@ -32,3 +33,11 @@ def details(archive: Archive, part: Part, max_pixels: int | None) -> dict[str, o
         "array": index,
         "arrays": [{"name": array.name, "units": array.units} for array in archive.arrays],
     }
+
+
+def _outline(archive: Archive, part: Part, max_pixels: int | None) -> Outline:
+    """A stored photo's header says enough, which saves decoding it a second time."""
+    header = archive.header
+    if header.method == STORED and not header.layout.stack and not archive.arrays:
+        return Outline(header.layout, header.has_alpha, header.metadata)
+    return whole_array(archive, part, max_pixels).outline

@@ -33,8 +33,7 @@ def in_shades(picture: Picture, is_band: bool) -> tuple[Picture, Stretch | None]
         colour = _colour_table(display["colormap"]).take(colour[..., 0], 0, mode="clip")
     else:
         if _needs_stretch(picture, is_band):
-            layout = survey(colour, mask=missing)[0]
-            stretch = layout.black, layout.black + layout.ordinary_span
+            stretch = _percentile_range(colour, missing)
         ends = stretch or (0, opaque(colour.dtype))
         ends = (ends[1], ends[0]) if display.get("photometric") == _MIN_IS_WHITE else ends
         colour, stretch = _scaled(colour, ends), stretch and ends
@@ -60,6 +59,13 @@ def _needs_stretch(picture: Picture, is_band: bool) -> bool:
         return (is_band and is_grey) or (may_be_labels and 0 < colour.max() < _MOST_LABELS)
     is_photo = not is_band and bool(not is_grey or metadata.icc or metadata.png_colour)
     return not (colour.dtype == np.uint16 and is_photo and picture.layout.high >= 1 << 15)
+
+
+def _percentile_range(colour: Pixels, missing: Mask | None) -> Stretch:
+    """8-bit samples are widened first, since their range would be judged as a photo's."""
+    deep = colour.astype(np.uint16) if colour.dtype == np.uint8 else colour
+    layout = survey(deep, mask=missing)[0]
+    return layout.black, layout.black + layout.ordinary_span
 
 
 def _missing(picture: Picture, colour: Pixels) -> Mask | None:

@@ -35,8 +35,8 @@ def edge_filter(size: int, inverse: bool, scale: int = 1) -> Floats:
     centres = np.arange(reach) + 0.5
     dct4 = np.cos(np.pi * np.outer(centres, centres) / reach) * np.sqrt(2 / reach)
     same, reverse, none = np.eye(reach), np.eye(reach)[::-1], np.zeros((reach, reach))
-    scale = np.diag([STRENGTH] + [1.0] * (reach - 1))
-    differences = reverse @ cosines(reach).T @ scale @ dct4 @ reverse
+    gains = np.diag([STRENGTH] + [1.0] * (reach - 1))
+    differences = reverse @ cosines(reach).T @ gains @ dct4 @ reverse
     butterfly = np.block([[same, reverse], [reverse, -same]]) / np.sqrt(2)
     matrix = butterfly @ np.block([[same, none], [none, differences]]) @ butterfly
     return np.asarray(np.linalg.inv(matrix) if inverse else matrix, np.float32)
@@ -48,7 +48,7 @@ def _reduced_filter(size: int, inverse: bool, scale: int) -> Floats:
     lapped, middle = slope.copy(), slice(scale - len(forward) // 2, scale + len(forward) // 2)
     lapped[middle] = forward @ slope[middle]
     gain = (lapped[scale:].sum() / slope[scale:].sum()) ** (-1 if inverse else 1)
-    return np.array([[1 + gain, 1 - gain], [1 - gain, 1 + gain]], np.float32) / 2
+    return np.asarray(np.array([[1 + gain, 1 - gain], [1 - gain, 1 + gain]]) / 2, np.float32)
 
 
 def lap_rows(plane: Floats, first: int, *, inverse: bool, scale: int = 1) -> None:

@@ -4,6 +4,10 @@ import { byId, dateText, element, sentence } from "./text.js";
 
 const figure = (value) => String(Number(value.toPrecision(5)));
 
+function row([term, text]) {
+  return element("div", "", element("dt", "", term), element("dd", "", text));
+}
+
 export function showDetails(archive, details = archive.facts ?? {}, stretch = null) {
   const { taken, width, height, frames, dtype, method, guarantee } = details;
   const units = details.arrays?.[details.array]?.units ?? "";
@@ -21,8 +25,7 @@ export function showDetails(archive, details = archive.facts ?? {}, stretch = nu
     Source: details.source,
   };
   const items = Object.entries(rows).filter(([, text]) => text);
-  const item = ([term, text]) => element("div", "", element("dt", "", term), element("dd", "", text));
-  byId("facts").replaceChildren(...items.map(item));
+  byId("facts").replaceChildren(...items.map(row));
 }
 
 export function showParts({ arrays = [], array, frames = 0 }, frame = Math.floor(frames / 2)) {

@@ -18,7 +18,8 @@ function arrange() {
   const [filter, order] = [byId("filter").value, byId("order").value];
   const groups = arranged(archives, { filter, order, grouped: byId("grouped").checked });
   grid.show(groups, archives.length ? "Nothing matches." : "There are no archives here.");
-  const some = grid.shown.length < archives.length ? `${grid.shown.length.toLocaleString()} of ` : "";
+  const count = grid.shown.length;
+  const some = count < archives.length ? `${count.toLocaleString()} of ` : "";
   byId("count").textContent = some + counted(archives.length, "picture");
 }
 

@@ -93,15 +93,17 @@ export class Viewer {
     this.#isLoading = false;
     this.#dialog.setAttribute("aria-busy", "false");
     const ahead = this.#neighbour(this.direction);
-    if (ahead) fetchPicture(ahead, SCREEN_SIDE);
-    if (ahead) fetchDetails(ahead);
+    if (!ahead) return;
+    fetchDetails({ key: ahead.key });
+    fetchPicture({ key: ahead.key }, SCREEN_SIDE);
   }
 
   async #load(part) {
     const details = await fetchDetails(part);
     if (part !== this.#part) return;
     if (!this.#details) this.#introduce(details);
-    const { url, stretch } = await fetchPicture(part, this.#needsFullSize ? undefined : SCREEN_SIDE);
+    const side = this.#needsFullSize ? undefined : SCREEN_SIDE;
+    const { url, stretch } = await fetchPicture(part, side);
     // While the slider moves, a band that it has passed is still worth showing.
     if (part.key !== this.#part.key || part.array !== this.#part.array) return;
     Object.assign(this.#image, { src: url, hidden: false });
