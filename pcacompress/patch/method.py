@@ -56,7 +56,8 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
 
 
 def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
-    return Decoded(decoder.decode(bytes(archive.payload), archive.header.layout, progress))
+    payload, layout = bytes(archive.payload), archive.header.layout
+    return Decoded(decoder.decode(payload, layout, progress, size=wanted.least_size))
 
 
 def describe(archive: Archive) -> Description:
