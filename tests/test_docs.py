@@ -55,7 +55,15 @@ def test_the_python_examples_run(photos, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["README.md", "docs/commands.md", "docs/folders.md", "docs/teaching.md", "docs/pictures.md", "docs/science.md"]
+    "name",
+    [
+        "README.md",
+        "docs/commands.md",
+        "docs/folders.md",
+        "docs/teaching.md",
+        "docs/pictures.md",
+        "docs/science.md",
+    ],
 )
 def test_the_shell_examples_run(photos, run, name):
     blocks = "".join(re.findall(r"```sh\n(.*?)```", page(name), re.DOTALL))
@@ -66,7 +74,8 @@ def test_the_shell_examples_run(photos, run, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "variable"), [("arrays.md", "mean_spectrum"), ("bounds.md", "back"), ("zarr.md", "dataset")]
+    ("name", "variable"),
+    [("arrays.md", "mean_spectrum"), ("bounds.md", "back"), ("zarr.md", "dataset")],
 )
 def test_the_scientific_examples_run(folder, name, variable):
     assert variable in run_python_blocks(f"docs/{name}")
@@ -109,7 +118,10 @@ def test_the_teaching_examples_run(photos):
 
 
 def test_every_command_and_option_is_documented():
-    text = "".join(page(f"docs/{name}.md") for name in ("commands", "folders", "teaching", "row-pca", "viewing"))
+    text = "".join(
+        page(f"docs/{name}.md")
+        for name in ("commands", "folders", "teaching", "row-pca", "viewing")
+    )
     for name, command in program.commands.items():
         assert f"## {name}\n" in text
         options = [flag for param in command.params for flag in param.opts if flag.startswith("-")]

@@ -166,7 +166,7 @@ def _refuse_loss(archive: Archive, target: Path, strangers: Sequence[Path], path
     """Called for each `path` that is about to get other bytes. `strangers` are the target's
     sidecars that the archive does not write."""
     guarantee = archive.header.guarantee
-    # What a lossless archive was decoded to cannot be told from its original, and can be made again.
+    # An exact copy that `decode` made looks like the original, but can be made again.
     if not (guarantee and guarantee.lossless and ".decoded" in path.suffixes):
         refuse_original(archive.header.metadata.origin, path)
     if path == target and strangers:

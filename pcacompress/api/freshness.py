@@ -17,6 +17,7 @@ from pcacompress.errors import (
     PCACompressError,
     StaleOutputError,
 )
+from pcacompress.formats.describe import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.source import format_of, open_file, owners_of
 from pcacompress.picture.origin import DIGEST_BYTES, Origin, digest_of
 from pcacompress.settings.bounds import error_bound, relative_bound
@@ -50,7 +51,11 @@ def archive_fault(
             looseness = _guarantee_fault(opened, settings or EncodeSettings(), reading)
         except ArchiveError as error:
             return f"cannot be used ({error})"
-    return _origin_fault(archive, opened.header.metadata.origin, source, reading) or looseness
+    metadata = opened.header.metadata
+    is_private = GPS_POSITION in metadata_kinds(metadata) or private_keys(metadata)
+    if is_private and reading.metadata in ("safe", "none"):
+        looseness = looseness or f"holds metadata that --metadata {reading.metadata} leaves out"
+    return _origin_fault(archive, metadata.origin, source, reading) or looseness
 
 
 def _origin_fault(

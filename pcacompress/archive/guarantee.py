@@ -20,7 +20,8 @@ class Guarantee:
     visible_only: bool = False
     """Colour under alpha 0 is not kept."""
     partial: bool = False
-    """Something else in the source, such as its GPS position, was left out or converted."""
+    """Something else in the source, such as its GPS position, may have been left out or converted.
+    Release 0.2.0 did not record that, so this is true of all its archives."""
     relative: float = 0
     """If above 0, each sample is also within this share of its own value."""
 
@@ -39,7 +40,7 @@ class Guarantee:
         numbers = [self.bound, self.tightest] if self.bound else []
         if self.relative:
             numbers.append(self.relative)
-        flags = self.from_noise + 2 * self.visible_only + 4 * self.partial
+        flags = self.from_noise + 2 * self.visible_only + 4 * (not self.partial)
         return struct.pack(f"<B{len(numbers)}d", flags, *numbers)
 
     @classmethod
@@ -50,7 +51,7 @@ class Guarantee:
         is_share = 0 < relative < 1 and bound > 0
         if not 0 <= tightest <= bound < math.inf or (relative and not is_share):
             raise damaged("its error bound is impossible")
-        return cls(bound, tightest, bool(flags & 1), bool(flags & 2), bool(flags & 4), relative)
+        return cls(bound, tightest, bool(flags & 1), bool(flags & 2), not flags & 4, relative)
 
     def __str__(self) -> str:
         samples = "every visible sample" if self.visible_only else "every sample"

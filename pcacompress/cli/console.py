@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -103,14 +104,21 @@ def array_records(arrays: Iterable["ArrayReport"]) -> list[dict[str, object]]:
     ]
 
 
-def array_lines(arrays: Iterable["ArrayReport"]) -> list[str]:
+def array_lines(arrays: Sequence["ArrayReport"]) -> list[str]:
     """A line for each array: its name, shape, type, units, size and guarantee."""
     lines = []
     for array in arrays:
         facts = ["x".join(map(str, array.shape)), array.dtype, array.units and f"in {array.units}"]
-        facts += [size_text(array.size) if array.size else None, str(array.guarantee or "no bound")]
+        facts += [size_text(array.size) if array.size else None, _bound_text(array.guarantee)]
         lines.append(f"  array    {array.name}: {', '.join(filter(None, facts))}")
+    if any(array.guarantee and array.guarantee.lossless for array in arrays):
+        lines.append("  bound    lossless")
     return lines
+
+
+def _bound_text(guarantee: "Guarantee | None") -> str:
+    """Of one array. Only a whole archive can be lossless."""
+    return str(replace(guarantee, partial=True)) if guarantee else "no bound"
 
 
 def size_line(size: int, layout: "Layout") -> str:

@@ -40,8 +40,8 @@ def size_text(size: int) -> str:
 
 
 def psnr_text(psnr: float, decimals: int = 2) -> str:
-    """A PSNR in dB, or "lossless"."""
-    return "lossless" if psnr == math.inf else f"{psnr:.{decimals}f} dB"
+    """A PSNR in dB, or "exact"."""
+    return "exact" if psnr == math.inf else f"{psnr:.{decimals}f} dB"
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -6,10 +6,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 import xarray as xr
 
-from pcacompress import ArchiveError, OptionError, archive_info, decode, decode_file, encode
+from pcacompress import (
+    ArchiveError,
+    OptionError,
+    PCACompressError,
+    ReadSettings,
+    archive_info,
+    decode,
+    decode_file,
+    encode,
+)
+from pcacompress.api.stored import store
 from pcacompress.archive import read_archive, write_archive
+from pcacompress.formats.read import open_contents
 from pcacompress.picture.packing import pack_file
 from tests.measurements import cube, errors, frame
 from tests.pictures import assert_same, noise
@@ -167,3 +179,35 @@ def test_a_bound_on_packed_integers_is_in_physical_units(folder, options):
     assert np.nanmax(errors(source, decode(archive))) == pytest.approx(
         archive_info(archive).guarantee.bound, abs=1e-4
     )
+
+
+def test_a_rank_needs_one_array(weather):
+    Path("weather.npz").write_bytes(encode(weather))
+    with pytest.raises(PCACompressError, match="pick one with --array"):
+        decode_file("weather.npz", k=1)
+
+
+def test_a_bound_that_applies_to_nothing_is_noted(run, folder):
+    xr.Dataset({"qc_flag": (AXES, FLAGS), "mask": (AXES, FLAGS)}).to_netcdf("flags.nc")
+    assert "the bound was not used" in run("encode", "flags.nc", "--max-error", "3")
+
+
+def test_one_frame_is_not_called_lossless(weather):
+    guarantee = archive_info(encode(weather, array="heat", frame=1)).guarantee
+    assert (guarantee.exact, guarantee.lossless) == (True, False)
+
+
+def test_a_low_rank_of_few_levels_keeps_its_invalid_samples(folder):
+    levels = np.abs(noise((6, 40, 50), np.int16) % 12)
+    levels[2, :5] = 120
+    attributes = {"valid_range": np.array([0, 11], np.int16)}
+    xr.Dataset({"cover": (AXES, levels, attributes)}).to_netcdf("cover.nc")
+    assert np.array_equal(decode(encode("cover.nc"), k=2) == 120, levels == 120)
+
+
+def test_a_stored_cube_has_components_too(folder):
+    samples = cube(5, (16, 16))
+    tifffile.imwrite("cube.tif", samples, photometric="minisblack")
+    with open_contents("cube.tif", ReadSettings()) as contents:
+        stored = store(contents, contents.whole(), ReadSettings(), True).data
+    assert_same(decode(stored, k=2), decode(encode(samples), k=2))

@@ -114,7 +114,7 @@ def test_a_library_goes_in_and_comes_out_whole(folder):
     assert "\n3 written" in forced and "archives/0/été.kept-1.npz\n" in forced
     Path("archives/0/été.kept-1.npz").unlink()
     *_, worst, _, totals = command("compare", "photos/3", "archives/3", "-j1").stdout.splitlines()
-    assert (" dB" in worst or "lossless" in worst, totals) == (
+    assert (" dB" in worst or "exact" in worst, totals) == (
         True,
         "7 sound, 8 copied",
     )

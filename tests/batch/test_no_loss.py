@@ -302,6 +302,9 @@ def test_lossless_asks_for_the_metadata_too_unless_told_otherwise(folder):
     assert mirror(lossless, safe, skip_existing=True).skipped == 1
     (failure,) = mirror(lossless, ReadSettings(metadata="all"), skip_existing=True).failures
     assert "is not lossless" in failure.reason
+    mirror(lossless, force=True)
+    (failure,) = mirror(lossless, safe, skip_existing=True).failures
+    assert "holds metadata that --metadata safe leaves out" in failure.reason
 
 
 @pytest.mark.parametrize("top", ["in", "out"])

@@ -128,7 +128,7 @@ def test_bad_usage(run, folder, options):
 def test_a_rank_above_the_pictures_is_lowered():
     sweep = sweep_ranks(photo(), SweepSettings(ranks=np.array([500, 2, 900])))
     assert [point.k for point in sweep.points] == [2, 48]
-    assert repr(sweep).splitlines()[-2].endswith("lossless")
+    assert repr(sweep).splitlines()[-2].endswith("exact")
     assert "the picture's rank" in sweep.notes[0]
 
 

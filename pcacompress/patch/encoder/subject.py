@@ -11,18 +11,18 @@ from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.decoder import rebuild
 from pcacompress.patch.encoder import faint_marks, flat_colours
 from pcacompress.patch.encoder.cells import Cells
-from pcacompress.patch.encoder.noise_floor import widened
 from pcacompress.patch.encoder.framing import choose_frame, choose_model, with_step
 from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.encoder.masking import Masking
+from pcacompress.patch.encoder.noise_floor import widened
 from pcacompress.patch.encoder.plan import Plan, plan_strip
 from pcacompress.patch.encoder.quality import Scale
 from pcacompress.patch.models import PALETTE, Models, shipped_models
 from pcacompress.patch.shapes import BLOCK, Bytes, Floats, Indices
-from pcacompress.patch.transform.steps import DELTAS_PER_OCTAVE
-from pcacompress.settings.options import DEFAULT_QUALITY
 from pcacompress.patch.transform.palette import over, residual_layout
+from pcacompress.patch.transform.steps import DELTAS_PER_OCTAVE
 from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.settings.options import DEFAULT_QUALITY
 
 
 @dataclass(frozen=True)

@@ -56,12 +56,6 @@ class Bases:
     def __len__(self) -> int:
         return len(self.order)
 
-    @property
-    def row_columns(self) -> Indices:
-        """(K, S) as in `Kinds`."""
-        positions, head = np.arange(self.order.shape[1]), self.rotated.stop
-        return np.where(positions < head, positions, head + self.order)
-
 
 @dataclass(frozen=True)
 class Kinds:
@@ -79,10 +73,6 @@ class Kinds:
     """The typical magnitude in each scan position, on a logarithmic scale."""
     neighbours: Indices
     """(3, positions) context neighbours: positions of earlier bands with similar frequencies."""
-    row_lengths: Indices
-    row_columns: Indices
-    """Synthesis gives a patch a row of its rotated positions and then its spectrum. This is where
-    in that each position goes."""
     profiles: Bytes
     """(kinds, BANDS) the strength of each band's middle position, or 0 past the end."""
 
@@ -142,10 +132,6 @@ class Model:
         neighbours = np.hstack([self.arrays[f"relatives_{s}"].reshape(3, -1) for s in SIZES])
         middles = (np.array(EDGES[:-1]) + EDGES[1:]) // 2
         profiles = strengths.take(starts[:, None] + middles, mode="clip")
-        columns = [self.bases[size].row_columns for size in SIZES]
-        heads = np.repeat(
-            [self.bases[size].rotated.stop for size in SIZES], list(map(len, columns))
-        )
         return Kinds(
             sizes,
             is_detail,
@@ -154,8 +140,6 @@ class Model:
             starts,
             strengths,
             np.ascontiguousarray(np.pad(neighbours, ((0, 0), (0, spare))), np.intp),
-            lengths + np.pad(heads, (0, len(DETAIL_SIZES))),
-            np.concatenate([*columns, np.arange(spare) % 4], axis=None),
             profiles * (middles < lengths[:, None]),
         )
 
