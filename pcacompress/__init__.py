@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from pcacompress.batch.audit import compare_many
     from pcacompress.batch.eigen_images import eigen_images
     from pcacompress.batch.run import decode_many, encode_many
+    from pcacompress.batch.sweeps import sweep_many
     from pcacompress.measure.compare import compare_codecs, compare_with
     from pcacompress.measure.components import principal_components
     from pcacompress.measure.spectrum import singular_spectrum
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from pcacompress.pca.estimator import PCA
     from pcacompress.plots.compare import comparison_sheet
     from pcacompress.plots.components import components_sheet
+    from pcacompress.plots.data_set import rate_distortion_plot
     from pcacompress.plots.slider import slider_page
     from pcacompress.plots.spectrum import spectrum_plot
     from pcacompress.plots.sweep import sweep_sheet
@@ -77,11 +79,13 @@ __all__ = [
     "encode_many",
     "principal_components",
     "psnr",
+    "rate_distortion_plot",
     "register_pillow",
     "singular_spectrum",
     "slider_page",
     "spectrum_plot",
     "ssim",
+    "sweep_many",
     "sweep_qualities",
     "sweep_ranks",
     "sweep_sheet",
@@ -107,11 +111,13 @@ _MODULES = {
     "encode_many": "batch.run",
     "principal_components": "measure.components",
     "psnr": "samples.metrics",
+    "rate_distortion_plot": "plots.data_set",
     "register_pillow": "api.pillow_plugin",
     "singular_spectrum": "measure.spectrum",
     "slider_page": "plots.slider",
     "spectrum_plot": "plots.spectrum",
     "ssim": "samples.metrics",
+    "sweep_many": "batch.sweeps",
     "sweep_qualities": "measure.sweep",
     "sweep_ranks": "measure.sweep",
     "sweep_sheet": "plots.sweep",

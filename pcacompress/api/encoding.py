@@ -10,7 +10,7 @@ from pcacompress.api.reports import ArrayReport, EncodeReport
 from pcacompress.api.whole_source import Result, encode_source
 from pcacompress.archive import read_archive
 from pcacompress.archive.holes import count_holes
-from pcacompress.archive.results import Encoded
+from pcacompress.archive.results import Encoded, RowReport
 from pcacompress.errors import FileError, OptionError
 from pcacompress.formats.describe import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.keys import names_position
@@ -19,16 +19,20 @@ from pcacompress.formats.source import owners_of
 from pcacompress.formats.write import PICTURE_SUFFIXES
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
+from pcacompress.samples.metrics import Distortion
 from pcacompress.settings.bounds import MaxError
 from pcacompress.settings.formats import suffix_of
 from pcacompress.settings.methods import STORED, Method
 from pcacompress.settings.options import (
+    Colour,
     EncodeSettings,
     MetadataPolicy,
     Precision,
+    Rank,
     ReadSettings,
     Solver,
     Tune,
+    rank_text,
 )
 from pcacompress.system.files import (
     NO_LIMIT,
@@ -51,7 +55,7 @@ from pcacompress.system.scratch import scratch_in
 @undivided()
 def encode(
     image: ImageSource,
-    k: int | None = None,
+    k: Rank | None = None,
     *,
     quality: float | None = None,
     variance: float | None = None,
@@ -65,6 +69,9 @@ def encode(
     solver: Solver = "auto",
     center: bool = True,
     precision: Precision = "quantised",
+    block: int | None = None,
+    colour: Colour = "rgb",
+    mnf: bool = False,
     frame: int | None = None,
     band_axis: int | None = None,
     array: str | None = None,
@@ -81,7 +88,8 @@ def encode(
         image: a path, the bytes of a picture file, a binary file, a Pillow image, or an array of
             numbers: (H, W), (H, W, C) or a cube. In uint8, a 2nd or 4th channel is alpha.
         k: row PCA with this many components a channel, or as many across a cube's bands. One
-            above the rank is lowered to it.
+            above the rank is lowered to it. Three ranks, such as (100, 10, 10), are one for each
+            channel.
         quality: treat it as a photo, at 1 to 100.
         variance: like `k`, with the fewest components that keep this share of the variance.
         max_size: a cap on the whole archive: bytes, or text such as "200kB" or "25%".
@@ -97,6 +105,10 @@ def encode(
         solver: "auto", "covariance", "gram", "svd" or "krylov".
         center: subtract the mean column first.
         precision: "quantised", or "float32" for unrounded factors.
+        block: take square blocks of this side as the samples, in place of the columns.
+        colour: "rgb"; "ycbcr", for a PCA each of brightness and two colour differences; or "grey",
+            which leaves the colour out.
+        mnf: divide each band of a cube by its noise first (the minimum noise fraction transform).
         frame: which frame of an animation or a stack, from 0.
         band_axis: makes an array a cube, with its bands along this axis.
         array: encode only the array of this name, of a file that holds several.
@@ -118,6 +130,9 @@ def encode(
         solver=solver,
         center=center,
         precision=precision,
+        block=block,
+        colour=colour,
+        mnf=mnf,
     )
     reading = ReadSettings(frame, metadata, max_pixels, band_axis, array)
     with scratch_in(None), encode_source(image, settings, reading) as result:
@@ -193,7 +208,15 @@ def encode_file(
         written=written,
         guarantee=header.stated_guarantee,
         arrays=arrays,
+        mse=_mean_squared_error(error, header.metadata) if error else None,
+        variant=header.variant,
     )
+
+
+def _mean_squared_error(error: Distortion, metadata: Metadata) -> float:
+    """In the units of the values that `decode` returns."""
+    scale = metadata.scaling.scale if metadata.scaling else 1
+    return error.squared_error / max(error.count, 1) * scale**2
 
 
 def _several_arrays(result: Result) -> tuple[ArrayReport, ...]:
@@ -208,10 +231,19 @@ def _has_position(metadata: Metadata) -> bool:
     return GPS_POSITION in metadata_kinds(metadata) or names_position(private_keys(metadata))
 
 
+def _rank_notes(asked: Rank, rows: RowReport) -> Iterator[str]:
+    if isinstance(asked, tuple) and len(rows.ranks) == 1:
+        yield f"a grey picture has one rank, so k is {rows.k}"
+    elif asked != (rows.ranks if isinstance(asked, tuple) else rows.k):
+        kept = rank_text(rows.ranks)
+        yield f"k was lowered from {rank_text(asked)} to {kept}, the picture's rank"
+
+
 def _notes(picture: Picture, settings: EncodeSettings, encoded: Encoded) -> Iterator[str]:
     header, guarantee = encoded.header, encoded.header.guarantee
-    if settings.k and encoded.rows and encoded.rows.k < settings.k:
-        yield f"k was lowered from {settings.k} to {encoded.rows.k}, the picture's rank"
+    yield from encoded.notes
+    if settings.k and encoded.rows:
+        yield from _rank_notes(settings.k, encoded.rows)
     if header.method == STORED:
         yield "it keeps the source's own compressed data, which `decode --format source` gives back"
     if settings.is_default and not is_photo(picture) and not picture.is_discrete:

@@ -9,6 +9,7 @@ from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.results import RowReport
 from pcacompress.samples.layout import Layout
 from pcacompress.settings.methods import Method
+from pcacompress.settings.options import PLAIN, Variant
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class EncodeReport:
     written: bool  # unless `skip_if_larger` held it back
     guarantee: Guarantee | None = None  # of the main array
     arrays: tuple[ArrayReport, ...] = ()  # if there are several
+    mse: float | None = None  # the mean squared error of a sample, if measured
+    variant: Variant = PLAIN  # of row PCA
 
     @property
     def raw_size(self) -> int:

@@ -6,7 +6,7 @@ import struct
 import zlib
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -22,7 +22,8 @@ from pcacompress.samples.chunks import MOST_CHUNK_SAMPLES, ChunkGrid
 from pcacompress.samples.layout import DTYPES, Layout, range_fault
 from pcacompress.samples.stack import MOST_AXES, Stack
 from pcacompress.settings.formats import BY_NUMBER, FORMATS
-from pcacompress.settings.methods import BY_PAYLOAD, METHODS, Method
+from pcacompress.settings.methods import BY_PAYLOAD, METHODS, Kind, Method
+from pcacompress.settings.options import PLAIN, Colour, Variant
 
 CONTAINER_VERSION = 1
 """Of the header itself. Each payload's syntax has a number of its own, in the table of methods."""
@@ -44,6 +45,7 @@ class _Tag(IntEnum):
     SCALING = 20
     COMPLEX = 22
     CHUNK = 24
+    VARIANT = 26
     QUALITY = 1
     DPI = 3
     ICC = 5
@@ -84,6 +86,7 @@ class Header:
     checksum: bytes | None = None  # of all the samples, if they are exact
     is_boolean: bool = False
     chunk: tuple[int, ...] | None = None  # the shape of its chunks, if they hold the samples
+    variant: Variant = PLAIN  # of row PCA
 
     @property
     def grid(self) -> ChunkGrid:
@@ -134,6 +137,7 @@ def _sample_fields(header: Header) -> dict[_Tag, bytes | None]:
         _Tag.CHECKSUM: header.checksum,
         _Tag.BOOLEAN: b"\1" * header.is_boolean,
         _Tag.CHUNK: b"".join(map(varint, header.chunk or ())),
+        _Tag.VARIANT: None if header.variant == PLAIN else _pack_variant(header.variant),
         _Tag.ALPHA: header.alpha,
         _Tag.HOLES: header.holes,
         _Tag.MASKED: header.masked,
@@ -177,6 +181,10 @@ def _pack_scaling(scaling: Scaling) -> bytes:
     return struct.pack("<2dB", scaling.scale, scaling.offset, scaling.dtype.itemsize)
 
 
+def _pack_variant(variant: Variant) -> bytes:
+    return bytes([get_args(Colour).index(variant.colour), variant.mnf]) + varint(variant.block or 0)
+
+
 def _pack_stack(stack: Stack) -> bytes:
     pairs = zip(stack.axes, stack.shape, strict=True)
     return b"".join(letter.encode() + varint(size) for letter, size in pairs)
@@ -198,7 +206,9 @@ def unpack_header(data: Buffer) -> tuple[Header, memoryview]:
         raise damaged("its header declares an impossible picture")
     fields, method = _read_fields(cursor), BY_PAYLOAD[payload]
     layout = _layout(height, width, channels, DTYPES[dtype], fields)
-    if layout.kind not in method.kinds:
+    variant = _variant(fields[_Tag.VARIANT], layout) if _Tag.VARIANT in fields else PLAIN
+    kinds = (Kind.CUBE,) if variant.mnf else method.kinds
+    if layout.kind not in kinds or (variant != PLAIN and method.name != "rows"):
         raise damaged(f"{method.title} does not code what its header declares")
     header = Header(
         method.name,
@@ -212,6 +222,7 @@ def unpack_header(data: Buffer) -> tuple[Header, memoryview]:
         checksum=fields.get(_Tag.CHECKSUM),
         is_boolean=_Tag.BOOLEAN in fields and layout.dtype == np.uint8,
         chunk=_chunk(fields[_Tag.CHUNK], layout) if _Tag.CHUNK in fields else None,
+        variant=variant,
     )
     is_pairs = layout.stack and layout.stack.shape[-1] == 2 and layout.stack.axes[-1] not in "YX"
     if header.metadata.is_complex and not (is_pairs and layout.dtype in (np.float32, np.float64)):
@@ -250,6 +261,17 @@ def _chunk(value: bytes, layout: Layout) -> tuple[int, ...]:
     if cursor.left or not fits or math.prod(chunk) > MOST_CHUNK_SAMPLES:
         raise damaged("its chunks have an impossible shape")
     return chunk
+
+
+def _variant(value: bytes, layout: Layout) -> Variant:
+    cursor, colours = Cursor(value, "its header"), get_args(Colour)
+    (colour, mnf), block = cursor.take(2), cursor.varint()
+    if cursor.left or colour >= len(colours) or mnf > 1:
+        raise newer("a variant of row PCA")
+    too_large = block > min(layout.height, layout.width)
+    if too_large or (colour and layout.channels != 3) or (mnf and (block or colour)):
+        raise damaged("its variant of row PCA does not fit the picture")
+    return Variant(block or None, colours[colour], bool(mnf))
 
 
 def _stack(value: bytes) -> Stack:

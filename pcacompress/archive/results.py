@@ -16,9 +16,11 @@ from pcacompress.system.progress import Progress
 class RowReport:
     """The part of a report that only a method with one rank has: row PCA, and band PCA."""
 
-    k: int
+    k: int  # the highest of `ranks`
     variance_kept: float  # over all channels together
     solver: Solver
+    ranks: tuple[int, ...]  # one for each matrix that was decomposed
+    textbook_ratio: float  # the numbers in the factors, as a share of those in the picture
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,15 @@ class Encoded:
     rows: RowReport | None = None
     psnr: float | None = None  # known already when it was the target
     keeps_hidden: bool = False  # the colour under alpha 0
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Wanted:
     """Part of an archive: its first `k` components, or one band of a cube."""
 
-    k: int | None = None
+    k: int | tuple[int, ...] | None = None
+    """A tuple has a rank for each channel."""
     band: int | None = None
     least_size: tuple[int, int] | None = None
     """A height and a width. The method may give planes of any size from that up."""

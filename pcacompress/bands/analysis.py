@@ -47,6 +47,10 @@ class Analysis:
     def variance_kept(self, k: int) -> float:
         return 1 - self.dropped(k) / (self.pca.total_variance_ or 1)
 
+    def textbook_ratio(self, k: int) -> float:
+        bands = len(self.pca.mean_)
+        return k * (bands + self.pixels) / (bands * self.pixels)
+
     def basis(self, step: float, k: int | None = None) -> Basis:
         """The first k components, or else those that are worth their bytes at this step."""
         variances = self.pca.explained_variance_[: k or self.rank] / step**2

@@ -6,8 +6,9 @@ from pcacompress.archive import Archive, header_for, room_for_payload, write_arc
 from pcacompress.archive.blocks import assemble
 from pcacompress.archive.results import Decoded, Description, Encoded, RowReport, Wanted
 from pcacompress.bands.decoder import Payload
+from pcacompress.errors import OptionError
 from pcacompress.picture import Picture
-from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings
+from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings, highest_rank
 from pcacompress.system.progress import Progress
 
 _DEAR_BASIS = 0.1
@@ -35,9 +36,10 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
         trial = encoder.to_psnr(settings.psnr, progress)
     else:
         (analysis,) = encoder.analyses
-        k = min(settings.k or analysis.k_for(settings.variance or 1), analysis.rank)
+        k = min(highest_rank(settings.k) or analysis.k_for(settings.variance or 1), analysis.rank)
         trial = encoder.at_rank(k, progress)
-        report = RowReport(k, analysis.variance_kept(k), analysis.pca.solver_)
+        ratio = analysis.textbook_ratio(k)
+        report = RowReport(k, analysis.variance_kept(k), analysis.pca.solver_, (k,), ratio)
     psnr = trial.distortion().psnr(picture.layout.peak) if settings.psnr else None
     data = write_archive(header, payload=trial.payload)
     own = Encoded(header, data, trial.distortion, report, psnr)
@@ -62,6 +64,8 @@ def _better(
 
 
 def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
+    if isinstance(wanted.k, tuple):
+        raise OptionError("a cube has one PCA across all its bands, so give one k")
     payload = Payload.split(archive.payload, archive.header.layout)
     block = partial(payload.decode, k=wanted.k)
     colour = assemble(payload.blocks, block, payload.layout, wanted.band, progress)

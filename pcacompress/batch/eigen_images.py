@@ -65,7 +65,7 @@ def eigen_images(
 
     def load(index: int) -> tuple[Matrix, Matrix | None, Layout]:
         picture = read_picture(sources[index], reading) if index else first
-        _check_alike(picture, first.layout, _name(sources, index), _name(sources, 0))
+        _check_alike(picture, first.layout, source_name(sources, index), source_name(sources, 0))
         # Beside its own mean, a large offset costs float32 no digits.
         planes = (
             seen(Reference.of(picture).colour, grid) - first.layout.black
@@ -125,7 +125,7 @@ def _grid(view: View, count: int) -> View:
     return grid if grid.height >= view.height and grid.width >= view.width else view
 
 
-def _name(sources: list[ImageSource], index: int) -> str:
+def source_name(sources: list[ImageSource], index: int) -> str:
     source = sources[index]
     return os.fspath(source) if isinstance(source, str | os.PathLike) else f"picture {index}"
 

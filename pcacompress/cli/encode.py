@@ -1,5 +1,6 @@
 """`pcacompress encode`."""
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,11 @@ from pcacompress.cli.framework import Command
 from pcacompress.settings.methods import CHOICES
 from pcacompress.settings.options import (
     DEFAULT_QUALITY,
+    PLAIN,
     EncodeSettings,
     MetadataPolicy,
     ReadSettings,
+    rank_text,
 )
 from pcacompress.system.text import psnr_text, size_text
 
@@ -53,9 +56,10 @@ if TYPE_CHECKING:
 @click.option("--lossless", is_flag=True, help="Keep every bit, and all metadata.")
 @click.option(
     "-k",
-    type=click.IntRange(1),
+    type=params.rank,
     metavar="K",
-    help="Row PCA with K components for each channel, or K across a cube's bands.",
+    help="Row PCA with K components for each channel, or K across a cube's bands. "
+    "Three, such as 100,10,10, give each channel its own.",
 )
 @click.option(
     "--variance",
@@ -98,6 +102,8 @@ def encode(
       pcacompress encode photo.jpg
       pcacompress encode photo.jpg --max-size 200kB
       pcacompress encode photo.jpg -k 40
+      pcacompress encode photo.jpg -k 40 --block 16
+      pcacompress encode photo.jpg -k 100,10,10 --colour ycbcr
       pcacompress encode cube.tif --max-error 1%
       pcacompress encode scan.tif --variance 99% -o small.npz
       pcacompress encode photos -o archives -q 60 --skip-existing
@@ -145,6 +151,7 @@ def _record(report: "EncodeReport") -> dict[str, object]:
         "method": report.method,
         **console.layout_record(report.layout, report.has_alpha),
         **(vars(report.rows) if report.rows else {"quality": report.quality}),
+        **({"variant": report.variant.name} if report.method == "rows" else {}),
         **console.guarantee_record(report.guarantee),
         "arrays": console.array_records(report.arrays),
         "bytes": report.size,
@@ -154,6 +161,7 @@ def _record(report: "EncodeReport") -> dict[str, object]:
         "ratio_to_raw": report.size / report.raw_size,
         "bits_per_pixel": report.bits_per_pixel,
         "psnr": console.finite(report.psnr),
+        "mse": console.finite(report.mse),
         "peak": report.layout.peak,
         "max_error": report.max_error,
     }
@@ -169,10 +177,15 @@ def _summary(report: "EncodeReport") -> list[str]:
     lines = [
         f"{report.source} -> {output} ({console.layout_text(layout, report.has_alpha)})",
         f"  size     {console.size_line(report.size, layout)}",
-        f"  ratio    {', '.join(shares)}",
+        f"  share    {', '.join(shares)}",
     ]
     if rows := report.rows:
-        lines.append(f"  rank     k = {rows.k}, {rows.variance_kept:.2%} of the variance kept")
+        variant = "" if report.variant == PLAIN else f" ({report.variant.name})"
+        kept = math.floor(rows.variance_kept * 10_000 + 1e-6) / 10_000
+        lines += [
+            f"  rank     k = {rank_text(rows.ranks)}{variant}, {kept:.2%} of the variance kept",
+            f"  ratio    {rows.textbook_ratio:#.3g}, the textbook ratio of numbers stored",
+        ]
     if report.quality:
         lines.append(f"  quality  {report.quality:g}, {report.method} method")
     if report.arrays:
@@ -183,4 +196,6 @@ def _summary(report: "EncodeReport") -> list[str]:
         quality = f"peak {layout.peak:.10g}, largest error {report.max_error:.6g}"
         of = " of the first data array" if report.arrays else ""
         lines.append(f"  PSNR     {psnr_text(report.psnr)}{of} ({quality})")
+        if report.rows:
+            lines.append(f"  MSE      {report.mse:.6g}")
     return lines

@@ -18,6 +18,7 @@ import click
 from pcacompress.cli import params
 from pcacompress.cli.framework import Command
 from pcacompress.errors import OptionError
+from pcacompress.settings.options import rank_text
 from pcacompress.system.files import (
     STANDARD_OUTPUT,
     check_outputs,
@@ -30,7 +31,10 @@ from pcacompress.system.helpers import helped_by
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from pcacompress.formats.read import ImageSource
+
 _FIGURE_SUFFIXES, _PAGE_SUFFIXES = (".png", ".pdf", ".svg"), (".html", ".htm")
+_OWN_FIGURES = (".sweep.png", ".spectrum.png", ".components.png")
 _BESIDE_FIGURE = ""  # the value of a bare --csv
 
 csv_option = click.option(
@@ -57,7 +61,7 @@ class FigureCommand(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         for index, (arg, following) in enumerate(pairwise(args)):
             is_picture = _names_a_file([following]) and not following.lower().endswith(".csv")
-            if ctx.command.name == "components" and Path(following).is_dir():
+            if ctx.command.name in ("components", "sweep") and Path(following).is_dir():
                 is_picture = not any(map(os.path.isdir, args[:index]))
             if arg == "--crop" and not re.fullmatch(r"[\d ,x×+]+|auto", following, re.IGNORECASE):
                 args[index] = "--crop=auto"
@@ -69,6 +73,19 @@ class FigureCommand(Command):
 def loading_matplotlib() -> AbstractContextManager[None]:
     """It is imported on another thread during this block, whose work leaves Python mostly idle."""
     return helped_by(partial(import_module, "pcacompress.plots.figures"), 1)
+
+
+def is_set(images: Sequence[str]) -> bool:
+    """Whether the arguments name a folder or several pictures."""
+    return len(images) > 1 or Path(images[0]).is_dir()
+
+
+def named_after_folder(first: str, output: str | None) -> tuple[str, str | None]:
+    """A set's folder and output. That of "." goes inside it, where people would look for it."""
+    folder = Path(first) if Path(first).is_dir() else Path(first).parent
+    if folder.name in ("", ".."):
+        return str(folder.resolve()), output or str(folder)
+    return str(folder), output
 
 
 def _names_a_file(args: list[str]) -> bool:
@@ -106,6 +123,20 @@ class Outputs:
         if outputs._suffix not in suffixes:
             raise OptionError(f"the figure's name must end in one of {' '.join(suffixes)}")
         return outputs
+
+    def pictures_in(self, images: Sequence[str]) -> list["ImageSource"]:
+        """The pictures of a set, without the figures of earlier runs. None may be overwritten."""
+        from pcacompress.batch.eigen_images import pictures_in
+
+        named = {Path(image) for image in images}
+        pictures = [
+            picture
+            for picture in pictures_in(images)
+            if Path(str(picture)) in named or not str(picture).endswith(_OWN_FIGURES)
+        ]
+        for picture in pictures:
+            check_outputs(self.paths, str(picture), self.force)
+        return pictures
 
     @property
     def paths(self) -> list[Path]:
@@ -151,5 +182,8 @@ def _csv(rows: Sequence[Mapping[str, object]]) -> bytes:
     text = io.StringIO()
     writer = csv.DictWriter(text, rows[0], lineterminator="\n")
     writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue().encode()
+    for row in rows:  # a tuple is a rank for each channel
+        writer.writerow(
+            {name: rank_text(v) if isinstance(v, tuple) else v for name, v in row.items()}
+        )
+    return text.getvalue().encode(errors="backslashreplace")

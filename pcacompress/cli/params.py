@@ -12,11 +12,13 @@ from pcacompress.settings.bounds import error_bound, relative_bound
 from pcacompress.settings.options import (
     DEFAULT_MAX_PIXELS,
     DEFAULT_MAX_SAMPLES,
+    Colour,
     Crop,
     MetadataPolicy,
     Precision,
     Solver,
     Tune,
+    checked_rank,
 )
 from pcacompress.settings.sizes import size_cap
 from pcacompress.system.text import plain
@@ -37,6 +39,14 @@ def share(text: str) -> float:
         hint = f"; for a percentage write {match[1]}%" if 1 < value <= 100 and not match[2] else ""
         raise ValueError(f"{text} must be above 0 and at most 1, or 100%{hint}")
     return value
+
+
+def rank(text: str) -> int | tuple[int, ...] | None:
+    """40, or 100,10,10 for a rank for each channel."""
+    parts = re.split(r"[\s,;]+", plain(text).strip(",; "))
+    if not all(re.fullmatch(r"\d{1,18}", part) for part in parts):
+        raise ValueError(f"{text!r} is not a rank such as 40, or three such as 100,10,10")
+    return checked_rank([int(part) for part in parts])
 
 
 def size(text: str) -> str:
@@ -117,13 +127,13 @@ def pixel_count(text: str) -> int:
 
 
 class _Words(click.Choice[str]):
-    """One of some words, in either case and with -ized for -ised."""
+    """One of some words, in either case and with American spelling too."""
 
     def __init__(self, words: Iterable[str]) -> None:
         super().__init__(list(words), case_sensitive=False)
 
     def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
-        return super().normalize_choice(choice, ctx).replace("ized", "ised")
+        return super().normalize_choice(choice, ctx).replace("ized", "ised").replace("gray", "grey")
 
 
 def _together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
@@ -166,7 +176,25 @@ centre_option = click.option(
     is_flag=True,
     help="Keep the mean in the data: a plain truncated SVD.",
 )
+variant_options = _together(
+    click.option(
+        "--block",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Take NxN blocks as the samples, in place of the columns.",
+    ),
+    click.option(
+        "--colour",
+        "--color",
+        "colour",
+        type=_Words(get_args(Colour)),
+        default="rgb",
+        help="Convert the colours before the PCA; grey leaves them out.",
+    ),
+    click.option("--mnf", is_flag=True, help="Divide each band of a cube by its noise first."),
+)
 row_options = _together(
+    variant_options,
     click.option(
         "--solver",
         type=_Words(get_args(Solver)),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pcacompress.cli import console, figures, params
-from pcacompress.settings.options import ReadSettings
+from pcacompress.settings.options import Colour, ReadSettings
 
 if TYPE_CHECKING:
     from pcacompress.measure.spectrum import Spectrum
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 @click.command(cls=figures.FigureCommand)
 @click.argument("image")
 @figures.csv_option
+@params.variant_options
 @params.centre_option
 @params.source_options
 @params.array_option
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 def spectrum(
     image: str,
     table: str | None,
+    block: int | None,
+    colour: Colour,
+    mnf: bool,
     no_center: bool,
     frame: int | None,
     band_axis: int | None,
@@ -48,7 +52,15 @@ def spectrum(
 
     with console.progress_bar("decomposing", quiet) as progress:
         with figures.loading_matplotlib():
-            found = singular_spectrum(image, reading, center=not no_center, progress=progress)
+            found = singular_spectrum(
+                image,
+                reading,
+                center=not no_center,
+                block=block,
+                colour=colour,
+                mnf=mnf,
+                progress=progress,
+            )
         from pcacompress.plots.spectrum import spectrum_plot
 
         outputs.write(spectrum_plot(found, outputs.title), _rows(found))

@@ -5,21 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pcacompress.cli import console, figures, params
+from pcacompress.cli import batch, console, figures, params
 from pcacompress.errors import OptionError
 from pcacompress.settings.methods import Method
 from pcacompress.settings.options import (
     MOST_TILES,
+    Colour,
     Crop,
     MetadataPolicy,
     Precision,
     ReadSettings,
     Solver,
+    rank_text,
 )
 from pcacompress.settings.sweeps import SweepSettings
 from pcacompress.system.text import plain, psnr_text, size_text
 
 if TYPE_CHECKING:
+    from pcacompress.measure.data_set import Measurement
     from pcacompress.measure.ranks import RankFigures
     from pcacompress.measure.sweep import QualityPoint
 
@@ -41,7 +44,7 @@ def rank_list(text: str) -> list[int]:
 
 
 @click.command(cls=figures.FigureCommand)
-@click.argument("image")
+@click.argument("images", nargs=-1, required=True, metavar="IMAGE|FOLDER...")
 @click.option("--grid", type=params.grid, metavar="RxC", help="Rows x columns (default 5x6).")
 @click.option(
     "-k", "ranks", type=rank_list, multiple=True, metavar="K,K...", help="Show just these ranks."
@@ -50,6 +53,9 @@ def rank_list(text: str) -> list[int]:
 @click.option("--linear", is_flag=True, help="Space the ranks evenly, not geometrically.")
 @click.option("--original", is_flag=True, help="Add the picture itself as the last tile.")
 @click.option("--errors", is_flag=True, help="Show what is lost under each tile.")
+@click.option(
+    "--exact", is_flag=True, help="Encode each rank on its own, so that none is an estimate."
+)
 @figures.crop_option
 @figures.csv_option
 @params.method_option(
@@ -58,18 +64,23 @@ def rank_list(text: str) -> list[int]:
 )
 @params.row_options
 @params.reading_options
+@params.jobs_option
 @params.output_options
 def sweep(
-    image: str,
+    images: tuple[str, ...],
     grid: tuple[int, int] | None,
     ranks: tuple[list[int], ...],
     max_k: int | None,
     linear: bool,
     original: bool,
     errors: bool,
+    exact: bool,
     crop: Crop | None,
     table: str | None,
     method: Method | None,
+    block: int | None,
+    colour: Colour,
+    mnf: bool,
     solver: Solver,
     no_center: bool,
     precision: Precision,
@@ -78,6 +89,7 @@ def sweep(
     array: str | None,
     metadata: MetadataPolicy | None,
     max_pixels: int | None,
+    jobs: int | None,
     output: str | None,
     force: bool,
     as_json: bool,
@@ -86,7 +98,8 @@ def sweep(
     """Draw a contact sheet of a picture at many ranks or qualities.
 
     It goes to NAME.sweep.png. With -o, it may be a PNG, a PDF or an SVG; or an HTML page,
-    on which a slider rebuilds the picture at every k.
+    on which a slider rebuilds the picture at every k. A folder, or several pictures, give the
+    mean rate-distortion curve instead, and with --csv a row for each picture and rank.
 
     \b
     Examples:
@@ -95,12 +108,34 @@ def sweep(
       pcacompress sweep photo.jpg -k 1,5,20 --original --errors
       pcacompress sweep photo.jpg --grid 2x4 --max-k 100 --crop --csv -o slide.pdf
       pcacompress sweep photo.jpg --grid 2x4 --method patch
+      pcacompress sweep photos --block 16 --csv
     """
     rows, columns = grid or _DEFAULT_GRID
     named = [k for some in ranks for k in some] or None
     count = max(rows * columns - original, 1)  # the original takes a place in the grid
-    settings = SweepSettings(count, max_k, linear, crop, solver, not no_center, precision, named)
+    settings = SweepSettings(
+        count,
+        max_k,
+        linear,
+        crop,
+        solver,
+        not no_center,
+        precision,
+        named,
+        block,
+        colour,
+        mnf,
+        exact,
+    )
     reading = ReadSettings(frame, metadata, max_pixels, band_axis, array)
+    if figures.is_set(images):
+        if method == "patch" or original or errors:
+            raise OptionError("--method patch, --original and --errors take one picture, not a set")
+        source, output = figures.named_after_folder(images[0], output)
+        outputs = figures.Outputs.checked(source, output, "sweep", table, force)
+        _sweep_set(images, settings, reading, outputs, jobs, as_json, quiet)
+        return
+    (image,) = images
     outputs = figures.Outputs.checked(image, output, "sweep", table, force, pages=True)
     if method == "patch" and (named or outputs.is_page):
         what = "-k" if named else "the slider's page"
@@ -108,7 +143,7 @@ def sweep(
     if grid and len(settings.ranks or ()) > count:
         raise OptionError(f"the tiles asked for do not fit in a grid of {rows}x{columns}")
 
-    with console.progress_bar("sweeping", quiet) as progress:
+    with batch.cores(jobs), console.progress_bar("sweeping", quiet) as progress:
         if outputs.is_page:
             from pcacompress.plots.slider import slider_page
 
@@ -136,7 +171,39 @@ def sweep(
     console.show(record, lines, notes, as_json, quiet, outputs.paths)
 
 
-def _record(point: "RankFigures | QualityPoint") -> dict[str, Any]:
+def _sweep_set(
+    images: tuple[str, ...],
+    settings: SweepSettings,
+    reading: ReadSettings,
+    outputs: figures.Outputs,
+    jobs: int | None,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    from pcacompress.batch.sweeps import sweep_many
+
+    pictures = outputs.pictures_in(images)
+    with console.progress_bar("sweeping", quiet, counted=True) as progress:
+        found = sweep_many(pictures, settings, reading, jobs=jobs, progress=progress)
+    from pcacompress.plots.data_set import rate_distortion_plot
+
+    rows = [_record(row) for row in found.rows]
+    outputs.write(rate_distortion_plot(found, outputs.title), rows)
+    record = {
+        **outputs.record,
+        "points": console.json_rows(rows),
+        "mean": [vars(point) for point in found.mean],
+        "failures": found.failures,
+    }
+    heading = f"{outputs.heading} (the mean of {found.averaged} of {len(pictures)} pictures)"
+    console.show(record, [heading, *found.table()], found.notes, as_json, quiet, outputs.paths)
+    for failure in found.failures:
+        console.say(f"Error: {failure}", err=True)
+    if found.failures:
+        raise click.exceptions.Exit(1)
+
+
+def _record(point: "RankFigures | QualityPoint | Measurement") -> dict[str, Any]:
     numbers = {name: value for name, value in vars(point).items() if name != "preview"}
     return {"bytes" if name == "size" else name: value for name, value in numbers.items()}
 
@@ -144,4 +211,4 @@ def _record(point: "RankFigures | QualityPoint") -> dict[str, Any]:
 def _line(record: dict[str, Any]) -> str:
     name, about = next(iter(record)), "about " if record.get("estimated") else ""
     size, psnr = size_text(record["bytes"]), psnr_text(record["psnr"])
-    return f"  {name} = {record[name]}: {about}{size}, {psnr}"
+    return f"  {name} = {rank_text(record.get('ranks', record[name]))}: {about}{size}, {psnr}"

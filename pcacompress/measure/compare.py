@@ -14,6 +14,7 @@ from pcacompress.formats.arrays import is_array
 from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.contenders import CONTESTS
 from pcacompress.measure.entries import Comparison, Entry, Judge
+from pcacompress.measure.wording import figure_notes
 from pcacompress.patch.method import default_tune
 from pcacompress.picture import Picture, opaque
 from pcacompress.picture.metadata import Metadata
@@ -58,7 +59,7 @@ def compare_codecs(
     results = map_overlapping(lambda codec: codec(judge, most), codecs[::-1], progress)[::-1]
     entries = [result for result in results if isinstance(result, Entry)]
     absent = [result for result in results if isinstance(result, str)]
-    notes = [*source.notes, *_caveats(source), *absent, *_misses(entries, most)]
+    notes = [*figure_notes(source), *_caveats(source), *absent, *_misses(entries, most)]
     return judge.comparison(most, entries, notes)
 
 
@@ -78,7 +79,7 @@ def compare_with(
     check_crop(crop)
     reading = reading or ReadSettings()
     picture = read_picture(image, reading)
-    judge, notes = Judge(picture, crop, perceptual), list(picture.notes)
+    judge, notes = Judge(picture, crop, perceptual), list(figure_notes(picture))
     second = _read_other(other, replace(reading, frame=None))
     colour = _in_layout(second, picture.layout)
     # A hole that has changed counts, as it would be the worst of errors.

@@ -11,14 +11,24 @@ from pcacompress.errors import OptionError
 from pcacompress.formats.read import ImageSource
 from pcacompress.measure.previews import Canvas, Previews, View
 from pcacompress.measure.small_factors import SmallFactors
-from pcacompress.measure.wording import picture_text, result_text, share_text
+from pcacompress.measure.wording import figure_notes, picture_text, result_text, share_text
 from pcacompress.pca.solvers import Matrix
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
 from pcacompress.rows.analysis import analyse
+from pcacompress.rows.arrangement import Arrangement
 from pcacompress.samples.layout import Layout
 from pcacompress.settings.methods import Kind
-from pcacompress.settings.options import MOST_TILES, ReadSettings, RowSettings, check_whole
+from pcacompress.settings.options import (
+    MOST_TILES,
+    PLAIN,
+    Colour,
+    ReadSettings,
+    RowSettings,
+    Variant,
+    check_whole,
+    highest_rank,
+)
 from pcacompress.settings.sweeps import DEFAULT_COMPONENTS
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
@@ -30,7 +40,8 @@ _UNCLIPPED = 0.995  # a few bright spots must not leave the rest of a component 
 @dataclass(frozen=True, eq=False)
 class Component:
     """`vector` is (channels, height) for a picture, (1, bands) for a cube, and (height, width,
-    channels) for an eigen-image. `scores` is (channels, width), None and (pictures,) in turn."""
+    channels) for an eigen-image. `scores` is (channels, width), None and (pictures,) in turn.
+    With blocks, they are (matrices, values in a block) and (matrices, blocks)."""
 
     k: int
     share: float  # of the variance of all channels together
@@ -38,13 +49,14 @@ class Component:
     vector: Matrix = field(repr=False)
     scores: Matrix | None = field(repr=False)
     preview: NDArray[np.uint8] = field(repr=False)  # (height, width, 3), stretched; grey is 0
+    patch: NDArray[np.uint8] | None = field(default=None, repr=False)  # (N, N, 3), for blocks
 
 
 @dataclass(frozen=True, eq=False)
 class Components:
     """`samples` says what PCA took as its samples. `mean` has the shape of a `vector`."""
 
-    samples: Literal["columns", "pixels", "pictures"]
+    samples: Literal["columns", "blocks", "pixels", "pictures"]
     sample_count: int
     layout: Layout
     view: View
@@ -53,6 +65,8 @@ class Components:
     mean_preview: NDArray[np.uint8]
     components: tuple[Component, ...]
     notes: tuple[str, ...]
+    variant: Variant = PLAIN
+    mean_patch: NDArray[np.uint8] | None = None  # (N, N, 3), for blocks
 
     def table(self) -> list[str]:
         """A line of headings, and one for each component."""
@@ -80,21 +94,28 @@ def principal_components(
     reading: ReadSettings | None = None,
     *,
     center: bool = True,
+    block: int | None = None,
+    colour: Colour = "rgb",
+    mnf: bool = False,
     progress: Progress = no_progress,
 ) -> Components:
     """The first `count` components (by default 10, or all there are) of what `encode` takes.
 
-    A picture's samples are each channel's columns, and a cube's are its pixels.
+    A picture's samples are each channel's columns, and a cube's are its pixels. `block`, `colour`
+    and `mnf` are as for `encode`.
     """
-    wanted = checked_count(count)
+    wanted, asked = checked_count(count), Variant(block, colour, mnf)
     picture = read_or_decode(image, reading)
-    reference = Reference.of(picture)
-    previews = Previews(picture, reference, None)
-    of = {Kind.PICTURE: _of_picture, Kind.CUBE: _of_cube}[picture.layout.kind]
+    asked.check_suits(picture.layout.kind)
+    arrangement = Arrangement.of(picture.layout, asked)
+    reference = arrangement.reference(picture)
+    previews = Previews(picture, reference, None, block=arrangement.variant.block)
+    of = _of_cube if picture.layout.kind is Kind.CUBE and not mnf else _of_matrices
     progress(0, 1)
-    found = of(picture, reference, previews, wanted, center)
+    found = of(picture, reference, previews, RowSettings(wanted, center=center, variant=asked))
     progress(1, 1)
-    return replace(found, notes=found.notes + shortfall(count, len(found.components)))
+    notes = figure_notes(picture) + arrangement.notes(asked)
+    return replace(found, notes=notes + shortfall(count, len(found.components)))
 
 
 def checked_count(count: int | None) -> int:
@@ -126,38 +147,60 @@ def numbered(
     )
 
 
-def _of_picture(
-    picture: Picture, reference: Reference, previews: Previews, count: int, center: bool
+def _of_matrices(
+    picture: Picture, reference: Reference, previews: Previews, settings: RowSettings
 ) -> Components:
     layout, view, canvas = picture.layout, previews.view, previews.canvas()
-    analysis = analyse(reference.colour, layout, RowSettings(count, center=center))
-    factors = analysis.factors
-    small = SmallFactors.of_rows(factors, view, canvas)
+    analysis = analyse(reference.colour, layout, settings)
+    factors, arrangement = analysis.factors, analysis.factors.arrangement
+    small, variant = SmallFactors.of_rows(factors, view, canvas), arrangement.variant
+
+    def preview(k: int) -> NDArray[np.uint8]:
+        if variant.mnf:
+            return stretched(small.right[0, k].reshape(view.height, view.width, 1), canvas)
+        return stretched(small.shades(k, first=k), canvas)
+
     components = numbered(
         analysis.energies.sum(axis=0) / (analysis.total_energy or 1),
         [
-            (
-                factors.basis[:, index],
-                factors.coefficients[:, index],
-                stretched(small.shades(index + 1, first=index + 1), canvas),
-            )
+            (factors.basis[:, index], factors.coefficients[:, index], preview(index + 1))
             for index in range(factors.k)
         ],
     )
-    mean = factors.mean, canvas.shown(small.shades(0))
-    return Components(
-        "columns", layout.width, layout, view, canvas.original, *mean, components, picture.notes
+    mean, count = (factors.mean, canvas.shown(small.shades(0))), arrangement.shape[2]
+    found = Components(
+        "columns", count, layout, view, canvas.original, *mean, components, (), variant
     )
+    if variant.block:
+        return _with_patches(found, small)
+    return replace(found, samples="pixels") if variant.mnf else found
+
+
+def _with_patches(found: Components, small: SmallFactors) -> Components:
+    """Each component of blocks, and their mean, as a picture of one block."""
+    side = small.block or 1
+    one_block = replace(
+        small,
+        right=np.ones_like(small.right[..., :1]),
+        view=replace(small.view, height=side, width=side),
+    )
+    plain = Canvas(found.original, 0, 1)
+    components = tuple(
+        replace(one, patch=stretched(one_block.shades(one.k, first=one.k), plain))
+        for one in found.components
+    )
+    mean_patch = plain.shown(one_block.shades(0))
+    return replace(found, samples="blocks", components=components, mean_patch=mean_patch)
 
 
 def _of_cube(
-    picture: Picture, reference: Reference, previews: Previews, count: int, center: bool
+    picture: Picture, reference: Reference, previews: Previews, settings: RowSettings
 ) -> Components:
     from pcacompress.bands.analysis import analyse as analyse_bands
 
     layout, view, canvas = picture.layout, previews.view, previews.canvas()
-    analysis = analyse_bands(picture, slice(None), center=center)
-    pca, count = analysis.pca, min(count, analysis.rank)
+    analysis = analyse_bands(picture, slice(None), center=settings.center)
+    pca, count = analysis.pca, min(highest_rank(settings.k) or 1, analysis.rank)
     small = SmallFactors.of_bands(reference.colour, pca, count, view, canvas)
     pictures = small.right[0, 1:].reshape(count, view.height, view.width, 1)
     components = numbered(
@@ -169,5 +212,5 @@ def _of_cube(
     )
     mean = pca.mean_[None], canvas.shown(small.shades(0))
     return Components(
-        "pixels", analysis.pixels, layout, view, canvas.original, *mean, components, picture.notes
+        "pixels", analysis.pixels, layout, view, canvas.original, *mean, components, ()
     )

@@ -53,6 +53,21 @@ def fitted(view: View, pixels: float) -> View:
     return replace(view, height=max(1, round(height * scale)), width=max(1, round(width * scale)))
 
 
+def in_whole_blocks(view: View, block: int, pixels: float) -> View:
+    """The middle of the window, pixel for pixel, in at most about this many pixels. Its top and
+    its left lie on the edges of blocks."""
+    height, width = view.rows.stop - view.rows.start, view.columns.stop - view.columns.start
+    scale = min(1, math.sqrt(pixels / (height * width)))
+
+    def middle(span: slice, length: int) -> slice:
+        kept = min(max(1, math.floor(length * scale)), _LONGEST_SIDE)
+        start = (span.start + (length - kept) // 2) // block * block
+        return slice(start, start + kept)
+
+    rows, columns = middle(view.rows, height), middle(view.columns, width)
+    return View(rows, columns, rows.stop - rows.start, columns.stop - columns.start)
+
+
 def choose_view(colour: Pixels, crop: Crop | None, window: tuple[int, int]) -> View:
     """The whole picture at the size of a tile, or a crop of it pixel for pixel.
 
@@ -115,7 +130,8 @@ class Previews:
     """Makes (height, width, 3) tiles of one picture and of what codecs make of it.
 
     They run from black to white over the ordinary range, on a checker where there is alpha.
-    With `pixels`, the view has about that area and not a tile's.
+    With `pixels`, the view has about that area and not a tile's. Reducing a picture would hide
+    what block PCA does to it, so with `block` a large one is cropped instead.
     """
 
     def __init__(
@@ -125,6 +141,7 @@ class Previews:
         crop: Crop | None,
         window: tuple[int, int] = _CROP_SIZE,
         pixels: float | None = None,
+        block: int | None = None,
     ) -> None:
         layout = picture.layout
         band = _telling_band(reference) if layout.kind is Kind.CUBE else None
@@ -132,8 +149,15 @@ class Previews:
         self._filled = reference.colour[..., self._bands]
         self._ignored = None if reference.ignored is None else reference.ignored[..., self._bands]
         self._scale = layout if band is None else survey(self._filled)[0]
+        area = pixels or 1.5 * _TILE_AREA
+        if block and not crop and layout.height * layout.width > area:
+            crop = "auto"
         view = replace(choose_view(self._filled, crop, window), band=band)
-        self.view = view = view if pixels is None else fitted(view, pixels)
+        if block:
+            view = in_whole_blocks(view, block, pixels or _LARGEST_CROP**2)
+        elif pixels is not None:
+            view = fitted(view, pixels)
+        self.view = view
         self._alpha = coverage(picture.alpha, view)
         # Every archive gives the holes back exactly, so they look the same in every tile.
         self._holes: Matrix | float = 0

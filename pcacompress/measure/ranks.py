@@ -14,13 +14,16 @@ from pcacompress.archive import header_for, write_archive
 from pcacompress.measure.previews import Canvas, View
 from pcacompress.measure.small_factors import SmallFactors
 from pcacompress.measure.wording import share_text
+from pcacompress.pca.solvers import Matrix
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
 from pcacompress.rows.analysis import Analysis, analyse, solver_for
-from pcacompress.rows.trials import Trials
-from pcacompress.samples.layout import Layout
+from pcacompress.rows.arrangement import Arrangement
+from pcacompress.rows.factors import rebuild
+from pcacompress.rows.trials import Trial, Trials
+from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.methods import Kind
-from pcacompress.settings.options import EncodeSettings, RowSettings
+from pcacompress.settings.options import PLAIN, EncodeSettings, RowSettings, Variant, rank_text
 from pcacompress.settings.sweeps import SweepSettings
 from pcacompress.system.progress import no_progress
 from pcacompress.system.text import psnr_text, size_text
@@ -44,12 +47,13 @@ class RankFigures:
     psnr: float
     variance_kept: float
     estimated: bool
+    ranks: tuple[int, ...]  # of each matrix. With YCbCr they differ, and k is the highest.
 
     def texts(self) -> dict[str, str]:
         """The figures as a sheet and the slider's page give them."""
         about = "≈" * self.estimated
         return {
-            "k": str(self.k),
+            "k": rank_text(self.ranks),
             "ratio": f"{self.textbook_ratio:#.3g}",
             "variance kept": share_text(self.variance_kept),
             "size": about + size_text(self.size),
@@ -66,7 +70,10 @@ class Ranks(ABC):
     useful: int  # where a sheet ends by default
     complete: bool  # there is no rank beyond `top`
     has_score_images = False  # each component is a whole picture, and not a row and a column
-    singular_values: NDArray[np.float64]  # (channels, top)
+    singular_values: NDArray[np.float64]  # (matrices, top)
+    spectra: Matrix | None = None  # (top, bands), the components of a cube
+    variant: Variant = PLAIN  # as it applies to this picture
+    notes: tuple[str, ...] = ()  # on the variant
     each: Callable[..., list[Any]]  # the map to run `figures` with
 
     @abstractmethod
@@ -74,12 +81,22 @@ class Ranks(ABC):
         """Make the archive of this rank, and decode it unless its `psnr` is given."""
 
     @abstractmethod
-    def variance_kept(self, k: int) -> float:
-        """This needs no archive."""
+    def decoded(self, k: int) -> tuple[RankFigures, Pixels]:
+        """The figures of this rank, and the (H, W, C) planes that its archive decodes to."""
+
+    @abstractmethod
+    def estimate(self, k: int, size: int, psnr: float) -> RankFigures:
+        """Join a guessed size and PSNR to the figures that need no archive."""
 
     @abstractmethod
     def small_factors(self, view: View, canvas: Canvas, k: int) -> SmallFactors:
         """The first k components, as far as the view shows them."""
+
+    @property
+    def variant_name(self) -> str:
+        """For a table: a cube's plain PCA is "bands"."""
+        is_by_bands = self.picture.layout.kind is Kind.CUBE and not self.variant.mnf
+        return "bands" if is_by_bands else self.variant.name
 
     def shortfall(self, wanted: int) -> tuple[str, ...]:
         """A note, if there are fewer ranks than were wanted."""
@@ -89,7 +106,9 @@ class Ranks(ABC):
 
 
 def ranks_of(picture: Picture, settings: SweepSettings) -> Ranks:
-    return {Kind.PICTURE: RowRanks, Kind.CUBE: BandRanks}[picture.layout.kind](picture, settings)
+    settings.variant.check_suits(picture.layout.kind)
+    is_by_bands = picture.layout.kind is Kind.CUBE and not settings.mnf
+    return BandRanks(picture, settings) if is_by_bands else RowRanks(picture, settings)
 
 
 def map_for(layout: Layout) -> Callable[..., list[Any]]:
@@ -98,42 +117,66 @@ def map_for(layout: Layout) -> Callable[..., list[Any]]:
 
 
 class RowRanks(Ranks):
-    """Row PCA of each channel."""
+    """Row PCA, or one of its variants."""
 
     def __init__(self, picture: Picture, settings: SweepSettings) -> None:
-        reference, layout = Reference.of(picture), picture.layout
-        # Every rank reads each channel again, which is quicker once its pixels lie together.
-        planar = np.ascontiguousarray(reference.colour.transpose(2, 0, 1)).transpose(1, 2, 0)
-        self.reference, self._settings = replace(reference, colour=planar), settings
-        self.picture = picture if picture.holes else replace(picture, colour=planar)
-        header = header_for(picture, "rows")
-        self._trials = Trials(self.reference, layout, settings.precision, header)
+        trials, layout = Trials.of(picture, _rows(settings, None)), picture.layout
+        self._arrangement = arrangement = trials.arrangement
+        self.variant, self.notes = arrangement.variant, arrangement.notes(settings.variant)
+        self.picture, self.reference, self._settings = picture, trials.reference, settings
+        if self.variant == PLAIN:
+            # Every rank reads each channel again, which is quicker once its pixels lie together.
+            planes = np.ascontiguousarray(self.reference.colour.transpose(2, 0, 1))
+            self.reference = replace(self.reference, colour=planes.transpose(1, 2, 0))
+            if not picture.holes:
+                self.picture = replace(picture, colour=self.reference.colour)
+        self._trials = replace(trials, reference=self.reference)
         # Named ranks share the usual decomposition, so that all sheets give the same figures.
-        usual = max(_highest_rank(layout, settings), settings.last or 0)
+        usual = max(_highest_rank(arrangement, settings), settings.last or 0)
         self._analysis = analysis = self._analyse(settings.max_k or usual)
         self.top, self.complete = analysis.factors.k, analysis.complete
         self.useful = _useful_top(analysis.first(usual), layout, settings.count)
-        self.singular_values, self.each = np.sqrt(analysis.energies), map_threads
+        self.singular_values = np.sqrt(analysis.energies)
+        self.each = map_threads if self.variant == PLAIN else map_for(layout)
+        if self.variant.mnf:
+            self.has_score_images, self.useful = True, settings.count
+            self.spectra = analysis.factors.basis[0]
 
     def figures(self, k: int, psnr: float | None = None) -> RankFigures:
-        analysis, layout = self._analysis, self.picture.layout
-        leading = analysis.first(k)
-        estimated = "krylov" in (analysis.solver, solver_for(layout, k, self._settings.solver))
-        if _has_ties(analysis, k):
-            leading, estimated = self._analyse(k), False
-        trial = self._trials.run(leading)
-        ratio = _textbook_ratio(k, layout.height, layout.width)
-        psnr = trial.psnr if psnr is None else psnr
-        return RankFigures(k, ratio, len(trial.data), psnr, leading.variance_kept, estimated)
+        return self._measured(k, psnr)[0]
 
-    def variance_kept(self, k: int) -> float:
-        return self._analysis.first(k).variance_kept
+    def decoded(self, k: int) -> tuple[RankFigures, Pixels]:
+        figures, trial = self._measured(k, None)
+        return figures, rebuild(trial.stored)
+
+    def estimate(self, k: int, size: int, psnr: float) -> RankFigures:
+        return _figures_of(self._analysis.shared(k), k, size, psnr, estimated=True)
 
     def small_factors(self, view: View, canvas: Canvas, k: int) -> SmallFactors:
-        return SmallFactors.of_rows(self._analysis.factors.first(k), view, canvas)
+        small = SmallFactors.of_rows(self._analysis.factors.first(k), view, canvas)
+        if small.to_rgb is None:
+            return small
+        ranks = [self._analysis.shared(one).factors.ranks for one in range(1, k + 1)]
+        return replace(small, ranks=np.array([(0, 0, 0), *ranks]))
 
-    def _analyse(self, k: int) -> Analysis:
+    def _measured(self, k: int, psnr: float | None) -> tuple[RankFigures, Trial]:
+        analysis, solver = self._analysis, self._settings.solver
+        leading = analysis.shared(k)
+        ranks = leading.factors.ranks
+        estimated = "krylov" in (analysis.solver, solver_for(self._arrangement, min(ranks), solver))
+        if self._settings.exact or _has_ties(analysis, k):
+            leading, estimated = self._analyse(ranks if len(set(ranks)) > 1 else k), False
+        trial = self._trials.run(leading)
+        psnr = trial.psnr if psnr is None else psnr
+        return _figures_of(leading, k, len(trial.data), psnr, estimated), trial
+
+    def _analyse(self, k: int | tuple[int, ...]) -> Analysis:
         return analyse(self.reference.colour, self.picture.layout, _rows(self._settings, k))
+
+
+def _figures_of(kept: Analysis, k: int, size: int, psnr: float, estimated: bool) -> RankFigures:
+    ratio, ranks = kept.textbook_ratio, kept.factors.ranks
+    return RankFigures(k, ratio, size, psnr, kept.variance_kept, estimated, ranks)
 
 
 class BandRanks(Ranks):
@@ -152,33 +195,40 @@ class BandRanks(Ranks):
         self.useful, self.each = settings.count, map_for(picture.layout)
         variances = self.pca.explained_variance_[None, : self.top]
         self.singular_values = np.sqrt(variances * max(self._analysis.pixels - 1, 1))
+        self.spectra = self.pca.components_[: self.top]
 
     def figures(self, k: int, psnr: float | None = None) -> RankFigures:
-        layout = self.picture.layout
-        data = write_archive(self._header, payload=self._encoder.at_rank(k, no_progress).payload)
         if psnr is None:
-            decoded = decode_picture(data, max_pixels=self.picture.colour.size).colour
-            psnr = self.reference.distortion(decoded).psnr(layout.peak)
-        ratio = _textbook_ratio(k, layout.channels, layout.height * layout.width)
-        return RankFigures(k, ratio, len(data), psnr, self.variance_kept(k), False)
+            return self.decoded(k)[0]
+        return replace(self.estimate(k, len(self._archive(k)), psnr), estimated=False)
 
-    def variance_kept(self, k: int) -> float:
-        return self._analysis.variance_kept(k)
+    def decoded(self, k: int) -> tuple[RankFigures, Pixels]:
+        data = self._archive(k)
+        planes = decode_picture(data, max_pixels=self.picture.colour.size).colour
+        psnr = self.reference.distortion(planes).psnr(self.picture.layout.peak)
+        return replace(self.estimate(k, len(data), psnr), estimated=False), planes
+
+    def estimate(self, k: int, size: int, psnr: float) -> RankFigures:
+        ratio, kept = self._analysis.textbook_ratio(k), self._analysis.variance_kept(k)
+        return RankFigures(k, ratio, size, psnr, kept, True, (k,))
+
+    def _archive(self, k: int) -> bytes:
+        return write_archive(self._header, payload=self._encoder.at_rank(k, no_progress).payload)
 
     def small_factors(self, view: View, canvas: Canvas, k: int) -> SmallFactors:
         return SmallFactors.of_bands(self.reference.colour, self.pca, k, view, canvas)
 
 
-def _rows(settings: SweepSettings, k: int | None) -> RowSettings:
-    return RowSettings(k, None, settings.solver, settings.center, settings.precision)
+def _rows(settings: SweepSettings, k: int | tuple[int, ...] | None) -> RowSettings:
+    return RowSettings(
+        k, None, settings.solver, settings.center, settings.precision, settings.variant
+    )
 
 
-def _textbook_ratio(k: int, rows: int, columns: int) -> float:
-    return k * (rows + columns) / (rows * columns)
-
-
-def _highest_rank(layout: Layout, settings: SweepSettings) -> int:
-    height, width, _ = layout.shape
+def _highest_rank(arrangement: Arrangement, settings: SweepSettings) -> int:
+    _, height, width = arrangement.shape
+    if settings.mnf:
+        return settings.count
     break_even = height * width // (height + width)  # the factors hold as many numbers as pixels
     visible = _USEFUL_RANK_IN_CROP if settings.crop else _USEFUL_RANK
     return max(settings.count, min(break_even, visible))
@@ -193,5 +243,7 @@ def _has_ties(analysis: Analysis, k: int) -> bool:
 
 def _useful_top(analysis: Analysis, layout: Layout, count: int) -> int:
     errors = analysis.total_energy - analysis.energies.sum(axis=0).cumsum()
-    faint = np.prod(layout.shape) * layout.ordinary_span**2 / 10 ** (_USEFUL_PSNR / 10)
+    samples = math.prod(analysis.factors.arrangement.shape)
+    samples //= 1 if analysis.factors.arrangement.to_rgb is None else 3  # each adds to all of RGB
+    faint = samples * layout.ordinary_span**2 / 10 ** (_USEFUL_PSNR / 10)
     return min(analysis.factors.k, max(count, int((errors > faint).sum()) + 1))

@@ -9,6 +9,8 @@ from pcacompress.measure.previews import Canvas, Previews
 from pcacompress.measure.ranks import RankFigures, Ranks, ranks_of
 from pcacompress.measure.small_factors import SmallFactors
 from pcacompress.measure.sweep import sheet_ranks
+from pcacompress.measure.wording import figure_notes
+from pcacompress.rows.arrangement import Arrangement
 from pcacompress.settings.options import ReadSettings
 from pcacompress.settings.sweeps import SweepSettings
 from pcacompress.system.progress import Progress
@@ -32,7 +34,8 @@ class EveryRank:
     def shown_in(self, pixels: float) -> tuple[Canvas, SmallFactors]:
         """The picture and its factors, reduced if need be to about this area."""
         ranks = self.ranks
-        previews = Previews(ranks.picture, ranks.reference, self.settings.crop, _CROP_SIZE, pixels)
+        crop, block = self.settings.crop, ranks.variant.block
+        previews = Previews(ranks.picture, ranks.reference, crop, _CROP_SIZE, pixels, block)
         canvas = previews.canvas()
         return canvas, ranks.small_factors(previews.view, canvas, len(self.figures))
 
@@ -45,13 +48,16 @@ def every_rank(
     height, width, _ = picture.layout.shape
     small = height * width <= _FULL_RANK_PIXELS
     progress(0, 1)
-    whole = small and not settings.last
-    ranks = ranks_of(picture, replace(settings, max_k=min(height, width)) if whole else settings)
+    full_rank = min(Arrangement.of(picture.layout, settings.variant).shape[1:])
+    whole = small and not settings.last and not settings.mnf
+    ranks = ranks_of(picture, replace(settings, max_k=full_rank) if whole else settings)
     top = min(settings.last or (ranks.useful if ranks.has_score_images else ranks.top), ranks.top)
     decoded = min(_ALL_MADE if small or ranks.has_score_images else _ALL_DECODED, top)
     measured = {*range(1, decoded), *range(decoded, top, _LONGEST_GAP), min(_ALL_MADE, top), top}
+    if settings.exact:
+        measured = {*range(1, top + 1)}
     figures = _figures(ranks, sorted({*measured, *sheet_ranks(ranks, settings)}), progress)
-    notes = picture.notes + ranks.shortfall(settings.last or 0)
+    notes = figure_notes(picture) + ranks.notes + ranks.shortfall(settings.last or 0)
     return EveryRank(ranks, settings, tuple(figures), notes)
 
 
@@ -66,8 +72,7 @@ def _figures(ranks: Ranks, first: list[int], progress: Progress) -> list[RankFig
         below, above, share = known[low], known[high], (k - low) / (high - low)
         size = round(below.size + (above.size - below.size) * share)
         psnr = below.psnr + (above.psnr - below.psnr) * share
-        ratio = below.textbook_ratio * k / low
-        return RankFigures(k, ratio, size, psnr, ranks.variance_kept(k), estimated=True)
+        return ranks.estimate(k, size, psnr)
 
     ends = list(pairwise(sorted(known)))
     while gaps := [(low, (low + high) // 2, high) for low, high in ends if high - low > 1]:

@@ -1,12 +1,14 @@
 """The factors of a view. Averaging is linear, so they give the small picture without the large."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pcacompress.measure.previews import Canvas, View, shrink
 from pcacompress.pca.estimator import PCA
 from pcacompress.pca.solvers import Matrix
+from pcacompress.rows.arrangement import unblocked
 from pcacompress.rows.factors import Factors
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.threads import map_threads, strips
@@ -14,22 +16,51 @@ from pcacompress.system.threads import map_threads, strips
 
 @dataclass(frozen=True, eq=False)
 class SmallFactors:
-    """Channel c is `left[c].T @ right[c]`, in the shades of a `Canvas`. Term 0 is the mean.
+    """Matrix p is `left[p].T @ right[p]`, in the shades of a `Canvas`. Term 0 is the mean.
 
-    For a picture, m and n are the view's height and width. For the band of a cube, m is 1, and
-    each vector of `right` is a whole picture of scores, row after row.
+    Each matrix is a channel, and m and n are the view's height and width, but for these cases:
+    - For the band of a cube, m is 1, and each vector of `right` is a whole picture of scores, row
+      after row.
+    - With `block`, the columns of a matrix are the view's blocks, row after row. A column holds
+      its block's pixels, row after row, and each pixel holds one channel or all three.
+    - With `to_rgb`, the channels are Y, Cb and Cr, and `ranks` says how many terms each takes.
     """
 
-    left: Matrix  # (C, 1 + k, m), float32
-    right: Matrix  # (C, 1 + k, n), float32
+    left: Matrix  # (P, 1 + k, m), float32
+    right: Matrix  # (P, 1 + k, n), float32
     view: View
+    block: int | None = None
+    to_rgb: Matrix | None = None  # (3, 3)
+    ranks: NDArray[np.intp] | None = None  # (1 + k, P) the last term of each matrix, at each k
+
+    @property
+    def channels(self) -> int:
+        """Of the picture that they make: 1 or 3."""
+        return len(self.left) * (self.left.shape[2] // self.block**2 if self.block else 1)
 
     @classmethod
     def of_rows(cls, factors: Factors, view: View, canvas: Canvas) -> "SmallFactors":
-        factors = factors.window(view.rows, view.columns)
-        mean = (shrink(factors.mean, view.height) - canvas.black) * canvas.gain
-        right = shrink(factors.coefficients, view.width) * canvas.gain
-        return cls._with_mean(mean, shrink(factors.basis, view.height), right, view)
+        """With blocks, the view must be one that `in_whole_blocks` gives."""
+        arrangement, block = factors.arrangement, factors.arrangement.variant.block
+        mean, left, right = factors.mean, factors.basis, factors.coefficients
+        if arrangement.block is None:
+            mean, left = (shrink(one[..., view.rows], view.height) for one in (mean, left))
+            right = shrink(right[..., view.columns], view.width)
+        else:
+            side, scores = arrangement.block, right.reshape(-1, factors.k, *arrangement.grid)
+            rows, columns = (
+                slice(span.start // side, -(-span.stop // side))
+                for span in (view.rows, view.columns)
+            )
+            right = scores[..., rows, columns]
+            if view.band is not None:
+                mean, left = mean[:, [view.band]], left[..., [view.band]]
+                right = shrink(shrink(right, view.width), view.height, axis=2)
+            right = right.reshape(len(right), factors.k, -1)
+        # Black has no colour, so in YCbCr it is all in Y.
+        black = canvas.black * (1 if arrangement.to_rgb is None else np.eye(3, 1))
+        small = cls._with_mean((mean - black) * canvas.gain, left, right * canvas.gain, view)
+        return replace(small, block=block, to_rgb=arrangement.to_rgb)
 
     @classmethod
     def of_bands(cls, cube: Pixels, pca: PCA, k: int, view: View, canvas: Canvas) -> "SmallFactors":
@@ -54,5 +85,15 @@ class SmallFactors:
 
     def shades(self, k: int, first: int = 0) -> Matrix:
         """(height, width, C): the sum of the terms from `first` to `k`."""
-        planes = self.left[:, first : k + 1].mT @ self.right[:, first : k + 1]
-        return planes.reshape(-1, self.view.height, self.view.width).transpose(1, 2, 0)
+        lasts = [k] * len(self.left) if self.ranks is None else self.ranks[k]
+        matrices = [
+            left[first : last + 1].T @ right[first : last + 1]
+            for left, right, last in zip(self.left, self.right, lasts, strict=True)
+        ]
+        height, width = self.view.height, self.view.width
+        if self.block:
+            planes = np.concatenate([unblocked(one, self.block, width) for one in matrices])
+        else:
+            planes = np.reshape(matrices, (-1, height, width))
+        shades = planes[:, :height].transpose(1, 2, 0)
+        return shades if self.to_rgb is None else shades @ self.to_rgb.T

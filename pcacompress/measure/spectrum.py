@@ -8,15 +8,22 @@ from numpy.typing import NDArray
 from pcacompress.api.reading import read_or_decode
 from pcacompress.errors import OptionError
 from pcacompress.formats.read import ImageSource
-from pcacompress.measure.wording import channel_names, picture_text, result_text, table_of
+from pcacompress.measure.wording import (
+    channel_names,
+    figure_notes,
+    picture_text,
+    result_text,
+    table_of,
+)
 from pcacompress.pca.estimator import count_for_share
 from pcacompress.pca.solvers import scatter_matrix
 from pcacompress.picture import Picture
-from pcacompress.picture.reference import Reference
+from pcacompress.rows.arrangement import Arrangement
+from pcacompress.rows.band_noise import band_noise
 from pcacompress.rows.channels import map_channels
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.methods import Kind
-from pcacompress.settings.options import ReadSettings, check_size
+from pcacompress.settings.options import PLAIN, Colour, ReadSettings, Variant, check_size
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads, serial_blas, strips
@@ -31,9 +38,10 @@ class Spectrum:
     """The spectrum that row or band PCA truncates. Values lost in rounding are given as 0."""
 
     layout: Layout
-    channels: tuple[str, ...]  # "grey"; or "red", "green" and "blue"; or a cube's "bands"
+    channels: tuple[str, ...]  # "grey"; or "red", "green" and "blue"; "Y", "Cb" and "Cr"; and so on
     singular_values: NDArray[np.float64]  # (channels, min(M, N)), falling
     notes: tuple[str, ...]
+    variant: Variant = PLAIN
 
     def table(self) -> list[str]:
         """A line of headings, and the k that each channel needs."""
@@ -72,27 +80,42 @@ def singular_spectrum(
     reading: ReadSettings | None = None,
     *,
     center: bool = True,
+    block: int | None = None,
+    colour: Colour = "rgb",
+    mnf: bool = False,
     progress: Progress = no_progress,
 ) -> Spectrum:
     """The spectrum of anything that `encode` takes, with each channel's columns as samples.
 
-    A cube has one spectrum, with its pixels as samples.
+    A cube has one spectrum, with its pixels as samples. `block`, `colour` and `mnf` are as for
+    `encode`.
     """
-    picture = read_or_decode(image, reading)
+    asked, picture = Variant(block, colour, mnf), read_or_decode(image, reading)
     layout = picture.layout
+    asked.check_suits(layout.kind)
+    arrangement = Arrangement.of(layout, asked)
     progress(0, layout.channels)
-    of = {Kind.PICTURE: _of_picture, Kind.CUBE: _of_cube}[layout.kind]
-    return Spectrum(layout, channel_names(layout), of(picture, center, progress), picture.notes)
+    if layout.kind is Kind.CUBE and not mnf:
+        values = _of_cube(picture, center)
+    else:
+        values = _of_matrices(arrangement.reference(picture).colour, arrangement, center, progress)
+    notes, variant = figure_notes(picture) + arrangement.notes(asked), arrangement.variant
+    return Spectrum(layout, channel_names(layout, variant), values, notes, variant)
 
 
-def _of_picture(picture: Picture, center: bool, progress: Progress) -> NDArray[np.float64]:
-    colour, layout = Reference.of(picture).colour, picture.layout
-    return np.array(
-        map_channels(lambda own: _singular_values(colour[..., own], center), layout, progress)
-    )
+def _of_matrices(
+    colour: Pixels, arrangement: Arrangement, center: bool, progress: Progress
+) -> NDArray[np.float64]:
+    def of(index: int) -> NDArray[np.float64]:
+        matrix = arrangement.matrix(colour, index)
+        if arrangement.variant.mnf:
+            matrix = matrix / band_noise(matrix)[:, None]
+        return _singular_values(matrix, center)
+
+    return np.array(map_channels(of, arrangement.shape, progress))
 
 
-def _of_cube(picture: Picture, center: bool, progress: Progress) -> NDArray[np.float64]:
+def _of_cube(picture: Picture, center: bool) -> NDArray[np.float64]:
     from pcacompress.bands.analysis import fitted_spectra
 
     spectra = fitted_spectra(picture, slice(None))

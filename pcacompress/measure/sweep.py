@@ -12,10 +12,16 @@ from pcacompress.api.methods import encode_picture
 from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.previews import Previews, View
 from pcacompress.measure.ranks import RankFigures, Ranks, map_for, ranks_of
-from pcacompress.measure.wording import picture_text, result_text, table_of
+from pcacompress.measure.wording import figure_notes, picture_text, result_text, table_of
 from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Layout
-from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings, ReadSettings
+from pcacompress.settings.options import (
+    DEFAULT_QUALITY,
+    PLAIN,
+    EncodeSettings,
+    ReadSettings,
+    Variant,
+)
 from pcacompress.settings.sweeps import SweepSettings, check_only_tiles
 from pcacompress.system.forks import undivided
 from pcacompress.system.progress import Progress, no_progress
@@ -61,6 +67,7 @@ class Sweep(Generic[Point]):
     points: tuple[Point, ...]
     notes: tuple[str, ...]
     original: NDArray[np.uint8]  # the preview that the points' are to be seen beside
+    variant: Variant = PLAIN
 
     def __repr__(self) -> str:
         rows = [point.texts() for point in self.points]
@@ -84,7 +91,7 @@ def sweep_ranks(
     progress(0, settings.count)
     ranks = ranks_of(picture, settings)
     chosen = sheet_ranks(ranks, settings)
-    previews = Previews(ranks.picture, ranks.reference, settings.crop)
+    previews = Previews(ranks.picture, ranks.reference, settings.crop, block=ranks.variant.block)
     canvas = previews.canvas()
     small = ranks.small_factors(previews.view, canvas, chosen[-1])
 
@@ -96,8 +103,10 @@ def sweep_ranks(
 
     # The slowest go first, so that the threads finish together.
     points = ranks.each(point, chosen[::-1], progress)[::-1]
-    notes = picture.notes + ranks.shortfall(settings.last or settings.count)
-    return Sweep(picture.layout, previews.view, tuple(points), notes, canvas.original)
+    notes = figure_notes(picture) + ranks.notes + ranks.shortfall(settings.last or settings.count)
+    return Sweep(
+        picture.layout, previews.view, tuple(points), notes, canvas.original, ranks.variant
+    )
 
 
 @undivided()
@@ -132,7 +141,8 @@ def sweep_qualities(
 
     progress(0, len(qualities))
     points = map_for(layout)(point, qualities, progress)
-    return Sweep(layout, previews.view, tuple(points), picture.notes, previews.canvas().original)
+    original = previews.canvas().original
+    return Sweep(layout, previews.view, tuple(points), figure_notes(picture), original)
 
 
 def sheet_ranks(ranks: Ranks, settings: SweepSettings) -> list[int]:

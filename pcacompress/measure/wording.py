@@ -1,12 +1,15 @@
 """Results in words, the same on a sheet, on the slider's page and in a repr."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pcacompress.measure.previews import View
+from pcacompress.picture import Picture
 from pcacompress.samples.layout import Layout
 from pcacompress.settings.methods import Kind
+from pcacompress.settings.options import PLAIN, Variant
 from pcacompress.system.text import printable, table
 
 
@@ -45,27 +48,58 @@ _WORDS = {
 }
 
 
-def words_for(layout: Layout) -> Words:
+_ABOUT_METADATA = re.compile(r"metadata|\b(?:GPS|EXIF|XMP|IPTC)\b|gain map|^left out|^removed")
+
+
+def figure_notes(picture: Picture) -> tuple[str, ...]:
+    """The notes from reading it, less those about metadata, which a figure does not hold."""
+    return tuple(note for note in picture.notes if not _ABOUT_METADATA.search(note))
+
+
+def words_for(layout: Layout, variant: Variant = PLAIN) -> Words:
     facts = {"channels": layout.channels, "colour": "grey" if layout.channels == 1 else "RGB"}
-    texts = vars(_WORDS[layout.kind]).items()
+    texts = vars(_variant_words(_WORDS[layout.kind], variant)).items()
     return Words(**{name: text.format(**facts) for name, text in texts if text})
 
 
-def channel_names(layout: Layout) -> tuple[str, ...]:
+def _variant_words(words: Words, variant: Variant) -> Words:
+    if variant.mnf:
+        pca = "MNF across {channels:,} bands, in units of their noise"
+        return replace(words, pca=pca, components="k MNF components across the bands")
+    if variant == PLAIN:
+        return words
+    of = {"rgb": "", "ycbcr": " of Y, Cb and Cr", "grey": " of the grey picture"}[variant.colour]
+    ratio, pca, components = "k(M+N)/(MN)", f"row PCA{of}", f"k components{of}"
+    if variant.colour == "ycbcr":
+        ratio += " at the mean k"
+    if side := variant.block:
+        ratio += ", for N blocks of M values"
+        of += f"{' in' if of else ' of'} {side} × {side} blocks"
+        pca, components = f"PCA{of}", f"k components{of}"
+    together = "blocks" if variant.colour == "rgb" else None
+    return replace(words, pca=pca, components=components, ratio=ratio, analysed_together=together)
+
+
+def channel_names(layout: Layout, variant: Variant = PLAIN) -> tuple[str, ...]:
     """What has a PCA of its own."""
-    if together := words_for(layout).analysed_together:
+    if together := words_for(layout, variant).analysed_together:
         return (together,)
-    return ("grey",) if layout.channels == 1 else ("red", "green", "blue")
+    if layout.channels == 1 or variant.colour == "grey":
+        return ("grey",)
+    return ("Y", "Cb", "Cr") if variant.colour == "ycbcr" else ("red", "green", "blue")
 
 
 def share_text(share: float) -> str:
-    """A percentage, with the digits that tell it from 0 and from 100."""
+    """A percentage, with the digits that tell it from 0 and from 100. It is rounded down, so
+    that it reads 99% only once that much is kept."""
     gap = min(share, 1 - share)
     if gap < 1e-12:
         return f"{round(share):.0%}"
     if gap < 1e-6:
         return "<0.0001%" if share < 0.5 else ">99.9999%"
-    return f"{share:.{min(max(1, -1 - math.floor(math.log10(gap))), 4)}%}"
+    decimals = min(max(1, -1 - math.floor(math.log10(gap))), 4)
+    unit = 10 ** (decimals + 2)
+    return f"{math.floor(share * unit + 1e-9) / unit:.{decimals}%}"
 
 
 def picture_text(layout: Layout) -> str:
@@ -87,13 +121,13 @@ def view_text(layout: Layout, view: View) -> str:
     return text
 
 
-def rank_subtitle(layout: Layout, view: View) -> str:
-    return f"{view_text(layout, view)}; {words_for(layout).components}"
+def rank_subtitle(layout: Layout, view: View, variant: Variant = PLAIN) -> str:
+    return f"{view_text(layout, view)}; {words_for(layout, variant).components}"
 
 
-def rank_footnote(layout: Layout, estimated: bool) -> str:
-    text = f"ratio = {words_for(layout).ratio}. Size and PSNR are of the whole archive."
-    return text + "  ≈ marks an estimate, within 2% of encode -k." * estimated
+def rank_footnote(layout: Layout, estimated: bool, variant: Variant = PLAIN) -> str:
+    text = f"ratio = {words_for(layout, variant).ratio}. Size and PSNR are of the whole archive."
+    return text + (" ≈ marks an estimate, which --exact replaces." if estimated else "")
 
 
 def table_of(rows: Sequence[Mapping[str, str]]) -> list[str]:

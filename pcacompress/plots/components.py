@@ -2,20 +2,24 @@
 
 from dataclasses import replace
 
+import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from pcacompress.measure.components import Component, Components
-from pcacompress.measure.wording import share_text, view_text
+from pcacompress.measure.wording import channel_names, share_text, view_text, words_for
 from pcacompress.plots.sheet import Tile, columns_for, contact_sheet
-from pcacompress.settings.options import check_whole
+from pcacompress.settings.options import PLAIN, check_whole
 from pcacompress.system.forks import undivided
 
 _FOOTNOTES = {
     "columns": "Each rank-one picture is the component, on its left, times its scores, below it.",
+    "blocks": "Each eigen-patch is enlarged. Every block is the mean plus a weighted sum of them.",
     "pixels": "Each curve is a spectrum, from the first band to the last, under a picture of its "
     "scores.",
     "pictures": "Each picture of the set is the mean plus a weighted sum of eigen-images.",
 }
+_PATCH_SIDE = 288
 _SHADES = "Grey is 0, and each component's contrast is stretched. Shares are of the whole variance."
 
 
@@ -33,15 +37,32 @@ def components_sheet(
         mean = replace(mean, below=found.mean, heading=("mean spectrum", ""))
     tiles = [Tile(found.original, (name, ""), ("", "")), mean]
     tiles += [_tile(component, found.samples) for component in found.components]
-    subtitle = view_text(found.layout, found.view)
+    if found.mean_patch is not None:  # patches and the picture differ in size, so it is left out
+        mean = replace(mean, pixels=_enlarged(found.mean_patch), heading=("mean block", ""))
+        tiles[:2] = [mean]
+    channels = channel_names(found.layout, found.variant)
+    tiles = [replace(tile, channels=channels) for tile in tiles]
+    whole = replace(
+        found.view, rows=slice(0, found.layout.height), columns=slice(0, found.layout.width)
+    )
+    subtitle = view_text(found.layout, whole)
+    if found.variant != PLAIN:
+        subtitle += f"; {words_for(found.layout, found.variant).pca}"
     subtitle += f"; {found.samples_text}"
     footnote = f"{_FOOTNOTES[found.samples]}\n{_SHADES}"
     return contact_sheet(tiles, columns or columns_for(len(tiles)), title, subtitle, footnote)
 
 
+def _enlarged(patch: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    places = np.arange(_PATCH_SIDE) * len(patch) // _PATCH_SIDE
+    return patch[places][:, places]
+
+
 def _tile(component: Component, samples: str) -> Tile:
     heading = f"PC {component.k}", share_text(component.share)
     tile = Tile(component.preview, heading, ("so far", share_text(component.variance_kept)))
+    if component.patch is not None:
+        return replace(tile, pixels=_enlarged(component.patch))
     if samples == "columns":
         return replace(tile, beside=component.vector, below=component.scores)
     return replace(tile, below=component.vector) if samples == "pixels" else tile

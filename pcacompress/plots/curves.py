@@ -14,7 +14,9 @@ Pair = tuple[int, int]
 _MOST_DOTS = 24
 
 
-def draw_curves(figure: Figure, curves: Matrix, corner: Pair, along: Pair, up: Pair) -> None:
+def draw_curves(
+    figure: Figure, curves: Matrix, channels: tuple[str, ...], corner: Pair, along: Pair, up: Pair
+) -> None:
     """Fit (1 or 3, n) curves, and their line of zero, in the box that `along` and `up` span."""
     low, high = min(float(curves.min()), 0), max(float(curves.max()), 0)
     size, count = figure.get_size_inches() * DPI, curves.shape[1]
@@ -25,7 +27,6 @@ def draw_curves(figure: Figure, curves: Matrix, corner: Pair, along: Pair, up: P
         figure.add_artist(Line2D(x, 1 - y, **style))
 
     draw(np.array([0.0, 1.0]), np.zeros(2), color="#bbbbbb", lw=0.8)
-    names = ("grey",) if len(curves) == 1 else ("red", "green", "blue")
     places, marker = (np.arange(count) + 0.5) / count, "o" * (count <= _MOST_DOTS)
-    for name, curve in zip(names, curves, strict=True):
+    for name, curve in zip(channels, curves, strict=True):
         draw(places, curve, color=CHANNEL_STYLES[name][0], lw=1.1, marker=marker, ms=3)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import font_manager
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -16,12 +17,17 @@ from pcacompress.system.text import escaped, printable
 
 DPI = 100
 MARGIN = 36
+FONT_POINTS = 14
 INK, FAINT_INK = "#1a1a1a", "#555555"
 _FONT = "DejaVu Sans"  # it comes with matplotlib
 # The dashes tell the channels apart for readers who cannot see their colours.
 CHANNEL_STYLES = {
     "grey": (INK, "-"),
     "bands": (INK, "-"),
+    "blocks": (INK, "-"),
+    "Y": (INK, "-"),
+    "Cb": ("#2361c9", "--"),
+    "Cr": ("#d1362f", "-."),
     "red": ("#d1362f", "-"),
     "green": ("#1b8a4b", "--"),
     "blue": ("#2361c9", "-."),
@@ -42,6 +48,21 @@ class NotebookFigure(Figure):
 def blank_figure(width: int, height: int) -> Figure:
     """A white figure of this many pixels."""
     return NotebookFigure((width / DPI, height / DPI), DPI, facecolor="white")
+
+
+def two_panels() -> tuple[Figure, list[Axes]]:
+    """A figure with two plots side by side, and room for a heading."""
+    figure = blank_figure(1500, 720)
+    edges = {"left": 0.075, "right": 0.975, "bottom": 0.11, "top": 0.82, "wspace": 0.2}
+    return figure, list(figure.subplots(1, 2, gridspec_kw=edges))
+
+
+def label_axes(axes: Axes, across: str, up: str) -> None:
+    axes.set_xlabel(across, size=FONT_POINTS + 2)
+    axes.set_ylabel(up, size=FONT_POINTS + 2)
+    axes.tick_params(which="both", labelsize=FONT_POINTS)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
 
 
 def figure_bytes(figure: Figure, suffix: str) -> bytes:

@@ -35,6 +35,7 @@ class Tile:
     second: NDArray[np.uint8] | None = None  # another picture, under the first
     beside: Matrix | None = None  # (channels, n) curves that run down the picture's left
     below: Matrix | None = None  # and along its foot
+    channels: tuple[str, ...] = ("grey",)  # the names of those curves, which set their colours
 
 
 class _Backdrop(Artist):
@@ -128,11 +129,20 @@ class _Cell:
             if pixels is not None:
                 _paste(canvas[top - 1 : top + height + 1, left - 1 : left + width + 1], pixels)
         if tile.beside is not None:
-            draw_curves(figure, tile.beside, (left - _INSET, y), (0, height), (_INSET - _CURVE, 0))
+            draw_curves(
+                figure,
+                tile.beside,
+                tile.channels,
+                (left - _INSET, y),
+                (0, height),
+                (_INSET - _CURVE, 0),
+            )
         if tile.below is not None:
             start, length = (left, width) if self.side else (x, self.width)
             corner = start, bottom + self.below
-            draw_curves(figure, tile.below, corner, (length, 0), (0, _INSET - self.below))
+            draw_curves(
+                figure, tile.below, tile.channels, corner, (length, 0), (0, _INSET - self.below)
+            )
         bottom += self.below * (tile.below is not None) - self.second * (tile.second is None)
         _caption(figure, tile, x + self.side + _INSET, bottom, self.width - self.side - 2 * _INSET)
 

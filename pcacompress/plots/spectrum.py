@@ -1,5 +1,7 @@
 """The plot of a spectrum."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -7,22 +9,31 @@ from matplotlib.ticker import LogFormatter, LogLocator, NullFormatter, PercentFo
 
 from pcacompress.measure.spectrum import SHARES, Spectrum
 from pcacompress.measure.wording import words_for
-from pcacompress.plots.figures import CHANNEL_STYLES, FAINT_INK, INK, blank_figure, write_heading
+from pcacompress.plots.figures import (
+    CHANNEL_STYLES,
+    FAINT_INK,
+    FONT_POINTS,
+    INK,
+    label_axes,
+    two_panels,
+    write_heading,
+)
 
-_WIDTH, _HEIGHT = 1500, 720
-_FONT_POINTS = 14
 _MOST_DOTS = 40
 
 
 def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
     """A matplotlib figure of the singular values, beside the variance that each k keeps."""
-    figure = blank_figure(_WIDTH, _HEIGHT)
-    edges = {"left": 0.075, "right": 0.975, "bottom": 0.11, "top": 0.82, "wspace": 0.2}
-    values, shares = figure.subplots(1, 2, gridspec_kw=edges)
+    figure, (values, shares) = two_panels()
     ranks = np.arange(1, spectrum.singular_values.shape[1] + 1)
     for name, singular in zip(spectrum.channels, spectrum.singular_values, strict=True):
         colour, dashes = CHANNEL_STYLES[name]
-        style = {"color": colour, "ls": dashes, "lw": 2, "marker": "o" * (len(ranks) <= _MOST_DOTS)}
+        style: dict[str, Any] = {
+            "color": colour,
+            "ls": dashes,
+            "lw": 2,
+            "marker": "o" * (len(ranks) <= _MOST_DOTS),
+        }
         values.plot(ranks[singular > 0], singular[singular > 0], label=name, **style)
         shares.plot(ranks, spectrum.cumulative_variance(name), **style)
     if spectrum.singular_values.any():
@@ -37,9 +48,9 @@ def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
     _label(values, "component", "singular value", len(ranks))
     _label(shares, "k, the components kept", "variance kept", len(ranks))
     if len(spectrum.channels) > 1:
-        values.legend(fontsize=_FONT_POINTS, loc="upper right")
+        values.legend(fontsize=FONT_POINTS, loc="upper right")
     layout = spectrum.layout
-    subtitle = f"{layout.width} × {layout.height} pixels, {words_for(layout).pca}"
+    subtitle = f"{layout.width} × {layout.height} pixels, {words_for(layout, spectrum.variant).pca}"
     write_heading(figure, title, subtitle)
     return figure
 
@@ -51,7 +62,7 @@ def _mark_shares(axes: Axes, spectrum: Spectrum) -> None:
         axes.axhline(share, color=FAINT_INK, lw=0.8, ls=":")
         axes.plot(k, together[k - 1], marker, color=INK, ms=9, label=f"{share:.0%} needs k = {k}")
     heading = "all channels together" if len(spectrum.channels) > 1 else None
-    axes.legend(title=heading, title_fontsize=_FONT_POINTS, fontsize=16, loc="lower right")
+    axes.legend(title=heading, title_fontsize=FONT_POINTS, fontsize=16, loc="lower right")
     axes.set_ylim(max(axes.get_ylim()[0], 0), 1.01)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
@@ -62,8 +73,4 @@ def _label(axes: Axes, across: str, up: str, count: int) -> None:
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if count < 2000 else (1,)))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.set_xlabel(across, size=_FONT_POINTS + 2)
-    axes.set_ylabel(up, size=_FONT_POINTS + 2)
-    axes.tick_params(which="both", labelsize=_FONT_POINTS)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
+    label_axes(axes, across, up)

@@ -12,6 +12,8 @@ from pcacompress.plots.sheet import Tile, contact_sheet
 from pcacompress.settings.options import check_whole
 from pcacompress.system.forks import undivided
 
+_LONGEST_LINE = 110
+
 
 @undivided()
 def sweep_sheet(
@@ -28,8 +30,11 @@ def sweep_sheet(
     """
     check_whole("columns", columns)
     if ranks := [point for point in sweep.points if isinstance(point, SweepPoint)]:
-        subtitle = rank_subtitle(sweep.layout, sweep.view)
-        footnote = rank_footnote(sweep.layout, any(point.estimated for point in ranks))
+        subtitle = rank_subtitle(sweep.layout, sweep.view, sweep.variant)
+        estimated = any(point.estimated for point in ranks)
+        footnote = rank_footnote(sweep.layout, estimated, sweep.variant)
+        if len(footnote) > _LONGEST_LINE:
+            footnote = footnote.replace(". ", ".\n", 1)
     else:
         codec = words_for(sweep.layout).lossy_codec
         subtitle = f"{view_text(sweep.layout, sweep.view)}; {codec} at quality q"
@@ -55,7 +60,7 @@ def _tile(point: SweepPoint | QualityPoint) -> Tile:
         return Tile(point.preview, heading, (f"{texts['bpp']} bpp", texts["size"]))
     return Tile(
         point.preview,
-        heading=(f"k = {point.k}", texts["PSNR"]),
+        heading=(f"k = {texts['k']}", texts["PSNR"]),
         detail=(f"ratio {texts['ratio']}", texts["size"]),
         remark=f"{texts['variance kept']} of variance",
     )

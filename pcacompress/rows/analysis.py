@@ -1,4 +1,4 @@
-"""One PCA for each channel, with the columns as samples."""
+"""One PCA for each matrix of a picture, with the columns as samples."""
 
 import math
 from collections.abc import Iterator
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from pcacompress.pca.estimator import PCA, count_for_share
 from pcacompress.pca.solvers import Matrix, choose_solver, trial_counts
+from pcacompress.rows.arrangement import Arrangement
+from pcacompress.rows.band_noise import band_noise
 from pcacompress.rows.channels import map_channels
 from pcacompress.rows.factors import Factors
 from pcacompress.samples.layout import Layout, Pixels
@@ -28,13 +30,15 @@ _NEGLIGIBLE = 0.01
 
 @dataclass(frozen=True)
 class Analysis:
-    """The leading components of every channel. An energy is a sum of squares."""
+    """The leading components of every matrix. An energy is a sum of squares in the matrices."""
 
     factors: Factors
-    energies: NDArray[np.float64]  # (C, k), the squared singular values
+    energies: NDArray[np.float64]  # (P, k), the squared singular values; 0 beyond a matrix's rank
     total_energy: float
     solver: Solver
     complete: bool  # k is the picture's rank, so nothing is dropped
+    gains: tuple[float, float] = 1, 1
+    """The least and the most by which an error in a matrix grows on its way into a channel."""
 
     @property
     def dropped_energy(self) -> float:
@@ -45,75 +49,124 @@ class Analysis:
         """The share over all channels together."""
         return 1 - self.dropped_energy / (self.total_energy or 1)
 
-    def first(self, k: int) -> "Analysis":
-        """Only the leading k components."""
-        if k >= self.factors.k:
+    @property
+    def textbook_ratio(self) -> float:
+        return self.factors.arrangement.textbook_ratio(self.factors.ranks)
+
+    def first(self, k: int | tuple[int, ...]) -> "Analysis":
+        """Only the leading k components of each matrix. A tuple has a k for each."""
+        factors = self.factors.first(k)
+        if factors.ranks == self.factors.ranks:
             return self
-        factors, energies = self.factors.first(k), self.energies[:, :k]
+        energies = self.energies[:, : factors.k] * factors.kept
         return replace(self, factors=factors, energies=energies, complete=False)
+
+    def shared(self, k: int) -> "Analysis":
+        """Like `first`. But with YCbCr only the strongest channel gets k components, and the
+        others get those that lower the picture's error as much as its last one does."""
+        arrangement = self.factors.arrangement
+        if arrangement.to_rgb is None or (self.complete and k >= self.factors.k):
+            return self.first(k)
+        gains = self.energies[:, :k] * arrangement.weights[:, None]
+        return self.first(tuple((gains >= gains[:, -1].max()).sum(axis=1).tolist()))
 
 
 def analyse(
     colour: Pixels, layout: Layout, settings: RowSettings, progress: Progress = no_progress
 ) -> Analysis:
-    """Decompose (M, N, C) planes. A k above their rank is lowered to it."""
+    """Decompose (H, W, C) planes. A k above their rank is lowered to it."""
+    arrangement = Arrangement.of(layout, settings.variant)
     if settings.k is not None:
-        return _analyse(colour, layout, min(settings.k, *colour.shape[:2]), settings, progress)
+        return _analyse(colour, arrangement, ranks_for(arrangement, settings.k), settings, progress)
     share = settings.variance or DEFAULT_VARIANCE
     for analysis in growing_analyses(colour, layout, settings, progress):
-        k = count_for_share(analysis.energies.sum(axis=0), analysis.total_energy, share)
-        if k and share < 1:
-            return analysis.first(k)
+        if share < 1 and (enough := _fewest_for(analysis, share)):
+            return enough
     return analysis
+
+
+def _fewest_for(analysis: Analysis, share: float) -> Analysis | None:
+    """The fewest components that keep this share of the variance, if there are enough."""
+    ranks = range(1, analysis.factors.k + 1)
+    kept = [analysis.shared(k).energies.sum() for k in ranks]
+    k = count_for_share(np.diff(kept, prepend=0), analysis.total_energy, share)
+    return analysis.shared(k) if k else None
 
 
 def growing_analyses(
     colour: Pixels, layout: Layout, settings: RowSettings, progress: Progress = no_progress
 ) -> Iterator[Analysis]:
     """Analyses of rising rank, for when k is not known ahead. The last is complete."""
-    for k in trial_counts(settings.solver, (layout.width, layout.height), _TOLERANCE):
-        analysis = _analyse(colour, layout, k, settings, progress)
+    arrangement = Arrangement.of(layout, settings.variant)
+    for k in trial_counts(settings.solver, arrangement.shape[:0:-1], _TOLERANCE):
+        analysis = _analyse(colour, arrangement, ranks_for(arrangement, k), settings, progress)
         yield analysis
         if analysis.complete:
             return
 
 
-def solver_for(layout: Layout, k: int, solver: Solver) -> Solver:
+def ranks_for(arrangement: Arrangement, k: int | tuple[int, ...]) -> tuple[int, ...]:
+    """A rank for each matrix, and none above its size. A grey picture gets the highest of three."""
+    count, *sides = arrangement.shape
+    ranks = k if isinstance(k, tuple) else (k,)
+    return tuple(
+        min(one, *sides) for one in (ranks if len(ranks) == count else [max(ranks)] * count)
+    )
+
+
+def solver_for(arrangement: Arrangement, k: int, solver: Solver) -> Solver:
     """The solver that `analyse` uses for k components."""
-    return choose_solver(solver, (layout.width, layout.height), k, _TOLERANCE)
+    return choose_solver(solver, arrangement.shape[:0:-1], k, _TOLERANCE)
 
 
 @kept_threads()
 def _analyse(
-    colour: Pixels, layout: Layout, k: int, settings: RowSettings, progress: Progress
+    colour: Pixels,
+    arrangement: Arrangement,
+    ranks: tuple[int, ...],
+    settings: RowSettings,
+    progress: Progress,
 ) -> Analysis:
-    solver = solver_for(layout, k, settings.solver)
+    (count, features, samples), k = arrangement.shape, max(ranks)
+    basis, coefficients = np.zeros((count, k, features)), np.zeros((count, k, samples))
+    mean, values, noise = np.zeros((count, features)), np.zeros((count, k)), np.ones(features)
 
-    def fit(channel: int) -> tuple[PCA, Matrix]:
-        return _fit(colour[..., channel], k, solver, settings.center)
+    def fit(index: int) -> float:
+        matrix, own = arrangement.matrix(colour, index), slice(max(ranks[index], 1))
+        if arrangement.variant.mnf:
+            noise[:] = band_noise(matrix)
+            matrix = matrix / noise[:, None]
+        pca, coefficients[index, own] = _fit(matrix, own.stop, arrangement, settings)
+        # MNF's whitening is undone here, so that no decoder has to know of it.
+        basis[index, own], mean[index] = pca.components_ * noise, pca.mean_ * noise
+        values[index, own] = pca.singular_values_
+        return pca.total_variance_
 
-    fits = map_channels(fit, layout, progress)
-    factors = Factors(
-        np.array([pca.components_ for pca, _ in fits], np.float64),
-        np.array([coefficients for _, coefficients in fits], np.float64),
-        np.array([pca.mean_ for pca, _ in fits], np.float64),
-        _pixel_step(colour, layout),
-    )
-    values = np.array([pca.singular_values_ for pca, _ in fits])
-    total = sum(pca.total_variance_ for pca, _ in fits) * max(layout.width - 1, 1)
-    rank = int((values.max(axis=0) > _NEGLIGIBLE * factors.pixel_step).sum())
-    complete = rank < k or k >= min(layout.height, layout.width - settings.center)
-    rank = max(rank, 1)
-    return Analysis(factors.first(rank), values[:, :rank] ** 2, total, solver, complete)
+    total = sum(map_channels(fit, arrangement.shape, progress)) * max(samples - 1, 1)
+    step, to_rgb = _pixel_step(colour, arrangement.layout), arrangement.to_rgb
+    most = float(noise.max() if to_rgb is None else np.linalg.norm(to_rgb, axis=1).max())
+    found = (values * most > _NEGLIGIBLE * step).sum(axis=1)
+    if to_rgb is None:
+        found[:] = found.max()
+    full = min(features, samples - settings.center)
+    complete = all(own < asked or asked >= full for own, asked in zip(found, ranks, strict=True))
+    factors = Factors(basis, coefficients, mean, step, ranks, arrangement)
+    factors = factors.first(tuple(np.maximum(found, 1).tolist()))
+    energies, solver = values[:, : factors.k] ** 2, solver_for(arrangement, k, settings.solver)
+    gains = float(noise.min()), most
+    return Analysis(factors, energies * factors.kept, total, solver, complete, gains)
 
 
-def _fit(plane: Pixels, k: int, solver: Solver, center: bool) -> tuple[PCA, Matrix]:
-    """The PCA of one (M, N) channel, and its (k, N) coefficients."""
-    quick = solver == "krylov" and plane.dtype.kind != "f" and plane.itemsize <= 2
+def _fit(
+    matrix: Pixels, k: int, arrangement: Arrangement, settings: RowSettings
+) -> tuple[PCA, Matrix]:
+    """The PCA of one (M, N) matrix, and its (k, N) coefficients."""
+    solver, pixel = solver_for(arrangement, k, settings.solver), arrangement.layout.dtype
+    quick = solver == "krylov" and pixel.kind != "f" and pixel.itemsize <= 2
     tolerance = _TOLERANCE * min(k / _LOOSEST_K, 1) ** 2
     for dtype in (np.float32, np.float64) if quick else (np.float64,):
-        pca = PCA(k, center=center, solver=solver, tolerance=tolerance, dtype=dtype)
-        coefficients = pca.set_output(transform="default").fit_transform(plane.T).T
+        pca = PCA(k, center=settings.center, solver=solver, tolerance=tolerance, dtype=dtype)
+        coefficients = pca.set_output(transform="default").fit_transform(matrix.T).T
         if pca.explained_variance_ratio_[-1] > _FLOAT32_FLOOR:
             break
     return pca, coefficients

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from pcacompress.samples.layout import Layout
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import limited_threads, map_in_turn, map_threads, thread_count
 
@@ -14,16 +13,16 @@ _SMALL_PIXELS = 1 << 22
 
 
 def map_channels(
-    function: Callable[[int], Result], layout: Layout, progress: Progress = no_progress
+    function: Callable[[int], Result], shape: tuple[int, ...], progress: Progress = no_progress
 ) -> list[Result]:
-    """One thread for each channel, and a share of any further cores.
+    """For (channels, M, N) matrices: one thread for each channel, and a share of any further cores.
 
     LAPACK gains little from threads on a small matrix, and `map_threads` would leave one of two
     cores idle for the whole of the third channel. Large channels go in turn instead: each keeps
     the cores busy by itself, in a third of the memory.
     """
-    cores, channels = thread_count(), layout.channels
-    if layout.height * layout.width > _SMALL_PIXELS:
+    cores, channels = thread_count(), shape[0]
+    if shape[1] * shape[2] > _SMALL_PIXELS:
         return map_in_turn(function, range(channels), progress)
     if 1 in (cores, channels):
         return map_threads(function, range(channels), progress)

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.errors import damaged
+from pcacompress.errors import OptionError, damaged
 from pcacompress.pca.solvers import Matrix
+from pcacompress.rows.arrangement import Arrangement
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import Distortion
 from pcacompress.system.threads import map_threads, strips
@@ -17,43 +18,75 @@ Result = TypeVar("Result")
 
 _STRIP_SAMPLES = 1 << 17
 _TALLEST_STRIP = 128
+_CUBE_STRIP_SAMPLES = 1 << 21
 
 
 @dataclass(frozen=True)
 class Factors:
-    """Channel c is `basis[c].T @ coefficients[c] + mean[c][:, None]`, rounded and clipped."""
+    """Matrix p is `basis[p].T @ coefficients[p] + mean[p][:, None]`. In plain row PCA, that is
+    channel p before it is rounded and clipped."""
 
-    basis: Matrix  # (C, k, M): U_k, one vector to a row
-    coefficients: Matrix  # (C, k, N)
-    mean: Matrix  # (C, M)
+    basis: Matrix  # (P, k, M): U_k, one vector to a row
+    coefficients: Matrix  # (P, k, N)
+    mean: Matrix  # (P, M)
     pixel_step: float  # pixels are rounded to multiples of this; 1 for integers
+    ranks: tuple[int, ...]  # of each matrix, whose vectors beyond that count for nothing
+    arrangement: Arrangement
 
     @property
     def k(self) -> int:
+        """The highest rank."""
         return int(self.basis.shape[1])
 
-    def first(self, k: int) -> "Factors":
-        """Only the leading k components."""
-        return replace(self, basis=self.basis[:, :k], coefficients=self.coefficients[:, :k])
+    @property
+    def kept(self) -> NDArray[np.bool_]:
+        """(P, k) which vectors count."""
+        return np.arange(self.k) < np.array(self.ranks)[:, None]
 
-    def window(self, rows: slice, columns: slice = slice(None)) -> "Factors":
-        """The factors of part of the picture."""
-        basis, coefficients = self.basis[..., rows], self.coefficients[..., columns]
-        return Factors(basis, coefficients, self.mean[:, rows], self.pixel_step)
+    def first(self, k: int | tuple[int, ...]) -> "Factors":
+        """Only the leading k components of each matrix. A tuple has a k for each."""
+        wanted = k if isinstance(k, tuple) else (k,) * len(self.ranks)
+        if len(wanted) != len(self.ranks):
+            raise OptionError("this archive holds one matrix, so give one k")
+        ranks = tuple(map(min, wanted, self.ranks))
+        top = max(*ranks, 1)
+        basis, coefficients = self.basis[:, :top], self.coefficients[:, :top]
+        return replace(self, basis=basis, coefficients=coefficients, ranks=ranks)
+
+    def of_band(self, band: int) -> "Factors":
+        """The factors of one band of a cube."""
+        layout = replace(self.arrangement.layout, channels=1, stack=None)
+        basis, mean = self.basis[..., [band]], self.mean[:, [band]]
+        return replace(
+            self, basis=basis, mean=mean, arrangement=replace(self.arrangement, layout=layout)
+        )
+
+    def lines(self, chosen: slice) -> "Factors":
+        """The factors of a shorter picture, made of some of its rows, or of its rows of blocks."""
+        whole = self.arrangement
+        height = len(_rows_of(whole, chosen))
+        part = replace(
+            self, arrangement=replace(whole, layout=replace(whole.layout, height=height))
+        )
+        if whole.block is None:
+            return replace(part, basis=self.basis[..., chosen], mean=self.mean[:, chosen])
+        blocks = self.coefficients.reshape(-1, self.k, *whole.grid)[:, :, chosen]
+        return replace(part, coefficients=blocks.reshape(len(blocks), self.k, -1))
 
 
-def stored_rank(array: Callable[[str], NDArray[Any]], layout: Layout) -> int:
-    """An archive's k, from one of its smallest arrays."""
-    k = array("U_k_scale").size // layout.channels
-    if not 1 <= k <= min(layout.height, layout.width):
+def stored_ranks(array: Callable[[str], NDArray[Any]], arrangement: Arrangement) -> tuple[int, ...]:
+    """The rank of each of an archive's matrices. A vector that only fills a row has scale 0."""
+    (count, features, samples), scales = arrangement.shape, array("U_k_scale")
+    if scales.size % count or not 1 <= scales.size // count <= min(features, samples):
         raise damaged("its number of components does not fit the picture's size")
-    return k
+    ranks = tuple(len(np.trim_zeros(own, "b")) for own in scales.reshape(count, -1))
+    return ranks if any(ranks) else (1,) * count
 
 
-def read_factors(array: Callable[[str], NDArray[Any]], layout: Layout) -> Factors:
+def read_factors(array: Callable[[str], NDArray[Any]], arrangement: Arrangement) -> Factors:
     """Scale and check the stored arrays, which `array` gives by name."""
-    height, width, channels = layout.shape
-    k = stored_rank(array, layout)
+    (count, features, samples), layout = arrangement.shape, arrangement.layout
+    ranks, k = stored_ranks(array, arrangement), array("U_k_scale").size // count
 
     def shaped(name: str, shape: tuple[int, ...]) -> NDArray[Any]:
         values = array(name)
@@ -75,54 +108,79 @@ def read_factors(array: Callable[[str], NDArray[Any]], layout: Layout) -> Factor
         if not 0 < step <= largest:
             raise damaged("pixel_step is impossible")
         return Factors(
-            scaled("U_k", channels, k, height),
-            scaled("coefficients", channels, k, width),
-            scaled("mean", channels, height),
+            scaled("U_k", count, k, features),
+            scaled("coefficients", count, k, samples),
+            scaled("mean", count, features),
             step,
+            ranks,
+            arrangement,
         )
 
 
-def rebuild(factors: Factors, layout: Layout) -> Pixels:
-    """The (M, N, C) planes, in the layout's type and range."""
-    shape = factors.mean.shape[1], factors.coefficients.shape[2], layout.channels
-    planes = np.empty(shape, layout.dtype)
+def rebuild(factors: Factors) -> Pixels:
+    """The (H, W, C) planes, in the layout's type and range."""
+    planes = factors.arrangement.layout.empty()
 
     def store(rows: slice, channel: int, values: Pixels) -> None:
         planes[rows, :, channel] = values
 
-    _each_strip(factors, layout, store)
+    _each_strip(factors, store)
     return planes
 
 
-def measure(factors: Factors, layout: Layout, original: Pixels) -> Distortion:
-    """How far `rebuild` is from the (M, N, C) original, without holding a second picture."""
+def measure(factors: Factors, original: Pixels, stride: int = 1) -> Distortion:
+    """How far `rebuild` is from the (H, W, C) original, without holding a second picture.
+
+    With a `stride`, only one in so many rows, or rows of blocks, is measured.
+    """
+    if stride > 1:
+        chosen = slice(None, None, stride)
+        factors, original = factors.lines(chosen), original[_rows_of(factors.arrangement, chosen)]
 
     def compare(rows: slice, channel: int, values: Pixels) -> Distortion:
         return Distortion.between(original[rows, :, channel], values)
 
-    return Distortion.total(_each_strip(factors, layout, compare))
+    return Distortion.total(_each_strip(factors, compare))
 
 
-def _each_strip(
-    factors: Factors, layout: Layout, use: Callable[[slice, int, Pixels], Result]
-) -> list[Result]:
+def _rows_of(arrangement: Arrangement, lines: slice) -> NDArray[np.intp]:
+    """The picture's rows that lie in these rows of blocks."""
+    side = arrangement.block or 1
+    rows = np.arange(arrangement.grid[0] * side).reshape(-1, side)[lines].ravel()
+    return rows[rows < arrangement.layout.height]
+
+
+def _each_strip(factors: Factors, use: Callable[[slice, int, Pixels], Result]) -> list[Result]:
     """Hand each strip of each channel to `use`, as floats that hold the final pixel values."""
-    dtype = _arithmetic(layout)
+    arrangement, layout = factors.arrangement, factors.arrangement.layout
+    dtype, side, (down, across) = _arithmetic(layout), arrangement.block or 1, arrangement.grid
     # The mean rides along as one more component, which saves a pass over the pixels.
-    ones = np.ones_like(factors.coefficients[:, :1])
-    left = np.concatenate([factors.basis, factors.mean[:, None]], axis=1, dtype=dtype)
-    right = np.concatenate([factors.coefficients, ones], axis=1, dtype=dtype)
+    ones = np.ones_like(factors.coefficients[0, :1])
+    pairs = [
+        (
+            np.concatenate([factors.basis[p, :rank], factors.mean[p, None]], dtype=dtype).T,
+            np.concatenate([factors.coefficients[p, :rank], ones], dtype=dtype),
+        )
+        for p, rank in enumerate(factors.ranks)
+    ]
 
-    def strip(rows: slice) -> list[Result]:
+    def strip(lines: slice) -> list[Result]:
+        rows = slice(lines.start * side, min(lines.stop * side, layout.height))
+        if arrangement.block is None:
+            matrices = [left[lines] @ right for left, right in pairs]
+        else:
+            blocks = slice(lines.start * across, lines.stop * across)
+            matrices = [left @ right[:, blocks] for left, right in pairs]
         return [
-            use(rows, channel, _as_pixels(left[channel, :, rows].T @ vectors, factors, layout))
-            for channel, vectors in enumerate(right)
+            use(rows, channel, _as_pixels(plane[: rows.stop - rows.start], factors, layout))
+            for channel, plane in enumerate(arrangement.channels(matrices))
         ]
 
-    height, width = left.shape[2], right.shape[2]
     # At a high rank, a thin strip would spend its time fetching the coefficients.
-    size = max(_STRIP_SAMPLES, min(factors.k, _TALLEST_STRIP) * width)
-    return [result for part in map_threads(strip, strips(height, width, size)) for result in part]
+    size = max(_STRIP_SAMPLES, min(factors.k, _TALLEST_STRIP) * layout.width)
+    size = size if layout.channels <= 3 else _CUBE_STRIP_SAMPLES // layout.channels
+    parts = map_threads(strip, strips(down, side * layout.width, size))
+    return [result for part in parts for result in part]
 
 
 def _as_pixels(values: Matrix, factors: Factors, layout: Layout) -> Pixels:

@@ -2,47 +2,72 @@
 
 from dataclasses import replace
 
-from pcacompress.archive import Archive, header_for
+from pcacompress.archive import Archive
 from pcacompress.archive.results import Decoded, Description, Encoded, RowReport, Wanted
 from pcacompress.picture import Picture
-from pcacompress.picture.reference import Reference
-from pcacompress.rows.factors import read_factors, rebuild, stored_rank
-from pcacompress.settings.options import EncodeSettings
+from pcacompress.rows.arrangement import Arrangement
+from pcacompress.rows.factors import read_factors, rebuild, stored_ranks
+from pcacompress.settings.options import PLAIN, EncodeSettings, rank_text
 from pcacompress.system.progress import Progress
 
 _ARRAYS = ("U_k", "coefficients", "mean")
 
 
 def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
-    from pcacompress.rows.analysis import analyse
+    from pcacompress.rows.analysis import analyse, ranks_for
     from pcacompress.rows.targets import Search
     from pcacompress.rows.trials import Trials
 
-    if settings.variance == 1 or (settings.k or 0) >= min(picture.layout.shape[:2]):
+    rows = settings.rows
+    arrangement = Arrangement.of(picture.layout, rows.variant)
+    if rows.variance == 1 or min(ranks_for(arrangement, rows.k or 0)) == min(arrangement.shape[1:]):
         picture = replace(picture, hidden=None)  # full rank is asked for to get everything back
-    header, reference, rows = header_for(picture, "rows"), Reference.of(picture), settings.rows
-    trials = Trials(reference, picture.layout, rows.precision, header)
+    trials = Trials.of(picture, rows)
     if (most := settings.most_bytes(picture.source_size)) is not None:
         trial = Search(trials, rows, progress).to_size(most)
     elif settings.psnr is not None:
         trial = Search(trials, rows, progress).to_psnr(settings.psnr)
     else:
-        trial = trials.run(analyse(reference.colour, picture.layout, rows, progress))
-    analysis = trial.analysis
-    report = RowReport(analysis.factors.k, analysis.variance_kept, analysis.solver)
-    psnr = None if settings.psnr is None else trial.psnr
-    return Encoded(header, trial.data, lambda: trial.error, report, psnr, picture.hidden is None)
+        trial = trials.run(analyse(trials.reference.colour, picture.layout, rows, progress))
+    found, factors = trial.analysis, trial.analysis.factors
+    return Encoded(
+        trials.header,
+        trial.data,
+        lambda: trial.error,
+        RowReport(
+            factors.k, found.variance_kept, found.solver, factors.ranks, found.textbook_ratio
+        ),
+        psnr=None if settings.psnr is None else trial.psnr,
+        keeps_hidden=picture.hidden is None,
+        notes=arrangement.notes(rows.variant),
+    )
 
 
 def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
-    factors = read_factors(archive.array, archive.header.layout)
+    arrangement = Arrangement(archive.header.layout, archive.header.variant)
+    factors = read_factors(_with_whole_blocks(archive, arrangement).array, arrangement)
     factors = factors.first(wanted.k or factors.k)
-    return Decoded(rebuild(factors, archive.header.layout), factors.k)
+    if wanted.band is not None and arrangement.variant.mnf:
+        factors = factors.of_band(wanted.band)
+    return Decoded(rebuild(factors), factors.k)
 
 
 def describe(archive: Archive) -> Description:
-    k = stored_rank(archive.array, archive.header.layout)
+    arrangement = Arrangement(archive.header.layout, archive.header.variant)
+    ranks = stored_ranks(archive.array, arrangement)
     parts = {name: archive.stored_size(name) for name in _ARRAYS}
     parts["scales"] = sum(archive.stored_size(f"{name}_scale") for name in _ARRAYS)
     is_float = archive.array("mean").dtype.kind == "f"
-    return Description({"precision": "float32" if is_float else "quantised"}, parts, k)
+    details: dict[str, object] = {"precision": "float32" if is_float else "quantised"}
+    if arrangement.variant != PLAIN:
+        details["variant"] = arrangement.variant.name
+    if len(set(ranks)) > 1:
+        details["ranks"] = rank_text(ranks)
+    return Description(details, parts, max(ranks))
+
+
+def _with_whole_blocks(archive: Archive, arrangement: Arrangement) -> Archive:
+    """A member may be as large as the picture, with the blocks at its edges filled out."""
+    height, width = (count * (arrangement.block or 1) for count in arrangement.grid)
+    layout = replace(arrangement.layout, height=height, width=width)
+    return replace(archive, header=replace(archive.header, layout=layout))

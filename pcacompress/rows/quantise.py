@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pcacompress.pca.solvers import Matrix
 from pcacompress.rows.analysis import Analysis
 from pcacompress.rows.factors import Factors, measure, read_factors
-from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import Precision
 
 Arrays = dict[str, NDArray[Any]]
@@ -32,46 +32,55 @@ _INT8_PRICE = 2.5
 
 
 def quantise(
-    analysis: Analysis, colour: Pixels, layout: Layout, precision: Precision, coarseness: float = 1
+    analysis: Analysis, colour: Pixels, precision: Precision, coarseness: float = 1
 ) -> Arrays:
-    """The archive's arrays for this analysis of the (M, N, C) planes `colour`.
+    """The archive's arrays for this analysis of the (H, W, C) planes `colour`.
 
     A `coarseness` other than 1 multiplies the step, for a target that lies between two ranks.
     """
-    factors = analysis.factors
+    factors, arrangement = analysis.factors, analysis.factors.arrangement
     if precision == "float32":
-        return _unquantised(factors, layout)
-    count = factors.basis.size + factors.coefficients.size + factors.mean.size
+        return _unquantised(factors)
+    layout, (_, features, samples) = arrangement.layout, arrangement.shape
+    count = sum(factors.ranks) * (features + samples) + factors.mean.size
     step = math.sqrt(12 * _NOISE_SHARE * analysis.dropped_energy / count)
-    step = max(step, _LOSSLESS_STEP * factors.pixel_step)
+    step = max(step, _LOSSLESS_STEP * factors.pixel_step / analysis.gains[1])
     # Clipping, and small pictures, stray from the model of noise, so check it on some rows.
-    rows = slice(None, None, max(1, layout.height * layout.width // _CHECKED_PIXELS) | 1)
-    ideal = measure(factors.window(rows), layout, colour[rows]).squared_error
+    pixels = layout.height * layout.width * -(-layout.channels // 3)
+    stride = max(1, pixels // _CHECKED_PIXELS) | 1
+    ideal = measure(factors, colour, stride).squared_error
     for _ in range(_MOST_TRIES):
-        arrays = _quantised(analysis, layout, step)
-        real = measure(read_factors(arrays.__getitem__, layout).window(rows), layout, colour[rows])
+        arrays = _quantised(analysis, step)
+        real = measure(read_factors(arrays.__getitem__, arrangement), colour, stride)
         added = real.squared_error - ideal
         if added <= _MOST_NOISE_SHARE * ideal:
             break
         if ideal and real.psnr(layout.ordinary_span) > _UNCHECKED_PSNR:
             break
         step *= max(0.5, math.sqrt(_NOISE_SHARE * ideal / added))
-    return arrays if coarseness == 1 else _quantised(analysis, layout, step * coarseness)
+    return arrays if coarseness == 1 else _quantised(analysis, step * coarseness)
 
 
-def _quantised(analysis: Analysis, layout: Layout, step: float) -> Arrays:
-    factors = analysis.factors
+def _quantised(analysis: Analysis, step: float) -> Arrays:
+    factors, least_gain = analysis.factors, analysis.gains[0]
+    count, features, samples = factors.arrangement.shape
     # The floor keeps a vector too weak to matter from being rounded into a wholly different one.
-    gains = np.maximum(np.sqrt(analysis.energies)[..., None], step * math.sqrt(layout.height))
+    gains = np.maximum(np.sqrt(analysis.energies)[..., None], step * math.sqrt(features))
+    gains = gains[factors.kept] / least_gain
     # A power of two, so that a mean that is a whole number stays one.
-    mean_step = 2.0 ** math.floor(math.log2(step / math.sqrt(layout.width)))
+    mean_step = 2.0 ** math.floor(math.log2(step * least_gain / math.sqrt(samples)))
+    basis, coefficients = _kept_vectors(factors)
     return _named(
-        layout,
-        factors.pixel_step,
-        U_k=_integers(factors.basis, _steps(_extents(factors.basis) * gains, step) / gains),
-        coefficients=_integers(factors.coefficients, _steps(_extents(factors.coefficients), step)),
-        mean=_integers(factors.mean, np.full((layout.channels, 1), mean_step)),
+        factors,
+        U_k=_integers(basis, _steps(_extents(basis) * gains, step) / gains),
+        coefficients=_integers(coefficients, _steps(_extents(coefficients), step)),
+        mean=_integers(factors.mean, np.full((count, 1), mean_step)),
     )
+
+
+def _kept_vectors(factors: Factors) -> tuple[Matrix, Matrix]:
+    """The rows of `basis` and of `coefficients` that count, from all the matrices in turn."""
+    return factors.basis[factors.kept], factors.coefficients[factors.kept]
 
 
 def _extents(vectors: Matrix) -> Matrix:
@@ -97,26 +106,31 @@ def _integers(vectors: Matrix, steps: Matrix) -> tuple[NDArray[Any], Matrix]:
     return levels.astype(np.min_scalar_type(-1 - int(_extents(levels).max()))), scale
 
 
-def _unquantised(factors: Factors, layout: Layout) -> Arrays:
+def _unquantised(factors: Factors) -> Arrays:
     def floats(vectors: Matrix) -> tuple[NDArray[Any], Matrix]:
         extents = _extents(vectors)
         # Scales are 1, unless the data is float64 and beyond the reach of float32.
         scale = np.where((extents == 0) | ((extents > 1e-30) & (extents < 1e30)), 1.0, extents)
         return (vectors / scale).astype(np.float32), scale
 
-    return _named(
-        layout,
-        factors.pixel_step,
-        U_k=floats(factors.basis),
-        coefficients=floats(factors.coefficients),
-        mean=floats(factors.mean),
-    )
+    basis, coefficients = map(floats, _kept_vectors(factors))
+    return _named(factors, U_k=basis, coefficients=coefficients, mean=floats(factors.mean))
 
 
-def _named(layout: Layout, pixel_step: float, **pairs: tuple[NDArray[Any], Matrix]) -> Arrays:
+def _named(factors: Factors, **pairs: tuple[NDArray[Any], Matrix]) -> Arrays:
+    """Each array beside its scales. Zeros fill the rows of a matrix of lower rank than the rest."""
+
+    def by_matrix(vectors: NDArray[Any]) -> NDArray[Any]:
+        rows = np.zeros((*factors.kept.shape, vectors.shape[1]), vectors.dtype)
+        rows[factors.kept] = vectors
+        return rows
+
     arrays: Arrays = {}
-    for name, (values, scale) in pairs.items():
-        arrays |= {name: values, f"{name}_scale": scale}
+    for name, pair in pairs.items():
+        arrays[name], arrays[f"{name}_scale"] = pair if name == "mean" else map(by_matrix, pair)
+    layout, block = factors.arrangement.layout, factors.arrangement.block
     if layout.dtype.kind == "f":
-        arrays["pixel_step"] = np.array(pixel_step)
+        arrays["pixel_step"] = np.array(factors.pixel_step)
+    if block:  # for those who read the archive with NumPy, and not its header
+        arrays["grid"] = np.array([layout.height, layout.width, block], np.int64)
     return arrays

@@ -1,6 +1,7 @@
 """Row PCA to a size or a PSNR: find the rank, then tune the quantiser between two ranks.
 
 Neighbouring low ranks are far apart, a third in bytes from k = 3 to k = 4, so k alone would miss.
+With YCbCr, k is the rank of the strongest channel, and `Analysis.shared` gives the others theirs.
 """
 
 from bisect import bisect_left
@@ -30,7 +31,7 @@ class Search:
         self, trials: Trials, settings: RowSettings, progress: Progress = no_progress
     ) -> None:
         self._trials, self._progress, self._done = trials, progress, 0
-        self._analyses = growing_analyses(trials.reference.colour, trials.layout, settings)
+        self._analyses = growing_analyses(trials.reference.colour, trials.header.layout, settings)
         self._analysis = next(self._analyses)
 
     def to_size(self, most: int) -> Trial:
@@ -66,7 +67,7 @@ class Search:
     def _trial(self, k: int, octaves: float = 0) -> Trial:
         self._done += 1
         self._progress(self._done, max(self._done + 1, _USUAL_TRIALS))
-        return self._trials.run(self._analysis.first(k), 2**octaves)
+        return self._trials.run(self._analysis.shared(k), 2**octaves)
 
     def _first_rank(self, passes: Callable[[Trial], bool]) -> Trial:
         """The lowest rank that passes, or else the picture's own."""

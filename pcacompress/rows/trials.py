@@ -1,15 +1,16 @@
 """From an analysis to a real archive and its real error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pcacompress.archive import Header, write_archive
+from pcacompress.archive import Header, header_for, write_archive
+from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
 from pcacompress.rows.analysis import Analysis
-from pcacompress.rows.factors import measure, read_factors
+from pcacompress.rows.arrangement import Arrangement
+from pcacompress.rows.factors import Factors, measure, read_factors
 from pcacompress.rows.quantise import Arrays, quantise
-from pcacompress.samples.layout import Layout
 from pcacompress.samples.metrics import Distortion
-from pcacompress.settings.options import Precision
+from pcacompress.settings.options import Precision, RowSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,13 +18,19 @@ class Trials:
     """Makes archives, under one header, from analyses of one picture."""
 
     reference: Reference
-    layout: Layout
+    arrangement: Arrangement
     precision: Precision
     header: Header
 
+    @classmethod
+    def of(cls, picture: Picture, settings: RowSettings) -> "Trials":
+        arrangement = Arrangement.of(picture.layout, settings.variant)
+        header = replace(header_for(picture, "rows"), variant=arrangement.variant)
+        return cls(arrangement.reference(picture), arrangement, settings.precision, header)
+
     def run(self, analysis: Analysis, coarseness: float = 1) -> "Trial":
         """Trying another k needs only `analysis.first(k)`."""
-        arrays = quantise(analysis, self.reference.colour, self.layout, self.precision, coarseness)
+        arrays = quantise(analysis, self.reference.colour, self.precision, coarseness)
         return Trial(self, analysis, arrays)
 
 
@@ -44,12 +51,16 @@ class Trial:
         return self._data
 
     @property
+    def stored(self) -> Factors:
+        """The factors as a decoder reads them."""
+        return read_factors(self._arrays.__getitem__, self._trials.arrangement)
+
+    @property
     def error(self) -> Distortion:
         if self._error is None:
-            colour, layout = self._trials.reference.original, self._trials.layout
-            self._error = measure(read_factors(self._arrays.__getitem__, layout), layout, colour)
+            self._error = measure(self.stored, self._trials.reference.original)
         return self._error
 
     @property
     def psnr(self) -> float:
-        return self.error.psnr(self._trials.layout.peak)
+        return self.error.psnr(self._trials.header.layout.peak)

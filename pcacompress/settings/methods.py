@@ -35,6 +35,7 @@ class MethodRow:
 
 _TARGETS, _RANKS = frozenset({"max_size", "psnr"}), frozenset({"k", "variance", "solver", "center"})
 _BOUNDS = frozenset({"max_error", "relative_error", "lossless"})
+_VARIANTS = frozenset({"block", "colour", "mnf"})
 STORED = "stored"
 """An archive that holds its source file itself. It has no folder, and cannot be asked for."""
 
@@ -43,7 +44,7 @@ METHODS = {
     row.name: row
     for row in (
         MethodRow("patch", "the patch method", (1,), _TARGETS | {"quality", "tune"}),
-        MethodRow("rows", "row PCA", (0,), _TARGETS | _RANKS | {"precision"}),
+        MethodRow("rows", "row PCA", (0,), _TARGETS | _RANKS | _VARIANTS | {"precision"}),
         MethodRow("bands", "band PCA", (3,), _TARGETS | _RANKS | {"quality"}, (Kind.CUBE,)),
         MethodRow("bounded", "the bounded method", (2,), _BOUNDS, tuple(Kind)),
         MethodRow(STORED, "its source file's own coding", (4,), frozenset(), tuple(Kind)),

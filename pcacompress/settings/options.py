@@ -1,7 +1,7 @@
 """Settings that the command line shares with the library. This module loads without NumPy."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Literal, get_args
@@ -14,6 +14,9 @@ from pcacompress.settings.sizes import size_cap
 Solver = Literal["auto", "covariance", "gram", "svd", "krylov"]
 Tune = Literal["perceptual", "psnr"]
 Precision = Literal["quantised", "float32"]
+Colour = Literal["rgb", "ycbcr", "grey"]
+Rank = int | Sequence[int]
+"""One number of components for all channels, or one for each."""
 MetadataPolicy = Literal["safe", "all", "none"]
 Crop = Literal["auto"] | tuple[int, ...]
 
@@ -25,18 +28,75 @@ MOST_TILES = 144
 _AMOUNTS = "quality", "k", "variance", "max_size", "psnr", "max_error", "relative_error", "lossless"
 
 
+def check_whole(name: str, value: object, least: int = 1) -> None:
+    """Refuse anything but None or a whole number from `least` up."""
+    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+        raise OptionError(f"{name} must be a whole number from {least} up, not {value!r}")
+
+
+def check_choice(name: str, value: object, literal: object) -> None:
+    """Refuse a value that the Literal type does not list."""
+    if value not in get_args(literal):
+        raise OptionError(f"{name} must be one of {', '.join(get_args(literal))}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What PCA takes as its samples. By default, they are the columns of each channel.
+
+    With `block`, they are square blocks of that side. `colour` converts RGB first. With `mnf`,
+    they are the pixels of a cube, after each band has been divided by its noise.
+    """
+
+    block: int | None = None
+    colour: Colour = "rgb"
+    mnf: bool = False
+
+    def __post_init__(self) -> None:
+        check_whole("block", self.block)
+        check_choice("colour", self.colour, Colour)
+        if self.mnf and (self.block or self.colour != "rgb"):
+            other = "block" if self.block else "colour"
+            raise OptionError(f"mnf is for cubes and {other} is for pictures; give only one")
+
+    @property
+    def name(self) -> str:
+        """Such as "rows", "ycbcr", "block 16", "grey block 8" or "mnf"."""
+        if self == Variant():
+            return "rows"
+        if not self.block:
+            return "mnf" if self.mnf else self.colour
+        return f"{self.colour} block {self.block}".removeprefix("rgb ")
+
+    def check_suits(self, kind: Kind) -> None:
+        """Refuse MNF for a picture, and the other variants for a cube."""
+        if self.mnf and kind is Kind.PICTURE:
+            raise OptionError("mnf takes a cube or a stack, and this is one picture")
+        if kind is Kind.CUBE and (self.block or self.colour != "rgb"):
+            option = "block" if self.block else "colour"
+            raise OptionError(f"{option} takes one picture; pick a band with --frame N")
+
+
+PLAIN = Variant()
+
+
 @dataclass(frozen=True)
 class RowSettings:
     """What row PCA keeps: `k` components, or the fewest that reach `variance` (0.95 by default)."""
 
-    k: int | None = None
+    k: int | tuple[int, ...] | None = None
     variance: float | None = None
     solver: Solver = "auto"
     center: bool = True
     precision: Precision = "quantised"
+    variant: Variant = PLAIN
 
     def __post_init__(self) -> None:
-        check_size(self.k, self.variance)
+        check_size(highest_rank(self.k), self.variance)
+        has_three = self.variant.colour == "ycbcr" or self.variant == PLAIN
+        if isinstance(self.k, tuple) and not has_three:
+            hint = " (with --colour ycbcr each channel has its own)" if self.variant.block else ""
+            raise OptionError(f"{self.variant.name} makes one matrix, so give one k{hint}")
         check_choice("solver", self.solver, Solver)
         check_choice("precision", self.precision, Precision)
 
@@ -46,7 +106,7 @@ class EncodeSettings:
     """The method and how much it keeps. The fields are the arguments of `encode`."""
 
     quality: float | None = None
-    k: int | None = None
+    k: Rank | None = None
     variance: float | None = None
     max_size: int | str | None = None
     psnr: float | None = None
@@ -58,8 +118,12 @@ class EncodeSettings:
     solver: Solver = "auto"
     center: bool = True
     precision: Precision = "quantised"
+    block: int | None = None
+    colour: Colour = "rgb"
+    mnf: bool = False
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "k", checked_rank(self.k))
         object.__setattr__(self, "max_error", _checked_bounds(self.max_error))
         given = [_flag(name) for name in self.given if name in _AMOUNTS]
         if len(given) > 1:
@@ -93,7 +157,8 @@ class EncodeSettings:
     @property
     def rows(self) -> RowSettings:
         """The part that row PCA takes."""
-        return RowSettings(self.k, self.variance, self.solver, self.center, self.precision)
+        k, variant = checked_rank(self.k), Variant(self.block, self.colour, self.mnf)
+        return RowSettings(k, self.variance, self.solver, self.center, self.precision, variant)
 
     def most_bytes(self, source_size: int | None) -> int | None:
         """The cap on the archive, if there is one."""
@@ -102,6 +167,11 @@ class EncodeSettings:
     def method_for(self, kind: Kind) -> MethodRow:
         """The first method that takes these options, and a cube or a picture."""
         takers = self._takers()
+        self.rows.variant.check_suits(kind)
+        if self.mnf:
+            return takers[0]
+        if kind is Kind.CUBE and isinstance(self.k, tuple):
+            raise OptionError("a cube has one PCA across all its bands, so give one k")
         for row in takers:
             if kind in row.kinds:
                 return row
@@ -182,6 +252,29 @@ def _within(value: object, low: float, high: float) -> bool:
     return isinstance(value, Real) and low <= float(value) <= high
 
 
+def checked_rank(k: Rank | None) -> int | tuple[int, ...] | None:
+    """One rank from 1 up, or a tuple of three, of which one or two may be 0."""
+    if not isinstance(k, Sequence) or isinstance(k, str):
+        check_whole("the number of components", k)
+        return k
+    if len(k) == 1:
+        return checked_rank(k[0])
+    if len(k) != 3 or not all(isinstance(one, Integral) and one >= 0 for one in k) or not any(k):
+        raise OptionError(f"k must be one rank, or three such as 100,10,10, not {rank_text(k)}")
+    return tuple(map(int, k))
+
+
+def highest_rank(k: Rank | None) -> int | None:
+    return max(k) if isinstance(k, Sequence) else k
+
+
+def rank_text(k: Rank) -> str:
+    """As -k takes it: "100,10,10", or "40" if all channels have that rank."""
+    if not isinstance(k, Sequence):
+        return str(k)
+    return str(k[0]) if len(k) == 3 and k[0] == k[1] == k[2] else ",".join(map(str, k))
+
+
 def check_size(count: object, variance: object) -> None:
     """Refuse a component count or a variance share that is out of range, or both together."""
     if count is not None and variance is not None:
@@ -189,15 +282,3 @@ def check_size(count: object, variance: object) -> None:
     check_whole("the number of components", count)
     if variance is not None and not (isinstance(variance, Real) and 0 < float(variance) <= 1):
         raise OptionError(f"the variance share must be above 0 and at most 1, not {variance!r}")
-
-
-def check_whole(name: str, value: object, least: int = 1) -> None:
-    """Refuse anything but None or a whole number from `least` up."""
-    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-        raise OptionError(f"{name} must be a whole number from {least} up, not {value!r}")
-
-
-def check_choice(name: str, value: object, literal: object) -> None:
-    """Refuse a value that the Literal type does not list."""
-    if value not in get_args(literal):
-        raise OptionError(f"{name} must be one of {', '.join(get_args(literal))}, not {value!r}")

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pcacompress.errors import OptionError
 from pcacompress.settings.options import (
     MOST_TILES,
+    Colour,
     Crop,
     Precision,
     Solver,
+    Variant,
     check_crop,
     check_whole,
 )
@@ -23,6 +25,8 @@ class SweepSettings:
     `crop` is (x, y, width, height); or (x, y), the centre of a window as large as a tile; or
     "auto", for the window with the most detail. A sweep of qualities takes only `count` and `crop`.
     `ranks` names the ranks outright, in place of `count`, `max_k` and `linear`.
+    `block`, `colour` and `mnf` are as for `encode`. `exact` makes each rank just as `encode` would,
+    so that no figure is an estimate.
     """
 
     count: int = 30
@@ -33,8 +37,13 @@ class SweepSettings:
     center: bool = True
     precision: Precision = "quantised"
     ranks: Sequence[int] | None = None
+    block: int | None = None
+    colour: Colour = "rgb"
+    mnf: bool = False
+    exact: bool = False
 
     def __post_init__(self) -> None:
+        self.variant  # noqa: B018 (making it checks its fields)
         check_whole("count", self.count)
         check_whole("max_k", self.max_k)
         if self.count > MOST_TILES:
@@ -53,6 +62,10 @@ class SweepSettings:
         object.__setattr__(self, "ranks", tuple(sorted(set(map(int, ranks)))))
 
     @property
+    def variant(self) -> Variant:
+        return Variant(self.block, self.colour, self.mnf)
+
+    @property
     def last(self) -> int | None:
         """The highest rank, if one was asked for."""
         return max(self.ranks) if self.ranks else self.max_k
@@ -60,7 +73,7 @@ class SweepSettings:
 
 def check_only_tiles(settings: SweepSettings) -> None:
     """For a sweep of qualities, refuse any setting of a sweep of ranks."""
-    defaults = vars(SweepSettings(settings.count, crop=settings.crop))
+    defaults = vars(SweepSettings(settings.count, crop=settings.crop, exact=settings.exact))
     for name, value in vars(settings).items():
         if value != defaults[name]:
             raise OptionError(

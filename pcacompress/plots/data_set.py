@@ -1,0 +1,38 @@
+"""The rate-distortion curves of a data set."""
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from pcacompress.measure.data_set import DataSetSweep
+from pcacompress.plots.figures import FONT_POINTS, INK, label_axes, two_panels, write_heading
+from pcacompress.system.forks import undivided
+
+_MOST_LABELS = 6
+
+
+@undivided()
+def rate_distortion_plot(sweep: DataSetSweep, title: str = "Rate and distortion") -> Figure:
+    """A matplotlib figure of PSNR and SSIM against bits per pixel: each picture, and the mean."""
+    figure, panels = two_panels()
+    for axes, name, label in zip(panels, ("psnr", "ssim"), ("PSNR, dB", "SSIM"), strict=True):
+        for number, rows in enumerate(sweep.pictures):
+            points = [(row.bits_per_pixel, getattr(row, name)) for row in rows]
+            legend = None if number else "each picture"
+            axes.plot(*zip(*points, strict=True), ".-", color="#bbbbbb", lw=1, ms=2, label=legend)
+        mean = [(point.bits_per_pixel, getattr(point, name)) for point in sweep.mean]
+        if mean:
+            legend = f"mean of {sweep.averaged} at each k"
+            axes.plot(*zip(*mean, strict=True), "o-", color=INK, lw=2.5, ms=5, label=legend)
+        for index in range(len(mean) - 1, -1, -max(1, -(-len(mean) // _MOST_LABELS))):
+            text, place = f"k = {sweep.mean[index].k}", mean[index]
+            axes.annotate(text, place, (-6, 6), textcoords="offset points", ha="right", size=12)
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        label_axes(axes, "bits per pixel", label)
+    panels[0].legend(fontsize=FONT_POINTS, loc="upper left")
+    count = len(sweep.pictures)
+    pictures = "1 picture" if count == 1 else f"{count:,} pictures"
+    write_heading(figure, title, f"{pictures}; variant: {sweep.variant}")
+    return figure

@@ -1,0 +1,143 @@
+"""How a picture becomes the matrices that PCA decomposes, and how they become a picture again.
+
+This is all that the variants differ in. The columns of a matrix are always its samples.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pcacompress.pca.solvers import Matrix
+from pcacompress.picture import Picture
+from pcacompress.picture.reference import Reference
+from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.settings.options import Variant
+from pcacompress.system.threads import map_threads, strips
+
+# JPEG's full-range YCbCr (ITU-R BT.601), with Cb and Cr centred on 0.
+_LUMA = np.array([0.299, 0.587, 0.114])
+_TO_YCBCR = np.array([_LUMA, ([0, 0, 1] - _LUMA) / 1.772, ([1, 0, 0] - _LUMA) / 1.402])
+_FROM_YCBCR = np.linalg.inv(_TO_YCBCR)
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """A variant, applied to planes of one size."""
+
+    layout: Layout
+    variant: Variant
+
+    @classmethod
+    def of(cls, layout: Layout, variant: Variant) -> "Arrangement":
+        """The nearest that suits the picture: a grey one has no colours to convert, and no block
+        is larger than the picture."""
+        block = variant.block and min(variant.block, layout.height, layout.width)
+        colour = variant.colour if layout.channels == 3 else "rgb"
+        return cls(layout, Variant(block, colour, variant.mnf))
+
+    @property
+    def block(self) -> int | None:
+        """The side of the blocks that are the samples. For MNF they are single pixels."""
+        return 1 if self.variant.mnf else self.variant.block
+
+    @property
+    def joins_channels(self) -> bool:
+        """Whether one matrix holds all the channels."""
+        return self.block is not None and self.variant.colour == "rgb"
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """How many blocks there are, down and across. Those at the edge may be cut short."""
+        side = self.block or 1
+        return -(-self.layout.height // side), -(-self.layout.width // side)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The number of matrices, P, and the M features and N samples of each."""
+        height, width, channels = self.layout.shape
+        count = 1 if self.joins_channels or self.variant.colour == "grey" else channels
+        if self.block is None:
+            return count, height, width
+        return count, self.block**2 * (channels if self.joins_channels else 1), math.prod(self.grid)
+
+    @property
+    def to_rgb(self) -> Matrix | None:
+        """(3, 3) for YCbCr: red, green and blue are these sums of the planes."""
+        return _FROM_YCBCR if self.variant.colour == "ycbcr" else None
+
+    @property
+    def weights(self) -> Matrix:
+        """(P,) the squared error that the picture gets from a squared error of 1 in each matrix."""
+        return np.ones(self.shape[0]) if self.to_rgb is None else np.square(self.to_rgb).sum(0)
+
+    def textbook_ratio(self, ranks: tuple[int, ...]) -> float:
+        """The numbers in `U_k` and `coefficients`, as a share of those that they stand for."""
+        (_, features, samples), (height, width, channels) = self.shape, self.layout.shape
+        channels = 1 if self.variant.colour == "grey" else channels
+        return sum(ranks) * (features + samples) / (height * width * channels)
+
+    def notes(self, asked: Variant) -> tuple[str, ...]:
+        """What the user should know of how the variant that they asked for was applied."""
+        notes = []
+        if asked.block != self.variant.block:
+            notes.append(f"the block was lowered to {self.variant.block}, the picture's short side")
+        if self.variant.colour == "grey":
+            notes.append("the colour was left out, so errors are measured against the grey picture")
+        return tuple(notes)
+
+    def reference(self, picture: Picture) -> Reference:
+        """What is decomposed and measured against: the picture, or else its grey in RGB."""
+        reference = Reference.of(picture)
+        if self.variant.colour != "grey":
+            return reference
+        grey = _mixed(reference.colour, _LUMA)
+        if self.layout.dtype.kind != "f":
+            np.rint(grey, out=grey)
+        plane = grey.clip(self.layout.low, self.layout.high, out=grey).astype(self.layout.dtype)
+        return replace(reference, colour=np.broadcast_to(plane[..., None], self.layout.shape))
+
+    def matrix(self, colour: Pixels, index: int) -> Pixels:
+        """One (M, N) matrix of the (H, W, C) planes that `reference` gives."""
+        if self.variant.colour == "ycbcr":
+            planes = _mixed(colour, _TO_YCBCR[index])[..., None]
+        else:
+            planes = colour if self.joins_channels else colour[..., index : index + 1]
+        if (side := self.block) is None:
+            return planes[..., 0]
+        down, across = self.grid
+        if (down * side, across * side) != planes.shape[:2]:
+            missing = [(0, -size % side) for size in planes.shape[:2]]
+            planes = np.pad(planes, [*missing, (0, 0)], mode="edge")
+        blocks = planes.reshape(down, side, across, side, -1).swapaxes(1, 2)
+        return blocks.reshape(down * across, -1).T
+
+    def channels(self, matrices: list[Matrix]) -> list[Matrix]:
+        """The (rows, W) planes of each channel, from the part of each matrix that holds those
+        rows. Whole rows of blocks come back, even beyond the foot of the picture."""
+        planes = matrices
+        if (side := self.block) is not None:
+            planes = [one for own in matrices for one in unblocked(own, side, self.layout.width)]
+        if self.to_rgb is not None:
+            return list(np.tensordot(self.to_rgb.astype(planes[0].dtype), np.array(planes), 1))
+        return planes * self.layout.channels if self.variant.colour == "grey" else planes
+
+
+def unblocked(matrix: Matrix, side: int, width: int) -> Matrix:
+    """(channels, rows, width) planes, from a matrix whose columns are whole rows of blocks."""
+    across = -(-width // side)
+    down = matrix.shape[1] // across
+    blocks = matrix.reshape(side, side, -1, down, across).transpose(2, 3, 0, 4, 1)
+    return blocks.reshape(-1, down * side, across * side)[..., :width]
+
+
+def _mixed(colour: Pixels, weights: Matrix) -> Matrix:
+    """(H, W) a weighted sum of red, green and blue."""
+    dtype = np.float32 if colour.itemsize == 1 else np.float64
+    plane, weights = np.empty(colour.shape[:2], dtype), weights.astype(dtype)
+
+    def strip(rows: slice) -> None:
+        np.matmul(colour[rows].astype(dtype).reshape(-1, 3), weights, out=plane[rows].reshape(-1))
+
+    map_threads(strip, strips(len(plane), plane.shape[1], 1 << 15))
+    return plane
