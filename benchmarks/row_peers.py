@@ -1,6 +1,6 @@
 """What one would write without this package. row_speed.py runs each as a process of its own.
 
-Usage: python benchmarks/row_peers.py encode|variance|decode|sweep INPUT OUTPUT
+Usage: python benchmarks/row_peers.py encode|variance|decode|sweep|block|ycbcr|grey|mnf INPUT OUTPUT
 """
 
 import sys
@@ -9,16 +9,43 @@ import numpy as np
 from PIL import Image
 
 
-def encode(source: str, output: str, size: float = 40) -> None:
-    """scikit-learn's PCA on each channel, in float32, which is its faster type."""
+def save_pcas(matrices: list[np.ndarray], sizes: list[float], output: str, **more) -> None:
+    """scikit-learn's PCA of each matrix, in float32, which is its faster type."""
     from sklearn.decomposition import PCA
 
-    pixels, arrays = np.asarray(Image.open(source)), {}
-    for channel in range(3):
+    arrays = more
+    for index, (matrix, size) in enumerate(zip(matrices, sizes, strict=True)):
         pca = PCA(size)
-        arrays[f"scores{channel}"] = pca.fit_transform(pixels[..., channel].T.astype(np.float32))
-        arrays |= {f"components{channel}": pca.components_, f"mean{channel}": pca.mean_}
+        arrays[f"scores{index}"] = pca.fit_transform(matrix.astype(np.float32, copy=False))
+        arrays |= {f"components{index}": pca.components_, f"mean{index}": pca.mean_}
     np.savez_compressed(output, **arrays)
+
+
+def encode(source: str, output: str, size: float = 40) -> None:
+    save_pcas(list(np.asarray(Image.open(source)).T), [size] * 3, output)
+
+
+def ycbcr(source: str, output: str) -> None:
+    save_pcas(list(np.asarray(Image.open(source).convert("YCbCr")).T), [100, 10, 10], output)
+
+
+def grey(source: str, output: str) -> None:
+    save_pcas([np.asarray(Image.open(source).convert("L")).T], [40], output)
+
+
+def block(source: str, output: str, side: str = "16", k: str = "40") -> None:
+    pixels, n = np.asarray(Image.open(source)), int(side)
+    pixels = np.pad(pixels, [(0, -len(pixels) % n), (0, -pixels.shape[1] % n), (0, 0)], "edge")
+    blocks = pixels.reshape(len(pixels) // n, n, -1, n, 3).swapaxes(1, 2).reshape(-1, n * n * 3)
+    save_pcas([blocks], [int(k)], output)
+
+
+def mnf(source: str, output: str) -> None:
+    """Of a (bands, height, width) array, with each band's noise found by regression."""
+    cube = np.load(source)
+    spectra = cube.reshape(len(cube), -1).astype(np.float32)
+    noise = np.linalg.inv(np.cov(spectra)).diagonal() ** -0.5
+    save_pcas([spectra.T / noise.astype(np.float32)], [8], output, noise=noise)
 
 
 def variance(source: str, output: str) -> None:
@@ -51,4 +78,5 @@ def sweep(source: str, output: str) -> None:
 
 if __name__ == "__main__":
     job, *paths = sys.argv[1:]
-    {"encode": encode, "variance": variance, "decode": decode, "sweep": sweep}[job](*paths)
+    jobs = encode, variance, decode, sweep, block, ycbcr, grey, mnf
+    {function.__name__: function for function in jobs}[job](*paths)

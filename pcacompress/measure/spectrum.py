@@ -16,10 +16,10 @@ from pcacompress.measure.wording import (
     table_of,
 )
 from pcacompress.pca.estimator import count_for_share
+from pcacompress.pca.scatter import Scatter
 from pcacompress.pca.solvers import scatter_matrix
 from pcacompress.picture import Picture
 from pcacompress.rows.arrangement import Arrangement
-from pcacompress.rows.band_noise import band_noise
 from pcacompress.rows.channels import map_channels
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.methods import Kind
@@ -109,7 +109,7 @@ def _of_matrices(
     def of(index: int) -> NDArray[np.float64]:
         matrix = arrangement.matrix(colour, index)
         if arrangement.variant.mnf:
-            matrix = matrix / band_noise(matrix)[:, None]
+            matrix = matrix / Scatter.of(matrix).noise()[:, None]
         return _singular_values(matrix, center)
 
     return np.array(map_channels(of, arrangement.shape, progress))

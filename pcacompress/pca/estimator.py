@@ -128,7 +128,7 @@ class PCA(Transformer):
         centred, mean, energy = _centred(matrix, dtype, self.center)
         unit, energy = _in_safe_units(centred, energy)
         axes, scores, energies = self._decompose(centred, energy, count, share)
-        signs = _signs(scores)
+        signs = sign_rule(scores)
         degrees_of_freedom = max(samples - 1, 1)
         self._remember_columns(data, features)
         self.mean_ = mean
@@ -214,7 +214,7 @@ def _in_safe_units(data: Matrix, energy: float) -> tuple[float, float]:
     return unit, _energy(data)
 
 
-def _signs(scores: Matrix) -> Matrix:
+def sign_rule(scores: Matrix) -> Matrix:
     """+1 or -1 per column. The first of several near-equal extremes decides, not rounding."""
     sizes = np.abs(scores)
     leaders = (sizes >= sizes.max(axis=0) * (1 - np.finfo(scores.dtype).eps ** 0.5)).argmax(axis=0)

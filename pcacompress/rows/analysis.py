@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.pca.estimator import PCA, count_for_share
+from pcacompress.pca.scatter import Fit, Scatter
 from pcacompress.pca.solvers import Matrix, choose_solver, trial_counts
 from pcacompress.rows.arrangement import Arrangement
-from pcacompress.rows.band_noise import band_noise
 from pcacompress.rows.channels import map_channels
 from pcacompress.rows.factors import Factors
 from pcacompress.samples.layout import Layout, Pixels
@@ -26,6 +26,8 @@ _LOOSEST_K = 40
 _FLOAT32_FLOOR = 1e-5
 # A singular value bounds what its component adds to any pixel. Below this many steps it is nil.
 _NEGLIGIBLE = 0.01
+# Up to this many features, one pass over many blocks beats the several that Krylov makes.
+_FEW_FEATURES = 1024
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,9 @@ def ranks_for(arrangement: Arrangement, k: int | tuple[int, ...]) -> tuple[int, 
 
 def solver_for(arrangement: Arrangement, k: int, solver: Solver) -> Solver:
     """The solver that `analyse` uses for k components."""
+    _, features, samples = arrangement.shape
+    if solver == "auto" and arrangement.block and features <= min(samples, _FEW_FEATURES):
+        return "covariance"
     return choose_solver(solver, arrangement.shape[:0:-1], k, _TOLERANCE)
 
 
@@ -133,16 +138,13 @@ def _analyse(
 
     def fit(index: int) -> float:
         matrix, own = arrangement.matrix(colour, index), slice(max(ranks[index], 1))
-        if arrangement.variant.mnf:
-            noise[:] = band_noise(matrix)
-            matrix = matrix / noise[:, None]
-        pca, coefficients[index, own] = _fit(matrix, own.stop, arrangement, settings)
+        found, noise[:] = _fit(matrix, own.stop, arrangement, settings)
         # MNF's whitening is undone here, so that no decoder has to know of it.
-        basis[index, own], mean[index] = pca.components_ * noise, pca.mean_ * noise
-        values[index, own] = pca.singular_values_
-        return pca.total_variance_
+        basis[index, own], mean[index] = found.basis * noise, found.mean * noise
+        coefficients[index, own], values[index, own] = found.coefficients, found.singular_values
+        return found.energy
 
-    total = sum(map_channels(fit, arrangement.shape, progress)) * max(samples - 1, 1)
+    total = sum(map_channels(fit, arrangement.shape, progress))
     step, to_rgb = _pixel_step(colour, arrangement.layout), arrangement.to_rgb
     most = float(noise.max() if to_rgb is None else np.linalg.norm(to_rgb, axis=1).max())
     found = (values * most > _NEGLIGIBLE * step).sum(axis=1)
@@ -159,9 +161,17 @@ def _analyse(
 
 def _fit(
     matrix: Pixels, k: int, arrangement: Arrangement, settings: RowSettings
-) -> tuple[PCA, Matrix]:
-    """The PCA of one (M, N) matrix, and its (k, N) coefficients."""
+) -> tuple[Fit, Matrix]:
+    """The PCA of one (M, N) matrix, and the (M,) noise that its rows were divided by first."""
     solver, pixel = solver_for(arrangement, k, settings.solver), arrangement.layout.dtype
+    noise: Matrix = np.ones(len(matrix))
+    if arrangement.block and solver == "covariance":
+        scatter = Scatter.of(matrix)
+        noise = scatter.noise() if arrangement.variant.mnf else noise
+        return scatter.fit(k, settings.center, noise), noise
+    if arrangement.variant.mnf:
+        noise = Scatter.of(matrix).noise()
+        matrix = matrix / noise[:, None]
     quick = solver == "krylov" and pixel.kind != "f" and pixel.itemsize <= 2
     tolerance = _TOLERANCE * min(k / _LOOSEST_K, 1) ** 2
     for dtype in (np.float32, np.float64) if quick else (np.float64,):
@@ -169,7 +179,8 @@ def _fit(
         coefficients = pca.set_output(transform="default").fit_transform(matrix.T).T
         if pca.explained_variance_ratio_[-1] > _FLOAT32_FLOOR:
             break
-    return pca, coefficients
+    energy = pca.total_variance_ * max(matrix.shape[1] - 1, 1)
+    return Fit(pca.components_, coefficients, pca.mean_, pca.singular_values_, energy), noise
 
 
 def _pixel_step(colour: Pixels, layout: Layout) -> float:

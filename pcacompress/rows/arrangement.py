@@ -19,6 +19,7 @@ from pcacompress.system.threads import map_threads, strips
 _LUMA = np.array([0.299, 0.587, 0.114])
 _TO_YCBCR = np.array([_LUMA, ([0, 0, 1] - _LUMA) / 1.772, ([1, 0, 0] - _LUMA) / 1.402])
 _FROM_YCBCR = np.linalg.inv(_TO_YCBCR)
+_STRIP_PIXELS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -91,16 +92,22 @@ class Arrangement:
         reference = Reference.of(picture)
         if self.variant.colour != "grey":
             return reference
-        grey = _mixed(reference.colour, _LUMA)
-        if self.layout.dtype.kind != "f":
-            np.rint(grey, out=grey)
-        plane = grey.clip(self.layout.low, self.layout.high, out=grey).astype(self.layout.dtype)
+        plane = np.empty(self.layout.shape[:2], self.layout.dtype)
+        low, high = self.layout.low, self.layout.high
+
+        def strip(rows: slice) -> None:
+            grey = _weighted(reference.colour[rows], _LUMA)
+            plane[rows] = (grey if plane.dtype.kind == "f" else np.rint(grey)).clip(low, high)
+
+        map_threads(strip, strips(*plane.shape, _STRIP_PIXELS))
         return replace(reference, colour=np.broadcast_to(plane[..., None], self.layout.shape))
 
     def matrix(self, colour: Pixels, index: int) -> Pixels:
         """One (M, N) matrix of the (H, W, C) planes that `reference` gives."""
         if self.variant.colour == "ycbcr":
-            planes = _mixed(colour, _TO_YCBCR[index])[..., None]
+            parts = strips(*colour.shape[:2], _STRIP_PIXELS)
+            mixed = map_threads(lambda rows: _weighted(colour[rows], _TO_YCBCR[index]), parts)
+            planes = np.concatenate(mixed)[..., None]
         else:
             planes = colour if self.joins_channels else colour[..., index : index + 1]
         if (side := self.block) is None:
@@ -131,13 +138,8 @@ def unblocked(matrix: Matrix, side: int, width: int) -> Matrix:
     return blocks.reshape(-1, down * side, across * side)[..., :width]
 
 
-def _mixed(colour: Pixels, weights: Matrix) -> Matrix:
+def _weighted(colour: Pixels, weights: Matrix) -> Matrix:
     """(H, W) a weighted sum of red, green and blue."""
     dtype = np.float32 if colour.itemsize == 1 else np.float64
-    plane, weights = np.empty(colour.shape[:2], dtype), weights.astype(dtype)
-
-    def strip(rows: slice) -> None:
-        np.matmul(colour[rows].astype(dtype).reshape(-1, 3), weights, out=plane[rows].reshape(-1))
-
-    map_threads(strip, strips(len(plane), plane.shape[1], 1 << 15))
-    return plane
+    planes = colour.transpose(2, 0, 1).astype(dtype, order="C")
+    return np.tensordot(weights.astype(dtype), planes, 1)
