@@ -195,6 +195,7 @@ def _summary(report: "EncodeReport") -> list[str]:
     if report.psnr is not None and not (report.guarantee and report.guarantee.exact):
         quality = f"peak {layout.peak:.10g}, largest error {report.max_error:.6g}"
         of = " of the first data array" if report.arrays else ""
+        of += " against the grey picture" if report.variant.colour == "grey" else ""
         lines.append(f"  PSNR     {psnr_text(report.psnr)}{of} ({quality})")
         if report.rows:
             lines.append(f"  MSE      {report.mse:.6g}")

@@ -17,7 +17,7 @@ from pcacompress.measure.wording import (
 )
 from pcacompress.pca.estimator import count_for_share
 from pcacompress.pca.scatter import Scatter
-from pcacompress.pca.solvers import scatter_matrix
+from pcacompress.pca.solvers import Matrix, scatter_matrix
 from pcacompress.picture import Picture
 from pcacompress.rows.arrangement import Arrangement
 from pcacompress.rows.channels import map_channels
@@ -38,7 +38,7 @@ class Spectrum:
     """The spectrum that row or band PCA truncates. Values lost in rounding are given as 0."""
 
     layout: Layout
-    channels: tuple[str, ...]  # "grey"; or "red", "green" and "blue"; "Y", "Cb" and "Cr"; and so on
+    channels: tuple[str, ...]  # what has a PCA of its own, such as "red", "Y", "blocks" or "bands"
     singular_values: NDArray[np.float64]  # (channels, min(M, N)), falling
     notes: tuple[str, ...]
     variant: Variant = PLAIN
@@ -108,9 +108,13 @@ def _of_matrices(
 ) -> NDArray[np.float64]:
     def of(index: int) -> NDArray[np.float64]:
         matrix = arrangement.matrix(colour, index)
-        if arrangement.variant.mnf:
-            matrix = matrix / Scatter.of(matrix).noise()[:, None]
-        return _singular_values(matrix, center)
+        if not arrangement.block or len(matrix) > matrix.shape[1]:
+            if arrangement.variant.mnf:
+                matrix = matrix / Scatter.of(matrix).noise()[:, None]
+            return _singular_values(_scatter(matrix, center))
+        scatter = Scatter.of(matrix)
+        units = scatter.noise() if arrangement.variant.mnf else np.ones(len(matrix))
+        return _singular_values(scatter.scaled(center, units))
 
     return np.array(map_channels(of, arrangement.shape, progress))
 
@@ -121,12 +125,12 @@ def _of_cube(picture: Picture, center: bool) -> NDArray[np.float64]:
     spectra = fitted_spectra(picture, slice(None))
     scale = (picture.layout.height * picture.layout.width / len(spectra)) ** 0.5
     with serial_blas:
-        return np.asarray(_singular_values(spectra.T, center)[None] * scale)
+        return np.asarray(_singular_values(_scatter(spectra.T, center))[None] * scale)
 
 
-def _singular_values(plane: Pixels, center: bool) -> NDArray[np.float64]:
+def _singular_values(scatter: Matrix) -> NDArray[np.float64]:
     """From the eigenvalues of the smaller scatter matrix, in a fraction of an SVD's time."""
-    energies = np.linalg.eigvalsh(_scatter(plane, center).T, "U")[::-1]
+    energies = np.linalg.eigvalsh(scatter.T, "U")[::-1]
     rounding = energies[0] * len(energies) ** 0.5 * 8 * np.finfo(np.float64).eps
     return np.sqrt(np.where(energies > rounding, energies, 0))
 

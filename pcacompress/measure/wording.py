@@ -64,12 +64,12 @@ def words_for(layout: Layout, variant: Variant = PLAIN) -> Words:
 
 def _variant_words(words: Words, variant: Variant) -> Words:
     if variant.mnf:
-        pca = "MNF across {channels:,} bands, in units of their noise"
-        return replace(words, pca=pca, components="k MNF components across the bands")
+        components = "k MNF components across the bands"
+        return replace(words, pca="MNF across {channels:,} bands", components=components)
     if variant == PLAIN:
         return words
     of = {"rgb": "", "ycbcr": " of Y, Cb and Cr", "grey": " of the grey picture"}[variant.colour]
-    ratio, pca, components = "k(M+N)/(MN)", f"row PCA{of}", f"k components{of}"
+    ratio, pca, components = words.ratio, f"row PCA{of}", f"k components{of}"
     if variant.colour == "ycbcr":
         ratio += " at the mean k"
     if side := variant.block:
@@ -117,7 +117,7 @@ def view_text(layout: Layout, view: View) -> str:
         text += f"; band {view.band} of {layout.channels:,}"
     elif layout.dtype.name != "uint8" or layout.ordinary:
         white = layout.black + layout.ordinary_span
-        text += f"; {layout.dtype.name} from {layout.black:g} to {white:g}"
+        text += f"; {layout.dtype.name}, shown from {layout.black:g} to {white:g}"
     return text
 
 

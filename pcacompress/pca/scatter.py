@@ -77,12 +77,16 @@ class Scatter:
             return np.asarray(np.maximum(noise, _ROUNDING_NOISE))
         return np.where(noise > 0, noise, noise.max() or 1)
 
+    def scaled(self, center: bool, units: Matrix) -> Matrix:
+        """The products after each feature has been divided by its unit; uncentred, about 0."""
+        shift = 0 if center else self.matrix.shape[1] * np.outer(self.mean, self.mean)
+        return (self.products + shift) / units / units[:, None]
+
     def fit(self, k: int, center: bool, units: Matrix) -> Fit:
         """The first k components, after each feature has been divided by its unit."""
         features, samples = self.matrix.shape
         mean = self.mean if center else np.zeros(features)
-        products = self.products + samples * np.outer(self.mean - mean, self.mean - mean)
-        products = products / units / units[:, None]
+        products = self.scaled(center, units)
         with serial_blas:
             basis = np.linalg.eigh(products).eigenvectors[:, : -k - 1 : -1].T
         dtype = np.float32 if self.matrix.dtype == np.uint8 else np.float64
