@@ -174,7 +174,7 @@ def test_a_folder_refuses_the_options_of_one_picture(photos, run, args):
 @pytest.mark.parametrize("command", [["sweep", "-k", "2"], ["spectrum"], ["components", "-k", "1"]])
 def test_figures_print_no_notes_about_metadata(run, command):
     exif = Image.Exif()
-    exif.get_ifd(0x8825)[1] = "N"
+    exif.get_ifd(0x8825).update({1: "N", 2: (48.0, 51.0, 30.0)})
     Image.fromarray(photo()).save("tagged.jpg", exif=exif, xmp=b"<not xml")
     assert "GPS" in run("encode", "tagged.jpg", "-k", 2)
     assert "note" not in run(*command, "tagged.jpg")
