@@ -42,10 +42,10 @@ def compare_codecs(
 ) -> Comparison:
     """Several codecs, each in at most `max_size`, on the bare planes without alpha or metadata.
 
-    For a picture they are row PCA, patch PCA, JPEG, WebP, AVIF and JPEG XL, by default at about the
-    size of quality 75. Those that can be tuned aim at `tune`, whose default is as for `encode`. For
-    a cube they are band PCA, the bounded method, SZ3, SPERR and PCA with JPEG 2000, by default at
-    about the size of a bound of 1%.
+    For a picture they are row PCA, block PCA, patch PCA, JPEG, WebP, AVIF and JPEG XL, by default
+    at about the size of quality 75. Those that can be tuned aim at `tune`, whose default is as for
+    `encode`. For a cube they are band PCA, the bounded method, SZ3, SPERR and PCA with JPEG 2000,
+    by default at about the size of a bound of 1%.
     """
     check_crop(crop)
     cap = None if max_size is None else size_cap(max_size)

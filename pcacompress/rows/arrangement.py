@@ -99,13 +99,13 @@ class Arrangement:
             grey = _weighted(reference.colour[rows], _LUMA)
             plane[rows] = (grey if plane.dtype.kind == "f" else np.rint(grey)).clip(low, high)
 
-        map_threads(strip, strips(*plane.shape, _STRIP_PIXELS))
+        map_threads(strip, strips(len(plane), plane.shape[1], _STRIP_PIXELS))
         return replace(reference, colour=np.broadcast_to(plane[..., None], self.layout.shape))
 
     def matrix(self, colour: Pixels, index: int) -> Pixels:
         """One (M, N) matrix of the (H, W, C) planes that `reference` gives."""
         if self.variant.colour == "ycbcr":
-            parts = strips(*colour.shape[:2], _STRIP_PIXELS)
+            parts = strips(len(colour), colour.shape[1], _STRIP_PIXELS)
             mixed = map_threads(lambda rows: _weighted(colour[rows], _TO_YCBCR[index]), parts)
             planes = np.concatenate(mixed)[..., None]
         else:
@@ -141,5 +141,5 @@ def unblocked(matrix: Matrix, side: int, width: int) -> Matrix:
 def _weighted(colour: Pixels, weights: Matrix) -> Matrix:
     """(H, W) a weighted sum of red, green and blue."""
     dtype = np.float32 if colour.itemsize == 1 else np.float64
-    planes = colour.transpose(2, 0, 1).astype(dtype, order="C")
+    planes: Matrix = colour.transpose(2, 0, 1).astype(dtype, order="C")
     return np.tensordot(weights.astype(dtype), planes, 1)
