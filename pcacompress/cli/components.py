@@ -1,10 +1,12 @@
 """`pcacompress components`."""
 
+from typing import Any
+
 import click
 
 from pcacompress.cli import console, figures, params
 from pcacompress.errors import OptionError
-from pcacompress.settings.options import MOST_TILES, PLAIN, Colour, ReadSettings, Variant
+from pcacompress.settings.options import MOST_TILES, PLAIN, ReadSettings, Variant
 from pcacompress.settings.sweeps import DEFAULT_COMPONENTS
 
 
@@ -28,9 +30,6 @@ def components(
     images: tuple[str, ...],
     count: int | None,
     table: str | None,
-    block: int | None,
-    colour: Colour,
-    mnf: bool,
     no_center: bool,
     frame: int | None,
     band_axis: int | None,
@@ -40,6 +39,7 @@ def components(
     force: bool,
     as_json: bool,
     quiet: bool,
+    **variant: Any,
 ) -> None:
     """Draw the mean and the first components.
 
@@ -56,7 +56,7 @@ def components(
     """
     reading = ReadSettings(frame, "all", max_pixels, band_axis, array)
     is_set = figures.is_set(images)
-    if is_set and Variant(block, colour, mnf) != PLAIN:
+    if is_set and Variant(**variant) != PLAIN:
         raise OptionError("block, colour and mnf take one picture or cube, not a set of them")
     source, output = (
         figures.named_after_folder(images[0], output) if is_set else (images[0], output)
@@ -73,14 +73,7 @@ def components(
             found = eigen_images(pictures, count, reading, center=not no_center, progress=progress)
         else:
             found = principal_components(
-                source,
-                count,
-                reading,
-                center=not no_center,
-                block=block,
-                colour=colour,
-                mnf=mnf,
-                progress=progress,
+                source, count, reading, center=not no_center, progress=progress, **variant
             )
         records = [
             {"k": one.k, "share": one.share, "variance_kept": one.variance_kept}

@@ -18,7 +18,6 @@ import click
 from pcacompress.cli import params
 from pcacompress.cli.framework import Command
 from pcacompress.errors import OptionError
-from pcacompress.settings.options import rank_text
 from pcacompress.system.files import (
     STANDARD_OUTPUT,
     check_outputs,
@@ -182,8 +181,5 @@ def _csv(rows: Sequence[Mapping[str, object]]) -> bytes:
     text = io.StringIO()
     writer = csv.DictWriter(text, rows[0], lineterminator="\n")
     writer.writeheader()
-    for row in rows:  # a tuple is a rank for each channel
-        writer.writerow(
-            {name: rank_text(v) if isinstance(v, tuple) else v for name, v in row.items()}
-        )
+    writer.writerows(rows)
     return text.getvalue().encode(errors="backslashreplace")

@@ -1,11 +1,11 @@
 """`pcacompress spectrum`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pcacompress.cli import console, figures, params
-from pcacompress.settings.options import Colour, ReadSettings
+from pcacompress.settings.options import ReadSettings
 
 if TYPE_CHECKING:
     from pcacompress.measure.spectrum import Spectrum
@@ -23,9 +23,6 @@ if TYPE_CHECKING:
 def spectrum(
     image: str,
     table: str | None,
-    block: int | None,
-    colour: Colour,
-    mnf: bool,
     no_center: bool,
     frame: int | None,
     band_axis: int | None,
@@ -35,6 +32,7 @@ def spectrum(
     force: bool,
     as_json: bool,
     quiet: bool,
+    **variant: Any,
 ) -> None:
     """Plot the singular values, and find the k to use.
 
@@ -53,13 +51,7 @@ def spectrum(
     with console.progress_bar("decomposing", quiet) as progress:
         with figures.loading_matplotlib():
             found = singular_spectrum(
-                image,
-                reading,
-                center=not no_center,
-                block=block,
-                colour=colour,
-                mnf=mnf,
-                progress=progress,
+                image, reading, center=not no_center, progress=progress, **variant
             )
         from pcacompress.plots.spectrum import spectrum_plot
 

@@ -205,10 +205,12 @@ def _sweep_set(
 
 def _record(point: "RankFigures | QualityPoint | Measurement") -> dict[str, Any]:
     numbers = {name: value for name, value in vars(point).items() if name != "preview"}
+    if "ranks" in numbers:
+        numbers["ranks"] = rank_text(numbers["ranks"])
     return {"bytes" if name == "size" else name: value for name, value in numbers.items()}
 
 
 def _line(record: dict[str, Any]) -> str:
     name, about = next(iter(record)), "about " if record.get("estimated") else ""
     size, psnr = size_text(record["bytes"]), psnr_text(record["psnr"])
-    return f"  {name} = {rank_text(record.get('ranks', record[name]))}: {about}{size}, {psnr}"
+    return f"  {name} = {record.get('ranks', record[name])}: {about}{size}, {psnr}"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 from pcacompress import (
@@ -20,6 +21,7 @@ from pcacompress import (
     sweep_many,
     sweep_ranks,
 )
+from pcacompress.cli import program
 from pcacompress.measure.slider import every_rank
 from pcacompress.system.progress import no_progress
 from tests.pictures import noise, photo, sample
@@ -159,6 +161,9 @@ def test_a_bad_file_is_named_and_a_flat_picture_stays_out_of_the_mean(photos):
     assert (len(found.pictures), found.averaged, len(found.failures)) == (3, 2, 1)
     assert "broken.png" in found.failures[0]
     assert [point.k for point in found.mean if point.psnr < 60] == [2, 6]
+    result = CliRunner().invoke(program, ["sweep", "photos", "-k", "2", "--csv"])
+    assert (result.exit_code, result.stderr.count("broken.png")) == (1, 1)
+    assert Path("photos.sweep.csv").exists()
 
 
 def test_a_sweep_of_this_folder_does_not_measure_its_own_figure(run):
