@@ -5,6 +5,7 @@ This is all that the variants differ in. The columns of a matrix are always its 
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -104,20 +105,25 @@ class Arrangement:
 
     def matrix(self, colour: Pixels, index: int) -> Pixels:
         """One (M, N) matrix of the (H, W, C) planes that `reference` gives."""
-        if self.variant.colour == "ycbcr":
-            parts = strips(len(colour), colour.shape[1], _STRIP_PIXELS)
-            mixed = map_threads(lambda rows: _weighted(colour[rows], _TO_YCBCR[index]), parts)
-            planes = np.concatenate(mixed)[..., None]
-        else:
-            planes = colour if self.joins_channels else colour[..., index : index + 1]
-        if (side := self.block) is None:
-            return planes[..., 0]
-        down, across = self.grid
-        if (down * side, across * side) != planes.shape[:2]:
+        is_mixed, side, (down, across) = self.to_rgb is not None, self.block or 1, self.grid
+        if not is_mixed:
+            colour = colour if self.joins_channels else colour[..., index : index + 1]
+            if side == 1:  # nothing has to be copied
+                return colour.reshape(down * across, -1).T if self.block else colour[..., 0]
+        dtype = arithmetic(colour.dtype) if is_mixed else colour.dtype
+        blocks = np.empty((down, across, side, side, 1 if is_mixed else colour.shape[2]), dtype)
+
+        def strip(lines: slice) -> None:
+            planes = colour[lines.start * side : lines.stop * side]
+            if is_mixed:
+                planes = _weighted(planes, _TO_YCBCR[index])[..., None]
             missing = [(0, -size % side) for size in planes.shape[:2]]
-            planes = np.pad(planes, [*missing, (0, 0)], mode="edge")
-        blocks = planes.reshape(down, side, across, side, -1).swapaxes(1, 2)
-        return blocks.reshape(down * across, -1).T
+            if np.any(missing):
+                planes = np.pad(planes, [*missing, (0, 0)], mode="edge")
+            blocks[lines] = planes.reshape(-1, side, across, side, planes.shape[2]).swapaxes(1, 2)
+
+        map_threads(strip, strips(down, across * side**2, _STRIP_PIXELS))
+        return blocks.reshape(down * across, -1).T if self.block else blocks.reshape(down, across)
 
     def channels(self, matrices: list[Matrix]) -> list[Matrix]:
         """The (rows, W) planes of each channel, from the part of each matrix that holds those
@@ -138,8 +144,13 @@ def unblocked(matrix: Matrix, side: int, width: int) -> Matrix:
     return blocks.reshape(-1, down * side, across * side)[..., :width]
 
 
+def arithmetic(pixel: np.dtype[Any]) -> type[np.floating[Any]]:
+    """The type that is precise enough to compute with such pixels."""
+    return np.float32 if pixel.itemsize == 1 else np.float64
+
+
 def _weighted(colour: Pixels, weights: Matrix) -> Matrix:
     """(H, W) a weighted sum of red, green and blue."""
-    dtype = np.float32 if colour.itemsize == 1 else np.float64
+    dtype = arithmetic(colour.dtype)
     planes: Matrix = colour.transpose(2, 0, 1).astype(dtype, order="C")
     return np.tensordot(weights.astype(dtype), planes, 1)

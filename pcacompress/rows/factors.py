@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pcacompress.errors import OptionError, damaged
 from pcacompress.pca.solvers import Matrix
-from pcacompress.rows.arrangement import Arrangement
+from pcacompress.rows.arrangement import Arrangement, arithmetic
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.metrics import Distortion
 from pcacompress.system.threads import map_threads, strips
@@ -96,13 +96,13 @@ def read_factors(array: Callable[[str], NDArray[Any]], arrangement: Arrangement)
 
     def scaled(name: str, *shape: int) -> Matrix:
         scale = shaped(f"{name}_scale", (*shape[:-1], 1))
-        values: Matrix = np.multiply(shaped(name, shape), scale, dtype=_arithmetic(layout))
+        values: Matrix = np.multiply(shaped(name, shape), scale, dtype=arithmetic(layout.dtype))
         if not max(values.max(), -values.min()) <= largest:
             raise damaged(f"{name} holds impossible values")
         return values
 
     # Far above any real factor, yet low enough that no sum of products overflows.
-    largest = 1e15 if _arithmetic(layout) is np.float32 else 1e120
+    largest = 1e15 if arithmetic(layout.dtype) is np.float32 else 1e120
     with np.errstate(all="ignore"):
         step = float(shaped("pixel_step", ())) if layout.dtype.kind == "f" else 1.0
         if not 0 < step <= largest:
@@ -153,7 +153,7 @@ def _rows_of(arrangement: Arrangement, lines: slice) -> NDArray[np.intp]:
 def _each_strip(factors: Factors, use: Callable[[slice, int, Pixels], Result]) -> list[Result]:
     """Hand each strip of each channel to `use`, as floats that hold the final pixel values."""
     arrangement, layout = factors.arrangement, factors.arrangement.layout
-    dtype, side, (down, across) = _arithmetic(layout), arrangement.block or 1, arrangement.grid
+    dtype, side, (down, across) = arithmetic(layout.dtype), arrangement.block or 1, arrangement.grid
     # The mean rides along as one more component, which saves a pass over the pixels.
     ones = np.ones_like(factors.coefficients[0, :1])
     pairs = [
@@ -192,7 +192,3 @@ def _as_pixels(values: Matrix, factors: Factors, layout: Layout) -> Pixels:
     values.clip(layout.low, layout.high, out=values)
     pixels: Pixels = values.astype(layout.dtype, copy=False)
     return pixels
-
-
-def _arithmetic(layout: Layout) -> type[np.floating[Any]]:
-    return np.float32 if layout.dtype.itemsize == 1 else np.float64
