@@ -18,10 +18,12 @@ FIRST_DRAW = """new MutationObserver(() => {
 }).observe(document, { subtree: true, attributes: true })"""
 MOVE = """async ([moves, stride]) => {
     const slider = document.getElementById("k");
+    const top = JSON.parse(document.getElementById("facts").textContent).figures.length;
     for (let move = 0; move < moves; move++) {
-        slider.value = 1 + ((move * stride) % slider.max);
+        const k = 1 + ((move * stride) % top);
+        slider.value = Math.log(k) / Math.log(top);
         slider.dispatchEvent(new Event("input"));
-        await new Promise(requestAnimationFrame);
+        do await new Promise(requestAnimationFrame); while (document.body.dataset.k != k);
     }
 }"""
 

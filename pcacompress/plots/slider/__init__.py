@@ -3,19 +3,25 @@
 import base64
 import html
 import json
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+import numpy as np
+
+from pcacompress.errors import OptionError
 from pcacompress.formats.png.write import write_png
 from pcacompress.formats.read import ImageSource, read_picture
-from pcacompress.measure.previews import Canvas, View, error_gain, shrink
-from pcacompress.measure.ranks import BandRanks, RankFigures
+from pcacompress.measure.previews import Canvas, shrink
+from pcacompress.measure.ranks import RankFigures
 from pcacompress.measure.slider import EveryRank, every_rank
 from pcacompress.measure.small_factors import SmallFactors
-from pcacompress.measure.wording import channel_names, rank_footnote, rank_subtitle
+from pcacompress.measure.spectrum import SHARES
+from pcacompress.measure.wording import channel_names
+from pcacompress.pca.estimator import count_for_share
+from pcacompress.picture.metadata import Metadata
+from pcacompress.plots.slider import captions
 from pcacompress.plots.slider.packing import pack
 from pcacompress.settings.options import ReadSettings
 from pcacompress.settings.sweeps import SweepSettings
@@ -29,6 +35,8 @@ _MOST_PIXELS = 480_000  # as many as a phone redraws between two frames
 _MOST_SCORES = 4_000_000  # a cube has a picture of them for each rank
 _CURVE_POINTS = 256
 _FIRST_K = 10
+_LARGEST_PROFILE = 1_000_000  # bytes; a larger one would leave the picture no room
+_SCRIPTS = ("factors.js", "profile.js", "pictures.js", "charts.js", "page.js")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,29 +83,34 @@ def slider_page(
         text = _filled_in(found, canvas, factors, title)
         size, pixels = len(text.encode()), factors.view.height * factors.view.width
         if size <= MOST_BYTES or pixels == 1:
-            return SliderPage(text, found.figures, found.notes + _reduction(factors.view))
+            return SliderPage(text, found.figures, _notes(found, factors))
+        if factors.block and factors.left.size > factors.right.size + canvas.original.size:
+            # The eigen-patches take most of the room, and a smaller view would not shrink them.
+            fewer = len(found.figures) * MOST_BYTES // (2 * size)
+            hint = f"--max-k {fewer} or a smaller --block" if fewer else "a smaller --block"
+            raise OptionError(f"the eigen-patches do not fit in a page of 5 MB; try {hint}")
         pixels *= 0.9 * MOST_BYTES / size
 
 
-def _reduction(view: View) -> tuple[str, ...]:
-    own = view.rows.stop - view.rows.start, view.columns.stop - view.columns.start
-    note = f"shown reduced to {view.width} × {view.height}; the figures are of the full size"
-    return (note,) * (own != (view.height, view.width))
+def _notes(found: EveryRank, factors: SmallFactors) -> tuple[str, ...]:
+    notes = [None if found.settings.last else captions.early_end(found)]
+    if len(found.ranks.picture.metadata.icc or b"") > _LARGEST_PROFILE:
+        notes.append("its colour profile is too large for the page, so the colours may be off")
+    return (*found.notes, *filter(None, [*notes, captions.reduction(factors.view)]))
 
 
 def _filled_in(found: EveryRank, canvas: Canvas, factors: SmallFactors, title: str) -> str:
-    layout, figures = found.ranks.picture.layout, found.figures
     texts = {
         "title": title,
-        "subtitle": "; ".join([rank_subtitle(layout, factors.view), *_reduction(factors.view)]),
-        "footnote": rank_footnote(layout, any(point.estimated for point in figures)),
+        "subtitle": captions.subtitle(found, factors.view),
+        "remarks": " ".join(captions.remarks(found, canvas, factors.view)),
+        "footnote": " ".join(captions.footnotes(found, canvas)),
     }
-    original = read_picture(canvas.original[..., : len(factors.left)].copy())
     return Template(_asset("page.html")).substitute(
         {name: html.escape(printable(text)) for name, text in texts.items()},
         style=_asset("page.css"),
-        script="\n".join(map(_asset, ("factors.js", "charts.js", "page.js"))),
-        original=base64.b64encode(write_png(original)).decode(),
+        script="\n".join(map(_asset, _SCRIPTS)),
+        original=base64.b64encode(_original_png(found, canvas, factors)).decode(),
         # Without "<", nothing in it can end its script element.
         facts=json.dumps(_facts(found, canvas, factors), separators=(",", ":")).replace(
             "<", r"\u003c"
@@ -106,22 +119,41 @@ def _filled_in(found: EveryRank, canvas: Canvas, factors: SmallFactors, title: s
     )
 
 
+def _original_png(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> bytes:
+    """An 8-bit PNG of the view, with the source's colour space and no other metadata."""
+    source = found.ranks.picture
+    # An RGB profile needs three channels, even when the PCA is of the grey picture.
+    channels = source.layout.channels if factors.view.band is None else 1
+    icc = source.metadata.icc if len(source.metadata.icc or b"") <= _LARGEST_PROFILE else None
+    colour_space = Metadata(icc=icc, png_colour=source.metadata.png_colour)
+    picture = read_picture(canvas.original[..., :channels].copy())
+    return write_png(replace(picture, metadata=colour_space))
+
+
 def _facts(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> dict[str, object]:
     ranks, top = found.ranks, len(found.figures)
-    middling = canvas.shown(factors.shades(round(math.sqrt(top))))
     spectra = None
-    if isinstance(ranks, BandRanks):
-        vectors = ranks.pca.components_[:top]
-        spectra = shrink(vectors, min(vectors.shape[1], _CURVE_POINTS)).round(5).tolist()
+    if ranks.spectra is not None:
+        # Those of MNF are in the data's units, and might be lost in the rounding.
+        vectors = ranks.spectra[:top] / np.abs(ranks.spectra[:top]).max(axis=1, keepdims=True)
+        spectra = shrink(vectors, min(vectors.shape[1], _CURVE_POINTS)).round(4).tolist()
+    added = np.diff([point.variance_kept for point in found.figures], prepend=0)
     return {
         "width": factors.view.width,
         "height": factors.view.height,
+        "channels": factors.channels,
+        "matrices": channel_names(ranks.picture.layout, ranks.variant),
         "leftLength": factors.left.shape[2],
         "rightLength": factors.right.shape[2],
-        "channels": channel_names(ranks.picture.layout),
+        "block": factors.block,
+        "toRgb": None if factors.to_rgb is None else factors.to_rgb.tolist(),
+        "ranks": None if factors.ranks is None else factors.ranks.tolist(),
         "covered": canvas.cover is not None,
+        "count": captions.component_count(found),
         "firstK": min(*(found.settings.ranks or [min(_FIRST_K, (top + 1) // 2)]), top),
-        "errorGain": error_gain(canvas.original - middling.astype(float)),
+        "marks": [
+            {"share": f"{share:.0%}", "k": count_for_share(added, 1, share)} for share in SHARES
+        ],
         "figures": [point.texts() for point in found.figures],
         "singularValues": [
             [float(f"{value:.4g}") for value in own[:top]] for own in ranks.singular_values

@@ -2,25 +2,30 @@
 
 const MOST_CHECKPOINTS = 16;
 
-async function inflate(base64) {
+const several = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+
+function fromBase64(base64) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
+async function inflate(bytes) {
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
-// `left` and `right` have, for each channel, a function from a term to its vector. Term 0 is the
+// `left` and `right` have, for each matrix, a function from a term to its vector. Term 0 is the
 // mean. A vector is unpacked when first asked for, so that the page opens sooner.
 function unpack(bytes, facts) {
-  const channels = facts.channels.length, terms = facts.figures.length + 1;
+  const matrices = facts.matrices.length, terms = facts.figures.length + 1;
   let offset = 0;
   const take = (count) => bytes.subarray(offset, (offset += count));
-  const several = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
   function vectors(length) {
-    const steps = new DataView(take(4 * channels * terms).slice().buffer);
-    const low = take(channels * terms * length), high = take(low.length);
+    const steps = new DataView(take(4 * matrices * terms).slice().buffer);
+    const low = take(matrices * terms * length), high = take(low.length);
     const unpacked = [];
     function vectorAt(index) {
       const vector = new Float32Array(length), step = steps.getFloat32(4 * index, true);
@@ -30,17 +35,18 @@ function unpack(bytes, facts) {
       }
       return vector;
     }
-    return several(channels, (channel) => (term) =>
-      (unpacked[channel * terms + term] ??= vectorAt(channel * terms + term)));
+    return several(matrices, (matrix) => (term) =>
+      (unpacked[matrix * terms + term] ??= vectorAt(matrix * terms + term)));
   }
 
-  const planes = () => facts.covered && several(channels, () => take(facts.width * facts.height));
+  const planes = () => facts.covered && several(facts.channels, () => take(facts.width * facts.height));
   const left = vectors(facts.leftLength), right = vectors(facts.rightLength);
-  return { left, right, cover: planes(), backdrop: planes() };
+  const ranksAt = (k) => facts.ranks?.[k] ?? several(matrices, () => k);
+  return { left, right, ranksAt, cover: planes(), backdrop: planes() };
 }
 
 // Add `sign` times the terms from `first` to `last`. Four at a time take little longer than one.
-function addTerms(plane, left, right, first, last, sign) {
+function addTerms(matrix, left, right, first, last, sign) {
   const rows = left(0).length, columns = right(0).length;
   for (let term = first; term <= last; term += 4) {
     const [a, b, c, d] = [0, 1, 2, 3].map((i) => right(Math.min(term + i, last)));
@@ -48,38 +54,49 @@ function addTerms(plane, left, right, first, last, sign) {
     for (let row = 0; row < rows; row++) {
       const p = weight(0, row), q = weight(1, row), r = weight(2, row), s = weight(3, row);
       for (let i = 0, at = row * columns; i < columns; i++, at++) {
-        plane[at] += p * a[i] + q * b[i] + r * c[i] + s * d[i];
+        matrix[at] += p * a[i] + q * b[i] + r * c[i] + s * d[i];
       }
     }
   }
 }
 
-// The picture at one rank. It gets to another from here or from the nearest checkpoint.
+// The matrices at one k. It gets to another k from here or from the nearest checkpoint.
 class Sum {
   constructor(factors) {
     this.factors = factors;
-    const size = factors.left[0](0).length * factors.right[0](0).length;
-    this.now = { k: -1, planes: factors.left.map(() => new Float32Array(size)) };
-    this.move(this.now, 0);
+    const { left, right } = factors;
+    const zeros = () => left.map(() => new Float32Array(left[0](0).length * right[0](0).length));
+    this.now = { k: 0, matrices: zeros() };
+    this.now.matrices.forEach((matrix, index) => addTerms(matrix, left[index], right[index], 0, 0, 1));
     this.checkpoints = [structuredClone(this.now)];
+    this.added = zeros();
   }
 
   at(k) {
     const distance = (state) => Math.abs(state.k - k);
     const nearest = this.checkpoints.reduce((a, b) => (distance(b) < distance(a) ? b : a), this.now);
     if (nearest !== this.now) {
-      nearest.planes.forEach((plane, channel) => this.now.planes[channel].set(plane));
+      nearest.matrices.forEach((matrix, index) => this.now.matrices[index].set(matrix));
       this.now.k = nearest.k;
     }
     this.move(this.now, k);
-    return this.now.planes;
+    return this.now.matrices;
+  }
+
+  // What the step from k - 1 to k adds.
+  addedAt(k) {
+    this.added.forEach((matrix) => matrix.fill(0));
+    this.move({ k: k - 1, matrices: this.added }, k);
+    return this.added;
   }
 
   move(state, k) {
-    const { left, right } = this.factors;
-    const first = Math.min(state.k, k) + 1, last = Math.max(state.k, k);
-    state.planes.forEach((plane, channel) =>
-      addTerms(plane, left[channel], right[channel], first, last, Math.sign(k - state.k)));
+    const { left, right, ranksAt } = this.factors;
+    state.matrices.forEach((matrix, index) => {
+      const from = ranksAt(state.k)[index], to = ranksAt(k)[index];
+      const first = Math.min(from, to) + 1, last = Math.max(from, to);
+      addTerms(matrix, left[index], right[index], first, last, Math.sign(to - from));
+    });
     state.k = k;
   }
 
@@ -93,4 +110,33 @@ class Sum {
       if (state.k % spacing === 0 || state.k === top) this.checkpoints.push(structuredClone(state));
     }
   }
+}
+
+// The function that turns matrices into the channels of a picture of this size. What it returns is
+// overwritten by its next call.
+function arranger({ channels, block, toRgb, matrices }, width, height) {
+  const planes = () => several(channels, () => new Float32Array(width * height));
+  const unblocked = block && planes(), mixed = toRgb && planes();
+  const depth = channels / matrices.length; // the channels that share a matrix
+
+  function unblock(matrix, channel, plane) {
+    const across = Math.ceil(width / block), blocks = across * Math.ceil(height / block);
+    for (let y = 0; y < height; y++) {
+      for (let column = 0; column < block; column++) {
+        const feature = ((y % block) * block + column) * depth + channel;
+        let from = feature * blocks + Math.floor(y / block) * across;
+        for (let x = column; x < width; x += block) plane[y * width + x] = matrix[from++];
+      }
+    }
+  }
+
+  function mix([a, b, c], [p, q, r], plane) {
+    for (let at = 0; at < plane.length; at++) plane[at] = p * a[at] + q * b[at] + r * c[at];
+  }
+
+  return (sums) => {
+    if (block) unblocked.forEach((plane, c) => unblock(sums[Math.floor(c / depth)], c % depth, plane));
+    if (toRgb) mixed.forEach((plane, c) => mix(unblocked || sums, toRgb[c], plane));
+    return mixed || unblocked || sums;
+  };
 }

@@ -20,12 +20,17 @@ _FEWEST_LEVELS, _MOST_LEVELS = 12, 32_767  # even the weakest component is shown
 
 def pack(factors: SmallFactors, canvas: Canvas) -> bytes:
     left, right = factors.left, factors.right
-    (channels, terms, m), n = left.shape, right.shape[2]
+    (_, terms, m), n = left.shape, right.shape[2]
+    if factors.ranks is not None:  # the terms that no k takes become zeros, which cost nothing
+        taken = np.arange(terms)[:, None] <= factors.ranks.max(axis=0)[:, None, None]
+        left, right = left * taken, right * taken
     step = _NOISE * math.sqrt(12 * m * n / (terms * (m + n)))
+    if factors.to_rgb is not None:  # a channel gets the noise of all three matrices
+        step /= float(np.linalg.norm(factors.to_rgb, axis=1).max())
     parts = [_quantised(left, right, step), _quantised(right, left, step)]
     if canvas.cover is not None and canvas.backdrop is not None:
         for planes in canvas.cover * 255, canvas.backdrop:
-            own = np.broadcast_to(planes, canvas.original.shape)[..., :channels]
+            own = np.broadcast_to(planes, canvas.original.shape)[..., : factors.channels]
             parts.append(np.rint(own).astype(np.uint8).transpose(2, 0, 1).tobytes())
     return bytes(imagecodecs.deflate_encode(b"".join(parts), level=6))
 

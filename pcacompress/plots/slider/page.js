@@ -1,73 +1,61 @@
-// The pictures at the slider's k, and the ways to move it.
+// The slider, the other ways to choose k, and the figures at that k.
 
-const GREY = 128;
-const STRETCH = 40; // the shades that a component's root mean square is stretched to
 const KEY_STEPS = {
   ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1,
   PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity,
 };
 const byId = (id) => document.getElementById(id);
+const fromTemplate = (id) => byId(id).content.firstElementChild.cloneNode(true);
+const grouped = (number) => number.toLocaleString("en");
 
-class Pictures {
-  constructor(facts, factors) {
-    Object.assign(this, { facts, factors, sum: new Sum(factors) });
-    const { width, height } = facts;
-    this.panels = ["rebuilt", "error", "component"].map((id) => {
-      const pen = Object.assign(byId(id), { width, height }).getContext("2d");
-      const image = new ImageData(width, height);
-      return { pen, image, words: new Uint32Array(image.data.buffer) };
-    });
-    const reader = Object.assign(document.createElement("canvas"), { width, height }).getContext("2d");
-    reader.drawImage(byId("original"), 0, 0);
-    const rgba = reader.getImageData(0, 0, width, height).data;
-    const planes = () => facts.channels.map(() => new Uint8ClampedArray(width * height));
-    this.original = planes();
-    this.original.forEach((plane, channel) => {
-      for (let at = 0; at < plane.length; at++) plane[at] = rgba[4 * at + channel];
-    });
-    this.shades = this.panels.map(planes);
-  }
+async function loadPictures(facts) {
+  const png = new OriginalPng(fromBase64(byId("original").src.split(",")[1]));
+  const [bytes, rgba] = await Promise.all([
+    inflate(fromBase64(byId("factors").textContent)),
+    png.values(facts.width, facts.height),
+  ]);
+  const canvases = Object.fromEntries(["rebuilt", "error", "component", "patch"].map((id) => [id, byId(id)]));
+  return new Pictures(facts, unpack(bytes, facts), png, rgba, canvases);
+}
 
-  draw(k) {
-    const { left, right, cover, backdrop } = this.factors;
-    const [rebuilt, error, component] = this.shades;
-    const meanSquare = (vector) => vector.reduce((sum, value) => sum + value * value, 0) / vector.length;
-    const power = left.reduce((sum, own, c) => sum + meanSquare(own(k)) * meanSquare(right[c](k)), 0);
-    // A cube's scores are shown with their own sign, whatever their weight in this band.
-    const sign = this.facts.spectra ? Math.sign(left[0](k)[0]) : 1;
-    const stretch = power && (sign * STRETCH) / Math.sqrt(power / left.length);
-    this.sum.at(k).forEach((plane, c) => {
-      rebuilt[c].set(plane);
-      outerProduct(component[c], left[c](k), right[c](k), stretch);
-      if (cover) [rebuilt[c], component[c]].forEach((own) => blend(own, cover[c], backdrop[c]));
-      difference(error[c], this.original[c], rebuilt[c], this.facts.errorGain);
-    });
-    this.panels.forEach(({ pen, image, words }, index) => {
-      interleave(words, ...this.shades[index]);
-      pen.putImageData(image, 0, 0);
-    });
+// The slider runs from 0 to 1. Its scale is logarithmic, because the first ranks differ the most.
+function sliderScale(top) {
+  return {
+    place: (k) => Math.log(k) / Math.log(Math.max(top, 2)),
+    rank: (place) => Math.round(top ** place),
+  };
+}
+
+// For each share of the variance, a button that goes to its rank and a tick on the slider.
+function addMarks(facts, scale, show) {
+  for (const { share, k } of facts.marks) {
+    const button = fromTemplate("mark");
+    button.textContent = k ? `${share}: k = ${facts.figures[k - 1].k}` : `${share}: k > ${facts.figures.length}`;
+    Object.assign(button, { disabled: !k, onclick: () => show(k) });
+    byId("marks").append(button);
+    if (k) byId("ticks").appendChild(fromTemplate("tick")).style.left = `${100 * scale.place(k)}%`;
   }
 }
 
-function outerProduct(shades, left, right, gain) {
-  for (let row = 0, at = 0; row < left.length; row++) {
-    const weight = left[row] * gain;
-    for (let i = 0; i < right.length; i++) shades[at++] = GREY + weight * right[i];
+function addLegend(facts) {
+  for (const name of facts.matrices) {
+    const entry = fromTemplate("entry"), line = entry.querySelector("line"), { colour, dashes } = lineStyle(name);
+    line.setAttribute("stroke", colour ?? "currentColor");
+    line.setAttribute("stroke-dasharray", dashes.join(" "));
+    entry.append(name);
+    byId("legend").append(entry);
   }
 }
 
-function blend(shades, cover, backdrop) {
-  for (let at = 0; at < shades.length; at++) shades[at] = (shades[at] * cover[at]) / 255 + backdrop[at];
-}
-
-function difference(shades, original, rebuilt, gain) {
-  for (let at = 0; at < shades.length; at++) shades[at] = GREY + gain * (original[at] - rebuilt[at]);
-}
-
-function interleave(words, red, green = red, blue = red) {
-  for (let at = 0; at < words.length; at++) {
-    words[at] = red[at] | (green[at] << 8) | (blue[at] << 16) | (255 << 24);
-  }
+function listenForKeys(step) {
+  onkeydown = (event) => {
+    if (!(event.key in KEY_STEPS) || event.altKey || event.ctrlKey || event.metaKey) return;
+    // On a page too long for its window, the keys that scroll are left alone, except on the slider.
+    const scrolls = document.documentElement.scrollHeight > innerHeight && !/Left|Right/.test(event.key);
+    if (scrolls && event.target !== byId("k")) return;
+    event.preventDefault();
+    step(KEY_STEPS[event.key]);
+  };
 }
 
 // Enlarged pixels stay sharp, and reduced ones are averaged.
@@ -78,53 +66,78 @@ function chooseSmoothing(facts) {
   }
 }
 
+function writeFigures(facts, k, gain) {
+  // With a rank for each channel, one step can add several components.
+  const figures = { ...facts.figures[k - 1], added: facts.ranks ? "Just added" : `Component ${k}` };
+  for (const place of document.querySelectorAll("[data-figure]")) {
+    place.textContent = figures[place.dataset.figure];
+  }
+  byId("gain").textContent = gain ? `× ${gain}; grey is 0` : "none to show";
+  const spoken = `k = ${figures.k}, ${figures["variance kept"]} of the variance, PSNR ${figures.PSNR}`;
+  byId("k").setAttribute("aria-valuetext", spoken);
+}
+
+function fail(error) {
+  Object.assign(byId("failure"), { hidden: false, textContent: `This browser cannot show the page: ${error}` });
+}
+
 async function start() {
   const facts = JSON.parse(byId("facts").textContent), top = facts.figures.length;
-  const [bytes] = await Promise.all([inflate(byId("factors").textContent), byId("original").decode()]);
-  const pictures = new Pictures(facts, unpack(bytes, facts));
+  const pictures = await loadPictures(facts), scale = sliderScale(top);
   const slider = byId("k"), spectrum = byId("spectrum");
-  let rankAt, frame = 0;
+  let wanted, rankAt, drawing = false, stale = false;
 
-  function draw() {
-    const k = slider.valueAsNumber;
-    frame = 0;
-    for (const place of document.querySelectorAll("[data-figure]")) {
-      place.textContent = facts.figures[k - 1][place.dataset.figure];
-    }
-    pictures.draw(k);
-    rankAt = drawSpectrum(spectrum, facts, k);
-    if (facts.spectra) drawBands(byId("bands").firstElementChild, facts.spectra[k - 1]);
+  async function draw(k) {
+    writeFigures(facts, k, await pictures.draw(k));
+    rankAt = drawSpectrum(spectrum, facts, k, pictures.factors.ranksAt(k));
+    if (facts.spectra) drawBands(byId("bands"), facts.spectra[k - 1]);
     chooseSmoothing(facts);
     document.body.dataset.k = k;
   }
 
   // However fast the slider moves, only its latest place is drawn.
-  function show(k) {
-    slider.value = Math.min(Math.max(k, 1), top);
-    frame ||= requestAnimationFrame(draw);
+  async function redraw() {
+    stale = true;
+    if (drawing) return;
+    drawing = true;
+    while (stale) {
+      stale = false;
+      await draw(wanted).catch(fail);
+      await new Promise(requestAnimationFrame);
+    }
+    drawing = false;
   }
-  const step = (by) => show(slider.valueAsNumber + by);
 
-  byId("top").textContent = slider.max = top;
-  byId("gain").textContent = facts.errorGain;
-  byId("bands").hidden = !facts.spectra;
+  function show(k) {
+    wanted = Math.min(Math.max(k, 1), top);
+    slider.value = scale.place(wanted);
+    redraw();
+  }
+  const step = (by) => show(wanted + by);
+
+  byId("count").textContent = grouped(facts.count);
+  byId("bands").parentElement.hidden = !facts.spectra;
+  byId("patch").parentElement.hidden = !facts.block;
   document.querySelector("main").classList.toggle("tall", facts.height > 1.15 * facts.width);
-  slider.value = facts.firstK;
-  slider.oninput = onresize = () => step(0);
+  addMarks(facts, scale, show);
+  if (facts.matrices.length > 1) addLegend(facts);
+  listenForKeys(step);
+  slider.oninput = () => {
+    wanted = scale.rank(slider.valueAsNumber);
+    redraw();
+  };
   byId("fewer").onclick = () => step(-1);
   byId("more").onclick = () => step(1);
   spectrum.onpointerdown = spectrum.onpointermove = (event) => {
-    if (event.buttons) show(rankAt(event.offsetX));
+    if (event.buttons && rankAt) show(rankAt(event.offsetX));
   };
-  onkeydown = (event) => {
-    if (!(event.key in KEY_STEPS) || event.altKey || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    step(KEY_STEPS[event.key]);
-  };
-  draw();
+  // The charts take their size and their colours from the page.
+  onresize = redraw;
+  for (const query of ["(prefers-color-scheme: dark)", "(forced-colors: active)"]) {
+    matchMedia(query).onchange = redraw;
+  }
+  show(facts.firstK);
   await pictures.sum.prepare(top);
 }
 
-start().catch((error) => {
-  Object.assign(byId("failure"), { hidden: false, textContent: `This browser cannot show the page: ${error}` });
-});
+start().catch(fail);

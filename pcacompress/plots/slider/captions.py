@@ -1,0 +1,80 @@
+"""What the page tells its reader about the picture, and about where the slider ends."""
+
+from pcacompress.measure.previews import Canvas, View
+from pcacompress.measure.slider import EveryRank
+from pcacompress.measure.wording import rank_footnote, rank_subtitle
+from pcacompress.rows.arrangement import Arrangement
+from pcacompress.settings.methods import Kind
+
+
+def component_count(found: EveryRank) -> int:
+    """How many there are, including those beyond the end of the slider."""
+    ranks = found.ranks
+    if ranks.complete:
+        return ranks.top
+    _, features, samples = Arrangement.of(ranks.picture.layout, ranks.variant).shape
+    return min(features, samples - found.settings.center)
+
+
+def subtitle(found: EveryRank, view: View) -> str:
+    text = rank_subtitle(found.ranks.picture.layout, view, found.ranks.variant)
+    return text if found.settings.center else f"{text}; not centred (--no-center)"
+
+
+def remarks(found: EveryRank, canvas: Canvas, view: View) -> list[str]:
+    """The sentences under the subtitle, without which the pictures would mislead."""
+    texts = [early_end(found), _exact_samples(found, canvas), reduction(view)]
+    return [f"{text[0].upper()}{text[1:]}." for text in texts if text]
+
+
+def footnotes(found: EveryRank, canvas: Canvas) -> list[str]:
+    """The sentences that define the figures."""
+    layout, variant = found.ranks.picture.layout, found.ranks.variant
+    texts = [rank_footnote(layout, any(point.estimated for point in found.figures), variant)]
+    if not found.settings.center:
+        texts.append("No mean is subtracted, so “variance” is the sum of the squared values.")
+    if variant.mnf:
+        texts.append("The variance and the singular values are in units of each band's noise.")
+    if variant.colour == "ycbcr":
+        texts.append("Y, Cb and Cr get their components in order of how much error each removes.")
+    if variant.colour == "grey":
+        texts.append("The original is shown, and the error measured, in grey.")
+    return [*texts, *_scale(found, canvas)]
+
+
+def early_end(found: EveryRank) -> str | None:
+    top, count = len(found.figures), component_count(found)
+    if top < count:
+        return f"the slider stops at {top:,} of {count:,} components; --max-k takes it further"
+    return None
+
+
+def reduction(view: View) -> str | None:
+    own = view.rows.stop - view.rows.start, view.columns.stop - view.columns.start
+    if own != (view.height, view.width):
+        return f"shown reduced to {view.width} × {view.height}; the figures are of the full size"
+    return None
+
+
+def _exact_samples(found: EveryRank, canvas: Canvas) -> str | None:
+    if canvas.cover is None or not found.ranks.picture.holes:
+        return None
+    return (
+        "extreme values (such as bright stars) and no-data are stored exactly, outside the PCA, "
+        "so they appear at every k"
+    )
+
+
+def _scale(found: EveryRank, canvas: Canvas) -> list[str]:
+    """How the shades on the screen, and PSNR, relate to the values of the data."""
+    picture, black, white = found.ranks.picture, canvas.black, canvas.black + 255 / canvas.gain
+    layout, stretch = picture.layout, f"Black is {black:g} and white is {white:g}."
+    peak = f"PSNR's peak is {layout.peak:g}"
+    if layout.dtype.name == "uint8":
+        return [f"{peak}."] if (black, white) == (0, 255) else [stretch, f"{peak}."]
+    extent = f"The values run from {layout.low:g} to {layout.high:g}"
+    extent += ", apart from those stored exactly." if picture.holes else "."
+    if layout.kind is Kind.CUBE:  # the band on show has a stretch of its own
+        ordinary = f"{layout.black:g} to {layout.black + layout.peak:g}"
+        return [extent, stretch, f"{peak}, the width of all the bands' usual range, {ordinary}."]
+    return [extent, stretch, f"{peak}, the distance from black to white."]
