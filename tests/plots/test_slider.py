@@ -3,13 +3,13 @@ import io
 import re
 import shutil
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
 from playwright.sync_api import sync_playwright
 
 from pcacompress import PCA, OptionError, SweepSettings, decode, encode, slider_page, sweep_ranks
-from pcacompress.formats.metadata.profiles import adobe_rgb
 from pcacompress.plots import slider as page_module
 from tests.pictures import noise, photo, sample
 
@@ -298,6 +298,14 @@ def test_the_spectrum_has_a_legend(visit):
     assert tab.locator("#legend li").all_inner_texts() == ["Y", "Cb", "Cr"]
 
 
+WIDE_GAMUT = imagecodecs.cms_profile(  # Display P3's primaries, with a gamma of 1.8
+    "rgb",
+    whitepoint=(0.3127, 0.329, 1),
+    primaries=(0.68, 0.32, 1, 0.265, 0.69, 1, 0.15, 0.06, 1),
+    gamma=1.8,
+)
+
+
 def saved(pixels, folder, **options):
     Image.fromarray(pixels).save(path := folder / "source.png", **options)
     return path
@@ -305,25 +313,22 @@ def saved(pixels, folder, **options):
 
 @pytest.mark.parametrize("colour", ["rgb", "grey"])
 def test_the_colour_profile_is_applied(visit, tmp_path, colour):
-    # Enough pixels for more than one block of deflate, and dark ones, where the profiles differ.
-    pixels, settings = photo(150, 160) // 4, SweepSettings(ranks=[5], colour=colour)
+    # Enough pixels for more than one block of deflate.
+    pixels, settings = photo(150, 160), SweepSettings(ranks=[5], colour=colour)
     tab = visit(slider_page(pixels, settings))
     plain = {name: drawn(tab, name) for name in ("original", "rebuilt", "error")}
-    tab = visit(slider_page(saved(pixels, tmp_path, icc_profile=adobe_rgb()), settings))
+    tab = visit(slider_page(saved(pixels, tmp_path, icc_profile=WIDE_GAMUT), settings))
     for name in "original", "rebuilt":
         image, srgb = Image.fromarray(plain[name].astype(np.uint8)), ImageCms.createProfile("sRGB")
-        expected = np.asarray(ImageCms.profileToProfile(image, io.BytesIO(adobe_rgb()), srgb))
-        assert (
-            np.abs(drawn(tab, name) - expected).mean()
-            < 1
-            < np.abs(plain[name] - expected).mean() / 2
-        )
+        expected = np.asarray(ImageCms.profileToProfile(image, io.BytesIO(WIDE_GAMUT), srgb))
+        assert np.abs(drawn(tab, name) - expected).mean() < 1
+        assert np.abs(plain[name] - expected).mean() > 10
     assert (drawn(tab, "error") == plain["error"]).all()
 
 
 def test_a_huge_profile_is_left_out_with_a_note(tmp_path, monkeypatch):
     monkeypatch.setattr(page_module, "_LARGEST_PROFILE", 100)
-    page = slider_page(saved(photo(), tmp_path, icc_profile=adobe_rgb()))
+    page = slider_page(saved(photo(), tmp_path, icc_profile=WIDE_GAMUT))
     assert "colour profile is too large" in page.notes[0]
     png = base64.b64decode(re.search(r'image/png;base64,([^"]+)', page.html)[1])
     assert b"iCCP" not in png
