@@ -125,7 +125,9 @@ def _original_png(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> by
     # An RGB profile needs three channels, even when the PCA is of the grey picture.
     channels = source.layout.channels if factors.view.band is None else 1
     icc = source.metadata.icc if len(source.metadata.icc or b"") <= _LARGEST_PROFILE else None
-    colour_space = Metadata(icc=icc, png_colour=source.metadata.png_colour)
+    # A browser assumes sRGB, and the page redraws twice as fast without a colour space.
+    chunks = {} if "sRGB" in source.metadata.png_colour else source.metadata.png_colour
+    colour_space = Metadata(icc=icc, png_colour=chunks)
     picture = read_picture(canvas.original[..., :channels].copy())
     return write_png(replace(picture, metadata=colour_space))
 

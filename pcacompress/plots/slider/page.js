@@ -111,7 +111,7 @@ async function start() {
   function show(k) {
     wanted = Math.min(Math.max(k, 1), top);
     slider.value = scale.place(wanted);
-    redraw();
+    return redraw();
   }
   const step = (by) => show(wanted + by);
 
@@ -136,7 +136,7 @@ async function start() {
   for (const query of ["(prefers-color-scheme: dark)", "(forced-colors: active)"]) {
     matchMedia(query).onchange = redraw;
   }
-  show(facts.firstK);
+  await show(facts.firstK);
   await pictures.sum.prepare(top);
 }
 
