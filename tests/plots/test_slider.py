@@ -226,6 +226,7 @@ def test_a_star_field_explains_its_stars_its_stretch_and_its_peak(visit):
     assert (low, high) == pytest.approx((ordinary.min(), ordinary.max()), abs=0.01)
     assert (black, white) == pytest.approx(np.percentile(ordinary, [1, 99]), abs=1)
     assert peak == pytest.approx(white - black, abs=0.02)
+    assert f"shown from {black:g} to {white:g}" in tab.inner_text("header")
     assert "stored exactly" not in visit(slider_page(SOURCES["alpha"])).inner_text("body")
 
 
@@ -402,3 +403,14 @@ def test_eigen_patches_too_large_for_the_page_are_refused_with_a_way_out(monkeyp
         slider_page(pixels, SweepSettings(block=32, crop=(0, 0, 64, 64)))
     page = slider_page(pixels, SweepSettings(block=32, crop=(0, 0, 64, 64), max_k=10))
     assert len(page.html.encode()) <= 200_000
+
+
+def test_a_page_with_a_profile_works_in_a_notebooks_frame(browser, tmp_path):
+    page = slider_page(saved(photo(), tmp_path, icc_profile=WIDE_GAMUT))
+    with browser.new_page() as tab:
+        tab.set_content(page._repr_html_())
+        frame = tab.frame_locator("iframe")
+        frame.locator("body[data-k]").wait_for()
+        frame.locator("#more").click()
+        frame.locator("body[data-k='11']").wait_for()
+        assert frame.locator("#failure").is_hidden()
