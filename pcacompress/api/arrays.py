@@ -16,6 +16,7 @@ from pcacompress.samples.chunks import Key
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.stack import Stack
 from pcacompress.settings.methods import METHODS
+from pcacompress.settings.options import highest_rank
 from pcacompress.system.progress import Progress, no_progress
 
 Decoded = tuple[Picture, int | None]
@@ -23,18 +24,21 @@ Decoded = tuple[Picture, int | None]
 
 
 def decode_array(
-    archive: Archive, k: int | None, progress: Progress = no_progress, crop: Crop | None = None
+    archive: Archive,
+    k: int | tuple[int, ...] | None,
+    progress: Progress = no_progress,
+    crop: Crop | None = None,
 ) -> Decoded:
     """All of its bands."""
     if not _is_by_chunks(archive, k):
         picture, used = _decode(archive, Wanted(k), progress)
         return cropped(picture, crop), used
-    (read, used), key = _reader(archive, k), _key(archive.header.layout, crop)
+    (read, used), key = _reader(archive, highest_rank(k)), _key(archive.header.layout, crop)
     return _picture(archive, read_window(archive, key, read, progress), used), used
 
 
 def decode_reduced(
-    archive: Archive, k: int | None, size: tuple[int, int], progress: Progress
+    archive: Archive, k: int | tuple[int, ...] | None, size: tuple[int, int], progress: Progress
 ) -> Decoded:
     """All of its bands, with colour planes that may be as small as (height, width) `size`."""
     if _is_by_chunks(archive, k) or not can_average(archive):
@@ -58,14 +62,18 @@ def can_average(archive: Archive) -> bool:
 
 
 def decode_bands(
-    archive: Archive, k: int | None, bands: Sequence[int], crop: Crop | None, progress: Progress
+    archive: Archive,
+    k: int | tuple[int, ...] | None,
+    bands: Sequence[int],
+    crop: Crop | None,
+    progress: Progress,
 ) -> Decoded:
     """Only these bands, which are all that differ along one axis, as the picture's channels."""
     layout = archive.header.layout
     if not _is_by_chunks(archive, k):
         decoded = [_decode(archive, Wanted(k, band), progress) for band in bands]
         return cropped(_joined([picture for picture, _ in decoded]), crop), decoded[0][1]
-    read, used = _reader(archive, k)
+    read, used = _reader(archive, highest_rank(k))
     indices = [np.arange(part.start, part.stop) for part in _key(layout, crop)]
     others = [axis for axis, letter in enumerate(layout.axes) if letter not in "YX"]
     places = np.unravel_index(bands, [layout.array_shape[axis] for axis in others])
@@ -74,7 +82,7 @@ def decode_bands(
     return _picture(archive, gather(archive, indices, read, progress), used), used
 
 
-def _is_by_chunks(archive: Archive, k: int | None) -> bool:
+def _is_by_chunks(archive: Archive, k: int | tuple[int, ...] | None) -> bool:
     """The low ranks of a bounded cube are made chunk by chunk too."""
     return bool(archive.header.chunk or (k and archive.header.method == "bounded"))
 

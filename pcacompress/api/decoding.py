@@ -16,7 +16,14 @@ from pcacompress.formats.write import Style, check_style, format_suffix, named_f
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.formats import Format, suffix_of
-from pcacompress.settings.options import ReadSettings, check_crop
+from pcacompress.settings.options import (
+    Rank,
+    ReadSettings,
+    check_crop,
+    checked_rank,
+    highest_rank,
+    rank_text,
+)
 from pcacompress.system.files import (
     STANDARD_OUTPUT,
     Force,
@@ -40,7 +47,7 @@ Window = Sequence[int]
 
 def decode(
     archive: Source,
-    k: int | None = None,
+    k: Rank | None = None,
     *,
     frame: int | None = None,
     array: str | None = None,
@@ -52,7 +59,8 @@ def decode(
 
     Args:
         archive: its bytes, its path, or a binary file.
-        k: use only the first k components of a cube, or of an archive of row PCA.
+        k: use only the first k components of a cube, or of an archive of row PCA. Three
+            ranks, such as (50, 5, 5), are one for each channel.
         frame: only this frame of a stack, from 0: a band, or a picture if the stack is in colour.
         array: the name of the array to decode, if the archive holds several.
         crop: only this window, as (x, y, width, height).
@@ -67,7 +75,7 @@ def decode(
 @undivided()
 def decode_picture(
     archive: Source,
-    k: int | None = None,
+    k: Rank | None = None,
     *,
     frame: int | None = None,
     array: str | None = None,
@@ -79,7 +87,7 @@ def decode_picture(
     reading = ReadSettings(frame, max_pixels=max_pixels, array=array)
     with open_source(archive) as stream:
         return Selection(
-            read_archive(stream, max_pixels), reading, k, _as_crop(crop), max_side
+            read_archive(stream, max_pixels), reading, checked_rank(k), _as_crop(crop), max_side
         ).decode()[0]
 
 
@@ -87,7 +95,7 @@ def decode_picture(
 def decode_file(
     source: StrPath,
     output: StrPath | None = None,
-    k: int | None = None,
+    k: Rank | None = None,
     *,
     frame: int | None = None,
     array: str | None = None,
@@ -114,7 +122,7 @@ def decode_file(
     with open_source(source) as stream:
         archive = read_archive(stream, max_pixels)
         selection = Selection(
-            archive, reading, k, _as_crop(crop), max_side, recodes=quality is not None
+            archive, reading, checked_rank(k), _as_crop(crop), max_side, recodes=quality is not None
         )
         origin = archive.header.metadata.origin
         target, suffix = _target(source, output, selection, format)
@@ -142,8 +150,8 @@ def decode_file(
     ]
     if as_source and origin and not is_restored and row.name != origin.format:
         notes.append(f"written as {row.name}: {origin.format} would not hold it whole")
-    if k and made.k and made.k < k:
-        notes.append(f"k was lowered from {k} to {made.k}, all that the archive holds")
+    if k and made.k and made.k < (highest_rank(k) or 0):
+        notes.append(f"k was lowered from {rank_text(k)} to {made.k}, all that the archive holds")
     shown = archive.header if is_restored else selection.outline
     return DecodeReport(
         Path(source),

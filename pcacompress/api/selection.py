@@ -31,7 +31,7 @@ class Selection:
 
     archive: Archive
     reading: ReadSettings
-    k: int | None = None
+    k: int | tuple[int, ...] | None = None
     crop: Crop | None = None
     max_side: int | None = None
     recodes: bool = False
@@ -40,7 +40,6 @@ class Selection:
     """False gives the integers that a file stores, without its scale and its offset."""
 
     def __post_init__(self) -> None:
-        check_whole("k", self.k)
         check_whole("max_side", self.max_side)
         if self.k is None:
             return
@@ -50,6 +49,8 @@ class Selection:
         if self.archive.header.method != STORED:
             header = self._chosen[0].header
         method = METHODS[header.method]
+        if isinstance(self.k, tuple) and header.layout.kind is Kind.CUBE:
+            raise OptionError("a cube has one PCA across all its bands, so give one k")
         is_bounded_cube = header.method == "bounded" and header.layout.kind is Kind.CUBE
         if "k" not in method.options and not is_bounded_cube:
             raise OptionError(

@@ -6,7 +6,6 @@ from pcacompress.archive import Archive, header_for, room_for_payload, write_arc
 from pcacompress.archive.blocks import assemble
 from pcacompress.archive.results import Decoded, Description, Encoded, RowReport, Wanted
 from pcacompress.bands.decoder import Payload
-from pcacompress.errors import OptionError
 from pcacompress.picture import Picture
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings, highest_rank
 from pcacompress.system.progress import Progress
@@ -64,12 +63,11 @@ def _better(
 
 
 def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
-    if isinstance(wanted.k, tuple):
-        raise OptionError("a cube has one PCA across all its bands, so give one k")
+    k = highest_rank(wanted.k)
     payload = Payload.split(archive.payload, archive.header.layout)
-    block = partial(payload.decode, k=wanted.k)
+    block = partial(payload.decode, k=k)
     colour = assemble(payload.blocks, block, payload.layout, wanted.band, progress)
-    return Decoded(colour, min(wanted.k or payload.k, payload.k))
+    return Decoded(colour, min(k or payload.k, payload.k))
 
 
 def describe(archive: Archive) -> Description:

@@ -24,8 +24,10 @@ from pcacompress.batch.workers import Result, as_finished, on_processes
 from pcacompress.formats.write import format_suffix
 from pcacompress.settings.options import (
     EncodeSettings,
+    Rank,
     ReadSettings,
     check_whole,
+    checked_rank,
 )
 from pcacompress.system.drafts import remove_abandoned_drafts
 from pcacompress.system.files import StrPath, make_folder, mirror_folder
@@ -91,7 +93,7 @@ def encode_many(
 def decode_many(
     sources: Sources,
     output: StrPath | None = None,
-    k: int | None = None,
+    k: Rank | None = None,
     *,
     frame: int | None = None,
     array: str | None = None,
@@ -110,7 +112,7 @@ def decode_many(
 ) -> Totals:
     """Decode archives and folders. The arguments are those of `decode_file` and `encode_many`."""
     check_whole("jobs", jobs)
-    check_whole("k", k)
+    k = checked_rank(k)
     convert = partial(
         decode_file,
         k=k,

@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 @params.files_argument("archives", "ARCHIVE...")
 @click.option(
     "-k",
-    type=click.IntRange(1),
+    type=params.rank,
     metavar="K",
-    help="Use only the first K components of a cube, or of row PCA.",
+    help="Use only the first K components of a cube, or of row PCA. "
+    "Three, such as 50,5,5, are one for each channel.",
 )
 @click.option(
     "--format",
@@ -52,7 +53,7 @@ if TYPE_CHECKING:
 @params.output_options
 def decode(
     archives: tuple[str, ...],
-    k: int | None,
+    k: int | tuple[int, ...] | None,
     frame: int | None,
     array: str | None,
     crop: tuple[int, ...] | None,

@@ -1,4 +1,4 @@
-"""Each codec of a comparison, fitted into a size: six for a picture, and five for a cube."""
+"""Each codec of a comparison, fitted into a size: seven for a picture, and five for a cube."""
 
 import math
 from collections.abc import Callable
@@ -17,6 +17,8 @@ from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.search import seek
 from pcacompress.settings.methods import Kind, Method
 from pcacompress.settings.options import EncodeSettings, Tune
+
+_BLOCK = 8  # as in JPEG
 
 Contender = Callable[[Judge, int], Entry | str]
 """Gives its entry in at most so many bytes, or a note on why it has none."""
@@ -41,6 +43,7 @@ def _for_cubes(tune: Tune, usual: Encoded | None) -> list[Contender]:
 def _for_pictures(tune: Tune, usual: Encoded | None) -> list[Contender]:
     return [
         partial(_own, "row PCA", "rows"),
+        partial(_own, "block PCA", "rows", block=_BLOCK),
         partial(_own, "patch PCA", "patch", tune=tune, ready=usual),
         # Full-size colour wins for JPEG at high rates and on drawings, so it gets the better one.
         partial(_peer, {", 4:2:0": peers.JPEG, ", 4:4:4": peers.JPEG_444}, tune),
@@ -65,11 +68,14 @@ def _own(
     most: int,
     tune: Tune | None = None,
     ready: Encoded | None = None,
+    block: int | None = None,
 ) -> Entry:
-    settings = EncodeSettings(method=method, max_size=max(most, 1), tune=tune)
+    settings = EncodeSettings(method=method, max_size=max(most, 1), tune=tune, block=block)
     encoded = ready or encode_nearest(judge.picture, settings)
     k, quality = encoded.rows and encoded.rows.k, encoded.header.quality
     setting = f"k = {k}" if k else f"quality {quality:.0f}" if quality else ""
+    if side := encoded.header.variant.block:
+        setting = f"{side}x{side}, {setting}"
     return judge.entry(name, setting, len(encoded.data), _decoded(encoded.data, judge))
 
 

@@ -15,7 +15,7 @@ from tests.pictures import noise, photo, sample, saved
 def test_every_figure_is_that_of_a_real_file():
     pixels = photo(96, 128)
     entries = {entry.name: entry for entry in compare_codecs(pixels, "3kB").entries}
-    assert list(entries) == ["row PCA", "patch PCA", "JPEG", "WebP", "AVIF", "JPEG XL"]
+    assert list(entries) == ["row PCA", "block PCA", "patch PCA", "JPEG", "WebP", "AVIF", "JPEG XL"]
     assert all(2600 < entry.size <= 3000 for entry in entries.values())
     archive = encode(pixels, max_size=3000)
     webp = saved(pixels, "WEBP", method=6, quality=int(entries["WebP"].setting.split()[1]))
@@ -69,7 +69,7 @@ def test_a_draft_only_guides_the_search(monkeypatch, peer, most):
 
 def test_the_default_size_leaves_the_default_archive_a_little_to_spare():
     comparison, archive = compare_codecs(photo(96, 128)), encode(photo(96, 128))
-    assert comparison.entries[1].size == len(archive)
+    assert comparison.entries[2].size == len(archive)
     assert 0.98 < len(archive) / comparison.max_size < 0.99
 
 
@@ -77,7 +77,7 @@ def test_a_codec_that_cannot_fit_is_marked():
     comparison = compare_codecs(photo(), 290)
     assert "row PCA can go no smaller" in comparison.notes
     assert not comparison.fits(comparison.entries[0])
-    assert comparison.fits(comparison.entries[3])
+    assert comparison.fits(comparison.entries[4])
 
 
 def test_a_codec_that_cannot_fill_the_size_is_marked():
@@ -89,7 +89,7 @@ def test_deep_grey_with_alpha():
     comparison = compare_codecs(pixels, 2000)
     assert "alpha" in comparison.notes[0]
     assert "8 bits" in comparison.notes[1]
-    assert all(entry.psnr > 35 for entry in comparison.entries[1:])
+    assert all(entry.psnr > 35 for entry in comparison.entries[2:])
 
 
 def test_a_second_picture_in_another_form():

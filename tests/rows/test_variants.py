@@ -169,6 +169,16 @@ def test_decoding_fewer_components_matches_encoding_fewer(variant):
     assert psnr(pixels, fewer) == pytest.approx(psnr(pixels, direct), abs=0.01)
 
 
+def test_decode_takes_a_rank_for_each_channel(run):
+    run("encode", "photo.png", "-k", "12,6,6", "--colour", "ycbcr", "--precision", "float32")
+    run("decode", "photo.npz", "-k", "8,0,2", "-o", "rough.npy")
+    assert np.abs(np.load("rough.npy") - by_ycbcr(photo(), (8, 0, 2)).clip(0, 255)).max() < 0.6
+    cube = noisy_cube()[1]
+    for archive in encode(photo(), 5, block=4), encode(cube, 5), encode(cube, max_error=9):
+        with pytest.raises(OptionError, match="give one k"):
+            decode(archive, [3, 2, 2])
+
+
 @each_variant
 def test_targets_are_met(variant):
     pixels = photo(150, 200)
