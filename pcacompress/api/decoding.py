@@ -59,13 +59,19 @@ def decode(
 
     Args:
         archive: its bytes, its path, or a binary file.
-        k: use only the first k components of a cube, or of an archive of row PCA. Three
-            ranks, such as (50, 5, 5), are one for each channel.
-        frame: only this frame of a stack, from 0: a band, or a picture if the stack is in colour.
+        k: use only the first k components of a cube, or of an archive of row PCA. Three numbers
+            give each channel its own rank.
+        frame: only this frame of a cube, from 0: a band, or a picture if the frames are in colour.
         array: the name of the array to decode, if the archive holds several.
         crop: only this window, as (x, y, width, height).
         max_side: reduce the picture until neither side is longer than this.
         max_pixels: refuse more pixels than this, or in a cube more samples, before decoding.
+
+    Example:
+        >>> import pcacompress
+        >>> archive = pcacompress.encode("photo.jpg", k=40)
+        >>> pcacompress.decode(archive, k=10).shape
+        (427, 640, 3)
     """
     return decode_picture(
         archive, k, frame=frame, array=array, crop=crop, max_side=max_side, max_pixels=max_pixels
@@ -83,7 +89,24 @@ def decode_picture(
     max_side: int | None = None,
     max_pixels: int | None = None,
 ) -> Picture:
-    """Like `decode`, but with the metadata beside the pixels."""
+    """Like `decode`, but with the metadata beside the pixels.
+
+    Args:
+        archive: its bytes, its path, or a binary file.
+        k: use only the first k components of a cube, or of an archive of row PCA. Three numbers
+            give each channel its own rank.
+        frame: only this frame of a cube, from 0: a band, or a picture if the frames are in colour.
+        array: the name of the array to decode, if the archive holds several.
+        crop: only this window, as (x, y, width, height).
+        max_side: reduce the picture until neither side is longer than this.
+        max_pixels: refuse more pixels than this, or in a cube more samples, before decoding.
+
+    Example:
+        >>> import pcacompress
+        >>> picture = pcacompress.decode_picture(pcacompress.encode("photo.jpg", k=5))
+        >>> picture.to_array().shape, picture.metadata.icc is not None
+        ((427, 640, 3), True)
+    """
     reading = ReadSettings(frame, max_pixels=max_pixels, array=array)
     with open_source(archive) as stream:
         return Selection(
@@ -107,12 +130,33 @@ def decode_file(
     force: Force = False,
     progress: Progress = no_progress,
 ) -> DecodeReport:
-    """Decode an archive to `output`, in the format that its suffix names, and report.
+    """Decode an archive to a file, and report what was written.
 
-    The default is the archive's name with .decoded and a suffix whose format holds the data.
-    `format`, such as "jpg", takes the place of that suffix; "source" gives the picture the
-    archive's stem and its source's format. Sidecars go beside it, and so does a gain map or a
-    motion clip that the format cannot hold. `quality` is for JPEG, WebP, AVIF and HEIC.
+    Sidecars go beside the file, and so does a gain map or a motion clip that its format cannot
+    hold.
+
+    Args:
+        source: the archive's path.
+        output: a path, whose suffix names the format; or a folder. By default it is the archive's
+            name with .decoded and a suffix whose format holds the data.
+        k: use only the first k components of a cube, or of an archive of row PCA. Three numbers
+            give each channel its own rank.
+        frame: only this frame of a cube, from 0: a band, or a picture if the frames are in colour.
+        array: the name of the array to decode, if the archive holds several.
+        crop: only this window, as (x, y, width, height).
+        max_side: reduce the picture until neither side is longer than this.
+        format: the format to write, such as "jpg". "source" writes the format that was encoded, and
+            leaves .decoded out of the name.
+        quality: from 1 to 100, for a JPEG, WebP, AVIF or HEIC output.
+        max_pixels: refuse more pixels than this, or in a cube more samples, before decoding.
+        force: overwrite an output that is there already.
+        progress: called with the steps done and the steps in all.
+
+    Example:
+        >>> import pcacompress
+        >>> _ = pcacompress.encode_file("small.png")
+        >>> pcacompress.decode_file("small.npz").output.name
+        'small.decoded.png'
     """
     like, as_source = status_of(source), (format or "").lower() == SOURCE_FORMAT
     reading, style = (

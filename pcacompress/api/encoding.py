@@ -115,6 +115,12 @@ def encode(
         metadata: "safe", "all" or "none". By default a photo loses its position and serial
             numbers, and a measurement keeps its headers whole.
         max_pixels: refuse more pixels than this, or in a cube more samples, before reading them.
+
+    Example:
+        >>> import pcacompress
+        >>> archive = pcacompress.encode("photo.jpg", max_size="20kB")
+        >>> len(archive) <= 20_000
+        True
     """
     settings = EncodeSettings(
         quality=quality,
@@ -151,10 +157,23 @@ def encode_file(
     measure: bool = True,
     progress: Progress = no_progress,
 ) -> EncodeReport:
-    """Compress a picture file to `output` (by default, its own name with .npz) and report.
+    """Compress a file to an archive on disk, and report its size and its error.
 
-    With `skip_if_larger`, an archive that exceeds its source is reported but not written.
-    Without `measure`, the report has no `psnr` or `max_error`, which saves a decode.
+    Args:
+        source: the file's path.
+        output: a path or a folder. By default it is the source's name with .npz.
+        settings: how much to keep; the fields are the arguments of `encode`.
+        reading: which frame or array to read, and how.
+        force: overwrite an output that is there already.
+        skip_if_larger: report an archive that is larger than its source, but do not write it.
+        measure: work out the report's `psnr` and `max_error`, which takes a decode.
+        progress: called with the steps done and the steps in all.
+
+    Example:
+        >>> import pcacompress
+        >>> report = pcacompress.encode_file("photo.jpg", settings=pcacompress.EncodeSettings(k=40))
+        >>> report.output.name, round(report.psnr)
+        ('photo.npz', 31)
     """
     settings = settings or EncodeSettings()
     reading = reading or ReadSettings()

@@ -52,10 +52,19 @@ class ArchiveInfo:
 def archive_info(
     archive: Source, *, array: str | None = None, max_pixels: int | None = None
 ) -> ArchiveInfo:
-    """Describe an archive, given as its bytes, its path or a binary file.
+    """Describe an archive without decoding it.
 
-    Of several arrays, `layout`, `guarantee` and `details` describe the first data array, or the
-    one that `array` names.
+    Args:
+        archive: its bytes, its path, or a binary file.
+        array: the array that `layout`, `guarantee` and `details` are to describe, if there are
+            several. By default it is the first data array.
+        max_pixels: refuse an archive that declares more pixels, or in a cube more samples.
+
+    Example:
+        >>> import pcacompress
+        >>> info = pcacompress.archive_info(pcacompress.encode("photo.jpg", k=40))
+        >>> info.method, info.k, info.layout.width
+        ('rows', 40, 640)
     """
     with open_source(archive) as stream:
         whole = opened = read_archive(stream, max_pixels)

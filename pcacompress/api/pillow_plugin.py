@@ -34,7 +34,18 @@ _METADATA_OPTIONS = ("icc_profile", "exif", "xmp", "dpi")
 
 
 def register_pillow() -> None:
-    """Teach Pillow to open and save .npz archives. `save` takes the options of `encode`."""
+    """Teach Pillow to open and save .npz archives. `save` takes the options of `encode`.
+
+    Example:
+        >>> import pcacompress
+        >>> from PIL import Image
+        >>> pcacompress.register_pillow()
+        >>> with Image.open("photo.jpg") as image:
+        ...     image.save("photo.npz", k=10)
+        >>> with Image.open("photo.npz") as image:
+        ...     image.size
+        (640, 427)
+    """
     Image.register_open(_FORMAT, _ArchiveImage, lambda head: head.startswith(ZIP))
     Image.register_decoder(_FORMAT, _Decoder)
     Image.register_save(_FORMAT, _save)

@@ -64,11 +64,26 @@ def compare_many(
     each: Callable[[Finding], object] = id,
     progress: Progress = no_progress,
 ) -> Audit:
-    """Check that a mirror accounts for every file of a folder. Nothing is written.
+    """Check that a folder of archives accounts for every file of a folder. Nothing is written.
 
     Each file needs a copy, or a sound archive, which is decoded and measured. Archives whose source
-    has gone are decoded too. `pictures_only` checks only the files that `encode_many` takes without
-    `copy_others`. The other arguments are as there.
+    has gone are decoded too.
+
+    Args:
+        photos: the folder of originals.
+        archives: the folder that `encode_many` made from it.
+        reading: which frame or array to read, and how.
+        pictures_only: check only the files that `encode_many` takes without `copy_others`.
+        jobs: how many cores to use; all by default.
+        executor: run there, and not on processes of our own. It must see the same paths.
+        each: called on this thread with each file's outcome, as it finishes.
+        progress: called with the files done and the files in all.
+
+    Example:
+        >>> import pcacompress
+        >>> _ = pcacompress.encode_many(["photos"], "archives", jobs=1)
+        >>> pcacompress.compare_many("photos", "archives", jobs=1).faults
+        []
     """
     check_whole("jobs", jobs)
     reading = reading or ReadSettings()

@@ -51,10 +51,22 @@ def eigen_images(
     center: bool = True,
     progress: Progress = no_progress,
 ) -> Components:
-    """The first `count` eigen-images (by default 10) of pictures of one size and type.
+    """PCA with whole pictures as its samples, as in eigenfaces. They need one size and type.
 
-    `pictures` is a folder, or any number of folders and of what `encode` takes. An array of
-    (pictures, height, width) will do.
+    Args:
+        pictures: a folder, a list of folders and of anything that `encode` takes, or an array of
+            (pictures, height, width).
+        count: how many eigen-images to find; 10 by default.
+        reading: which frame or array to read, and how.
+        center: subtract the mean picture first.
+        progress: called with the steps done and the steps in all.
+
+    Example:
+        >>> import pcacompress
+        >>> pixels = pcacompress.decode(pcacompress.encode("small.png", lossless=True))
+        >>> found = pcacompress.eigen_images([pixels, pixels[::-1], pixels[:, ::-1]], 2)
+        >>> len(found.components)
+        2
     """
     wanted, sources = checked_count(count), pictures_in(pictures)
     if len(sources) < 2:

@@ -65,16 +65,25 @@ def encode_many(
     Args:
         sources: pictures, and folders to search for them.
         output: a folder in which to mirror the tree; by default each goes beside its source.
-        settings: as for `encode_file`, like `reading`, `skip_if_larger` and `measure`.
-        force: make outputs that are there already. A file in the way is replaced only if nothing
-            is lost by it. Any other is renamed, and `moved_aside` in the result has its new name.
-        skip_existing: leave alone a file whose archive is sound, was made from it, and is as
-            exact as the settings ask. Any other file in its place is a failure, without `force`.
+        settings: how much to keep; the fields are the arguments of `encode`.
+        reading: which frame or array to read, and how.
+        force: make outputs that are there already. A file in the way is replaced only if nothing is
+            lost by it. Any other is renamed, and `moved_aside` in the result has its new name.
+        skip_existing: leave alone a file whose archive is sound, was made from it, and is as exact
+            as the settings ask. Any other file in its place is a failure, without `force`.
+        skip_if_larger: write no archive that is larger than its source.
         copy_others: copy to the mirror all that gets no archive, or would get a larger one.
+        measure: work out each archive's PSNR, which takes a decode.
         jobs: how many cores to use, all by default; on an `executor`, how many files to queue.
         executor: run there, and not on processes of our own. It must see the same paths.
         each: called on this thread with each file's outcome, as it finishes.
         progress: called with the files done and the files in all.
+
+    Example:
+        >>> import pcacompress
+        >>> result = pcacompress.encode_many(["photos"], "archives", jobs=1)
+        >>> result.written, len(result.failures)
+        (1, 0)
     """
     check_whole("jobs", jobs)
     convert = partial(
@@ -110,7 +119,35 @@ def decode_many(
     each: Callable[[Outcome], None] = _ignore,
     progress: Progress = no_progress,
 ) -> Totals:
-    """Decode archives and folders. The arguments are those of `decode_file` and `encode_many`."""
+    """Decode archives and folders. A bad file is counted as a failure, and the rest go on.
+
+    Args:
+        sources: archives, and folders to search for them.
+        output: a folder in which to mirror the tree; by default each goes beside its archive.
+        k: use only the first k components of a cube, or of an archive of row PCA. Three numbers
+            give each channel its own rank.
+        frame: only this frame of a cube, from 0: a band, or a picture if the frames are in colour.
+        array: the name of the array to decode, if the archive holds several.
+        crop: only this window, as (x, y, width, height).
+        max_side: reduce the picture until neither side is longer than this.
+        format: the format to write, such as "jpg". "source" writes the format that was encoded, and
+            leaves .decoded out of the name.
+        quality: from 1 to 100, for a JPEG, WebP, AVIF or HEIC output.
+        max_pixels: refuse more pixels than this, or in a cube more samples, before decoding.
+        force: make outputs that are there already. A file that would be lost is renamed.
+        skip_existing: leave alone an output that is up to date.
+        copy_others: copy to the mirror every file that is no archive.
+        jobs: how many cores to use; all by default.
+        executor: run there, and not on processes of our own. It must see the same paths.
+        each: called on this thread with each file's outcome, as it finishes.
+        progress: called with the files done and the files in all.
+
+    Example:
+        >>> import pcacompress
+        >>> _ = pcacompress.encode_many(["photos"], "archives", jobs=1)
+        >>> pcacompress.decode_many(["archives"], "restored", jobs=1).written
+        1
+    """
     check_whole("jobs", jobs)
     k = checked_rank(k)
     convert = partial(

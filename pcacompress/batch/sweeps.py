@@ -24,10 +24,22 @@ def sweep_many(
     jobs: int | None = None,
     progress: Progress = no_progress,
 ) -> DataSetSweep:
-    """Measure every picture at the same ranks, which by default run from 1 to 100.
+    """Measure every picture of a data set at the same ranks.
 
-    `pictures` is a folder, or any number of folders and of what `encode` takes. One that cannot
-    be measured is named in `failures`, and the rest go on. `jobs` limits the cores that are used.
+    One that cannot be measured is named in the result's `failures`, and the rest go on.
+
+    Args:
+        pictures: a folder, or a list of folders and of anything that `encode` takes.
+        settings: the ranks, which by default run from 1 to 100, and the variant of PCA.
+        reading: which frame or array to read, and how.
+        jobs: how many cores to use; all by default.
+        progress: called with the pictures done and the pictures in all.
+
+    Example:
+        >>> import pcacompress
+        >>> sweep = pcacompress.sweep_many("photos", pcacompress.SweepSettings(ranks=[2, 8]))
+        >>> len(sweep.failures)
+        0
     """
     chosen, sources = settings or SweepSettings(), pictures_in(pictures)
     check_whole("jobs", jobs)

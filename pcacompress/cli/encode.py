@@ -23,29 +23,45 @@ if TYPE_CHECKING:
     from pcacompress.api.reports import EncodeReport
 
 
-@click.command(cls=Command)
+_SECTIONS = {
+    "How much to keep (give at most one)": "quality",
+    "The method": "method",
+    "Row PCA": "block",
+    "Reading the source": "frame",
+    "Many files": "jobs",
+    "Output": "output",
+}
+
+
+@click.command(cls=Command, sections=_SECTIONS)
 @params.files_argument("images", "IMAGE...")
 @click.option(
     "-q",
     "--quality",
     type=params.quality,
     metavar="Q",
-    help=f"Treat it as a photo, at 1 to 100. An 8-bit photo gets {DEFAULT_QUALITY} by default.",
+    help="Code the source as a photo, at a quality from 1 to 100. "
+    f"Photos and drawings get {DEFAULT_QUALITY} by default.",
 )
 @click.option(
     "--max-size",
     type=params.size,
     metavar="SIZE",
-    help="A cap on the whole archive: 200kB, 1.5MB, or 25% of the source.",
+    help="Make the best archive that is no larger than this: 200kB, 1.5MB, or 25% of the source.",
 )
-@click.option("--psnr", type=params.decibels, metavar="DB", help="A floor on the decoded picture.")
+@click.option(
+    "--psnr",
+    type=params.decibels,
+    metavar="DB",
+    help="Make the smallest archive whose PSNR is at least this many dB.",
+)
 @click.option(
     "--max-error",
     multiple=True,
     callback=params.bounds,
     metavar="E",
-    help="A bound on every sample's error: 2, 0.5% of the ordinary range, noise for half of the "
-    "noise, or a list with one for each band. Repeat it as NAME=E for a file's named arrays.",
+    help="Keep every sample within E of its source. E is a number, a percentage of the data's "
+    "range, the word noise, or a list with a bound for each band. NAME=E bounds one named array.",
 )
 @click.option(
     "--relative-error",
@@ -53,26 +69,30 @@ if TYPE_CHECKING:
     metavar="SHARE",
     help="Keep each sample within this share of its own value, such as 1%.",
 )
-@click.option("--lossless", is_flag=True, help="Keep every bit, and all metadata.")
+@click.option("--lossless", is_flag=True, help="Keep every sample exactly, and all metadata.")
 @click.option(
     "-k",
     type=params.rank,
     metavar="K",
-    help="Row PCA with K components for each channel, or K across a cube's bands. "
-    "Three, such as 100,10,10, give each channel its own.",
+    help="Keep K principal components of each channel, or K across a cube's bands. "
+    "Three numbers, such as 100,10,10, give each channel its own rank.",
 )
 @click.option(
     "--variance",
     type=params.share,
     metavar="SHARE",
-    help="Like -k, with the fewest components that keep this share, such as 95%.",
+    help="Keep the fewest components that hold this share of the variance, such as 95%.",
 )
-@params.method_option(CHOICES, "By default, the one that suits the other options and the picture.")
+@params.method_option(
+    CHOICES, "Name the compression method. By default, the options and the source decide it."
+)
 @params.tune_option
 @params.row_options
 @params.reading_options
 @params.batch_options
-@click.option("--skip-if-larger", is_flag=True, help="Write no archive that exceeds its source.")
+@click.option(
+    "--skip-if-larger", is_flag=True, help="Do not write an archive that is larger than its source."
+)
 @params.output_options
 def encode(
     images: tuple[str, ...],

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -47,7 +48,25 @@ class Program(click.Group):
 
 
 class Command(click.Command):
-    """A command that takes a file named like an option for the file that it is."""
+    """A command that takes a file named like an option for the file that it is.
+
+    `sections` divides the options in its help. It maps each heading to the name of the first option
+    under that heading.
+    """
+
+    def __init__(self, *args: Any, sections: Mapping[str, str] | None = None, **kwargs: Any):
+        super().__init__(*args, **kwargs)
+        self._headings = {name: heading for heading, name in (sections or {}).items()}
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        heading, sections = "Options", dict[str, list[tuple[str, str]]]()
+        for param in self.get_params(ctx):
+            heading = self._headings.get(param.name or "", heading)
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
+                sections.setdefault(heading, []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records, col_max=24)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {name for param in self.get_params(ctx) for name in param.opts} | {"-", "--"}

@@ -167,14 +167,14 @@ def method_option(names: Iterable[str], description: str) -> Callable[[Function]
 tune_option = click.option(
     "--tune",
     type=_Words(get_args(Tune)),
-    help="What a photo's bytes are spent on: how it looks, by default, or its PSNR.",
+    help="Optimise a photo for how it looks, which is the default, or for its PSNR.",
 )
 centre_option = click.option(
     "--no-center",
     "--no-centre",
     "no_center",
     is_flag=True,
-    help="Keep the mean in the data: a plain truncated SVD.",
+    help="Do not subtract the mean first. This gives a plain truncated SVD.",
 )
 variant_options = _together(
     click.option(
@@ -189,9 +189,13 @@ variant_options = _together(
         "colour",
         type=_Words(get_args(Colour)),
         default="rgb",
-        help="Convert the colours before the PCA; grey leaves them out.",
+        help="Convert a picture to these channels before the PCA. With grey, its colour is lost.",
     ),
-    click.option("--mnf", is_flag=True, help="Divide each band of a cube by its noise first."),
+    click.option(
+        "--mnf",
+        is_flag=True,
+        help="Divide each band of a cube by its noise before the PCA (minimum noise fraction).",
+    ),
 )
 row_options = _together(
     variant_options,
@@ -199,7 +203,7 @@ row_options = _together(
         "--solver",
         type=_Words(get_args(Solver)),
         default="auto",
-        help="How to find the components; auto picks by shape and k.",
+        help="Choose how the components are computed. By default, the shape and k decide.",
     ),
     centre_option,
     click.option(
@@ -213,17 +217,17 @@ limit_option = click.option(
     "--max-pixels",
     type=pixel_count,
     metavar="N",
-    help=f"Refuse more pixels (default {DEFAULT_MAX_PIXELS // 10**6}M), "
-    f"or in a cube more samples ({DEFAULT_MAX_SAMPLES // 10**9}G).",
+    help=f"Refuse a picture with more pixels ({DEFAULT_MAX_PIXELS // 10**6}M by default), "
+    f"or a cube with more samples ({DEFAULT_MAX_SAMPLES // 10**9}G).",
 )
 frame_option = click.option(
     "--frame",
     type=click.IntRange(0),
     metavar="N",
-    help="Only this frame of an animation, or band of a stack, counted from 0.",
+    help="Take only this frame of an animation, or this band of a cube, counted from 0.",
 )
 array_option = click.option(
-    "--array", metavar="NAME", help="Only this array of a file that holds several."
+    "--array", metavar="NAME", help="Take only this array of a file that holds several."
 )
 source_options = _together(
     frame_option,
@@ -231,7 +235,7 @@ source_options = _together(
         "--band-axis",
         type=int,
         metavar="AXIS",
-        help="The axis that holds the bands, where the file does not say.",
+        help="Say which axis holds the bands, if the file does not.",
     ),
 )
 reading_options = _together(
@@ -240,8 +244,8 @@ reading_options = _together(
     click.option(
         "--metadata",
         type=_Words(get_args(MetadataPolicy)),
-        help="What to keep. By default a photo loses its position and serial numbers (safe), "
-        "and a measurement keeps its headers (all).",
+        help="Choose what metadata to keep. By default a photo loses its position and "
+        "serial numbers (safe), and a measurement keeps its headers (all).",
     ),
     limit_option,
 )
@@ -250,13 +254,11 @@ jobs_option = click.option(
 )
 batch_options = _together(
     jobs_option,
-    click.option(
-        "--skip-existing", is_flag=True, help="Resume: skip files whose output is up to date."
-    ),
+    click.option("--skip-existing", is_flag=True, help="Skip files whose output is up to date."),
     click.option(
         "--copy-others",
         is_flag=True,
-        help="Make the mirror complete: copy what is not converted, hidden folders too.",
+        help="Copy every file that is not converted to the output folder, hidden ones too.",
     ),
 )
 json_option = click.option(
@@ -264,7 +266,10 @@ json_option = click.option(
 )
 output_options = _together(
     click.option(
-        "-o", "--output", metavar="PATH", help="A file, a folder, or - for standard output."
+        "-o",
+        "--output",
+        metavar="PATH",
+        help="Write to this file or folder, or with - to standard output.",
     ),
     click.option(
         "-f",

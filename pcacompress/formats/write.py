@@ -125,7 +125,8 @@ def default_suffix(outline: Outline) -> str:
     metadata = outline.metadata
     source = metadata.origin and metadata.origin.format
     # Of two formats that share a dialect, the later is the better known.
-    for row in sorted([*FORMATS.values()][::-1], key=lambda row: row.name != source):
+    latest_first = reversed(FORMATS.values())
+    for row in sorted(latest_first, key=lambda row: row.name != source):
         if row.dialects.keys() & metadata.science.keys() and not fault(row, outline):
             return row.suffixes[0]
     if metadata.nodata and not metadata.scaling:

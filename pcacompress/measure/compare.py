@@ -40,12 +40,25 @@ def compare_codecs(
     crop: Crop = "auto",
     progress: Progress = no_progress,
 ) -> Comparison:
-    """Several codecs, each in at most `max_size`, on the bare planes without alpha or metadata.
+    """Fit several codecs into one size, and measure each. Alpha and metadata are left out.
 
-    For a picture they are row PCA, block PCA, patch PCA, JPEG, WebP, AVIF and JPEG XL, by default
-    at about the size of quality 75. Those that can be tuned aim at `tune`, whose default is as for
-    `encode`. For a cube they are band PCA, the bounded method, SZ3, SPERR and PCA with JPEG 2000,
-    by default at about the size of a bound of 1%.
+    For a picture they are row PCA, block PCA, patch PCA, JPEG, WebP, AVIF and JPEG XL. For a cube
+    they are band PCA, the bounded method, SZ3, SPERR, and PCA with JPEG 2000.
+
+    Args:
+        image: anything that `encode` takes.
+        max_size: bytes, or text such as "20kB". By default it is about the size of quality 75, or
+            for a cube that of a bound of 1%.
+        reading: which frame or array to read, and how.
+        tune: what the codecs optimise, if they can be told: "perceptual" or "psnr".
+        crop: the window to show enlarged: "auto", a centre (x, y), or (x, y, width, height).
+        progress: called with the steps done and the steps in all.
+
+    Example:
+        >>> import pcacompress
+        >>> comparison = pcacompress.compare_codecs("small.png", "4kB")
+        >>> "JPEG" in [entry.name for entry in comparison.entries]
+        True
     """
     check_crop(crop)
     cap = None if max_size is None else size_cap(max_size)
@@ -72,9 +85,20 @@ def compare_with(
     crop: Crop = "auto",
     perceptual: bool = True,
 ) -> Comparison:
-    """Measure the colour planes of `other`, an archive or a picture, against those of `image`.
+    """Measure an archive or a picture against its original. Alpha is left out.
 
-    Without `perceptual` it leaves out SSIMULACRA 2, the slowest measure.
+    Args:
+        image: the original: anything that `encode` takes.
+        other: the archive or the picture to measure.
+        reading: which frame or array to read, and how.
+        crop: the window to show enlarged: "auto", a centre (x, y), or (x, y, width, height).
+        perceptual: also compute SSIMULACRA 2, which is the slowest measure.
+
+    Example:
+        >>> import pcacompress
+        >>> archive = pcacompress.encode("small.png", psnr=30)
+        >>> pcacompress.compare_with("small.png", archive).entries[0].psnr >= 30
+        True
     """
     check_crop(crop)
     reading = reading or ReadSettings()

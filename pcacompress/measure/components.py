@@ -99,10 +99,24 @@ def principal_components(
     mnf: bool = False,
     progress: Progress = no_progress,
 ) -> Components:
-    """The first `count` components (by default 10, or all there are) of what `encode` takes.
+    """The first components of a picture or a cube, with a picture of each.
 
-    A picture's samples are each channel's columns, and a cube's are its pixels. `block`, `colour`
-    and `mnf` are as for `encode`.
+    A picture's samples are each channel's columns, and a cube's are its pixels.
+
+    Args:
+        image: anything that `encode` takes.
+        count: how many to find; 10 by default, or all there are.
+        reading: which frame or array to read, and how.
+        center: subtract the mean first.
+        block: take square blocks of this side as the samples.
+        colour: "rgb", "ycbcr" or "grey": the channels to convert a picture to first.
+        mnf: divide each band of a cube by its noise first.
+        progress: called with the steps done and the steps in all.
+
+    Example:
+        >>> import pcacompress
+        >>> len(pcacompress.principal_components("small.png", 4).components)
+        4
     """
     wanted, asked = checked_count(count), Variant(block, colour, mnf)
     picture = read_or_decode(image, reading)

@@ -85,10 +85,25 @@ def singular_spectrum(
     mnf: bool = False,
     progress: Progress = no_progress,
 ) -> Spectrum:
-    """The spectrum of anything that `encode` takes, with each channel's columns as samples.
+    """The singular values of a picture or a cube, and the variance that each rank keeps.
 
-    A cube has one spectrum, with its pixels as samples. `block`, `colour` and `mnf` are as for
-    `encode`.
+    A picture has a spectrum for each channel, with its columns as the samples. A cube has one, with
+    its pixels as the samples.
+
+    Args:
+        image: anything that `encode` takes.
+        reading: which frame or array to read, and how.
+        center: subtract the mean first.
+        block: take square blocks of this side as the samples.
+        colour: "rgb", "ycbcr" or "grey": the channels to convert a picture to first.
+        mnf: divide each band of a cube by its noise first.
+        progress: called with the steps done and the steps in all.
+
+    Example:
+        >>> import pcacompress
+        >>> spectrum = pcacompress.singular_spectrum("photo.jpg")
+        >>> spectrum.singular_values.shape
+        (3, 427)
     """
     asked, picture = Variant(block, colour, mnf), read_or_decode(image, reading)
     layout = picture.layout

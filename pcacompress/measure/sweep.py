@@ -82,9 +82,21 @@ def sweep_ranks(
     *,
     progress: Progress = no_progress,
 ) -> Sweep[SweepPoint]:
-    """Encode anything that `encode` takes at `settings.count` distinct ranks, or all it has.
+    """Measure the size and the error of a picture or a cube at many ranks.
 
     One decomposition of each channel serves them all.
+
+    Args:
+        image: anything that `encode` takes.
+        settings: the ranks, the variant of PCA, and the window to show.
+        reading: which frame or array to read, and how.
+        progress: called with the steps done and the steps in all.
+
+    Example:
+        >>> import pcacompress
+        >>> sweep = pcacompress.sweep_ranks("small.png", pcacompress.SweepSettings(ranks=[2, 8]))
+        >>> [point.k for point in sweep.points]
+        [2, 8]
     """
     settings = settings or SweepSettings()
     picture = read_picture(image, reading)
@@ -117,9 +129,21 @@ def sweep_qualities(
     *,
     progress: Progress = no_progress,
 ) -> Sweep[QualityPoint]:
-    """Encode with the patch codec at `settings.count` qualities, evenly from 1 to 100.
+    """Encode with the patch codec at qualities spread evenly from 1 to 100, and measure each.
 
-    Its errors vanish in a reduced picture, so the previews show the busiest detail by default.
+    Its errors vanish in a reduced picture, so by default the previews show the busiest detail.
+
+    Args:
+        image: anything that `encode` takes.
+        settings: its `count` is the number of qualities, and its `crop` the window to show.
+        reading: which frame or array to read, and how.
+        progress: called with the steps done and the steps in all.
+
+    Example:
+        >>> import pcacompress
+        >>> sweep = pcacompress.sweep_qualities("small.png", pcacompress.SweepSettings(count=2))
+        >>> [point.quality for point in sweep.points]
+        [1, 100]
     """
     settings = settings or SweepSettings()
     check_only_tiles(settings)

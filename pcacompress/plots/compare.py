@@ -14,7 +14,17 @@ _COLUMNS = 3
 
 
 def comparison_sheet(comparison: Comparison, title: str = "Comparison") -> Figure:
-    """A matplotlib figure of one enlarged crop: the original, then each entry."""
+    """A matplotlib figure of one enlarged crop: the original, and then each codec's.
+
+    Args:
+        comparison: from `compare_codecs` or `compare_with`.
+        title: a line for the top of the figure.
+
+    Example:
+        >>> import pcacompress
+        >>> comparison = pcacompress.compare_with("small.png", pcacompress.encode("small.png"))
+        >>> pcacompress.comparison_sheet(comparison).savefig("comparison.png")
+    """
     subtitle = view_text(comparison.layout, comparison.view)
     if comparison.max_size is not None:
         subtitle += f"; at most {size_text(comparison.max_size)} each"

@@ -27,7 +27,18 @@ _SHADES = "Grey is 0, and each component's contrast is stretched. Shares are of 
 def components_sheet(
     found: Components, columns: int | None = None, title: str = "Components"
 ) -> Figure:
-    """A matplotlib figure of the original, the mean, and each component with its share."""
+    """A matplotlib figure of the original, the mean, and each component with its share.
+
+    Args:
+        found: from `principal_components` or `eigen_images`.
+        columns: how many tiles go in a row.
+        title: a line for the top of the figure.
+
+    Example:
+        >>> import pcacompress
+        >>> found = pcacompress.principal_components("small.png", 4)
+        >>> pcacompress.components_sheet(found).savefig("components.png")
+    """
     check_whole("columns", columns)
     name = "first picture" if found.samples == "pictures" else "original"
     mean = Tile(found.mean_preview, ("mean", ""), ("", ""))

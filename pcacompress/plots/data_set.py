@@ -12,7 +12,17 @@ _MOST_LABELS = 6
 
 @undivided()
 def rate_distortion_plot(sweep: DataSetSweep, title: str = "Rate and distortion") -> Figure:
-    """A matplotlib figure of PSNR and SSIM against bits per pixel: each picture, and the mean."""
+    """A matplotlib figure of PSNR and SSIM against bits per pixel: each picture, and the mean.
+
+    Args:
+        sweep: from `sweep_many`.
+        title: a line for the top of the figure.
+
+    Example:
+        >>> import pcacompress
+        >>> sweep = pcacompress.sweep_many("photos", pcacompress.SweepSettings(ranks=[2, 8]))
+        >>> pcacompress.rate_distortion_plot(sweep).savefig("curve.png")
+    """
     figure, panels = two_panels()
     for axes, name, label in zip(panels, ("psnr", "ssim"), ("PSNR, dB", "SSIM"), strict=True):
         for number, rows in enumerate(sweep.pictures):

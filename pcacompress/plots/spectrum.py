@@ -23,7 +23,17 @@ _MOST_DOTS = 40
 
 
 def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
-    """A matplotlib figure of the singular values, beside the variance that each k keeps."""
+    """A matplotlib figure of the singular values, beside the variance that each rank keeps.
+
+    Args:
+        spectrum: from `singular_spectrum`.
+        title: a line for the top of the figure.
+
+    Example:
+        >>> import pcacompress
+        >>> spectrum = pcacompress.singular_spectrum("small.png")
+        >>> pcacompress.spectrum_plot(spectrum).savefig("spectrum.png")
+    """
     figure, (values, shares) = two_panels()
     ranks = np.arange(1, spectrum.singular_values.shape[1] + 1)
     for name, singular in zip(spectrum.channels, spectrum.singular_values, strict=True):

@@ -26,7 +26,17 @@ def sweep_sheet(
 ) -> Figure:
     """A matplotlib figure with one labelled tile for each rank or quality.
 
-    `original` adds the picture itself as the last tile; `errors` puts what is lost under each.
+    Args:
+        sweep: from `sweep_ranks` or `sweep_qualities`.
+        columns: how many tiles go in a row.
+        title: a line for the top of the figure.
+        original: add the picture itself as the last tile.
+        errors: show what is lost under each tile.
+
+    Example:
+        >>> import pcacompress
+        >>> sweep = pcacompress.sweep_ranks("small.png", pcacompress.SweepSettings(count=4))
+        >>> pcacompress.sweep_sheet(sweep, columns=2).savefig("sheet.png")
     """
     check_whole("columns", columns)
     if ranks := [point for point in sweep.points if isinstance(point, SweepPoint)]:

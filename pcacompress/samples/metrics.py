@@ -77,9 +77,21 @@ def distortion(original: NDArray[Any], decoded: NDArray[Any]) -> Distortion:
 def psnr(original: NDArray[Any], decoded: NDArray[Any], peak: float | None = None) -> float:
     """Peak signal-to-noise ratio in dB over all channels; infinite for equal pictures.
 
-    The peak is by default 255 for uint8, and otherwise the width of the original's ordinary range.
-    NaN, no-data marks and extreme values count only where they have changed, and masked samples
-    not at all.
+    NaN, no-data values and outliers count only where they have changed. Masked samples do not
+    count.
+
+    Args:
+        original: the array to measure against.
+        decoded: an array of the same shape.
+        peak: the range of the values. By default it is 255 for uint8, and otherwise the distance
+            from the original's 1st percentile to its 99th.
+
+    Example:
+        >>> import pcacompress
+        >>> import numpy
+        >>> black = numpy.zeros((8, 8), "uint8")
+        >>> round(pcacompress.psnr(black, black + 1), 2)
+        48.13
     """
     planes, found, layout, kept = _comparable(original, decoded)
     return distortion(ignoring(planes, kept), found).psnr(peak or layout.peak)
@@ -125,10 +137,23 @@ def _planes(pixels: NDArray[Any]) -> NDArray[Any]:
 
 
 def ssim(original: NDArray[Any], decoded: NDArray[Any], peak: float | None = None) -> float:
-    """Mean structural similarity of the luma of grey or RGB pictures, or of each band of a cube:
-    1 for equal ones. The peak and the holes are as for `psnr`.
+    """Mean structural similarity, which is 1 for equal pictures.
 
-    The window is an 11x11 Gaussian of sigma 1.5, cut down for pictures smaller than that.
+    It is measured on the luma of a picture, or on each band of a cube. The window is an 11x11
+    Gaussian of sigma 1.5, cut down for smaller pictures. No-data values count as in `psnr`.
+
+    Args:
+        original: the array to measure against.
+        decoded: an array of the same shape.
+        peak: the range of the values. By default it is 255 for uint8, and otherwise the distance
+            from the original's 1st percentile to its 99th.
+
+    Example:
+        >>> import pcacompress
+        >>> import numpy
+        >>> ramp = numpy.arange(256, dtype="uint8").reshape(16, 16)
+        >>> round(pcacompress.ssim(ramp, ramp), 3)
+        1.0
     """
     planes, found, layout, kept = _comparable(original, decoded)
     kind = Kind.CUBE if usual_axes(original.shape) else Kind.PICTURE

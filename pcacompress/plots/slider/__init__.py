@@ -70,9 +70,18 @@ def slider_page(
     title: str = "PCA",
     progress: Progress = no_progress,
 ) -> SliderPage:
-    """A page under 5 MB on which a slider rebuilds the picture at every k.
+    """A web page of under 5 MB, on which a slider rebuilds the picture at every rank.
 
-    It ends at `settings.max_k`, or starts at the first of `settings.ranks` and ends at the last.
+    Args:
+        image: anything that `encode` takes.
+        settings: the slider ends at its `max_k`, or runs from the first of its `ranks` to the last.
+        reading: which frame or array to read, and how.
+        title: the page's heading.
+        progress: called with the steps done and the steps in all.
+
+    Example:
+        >>> import pcacompress
+        >>> pcacompress.slider_page("small.png").save("slider.html")
     """
     found = every_rank(image, settings or SweepSettings(), reading, progress)
     pixels: float = _MOST_PIXELS
