@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import click
+import imagecodecs
 import numpy as np
 import PIL
 from matplotlib.figure import Figure
@@ -34,6 +35,7 @@ from pcacompress.samples.ssimulacra import ssimulacra2
 from pcacompress.system.threads import single_thread
 
 OURS, CONTROL = "patch PCA", "cosine control"
+VERSIONS = PIL.__version__, imagecodecs.__version__
 QUALITIES = {
     "perceptual": (16, 32, 55, 75, 91),
     "psnr": (1, 8, 16, 25, 37, 50, 63, 75, 84, 92, 100),
@@ -145,7 +147,7 @@ def curves_of(path, tune, peers, control, cache):
         if control:
             curves[CONTROL] = list(own_curve(picture, tune, before_shipped(control.read_bytes())))
         for name in peers:
-            key = path.read_bytes() + repr((tune, PEERS[tune][name], PIL.__version__)).encode()
+            key = path.read_bytes() + repr((tune, PEERS[tune][name], VERSIONS)).encode()
             curves[name] = kept(cache, key, partial(peer_curve, picture, tune, *PEERS[tune][name]))
     return curves
 

@@ -168,4 +168,4 @@ AVIF = {
     ),
 }
 """By tuning. At 10 bits libavif picks `tune=iq` itself, and quality 100 would be lossless. Only
-Pillow can ask for `tune=psnr`. The other codecs have one tuning, which for JPEG XL is perceptual."""
+Pillow can ask for `tune=psnr`. The others have one tuning, which for JPEG XL is perceptual."""

@@ -27,12 +27,14 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     from pcacompress.patch import encoder
     from pcacompress.patch.encoder import targets
     from pcacompress.patch.encoder.light import Light
+    from pcacompress.patch.encoder.noise_floor import widened
 
     reference, layout = Reference.of(picture), picture.layout
     colour, quality, psnr = reference.colour, settings.quality or DEFAULT_QUALITY, None
     header = header_for(picture, "patch", quality)
     tune = settings.tune or (default_tune(picture) if settings.psnr is None else "psnr")
     light = Light.of(picture.metadata) if tune == "perceptual" else None
+    layout = widened(picture, colour) if light else layout
 
     def decibels(decoded: Pixels) -> float:
         return reference.distortion(decoded).psnr(layout.peak)

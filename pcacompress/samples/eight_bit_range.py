@@ -1,14 +1,18 @@
 """The range by which an 8-bit picture's quality is scaled, which is narrower if it is dark."""
 
+import math
+
 import numpy as np
 
 from pcacompress.samples.percentiles import Sorted, middle
 
-_EIGHT_BIT_TAILS = (0.0025, 0.005, 0.01, 0.02, 0.04)
+_EIGHT_BIT_TAILS = (0.005, 0.01, 0.02, 0.04)
 """The range of an 8-bit picture is averaged over these shares cut from each end."""
-_FAR, _FAR_SHARE = 64, 0.002
-"""It widens to 0 to 255 as this share of samples comes to lie this far from the median, unless they
-are only lights in a dim picture."""
+_NEAR = 64
+"""It reaches no further than this from the median."""
+_FAR, _FAR_SHARE = (48, 80), 0.002
+"""It widens to 0 to 255 as this share of samples moves out over these distances from the median,
+unless they are only lights in a dim picture."""
 _PAPER, _PLAIN = (96, 160), (0.5, 0.8)
 """Over these medians a picture turns into paper, and over these shares of its three commonest values
 into a plain ground."""
@@ -24,7 +28,7 @@ def eight_bit_range(values: Sorted) -> tuple[float, float] | None:
     if not len(values) or values[0] == values[-1]:
         return None
     median = values[len(values) // 2]
-    near = values.clip(median - _FAR, median + _FAR)
+    near = values.clip(median - _NEAR, median + _NEAR)
     low, high = np.mean([middle(near, share) or (0, 255) for share in _EIGHT_BIT_TAILS], 0)
     used = high - low
     width = round(used * (255 / used) ** _weight_of_far_values(values, median))
@@ -35,12 +39,12 @@ def eight_bit_range(values: Sorted) -> tuple[float, float] | None:
 def _weight_of_far_values(values: Sorted, median: float) -> float:
     """From 0, where they are absent or are lamps in the dark, to 1, where they are the picture."""
     distances = np.abs(values - median)
-    far = _ramp(distances, _FAR - 16, _FAR).mean()
+    furthest = np.sort(distances)[-math.ceil(_FAR_SHARE * len(values)) :]
     commonest = np.sort(np.bincount(values.astype(np.intp)))[-3:].sum() / len(values)
     # On paper, or on a screen's plain ground, the little that differs is the picture.
     is_paper, is_plain = _ramp(median, *_PAPER), _ramp(commonest, *_PLAIN)
     is_varied = _ramp(_ramp(distances, *_VARIED).mean(), *_VARIED_SHARE)
-    return float(_ramp(far, 0, _FAR_SHARE) * max(is_paper, is_plain, is_varied))
+    return float(_ramp(furthest, *_FAR).mean() * max(is_paper, is_plain, is_varied))
 
 
 def _ramp(values: Sorted | float, start: float, end: float) -> Sorted:

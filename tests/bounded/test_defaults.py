@@ -250,7 +250,9 @@ def test_a_dithered_palette_picture_is_exact_and_no_larger(file_format):
 @pytest.mark.parametrize("name", ["camera.png", "cell.png", "chelsea.png", "rocket.jpg"])
 def test_photos_stay_photos_even_when_dark(name):
     assert archive_info(encode(sample(name))).method == "patch"
-    assert archive_info(encode(saved(sample(name) // 16, "JPEG"))).method == "patch"
+    # A small JPEG's own data is kept if the patch codec cannot beat it, so this one is large.
+    dark = saved(sample(name) // 16, "JPEG", quality=100)
+    assert archive_info(encode(dark)).method == "patch"
 
 
 def test_no_archive_is_both_lossy_and_larger_than_a_lossless_source():

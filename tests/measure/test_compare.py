@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from imagecodecs import avif_decode, png_encode
 from PIL import Image
 
 from pcacompress import ImageError, compare_codecs, compare_with, decode, encode, psnr, ssim
@@ -57,6 +58,16 @@ def test_a_peer_gets_the_highest_quality_that_fits(peer, most):
     assert len(data) <= most < len(peer.encode(photo(), quality + 1))
 
 
+@pytest.mark.parametrize("channels", [1, 3])
+def test_avif_is_written_at_10_bits_and_follows_its_quality(channels):
+    pixels, peer = photo()[..., :channels].copy(), peers.AVIF["perceptual"]
+    pixels[:16, :16] = 255
+    coarse, fine = (peer.encode(pixels, quality) for quality in (20, 90))
+    assert avif_decode(fine).max() == 1023
+    assert peer.decode(fine, pixels).dtype == np.uint8
+    assert psnr(pixels, peer.decode(coarse, pixels)) < psnr(pixels, peer.decode(fine, pixels))
+
+
 @pytest.mark.parametrize("peer", [peers.WEBP, peers.JPEG_XL], ids=lambda peer: peer.name)
 @pytest.mark.parametrize("most", [10, 12_000])
 def test_a_draft_only_guides_the_search(monkeypatch, peer, most):
@@ -85,8 +96,8 @@ def test_a_codec_that_cannot_fill_the_size_is_marked():
 
 
 def test_deep_grey_with_alpha():
-    pixels = np.dstack([photo()[..., 0] * np.int16(9) - 500, noise((48, 64), np.int16)])
-    comparison = compare_codecs(pixels, 2000)
+    pixels = np.dstack([photo()[..., 0] * np.uint16(9) + 500, noise((48, 64), np.uint16)])
+    comparison = compare_codecs(bytes(png_encode(pixels)), 2000)
     assert "alpha" in comparison.notes[0]
     assert "8 bits" in comparison.notes[1]
     assert all(entry.psnr > 35 for entry in comparison.entries[2:])

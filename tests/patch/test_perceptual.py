@@ -12,6 +12,7 @@ from pcacompress.errors import ArchiveError
 from pcacompress.patch import decoder, encoder
 from pcacompress.patch.bitstream.frame import Frame
 from pcacompress.patch.encoder import framing
+from pcacompress.patch.encoder.cells import Cells
 from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.encoder.masking import Masking
 from pcacompress.patch.encoder.subject import subjects
@@ -86,9 +87,8 @@ def test_flat_black_and_white_stay_exact(ground, quality, channels):
 
 def test_a_busy_block_gets_a_coarser_step():
     pixels = np.hstack([100 + noise((64, 64, 3)) // 64, noise((64, 64, 3))])
-    deltas = Masking.of(
-        pixels, Layout.of(pixels), subjects(photo(), Layout.of(photo()), Light())[0].frame
-    )
+    frame = subjects(photo(), Layout.of(photo()), Light())[0].frame
+    deltas = Masking.of(Cells.of(pixels, Layout.of(pixels), frame))
     assert (deltas.rounded()[:, 0] + 2 <= deltas.rounded()[:, -1]).all()
 
 

@@ -17,6 +17,7 @@ from pcacompress import (
     ssim,
     sweep_ranks,
 )
+from pcacompress.samples.ranges import survey
 from tests.measurements import assert_same_bits, errors, frame
 from tests.pictures import noise, photo, sample
 
@@ -99,7 +100,7 @@ def test_a_dark_picture_is_judged_by_the_range_that_it_uses():
     bright = sample("chelsea.png")
     dark = bright // 5
     dark[9, 9] = 255
-    assert archive_info(encode(dark)).layout.peak < 45
+    assert archive_info(encode(dark)).layout.ordinary_span < 45
     error_of = {p.max(): errors(p, decode(encode(p))).mean() for p in (dark, bright)}
     assert error_of[255] < 0.3 * error_of[bright.max()]
 
@@ -133,3 +134,32 @@ def test_a_sheet_shows_the_picture_and_its_hot_pixel():
     tile = sweep_ranks(array, SweepSettings(count=2, max_k=20)).points[-1].preview[..., 0]
     assert (int(tile[HOT]), int(tile[0, 0])) == pytest.approx((255, 0), abs=2)
     assert tile.std() > 40
+
+
+def span_of(pixels):
+    return survey(np.atleast_3d(pixels))[0].ordinary_span
+
+
+@pytest.mark.parametrize(("ground", "ink"), [(235, 20), (128, 20), (10, 250)])
+def test_an_8_bit_range_widens_gradually_with_the_share_of_ink(ground, ink):
+    pixels = (ground - 4 + noise((100, 100)) % 9).ravel()
+    counts = np.unique(np.geomspace(1, 3000, 60).astype(int))
+    spans = [
+        span_of(np.where(np.arange(pixels.size) < count, np.uint8(ink), pixels).reshape(100, 100))
+        for count in (0, *counts)
+    ]
+    assert (spans[0], spans[-1]) == (8, 255)
+    assert np.abs(np.diff(np.log2(spans))).max() < 1.7
+
+
+def test_an_8_bit_range_widens_gradually_with_contrast():
+    grey = sample("camera.png")[::4, ::4]
+    spans = [span_of((grey * gain).astype(np.uint8)) for gain in np.geomspace(0.1, 1, 60)]
+    assert spans[0] < 30
+    assert spans[-1] == 255
+    assert np.abs(np.diff(np.log2(spans))).max() < 0.4
+
+
+def test_a_percentage_of_an_8_bit_measurement_goes_by_its_own_range():
+    array = 100 + noise((64, 64)) % 41
+    assert errors(array, decode(encode(array, max_error="5%"))).max() in (1, 2)

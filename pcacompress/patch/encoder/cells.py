@@ -64,8 +64,21 @@ def pooled(grids: Floats, side: int) -> Floats:
 
 def smoothed(grid: Floats, rounds: int) -> Floats:
     """A binomial blur whose variance is half of `rounds`."""
-    grid = np.pad(grid, rounds, "edge")
+    grid = edged(grid, rounds)
     for _ in range(2 * rounds):
         grid = grid[1:] + grid[:-1]
         grid = grid[:, 1:] + grid[:, :-1]
     return grid * np.float32(16.0**-rounds)
+
+
+def edged(grid: Floats, margin: int = 1) -> Floats:
+    """With its edges repeated outwards. On a small grid, `np.pad` takes several times as long."""
+    out = np.empty([side + 2 * margin for side in grid.shape], np.float32)
+    inner = out[margin:-margin]
+    inner[:, :margin], inner[:, margin:-margin], inner[:, -margin:] = (
+        grid[:, :1],
+        grid,
+        grid[:, -1:],
+    )
+    out[:margin], out[-margin:] = inner[0], inner[-1]
+    return out

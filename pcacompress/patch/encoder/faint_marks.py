@@ -13,10 +13,11 @@ from functools import reduce
 
 import numpy as np
 
-from pcacompress.patch.encoder.cells import Cells, halved, pooled, smoothed
+from pcacompress.patch.encoder.cells import Cells, edged, halved, pooled, smoothed
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, CELL, Floats
 from pcacompress.patch.transform.steps import DELTAS_PER_OCTAVE, SHARE_UNIT
+from pcacompress.system.threads import map_threads
 
 # These come from a search for the fewest missed words in made pages and screens, at the least cost
 # to the training photos and to blank noise.
@@ -30,10 +31,10 @@ COMPANY, FULL_COMPANY = 0.6, 0.6
 of the blocks around have faint marks."""
 COLOUR_MARGIN = 0.5
 """Colour alone must stand out by this much more."""
+ROW_MARGIN = 0.5
+"""So must marks in a single row of squares, which may be a mere edge."""
 COLOUR_OUTWEIGHS = 4
 """Where colour has this many times the contrast of lightness, the mark is read by its colour."""
-ROW_MARGIN = 0.5
-"""Marks in a single row of squares may be a mere edge, so they must stand out by this much more."""
 FADE = 8
 """Below the threshold, a mark's step grows by this many octaves for each octave that it lacks."""
 FAINTEST, FAINT = 2, 32
@@ -54,23 +55,27 @@ def delta_limits(cells: Cells, step: float, model: Model) -> Floats:
     `step` is the picture's, in 255ths of the whole range.
     """
     shares = model.floats("delta_shares", SHARE_UNIT) if model.perceptual else np.ones(3)
-    spans = [
-        _around(highs, np.maximum) - _around(lows, np.minimum)
-        for highs, lows in zip(cells.highs, cells.lows, strict=True)
-    ]
-    limits, strongest = [], reduce(np.maximum, spans) / COLOUR_OUTWEIGHS
-    for plane, (highs, lows) in enumerate(zip(cells.highs, cells.lows, strict=True)):
-        strongest = np.maximum(strongest, spans[plane])
+    planes = range(len(cells.highs))
+    spans = map_threads(
+        lambda at: _around(cells.highs[at], np.maximum) - _around(cells.lows[at], np.minimum),
+        planes,
+    )
+    outweighing = reduce(np.maximum, spans) / COLOUR_OUTWEIGHS
+
+    def limits(plane: int) -> Floats:
+        highs, lows = cells.highs[plane], cells.lows[plane]
+        strongest = reduce(np.maximum, spans[: plane + 1], outweighing)
         threshold = _threshold(highs, lows) + (COLOUR_MARGIN if plane else 0)
         contrasts = _faintest_marks(_contrasts(highs - lows, spans[plane], strongest), threshold)
         octaves = contrasts - np.log2(step * STEPS_IN_A_MARK[model.perceptual][plane])
-        limits.append(DELTAS_PER_OCTAVE * octaves / shares[plane])
-    return np.asarray(np.min(limits, 0), np.float32)
+        return np.asarray(DELTAS_PER_OCTAVE * octaves / shares[plane], np.float32)
+
+    return np.asarray(np.min(map_threads(limits, planes), 0))
 
 
 def _around(grid: Floats, extreme: np.ufunc) -> Floats:
     """The extreme of each 3x3."""
-    grid = np.pad(grid, 1, "edge")
+    grid = edged(grid)
     grid = extreme(extreme(grid[:-2], grid[2:]), grid[1:-1])
     return np.asarray(extreme(extreme(grid[:, :-2], grid[:, 2:]), grid[:, 1:-1]))
 
@@ -95,9 +100,8 @@ def _threshold(highs: Floats, lows: Floats) -> Floats:
 
 def _roughness(ground: Floats) -> Floats:
     """It is averaged in octaves, so that a few edges in the ground count for little."""
-    padded = np.pad(ground, ((0, 1), (0, 1)), "reflect")
-    down, across = np.abs(padded[1:, :-1] - ground), np.abs(padded[:-1, 1:] - ground)
-    own = np.log2((down + ROUNDING) * (across + ROUNDING)) / 2
+    down, across = ground[1:, :-1] - ground[:-1, :-1], ground[:-1, 1:] - ground[:-1, :-1]
+    own = edged(np.log2((np.abs(down) + ROUNDING) * (np.abs(across) + ROUNDING)) / 2)[1:, 1:]
     near, wide = smoothed(own, 2), _for_squares(smoothed(pooled(own, _SQUARES), 6))
     return np.asarray(NEAR_SHARE * near + (1 - NEAR_SHARE) * np.minimum(wide, near + NEAR_DOUBT))
 
@@ -119,7 +123,7 @@ def _in_corners(squares: Floats) -> Floats:
 
     Letters reach both ways, as specks and straight edges do not.
     """
-    padded = np.pad(squares, 1, constant_values=_NONE)
+    padded = edged(squares)
     upright = np.minimum(padded[:-2, 1:-1], padded[2:, 1:-1])
     level = np.minimum(padded[1:-1, :-2], padded[1:-1, 2:])
     corners = np.maximum(squares, np.maximum(upright, level))
@@ -129,7 +133,7 @@ def _in_corners(squares: Floats) -> Floats:
 def _in_rows(squares: Floats) -> Floats:
     """Keep low values only where three squares side by side have them."""
     for extreme in (np.maximum, np.minimum):
-        padded = np.pad(squares, ((0, 0), (1, 1)), "edge")
+        padded = edged(squares)[1:-1]
         squares = extreme(extreme(padded[:, :-2], padded[:, 2:]), squares)
     return squares
 

@@ -9,10 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from pcacompress.patch.encoder.sampling import patches
+from pcacompress.picture import Picture
 from pcacompress.samples.layout import Layout, Pixels
 
 SPAN_IN_SIGMAS = 125
-"""The least span, in standard deviations of the noise. The default quality then drops most noise."""
+"""The least span, in standard deviations of the noise. Quality 75 then drops most of the noise."""
 BRIGHT = (64, 160)
 """As its darkest part rises through these values, a picture ceases to be one to brighten."""
 _SIDE, _LAG = 12, 2
@@ -20,18 +21,24 @@ _ROUNDING = 12**-0.5
 """The noise that rounding to whole values adds."""
 
 
-def widened(pixels: Pixels, layout: Layout) -> Layout:
-    """The layout of (H, W, C) pixels, with an ordinary range that is wide enough to hide noise."""
+def widened(picture: Picture, pixels: Pixels) -> Layout:
+    """Its layout, with an ordinary range that is wide enough to hide the noise of its `pixels`.
+
+    A dark grey picture that never was a JPEG or the like may come from a microscope or a telescope.
+    Its faint signal looks like noise, so that is kept.
+    """
+    layout = picture.layout
     if layout.dtype != np.uint8 or not layout.ordinary:
         return layout
-    as_it_is = float(np.interp(layout.black, BRIGHT, (0, layout.span)))
-    span = min(max(layout.ordinary_span, SPAN_IN_SIGMAS * _sigma(pixels), as_it_is), layout.span)
+    span = max(layout.ordinary_span, float(np.interp(layout.black, BRIGHT, (0, layout.span))))
+    if layout.channels > 1 or picture.source_lossy:
+        span = min(max(span, SPAN_IN_SIGMAS * _sigma(pixels)), layout.span)
     black = min(layout.black, layout.high - span)
     return replace(layout, ordinary=(black, black + span))
 
 
 def _sigma(pixels: Pixels) -> float:
-    """The noise of brightness in a quiet patch. Flat patches, as in clipped blacks, do not count.
+    """The noise of brightness in a quiet patch of (H, W, C) pixels that is not quite flat.
 
     Second differences take out slopes and straight edges. They skip a pixel, because cameras and
     scanners blur their noise.

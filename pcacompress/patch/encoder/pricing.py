@@ -10,7 +10,8 @@ from pcacompress.patch.shapes import CELL, Floats, Indices
 from pcacompress.patch.transform import means, squares
 from pcacompress.patch.transform.steps import frequency_steps
 
-CANDIDATES = {32: 2, 16: 3, 8: 3, 4: 3}
+CANDIDATES = {False: {32: 2, 16: 3, 8: 3, 4: 3}, True: {32: 2, 16: 3, 8: 2, 4: 3}}
+"""By lapping and size: how many bases are tried."""
 LEAST_PRESENCE = 0.5
 """A square with less presence than this will keep nothing, so any basis will do."""
 
@@ -32,7 +33,7 @@ def price(pixels: Floats, slopes: Floats, shrink: Floats, size: int, frame: Fram
     bits, count = costs.basis_bits(size, model), len(pixels)
     bases, ones = np.full(count, bits.argmin()), np.ones(size * size, np.float32)
     cost, presence = np.empty((2, count), np.float32)
-    trials = []
+    trials, most = [], CANDIDATES[model.lapped][size]
     for part in squares.pieces(count, size):
         spectra = squares.to_spectra(pixels[part], size)
         spectra[:, 0] = 0
@@ -46,7 +47,7 @@ def price(pixels: Floats, slopes: Floats, shrink: Floats, size: int, frame: Fram
         presence[part] = costs.presence(load) @ ones
         if len(busy := np.flatnonzero(presence[part] > LEAST_PRESENCE)):
             spectra, load = spectra.take(busy, 0), load.take(busy, 0)
-            tried = preselection.candidates(spectra, load, size, CANDIDATES[size], model)
+            tried = preselection.candidates(spectra, load, size, most, model)
             trials.append((part.start + busy, spectra, tried))
     if trials:
         busy, spectra, tried = map(np.concatenate, zip(*trials, strict=True))

@@ -49,8 +49,7 @@ class Quantiser:
         )
         roots = [round(root * ratio) for root in plan.roots]
         self.strip = Strip.of(plan.width, roots, self.coefficients, plan.vectors)
-        self._plan, self._ratio = plan, ratio
-        self._plane = plan.unquantised.pop if use_up else plan.unquantised.__getitem__
+        self._plan, self._ratio, self._use_up = plan, ratio, use_up
 
     def exchange_plane(self, channel: Channel) -> None:
         """Quantise the next plane, and write it."""
@@ -61,7 +60,9 @@ class Quantiser:
         into = self.coefficients
         shrink = self._ratio / unit_steps(into.tree, into.step_deltas, into.plane, into.model)
         shrink = shrink.take(into.tree.owners)[:, None]
-        values: Floats = (self._plane(into.plane).reshape(-1, CHAIN) * shrink).ravel()
+        planes = self._plan.unquantised
+        values = planes.pop(into.plane) if self._use_up else planes[into.plane].copy()
+        values.reshape(-1, CHAIN)[...] *= shrink
         if into.plane:
             _remove_luma(values, *self._luma, into.tree)
         return values
@@ -121,10 +122,9 @@ def quantise(values: Floats, into: Coefficients) -> Floats:
     if into.model.perceptual and not plane:
         live += np.float32(EMPHASIS) * live.clip(-1, 1)
     values.reshape(-1, CHAIN)[chains.rows] = np.rint(live)
-    # Only training needs what the context model saw. That and the values are large.
+    # Only training needs what the context model saw, and that is large.
     bands = [replace(band, inputs=_UNSEEN, hints=_UNSEEN) for band in into.predict(values)]
-    del values
     live, into.ends[plane] = trellis.choose(live, chains, bands, LAMBDA, into.model)
-    levels = np.zeros(into.tree.starts[-1], np.float32)
-    levels.reshape(-1, CHAIN)[chains.rows] = live
-    return levels
+    values.fill(0)  # Using its memory again is quicker than asking the system for more.
+    values.reshape(-1, CHAIN)[chains.rows] = live
+    return values

@@ -16,7 +16,7 @@ LAPPING_BONUS = {32: 1.0, 16: 0.985, 8: 0.97, 4: 1.0}
 """Costs are estimated before unlapping, which softens small patches' errors the most."""
 DETAIL_BITS = 0.9
 """What a unit of load costs in the details of a cut."""
-WORTH_CUTTING = {False: {32: 3.0, 16: 4.0, 8: 8.0}, True: {32: 12.0, 16: 14.0, 8: np.inf}}
+WORTH_CUTTING = {False: {32: 3.0, 16: 4.0, 8: 8.0}, True: {32: 17.0, 16: 22.0, 8: np.inf}}
 """By lapping and size: a square with less presence than this is not tried cut. Where patches are
 lapped, those of 4x4 save next to nothing for a fifth of the search's time."""
 

@@ -77,7 +77,6 @@ def subjects(
     With `light`, a photo is tuned for how it looks; without, for PSNR.
     """
     pixels, models = coded_view(pixels), models or shipped_models()
-    layout = widened(pixels, layout) if light else layout
     model = choose_model(pixels, layout, models, light is not None)
     frame = choose_frame(pixels, layout, model, light)
     plain = Subject(pixels, layout, frame, Scale.for_psnr(layout))
