@@ -14,8 +14,8 @@ _FAR, _FAR_SHARE = (48, 80), 0.002
 """It widens to 0 to 255 as this share of samples moves out over these distances from the median,
 unless they are only lights in a dim picture."""
 _PAPER, _PLAIN = (96, 160), (0.5, 0.8)
-"""Over these medians a picture turns into paper, and over these shares of its three commonest values
-into a plain ground."""
+"""Over these medians a picture turns into paper, and over these shares of its three commonest
+values into a plain ground."""
 _VARIED, _VARIED_SHARE = (12, 24), (0.03, 0.15)
 """Over these shares of samples at such distances from the median, it ceases to be dim."""
 
