@@ -29,7 +29,7 @@ the near average takes over where it is lower by NEAR_DOUBT."""
 COMPANY, FULL_COMPANY = 0.6, 0.6
 """Words come in groups: the threshold falls by up to COMPANY, which it reaches where FULL_COMPANY
 of the blocks around have faint marks."""
-COLOUR_MARGIN = 0.5
+COLOUR_MARGIN = 0.8
 """Colour alone must stand out by this much more."""
 ROW_MARGIN = 0.5
 """So must marks in a single row of squares, which may be a mere edge."""
@@ -41,7 +41,7 @@ FAINTEST, FAINT = 2, 32
 """In 255ths. Less contrast than the first may be rounding, and more than the second is safe."""
 ROUNDING = 0.25
 """The roughness of a flat ground, in 255ths."""
-STEPS_IN_A_MARK = {True: (8, 4, 4), False: (4, 4, 4)}
+STEPS_IN_A_MARK = {True: (7, 4, 4), False: (4, 4, 4)}
 """By whether the model is perceptual, and by plane. A perceptual model's step is that of its
 lowest frequencies, and the strokes of small print get about twice that."""
 
@@ -71,6 +71,14 @@ def delta_limits(cells: Cells, step: float, model: Model) -> Floats:
         return np.asarray(DELTAS_PER_OCTAVE * octaves / shares[plane], np.float32)
 
     return np.asarray(np.min(map_threads(limits, planes), 0))
+
+
+def easing(octaves_finer: float) -> float:
+    """What to add to the limits, at a step that is so much finer than the one they were found for.
+
+    At a higher quality, faint marks need less help. At a lower one, a small file counts for more.
+    """
+    return DELTAS_PER_OCTAVE * max(octaves_finer / 2, -octaves_finer)
 
 
 def _around(grid: Floats, extreme: np.ufunc) -> Floats:

@@ -20,7 +20,6 @@ from pcacompress.patch.encoder.quality import Scale
 from pcacompress.patch.models import PALETTE, Models, shipped_models
 from pcacompress.patch.shapes import BLOCK, Bytes, Floats, Indices
 from pcacompress.patch.transform.palette import over, residual_layout
-from pcacompress.patch.transform.steps import DELTAS_PER_OCTAVE
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import DEFAULT_QUALITY
 
@@ -53,9 +52,8 @@ class Subject:
         own = slice(rows.start // BLOCK, rows.stop // BLOCK)
         coarser = 0 if self.step_deltas is None else self.step_deltas[own].ravel()
         if self.delta_limits is not None:
-            # Above the default quality, faint marks need less and less help.
-            finer = max(frame.step_exponent - self.scale.step_exponent(DEFAULT_QUALITY), 0)
-            limits = self.delta_limits[own].ravel() + finer / EXPONENT_UNIT * DELTAS_PER_OCTAVE / 2
+            exponent = frame.step_exponent - self.scale.step_exponent(DEFAULT_QUALITY)
+            limits = self.delta_limits[own].ravel() + faint_marks.easing(exponent / EXPONENT_UNIT)
             coarser = np.rint(np.minimum(coarser, limits)).astype(np.intp)
         return plan_strip(self.pixels, rows, self.layout, frame, coarser)
 
