@@ -25,12 +25,12 @@ def opened(data):
     return np.asarray(Image.open(io.BytesIO(data)))
 
 
-def at_score(peer, decode, pixels, score):
+def at_score(peer, pixels, score):
     """A peer's encoder at the quality that gives about this score, and its decoder."""
     encode, tried = partial(peer.encode, pixels), (65, 88)
-    scores = [ssimulacra2(pixels, decode(encode(quality))) for quality in tried]
+    scores = [ssimulacra2(pixels, opened(encode(quality))) for quality in tried]
     quality = np.polyval(np.polyfit(scores, tried, 1), score).clip(0, peer.highest_quality)
-    return partial(encode, round(quality)), decode
+    return partial(encode, round(quality)), opened
 
 
 def timed(function, *args, clock=time.perf_counter):
@@ -39,13 +39,13 @@ def timed(function, *args, clock=time.perf_counter):
 
 
 def race(pixels, repeats, clock):
-    encode, avif = partial(pcacompress.encode, pixels, quality=75), AVIF["perceptual"]
+    encode = partial(pcacompress.encode, pixels, quality=75)
     ours = pcacompress.decode(encode())
     score = ssimulacra2(pixels, ours)
     codecs = {
         OURS: (encode, pcacompress.decode),
-        "AVIF": at_score(avif, partial(avif.decode, like=pixels), pixels, score),
-        "WebP": at_score(WEBP, opened, pixels, score),
+        "AVIF": at_score(AVIF["perceptual"], pixels, score),
+        "WebP": at_score(WEBP, pixels, score),
         "JPEG 2000": (partial(Jpeg2000().encode, pixels, pcacompress.psnr(pixels, ours)), opened),
     }
     runs, found = {name: [] for name in codecs}, {}
