@@ -14,7 +14,6 @@ from pcacompress.patch.encoder.cells import Cells
 from pcacompress.patch.encoder.framing import choose_frame, choose_model, with_step
 from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.encoder.masking import Masking
-from pcacompress.patch.encoder.noise_floor import widened
 from pcacompress.patch.encoder.plan import Plan, plan_strip
 from pcacompress.patch.encoder.quality import Scale
 from pcacompress.patch.models import PALETTE, Models, shipped_models
