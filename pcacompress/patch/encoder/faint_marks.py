@@ -95,7 +95,8 @@ def _contrasts(own: Floats, spans: Floats, strongest: Floats) -> Floats:
     has only the fringe or the tint of a stronger mark.
     """
     is_fringe = (2 * own <= strongest) | (own < FAINTEST)
-    return np.asarray(np.log2(halved(spans + _NONE * is_fringe, np.minimum)))
+    marks = np.asarray(spans + _NONE * is_fringe, np.float32)
+    return np.asarray(np.log2(halved(marks, np.minimum)))
 
 
 def _threshold(highs: Floats, lows: Floats) -> Floats:
@@ -109,7 +110,8 @@ def _threshold(highs: Floats, lows: Floats) -> Floats:
 def _roughness(ground: Floats) -> Floats:
     """It is averaged in octaves, so that a few edges in the ground count for little."""
     down, across = ground[1:, :-1] - ground[:-1, :-1], ground[:-1, 1:] - ground[:-1, :-1]
-    own = edged(np.log2((np.abs(down) + ROUNDING) * (np.abs(across) + ROUNDING)) / 2)[1:, 1:]
+    both = np.log2((np.abs(down) + ROUNDING) * (np.abs(across) + ROUNDING))
+    own = edged(np.asarray(both / 2, np.float32))[1:, 1:]
     near, wide = smoothed(own, 2), _for_squares(smoothed(pooled(own, _SQUARES), 6))
     return np.asarray(NEAR_SHARE * near + (1 - NEAR_SHARE) * np.minimum(wide, near + NEAR_DOUBT))
 
