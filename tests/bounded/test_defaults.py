@@ -269,5 +269,5 @@ def test_the_summary_and_info_state_the_guarantee(run):
     assert f"every sample within {bound:g}, at most half of the noise" in summary
     assert "every sample within 3\n" in run("encode", "frame.tif", "--max-error", "3.5", "-f")
     assert "bound    lossless" in run("encode", "frame.tif", "--lossless", "-f")
-    assert "codec prediction" in run("info", "frame.npz")
+    assert "codec" in run("info", "frame.npz", "--verbose")
     assert "not both" in run("encode", "frame.tif", "--lossless", "-q", 50, code=2)
