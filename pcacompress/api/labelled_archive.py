@@ -14,6 +14,7 @@ from pcacompress.api.lazy_array import LazyArray
 from pcacompress.api.stored import stored_file
 from pcacompress.archive import Archive, Header, read_archive
 from pcacompress.errors import damaged
+from pcacompress.formats.carry import PLACES_ON_MAP
 from pcacompress.formats.extras import require_extra
 from pcacompress.formats.guards import guarded
 from pcacompress.formats.hdf5.conventions import meant_type
@@ -26,6 +27,7 @@ from pcacompress.formats.header_labels import header_dimensions, header_labels
 from pcacompress.formats.labelled import Group, Labelled
 from pcacompress.formats.netcdf import classic
 from pcacompress.formats.skeleton import Skeleton
+from pcacompress.formats.world_file import AUX_XML
 from pcacompress.picture.carried import MAIN_FILE, Carried
 from pcacompress.picture.packing import unpack_file
 from pcacompress.settings.formats import FORMATS
@@ -135,7 +137,8 @@ class LabelledArchive:
         array = self.array(name, True)
         metadata = array.metadata
         dimensions = header_dimensions(metadata.science, array.axes)
-        labels = header_labels(metadata.science, dict(zip(dimensions, array.shape, strict=True)))
+        sizes = dict(zip(dimensions, array.shape, strict=True))
+        labels = header_labels(metadata.science, self._map_sidecars(header), sizes)
         dtype = np.promote_types(array.dtype, np.float32) if header.masked else array.dtype
         attributes = {**labels.attributes, GUARANTEE_KEY: _guarantee(header)}
         nodata = metadata.nodata_in(dtype) if dtype.kind in "iuf" and not metadata.scaling else None
@@ -145,6 +148,12 @@ class LabelledArchive:
         own = Labelled(dimensions, array.shape, dtype, attributes, values)
         name = f"image_{name}" if name and name.isdigit() else name or "data"
         return Group({}, {f"{name}_data" if name in dimensions else name: own, **labels.variables})
+
+    def _map_sidecars(self, header: Header) -> dict[str, bytes]:
+        """Those that may place the array on a map, unpacked. Only the main array has any."""
+        files = (header.metadata.carried or Carried()).files
+        placing = (own for own in files if own == AUX_XML or PLACES_ON_MAP.fullmatch(own))
+        return {pattern: unpack_file(files[pattern], self._max_pixels) for pattern in placing}
 
 
 def _open_array(

@@ -10,10 +10,12 @@ import numpy as np
 from pcacompress.archive import write_archive
 from pcacompress.archive.results import Codec, Encoded
 from pcacompress.errors import TargetError
+from pcacompress.formats.band_scales import band_scales, largest_scale
 from pcacompress.formats.blocks import blocks
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
-from pcacompress.settings.bounds import error_bound, relative_bound
+from pcacompress.picture.scaling import Scaling
+from pcacompress.settings.bounds import Amount, error_bound, relative_bound
 from pcacompress.settings.formats import FORMATS
 from pcacompress.settings.methods import METHODS, Method
 from pcacompress.settings.options import EncodeSettings
@@ -95,11 +97,12 @@ def encode_nearest(
 def in_stored_units(settings: EncodeSettings, picture: Picture) -> EncodeSettings:
     """A user's bound is on physical values, or on the distance between complex ones. A method
     sees stored integers, or real and imaginary parts."""
+    settings = _for_band_scales(settings, picture)
     scaling, is_complex = picture.metadata.scaling, picture.metadata.is_complex
     if settings.relative_error is not None and scaling and scaling.offset:
         # A share of a stored value says nothing about the physical one, so the smallest decides.
-        bound = relative_bound(settings.relative_error) * _smallest_physical(picture)
-        settings = replace(settings, relative_error=None, max_error=bound)
+        absolute = relative_bound(settings.relative_error) * _smallest_physical(picture, scaling)
+        settings = replace(settings, relative_error=None, max_error=absolute)
     if settings.max_error is None or not (scaling or is_complex):
         return settings
     bound, amounts = error_bound(settings.max_error), []
@@ -111,11 +114,27 @@ def in_stored_units(settings: EncodeSettings, picture: Picture) -> EncodeSetting
     return replace(settings, max_error=replace(bound, amounts=tuple(amounts)))
 
 
-def _smallest_physical(picture: Picture) -> float:
-    """The smallest magnitude among the physical values of a picture that has a scaling."""
+def _for_band_scales(settings: EncodeSettings, picture: Picture) -> EncodeSettings:
+    """Some readers apply GDAL's and ENVI's scales and others do not, so a bound holds both ways."""
+    if settings.relative_error is not None:
+        shifts = {offset / scale for scale, offset in band_scales(picture.metadata)} - {0}
+        if not shifts:
+            return settings
+        readings = (Scaling(1, shift, np.dtype(np.float64)) for shift in (0, *shifts))
+        smallest = min(_smallest_physical(picture, reading) for reading in readings)
+        absolute = relative_bound(settings.relative_error) * smallest
+        return replace(settings, relative_error=None, max_error=absolute)
+    if settings.max_error is None or (scale := largest_scale(picture.metadata)) == 1:
+        return settings
+    bound = error_bound(settings.max_error)
+    amounts = (own if own.is_share else Amount(own.value / scale) for own in bound.amounts)
+    return replace(settings, max_error=replace(bound, amounts=tuple(amounts)))
+
+
+def _smallest_physical(picture: Picture, scaling: Scaling) -> float:
+    """The smallest magnitude among the picture's values under this scaling."""
     stored = picture.whole.pixels if picture.whole else picture.colour
-    scaling, nodata = picture.metadata.scaling, picture.metadata.nodata_in(picture.layout.dtype)
-    assert scaling
+    nodata = picture.metadata.nodata_in(picture.layout.dtype)
     parts = (np.abs(scaling.physical(stored[key], nodata)) for key in blocks(stored.shape))
     smallest = min(float(np.fmin.reduce(part, None, initial=np.inf)) for part in parts)
     return smallest if math.isfinite(smallest) else 0

@@ -12,10 +12,12 @@ from pcacompress.formats import world_file, write
 from pcacompress.formats.carry import PLACES_ON_MAP, sidecar_name
 from pcacompress.formats.restore import gunzipped, gzipped, restored_file, restored_sidecars
 from pcacompress.formats.source import sidecar_path
+from pcacompress.formats.world_file import AUX_XML
 from pcacompress.formats.write import Style
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import MAIN_FILE, Carried, find_array, listed, main_array
 from pcacompress.picture.metadata import Metadata
+from pcacompress.picture.packing import unpack_file
 from pcacompress.settings.formats import BY_SUFFIX, FORMATS, GZIP, Format
 from pcacompress.settings.methods import STORED
 from pcacompress.system.files import STANDARD_OUTPUT, Contents
@@ -110,7 +112,20 @@ def _sidecars(selection: Selection) -> list[str]:
     held = [pattern for pattern in known if pattern in _carried(selection).files]
     if selection.max_side:
         return []
-    return held if selection.is_whole else list(filter(PLACES_ON_MAP.fullmatch, held))
+    if selection.is_whole:
+        return held
+    on_map = list(filter(PLACES_ON_MAP.fullmatch, held))
+    return [*on_map, AUX_XML] if AUX_XML in held and _aux_xml_of_part(selection) else on_map
+
+
+def _aux_xml_of_part(selection: Selection) -> bytes | None:
+    """None if there is nothing in it that a window or a frame needs."""
+    from pcacompress.formats import aux_xml
+
+    if len(selection.archive.arrays) > 1:  # it does not say which of them it describes
+        return None
+    data = unpack_file(_carried(selection).files[AUX_XML], selection.reading.max_pixels)
+    return aux_xml.of_part(data, selection.crop, selection.reading.frame is None)
 
 
 def make_output(
@@ -129,6 +144,8 @@ def make_output(
             files[pattern] = held[pattern]
             if selection.crop and world_file.PATTERN.fullmatch(pattern):
                 files[pattern] = world_file.cropped(held[pattern], selection.crop)
+            elif pattern == AUX_XML and not selection.is_whole:
+                files[pattern] = _aux_xml_of_part(selection) or b""
     main = files.pop(MAIN_FILE)
     if row.gzipped and isinstance(main, bytes) and main.startswith(GZIP):
         main = main if suffix.endswith(".gz") else gunzipped(main, limit)
@@ -173,7 +190,9 @@ def _translated(
     if not style.as_source:
         picture = replace(picture, metadata=replace(picture.metadata, palette=None))
     beside = {} if target == STANDARD_OUTPUT else write.companions(row, picture.metadata, target)
-    notes = [*picture.notes, *write.loss_notes(row, picture, style, bool(beside))]
+    origin = selection.archive.header.metadata.origin  # only the main array records it
+    sourced = replace(picture, metadata=replace(picture.metadata, origin=origin))
+    notes = [*picture.notes, *write.loss_notes(row, sourced, style, bool(beside))]
     if lost := _not_translated(selection, row, selection.outline.metadata):
         own = own_format(selection)
         holder = f"; {source_suffix(selection, '')} keeps all" if own else ""
@@ -191,6 +210,8 @@ def _not_translated(selection: Selection, row: Format, metadata: Metadata) -> li
     if origin := selection.archive.header.metadata.origin:  # its dialect speaks for a header
         written.update(map(sidecar_name, FORMATS[origin.format].headers))
     lost = [kind for kind in carried.contents if kind not in written]
+    if sidecar_name(AUX_XML) in written and selection.reading.frame is not None:
+        lost.append("what the .aux.xml file says of single bands")
     arrays = list(selection.archive.arrays)
     if selection.is_whole and len(arrays) > 1:
         del arrays[main_array(arrays)]

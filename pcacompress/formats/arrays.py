@@ -32,6 +32,12 @@ def is_array(source: object) -> bool:
 
 def read_array(source: Any, settings: ReadSettings) -> Raw:
     """An array that loads on demand is checked by its shape first, and loads only its frame."""
+    if hasattr(source, "data_vars"):
+        example = next(iter(source.data_vars), "name")
+        raise ImageError(
+            f"an xarray {type(source).__name__} is not one array; pick a variable, as in "
+            f"dataset[{example!r}], or save it with to_netcdf and encode that file"
+        )
     if not hasattr(source, "shape") or not hasattr(source, "__getitem__"):
         source = np.asanyarray(source)
     if not all(size == size for size in source.shape):  # Dask has NaN for a size yet unknown

@@ -4,14 +4,15 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from pcacompress.formats.band_scales import largest_scale
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.raw import Rest
 from pcacompress.formats.source import SourceFile
+from pcacompress.formats.world_file import AUX_XML
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import MAIN_FILE, ArrayInfo, Carried
 from pcacompress.picture.packing import pack_file
 
-_GDAL_ITEM = re.compile(rb'<MDI key="([^"]*)"[^>]*?(?:/>|>[^<]*</MDI>)')
 PLACES_ON_MAP = re.compile(r"\{stem\}\.(\w+w|wld|prj)")
 """World files and projections, which are true of any one band too."""
 
@@ -41,9 +42,12 @@ def carry_rest(
             tuple(arrays),
             file.suffix if picture.is_measurement else "",
             (*kept, *map(sidecar_name, sidecars)),
-            tuple(sorted(keys.found)) if keys.policy == "all" else (),
+            tuple(sorted(keys.found - keys.from_camera)) if keys.policy == "all" else (),
         )
         picture = replace(picture, metadata=replace(picture.metadata, carried=carried))
+    if is_lossy and (scale := largest_scale(picture.metadata)) > 1:
+        note = f"errors are in stored units; physical errors are up to {scale:g} times as large"
+        picture = replace(picture, notes=(*picture.notes, note))
     return _noting(picture, lost, keys, rest.notes)
 
 
@@ -67,15 +71,11 @@ def leave_rest(
 
 
 def _filtered_sidecars(file: SourceFile, keys: KeyFilter, is_lossy: bool) -> dict[str, bytes]:
-    def item(found: re.Match[bytes]) -> bytes:
-        if is_lossy and found[1].startswith(b"STATISTICS_"):  # GDAL will work them out again
-            return b""
-        return found[0] if keys.keeps(found[1].decode("latin-1"), needed=True) else b""
+    if AUX_XML not in file.sidecars:
+        return dict(file.sidecars)
+    from pcacompress.formats import aux_xml
 
-    return {
-        pattern: _GDAL_ITEM.sub(item, data) if pattern.endswith(".xml") else data
-        for pattern, data in file.sidecars.items()
-    }
+    return {**file.sidecars, AUX_XML: aux_xml.filtered(file.sidecars[AUX_XML], keys, is_lossy)}
 
 
 def _noting(
@@ -86,6 +86,9 @@ def _noting(
         notes.append(f"left out: {', '.join(lost)}")
     if keys.policy == "safe" and keys.found:
         notes.append(f"removed from its header: {', '.join(sorted(keys.found))}")
+    elif keys.from_camera:
+        names = ", ".join(sorted(keys.from_camera))
+        notes.append(f"removed from its header: {names} (--metadata all keeps them)")
     # `none` strips scientific headers without naming each key.
     has_headers = bool(picture.metadata.science or picture.metadata.carried)
     is_partial = picture.is_partial or bool(notes) or (keys.policy == "none" and has_headers)

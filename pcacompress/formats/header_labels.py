@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pcacompress.formats import aux_xml, world_file
 from pcacompress.formats.envi.position import MapInfo
 from pcacompress.formats.envi.text import items_of
 from pcacompress.formats.fits import cards
@@ -30,14 +31,23 @@ def header_dimensions(science: Mapping[str, Any], axes: str) -> tuple[str, ...]:
     )
 
 
-def header_labels(science: Mapping[str, Any], sizes: Sizes) -> Group:
-    """The attributes of an array with these dimensions, and as variables its coordinates."""
+def header_labels(science: Mapping[str, Any], sidecars: Mapping[str, bytes], sizes: Sizes) -> Group:
+    """The attributes of an array with these dimensions, and as variables its coordinates.
+
+    As in GDAL, the file's own position overrules a world file's, and an .aux.xml overrules both.
+    """
     attributes, coordinates = dict[str, Any](), dict[str, Labelled]()
+    for pattern, data in sidecars.items():
+        if world_file.PATTERN.fullmatch(pattern):
+            coordinates = coordinates or _upright_grid(world_file.transform(data), sizes)
     for key, labels_of in _DIALECTS.items():
         if key in science:
             labels = labels_of(science[key], sizes)
             attributes |= labels.attributes
             coordinates |= labels.variables
+    if transform := aux_xml.transform(sidecars.get(world_file.AUX_XML, b"")):
+        others = {name: own for name, own in coordinates.items() if name not in ("x", "y")}
+        coordinates = others | _upright_grid(transform, sizes)
     return Group({key: attributes[key] for key in attributes if key not in _CF_KEYS}, coordinates)
 
 
@@ -47,6 +57,13 @@ def _grid(x: float, across: float, y: float, down: float, sizes: Sizes) -> dict[
         "y": Labelled.of(("y",), y + down * (np.arange(sizes["y"]) + 0.5)),
         "x": Labelled.of(("x",), x + across * (np.arange(sizes["x"]) + 0.5)),
     }
+
+
+def _upright_grid(transform: tuple[float, ...] | None, sizes: Sizes) -> dict[str, Labelled]:
+    """From GDAL's six numbers. A picture that is turned on the map has no such coordinates."""
+    if not transform or transform[2] or transform[4]:
+        return {}
+    return _grid(transform[0], transform[1], transform[3], transform[5], sizes)
 
 
 def _geotiff(tags: Mapping[str, Any], sizes: Sizes) -> Group:

@@ -1,6 +1,7 @@
 """The keys of a scientific header that `--metadata safe` removes.
 
-It is a fixed list, which docs/metadata.md repeats. With no option, every key is kept.
+It is a fixed list, which docs/metadata.md repeats. With no option, every key is kept, except
+those that GDAL has copied from a camera's own metadata.
 """
 
 from dataclasses import dataclass, field
@@ -21,8 +22,10 @@ DEVICE_KEYS = ("SERIALNO", "SERIAL_NUMBER", "CAMERASN", "HOSTNAME", "HOSTCOMPUTE
 
 
 def _plain(key: str) -> str:
-    """A key is the same in any case, and with or without spaces, hyphens and underscores."""
-    return "".join(letter for letter in key.upper() if letter not in " -_")
+    """A key is the same in any case, and with or without spaces, hyphens and underscores. GDAL
+    puts a prefix on a TIFF's tags and on a NetCDF file's attributes."""
+    own = key.upper().rpartition("#")[2].removeprefix("TIFFTAG_")
+    return "".join(letter for letter in own if letter not in " -_")
 
 
 _PRIVATE = {_plain(key) for key in (*PEOPLE_KEYS, *POSITION_KEYS, *DEVICE_KEYS)}
@@ -39,6 +42,10 @@ class KeyFilter:
 
     policy: MetadataPolicy = "all"
     found: set[str] = field(default_factory=set)
+    is_default: bool = False
+    """No policy was asked for."""
+    from_camera: set[str] = field(default_factory=set)
+    """Those of `found` that go even so."""
 
     def keeps(self, key: str, needed: bool = False) -> bool:
         """`needed` says that the numbers mean nothing without this key, so `none` keeps it."""
@@ -47,7 +54,16 @@ class KeyFilter:
             return self.policy == "all"
         return needed or self.policy != "none"
 
+    def keeps_camera_key(self, key: str, identifies_camera: bool) -> bool:
+        """For a photo's field that `safe` removes. With no option it goes too, if the fields
+        around it give a position or a serial number."""
+        self.found.add(key)
+        if self.is_default and identifies_camera:
+            self.from_camera.add(key)
+        return self.policy == "all" and key not in self.from_camera
+
     @property
     def removes(self) -> bool:
         """Whether the headers may differ from the source's."""
-        return self.policy == "none" or (self.policy == "safe" and bool(self.found))
+        gone = self.found if self.policy == "safe" else self.from_camera
+        return self.policy == "none" or bool(gone)

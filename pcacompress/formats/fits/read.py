@@ -136,7 +136,9 @@ def _printable(header: Header, stale: re.Pattern[str]) -> list[str]:
 
 
 def _in_words(units: Sequence[Unit], trailing_bytes: int) -> tuple[str, ...]:
-    words = [f"the HDU {unit.name}" for unit in units]
+    words = [
+        unit.name if unit.name == f"HDU{unit.number}" else f"the HDU {unit.name}" for unit in units
+    ]
     if len(words) > _MOST_NAMED:
         names = ", ".join(unit.name for unit in units[:_MOST_NAMED])
         words = [f"{len(words):,} HDUs that are not images ({names}, ...)"]

@@ -26,10 +26,10 @@ def arrays_of(stream: BinaryIO, listing: Listing, coded: list[Variable]) -> list
     """One for each of the `coded` variables."""
     if not coded and listing.notes:
         raise ImageError(f"it has no array that can be compressed: {'; '.join(listing.notes)}")
-    is_data, arrays = listing.is_data(), []
+    arrays = []
     for variable in coded:
         units = conventions.text(variable.attributes, "units") or None
-        info = ArrayInfo(variable.name, variable.shape, is_data[variable.name], units)
+        info = ArrayInfo(variable.name, variable.shape, variable.name in listing.data_names, units)
         arrays.append(Array(info, partial(_read, stream, listing, variable)))
     return arrays
 

@@ -42,7 +42,10 @@ _NOT_DATA = re.compile(
     r"|.*(mask|flag)s?|qc|qa|qf|dqf?|quality|status|bits|labels?|class(es|ification)?|categor(y|ies)"
     r"|types?|ids?|indices|idx|segments?|segmentation|lsm|landuse|landcover"
     r"|err(or)?s?|unc|uncertaint(y|ies)|sigma|std(ev|dev)?|variances?|weights?"
+    r"|scl|lulc|seg|annotations?|rois?|bad|badpix(els?)?|bpm|dead|lut|affine|quaternions?|poses?"
 )
+_MEASURED_UNITS = re.compile(r".*(/|[a-zA-Z][*^]*-?\d).*|[hkmnuµ]?(Pa|K|T|G|N|V|A)|knots?")
+"""Those of a speed, a flux, a pressure or a field, which a position cannot have."""
 _NOT_DATA_UNITS = re.compile(r"degrees?_?(n|e|north|east)|\w+ +since .*", re.IGNORECASE)
 # What the NetCDF library puts where nothing was written, and takes for missing data.
 _DEFAULT_FILLS = {
@@ -85,7 +88,9 @@ def looks_like_data(name: str, attributes: Attributes) -> bool:
     names = f"{name} {text(attributes, 'standard_name')}"
     if standard := text(attributes, "standard_name"):  # "y_wind" and "sigma_theta" are data
         names = re.sub(r"\b([xyz]|sigma)_(?!coord)|_([xyz])_(?!coord)", " ", f"{name} {standard}")
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", names).lower())
+    words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", names).lower()))
+    if _MEASURED_UNITS.fullmatch(text(attributes, "units").strip()):
+        words -= {"x", "y", "z"}  # the component of a vector, or geopotential
     return not (
         any(map(_NOT_DATA.fullmatch, words))
         or _NOT_DATA_UNITS.fullmatch(text(attributes, "units").strip())

@@ -251,6 +251,7 @@ def _read_with_h5py(dataset: h5py.Dataset, key: Key, out: Pixels) -> None:
     if not isinstance(key[0], slice) or not dataset.chunks:
         out[...] = dataset[key]
         return
+    first = key[0].start or 0
     for start in range(0, len(out), dataset.chunks[0]):
-        rows = slice(start, start + dataset.chunks[0])
-        copy_into(out[rows], dataset[rows, *key[1:]])
+        stop = min(start + dataset.chunks[0], len(out))
+        copy_into(out[start:stop], dataset[first + start : first + stop, *key[1:]])

@@ -16,7 +16,7 @@ from pcacompress.system.scratch import release_pages
 from pcacompress.system.threads import map_threads
 
 Key = tuple[int | slice, ...]
-"""For each axis, one index or all of it."""
+"""For each axis, one index or a range without a step."""
 Shape = tuple[int, ...]
 
 _SPARE_BYTES, _SPARE_FACTOR = 1 << 28, 8
@@ -150,8 +150,12 @@ def _overlap(window: tuple[slice, ...], key: Key) -> tuple[Key, Key] | None:
     in_result, in_chunk = list[int | slice](), list[int | slice]()
     for span, wanted in zip(window, key, strict=True):
         if isinstance(wanted, slice):
-            in_result.append(span)
-            in_chunk.append(slice(span.stop - span.start))
+            first = wanted.start or 0
+            start, stop = max(span.start, first), min(span.stop, wanted.stop or span.stop)
+            if start >= stop:
+                return None
+            in_result.append(slice(start - first, stop - first))
+            in_chunk.append(slice(start - span.start, stop - span.start))
         elif span.start <= wanted < span.stop:
             in_chunk.append(wanted - span.start)
         else:

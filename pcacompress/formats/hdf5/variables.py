@@ -12,6 +12,7 @@ import numpy as np
 
 from pcacompress.formats.hdf5 import conventions
 from pcacompress.formats.hdf5.conventions import Attributes
+from pcacompress.formats.hdf5.roles import likeliest_data
 from pcacompress.formats.hdf5.storage import Chunked, Key, Plain, Shape
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.skeleton import Gap, Skeleton
@@ -71,31 +72,39 @@ class Listing:
         paths = ("/".join([*groups[:depth], name]) for depth in range(len(groups), -1, -1))
         return next((self.by_name[path] for path in paths if path in self.by_name), None)
 
-    def is_data(self) -> dict[str, bool]:
-        """By each variable's name."""
-        every = [*self.groups.values(), *(variable.attributes for variable in self.variables)]
-        named = set[str]().union(*map(conventions.named_by, every))
-        named.update(name for variable in self.variables for name in variable.dimensions)
-        return {
-            variable.name: conventions.looks_like_data(variable.name, variable.attributes)
-            and posixpath.basename(variable.name) not in named
-            and not variable.has_labels
-            for variable in self.variables
-        }
-
-    def worth_coding(self, wanted: str | None = None) -> list[Variable]:
-        """Large arrays, and small ones of data unless there are many. An array that is `wanted`
-        by its name may be of any size."""
-        is_data = self.is_data()
-        able = [
+    @cached_property
+    def codable(self) -> list[Variable]:
+        """The arrays of numbers with two or more axes."""
+        return [
             variable
             for variable in self.variables
             if variable.storage and variable.read and 2 <= len(variable.shape) <= MOST_AXES
             if all(variable.shape)
         ]
+
+    @cached_property
+    def data_names(self) -> set[str]:
+        """Of the arrays that are not coordinates, masks, flags or uncertainties."""
+        every = [*self.groups.values(), *(variable.attributes for variable in self.variables)]
+        named = set[str]().union(*map(conventions.named_by, every))
+        named.update(name for variable in self.variables for name in variable.dimensions)
+
+        def may_be_data(variable: Variable) -> bool:
+            own = posixpath.basename(variable.name)
+            is_height = own.lower() == "z" and len(self.codable) == 1  # as in GMT's grids
+            name = "" if is_height else variable.name
+            is_plain = own not in named and not variable.has_labels
+            return is_plain and conventions.looks_like_data(name, variable.attributes)
+
+        return likeliest_data(list(filter(may_be_data, self.codable)))
+
+    def worth_coding(self, wanted: str | None = None) -> list[Variable]:
+        """Large arrays, and small ones of data unless there are many. An array that is `wanted`
+        by its name may be of any size."""
+        able = self.codable
         names = {variable.name for variable in able if math.prod(variable.shape) >= _SMALL}
-        small = {variable.name for variable in able if is_data[variable.name]} - names
-        if len(small) <= _MOST_SMALL or not any(is_data[name] for name in names):
+        small = self.data_names - names
+        if len(small) <= _MOST_SMALL or names.isdisjoint(self.data_names):
             names |= small
         if wanted is not None:
             names.add(wanted.strip("/"))

@@ -43,6 +43,8 @@ OF_CAMERA = {
     *_PHOTOSHOP,
 }
 """In a page's own directory, those that may hold a camera's position or its serial number."""
+PRIVATE = {Base.Artist, Base.HostComputer}
+"""In a measurement, these are keys of its header that `--metadata safe` removes."""
 MAY_NAME_CAMERA = {IFD.Exif, IFD.GPSInfo, Base.XMLPacket, *SERIALS}
 TRANSLATED = {*STORAGE, *SCIENCE, *BLOCK_TYPES, *exif.DESCRIPTIVE_TAGS, IFD.Exif, IFD.GPSInfo}
 """Those that a new file gets too, or has no need of."""

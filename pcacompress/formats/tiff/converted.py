@@ -15,6 +15,7 @@ from pcacompress.formats.blocks import empty_array
 from pcacompress.formats.pillow import from_pillow
 from pcacompress.formats.raw import Raw, unpremultiplied
 from pcacompress.formats.science import science_kinds
+from pcacompress.formats.tiff import gdal_exif
 from pcacompress.formats.tiff.pixels import read_plane
 from pcacompress.formats.tiff.survey import Part
 from pcacompress.formats.tiff.tags import read_tags
@@ -36,7 +37,7 @@ def open_pillow(stream: BinaryIO) -> TiffImageFile:
 def read_converted(
     stream: BinaryIO, page: TiffPage, known: Metadata, image: TiffImageFile | None = None
 ) -> Raw:
-    """One page as 8-bit grey or RGB. Of what is `known`, only its place and scale still hold."""
+    """One page as 8-bit grey or RGB. Of what is `known`, its place, scale and EXIF still hold."""
     tags = read_tags(stream, page)
     if _is_inks_and_alpha(page):
         raw = _inks_and_alpha(page, tags)
@@ -52,7 +53,12 @@ def read_converted(
     kinds = known.science.keys() & (("geotiff", "resolution") if is_upright else ())
     lost = [name for kind, name in science_kinds(known.science).items() if kind not in kinds]
     raw = raw.lacking([*lost, "no-data value"] if known.nodata else lost)
-    return raw.having(science={kind: known.science[kind] for kind in sorted(kinds)})
+    science = {kind: known.science[kind] for kind in sorted(kinds)}
+    # The policy has to see a camera's items, or the archive might hold them in the file itself.
+    items = known.science.get("gdal", ())
+    if copied := [item for item in items if gdal_exif.is_copied(item[0].get("name", ""))]:
+        science["gdal"] = copied
+    return raw.having(science=science)
 
 
 def _is_inks_and_alpha(page: TiffPage) -> bool:

@@ -39,6 +39,7 @@ def cut_rest(
     policy: MetadataPolicy,
 ) -> Rest:
     strict = is_strict(found, settings)
+    keys.found.update(tag.name for tag in found.private_tags)
     try:
         cutter = _Cutter(found)
         # A photo's preview may show what was cropped away, so it is made again too.
@@ -51,7 +52,7 @@ def cut_rest(
             raise ValueError("its preview cannot be made again")
         structure = Structure(Skeleton.cut(stream, cutter.ranges(), {}))
         notes = cutter.notes
-        if policy != "all" or strict:
+        if policy != "all" or strict or keys.removes:
             policy = "safe" if policy == "all" else policy
             notes += Scrub(structure, stream, policy, strict).run(found, keys)
         plan = cutter.plan(structure, names)  # only now are the directories' numbers final

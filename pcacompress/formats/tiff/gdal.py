@@ -5,10 +5,15 @@ from xml.etree import ElementTree
 
 from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.tiff import gdal_exif
 
 Items = list[tuple[dict[str, str], str]]
 
-_NEEDED = re.compile(r"^(scale|offset|colorinterp)$|unit|wavelength|fwhm|nodata|fill_?value", re.I)
+_NEEDED = re.compile(
+    r"^(scale|offset|colorinterp|area_or_point|pixeltype|nbits)$"
+    r"|unit|wavelength|fwhm|nodata|fill_?value",
+    re.IGNORECASE,
+)
 
 
 def parse(text: str) -> Items:
@@ -29,12 +34,22 @@ def serialise(items: Items) -> bytes:
     return ElementTree.tostring(root, "unicode").encode()
 
 
-def filtered(items: Items, keys: KeyFilter) -> Items:
-    def keeps(attributes: dict[str, str]) -> bool:
-        name = attributes.get("name", "")
-        return keys.keeps(name, attributes.get("domain") == "RPC" or bool(_NEEDED.search(name)))
+def keeps(keys: KeyFilter, name: str, domain: str | None, text: str, of_camera: bool) -> bool:
+    """Whether an item stays. `of_camera` says that the file's items identify a camera."""
+    if not gdal_exif.is_copied(name):
+        return keys.keeps(name, domain in ("RPC", "GEOLOCATION") or bool(_NEEDED.search(name)))
+    if gdal_exif.is_safe(name, text):
+        return keys.keeps(name)
+    return keys.keeps_camera_key(name, of_camera)
 
-    return [(attributes, text) for attributes, text in items if keeps(attributes)]
+
+def filtered(items: Items, keys: KeyFilter) -> Items:
+    of_camera = gdal_exif.identifies_camera(own.get("name", "") for own, _ in items)
+    return [
+        (own, text)
+        for own, text in items
+        if keeps(keys, own.get("name", ""), own.get("domain"), text, of_camera)
+    ]
 
 
 def narrowed(items: Items, pick: Pick, samples: int) -> Items:
@@ -55,14 +70,19 @@ def narrowed(items: Items, pick: Pick, samples: int) -> Items:
     return kept
 
 
+def moved_rpc(name: str, text: str, crop: Crop) -> str:
+    """The value of an item of the rational polynomial coefficients, for a window."""
+    shifts = {"LINE_OFF": crop.top, "SAMP_OFF": crop.left}
+    return str(float(text.split()[0]) - shifts[name]) if name in shifts else text
+
+
 def cropped(items: Items, crop: Crop) -> Items:
     """Without the arrays of geolocation, which lie in other files and cover the whole."""
-    shifts = {"LINE_OFF": crop.top, "SAMP_OFF": crop.left}
     kept: Items = []
     for attributes, text in items:
         domain, name = attributes.get("domain"), attributes.get("name", "")
-        if domain == "RPC" and name in shifts:
-            kept.append((attributes, str(float(text.split()[0]) - shifts[name])))
+        if domain == "RPC":
+            kept.append((attributes, moved_rpc(name, text, crop)))
         elif domain != "GEOLOCATION":
             kept.append((attributes, text))
     return kept

@@ -22,7 +22,7 @@ def is_header(description: bytes) -> bool:
 
 def filter_page(structure: Structure, page: Directory, keys: KeyFilter) -> None:
     """Give the page new values for the headers that lose a key. The old ones are left unused."""
-    if keys.policy == "all":
+    if keys.policy == "all" and not keys.removes:
         return
     try:
         changed = _imagej_tags(structure, page, keys)

@@ -79,7 +79,7 @@ def without_keys(root: Element, keys: KeyFilter) -> Element:
 
     def unwanted(_: Element, child: Element) -> bool:
         is_needed = child.tag in (*_NEEDED, "StructuredAnnotations") or _is_modulo(child)
-        return not keys.keeps(child.tag, is_needed)
+        return not keys.keeps(_key(child), is_needed)
 
     size = len(list(root.iter()))
     _remove(root, unwanted, spare=_is_modulo)
@@ -89,6 +89,13 @@ def without_keys(root: Element, keys: KeyFilter) -> Element:
     if len(list(root.iter())) < size:
         _remove_dead_references(root)
     return root
+
+
+def _key(element: Element) -> str:
+    """An entry of a map annotation, or of a vendor's own metadata, gives its key as data."""
+    if element.tag == "OriginalMetadata":
+        return element.findtext("Key", "")
+    return element.get("K", "") if element.tag == "M" else element.tag
 
 
 def narrowed(text: str, pick: Pick, samples: int) -> str:

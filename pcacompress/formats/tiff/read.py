@@ -20,7 +20,12 @@ from pcacompress.formats.tiff.coding import Coding
 from pcacompress.formats.tiff.converted import read_converted, read_converted_stack
 from pcacompress.formats.tiff.cut import cut_rest, is_strict
 from pcacompress.formats.tiff.survey import Part, Survey, survey
-from pcacompress.formats.tiff.tags import read_compression, read_storage, read_tags
+from pcacompress.formats.tiff.tags import (
+    read_compression,
+    read_storage,
+    read_tags,
+    without_private_tags,
+)
 from pcacompress.picture.carried import ArrayInfo
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Pixels
@@ -43,6 +48,10 @@ def read_tiff(file: SourceFile, settings: ReadSettings) -> Dataset:
         if (not is_whole or part.is_measured) and not raw.conversions:
             raw = raw.having(science={**raw.metadata.science, **read_compression(part.key)})
         raw = raw.lacking(_left_out(found, part, is_whole and is_strict(found, settings)))
+        if is_strict(found, settings) and found.private_tags:
+            raw = raw.having(exif=without_private_tags(raw.metadata.exif))
+            if not is_whole:  # otherwise they are named with the header's other keys
+                raw = raw.lacking([f"its {tag.name} tag" for tag in found.private_tags])
         if found.contents.broken and not part.series.described:
             raw = raw.noting("its link to a further page leads nowhere")
         return raw

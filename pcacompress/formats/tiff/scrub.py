@@ -15,7 +15,7 @@ from pcacompress.formats.skeleton import Gap, Skeleton
 from pcacompress.formats.tiff import codes, headers
 from pcacompress.formats.tiff.structure import Directory, Entry, Structure
 from pcacompress.formats.tiff.survey import Survey, survey
-from pcacompress.formats.tiff.tags import read_exif
+from pcacompress.formats.tiff.tags import read_exif, without_private_tags
 from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.options import MetadataPolicy
 
@@ -49,6 +49,7 @@ class Scrub:
     """False spares a measurement's descriptions and unknown tags: only a camera's own data go."""
     took_own_tags: bool = False
     """Something went that would have been spared."""
+    _private_tags: list[Base] = field(default_factory=list)
     _notes: list[str] = field(default_factory=list)
     _left_out: set[str] = field(default_factory=set)
 
@@ -56,6 +57,7 @@ class Scrub:
         """Returns notes on what went. Raises ValueError if it cannot be sure that all has."""
         structure = self.structure
         self._check(found)
+        self._private_tags = found.private_tags if self.is_strict else []
         pixels = [*found.pixel_ranges(), *codes.ghost_header(structure)]
         unused = [(start, structure.read(start, size)) for start, size in structure.unused(pixels)]
         by_offset = {directory.offset: directory for directory in structure.directories}
@@ -135,6 +137,8 @@ class Scrub:
         with suppress(Exception):  # tags that cannot be read are not kept
             tags = read_exif(self.stream, page.offset, structure.order, structure.is_big)
             block = exif.descriptive_block(tags)
+        if self._private_tags:
+            block = without_private_tags(block)
         return Metadata(exif=block, xmp=xmp, iptc=iptc)
 
     def _block(
@@ -155,6 +159,9 @@ class Scrub:
             return True
         if code == Base.ImageDescription and headers.is_header(self.structure.value(entry)):
             return True
+        if code in self._private_tags:
+            self.took_own_tags = True
+            return False
         if code in main and entry is [own for own in page.entries if own.code == code][-1]:
             return True  # Pillow, and so the policy, sees only the last of two
         if code not in codes.OF_CAMERA and not self.is_strict:

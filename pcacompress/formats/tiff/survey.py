@@ -17,6 +17,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF, TiffPage
 
 from pcacompress.formats.science import science_kinds
 from pcacompress.formats.skeleton import Gap
+from pcacompress.formats.tiff.codes import PRIVATE
 from pcacompress.formats.tiff.series import Contents, Series, find_series, list_pages
 from pcacompress.formats.tiff.tags import read_nodata, read_science
 from pcacompress.picture.metadata import Metadata
@@ -178,6 +179,11 @@ class Survey:
         part = self.parts[0]
         may_be_photo = part.key.sampleformat == 1 and part.bits <= (16 if part.in_colour else 8)
         return len(self.parts) > 1 or part.is_measured or not may_be_photo
+
+    @property
+    def private_tags(self) -> list[Base]:
+        """Those that name a person or a computer. A photo has none, for its artist is a credit."""
+        return sorted(PRIVATE & self.contents.tags) if self.is_measured else []
 
     def pixel_ranges(self) -> Iterator[Gap]:
         """Where the arrays' samples are, even those of a stack that has only one directory."""

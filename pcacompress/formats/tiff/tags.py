@@ -17,6 +17,7 @@ from pcacompress.formats.tiff.codes import (
     GDAL_NODATA,
     GEO_TAGS,
     IMAGEJ_METADATA,
+    PRIVATE,
     SERIALS,
     TRANSLATED,
 )
@@ -94,6 +95,16 @@ def read_tags(stream: BinaryIO, page: TiffPage) -> Metadata:
         if not metadata.exif and (IFD.Exif in page.tags or IFD.GPSInfo in page.tags):
             metadata = replace(metadata, exif=_UNREADABLE_EXIF)
     return replace(metadata, dpi=_dpi(page))
+
+
+def without_private_tags(block: bytes | None) -> bytes | None:
+    """A measurement's EXIF, without the tags that name a person or a computer."""
+    if not block or block == _UNREADABLE_EXIF:
+        return block
+    tags = exif.parse(block)
+    for code in PRIVATE & tags.keys():
+        del tags[code]
+    return exif.descriptive_block(tags)
 
 
 def read_exif(stream: BinaryIO, offset: int, order: str, is_big: bool) -> Image.Exif:
