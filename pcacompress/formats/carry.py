@@ -32,7 +32,7 @@ def carry_rest(
     is_lossy: bool = False,
 ) -> Picture:
     """With the skeleton and the sidecars of its file. Without a skeleton, `left_out` is lost."""
-    sidecars = {**_filtered_sidecars(file, keys, is_lossy), **rest.sidecars}
+    sidecars = {**filtered_sidecars(file, keys, is_lossy), **rest.sidecars}
     files = {MAIN_FILE: rest.skeleton.to_bytes(), **sidecars} if rest.skeleton else sidecars
     kept, lost = (left_out, ()) if rest.skeleton else ((), left_out)
     kept = [kind for kind in kept if not any(kind in note for note in rest.notes)]
@@ -70,7 +70,8 @@ def leave_rest(
     return _noting(picture, left_out, keys, ())
 
 
-def _filtered_sidecars(file: SourceFile, keys: KeyFilter, is_lossy: bool) -> dict[str, bytes]:
+def filtered_sidecars(file: SourceFile, keys: KeyFilter, is_lossy: bool) -> dict[str, bytes]:
+    """By their patterns, without the keys that are to go."""
     if AUX_XML not in file.sidecars:
         return dict(file.sidecars)
     from pcacompress.formats import aux_xml
@@ -84,11 +85,7 @@ def _noting(
     notes = list(removed)
     if lost:
         notes.append(f"left out: {', '.join(lost)}")
-    if keys.policy == "safe" and keys.found:
-        notes.append(f"removed from its header: {', '.join(sorted(keys.found))}")
-    elif keys.from_camera:
-        names = ", ".join(sorted(keys.from_camera))
-        notes.append(f"removed from its header: {names} (--metadata all keeps them)")
+    notes += keys.notes()
     # `none` strips scientific headers without naming each key.
     has_headers = bool(picture.metadata.science or picture.metadata.carried)
     is_partial = picture.is_partial or bool(notes) or (keys.policy == "none" and has_headers)

@@ -62,6 +62,13 @@ class KeyFilter:
             self.from_camera.add(key)
         return self.policy == "all" and key not in self.from_camera
 
+    def notes(self) -> list[str]:
+        """On the keys that were removed. `none` does not name them."""
+        if self.policy == "safe" and self.found:
+            return [f"removed from its header: {', '.join(sorted(self.found))}"]
+        names = ", ".join(sorted(self.from_camera))
+        return [f"removed from its header: {names} (--metadata all keeps them)"] if names else []
+
     @property
     def removes(self) -> bool:
         """Whether the headers may differ from the source's."""

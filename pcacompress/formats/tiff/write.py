@@ -155,6 +155,9 @@ def _picture_tags(metadata: Metadata, tags: Image.Exif) -> list[Tag]:
         extra += [(tag, DATATYPE.BYTE, 0, tags[tag], True)] * isinstance(tags[tag], bytes)
     for tag in exif.RATING_TAGS & tags.keys():
         extra += [(tag, DATATYPE.SHORT, 1, tags[tag], True)] * (tags[tag] in range(101))
+    is_turned = tags.get(Base.Orientation) in range(2, 9)  # a picture on a map is kept as stored
+    if is_turned and "orientation" not in metadata.science.get("display", {}):
+        extra.append((Base.Orientation, DATATYPE.SHORT, 1, tags[Base.Orientation], True))
     if metadata.iptc:
         extra.append((Base.IPTCNAA, DATATYPE.UNDEFINED, 0, metadata.iptc, True))
     if metadata.xmp:
