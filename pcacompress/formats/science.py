@@ -65,7 +65,7 @@ def one_window(metadata: Metadata, crop: Crop) -> Metadata:
 
 def translated(metadata: Metadata, format_name: str, bands: int) -> Metadata:
     """With each dialect that can be put into those of this format replaced by them."""
-    science = {}
+    science: dict[str, Any] = {}
     with _as_damage():
         for key, value in metadata.science.items():
             function = DIALECTS[key].translators.get(format_name) if key in DIALECTS else None
