@@ -1,6 +1,7 @@
 """Archives to pictures."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from pcacompress.archive import Archive, read_archive
 from pcacompress.errors import FileError, OptionError
 from pcacompress.formats.frames import Crop
 from pcacompress.formats.source import sidecars_of
-from pcacompress.formats.write import Style, check_style, format_suffix, named_format
+from pcacompress.formats.write import Style, check_style, format_suffix, has_quality, named_format
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.formats import Format, suffix_of
@@ -147,7 +148,8 @@ def decode_file(
         max_side: reduce the picture until neither side is longer than this.
         format: the format to write, such as "jpg". "source" writes the format that was encoded, and
             leaves .decoded out of the name.
-        quality: from 1 to 100, for a JPEG, WebP, AVIF or HEIC output.
+        quality: from 1 to 100, for a JPEG, WebP, AVIF or HEIC output. With the format "source", any
+            other output is written without it.
         max_pixels: refuse more pixels than this, or in a cube more samples, before decoding.
         force: overwrite an output that is there already.
         progress: called with the steps done and the steps in all.
@@ -159,10 +161,8 @@ def decode_file(
         'small.decoded.png'
     """
     like, as_source = status_of(source), (format or "").lower() == SOURCE_FORMAT
-    reading, style = (
-        ReadSettings(frame, max_pixels=max_pixels, array=array),
-        Style(quality, as_source),
-    )
+    reading = ReadSettings(frame, max_pixels=max_pixels, array=array)
+    style = Style(quality, as_source)
     with open_source(source) as stream:
         archive = read_archive(stream, max_pixels)
         selection = Selection(
@@ -170,6 +170,9 @@ def decode_file(
         )
         origin = archive.header.metadata.origin
         target, suffix = _target(source, output, selection, format)
+        if as_source and quality is not None and not has_quality(named_format(suffix)):
+            selection, style = replace(selection, recodes=False), Style(None, as_source)
+            target, suffix = _target(source, output, selection, format)
         make_folder(output)
         check_outputs([target], source, force=True)  # a place that is no good, whatever the format
         row = named_format(suffix)
@@ -194,6 +197,8 @@ def decode_file(
     ]
     if as_source and origin and not is_restored and row.name != origin.format:
         notes.append(f"written as {row.name}: {origin.format} would not hold it whole")
+    if quality != style.quality:
+        notes.append(f"the quality was not used, as it does not apply to this {row.name} file")
     if k and made.k and made.k < (highest_rank(k) or 0):
         notes.append(f"k was lowered from {rank_text(k)} to {made.k}, all that the archive holds")
     shown = archive.header if is_restored else selection.outline
@@ -265,7 +270,10 @@ def _restored_name(
 ) -> tuple[Path, str]:
     spelt = suffix_of(Path(source).stem)
     suffix = outputs.source_suffix(selection, spelt)
-    is_ours_to_name = source != "-" and (output is None or names_folder(output))
-    return output_path(
-        source, output, "" if is_ours_to_name and spelt == suffix else suffix
-    ), suffix
+    if spelt == suffix and source != "-" and (output is None or names_folder(output)):
+        return output_path(source, output, ""), suffix
+    # Stereo and 360-degree programs go by a suffix such as .mpo or .insp.
+    carried, row = selection.archive.header.metadata.carried, outputs.own_format(selection)
+    if row and carried and carried.own_suffix.lower() in row.suffixes:
+        return output_path(source, output, carried.own_suffix), carried.own_suffix.lower()
+    return output_path(source, output, suffix), suffix

@@ -41,9 +41,13 @@ class Selection:
 
     def __post_init__(self) -> None:
         check_whole("max_side", self.max_side)
+        header = self.archive.header
+        window = self.crop or header.layout
+        is_small = self.max_side and self.max_side >= max(window.width, window.height)
+        if is_small and len(self.archive.arrays) < 2:  # so a stored file need not be coded again
+            object.__setattr__(self, "max_side", None)
         if self.k is None:
             return
-        header = self.archive.header
         if header.method == STORED and header.layout.kind is Kind.CUBE:
             object.__setattr__(self, "archive", as_coded(self.archive, self.reading))
         if self.archive.header.method != STORED:
@@ -117,7 +121,8 @@ class Selection:
             picture, used = decode_array(self._chosen[0], self.k, progress, self.crop)
         if self.max_side:
             picture = reduced(picture, size, self._can_average)
-            picture = replace(picture, notes=(*picture.notes, *self._lost_by_reducing()))
+        if self.max_side or self.crop:
+            picture = replace(picture, notes=(*picture.notes, *self._lost_with_size()))
         picture = replace(picture, layout=outline.layout, metadata=outline.metadata)
         return in_physical_units(picture) if self.physical else picture, used
 
@@ -127,11 +132,13 @@ class Selection:
             return self._stored.source_lossy or is_photo(self._stored)
         return can_average(self._chosen[0])
 
-    def _lost_by_reducing(self) -> tuple[str, ...]:
+    def _lost_with_size(self) -> tuple[str, ...]:
+        """Nobody expects a reduced picture to keep its dpi, so that is not named."""
         before, after = (
-            science_kinds(one.metadata.science) for one in (self._uncropped, self.outline)
+            one.metadata.kinds() | science_kinds(one.metadata.science)
+            for one in (self._uncropped, self.outline)
         )
-        lost = [name for kind, name in before.items() if kind not in after]
+        lost = [name for kind, name in before.items() if kind not in (*after, "dpi")]
         return (f"left out, as it is not true at this size: {', '.join(lost)}",) if lost else ()
 
     @cached_property

@@ -9,7 +9,7 @@ from pcacompress.archive import Archive, Header, read_archive, write_archive
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.results import Encoded
 from pcacompress.errors import damaged
-from pcacompress.formats.describe import metadata_kinds, private_keys
+from pcacompress.formats.describe import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.metadata.facts import PhotoFacts, photo_facts
 from pcacompress.formats.read import Contents, read_file
 from pcacompress.formats.restore import restored_sidecars
@@ -33,14 +33,18 @@ def store(contents: Contents, whole: WholeFile, reading: ReadSettings, is_exact:
     main = contents.main
     # Any other format would get converted samples, or none of a measurement's headers.
     needs_own_format = is_exact and contents.is_converted and not main.source_lossy
+    kinds = list(metadata_kinds(main.metadata))
+    if contents.has_position:
+        kinds.append(GPS_POSITION)
     carried = Carried(
         {name: pack_file(data) for name, data in whole.files.items()},
         tuple(contents.arrays),
         whole.suffix if needs_own_format or _is_own_by_default(main) else "",
-        metadata_kinds(main.metadata),
+        tuple(dict.fromkeys(kinds)),
         private_keys(main.metadata),
         main.alpha is not None,
         reading.band_axis,
+        whole.own_suffix,
     )
     header = Header(
         STORED,

@@ -22,6 +22,7 @@ def pack_carried(carried: Carried) -> bytes:
         "private": carried.private_keys,
         "alpha": carried.has_alpha,
         "band_axis": [] if carried.band_axis is None else [int(carried.band_axis)],
+        "own_suffix": carried.own_suffix,
     }
     text = json.dumps(
         {key: value for key, value in description.items() if value}, separators=(",", ":")
@@ -43,6 +44,7 @@ def unpack_carried(value: bytes) -> Carried:
             _list(fields.get("private", []), str),
             _checked(fields.get("alpha", False), bool),
             next(iter(_list(fields.get("band_axis", []), int)), None),
+            _checked(fields.get("own_suffix", ""), str),
         )
     except (ValueError, TypeError, RecursionError, zlib.error) as error:
         raise damaged("the description of its source file is impossible") from error

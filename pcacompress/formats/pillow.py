@@ -15,13 +15,14 @@ from PIL.ExifTags import Base
 from PIL.ImageFile import ImageFile
 
 from pcacompress.formats.frames import pick_frame
+from pcacompress.formats.jpeg.segments import APP0, Segment, makers_own
 from pcacompress.formats.metadata import iptc, profiles
 from pcacompress.formats.metadata.exif import descriptive_block, marks_adobe_rgb
 from pcacompress.formats.metadata.words import decoded
 from pcacompress.formats.palette import indexed_image
 from pcacompress.formats.raw import Raw
 from pcacompress.picture import Picture
-from pcacompress.picture.metadata import Metadata
+from pcacompress.picture.metadata import METADATA_NAMES, Metadata
 from pcacompress.samples.layout import Pixels, check_pixel_limit
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.threads import strips
@@ -85,6 +86,15 @@ def describe(image: Image.Image, pixels: Pixels) -> Raw:
     raw = Raw(pixels, metadata, orientation, lossy=lossy, indexed=indexed)
     has_more = info.get("photoshop", {}).keys() - iptc.PLAIN_RESOURCES
     return raw.lacking({iptc.PHOTOSHOP_OTHERS} if has_more else set())
+
+
+def with_other_parts(raw: Raw, image: Image.Image) -> Raw:
+    """For a caller's image: with the other parts of its file that Pillow knows of named as lost."""
+    listed = (pair for pair in getattr(image, "applist", ()) if pair[0].startswith("APP"))
+    parts = (Segment(APP0 + int(name.removeprefix("APP")), body, 0) for name, body in listed)
+    has_pictures = image.format == "MPO" or image.info.get("depth_images") or image.info.get("aux")
+    raw = raw.lacking({"its other pictures"} if has_pictures else set())
+    return raw.lacking({METADATA_NAMES["jpeg_segments"]} if makers_own(parts) else set())
 
 
 def _text(image: Image.Image) -> dict[str, str]:

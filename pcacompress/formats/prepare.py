@@ -46,7 +46,16 @@ def photo_policy(raw: Raw, asked: MetadataPolicy | None) -> MetadataPolicy:
     pixels = raw.pixels
     may_be_photo = pixels.dtype.kind in "bu" and pixels.itemsize <= (1 if pixels.ndim == 2 else 2)
     is_scientific = is_measurement(raw) or not (may_be_photo or raw.lossy)
-    return asked or ("all" if is_scientific and not is_from_camera(raw.metadata) else "safe")
+    has_camera = bool(raw.other_blocks) or is_from_camera(raw.metadata)
+    return asked or ("all" if is_scientific and not has_camera else "safe")
+
+
+def unturned(raw: Raw) -> Raw:
+    """For a picture with sidecars. They describe its pixels as they are stored, and programs for
+    maps ignore the orientation tag, so turning the pixels would move them on the map."""
+    if raw.orientation not in _TURNS:
+        return raw
+    return replace(raw, orientation=1, kept_orientation=raw.orientation)
 
 
 def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) -> Picture:
@@ -65,7 +74,8 @@ def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) ->
     if raw.metadata.gain_map and raw.orientation in _TURNS:
         raw = _with_map_turned(raw, raw.metadata.gain_map, upright, settings)
     policy = photo_policy(raw, settings.metadata)
-    metadata, dropped = apply_policy(_fitting(raw.metadata, transposed), policy)
+    fitting = _fitting(raw.metadata, transposed)
+    metadata, dropped = apply_policy(fitting, policy, raw.kept_orientation)
     metadata = filter_science(metadata, keys or KeyFilter(settings.metadata or "all"))
     hidden, is_boolean = _hidden(alpha), raw.pixels.dtype == bool
     mask = masked.mask[..., : colour.shape[2]] if masked else None

@@ -42,6 +42,10 @@ class Raw:
     """In the shape of `pixels`: samples that mean "no data", and stay exact under any bound."""
     marks: tuple[float, ...] = ()
     """Values that mean "no data", beside `metadata.nodata`. No other sample may become one."""
+    kept_orientation: int = 1
+    """In place of `orientation`, if the pixels must not be turned. The tag then stays."""
+    other_blocks: tuple[Metadata, ...] = ()
+    """EXIF and XMP with a camera's position or serial number, from anywhere in the file."""
 
     def having(self, **fields: Any) -> "Raw":
         """With these fields of its metadata."""

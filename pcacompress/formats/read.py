@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, Protocol, cast
 
 from PIL import Image
@@ -13,19 +14,23 @@ from PIL.ImageFile import ImageFile
 from pcacompress.errors import ImageError, OptionError
 from pcacompress.formats.arrays import is_array, read_array
 from pcacompress.formats.carry import carry_rest, leave_rest
+from pcacompress.formats.describe import GPS_POSITION
 from pcacompress.formats.extras import require_extra
 from pcacompress.formats.frames import pick_frame
 from pcacompress.formats.guards import guarded
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.large import from_large, is_large
-from pcacompress.formats.pillow import from_pillow
-from pcacompress.formats.prepare import from_raw, photo_policy
+from pcacompress.formats.metadata.policy import from_camera, has_position
+from pcacompress.formats.metadata.search import blocks_in_file
+from pcacompress.formats.pillow import from_pillow, with_other_parts
+from pcacompress.formats.prepare import from_raw, photo_policy, unturned
 from pcacompress.formats.raw import Dataset, Raw, Rest
 from pcacompress.formats.source import SourceFile, open_file
 from pcacompress.formats.webp import is_lossy_webp
 from pcacompress.formats.whole import WholeFile, whole_file
+from pcacompress.formats.write import holds_metadata
 from pcacompress.picture import Picture
-from pcacompress.picture.carried import ArrayInfo, choose_array, main_array
+from pcacompress.picture.carried import ArrayInfo, Carried, choose_array, main_array
 from pcacompress.picture.origin import Origin
 from pcacompress.picture.physical import in_physical_units, surveyed
 from pcacompress.samples.layout import Pixels, check_pixel_limit, check_total_limit, samples_allowed
@@ -64,6 +69,8 @@ class Contents:
     has_other_pictures: bool = False
     lacks_wanted_parts: bool = False
     """All metadata is to be kept, but only the file itself holds all of it."""
+    has_position: bool = False
+    """Some part of the file itself says where it was taken, and the policy keeps that."""
 
     @property
     def main(self) -> Picture:
@@ -130,7 +137,12 @@ def read_file(
         raws, arrays, is_all = guard(partial(_read_arrays, found, settings, only_one))
     if row.scientific or file.sidecars or len(raws) > 1:
         raws = [replace(raw, measured=True) for raw in raws]
+    if file.sidecars:
+        raws = [unturned(raw) for raw in raws]
     main, keys = main_array(arrays), KeyFilter(settings.metadata or "all")
+    if not row.scientific and photo_policy(raws[main], settings.metadata) == "all":
+        others = from_camera(chain(raws[main].other_blocks, blocks_in_file(file.stream)))
+        raws = [replace(raw, other_blocks=others) for raw in raws]
     policy = photo_policy(raws[main], settings.metadata)
     pictures = [_prepared(raw, settings, keys, in_chunks) for raw in raws]
     can_restore = not any(raw.conversions or raw.orientation != 1 for raw in raws)
@@ -138,8 +150,13 @@ def read_file(
     if is_all and can_restore and isinstance(found, Dataset):
         rest = guard(partial(found.rest, keys, policy))
     left_out = sorted({kind for raw in raws for kind in raw.left_out})
+    keeps_position = policy == "all" and any(map(has_position, raws[main].other_blocks))
     if is_all:
+        if keeps_position and not has_position(pictures[main].metadata):
+            left_out.append(GPS_POSITION)
         picture = carry_rest(pictures[main], file, arrays, rest, left_out, keys, settings.is_lossy)
+        if isinstance(found, Dataset) and not can_restore:  # a new file has only the usual tags
+            picture = replace(picture, is_partial=True)
     else:
         picked = arrays if settings.frame is None else ()
         picture = replace(leave_rest(pictures[main], file, left_out, keys, picked), is_partial=True)
@@ -151,6 +168,7 @@ def read_file(
     own_notes = tuple(dict.fromkeys(note for raw in raws for note in raw.notes))
     conversions = {note for raw in raws for note in raw.conversions}
     has_dropped = any(set(picture.notes) - {*own_notes, *conversions} for picture in pictures)
+    comes_back = row.scientific or rest.skeleton or holds_metadata(row, pictures[main])
     return Contents(
         pictures,
         arrays,
@@ -158,7 +176,8 @@ def read_file(
         own_notes,
         is_converted=bool(conversions) or (len(raws) > 1 and not rest.skeleton),
         has_other_pictures=policy != "none" and any(raw.has_other_pictures for raw in raws),
-        lacks_wanted_parts=policy == "all" and pictures[main].is_partial,
+        lacks_wanted_parts=policy == "all" and (pictures[main].is_partial or not comes_back),
+        has_position=keeps_position,
     )
 
 
@@ -213,9 +232,16 @@ def _read_pillow(image: Image.Image, settings: ReadSettings) -> Contents:
             file = SourceFile(row, io.BytesIO(data))
             with file.cleanup:
                 picture = read_file(file, replace(settings, frame=frame), True).main
-            metadata = replace(picture.metadata, origin=None, carried=None)  # an image is no file
-            return Contents([replace(picture, metadata=metadata, source_size=None)])
+            return Contents([_without_file(picture)])
     return _in_memory(guarded("image", partial(_load, image, frame), settings.max_pixels), settings)
+
+
+def _without_file(picture: Picture) -> Picture:
+    """A Pillow image is no file, so what only its file could hold is left out."""
+    carried = picture.metadata.carried or Carried()
+    metadata = replace(picture.metadata, origin=None, carried=None)
+    picture = replace(picture, metadata=metadata, source_size=None)
+    return leave_rest(picture, None, carried.contents, KeyFilter())
 
 
 def _load(image: Image.Image, frame: int | None) -> Raw:
@@ -225,7 +251,7 @@ def _load(image: Image.Image, frame: int | None) -> Raw:
     image.seek(frame or 0)
     try:
         lossy = image.format == "WEBP" and is_lossy_webp(getattr(image, "fp", None))
-        raw = from_pillow(image)
+        raw = with_other_parts(from_pillow(image), image)
         return replace(raw, lossy=raw.lossy or lossy)
     finally:
         image.seek(current)

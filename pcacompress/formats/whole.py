@@ -18,6 +18,7 @@ class WholeFile:
     suffix: str
     is_unchanged: bool
     notes: tuple[str, ...] = ()
+    own_suffix: str = ""
 
 
 def whole_file(
@@ -38,4 +39,11 @@ def whole_file(
         data, notes = scrubbed
     elif policy != "all" and has_dropped:
         return None
-    return WholeFile({MAIN_FILE: data, **file.sidecars}, file.suffix, data == original, (*notes,))
+    files = {MAIN_FILE: data, **file.sidecars}
+    return WholeFile(files, file.suffix, data == original, (*notes,), _own_suffix(file))
+
+
+def _own_suffix(file: SourceFile) -> str:
+    """As its name spells it, if that suits the format and is not the usual one."""
+    own, suffixes = file.path.suffix if file.path else "", file.format.suffixes
+    return own if own.lower() in suffixes and own != suffixes[0] else ""

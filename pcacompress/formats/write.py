@@ -64,10 +64,14 @@ class Style:
         EncodeSettings(quality=self.quality)  # which checks its range
 
 
+def has_quality(row: Format) -> bool:
+    return bool(row.writer and row.writer.quality)
+
+
 def check_style(row: Format, style: Style) -> None:
     """Refuse a quality for a format that has none."""
-    if style.quality is not None and not (row.writer and row.writer.quality):
-        names = [one.name for one in FORMATS.values() if one.writer and one.writer.quality]
+    if style.quality is not None and not has_quality(row):
+        names = [one.name for one in FORMATS.values() if has_quality(one)]
         raise OptionError(
             f"{row.name} has no quality to set; that is for {', '.join(names)}, as in --format jpg"
         )
@@ -244,6 +248,11 @@ def loss_notes(
     if picture.masked:
         notes.append(f"the {row.name} lacks its mask; `decode` in Python has it")
     return notes
+
+
+def holds_metadata(row: Format, picture: Picture) -> bool:
+    """Whether a new file of this format has a place for all the picture's metadata."""
+    return _folded(picture, row).metadata.kinds().keys() <= _held_of(row, picture.metadata)
 
 
 def _kinds(picture: Picture) -> dict[str, str]:

@@ -39,6 +39,8 @@ class Carried:
     has_alpha: bool = False
     band_axis: int | None = None
     """These two say how a stored file was read."""
+    own_suffix: str = ""
+    """A stored file's suffix as its name spelt it, unless that is the format's usual one."""
 
 
 def main_array(arrays: Sequence[ArrayInfo]) -> int:

@@ -122,7 +122,7 @@ _ROWS = (
         1,
         "JPEG",
         rb"\xff\xd8\xff",
-        (".jpg", ".jpeg"),
+        (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jps", ".insp", ".thm"),
         "jpeg.read:read_jpeg",
         Writer(
             "jpeg.write:write_jpeg",
@@ -181,7 +181,7 @@ _ROWS = (
         5,
         "HEIC",
         rb"....ftyp(?!(....){0,12}avi[fs])(hei[cxms]|hev[cxms]|mif1|msf1)",
-        (".heic", ".heif"),
+        (".heic", ".heif", ".hif"),
         "heif.heic:read_heic",
         Writer(
             "heif.heic:write_heic",

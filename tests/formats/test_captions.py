@@ -88,10 +88,23 @@ def test_what_is_left_out_is_named_and_all_keeps_it(tmp_path):
         ("Scanner: X\nLamp: 2\nMode: film", False),
         ("Flatbed SN:12345", False),
         ("48.85840, 2.29450", False),
+        ("© Jane Doe/janedoe.com", True),
+        ("Jane Doe/AP/Reuters.co.uk", True),
+        ("Mum\\Dad at home", True),
+        ("Photo: Ann\nPlace: Rome\nWith: Bob\nYear: 2020", True),
+        ("SN 1987A and SN 2023ixf at S/N 25", True),
+        ("Route N 12.500 to E 6", True),
+        ("from scans/ann.tif", False),
+        ("photos\\ann\\rome", False),
+        ("48°51'29\"N 2°17'40\"E", False),
+        ("N48 51.502 E2 17.669", False),
+        ("48 51.502N, 2 17.669E", False),
+        ("S/N 0123456789", False),
+        ("SN 0123456789", False),
     ],
 )
 def test_a_description_is_kept_if_a_person_wrote_it(text, kept):
-    picture = read_picture(described(ImageDescription=text))
+    picture = read_picture(described(ImageDescription=text.encode()))
     assert (text.encode() in (picture.metadata.exif or b""), not picture.notes) == (kept, kept)
 
 

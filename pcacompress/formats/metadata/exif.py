@@ -11,9 +11,17 @@ from PIL.ExifTags import GPS, IFD, Base
 from pcacompress.formats.metadata import ifd
 from pcacompress.formats.metadata.filter import UNUSED_SPACE, MetadataFilter
 from pcacompress.formats.metadata.ifd import Directory, Field
-from pcacompress.formats.metadata.words import PATHS, PEOPLE, SERIALS, names_user, private_words
+from pcacompress.formats.metadata.words import (
+    PATHS,
+    PEOPLE,
+    SERIALS,
+    decoded,
+    names_user,
+    private_words,
+)
 
 PREFIX = b"Exif\0\0"
+_EMPTY = b"MM\0*\0\0\0\x08" + bytes(6)
 
 # The safe policy lists what it keeps, so a tag that it has never heard of cannot leak.
 WINDOWS_TAGS = {Base.XPTitle, Base.XPComment, Base.XPAuthor, Base.XPKeywords, Base.XPSubject}
@@ -173,8 +181,24 @@ def _filtered(
         own.caught.add("other EXIF tags")
     policy.caught |= own.caught if reader.is_whole else {*own.caught, "damaged EXIF tags"}
     policy.had_position |= own.had_position
-    header = block[:4] + struct.pack(f"{reader.order}I", 8)
-    return header + ifd.packed(kept, reader.order, len(header)) if kept else None
+    return _packed(kept, reader) if kept else None
+
+
+def _packed(main: Directory, source: ifd.Reader) -> bytes:
+    """A block of these tags, in the byte order of the one that they come from."""
+    header = source.block[:4] + struct.pack(f"{source.order}I", 8)
+    return header + ifd.packed(main, source.order, len(header))
+
+
+def with_orientation(block: bytes | None, orientation: int) -> bytes:
+    """What `safe_block` returned, with an orientation tag."""
+    reader = ifd.Reader.for_tiff(block or _EMPTY)
+    main = reader.first()[0]
+    tags: dict[int, Field | Directory] = dict(main)
+    if IFD.Exif in main:
+        tags[IFD.Exif] = reader.below(main, IFD.Exif)
+    tags[Base.Orientation] = Field(ifd.SHORT, 1, struct.pack(f"{reader.order}H", orientation))
+    return _packed(tags, reader)
 
 
 def _kept(
@@ -216,7 +240,9 @@ def _text(tag: int, field: Field) -> str | None:
     """None for a field of numbers."""
     if field.type not in (ifd.BYTE, ifd.ASCII, ifd.UNDEFINED, ifd.UTF8):
         return None
-    return field.value.decode("utf-16-le" if tag in WINDOWS_TAGS else "latin-1", "replace")
+    if tag in WINDOWS_TAGS:
+        return field.value.decode("utf-16-le", "replace")
+    return "\0".join(map(decoded, field.value.split(b"\0")))
 
 
 def _apple_note(note: Field | None, has_gain_map: bool) -> Field | None:
@@ -266,8 +292,8 @@ def _is_accented(value: object) -> bool:
     return isinstance(value, str) and not value.isascii()
 
 
-def upright_block(block: bytes) -> bytes:
-    """The block with orientation 1, patched in place: maker notes break when they are moved."""
+def whole_block(block: bytes, orientation: int) -> bytes:
+    """With any orientation tag patched in place, since maker notes break when they are moved."""
     parse(block)  # which raises if it is no EXIF
     order = "<" if block.startswith(b"II") else ">"
     (start,) = struct.unpack_from(f"{order}I", block, 4)
@@ -275,5 +301,5 @@ def upright_block(block: bytes) -> bytes:
     patched = bytearray(block)
     for entry in range(start + 2, start + 2 + 12 * count, 12):
         if struct.unpack_from(f"{order}H", block, entry) == (Base.Orientation,):
-            struct.pack_into(f"{order}HIHH", patched, entry + 2, 3, 1, 1, 0)  # one SHORT: 1
+            struct.pack_into(f"{order}HIHH", patched, entry + 2, ifd.SHORT, 1, orientation, 0)
     return bytes(patched)

@@ -7,7 +7,8 @@ import struct
 from collections.abc import Mapping
 from typing import NamedTuple
 
-BYTE, ASCII, LONG, UNDEFINED, SIGNED_RATIONAL, UTF8 = 1, 2, 4, 7, 10, 129
+BYTE, ASCII, SHORT, LONG, UNDEFINED, SIGNED_RATIONAL, UTF8 = 1, 2, 3, 4, 7, 10, 129
+TIFF_HEADERS = b"II*\0", b"MM\0*"
 _TYPE_BYTES = dict(enumerate((1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4), 1)) | {UTF8: 1}
 _ENTRY_BYTES = 12
 
@@ -36,7 +37,7 @@ class Reader:
     @classmethod
     def for_tiff(cls, block: bytes) -> "Reader":
         """For a block that starts with a TIFF header, whose offset at 4 leads to its tags."""
-        if len(block) < 8 or not block.startswith((b"II*\0", b"MM\0*")):
+        if len(block) < 8 or not block.startswith(TIFF_HEADERS):
             raise ValueError("it has no TIFF header")
         reader = cls(block, "<" if block.startswith(b"II") else ">")
         reader.take(0, 4)

@@ -1,13 +1,15 @@
 """What each `--metadata` keeps of a photo's blocks, and moving captions between kinds of block."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 
 from pcacompress.formats.metadata import clip, exif, iptc, xmp
 from pcacompress.formats.metadata.filter import MetadataFilter
+from pcacompress.formats.metadata.search import blocks_in
 from pcacompress.formats.metadata.words import FREE_FORM, decoded, passes
 from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.options import MetadataPolicy
@@ -43,7 +45,10 @@ def _names(metadata: Metadata) -> str:
 
 
 def has_position(metadata: Metadata) -> bool:
-    """Whether its EXIF, XMP, text or clip says where the picture was taken."""
+    """Whether any of it says where the picture was taken."""
+    unread = (block for kind in _UNREAD for block in blocks_in(getattr(metadata, kind) or b""))
+    if any(map(has_position, unread)):
+        return True
     in_clip = metadata.clip is not None and clip.has_position(metadata.clip.data)
     in_names = bool(_POSITION_NAME.search(_names(metadata)))
     return exif.has_position(metadata.exif) or in_names or in_clip
@@ -60,10 +65,25 @@ def is_from_camera(metadata: Metadata) -> bool:
     return has_position(metadata) or in_exif or in_names or from_maker
 
 
-def apply_policy(metadata: Metadata, policy: MetadataPolicy) -> tuple[Metadata, list[str]]:
-    """The metadata to store with upright pixels, and notes on what was left out."""
+def from_camera(blocks: Iterable[Metadata]) -> tuple[Metadata, ...]:
+    """The first of these that is from a camera, and the first that has a position, if any."""
+    found = filter(is_from_camera, blocks)
+    if (first := next(found, None)) is None:
+        return ()
+    return (first,) if has_position(first) else (first, *islice(filter(has_position, found), 1))
+
+
+def holds_camera_exif(data: bytes) -> bool:
+    """Whether a camera's position or serial number lies in an EXIF block anywhere in it."""
+    return any(block.exif and is_from_camera(block) for block in blocks_in(data))
+
+
+def apply_policy(
+    metadata: Metadata, policy: MetadataPolicy, orientation: int = 1
+) -> tuple[Metadata, list[str]]:
+    """The metadata to store with pixels of this orientation, and notes on what was left out."""
     if policy == "all":
-        return _whole(metadata)
+        return _whole(metadata, orientation)
     record = MetadataFilter(had_position=has_position(metadata))
     dropped = (*_UNREAD, *_OPTIONAL) if policy == "none" else _UNREAD
     record.caught |= {name for kind, name in metadata.kinds().items() if kind in dropped}
@@ -72,13 +92,15 @@ def apply_policy(metadata: Metadata, policy: MetadataPolicy) -> tuple[Metadata, 
         kept = replace(kept, exif=None, xmp=None, iptc=None, text={}, gain_map=None, clip=None)
     else:
         kept = _safe(kept, record)
+    if orientation != 1:
+        kept = replace(kept, exif=exif.with_orientation(kept.exif, orientation))
     return kept, record.notes()
 
 
-def _whole(metadata: Metadata) -> tuple[Metadata, list[str]]:
+def _whole(metadata: Metadata, orientation: int) -> tuple[Metadata, list[str]]:
     record = MetadataFilter()
-    tags = filtered("EXIF", metadata.exif, exif.upright_block, record)
-    packet = filtered("XMP", metadata.xmp, xmp.whole_packet, record)
+    tags = filtered("EXIF", metadata.exif, lambda x: exif.whole_block(x, orientation), record)
+    packet = filtered("XMP", metadata.xmp, lambda x: xmp.whole_packet(x, orientation), record)
     notes = record.notes()
     is_read = metadata.xmp and "XMP" not in record.damaged
     # The JPEG writer makes new pointers to a gain map and a clip.

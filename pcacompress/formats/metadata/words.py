@@ -3,30 +3,54 @@
 import re
 
 from pcacompress.formats.metadata.filter import MetadataFilter
+from pcacompress.settings.formats import FORMATS
 
 POSITION, PATHS, SERIALS = "places", "paths", "serial numbers or UUIDs"
 PEOPLE, FREE_FORM = "people's names", "free-form text"
 
+# Such as 48°, 48.858, 48 51.502 or 48 51 29.
+_ANGLE = r"\d{1,3}([°º]|\.\d{3}|[ ,:]\d\d?[. :]\d)"
 _COORDINATES = re.compile(
     r"\b(gps|geo:)?(lat|lon|lng|latitude|longitude)\s*[:=]\s*[-+]?\d"
-    r"|\d\.\d{4,}°?\s*[NS]?[,;\s]\s*[-+]?\d+\.\d{4}|\d°\s*\d+['\u2032].{0,12}[NS]\b"
-    r"|\b[NS] ?\d+(\.\d{3}|°).{0,16}\b[EW] ?\d|\d ?deg ?\d+['\u2032].{0,12}[NS]\b"
+    r"|\d\.\d{4,}°?\s*[NS]?[,;\s]\s*[-+]?\d+\.\d{4}"
+    r"|\d ?([°º]|deg)\s*[\d.]+['\u2019\u2032].{0,12}[NS]\b"
+    rf"|\b[NS] ?{_ANGLE}.{{0,16}}\b[EW] ?{_ANGLE}"
+    rf"|\b{_ANGLE}[^a-z]{{0,12}}[NS]\b\W{{1,3}}{_ANGLE}[^a-z]{{0,12}}[EW]\b"
     r"|(?<![\d.])\d\d?\.\d{3}, ?[-+]?\d{1,3}\.\d{3}",
     re.IGNORECASE,
 )
+# A credit such as "Jane Doe/Reuters.com" looks like a relative path, but for its suffix.
+_FILE_SUFFIXES = "|".join(
+    [
+        *(suffix.removeprefix(".") for row in FORMATS.values() for suffix in row.suffixes),
+        "dng|cr[23w]|nef|arw|orf|raf|rw2|pef|ps[db]|xcf|exr|jxl|svg|pdf|mov|mp4|avi",
+        "czi|nd2|lif|lsm|dcm|dm[34]|mrc|mat|xmp|xml|json|csv|txt|log|ini|cfg|py|exe|zip|docx?|xlsx?",
+    ]
+)
 _PATH = re.compile(
-    r"(?<![\w/)\]*^<])/[\w.~-]+/|(?<!\w)~\w*/|(?<!\w)[a-z]:[\\/]|\w\\\w|\\\\\w"
-    r"|/[\w.-]*\w\.[a-z]\w{1,4}\b|\b(file|smb|s3|gs|s?ftp)://|(?<![\w/])(home|users)/\w+/",
+    r"(?<![\w/)\]*^<])/[\w.~-]+/|(?<!\w)~\w*/|(?<!\w)[a-z]:[\\/]|\w\\[\w .-]{1,80}\\\w|\\\\\w"
+    rf"|[/\\][\w.-]*\w\.({_FILE_SUFFIXES})\b"
+    r"|\b(file|smb|s3|gs|s?ftp)://|(?<![\w/])(home|users)/\w+/",
     re.IGNORECASE,
 )
-_SERIAL = re.compile(r"(?i:serial.?(number|n[or]\b|#|id\b|[:=]))|\bS/?N ?[:=#] ?\w")
-# Markup, a list of name=value, or three lines of name: value. The names in a formula such as
-# "E=mc2 and F=ma" are too short to count, and a sentence has words between its pairs.
+# With no colon it takes a long number: "S/N 25" is a signal-to-noise ratio, and "SN 1987A" a star.
+_SERIAL = re.compile(
+    r"(?i:serial.?(number|n[or]\b|#|id\b|[:=]))|\bS/?N ?[:=#] ?\w"
+    r"|\b((?i:s/n|serial)\.? ?|SN ?(?![12]\d{3}(?!\d)))(?=[\w-]{5})[\w-]{0,20}\d{4}"
+)
+# Markup, or a list of name=value. The names in a formula such as "E=mc2 and F=ma" are too short to
+# count, and a sentence has words between its pairs.
 _SETTINGS = re.compile(
     r"\A\s*(<[?A-Za-z]|\{\s*\")"
     r"|\w{3} ?= ?([^=\s]{1,200} +|[^=]{1,200}[|;,&\n]\s*([\w.]+ )?)[\w.]{3,40} ?= ?\S"
-    r"|(^[\w .]{1,40}:.*\n){2}[\w .]{1,40}:",
-    re.MULTILINE,
+)
+# People write lines of "name: value" too, so these are settings only if a name is a device's.
+_FIELD_NAME = re.compile(r"^[\w .]{1,40}:", re.MULTILINE)
+_LEAST_FIELDS = 3
+_OF_DEVICE = re.compile(
+    r"\b(scanner|device|instrument|detector|sensor|microscope|firmware|driver|host|computer"
+    r"|lamp|laser|gain|offset|binning|voltage|magnification|objective)",
+    re.IGNORECASE,
 )
 _USER = re.compile(
     r"\b(observer|operator|experimenter|owner|patient|user)s?.?(name)?[\"']?\s*[:=]", re.IGNORECASE
@@ -43,7 +67,13 @@ def private_words(text: str) -> str | None:
         return POSITION
     text = _WEB_ADDRESS.sub("", text)
     signs = (_PATH, PATHS), (_SERIAL, SERIALS), (_SETTINGS, FREE_FORM)
-    return next((kind for sign, kind in signs if sign.search(text)), None)
+    found = (kind for sign, kind in signs if sign.search(text))
+    return next(found, FREE_FORM if _lists_device_fields(text) else None)
+
+
+def _lists_device_fields(text: str) -> bool:
+    names = _FIELD_NAME.findall(text)
+    return len(names) >= _LEAST_FIELDS and any(map(_OF_DEVICE.search, names))
 
 
 def names_user(text: str) -> bool:
@@ -56,7 +86,7 @@ def passes(text: str, policy: MetadataFilter) -> bool:
 
 
 def decoded(text: bytes) -> str:
-    """IPTC and JPEG comments are in UTF-8 or in Latin-1, and seldom say which."""
+    """EXIF, IPTC and JPEG comments are in UTF-8 or in Latin-1, and seldom say which."""
     try:
         return text.decode()
     except UnicodeDecodeError:

@@ -207,9 +207,9 @@ def has_pointers(packet: bytes) -> bool:
     return any(_POINTERS.match(name) and not name.startswith("xmpNote:") for name in names)
 
 
-def whole_packet(packet: bytes) -> bytes | None:
-    """All that is still true of upright pixels in another file."""
-    packet = _ORIENTATION.sub(rb"\g<1>1", as_text(packet).encode())
+def whole_packet(packet: bytes, orientation: int) -> bytes | None:
+    """All that is still true in another file, whose pixels have this orientation."""
+    packet = _ORIENTATION.sub(rb"\g<1>%d" % orientation, as_text(packet).encode())
     return without(packet, _POINTERS.match) if _POINTER_SIGNS.search(packet) else packet
 
 

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field, replace
 from pcacompress.formats.metadata import iptc
 from pcacompress.formats.metadata.exif import PREFIX as EXIF_PREFIX
 from pcacompress.formats.metadata.filter import AFTER_PICTURE
+from pcacompress.formats.metadata.policy import from_camera
+from pcacompress.formats.metadata.search import blocks_in
 from pcacompress.formats.palette import with_palette
 from pcacompress.formats.pillow import describe, from_pillow, select
 from pcacompress.formats.png import apple, chunks
@@ -34,6 +36,8 @@ class _Side:
     keeps_colour_type: bool
     """A new PNG of the picture would have the same channels and depth."""
     blocks: dict[str, bytes] = field(default_factory=dict)
+    every_block: list[bytes] = field(default_factory=list)
+    """With the second copies, and all of Photoshop's resources. Most are deflated in the file."""
     colour: dict[str, bytes] = field(default_factory=dict)
     text: dict[str, str] = field(default_factory=dict)
     others: list[bytes] = field(default_factory=list)
@@ -76,6 +80,7 @@ class _Side:
 
     def _take_block(self, kind: str, block: bytes, is_standard: bool) -> None:
         """A standard chunk wins over ImageMagick's copy."""
+        self.every_block.append(block)
         if kind == "iptc":
             if {number for number, _ in iptc.resources(block)} - iptc.PLAIN_RESOURCES:
                 self.lost.add(iptc.PHOTOSHOP_OTHERS)
@@ -114,6 +119,7 @@ def read_png(file: SourceFile, settings: ReadSettings) -> Raw:
         iptc=side.blocks.get("iptc"),
         png_chunks=b"".join(side.others) or None,
     )
+    raw = replace(raw, other_blocks=from_camera(blocks_in(b"".join(side.every_block))))
     lost = side.lost | side.details if settings.metadata == "all" else side.lost
     return replace(raw, indexed=raw.indexed or bits < 8).noting(*notes).lacking(lost)
 

@@ -10,7 +10,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffPage
 from pcacompress.formats.arrays import check_shape, check_type
 from pcacompress.formats.blocks import blocks
 from pcacompress.formats.frames import Pick
-from pcacompress.formats.metadata.policy import is_from_camera
+from pcacompress.formats.metadata.policy import from_camera
 from pcacompress.formats.raw import Array, Dataset, Raw, unpremultiplied
 from pcacompress.formats.science import one_frame
 from pcacompress.formats.source import SourceFile
@@ -39,10 +39,7 @@ def read_tiff(file: SourceFile, settings: ReadSettings) -> Dataset:
     camera = cache(partial(_camera_tags, stream, found))
 
     def read(part: Part, own: ReadSettings) -> Raw:
-        raw = _read_part(stream, part, own)
-        # The policy for the whole file is chosen from an array's metadata.
-        if settings.metadata is None and (tags := camera()) and not is_from_camera(raw.metadata):
-            raw = raw.having(exif=tags.exif, xmp=tags.xmp)
+        raw = replace(_read_part(stream, part, own), other_blocks=camera())
         is_picked = settings.frame is not None or (settings.array is not None and len(names) > 1)
         is_whole = not (is_picked or raw.conversions or raw.orientation != 1)
         if (not is_whole or part.is_measured) and not raw.conversions:
@@ -71,10 +68,9 @@ def _names(found: Survey, settings: ReadSettings) -> list[str]:
     return [str(number) for number in range(len(names))]
 
 
-def _camera_tags(stream: BinaryIO, found: Survey) -> Metadata | None:
-    """Those of the first page, of any kind, that has a camera's position or serial number."""
-    every = (read_tags(stream, page) for page in found.contents.with_camera_tags)
-    return next(filter(is_from_camera, every), None)
+def _camera_tags(stream: BinaryIO, found: Survey) -> tuple[Metadata, ...]:
+    """Those with a camera's position or serial number, from pages of any kind."""
+    return from_camera(read_tags(stream, page) for page in found.contents.with_camera_tags)
 
 
 def _left_out(found: Survey, part: Part, is_scrubbed: bool) -> list[str]:

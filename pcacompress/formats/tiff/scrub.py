@@ -10,7 +10,7 @@ from PIL.ExifTags import IFD, Base
 
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.metadata import exif
-from pcacompress.formats.metadata.policy import apply_policy
+from pcacompress.formats.metadata.policy import apply_policy, holds_camera_exif
 from pcacompress.formats.skeleton import Gap, Skeleton
 from pcacompress.formats.tiff import codes, headers
 from pcacompress.formats.tiff.structure import Directory, Entry, Structure
@@ -164,7 +164,8 @@ class Scrub:
             return False
         if code in main and entry is [own for own in page.entries if own.code == code][-1]:
             return True  # Pillow, and so the policy, sees only the last of two
-        if code not in codes.OF_CAMERA and not self.is_strict:
+        is_spared = code not in codes.OF_CAMERA and not self.is_strict
+        if is_spared and not holds_camera_exif(self.structure.value(entry)):
             return True
         self.took_own_tags |= code not in codes.OF_CAMERA
         if code not in exif.DESCRIPTIVE_TAGS and code != IFD.GPSInfo:  # the policy names those
