@@ -213,7 +213,7 @@ def test_with_source_a_quality_applies_only_to_formats_that_have_one(tmp_path):
         assert ("quality 60" if name == "a.jpg" else "quality was not used") in report.notes[-1]
     assert report.output.read_bytes() == data
     with pytest.raises(OptionError, match="no quality"):
-        decode_file(encoded.output, format="png", quality=60)
+        decode_file(encoded.output, format="tif", quality=60)
 
 
 @pytest.mark.parametrize("options", [{"max_side": 16}, {"crop": (0, 0, 8, 8)}], ids=str)

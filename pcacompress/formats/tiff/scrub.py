@@ -153,6 +153,11 @@ class Scrub:
             self.structure.with_value(entry._replace(kind=codes.BLOCK_TYPES[entry.code]), after)
         ]
 
+    def _has_camera_exif(self, entry: Entry) -> bool:
+        with suppress(ValueError):  # it points to nothing that the file keeps
+            return holds_camera_exif(self.structure.value(entry))
+        return False
+
     def _keeps(self, page: Directory, entry: Entry, main: set[int]) -> bool:
         code = entry.code
         if code in codes.STORAGE or code in codes.SCIENCE:
@@ -165,7 +170,7 @@ class Scrub:
         if code in main and entry is [own for own in page.entries if own.code == code][-1]:
             return True  # Pillow, and so the policy, sees only the last of two
         is_spared = code not in codes.OF_CAMERA and not self.is_strict
-        if is_spared and not holds_camera_exif(self.structure.value(entry)):
+        if is_spared and not self._has_camera_exif(entry):
             return True
         self.took_own_tags |= code not in codes.OF_CAMERA
         if code not in exif.DESCRIPTIVE_TAGS and code != IFD.GPSInfo:  # the policy names those
