@@ -15,8 +15,8 @@ from pcacompress import (
     OptionError,
     ReadSettings,
     archive_info,
-    decode,
     decode_file,
+    decode_picture,
     encode,
     encode_file,
 )
@@ -161,7 +161,8 @@ def test_a_picture_on_a_map_is_not_turned_and_keeps_its_tag(tmp_path, kind, qual
         assert (image.size, exif[Base.Orientation]) == ((80, 48), 6)
         assert (Base.DateTimeOriginal in exif.get_ifd(IFD.Exif)) == (policy != "none")
     assert output.with_suffix(".wld").read_bytes() == WORLD
-    assert np.abs(decode(report.output).astype(int) - pixels).mean() <= (8 if quality else 0)
+    decoded = decode_picture(report.output).colour
+    assert np.abs(decoded.astype(int) - pixels).mean() <= (8 if quality else 0)
 
 
 def test_a_turned_tiff_comes_back_with_every_tag(tmp_path):

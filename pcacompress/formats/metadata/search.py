@@ -28,8 +28,11 @@ def blocks_in(data: bytes) -> Iterator[Metadata]:
 
 
 def blocks_in_file(stream: BinaryIO) -> Iterator[Metadata]:
-    """The same for a file of any size. The pieces overlap, so a block may be found twice."""
-    for start in range(0, stream.seek(0, io.SEEK_END), _PIECE_BYTES):
+    """The same for a file of any size. The pieces overlap, so a block may be found twice.
+
+    The search starts after the first byte, since a TIFF's own tags are for its reader to judge.
+    """
+    for start in range(1, stream.seek(0, io.SEEK_END), _PIECE_BYTES):
         stream.seek(start)
         yield from blocks_in(stream.read(_PIECE_BYTES + _LONGEST_BLOCK))
 
