@@ -13,8 +13,8 @@ from pcacompress.picture.metadata import Metadata
 
 _XMP_START, _XMP_END = b"<rdf:RDF", b"</rdf:RDF>"
 _LONGEST_BLOCK = 1 << 17  # bytes; twice what a JPEG's segment holds
-_PIECE_BYTES = 1 << 24
-_MOST_STARTS = 1000  # of one kind in one piece, so that samples which match by chance cost little
+_PIECE_BYTES = 1 << 20
+_MOST_STARTS = 200  # of one kind in one piece, so that samples which match by chance cost little
 _MOST_TAGS = 256
 
 
