@@ -139,7 +139,8 @@ def read_file(
         raws = [replace(raw, measured=True) for raw in raws]
     if file.sidecars:
         raws = [unturned(raw) for raw in raws]
-    main, keys = main_array(arrays), KeyFilter(settings.metadata or "all")
+    main = main_array(arrays)
+    keys = KeyFilter(settings.metadata or "all", is_default=settings.metadata is None)
     if not row.scientific and photo_policy(raws[main], settings.metadata) == "all":
         others = from_camera(chain(raws[main].other_blocks, blocks_in_file(file.stream)))
         raws = [replace(raw, other_blocks=others) for raw in raws]

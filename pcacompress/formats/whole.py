@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from pcacompress.formats.carry import filtered_sidecars
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture.carried import MAIN_FILE
@@ -28,8 +29,11 @@ def whole_file(
 
     `has_dropped` says that some of its metadata was left out when the file was read.
     """
+    sidecars, removed = file.sidecars, list[str]()
     if keys.removes and (keys.found or file.format.scientific or file.sidecars):
-        return None
+        if file.format.scientific or file.format.restorer:  # it has headers of its own
+            return None
+        sidecars, removed = filtered_sidecars(file, keys, False), keys.notes()
     file.stored.seek(0)
     original = file.stored.read()
     data, notes = original, list[str]()
@@ -39,8 +43,9 @@ def whole_file(
         data, notes = scrubbed
     elif policy != "all" and has_dropped:
         return None
-    files = {MAIN_FILE: data, **file.sidecars}
-    return WholeFile(files, file.suffix, data == original, (*notes,), _own_suffix(file))
+    files = {MAIN_FILE: data, **sidecars}
+    is_unchanged = data == original and sidecars == file.sidecars
+    return WholeFile(files, file.suffix, is_unchanged, (*notes, *removed), _own_suffix(file))
 
 
 def _own_suffix(file: SourceFile) -> str:

@@ -239,14 +239,15 @@ def loss_notes(
             notes.append(f"its {kinds.pop(kind)} is beside it, in a {suffix} file")
     if lost := [name for kind, name in kinds.items() if kind not in held]:
         outline = Outline(picture.layout, picture.alpha is not None, picture.metadata)
+        source = [FORMATS[origin.format]] if (origin := picture.metadata.origin) else []
         holders = (
             f"; {other.suffixes[0]} keeps all"
-            for other in (_PNG, _TIFF, *FORMATS.values())
+            for other in (_PNG, _TIFF, *source, *FORMATS.values())
             if kinds.keys() <= held_by(other) and not fault(other, outline)
         )
         notes.append(f"left out of the {row.name}: {', '.join(lost)}{next(holders, '')}")
     if picture.masked:
-        notes.append(f"the {row.name} lacks its mask; `decode` in Python has it")
+        notes.append(f"the {row.name} file lacks its mask; `decode` in Python has it")
     return notes
 
 

@@ -81,7 +81,8 @@ def naming(path: StrPath) -> Iterator[None]:
     try:
         yield
     except (ArchiveError, ImageError, LimitError, TargetError) as error:
-        error.args = (f"{os.fspath(path)}: {error}",)
+        if not str(error).startswith(f"{os.fspath(path)} "):  # as "the archive is damaged" does
+            error.args = (f"{os.fspath(path)}: {error}",)
         raise
 
 

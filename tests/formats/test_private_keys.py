@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 from PIL.ExifTags import Base
 
 from pcacompress import archive_info, decode_file, encode
@@ -97,7 +98,7 @@ def through_gdal(where):
 
 
 @pytest.mark.parametrize("where", ["tag", "inks", "sidecar"])
-@pytest.mark.parametrize("policy", ["safe", "none", "all"])
+@pytest.mark.parametrize("policy", [None, "safe", "none", "all"])
 def test_exif_that_gdal_copied_follows_the_policy_for_photos(where, policy):
     _, kept = round_trip(*through_gdal(where), policy)
     kept += everything_in("a.npz")
@@ -108,3 +109,22 @@ def test_exif_that_gdal_copied_follows_the_policy_for_photos(where, policy):
         assert policy == "all" or secret not in kept
     assert (b"SECRET" in kept) == (policy == "all")
     assert (b"EOS R5" in kept and b"(2.8)" in kept) == (policy != "none")
+
+
+def test_a_jpeg_is_still_held_whole_when_its_sidecar_loses_a_key():
+    through_gdal("sidecar")
+    Path("in.png.aux.xml").rename("in.jpg.aux.xml")
+    data = saved(photo(), "JPEG")
+    report, back = round_trip("in.jpg", data)
+    assert back == data
+    assert b"SECRET" not in everything_in("a.npz") + Path("back.jpg.aux.xml").read_bytes()
+    assert any("EXIF_GPSLatitude" in note for note in report.notes)
+
+
+def test_a_tiff_gets_the_orientation_of_a_picture_on_a_map():
+    (tags := Image.Exif())[Base.Orientation] = 6
+    Path("in.pgw").write_text("1\n0\n0\n-1\n5\n5\n")
+    round_trip("in.png", saved(photo(), "PNG", exif=tags))
+    with tifffile.TiffFile(decode_file("a.npz", "out.tif").output) as file:
+        assert file.pages.first.tags["Orientation"].value == 6
+        assert np.array_equal(file.asarray(), photo())
