@@ -19,8 +19,8 @@ from pcacompress.system.threads import map_threads
 _MOST_SAMPLES = 1 << 23
 
 Block = tuple[Window, Buffer]
-BlockDecoder = Callable[[Window, Buffer], Pixels]
-"""Gives a block's (bands, height, width) samples."""
+BlockDecoder = Callable[[Window, Buffer, range | None], Pixels]
+"""Gives a block's (bands, height, width) samples, or only those of a run of its own bands."""
 
 
 def join_blocks(tiling: Tiling, blocks: Sequence[bytes]) -> list[bytes]:
@@ -59,11 +59,12 @@ def assemble(
     colour = layout.empty() if band is None else np.empty((*layout.shape[:2], 1), layout.dtype)
 
     def place(block: Block) -> None:
-        (rows, columns, bands), samples = block[0], decode(*block).transpose(1, 2, 0)
+        (rows, columns, bands), data = block
         if band is None:
-            colour[rows, columns, bands] = samples
+            colour[rows, columns, bands] = decode(block[0], data, None).transpose(1, 2, 0)
         else:
-            colour[rows, columns, 0] = samples[..., band - bands.start]
+            own = band - bands.start
+            colour[rows, columns, 0] = decode(block[0], data, range(own, own + 1))[0]
 
     needed = [b for b in blocks if band is None or b[0][2].start <= band < b[0][2].stop]
     map_threads(place, needed, progress)
@@ -75,6 +76,6 @@ def measure_blocks(blocks: Sequence[Block], decode: BlockDecoder, picture: Pictu
 
     def measure(block: Block) -> Distortion:
         original = ignoring(picture.colour[block[0]], left_out(picture, block[0]))
-        return distortion(original, decode(*block).transpose(1, 2, 0))
+        return distortion(original, decode(*block, None).transpose(1, 2, 0))
 
     return Distortion.total(map_threads(measure, blocks))

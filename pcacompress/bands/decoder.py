@@ -38,9 +38,12 @@ class Payload:
         """Of the group that has the most."""
         return max(len(basis.whole) for basis in self.bases.values())
 
-    def decode(self, window: Window, data: Buffer, k: int | None = None) -> Pixels:
+    def decode(
+        self, window: Window, data: Buffer, bands: range | None, k: int | None = None
+    ) -> Pixels:
         basis = self.bases[window[2].start]
-        return decode_block(data, basis, window_shape(window)[1:], self.layout, k)
+        samples = decode_block(data, basis, window_shape(window)[1:], self.layout, k)
+        return samples if bands is None else samples[bands.start : bands.stop]
 
 
 def scores_layout(shape: tuple[int, ...], low: float, high: float) -> Layout:

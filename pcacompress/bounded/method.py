@@ -4,8 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from pcacompress.archive import Archive, header_for, payload_of, samples_checksum, write_archive
 from pcacompress.archive.blocks import Block, assemble, measure_blocks, split_blocks
 from pcacompress.archive.results import Decoded, Description, Encoded, LowRank, Wanted
@@ -18,7 +16,7 @@ from pcacompress.samples.metrics import Distortion
 from pcacompress.samples.tiling import window_shape
 from pcacompress.settings.options import EncodeSettings
 from pcacompress.system.progress import Progress
-from pcacompress.system.threads import map_threads, serial_blas
+from pcacompress.system.threads import serial_blas
 
 if TYPE_CHECKING:
     from pcacompress.bounded.encoder.promise import Promise
@@ -41,8 +39,6 @@ def _encode(picture: Picture, promised: "Promise", progress: Progress) -> Encode
     coded, bounds, guarantee = promised.picture, promised.bounds, promised.guarantee
     with serial_blas:  # Its own threads would go on spinning after each small product.
         payload = encoder.encode(coded, bounds, progress, dithered=guarantee.from_noise)
-    if bounds.any() and _could_become_marks(coded):
-        coded = _without_false_marks(coded, b"".join(payload))
     checksum = samples_checksum(picture) if guarantee.exact else None
     header = replace(header_for(coded, "bounded"), guarantee=guarantee, checksum=checksum)
     if not guarantee.bound:
@@ -57,34 +53,6 @@ def _encode(picture: Picture, promised: "Promise", progress: Progress) -> Encode
         return measure_blocks(blocks, partial(_decode, picture.layout), measured)
 
     return Encoded(header, data, measure, keeps_hidden=not guarantee.visible_only)
-
-
-def _could_become_marks(picture: Picture) -> bool:
-    """Whether other samples might be decoded as a mark. The encoder keeps them off the no-data
-    value, and within the range of what it codes, so the lowest and highest values are safe."""
-    holes, colour = picture.holes, picture.colour
-    marks = set(holes.marks) - {picture.metadata.nodata_in(colour.dtype)}
-    if holes.band_marks or not marks:
-        return bool(holes.band_marks)
-    with np.errstate(invalid="ignore"):  # a signalling NaN
-        return bool(
-            marks - {float(np.fmin.reduce(colour, None)), float(np.fmax.reduce(colour, None))}
-        )
-
-
-def _without_false_marks(picture: Picture, payload: Buffer) -> Picture:
-    """The picture with more holes: the samples that the payload would decode as a mark."""
-    holes, layout = picture.holes, picture.layout
-    marks, mask = holes.only_marks(), np.zeros_like(picture.colour, np.bool_)
-
-    def check(block: Block) -> None:
-        window, decoded = block[0], _decode(layout, *block).transpose(1, 2, 0)
-        mask[window] = marks.in_bands(decoded, range(layout.channels)[window[2]])
-
-    map_threads(check, _blocks(payload, layout))
-    if holes.mask is not None:
-        mask |= holes.mask
-    return replace(picture, holes=replace(holes, mask=mask))
 
 
 def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
@@ -112,5 +80,5 @@ def _blocks(payload: Buffer, layout: Layout) -> list[Block]:
     return split_blocks(Cursor(payload, "its data"), layout)
 
 
-def _decode(layout: Layout, window: Window, data: Buffer) -> Pixels:
-    return decode_block(data, window_shape(window), layout.dtype)
+def _decode(layout: Layout, window: Window, data: Buffer, bands: range | None = None) -> Pixels:
+    return decode_block(data, window_shape(window), layout.dtype, bands)

@@ -14,22 +14,35 @@ Mask = NDArray[np.bool_]
 # Specks are best left as they are, shapes compared with the row above, and a border that all
 # bands share with the plane before.
 _PREDICTORS = ((), (1,), (0,), (0, 1))
+_PROBED_RUNS = 1024
 
 
 def pack_mask(mask: Mask) -> bytes:
     """As the lengths of its runs, after the predictor that leaves the fewest."""
     if not mask.any():
         return varint(0)
-    tried = [_edges(mask, axes) for axes in _PREDICTORS[: 2 if len(mask) == 1 else None]]
+    tried = {0: _edges(mask, ())}
+    middles = (tried[0][::2] + tried[0][1::2] - 1) // 2
+    middles = middles[:: -(-len(middles) // _PROBED_RUNS)]
+    # An axis is worth trying only if the runs go on along it.
+    strides = mask[0].size, mask.shape[2]
+    goes_on = [mask.take(middles[middles >= n] - n).sum() > len(middles) / 4 for n in strides]
+    for predictor, axes in enumerate(_PREDICTORS):
+        if axes and all(goes_on[axis] for axis in axes):
+            tried[predictor] = _edges(mask, axes)
     # A slanted edge leaves as many runs as it had, but runs that are far more alike.
-    few = [n for n, edges in enumerate(tried) if len(edges) <= 3 * min(map(len, tried))]
+    few = [n for n, edges in tried.items() if len(edges) <= 3 * min(map(len, tried.values()))]
     return min((_pack_runs(tried[predictor], predictor) for predictor in few), key=len)
 
 
 def _edges(mask: Mask, axes: tuple[int, ...]) -> NDArray[np.intp]:
     for axis in axes:
-        mask = np.diff(mask, axis=axis, prepend=False)
-    return np.flatnonzero(np.diff(mask.reshape(-1), prepend=False, append=False))
+        before, mask = mask, mask.copy()
+        mask.swapaxes(0, axis)[1:] ^= before.swapaxes(0, axis)[:-1]
+    flat, changes = mask.reshape(-1), np.empty(mask.size + 1, np.bool_)
+    changes[0], changes[-1] = flat[0], flat[-1]
+    np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
+    return np.flatnonzero(changes)
 
 
 def _pack_runs(edges: NDArray[np.intp], predictor: int) -> bytes:

@@ -1,7 +1,5 @@
 """The checksum by which decoded samples prove themselves."""
 
-import zlib
-
 import numpy as np
 
 from pcacompress.samples.layout import Pixels
@@ -12,9 +10,11 @@ CHECKSUM_BYTES = 4
 
 def checksum(*arrays: Pixels) -> bytes:
     """The CRC-32 of the arrays' little-endian samples, one array after another in reading order."""
+    from imagecodecs import deflate_crc32  # ten times as fast as zlib's
+
     crc = 0
     for array in arrays:
         for part in strips(len(array), array[0].size, 1 << 21):
             little = np.ascontiguousarray(array[part], array.dtype.newbyteorder("<"))
-            crc = zlib.crc32(little.data, crc)
+            crc = int(deflate_crc32(little.reshape(-1).view(np.uint8), crc))
     return crc.to_bytes(CHECKSUM_BYTES, "little")

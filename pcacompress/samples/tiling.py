@@ -13,6 +13,7 @@ from pcacompress.samples.ranges import draw_places
 
 BLOCK_BANDS = 256
 _BLOCK_SAMPLES, _BLOCK_PIXELS, _SHARED_FROM = 6_000_000, 1 << 20, 1 << 19
+_SHORT_ROW = 128
 _ALONE_FROM = 128 * 128
 """Smaller planes stay together even if unrelated, to share their histograms."""
 _PROBED_PIXELS, _PROBED_BANDS, _PROBED_REACH = 1024, 64, 8
@@ -31,15 +32,23 @@ class Tiling:
     @classmethod
     def of(cls, layout: Layout, groups: Sequence[int]) -> "Tiling":
         """Nearly equal and nearly square tiles, and at least two where two cores would pay."""
-        height, width, bands = layout.height, layout.width, max(groups)
-        area = min(_BLOCK_PIXELS, _BLOCK_SAMPLES // bands)
-        if layout.channels == 1 and height * width >= _SHARED_FROM:
-            area = min(area, (height + 1) // 2 * width)
-        across = -(-width // max(2 * math.isqrt(area), area // height))
-        columns = -(-width // across)
-        down = -(-height // max(area // columns, 1))
+        area = min(_BLOCK_PIXELS, _BLOCK_SAMPLES // max(groups))
+        if layout.channels == 1 and layout.height * layout.width >= _SHARED_FROM:
+            area = min(area, (layout.height + 1) // 2 * layout.width)
+        down, across = _cuts(layout, area)
         down += down > 1 and down * across % 2
-        return cls(tuple(groups), -(-height // down), columns)
+        return cls(tuple(groups), -(-layout.height // down), -(-layout.width // across))
+
+    @classmethod
+    def in_pairs(cls, layout: Layout, groups: Sequence[int], least: int) -> "Tiling":
+        """Smaller tiles, and an even number of blocks if they are few and have `least` samples in
+        all. The extra cut is the shorter one, unless that would leave short rows."""
+        height, width, _ = layout.shape
+        down, across = _cuts(layout, min(_BLOCK_PIXELS, _BLOCK_SAMPLES * 2 // 3 // max(groups)))
+        if down * across * len(groups) in (1, 3, 5, 7) and math.prod(layout.shape) >= least:
+            is_wide = width // across >= max(1.4 * height / down, _SHORT_ROW * 2)
+            down, across = (down, across + 1) if is_wide else (down + 1, across)
+        return cls(tuple(groups), -(-height // down), -(-width // across))
 
     def windows(self, layout: Layout) -> Iterator[Window]:
         """Group by group, and in reading order within each."""
@@ -49,6 +58,12 @@ class Tiling:
                     bottom = min(top + self.rows, layout.height)
                     right = min(left + self.columns, layout.width)
                     yield slice(top, bottom), slice(left, right), slice(first, last)
+
+
+def _cuts(layout: Layout, area: int) -> tuple[int, int]:
+    """How many tiles of at most this area there are down and across."""
+    across = -(-layout.width // max(2 * math.isqrt(area), area // layout.height))
+    return -(-layout.height // max(area // -(-layout.width // across), 1)), across
 
 
 def window_shape(window: Window) -> tuple[int, int, int]:
@@ -61,7 +76,9 @@ def band_groups(colour: Pixels, holes: Holes, runs: Sequence[int]) -> list[int]:
     """How many bands of (H, W, C) planes go in each group. None spans two of the `runs`."""
     height, width, bands = colour.shape
     alone = bands > 1 and height * width >= _ALONE_FROM and not _are_related(colour, holes)
-    parts = (np.array_split(range(run), run if alone else -(-run // BLOCK_BANDS)) for run in runs)
+    counts = (run if alone else -(-run // BLOCK_BANDS) for run in runs)
+    even = (count + count % 2 if count > 1 and not alone else count for count in counts)
+    parts = map(np.array_split, map(np.arange, runs), even)
     return [len(part) for run in parts for part in run]
 
 

@@ -7,7 +7,6 @@ import tracemalloc
 import zipfile
 from contextlib import suppress
 from functools import partial
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -20,6 +19,7 @@ import pcacompress
 from pcacompress import PCACompressError, archive_info, decode, encode
 from pcacompress.archive import read_archive
 from pcacompress.bounded.bitstream.libraries import LIBRARIES
+from tests.bounded.blocks import only_codec
 from tests.formats.phones import motion_photo
 from tests.formats.test_captions import catalogued
 from tests.measurements import cube, frame, small_chunks
@@ -62,7 +62,7 @@ def fits_file(scaled):
 
 
 def in_library(number):
-    with mock.patch("pcacompress.bounded.encoder._exact_codecs", return_value=[number]):
+    with only_codec(number):
         archive = encode(screenshot(40, 60), lossless=True)
     assert archive_info(archive).details["codec"] == LIBRARIES[number].name
     return archive

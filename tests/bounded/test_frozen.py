@@ -1,5 +1,5 @@
 """Bounded archives, which every release must go on reading to the bit. Never regenerate them.
-`decoded.npz` holds what each one gave when it was written."""
+`decoded*.npz` hold what each one gave when it was written."""
 
 from pathlib import Path
 
@@ -10,8 +10,10 @@ from pcacompress import decode
 from tests.measurements import assert_same_bits
 
 FROZEN = Path(__file__).with_name("frozen")
-with np.load(FROZEN / "decoded.npz") as file:
-    DECODED = dict(file)
+DECODED = {}
+for path in sorted(FROZEN.glob("decoded*.npz")):
+    with np.load(path) as file:
+        DECODED |= dict(file)
 
 
 @pytest.mark.parametrize("case", DECODED)

@@ -15,7 +15,6 @@ from numpy._core._multiarray_umath import __cpu_dispatch__
 
 from pcacompress import ArchiveError, OptionError, archive_info, decode, encode
 from pcacompress.archive import read_archive, write_archive
-from pcacompress.bounded.encoder import predicted
 from pcacompress.samples import tiling
 from pcacompress.samples.layout import DTYPES
 from pcacompress.settings.bounds import error_bound
@@ -140,17 +139,6 @@ def test_bounds_as_people_type_them(typed, amount):
 def test_bounds_that_are_wrong_or_ambiguous(typed):
     with pytest.raises(OptionError):
         error_bound(typed)
-
-
-def test_a_fault_in_the_arithmetic_cannot_break_the_bound(monkeypatch):
-    """The encoder checks what the decoder will make, and lists the samples that stray."""
-    honest = predicted._Writer.symbols
-
-    def faulty(self, predictions, contexts, where):
-        return honest(self, predictions + 50 * (predictions % 16 == 0), contexts, where)
-
-    monkeypatch.setattr(predicted._Writer, "symbols", faulty)
-    assert errors(frame(), decode(encode(frame(), max_error=4))).max() == 4
 
 
 def test_the_decoder_checks_a_lossless_archive():

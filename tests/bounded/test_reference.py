@@ -1,35 +1,44 @@
 """The package must decode as docs/bounded-format.md says, which `reference` follows."""
 
 import io
-from unittest import mock
 
 import numpy as np
 import pytest
 
 from pcacompress import decode_picture, encode
 from pcacompress.archive import read_archive
+from pcacompress.bounded.decoder import decode_block
 from tests.bounded import reference
-from tests.measurements import assert_same_bits, cube, frame
-from tests.pictures import photo, sample
+from tests.bounded.blocks import SAMPLES, block_of, syntax_of
+from tests.bounded.test_frozen import FROZEN
+from tests.measurements import assert_same_bits, cube
 
-CASES = {
-    "frame": (frame((61, 83)), {"max_error": 5}),
-    "busy": (sample("camera.png")[:330, :330], {"max_error": 12}),
-    "one row": (frame((1, 900), dtype=np.float32), {"max_error": 0.3}),
-    "one pixel": (frame((1, 50))[:, :1], {"max_error": 2}),
-    "components": (cube(100, (30, 33)), {"max_error": 20}),
-    "ladder": (photo(90, 101), {"lossless": True}),
-    "wide": (cube(9, (30, 30), dtype=np.float64), {"max_error": 1e-7}),
-    "bits": (frame((40, 40), dtype=np.float32) - 3000, {"lossless": True}),
-    "table": (frame((70, 70)) // 16 * 16, {"lossless": True}),
-}
+PYRAMIDS = "bits", "busy", "components", "frame", "ladder", "one-pixel", "one-row", "table", "wide"
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", SAMPLES)
 def test_both_decoders_give_the_same_bits(name):
-    array, options = CASES[name]
-    with mock.patch("pcacompress.bounded.encoder._exact_codecs", return_value=[0]):
-        archive = encode(array, **options)
+    samples, _, data = block_of(name)
+    expected = reference.block(reference.Bytes(data), samples.shape, samples.dtype)
+    assert_same_bits(decode_block(data, samples.shape, samples.dtype), expected)
+
+
+def test_those_blocks_use_all_of_the_syntax():
+    codes = {name: syntax_of(block_of(name)[2], block_of(name)[0]) for name in SAMPLES}
+    assert len(codes["components"].basis) > 1
+    assert len(codes["components"].weights.chains()) > 1
+    assert len(codes["wavelet"].basis) == 1
+    assert codes["wide"].dtype == codes["spike"].dtype == np.float64
+    assert len(codes["background"].mask) and len(codes["holes"].mask)
+    assert codes["dithered"].dithered
+    assert codes["long chain"].weights.mixing.any(0).all()
+    used = np.vstack([code.weights.stencils for code in codes.values()]).any(0)
+    assert used.mean() > 0.8
+
+
+@pytest.mark.parametrize("name", PYRAMIDS)
+def test_both_decoders_read_the_pyramids_of_an_earlier_release(name):
+    archive = (FROZEN / f"{name}.npz").read_bytes()
     expected = decode_picture(archive).colour.transpose(2, 0, 1)
     payload = read_archive(io.BytesIO(archive), None).payload
     assert_same_bits(reference.decode(payload, expected.shape, expected.dtype), expected)

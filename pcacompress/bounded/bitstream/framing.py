@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.bounded.bitstream.libraries import LIBRARIES, PREDICTED, Library
+from pcacompress.bounded.bitstream.libraries import LIBRARIES, PYRAMID, SCANNED
 from pcacompress.entropy.fields import Cursor
 from pcacompress.errors import newer
 from pcacompress.samples.checksum import CHECKSUM_BYTES, checksum
@@ -17,12 +17,12 @@ def pack_start(codec: int, samples: Pixels) -> bytes:
     return bytes([codec]) + checksum(samples)
 
 
-def unpack_start(cursor: Cursor) -> tuple[Library | None, bytes]:
-    """The library, unless the block is predicted, and the checksum of its samples."""
+def unpack_start(cursor: Cursor) -> tuple[int, bytes]:
+    """The codec's number, and the checksum of its samples."""
     (codec,) = cursor.take(1)
-    if codec != PREDICTED and codec not in LIBRARIES:
+    if codec not in (PYRAMID, SCANNED, *LIBRARIES):
         raise newer(f"block codec {codec}")
-    return LIBRARIES.get(codec), cursor.take(CHECKSUM_BYTES)
+    return codec, cursor.take(CHECKSUM_BYTES)
 
 
 def pack_offset(offset: int, dtype: np.dtype[Any]) -> bytes:

@@ -1,16 +1,15 @@
 """Between a block's samples and the whole numbers that stand for them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from pcacompress.bounded.prediction.lattice import Numbers
+from pcacompress.bounded.prediction import Numbers
 from pcacompress.entropy.fields import Cursor, varint
 from pcacompress.entropy.numbers import pack_integers, pack_numbers, unpack_integers, unpack_numbers
 from pcacompress.errors import damaged
 from pcacompress.samples.layout import Pixels
-from pcacompress.system.threads import map_threads, strips
 
 _PLAIN, _SCALED, _TABLE = range(3)
 _UNIT_SHIFT = 42
@@ -38,30 +37,23 @@ class Grid:
     units: Numbers | None = None
     table: Pixels | None = None
 
-    def samples(self, numbers: Numbers, centres: Numbers) -> Pixels:
-        """From (bands, height, width) numbers that are counted from (bands,) centres."""
-        samples = np.empty(numbers.shape, self.limits.dtype)
+    def exact_samples(self, numbers: Numbers) -> Pixels:
+        """From integers, on a grid that has no units."""
+        dtype = self.limits.dtype
+        if self.table is not None:
+            return self.table.take(numbers, mode="clip")
+        if dtype.kind == "f":
+            return ordered_bits(numbers.astype(f"i{dtype.itemsize}", copy=False)).view(dtype)
+        low, high = (min(limit, 2**62) for limit in self.limits.tolist())
+        return np.asarray(numbers.clip(low, high).astype(dtype))
 
-        def make(bands: slice) -> None:
-            samples[bands] = self._some(numbers, centres, bands)
-
-        map_threads(make, strips(len(numbers), numbers[0].size, 1 << 19))
-        return samples
-
-    def _some(self, numbers: Numbers, centres: Numbers, bands: slice) -> Pixels:
-        dtype, narrow = self.limits.dtype, numbers.itemsize <= 4 and self.limits.itemsize <= 2
-        exact: type[np.floating[Any]] = np.float32 if narrow and self.units is None else np.float64
-        with np.errstate(all="ignore"):  # only damaged data overflows, and its checksum fails
-            values = np.add(numbers[bands], centres[bands, None, None].astype(exact), dtype=exact)
-            if self.table is not None:
-                return self.table.take(values.astype(np.intp), mode="clip")
-            if self.units is None and dtype.kind == "f":
-                return ordered_bits(values.astype(np.int64).astype(f"i{dtype.itemsize}")).view(
-                    dtype
-                )
-            if self.units is not None:
-                values *= self.units[bands, None, None]
-            return np.asarray(values.clip(*self.limits.astype(exact), out=values).astype(dtype))
+    def bands(self, bands: range) -> "Grid":
+        """The grid of some of the bands."""
+        return (
+            self
+            if self.units is None
+            else replace(self, units=self.units[bands.start : bands.stop])
+        )
 
     def pack(self) -> bytes:
         if self.table is not None:

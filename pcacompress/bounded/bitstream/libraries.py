@@ -106,13 +106,13 @@ def _pcodec_decode(data: bytes, out: Pixels) -> None:
     out.reshape(-1)[:] = unpack_numbers(Cursor(data, "a block"), out.size, out.dtype)
 
 
-PREDICTED = 0
-"""The number of the package's own coding. A block names its codec by number, for good."""
+PYRAMID, PCODEC, SCANNED = 0, 4, 6
+"""A block names its codec by number, for good. The first and the last are the package's own."""
 LIBRARIES = {
     1: Library("JPEG XL", _jpegxl_encode, _jpegxl_decode, 1 << 16),
     2: Library("WebP", _webp_encode, _webp_decode, 1 << 8, _WEBP_SIDE),
     3: Library("Zstandard", _zstd_encode, _zstd_decode),
-    4: Library(
+    PCODEC: Library(
         "pcodec", lambda planes: pack_numbers(planes.ravel(), patterned=True), _pcodec_decode
     ),
     5: Library("palette JPEG XL", _palette_encode, _palette_decode, 1 << 8),

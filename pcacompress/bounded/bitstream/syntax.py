@@ -1,136 +1,200 @@
-"""The bytes of a predicted block: its plan, its weights and its streams of symbols."""
+"""The bytes of a scanned block: its plan, its weights and tables, and its streams of symbols."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from pcacompress.bounded.prediction.lattice import Numbers
-from pcacompress.bounded.prediction.predictor import CONTEXTS, CUES, PAIRS, Predictor
-from pcacompress.bounded.prediction.stages import Plan, Slab
-from pcacompress.entropy.fields import Cursor, varint
-from pcacompress.entropy.numbers import pack_integers, unpack_integers
+from pcacompress.bounded.prediction import Numbers
+from pcacompress.bounded.prediction.model import (
+    ACTIVE_BIAS,
+    BIAS,
+    KNEE,
+    OWN,
+    STENCIL_SIZE,
+    TAPS,
+    TOP,
+    Model,
+)
+from pcacompress.entropy.ans import Histograms
+from pcacompress.entropy.binary import BinaryCoder
+from pcacompress.entropy.fields import Buffer, Cursor, varint
 from pcacompress.errors import damaged
-from pcacompress.system.threads import map_threads
+from pcacompress.system.lanes import LANES
 
-MOST_PREDICTORS = 3 * 24
-"""In a slab."""
-
-
-@dataclass(frozen=True)
-class SlabCode:
-    """All that the decoder needs for one slab."""
-
-    weights: Numbers
-    """(planes, references) whole numbers. See `mixing`."""
-    predictors: list[Predictor]
-    streams: list[Numbers]
-    """Its share of each of the block's streams."""
+MOST_PIXELS, MOST_REACH, MOST_STENCILS = 1 << 20, 30, 16
+STENCIL_UNITS = np.full(STENCIL_SIZE, 1 / 512)
+STENCIL_UNITS[[BIAS, ACTIVE_BIAS, KNEE]] = 1 / 32
+NO_MASK = np.zeros(0, np.uint8)
+_AS_NEAREST = np.r_[0, np.flatnonzero((TAPS[:, 0] == OWN) & (TAPS[:, 1] < 0))]
+_WIDE, _DITHERED, _MASKED = 1, 2, 4
+_LARGEST_EXPONENT = 64
 
 
-@dataclass(frozen=True)
+@dataclass
+class Weights:
+    """How the bands are predicted, in whole numbers."""
+
+    chain: int
+    """The bands are coded in chains of so many, each of which can be decoded alone."""
+    mixing: Numbers
+    """(bands, 1 + reach)"""
+    exponents: Numbers
+    """(bands, 2) of the unit of the nearest band's weight, and of the others'."""
+    stencil_of: Numbers
+    """(bands,) 0 for no stencil, or its row counted from 1."""
+    stencils: Numbers
+    """(stencils, STENCIL_SIZE) in STENCIL_UNITS."""
+
+    @classmethod
+    def zeros(cls, count: int, chain: int, reach: int = 0, stencils: int = 0) -> "Weights":
+        shapes = (count, 1 + reach), (count, 2), count, (stencils, STENCIL_SIZE)
+        return cls(chain, *(np.zeros(shape, np.int64) for shape in shapes))
+
+    def chains(self) -> list[range]:
+        bands = range(len(self.mixing))
+        return [bands[first : first + self.chain] for first in bands[:: self.chain]]
+
+    def real_mixing(self) -> Numbers:
+        is_other = np.arange(self.mixing.shape[1]) != 1
+        return _scaled(self.mixing, self.exponents[:, is_other.astype(np.intp)])
+
+    def model(self, steps: Numbers, dtype: np.dtype[Any], dithered: bool = False) -> Model:
+        stencils = np.zeros((1 + len(self.stencils), STENCIL_SIZE + 1), dtype)
+        stencils[1:, :TOP] = self.stencils * STENCIL_UNITS
+        stencils[1:, TOP] = self.stencils[:, _AS_NEAREST].sum(1) * STENCIL_UNITS[0]
+        stencils[:, KNEE] = np.maximum(stencils[:, KNEE], STENCIL_UNITS[KNEE])
+        with np.errstate(over="ignore"):  # only damaged data overflows, and its checksum fails
+            mixing = self.real_mixing().astype(dtype, "C")
+        return Model(
+            steps.astype(dtype), mixing, self.stencil_of, stencils, largest_base(dtype), dithered
+        )
+
+    def code(self, coder: BinaryCoder) -> None:
+        if len(self.mixing) > 1:
+            coder.integers(self.mixing.T)
+            coder.integers(self.exponents.T, differences=True)
+        coder.integers(self.stencil_of, differences=True)
+        coder.integers(self.stencils)
+        if self.stencil_of.min() < 0 or self.stencil_of.max() > len(self.stencils):
+            raise damaged("a block's weights are impossible")
+
+
+@dataclass
+class Basis:
+    """The components' spectra, in whole numbers."""
+
+    whole: Numbers
+    """(components, bands)"""
+    exponents: Numbers
+    """(components,) of each one's unit."""
+
+    @classmethod
+    def zeros(cls, count: int, bands: int) -> "Basis":
+        return cls(np.zeros((count, bands), np.int64), np.zeros(count, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.whole)
+
+    def spectra(self, dtype: np.dtype[Any]) -> Numbers:
+        """(bands, components) what a score of 1 adds to each band."""
+        with np.errstate(over="ignore"):
+            return _scaled(self.whole.T, self.exponents).astype(dtype, "C")
+
+    def code(self, coder: BinaryCoder) -> None:
+        """A smooth spectrum takes fewer bits as its differences."""
+        slopes = np.diff(self.whole, prepend=0)
+        is_smooth = (np.sqrt(np.abs(slopes)).sum(1) < np.sqrt(np.abs(self.whole)).sum(1)).astype(
+            int
+        )
+        coder.integers(is_smooth)
+        coder.integers(self.exponents, differences=True)
+        coder.integers(listed := np.where(is_smooth[:, None], slopes, self.whole))
+        self.whole = np.where(is_smooth[:, None], listed.cumsum(1), listed)
+
+
+@dataclass
 class BlockCode:
     """A block of whole numbers, as it is stored."""
 
-    plan: Plan
-    wide: bool
-    """Whether the arithmetic is in float64, and not float32."""
+    dtype: np.dtype[Any]
+    """Of the arithmetic: float32 or float64."""
     dithered: bool
     centres: Numbers
     steps: Numbers
     """Both (bands,)."""
-    exponents: Numbers
-    """(2, planes): for each as it is predicted, and as it predicts."""
-    spans: list[int]
-    """How many contexts, in order, each stream serves."""
-    slabs: list[SlabCode]
+    basis: Basis
+    weights: Weights
+    mask: Numbers
+    """Flat bytes with spare lanes, 1 for each sample that is not coded; or NO_MASK."""
+    score_histograms: Histograms
+    band_histograms: Histograms
+    streams: list[Buffer]
+    """That of the scores, if there are components, and then one for each chain."""
+
+    def code(self, coder: BinaryCoder, shape: tuple[int, ...]) -> None:
+        """Write all but the streams, or read it in."""
+        coder.integers(self.centres, differences=True)
+        coder.integers(self.steps, differences=True)
+        if len(self.basis):
+            self.basis.code(coder)
+            self.score_histograms.code(coder)
+        self.weights.code(coder)
+        self.band_histograms.code(coder)
+        if len(self.mask):
+            coder.mask(self.mask[:-LANES].reshape(shape))
 
 
-def mixing(weights: Numbers, slab: Slab, exponents: Numbers) -> Numbers:
-    """The real weights of a slab's references, from the whole numbers that are stored."""
-    shifts = exponents[0, slab.planes, None] - exponents[1, slab.references]
-    return np.asarray(np.ldexp(weights.astype(np.float64), shifts.astype(np.int32)))
+def is_turned(shape: tuple[int, ...]) -> bool:
+    """Whether planes of this shape are scanned by columns. Short rows would waste the lanes."""
+    return shape[2] < LANES and shape[1] > shape[2]
 
 
-def stream_table(spans: list[int]) -> bytes:
-    """The stream of each context, for `streams_of`."""
-    return np.arange(len(spans), dtype=np.uint8).repeat(spans).tobytes().ljust(256, b"\0")
+def largest_base(dtype: np.dtype[Any]) -> float:
+    """A sum of other planes is clipped to this, whatever the weights are."""
+    return 2.0**22 if dtype == np.float32 else 2.0**46
 
 
-def streams_of(contexts: Numbers, table: bytes) -> Numbers:
-    """Flat. `bytes.translate` is several times as quick as `take` with such narrow indices."""
-    return np.frombuffer(contexts.tobytes().translate(table), np.uint8)
-
-
-def write_block(code: BlockCode) -> bytes:
-    plan, predictors = code.plan, [one for slab in code.slabs for one in slab.predictors]
-    counts = [(len(slab.predictors), *map(len, slab.streams)) for slab in code.slabs]
-    flags = code.wide + 2 * code.dithered
-    head = plan.components, plan.depth, plan.reach, flags, len(code.spans), *code.spans[:-1]
-    weights = np.concatenate([slab.weights.ravel() for slab in code.slabs])
-    lists = [
-        code.centres,
-        code.steps,
-        weights,
-        code.exponents[:, : code.exponents.shape[1] * bool(len(weights))],
-        np.array([(*one.calm, *one.busy, one.bias) for one in predictors]),
-        np.array([(*one.cues, one.knee) for one in predictors]) - 128,
-    ]
-    streams = zip(*(slab.streams for slab in code.slabs), strict=True)
+def write_block(code: BlockCode, shape: tuple[int, ...]) -> bytes:
+    code.code(coder := BinaryCoder(), shape)
+    flags = _WIDE * (code.dtype == np.float64) | _DITHERED * code.dithered
+    flags |= _MASKED if len(code.mask) else 0
+    weights = code.weights
+    head = len(code.basis), flags, weights.chain, weights.mixing.shape[1] - 1, len(weights.stencils)
+    parts = [coder.written(), *code.streams]
     return b"".join(
-        [
-            *(varint(int(number)) for row in (head, *counts) for number in row),
-            *map(pack_integers, lists),
-            *map_threads(lambda shares: pack_integers(np.concatenate(shares)), streams),
-        ]
+        [*map(varint, head), *(piece for part in parts for piece in (varint(len(part)), part))]
     )
 
 
-def read_block(cursor: Cursor, shape: tuple[int, ...]) -> tuple[BlockCode, list[list[Slab]]]:
-    """Undo `write_block` for (bands, height, width), and give the stages too."""
-    components, depth, reach, flags, stream_count = (cursor.varint() for _ in range(5))
-    if components > shape[0] or depth > 8 or flags > 3 or not 0 < stream_count <= CONTEXTS:
+def read_block(cursor: Cursor, shape: tuple[int, ...]) -> BlockCode:
+    """Undo `write_block` for (bands, height, width), which are already turned if need be."""
+    bands, height, width = shape
+    components, flags, chain, reach, stencils = (cursor.varint() for _ in range(5))
+    limits = (components, bands), (flags, 7), (reach, MOST_REACH), (stencils, MOST_STENCILS)
+    if not chain or height * width > MOST_PIXELS or any(value > most for value, most in limits):
         raise damaged("a block's plan is impossible")
-    plan, spans = Plan(components, depth, reach), [cursor.varint() for _ in range(stream_count - 1)]
-    stages = plan.stages(shape)
-    slabs = [slab for stage in stages for slab in stage]
-    counts = np.array([[cursor.varint() for _ in range(1 + stream_count)] for _ in slabs])
-    needed = [len(slab.planes) * shape[1] * shape[2] for slab in slabs]
-    if (
-        sum(spans) > CONTEXTS
-        or counts[:, 0].max() > MOST_PREDICTORS
-        or (counts[:, 1:].sum(1) != needed).any()
-    ):
-        raise damaged("a block's table of streams is impossible")
-    centres, steps = _unpack_list(cursor, shape[0]), _unpack_list(cursor, shape[0])
-    sizes = [slab.references.size for slab in slabs]
-    weights = _cut(_unpack_list(cursor, sum(sizes)), sizes)
-    exponents = _unpack_list(cursor, 2 * (components + shape[0]) * any(sizes)).reshape(2, -1)
-    predictors = _read_predictors(cursor, counts[:, 0].tolist())
-    streams = [_cut(unpack_integers(cursor, sum(own)), own) for own in counts[:, 1:].T.tolist()]
-    codes = [
-        SlabCode(weights[n].reshape(slab.references.shape), predictors[n], [s[n] for s in streams])
-        for n, slab in enumerate(slabs)
-    ]
-    spans.append(CONTEXTS - sum(spans))
-    wide, dithered = bool(flags & 1), bool(flags & 2)
-    return BlockCode(plan, wide, dithered, centres, steps, exponents, spans, codes), stages
+    mask = NO_MASK
+    if flags & _MASKED:
+        mask = np.zeros(bands * height * width + LANES, np.uint8)
+    code = BlockCode(
+        np.dtype(np.float64 if flags & _WIDE else np.float32),
+        bool(flags & _DITHERED),
+        np.zeros(bands, np.int64),
+        np.zeros(bands, np.int64),
+        Basis.zeros(components, bands),
+        Weights.zeros(bands, chain, reach, stencils),
+        mask,
+        Histograms.empty(),
+        Histograms.empty(),
+        [],
+    )
+    code.code(BinaryCoder(cursor.view(cursor.varint())), shape)
+    count = min(components, 1) + len(code.weights.chains())
+    code.streams = [cursor.view(cursor.varint()) for _ in range(count)]
+    return code
 
 
-def _read_predictors(cursor: Cursor, counts: list[int]) -> list[list[Predictor]]:
-    total = sum(counts)
-    weights = _unpack_list(cursor, total * (2 * PAIRS + 1)).reshape(total, 2 * PAIRS + 1).tolist()
-    codes = (_unpack_list(cursor, total * (CUES + 1)).reshape(total, CUES + 1) + 128) % 256
-    found = [
-        Predictor(tuple(row[:PAIRS]), tuple(row[PAIRS:-1]), row[-1], tuple(cues), knee)
-        for row, (*cues, knee) in zip(weights, codes.tolist(), strict=True)
-    ]
-    return [found[start:stop] for start, stop in pairwise(np.cumsum([0, *counts]))]
-
-
-def _cut(numbers: Numbers, sizes: list[int]) -> list[Numbers]:
-    return np.split(numbers, np.cumsum(sizes[:-1], dtype=np.intp))
-
-
-def _unpack_list(cursor: Cursor, count: int) -> Numbers:
-    return unpack_integers(cursor, count).astype(np.int64)
+def _scaled(whole: Numbers, exponents: Numbers) -> Numbers:
+    powers = exponents.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT).astype(np.int32)
+    return np.asarray(np.ldexp(whole.astype(np.float64), powers))

@@ -1,28 +1,26 @@
 """From samples and their bounds to a bounded payload."""
 
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 
 from pcacompress.archive.blocks import join_blocks
-from pcacompress.bounded.bitstream.libraries import LIBRARIES, PREDICTED
-from pcacompress.bounded.encoder.block import coded, encode_block
+from pcacompress.bounded.encoder.block import Demands, encode_block
 from pcacompress.bounded.encoder.gridding import is_counts
-from pcacompress.bounded.prediction.lattice import Numbers
+from pcacompress.bounded.prediction import Numbers
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import left_out
 from pcacompress.samples.holes import Window
-from pcacompress.samples.layout import Kind
+from pcacompress.samples.layout import Kind, Mask, Pixels
 from pcacompress.samples.ranges import windows
 from pcacompress.samples.tiling import Tiling, band_groups
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
 
-_TRIAL_SIDE, _TRIAL_BANDS = 80, 12
-_MARGIN, _ART_MARGIN = 1.01, 1.6
-"""A codec this near the best is tried too. In art, a crop is too small to show what repeats."""
-_OWN_OVERHEAD = 150
-"""Bytes of weights and histograms, which count for more in a crop than in a block."""
+_PAIRED_FROM, _EXACT_PAIRED_FROM = 1_000_000, 1 << 18
+"""From so many samples on, two cores get a block each. A cut costs more where few bits are left."""
+_FLAT = 0.3
 
 
 def encode(
@@ -30,7 +28,8 @@ def encode(
 ) -> list[bytes]:
     """The parts of the payload, for (C,) bounds of which 0 means exact.
 
-    The picture's holes and hidden pixels are left out. If `dithered`, the errors are spread evenly
+    The picture's holes and hidden pixels are left out, and no other sample comes back as a mark or
+    as the no-data value. If `dithered`, the errors are spread evenly
     within the bounds, whatever the samples are, so that medians and modes are not biased.
     """
     colour, layout, holes = picture.colour, picture.layout, picture.holes
@@ -42,36 +41,34 @@ def encode(
         if len(runs) > 1 and all(is_counts(colour[w]) for w in windows(colour))
         else runs
     )
-    tiling = Tiling.of(
-        layout, band_groups(colour, holes, runs) if layout.kind is Kind.CUBE else runs
+    groups = band_groups(colour, holes, runs) if layout.kind is Kind.CUBE else runs
+    tiling = Tiling.in_pairs(layout, groups, _PAIRED_FROM if bounds.any() else _EXACT_PAIRED_FROM)
+    marks = replace(
+        holes.only_marks(), marks=holes.marks if nodata is None else (*holes.marks, nodata)
     )
-    exact = _exact_codecs(picture, bounds) if (bounds == 0).any() else []
+    is_drawn = picture.is_discrete or (not bounds.any() and _has_flat_areas(picture))
 
     def block(window: Window) -> bytes:
-        samples, own = np.ascontiguousarray(colour[window].transpose(2, 0, 1)), bounds[window[2]]
+        def is_reserved(decoded: Pixels) -> Mask:
+            bands = range(layout.channels)[window[2]]
+            return marks.in_bands(decoded.transpose(1, 2, 0), bands).transpose(2, 0, 1)
+
         free = left_out(picture, window)
         free = None if free is None else np.ascontiguousarray(free.transpose(2, 0, 1))
-        return encode_block(
-            samples, own, free, [PREDICTED] if own.any() else exact, nodata, dithered
+        demands = Demands(
+            bounds[window[2]], free, is_reserved if marks else None, dithered, is_drawn
         )
+        return encode_block(np.ascontiguousarray(colour[window].transpose(2, 0, 1)), demands)
 
     return join_blocks(tiling, map_threads(block, tiling.windows(layout), progress))
 
 
-def _exact_codecs(picture: Picture, bounds: Numbers) -> list[int]:
-    """The codecs that do best on four crops, and so are worth trying on every exact block."""
-    layout, numbers, exact = picture.layout, [PREDICTED, *LIBRARIES], np.flatnonzero(bounds == 0)
-    bands = exact[max(len(exact) - _TRIAL_BANDS, 0) // 2 :][:_TRIAL_BANDS]
-    side = _TRIAL_SIDE if len(bands) <= 3 else _TRIAL_SIDE // 2
-    rows, columns = (
-        np.unique((np.array([[size], [2 * size]]) // 3 + np.arange(side) - side // 2) % size)
-        for size in layout.shape[:2]
+def _has_flat_areas(picture: Picture) -> bool:
+    """Whether it is an ordinary 8-bit picture of which much has one colour, as a logo does."""
+    if picture.is_measurement or picture.colour.itemsize > 1:
+        return False
+    rows = picture.colour[:: -(-picture.layout.height // 32)]
+    is_like_next = (rows[:, 1:] == rows[:, :-1]).all(2)
+    return bool(
+        np.count_nonzero(is_like_next[:, 1:] & is_like_next[:, :-1]) > _FLAT * is_like_next.size
     )
-    crops = np.ascontiguousarray(picture.colour[np.ix_(rows, columns, bands)].transpose(2, 0, 1))
-    if 2 * crops.size > layout.height * layout.width * len(exact):
-        return numbers
-    sizes = map_threads(lambda n: len(coded(n, crops, np.zeros(len(bands)))) or np.inf, numbers)
-    sizes[0] -= _OWN_OVERHEAD
-    most = min(sizes) * (_ART_MARGIN if picture.is_discrete else _MARGIN)
-    best = {number for number, size in zip(numbers, sizes, strict=True) if size <= max(most, 0)}
-    return sorted(best | {PREDICTED} if layout.kind is Kind.CUBE or not best else best)

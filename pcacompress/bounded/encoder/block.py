@@ -1,114 +1,122 @@
-"""One block's bytes: on its grid and predicted, or in whichever library's codec is smaller."""
+"""One block's bytes: on its grid and predicted, or in a library's codec where that is smaller."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.bounded.bitstream.framing import pack_offset, pack_start
-from pcacompress.bounded.bitstream.libraries import LIBRARIES, PREDICTED, Library
-from pcacompress.bounded.encoder.gridding import is_counts, on_grid
-from pcacompress.bounded.encoder.predicted import encode_predicted
-from pcacompress.bounded.prediction.lattice import Numbers
+from pcacompress.bounded.bitstream.conversion import to_samples
+from pcacompress.bounded.bitstream.framing import pack_start
+from pcacompress.bounded.bitstream.libraries import SCANNED
+from pcacompress.bounded.bitstream.syntax import NO_MASK, is_turned
+from pcacompress.bounded.encoder.gridding import compilable, is_counts, on_grid
+from pcacompress.bounded.encoder.libraries import smallest_exact
+from pcacompress.bounded.encoder.masking import choose_mask, repeat_before
+from pcacompress.bounded.encoder.planes import Planes
+from pcacompress.bounded.encoder.scanned import encode_scanned
+from pcacompress.bounded.prediction import Numbers
+from pcacompress.bounded.prediction.workspace import with_spare_lanes
+from pcacompress.entropy.numbers import pack_numbers
 from pcacompress.entropy.scattered import pack_scattered
-from pcacompress.samples.infill import fill
 from pcacompress.samples.layout import Mask, Pixels
-from pcacompress.system.threads import map_threads, strips
-
-ANY_SAMPLES = 4
-"""The number of a codec that takes whatever the others cannot."""
+from pcacompress.system.compiler import compiled
 
 
-def encode_block(
-    samples: Pixels,
-    bounds: Numbers,
-    free: Mask | None,
-    codecs: Iterable[int],
-    nodata: float | None = None,
-    dithered: bool = False,
-) -> bytes:
-    """The smallest that any of `codecs` makes of contiguous (bands, height, width) samples.
+@dataclass(frozen=True)
+class Demands:
+    """What is asked of a block."""
 
-    Each comes back within its band's bound, and never as `nodata`, unless it is `free`.
-    """
+    bounds: Numbers
+    """(bands,), of which 0 means exact."""
+    free: Mask | None = None
+    """(bands, height, width) the samples that may come back as anything."""
+    is_reserved: Callable[[Pixels], Mask] | None = None
+    """Finds the values in (bands, height, width) that no other sample may come back as."""
+    dithered: bool = False
+    is_drawn: bool = False
+
+
+def encode_block(samples: Pixels, demands: Demands) -> bytes:
+    """For contiguous (bands, height, width) samples. All come back within the range of those that
+    are not free."""
+    bounds, free = demands.bounds, demands.free
+    masked = choose_mask(samples, free, not bounds.any())
     if free is not None:  # Any real value will do, and it keeps the range and the table small.
-        samples = np.where(free, 0 if free.all() else samples.flat[free.argmin()], samples)
-    found = [coded(number, samples, bounds, free, nodata, dithered) for number in codecs]
-    return min(filter(None, found), key=len, default=b"") or coded(ANY_SAMPLES, samples, bounds)
-
-
-def coded(
-    number: int,
-    samples: Pixels,
-    bounds: Numbers,
-    free: Mask | None = None,
-    nodata: float | None = None,
-    dithered: bool = False,
-) -> bytes:
-    """The block in one codec, or nothing if that cannot take it."""
-    if number == PREDICTED:
-        data, decoded = _predicted(samples, bounds, free, nodata, dithered)
-    else:
-        data, decoded = _through(LIBRARIES[number], samples), samples
-    return data and pack_start(number, decoded) + data
-
-
-def _predicted(
-    samples: Pixels, bounds: Numbers, free: Mask | None, nodata: float | None, dithered: bool
-) -> tuple[bytes, Pixels]:
-    if (gridded := on_grid(samples, bounds) or on_grid(samples, 0 * bounds)) is None:
-        return b"", samples
-    if free is not None and len(free) > 1:  # They are never coded, but components are made of them.
-        fill(gridded.numbers, free)
-        np.rint(gridded.numbers, out=gridded.numbers)
-    data, numbers = encode_predicted(
-        gridded.numbers, gridded.centres, gridded.steps, free, dithered
+        kept = ~free if masked is None or masked is free else masked & ~free
+        samples, stand_in = samples.copy(), samples.flat[kept.argmax()] if kept.any() else 0
+        np.putmask(samples, free, stand_in)
+    if bounds.any() and (data := _scanned(samples, demands, masked)):
+        return data
+    return smallest_exact(
+        samples, lambda: _scanned(samples, demands, masked), _scanned_crop, demands.is_drawn
     )
-    decoded = gridded.grid.samples(numbers, gridded.centres)
-    if samples.dtype.kind == "f" and bounds.any() and is_counts(samples) and is_counts(decoded):
-        bounds = np.floor(bounds) + 0.5  # A float's error must be strictly less.
-    wrong = np.empty(samples.shape, np.bool_)
 
-    def check(bands: slice) -> None:
-        wrong[bands] = _out_of_bounds(samples[bands], decoded[bands], bounds[bands], nodata)
 
-    map_threads(check, strips(len(samples), samples[0].size, 1 << 19))
+def _scanned_crop(crop: Pixels) -> bytes:
+    return _scanned(crop, Demands(np.zeros(len(crop))), choose_mask(crop, None, True))
+
+
+def _scanned(samples: Pixels, demands: Demands, masked: Mask | None) -> bytes:
+    """Nothing if the samples fit no grid."""
+    bounds, free = demands.bounds, demands.free
+    turned = _turned if is_turned(samples.shape) else np.asarray
+    lying, mask = turned(samples), None if masked is None else turned(masked)
+    if (gridded := on_grid(lying, bounds, mask) or on_grid(lying, 0 * bounds, mask)) is None:
+        return b""
+    flat_mask, background = NO_MASK, samples.ravel()[:0]
+    if mask is not None:
+        flat_mask, planes = with_spare_lanes(mask.shape, np.uint8)
+        planes[...], background = mask, lying.ravel()[[mask.argmax()]]
+    elif free is not None:
+        repeat_before(gridded.flat, turned(free))
+    count, height, width = lying.shape
+    numbers = Planes(
+        (count, height, width), gridded.flat, gridded.steps.astype(np.float64), flat_mask
+    )
+    data = encode_scanned(numbers, gridded.centres, demands.dithered and bool(bounds.any()))
+    decoded = turned(to_samples(gridded.grid, gridded.numbers, gridded.centres))
+    if masked is not None:
+        np.putmask(decoded, masked, background)
+    wrong = _out_of_bounds(samples, decoded, bounds)
+    if demands.is_reserved and bounds.any():
+        wrong |= demands.is_reserved(decoded)
     if free is not None:
         wrong &= ~free
-    np.copyto(decoded, samples, where=wrong)
-    return gridded.grid.pack() + data + pack_scattered(samples, wrong), decoded
+    if wrong.any():
+        np.copyto(decoded, samples, where=wrong)
+    parts = gridded.grid.pack(), data, pack_numbers(background), pack_scattered(samples, wrong)
+    return b"".join([pack_start(SCANNED, decoded), *parts])
 
 
-def _out_of_bounds(samples: Pixels, decoded: Pixels, bounds: Numbers, nodata: float | None) -> Mask:
+def _turned(planes: Pixels) -> Pixels:
+    return np.ascontiguousarray(planes.transpose(0, 2, 1))
+
+
+def _out_of_bounds(samples: Pixels, decoded: Pixels, bounds: Numbers) -> Mask:
     """The guarantee rests on this check of the decoder's own output, and on no argument."""
-    bits = f"u{samples.itemsize}"
-    if not bounds.any():
+    if not bounds.any() or (
+        samples.dtype.kind != "f" and samples.itemsize == 8 and not _fits(samples)
+    ):
+        bits = f"u{samples.itemsize}"
         return np.asarray(samples.view(bits) != decoded.view(bits))
-    if samples.dtype.kind == "f":
-        with np.errstate(invalid="ignore"):
-            errors = np.abs(np.subtract(samples, decoded, dtype=np.float64))
-        wrong = ~(errors < bounds[:, None, None])  # strictly, as the difference may be rounded
-    else:
-        errors = (np.maximum(samples, decoded) - np.minimum(samples, decoded)).view(bits)
-        wrong = (
-            errors > np.minimum(bounds, min(np.iinfo(bits).max, 2**52)).astype(bits)[:, None, None]
-        )
-    return np.asarray(wrong if nodata is None else wrong | (decoded == nodata))
+    if is_counts(samples) and is_counts(decoded):
+        bounds = np.floor(np.minimum(bounds, 2.0**50)) + 0.5
+    wrong = np.empty(samples.shape, np.bool_)
+    true, found = (compilable(part).reshape(len(part), -1) for part in (samples, decoded))
+    _find_errors(true, found, bounds.astype(np.float64), wrong.reshape(true.shape))
+    return wrong
 
 
-def _through(library: Library, samples: Pixels) -> bytes:
-    if library.levels is None:
-        return library.encode(samples)
-    count, height, width = samples.shape
-    if max(height * (1 if count == 3 else count), width) > library.longest_side:
-        return b""
-    for tabled in (False, True):
-        gridded = on_grid(samples, np.zeros(count), tabled)
-        if gridded is None:
-            continue
-        numbers = gridded.numbers + gridded.centres[:, None, None]
-        lowest = 0 if samples.dtype == np.uint8 else int(numbers.min())
-        if (highest := int(numbers.max()) - lowest) < library.levels:
-            levels = (numbers - lowest).astype(np.min_scalar_type(highest))
-            data = library.encode(levels)
-            return data and gridded.grid.pack() + pack_offset(lowest, levels.dtype) + data
-    return b""
+def _fits(samples: Pixels) -> bool:
+    """Whether float64 holds these integers, and their differences, exactly."""
+    return max(-int(samples.min()), int(samples.max())) < 2**52
+
+
+@compiled
+def _find_errors(samples: Pixels, decoded: Pixels, bounds: Numbers, wrong: Mask) -> None:
+    """An error must be strictly less than its bound, as the difference may be rounded."""
+    for band in range(len(samples)):
+        bound = bounds[band]
+        for place in range(samples.shape[1]):
+            error = np.float64(samples[band, place]) - np.float64(decoded[band, place])
+            wrong[band, place] = not abs(error) < bound

@@ -1,135 +1,103 @@
-"""Choosing a block's plan by the bytes that it would take, tried out on a sample of its pixels."""
+"""Choosing how each band is predicted, from a sample of a block."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import itemgetter
 
 import numpy as np
 
-from pcacompress.bounded.bitstream.syntax import mixing
-from pcacompress.bounded.encoder.regression import (
-    regress,
-    strength_exponents,
-    weight_bits,
-    weight_step,
-)
-from pcacompress.bounded.encoder.streams import entropy
-from pcacompress.bounded.prediction.lattice import Numbers
-from pcacompress.bounded.prediction.stages import COMPONENT_STEP, Plan, Slab
-from pcacompress.pca.estimator import PCA
+from pcacompress.bounded.bitstream.syntax import Weights
+from pcacompress.bounded.encoder.mixing import fit_mixing
+from pcacompress.bounded.encoder.planes import Planes, entropy
+from pcacompress.bounded.encoder.stencils import fit_stencil
+from pcacompress.bounded.prediction import Numbers
+from pcacompress.bounded.prediction.model import KNEE, STENCIL_SIZE
 
-TRIAL_PIXELS = 850
-STEP_AS_NOISE = 0.3
-"""A band's error need not fall much below this share of its step, nor below its own noise."""
-SPACING = 3.5
-"""A component's step, in units of that error."""
-REACH, PIXELS_PER_WEIGHT = 16, 400
-_CLEARLY = 0.995
-_EASED = 0.3
-"""Contexts save this share of a weak component's bits, as it is strong only in a few places."""
-_UNSEEN_BITS = 0.1
-"""A trial sees too few of the rare samples that stray out of their step. So where bands take few
-bits a sample, up to this many more are expected."""
-_LADDER_SHARES = (0.2, 0.8, 2.5), (0.6, 0.25, 0)
-"""At these bits a sample, a ladder gets this share of the components that would do alone."""
-_COUNTS = 1, 2, 3, 4, 6, 8, 11, 14, 18, 22, 27, 33, 40, 50, 64
+_GLANCED, _GLANCED_PIXELS = 8192, 256
+"""A first look takes so many samples, but at least so many of each band."""
+_PIXELS_PER_WEIGHT, _DRAWN_PER_WEIGHT = 200, 100
+_LEAN_CLASSES = 0.12, 0.4, 0.8
+"""Bands share a stencil with those of a similar lean. The lowest class needs none."""
+_SMOOTH_LEAN = 0.9
+_FEW_BANDS, _SMALL_CLASS = 4, 50_000
+"""Up to so many bands each have a stencil. Otherwise a class of fewer samples joins another."""
+_QUIET = 0.015
+"""A band whose errors have less than this power, in squared steps, needs no stencil."""
 
 
 @dataclass(frozen=True)
-class Choice:
-    plan: Plan
-    projection: Numbers
-    """(components, bands), from the bands to the components' whole numbers."""
+class Outlook:
+    """What a first look at a block shows, which predicts from two bands and two neighbours."""
+
+    chain: int
+    leans: Numbers
+    """(bands,) from 0 for noise to 1 for a smooth field: the share of its neighbours' mean that
+    predicts what the bands before leave of a sample."""
+    noise: Numbers
+    """(bands,) the power that is left, in squared steps."""
+    is_quiet: Numbers
+    rate: float
+    """In bits a sample."""
+
+    @classmethod
+    def of(cls, planes: Planes, chain: int) -> "Outlook":
+        pixels = max(_GLANCED_PIXELS, _GLANCED // planes.shape[0])
+        plain, leaning = (fit_mixing(planes, pixels, lean, chain, 2) for lean in (0.0, 1.0))
+        # The correlation of neighbours that would give this ratio of powers.
+        alike = (2 - np.sqrt(1 + 2 * leaning.powers / (plain.powers + 1e-30))).clip(0, 1)
+        noise, sizes = (
+            np.minimum(plain.powers, leaning.powers),
+            np.minimum(plain.sizes, leaning.sizes),
+        )
+        return cls(
+            chain,
+            2 * alike / (1 + alike**2),
+            noise,
+            plain.powers < _QUIET,
+            float(entropy(sizes).mean()),
+        )
+
+    @property
+    def lean(self) -> float:
+        """The median, without the first band if there are others."""
+        leans = np.sort(self.leans[min(1, len(self.leans) - 1) :])
+        return float(leans[len(leans) // 2])
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.lean >= _SMOOTH_LEAN
 
 
-def choose_plan(innovations: Numbers, steps: Numbers, area: int) -> Choice:
-    """From the (bands, places) innovations of planes of `area` samples, and their steps."""
-    bands, count = innovations.shape
-    if bands == 1:
-        return Choice(Plan(), np.zeros((0, 1)))
-    covariance = innovations @ innovations.T / count
-    covariance += np.diag(1e-9 * covariance.diagonal() + 1e-3)
-    tolerated = np.sqrt(_own_noise(covariance, count) + np.square(STEP_AS_NOISE * steps))
-    # The rows of a square root have the samples' components, and are far fewer.
-    rows = np.linalg.cholesky(covariance).T / tolerated
-    axes = PCA(min(_COUNTS[-1], bands), center=False, solver="covariance").fit(rows).components_
-    trial, projection = (
-        innovations[:, :: -(-count // TRIAL_PIXELS) | 1].copy(),
-        axes / tolerated * (COMPONENT_STEP / SPACING),
+def fit_weights(planes: Planes, outlook: Outlook, reach: int) -> tuple[Weights, float]:
+    """With up to `reach` bands before each. Also the bits a sample to expect."""
+    reach = min(reach, outlook.chain - 1, max(planes.area // _PIXELS_PER_WEIGHT, 2))
+    pixels = max(_DRAWN_PER_WEIGHT * reach, _GLANCED_PIXELS, 4 * _GLANCED // planes.shape[0])
+    lean = outlook.lean if outlook.lean > 0.2 else 0.0
+    found, classes = (
+        fit_mixing(planes, pixels, lean, outlook.chain, reach),
+        _classes(planes, outlook),
     )
-    flat, _, alone = min(
-        _flat_sizes(trial, projection, axes.T * tolerated[:, None], steps, area), key=itemgetter(1)
-    )
-    rate = alone / (bands * area)
-    reach = min(max(area // PIXELS_PER_WEIGHT, 2), REACH, bands)
-    # Components help a ladder only where so much is rounded away that bands are poor guides.
-    few = int(flat.components * np.interp(rate, *_LADDER_SHARES))
-    # A ladder codes the bands in stages, each halving the gaps between those decoded.
-    ladder = Plan(few, (bands - 1).bit_length(), reach)
-    size = _ladder_size(ladder, trial, projection[: ladder.components], steps, area)
-    plan = ladder if size < _CLEARLY * alone else flat
-    return Choice(plan, projection[: plan.components])
+    weights, stencils = found.weights, []
+    bits = float(entropy(found.sizes[classes == 0]).sum())
+    for number in sorted(set(classes.tolist()) - {0}):
+        bands = np.flatnonzero(classes == number)
+        stencil, rate = fit_stencil(planes, weights, bands)
+        bits += rate * len(bands)
+        if stencil[:KNEE].any():
+            stencils.append(stencil)
+            weights.stencil_of[bands] = len(stencils)
+    weights.stencils = np.array(stencils, np.int64).reshape(-1, STENCIL_SIZE)
+    return weights, bits / len(classes)
 
 
-def _own_noise(covariance: Numbers, count: int) -> Numbers:
-    """(bands,) the variance that the other bands do not explain, judged from `count` samples."""
-    if count < 2 * len(covariance):
-        return np.asarray(covariance.diagonal())
-    return np.asarray(count / (count - len(covariance)) / np.linalg.inv(covariance).diagonal())
-
-
-def _quantised(values: Numbers, steps: Numbers | int) -> tuple[Numbers, float]:
-    """Planes' innovations as they would be decoded, and their bits for each pixel."""
-    symbols = np.rint(values / steps)
-    return symbols * steps, float(entropy(np.abs(symbols).mean(1)).sum())
-
-
-def _flat_sizes(
-    trial: Numbers, projection: Numbers, shapes: Numbers, steps: Numbers, area: int
-) -> Iterator[tuple[Plan, float, float]]:
-    """For rising numbers of components and one stage of bands, the bits to expect and the bits
-    that the trial took, until they have turned."""
-    left, steps = trial / steps[:, None], steps[:, None]
-    shapes = shapes / steps * (SPACING / COMPONENT_STEP)
-    spent, eased, least, done = 0.0, 0.0, np.inf, 0
-    for count in (0, *(count for count in _COUNTS if count <= len(projection))):
-        components, bits = _quantised(projection[done:count] @ trial, COMPONENT_STEP)
-        left -= shapes[:, done:count] @ components
-        noise = np.vecdot(left, left)[:, None] / left.shape[1] + 1 / 16
-        weights = shapes[:, done:count] * components.std(1) / weight_step(noise, area)
-        eased += _EASED * min(bits, count - done) * area
-        spent, done = spent + bits * area + weight_bits(np.rint(weights)), count
-        rate = _quantised(left, 1)[1] / len(left)
-        seen = spent + rate * len(left) * area
-        total = seen - eased + _UNSEEN_BITS * rate / (rate + _UNSEEN_BITS) * len(left) * area
-        yield Plan(count), total, seen
-        if total > 1.02 * (least := min(least, total)) and count > 2:
-            return
-
-
-def _ladder_size(
-    plan: Plan, trial: Numbers, projection: Numbers, steps: Numbers, area: int
-) -> float:
-    components, bits = _quantised(projection @ trial, COMPONENT_STEP)
-    known, total = np.vstack([components, trial]), bits * area
-    exponents = np.tile(strength_exponents(known), (2, 1))
-    for (slab,) in plan.stages((len(trial), 1, 1))[bool(plan.components) :]:
-        total += _stage_size(slab, known, exponents, steps[slab.planes - plan.components], area)
-    return total
-
-
-def _stage_size(slab: Slab, known: Numbers, exponents: Numbers, steps: Numbers, area: int) -> float:
-    """Also replaces the slab's planes in `known` with what would be decoded."""
-    wanted, count = known[slab.planes], slab.references.shape[1]
-    weights, exponents[0, slab.planes] = regress(
-        wanted, known, slab.references, exponents[1], steps, area
-    )
-    matrix = np.zeros((len(wanted), len(known)))
-    np.put_along_axis(matrix, slab.references, mixing(weights, slab, exponents), 1)
-    used = matrix.any(0)
-    base = matrix[:, used] @ known[used]
-    # Weights fit the sample that they came from a little better than they will the rest.
-    overfit = (1 - min(count / known.shape[1], 0.9)) ** 0.5
-    left, bits = _quantised((wanted - base) / overfit, steps[:, None])
-    known[slab.planes] = base + left * overfit
-    return bits * area + weight_bits(weights)
+def _classes(planes: Planes, outlook: Outlook) -> Numbers:
+    """(bands,) a number for each set of bands that share a stencil, and 0 for those without one."""
+    bands = planes.shape[0]
+    if bands <= _FEW_BANDS:
+        return np.where(outlook.is_quiet, 0, 1 + np.arange(bands))
+    classes = np.where(outlook.is_quiet, 0, np.searchsorted(_LEAN_CLASSES, outlook.leans))
+    for number, other in (1, 2), (3, 2), (2, 3):
+        own = classes == number
+        if np.count_nonzero(own) * planes.area < _SMALL_CLASS:
+            classes[own] = other
+    if outlook.chain == bands and classes[0]:  # It has no base, and so is unlike all others.
+        classes[0] = len(_LEAN_CLASSES) + 1
+    return np.asarray(classes)

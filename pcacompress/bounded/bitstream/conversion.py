@@ -1,0 +1,42 @@
+"""From a grid's numbers to samples."""
+
+import numpy as np
+
+from pcacompress.bounded.bitstream.grid import Grid
+from pcacompress.bounded.prediction import Numbers
+from pcacompress.samples.layout import Pixels
+from pcacompress.system.compiler import compiled
+
+
+def to_samples(grid: Grid, numbers: Numbers, centres: Numbers) -> Pixels:
+    """From contiguous (bands, height, width) floats that are counted from (bands,) centres."""
+    dtype, rows = grid.limits.dtype, numbers.reshape(len(numbers), -1)
+    units = np.ones(len(rows)) if grid.units is None else grid.units
+    limits, found = grid.limits.astype(np.float64), dtype
+    if grid.table is not None:
+        limits, found = np.array([0.0, len(grid.table) - 1]), np.dtype(np.int32)
+    elif grid.units is None and dtype.kind == "f":
+        found = np.dtype(f"i{dtype.itemsize}")
+        limits = np.array([np.iinfo(found).min, min(np.iinfo(found).max, 2**62)], np.float64)
+    elif dtype == np.float16:  # which Numba does not know
+        found = np.dtype(np.float64)
+    out = np.empty(numbers.shape, found)
+    low, high = limits.tolist()
+    _scale(rows, centres.astype(np.float64), units, low, high, out.reshape(rows.shape))
+    return (
+        grid.exact_samples(out)
+        if found.kind == "i" and (grid.table is not None or dtype.kind == "f")
+        else out.astype(dtype, copy=False)
+    )
+
+
+@compiled
+def _scale(
+    numbers: Numbers, centres: Numbers, units: Numbers, low: float, high: float, out: Pixels
+) -> None:
+    for band in range(len(numbers)):
+        centre, unit = centres[band], units[band]
+        for place in range(numbers.shape[1]):
+            value = (numbers[band, place] + centre) * unit
+            value = value if value >= low else low
+            out[band, place] = high if value > high else value

@@ -1,0 +1,37 @@
+"""Blocks of codec 0, which release 0.2.0 wrote. Each plane goes from coarse to fine."""
+
+import numpy as np
+
+from pcacompress.bounded.decoder.pyramid.levels import Source, decode_planes
+from pcacompress.bounded.decoder.pyramid.stages import guide_from, mixed
+from pcacompress.bounded.decoder.pyramid.syntax import read_block
+from pcacompress.bounded.prediction import Numbers
+from pcacompress.entropy.fields import Cursor
+from pcacompress.system.threads import map_threads
+
+_COMPONENT_STEP = 7
+_LARGEST_GUIDE = 4095
+
+
+def decode_pyramids(cursor: Cursor, shape: tuple[int, int, int]) -> tuple[Numbers, Numbers]:
+    """(bands, height, width) whole numbers as floats, and the centres that they count from."""
+    code = read_block(cursor, shape)
+    steps = np.r_[[_COMPONENT_STEP] * code.components, code.steps].astype(code.dtype)
+    decoded = np.empty((len(steps), *shape[1:]), code.dtype)
+    totals, done = np.zeros(shape[1:], np.float32), 0
+
+    def decode_slab(number: int) -> Numbers:
+        slab, own = code.slabs[number], code.slab_codes[number]
+        source = Source(iter(own.predictors), code.symbols, code.stream_of, *own.shares.copy())
+        with np.errstate(all="ignore"):  # only damaged data overflows, and its checksum fails
+            values, sizes = decode_planes(source, steps[slab.planes], guide)
+            if own.weights.any():
+                values += mixed(own.weights, slab, code.exponents, decoded)
+        decoded[slab.planes] = values
+        return np.asarray(sizes.clip(0, _LARGEST_GUIDE, out=sizes).sum(0))
+
+    for stage in code.stages:
+        guide = guide_from(totals, done)
+        totals = sum(map_threads(decode_slab, stage), totals)
+        done += sum(len(code.slabs[number].planes) for number in stage)
+    return decoded[code.components :], code.centres

@@ -1,0 +1,89 @@
+"""A table of a block's different values, where they are far fewer than the range that they span."""
+
+import numpy as np
+
+from pcacompress.bounded.prediction import Numbers
+from pcacompress.samples.layout import Mask
+from pcacompress.system.compiler import compiled
+
+_DRAWN, _MOST_LEVELS = 1 << 13, 1 << 18
+_SPARSE = 1.4
+"""A table pays where the common values are this far apart."""
+_ENTRY_BITS = 1.5
+"""What an entry costs beyond the bits of the usual gap."""
+_OWN_SHARE, _USES = 0.6, 32
+"""Each band gets its own part of the table if it has less than this share of the values in its
+range, and uses each so many times."""
+
+
+def tabulate(whole: Numbers, masked: Mask | None = None) -> tuple[Numbers, Numbers] | None:
+    """The table, and (bands, height, width) indices into it, if they take fewer bits than these
+    integers would."""
+    some = np.s_[:: whole.size // _DRAWN | 1]
+    drawn = whole.ravel()[some]
+    drawn = np.sort(drawn if masked is None else drawn[~masked.ravel()[some]])
+    common = drawn[len(drawn) // 4 : len(drawn) - len(drawn) // 4]
+    if not (gaps := np.count_nonzero(common[1:] != common[:-1])):
+        return None
+    span = int(common[-1]) - int(common[0])
+    if span < _SPARSE * gaps or gaps > 0.95 * len(common) or not (found := rank(whole)):
+        return None
+    spacing = span / np.ptp(found[0].searchsorted(common[[0, -1]]))
+    table_bits = len(found[0]) * (np.log2(spacing) + _ENTRY_BITS)
+    if spacing < _SPARSE or table_bits > whole.size * np.log2(spacing):
+        return None
+    return _by_band(whole, found[1]) or found
+
+
+def _by_band(whole: Numbers, indices: Numbers) -> tuple[Numbers, Numbers] | None:
+    """The same with a run of the table for each band, if they were rounded to different grids."""
+    if len(whole) == 1:
+        return None
+    shares = []
+    for band in indices[:: -(-len(indices) // 6)]:
+        counts = np.bincount(band.ravel()[:: band.size // (4 * _DRAWN) | 1])
+        low, high = counts.cumsum().searchsorted([counts.sum() // 4, counts.sum() * 3 // 4])
+        used = np.count_nonzero(counts[low : high + 1])
+        shares.append(used / (high + 1 - low) if counts.sum() > 2 * _USES * used else 1)
+    if np.mean(shares) > _OWN_SHARE:
+        return None
+    parts = [found for band in whole if (found := rank(band))]
+    starts = np.cumsum([0, *(len(table) for table, _ in parts[:-1])], dtype=np.int32)
+    return np.concatenate([part[0] for part in parts]), np.array(
+        [part[1] for part in parts]
+    ) + starts[:, None, None]
+
+
+def rank(whole: Numbers) -> tuple[Numbers, Numbers] | None:
+    """The different integers in order, and each one's int32 place among them, unless they are too
+    many for a table."""
+    most = min(_MOST_LEVELS, whole.size, 1 << 8 * whole.itemsize)
+    slots, seen = np.zeros(2 << most.bit_length(), np.int32), np.empty(most, whole.dtype)
+    indices, flat = np.empty(whole.shape, np.int32), whole.ravel().view()
+    flat.flags.writeable = False
+    if (count := _number_in_turn(flat, slots, seen, indices.ravel())) < 0:
+        return None
+    order = seen[:count].argsort()
+    places = np.empty(count, np.int32)
+    places[order] = np.arange(count)
+    return seen[order], places.take(indices, mode="clip")
+
+
+@compiled
+def _number_in_turn(values: Numbers, slots: Numbers, seen: Numbers, indices: Numbers) -> int:
+    """List the values in `seen` as they first come, through a hash table of their places plus one.
+    Return their count, or -1 if there is no room."""
+    count = 0
+    for place in range(len(values)):
+        value = values[place]
+        mixed = np.int64(value) ^ np.int64(value) >> 29
+        slot = mixed * 0x1E3779B97F4A7C15 >> 32 & len(slots) - 1
+        while slots[slot] and seen[np.uint64(slots[slot] - 1)] != value:
+            slot = slot + 1 & len(slots) - 1
+        if not slots[slot]:
+            if count == len(seen):
+                return -1
+            seen[count], slots[slot] = value, count + 1
+            count += 1
+        indices[place] = slots[slot] - 1
+    return count

@@ -1,0 +1,140 @@
+"""The likely size of each symbol, which picks its context.
+
+The size is a weighted sum of features, such as the sizes of the symbols above and in the planes
+before. The encoder and the decoder learn the weights as they go, so none are stored.
+"""
+
+import numpy as np
+
+from pcacompress.bounded.prediction import Numbers
+from pcacompress.bounded.prediction.workspace import (
+    AROUND,
+    BEFORE,
+    COSTS,
+    COUNT,
+    EXPECTED,
+    FAR,
+    FEATURES,
+    GAINS,
+    GUIDE,
+    LESSONS,
+    LEVEL,
+    MARGIN,
+    OWN_SUM,
+    PLACE,
+    RECENT,
+    RECENT_SUM,
+    ROWS,
+    SMOOTH,
+    SMOOTH_SUM,
+    SUMS,
+    SURPRISE,
+    SYMBOLS,
+    TRUST,
+    WEIGHTS,
+    Workspace,
+    row_start,
+)
+from pcacompress.system.compiler import inlined
+from pcacompress.system.lanes import (
+    LANES,
+    load,
+    maximum,
+    minimum,
+    quarter_octaves,
+    spread,
+    store,
+    total,
+    where,
+)
+
+LAST_CONTEXT = 175
+"""Contexts go four to the octave of the expected size. Context 0 is for masked samples."""
+_CONTEXT_OFFSET = 4 * (127 - 10)
+_FIRST_WEIGHTS = np.array([4, 6, 12, 12, 1 / 2, 1 / 16, 8, 4, 12]) / 64
+_LEAST_EXPECTED, _LEAST_WEIGHT, _TINY = 2.0**-12, 2.0**-14, 2.0**-20
+_ALL_STUDIED, _STUDY_PERIOD = 4096, 7
+"""After so many samples of a chain, only one row in the period is studied."""
+
+
+@inlined
+def start_contexts(work: Workspace) -> None:
+    """At the start of a chain."""
+    for index in range(FEATURES):
+        work.learnt[WEIGHTS, index] = _FIRST_WEIGHTS[index]
+        work.learnt[GAINS, index] = work.learnt[COSTS, index] = 0
+        work.learnt[SUMS, index] = index <= SMOOTH_SUM
+
+
+@inlined
+def find_contexts(work: Workspace, y: int, is_first: bool, mask: Numbers, start: int) -> None:
+    """Fill EXPECTED and the contexts for the row at `start`. An empty mask masks nothing."""
+    planes, lines, learnt, row = work.planes, work.lines, work.learnt, row_start(work, 0, y)
+    # The features from other planes are scaled to the sizes that this plane has had of late.
+    own_sum = learnt[SUMS, OWN_SUM]
+    level, of_recent = own_sum / learnt[SUMS, COUNT], own_sum / learnt[SUMS, RECENT_SUM]
+    of_guide = own_sum / learnt[SUMS, SMOOTH_SUM]
+    for x in range(0, work.width, LANES):
+        column = MARGIN + x
+        for feature in range(FAR + 1 if y == 0 else LEVEL + 1):
+            store(lines, (feature, column), level)
+        recent = guide = smooth = load(lines, (FAR, column))
+        if not is_first:
+            recent = load(planes, row + RECENT * work.size + x) * of_recent
+            guide = load(planes, row + GUIDE * work.size + x) * of_guide
+            smooth = load(planes, row + SMOOTH * work.size + x) * of_guide
+        store(lines, (BEFORE, column), recent)
+        store(lines, (PLACE, column), guide)
+        store(lines, (AROUND, column), smooth)
+        expected = spread(_LEAST_EXPECTED, lines)
+        for feature in range(FEATURES):
+            expected += load(lines, (feature, column)) * learnt[WEIGHTS, feature]
+        store(lines, (EXPECTED, column), expected)
+        context = minimum(maximum(quarter_octaves(expected) - _CONTEXT_OFFSET, 1), LAST_CONTEXT)
+        if len(mask):
+            context = where(load(mask, start + x), 0, context)
+        store(work.contexts, x, where(work.width - x, context, 0))
+
+
+@inlined
+def study_row(work: Workspace) -> None:
+    """Add up for each feature how large it was, and how large where the symbols were larger than
+    expected."""
+    lines, learnt = work.lines, work.learnt
+    rows = int(learnt[SUMS, ROWS])
+    learnt[SUMS, ROWS] += 1
+    if rows * work.width >= _ALL_STUDIED and rows % _STUDY_PERIOD:
+        return
+    for x in range(0, work.width, LANES):
+        expected = load(lines, (EXPECTED, MARGIN + x))
+        size = minimum(abs(load(lines, (SYMBOLS, MARGIN + x))), expected * 8 + 1)
+        trust = where(load(work.contexts, x), 1 / (expected + 0.5), 0)
+        store(lines, (TRUST, MARGIN + x), trust)
+        store(lines, (SURPRISE, MARGIN + x), trust * (size / expected))
+    for feature in range(FEATURES):
+        gains = costs = spread(0, lines)
+        for x in range(0, work.width, LANES):
+            values = load(lines, (feature, MARGIN + x))
+            gains += values * load(lines, (SURPRISE, MARGIN + x))
+            costs += values * load(lines, (TRUST, MARGIN + x))
+        learnt[GAINS, feature] += total(gains)
+        learnt[COSTS, feature] += total(costs)
+    _learn(learnt)
+
+
+@inlined
+def _learn(learnt: Numbers) -> None:
+    """Once there is enough evidence, scale each weight by its gains over its costs. This is a step
+    of expectation-maximisation, made bolder where a feature differs from the others."""
+    gains = costs = 0.0
+    for feature in range(FEATURES):
+        gains += learnt[WEIGHTS, feature] * learnt[GAINS, feature]
+        costs += learnt[WEIGHTS, feature] * learnt[COSTS, feature]
+    if gains + costs < 96 + 12 * min(learnt[SUMS, LESSONS], 64):
+        return
+    learnt[SUMS, LESSONS] += 1
+    for feature in range(FEATURES):
+        ratio = (learnt[GAINS, feature] + _TINY) / (learnt[COSTS, feature] + _TINY)
+        ratio = min(max(ratio + 2 * (ratio - (gains + 1) / (costs + 1)), 0.5), 2)
+        learnt[WEIGHTS, feature] = max(learnt[WEIGHTS, feature] * ratio, _LEAST_WEIGHT)
+        learnt[GAINS, feature] = learnt[COSTS, feature] = 0

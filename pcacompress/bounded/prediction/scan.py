@@ -1,0 +1,160 @@
+"""Coding a chain of planes, row by row. The encoder and the decoder both walk it here."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from pcacompress.bounded.prediction import Numbers, contexts, sizes, symbols, values
+from pcacompress.bounded.prediction.model import ACTIVE, LEFT_TAPS, TOP, Model
+from pcacompress.bounded.prediction.workspace import (
+    Workspace,
+    new_workspace,
+    row_start,
+    with_spare_lanes,
+)
+from pcacompress.entropy.ans import NO_TABLES, Tables, Words, open_stream
+from pcacompress.entropy.fields import Buffer
+from pcacompress.system.compiler import compiled
+
+
+class Stream(NamedTuple):
+    """Where the symbols come from, or go to."""
+
+    reading: bool
+    words: Words
+    """The stream to read, or room for the events to list."""
+    states: Numbers
+    """int64: the reader's `States`, or for a writer how many events come before each plane."""
+    tables: Tables
+    dead_zone: float
+
+
+def read_chains(
+    model: Model,
+    shape: tuple[int, ...],
+    mask: Numbers,
+    tables: Tables,
+    chains: Iterable[tuple[range, Buffer]],
+) -> Numbers:
+    """Flat planes with spare lanes, of which those in the chains are decoded from their streams."""
+    flat, work = (
+        with_spare_lanes(shape, model.steps.dtype)[0],
+        new_workspace(shape, model.steps.dtype),
+    )
+    for planes, data in chains:
+        words, states = open_stream(data, symbols.SPARE_WORDS)
+        _scan(
+            work,
+            model,
+            flat,
+            mask,
+            planes.start,
+            planes.stop,
+            Stream(True, words, states, tables, 0.0),
+        )
+    return flat
+
+
+def list_events(
+    model: Model,
+    shape: tuple[int, ...],
+    flat: Numbers,
+    mask: Numbers,
+    chains: Iterable[range],
+    dead_zone: float = 0.0,
+) -> tuple[Words, Numbers]:
+    """The events of flat planes with spare lanes, and (planes + 1,) how many come before each.
+
+    The planes are replaced by what they decode to.
+    """
+    count, height, width = shape
+    # Room for the largest symbols that the type can meet. Only the part that is used takes memory.
+    events = np.empty(count * height * (width + width // 8 + 1) * flat.itemsize // 2, np.uint32)
+    stream = Stream(False, events, np.zeros(count + 1, np.int64), NO_TABLES, dead_zone)
+    work = new_workspace(shape, flat.dtype)
+    for planes in chains:
+        _scan(work, model, flat, mask, planes.start, planes.stop, stream)
+    return events[: stream.states[-1]], stream.states
+
+
+@compiled
+def _scan(
+    work: Workspace,
+    model: Model,
+    numbers: Numbers,
+    mask: Numbers,
+    first: int,
+    stop: int,
+    stream: Stream,
+) -> None:
+    """Decode planes `first` to `stop` of `numbers`, or encode them and leave what they decode to.
+
+    `numbers` and the uint8 `mask` are flat, with spare lanes. An empty mask masks nothing.
+    """
+    saved, states, count = stream.states, (0, 0, 0, 0), 0
+    if stream.reading:
+        states = saved[0], saved[1], saved[2], saved[3]
+    else:
+        count = saved[first]
+    area = work.height * work.width
+    contexts.start_contexts(work)
+    for plane in range(first, stop):
+        earlier, is_first, is_last = plane - first, plane == first, plane == stop - 1
+        own, step, stencil = (
+            earlier % 2,
+            model.steps[plane],
+            model.stencils[model.stencil_of[plane]],
+        )
+        in_turn = (stencil[TOP] != 0) | (len(mask) > 0)
+        for tap in range(LEFT_TAPS):
+            in_turn |= (stencil[tap] != 0) | (stencil[ACTIVE + tap] != 0)
+        if not is_first:
+            values.mix_bases(
+                work, numbers, plane * area, model.mixing[plane], earlier, model.largest_base
+            )
+        taps = values.start_plane(work, stencil, own, is_first)
+        for y in range(work.height):
+            start, row = plane * area + y * work.width, row_start(work, own, y)
+            values.predict_row(work, y, own, not is_first, stencil, taps, step)
+            if model.dithered:
+                values.dither_row(work, start, step)
+            if len(mask):
+                values.hold_masked(work, y, own, mask, start)
+            contexts.find_contexts(work, y, is_first, mask, start)
+            above = work.planes[row - work.pitch]
+            if stream.reading and in_turn:
+                states = symbols.read_in_turn(
+                    work.lines,
+                    work.contexts,
+                    work.width,
+                    stream.words,
+                    stream.tables,
+                    states,
+                    above,
+                    step,
+                )
+            elif stream.reading:
+                states = symbols.read_row(
+                    work.lines, work.contexts, work.width, stream.words, stream.tables, states
+                )
+            else:
+                values.load_targets(work, y, not is_first, numbers, start)
+                if in_turn:
+                    count = symbols.list_in_turn(
+                        work.lines, work.contexts, work.width, stream.words, count, above, step
+                    )
+                else:
+                    symbols.quantise_row(work, step, stream.dead_zone)
+                    count = symbols.list_row(
+                        work.lines, work.contexts, work.width, stream.words, count
+                    )
+            if not in_turn:
+                symbols.restore_row(work, step)
+            values.keep_row(work, y, own, earlier, is_last, numbers, start)
+            contexts.study_row(work)
+            sizes.note_row(work, y, is_first, is_last)
+        if not is_last:
+            sizes.note_plane(work, earlier)
+        if not stream.reading:
+            saved[plane + 1] = count

@@ -1,0 +1,206 @@
+"""The likely value of each sample, from the planes before and from the rows above."""
+
+import numpy as np
+
+from pcacompress.bounded.prediction import Numbers
+from pcacompress.bounded.prediction.model import (
+    ACTIVE,
+    ACTIVE_BIAS,
+    BASE,
+    BIAS,
+    KNEE,
+    LEFT_TAPS,
+    MEAN_PLANES,
+    NEAR_TAPS,
+    OWN,
+    REACH_OF_TAPS,
+    TAP_COUNT,
+    TAPS,
+    TOP,
+)
+from pcacompress.bounded.prediction.workspace import (
+    ACTIVITY,
+    BASES,
+    BRIGHTNESS,
+    LEFT_WEIGHTS,
+    MARGIN,
+    MEAN,
+    PARTIAL,
+    TARGETS,
+    Workspace,
+    row_start,
+)
+from pcacompress.system.compiler import inlined
+from pcacompress.system.lanes import (
+    LANES,
+    Lanes,
+    load,
+    maximum,
+    minimum,
+    rint,
+    spread,
+    store,
+    where,
+)
+
+
+@inlined
+def mix_bases(
+    work: Workspace, numbers: Numbers, start: int, weights: Numbers, earlier: int, largest: float
+) -> None:
+    """The base of the plane at `start`, which has this many `earlier` planes in its chain."""
+    planes, width, area = work.planes, work.width, work.height * work.width
+    count = 0
+    for back in range(1, min(len(weights), earlier + 1)):
+        if weights[back]:
+            work.offsets[count], work.weights[0, count] = start - back * area, weights[back]
+            count += 1
+    for y in range(work.height):
+        row, means = row_start(work, BASES, y), row_start(work, MEAN, y)
+        for x in range(0, width, LANES):
+            base = load(planes, means + x) * weights[0]
+            for other in range(count):
+                base += load(numbers, work.offsets[other] + y * width + x) * work.weights[0, other]
+            base = minimum(maximum(rint(base), -largest), largest)
+            store(planes, row + x, where(width - x, base, 0))
+        _fill_margins(work, row, y)
+
+
+@inlined
+def _fill_margins(work: Workspace, row: int, y: int) -> None:
+    """Repeat the ends of a finished row, and the whole row if it is the first or the last."""
+    planes, width = work.planes, work.width
+    first, last = planes[np.uint64(row)], planes[np.uint64(row + width - 1)]
+    for distance in range(REACH_OF_TAPS):
+        planes[np.uint64(row - 1 - distance)], planes[np.uint64(row + width + distance)] = (
+            first,
+            last,
+        )
+    for other in range(
+        -REACH_OF_TAPS if y == 0 else 1, REACH_OF_TAPS if y == work.height - 1 else 0
+    ):
+        for x in range(-REACH_OF_TAPS, width + REACH_OF_TAPS, LANES):
+            at = row + other * work.pitch + x
+            store(
+                planes,
+                at,
+                where(width + REACH_OF_TAPS - x, load(planes, row + x), load(planes, at)),
+            )
+
+
+@inlined
+def start_plane(work: Workspace, stencil: Numbers, own: int, is_first: bool) -> tuple[int, int]:
+    """Clear the rows above the plane, and list the taps that have a weight, but for the left ones.
+
+    `own` is the plane of the present residuals. Return how many near taps there are, and how many
+    in all.
+    """
+    for at in range(0, row_start(work, 0, 0), LANES):
+        store(work.planes, own * work.size + at, 0)
+    near = count = 0
+    for tap in range(LEFT_TAPS, TAP_COUNT):
+        source, active = TAPS[tap, 0], stencil[ACTIVE + min(tap, NEAR_TAPS - 1)]
+        has_weight = stencil[tap] != 0 or (tap < NEAR_TAPS and active != 0)
+        if has_weight and (source == OWN or not is_first):
+            plane = own if source == OWN else BASES if source == BASE else 1 - own
+            work.offsets[count] = plane * work.size + TAPS[tap, 1] * work.pitch + TAPS[tap, 2]
+            work.weights[0, count], work.weights[1, count] = stencil[tap], active
+            count += 1
+            near += int(tap < NEAR_TAPS)
+    return near, count
+
+
+@inlined
+def activity_below(residuals: Numbers, up: int, pitch: int) -> Lanes:
+    """How uneven the residuals are around the lanes at `up`, which are above those to be coded."""
+    above = load(residuals, up)
+    across = abs(above - load(residuals, up - 1)) + abs(above - load(residuals, up + 1))
+    return across + abs(above - load(residuals, up - pitch))
+
+
+@inlined
+def predict_row(
+    work: Workspace,
+    y: int,
+    own: int,
+    has_base: bool,
+    stencil: Numbers,
+    taps: tuple[int, int],
+    step: float,
+) -> None:
+    """Sum all but the left taps into PARTIAL, and work out the weights of those for each sample."""
+    planes, lines, pitch, row = work.planes, work.lines, work.pitch, row_start(work, 0, y)
+    nearest = stencil[0] if y else stencil[TOP]
+    for x in range(0, work.width, LANES):
+        up, column = row + own * work.size - pitch + x, MARGIN + x
+        above = load(planes, up)
+        brightness = above + load(planes, row + BASES * work.size + x) if has_base else above
+        activity = activity_below(planes, up, pitch) * (1 / step)
+        store(lines, (ACTIVITY, column), activity)
+        store(lines, (BRIGHTNESS, column), maximum(brightness, 0) * (1 / step))
+        calm, active = (
+            spread(stencil[BIAS] * step, planes),
+            spread(stencil[ACTIVE_BIAS] * step, planes),
+        )
+        for tap in range(taps[0]):
+            neighbour = load(planes, row + x + work.offsets[tap])
+            calm += neighbour * work.weights[0, tap]
+            active += neighbour * work.weights[1, tap]
+        for tap in range(max(taps[0], 0), taps[1]):
+            calm += load(planes, row + x + work.offsets[tap]) * work.weights[0, tap]
+        share = activity / (activity + stencil[KNEE])
+        store(lines, (PARTIAL, column), calm + active * share)
+        store(lines, (LEFT_WEIGHTS, column), share * stencil[ACTIVE] + nearest)
+        store(lines, (LEFT_WEIGHTS + 1, column), share * stencil[ACTIVE + 1] + stencil[1])
+        store(lines, (LEFT_WEIGHTS + 2, column), share * stencil[ACTIVE + 2] + stencil[2])
+
+
+@inlined
+def hold_masked(work: Workspace, y: int, own: int, mask: Numbers, start: int) -> None:
+    """Masked samples get the mean of the left and the upper one, as a stencil could run away."""
+    lines, up = work.lines, row_start(work, own, y - 1)
+    for x in range(0, work.width, LANES):
+        masked, half = load(mask, start + x), load(work.planes, up + x) * 0.5
+        store(lines, (PARTIAL, MARGIN + x), where(masked, half, load(lines, (PARTIAL, MARGIN + x))))
+        for tap in range(LEFT_TAPS):
+            at = LEFT_WEIGHTS + tap, MARGIN + x
+            store(lines, at, where(masked, 0.0 if tap else 0.5, load(lines, at)))
+
+
+@inlined
+def dither_row(work: Workspace, start: int, step: float) -> None:
+    """Add whole numbers that are spread evenly over the step, from a hash of each place."""
+    for x in range(work.width):
+        bits = (start + x) * 0x1E3779B1 & 0xFFFFFFFF
+        bits = (bits ^ bits >> 15) * 0x05EBCA6B & 0xFFFFFFFF
+        bits = (bits ^ bits >> 13) * 0x42B2AE35 & 0xFFFFFFFF
+        work.lines[PARTIAL, MARGIN + x] += np.floor((bits >> 8) * 2.0**-24 * step) - (step - 1) / 2
+
+
+@inlined
+def load_targets(work: Workspace, y: int, has_base: bool, numbers: Numbers, start: int) -> None:
+    """For the encoder: the true residuals of the row at `start`."""
+    for x in range(0, work.width, LANES):
+        targets = load(numbers, start + x)
+        if has_base:
+            targets -= load(work.planes, row_start(work, BASES, y) + x)
+        store(work.lines, (TARGETS, MARGIN + x), targets)
+
+
+@inlined
+def keep_row(
+    work: Workspace, y: int, own: int, earlier: int, is_last: bool, numbers: Numbers, start: int
+) -> None:
+    """From a decoded row of residuals, make the row at `start` and all that later taps need."""
+    planes, width, row = work.planes, work.width, row_start(work, own, y)
+    for x in range(0, width, LANES):
+        values = where(width - x, load(work.lines, (PARTIAL, MARGIN + x)), 0)
+        store(planes, row + x, values)
+        if earlier:
+            values += load(planes, row_start(work, BASES, y) + x)
+        store(numbers, start + x, where(width - x, values, load(numbers, start + x)))
+        if not is_last:
+            at = row_start(work, MEAN, y) + x
+            mean = load(planes, at) if earlier else values
+            store(planes, at, mean + (values - mean) * (1 / min(earlier + 1, MEAN_PLANES)))
+    _fill_margins(work, row, y)

@@ -1,0 +1,98 @@
+"""The scratch arrays of a scan."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pcacompress.bounded.prediction import Numbers
+from pcacompress.bounded.prediction.model import REACH_OF_TAPS, TAP_COUNT
+from pcacompress.system.compiler import inlined
+from pcacompress.system.lanes import LANES
+
+MARGIN = 16
+"""Spare places before a row. The row before may use the first half of them."""
+
+# The planes. A block of one plane has only the first.
+EVEN_RESIDUALS, ODD_RESIDUALS = 0, 1  # of the present plane and the one before, by turns
+BASES, MEAN = 2, 3  # the present base, and the running mean of the chain's planes
+SIZES, SIZES_OF_3 = 4, 5  # the magnitudes of the present symbols, and their sums in threes across
+RECENT = 6  # the magnitudes in the plane before, summed over 3x3
+GUIDE, SMOOTH = 7, 8  # running means over the planes, of the magnitudes and of RECENT
+
+# The lines. The first are the features from which the size of a symbol is foretold.
+LEVEL = 0  # the mean size of late
+ABOVE, NEAR, FAR = 1, 2, 3  # sizes in the row above, and their running means over ever more
+ACTIVITY, BRIGHTNESS = 4, 5  # of the values above: edges are hard, and shot noise grows with light
+BEFORE, PLACE, AROUND = 6, 7, 8  # RECENT, GUIDE and SMOOTH, at the scale of this plane
+FEATURES = 9
+EXPECTED, SYMBOLS, SIZES_HERE = 9, 10, 11
+TRUST, SURPRISE = 12, 13  # while a row is studied
+PARTIAL = 14  # the prediction without its left taps, and then the decoded residuals
+TARGETS = 15  # the encoder's true residuals
+LEFT_WEIGHTS = 16  # three lines
+_LINES = 19
+
+# The rows of `learnt`, and the columns of its last row.
+WEIGHTS, GAINS, COSTS, SUMS = range(4)
+COUNT, OWN_SUM, RECENT_SUM, SMOOTH_SUM, PLANE_SUM, ROWS, LESSONS = range(7)
+
+
+class Workspace(NamedTuple):
+    """Rows are padded to whole lanes, and have margins that repeat their edges."""
+
+    height: int
+    width: int
+    pitch: int
+    """From one row to the next."""
+    size: int
+    """From one plane to the next."""
+    planes: Numbers
+    """Flat, so that a tap is one offset. `row_start` finds a row."""
+    lines: Numbers
+    """(lines, pitch + LANES) numbers for the present row. Column x is at MARGIN + x."""
+    contexts: Numbers
+    """(pitch,) uint8 for the present row: 0 where it is masked, and after its end."""
+    offsets: Numbers
+    """(TAP_COUNT,) int64 for the present plane: those taps that have a weight."""
+    weights: Numbers
+    """(2, TAP_COUNT) their weights, and their activity weights."""
+    learnt: Numbers
+    """(4, FEATURES) float64: what the contexts have learnt so far."""
+
+
+def new_workspace(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Workspace:
+    count, height, width = shape
+    pitch = -(-width // LANES) * LANES + MARGIN
+    size = (height + 2 * REACH_OF_TAPS) * pitch + 2 * LANES
+    return Workspace(
+        height,
+        width,
+        pitch,
+        size,
+        aligned_zeros(size * (SMOOTH + 1 if count > 1 else 1), dtype),
+        aligned_zeros(_LINES * (pitch + LANES), dtype).reshape(_LINES, -1),
+        np.zeros(pitch, np.uint8),
+        np.zeros(TAP_COUNT, np.int64),
+        np.zeros((2, TAP_COUNT), dtype),
+        np.zeros((4, FEATURES)),
+    )
+
+
+def aligned_zeros(count: int, dtype: np.dtype[Any]) -> Numbers:
+    """They start on a cache line, as lanes that cross one are slower."""
+    zeros = np.zeros(count + 64, dtype)
+    skipped = -zeros.__array_interface__["data"][0] % 64 // zeros.itemsize
+    return zeros[skipped : skipped + count]
+
+
+def with_spare_lanes(shape: tuple[int, ...], dtype: Any) -> tuple[Numbers, Numbers]:
+    """An unfilled array: flat with room for lanes that run past its end, and in its own shape."""
+    flat = np.empty(math.prod(shape) + LANES, dtype)
+    flat[-LANES:] = 0
+    return flat, flat[:-LANES].reshape(shape)
+
+
+@inlined
+def row_start(work: Workspace, plane: int, y: int) -> int:
+    return plane * work.size + (y + REACH_OF_TAPS) * work.pitch + MARGIN
