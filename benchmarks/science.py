@@ -1,12 +1,19 @@
-"""Scientific frames and cubes against SZ3, SPERR, JPEG XL, PNG and PCA with JPEG 2000.
+"""Scientific frames and cubes against SZ3, SPERR, JPEG-LS, JPEG XL and PCA with JPEG 2000.
 
-python benchmarks/science.py bounded|lossless|rms FILE...
+python benchmarks/science.py [--table NAME]... FILE...
 
 Sizes are whole files, made from the bare array. Times are the best of several turns in one process.
 """
 
 import math
+import os
+import subprocess
+import sys
+import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import click
@@ -15,22 +22,61 @@ import numpy as np
 
 import pcacompress
 from pcacompress.formats.read import read_picture
-from pcacompress.measure.science_peers import BOUNDED, PcaJpeg2000, as_floats, as_samples
-from pcacompress.picture.reference import Reference
+from pcacompress.measure.science_peers import BOUNDED, SZ3, PcaJpeg2000, as_floats, as_samples
+from pcacompress.samples.infill import fill
 from pcacompress.samples.search import seek
+from pcacompress.system.threads import limited_threads
 
-SHARES, RMS_SHARES = (0.003, 0.01, 0.04), (0.002, 0.006)
-files = click.argument("paths", nargs=-1, required=True, type=Path)
-turns_option = click.option("--turns", default=5, show_default=True)
+SHARES, TIMED_SHARES, RMS_SHARES = (1e-4, 1e-3, 1e-2), (1e-3, 1e-2), (0.002, 0.006)
+TIMED_FROM, CHUNK_SIDE = 1_000_000, 32
+FIELDS = {
+    *("indian_pines", "jasper_ridge", "era_wind", "era5_temperature", "cam_temperature"),
+    *("hybrid_height", "ostia_monthly", "vorticity", "fmri"),
+}
+"""The cubes and fields that have a table and a mean of their own."""
+SPECTRA = "indian_pines", "jasper_ridge", "landsat7"
+"""The cubes on which remote sensing's usual method is tried."""
 
 
-def load(path):
-    """(bands, height, width) samples, the same with NaN filled in smoothly for the peers, and the
-    range from the 1st to the 99th percentile."""
-    picture = read_picture(path)
-    planes = np.ascontiguousarray(picture.colour.transpose(2, 0, 1))
-    filled = np.where(np.isnan(planes), Reference.of(picture).colour.transpose(2, 0, 1), planes)
-    return planes, filled, np.ptp(np.nanpercentile(planes, [1, 99]))
+@dataclass
+class Data:
+    name: str
+    planes: np.ndarray
+    """(bands, height, width)"""
+
+    @classmethod
+    def read(cls, path):
+        """Of a NIfTI series, only the first volume, as it lies in the file."""
+        picture = read_picture(path)
+        planes, stack = picture.colour.transpose(2, 0, 1), picture.layout.stack
+        if stack and stack.axes.endswith("ZT"):
+            planes = planes[:: stack.shape[-1]].transpose(0, 2, 1)
+        if picture.masked:
+            planes = np.where(picture.masked.mask.transpose(2, 0, 1), np.nan, planes)
+        if (nodata := picture.metadata.nodata_in(planes.dtype)) and planes.dtype.kind == "f":
+            planes = np.where(planes == nodata, np.nan, planes)
+        return cls(path.name.split(".")[0], np.ascontiguousarray(planes))
+
+    def filled(self):
+        """With NaN filled in smoothly, for the peers."""
+        planes = self.planes.copy()
+        fill(planes, np.isnan(planes))
+        return planes
+
+    def span(self):
+        return float(np.ptp(np.nanpercentile(self.planes, [1, 99])))
+
+    def bound(self, share):
+        bound = share * self.span()
+        return bound if self.planes.dtype.kind == "f" else max(int(bound), 1)
+
+    def peer(self, peer, bound):
+        """Its two functions. Its output is rounded, so integers get nearly half a level more."""
+        floats, theirs = as_floats(self.filled()), bound + 0.499 * (self.planes.dtype.kind != "f")
+        return partial(peer.encode, floats, theirs), lambda data: peer.decode(data, floats)
+
+    def own(self, **options):
+        return partial(ours, self.planes, **options), pcacompress.decode
 
 
 def ours(planes, **options):
@@ -57,74 +103,119 @@ def row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def heading(*cells):
+def heading(title, *cells):
+    print(f"\n## {title}\n")
     row(*cells)
     print("|" + "---|" * len(cells))
 
 
-def ratios(own, other):
-    return " / ".join(f"{ratio:.2f}" for ratio in own / other)
+def pair(numbers, digits=2):
+    return " / ".join(f"{number:.{digits}f}" for number in numbers)
 
 
-@click.group(help=__doc__)
-def main():
-    pass
+def sizes(everything, turns):
+    """Bytes, and how many times as large the smaller of SZ3's and SPERR's files is."""
+    for title, are_fields in ("Cubes and fields", True), ("Other data", False):
+        heading(title, "Data", *(f"{share:.2%}" for share in SHARES))
+        leads = []
+        for data in (one for one in everything if (one.name in FIELDS) == are_fields):
+            cells = []
+            for bound in map(data.bound, SHARES):
+                archive = ours(data.planes, max_error=bound)
+                errors = np.abs(pcacompress.decode(archive) - data.planes.astype(float))
+                assert np.nanmax(errors) <= bound
+                best = min(len(data.peer(peer, bound)[0]()) for peer in BOUNDED.values())
+                leads.append(best / len(archive))
+                cells.append(f"{len(archive):,} ({leads[-1]:.2f})")
+            row(data.name, *cells)
+        if leads:
+            print(f"\nGeometric mean {math.exp(np.log(leads).mean()):.2f}, least {min(leads):.2f}")
 
 
-def bounded_race(planes, filled, bound, turns):
-    # A peer's output is rounded too, so for integers it gets nearly half a level more.
-    floats, theirs = as_floats(filled), bound + 0.499 * (planes.dtype.kind != "f")
-    codecs = {"ours": (lambda: ours(planes, max_error=bound), pcacompress.decode)}
-    for name, peer in BOUNDED.items():
-        codecs[name] = (
-            lambda p=peer: p.encode(floats, theirs),
-            lambda d, p=peer: p.decode(d, floats),
+def speed(everything, turns):
+    heading("Speed", "Data", "Bound", "Ours, ms", "SZ3, ms", "Ours over SZ3")
+    timed = [data for data in everything if data.planes.size >= TIMED_FROM]
+    deepest = max(everything, key=lambda data: data.planes.size)
+    chunk = np.ascontiguousarray(deepest.planes[:, :CHUNK_SIDE, :CHUNK_SIDE])
+    for data in *timed, Data("x".join(map(str, chunk.shape)) + " chunk", chunk):
+        for share in TIMED_SHARES:
+            bound = data.bound(share)
+            found = race({"ours": data.own(max_error=bound), "SZ3": data.peer(SZ3, bound)}, turns)
+            own, theirs = (1e3 * times for _, _, times in found.values())
+            row(data.name, f"{share:.1%}", pair(own, 1), pair(theirs, 1), pair(own / theirs))
+
+
+def lossless(everything, turns):
+    """The peers take integers band by band. JPEG XL has its usual effort, 7."""
+    heading("Lossless", "Data", "Ours", "JPEG-LS", "JPEG XL", "Ours, MB/s", "JPEG-LS, MB/s")
+    for data in everything:
+        planes, codecs, peers = data.planes, {"ours": data.own(lossless=True)}, ["", ""]
+        unsigned = planes.view(f"u{planes.itemsize}")
+        if planes.dtype.kind != "f":
+            codecs["JPEG-LS"] = (
+                lambda planes=unsigned: list(map(imagecodecs.jpegls_encode, planes)),
+                lambda files: list(map(imagecodecs.jpegls_decode, files)),
+            )
+        found = race(codecs, turns)
+        archive, decoded, _ = found["ours"]
+        assert decoded.tobytes() == planes.tobytes()
+        if "JPEG-LS" in found:
+            jpeg_xl = [imagecodecs.jpegxl_encode(one, lossless=True, effort=7) for one in unsigned]
+            peers = [f"{sum(map(len, files)):,}" for files in (found["JPEG-LS"][0], jpeg_xl)]
+        rates = [pair(planes.nbytes / 1e6 / times, 0) for _, _, times in found.values()]
+        row(data.name, f"{len(archive):,}", *peers, *[*rates, ""][:2])
+
+
+def threads(everything, turns):
+    """On the largest data set. Dask gives each chunk a thread, as the pool does here."""
+    data = max(everything, key=lambda one: one.planes.size)
+    encode, decode = data.own(max_error=data.bound(0.01))
+
+    def within(count, function, *arguments):
+        with limited_threads(count):
+            return function(*arguments)
+
+    def pooled(count, function, items):
+        with ThreadPoolExecutor(count) as pool:
+            return list(pool.map(lambda item: within(1, function, *item), items))
+
+    heading("Threads", "Work", "Two threads over one")
+    whole = {n: (partial(within, n, encode), partial(within, n, decode)) for n in (1, 2)}
+    chunks = {
+        n: (
+            partial(pooled, n, encode, [()] * 4),
+            lambda files, n=n: pooled(n, decode, zip(files)),
         )
-    return race(codecs, turns)
+        for n in (1, 2)
+    }
+    for name, codecs in (data.name, whole), ("Four such chunks in a pool", chunks):
+        found = race(codecs, turns)
+        row(name, pair(found[1][2] / found[2][2]))
 
 
-@main.command()
-@files
-@turns_option
-def bounded(paths, turns):
-    """At 0.3, 1 and 4% of the range. Times are ours over the peer's, to encode and to decode."""
-    heading("Data", "Bound", "Ours", "SZ3", "SPERR", "Best over ours", "Time, SPERR", "Time, SZ3")
-    leads = []
-    for path in paths:
-        planes, filled, span = load(path)
-        for share in SHARES:
-            bound = share * span if planes.dtype.kind == "f" else max(int(share * span), 1)
-            found = bounded_race(planes, filled, bound, turns)
-            assert np.nanmax(np.abs(found["ours"][1] - planes.astype(float))) <= bound
-            sizes = [len(data) for data, _, _ in found.values()]
-            leads.append(min(sizes[1:]) / sizes[0])
-            times = (ratios(found["ours"][2], found[name][2]) for name in ("SPERR", "SZ3"))
-            row(path.stem, f"{share:.1%}", *(f"{n:,}" for n in sizes), f"{leads[-1]:.2f}", *times)
-    print(f"\nGeometric mean: {1 - math.exp(-np.log(leads).mean()):.1%} smaller")
+def start(everything, turns):
+    """Whole commands on a small piece of the largest data set, from an empty cache."""
+    data = max(everything, key=lambda one: one.planes.size)
+    heading("Starting", "Command", "First run, s", "Later runs, s")
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(Path(folder, "cube.npy"), data.planes[:, :CHUNK_SIDE, :CHUNK_SIDE])
+        environment = os.environ | {"NUMBA_CACHE_DIR": folder}
 
+        def seconds(command):
+            begun, arguments = (
+                time.perf_counter(),
+                [sys.executable, "-m", "pcacompress", *command.split()],
+            )
+            subprocess.run(arguments, cwd=folder, env=environment, capture_output=True, check=True)
+            return time.perf_counter() - begun
 
-@main.command()
-@files
-def lossless(paths):
-    """Integer data against JPEG XL at effort 7 and PNG at level 9, band by band."""
-    heading("Data", "Ours", "Codec", "JPEG XL", "PNG", "Against JPEG XL")
-    for path in paths:
-        planes = load(path)[0]
-        if planes.dtype.kind == "f":
-            continue
-        archive, unsigned = ours(planes, lossless=True), planes.view(f"u{planes.itemsize}")
-        assert np.array_equal(pcacompress.decode(archive).reshape(planes.shape), planes)
-        jxl = sum(len(imagecodecs.jpegxl_encode(p, lossless=True, effort=7)) for p in unsigned)
-        png = sum(len(imagecodecs.png_encode(plane, level=9)) for plane in unsigned)
-        codec = pcacompress.archive_info(archive).details["codec"]
-        row(
-            path.stem,
-            f"{len(archive):,}",
-            codec,
-            f"{jxl:,}",
-            f"{png:,}",
-            f"{len(archive) / jxl - 1:+.1%}",
-        )
+        for command in (
+            "encode cube.npy --max-error 1% -f",
+            "decode cube.npz -o back.npy -f",
+            "info cube.npz",
+        ):
+            first, *later = (seconds(command) for _ in range(1 + turns))
+            row(f"`{command.split()[0]}`", f"{first:.2f}", f"{min(later):.2f}")
 
 
 def size_at(run, planes, wanted):
@@ -149,21 +240,32 @@ def rms_sizes(planes, wanted):
     return own, size_at(lambda e: recipe.run(e)[::2], exact, wanted), size_at(sperr, exact, wanted)
 
 
-@main.command()
-@files
-def rms(paths):
-    """Cubes under --psnr, at an RMS error of 0.2 and 0.6% of the range."""
-    heading("Data", "RMS error", "Ours", "PCA + JPEG 2000", "SPERR", "Against PCA + JPEG 2000")
-    for path in paths:
-        _, planes, span = load(path)
+def rms(everything, turns):
+    """Cubes under --psnr, at an RMS error that is a share of the range."""
+    titles = "Data", "RMS error", "Ours", "PCA + JPEG 2000", "SPERR", "Against PCA + JPEG 2000"
+    heading("At equal RMS error", *titles)
+    for data in (one for one in everything if one.name in SPECTRA):
         for share in RMS_SHARES:
-            sizes = rms_sizes(planes, share * span)
+            sizes = rms_sizes(data.filled(), share * data.span())
             row(
-                path.stem,
+                data.name,
                 f"{share:.1%}",
                 *(f"{n:,}" for n in sizes),
                 f"{sizes[0] / sizes[1] - 1:+.1%}",
             )
+
+
+TABLES = {table.__name__: table for table in (sizes, speed, lossless, threads, start, rms)}
+
+
+@click.command(help=__doc__)
+@click.argument("paths", nargs=-1, required=True, type=Path)
+@click.option("--table", "tables", multiple=True, type=click.Choice(TABLES), help="[default: all]")
+@click.option("--turns", default=7, show_default=True)
+def main(paths, tables, turns):
+    everything = list(map(Data.read, paths))
+    for name in tables or TABLES:
+        TABLES[name](everything, turns)
 
 
 if __name__ == "__main__":
