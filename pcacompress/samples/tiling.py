@@ -12,6 +12,8 @@ from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.ranges import draw_places
 
 BLOCK_BANDS = 256
+FOLD = 64
+"""A block of one row codes better if its width is a multiple of this."""
 _BLOCK_SAMPLES, _BLOCK_PIXELS, _SHARED_FROM = 6_000_000, 1 << 20, 1 << 19
 _SHORT_ROW = 128
 _ALONE_FROM = 128 * 128
@@ -48,7 +50,10 @@ class Tiling:
         if down * across * len(groups) in (1, 3, 5, 7) and math.prod(layout.shape) >= least:
             is_wide = width // across >= max(1.4 * height / down, _SHORT_ROW * 2)
             down, across = (down, across + 1) if is_wide else (down + 1, across)
-        return cls(tuple(groups), -(-height // down), -(-width // across))
+        rows, columns = -(-height // down), -(-width // across)
+        if height == 1 and columns > FOLD**2:  # The few samples that are left over go alone.
+            columns -= columns % FOLD
+        return cls(tuple(groups), rows, columns)
 
     def windows(self, layout: Layout) -> Iterator[Window]:
         """Group by group, and in reading order within each."""

@@ -48,6 +48,7 @@ SAMPLES = {
     "one pixel": lambda: (frame((1, 50))[None, :, :1], 2, {}),
     "components": lambda: (cube(70, (21, 33)), 20, {}),
     "wavelet": lambda: (smooth((1, 61, 90)).astype(np.float32), 0.05, {}),
+    "folded": lambda: (smooth((1, 1, 1280), width=20).astype(np.float32), 0.05, {}),
     "colours": lambda: (photo(40, 64).transpose(2, 0, 1), 0, {}),
     "long chain": lambda: (cube(40, (9, 34)), 1, {}),
     "wide": lambda: (cube(5, (20, 30), dtype=np.float64), 1e-7, {}),

@@ -297,10 +297,10 @@ def scanned(data, shape):
         spectra = (
             np.where(is_smooth[:, None], spectra.cumsum(1), spectra) * 2.0 ** exponents[:, None]
         )
-        plain = 1, [kind(0)], np.zeros(63, int), nothing, nothing
-        planes = chain_of(
-            Stream(data.take(data.varint()), side.tables()), [plain] * count, kind, limit
-        )
+        folded = nothing.reshape(-1, 64) if height == 1 and width % 64 == 0 else nothing
+        plain, stream = (1, [kind(0)], np.zeros(63, int), folded, folded), data.take(data.varint())
+        planes = chain_of(Stream(stream, side.tables()), [plain] * count, kind, limit)
+        planes = np.reshape(planes, (count, height, width))
         likeness = sum(map(np.multiply.outer, spectra.astype(kind), map(score_image, planes)))
     mixing = np.zeros((1 + reach, bands))
     if bands > 1:

@@ -27,7 +27,7 @@ def test_those_blocks_use_all_of_the_syntax():
     codes = {name: syntax_of(block_of(name)[2], block_of(name)[0]) for name in SAMPLES}
     assert len(codes["components"].basis) > 1
     assert len(codes["components"].weights.chains()) > 1
-    assert len(codes["wavelet"].basis) == 1
+    assert len(codes["wavelet"].basis) == len(codes["folded"].basis) == 1
     assert codes["wide"].dtype == codes["spike"].dtype == np.float64
     assert len(codes["background"].mask) and len(codes["holes"].mask)
     assert codes["dithered"].dithered

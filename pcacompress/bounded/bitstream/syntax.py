@@ -20,6 +20,7 @@ from pcacompress.entropy.ans import Histograms
 from pcacompress.entropy.binary import BinaryCoder
 from pcacompress.entropy.fields import Buffer, Cursor, varint
 from pcacompress.errors import damaged
+from pcacompress.samples.tiling import FOLD
 from pcacompress.system.lanes import LANES
 
 MOST_PIXELS, MOST_REACH, MOST_STENCILS = 1 << 20, 30, 16
@@ -148,6 +149,13 @@ class BlockCode:
 def is_turned(shape: tuple[int, ...]) -> bool:
     """Whether planes of this shape are scanned by columns. Short rows would waste the lanes."""
     return shape[2] < LANES and shape[1] > shape[2]
+
+
+def folded(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape in which scores are scanned. Contexts come from the rows above, so a single row is
+    cut into many if it can be."""
+    count, height, width = shape
+    return (count, width // FOLD, FOLD) if height == 1 and width % FOLD == 0 else shape
 
 
 def largest_base(dtype: np.dtype[Any]) -> float:

@@ -9,6 +9,7 @@ from pcacompress.bounded.bitstream.grid import Grid
 from pcacompress.bounded.bitstream.syntax import (
     NO_MASK,
     Weights,
+    folded,
     is_turned,
     largest_base,
     read_block,
@@ -80,7 +81,7 @@ class ScannedBlock:
         code, shape = self._code, (count, *self._shape[1:])
         model = Weights.zeros(count, count).model(np.ones(count), code.dtype)
         tables = code.score_histograms.tables()
-        flat = read_chains(model, shape, NO_MASK, tables, [(range(count), code.streams[0])])
+        flat = read_chains(model, folded(shape), NO_MASK, tables, [(range(count), code.streams[0])])
         wavelet.transform(flat, shape, inverse=True)
         return flat
 

@@ -1,15 +1,16 @@
 """One block's bytes: on its grid and predicted, or in a library's codec where that is smaller."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pcacompress.bounded.bitstream.conversion import to_samples
 from pcacompress.bounded.bitstream.framing import pack_start
+from pcacompress.bounded.bitstream.grid import Grid
 from pcacompress.bounded.bitstream.libraries import SCANNED
 from pcacompress.bounded.bitstream.syntax import NO_MASK, is_turned
-from pcacompress.bounded.encoder.gridding import compilable, is_counts, on_grid
+from pcacompress.bounded.encoder.gridding import Gridded, compilable, is_counts, on_grid
 from pcacompress.bounded.encoder.libraries import smallest_exact
 from pcacompress.bounded.encoder.masking import choose_mask, repeat_before
 from pcacompress.bounded.encoder.planes import Planes
@@ -20,6 +21,8 @@ from pcacompress.entropy.numbers import pack_numbers
 from pcacompress.entropy.scattered import pack_scattered
 from pcacompress.samples.layout import Mask, Pixels
 from pcacompress.system.compiler import compiled
+
+_MOST_NUDGES = 12
 
 
 @dataclass(frozen=True)
@@ -58,34 +61,61 @@ def _scanned_crop(crop: Pixels) -> bytes:
 
 def _scanned(samples: Pixels, demands: Demands, masked: Mask | None) -> bytes:
     """Nothing if the samples fit no grid."""
-    bounds, free = demands.bounds, demands.free
-    turned = _turned if is_turned(samples.shape) else np.asarray
+    bounds, turned = demands.bounds, _turned if is_turned(samples.shape) else np.asarray
     lying, mask = turned(samples), None if masked is None else turned(masked)
     if (gridded := on_grid(lying, bounds, mask) or on_grid(lying, 0 * bounds, mask)) is None:
         return b""
-    flat_mask, background = NO_MASK, samples.ravel()[:0]
-    if mask is not None:
-        flat_mask, planes = with_spare_lanes(mask.shape, np.uint8)
-        planes[...], background = mask, lying.ravel()[[mask.argmax()]]
-    elif free is not None:
-        repeat_before(gridded.flat, turned(free))
-    count, height, width = lying.shape
-    numbers = Planes(
-        (count, height, width), gridded.flat, gridded.steps.astype(np.float64), flat_mask
-    )
-    data = encode_scanned(numbers, gridded.centres, demands.dithered and bool(bounds.any()))
-    decoded = turned(to_samples(gridded.grid, gridded.numbers, gridded.centres))
+    if mask is None and demands.free is not None:
+        repeat_before(gridded.flat, turned(demands.free))
+    dithered, grid = demands.dithered and bool(bounds.any()), _off_reserved(gridded, demands)
+    data = encode_scanned(_planes(gridded, mask), gridded.centres, dithered)
+    decoded = turned(to_samples(grid, gridded.numbers, gridded.centres))
+    background = samples.ravel()[:0] if masked is None else samples.ravel()[[masked.argmax()]]
     if masked is not None:
         np.putmask(decoded, masked, background)
-    wrong = _out_of_bounds(samples, decoded, bounds)
-    if demands.is_reserved and bounds.any():
+    wrong = _correct(decoded, samples, demands)
+    parts = grid.pack(), data, pack_numbers(background), pack_scattered(samples, wrong)
+    return b"".join([pack_start(SCANNED, decoded), *parts])
+
+
+def _planes(gridded: Gridded, mask: Mask | None) -> Planes:
+    flat_mask, (count, height, width) = NO_MASK, gridded.numbers.shape
+    if mask is not None:
+        flat_mask, shaped = with_spare_lanes(mask.shape, np.uint8)
+        shaped[...] = mask
+    return Planes((count, height, width), gridded.flat, gridded.steps.astype(np.float64), flat_mask)
+
+
+def _off_reserved(gridded: Gridded, demands: Demands) -> Grid:
+    """The grid, with its limits moved in a little if they are reserved values. Many samples are
+    clipped to a limit, and each of them would need a correction."""
+    if not demands.is_reserved or gridded.steps.min() == 1:
+        return gridded.grid
+    limits = gridded.grid.limits.copy()
+    for _ in range(_MOST_NUDGES):
+        is_taken = demands.is_reserved(np.tile(limits, (len(demands.bounds), 1, 1))).any((0, 1))
+        if not is_taken.any() or limits[0] == limits[1]:
+            break
+        end = int(is_taken.argmax())
+        is_float = limits.dtype.kind == "f"
+        limits[end] = (
+            np.nextafter(limits[end], limits[1 - end])
+            if is_float
+            else int(limits[end]) + 1 - 2 * end
+        )
+    return replace(gridded.grid, limits=limits)
+
+
+def _correct(decoded: Pixels, samples: Pixels, demands: Demands) -> Mask:
+    """Put in the true samples where the decoded ones will not do, and return those places."""
+    wrong = _out_of_bounds(samples, decoded, demands.bounds)
+    if demands.is_reserved and demands.bounds.any():
         wrong |= demands.is_reserved(decoded)
-    if free is not None:
-        wrong &= ~free
+    if demands.free is not None:
+        wrong &= ~demands.free
     if wrong.any():
         np.copyto(decoded, samples, where=wrong)
-    parts = gridded.grid.pack(), data, pack_numbers(background), pack_scattered(samples, wrong)
-    return b"".join([pack_start(SCANNED, decoded), *parts])
+    return wrong
 
 
 def _turned(planes: Pixels) -> Pixels:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.bounded.bitstream.syntax import NO_MASK, Basis, Weights
+from pcacompress.bounded.bitstream.syntax import NO_MASK, Basis, Weights, folded
 from pcacompress.bounded.encoder.mixing import fit_mixing
 from pcacompress.bounded.encoder.planes import Planes, entropy
 from pcacompress.bounded.encoder.planning import Outlook
@@ -13,7 +13,7 @@ from pcacompress.bounded.prediction.scan import list_events
 from pcacompress.bounded.prediction.workspace import with_spare_lanes
 from pcacompress.entropy.ans import Words
 
-_STUDIED_PIXELS, _TRIAL_PIXELS = 3000, 400
+_STUDIED_PIXELS, _TRIAL_PIXELS = 3000, 700
 _COUNTS = 0, 1, 2, 3, 4, 6, 8, 11, 14, 18, 24, 32
 _SMOOTH_SHARE, _NOISY_SHARE = 0.45, 0.3
 """A band's error need not fall much below this share of its step, nor below its own noise."""
@@ -22,7 +22,7 @@ _SPACING = 2.8
 _FAINTEST = 0.02
 """The least variance, in the same units, at which a component is tried."""
 _DEAD_ZONE = 0.3
-_CAUTION = 1.5
+_CAUTION = 1.7
 """A score's bits count this many times, as the trial does not see what stencils would save."""
 
 
@@ -32,6 +32,8 @@ class Components:
     scores: Numbers
     """As a decoder will have them: flat planes with spare lanes."""
     events: Words
+    left: float
+    """About how many bits a sample they leave."""
 
 
 def choose_components(planes: Planes, outlook: Outlook, chain: int) -> Components | None:
@@ -50,7 +52,7 @@ def choose_components(planes: Planes, outlook: Outlook, chain: int) -> Component
     np.matmul(projection.astype(dtype), planes.rows, out=images.reshape(count, -1))
     wavelet.transform(scores, shape, inverse=False)
     model = Weights.zeros(count, count).model(np.ones(count), dtype)
-    events, ends = list_events(model, shape, scores, NO_MASK, [range(count)], _DEAD_ZONE)
+    events, ends = list_events(model, folded(shape), scores, NO_MASK, [range(count)], _DEAD_ZONE)
     rows = images.reshape(count, -1)
     sizes = np.minimum(np.abs(rows), 4).mean(1)
     bits = (
@@ -58,9 +60,9 @@ def choose_components(planes: Planes, outlook: Outlook, chain: int) -> Component
         + (np.log2(1 + 2 * np.abs(basis.whole)) + 1).sum(1) * 0.8
     )
     wavelet.transform(scores, shape, inverse=True)
-    count = _best_count(planes, spectra.astype(dtype), rows, bits, chain)
+    count, left = _best_count(planes, spectra.astype(dtype), rows, bits, chain)
     kept = Basis(basis.whole[:count], basis.exponents[:count])
-    return Components(kept, scores, events[: ends[count]]) if count else None
+    return Components(kept, scores, events[: ends[count]], left) if count else None
 
 
 def _basis(planes: Planes, tolerated: Numbers) -> Basis:
@@ -94,21 +96,25 @@ def _leading_axes(covariance: Numbers, most: int) -> tuple[Numbers, Numbers]:
 
 def _best_count(
     planes: Planes, spectra: Numbers, scores: Numbers, bits: Numbers, chain: int
-) -> int:
-    """Try rising numbers of components on some of the pixels, until the bits have turned."""
+) -> tuple[int, float]:
+    """Try rising numbers of components on some of the pixels, until the bits have turned.
+
+    Return the best number, and the bits a sample that it leaves.
+    """
     bands = planes.shape[0]
     stride = -(-planes.area // max(_TRIAL_PIXELS, 50_000 // bands)) | 1
     scores = np.ascontiguousarray(scores[:, ::stride])
     flat, left = with_spare_lanes((bands, scores.shape[1]), scores.dtype)
     left[...] = planes.rows[:, ::stride]
     trial = Planes((bands, 1, scores.shape[1]), flat, planes.steps, NO_MASK)
-    best, least, done = 0, np.inf, 0
+    best, least, done = (0, np.inf), np.inf, 0
     for count in sorted({min(count, len(scores)) for count in _COUNTS}):
         left -= spectra[:, done:count] @ scores[done:count]
         found, done = fit_mixing(trial, left.shape[1], 0.0, chain, 2, planes.area), count
-        total = bits[:count].sum() + entropy(found.sizes).sum() * planes.area
+        rate = float(entropy(found.sizes).mean())
+        total = bits[:count].sum() + rate * bands * planes.area
         if total < least:
-            best, least = count, total
+            best, least = (count, rate), total
         elif total > 1.02 * least and count > 2:
             break
     return best

@@ -10,6 +10,8 @@ from pcacompress.bounded.prediction import Numbers
 from pcacompress.system.compiler import compiled, inlined, separate
 from pcacompress.system.lanes import LANES, load, store
 
+LEAST_SAVING = 5e-4
+"""A weight that saves less than this share of the squared error is not worth the decoder's time."""
 _LEAST_NOVELTY = 1e-7
 """A term is left out if the terms before it leave less than this share of its power."""
 _MOST_UNITS = 2.0**30

@@ -18,9 +18,13 @@ _PROBED = 1 << 15
 _TRIAL_SIDE, _TRIAL_BANDS = 80, 12
 _TINY, _LOW_RATE = 1500, 0.5
 """Below so many bytes fixed costs decide, and below so many bits a sample the shapes do."""
+_SHAPED = 0.95
+"""Where prediction and pcodec are within this share of each other, there is only noise to find."""
+_REPEATING = 0.93
+"""They repeat if quick Zstandard takes less than this share of what both do."""
 _DENSE = 0.6
 """Samples that keep this share of their bytes are mostly noise."""
-_CLEARLY = 0.95
+_CLEARLY, _CLEARLY_IN_CUBES, _LARGE_CUBE = 0.95, 0.6, 1 << 19
 """The libraries are ten times slower, so one must do this well beside prediction on a crop."""
 _MARGIN = 1.6
 """A codec this near the best is tried too, as a crop is too small to show all that repeats."""
@@ -37,12 +41,15 @@ def smallest_exact(
     predicted = b"" if _is_mostly_noise(samples, predict_crop) else predict()
     data = predicted or in_library(PCODEC, samples)
     rate, run = len(data) / samples.size, _middle_run(samples)
-    if is_drawn or len(data) < _TINY or 8 * rate < _LOW_RATE or _repeats(run, rate):
+    start = run[: _PROBED // 4]
+    packed_rate = len(pack_numbers(start, patterned=True)) / start.size
+    is_simple = (
+        is_drawn or 8 * rate < _LOW_RATE
+    ) and not _SHAPED < rate / packed_rate < 1 / _SHAPED
+    if is_simple or len(data) < _TINY or _zstd_rate(run) < _REPEATING * min(rate, packed_rate):
         numbers = _best_on_crop(samples, predict_crop)
     else:
-        run = run[: _PROBED // 4]
-        is_patterned = predicted and len(pack_numbers(run, patterned=True)) < rate * run.size
-        numbers = [PCODEC] if is_patterned else []
+        numbers = [PCODEC] if predicted and packed_rate < rate else []
     return min([data, *filter(None, (in_library(number, samples) for number in numbers))], key=len)
 
 
@@ -55,12 +62,11 @@ def _is_mostly_noise(samples: Pixels, predict_crop: Callable[[Pixels], bytes]) -
     return crop.nbytes * _DENSE < packed < len(predict_crop(crop))
 
 
-def _repeats(run: Pixels, rate: float) -> bool:
-    """Whether quick Zstandard comes near a `rate` in bytes a sample, or far below a high one."""
+def _zstd_rate(run: Pixels) -> float:
+    """Bytes a sample, at the quickest level."""
     import imagecodecs
 
-    most = 0.8 if rate > run.itemsize * _DENSE else 1.03
-    return len(imagecodecs.zstd_encode(run, level=1)) < most * rate * run.size
+    return len(imagecodecs.zstd_encode(run, level=1)) / run.size
 
 
 def _middle_run(samples: Pixels) -> Pixels:
@@ -90,7 +96,8 @@ def _best_on_crop(samples: Pixels, predict: Callable[[Pixels], bytes]) -> list[i
         return list(LIBRARIES)
     sizes = {number: len(in_library(number, crops)) or np.inf for number in LIBRARIES}
     predicted = len(predict(crops)) or sizes[PCODEC]
-    if min(sizes.values()) > _CLEARLY * predicted:
+    is_large_cube = len(samples) > 3 and samples.size > _LARGE_CUBE
+    if min(sizes.values()) > (_CLEARLY_IN_CUBES if is_large_cube else _CLEARLY) * predicted:
         return []
     return [
         number

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacompress.bounded.bitstream.syntax import Weights
-from pcacompress.bounded.encoder.least_squares import settle, take_in
+from pcacompress.bounded.encoder.least_squares import LEAST_SAVING, settle, take_in
 from pcacompress.bounded.encoder.planes import Planes
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.bounded.prediction.model import MEAN_PLANES
@@ -112,7 +112,7 @@ def _fit(
         take_in(matrix, size, novelties)
         noise = max(matrix[size, size], 0) + probe.drawn * step * step / 16
         _choose_units(novelties, size, 12 * _COARSENESS**2 * noise / served, exponents, band, units)
-        price = noise * (2 / probe.drawn + 2 * _WEIGHT_NATS / served)
+        price = noise * (2 / probe.drawn + 2 * _WEIGHT_NATS / served + LEAST_SAVING)
         settle(matrix, size, novelties, units, price, _LARGEST_WEIGHT, whole)
         for term in range(size):
             mixing[band, 1 - term if term < 2 else term] = whole[term]

@@ -1,5 +1,7 @@
 """From a block of whole numbers to its bytes, and to what a decoder will make of them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pcacompress.bounded.bitstream.syntax import (
@@ -21,11 +23,13 @@ from pcacompress.samples.infill import fill
 from pcacompress.system.lanes import LANES
 
 _REACH, _REACH_BESIDE_COMPONENTS = 24, 10
-_CHAIN = 32
+_CHAIN, _CHAIN_AT_HIGH_RATES = 32, 50
 """Beside components, a chain has at most so many bands, so that one band is quick to decode."""
-_LOW_RATE, _LOW_RATE_WITH_MASK = 0.8, 0.4
-"""Below so many bits a sample, prediction mostly feeds on its own errors, and a transform wins."""
-_MANY_BANDS, _MANY_PIXELS, _MODEST_RATE = 40, 2000, 2
+_LOW_RATE, _MODEST_RATE, _HIGH_RATE = 0.8, 2, 4.5
+"""In bits a sample."""
+_MANY_BANDS, _MANY_PIXELS, _LARGE_GAIN = 40, 2000, 6
+_LITTLE_LEFT = 0.8
+"""At a high rate, components must leave no more than so many bits a sample to the bands."""
 
 
 def encode_scanned(planes: Planes, centres: Numbers, dithered: bool) -> bytes:
@@ -59,24 +63,37 @@ def encode_scanned(planes: Planes, centres: Numbers, dithered: bool) -> bytes:
 
 def _plan(planes: Planes) -> tuple[Weights, Components | None]:
     """If there are components, they are taken away from the numbers."""
-    bands, weights = planes.shape[0], None
-    outlook = Outlook.of(planes, bands)
-    low = 0 if planes.steps.min() == 1 else _LOW_RATE_WITH_MASK if len(planes.mask) else _LOW_RATE
+    bands, weights, most_left = planes.shape[0], None, np.inf
+    outlook, is_exact = Outlook.of(planes, bands), planes.steps.min() == 1
+    low = 0 if is_exact else _low_rate(planes)
     if outlook.rate >= low and not _is_spectral(planes, outlook):
         weights, rate = fit_weights(planes, outlook, _REACH)
         if rate >= low:
-            return weights, None
+            if is_exact or not _amplifies_errors(weights, rate):
+                return weights, None
+            # What a first look took for noise is signal here.
+            outlook, most_left = replace(outlook, noise=outlook.noise.clip(0, 0.1)), _LITTLE_LEFT
     if len(planes.mask):  # The wavelet needs a smooth number everywhere.
         fill(
             planes.rows.reshape(planes.shape),
             planes.mask[:-LANES].view(np.bool_).reshape(planes.shape),
         )
         np.rint(planes.flat, out=planes.flat)
-    chain = -(-bands // -(-bands // _CHAIN))
-    if (components := choose_components(planes, outlook, chain)) is None:
+    longest = _CHAIN if outlook.rate < _MODEST_RATE else _CHAIN_AT_HIGH_RATES
+    chain = -(-bands // -(-bands // longest))
+    components = choose_components(planes, outlook, chain)
+    if components is None or components.left > most_left:
         return weights or fit_weights(planes, outlook, _REACH)[0], None
     _add(planes, components, -1)
     return fit_weights(planes, Outlook.of(planes, chain), _REACH_BESIDE_COMPONENTS)[0], components
+
+
+def _low_rate(planes: Planes) -> float:
+    """Below so many bits a sample, prediction mostly feeds on its own errors, and a transform wins.
+    That is sooner in a single row, with its few neighbours, and later if holes must be filled."""
+    if len(planes.mask):
+        return _LOW_RATE / 2
+    return 2 * _LOW_RATE if planes.shape[1] == 1 else _LOW_RATE
 
 
 def _is_spectral(planes: Planes, outlook: Outlook) -> bool:
@@ -85,6 +102,15 @@ def _is_spectral(planes: Planes, outlook: Outlook) -> bool:
     if planes.shape[0] < _MANY_BANDS or outlook.is_smooth or planes.flat.dtype != np.float32:
         return False
     return outlook.rate < _MODEST_RATE or (planes.area >= _MANY_PIXELS and not len(planes.mask))
+
+
+def _amplifies_errors(weights: Weights, rate: float) -> bool:
+    """Whether the bands vary so smoothly that predicting them takes large weights. Those multiply
+    the errors of the bands before, which a transform does not."""
+    return (
+        rate < _HIGH_RATE
+        and np.median(np.square(weights.real_mixing()).sum(1)).item() > _LARGE_GAIN
+    )
 
 
 def _add(planes: Planes, components: Components, sign: int) -> None:

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from pcacompress.bounded.bitstream.syntax import STENCIL_UNITS, Weights
-from pcacompress.bounded.encoder.least_squares import solve
+from pcacompress.bounded.encoder.least_squares import LEAST_SAVING, solve
 from pcacompress.bounded.encoder.planes import Planes, entropy
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.bounded.prediction.model import (
@@ -23,6 +23,7 @@ from pcacompress.bounded.prediction.model import (
     OWN,
     REACH_OF_TAPS,
     STENCIL_SIZE,
+    TAP_COUNT,
     TAPS,
 )
 from pcacompress.bounded.prediction.values import activity_below
@@ -109,12 +110,12 @@ def _fit(
     np.multiply(terms[: size - bias - 2], share, out=terms[bias + 1 : size - 1])
     terms[size - 1] = trust * share
     price, whole, units = (
-        _CHANCE / count + 2 * _WEIGHT_NATS / served,
+        _CHANCE / count + 2 * _WEIGHT_NATS / served + LEAST_SAVING,
         np.zeros(size),
         STENCIL_UNITS[slots],
     )
     errors = np.zeros(0)
-    for turn in range(2):
+    for turn in range(2 if size > TAP_COUNT else 3):  # With few terms there is time for more.
         if turn:  # Bits grow as the logarithm of an error, so one that is far out counts for less.
             again = 1 / np.sqrt(errors + (float(errors.sum()) / count + 1e-20))
             terms *= again

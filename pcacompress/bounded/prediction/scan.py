@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacompress.bounded.prediction import Numbers, contexts, sizes, symbols, values
-from pcacompress.bounded.prediction.model import ACTIVE, LEFT_TAPS, TOP, Model
+from pcacompress.bounded.prediction.model import Model
 from pcacompress.bounded.prediction.workspace import (
     Workspace,
     new_workspace,
@@ -16,6 +16,9 @@ from pcacompress.bounded.prediction.workspace import (
 from pcacompress.entropy.ans import NO_TABLES, Tables, Words, open_stream
 from pcacompress.entropy.fields import Buffer
 from pcacompress.system.compiler import compiled
+
+_MOST_EVENTS = 5
+"""For one sample: four for its symbol, and a flag."""
 
 
 class Stream(NamedTuple):
@@ -70,7 +73,8 @@ def list_events(
     """
     count, height, width = shape
     # Room for the largest symbols that the type can meet. Only the part that is used takes memory.
-    events = np.empty(count * height * (width + width // 8 + 1) * flat.itemsize // 2, np.uint32)
+    per_row = (width + width // 8 + 1) * flat.itemsize // 2
+    events = np.empty(count * height * per_row + _MOST_EVENTS * width, np.uint32)
     stream = Stream(False, events, np.zeros(count + 1, np.int64), NO_TABLES, dead_zone)
     work = new_workspace(shape, flat.dtype)
     for planes in chains:
@@ -92,63 +96,40 @@ def _scan(
 
     `numbers` and the uint8 `mask` are flat, with spare lanes. An empty mask masks nothing.
     """
-    saved, states, count = stream.states, (0, 0, 0, 0), 0
-    if stream.reading:
-        states = saved[0], saved[1], saved[2], saved[3]
-    else:
-        count = saved[first]
-    area = work.height * work.width
+    saved, words, tables = stream.states, stream.words, stream.tables
+    states = (saved[0], saved[1], saved[2], saved[3]) if stream.reading else (0, 0, 0, 0)
+    count = 0 if stream.reading else saved[first]
+    area, row = work.height * work.width, (work.lines, work.contexts, work.width)
     contexts.start_contexts(work)
     for plane in range(first, stop):
         earlier, is_first, is_last = plane - first, plane == first, plane == stop - 1
-        own, step, stencil = (
-            earlier % 2,
-            model.steps[plane],
-            model.stencils[model.stencil_of[plane]],
-        )
-        in_turn = (stencil[TOP] != 0) | (len(mask) > 0)
-        for tap in range(LEFT_TAPS):
-            in_turn |= (stencil[tap] != 0) | (stencil[ACTIVE + tap] != 0)
+        own, step, mixing = earlier % 2, model.steps[plane], model.mixing[plane]
+        stencil = model.stencils[model.stencil_of[plane]]
+        in_turn = values.has_left_taps(stencil) or len(mask) > 0
         if not is_first:
-            values.mix_bases(
-                work, numbers, plane * area, model.mixing[plane], earlier, model.largest_base
-            )
+            values.mix_bases(work, numbers, plane * area, mixing, earlier, model.largest_base)
         taps = values.start_plane(work, stencil, own, is_first)
         for y in range(work.height):
-            start, row = plane * area + y * work.width, row_start(work, own, y)
+            start, above = plane * area + y * work.width, work.planes[row_start(work, own, y - 1)]
             values.predict_row(work, y, own, not is_first, stencil, taps, step)
             if model.dithered:
                 values.dither_row(work, start, step)
             if len(mask):
                 values.hold_masked(work, y, own, mask, start)
             contexts.find_contexts(work, y, is_first, mask, start)
-            above = work.planes[row - work.pitch]
             if stream.reading and in_turn:
-                states = symbols.read_in_turn(
-                    work.lines,
-                    work.contexts,
-                    work.width,
-                    stream.words,
-                    stream.tables,
-                    states,
-                    above,
-                    step,
-                )
+                states = symbols.read_in_turn(row, words, tables, states, above, step)
             elif stream.reading:
-                states = symbols.read_row(
-                    work.lines, work.contexts, work.width, stream.words, stream.tables, states
-                )
+                states = symbols.read_row(row, words, tables, states)
+            elif count + _MOST_EVENTS * work.width > len(words):
+                raise OverflowError("a block's symbols are larger than its type allows")
             else:
                 values.load_targets(work, y, not is_first, numbers, start)
                 if in_turn:
-                    count = symbols.list_in_turn(
-                        work.lines, work.contexts, work.width, stream.words, count, above, step
-                    )
+                    count = symbols.list_in_turn(row, words, count, above, step)
                 else:
                     symbols.quantise_row(work, step, stream.dead_zone)
-                    count = symbols.list_row(
-                        work.lines, work.contexts, work.width, stream.words, count
-                    )
+                    count = symbols.list_row(row, words, count)
             if not in_turn:
                 symbols.restore_row(work, step)
             values.keep_row(work, y, own, earlier, is_last, numbers, start)

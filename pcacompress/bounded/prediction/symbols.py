@@ -31,6 +31,9 @@ from pcacompress.system.lanes import (
     where,
 )
 
+Row = tuple[Numbers, Numbers, int]
+"""A workspace's lines, contexts and width. The loops that go sample by sample get only these."""
+
 _GROUP = 16
 SPARE_WORDS = 4 * (_GROUP + 2)
 """A group takes fewer than this, even from a damaged stream."""
@@ -80,8 +83,9 @@ def _flag_context(contexts: Numbers, start: int) -> int:
 
 
 @separate
-def list_row(lines: Numbers, contexts: Numbers, width: int, events: Words, count: int) -> int:
+def list_row(row: Row, events: Words, count: int) -> int:
     """Add a row's symbols to `count` events, and return the new count."""
+    lines, contexts, width = row
     for start in range(0, width, _GROUP):
         stop, flag, offset = min(start + _GROUP, width), _flag_context(contexts, start), 0
         if flag:
@@ -97,17 +101,10 @@ def list_row(lines: Numbers, contexts: Numbers, width: int, events: Words, count
 
 
 @separate
-def list_in_turn(
-    lines: Numbers,
-    contexts: Numbers,
-    width: int,
-    events: Words,
-    count: int,
-    above: float,
-    step: float,
-) -> int:
+def list_in_turn(row: Row, events: Words, count: int, above: float, step: float) -> int:
     """The same for a row with left taps, whose symbols and residuals are found on the way. Each
     sample must wait for the one before, and meanwhile the processor is free to list that."""
+    lines, contexts, width = row
     first = second = third = above
     inverse = step / (step * step)
     for start in range(0, width, _GROUP):
@@ -135,10 +132,9 @@ def list_in_turn(
 
 
 @separate
-def read_row(
-    lines: Numbers, contexts: Numbers, width: int, words: Words, tables: Tables, states: States
-) -> States:
+def read_row(row: Row, words: Words, tables: Tables, states: States) -> States:
     """Undo `list_row`."""
+    lines, contexts, width = row
     for x in range(0, width, LANES):
         store(lines, (SYMBOLS, MARGIN + x), 0)
     for start in range(0, width, _GROUP):
@@ -153,16 +149,10 @@ def read_row(
 
 @separate
 def read_in_turn(
-    lines: Numbers,
-    contexts: Numbers,
-    width: int,
-    words: Words,
-    tables: Tables,
-    states: States,
-    above: float,
-    step: float,
+    row: Row, words: Words, tables: Tables, states: States, above: float, step: float
 ) -> States:
     """Undo `list_in_turn`."""
+    lines, contexts, width = row
     first = second = third = above
     for start in range(0, width, _GROUP):
         offset, states = _read_flag(contexts, start, words, tables, states)

@@ -89,6 +89,15 @@ def _fill_margins(work: Workspace, row: int, y: int) -> None:
 
 
 @inlined
+def has_left_taps(stencil: Numbers) -> bool:
+    """Whether each sample of a row must wait for those before it."""
+    found = stencil[TOP] != 0
+    for tap in range(LEFT_TAPS):
+        found |= (stencil[tap] != 0) | (stencil[ACTIVE + tap] != 0)
+    return bool(found)
+
+
+@inlined
 def start_plane(work: Workspace, stencil: Numbers, own: int, is_first: bool) -> tuple[int, int]:
     """Clear the rows above the plane, and list the taps that have a weight, but for the left ones.
 
