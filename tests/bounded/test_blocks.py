@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from pcacompress import ArchiveError, archive_info, decode, encode
 from pcacompress.bounded import encoder
+from pcacompress.bounded.bitstream.libraries import PCODEC
 from pcacompress.bounded.decoder import block_components, decode_block, describe_block
 from pcacompress.bounded.encoder import block, libraries
 from pcacompress.bounded.encoder.block import Demands, encode_block
@@ -162,14 +163,20 @@ def test_the_wavelet_is_chosen_for_a_smooth_field_at_a_loose_bound():
     assert errors(field, decode(encode(field, max_error=0.1))).max() <= 0.1
 
 
-def test_slow_libraries_see_only_a_crop_of_what_they_cannot_shrink(monkeypatch):
+def test_slow_libraries_see_no_noise_and_only_a_crop_of_what_they_cannot_shrink(monkeypatch):
     honest, seen = libraries.in_library, []
-    monkeypatch.setattr(libraries, "in_library", lambda n, s: seen.append(s.size) or honest(n, s))
-    noise = np.random.default_rng(0).integers(0, 10, (20, 150, 150), np.uint8)
+
+    def watched(number, samples):
+        seen.extend([] if number == PCODEC else [samples.size])
+        return honest(number, samples)
+
+    monkeypatch.setattr(libraries, "in_library", watched)
     coded(cube(12, (100, 100)), 0)
+    coded(np.random.default_rng(0).integers(0, 10, (20, 150, 150), np.uint8), 0, is_drawn=True)
     assert not seen
-    coded(noise, 0, is_drawn=True)
-    assert 0 < max(seen) < noise.size / 5
+    measured = cube(30, (150, 150))
+    coded(measured, 0, is_drawn=True)
+    assert 0 < max(seen) < measured.size / 5
 
 
 def test_a_library_takes_a_screenshot():

@@ -13,7 +13,7 @@ from pcacompress.bounded.prediction.scan import list_events
 from pcacompress.bounded.prediction.workspace import with_spare_lanes
 from pcacompress.entropy.ans import Words
 
-_STUDIED_PIXELS, _TRIAL_PIXELS = 3000, 700
+_STUDIED_PIXELS, _TRIAL_PIXELS = 6000, 700
 _COUNTS = 0, 1, 2, 3, 4, 6, 8, 11, 14, 18, 24, 32
 _SMOOTH_SHARE, _NOISY_SHARE = 0.45, 0.3
 """A band's error need not fall much below this share of its step, nor below its own noise."""

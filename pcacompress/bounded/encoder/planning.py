@@ -11,9 +11,9 @@ from pcacompress.bounded.encoder.stencils import fit_stencil
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.bounded.prediction.model import KNEE, STENCIL_SIZE
 
-_GLANCED, _GLANCED_PIXELS = 8192, 256
+_GLANCED, _GLANCED_PIXELS = 8192, 384
 """A first look takes so many samples, but at least so many of each band."""
-_PIXELS_PER_WEIGHT, _DRAWN_PER_WEIGHT = 200, 100
+_PIXELS_PER_WEIGHT, _DRAWN_PER_WEIGHT = 200, 170
 _LEAN_CLASSES = 0.12, 0.4, 0.8
 """Bands share a stencil with those of a similar lean. The lowest class needs none."""
 _SMOOTH_LEAN = 0.9

@@ -23,7 +23,7 @@ from pcacompress.samples.infill import fill
 from pcacompress.system.lanes import LANES
 
 _REACH, _REACH_BESIDE_COMPONENTS = 24, 10
-_CHAIN, _CHAIN_AT_HIGH_RATES = 32, 50
+_CHAIN, _CHAIN_AT_HIGH_RATES = 40, 50
 """Beside components, a chain has at most so many bands, so that one band is quick to decode."""
 _LOW_RATE, _MODEST_RATE, _HIGH_RATE = 0.8, 2, 4.5
 """In bits a sample."""
