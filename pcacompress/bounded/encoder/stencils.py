@@ -109,15 +109,11 @@ def _fit(
     share = activity / (activity + float(stencil[KNEE] * STENCIL_UNITS[KNEE]))
     np.multiply(terms[: size - bias - 2], share, out=terms[bias + 1 : size - 1])
     terms[size - 1] = trust * share
-    price, whole, units = (
-        _CHANCE / count + 2 * _WEIGHT_NATS / served + LEAST_SAVING,
-        np.zeros(size),
-        STENCIL_UNITS[slots],
-    )
-    errors = np.zeros(0)
+    price = _CHANCE / count + 2 * _WEIGHT_NATS / served + LEAST_SAVING
+    whole, units, errors = np.zeros(size), STENCIL_UNITS[slots], np.zeros(0)
     for turn in range(2 if size > TAP_COUNT else 3):  # With few terms there is time for more.
         if turn:  # Bits grow as the logarithm of an error, so one that is far out counts for less.
-            again = 1 / np.sqrt(errors + (float(errors.sum()) / count + 1e-20))
+            again = 1 / np.sqrt(1 + errors / (float(errors.sum()) / count + 1e-9))
             terms *= again
             trust *= again
         matrix = np.zeros((size + 1, 2 * LANES))
