@@ -20,7 +20,7 @@ with Image.open(Path(__file__).parent.parent / "sample_images" / "chelsea.png") 
     cat = file.convert("L")
 pictures = np.empty((COUNT, HEIGHT, WIDTH))
 for picture in pictures:
-    x, y = random.integers(-4, 5, size=2) + np.array([105, 25])
+    x, y = (random.integers(-4, 5, size=2) + np.array([105, 25])).tolist()
     tilted = cat.rotate(random.uniform(-3, 3), Image.Resampling.BILINEAR)
     light = 1 + random.normal(0, 0.2) * np.linspace(-1, 1, WIDTH) + random.normal(0, 0.1)
     picture[:] = np.asarray(tilted.crop((x, y, x + WIDTH, y + HEIGHT))) * light

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pcacompress.archive import Archive, header_for, payload_of, samples_checksum, write_archive
 from pcacompress.archive.blocks import Block, assemble, measure_blocks, split_blocks
 from pcacompress.archive.results import Decoded, Description, Encoded, LowRank, Wanted
-from pcacompress.bounded.decoder import decode_block, describe_block
+from pcacompress.bounded.decoder import block_components, decode_block, describe_block
 from pcacompress.entropy.fields import Buffer, Cursor
 from pcacompress.picture import Picture
 from pcacompress.samples.holes import Window
@@ -63,7 +63,14 @@ def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
 
 def low_rank_blocks(archive: Archive, count: int) -> list[LowRank] | None:
     """Up to `count` components of each block, without its residuals; None if any block has none."""
-    return None
+    layout, parts = archive.header.layout, []
+    for window, data in _blocks(archive.payload, layout):
+        shape = window_shape(window)
+        found = shape[0] == layout.channels and block_components(data, shape, layout.dtype, count)
+        if not found:
+            return None
+        parts.append(LowRank(window[0].start, window[1].start, *found))
+    return parts
 
 
 def describe(archive: Archive) -> Description:
