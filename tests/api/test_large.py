@@ -60,9 +60,10 @@ WRITERS = {
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_file_is_never_in_memory(folder, name):
-    array = cube(48, (400, 400))
+    """Buffers of a fixed size aside: twice the array takes hardly more memory."""
+    array, peaks = cube(96, (400, 400)), []
     with single_thread():
-        for part in array[:, :70, :70], array:  # what the first run imports is not to count
+        for part in array[:, :50, :50], array[:48], array:  # the first run is for the imports
             for old in Path().glob(f"{Path(name).stem}.*"):
                 old.unlink()
             WRITERS[name](name, part)
@@ -74,10 +75,10 @@ def test_a_file_is_never_in_memory(folder, name):
                 ):
                     report = encode_file(name, "x.npz", EncodeSettings(max_error=9), force=True)
                     output = decode_file("x.npz", force=True).output
-                peak = tracemalloc.get_traced_memory()[1]
+                peaks.append(tracemalloc.get_traced_memory()[1])
             finally:
                 tracemalloc.stop()
-    assert peak < 0.6 * array.nbytes
+    assert peaks[2] - peaks[1] < 0.15 * array.nbytes
     assert (output.suffix, report.max_error) == (Path(name).suffix, 9)
     assert errors(array, decode(encode(output))).max() == 9
 
