@@ -23,7 +23,10 @@ from pcacompress.samples.chunks import band_numbers
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.progress import no_progress
-from pcacompress.system.threads import map_threads
+from pcacompress.system.threads import map_threads, serial_blas
+
+_Tile = tuple[tuple[int, int], list[int]]
+"""Its top and left, and the numbers of the chunks that lie there."""
 
 _SPARE_COMPONENTS = 3
 """A block's leading components differ from the cube's, so twice as many and at least these more
@@ -46,10 +49,16 @@ class CubeComponents:
 
 def cube_components(archive: Archive, count: int) -> CubeComponents:
     """The first `count`, or as many as there are, in the units that the archive stores."""
-    layout = archive.header.layout
-    per_tile = partial(_tile_parts, archive, max(2 * count, count + _SPARE_COMPONENTS))
-    parts = [part for parts in map_threads(per_tile, _tiles(archive).items()) for part in parts]
-    return _rotated(parts, count, layout)
+    wanted, parts, lacking = max(2 * count, count + _SPARE_COMPONENTS), [], []
+    with serial_blas:
+        # Stored components take many short calls, in which threads would only wait for the GIL.
+        for tile in _tiles(archive).items():
+            if stored := _stored_parts(archive, wanted, tile):
+                parts += stored
+            else:
+                lacking.append(tile)
+    parts += map_threads(partial(_computed_part, archive, wanted), lacking)
+    return _rotated(parts, count, archive.header.layout)
 
 
 def components_of_array(
@@ -71,16 +80,20 @@ def _tiles(archive: Archive) -> dict[tuple[int, int], list[int]]:
     return tiles
 
 
-def _tile_parts(
-    archive: Archive, count: int, tile: tuple[tuple[int, int], list[int]]
-) -> list[LowRank]:
+def _stored_parts(archive: Archive, count: int, tile: _Tile) -> list[LowRank]:
+    """Empty if its blocks do not all hold components."""
+    (top, left), numbers = tile
+    if len(numbers) > 1 or archive.header.method != "bounded":
+        return []
+    from pcacompress.bounded.method import low_rank_blocks
+
+    blocks = low_rank_blocks(archive.chunk(numbers[0]), count) or []
+    return [replace(one, top=top + one.top, left=left + one.left) for one in blocks]
+
+
+def _computed_part(archive: Archive, count: int, tile: _Tile) -> LowRank:
     (top, left), numbers = tile
     header = archive.header
-    if len(numbers) == 1 and header.method == "bounded":
-        from pcacompress.bounded.method import low_rank_blocks
-
-        if blocks := low_rank_blocks(archive.chunk(numbers[0]), count):
-            return [replace(one, top=top + one.top, left=left + one.left) for one in blocks]
     if header.method == "bands":
         decoded = codec_of(header.method).decode(archive, Wanted(count), no_progress)
         array = archive.picture(decoded.colour).to_array()
@@ -88,7 +101,7 @@ def _tile_parts(
         corners = zip(header.grid.key(numbers[0]), header.grid.key(numbers[-1]), strict=True)
         indices = [np.arange(first.start, last.stop) for first, last in corners]
         array = gather(archive, indices, partial(read_chunk, archive))
-    return [_computed(array, header.layout.axes, header.metadata.nodata, count, top, left)]
+    return _computed(array, header.layout.axes, header.metadata.nodata, count, top, left)
 
 
 def _computed(
@@ -105,30 +118,30 @@ def _computed(
 
 def _rotated(parts: list[LowRank], count: int, layout: Layout) -> CubeComponents:
     pixels = layout.height * layout.width
-    means = [one.mean + one.scores.mean((1, 2), dtype=np.float64) @ one.spectra for one in parts]
+    means, roots = zip(*map(_moments, parts), strict=True)
     sizes = np.array([one.scores[0].size for one in parts])
     mean = sizes @ np.array(means) / pixels
     # These few rows have the same scatter matrix as all the pixels' spectra.
-    rows = [_scatter_root(one) for one in parts] + [np.sqrt(sizes)[:, None] * (means - mean)]
-    stacked = np.vstack(rows)
+    stacked = np.vstack([*roots, np.sqrt(sizes)[:, None] * (means - mean)])
     spectra = PCA(min(count, *stacked.shape), center=False).fit(stacked).components_
     scores = np.empty((len(spectra), layout.height, layout.width), np.float32)
-    for one in parts:
-        _, height, width = one.scores.shape
-        turned = np.tensordot((spectra @ one.spectra.T).astype(np.float32), one.scores, 1)
-        shift = spectra @ (one.mean - mean)
-        scores[:, one.top : one.top + height, one.left : one.left + width] = (
-            turned + shift[:, None, None]
-        )
+    for part in parts:
+        _, height, width = part.scores.shape
+        turned = np.tensordot((spectra @ part.spectra.T).astype(np.float32), part.scores, 1)
+        shift = (spectra @ (part.mean - mean)).astype(np.float32)
+        window = scores[:, part.top : part.top + height, part.left : part.left + width]
+        np.add(turned, shift[:, None, None], out=window)
     variances = np.square(stacked @ spectra.T).sum(0) / max(pixels - 1, 1)
     return CubeComponents(mean, spectra.astype(np.float64), scores, variances)
 
 
-def _scatter_root(part: LowRank) -> NDArray[np.float64]:
+def _moments(part: LowRank) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The (bands,) mean of its pixels, and (k, bands) rows that have their scatter matrix."""
     scores = part.scores.reshape(len(part.scores), -1).astype(np.float64)
-    scores -= scores.mean(1, keepdims=True)
+    centre = scores.mean(1)
+    scores -= centre[:, None]
     energies, vectors = np.linalg.eigh(scores @ scores.T)
-    return np.asarray((vectors * np.sqrt(energies.clip(0))).T @ part.spectra)
+    return part.mean + centre @ part.spectra, (vectors * np.sqrt(energies.clip(0))).T @ part.spectra
 
 
 def low_rank_chunk(
