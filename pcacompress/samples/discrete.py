@@ -50,7 +50,7 @@ def _is_clearly_continuous(values: Pixels) -> bool:
     """From a few (1 + neighbours, pixels, channels): whether there are more values than a palette
     has, and neighbours are near each other but seldom equal. That settles most measurements."""
     levels = values[..., 0].astype(np.float64)
-    if np.count_nonzero(np.diff(np.sort(levels, None))) <= _PALETTE:
+    if len(levels) == 1 or np.count_nonzero(np.diff(np.sort(levels, None))) <= _PALETTE:
         return False
     jumps = np.abs(levels[1:] - levels[0])
     return bool(

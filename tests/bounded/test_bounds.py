@@ -240,7 +240,8 @@ def test_relative_bounds_as_people_type_them():
 @pytest.mark.parametrize(
     ("numbers", "text"),
     {
-        (0,): "lossless",
+        (4,): "lossless",
+        (0,): "every sample exact",
         (2,): "every visible sample exact",
         (0, 3, 3): "every sample within 3",
         (1, 9, 9): "every sample within 9, at most half of the noise",

@@ -25,7 +25,7 @@ _NARROW = 1.5
 """Where a band's magnitudes are within this factor, one absolute bound can serve a relative one."""
 _SMALL = 1 << 12
 """Up to this many samples, the fixed costs decide which archive is smaller, and both are quick."""
-_LEAST_SAVING = 1.5
+_LEAST_SAVING = 0.7
 """In bits a sample. A bound that seems to save less than this may save nothing."""
 _PATTERNED = 0.6
 """Samples follow a pattern if this share of the near predictions are exact."""
