@@ -133,13 +133,15 @@ class BlockCode:
     streams: list[Buffer]
     """That of the scores, if there are components, and then one for each chain."""
 
-    def code(self, coder: BinaryCoder, shape: tuple[int, ...]) -> None:
-        """Write all but the streams, or read it in."""
+    def code(self, coder: BinaryCoder, shape: tuple[int, ...], whole: bool = True) -> None:
+        """Write all but the streams, or read it in. Unless `whole`, stop after the components."""
         coder.integers(self.centres, differences=True)
         coder.integers(self.steps, differences=True)
         if len(self.basis):
             self.basis.code(coder)
             self.score_histograms.code(coder)
+        if not whole:
+            return
         self.weights.code(coder)
         self.band_histograms.code(coder)
         if len(self.mask):
@@ -175,8 +177,11 @@ def write_block(code: BlockCode, shape: tuple[int, ...]) -> bytes:
     )
 
 
-def read_block(cursor: Cursor, shape: tuple[int, ...]) -> BlockCode:
-    """Undo `write_block` for (bands, height, width), which are already turned if need be."""
+def read_block(cursor: Cursor, shape: tuple[int, ...], whole: bool = True) -> BlockCode:
+    """Undo `write_block` for (bands, height, width), which are already turned if need be.
+
+    Unless `whole`, the weights, the bands' histograms and the mask are left empty.
+    """
     bands, height, width = shape
     components, flags, chain, reach, stencils = (cursor.varint() for _ in range(5))
     limits = (components, bands), (flags, 7), (reach, MOST_REACH), (stencils, MOST_STENCILS)
@@ -197,7 +202,7 @@ def read_block(cursor: Cursor, shape: tuple[int, ...]) -> BlockCode:
         Histograms.empty(),
         [],
     )
-    code.code(BinaryCoder(cursor.view(cursor.varint())), shape)
+    code.code(BinaryCoder(cursor.view(cursor.varint())), shape, whole)
     count = min(components, 1) + len(code.weights.chains())
     code.streams = [cursor.view(cursor.varint()) for _ in range(count)]
     return code

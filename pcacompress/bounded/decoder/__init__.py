@@ -68,7 +68,7 @@ def block_components(
         return None
     from pcacompress.bounded.decoder.scanned import ScannedBlock
 
-    return ScannedBlock(cursor, shape, dtype).components(count)
+    return ScannedBlock(cursor, shape, dtype, whole=False).components(count)
 
 
 def describe_block(data: Buffer, shape: Shape, dtype: np.dtype[Any]) -> tuple[str, int]:

@@ -25,12 +25,18 @@ from pcacompress.system.lanes import LANES
 
 
 class ScannedBlock:
-    """Its weights and tables are read at once, and its streams only when they are needed."""
+    """Its weights and tables are read at once, and its streams only when they are needed.
 
-    def __init__(self, cursor: Cursor, shape: tuple[int, int, int], dtype: np.dtype[Any]) -> None:
+    Unless `whole`, it can give only its components.
+    """
+
+    def __init__(
+        self, cursor: Cursor, shape: tuple[int, int, int], dtype: np.dtype[Any], whole: bool = True
+    ) -> None:
         self._upright_shape, self._is_turned = shape, is_turned(shape)
         self._shape = (shape[0], shape[2], shape[1]) if self._is_turned else shape
-        self._grid, self._code = Grid.unpack(cursor, shape, dtype), read_block(cursor, self._shape)
+        self._grid = Grid.unpack(cursor, shape, dtype)
+        self._code = read_block(cursor, self._shape, whole)
         self._background = unpack_numbers(cursor, min(len(self._code.mask), 1), dtype)
         self._corrections = cursor.view(cursor.left)
 
