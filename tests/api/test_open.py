@@ -211,6 +211,14 @@ def test_components_are_those_of_the_cube(options, chunked):
     assert_same(decode(archive, k=2, frame=7), decode(archive, k=2)[7])
 
 
+def test_stored_components_need_no_decode():
+    with small_chunks(150_000):
+        opened = pcacompress.open(encode(cube(120, (64, 70)), max_error="1%"))
+    with mock.patch("pcacompress.bounded.method.decode_block") as decode_block:
+        assert opened.components(2).scores.shape == (2, 64, 70)
+    decode_block.assert_not_called()
+
+
 def test_a_low_rank_keeps_no_data_and_a_picture_has_no_such_components():
     archive, whole = archive_of("gaps")
     assert_same(np.isnan(decode(archive, k=1)), np.isnan(whole))
