@@ -82,7 +82,7 @@ def eigen_images(
         planes = (
             seen(Reference.of(picture).colour, grid) - first.layout.black
         ) / first.layout.ordinary_span
-        return planes.astype(np.float32), coverage(picture.alpha, view), picture.layout
+        return planes.astype(np.float32), coverage(picture.alpha, view), picture.layout.as_shown()
 
     planes, alphas, layouts = zip(*map_threads(load, range(len(sources)), progress), strict=True)
     layout, canvas = _common(layouts), _canvas(previews, alphas)

@@ -148,7 +148,7 @@ class Previews:
         self._bands = slice(None) if band is None else slice(band, band + 1)
         self._filled = reference.colour[..., self._bands]
         self._ignored = None if reference.ignored is None else reference.ignored[..., self._bands]
-        self._scale = layout if band is None else survey(self._filled)[0]
+        self._scale = (layout if band is None else survey(self._filled)[0]).as_shown()
         area = pixels or 1.5 * _TILE_AREA
         if block and not crop and layout.height * layout.width > area:
             crop = "auto"

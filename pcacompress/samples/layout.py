@@ -24,6 +24,7 @@ DTYPES = tuple(
 LARGEST_INTEGER = 2**32
 SMALLEST_FLOAT, LARGEST_FLOAT = 1e-100, 1e100
 MOST_BANDS = 1_000_000
+_FLATTEST_SHOWN = 64  # levels
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,11 @@ class Layout:
     def ordinary_span(self) -> float:
         """The width of the ordinary range: the scale of quality and of a bound in percent."""
         return self.ordinary[1] - self.ordinary[0] if self.ordinary else self.span
+
+    def as_shown(self) -> "Layout":
+        """With the range of a figure, which stretches an 8-bit picture only if it is very flat."""
+        is_plain_to_see = self.dtype == np.uint8 and self.ordinary_span > _FLATTEST_SHOWN
+        return replace(self, ordinary=None) if is_plain_to_see else self
 
     def resized(self, height: int, width: int) -> "Layout":
         """The same planes at another size."""
