@@ -48,7 +48,7 @@ def _as_jpeg_xl(data: bytes) -> bytes | None:
     picture = _JPEG_START + data[start:end]
     with suppress(RuntimeError, ValueError):  # CMYK, 12 bits and arithmetic coding, for example
         packed = bytes(imagecodecs.jpegxl_encode_jpeg(picture))
-        if imagecodecs.jpegxl_decode_jpeg(packed) == picture:
+        if imagecodecs.jpegxl_decode_jpeg(packed, numthreads=1) == picture:
             rest = _zstandard(data[:start] + data[end:])
             return varint(start) + varint(len(packed)) + packed + rest
     return None
@@ -59,7 +59,7 @@ def _from_jpeg_xl(packed: bytes, size: int) -> bytes:
 
     cursor = Cursor(packed, "a carried file")
     start, coded = cursor.varint(), cursor.take(cursor.varint())
-    picture = bytes(imagecodecs.jpegxl_decode_jpeg(coded))[len(_JPEG_START) :]
+    picture = bytes(imagecodecs.jpegxl_decode_jpeg(coded, numthreads=1))[len(_JPEG_START) :]
     rest = bytes(imagecodecs.zstd_decode(cursor.rest(), out=size))
     return rest[:start] + picture + rest[start:]
 

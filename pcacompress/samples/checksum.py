@@ -1,5 +1,7 @@
 """The checksum by which decoded samples prove themselves."""
 
+from typing import Any
+
 import numpy as np
 
 from pcacompress.samples.layout import Pixels
@@ -16,5 +18,6 @@ def checksum(*arrays: Pixels) -> bytes:
     for array in arrays:
         for part in strips(len(array), array[0].size, 1 << 21):
             little = np.ascontiguousarray(array[part], array.dtype.newbyteorder("<"))
-            crc = int(deflate_crc32(little.reshape(-1).view(np.uint8), crc))
+            data: Any = little.reshape(-1).view(np.uint8)  # older stubs take no array
+            crc = int(deflate_crc32(data, crc))
     return crc.to_bytes(CHECKSUM_BYTES, "little")

@@ -66,7 +66,7 @@ def _zstd_rate(run: Pixels) -> float:
     """Bytes a sample, at the quickest level."""
     import imagecodecs
 
-    return len(imagecodecs.zstd_encode(run, level=1)) / run.size
+    return len(imagecodecs.zstd_encode(run.tobytes(), level=1)) / run.size
 
 
 def _middle_run(samples: Pixels) -> Pixels:
