@@ -1,6 +1,9 @@
 """Fitting how neighbouring means predict a square's details and slopes."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from pcacompress.patch.encoder.search import mean_grids
 from pcacompress.patch.models.model import FINE_UNIT
@@ -50,7 +53,7 @@ def fit(found: list[Pairs]) -> Arrays:
 
 def _robust(around: Floats, targets: Floats) -> Floats:
     """Least squares, reweighted towards the sum of log(1 + error^2), which is what bits follow."""
-    solution = np.zeros((targets.shape[1], around.shape[1]), np.float32)
+    solution: NDArray[Any] = np.zeros((targets.shape[1], around.shape[1]), np.float32)
     for _ in range(8):
         errors = targets - around @ solution.T
         weighted = around.T / (2 + np.square(errors).mean(1))

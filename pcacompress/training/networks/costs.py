@@ -1,7 +1,10 @@
 """The search's estimate of a patch's cost, learnt from what patches really came to."""
 
+from typing import Any
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pcacompress.patch.bitstream.channel import FLAGS, Symbols
@@ -112,7 +115,7 @@ def _export(network: Network, linear: Floats, size: int) -> Arrays:
     hidden, hidden_bias = network.hidden.arrays()
     output, output_bias = network.output.arrays()
     # The encoder feeds in the softened sums themselves, where training scaled and centred them.
-    arrays = {
+    arrays: dict[str, NDArray[Any]] = {
         f"linear_{size}": linear,
         f"hidden_{size}_weights": hidden / 2,
         f"hidden_{size}_bias": hidden_bias - hidden.sum(0) / 2,
