@@ -136,6 +136,7 @@ def output_of(script):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
 def test_a_child_forked_during_an_encode_can_encode():
+    output_of("work()")  # so that no child has to compile before its alarm
     assert output_of(FORKS) == "{0}"
 
 

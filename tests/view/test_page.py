@@ -46,7 +46,7 @@ def trip(album):
 
 
 def names(tab):
-    return tab.locator(".tile .name").all_inner_texts()
+    return tab.locator(".tile .name").all_text_contents()
 
 
 def press(tab, *keys):
@@ -68,7 +68,7 @@ def test_the_grid_is_by_folder_and_can_be_sorted_and_filtered(trip, visit):
     tab = visit()
     expect(tab.locator(".tile img")).to_have_count(4)
     assert names(tab) == ["a", "b9", "b10", "c"]
-    assert tab.locator("section h2 bdi").all_inner_texts() == ["Porto"]
+    assert tab.locator("section h2 bdi").all_text_contents() == ["Porto"]
     tab.select_option("#order", "oldest")
     assert names(tab) == ["b10", "b9", "a", "c"]
     tab.select_option("#order", "newest")
@@ -133,7 +133,7 @@ def test_names_and_captions_stay_text(album, visit):
     name = "&lt;b&gt; 'x'" if "\\" in str(album) else markup  # Windows allows no < in a name
     put(album, f"{name}/{name}", camera_jpeg(caption=markup), metadata="all")
     tab = visit()
-    assert names(tab) == tab.locator("section h2 bdi").all_inner_texts() == [name]
+    assert names(tab) == tab.locator("section h2 bdi").all_text_contents() == [name]
     tab.click(".tile")
     shown(tab, name)
     expect(tab.locator("#facts")).to_contain_text(markup)
