@@ -9,7 +9,6 @@ from pcacompress.errors import ImageError
 from pcacompress.formats.axes import name_axes
 from pcacompress.formats.blocks import copy_into, empty_array
 from pcacompress.formats.frames import Pick, pick_frame
-from pcacompress.formats.hdf5.from_xarray import xarray_labels
 from pcacompress.formats.raw import Raw
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.chunks import ChunkGrid
@@ -48,7 +47,7 @@ def read_array(source: Any, settings: ReadSettings) -> Raw:
     has_alpha = str(getattr(source, "dtype", "")) in ("uint8", "bool")
     axes, notes = name_axes(shape, settings.band_axis, names, has_alpha)
     measured, pick = is_xarray, check_header(shape, axes, settings)
-    science, left_out = xarray_labels(source, axes, pick) if is_xarray else ({}, ())
+    science, left_out = _labels(source, axes, pick) if is_xarray else ({}, ())
     if pick:
         source, axes = source[pick.key], frame_axes(pick, has_alpha)
         measured |= not pick.colour
@@ -61,6 +60,14 @@ def read_array(source: Any, settings: ReadSettings) -> Raw:
     return Raw(
         np.asanyarray(source), metadata, 1, notes, axes, measured=measured, left_out=left_out
     )
+
+
+def _labels(
+    source: Any, axes: str | None, pick: Pick | None
+) -> tuple[dict[str, Any], tuple[str, ...]]:
+    from pcacompress.formats.hdf5.from_xarray import xarray_labels  # slow to load for a photo
+
+    return xarray_labels(source, axes, pick)
 
 
 def _is_large_and_lazy(source: Any) -> bool:
