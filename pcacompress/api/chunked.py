@@ -68,7 +68,7 @@ class _ChunkCoder:
         self._picture, self._measure = picture, measure
         self._settings = _in_absolute_units(in_stored_units(settings, picture), picture)
         self._holes = Holes()
-        if settings.max_error is not None or settings.relative_error is not None:
+        if settings.is_bounded:
             # A value may be common in the whole, and yet rare in one chunk.
             histograms = Histograms.of_bands(picture.colour, picture.holes)
             self._holes = with_common_values(picture.colour, picture.holes, histograms)

@@ -52,8 +52,9 @@ def archive_fault(
         except ArchiveError as error:
             return f"cannot be used ({error})"
     metadata = opened.header.metadata
-    is_private = GPS_POSITION in metadata_kinds(metadata) or private_keys(metadata)
-    if is_private and reading.metadata in ("safe", "none"):
+    if reading.metadata in ("safe", "none") and (
+        GPS_POSITION in metadata_kinds(metadata) or private_keys(metadata)
+    ):
         looseness = looseness or f"holds metadata that --metadata {reading.metadata} leaves out"
     return _origin_fault(archive, metadata.origin, source, reading) or looseness
 
@@ -78,7 +79,7 @@ def _origin_fault(
 def _guarantee_fault(
     archive: Archive, settings: EncodeSettings, reading: ReadSettings
 ) -> str | None:
-    if not settings.lossless and settings.max_error is None and settings.relative_error is None:
+    if not settings.lossless and not settings.is_bounded:
         return None
     fault = "is not lossless" if settings.lossless else "does not keep to the error bound"
     guarantee, picks_part = archive.header.guarantee, reading.frame is not None or reading.array

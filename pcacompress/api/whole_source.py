@@ -63,16 +63,16 @@ def encode_source(
     if settings.lossless:  # which keeps all metadata, unless a policy was asked for
         reading = replace(reading, metadata=reading.metadata or "all")
     reading = replace(reading, is_lossy=not _asks_exact(settings))
-    is_bounded = settings.max_error is not None or settings.relative_error is not None
+    in_chunks = settings.is_bounded or _asks_exact(settings)
     with (
-        open_contents(source, reading, in_chunks=is_bounded or _asks_exact(settings)) as contents,
+        open_contents(source, reading, in_chunks=in_chunks) as contents,
         scratch_file() as stream,
     ):
         plans = settings_by_array(contents.arrays, settings, reading)
         code = partial(_coded, contents, plans, stream, measure, progress)
         allows_no_error = all(map(_asks_exact, plans))
         result = _coded_or_stored(contents, settings, reading, allows_no_error, code)
-        if is_bounded and allows_no_error and reading.is_lossy:
+        if settings.is_bounded and allows_no_error and reading.is_lossy:
             result = replace(result, notes=(*result.notes, _no_data_array(contents.arrays)))
         yield result
 
@@ -174,7 +174,7 @@ def settings_by_array(
     if not arrays and not bounds:
         return [settings]
     usual = replace(settings, max_error=bounds.get(None)) if bounds else settings
-    if usual.max_error is None and usual.relative_error is None and not bounds:
+    if not usual.is_bounded and not bounds:
         if len(arrays) > 1 and not _asks_exact(settings):
             choose_array(arrays, None, None)  # a quality, a rank or a target is for one array
         return [settings if index == main_array(arrays) else EXACT for index in range(len(arrays))]
@@ -185,7 +185,7 @@ def settings_by_array(
     ]
     if usual.max_error is not None and error_bound(usual.max_error).is_absolute:
         _check_units([arrays[index] for index in covered])
-    if usual.max_error is None and usual.relative_error is None:
+    if not usual.is_bounded:
         covered = []
     plans = dict.fromkeys(covered, usual)
     plans |= {index: replace(settings, max_error=bound) for index, bound in named.items()}

@@ -124,9 +124,11 @@ def _without_marks(values: Sorted) -> tuple[Sorted, list[float]]:
 
 def _mark(values: Sorted) -> float | None:
     """The outermost untagged mark, if there is one."""
+    if len(values) <= _MARK_AMONG:
+        return None
     common = max(int(_MARK_SHARE * len(values)), 1)
-    for ordered in (values, values[::-1]) if len(values) > _MARK_AMONG else ():
-        lowest, highest = _fences(values, values.dtype)
+    lowest, highest = _fences(values, values.dtype)
+    for ordered in values, values[::-1]:
         if ordered[0] == ordered[1] and not lowest <= ordered[0] <= highest:
             return float(ordered[0])  # An extreme value that repeats is no part of a tail.
         if ordered[0] == ordered[common]:

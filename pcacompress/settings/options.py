@@ -155,6 +155,11 @@ class EncodeSettings:
         return self.method is None and set(self.given) <= {"tune"}
 
     @property
+    def is_bounded(self) -> bool:
+        """Whether an error bound was given, absolute or relative."""
+        return self.max_error is not None or self.relative_error is not None
+
+    @property
     def rows(self) -> RowSettings:
         """The part that row PCA takes."""
         k, variant = checked_rank(self.k), Variant(self.block, self.colour, self.mnf)
