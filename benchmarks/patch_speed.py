@@ -16,7 +16,7 @@ from rate_distortion import Jpeg2000
 
 import pcacompress
 from pcacompress.measure.peers import AVIF, WEBP
-from pcacompress.samples.ssimulacra import ssimulacra2
+from pcacompress.metrics.ssimulacra import ssimulacra2
 
 OURS = "patch PCA"
 

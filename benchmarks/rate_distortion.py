@@ -27,11 +27,11 @@ from scipy.interpolate import PchipInterpolator
 from pcacompress.archive import header_for, write_archive
 from pcacompress.formats.read import read_picture
 from pcacompress.measure.peers import AVIF, JPEG, JPEG_XL, WEBP
+from pcacompress.metrics.error import psnr, ssim
+from pcacompress.metrics.ssimulacra import ssimulacra2
 from pcacompress.patch import decoder, encoder
 from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.models import before_shipped, shipped_models
-from pcacompress.samples import metrics
-from pcacompress.samples.ssimulacra import ssimulacra2
 from pcacompress.system.threads import single_thread
 
 OURS, CONTROL = "patch PCA", "cosine control"
@@ -57,7 +57,7 @@ def butteraugli(original, decoded, _):
 
 
 def ssim_decibels(original, decoded, peak):
-    return -10 * np.log10(1 - metrics.ssim(original, decoded, peak) + 1e-12)
+    return -10 * np.log10(1 - ssim(original, decoded, peak) + 1e-12)
 
 
 MEASURES = {
@@ -66,7 +66,7 @@ MEASURES = {
         "SSIMULACRA 2": (lambda original, decoded, _: ssimulacra2(original, decoded), (50, 85)),
         "Butteraugli, -log of the 3-norm": (butteraugli, (-0.8, 0.4)),
     },
-    "psnr": {"PSNR, dB": (metrics.psnr, (28, 40)), "Luma SSIM, dB": (ssim_decibels, (7, 20))},
+    "psnr": {"PSNR, dB": (psnr, (28, 40)), "Luma SSIM, dB": (ssim_decibels, (7, 20))},
 }
 
 

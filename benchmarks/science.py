@@ -24,7 +24,7 @@ import pcacompress
 from pcacompress.formats.read import read_picture
 from pcacompress.measure.science_peers import BOUNDED, SZ3, PcaJpeg2000, as_floats, as_samples
 from pcacompress.samples.infill import fill
-from pcacompress.samples.search import seek
+from pcacompress.search import seek
 from pcacompress.system.threads import limited_threads
 
 SHARES, TIMED_SHARES, RMS_SHARES = (1e-4, 1e-3, 1e-2), (1e-3, 1e-2), (0.002, 0.006)
@@ -48,9 +48,9 @@ class Data:
     def read(cls, path):
         """Of a NIfTI series, only the first volume, as it lies in the file."""
         picture = read_picture(path)
-        planes, stack = picture.colour.transpose(2, 0, 1), picture.layout.stack
-        if stack and stack.axes.endswith("ZT"):
-            planes = planes[:: stack.shape[-1]].transpose(0, 2, 1)
+        planes, cube = picture.colour.transpose(2, 0, 1), picture.layout.cube
+        if cube and cube.axes.endswith("ZT"):
+            planes = planes[:: cube.shape[-1]].transpose(0, 2, 1)
         if picture.masked:
             planes = np.where(picture.masked.mask.transpose(2, 0, 1), np.nan, planes)
         if (nodata := picture.metadata.nodata_in(planes.dtype)) and planes.dtype.kind == "f":

@@ -20,7 +20,7 @@ from pcacompress.errors import (
 )
 from pcacompress.settings.options import EncodeSettings, ReadSettings
 from pcacompress.settings.sweeps import SweepSettings
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 
 if TYPE_CHECKING:
     from pcacompress.api.decoding import decode, decode_file, decode_picture
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from pcacompress.measure.components import principal_components
     from pcacompress.measure.spectrum import singular_spectrum
     from pcacompress.measure.sweep import sweep_qualities, sweep_ranks
+    from pcacompress.metrics.error import psnr, ssim
     from pcacompress.pca.estimator import PCA
     from pcacompress.plots.compare import comparison_sheet
     from pcacompress.plots.components import components_sheet
@@ -45,7 +46,6 @@ if TYPE_CHECKING:
     from pcacompress.plots.slider import slider_page
     from pcacompress.plots.spectrum import spectrum_plot
     from pcacompress.plots.sweep import sweep_sheet
-    from pcacompress.samples.metrics import psnr, ssim
 
 __version__ = "0.3.0"
 __all__ = [
@@ -110,13 +110,13 @@ _MODULES = {
     "encode_file": "api.encoding",
     "encode_many": "batch.run",
     "principal_components": "measure.components",
-    "psnr": "samples.metrics",
+    "psnr": "metrics.error",
     "rate_distortion_plot": "plots.data_set",
     "register_pillow": "api.pillow_plugin",
     "singular_spectrum": "measure.spectrum",
     "slider_page": "plots.slider",
     "spectrum_plot": "plots.spectrum",
-    "ssim": "samples.metrics",
+    "ssim": "metrics.error",
     "sweep_many": "batch.sweeps",
     "sweep_qualities": "measure.sweep",
     "sweep_ranks": "measure.sweep",
@@ -131,7 +131,7 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        with undivided():
+        with fork_guard():
             return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:

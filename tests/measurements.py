@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from pcacompress.samples import chunks
+from pcacompress.archive import chunks
 from pcacompress.system import scratch
 
 

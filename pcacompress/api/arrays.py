@@ -9,12 +9,12 @@ import numpy as np
 from pcacompress.api.methods import codec_of
 from pcacompress.api.parts import ChunkReader, gather, read_chunk, read_window
 from pcacompress.archive import Archive
+from pcacompress.archive.chunks import Key
 from pcacompress.archive.results import Wanted
 from pcacompress.formats.frames import Crop
 from pcacompress.picture import Masked, Picture
-from pcacompress.samples.chunks import Key
+from pcacompress.samples.cube import Cube
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.stack import Stack
 from pcacompress.settings.methods import METHODS
 from pcacompress.settings.options import highest_rank
 from pcacompress.system.progress import Progress, no_progress
@@ -52,10 +52,10 @@ def can_average(archive: Archive) -> bool:
     Exact samples may be labels, unless they are 8-bit colours. Deep integers overflow float32.
     """
     header, layout = archive.header, archive.header.layout
-    if header.holes or header.masked or header.metadata.nodata or header.chunk:
+    if header.special or header.masked or header.metadata.nodata or header.chunk:
         return False
     is_exact = header.guarantee is not None and header.guarantee.exact
-    is_colour = layout.dtype == np.uint8 and layout.channels == 3 and not layout.stack
+    is_colour = layout.dtype == np.uint8 and layout.channels == 3 and not layout.cube
     return (is_colour or not is_exact) and (
         layout.dtype.itemsize <= 2 or layout.dtype == np.float32
     )
@@ -107,15 +107,15 @@ def _slices(crop: Crop) -> tuple[slice, slice]:
 
 
 def _picture(archive: Archive, array: Pixels, k: int | None) -> Picture:
-    header, stack = archive.header, Stack(array.shape, archive.header.layout.axes)
-    colour = stack.planes(array)
+    header, cube = archive.header, Cube(array.shape, archive.header.layout.axes)
+    colour = cube.planes(array)
     height, width, channels = colour.shape
     layout = replace(
         header.layout,
         height=height,
         width=width,
         channels=channels,
-        stack=header.layout.stack and stack,
+        cube=header.layout.cube and cube,
     )
     is_boolean, loss = header.is_boolean and not k, _loss(archive, k)
     return Picture(colour, None, layout, header.metadata, is_boolean=is_boolean, loss=loss)

@@ -4,20 +4,20 @@ from dataclasses import replace
 
 from pcacompress.api.methods import encode_nearest, in_stored_units
 from pcacompress.archive import Header, chunk_member, write_archive
+from pcacompress.archive.chunks import ChunkGrid, Key, band_numbers, within
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.members import MemberWriter
 from pcacompress.archive.results import Encoded
 from pcacompress.formats.blocks import loaded
 from pcacompress.formats.prepare import from_raw
 from pcacompress.formats.raw import Raw
+from pcacompress.metrics.error import Distortion
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
-from pcacompress.samples.chunks import ChunkGrid, Key, band_numbers, within
 from pcacompress.samples.histogram import Histograms, with_common_values
-from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.metrics import Distortion
 from pcacompress.samples.ranges import survey
+from pcacompress.samples.special import SpecialValues
 from pcacompress.settings.bounds import Amount, error_bound
 from pcacompress.settings.options import EncodeSettings, ReadSettings
 from pcacompress.system.progress import Progress
@@ -67,35 +67,35 @@ class _ChunkCoder:
     def __init__(self, picture: Picture, settings: EncodeSettings, measure: bool) -> None:
         self._picture, self._measure = picture, measure
         self._settings = _in_absolute_units(in_stored_units(settings, picture), picture)
-        self._holes = Holes()
+        self._special = SpecialValues()
         if settings.is_bounded:
             # A value may be common in the whole, and yet rare in one chunk.
-            histograms = Histograms.of_bands(picture.colour, picture.holes)
-            self._holes = with_common_values(picture.colour, picture.holes, histograms)
+            histograms = Histograms.of_bands(picture.colour, picture.special)
+            self._special = with_common_values(picture.colour, picture.special, histograms)
 
     def __call__(self, piece: tuple[Key, Pixels]) -> tuple[Header, bytes, Distortion]:
         (key, samples), layout = piece, self._picture.layout
         bands = band_numbers(layout.array_shape, layout.axes, key)
         metadata, axes = (
             Metadata(nodata=self._picture.metadata.nodata),
-            layout.axes if layout.stack else None,
+            layout.axes if layout.cube else None,
         )
         whole = self._picture.whole
         missing = loaded(whole.missing[key]) if whole and whole.missing is not None else None
         raw = Raw(samples, metadata, axes=axes, measured=True, missing=missing)
         chunk = from_raw(raw, ReadSettings())
-        own = self._holes.band_marks
-        holes = replace(
-            chunk.holes,
-            marks=tuple(dict.fromkeys([*chunk.holes.marks, *self._holes.marks])),
-            band_marks={index: own[band] for index, band in enumerate(bands) if band in own},
+        own = self._special.band_sentinels
+        special = replace(
+            chunk.special,
+            sentinels=tuple(dict.fromkeys([*chunk.special.sentinels, *self._special.sentinels])),
+            band_sentinels={index: own[band] for index, band in enumerate(bands) if band in own},
         )
-        encoded = encode_nearest(replace(chunk, holes=holes), self._for_bands(bands))
+        encoded = encode_nearest(replace(chunk, special=special), self._for_bands(bands))
         is_exact = encoded.header.guarantee and encoded.header.guarantee.exact
         error = (
             encoded.measure() if self._measure and not is_exact else Distortion(0, 0, samples.size)
         )
-        return replace(encoded.header, holes=None), encoded.data, error
+        return replace(encoded.header, special=None), encoded.data, error
 
     def _for_bands(self, bands: list[int]) -> EncodeSettings:
         if self._settings.max_error is None:
@@ -117,7 +117,7 @@ def _in_absolute_units(settings: EncodeSettings, picture: Picture) -> EncodeSett
             return amounts[band]
         nodata = picture.metadata.nodata_in(layout.dtype)
         own = survey(picture.colour[..., band : band + 1], nodata)[0] if bound.per_band else layout
-        return Amount(amounts[band].value * own.ordinary_span if own.low < own.high else 0)
+        return Amount(amounts[band].value * own.percentile_span if own.low < own.high else 0)
 
     absolutes = tuple(map(absolute, range(len(amounts) if bound.per_band else 1)))
     return replace(settings, max_error=replace(bound, amounts=absolutes, decimal_comma=None))

@@ -38,7 +38,7 @@ from pcacompress.system.files import (
     status_of,
     write_outputs,
 )
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.scratch import scratch_in
 
@@ -79,7 +79,7 @@ def decode(
     ).masked_values()
 
 
-@undivided()
+@fork_guard()
 def decode_picture(
     archive: Source,
     k: Rank | None = None,
@@ -115,7 +115,7 @@ def decode_picture(
         ).decode()[0]
 
 
-@undivided()
+@fork_guard()
 def decode_file(
     source: StrPath,
     output: StrPath | None = None,

@@ -9,17 +9,17 @@ from pcacompress.api.methods import is_photo
 from pcacompress.api.reports import ArrayReport, EncodeReport
 from pcacompress.api.whole_source import Result, encode_source
 from pcacompress.archive import read_archive
-from pcacompress.archive.holes import count_holes
 from pcacompress.archive.results import Encoded, RowReport
+from pcacompress.archive.special import count_special
 from pcacompress.errors import FileError, OptionError
 from pcacompress.formats.describe import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.keys import names_position
 from pcacompress.formats.read import ImageSource
 from pcacompress.formats.source import owners_of
 from pcacompress.formats.write import PICTURE_SUFFIXES
+from pcacompress.metrics.error import Distortion
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
-from pcacompress.samples.metrics import Distortion
 from pcacompress.settings.bounds import MaxError
 from pcacompress.settings.formats import suffix_of
 from pcacompress.settings.methods import STORED, Method
@@ -47,12 +47,12 @@ from pcacompress.system.files import (
     status_of,
     write_outputs,
 )
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.scratch import scratch_in
 
 
-@undivided()
+@fork_guard()
 def encode(
     image: ImageSource,
     k: Rank | None = None,
@@ -145,7 +145,7 @@ def encode(
         return as_bytes(result.write)
 
 
-@undivided()
+@fork_guard()
 def encode_file(
     source: StrPath,
     output: StrPath | None = None,
@@ -267,7 +267,7 @@ def _notes(picture: Picture, settings: EncodeSettings, encoded: Encoded) -> Iter
         yield "it keeps the source's own compressed data, which `decode --format source` gives back"
     if settings.is_default and not is_photo(picture) and not picture.is_discrete:
         yield "for a smaller archive, allow some error: --max-error noise, or a bound such as 1%"
-    if not guarantee and count_holes(header.holes):
+    if not guarantee and count_special(header.special):
         yield "no-data and extreme values are kept exactly, and left out of these figures"
     if picture.hidden is not None and not encoded.keeps_hidden:
         yield "the colour under alpha 0 was left out (--lossless keeps it)"

@@ -109,7 +109,7 @@ def _meets(header: Header, settings: EncodeSettings) -> bool:
     if bound.from_noise:
         return guarantee.from_noise
     # Of a bound for each band, the header has only the loosest and the tightest.
-    span = layout.ordinary_span * header.error_scale
+    span = layout.percentile_span * header.error_scale
     asked = [
         amount.value * (span if amount.is_share else 1) * _ROUNDING
         for amount in bound.amounts[: layout.channels]

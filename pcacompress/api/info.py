@@ -9,15 +9,15 @@ from pcacompress.api.stored import archive_facts
 from pcacompress.archive import Archive, Header, read_archive
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.header import pack_header
-from pcacompress.archive.holes import count_holes
 from pcacompress.archive.results import Description
+from pcacompress.archive.special import count_special
 from pcacompress.formats.describe import metadata_kinds, private_keys
 from pcacompress.formats.write import Outline
 from pcacompress.picture.carried import find_array, main_array
 from pcacompress.samples.layout import Layout
 from pcacompress.settings.methods import STORED, Method
 from pcacompress.system.files import Source, open_source
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class ArchiveInfo:
         return self.layout.bits_per_pixel(self.size)
 
 
-@undivided()
+@fork_guard()
 def archive_info(
     archive: Source, *, array: str | None = None, max_pixels: int | None = None
 ) -> ArchiveInfo:
@@ -75,7 +75,7 @@ def archive_info(
             opened = whole.of_array(index, max_pixels)
         header, origin = opened.header, whole.header.metadata.origin
         own = Description() if is_stored else _describe(opened)
-        exact_samples = 0 if header.chunk else count_holes(header.holes)
+        exact_samples = 0 if header.chunk else count_special(header.special)
     parts = own.parts | _header_parts(header)
     if not is_stored:
         parts["other arrays"] = sum(one.size or 0 for n, one in enumerate(arrays) if n != index)
@@ -140,5 +140,5 @@ def _header_parts(header: Header) -> dict[str, int]:
     parts = {name: len(data or b"") for name, data in attached.items()}
     described = replace(bare, metadata=replace(header.metadata, origin=None))
     metadata = len(pack_header(described)) - len(pack_header(bare)) - sum(parts.values())
-    mask = len(header.holes or b"") + len(header.masked or b"")
+    mask = len(header.special or b"") + len(header.masked or b"")
     return {"alpha": len(header.alpha or b""), "mask": mask, "metadata": metadata, **parts}

@@ -27,7 +27,7 @@ from pcacompress.samples.layout import Kind, Pixels
 from pcacompress.settings.methods import STORED
 from pcacompress.settings.options import ReadSettings, check_whole
 from pcacompress.system.files import Source, naming, reporting
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 
 CACHE_BYTES = 1 << 26
 
@@ -105,7 +105,7 @@ class LazyArray:
     def __len__(self) -> int:
         return self.shape[0]
 
-    @undivided()
+    @fork_guard()
     def __getitem__(self, key: Any) -> Any:
         self._check_open()
         with naming(self._name):
@@ -121,7 +121,7 @@ class LazyArray:
             raise ValueError("an archive has to be decoded, so it cannot be viewed without a copy")
         return np.asarray(self[...], dtype)
 
-    @undivided()
+    @fork_guard()
     def components(self, count: int = 3) -> CubeComponents:
         """The first `count` principal components across a cube's bands.
 

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from pcacompress.api.methods import codec_of
 from pcacompress.api.parts import gather, read_chunk
 from pcacompress.archive import Archive
+from pcacompress.archive.chunks import band_numbers
 from pcacompress.archive.results import LowRank, Wanted
 from pcacompress.formats.prepare import from_raw
 from pcacompress.formats.raw import Raw
 from pcacompress.pca.estimator import PCA
 from pcacompress.picture.metadata import Metadata
 from pcacompress.picture.reference import Reference
-from pcacompress.samples.chunks import band_numbers
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.progress import no_progress

@@ -65,7 +65,7 @@ def encode_picture(
 
 def _why_so_large(encoded: Encoded, beside: int) -> str:
     header = encoded.header
-    bare = replace(header, metadata=Metadata(), alpha=None, holes=None, masked=None)
+    bare = replace(header, metadata=Metadata(), alpha=None, special=None, masked=None)
     extras = len(write_archive(header)) - len(write_archive(bare)) + beside
     if 4 * extras <= len(encoded.data) + beside:
         return ""

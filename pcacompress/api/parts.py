@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from pcacompress.api.methods import codec_of
 from pcacompress.archive import Archive
+from pcacompress.archive.chunks import ChunkGrid, Key, band_numbers, key_shape
 from pcacompress.archive.results import Wanted
 from pcacompress.formats.blocks import copy_into, empty_array
-from pcacompress.samples.chunks import ChunkGrid, Key, band_numbers, key_shape
 from pcacompress.samples.layout import Pixels
 from pcacompress.system import scratch
 from pcacompress.system.progress import Progress, no_progress

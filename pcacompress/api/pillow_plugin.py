@@ -17,7 +17,7 @@ from pcacompress.settings.formats import ZIP
 from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import EncodeSettings, ReadSettings
 from pcacompress.system.files import NO_LIMIT
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 
 _FORMAT = "PCACOMPRESS"
 _EIGHT_BIT_MODES = ("L", "LA", "RGB", "RGBA")
@@ -107,7 +107,7 @@ def _as_pillow_errors() -> Iterator[None]:
         raise OSError(str(error)) from error
 
 
-@undivided()
+@fork_guard()
 def _save(image: Image.Image, stream: IO[bytes], filename: str | bytes) -> None:
     from pcacompress.api.whole_source import encode_source
 

@@ -18,8 +18,8 @@ from pcacompress.picture.carried import choose_array
 from pcacompress.picture.metadata import Metadata
 from pcacompress.picture.physical import in_physical_units
 from pcacompress.picture.reducing import reduced, reduced_size
+from pcacompress.samples.cube import Cube
 from pcacompress.samples.layout import Kind
-from pcacompress.samples.stack import Stack
 from pcacompress.settings.methods import METHODS, STORED
 from pcacompress.settings.options import ReadSettings, check_whole
 from pcacompress.system.progress import Progress, no_progress
@@ -101,9 +101,9 @@ class Selection:
             return Outline(layout, header.alpha is not None, metadata)
         metadata, count = one_frame(metadata, pick), len(self._bands)
         if metadata.is_complex:
-            stack = Stack((*pick.shape, 2), "YXQ")
-            return Outline(replace(layout, channels=2, stack=stack), False, metadata)
-        layout = replace(layout, channels=1 if count < 3 else 3, stack=None)
+            cube = Cube((*pick.shape, 2), "YXQ")
+            return Outline(replace(layout, channels=2, cube=cube), False, metadata)
+        layout = replace(layout, channels=1 if count < 3 else 3, cube=None)
         return Outline(layout, count > layout.channels, metadata)
 
     def decode(self, progress: Progress = no_progress) -> tuple[Picture, int | None]:
@@ -150,12 +150,12 @@ class Selection:
         index, frame = choose_array(self.archive.arrays, self.reading.array, self.reading.frame)
         archive = self.archive.of_array(index, self.reading.max_pixels)
         layout, metadata = archive.header.layout, archive.header.metadata
-        if frame is None or layout.stack is None or layout.kind is not Kind.CUBE:
+        if frame is None or layout.cube is None or layout.kind is not Kind.CUBE:
             pick_frame(1, frame)
             return archive, None
         if metadata.is_complex:
-            return archive, Pick(Stack(layout.stack.shape[:-1], layout.stack.axes[:-1]), frame)
-        return archive, frame_of(layout.stack, metadata, frame)
+            return archive, Pick(Cube(layout.cube.shape[:-1], layout.cube.axes[:-1]), frame)
+        return archive, frame_of(layout.cube, metadata, frame)
 
     @property
     def _bands(self) -> list[int]:

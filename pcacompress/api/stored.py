@@ -15,11 +15,11 @@ from pcacompress.formats.read import Contents, read_file
 from pcacompress.formats.restore import restored_sidecars
 from pcacompress.formats.source import SourceFile
 from pcacompress.formats.whole import WholeFile
+from pcacompress.metrics.error import Distortion
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import MAIN_FILE, Carried
 from pcacompress.picture.metadata import Metadata
 from pcacompress.picture.packing import pack_file, unpack_file
-from pcacompress.samples.metrics import Distortion
 from pcacompress.settings.formats import FORMATS, Format
 from pcacompress.settings.methods import STORED
 from pcacompress.settings.options import ReadSettings

@@ -22,7 +22,7 @@ from xarray.backends import (
 from xarray.core import indexing
 
 from pcacompress.errors import OptionError
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 
 if TYPE_CHECKING:
     from pcacompress.api.labelled_archive import LabelledArchive
@@ -98,7 +98,7 @@ def _is_archive(file: Any) -> bool:
         return "h.npy" in members.namelist()
 
 
-@undivided()
+@fork_guard()
 def _opened(source: Any, max_pixels: int | None) -> "LabelledArchive":
     """An open file is read whole, since its arrays could not share its position."""
     from pcacompress.api.labelled_archive import LabelledArchive
@@ -176,6 +176,6 @@ class _Values(BackendArray):
             slice(index, index + 1 or None) if is_single else index
             for index, is_single in zip(key, single, strict=True)
         )
-        with undivided():
+        with fork_guard():
             values = np.asarray(self._archive.read(*self._place, spans), self.dtype)
         return values[(*(0 if is_single else slice(None) for is_single in single), ...)]

@@ -20,7 +20,7 @@ from pcacompress.samples.sentinels import with_sentinels
 from pcacompress.samples.snapping import snapped
 from pcacompress.settings.bounds import error_bound
 from pcacompress.settings.options import EncodeSettings, ReadSettings, check_whole
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 
 NAME = "pcacompress"
 
@@ -94,7 +94,7 @@ class ZarrCodec(ArrayBytesCodec):
             return np.moveaxis(chunk, self.band_axis, 0)
         return chunk[(None,) * (3 - chunk.ndim)]
 
-    @undivided()
+    @fork_guard()
     def _archive(self, chunk: Pixels, spec: ArraySpec) -> bytes:
         planes = self._planes(chunk)
         planes = planes.reshape(-1, *planes.shape[-2:]).astype(chunk.dtype.newbyteorder("="))
@@ -107,13 +107,13 @@ class ZarrCodec(ArrayBytesCodec):
         if not self.max_error:
             return picture, 0
         # xarray keeps its _FillValue in an attribute, which a codec never sees.
-        holes = with_sentinels(picture.colour, picture.holes, fill_value)
+        special = with_sentinels(picture.colour, picture.special, fill_value)
         if self.write_once:  # as a mask, because the encoder may move fences
-            holes = replace(holes, mask=holes.find(picture.colour))
-            return replace(picture, holes=holes), self.max_error
-        colour, off_grid = snapped(picture.colour, self.max_error, holes)
+            special = replace(special, mask=special.find(picture.colour))
+            return replace(picture, special=special), self.max_error
+        colour, off_grid = snapped(picture.colour, self.max_error, special)
         # Among the others, these few would make the steps between grid points uneven.
-        return replace(picture, colour=colour, holes=replace(picture.holes, mask=off_grid)), 0
+        return replace(picture, colour=colour, special=replace(picture.special, mask=off_grid)), 0
 
     def _chunk(self, data: bytes, spec: ArraySpec) -> Pixels:
         chunk = np.empty(spec.shape, spec.dtype.to_native_dtype())

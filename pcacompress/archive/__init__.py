@@ -9,20 +9,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.archive.alpha import pack_alpha, unpack_alpha
+from pcacompress.archive.checksum import checksum
+from pcacompress.archive.chunks import MOST_CHUNK_SAMPLES, key_shape
 from pcacompress.archive.header import (
     MAX_METADATA_BYTES,
     Header,
     pack_header,
     unpack_header,
 )
-from pcacompress.archive.holes import avoid, pack_holes, pack_masked, paste_holes, unpack_masked
 from pcacompress.archive.npz import HEADER_MEMBER, NpzReader, write_npz
+from pcacompress.archive.special import (
+    avoid,
+    pack_masked,
+    pack_special,
+    paste_special,
+    unpack_masked,
+)
 from pcacompress.entropy.fields import Buffer
 from pcacompress.errors import ArchiveError, ForeignArchiveError, damaged
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import ArrayInfo, main_array
-from pcacompress.samples.checksum import checksum
-from pcacompress.samples.chunks import MOST_CHUNK_SAMPLES, key_shape
 from pcacompress.samples.layout import (
     MOST_BANDS,
     Pixels,
@@ -59,14 +65,14 @@ def header_for(picture: Picture, method: Method, quality: float | None = None) -
         replace(picture.metadata, palette=None),  # of use only beside exact colours
         alpha=None if picture.alpha is None else pack_alpha(picture.alpha),
         quality=quality,
-        holes=pack_holes(picture.colour, picture.holes),
+        special=pack_special(picture.colour, picture.special),
         masked=pack_masked(picture.masked) if picture.masked else None,
     )
 
 
 def samples_checksum(picture: Picture) -> bytes:
     """Of the colour, as it lies in the array that `decode` returns, and then of any alpha."""
-    colour = picture.to_array() if picture.layout.stack else picture.colour
+    colour = picture.to_array() if picture.layout.cube else picture.colour
     return checksum(colour) if picture.alpha is None else checksum(colour, picture.alpha)
 
 
@@ -179,14 +185,14 @@ class Archive:
         nodata = header.metadata.nodata_in(layout.dtype)
         if nodata is not None and not header.guarantee:  # one that has it has seen to this
             avoid(colour, nodata, layout)
-        if header.holes:
-            paste_holes(header.holes, colour, layout, band)
+        if header.special:
+            paste_special(header.special, colour, layout, band)
         alpha = None if header.alpha is None else unpack_alpha(header.alpha, layout)
         masked = header.masked and unpack_masked(header.masked, layout, alpha is not None, band)
         picture = Picture(
             colour,
             alpha,
-            layout if band is None else replace(layout, channels=1, stack=None),
+            layout if band is None else replace(layout, channels=1, cube=None),
             header.metadata,
             masked=masked or None,
             is_boolean=header.is_boolean,
@@ -224,8 +230,8 @@ def _read_header(
             or chunk_member(name, len(header.grid) - 1) not in members
         ):
             raise damaged("some of its chunks are missing")
-    elif header.layout.stack:
-        check_sample_limit(header.layout.stack, max_pixels)
+    elif header.layout.cube:
+        check_sample_limit(header.layout.cube, max_pixels)
     else:
         check_pixel_limit(header.layout.width, header.layout.height, max_pixels)
     return header, payload

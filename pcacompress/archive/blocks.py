@@ -5,14 +5,14 @@ from itertools import groupby
 
 import numpy as np
 
+from pcacompress.archive.tiling import BLOCK_BANDS, Tiling
 from pcacompress.entropy.fields import Buffer, Cursor, varint
 from pcacompress.errors import damaged
+from pcacompress.metrics.error import Distortion, distortion, ignoring
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import left_out
-from pcacompress.samples.holes import Window
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.metrics import Distortion, distortion, ignoring
-from pcacompress.samples.tiling import BLOCK_BANDS, Tiling
+from pcacompress.samples.special import Window
 from pcacompress.system.progress import Progress
 from pcacompress.system.threads import map_threads
 

@@ -11,6 +11,7 @@ from typing import Any, get_args
 import numpy as np
 
 from pcacompress.archive.carried import pack_carried, unpack_carried
+from pcacompress.archive.chunks import MOST_CHUNK_SAMPLES, ChunkGrid
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.entropy.fields import Buffer, Cursor, varint
 from pcacompress.errors import LimitError, damaged, newer
@@ -18,9 +19,8 @@ from pcacompress.picture.metadata import MAX_METADATA_BYTES as MAX_METADATA_BYTE
 from pcacompress.picture.metadata import PNG_COLOUR_CHUNKS, Clip, Metadata
 from pcacompress.picture.origin import Origin
 from pcacompress.picture.scaling import Scaling
-from pcacompress.samples.chunks import MOST_CHUNK_SAMPLES, ChunkGrid
+from pcacompress.samples.cube import MOST_AXES, Cube
 from pcacompress.samples.layout import DTYPES, Layout, range_fault
-from pcacompress.samples.stack import MOST_AXES, Stack
 from pcacompress.settings.formats import BY_NUMBER, FORMATS
 from pcacompress.settings.methods import BY_PAYLOAD, METHODS, Kind, Method
 from pcacompress.settings.options import PLAIN, Colour, Variant
@@ -35,9 +35,9 @@ class _Tag(IntEnum):
     END = 0
     RANGE = 2
     ALPHA = 4
-    HOLES = 6
+    SPECIAL_VALUES = 6
     MASKED = 8
-    STACK = 10
+    CUBE = 10
     NODATA = 12
     CHECKSUM = 14
     BOOLEAN = 16
@@ -55,7 +55,7 @@ class _Tag(IntEnum):
     cHRM = 13
     sRGB = 15
     cICP = 17
-    ORDINARY = 19
+    PERCENTILE_RANGE = 19
     GUARANTEE = 21
     SCIENCE = 23
     SOURCE = 25
@@ -80,7 +80,7 @@ class Header:
     metadata: Metadata = field(default_factory=Metadata)
     alpha: bytes | None = None  # as `pack_alpha` returns it
     quality: float | None = None  # for information only; kept to two decimals
-    holes: bytes | None = None  # as `pack_holes` returns them
+    special: bytes | None = None  # as `pack_holes` returns them
     masked: bytes | None = None  # as `pack_masked` returns it
     guarantee: Guarantee | None = None
     checksum: bytes | None = None  # of all the samples, if they are exact
@@ -117,7 +117,7 @@ def pack_header(header: Header) -> bytes:
     parts = [
         bytes([CONTAINER_VERSION, METHODS[header.method].payloads[-1]]),
         varint(layout.width) + varint(layout.height),
-        bytes([1 if layout.stack else layout.channels, DTYPES.index(layout.dtype)]),
+        bytes([1 if layout.cube else layout.channels, DTYPES.index(layout.dtype)]),
     ]
     for tag, value in (_sample_fields(header) | _metadata_fields(header.metadata)).items():
         if value:
@@ -126,12 +126,14 @@ def pack_header(header: Header) -> bytes:
 
 
 def _sample_fields(header: Header) -> dict[_Tag, bytes | None]:
-    layout, stack, promise = header.layout, header.layout.stack, header.guarantee
+    layout, cube, promise = header.layout, header.layout.cube, header.guarantee
     deep = layout.dtype != np.uint8
     return {
         _Tag.RANGE: struct.pack("<2d", layout.low, layout.high) if deep else None,
-        _Tag.ORDINARY: struct.pack("<2d", *layout.ordinary) if layout.ordinary else None,
-        _Tag.STACK: _pack_stack(stack) if stack else None,
+        _Tag.PERCENTILE_RANGE: struct.pack("<2d", *layout.percentile_range)
+        if layout.percentile_range
+        else None,
+        _Tag.CUBE: _pack_cube(cube) if cube else None,
         _Tag.QUALITY: struct.pack("<H", round(header.quality * 100)) if header.quality else None,
         _Tag.GUARANTEE: promise.pack() if promise else None,
         _Tag.CHECKSUM: header.checksum,
@@ -139,7 +141,7 @@ def _sample_fields(header: Header) -> dict[_Tag, bytes | None]:
         _Tag.CHUNK: b"".join(map(varint, header.chunk or ())),
         _Tag.VARIANT: None if header.variant == PLAIN else _pack_variant(header.variant),
         _Tag.ALPHA: header.alpha,
-        _Tag.HOLES: header.holes,
+        _Tag.SPECIAL_VALUES: header.special,
         _Tag.MASKED: header.masked,
     }
 
@@ -185,8 +187,8 @@ def _pack_variant(variant: Variant) -> bytes:
     return bytes([get_args(Colour).index(variant.colour), variant.mnf]) + varint(variant.block or 0)
 
 
-def _pack_stack(stack: Stack) -> bytes:
-    pairs = zip(stack.axes, stack.shape, strict=True)
+def _pack_cube(cube: Cube) -> bytes:
+    pairs = zip(cube.axes, cube.shape, strict=True)
     return b"".join(letter.encode() + varint(size) for letter, size in pairs)
 
 
@@ -216,7 +218,7 @@ def unpack_header(data: Buffer) -> tuple[Header, memoryview]:
         _metadata(fields),
         alpha=fields.get(_Tag.ALPHA),
         quality=_numbers("<H", fields[_Tag.QUALITY])[0] / 100 if _Tag.QUALITY in fields else None,
-        holes=fields.get(_Tag.HOLES),
+        special=fields.get(_Tag.SPECIAL_VALUES),
         masked=fields.get(_Tag.MASKED),
         guarantee=Guarantee.unpack(fields[_Tag.GUARANTEE]) if _Tag.GUARANTEE in fields else None,
         checksum=fields.get(_Tag.CHECKSUM),
@@ -224,7 +226,7 @@ def unpack_header(data: Buffer) -> tuple[Header, memoryview]:
         chunk=_chunk(fields[_Tag.CHUNK], layout) if _Tag.CHUNK in fields else None,
         variant=variant,
     )
-    is_pairs = layout.stack and layout.stack.shape[-1] == 2 and layout.stack.axes[-1] not in "YX"
+    is_pairs = layout.cube and layout.cube.shape[-1] == 2 and layout.cube.axes[-1] not in "YX"
     if header.metadata.is_complex and not (is_pairs and layout.dtype in (np.float32, np.float64)):
         raise damaged("its samples cannot be complex")
     if header.guarantee and header.guarantee.exact and not (header.checksum or header.chunk):
@@ -240,18 +242,18 @@ def _layout(
     low, high = (0.0, 255.0) if dtype == np.uint8 else _numbers("<2d", fields.get(_Tag.RANGE, b""))
     if fault := range_fault(dtype, low, high):
         raise damaged(f"its header declares {fault}")
-    ordinary = stack = None
-    if _Tag.ORDINARY in fields:
-        black, white = _numbers("<2d", fields[_Tag.ORDINARY])
+    percentile_range = cube = None
+    if _Tag.PERCENTILE_RANGE in fields:
+        black, white = _numbers("<2d", fields[_Tag.PERCENTILE_RANGE])
         if not low <= black < white <= high:
             raise damaged("its ordinary range is impossible")
-        ordinary = black, white
-    if _Tag.STACK in fields:
-        stack = _stack(fields[_Tag.STACK])
-        if stack.planes_shape[:2] != (height, width) or channels != 1 or _Tag.ALPHA in fields:
+        percentile_range = black, white
+    if _Tag.CUBE in fields:
+        cube = _cube(fields[_Tag.CUBE])
+        if cube.planes_shape[:2] != (height, width) or channels != 1 or _Tag.ALPHA in fields:
             raise damaged("its axes do not fit its size")
-        channels = stack.planes_shape[2]
-    return Layout(height, width, channels, dtype, low, high, ordinary, stack)
+        channels = cube.planes_shape[2]
+    return Layout(height, width, channels, dtype, low, high, percentile_range, cube)
 
 
 def _chunk(value: bytes, layout: Layout) -> tuple[int, ...]:
@@ -274,7 +276,7 @@ def _variant(value: bytes, layout: Layout) -> Variant:
     return Variant(block or None, colours[colour], bool(mnf))
 
 
-def _stack(value: bytes) -> Stack:
+def _cube(value: bytes) -> Cube:
     cursor, axes, shape = Cursor(value, "its header"), "", list[int]()
     while cursor.left and len(shape) <= MOST_AXES:
         axes += cursor.take(1).decode("latin-1")
@@ -282,7 +284,7 @@ def _stack(value: bytes) -> Stack:
     is_named = axes.isascii() and axes.isalpha() and axes.count("Y") == axes.count("X") == 1
     if not is_named or len(shape) > MOST_AXES or 0 in shape:
         raise damaged("its axes are impossible")
-    return Stack(tuple(shape), axes)
+    return Cube(tuple(shape), axes)
 
 
 def _metadata(fields: dict[int, bytes]) -> Metadata:

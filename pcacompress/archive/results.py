@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from pcacompress.archive import Archive, Header
+from pcacompress.metrics.error import Distortion
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
-from pcacompress.samples.metrics import Distortion
 from pcacompress.settings.options import EncodeSettings, Solver
 from pcacompress.system.progress import Progress
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcacompress.archive.blocks import Block, split_blocks
+from pcacompress.archive.tiling import window_shape
 from pcacompress.bands.basis import MEAN_UNIT, Basis, unpack_basis
 from pcacompress.entropy.fields import Buffer, Cursor
 from pcacompress.entropy.numbers import unpack_numbers
 from pcacompress.errors import damaged
 from pcacompress.patch import decoder
-from pcacompress.samples.holes import Window
 from pcacompress.samples.layout import Layout, Pixels, range_fault
-from pcacompress.samples.tiling import window_shape
+from pcacompress.samples.special import Window
 from pcacompress.system.threads import strips
 
 

@@ -8,17 +8,17 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from pcacompress.archive.blocks import join_blocks, measure_blocks
+from pcacompress.archive.tiling import Tiling, band_groups
 from pcacompress.bands.analysis import analyse, scores_of
 from pcacompress.bands.decoder import Payload, scores_layout
 from pcacompress.entropy.numbers import pack_numbers
+from pcacompress.metrics.error import Distortion
 from pcacompress.patch import encoder
 from pcacompress.patch.encoder.quality import step_share
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
-from pcacompress.samples.holes import Window
-from pcacompress.samples.metrics import Distortion
-from pcacompress.samples.search import seek
-from pcacompress.samples.tiling import Tiling, band_groups
+from pcacompress.samples.special import Window
+from pcacompress.search import seek
 from pcacompress.settings.options import DEFAULT_QUALITY, RowSettings
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
@@ -51,7 +51,7 @@ class Encoder:
     def __init__(self, picture: Picture, settings: RowSettings, together: bool) -> None:
         self._picture, layout = picture, picture.layout
         groups = [layout.channels]
-        groups = groups if together else band_groups(picture.colour, picture.holes, groups)
+        groups = groups if together else band_groups(picture.colour, picture.special, groups)
         self._tiling = Tiling.of(layout, groups)
         self.analyses = map_threads(
             lambda edges: analyse(picture, slice(*edges), settings.solver, settings.center),
@@ -73,7 +73,7 @@ class Encoder:
             layout = scores_layout(
                 scores.shape, min(float(scores.min()), -1), max(float(scores.max()), 1)
             )
-            one_step = replace(layout, ordinary=(0, 1 / step_share(DEFAULT_QUALITY, 1)))
+            one_step = replace(layout, percentile_range=(0, 1 / step_share(DEFAULT_QUALITY, 1)))
             payload = encoder.encode(
                 scores.reshape(layout.shape), one_step, DEFAULT_QUALITY
             ).payload
@@ -87,7 +87,7 @@ class Encoder:
 
     def at_quality(self, quality: float, progress: Progress) -> Trial:
         return self.at_step(
-            self._picture.layout.ordinary_span * step_share(quality, 1), None, progress
+            self._picture.layout.percentile_span * step_share(quality, 1), None, progress
         )
 
     def at_rank(self, k: int, progress: Progress) -> Trial:
@@ -97,7 +97,7 @@ class Encoder:
 
     def to_size(self, most: int, progress: Progress) -> Trial:
         """The best of at most `most` bytes, or else the smallest."""
-        start = self._picture.layout.ordinary_span * step_share(DEFAULT_QUALITY, 1)
+        start = self._picture.layout.percentile_span * step_share(DEFAULT_QUALITY, 1)
         return self._seek(
             lambda trial: math.log(max(most, 1) / len(trial.payload)), start, 1, 0.02, progress
         )

@@ -34,7 +34,7 @@ from pcacompress.samples.layout import Layout
 from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.files import StrPath
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
 
@@ -42,7 +42,7 @@ _MOST_PIXELS = 1 << 25  # of the whole set; in colour, its two copies take 0.8 G
 _ROUNDING = 1e-10  # a share of the variance that float32 cannot tell from 0
 
 
-@undivided()
+@fork_guard()
 def eigen_images(
     pictures: StrPath | Iterable[ImageSource],
     count: int | None = None,
@@ -81,7 +81,7 @@ def eigen_images(
         # Beside its own mean, a large offset costs float32 no digits.
         planes = (
             seen(Reference.of(picture).colour, grid) - first.layout.black
-        ) / first.layout.ordinary_span
+        ) / first.layout.percentile_span
         return planes.astype(np.float32), coverage(picture.alpha, view), picture.layout.as_shown()
 
     planes, alphas, layouts = zip(*map_threads(load, range(len(sources)), progress), strict=True)
@@ -90,7 +90,7 @@ def eigen_images(
     del planes
     shape, samples = samples.shape[1:], samples.reshape(len(sources), -1)
     pca = PCA(min(wanted, *samples.shape), center=center).set_output(transform="default")
-    scores = pca.fit_transform(samples).T.astype(np.float64) * first.layout.ordinary_span
+    scores = pca.fit_transform(samples).T.astype(np.float64) * first.layout.percentile_span
     rank = max(1, int((pca.explained_variance_ratio_ > _ROUNDING).sum()))
     tile = View(slice(None), slice(None), view.height, view.width)
     components = numbered(
@@ -101,10 +101,10 @@ def eigen_images(
         ],
     )
     mean = (
-        pca.mean_.reshape(shape).astype(np.float64) * first.layout.ordinary_span
+        pca.mean_.reshape(shape).astype(np.float64) * first.layout.percentile_span
         + first.layout.black
     )
-    shown = canvas.shown((seen(mean, tile) - layout.black) * (255 / layout.ordinary_span))
+    shown = canvas.shown((seen(mean, tile) - layout.black) * (255 / layout.percentile_span))
     notes = shortfall(count, rank)
     if shape[:2] != layout.shape[:2]:
         notes += (f"the pictures were reduced to {grid.width}x{grid.height}, to fit in memory",)
@@ -158,8 +158,8 @@ def _common(layouts: tuple[Layout, ...]) -> Layout:
         layouts[0],
         channels=max(one.channels for one in layouts),
         low=min(one.black for one in layouts),
-        high=max(one.ordinary[1] if one.ordinary else one.high for one in layouts),
-        ordinary=None,
+        high=max(one.percentile_range[1] if one.percentile_range else one.high for one in layouts),
+        percentile_range=None,
     )
 
 

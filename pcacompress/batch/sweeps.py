@@ -9,13 +9,13 @@ from pcacompress.measure.data_set import DataSetSweep, Measurement, mean_curve, 
 from pcacompress.settings.options import ReadSettings, check_whole
 from pcacompress.settings.sweeps import SweepSettings
 from pcacompress.system.files import StrPath
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 from pcacompress.system.process import core_count
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import limited_threads, map_threads
 
 
-@undivided()
+@fork_guard()
 def sweep_many(
     pictures: StrPath | Iterable[ImageSource],
     settings: SweepSettings | None = None,

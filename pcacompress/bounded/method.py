@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from pcacompress.archive import Archive, header_for, payload_of, samples_checksum, write_archive
 from pcacompress.archive.blocks import Block, assemble, measure_blocks, split_blocks
 from pcacompress.archive.results import Decoded, Description, Encoded, LowRank, Wanted
+from pcacompress.archive.tiling import window_shape
 from pcacompress.bounded.decoder import block_components, decode_block, describe_block
 from pcacompress.entropy.fields import Buffer, Cursor
+from pcacompress.metrics.error import Distortion
 from pcacompress.picture import Picture
-from pcacompress.samples.holes import Window
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.metrics import Distortion
-from pcacompress.samples.tiling import window_shape
+from pcacompress.samples.special import Window
 from pcacompress.settings.options import EncodeSettings
 from pcacompress.system.progress import Progress
 from pcacompress.system.threads import serial_blas
@@ -46,7 +46,7 @@ def _encode(picture: Picture, promised: "Promise", progress: Progress) -> Encode
     data, size = write_archive(header, payload=payload), sum(map(len, payload))
 
     # Exact art is coded with its NaN, which no error can be measured on.
-    measured = replace(picture, holes=coded.holes or picture.holes, hidden=coded.hidden)
+    measured = replace(picture, special=coded.special or picture.special, hidden=coded.hidden)
 
     def measure() -> Distortion:
         blocks = _blocks(payload_of(data, size), picture.layout)

@@ -9,7 +9,7 @@ from pcacompress.archive.results import Encoded
 from pcacompress.bounded.method import encode
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Layout
-from pcacompress.samples.search import Result, seek
+from pcacompress.search import Result, seek
 from pcacompress.settings.options import EncodeSettings
 from pcacompress.system.progress import Progress, no_progress
 

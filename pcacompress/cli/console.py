@@ -75,7 +75,7 @@ def layout_record(layout: "Layout", has_alpha: bool) -> dict[str, object]:
         "channels": layout.channels,
         "alpha": has_alpha,
         "dtype": layout.dtype.name,
-        **({"shape": layout.stack.shape, "axes": layout.stack.axes} if layout.stack else {}),
+        **({"shape": layout.cube.shape, "axes": layout.cube.axes} if layout.cube else {}),
     }
 
 
@@ -131,9 +131,9 @@ def size_line(size: int, layout: "Layout") -> str:
 
 def layout_text(layout: "Layout", has_alpha: bool) -> str:
     """Such as "768x512 RGB with alpha, uint8"."""
-    if layout.stack and layout.kind is Kind.CUBE:
+    if layout.cube and layout.kind is Kind.CUBE:
         size = f"{layout.width}x{layout.height}, {layout.channels:,} bands"
-        return f"{size}, axes {layout.stack.axes}, {layout.dtype.name}"
+        return f"{size}, axes {layout.cube.axes}, {layout.dtype.name}"
     kind = ("grey" if layout.channels == 1 else "RGB") + " with alpha" * has_alpha
     return f"{layout.width}x{layout.height} {kind}, {layout.dtype.name}"
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from pcacompress.archive.chunks import ChunkGrid
 from pcacompress.errors import ImageError
 from pcacompress.formats.axes import name_axes
 from pcacompress.formats.blocks import copy_into, empty_array
 from pcacompress.formats.frames import Pick, pick_frame
 from pcacompress.formats.raw import Raw
 from pcacompress.picture.metadata import Metadata
-from pcacompress.samples.chunks import ChunkGrid
+from pcacompress.samples.cube import MOST_AXES, MOST_CHANNELS, Cube
 from pcacompress.samples.layout import DTYPES, Pixels, check_pixel_limit, check_sample_limit
-from pcacompress.samples.stack import MOST_AXES, MOST_CHANNELS, Stack
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system import scratch
 
@@ -101,7 +101,7 @@ def check_header(shape: tuple[int, ...], axes: str | None, settings: ReadSetting
         check_shape(shape, axes, settings.max_pixels)
         return None
     colour = axes.endswith("S") and shape[-1] <= MOST_CHANNELS
-    pick = Pick(Stack(shape, axes), settings.frame, colour)
+    pick = Pick(Cube(shape, axes), settings.frame, colour)
     check_shape(pick.shape, None, settings.max_pixels)
     return pick
 
@@ -113,7 +113,7 @@ def check_shape(shape: tuple[int, ...], axes: str | None, max_pixels: int | None
             f"expected a shape of (height, width), or of 3 to {MOST_AXES} axes, not {shape}"
         )
     if axes:
-        check_sample_limit(Stack(shape, axes), max_pixels)
+        check_sample_limit(Cube(shape, axes), max_pixels)
     else:
         check_pixel_limit(shape[1], shape[0], max_pixels)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from pcacompress.errors import OptionError
-from pcacompress.samples.stack import usual_axes
+from pcacompress.samples.cube import usual_axes
 
 # Names that files and xarray objects commonly give their axes, without digits, in lower case.
 _LETTERS = {

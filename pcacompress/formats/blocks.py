@@ -7,8 +7,8 @@ from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
+from pcacompress.samples.cube import Cube
 from pcacompress.samples.layout import Pixels
-from pcacompress.samples.stack import Stack
 from pcacompress.system import scratch
 from pcacompress.system.threads import strips
 
@@ -64,9 +64,9 @@ def empty_array(shape: tuple[int, ...], axes: str | None, dtype: np.dtype[Any]) 
     runs_of_bands = (axes or "").replace("Y", " ").replace("X", " ").split()
     if not axes or len(runs_of_bands) < 2:
         return scratch.large_array(shape, dtype)
-    stack = Stack(shape, axes)
-    height, width, bands = stack.planes_shape
-    return stack.array(scratch.large_array((bands, height, width), dtype).transpose(1, 2, 0))
+    cube = Cube(shape, axes)
+    height, width, bands = cube.planes_shape
+    return cube.array(scratch.large_array((bands, height, width), dtype).transpose(1, 2, 0))
 
 
 def mapped_array(

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pcacompress.archive.chunks import band_numbers
 from pcacompress.errors import ImageError, SeveralFramesError
-from pcacompress.samples.chunks import band_numbers
-from pcacompress.samples.stack import Stack
+from pcacompress.samples.cube import Cube
 
 
 def pick_frame(count: int, frame: int | None, what: str = "frames") -> int:
@@ -37,7 +37,7 @@ class Crop:
 class Pick:
     """One frame of a stack: a band, or with `colour` all the samples (axis S) of one place."""
 
-    stack: Stack
+    cube: Cube
     frame: int
     colour: bool = False
 
@@ -47,8 +47,8 @@ class Pick:
     @property
     def _sizes(self) -> dict[int, int]:
         whole = "YXS" if self.colour else "YX"
-        sizes = enumerate(self.stack.shape)
-        return {axis: size for axis, size in sizes if self.stack.axes[axis] not in whole}
+        sizes = enumerate(self.cube.shape)
+        return {axis: size for axis, size in sizes if self.cube.axes[axis] not in whole}
 
     @property
     def position(self) -> dict[int, int]:
@@ -59,21 +59,21 @@ class Pick:
     @property
     def key(self) -> tuple[int | slice, ...]:
         """What cuts it out of the stack's array."""
-        return tuple(self.position.get(axis, slice(None)) for axis in range(len(self.stack.axes)))
+        return tuple(self.position.get(axis, slice(None)) for axis in range(len(self.cube.axes)))
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Of what `key` cuts out."""
-        return tuple(size for axis, size in enumerate(self.stack.shape) if axis not in self._sizes)
+        return tuple(size for axis, size in enumerate(self.cube.shape) if axis not in self._sizes)
 
     @property
     def bands(self) -> list[int]:
         """The numbers of the bands that it is made of."""
-        return band_numbers(self.stack.shape, self.stack.axes, self.key)
+        return band_numbers(self.cube.shape, self.cube.axes, self.key)
 
     def along(self, letter: str) -> int:
         """Its index along the axis of this name, or 0 if there is none."""
-        return self.position.get(self.stack.axes.find(letter), 0)
+        return self.position.get(self.cube.axes.find(letter), 0)
 
     def in_page(self, samples: int) -> tuple[int, int | None]:
         """Its page, if each has so many samples, and its sample there; None for all of them."""

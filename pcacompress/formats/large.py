@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from pcacompress.archive import chunks
 from pcacompress.formats.arrays import check_shape
 from pcacompress.formats.blocks import loaded
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.prepare import as_real, from_raw, is_measurement
 from pcacompress.formats.raw import Raw
 from pcacompress.picture import LargeArray, Picture
-from pcacompress.samples import chunks
-from pcacompress.samples.stack import Stack
+from pcacompress.samples.cube import Cube
 from pcacompress.settings.options import ReadSettings
 
 _SAMPLED, _LEAST_PIXELS = 1 << 20, 64
@@ -33,8 +33,8 @@ def from_large(raw: Raw, settings: ReadSettings, keys: KeyFilter) -> Picture:
     raw = as_real(raw)
     pixels, axes = raw.pixels, raw.axes or "YXS"[: raw.pixels.ndim]
     check_shape(pixels.shape, raw.axes, settings.max_pixels)
-    stack = Stack(pixels.shape, axes)
-    height, width, bands = stack.planes_shape
+    cube = Cube(pixels.shape, axes)
+    height, width, bands = cube.planes_shape
     # Odd steps meet every colour of a sensor's mosaic.
     share = height * width / max(_SAMPLED // bands, _LEAST_PIXELS)
     down = min(math.ceil(math.sqrt(share)), height) | 1
@@ -42,7 +42,7 @@ def from_large(raw: Raw, settings: ReadSettings, keys: KeyFilter) -> Picture:
     key = tuple(slice(None, None, steps.get(letter)) for letter in axes)
     missing = None if raw.missing is None else loaded(raw.missing[key])
     picture = from_raw(replace(raw, pixels=loaded(pixels[key]), missing=missing), settings, keys)
-    layout = replace(picture.layout, height=height, width=width, stack=stack if raw.axes else None)
+    layout = replace(picture.layout, height=height, width=width, cube=cube if raw.axes else None)
     return replace(
         picture, layout=layout, whole=LargeArray(pixels, raw.missing), is_discrete=raw.indexed
     )

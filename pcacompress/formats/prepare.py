@@ -13,10 +13,10 @@ from pcacompress.formats.raw import Raw
 from pcacompress.formats.science import filter_science, science_kinds
 from pcacompress.picture import Masked, Picture, opaque
 from pcacompress.picture.metadata import Metadata
+from pcacompress.samples.cube import Cube
 from pcacompress.samples.discrete import is_discrete
 from pcacompress.samples.layout import Mask, Pixels
 from pcacompress.samples.ranges import survey
-from pcacompress.samples.stack import Stack
 from pcacompress.settings.options import MetadataPolicy, ReadSettings
 from pcacompress.system.threads import map_threads, strips
 
@@ -62,14 +62,14 @@ def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) ->
     """The picture's notes and `is_partial` tell of its photo metadata and of conversions. What the
     file holds beside the array, and which `keys` were removed, is for the caller to tell."""
     raw = as_real(raw)
-    stack = Stack(raw.pixels.shape, raw.axes) if raw.axes else None
-    transposed, down, across = _TURNS.get(1 if stack else raw.orientation, (False, 1, 1))
+    cube = Cube(raw.pixels.shape, raw.axes) if raw.axes else None
+    transposed, down, across = _TURNS.get(1 if cube else raw.orientation, (False, 1, 1))
 
     def upright(array: Pixels) -> Pixels:
-        planes = stack.planes(array) if stack else np.atleast_3d(array)
+        planes = cube.planes(array) if cube else np.atleast_3d(array)
         return (planes.swapaxes(0, 1) if transposed else planes)[::down, ::across]
 
-    colour, alpha = _colour_and_alpha(upright(_checked(raw, settings)), stack)
+    colour, alpha = _colour_and_alpha(upright(_checked(raw, settings)), cube)
     masked = _masked(raw.pixels, upright, colour)
     if raw.metadata.gain_map and raw.orientation in _TURNS:
         raw = _with_map_turned(raw, raw.metadata.gain_map, upright, settings)
@@ -80,22 +80,23 @@ def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) ->
     hidden, is_boolean = _hidden(alpha), raw.pixels.dtype == bool
     mask = masked.mask[..., : colour.shape[2]] if masked else None
     mask = mask if raw.missing is None else upright(raw.missing)
-    layout, holes = survey(colour, metadata.nodata_in(colour.dtype), mask, hidden)
-    holes = replace(holes, marks=(*holes.marks, *raw.marks))
-    is_indexed, in_colour = raw.indexed or is_boolean, stack is None or colour.shape[2] == 1
+    layout, special = survey(colour, metadata.nodata_in(colour.dtype), mask, hidden)
+    special = replace(special, sentinels=(*special.sentinels, *raw.sentinels))
+    is_indexed, in_colour = raw.indexed or is_boolean, cube is None or colour.shape[2] == 1
     return Picture(
         colour,
         alpha,
-        replace(layout, stack=stack),
+        replace(layout, cube=cube),
         metadata,
         (*raw.notes, *raw.conversions, *dropped),
         source_lossy=raw.lossy,
         source_indexed=is_indexed,
         is_measurement=is_measurement(raw),
-        is_discrete=is_indexed or (not raw.lossy and is_discrete(colour, in_colour, holes, hidden)),
+        is_discrete=is_indexed
+        or (not raw.lossy and is_discrete(colour, in_colour, special, hidden)),
         is_partial=bool(raw.conversions or dropped),
         is_boolean=is_boolean,
-        holes=holes,
+        special=special,
         hidden=hidden,
         masked=masked,
     )
@@ -121,8 +122,8 @@ def _checked(raw: Raw, settings: ReadSettings) -> Pixels:
     return pixels * np.uint8(255) if pixels.dtype == bool else pixels
 
 
-def _colour_and_alpha(planes: Pixels, stack: Stack | None) -> tuple[Pixels, Pixels | None]:
-    if stack:
+def _colour_and_alpha(planes: Pixels, cube: Cube | None) -> tuple[Pixels, Pixels | None]:
+    if cube:
         return planes.astype(planes.dtype.newbyteorder("="), copy=False), None
     colours = 1 if planes.shape[2] < 3 else 3
     alpha = _contiguous(planes[..., colours:])[..., 0] if planes.shape[2] > colours else None

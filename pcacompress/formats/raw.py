@@ -40,7 +40,7 @@ class Raw:
     """Notes on how the pixels differ from the file's own samples."""
     missing: Mask | None = None
     """In the shape of `pixels`: samples that mean "no data", and stay exact under any bound."""
-    marks: tuple[float, ...] = ()
+    sentinels: tuple[float, ...] = ()
     """Values that mean "no data", beside `metadata.nodata`. No other sample may become one."""
     kept_orientation: int = 1
     """In place of `orientation`, if the pixels must not be turned. The tag then stays."""

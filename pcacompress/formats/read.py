@@ -33,8 +33,8 @@ from pcacompress.picture import Picture
 from pcacompress.picture.carried import ArrayInfo, Carried, choose_array, main_array
 from pcacompress.picture.origin import Origin
 from pcacompress.picture.physical import in_physical_units, surveyed
+from pcacompress.samples.cube import usual_axes
 from pcacompress.samples.layout import Pixels, check_pixel_limit, check_total_limit, samples_allowed
-from pcacompress.samples.stack import usual_axes
 from pcacompress.settings.formats import HEAD_BYTES, identify, load
 from pcacompress.settings.options import DEFAULT_MAX_SAMPLES, ReadSettings
 from pcacompress.system.files import Source

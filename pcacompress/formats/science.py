@@ -17,7 +17,7 @@ from pcacompress.errors import ImageError
 from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.picture.metadata import Metadata
-from pcacompress.samples.stack import MOST_CHANNELS, Stack
+from pcacompress.samples.cube import MOST_CHANNELS, Cube
 from pcacompress.settings.formats import DIALECTS, load
 
 
@@ -33,17 +33,17 @@ def filter_science(metadata: Metadata, keys: KeyFilter) -> Metadata:
     return filtered if keys.removes else metadata
 
 
-def frame_of(stack: Stack, metadata: Metadata, frame: int) -> Pick:
+def frame_of(cube: Cube, metadata: Metadata, frame: int) -> Pick:
     """A frame of a decoded stack, numbered as `--frame` numbers it when the stack is read."""
     with _as_damage():
         pages = metadata.science.get("pages")
         if pages is None:
-            in_colour = stack.axes.endswith("S") and stack.shape[-1] <= MOST_CHANNELS
+            in_colour = cube.axes.endswith("S") and cube.shape[-1] <= MOST_CHANNELS
         else:  # a TIFF says whether a pixel's samples are colours and alpha, or bands
             colours = 3 if pages.get("rgb") else 1
             has_alpha = pages["samples"] == colours + 1 and any(pages.get("extrasamples", ()))
-            in_colour = "S" in stack.axes and (has_alpha or pages["samples"] == colours == 3)
-    return Pick(stack, frame, in_colour)
+            in_colour = "S" in cube.axes and (has_alpha or pages["samples"] == colours == 3)
+    return Pick(cube, frame, in_colour)
 
 
 def one_frame(metadata: Metadata, pick: Pick) -> Metadata:

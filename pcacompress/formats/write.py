@@ -135,7 +135,7 @@ def default_suffix(outline: Outline) -> str:
             return row.suffixes[0]
     if metadata.nodata and not metadata.scaling:
         return ".tif"
-    if outline.layout.stack:
+    if outline.layout.cube:
         return ".npy"
     return ".tif" if fault(_PNG, outline) else ".png"
 
@@ -193,7 +193,7 @@ def new_files(row: Format, picture: Picture, style: Style | None = None) -> dict
     """MAIN_FILE, and any sidecar that the format cannot do without, under its pattern."""
     assert row.writer
     if not row.writer.stacks:  # a stack of one band is a grey picture
-        picture = replace(picture, layout=replace(picture.layout, stack=None))
+        picture = replace(picture, layout=replace(picture.layout, cube=None))
     check_style(row, style := style or Style())
     options = [_coding(row, picture.metadata, style)] if row.writer.quality else []
     with explained(row):
@@ -259,9 +259,9 @@ def holds_metadata(row: Format, picture: Picture) -> bool:
 def _kinds(picture: Picture) -> dict[str, str]:
     """All that there is to lose beside the values, with names for people."""
     kinds = picture.metadata.kinds() | science_kinds(picture.metadata.science)
-    stack = picture.layout.stack
-    if stack and not picture.metadata.is_complex and stack.axes != name_axes(stack.shape, None)[0]:
-        kinds["axes"] = f"the axes' names ({stack.axes})"  # the shape alone would mislead
+    cube = picture.layout.cube
+    if cube and not picture.metadata.is_complex and cube.axes != name_axes(cube.shape, None)[0]:
+        kinds["axes"] = f"the axes' names ({cube.axes})"  # the shape alone would mislead
     return kinds
 
 

@@ -15,22 +15,22 @@ from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.contenders import CONTESTS
 from pcacompress.measure.entries import Comparison, Entry, Judge
 from pcacompress.measure.wording import figure_notes
+from pcacompress.metrics.error import ignoring, unchanged_special
 from pcacompress.patch.method import default_tune
 from pcacompress.picture import Picture, opaque
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.metrics import ignoring, kept_holes
 from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import Crop, EncodeSettings, ReadSettings, Tune, check_crop
 from pcacompress.settings.sizes import size_cap
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_overlapping
 
 _FAIR_SPARE = 0.03
 
 
-@undivided()
+@fork_guard()
 def compare_codecs(
     image: ImageSource,
     max_size: int | str | None = None,
@@ -76,7 +76,7 @@ def compare_codecs(
     return judge.comparison(most, entries, notes)
 
 
-@undivided()
+@fork_guard()
 def compare_with(
     image: ImageSource,
     other: ImageSource,
@@ -107,7 +107,7 @@ def compare_with(
     second = _read_other(other, replace(reading, frame=None))
     colour = _in_layout(second, picture.layout)
     # A hole that has changed counts, as it would be the worst of errors.
-    ignored = kept_holes(picture.colour, colour, picture.holes)
+    ignored = unchanged_special(picture.colour, colour, picture.special)
     if picture.hidden is not None:
         ignored = picture.hidden[..., None] | (
             np.zeros(colour.shape, bool) if ignored is None else ignored
@@ -134,7 +134,7 @@ def _usual(picture: Picture, tune: Tune) -> tuple[int, Encoded]:
 def _caveats(picture: Picture) -> Iterator[str]:
     if picture.alpha is not None:
         yield "the alpha is left out for every codec"
-    if picture.holes:
+    if picture.special:
         yield "only our codecs store its no-data and extreme values; the others were spared them"
     if picture.layout.dtype != np.uint8 and CONTESTS[picture.layout.kind].peers_are_8_bit:
         yield "the other codecs were given its range in 8 bits, which limits their PSNR to 59 dB"

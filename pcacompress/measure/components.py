@@ -30,7 +30,7 @@ from pcacompress.settings.options import (
     highest_rank,
 )
 from pcacompress.settings.sweeps import DEFAULT_COMPONENTS
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.text import table
 
@@ -87,7 +87,7 @@ class Components:
         return f"the samples are {self.sample_count:,} {self.samples}"
 
 
-@undivided()
+@fork_guard()
 def principal_components(
     image: ImageSource,
     count: int | None = None,

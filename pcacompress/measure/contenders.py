@@ -14,7 +14,7 @@ from pcacompress.bounded.targets import SIZE_SLACK, tightest_bound, to_size
 from pcacompress.measure import peers
 from pcacompress.measure.entries import Entry, Judge
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.search import seek
+from pcacompress.search import seek
 from pcacompress.settings.methods import Kind, Method
 from pcacompress.settings.options import EncodeSettings, Tune
 
@@ -145,8 +145,8 @@ def _pca_jpeg2000(judge: Judge, most: int) -> Entry:
 
     size, k, decoded = seek(
         attempt,
-        layout.ordinary_span / 200,
-        (layout.ordinary_span * 1e-6, layout.span),
+        layout.percentile_span / 200,
+        (layout.percentile_span * 1e-6, layout.span),
         0.7,
         SIZE_SLACK,
     )

@@ -9,7 +9,7 @@ from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.ranks import ranks_of
 from pcacompress.measure.sweep import spread_ranks
 from pcacompress.measure.wording import result_text, table_of
-from pcacompress.samples.metrics import similarity
+from pcacompress.metrics.error import similarity
 from pcacompress.settings.options import ReadSettings
 from pcacompress.settings.sweeps import SweepSettings
 from pcacompress.system.text import psnr_text

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from pcacompress.measure.previews import Previews, View
 from pcacompress.measure.wording import picture_text, result_text, table_of
+from pcacompress.metrics.error import distortion, similarity
+from pcacompress.metrics.ssimulacra import ssimulacra2
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.metrics import distortion, similarity
-from pcacompress.samples.ssimulacra import ssimulacra2
 from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import Crop
 from pcacompress.system.text import psnr_text

@@ -160,14 +160,14 @@ class Previews:
         self.view = view
         self._alpha = coverage(picture.alpha, view)
         # Every archive gives the holes back exactly, so they look the same in every tile.
-        self._holes: Matrix | float = 0
+        self._special: Matrix | float = 0
         if self._ignored is not None:
             black, own = self._scale.black, picture.colour[..., self._bands]
             with np.errstate(invalid="ignore"):
                 shown = np.nan_to_num(own.astype(np.float64), nan=black).clip(
-                    black, black + self._scale.ordinary_span
+                    black, black + self._scale.percentile_span
                 )
-            self._holes = seen(np.where(self._ignored, shown - self._filled, 0), view)
+            self._special = seen(np.where(self._ignored, shown - self._filled, 0), view)
 
     def canvas(self) -> "Canvas":
         """What it takes to show a picture that is rebuilt from small factors."""
@@ -176,7 +176,7 @@ class Previews:
         cover = self._alpha
         if self._ignored is not None:
             cover = (1 - seen(self._ignored, self.view)) * (1 if cover is None else cover)
-        gain = 255 / scale.ordinary_span
+        gain = 255 / scale.percentile_span
         if cover is None:
             return Canvas(original, scale.black, gain)
         backdrop = original - ((small - scale.black) * gain).clip(0, 255) * cover
@@ -190,8 +190,8 @@ class Previews:
 
     def of_small(self, colour: Pixels, alpha: Matrix | None = None) -> NDArray[np.uint8]:
         """From planes that are the view already."""
-        values = np.nan_to_num(colour + self._holes - self._scale.black)
-        shades = values.clip(0, self._scale.ordinary_span) * (255 / self._scale.ordinary_span)
+        values = np.nan_to_num(colour + self._special - self._scale.black)
+        shades = values.clip(0, self._scale.percentile_span) * (255 / self._scale.percentile_span)
         if (alpha := self._alpha if alpha is None else alpha) is not None:
             shades = shades * alpha + checker(alpha)
         return as_tile(shades)

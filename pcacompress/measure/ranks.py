@@ -128,7 +128,7 @@ class RowRanks(Ranks):
             # Every rank reads each channel again, which is quicker once its pixels lie together.
             planes = np.ascontiguousarray(self.reference.colour.transpose(2, 0, 1))
             self.reference = replace(self.reference, colour=planes.transpose(1, 2, 0))
-            if not picture.holes:
+            if not picture.special:
                 self.picture = replace(picture, colour=self.reference.colour)
         self._trials = replace(trials, reference=self.reference)
         # Named ranks share the usual decomposition, so that all sheets give the same figures.
@@ -245,5 +245,5 @@ def _useful_top(analysis: Analysis, layout: Layout, count: int) -> int:
     errors = analysis.total_energy - analysis.energies.sum(axis=0).cumsum()
     samples = math.prod(analysis.factors.arrangement.shape)
     samples //= 1 if analysis.factors.arrangement.to_rgb is None else 3  # each adds to all of RGB
-    faint = samples * layout.ordinary_span**2 / 10 ** (_USEFUL_PSNR / 10)
+    faint = samples * layout.percentile_span**2 / 10 ** (_USEFUL_PSNR / 10)
     return min(analysis.factors.k, max(count, int((errors > faint).sum()) + 1))

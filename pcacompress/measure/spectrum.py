@@ -24,7 +24,7 @@ from pcacompress.rows.channels import map_channels
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import PLAIN, Colour, ReadSettings, Variant, check_size
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads, serial_blas, strips
 
@@ -74,7 +74,7 @@ class Spectrum:
         return energies
 
 
-@undivided()
+@fork_guard()
 def singular_spectrum(
     image: ImageSource,
     reading: ReadSettings | None = None,

@@ -23,7 +23,7 @@ from pcacompress.settings.options import (
     Variant,
 )
 from pcacompress.settings.sweeps import SweepSettings, check_only_tiles
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.text import psnr_text, size_text
 
@@ -74,7 +74,7 @@ class Sweep(Generic[Point]):
         return result_text(f"Sweep of {picture_text(self.layout)}", table_of(rows), self.notes)
 
 
-@undivided()
+@fork_guard()
 def sweep_ranks(
     image: ImageSource,
     settings: SweepSettings | None = None,
@@ -121,7 +121,7 @@ def sweep_ranks(
     )
 
 
-@undivided()
+@fork_guard()
 def sweep_qualities(
     image: ImageSource,
     settings: SweepSettings | None = None,

@@ -115,8 +115,8 @@ def view_text(layout: Layout, view: View) -> str:
         text += f"; {size[0]} × {size[1]} detail at {across.start}, {rows.start}"
     if view.band is not None:
         text += f"; band {view.band} of {layout.channels:,}"
-    elif layout.dtype.name != "uint8" or layout.as_shown().ordinary:
-        white = layout.black + layout.ordinary_span
+    elif layout.dtype.name != "uint8" or layout.as_shown().percentile_range:
+        white = layout.black + layout.percentile_span
         text += f"; {layout.dtype.name}, shown from {layout.black:g} to {white:g}"
     return text
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from pcacompress.picture.metadata import Metadata
-from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Layout, Mask, Pixels
+from pcacompress.samples.special import SpecialValues
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +45,15 @@ class Picture:
     is_discrete: bool = False  # its values are names: a label mask, a bilevel scan, palette art
     is_partial: bool = False  # something in its source was left out or converted
     is_boolean: bool = False  # 0 and 255 stand for an array's False and True
-    holes: Holes = field(default_factory=Holes, repr=False)
+    special: SpecialValues = field(default_factory=SpecialValues, repr=False)
     hidden: Mask | None = field(default=None, repr=False)  # (H, W), where alpha is 0
     masked: Masked | None = field(default=None, repr=False)
     whole: LargeArray | None = None  # if it is set, `colour` is only a sample of its pixels
 
     def to_array(self) -> Pixels:
         """(H, W) for grey; otherwise (H, W, C), with any alpha last; or a stack's own shape."""
-        if self.layout.stack:
-            return self.layout.stack.array(self.colour)
+        if self.layout.cube:
+            return self.layout.cube.array(self.colour)
         if self.alpha is not None:
             return np.dstack([self.colour, self.alpha])
         return self.colour[..., 0] if self.layout.channels == 1 else self.colour

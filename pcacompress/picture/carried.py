@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pcacompress.errors import OptionError, SeveralFramesError
-from pcacompress.samples.stack import usual_axes
+from pcacompress.samples.cube import usual_axes
 
 MAIN_FILE = "{name}"
 _MOST_NAMED = 12

@@ -24,7 +24,7 @@ def in_physical_units(picture: Picture) -> Picture:
     return replace(
         picture,
         colour=colour,
-        layout=replace(layout, dtype=scaling.dtype, low=low, high=high, ordinary=None),
+        layout=replace(layout, dtype=scaling.dtype, low=low, high=high, percentile_range=None),
         metadata=replace(metadata, scaling=None, nodata=None, carried=None),
     )
 
@@ -33,5 +33,5 @@ def surveyed(picture: Picture) -> Picture:
     """With its range and its holes found afresh, as measuring it needs."""
     nodata = picture.metadata.nodata_in(picture.layout.dtype)
     mask = picture.masked.mask[..., : picture.layout.channels] if picture.masked else None
-    layout, holes = survey(picture.colour, nodata, mask, picture.hidden)
-    return replace(picture, layout=replace(layout, stack=picture.layout.stack), holes=holes)
+    layout, special = survey(picture.colour, nodata, mask, picture.hidden)
+    return replace(picture, layout=replace(layout, cube=picture.layout.cube), special=special)

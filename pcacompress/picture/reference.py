@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pcacompress.metrics.error import Distortion, distortion, ignoring
 from pcacompress.picture import Picture
-from pcacompress.samples.holes import EVERYTHING, Window
 from pcacompress.samples.infill import filled
 from pcacompress.samples.layout import Mask, Pixels
-from pcacompress.samples.metrics import Distortion, distortion, ignoring
+from pcacompress.samples.special import EVERYTHING, Window
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Reference:
 
 def left_out(picture: Picture, window: Window = EVERYTHING) -> Mask | None:
     """The samples in a window that no codec is asked to keep, if there are any."""
-    found = picture.holes.find(picture.colour, window) if picture.holes else None
+    found = picture.special.find(picture.colour, window) if picture.special else None
     if picture.hidden is not None:
         hidden = np.broadcast_to(
             picture.hidden[window[:2]][..., None], picture.colour[window].shape

@@ -10,7 +10,7 @@ from pcacompress.measure.components import Component, Components
 from pcacompress.measure.wording import channel_names, share_text, view_text, words_for
 from pcacompress.plots.sheet import Tile, columns_for, contact_sheet
 from pcacompress.settings.options import PLAIN, check_whole
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 
 _FOOTNOTES = {
     "columns": "Each rank-one picture is the component, on its left, times its scores, below it.",
@@ -23,7 +23,7 @@ _PATCH_SIDE = 288
 _SHADES = "Grey is 0, and each component's contrast is stretched. Shares are of the whole variance."
 
 
-@undivided()
+@fork_guard()
 def components_sheet(
     found: Components, columns: int | None = None, title: str = "Components"
 ) -> Figure:

@@ -5,12 +5,12 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from pcacompress.measure.data_set import DataSetSweep
 from pcacompress.plots.figures import FONT_POINTS, INK, label_axes, two_panels, write_heading
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 
 _MOST_LABELS = 6
 
 
-@undivided()
+@fork_guard()
 def rate_distortion_plot(sweep: DataSetSweep, title: str = "Rate and distortion") -> Figure:
     """A matplotlib figure of PSNR and SSIM against bits per pixel: each picture, and the mean.
 

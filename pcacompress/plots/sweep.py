@@ -10,12 +10,12 @@ from pcacompress.measure.sweep import QualityPoint, Sweep, SweepPoint
 from pcacompress.measure.wording import rank_footnote, rank_subtitle, view_text, words_for
 from pcacompress.plots.sheet import Tile, contact_sheet
 from pcacompress.settings.options import check_whole
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 
 _LONGEST_LINE = 110
 
 
-@undivided()
+@fork_guard()
 def sweep_sheet(
     sweep: Sweep[SweepPoint] | Sweep[QualityPoint],
     columns: int = 6,

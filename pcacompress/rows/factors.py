@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.errors import OptionError, damaged
+from pcacompress.metrics.error import Distortion
 from pcacompress.pca.solvers import Matrix
 from pcacompress.rows.arrangement import Arrangement, arithmetic
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.metrics import Distortion
 from pcacompress.system.threads import map_threads, strips
 
 Result = TypeVar("Result")
@@ -55,7 +55,7 @@ class Factors:
 
     def of_band(self, band: int) -> "Factors":
         """The factors of one band of a cube."""
-        layout = replace(self.arrangement.layout, channels=1, stack=None)
+        layout = replace(self.arrangement.layout, channels=1, cube=None)
         basis, mean = self.basis[..., [band]], self.mean[:, [band]]
         return replace(
             self, basis=basis, mean=mean, arrangement=replace(self.arrangement, layout=layout)

@@ -55,7 +55,7 @@ def quantise(
         added = real.squared_error - ideal
         if added <= _MOST_NOISE_SHARE * ideal:
             break
-        if ideal and real.psnr(layout.ordinary_span) > _UNCHECKED_PSNR:
+        if ideal and real.psnr(layout.percentile_span) > _UNCHECKED_PSNR:
             break
         step *= max(0.5, math.sqrt(_NOISE_SHARE * ideal / added))
     return arrays if coarseness == 1 else _quantised(analysis, step * coarseness)

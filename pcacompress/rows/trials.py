@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 
 from pcacompress.archive import Header, header_for, write_archive
+from pcacompress.metrics.error import Distortion
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
 from pcacompress.rows.analysis import Analysis
 from pcacompress.rows.arrangement import Arrangement
 from pcacompress.rows.factors import Factors, measure, read_factors
 from pcacompress.rows.quantise import Arrays, quantise
-from pcacompress.samples.metrics import Distortion
 from pcacompress.settings.options import Precision, RowSettings
 
 

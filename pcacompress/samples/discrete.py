@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Mask, Pixels, are_whole
 from pcacompress.samples.ranges import draw_places
+from pcacompress.samples.special import SpecialValues
 
 _GLANCED, _DRAWN = 1 << 9, 1 << 13
 _FEW, _FEW_GREYS, _PALETTE = 16, 64, 256
@@ -20,14 +20,16 @@ _BEYOND_CHANCE = 2.5
 """In noise, the share of equal neighbours times the median jump between the others is 0.27."""
 
 
-def is_discrete(planes: Pixels, in_colour: bool, holes: Holes, hidden: Mask | None = None) -> bool:
+def is_discrete(
+    planes: Pixels, in_colour: bool, special: SpecialValues, hidden: Mask | None = None
+) -> bool:
     """Whether (H, W, C) planes are a label mask, a bilevel scan, or palette or pixel art.
 
     With `in_colour`, a pixel's channels make one value; otherwise each band is a picture.
     """
-    if _is_clearly_continuous(_with_neighbours(planes, in_colour, holes, hidden, _GLANCED)):
+    if _is_clearly_continuous(_with_neighbours(planes, in_colour, special, hidden, _GLANCED)):
         return False
-    values = _with_neighbours(planes, in_colour, holes, hidden, _DRAWN)
+    values = _with_neighbours(planes, in_colour, special, hidden, _DRAWN)
     bits = values.view(f"u{values.itemsize}").astype(np.uint64)
     names = bits @ np.uint64(0x9E3779B97F4A7C15) ** np.arange(bits.shape[2], dtype=np.uint64)
     count = len(np.unique_counts(names).counts)  # plain `unique` would import numpy.ma
@@ -59,7 +61,7 @@ def _is_clearly_continuous(values: Pixels) -> bool:
 
 
 def _with_neighbours(
-    planes: Pixels, in_colour: bool, holes: Holes, hidden: Mask | None, count: int
+    planes: Pixels, in_colour: bool, special: SpecialValues, hidden: Mask | None, count: int
 ) -> Pixels:
     """(1 + neighbours, pixels, channels) at seeded places that show and have no holes around."""
     height, width, channels = planes.shape
@@ -69,7 +71,7 @@ def _with_neighbours(
     around = (rows + downs) % height, (columns + acrosses) % width
     places = around if in_colour else (around[0][..., None], around[1][..., None], bands[:, None])
     values = planes[places]
-    unwanted = holes.among(values) | (holes.mask is not None and holes.mask[places])
+    unwanted = special.among(values) | (special.mask is not None and special.mask[places])
     spoilt = unwanted.any((0, 2)) | (hidden is not None and hidden[around].any(0))
     return np.ascontiguousarray(values[:, ~spoilt])
 

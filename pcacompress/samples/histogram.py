@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Mask, Pixels
 from pcacompress.samples.ranges import draw_places, sample_count
+from pcacompress.samples.special import SpecialValues
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -35,23 +35,27 @@ class Histograms:
     counts: Indices
 
     @classmethod
-    def of_bands(cls, colour: Pixels, holes: Holes) -> "Histograms":
+    def of_bands(cls, colour: Pixels, special: SpecialValues) -> "Histograms":
         """One for each band of (H, W, C) planes, without the holes."""
         height, width, bands = colour.shape
         least = int(np.clip(height * width // _SHARE_OF_A_BAND, *_LEAST_IN_A_BAND))
         count = max(sample_count(colour) // bands, least) if bands > 1 else _LEAST_ALONE
         rows, columns = draw_places(colour.shape[:2], count)
-        return cls._at((rows[:, None], columns[:, None], np.arange(colour.shape[2])), colour, holes)
+        return cls._at(
+            (rows[:, None], columns[:, None], np.arange(colour.shape[2])), colour, special
+        )
 
     @classmethod
-    def of_whole(cls, colour: Pixels, holes: Holes) -> "Histograms":
+    def of_whole(cls, colour: Pixels, special: SpecialValues) -> "Histograms":
         """One for all the bands together."""
-        return cls._at(draw_places(colour.shape, sample_count(colour)), colour, holes)
+        return cls._at(draw_places(colour.shape, sample_count(colour)), colour, special)
 
     @classmethod
-    def _at(cls, places: tuple[Indices, ...], colour: Pixels, holes: Holes) -> "Histograms":
+    def _at(
+        cls, places: tuple[Indices, ...], colour: Pixels, special: SpecialValues
+    ) -> "Histograms":
         drawn = colour[places]
-        unwanted = holes.at(colour, places) if holes else np.zeros(drawn.shape, np.bool_)
+        unwanted = special.at(colour, places) if special else np.zeros(drawn.shape, np.bool_)
         table = np.full((drawn[0].size, len(drawn) + 1), np.nan)
         with np.errstate(invalid="ignore"):  # a signalling NaN
             np.copyto(table[:, :-1], drawn.T, where=~unwanted.T)
@@ -115,9 +119,9 @@ class Histograms:
         found[self.rows[entries]] = self.counts[entries] <= _SPIKE * self.expected(entries)
         return found
 
-    def without(self, holes: Holes) -> "Histograms":
+    def without(self, special: SpecialValues) -> "Histograms":
         """Without the values that are marks in every band."""
-        kept = ~np.isin(self.values, holes.marks)
+        kept = ~np.isin(self.values, special.sentinels)
         return Histograms(self.rows[kept], self.values[kept], self.counts[kept])
 
     def bits_saved(self, steps: Floats) -> float:
@@ -146,22 +150,26 @@ class Histograms:
         return np.flatnonzero(np.diff(self.rows, prepend=-1))
 
 
-def with_common_values(colour: Pixels, holes: Holes, by_band: Histograms) -> Holes:
+def with_common_values(
+    colour: Pixels, special: SpecialValues, by_band: Histograms
+) -> SpecialValues:
     """The holes of (H, W, C) planes, and the values that are far more common than their
     neighbours, such as 0 in rainfall.
 
     A value that stands out in the whole counts in each band, except where it is ordinary.
     """
-    marks, band_marks = list(holes.marks), by_band.spikes()
-    whole = by_band if colour.shape[2] == 1 else Histograms.of_whole(colour, holes)
+    sentinels, band_sentinels = list(special.sentinels), by_band.spikes()
+    whole = by_band if colour.shape[2] == 1 else Histograms.of_whole(colour, special)
     for value in whole.spikes().get(0, ()):
         is_ordinary = by_band.is_ordinary(value)
         if is_ordinary.mean() <= _FEW_BANDS:
-            marks.append(value)
+            sentinels.append(value)
         else:
             for band in np.flatnonzero(~is_ordinary).tolist():
-                band_marks[band] = (*band_marks.get(band, ()), value)
-    left = {band: tuple(set(own).difference(marks)) for band, own in band_marks.items()}
+                band_sentinels[band] = (*band_sentinels.get(band, ()), value)
+    left = {band: tuple(set(own).difference(sentinels)) for band, own in band_sentinels.items()}
     return replace(
-        holes, marks=tuple(marks), band_marks={band: own for band, own in left.items() if own}
+        special,
+        sentinels=tuple(sentinels),
+        band_sentinels={band: own for band, own in left.items() if own},
     )

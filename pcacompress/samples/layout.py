@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.errors import LimitError
-from pcacompress.samples.stack import Stack
+from pcacompress.samples.cube import Cube
 from pcacompress.settings.methods import Kind as Kind
 from pcacompress.settings.options import DEFAULT_MAX_PIXELS, DEFAULT_MAX_SAMPLES
 
@@ -41,8 +41,8 @@ class Layout:
     dtype: np.dtype[Any]
     low: float = 0.0
     high: float = 255.0
-    ordinary: tuple[float, float] | None = None  # if it is not the whole range
-    stack: Stack | None = None  # the array that the planes came from, unless that was a picture
+    percentile_range: tuple[float, float] | None = None  # if it is not the whole range
+    cube: Cube | None = None  # the array that the planes came from, unless that was a picture
 
     @classmethod
     def of(cls, colour: Pixels) -> "Layout":
@@ -59,17 +59,17 @@ class Layout:
     @property
     def array_shape(self) -> tuple[int, ...]:
         """Of the array that the planes came from, without any alpha."""
-        return self.stack.shape if self.stack else self.shape[: 2 if self.channels == 1 else 3]
+        return self.cube.shape if self.cube else self.shape[: 2 if self.channels == 1 else 3]
 
     @property
     def axes(self) -> str:
         """A letter for each axis of that array."""
-        return self.stack.axes if self.stack else "YXS"[: len(self.array_shape)]
+        return self.cube.axes if self.cube else "YXS"[: len(self.array_shape)]
 
     @property
     def kind(self) -> Kind:
         """A stack of one band counts as a grey picture."""
-        return Kind.CUBE if self.stack and self.channels > 1 else Kind.PICTURE
+        return Kind.CUBE if self.cube and self.channels > 1 else Kind.PICTURE
 
     @property
     def span(self) -> float:
@@ -79,34 +79,36 @@ class Layout:
     @property
     def black(self) -> float:
         """The bottom of the ordinary range."""
-        return self.ordinary[0] if self.ordinary else self.low
+        return self.percentile_range[0] if self.percentile_range else self.low
 
     @property
     def peak(self) -> float:
         """The peak of PSNR and SSIM: 255 for uint8, and otherwise the ordinary span."""
-        return 255.0 if self.dtype == np.uint8 else self.ordinary_span
+        return 255.0 if self.dtype == np.uint8 else self.percentile_span
 
     @property
-    def ordinary_span(self) -> float:
+    def percentile_span(self) -> float:
         """The width of the ordinary range: the scale of quality and of a bound in percent."""
-        return self.ordinary[1] - self.ordinary[0] if self.ordinary else self.span
+        return (
+            self.percentile_range[1] - self.percentile_range[0]
+            if self.percentile_range
+            else self.span
+        )
 
     def as_shown(self) -> "Layout":
         """With the range of a figure, which stretches an 8-bit picture only if it is very flat."""
-        is_plain_to_see = self.dtype == np.uint8 and self.ordinary_span > _FLATTEST_SHOWN
-        return replace(self, ordinary=None) if is_plain_to_see else self
+        is_plain_to_see = self.dtype == np.uint8 and self.percentile_span > _FLATTEST_SHOWN
+        return replace(self, percentile_range=None) if is_plain_to_see else self
 
     def resized(self, height: int, width: int) -> "Layout":
         """The same planes at another size."""
         sizes = {"Y": height, "X": width}
         shape = tuple(map(sizes.get, self.axes, self.array_shape))
-        return replace(
-            self, height=height, width=width, stack=self.stack and Stack(shape, self.axes)
-        )
+        return replace(self, height=height, width=width, cube=self.cube and Cube(shape, self.axes))
 
     def empty(self) -> Pixels:
         """Unfilled planes, which lie in memory as the array that `decode` returns does."""
-        if self.stack and not self.stack.axes.startswith("YX"):
+        if self.cube and not self.cube.axes.startswith("YX"):
             return np.empty((self.channels, self.height, self.width), self.dtype).transpose(1, 2, 0)
         return np.empty(self.shape, self.dtype)
 
@@ -147,12 +149,12 @@ def check_pixel_limit(width: int, height: int, max_pixels: int | None) -> None:
     _check_limit(f"{width}x{height}", width * height, "pixels", max_pixels or DEFAULT_MAX_PIXELS)
 
 
-def check_sample_limit(stack: Stack, max_pixels: int | None) -> None:
+def check_sample_limit(cube: Cube, max_pixels: int | None) -> None:
     """The same for a cube, in which every band's samples count."""
-    height, width, bands = stack.planes_shape
+    height, width, bands = cube.planes_shape
     if bands > MOST_BANDS:
         raise LimitError(f"it has {bands:,} bands, and an archive holds at most {MOST_BANDS:,}")
-    size = "x".join(map(str, stack.shape))
+    size = "x".join(map(str, cube.shape))
     _check_limit(size, height * width * bands, "samples", max_pixels or DEFAULT_MAX_SAMPLES)
 
 

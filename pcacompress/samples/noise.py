@@ -7,9 +7,9 @@ what is left is not moved by stars or hot pixels. Whatever structure remains can
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.samples.holes import Holes, Window
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.ranges import draw_places, windows
+from pcacompress.samples.special import SpecialValues, Window
 from pcacompress.system.threads import map_threads, strips
 
 Floats = NDArray[np.floating]
@@ -30,12 +30,12 @@ _DRAWN, _DARKEST = 1 << 15, 32
 _LONE_SHARE, _LONE_REACHES = 2e-4, (1, 4, 12)
 
 
-def measure_noise(colour: Pixels, layout: Layout, holes: Holes) -> Floats:
+def measure_noise(colour: Pixels, layout: Layout, special: SpecialValues) -> Floats:
     """(C,) the standard deviation in each of (H, W, C) planes, or 0 where it cannot be measured.
 
     Padding and saturation are flat but say nothing of the noise, so they should be among the holes.
     """
-    return _sigmas(colour, layout, holes, _quiet_tiles(colour, layout, holes))
+    return _sigmas(colour, layout, special, _quiet_tiles(colour, layout, special))
 
 
 def _differences(planes: Floats, lag: int) -> Floats:
@@ -72,7 +72,7 @@ def _tile_shape(layout: Layout) -> tuple[int, int]:
     return min(rows, TILE**2 // min(columns, TILE)), min(columns, TILE)
 
 
-def _quiet_tiles(colour: Pixels, layout: Layout, holes: Holes) -> Indices:
+def _quiet_tiles(colour: Pixels, layout: Layout, special: SpecialValues) -> Indices:
     """(C, n, 2) the corners of each band's quietest tiles."""
     tall, wide = _tile_shape(layout)
     margins = [2 * LAG * (side > 2 * LAG) for side in layout.shape[:2]]
@@ -85,7 +85,7 @@ def _quiet_tiles(colour: Pixels, layout: Layout, holes: Holes) -> Indices:
     def rank(part: tuple[slice, slice]) -> None:
         bands, own = part[0], tops[part[1]]
         window = slice(own[0], own[-1] + tall + margins[0]), slice(None), bands
-        unknown = holes.find(colour, window).transpose(2, 0, 1) if holes else None
+        unknown = special.find(colour, window).transpose(2, 0, 1) if special else None
         roots = np.abs(
             _differences(_known(colour[window].transpose(2, 0, 1), unknown, layout), LAG)
         )
@@ -110,7 +110,7 @@ def _tile_sums(planes: Pixels, tops: Indices, lefts: Indices, tall: int, wide: i
     return np.asarray(rows[..., lefts[:, None] + np.arange(wide)].sum(3))
 
 
-def _sigmas(colour: Pixels, layout: Layout, holes: Holes, corners: Indices) -> Floats:
+def _sigmas(colour: Pixels, layout: Layout, special: SpecialValues, corners: Indices) -> Floats:
     shape = [
         size + 2 * LAG * (side > 2 * LAG)
         for size, side in zip(_tile_shape(layout), layout.shape, strict=False)
@@ -124,15 +124,15 @@ def _sigmas(colour: Pixels, layout: Layout, holes: Holes, corners: Indices) -> F
         rows, columns = (corners[some, :, axis, None] + np.arange(shape[axis]) for axis in (0, 1))
         places = rows[:, :, None, :, None], columns[:, :, None, None], bands[:, None, :, None, None]
         values = colour[places]
-        unknown = holes.at(colour, places)
+        unknown = special.at(colour, places)
         in_tiles = _in_tiles(_known(values, unknown, layout).astype(np.float64)).min(1)
-        return np.asarray(np.minimum(in_tiles, _in_the_dark(colour, layout, holes, some)))
+        return np.asarray(np.minimum(in_tiles, _in_the_dark(colour, layout, special, some)))
 
     sigmas = np.concatenate(map_threads(of, strips(layout.channels, 1, 32)))
-    return np.where(np.isfinite(sigmas) & ~_are_sparse(colour, holes), sigmas, 0)
+    return np.where(np.isfinite(sigmas) & ~_are_sparse(colour, special), sigmas, 0)
 
 
-def _in_the_dark(colour: Pixels, layout: Layout, holes: Holes, bands: slice) -> Floats:
+def _in_the_dark(colour: Pixels, layout: Layout, special: SpecialValues, bands: slice) -> Floats:
     """(bands,) sigmas among the darkest samples, whose noise is least wherever they lie: between
     bright cells, say, or in one colour of a mosaic."""
     steps = [np.arange(3 if side > 2 * LAG else 1) for side in layout.shape[:2]]
@@ -143,7 +143,7 @@ def _in_the_dark(colour: Pixels, layout: Layout, holes: Holes, bands: slice) -> 
         (lefts[:, None, None] + LAG * steps[1])[..., None],
         np.arange(bands.start, bands.stop),
     )
-    values, unknown = colour[places], holes.at(colour, places)
+    values, unknown = colour[places], special.at(colour, places)
     stencils = _known(values, unknown, layout).reshape(len(tops), -1, values.shape[3]).T
     down, across = (np.array([1, -2, 1]) / 6**0.5 if len(own) > 1 else np.ones(1) for own in steps)
     weights = np.outer(down, across)
@@ -193,21 +193,23 @@ def _spread(differences: Floats) -> Floats:
     return np.where(counts >= _LEAST_COUNT, cautious, np.inf)
 
 
-def _are_sparse(colour: Pixels, holes: Holes) -> NDArray[np.bool_]:
+def _are_sparse(colour: Pixels, special: SpecialValues) -> NDArray[np.bool_]:
     """(C,) whether lone samples or spots stand in a mark. It is then the dark ground of photon
     counts, whose quiet parts no tile has seen."""
-    lone, marks = np.zeros(colour.shape[2]), holes.only_marks()
+    lone, sentinels = np.zeros(colour.shape[2]), special.only_sentinels()
 
     def count(window: Window) -> Indices:
-        is_mark = marks.find(colour, window)
-        found = np.zeros(is_mark.shape[2], np.intp)
+        is_sentinel = sentinels.find(colour, window)
+        found = np.zeros(is_sentinel.shape[2], np.intp)
         for reach in _LONE_REACHES:
             near, before, after = slice(reach, -reach), slice(-2 * reach), slice(2 * reach, None)
-            across = is_mark[near, before] & is_mark[near, after] & ~is_mark[near, near]
-            found += np.count_nonzero(across & is_mark[before, near] & is_mark[after, near], (0, 1))
+            across = is_sentinel[near, before] & is_sentinel[near, after] & ~is_sentinel[near, near]
+            found += np.count_nonzero(
+                across & is_sentinel[before, near] & is_sentinel[after, near], (0, 1)
+            )
         return found
 
-    parts = windows(colour) if marks else []
+    parts = windows(colour) if sentinels else []
     for window, found in zip(parts, map_threads(count, parts), strict=True):
         lone[window[2]] += found
     return np.asarray(lone > _LONE_SHARE * colour.shape[0] * colour.shape[1])

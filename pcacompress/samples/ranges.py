@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.samples.eight_bit_range import eight_bit_range
-from pcacompress.samples.holes import Holes, Window
 from pcacompress.samples.layout import (
     LARGEST_FLOAT,
     LARGEST_INTEGER,
@@ -19,18 +18,19 @@ from pcacompress.samples.layout import (
     Pixels,
 )
 from pcacompress.samples.percentiles import Sorted, middle
+from pcacompress.samples.special import SpecialValues, Window
 from pcacompress.system.threads import map_threads, strips
 
 _LEAST_DRAWN, _MOST_DRAWN, _DRAWN_SHARE = 1 << 14, 1 << 16, 64
 """Percentiles are taken over one sample in 64, within these limits."""
-_ORDINARY, _BODY = 0.01, 0.05
+_PERCENTILE_TAIL, _BODY = 0.01, 0.05
 """The share that is cut from each end for the ordinary range, and for the body of the values."""
 _FENCE = 16
 """An extreme value lies more than this many widths of the body beyond the body."""
-_MARK_SHARE, _MARK_GAP, _MARK_AMONG = 0.005, 0.05, 64
+_SENTINEL_SHARE, _SENTINEL_GAP, _SENTINEL_AMONG = 0.005, 0.05, 64
 """An untagged mark is a lowest or highest value with this share of the samples, and this share
 of the range between it and the others, which must be at least this many."""
-_MOST_MARKS = 4
+_MOST_SENTINELS = 4
 
 
 def survey(
@@ -38,30 +38,33 @@ def survey(
     nodata: float | None = None,
     mask: Mask | None = None,
     hidden: Mask | None = None,
-) -> tuple[Layout, Holes]:
+) -> tuple[Layout, SpecialValues]:
     """Describe (H, W, C) planes, and find their holes.
 
     `mask` (H, W, C) and `nodata` name holes outright. `hidden` (H, W) pixels set no scale.
     """
     (height, width, channels), dtype = colour.shape, colour.dtype
     whole = Layout(height, width, channels, dtype)
-    named = Holes(limits_of(dtype), () if nodata is None else (nodata,), mask)
+    named = SpecialValues(limits_of(dtype), () if nodata is None else (nodata,), mask)
     values = _draw(colour, named, hidden)
     if dtype == np.uint8:
-        layout = replace(whole, ordinary=eight_bit_range(values))
+        layout = replace(whole, percentile_range=eight_bit_range(values))
         return layout, replace(named, fences=None)
-    values, marks = _without_marks(values)
+    values, sentinels = _without_sentinels(values)
     fences = _fences(values, dtype)
     values = values[(values >= fences[0]) & (values <= fences[1])]
-    holes = Holes(fences, (*named.marks, *marks), mask)
-    low, high, outside = _extent(colour, holes)
+    special = SpecialValues(fences, (*named.sentinels, *sentinels), mask)
+    low, high, outside = _extent(colour, special)
     if 0 < max(-low, high) < SMALLEST_FLOAT:  # too small to square, so all are kept as they are
-        return replace(whole, high=0), replace(holes, fences=(0, 0))
-    ordinary = middle(values, _ORDINARY)
+        return replace(whole, high=0), replace(special, fences=(0, 0))
+    percentile_range = middle(values, _PERCENTILE_TAIL)
     layout = replace(
-        whole, low=low, high=high, ordinary=None if ordinary == (low, high) else ordinary
+        whole,
+        low=low,
+        high=high,
+        percentile_range=None if percentile_range == (low, high) else percentile_range,
     )
-    return layout, holes if outside else replace(holes, fences=None)
+    return layout, special if outside else replace(special, fences=None)
 
 
 def limits_of(dtype: np.dtype[Any]) -> tuple[float, float]:
@@ -101,12 +104,12 @@ def sample_count(colour: Pixels) -> int:
     return min(max(share, _LEAST_DRAWN), _MOST_DRAWN)
 
 
-def _draw(colour: Pixels, holes: Holes, hidden: Mask | None) -> Sorted:
+def _draw(colour: Pixels, special: SpecialValues, hidden: Mask | None) -> Sorted:
     places = draw_places(colour.shape, sample_count(colour))
     values = colour[places]
-    unwanted = holes.among(values)
-    if holes.mask is not None:
-        unwanted |= holes.mask[places]
+    unwanted = special.among(values)
+    if special.mask is not None:
+        unwanted |= special.mask[places]
     if hidden is not None:
         unwanted |= hidden[places[:2]]
     return np.sort(values[~unwanted], kind="stable" if colour.itemsize < 3 else None).astype(
@@ -114,28 +117,28 @@ def _draw(colour: Pixels, holes: Holes, hidden: Mask | None) -> Sorted:
     )
 
 
-def _without_marks(values: Sorted) -> tuple[Sorted, list[float]]:
-    marks: list[float] = []
-    while len(marks) < _MOST_MARKS and (mark := _mark(values)) is not None:
-        marks.append(mark)
-        values = values[values != mark]
-    return values, marks
+def _without_sentinels(values: Sorted) -> tuple[Sorted, list[float]]:
+    sentinels: list[float] = []
+    while len(sentinels) < _MOST_SENTINELS and (sentinel := _sentinel(values)) is not None:
+        sentinels.append(sentinel)
+        values = values[values != sentinel]
+    return values, sentinels
 
 
-def _mark(values: Sorted) -> float | None:
+def _sentinel(values: Sorted) -> float | None:
     """The outermost untagged mark, if there is one."""
-    if len(values) <= _MARK_AMONG:
+    if len(values) <= _SENTINEL_AMONG:
         return None
-    common = max(int(_MARK_SHARE * len(values)), 1)
+    common = max(int(_SENTINEL_SHARE * len(values)), 1)
     lowest, highest = _fences(values, values.dtype)
     for ordered in values, values[::-1]:
         if ordered[0] == ordered[1] and not lowest <= ordered[0] <= highest:
             return float(ordered[0])  # An extreme value that repeats is no part of a tail.
         if ordered[0] == ordered[common]:
             rest = values[values != ordered[0]]
-            if np.count_nonzero(np.diff(rest)) >= _MARK_AMONG:
-                low, high = middle(rest, _ORDINARY) or (0, 0)
-                if np.abs(rest[[0, -1]] - ordered[0]).min() > _MARK_GAP * (high - low):
+            if np.count_nonzero(np.diff(rest)) >= _SENTINEL_AMONG:
+                low, high = middle(rest, _PERCENTILE_TAIL) or (0, 0)
+                if np.abs(rest[[0, -1]] - ordered[0]).min() > _SENTINEL_GAP * (high - low):
                     return float(ordered[0])
     return None
 
@@ -148,18 +151,18 @@ def _fences(values: Sorted, dtype: np.dtype[Any]) -> tuple[float, float]:
     return max(body[0] - reach, lowest), min(body[1] + reach, highest)
 
 
-def _extent(colour: Pixels, holes: Holes) -> tuple[float, float, bool]:
+def _extent(colour: Pixels, special: SpecialValues) -> tuple[float, float, bool]:
     """The lowest and the highest value that is no hole, and whether any is beyond the fences."""
-    assert holes.fences
-    lowest, highest = holes.fences
+    assert special.fences
+    lowest, highest = special.fences
 
     def of(window: Window) -> tuple[float, float, bool]:
         values = colour[window]
         with np.errstate(invalid="ignore"):
             low, high = float(values.min()), float(values.max())
         outside = not lowest <= low <= high <= highest
-        if outside or holes.marks or holes.mask is not None:
-            values = values[~holes.find(colour, window)]
+        if outside or special.sentinels or special.mask is not None:
+            values = values[~special.find(colour, window)]
             low, high = (values.min(), values.max()) if values.size else (math.inf, -math.inf)
         return float(low), float(high), outside
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from pcacompress.samples.histogram import Histograms, with_common_values
-from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Pixels
+from pcacompress.samples.special import SpecialValues
 
 _NINES = [10**digits - 1 for digits in range(2, 10)]
 _CUSTOMARY = (
@@ -18,17 +18,17 @@ _CUSTOMARY = (
 _EMPTY_RANGE = 1, 0
 
 
-def with_sentinels(colour: Pixels, holes: Holes, fill_value: float) -> Holes:
+def with_sentinels(colour: Pixels, special: SpecialValues, fill_value: float) -> SpecialValues:
     """The holes of (H, W, C) planes, and every value that could be a sentinel.
 
     Those are `fill_value`, common values, customary ones such as -9999, and whatever is not
     strictly inside the range of the rest. The last covers any sentinel outside the real data.
     """
-    holes = with_common_values(colour, holes, Histograms.of_bands(colour, holes))
+    special = with_common_values(colour, special, Histograms.of_bands(colour, special))
     candidates = _held(np.array([*_CUSTOMARY, *np.negative(_CUSTOMARY), fill_value]), colour.dtype)
-    rest = colour[~(holes.find(colour) | np.isin(colour, candidates))]
+    rest = colour[~(special.find(colour) | np.isin(colour, candidates))]
     if not rest.size:
-        return replace(holes, fences=_EMPTY_RANGE)
+        return replace(special, fences=_EMPTY_RANGE)
     low, high = rest.min(), rest.max()
     inside = np.unique(candidates[(candidates > low) & (candidates < high)]).tolist()
     if colour.dtype.kind == "f":
@@ -36,7 +36,9 @@ def with_sentinels(colour: Pixels, holes: Holes, fill_value: float) -> Holes:
     else:
         fences = int(low) + 1, int(high) - 1
     return replace(
-        holes, fences=fences if low < high else _EMPTY_RANGE, marks=(*holes.marks, *inside)
+        special,
+        fences=fences if low < high else _EMPTY_RANGE,
+        sentinels=(*special.sentinels, *inside),
     )
 
 

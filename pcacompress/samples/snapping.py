@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.samples.holes import Holes, Window
 from pcacompress.samples.layout import LARGEST_INTEGER, Layout, Mask, Pixels
 from pcacompress.samples.ranges import windows
+from pcacompress.samples.special import SpecialValues, Window
 from pcacompress.system.threads import map_threads
 
 TIGHTEST_FOR_TABLES = 9e-5
@@ -18,7 +18,7 @@ _TIGHTEST_FOR_INTEGERS = 1e-5
 """A tighter relative bound would take millions of levels, and leaves integers as they are."""
 
 
-def snapped(colour: Pixels, bound: float, holes: Holes) -> tuple[Pixels, Mask]:
+def snapped(colour: Pixels, bound: float, special: SpecialValues) -> tuple[Pixels, Mask]:
     """(H, W, C) planes on a uniform grid, and which samples had to stay off it.
 
     No sample moves further than `bound`, however often this is repeated: the cells depend only on
@@ -36,18 +36,18 @@ def snapped(colour: Pixels, bound: float, holes: Holes) -> tuple[Pixels, Mask]:
             return np.asarray(within & (np.rint(wide / step) == cells))
 
         centres = (cells * step + 0.0).astype(colour.dtype)
-        movable, is_taken = is_near(centres) & ~holes.find(colour), holes.find(centres)
+        movable, is_taken = is_near(centres) & ~special.find(colour), special.find(centres)
         to_centre = movable & ~is_taken
         # Where a cell's centre is a hole, the middle of the sample's half of the cell will do.
         quarter = step / 4 if is_float else np.rint(step / 4)
         halves = (cells * step + np.sign(values - centres) * quarter).astype(colour.dtype)
-        to_half = movable & is_taken & is_near(halves) & ~holes.find(halves)
+        to_half = movable & is_taken & is_near(halves) & ~special.find(halves)
         result = np.where(to_centre, centres, np.where(to_half, halves, colour))
         return result, ~to_half & (result != centres)
 
 
 def snapped_relative(
-    colour: Pixels, layout: Layout, holes: Holes, share: float
+    colour: Pixels, layout: Layout, special: SpecialValues, share: float
 ) -> tuple[Pixels, float]:
     """(H, W, C) planes on a geometric grid, and the furthest that any sample has moved.
 
@@ -66,8 +66,8 @@ def snapped_relative(
             points.clip(np.fmin(values, layout.low), np.fmax(values, layout.high), out=points)
             moved = points.astype(colour.dtype)
             errors = np.abs(moved - values)
-            fits = (errors < share * sizes) & ~holes.find(colour, window)
-        fits &= ~holes.in_bands(moved, range(layout.channels)[window[2]])
+            fits = (errors < share * sizes) & ~special.find(colour, window)
+        fits &= ~special.in_bands(moved, range(layout.channels)[window[2]])
         result[window] = np.where(fits, moved, samples)
         return float(np.where(fits, errors, 0).max())
 

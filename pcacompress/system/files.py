@@ -216,8 +216,8 @@ def write_outputs(
     """
     files = {path: data for path, data in contents.items() if path != STANDARD_OUTPUT}
     piped = as_bytes(contents[STANDARD_OUTPUT]) if STANDARD_OUTPUT in contents else None
-    with writing, ExitStack() as stack:
-        drafts = {path: _draft(path, data, force, like, stack) for path, data in files.items()}
+    with writing, ExitStack() as cleanup:
+        drafts = {path: _draft(path, data, force, like, cleanup) for path, data in files.items()}
         sizes = {path: draft.seek(0, io.SEEK_END) for path, draft in drafts.items()}
         _make_way(drafts, source, force, vet)
         for path, draft in drafts.items():
@@ -260,14 +260,14 @@ def _place_of(path: Path, force: Force) -> Path:
 
 
 def _draft(
-    path: Path, data: Contents, force: Force, like: os.stat_result | None, stack: ExitStack
+    path: Path, data: Contents, force: Force, like: os.stat_result | None, cleanup: ExitStack
 ) -> BinaryIO:
     """The whole file, on the disk under a temporary name, and open until the stack is closed."""
     folder = _place_of(path, force).parent
     _clean_once(folder)
-    stack.enter_context(reporting("write", path))  # on a full disk, closing it fails too
+    cleanup.enter_context(reporting("write", path))  # on a full disk, closing it fails too
     mode = 0o600 if like else 0o666  # private until it is complete
-    draft = stack.enter_context(new_draft(folder, mode))
+    draft = cleanup.enter_context(new_draft(folder, mode))
     if callable(data):
         data(draft)
     else:

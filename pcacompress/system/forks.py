@@ -40,7 +40,7 @@ _gate = _Gate()
 
 
 @contextmanager
-def undivided() -> Iterator[None]:
+def fork_guard() -> Iterator[None]:
     """A block, or as a decorator a function, that another thread's fork waits for."""
     thread = threading.get_ident()
     with _gate.changed:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from pcacompress.metrics.ssimulacra import ssimulacra2
 from pcacompress.patch.bitstream.frame import EXPONENT_UNIT
 from pcacompress.patch.encoder import look
 from pcacompress.patch.encoder.costs import LAMBDA
@@ -12,7 +13,6 @@ from pcacompress.patch.encoder.rate_model import Constants, Sample
 from pcacompress.patch.encoder.screen_content import Detector, Shares
 from pcacompress.patch.models.model import CONSTANT_UNIT, FINE_UNIT, Model
 from pcacompress.patch.shapes import Floats
-from pcacompress.samples.ssimulacra import ssimulacra2
 from pcacompress.system.threads import map_threads
 from pcacompress.training.corpus import Crop
 from pcacompress.training.fixed_point import Arrays, fixed
@@ -80,7 +80,7 @@ def fit_detector(crops: list[Crop], photo: Model, screen: Model) -> Arrays:
         bits = 8 * sizes + errors * crop.pixels.size / crop.frame(photo).step ** 2 / LAMBDA
         return float((bits[1] - bits[0]) / (8 * sizes.mean()))
 
-    shares = [Shares.of(crop.pixels, crop.layout.ordinary_span) for crop in crops]
+    shares = [Shares.of(crop.pixels, crop.layout.percentile_span) for crop in crops]
     return best_detector(shares, map_threads(loss_as_screen, crops))
 
 

@@ -70,10 +70,10 @@ def cosine_basis(size: int) -> Arrays:
     order = np.argsort(rows + columns + 0.3 * np.sqrt(rows * columns), kind="stable")
     strengths = 64 / np.sqrt(1 + np.arange(size * size, dtype=np.float32))
     one = np.zeros((0, 0)), order, strengths
-    return _stack([one], np.ones(1), size)
+    return _stacked_bases([one], np.ones(1), size)
 
 
-def _stack(bases: list[tuple[Any, ...]], counts: NDArray[Any], size: int) -> Arrays:
+def _stacked_bases(bases: list[tuple[Any, ...]], counts: NDArray[Any], size: int) -> Arrays:
     rotations, order, strengths = (np.array(part) for part in zip(*bases, strict=True))
     return {
         f"rotations_{size}": fixed(rotations, ROTATION_UNIT, np.int8),
@@ -129,7 +129,7 @@ def _refit(spectra: Floats, chosen: Indices, count: int, size: int, doubt: float
     bases = map_threads(
         lambda k: _principal(spectra[chosen == k], size, nearness, doubt), range(count)
     )
-    return _stack(bases, np.bincount(chosen, minlength=count), size)
+    return _stacked_bases(bases, np.bincount(chosen, minlength=count), size)
 
 
 def _costs(spectra: Floats, tried: Indices, size: int, model: Model) -> Floats:

@@ -38,6 +38,6 @@ def details(archive: Archive, part: Part, max_pixels: int | None) -> dict[str, o
 def _outline(archive: Archive, part: Part, max_pixels: int | None) -> Outline:
     """A stored photo's header says enough, which saves decoding it a second time."""
     header = archive.header
-    if header.method == STORED and not header.layout.stack and not archive.arrays:
+    if header.method == STORED and not header.layout.cube and not archive.arrays:
         return Outline(header.layout, header.has_alpha, header.metadata)
     return whole_array(archive, part, max_pixels).outline

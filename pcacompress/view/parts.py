@@ -40,9 +40,9 @@ def whole_array(
 def frame_count(outline: Outline) -> int:
     """Of bands, or of pictures in a stack that is in colour. It is 0 if there is no stack."""
     layout, metadata = outline.layout, outline.metadata
-    if not layout.stack or layout.kind is not Kind.CUBE:
+    if not layout.cube or layout.kind is not Kind.CUBE:
         return 0
-    bands = 2 if metadata.is_complex else len(frame_of(layout.stack, metadata, 0).bands)
+    bands = 2 if metadata.is_complex else len(frame_of(layout.cube, metadata, 0).bands)
     return layout.channels // bands
 
 

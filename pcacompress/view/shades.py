@@ -65,7 +65,7 @@ def _percentile_range(colour: Pixels, missing: Mask | None) -> Stretch:
     """8-bit samples are widened first, since their range would be judged as a photo's."""
     deep = colour.astype(np.uint16) if colour.dtype == np.uint8 else colour
     layout = survey(deep, mask=missing)[0]
-    return layout.black, layout.black + layout.ordinary_span
+    return layout.black, layout.black + layout.percentile_span
 
 
 def _missing(picture: Picture, colour: Pixels) -> Mask | None:

@@ -27,9 +27,9 @@ from pcacompress import (
     encode_file,
 )
 from pcacompress.archive import Header, write_archive
-from pcacompress.samples.chunks import ChunkGrid
+from pcacompress.archive.chunks import ChunkGrid
+from pcacompress.samples.cube import Cube
 from pcacompress.samples.layout import Layout
-from pcacompress.samples.stack import Stack
 from pcacompress.system.threads import single_thread
 from tests.measurements import cube, errors, frame, small_chunks
 from tests.pictures import ROOT, assert_same
@@ -135,8 +135,8 @@ def test_a_zip_of_over_4_gb_needs_the_64_bit_fields():
 
 
 def claim(shape):
-    stack = Stack(shape, "QYX")
-    layout = Layout(*stack.planes_shape, np.dtype(np.uint8), stack=stack)
+    cube = Cube(shape, "QYX")
+    layout = Layout(*cube.planes_shape, np.dtype(np.uint8), cube=cube)
     return write_archive(Header("bounded", layout, chunk=ChunkGrid.of(shape, "QYX").chunk))
 
 

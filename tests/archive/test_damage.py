@@ -179,7 +179,7 @@ def test_damage_under_valid_checksums_gives_an_error_or_the_declared_picture(nam
         layout, metadata = header.layout, header.metadata
         if metadata.scaling or metadata.is_complex or metadata.carried:
             continue  # its values are in another type, or may be those of another array
-        colour = layout.stack.planes(pixels) if layout.stack else np.atleast_3d(pixels)
+        colour = layout.cube.planes(pixels) if layout.cube else np.atleast_3d(pixels)
         assert (*colour.shape[:2], colour.dtype) == (layout.height, layout.width, layout.dtype)
-        has_holes = header.holes or header.chunk  # each chunk has its own
+        has_holes = header.special or header.chunk  # each chunk has its own
         assert has_holes or np.isfinite(colour[..., : layout.channels]).all()

@@ -9,8 +9,8 @@ import tifffile
 
 import pcacompress
 from pcacompress import ImageError, LimitError, TargetError, archive_info, decode, encode, psnr
+from pcacompress.archive import tiling
 from pcacompress.measure.science_peers import PcaJpeg2000
-from pcacompress.samples import tiling
 from pcacompress.system.threads import single_thread
 from tests.measurements import assert_same_bits, cube, errors, frame
 

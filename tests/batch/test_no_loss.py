@@ -45,7 +45,7 @@ def mirror(settings=LOSSY, reading=None, **options):
     return encode_many("in", "out", settings, reading, jobs=1, **options)
 
 
-def stack(name):
+def cube(name):
     Path(name).parent.mkdir(exist_ok=True)
     tifffile.imwrite(name, noise((5, 20, 20), "u2"))
     return Path(name).read_bytes()
@@ -218,7 +218,7 @@ def test_decoding_keeps_an_edited_picture_and_replaces_an_unchanged_one(folder, 
 
 
 def test_an_archive_of_one_frame_never_passes_for_the_stack(folder):
-    stack("in/a.tif")
+    cube("in/a.tif")
     first = ReadSettings(frame=0)
     mirror(None, first)
     frame = Path("out/a.npz").read_bytes()
@@ -240,7 +240,7 @@ def test_an_archive_of_one_frame_never_passes_for_the_stack(folder):
     ],
 )
 def test_an_archive_of_one_frame_never_replaces_the_stack(folder, line):
-    stack("in/a.tif")
+    cube("in/a.tif")
     command("encode", "in/a.tif", "--frame=1")
     before = contents()
     assert "original" in command("decode", *line.split(), "--force", code=1).stderr
@@ -260,7 +260,7 @@ def test_a_crop_replaces_neither_the_original_nor_a_whole_picture(folder):
 
 
 def test_an_archive_of_one_frame_can_be_decoded_again(folder):
-    stack("in/a.tif")
+    cube("in/a.tif")
     command("encode", "in/a.tif", "--frame=1")
     for _ in range(2):
         command("decode", "in/a.npz", "--format", "tif", "--force")

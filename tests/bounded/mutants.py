@@ -11,9 +11,9 @@ import numpy as np
 from pcacompress import ArchiveError
 from pcacompress.archive import read_archive
 from pcacompress.archive.blocks import split_blocks
+from pcacompress.archive.tiling import window_shape
 from pcacompress.bounded.decoder import block_components, decode_block
 from pcacompress.entropy.fields import Cursor
-from pcacompress.samples.tiling import window_shape
 from pcacompress.system.compiler import compiled
 from pcacompress.system.lanes import load, store
 from tests.archive.test_damage import mutate

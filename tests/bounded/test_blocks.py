@@ -48,7 +48,7 @@ def test_each_kind_of_block_keeps_its_bounds(name):
     st.sampled_from(["none", "specks", "blobs", "all"]),
     st.booleans(),
 )
-def test_fields_of_any_shape_keep_their_bounds(shape, dtype, bound, sigma, holes, dithered):
+def test_fields_of_any_shape_keep_their_bounds(shape, dtype, bound, sigma, special, dithered):
     """From smooth to noisy, so that the wavelet, components, stencils and masks are all met."""
     random = np.random.default_rng(sum(shape))
     field = random.standard_normal(shape).cumsum(0).cumsum(1).cumsum(2)
@@ -56,7 +56,7 @@ def test_fields_of_any_shape_keep_their_bounds(shape, dtype, bound, sigma, holes
     free = {"specks": random.random(shape) < 0.02, "blobs": field > 0, "all": field < np.inf}
     bounds = bound * random.choice([1, 3], len(samples))
     bounds = bounds if dtype == np.float32 else np.floor(bounds)
-    demands = Demands(bounds, free.get(holes), dithered=dithered)
+    demands = Demands(bounds, free.get(special), dithered=dithered)
     with without_libraries():
         data = encode_block(samples, demands)
     decoded = decode_block(data, shape, samples.dtype)

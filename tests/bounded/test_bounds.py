@@ -55,14 +55,14 @@ def test_a_common_value_stays_and_no_other_sample_becomes_it(array, value, bound
 
 
 def holes_of(array, bound=2):
-    return promise(read_picture(array), EncodeSettings(max_error=bound)).picture.holes
+    return promise(read_picture(array), EncodeSettings(max_error=bound)).picture.special
 
 
 def test_a_value_is_kept_only_in_the_bands_where_it_stands_out():
     array = np.rint(6 * normal((5, 90, 90))).astype(np.int16)
     array[3, :40] = 0
-    holes = holes_of(array)
-    assert (holes.marks, holes.band_marks) == ((), {3: (0,)})
+    special = holes_of(array)
+    assert (special.sentinels, special.band_sentinels) == ((), {3: (0,)})
     assert ((decode(encode(array, max_error=2))[3] == 0) == (array[3] == 0)).all()
 
 
@@ -78,7 +78,7 @@ def test_a_value_is_kept_only_in_the_bands_where_it_stands_out():
     ],
 )
 def test_an_ordinary_histogram_has_no_common_value(values):
-    assert not holes_of(np.rint(values).astype(np.int16)).only_marks()
+    assert not holes_of(np.rint(values).astype(np.int16)).only_sentinels()
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 from numpy._core._multiarray_umath import __cpu_dispatch__
 
 from pcacompress import ArchiveError, OptionError, archive_info, decode, encode
-from pcacompress.archive import read_archive, write_archive
-from pcacompress.samples import tiling
+from pcacompress.archive import read_archive, tiling, write_archive
 from pcacompress.samples.layout import DTYPES
 from pcacompress.settings.bounds import error_bound
 from tests.measurements import assert_same_bits, cube, errors, frame, smooth
@@ -145,7 +144,7 @@ def test_the_decoder_checks_a_lossless_archive():
     array = frame(dtype=np.float32)
     array[3, 3] = np.nan
     archive = read_archive(io.BytesIO(encode(array, lossless=True)), None)
-    header = replace(archive.header, holes=None)
+    header = replace(archive.header, special=None)
     with pytest.raises(ArchiveError, match="checksum"):
         decode(write_archive(header, payload=bytes(archive.payload)))
 

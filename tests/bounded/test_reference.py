@@ -47,7 +47,7 @@ def test_both_decoders_read_the_pyramids_of_an_earlier_release(name):
 def test_holes_are_scattered_samples():
     array = cube(6, (20, 24), dtype=np.float32)
     array[:, 3:9, 4:15], array[2, 0, 0] = np.nan, -np.inf
-    data = reference.Bytes(read_archive(io.BytesIO(encode(array)), None).header.holes)
+    data = reference.Bytes(read_archive(io.BytesIO(encode(array)), None).header.special)
     assert data.varint() == 6 * 66 + 1
     found = np.zeros_like(array)
     reference.Bytes(data.take(data.varint())).paste(found)

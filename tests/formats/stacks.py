@@ -50,5 +50,5 @@ def saved_as(picture, suffix=None):
 
 def band(picture, index):
     """One band, as decoding a single frame gives it."""
-    metadata = one_frame(picture.metadata, Pick(picture.layout.stack, index))
+    metadata = one_frame(picture.metadata, Pick(picture.layout.cube, index))
     return replace(read_picture(picture.colour[..., index]), metadata=metadata)

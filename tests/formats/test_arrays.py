@@ -42,7 +42,7 @@ CUBES = [
 def test_the_axes_of_a_cube(shape, band_axis, axes, wrap):
     cube = noise(shape, np.int64)
     picture = stored(wrap(cube), band_axis=band_axis)
-    assert picture.layout.stack.axes == axes
+    assert picture.layout.cube.axes == axes
     assert_same(picture.to_array(), cube)
     guessed = band_axis is None and len(shape) == 3
     assert any("--band-axis" in note for note in picture.notes) == guessed
@@ -61,7 +61,7 @@ def test_every_cube_comes_back_from_every_format(monkeypatch, shape, band_axis, 
     settings = {"band_axis": band_axis} if suffix == ".npy" else {}
     back = stored(data, **settings)
     assert_same(back.to_array(), cube)
-    assert back.layout.stack.axes == axes
+    assert back.layout.cube.axes == axes
     if "S" not in axes:
         last = back.layout.channels - 1
         assert_same(stored(data, frame=last, **settings).to_array(), back.colour[..., last])
@@ -70,7 +70,7 @@ def test_every_cube_comes_back_from_every_format(monkeypatch, shape, band_axis, 
 @pytest.mark.parametrize("shape", [(6, 7), (6, 7, 1), (6, 7, 3)])
 def test_a_picture_stays_a_picture(shape):
     picture = stored(npy(noise(shape)))
-    assert picture.layout.stack is None
+    assert picture.layout.cube is None
     assert_same(np.load(io.BytesIO(saved_as(picture, ".npy"))), noise(shape).squeeze())
 
 
@@ -128,7 +128,7 @@ def test_a_lazy_array_is_measured_before_it_is_loaded():
 def test_a_mask_is_kept_and_its_loss_is_noted(wrap):
     cube = np.ma.masked_less(noise((5, 8, 7)), 50)
     picture = stored(wrap(cube))
-    assert_same(picture.layout.stack.array(picture.masked.mask), cube.mask)
+    assert_same(picture.layout.cube.array(picture.masked.mask), cube.mask)
     assert "mask" in loss_notes(named_format(".npy"), picture)[0]
 
 
@@ -149,7 +149,7 @@ def test_a_cube_is_never_held_twice(tmp_path, suffix, shape):
     try:
         write_outputs({path: contents}, "source", force=False)
         assert tracemalloc.get_traced_memory()[1] < 0.4 * picture.colour.nbytes
-        assert stored(path).layout.stack == picture.layout.stack
+        assert stored(path).layout.cube == picture.layout.cube
         assert tracemalloc.get_traced_memory()[1] < 1.7 * picture.colour.nbytes
     finally:
         tracemalloc.stop()

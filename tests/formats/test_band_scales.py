@@ -5,7 +5,7 @@ import pytest
 import rasterio
 
 from pcacompress import EncodeSettings, decode, decode_file, encode_file
-from pcacompress.samples import chunks
+from pcacompress.archive import chunks
 from tests.formats.maps import PLACE
 
 pytestmark = pytest.mark.usefixtures("folder")

@@ -151,7 +151,7 @@ def test_safe_removes_only_the_listed_keys_of_gdal():
 )
 def test_only_the_header_makes_colours_and_alpha(count, header, has_alpha, is_cube):
     picture = read_picture(jp2(noise((20, 30, count)), *header))
-    assert (picture.alpha is not None, picture.layout.stack is not None) == (has_alpha, is_cube)
+    assert (picture.alpha is not None, picture.layout.cube is not None) == (has_alpha, is_cube)
 
 
 def test_channels_in_another_order_go_back_to_it():

@@ -133,7 +133,7 @@ def test_a_bound_on_packed_integers_is_in_physical_units(float_type, unsigned):
 @pytest.mark.parametrize("format", BOTH)
 def test_named_axes_decide_the_bands(format):
     source = single(field((30, 5, 30)), format, ("lat", "lon", "wavelength"))
-    assert decode_picture(encode(source)).layout.stack.axes == "YXC"
+    assert decode_picture(encode(source)).layout.cube.axes == "YXC"
     assert np.array_equal(decode(encode(source, frame=7)), field((30, 5, 30))[..., 7])
 
 

@@ -260,7 +260,7 @@ def test_damaged_science_gives_a_file_or_one_line(kind, value):
     picture = replace(stored(noise((3, 6, 7))), metadata=Metadata(science={kind: value}))
     for attempt in (
         lambda: saved_as(picture, ".tif"),
-        lambda: one_frame(picture.metadata, frame_of(picture.layout.stack, picture.metadata, 1)),
+        lambda: one_frame(picture.metadata, frame_of(picture.layout.cube, picture.metadata, 1)),
     ):
         try:
             assert attempt()

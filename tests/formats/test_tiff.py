@@ -8,8 +8,8 @@ from PIL import Image
 
 from pcacompress import ImageError, ReadSettings, decode, encode, psnr
 from pcacompress.formats.read import read_picture
+from pcacompress.samples.cube import Cube
 from pcacompress.samples.layout import DTYPES
-from pcacompress.samples.stack import Stack
 from tests.formats.restoring import round_trip
 from tests.formats.stacks import saved_as, tiff
 from tests.pictures import assert_same, noise, photo, saved
@@ -47,7 +47,7 @@ def test_premultiplied_alpha_is_divided_out():
 def test_a_spare_channel_is_not_taken_for_alpha():
     picture = read_picture(tiff(noise((5, 5, 4)), photometric="rgb", extrasamples=["unspecified"]))
     assert picture.alpha is None
-    assert picture.layout.stack == Stack((5, 5, 4), "YXS")
+    assert picture.layout.cube == Cube((5, 5, 4), "YXS")
 
 
 def test_deep_cmyk_is_read_as_its_four_inks():
@@ -125,12 +125,12 @@ def test_a_band_of_a_stack_is_a_measurement_and_a_colour_page_is_a_photo():
     ids=["pages", "bands", "imagej", "volume"],
 )
 def test_every_kind_of_stack_is_read_whole_or_by_frame(options):
-    stack = noise((5, 16, 32), np.uint16)
-    data = tiff(stack, photometric="minisblack", **options)
-    assert_same(read(data), stack)
+    cube = noise((5, 16, 32), np.uint16)
+    data = tiff(cube, photometric="minisblack", **options)
+    assert_same(read(data), cube)
     with pytest.raises(ImageError, match="no frame 5"):
         read(data, frame=5)
-    assert_same(read(data, frame=3), stack[3])
+    assert_same(read(data, frame=3), cube[3])
 
 
 def test_a_preview_is_no_frame():
@@ -143,7 +143,7 @@ def test_a_preview_is_no_frame():
 
 def test_colours_under_another_name_are_still_a_picture():
     picture = read_picture(tiff(photo(), metadata={"axes": "YXC"}))
-    assert picture.layout.stack is None
+    assert picture.layout.cube is None
     assert_same(picture.colour, photo())
 
 

@@ -41,7 +41,7 @@ from tests.formats.restoring import (
     round_trip,
 )
 from tests.formats.stacks import tiff
-from tests.formats.test_stacks import GREY, KINDS, several
+from tests.formats.test_cubes import GREY, KINDS, several
 from tests.pictures import assert_same, noise, photo, saved
 
 TILES = {"tiled": True, "blockxsize": 32, "blockysize": 16}

@@ -9,7 +9,7 @@ from PIL import Image
 
 from pcacompress import ImageError, compare_codecs, compare_with, decode, encode, psnr, ssim
 from pcacompress.measure import peers
-from pcacompress.samples.ssimulacra import ssimulacra2
+from pcacompress.metrics.ssimulacra import ssimulacra2
 from tests.pictures import noise, photo, sample, saved
 
 

@@ -11,6 +11,7 @@ from numpy._core._multiarray_umath import __cpu_dispatch__
 import pcacompress
 from pcacompress.archive import read_archive
 from pcacompress.errors import LimitError
+from pcacompress.metrics.error import psnr
 from pcacompress.patch import decoder, encoder
 from pcacompress.patch.bitstream.frame import split_payload
 from pcacompress.patch.bitstream.strip import read_strip
@@ -18,7 +19,6 @@ from pcacompress.patch.decoder.survey import survey
 from pcacompress.patch.encoder import framing, targets
 from pcacompress.patch.models import shipped_models
 from pcacompress.samples.layout import Layout
-from pcacompress.samples.metrics import psnr
 from pcacompress.system.threads import single_thread
 from tests.patch.building import as_rows, payload_with_step_deltas
 from tests.pictures import ROOT, assert_same, noise, photo, sample, screenshot

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from pcacompress.errors import ArchiveError, OptionError
+from pcacompress.metrics.error import psnr
 from pcacompress.patch import decoder, encoder
 from pcacompress.patch.models import ROLES, SHIPPED, Models, model_file, shipped_models
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.models.network import HIDDEN_TOP, logarithm
 from pcacompress.patch.shapes import EDGES, SIZES
 from pcacompress.samples.layout import Layout
-from pcacompress.samples.metrics import psnr
 from tests.patch.building import PALETTE, PERCEPTUAL, PHOTO, SCREEN
 from tests.pictures import assert_same, photo, screenshot
 

@@ -9,6 +9,8 @@ from PIL import ImageCms
 
 import pcacompress
 from pcacompress.errors import ArchiveError
+from pcacompress.metrics.error import psnr
+from pcacompress.metrics.ssimulacra import ssimulacra2
 from pcacompress.patch import decoder, encoder
 from pcacompress.patch.bitstream.frame import Frame
 from pcacompress.patch.encoder import framing
@@ -18,8 +20,6 @@ from pcacompress.patch.encoder.masking import Masking
 from pcacompress.patch.encoder.subject import subjects
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Layout
-from pcacompress.samples.metrics import psnr
-from pcacompress.samples.ssimulacra import ssimulacra2
 from tests.patch.building import PERCEPTUAL, linear_png
 from tests.pictures import assert_same, noise, photo, sample, saved, screenshot
 

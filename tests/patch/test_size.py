@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from pcacompress.metrics.error import psnr
+from pcacompress.metrics.ssimulacra import ssimulacra2
 from pcacompress.patch import decoder, encoder
 from pcacompress.patch.decoder.survey import survey
 from pcacompress.patch.encoder.light import Light
 from pcacompress.samples.layout import Layout
-from pcacompress.samples.metrics import psnr
-from pcacompress.samples.ssimulacra import ssimulacra2
 from tests.pictures import SAMPLES
 
 # A file rather than a drawing made here, which would change with Pillow's fonts.

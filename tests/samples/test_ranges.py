@@ -100,7 +100,7 @@ def test_a_dark_picture_is_judged_by_the_range_that_it_uses():
     bright = sample("chelsea.png")
     dark = bright // 5
     dark[9, 9] = 255
-    assert archive_info(encode(dark)).layout.ordinary_span < 45
+    assert archive_info(encode(dark)).layout.percentile_span < 45
     error_of = {p.max(): errors(p, decode(encode(p))).mean() for p in (dark, bright)}
     assert error_of[255] < 0.3 * error_of[bright.max()]
 
@@ -137,7 +137,7 @@ def test_a_sheet_shows_the_picture_and_its_hot_pixel():
 
 
 def span_of(pixels):
-    return survey(np.atleast_3d(pixels))[0].ordinary_span
+    return survey(np.atleast_3d(pixels))[0].percentile_span
 
 
 @pytest.mark.parametrize(("ground", "ink"), [(235, 20), (128, 20), (10, 250)])

@@ -9,11 +9,11 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
+from pcacompress.metrics.error import psnr
 from pcacompress.patch import decoder, encoder
 from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.models import Models
 from pcacompress.samples.layout import Layout
-from pcacompress.samples.metrics import psnr
 from pcacompress.training.command import train
 from pcacompress.training.pictures import manifest_of, read_folder
 from tests.patch.building import PALETTE, PERCEPTUAL, PHOTO, SCREEN

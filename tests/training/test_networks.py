@@ -5,6 +5,7 @@ import pytest
 
 pytest.importorskip("pytorch_optimizer")
 
+from pcacompress.metrics.error import psnr
 from pcacompress.patch.bitstream import contexts
 from pcacompress.patch.bitstream.palette import write_layer
 from pcacompress.patch.bitstream.partition import exchange_labels
@@ -14,7 +15,6 @@ from pcacompress.patch.encoder import costs, flat_colours, preselection
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import SIZES
 from pcacompress.patch.transform.quadtree import COVERED
-from pcacompress.samples.metrics import psnr
 from pcacompress.training import mixture
 from pcacompress.training.corpus import Crop
 from pcacompress.training.networks import contexts as context_network

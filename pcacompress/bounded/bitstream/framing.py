@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from pcacompress.archive.checksum import CHECKSUM_BYTES, checksum
 from pcacompress.bounded.bitstream.libraries import LIBRARIES, PYRAMID, SCANNED
 from pcacompress.entropy.fields import Cursor
 from pcacompress.errors import newer
-from pcacompress.samples.checksum import CHECKSUM_BYTES, checksum
 from pcacompress.samples.layout import Pixels
 
 _OFFSET_BYTES = 6

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pcacompress.archive.tiling import FOLD
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.bounded.prediction.model import (
     ACTIVE_BIAS,
@@ -20,7 +21,6 @@ from pcacompress.entropy.ans import Histograms
 from pcacompress.entropy.binary import BinaryCoder
 from pcacompress.entropy.fields import Buffer, Cursor, varint
 from pcacompress.errors import damaged
-from pcacompress.samples.tiling import FOLD
 from pcacompress.system.lanes import LANES
 
 MOST_PIXELS, MOST_REACH, MOST_STENCILS = 1 << 20, 30, 16

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pcacompress.archive.checksum import checksum
 from pcacompress.bounded.bitstream.framing import unpack_offset, unpack_start
 from pcacompress.bounded.bitstream.grid import Grid
 from pcacompress.bounded.bitstream.libraries import LIBRARIES, PYRAMID, SCANNED, Library
@@ -11,7 +12,6 @@ from pcacompress.bounded.prediction import Numbers
 from pcacompress.entropy.fields import Buffer, Cursor
 from pcacompress.entropy.scattered import paste_scattered
 from pcacompress.errors import damaged
-from pcacompress.samples.checksum import checksum
 from pcacompress.samples.layout import Pixels
 
 Shape = tuple[int, int, int]

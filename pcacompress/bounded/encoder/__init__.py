@@ -6,15 +6,15 @@ from itertools import groupby
 import numpy as np
 
 from pcacompress.archive.blocks import join_blocks
+from pcacompress.archive.tiling import Tiling, band_groups
 from pcacompress.bounded.encoder.block import Demands, encode_block
 from pcacompress.bounded.encoder.gridding import is_counts
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import left_out
-from pcacompress.samples.holes import Window
 from pcacompress.samples.layout import Kind, Mask, Pixels
 from pcacompress.samples.ranges import windows
-from pcacompress.samples.tiling import Tiling, band_groups
+from pcacompress.samples.special import Window
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
 
@@ -32,7 +32,7 @@ def encode(
     as the no-data value. If `dithered`, the errors are spread evenly
     within the bounds, whatever the samples are, so that medians and modes are not biased.
     """
-    colour, layout, holes = picture.colour, picture.layout, picture.holes
+    colour, layout, special = picture.colour, picture.layout, picture.special
     nodata = picture.metadata.nodata_in(layout.dtype)
     # Whole numbers take a bound of 0 like any other. Exact floats need a block of their own.
     runs = [len(list(run)) for _, run in groupby(bounds == 0)]
@@ -41,22 +41,23 @@ def encode(
         if len(runs) > 1 and all(is_counts(colour[w]) for w in windows(colour))
         else runs
     )
-    groups = band_groups(colour, holes, runs) if layout.kind is Kind.CUBE else runs
+    groups = band_groups(colour, special, runs) if layout.kind is Kind.CUBE else runs
     tiling = Tiling.in_pairs(layout, groups, _PAIRED_FROM if bounds.any() else _EXACT_PAIRED_FROM)
-    marks = replace(
-        holes.only_marks(), marks=holes.marks if nodata is None else (*holes.marks, nodata)
+    sentinels = replace(
+        special.only_sentinels(),
+        sentinels=special.sentinels if nodata is None else (*special.sentinels, nodata),
     )
     is_drawn = picture.is_discrete or (not bounds.any() and _has_flat_areas(picture))
 
     def block(window: Window) -> bytes:
         def is_reserved(decoded: Pixels) -> Mask:
             bands = range(layout.channels)[window[2]]
-            return marks.in_bands(decoded.transpose(1, 2, 0), bands).transpose(2, 0, 1)
+            return sentinels.in_bands(decoded.transpose(1, 2, 0), bands).transpose(2, 0, 1)
 
         free = left_out(picture, window)
         free = None if free is None else np.ascontiguousarray(free.transpose(2, 0, 1))
         demands = Demands(
-            bounds[window[2]], free, is_reserved if marks else None, dithered, is_drawn
+            bounds[window[2]], free, is_reserved if sentinels else None, dithered, is_drawn
         )
         return encode_block(np.ascontiguousarray(colour[window].transpose(2, 0, 1)), demands)
 

@@ -6,7 +6,7 @@ from pcacompress.bounded.prediction import Numbers
 from pcacompress.samples.layout import Mask, Pixels
 
 _BITS_PER_EDGE = 2.5
-_HOLE_BITS, _BACKGROUND_BITS = 2, 0.4
+_SPECIAL_BITS, _BACKGROUND_BITS = 2, 0.4
 """A mask is worth up to so many bits for each sample that it covers."""
 _DRAWN, _COMMON = 1024, 0.04
 
@@ -17,7 +17,7 @@ def choose_mask(samples: Pixels, free: Mask | None, is_exact: bool) -> Mask | No
         both = background if free is None else background | free
         if _is_cheap(both, _BACKGROUND_BITS):
             return both
-    return free if free is not None and _is_cheap(free, _HOLE_BITS) else None
+    return free if free is not None and _is_cheap(free, _SPECIAL_BITS) else None
 
 
 def repeat_before(flat: Numbers, free: Mask) -> None:

@@ -9,11 +9,11 @@ from pcacompress.archive.guarantee import Guarantee
 from pcacompress.picture import Picture
 from pcacompress.samples.discrete import is_discrete
 from pcacompress.samples.histogram import Floats, Histograms, with_common_values
-from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Kind, Layout, are_whole
 from pcacompress.samples.noise import measure_noise
 from pcacompress.samples.ranges import draw_places, limits_of, survey, windows
 from pcacompress.samples.snapping import TIGHTEST_FOR_TABLES, snapped_relative
+from pcacompress.samples.special import SpecialValues
 from pcacompress.settings.bounds import Amount, ErrorBound, error_bound, relative_bound
 from pcacompress.settings.options import EncodeSettings
 
@@ -52,9 +52,9 @@ def promise(picture: Picture, settings: EncodeSettings) -> Promise:
     share = relative_bound(settings.relative_error or 0)
     if not share and bound == error_bound(0):
         return _exact(picture, drops_hidden=not settings.given and _hides_clutter(picture))
-    histograms = Histograms.of_bands(picture.colour, picture.holes)
-    holes = with_common_values(picture.colour, picture.holes, histograms)
-    marked, histograms = replace(picture, holes=holes), histograms.without(holes)
+    histograms = Histograms.of_bands(picture.colour, picture.special)
+    special = with_common_values(picture.colour, picture.special, histograms)
+    marked, histograms = replace(picture, special=special), histograms.without(special)
     if share:
         made, typical = _relative(marked, share), share * histograms.typical_sizes()
     else:
@@ -69,14 +69,16 @@ def promise(picture: Picture, settings: EncodeSettings) -> Promise:
 
 def _exact(picture: Picture, drops_hidden: bool = False) -> Promise:
     layout = picture.layout
-    unit = layout.ordinary_span if layout.dtype.kind == "f" else 1
+    unit = layout.percentile_span if layout.dtype.kind == "f" else 1
     if not picture.is_discrete:
-        holes = _without_tails(picture, _REACH * unit)
+        special = _without_tails(picture, _REACH * unit)
     elif layout.kind is Kind.CUBE:  # Decoding a few components needs to know its no-data.
-        holes = replace(picture.holes, fences=picture.holes.fences and limits_of(layout.dtype))
+        special = replace(
+            picture.special, fences=picture.special.fences and limits_of(layout.dtype)
+        )
     else:  # Among labels, any value is just one more label.
-        holes = Holes()
-    coded = replace(picture, holes=holes, hidden=picture.hidden if drops_hidden else None)
+        special = SpecialValues()
+    coded = replace(picture, special=special, hidden=picture.hidden if drops_hidden else None)
     guarantee = Guarantee(0, 0, visible_only=drops_hidden, partial=picture.is_partial)
     return Promise(coded, np.zeros(layout.channels), guarantee)
 
@@ -86,12 +88,12 @@ def _hides_clutter(picture: Picture) -> bool:
     is_drawing = picture.is_discrete and not picture.is_measurement
     if picture.hidden is None or picture.layout.dtype != np.uint8 or not is_drawing:
         return False
-    return not (picture.source_indexed or is_discrete(picture.colour, True, picture.holes))
+    return not (picture.source_indexed or is_discrete(picture.colour, True, picture.special))
 
 
 def _absolute(picture: Picture, bounds: Floats, from_noise: bool = False) -> Promise:
     largest, smallest = float(bounds.max()), float(bounds.min())
-    coded = replace(picture, holes=_without_tails(picture, _REACH * largest), hidden=None)
+    coded = replace(picture, special=_without_tails(picture, _REACH * largest), hidden=None)
     return Promise(
         coded, bounds, Guarantee(largest, smallest, from_noise, partial=picture.is_partial)
     )
@@ -107,10 +109,10 @@ def _relative(picture: Picture, share: float) -> Promise:
         # Extreme values had no say in these bounds, so all of them stay holes.
         made = replace(made, picture=replace(picture, hidden=None))
     else:
-        holes = _without_tails(picture, np.inf)
-        colour, furthest = snapped_relative(picture.colour, layout, holes, share)
+        special = _without_tails(picture, np.inf)
+        colour, furthest = snapped_relative(picture.colour, layout, special, share)
         made = Promise(
-            replace(picture, colour=colour, holes=holes, hidden=None),
+            replace(picture, colour=colour, special=special, hidden=None),
             np.zeros(layout.channels),
             Guarantee(furthest, furthest, partial=picture.is_partial),
         )
@@ -122,7 +124,7 @@ def _smallest_if_narrow(picture: Picture) -> Floats | None:
     colour = picture.colour
     smallest, largest = np.full(colour.shape[2], np.inf), np.zeros(colour.shape[2])
     for window in windows(colour, 1 << 17):
-        bands, known = window[2], ~picture.holes.find(colour, window)
+        bands, known = window[2], ~picture.special.find(colour, window)
         with np.errstate(invalid="ignore"):  # a signalling NaN
             sizes = np.abs(colour[window], dtype=np.float64)
         smallest[bands] = np.fmin(smallest[bands], sizes.min((0, 1), initial=np.inf, where=known))
@@ -138,7 +140,7 @@ def _stated(picture: Picture, bound: ErrorBound) -> Floats:
     amounts = bound.for_bands(layout.channels, picture.alpha is not None)
     if not bound.per_band:
         return np.full(layout.channels, _usable(amounts[0], layout))
-    nodata, mask = picture.metadata.nodata_in(layout.dtype), picture.holes.mask
+    nodata, mask = picture.metadata.nodata_in(layout.dtype), picture.special.mask
 
     def of_band(band: int) -> float:
         own = np.s_[:, :, band : band + 1]
@@ -153,38 +155,38 @@ def _usable(amount: Amount, layout: Layout) -> float:
     has_range = layout.low < layout.high
     bound = amount.value
     if amount.is_share:
-        bound *= layout.ordinary_span if has_range else 0
+        bound *= layout.percentile_span if has_range else 0
     if layout.dtype.kind != "f":
         return float(np.floor(bound))
-    usual = max(abs(layout.black), abs(layout.black + layout.ordinary_span)) if has_range else 0
+    usual = max(abs(layout.black), abs(layout.black + layout.percentile_span)) if has_range else 0
     return bound if bound > usual * float(np.finfo(layout.dtype).eps) / 16 else 0.0
 
 
 def _from_noise(picture: Picture) -> Floats:
     """(C,) bounds whose errors add a twelfth to the noise's variance, which is 4% to its size."""
-    layout, holes = picture.layout, picture.holes
+    layout, special = picture.layout, picture.special
     if picture.is_discrete:  # Labels differ from their neighbours, but that is not noise.
         return np.zeros(layout.channels)
     if picture.hidden is not None:
-        mask = picture.hidden[..., None] | (holes.mask is not None and holes.mask)
-        holes = replace(holes, mask=np.broadcast_to(mask, layout.shape))
-    sigmas = measure_noise(picture.colour, layout, holes)
+        mask = picture.hidden[..., None] | (special.mask is not None and special.mask)
+        special = replace(special, mask=np.broadcast_to(mask, layout.shape))
+    sigmas = measure_noise(picture.colour, layout, special)
     drawn = picture.colour[draw_places(layout.shape, 1 << 10)]
-    is_whole = are_whole(drawn[~holes.among(drawn)])
+    is_whole = are_whole(drawn[~special.among(drawn)])
     bounds = np.floor((np.hypot(sigmas, 1) - 1) / 2) if is_whole else sigmas / 2
     return np.array([_usable(Amount(bound), layout) for bound in bounds.tolist()])
 
 
-def _without_tails(picture: Picture, reach: float) -> Holes:
+def _without_tails(picture: Picture, reach: float) -> SpecialValues:
     """Its holes, with the fences moved out by `reach` if many samples lie beyond them."""
-    holes, layout = picture.holes, picture.layout
-    if not holes.fences:
-        return holes
+    special, layout = picture.special, picture.layout
+    if not special.fences:
+        return special
     lowest, highest = limits_of(layout.dtype)
-    fences = max(holes.fences[0] - reach, lowest), min(holes.fences[1] + reach, highest)
-    wider = replace(holes, fences=fences)
+    fences = max(special.fences[0] - reach, lowest), min(special.fences[1] + reach, highest)
+    wider = replace(special, fences=fences)
     drawn = picture.colour[draw_places(layout.shape, 1 << 16)]
-    return wider if np.mean(holes.among(drawn) & ~wider.among(drawn)) > _RARE else holes
+    return wider if np.mean(special.among(drawn) & ~wider.among(drawn)) > _RARE else special
 
 
 def _least_exact_size(picture: Picture, histograms: Histograms, bounds: Floats) -> float:
@@ -207,7 +209,7 @@ def _predicted_shares(picture: Picture, bounds: Floats) -> tuple[float, float]:
     else:  # A line through the two before it stands in for the plane.
         back = _CORNERS.sum(0)
         places = (rows - back) % height, (columns - back) % width, bands
-    is_known = ~picture.holes.at(picture.colour, places).any(0)
+    is_known = ~picture.special.at(picture.colour, places).any(0)
     here, up, left, diagonal = picture.colour[places][:, is_known].astype(np.float64)
     errors = np.abs((here - up) - (left - diagonal))
     exact, near = (np.count_nonzero(errors <= most) for most in (0, bounds[bands[is_known]]))

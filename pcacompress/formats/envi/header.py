@@ -82,7 +82,7 @@ def filtered(fields: Fields, keys: KeyFilter) -> Fields:
 
 def narrowed(fields: Fields, pick: Pick, samples: int) -> Fields:
     """Each list by band has only this band's item. One of another length cannot be placed."""
-    bands = pick.stack.planes_shape[2]
+    bands = pick.cube.planes_shape[2]
     dropped = {"default bands", *miscounted(fields, bands)}
     kept = {key: value for key, value in fields.items() if key not in dropped}
     for key, value in kept.items():

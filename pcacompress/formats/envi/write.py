@@ -13,8 +13,8 @@ from pcacompress.formats.restore import Decoder
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import MAIN_FILE
+from pcacompress.samples.cube import Cube
 from pcacompress.samples.layout import Pixels
-from pcacompress.samples.stack import Stack
 from pcacompress.system.files import Contents
 
 ARRAY_NAME = "data"
@@ -69,7 +69,7 @@ def write_envi(picture: Picture) -> dict[str, Contents]:
     }
     if picture.metadata.nodata:
         fields["data ignore value"] = picture.metadata.nodata
-    if not picture.layout.stack and picture.layout.channels == 3:
+    if not picture.layout.cube and picture.layout.channels == 3:
         fields["default bands"] = "{1, 2, 3}"
     fields |= {key: value for key, value in own.items() if not STORAGE.fullmatch(key)}
     return {
@@ -78,25 +78,25 @@ def write_envi(picture: Picture) -> dict[str, Contents]:
     }
 
 
-def _stack_of(picture: Picture) -> Stack | None:
+def _cube_of(picture: Picture) -> Cube | None:
     """That of `picture.values()`, in which a complex sample is one value."""
-    stack = picture.layout.stack
-    if stack and picture.metadata.is_complex:
-        return Stack(stack.shape[:-1], stack.axes[:-1])
-    return stack
+    cube = picture.layout.cube
+    if cube and picture.metadata.is_complex:
+        return Cube(cube.shape[:-1], cube.axes[:-1])
+    return cube
 
 
 def _bands_first(picture: Picture) -> Pixels:
     """(bands, lines, samples). ENVI has one axis of bands, so a stack's other axes are joined."""
-    stack = _stack_of(picture)
+    cube = _cube_of(picture)
     values = picture.values() if picture.metadata.is_complex else picture.to_array()
-    return (stack.planes(values) if stack else np.atleast_3d(values)).transpose(2, 0, 1)
+    return (cube.planes(values) if cube else np.atleast_3d(values)).transpose(2, 0, 1)
 
 
 def _comments(picture: Picture) -> list[str]:
     comments = [f"Lossy compression by pcacompress: {picture.loss}"] if picture.loss else []
-    if (stack := _stack_of(picture)) and len(stack.shape) > 3:
-        comments.append(f"The bands are those of an array of shape {stack.shape} ({stack.axes})")
+    if (cube := _cube_of(picture)) and len(cube.shape) > 3:
+        comments.append(f"The bands are those of an array of shape {cube.shape} ({cube.axes})")
     return comments
 
 

@@ -153,7 +153,7 @@ def narrowed(fits: Units, pick: Pick, samples: int) -> Units:
     """The world coordinates keep every axis, as the standard allows, and move to the band."""
     image = fits["units"][fits["image"]]
     cards = without(image["cards"], _LIMITS)
-    count = len(pick.stack.shape)
+    count = len(pick.cube.shape)
     for axis, index in pick.position.items():
         number = count - axis  # FITS counts from the fastest axis
         for system in _systems(cards, number):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pcacompress.formats.fits.header import Unit
 from pcacompress.formats.fits.samples import Samples
 from pcacompress.picture.carried import ArrayInfo
-from pcacompress.samples.stack import MOST_AXES
+from pcacompress.samples.cube import MOST_AXES
 
 _ROLE_KEYWORDS = ("EXTNAME", "EXTTYPE", "HDUCLAS2")
 _NOT_DATA = re.compile(

@@ -56,7 +56,7 @@ def _structure(array: Pixels, primary: bool, extended: bool) -> list[str]:
 
 
 def _axes(picture: Picture, count: int) -> list[str]:
-    axes = picture.layout.stack.axes if picture.layout.stack else "YXS"[:count]
+    axes = picture.layout.cube.axes if picture.layout.cube else "YXS"[:count]
     return [] if axes == "YX".rjust(count, "Q") else [make_card(AXES_KEYWORD, axes)]
 
 

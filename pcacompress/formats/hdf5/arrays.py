@@ -66,13 +66,13 @@ def _with_meaning(raw: Raw, variable: Variable) -> Raw:
     implied = np.frombuffer(variable.fill, variable.dtype).astype(dtype).tolist()
     if "_FillValue" not in attributes:
         implied += conventions.default_fill(variable.dtype.newbyteorder("="), dtype)
-    marks, present = _within_reach(raw.pixels, list(dict.fromkeys(declared + implied)))
+    sentinels, present = _within_reach(raw.pixels, list(dict.fromkeys(declared + implied)))
     nodata = next((value for value in (*present, *declared) if value in declared), None)
     scaling = conventions.scaling_of(dtype, attributes)
     return replace(
         raw.having(nodata=None if nodata is None else repr(nodata), scaling=scaling),
         missing=_missing(raw, variable, present, nodata),
-        marks=tuple(value for value in marks if value != nodata),
+        sentinels=tuple(value for value in sentinels if value != nodata),
     )
 
 
@@ -90,16 +90,18 @@ def _within_reach(pixels: Pixels, values: list[float]) -> tuple[list[float], lis
     return within, [value for value in values if value in present]
 
 
-def _missing(raw: Raw, variable: Variable, marks: list[float], nodata: float | None) -> Mask | None:
+def _missing(
+    raw: Raw, variable: Variable, sentinels: list[float], nodata: float | None
+) -> Mask | None:
     """The samples that are marks or are out of the valid range. The no-data value needs no mask."""
-    marks, mask = [value for value in marks if value != nodata], None
-    if not marks and variable.attributes.keys().isdisjoint(conventions.RANGE_KEYS):
+    sentinels, mask = [value for value in sentinels if value != nodata], None
+    if not sentinels and variable.attributes.keys().isdisjoint(conventions.RANGE_KEYS):
         return None
     for key in blocks(raw.pixels.shape):
         block = raw.pixels[key]
         with np.errstate(invalid="ignore"):
             found = conventions.outside_valid_range(block, variable.attributes)
-            for value in marks:
+            for value in sentinels:
                 found |= block == value
             if nodata is not None:
                 found &= block != nodata

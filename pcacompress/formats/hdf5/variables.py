@@ -16,8 +16,8 @@ from pcacompress.formats.hdf5.roles import likeliest_data
 from pcacompress.formats.hdf5.storage import Chunked, Key, Plain, Shape
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.skeleton import Gap, Skeleton
+from pcacompress.samples.cube import MOST_AXES
 from pcacompress.samples.layout import Pixels
-from pcacompress.samples.stack import MOST_AXES
 
 _SMALL = 4096
 """An array of fewer samples takes less room in the skeleton than with a header of its own."""

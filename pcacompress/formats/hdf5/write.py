@@ -53,7 +53,7 @@ def _write(picture: Picture, as_text: Callable[[str], Any], stream: BinaryIO) ->
 
 
 def _plain_description(picture: Picture, values: Pixels) -> Description:
-    axes = picture.layout.stack.axes if picture.layout.stack else "YXS"
+    axes = picture.layout.cube.axes if picture.layout.cube else "YXS"
     nodata = picture.metadata.nodata_in(picture.layout.dtype)
     has_fill = nodata is not None and not picture.metadata.is_complex
     return {

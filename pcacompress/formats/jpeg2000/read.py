@@ -18,8 +18,8 @@ from pcacompress.formats.raw import Array, Dataset, Raw, Rest
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture.carried import ArrayInfo
+from pcacompress.samples.cube import MOST_CHANNELS, Cube
 from pcacompress.samples.layout import Pixels
-from pcacompress.samples.stack import MOST_CHANNELS, Stack
 from pcacompress.settings.options import MetadataPolicy, ReadSettings
 
 ARRAY = "image"
@@ -81,7 +81,7 @@ def _check_size(container: Container, is_picture: bool, settings: ReadSettings) 
 
 def _as_bands(container: Container, samples: Pixels, frame: int | None) -> Raw:
     if frame is not None:
-        band = samples[Pick(Stack(samples.shape, "YXS"), frame).key]
+        band = samples[Pick(Cube(samples.shape, "YXS"), frame).key]
         return _described(container, band[..., None], is_bands=True).having(icc=None)
     raw = _described(container, samples, is_bands=True)
     pages = {"samples": samples.shape[2], "planar": False, "rgb": False}  # as a TIFF has bands

@@ -40,9 +40,9 @@ def _reordered(values: Pixels, is_colour: bool) -> Pixels:
 
 def write_nifti(picture: Picture) -> Contents:
     """The array that `decode` returns. It has an affine only if its source was NIfTI."""
-    values, stack = picture.values(), picture.layout.stack
+    values, cube = picture.values(), picture.layout.cube
     values = values.view(np.uint8) if picture.is_boolean else values
-    has_colours = stack.axes.endswith("S") if stack else values.ndim == 3
+    has_colours = cube.axes.endswith("S") if cube else values.ndim == 3
     is_colour = has_colours and values.dtype == np.uint8 and values.shape[-1] in _COLOUR_TYPES
     shape = values.shape[:-1] if is_colour else values.shape
     dialect = picture.metadata.science.get("nifti")

@@ -20,7 +20,7 @@ from pcacompress.formats.tiff.pixels import read_plane
 from pcacompress.formats.tiff.survey import Part
 from pcacompress.formats.tiff.tags import read_tags
 from pcacompress.picture.metadata import Metadata
-from pcacompress.samples.stack import Stack
+from pcacompress.samples.cube import Cube
 from pcacompress.system.scratch import release_pages
 
 _NOTES: dict[int, str] = {
@@ -77,24 +77,24 @@ def _inks_and_alpha(page: TiffPage, tags: Metadata) -> Raw:
     return Raw(pixels, tags, page.tags.valueof(Base.Orientation, 1), conversions=raw.conversions)
 
 
-def read_converted_stack(stream: BinaryIO, part: Part, max_pixels: int | None) -> Raw:
+def read_converted_cube(stream: BinaryIO, part: Part, max_pixels: int | None) -> Raw:
     series = part.series
     if part.key.imagedepth > 1 or series.count > len(series.pages):
         raise ValueError("a volume must be grey or RGB")
     image = None if _is_inks_and_alpha(part.key) else open_pillow(stream)
     raws = (read_converted(stream, page.aspage(), part.metadata, image) for page in series.pages)
     first = next(raws)
-    sizes = zip(part.stack.shape, part.stack.axes, strict=True)
+    sizes = zip(part.cube.shape, part.cube.axes, strict=True)
     outer = [(size, axis) for size, axis in sizes if axis not in "YXS"]
     counts = tuple(size for size, _ in outer)
     axes = "".join(axis for _, axis in outer) + "YXS"[: first.pixels.ndim]
-    stack = Stack((*counts, *first.pixels.shape), axes)
-    check_shape(stack.shape, stack.axes, max_pixels)
-    pixels = empty_array(stack.shape, stack.axes, first.pixels.dtype)
+    cube = Cube((*counts, *first.pixels.shape), axes)
+    check_shape(cube.shape, cube.axes, max_pixels)
+    pixels = empty_array(cube.shape, cube.axes, first.pixels.dtype)
     for position in np.ndindex(counts):
         pixels[position] = next(raws).pixels if any(position) else first.pixels
         release_pages()
     samples = math.prod(first.pixels.shape[2:])
     pages = {"samples": samples, "rgb": samples > 2, "extrasamples": [] if samples % 2 else [2]}
     first = first.having(science={**first.metadata.science, "pages": pages})
-    return replace(first, pixels=pixels, orientation=1, axes=stack.axes)
+    return replace(first, pixels=pixels, orientation=1, axes=cube.axes)

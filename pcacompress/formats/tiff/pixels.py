@@ -45,12 +45,12 @@ def check_length(page: TiffFrame) -> None:
 
 def read_series(stream: BinaryIO, series: Series) -> Pixels:
     """The whole array, as stored. A large one may be a read-only view of the file."""
-    coding, stack = Coding.of(series.first), series.stack
+    coding, cube = Coding.of(series.first), series.cube
     if (mapped := _mapped(stream, series)) is not None:
         return mapped
-    pixels = empty_array(stack.shape, stack.axes, coding.type)
+    pixels = empty_array(cube.shape, cube.axes, coding.type)
     if not (page_at := split_pages(pixels, coding.shape)):
-        pixels = empty_array(stack.shape, None, coding.type)
+        pixels = empty_array(cube.shape, None, coding.type)
         page_at = pixels.reshape(-1, *coding.shape).__getitem__
     for number, place, values in _decoded(map(series.page, range(series.count))):
         page_at(number)[place] = values
@@ -64,7 +64,7 @@ def _mapped(stream: BinaryIO, series: Series) -> Pixels | None:
     if any(page.dataoffsets[0] != start + n * key.nbytes for n, page in enumerate(series.pages)):
         return None
     stored = key.dtype.newbyteorder(key.parent.byteorder)
-    return mapped_array(stream, start, series.stack.shape, stored)
+    return mapped_array(stream, start, series.cube.shape, stored)
 
 
 def _is_one_run(page: TiffFrame) -> bool:

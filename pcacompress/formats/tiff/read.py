@@ -17,7 +17,7 @@ from pcacompress.formats.source import SourceFile
 from pcacompress.formats.tiff import codes, segments
 from pcacompress.formats.tiff import pixels as stored
 from pcacompress.formats.tiff.coding import Coding
-from pcacompress.formats.tiff.converted import read_converted, read_converted_stack
+from pcacompress.formats.tiff.converted import read_converted, read_converted_cube
 from pcacompress.formats.tiff.cut import cut_rest, is_strict
 from pcacompress.formats.tiff.survey import Part, Survey, survey
 from pcacompress.formats.tiff.tags import (
@@ -93,13 +93,13 @@ def _read_part(stream: BinaryIO, part: Part, settings: ReadSettings) -> Raw:
     key = part.key
     check_type(Coding.of(key).type)
     if part.is_picture or settings.frame is not None:
-        pick = Pick(part.stack, settings.frame or 0, part.in_colour)
+        pick = Pick(part.cube, settings.frame or 0, part.in_colour)
         raw = _read_frame(stream, part, pick, settings)
         is_measured = part.is_measured and (
             part.is_picture or not pick.colour or _is_calibrated(part)
         )
     else:
-        raw, is_measured = _read_stack(stream, part, settings), True
+        raw, is_measured = _read_cube(stream, part, settings), True
     return replace(
         raw,
         lossy=segments.may_be_lossy(key),
@@ -113,23 +113,23 @@ def _is_calibrated(part: Part) -> bool:
     return bool(part.untranslated or part.is_on_map)
 
 
-def _read_stack(stream: BinaryIO, part: Part, settings: ReadSettings) -> Raw:
-    series, stack = part.series, part.stack
-    check_shape(stack.shape, stack.axes, settings.max_pixels)
+def _read_cube(stream: BinaryIO, part: Part, settings: ReadSettings) -> Raw:
+    series, cube = part.series, part.cube
+    check_shape(cube.shape, cube.axes, settings.max_pixels)
     _check_segment(part.key, settings)
     for page in (*series.pages, series.page(series.count - 1)):
         stored.check_length(page)
     if not part.is_plain:
-        return read_converted_stack(stream, part, settings.max_pixels)
+        return read_converted_cube(stream, part, settings.max_pixels)
     science = {**part.metadata.science, **read_storage(part.first)}
     metadata = replace(read_tags(stream, part.first), nodata=part.metadata.nodata, science=science)
-    return Raw(_stretched(stored.read_series(stream, series), part), metadata, axes=stack.axes)
+    return Raw(_stretched(stored.read_series(stream, series), part), metadata, axes=cube.axes)
 
 
 def _read_frame(stream: BinaryIO, part: Part, pick: Pick, settings: ReadSettings) -> Raw:
     key, series = part.key, part.series
-    if pick.stack.planes_shape[:2] != (key.imagelength, key.imagewidth):  # pages are not planes
-        whole = _read_stack(stream, part, settings)
+    if pick.cube.planes_shape[:2] != (key.imagelength, key.imagewidth):  # pages are not planes
+        whole = _read_cube(stream, part, settings)
         return Raw(whole.pixels[pick.key].copy(), one_frame(whole.metadata, pick))
     check_shape((key.imagelength, key.imagewidth), None, settings.max_pixels)
     _check_segment(key, settings)
@@ -143,7 +143,7 @@ def _read_frame(stream: BinaryIO, part: Part, pick: Pick, settings: ReadSettings
     if part.is_measured:
         science = {**part.metadata.science, **read_storage(page)}
         metadata = replace(metadata, nodata=part.metadata.nodata, science=science)
-    if math.prod(pick.stack.shape) > math.prod(pick.shape):
+    if math.prod(pick.cube.shape) > math.prod(pick.shape):
         metadata = one_frame(metadata, pick)
     if part.is_inverted:
         pixels[..., 0] = part.white - pixels[..., 0]

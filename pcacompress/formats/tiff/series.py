@@ -19,7 +19,7 @@ from tifffile import TiffFile, TiffFrame, TiffPage
 from pcacompress.errors import ImageError
 from pcacompress.formats.tiff import codes, ome
 from pcacompress.formats.tiff.tags import page_meaning
-from pcacompress.samples.stack import Stack
+from pcacompress.samples.cube import Cube
 
 _PREVIEW, _MASK = 0b001, 0b100  # bits of NewSubfileType
 _VENDORS_WITH_AXES = ("lsm", "stk", "fluoview", "sis", "scanimage")
@@ -29,7 +29,7 @@ _VENDORS_WITH_AXES = ("lsm", "stk", "fluoview", "sis", "scanimage")
 class Series:
     """An array whose samples, in C order, are those of its pages one after the other."""
 
-    stack: Stack
+    cube: Cube
     pages: list[TiffFrame]
     described: bool = False  # the description of the file, or of its first page, is true of it
     ome_image: int | None = None
@@ -43,7 +43,7 @@ class Series:
     @property
     def count(self) -> int:
         """Of its pages."""
-        return math.prod(self.stack.shape) // self.first.size
+        return math.prod(self.cube.shape) // self.first.size
 
     def page(self, index: int) -> TiffFrame:
         """ImageJ and MetaMorph may write a stack as one page and the bare pixels of the others."""
@@ -162,8 +162,8 @@ def find_series(tiff: TiffFile, contents: Contents, picking: bool) -> list[Serie
 def _plain(pages: list[TiffFrame]) -> Series:
     key = key_of(pages[0])
     if len(pages) == 1:
-        return Series(Stack(key.shape, key.axes), pages)
-    return Series(Stack((len(pages), *key.shape), "I" + key.axes), pages)
+        return Series(Cube(key.shape, key.axes), pages)
+    return Series(Cube((len(pages), *key.shape), "I" + key.axes), pages)
 
 
 def _described(tiff: TiffFile, contents: Contents) -> list[Series]:
@@ -187,16 +187,16 @@ def _described(tiff: TiffFile, contents: Contents) -> list[Series]:
         if len({contents.kinds.get(offset) for offset in offsets}) > 1:
             return []
         pages = [by_offset[offset] for offset in offsets]
-        stack = _stack(series, key_of(pages[0]))
+        cube = _cube(series, key_of(pages[0]))
         if series.kind == "ome":
-            found.append(Series(stack, pages, True, number, series.name))
+            found.append(Series(cube, pages, True, number, series.name))
         else:
-            found.append(Series(stack, pages, True))
+            found.append(Series(cube, pages, True))
     covered = {page.offset for series in found for page in series.pages}
     return found if len(covered) == len(by_offset) else []
 
 
-def _stack(series: tifffile.TiffPageSeries, key: TiffPage) -> Stack:
+def _cube(series: tifffile.TiffPageSeries, key: TiffPage) -> Cube:
     shape, axes = series.shape, series.axes
     if not re.fullmatch(r"[A-WZ]*Y[A-WZ]*X[A-WZ]*", axes):  # a program may call them anything
         outer = shape[: max(0, len(shape) - key.ndim)]
@@ -204,9 +204,9 @@ def _stack(series: tifffile.TiffPageSeries, key: TiffPage) -> Stack:
             outer = (series.size // key.size,)
         shape, axes = (*outer, *key.shape), "Q" * len(outer) + key.axes
     return (
-        Stack(key.shape, key.axes)
+        Cube(key.shape, key.axes)
         if shape == (*key.shape, 1) and key.ndim == 2
-        else Stack(shape, axes)
+        else Cube(shape, axes)
     )
 
 

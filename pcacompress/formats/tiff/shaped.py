@@ -26,7 +26,7 @@ def filtered(fields: dict[str, Any], keys: KeyFilter) -> dict[str, Any]:
 
 def narrowed(fields: dict[str, Any], pick: Pick, samples: int) -> dict[str, Any]:
     """Without the lists that may have an entry for each band."""
-    counts = {pick.stack.planes_shape[2], *(pick.stack.shape[axis] for axis in pick.position)}
+    counts = {pick.cube.planes_shape[2], *(pick.cube.shape[axis] for axis in pick.position)}
     return {
         name: narrowed(value, pick, samples) if isinstance(value, dict) else value
         for name, value in fields.items()

@@ -21,7 +21,7 @@ from pcacompress.formats.tiff.codes import PRIVATE
 from pcacompress.formats.tiff.series import Contents, Series, find_series, list_pages
 from pcacompress.formats.tiff.tags import read_nodata, read_science
 from pcacompress.picture.metadata import Metadata
-from pcacompress.samples.stack import Stack
+from pcacompress.samples.cube import Cube
 
 GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 # Told of these, tifffile would go looking for other files.
@@ -69,11 +69,11 @@ class Part:
         return self.key.bitspersample if isinstance(self.key.bitspersample, int) else 0
 
     @cached_property
-    def stack(self) -> Stack:
-        key, stack = self.key, self.series.stack
-        if self._has_colour and key.axes == "YXS" and stack.shape == key.shape:
-            return Stack(key.shape, key.axes)  # whatever a description calls its colours
-        return stack
+    def cube(self) -> Cube:
+        key, cube = self.key, self.series.cube
+        if self._has_colour and key.axes == "YXS" and cube.shape == key.shape:
+            return Cube(key.shape, key.axes)  # whatever a description calls its colours
+        return cube
 
     @property
     def _has_colour(self) -> bool:
@@ -96,12 +96,12 @@ class Part:
     @property
     def in_colour(self) -> bool:
         """Whether a frame is all the samples of a page."""
-        return self._has_colour and "S" in self.stack.axes
+        return self._has_colour and "S" in self.cube.axes
 
     @property
     def is_picture(self) -> bool:
         axes = set("YXS" if self.in_colour else "YX")
-        return set(self.stack.axes) == axes and self.series.count == 1
+        return set(self.cube.axes) == axes and self.series.count == 1
 
     @cached_property
     def is_measured(self) -> bool:
@@ -160,8 +160,8 @@ class Part:
         if not self.is_plain and key.photometric not in GREY:
             samples = 3 + any(key.extrasamples[:1])
         elif not self.is_picture:
-            return self.stack.shape
-        sizes = zip(self.stack.shape, self.stack.axes, strict=True)
+            return self.cube.shape
+        sizes = zip(self.cube.shape, self.cube.axes, strict=True)
         outer = [size for size, axis in sizes if axis not in "YXS"]
         sides = (key.imagelength, key.imagewidth)[:: -1 if 4 < self.orientation < 9 else 1]
         return (*outer, *sides, samples) if samples > 1 else (*outer, *sides)

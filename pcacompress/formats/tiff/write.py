@@ -56,7 +56,7 @@ def _write(picture: Picture, stream: BinaryIO) -> None:
     # tifffile writes no EXIF or GPS directory, so the next tag number holds the place of each.
     extra += [(group + 1, DATATYPE.LONG, 1, 0, True) for group in groups]
     options |= _storage(picture, array, page_axes)
-    is_bare = picture.layout.stack and not options.keys() & {"compression", "tile"}
+    is_bare = picture.layout.cube and not options.keys() & {"compression", "tile"}
     with tifffile.TiffWriter(stream, bigtiff=big, byteorder="<", ome=False) as writer:
         writer.write(
             block_bytes(array, "<") if is_bare else array,
@@ -83,7 +83,7 @@ def _storage(picture: Picture, array: Pixels, page_axes: str) -> dict[str, Any]:
         can_predict |= array.dtype.kind == "f"
         options = {"compression": source["compression"]}
         options |= {"predictor": can_predict and bool(source["predictor"])}
-    elif "compression" not in source and not picture.layout.stack:
+    elif "compression" not in source and not picture.layout.cube:
         options = {"compression": "zlib", "compressionargs": {"level": 1}, "predictor": can_predict}
     tile = tuple(source.get("tile", ()))
     if len(tile) == 2 and all(side in range(16, _LARGEST_TILE + 1, 16) for side in tile):
@@ -95,8 +95,8 @@ def _storage(picture: Picture, array: Pixels, page_axes: str) -> dict[str, Any]:
 def _arranged(picture: Picture) -> tuple[Pixels, str]:
     """The array to store, and its axes."""
     array = picture.values() if picture.metadata.is_complex else picture.to_array()
-    if picture.layout.stack:
-        return array, picture.layout.stack.axes[: array.ndim]
+    if picture.layout.cube:
+        return array, picture.layout.cube.axes[: array.ndim]
     if array.ndim == 3 and picture.metadata.science.get("pages", {}).get("planar"):
         return np.moveaxis(array, 2, 0), "SYX"
     return array, "YXS"[: array.ndim]

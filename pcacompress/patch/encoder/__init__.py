@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from pcacompress.metrics.error import distortion
 from pcacompress.patch.encoder.costs import LAMBDA
 from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.encoder.quantiser import encode_plan
 from pcacompress.patch.encoder.subject import Subject, subjects
 from pcacompress.patch.models import Models
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.metrics import distortion
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
 

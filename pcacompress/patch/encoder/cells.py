@@ -30,7 +30,7 @@ class Cells:
         means, highs, lows = np.empty((3, layout.channels, rows, columns), np.float32)
         grain, colours = np.empty_like(means[0]), frame.colour_space
         step = np.float32(255 * frame.step)
-        unit = step * np.float32(layout.span / layout.ordinary_span)
+        unit = step * np.float32(layout.span / layout.percentile_span)
 
         def measure(part: slice) -> None:
             own = pixels[min(CELL * part.start, len(pixels) - 1) : CELL * part.stop]

@@ -32,7 +32,7 @@ _HUES = np.array([[1, 0, -1], [1, -2, 1]]) / np.sqrt([[2], [6]])
 def choose_model(pixels: Pixels, layout: Layout, models: Models, perceptual: bool) -> Model:
     """Screen content has one model under both tunings."""
     detector = Detector(*models.peek(SCREEN, "detector") / CONSTANT_UNIT)
-    if detector.accepts(Shares.of(pixels, layout.ordinary_span)):
+    if detector.accepts(Shares.of(pixels, layout.percentile_span)):
         return models.newest(SCREEN)
     return models.newest(PERCEPTUAL if perceptual else PHOTO)
 

@@ -28,13 +28,13 @@ def widened(picture: Picture, pixels: Pixels) -> Layout:
     Its faint signal looks like noise, so that is kept.
     """
     layout = picture.layout
-    if layout.dtype != np.uint8 or not layout.ordinary:
+    if layout.dtype != np.uint8 or not layout.percentile_range:
         return layout
-    span = max(layout.ordinary_span, float(np.interp(layout.black, BRIGHT, (0, layout.span))))
+    span = max(layout.percentile_span, float(np.interp(layout.black, BRIGHT, (0, layout.span))))
     if layout.channels > 1 or picture.source_lossy:
         span = min(max(span, SPAN_IN_SIGMAS * _sigma(pixels)), layout.span)
     black = min(layout.black, layout.high - span)
-    return replace(layout, ordinary=(black, black + span))
+    return replace(layout, percentile_range=(black, black + span))
 
 
 def _sigma(pixels: Pixels) -> float:

@@ -54,7 +54,7 @@ def _grey_octaves(channels: int) -> float:
 
 def _range_octaves(layout: Layout) -> float:
     """Quality goes by the ordinary range, and the format's step by the whole one."""
-    return math.log2(layout.span / layout.ordinary_span)
+    return math.log2(layout.span / layout.percentile_span)
 
 
 def step_share(quality: float, channels: int) -> float:

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from pcacompress.metrics.error import distortion
 from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, FINEST
 from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.decoder import decode
@@ -18,7 +19,6 @@ from pcacompress.patch.encoder.plan import Plan
 from pcacompress.patch.encoder.quantiser import encode_plan
 from pcacompress.patch.encoder.subject import Subject, subjects
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.metrics import distortion
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
 

@@ -97,7 +97,9 @@ class PaletteLayer:
 
 def residual_layout(layout: Layout) -> Layout:
     """Of the picture less its layer. Quality still goes by the picture's own range."""
-    return replace(layout, dtype=np.dtype(np.int16), low=-255.0, ordinary=(0.0, 255.0), stack=None)
+    return replace(
+        layout, dtype=np.dtype(np.int16), low=-255.0, percentile_range=(0.0, 255.0), cube=None
+    )
 
 
 def over(painted: Bytes, residual: Pixels) -> Pixels:

@@ -26,7 +26,7 @@ from pcacompress.plots.slider.packing import pack
 from pcacompress.settings.options import ReadSettings
 from pcacompress.settings.sweeps import SweepSettings
 from pcacompress.system.files import StrPath, write_outputs
-from pcacompress.system.forks import undivided
+from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.text import printable, size_text
 
@@ -61,7 +61,7 @@ class SliderPage:
         )
 
 
-@undivided()
+@fork_guard()
 def slider_page(
     image: ImageSource,
     settings: SweepSettings | None = None,

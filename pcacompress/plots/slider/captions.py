@@ -57,7 +57,7 @@ def reduction(view: View) -> str | None:
 
 
 def _exact_samples(found: EveryRank, canvas: Canvas) -> str | None:
-    if canvas.cover is None or not found.ranks.picture.holes:
+    if canvas.cover is None or not found.ranks.picture.special:
         return None
     return (
         "extreme values (such as bright stars) and no-data are stored exactly, outside the PCA, "
@@ -73,8 +73,12 @@ def _scale(found: EveryRank, canvas: Canvas) -> list[str]:
     if layout.dtype.name == "uint8":
         return [f"{peak}."] if (black, white) == (0, 255) else [stretch, f"{peak}."]
     extent = f"The values run from {layout.low:g} to {layout.high:g}"
-    extent += ", apart from those stored exactly." if picture.holes else "."
+    extent += ", apart from those stored exactly." if picture.special else "."
     if layout.kind is Kind.CUBE:  # the band on show has a stretch of its own
-        ordinary = f"{layout.black:g} to {layout.black + layout.peak:g}"
-        return [extent, stretch, f"{peak}, the width of all the bands' usual range, {ordinary}."]
+        percentile_range = f"{layout.black:g} to {layout.black + layout.peak:g}"
+        return [
+            extent,
+            stretch,
+            f"{peak}, the width of all the bands' usual range, {percentile_range}.",
+        ]
     return [extent, stretch, f"{peak}, the distance from black to white."]

@@ -5,7 +5,7 @@ import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from pcacompress import DataError, psnr, ssim
-from pcacompress.samples.metrics import distortion
+from pcacompress.metrics.error import distortion
 from tests.pictures import noise, sample
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pcacompress.errors import DataError
-from pcacompress.samples.blur import Planes, blur, padded_shape
-from pcacompress.samples.holes import Holes
+from pcacompress.metrics.blur import Planes, blur, padded_shape
+from pcacompress.samples.cube import Cube, usual_axes
 from pcacompress.samples.infill import filled
 from pcacompress.samples.layout import Kind, Layout, Mask
 from pcacompress.samples.ranges import survey, windows
-from pcacompress.samples.stack import Stack, usual_axes
+from pcacompress.samples.special import SpecialValues
 from pcacompress.system.threads import map_threads, strips
 
 _LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601
@@ -116,24 +116,26 @@ def _comparable(
     mask = None if (own := _mask_of(original)) is None else _planes(own)
     if planes.dtype == np.uint8:
         return planes, found, Layout.of(planes), mask
-    layout, holes = survey(planes, mask=mask)
-    return planes, found, layout, kept_holes(planes, found, holes)
+    layout, special = survey(planes, mask=mask)
+    return planes, found, layout, unchanged_special(planes, found, special)
 
 
-def kept_holes(original: NDArray[Any], decoded: NDArray[Any], holes: Holes) -> Mask | None:
+def unchanged_special(
+    original: NDArray[Any], decoded: NDArray[Any], special: SpecialValues
+) -> Mask | None:
     """The holes of (H, W, C) planes that came back as they were, and those under a NumPy mask."""
-    if not holes:
+    if not special:
         return None
     with np.errstate(invalid="ignore"):
         same = (original == decoded) | ((original != original) & (decoded != decoded))
-    return np.asarray(holes.among(original) & same | (holes.mask is not None and holes.mask))
+    return np.asarray(special.among(original) & same | (special.mask is not None and special.mask))
 
 
 def _planes(pixels: NDArray[Any]) -> NDArray[Any]:
     """A cube's bands go last, as `encode` takes them by default."""
     array = np.asarray(pixels)
     axes = usual_axes(array.shape)
-    return Stack(array.shape, axes).planes(array) if axes else np.atleast_3d(array)
+    return Cube(array.shape, axes).planes(array) if axes else np.atleast_3d(array)
 
 
 def ssim(original: NDArray[Any], decoded: NDArray[Any], peak: float | None = None) -> float:

@@ -7,9 +7,9 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from pcacompress.samples.holes import Holes, Window
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.ranges import draw_places
+from pcacompress.samples.special import SpecialValues, Window
 
 BLOCK_BANDS = 256
 FOLD = 64
@@ -77,17 +77,17 @@ def window_shape(window: Window) -> tuple[int, int, int]:
     return bands, height, width
 
 
-def band_groups(colour: Pixels, holes: Holes, runs: Sequence[int]) -> list[int]:
+def band_groups(colour: Pixels, special: SpecialValues, runs: Sequence[int]) -> list[int]:
     """How many bands of (H, W, C) planes go in each group. None spans two of the `runs`."""
     height, width, bands = colour.shape
-    alone = bands > 1 and height * width >= _ALONE_FROM and not _are_related(colour, holes)
+    alone = bands > 1 and height * width >= _ALONE_FROM and not _are_related(colour, special)
     counts = (run if alone else -(-run // BLOCK_BANDS) for run in runs)
     even = (count + count % 2 if count > 1 and not alone else count for count in counts)
     parts = map(np.array_split, map(np.arange, runs), even)
     return [len(part) for run in parts for part in run]
 
 
-def _are_related(colour: Pixels, holes: Holes) -> bool:
+def _are_related(colour: Pixels, special: SpecialValues) -> bool:
     """Whether bands rise and fall between nearby pixels as their neighbours do."""
     rows, columns = draw_places(colour.shape[:2], _PROBED_PIXELS)
     first = max(colour.shape[2] - _PROBED_BANDS, 0) // 2
@@ -96,7 +96,7 @@ def _are_related(colour: Pixels, holes: Holes) -> bool:
     here, there = bands[rows, columns], bands[rows - apart, columns - apart]
     with np.errstate(invalid="ignore"):
         signs = (here > there).astype(np.float32) - (here < there)
-    signs[holes.among(here) | holes.among(there)] = 0
+    signs[special.among(here) | special.among(there)] = 0
     overlap = signs.T @ signs
     shares = np.square(overlap) / (np.outer(overlap.diagonal(), overlap.diagonal()) + 1)
     near = np.triu(np.tril(shares, _PROBED_REACH), 1)

@@ -23,7 +23,7 @@ def usual_axes(shape: tuple[int, ...]) -> str | None:
 
 
 @dataclass(frozen=True)
-class Stack:
+class Cube:
     """The shape of an array of planes, with a letter for each axis as tifffile has them.
 
     Y and X are the rows and the columns, in that order. Every other axis counts towards the

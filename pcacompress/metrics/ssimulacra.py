@@ -8,7 +8,7 @@ were added, and edges that were lost. This leaves out the terms whose weight is 
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.samples.blur import blur, padded_shape
+from pcacompress.metrics.blur import blur, padded_shape
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.threads import map_threads, strips
 

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from pcacompress.samples import ssimulacra
-from pcacompress.samples.ssimulacra import ssimulacra2
+from pcacompress.metrics import ssimulacra
+from pcacompress.metrics.ssimulacra import ssimulacra2
 from tests.pictures import photo, sample
 
 DAMAGE = {

@@ -11,9 +11,9 @@ from pcacompress.entropy.fields import Buffer, Cursor, varint
 from pcacompress.entropy.numbers import pack_numbers, unpack_numbers
 from pcacompress.entropy.scattered import pack_mask, pack_scattered, paste_scattered, unpack_mask
 from pcacompress.picture import Masked
-from pcacompress.samples.holes import Holes
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.ranges import windows
+from pcacompress.samples.special import SpecialValues
 from pcacompress.system.threads import map_threads, strips
 
 SLAB_SAMPLES = 1 << 22
@@ -32,25 +32,25 @@ def _split(cursor: Cursor, shape: tuple[int, ...]) -> Iterator[tuple[slice, Curs
         yield bands, Cursor(cursor.view(cursor.varint()), "its mask")
 
 
-def pack_holes(colour: Pixels, holes: Holes) -> bytes | None:
+def pack_special(colour: Pixels, special: SpecialValues) -> bytes | None:
     """The places and the bits of the holes of (H, W, C) planes, if there are any."""
 
     def pack(bands: slice) -> tuple[bytes, int]:
-        mask = np.ascontiguousarray(holes.find(colour, np.s_[:, :, bands]).transpose(2, 0, 1))
+        mask = np.ascontiguousarray(special.find(colour, np.s_[:, :, bands]).transpose(2, 0, 1))
         return pack_scattered(colour[..., bands].transpose(2, 0, 1), mask), int(
             np.count_nonzero(mask)
         )
 
-    found = map_threads(pack, _slabs(colour.shape)) if holes else []
+    found = map_threads(pack, _slabs(colour.shape)) if special else []
     count = sum(count for _, count in found)
     return varint(count) + _joined([part for part, _ in found]) if count else None
 
 
-def count_holes(packed: Buffer | None) -> int:
+def count_special(packed: Buffer | None) -> int:
     return Cursor(packed, "its mask").varint() if packed else 0
 
 
-def paste_holes(packed: Buffer, colour: Pixels, layout: Layout, band: int | None) -> None:
+def paste_special(packed: Buffer, colour: Pixels, layout: Layout, band: int | None) -> None:
     """Put them back into the (H, W, C) planes, or into the (H, W, 1) of one band."""
     cursor = Cursor(packed, "its mask")
     cursor.varint()
