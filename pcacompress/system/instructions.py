@@ -23,6 +23,24 @@ def rarely(typing: Any, condition: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for 128 bytes from a place in a flat array to be fetched into the cache. Nothing is
+    read, so the place may lie outside the array."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        start = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, keep_long, is_data = map(cgutils.int32_t, (0, 3, 1))
+        for line in 0, 64:
+            address = builder.gep(start, [cgutils.int32_t(line)])
+            builder.call(fetch, [address, for_reading, keep_long, is_data])
+
+    return types.void(array, types.intp), lower
+
+
+@intrinsic
 def either(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     """`chosen if condition else otherwise` for int64, without a branch to guess wrong."""
 

@@ -6,7 +6,7 @@ has. Each lane is rounded like a single float, so the result is the same on all 
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -39,9 +39,10 @@ def _first_lanes(*kinds: Any) -> _LanesType | None:
     return next((kind for kind in kinds if isinstance(kind, _LanesType)), None)
 
 
-def _shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
-    picks = ir.Constant(ir.VectorType(_INT32, len(lanes)), list(lanes))
-    return builder.shuffle_vector(vector, vector, picks)
+def _shuffle(builder: Any, first: Any, second: Any, picks: Sequence[int]) -> Any:
+    """Pick lanes by their number from two vectors that lie end to end."""
+    numbers = ir.Constant(ir.VectorType(_INT32, len(picks)), list(picks))
+    return builder.shuffle_vector(first, second, numbers)
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, wanted: _LanesType) -> Any:
@@ -50,7 +51,7 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, wanted: _LanesTyp
         return value
     empty = ir.Constant(context.get_value_type(wanted), None)
     number = context.cast(builder, value, kind, wanted.dtype)
-    return _shuffle(builder, builder.insert_element(empty, number, _INT32(0)), [0] * LANES)
+    return _shuffle(builder, builder.insert_element(empty, number, _INT32(0)), empty, [0] * LANES)
 
 
 def _lane_by_lane(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -192,7 +193,7 @@ def total(typing: Any, lanes: Any) -> Any:
         while half := vector.type.count // 2:
             first, second = range(half), range(half, 2 * half)
             vector = builder.fadd(
-                _shuffle(builder, vector, first), _shuffle(builder, vector, second)
+                _shuffle(builder, vector, vector, first), _shuffle(builder, vector, vector, second)
             )
         return builder.extract_element(vector, _INT32(0))
 
@@ -204,7 +205,7 @@ def highest_of_16(typing: Any, lanes: Any) -> Any:
     """Of the first 16 lanes of bytes."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = _shuffle(builder, arguments[0], range(16))
+        first = _shuffle(builder, arguments[0], arguments[0], range(16))
         kind = ir.FunctionType(first.type.element, [first.type])
         reduce = cgutils.get_or_insert_function(
             builder.module, kind, "llvm.vector.reduce.umax.v16i8"
@@ -228,12 +229,36 @@ def quarter_octaves(typing: Any, lanes: Any) -> Any:
     return lanes(lanes), _lane_by_lane(emit)
 
 
+@intrinsic
+def sqrt(typing: Any, lanes: Any) -> Any:
+    """The square root of each lane."""
+    return lanes(lanes), _lane_by_lane(lambda builder, a: _call("sqrt", builder, a))
+
+
+@intrinsic
+def neighbour_sums(typing: Any, before: Any, lanes: Any, after: Any) -> Any:
+    """For distances of 1 to 4, the sum of each lane's left and right neighbour at that distance.
+
+    `before` and `after` are the lanes on either side. This is quicker than loading the neighbours
+    from a row that was only just stored.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums = [
+            builder.fadd(
+                _shuffle(builder, *arguments[:2], range(LANES - distance, 2 * LANES - distance)),
+                _shuffle(builder, *arguments[1:], range(distance, LANES + distance)),
+            )
+            for distance in range(1, 5)
+        ]
+        return context.make_tuple(builder, signature.return_type, sums)
+
+    return types.UniTuple(lanes, 4)(lanes, lanes, lanes), lower
+
+
 def _two_shuffles(lanes: Any, order: list[int]) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        picks = (
-            ir.Constant(ir.VectorType(_INT32, LANES), order[n : n + LANES]) for n in (0, LANES)
-        )
-        halves = [builder.shuffle_vector(*arguments, own) for own in picks]
+        halves = [_shuffle(builder, *arguments, order[n : n + LANES]) for n in (0, LANES)]
         return context.make_tuple(builder, signature.return_type, halves)
 
     return types.UniTuple(lanes, 2)(lanes, lanes), lower

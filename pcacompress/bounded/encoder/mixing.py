@@ -13,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacompress.bounded.bitstream.syntax import Weights
-from pcacompress.bounded.encoder.least_squares import LEAST_SAVING, settle, take_in
+from pcacompress.bounded.encoder.least_squares import LEAST_SAVING, round_weights, sweep_in
 from pcacompress.bounded.encoder.planes import Planes
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.bounded.prediction.model import MEAN_PLANES
+from pcacompress.bounded.prediction.workspace import aligned_empty, aligned_zeros
 from pcacompress.system.compiler import compiled, inlined, separate
 from pcacompress.system.lanes import LANES, load, rint, spread, store, total, where
 
@@ -60,9 +61,9 @@ def fit_mixing(
     count, height, width = planes.shape
     starts, usable = _runs(height, width, pixels, lean > 0)
     weights, left = Weights.zeros(count, chain, reach), np.zeros((2, count))
-    ring = np.empty((reach + 3, len(usable)), planes.flat.dtype)
+    ring = aligned_empty((reach + 3, len(usable)), planes.flat.dtype)
     probe = _Probe(starts, usable.astype(ring.dtype), lean, ring, max(int(usable.sum()), 1))
-    scratch = np.zeros((2 * reach + 6, LANES))
+    scratch = aligned_zeros((2 * reach + 6, LANES), np.float64)
     _fit(
         planes,
         probe,
@@ -109,11 +110,11 @@ def _fit(
         size, lossy_step = min(earlier, reach) + int(earlier > 0), step if step > 1 else 0
         _gather(planes, probe, band)
         _fill_matrix(probe.ring, products, band, size, _RIDGE * probe.drawn * lossy_step**2, matrix)
-        take_in(matrix, size, novelties)
+        sweep_in(matrix, size, novelties)
         noise = max(matrix[size, size], 0) + probe.drawn * step * step / 16
         _choose_units(novelties, size, 12 * _COARSENESS**2 * noise / served, exponents, band, units)
         price = noise * (2 / probe.drawn + 2 * _WEIGHT_NATS / served + LEAST_SAVING)
-        settle(matrix, size, novelties, units, price, _LARGEST_WEIGHT, whole)
+        round_weights(matrix, size, novelties, units, price, _LARGEST_WEIGHT, whole)
         for term in range(size):
             mixing[band, 1 - term if term < 2 else term] = whole[term]
             whole[term] *= units[term]

@@ -76,16 +76,15 @@ def fit_weights(planes: Planes, outlook: Outlook, reach: int) -> tuple[Weights, 
         _classes(planes, outlook),
     )
     weights, stencils = found.weights, []
-    bits = float(entropy(found.sizes[classes == 0]).sum())
+    mixing, sizes = weights.real_mixing(), found.sizes
     for number in sorted(set(classes.tolist()) - {0}):
         bands = np.flatnonzero(classes == number)
-        stencil, rate = fit_stencil(planes, weights, bands)
-        bits += rate * len(bands)
+        stencil, sizes[bands] = fit_stencil(planes, mixing, weights.chain, bands)
         if stencil[:KNEE].any():
             stencils.append(stencil)
             weights.stencil_of[bands] = len(stencils)
     weights.stencils = np.array(stencils, np.int64).reshape(-1, STENCIL_SIZE)
-    return weights, bits / len(classes)
+    return weights, float(entropy(sizes).mean())
 
 
 def _classes(planes: Planes, outlook: Outlook) -> Numbers:

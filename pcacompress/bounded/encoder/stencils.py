@@ -7,9 +7,14 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from pcacompress.bounded.bitstream.syntax import STENCIL_UNITS, Weights
-from pcacompress.bounded.encoder.least_squares import LEAST_SAVING, solve
-from pcacompress.bounded.encoder.planes import Planes, entropy
+from pcacompress.bounded.bitstream.syntax import STENCIL_UNITS
+from pcacompress.bounded.encoder.least_squares import (
+    LEAST_SAVING,
+    round_weights,
+    sum_products,
+    sweep_in,
+)
+from pcacompress.bounded.encoder.planes import Planes
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.bounded.prediction.model import (
     ACTIVE,
@@ -27,12 +32,14 @@ from pcacompress.bounded.prediction.model import (
     TAPS,
 )
 from pcacompress.bounded.prediction.values import activity_below
+from pcacompress.bounded.prediction.workspace import aligned_empty, aligned_zeros
 from pcacompress.samples.ranges import spread_places
-from pcacompress.system.compiler import compiled, inlined
-from pcacompress.system.lanes import LANES, Lanes, load, spread, store, where
+from pcacompress.system.compiler import compiled, inlined, separate
+from pcacompress.system.lanes import LANES, Lanes, load, rint, spread, sqrt, store, total, where
 
 _RUN = 16
-_DRAWN, _FEWEST, _MOST = {False: 14, True: 5}, 600, 10_000
+_FEWEST_USABLE = 8
+_DRAWN_WITH_BASE, _DRAWN_WITHOUT_BASE, _FEWEST, _MOST = 5, 14, 600, 10_000
 """The samples of a fit, over the square root of those that it serves. Without a base there are far
 fewer terms, and so time for more samples."""
 _CHANCE, _WEIGHT_NATS = 4, 6
@@ -51,29 +58,30 @@ _HAS_ANCHOR = np.arange(STENCIL_SIZE) != _SLOT_ANCHORS
 _NOISE = np.random.default_rng(0).random(4096 + _PITCH, np.float32) - 0.5
 
 
-def fit_stencil(planes: Planes, weights: Weights, bands: Numbers) -> tuple[Numbers, float]:
-    """A stencil in whole numbers for these bands, and the bits a sample that it leaves."""
+def fit_stencil(
+    planes: Planes, mixing: Numbers, chain: int, bands: Numbers
+) -> tuple[Numbers, float]:
+    """A stencil in whole numbers for these bands, and the mean size of the symbols that it leaves.
+
+    `mixing` has the real weights of every band's base.
+    """
     served, (_, height, width) = len(bands) * planes.area, planes.shape
-    has_base = bool((bands % weights.chain).any())
+    has_base, dtype = bool((bands % chain).any()), planes.flat.dtype
     taps, slots = _terms(has_base, height > 1)
-    runs = int(min(max(_DRAWN[has_base] * served**0.5, _FEWEST), _MOST)) // _RUN
+    count = _DRAWN_WITH_BASE if has_base else _DRAWN_WITHOUT_BASE
+    runs = int(min(max(count * served**0.5, _FEWEST), _MOST)) // _RUN | 1  # to end on whole lanes
     rows, columns, shares = _places(height, width, runs)
     places = np.array([bands[(shares * len(bands)).astype(np.intp)], rows, columns])
-    terms = np.empty((len(slots) + 3, (runs - 1) * _RUN + LANES), planes.flat.dtype)
-    window = np.zeros((3 * _ROWS + 1) * _PITCH, terms.dtype)
-    _draw(
-        planes,
-        weights.real_mixing(),
-        weights.chain,
-        places,
-        taps,
-        _NOISE.astype(terms.dtype),
-        window,
-        terms,
+    terms = aligned_empty((len(slots) + 3, (runs + 1) * _RUN), dtype)
+    window = aligned_zeros(((3 * _ROWS + 1) * _PITCH,), dtype)
+    _draw(planes, mixing, chain, places, taps, _NOISE.astype(dtype, copy=False), window, terms)
+    stencil, scratch = (
+        np.zeros(STENCIL_SIZE),
+        aligned_zeros((len(slots) + 4, 2 * LANES), np.float64),
     )
-    stencil, bits = _fit(terms[:-2], terms[-2] * (height > 1), terms[-1], slots, served)
+    size = _fit(terms, len(taps), slots, served, height > 1, scratch, stencil)
     stencil -= np.bincount(_SLOT_ANCHORS, stencil * _HAS_ANCHOR, STENCIL_SIZE)
-    return stencil.astype(np.int64), bits
+    return stencil.astype(np.int64), size
 
 
 @cache
@@ -92,36 +100,91 @@ def _places(height: int, width: int, count: int) -> tuple[Numbers, Numbers, Numb
     return rows.astype(np.int64), columns.astype(np.int64), np.arange(count) * 0.7548777 % 1
 
 
+@compiled
 def _fit(
-    terms: Numbers, activity: Numbers, usable: Numbers, slots: Numbers, served: int
-) -> tuple[Numbers, float]:
-    """`terms` has a row for each of the stencil's `slots`, and then the true residuals. The rows
-    of the taps are filled in."""
-    stencil, size, count = np.zeros(STENCIL_SIZE), len(slots), float(usable.sum())
-    if count < 8:
-        return stencil, 0
-    usual, bias = float(activity @ usable) / count, int(slots.searchsorted(BIAS))
-    stencil[KNEE] = max(round(_KNEE_OVER_MEAN * usual / STENCIL_UNITS[KNEE]), 1)
-    trust = usable / (activity + (usual * 2 + 0.3))
-    terms[:bias] *= trust
-    terms[bias] = trust
-    terms[size] *= trust
-    share = activity / (activity + float(stencil[KNEE] * STENCIL_UNITS[KNEE]))
-    np.multiply(terms[: size - bias - 2], share, out=terms[bias + 1 : size - 1])
-    terms[size - 1] = trust * share
-    price = _CHANCE / count + 2 * _WEIGHT_NATS / served + LEAST_SAVING
-    whole, units, errors = np.zeros(size), STENCIL_UNITS[slots], np.zeros(0)
+    terms: Numbers,
+    taps: int,
+    slots: Numbers,
+    served: int,
+    has_rows: bool,
+    scratch: Numbers,
+    stencil: Numbers,
+) -> float:
+    """Fill the stencil's `slots` from what `_draw` put in `terms`, and return the mean size of the
+    symbols. The stencil will serve so many samples."""
+    size = len(slots)
+    pivots, units, whole = scratch[size + 1], scratch[size + 2], scratch[size + 3]
+    count, activity = _row_sum(terms, size + 2), _row_sum(terms, size + 1)
+    if count < _FEWEST_USABLE:
+        return 0.0
+    usual = activity / count if has_rows else 0.0
+    stencil[KNEE] = max(np.rint(_KNEE_OVER_MEAN * usual / STENCIL_UNITS[KNEE]), 1)
+    _weigh(terms, taps, usual, stencil[KNEE] * STENCIL_UNITS[KNEE], has_rows)
+    for term in range(size):
+        units[term] = STENCIL_UNITS[slots[term]]
+    least_share = _CHANCE / count + 2 * _WEIGHT_NATS / served + LEAST_SAVING
+    sizes = 0.0
     for turn in range(2 if size > TAP_COUNT else 3):  # With few terms there is time for more.
-        if turn:  # Bits grow as the logarithm of an error, so one that is far out counts for less.
-            again = 1 / np.sqrt(1 + errors / (float(errors.sum()) / count + 1e-9))
-            terms *= again
-            trust *= again
-        matrix = np.zeros((size + 1, 2 * LANES))
-        matrix[:, : size + 1] = terms @ terms.T
-        solve(matrix, np.zeros(size), units, price, _LARGEST_WEIGHT, whole)
-        errors = np.abs(terms[size] - (whole * units).astype(terms.dtype) @ terms[:size])
-    stencil[slots] = whole
-    return stencil, float(entropy(np.rint(errors / (trust + 1e-30)).sum() / count))
+        if turn:
+            _discount_large_errors(terms, _row_sum(terms, size + 1) / count)
+        sum_products(terms, size + 1, scratch)
+        sweep_in(scratch, size, pivots)
+        least_saving = least_share * scratch[size, size]
+        round_weights(scratch, size, pivots, units, least_saving, _LARGEST_WEIGHT, whole)
+        sizes = _find_errors(terms, taps, whole, units)
+    for term in range(size):
+        stencil[slots[term]] = whole[term]
+    return sizes / count
+
+
+@separate
+def _row_sum(terms: Numbers, row: int) -> float:
+    sums = spread(0, terms)
+    for x in range(0, terms.shape[1], LANES):
+        sums += load(terms, (row, x))
+    return np.float64(total(sums))
+
+
+@inlined
+def _weigh(terms: Numbers, taps: int, usual: float, knee: float, has_rows: bool) -> None:
+    """Let samples count for less where the activity is high, and fill the rows of the bias and of
+    the activity weights. The bias's row then holds each sample's weight."""
+    target = len(terms) - 3
+    for x in range(0, terms.shape[1], LANES):
+        activity = load(terms, (target + 1, x)) * (1.0 if has_rows else 0.0)
+        weight = load(terms, (target + 2, x)) / (activity + (usual * 2 + 0.3))
+        share = activity / (activity + knee)
+        for tap in range(taps):
+            store(terms, (tap, x), load(terms, (tap, x)) * weight)
+        for tap in range(target - taps - 2):
+            store(terms, (taps + 1 + tap, x), load(terms, (tap, x)) * share)
+        store(terms, (taps, x), weight)
+        store(terms, (target - 1, x), weight * share)
+        store(terms, (target, x), load(terms, (target, x)) * weight)
+
+
+@inlined
+def _find_errors(terms: Numbers, taps: int, whole: Numbers, units: Numbers) -> float:
+    """Put the weighted errors in the row after the target. Return the sum of the symbols' sizes."""
+    target, sizes = len(terms) - 3, spread(0, terms)
+    for x in range(0, terms.shape[1], LANES):
+        error = load(terms, (target, x))
+        for term in range(target):
+            if whole[term]:
+                error -= load(terms, (term, x)) * (whole[term] * units[term])
+        store(terms, (target + 1, x), abs(error))
+        sizes += rint(abs(error) / (load(terms, (taps, x)) + 1e-30))
+    return np.float64(total(sizes))
+
+
+@inlined
+def _discount_large_errors(terms: Numbers, mean_error: float) -> None:
+    """Bits grow as the logarithm of an error, so a sample that is far out should count for less."""
+    target = len(terms) - 3
+    for x in range(0, terms.shape[1], LANES):
+        weight = 1 / sqrt(1 + load(terms, (target + 1, x)) / (mean_error + 1e-9))
+        for row in range(target + 1):
+            store(terms, (row, x), load(terms, (row, x)) * weight)
 
 
 @compiled
@@ -153,12 +216,12 @@ def _draw(
         start = min((band * height + y) * width + left, len(flat) - LANES)
         true = load(flat, start) * (1 / planes.steps[band])
         store(terms, (last - 2, x), true - load(window, BASE * _ROWS * _PITCH + centre))
-        store(terms, (last - 1, x), activity_below(window, centre - _PITCH, _PITCH))
         usable = where(min(width - REACH_OF_TAPS - left, _RUN), spread(1, flat), 0)
         for near in range(6 if len(planes.mask) else 0):  # the sample, two to its left, three above
             usable = where(
                 load(planes.mask, max(start - near // 3 * (width - 1) - near % 3, 0)), 0, usable
             )
+        store(terms, (last - 1, x), activity_below(window, centre - _PITCH, _PITCH) * usable)
         store(terms, (last, x), usable)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.system.compiler import compiled
+from pcacompress.system.instructions import prefetch
 from pcacompress.system.lanes import LANES, load, maximum, minimum, rint, spread, store, where
 
 _STRETCH = 8 * LANES
@@ -32,4 +33,5 @@ def add_components(
                     likeness += score * spectra[np.uint64(band), component]
                 likeness = minimum(maximum(rint(likeness), -largest), largest) * sign
                 at = band * area + x
+                prefetch(numbers, at + _STRETCH)
                 store(numbers, at, load(numbers, at) + where(area - x, likeness, 0))

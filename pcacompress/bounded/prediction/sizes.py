@@ -14,7 +14,6 @@ from pcacompress.bounded.prediction.workspace import (
     RECENT,
     RECENT_SUM,
     SIZES,
-    SIZES_HERE,
     SIZES_OF_3,
     SMOOTH,
     SMOOTH_SUM,
@@ -24,7 +23,7 @@ from pcacompress.bounded.prediction.workspace import (
     row_start,
 )
 from pcacompress.system.compiler import inlined
-from pcacompress.system.lanes import LANES, Lanes, load, spread, store, total, where
+from pcacompress.system.lanes import LANES, Lanes, load, neighbour_sums, spread, store, total, where
 
 _FLOOR = 2.0**-20
 """Added to every size, so that no running mean decays into the slow denormal numbers."""
@@ -40,17 +39,15 @@ def note_row(work: Workspace, y: int, is_first: bool, is_last: bool) -> None:
     row, count as being of the usual size."""
     planes, lines, width, row = work.planes, work.lines, work.width, row_start(work, 0, y)
     usual = load(lines, (LEVEL, MARGIN))
-    store(lines, (SIZES_HERE, 0), usual)
-    store(lines, (SIZES_HERE, MARGIN + -(-width // LANES) * LANES), usual)
-    for x in range(0, width, LANES):
-        size = abs(load(lines, (SYMBOLS, MARGIN + x)))
-        store(lines, (SIZES_HERE, MARGIN + x), where(load(work.contexts, x), size + _FLOOR, usual))
     own_sum = recent_sum = smooth_sum = spread(0, lines)
+    size, after = usual, _sizes_at(work, 0, usual)
     for x in range(0, width, LANES):
-        column, size = MARGIN + x, load(lines, (SIZES_HERE, MARGIN + x))
-        three = size + _pair(lines, column, 1)
-        five = three + _pair(lines, column, 2)
-        nine = five + _pair(lines, column, 3) + _pair(lines, column, 4)
+        column, before, size = MARGIN + x, size, after
+        after = _sizes_at(work, x + LANES, usual) if x + LANES < width else usual
+        pairs = neighbour_sums(before, size, after)
+        three = size + pairs[0]
+        five = three + pairs[1]
+        nine = five + pairs[2] + pairs[3]
         store(lines, (ABOVE, column), (three + size) * 0.25)
         _approach(lines, (NEAR, column), five * 0.2, 1 / min(y + 1, _NEAR_ROWS))
         _approach(lines, (FAR, column), nine * (1 / 9), 1 / min(y + 1, _FAR_ROWS))
@@ -93,10 +90,9 @@ def note_plane(work: Workspace, earlier: int) -> None:
 
 
 @inlined
-def _pair(lines: Numbers, column: int, distance: int) -> Lanes:
-    return load(lines, (SIZES_HERE, column - distance)) + load(
-        lines, (SIZES_HERE, column + distance)
-    )
+def _sizes_at(work: Workspace, x: int, usual: Lanes) -> Lanes:
+    size = abs(load(work.lines, (SYMBOLS, MARGIN + x))) + _FLOOR
+    return where(load(work.contexts, x), size, usual)
 
 
 @inlined

@@ -28,6 +28,7 @@ from pcacompress.system.lanes import (
     minimum,
     rint,
     store,
+    total,
     where,
 )
 
@@ -89,9 +90,8 @@ def list_row(row: Row, events: Words, count: int) -> int:
     for start in range(0, width, _GROUP):
         stop, flag, offset = min(start + _GROUP, width), _flag_context(contexts, start), 0
         if flag:
-            others = 0
-            for x in range(_GROUP):
-                others |= int(lines[SYMBOLS, np.uint64(MARGIN + start + x)] != 0)
+            sizes = where(_GROUP, abs(load(lines, (SYMBOLS, MARGIN + start))), 0)
+            others = int(total(sizes) > 0)
             count = add_event(events, count, flag, others)
             stop, offset = stop if others else start, _FLAGGED
         for x in range(start, stop):

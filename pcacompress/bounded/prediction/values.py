@@ -31,6 +31,7 @@ from pcacompress.bounded.prediction.workspace import (
     row_start,
 )
 from pcacompress.system.compiler import inlined
+from pcacompress.system.instructions import prefetch
 from pcacompress.system.lanes import (
     LANES,
     Lanes,
@@ -42,6 +43,9 @@ from pcacompress.system.lanes import (
     store,
     where,
 )
+
+_AHEAD = 2048
+"""How many samples ahead to prefetch. The processor does not foresee these reads by itself."""
 
 
 @inlined
@@ -203,6 +207,7 @@ def keep_row(
     """From a decoded row of residuals, make the row at `start` and all that later taps need."""
     planes, width, row = work.planes, work.width, row_start(work, own, y)
     for x in range(0, width, LANES):
+        prefetch(numbers, start + x + _AHEAD)
         values = where(width - x, load(work.lines, (PARTIAL, MARGIN + x)), 0)
         store(planes, row + x, values)
         if earlier:

@@ -4,12 +4,14 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.bounded.prediction.model import REACH_OF_TAPS, TAP_COUNT
 from pcacompress.system.compiler import inlined
 from pcacompress.system.lanes import LANES
 
+_CACHE_LINE = 64
 MARGIN = 16
 """Spare places before a row. The row before may use the first half of them."""
 
@@ -26,12 +28,12 @@ ABOVE, NEAR, FAR = 1, 2, 3  # sizes in the row above, and their running means ov
 ACTIVITY, BRIGHTNESS = 4, 5  # of the values above: edges are hard, and shot noise grows with light
 BEFORE, PLACE, AROUND = 6, 7, 8  # RECENT, GUIDE and SMOOTH, at the scale of this plane
 FEATURES = 9
-EXPECTED, SYMBOLS, SIZES_HERE = 9, 10, 11
-TRUST, SURPRISE = 12, 13  # while a row is studied
-PARTIAL = 14  # the prediction without its left taps, and then the decoded residuals
-TARGETS = 15  # the encoder's true residuals
-LEFT_WEIGHTS = 16  # three lines
-_LINES = 19
+EXPECTED, SYMBOLS = 9, 10
+TRUST, SURPRISE = 11, 12  # while a row is studied
+PARTIAL = 13  # the prediction without its left taps, and then the decoded residuals
+TARGETS = 14  # the encoder's true residuals
+LEFT_WEIGHTS = 15  # three lines
+_LINES = 18
 
 # The rows of `learnt`, and the columns of its last row.
 WEIGHTS, GAINS, COSTS, SUMS = range(4)
@@ -70,8 +72,8 @@ def new_workspace(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Workspace:
         width,
         pitch,
         size,
-        aligned_zeros(size * (SMOOTH + 1 if count > 1 else 1), dtype),
-        aligned_zeros(_LINES * (pitch + LANES), dtype).reshape(_LINES, -1),
+        aligned_zeros((size * (SMOOTH + 1 if count > 1 else 1),), dtype),
+        aligned_zeros((_LINES, pitch + LANES), dtype),
         np.zeros(pitch, np.uint8),
         np.zeros(TAP_COUNT, np.int64),
         np.zeros((2, TAP_COUNT), dtype),
@@ -79,11 +81,18 @@ def new_workspace(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Workspace:
     )
 
 
-def aligned_zeros(count: int, dtype: np.dtype[Any]) -> Numbers:
-    """They start on a cache line, as lanes that cross one are slower."""
-    zeros = np.zeros(count + 64, dtype)
-    skipped = -zeros.__array_interface__["data"][0] % 64 // zeros.itemsize
-    return zeros[skipped : skipped + count]
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Numbers:
+    """An unfilled array that starts on a cache line. Lanes that cross a line are slower."""
+    count = math.prod(shape)
+    room = np.empty(count + _CACHE_LINE, dtype)
+    skipped = -room.ctypes.data % _CACHE_LINE // room.itemsize
+    return room[skipped : skipped + count].reshape(shape)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Numbers:
+    zeros = aligned_empty(shape, dtype)
+    zeros.fill(0)
+    return zeros
 
 
 def with_spare_lanes(shape: tuple[int, ...], dtype: Any) -> tuple[Numbers, Numbers]:
