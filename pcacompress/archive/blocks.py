@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from pcacompress.archive.tiling import BLOCK_BANDS, Tiling
+from pcacompress.archive.tiling import MOST_BLOCK_BANDS, Tiling
 from pcacompress.entropy.fields import Buffer, Cursor, varint
 from pcacompress.errors import damaged
 from pcacompress.metrics.error import Distortion, distortion, ignoring
@@ -33,7 +33,7 @@ def join_blocks(tiling: Tiling, blocks: Sequence[bytes]) -> list[bytes]:
     ]
 
 
-def split_blocks(cursor: Cursor, layout: Layout, most_bands: int = BLOCK_BANDS) -> list[Block]:
+def split_blocks(cursor: Cursor, layout: Layout, most_bands: int = MOST_BLOCK_BANDS) -> list[Block]:
     """Undo `join_blocks`: each block's place and bytes."""
     rows, columns, groups, left = cursor.varint(), cursor.varint(), [], layout.channels
     while left:

@@ -11,7 +11,8 @@ from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.samples.ranges import draw_places
 from pcacompress.samples.special import SpecialValues, Window
 
-BLOCK_BANDS = 256
+BLOCK_BANDS, MOST_BLOCK_BANDS = 256, 512
+"""How many bands a block usually has at most, and how many the bounded payload allows."""
 FOLD = 64
 """A block of one row codes better if its width is a multiple of this."""
 _BLOCK_SAMPLES, _BLOCK_PIXELS, _SHARED_FROM = 6_000_000, 1 << 20, 1 << 19
@@ -77,13 +78,19 @@ def window_shape(window: Window) -> tuple[int, int, int]:
     return bands, height, width
 
 
-def band_groups(colour: Pixels, special: SpecialValues, runs: Sequence[int]) -> list[int]:
-    """How many bands of (H, W, C) planes go in each group. None spans two of the `runs`."""
+def band_groups(
+    colour: Pixels, special: SpecialValues, runs: Sequence[int], most: int = BLOCK_BANDS
+) -> list[int]:
+    """How many bands of (H, W, C) planes go in each group, up to `most`.
+
+    No group spans two of the `runs` of bands. Bands that are unrelated go one to a group.
+    """
     height, width, bands = colour.shape
-    alone = bands > 1 and height * width >= _ALONE_FROM and not _are_related(colour, special)
-    counts = (run if alone else -(-run // BLOCK_BANDS) for run in runs)
-    even = (count + count % 2 if count > 1 and not alone else count for count in counts)
-    parts = map(np.array_split, map(np.arange, runs), even)
+    if bands > 1 and height * width >= _ALONE_FROM and not _are_related(colour, special):
+        return [1] * bands
+    # A long run is cut into an even number of groups, so that two cores can share them.
+    counts = [1 if run <= BLOCK_BANDS else 2 * math.ceil(run / (2 * most)) for run in runs]
+    parts = map(np.array_split, map(np.arange, runs), counts)
     return [len(part) for run in parts for part in run]
 
 

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from pcacompress.archive.blocks import join_blocks
-from pcacompress.archive.tiling import Tiling, band_groups
+from pcacompress.archive.tiling import BLOCK_BANDS, MOST_BLOCK_BANDS, Tiling, band_groups
 from pcacompress.bounded.encoder.block import Demands, encode_block
 from pcacompress.bounded.encoder.gridding import is_counts
 from pcacompress.bounded.prediction import Numbers
@@ -20,6 +20,8 @@ from pcacompress.system.threads import map_threads
 
 _PAIRED_FROM, _EXACT_PAIRED_FROM = 1_000_000, 1 << 18
 """From so many samples on, two cores get a block each. A cut costs more where few bits are left."""
+_SMALL_PLANE = 64 * 64
+"""Planes up to this area go in longer blocks, as each block has a fixed cost in time and bytes."""
 _FLAT = 0.3
 
 
@@ -41,7 +43,8 @@ def encode(
         if len(runs) > 1 and all(is_counts(colour[w]) for w in windows(colour))
         else runs
     )
-    groups = band_groups(colour, special, runs) if layout.kind is Kind.CUBE else runs
+    most = MOST_BLOCK_BANDS if layout.height * layout.width <= _SMALL_PLANE else BLOCK_BANDS
+    groups = band_groups(colour, special, runs, most) if layout.kind is Kind.CUBE else runs
     tiling = Tiling.in_pairs(layout, groups, _PAIRED_FROM if bounds.any() else _EXACT_PAIRED_FROM)
     sentinels = replace(
         special.only_sentinels(),

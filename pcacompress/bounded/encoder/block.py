@@ -47,7 +47,7 @@ def encode_block(samples: Pixels, demands: Demands) -> bytes:
     if free is not None:  # Any real value will do, and it keeps the range and the table small.
         kept = ~free if masked is None or masked is free else masked & ~free
         samples, stand_in = samples.copy(), samples.flat[kept.argmax()] if kept.any() else 0
-        np.putmask(samples, free, stand_in)
+        np.copyto(samples, stand_in, where=free)
     if bounds.any() and (data := _scanned(samples, demands, masked)):
         return data
     return smallest_exact(

@@ -1,23 +1,26 @@
 """Choosing a block's principal components, and coding their scores through the wavelet."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from pcacompress.bounded.bitstream.syntax import NO_MASK, Basis, Weights, folded
+from pcacompress.bounded.encoder.least_squares import sum_products
 from pcacompress.bounded.encoder.mixing import fit_mixing
 from pcacompress.bounded.encoder.planes import Planes, entropy
 from pcacompress.bounded.encoder.planning import Outlook
 from pcacompress.bounded.prediction import Numbers, wavelet
 from pcacompress.bounded.prediction.scan import list_events
-from pcacompress.bounded.prediction.workspace import with_spare_lanes
+from pcacompress.bounded.prediction.workspace import aligned_empty, with_spare_lanes
 from pcacompress.entropy.ans import Words
+from pcacompress.system.lanes import LANES
 
-_STUDIED_PIXELS, _TRIAL_PIXELS = 6000, 700
-_COUNTS = 0, 1, 2, 3, 4, 6, 8, 11, 14, 18, 24, 32
-_SMOOTH_SHARE, _NOISY_SHARE = 0.45, 0.3
+_STUDIED_PIXELS, _TRIAL_PIXELS = 5000, 700
+_COUNTS = 0, 2, 4, 8, 13, 20, 32
+_SMOOTH_SHARE, _NOISY_SHARE = 0.55, 0.3
 """A band's error need not fall much below this share of its step, nor below its own noise."""
-_SPACING = 2.8
+_SPACING = 3.1
 """A score's step, in units of that error."""
 _FAINTEST = 0.02
 """The least variance, in the same units, at which a component is tried."""
@@ -54,7 +57,7 @@ def choose_components(planes: Planes, outlook: Outlook, chain: int) -> Component
     model = Weights.zeros(count, count).model(np.ones(count), dtype)
     events, ends = list_events(model, folded(shape), scores, NO_MASK, [range(count)], _DEAD_ZONE)
     rows = images.reshape(count, -1)
-    sizes = np.minimum(np.abs(rows), 4).mean(1)
+    sizes = np.minimum(np.abs(rows[:, :: planes.area // _STUDIED_PIXELS | 1]), 4).mean(1)
     bits = (
         _CAUTION * entropy(sizes) * planes.area
         + (np.log2(1 + 2 * np.abs(basis.whole)) + 1).sum(1) * 0.8
@@ -67,10 +70,7 @@ def choose_components(planes: Planes, outlook: Outlook, chain: int) -> Component
 
 def _basis(planes: Planes, tolerated: Numbers) -> Basis:
     """As many components as could be of use, in whole numbers. A score of 1 is a step."""
-    sample = planes.rows[:, :: -(-planes.area // _STUDIED_PIXELS) | 1] / tolerated[:, None].astype(
-        planes.flat.dtype
-    )
-    covariance = (sample @ sample.T).astype(np.float64) / sample.shape[1]
+    covariance = _covariance(planes) / np.outer(tolerated, tolerated)
     variances, axes = _leading_axes(covariance, _COUNTS[-1])
     count = max(np.count_nonzero(variances > _FAINTEST), 1)
     variances, axes = np.maximum(variances[:count], 1e-9), axes[:count]
@@ -80,6 +80,23 @@ def _basis(planes: Planes, tolerated: Numbers) -> Basis:
     exponents = np.rint(np.log2(units)).astype(np.int32)
     whole = np.rint(np.ldexp(axes * tolerated * _SPACING, -exponents[:, None]))
     return Basis(whole.astype(np.int64), exponents.astype(np.int64))
+
+
+def _covariance(planes: Planes) -> Numbers:
+    """(bands, bands), from some of the pixels."""
+    sample, pixels = _some_pixels(planes.rows, _STUDIED_PIXELS)
+    products = np.empty((len(sample), len(sample)))
+    sum_products(sample, len(sample), products)
+    return products / pixels
+
+
+def _some_pixels(rows: Numbers, most: int) -> tuple[Numbers, int]:
+    """Evenly spread columns of (planes, area), padded with zeros to whole lanes, and their count."""
+    some = rows[:, :: math.ceil(rows.shape[1] / most) | 1]
+    count = some.shape[1]
+    sample = aligned_empty((len(rows), math.ceil(count / LANES) * LANES), rows.dtype)
+    sample[:, :count], sample[:, count:] = some, 0
+    return sample, count
 
 
 def _leading_axes(covariance: Numbers, most: int) -> tuple[Numbers, Numbers]:

@@ -1,7 +1,7 @@
 """Least squares whose weights come out as whole multiples of a unit, with the useless ones 0.
 
-A fit has `size` *terms* and one *target*, which the weighted sum of the terms is to predict. It works
-in place on a float64 matrix whose rows are padded to whole lanes. That starts as the sums of
+A fit has `size` *terms* and one *target*, which the weighted sum of the terms is to predict. It
+works in place on a float64 matrix whose rows are padded to whole lanes. That starts as the sums of
 products of the terms, with the target in the next row and column. `sweep_in` then solves it by the
 sweep operator of regression, and `round_weights` prunes and rounds the solution.
 """
@@ -17,37 +17,54 @@ LEAST_SAVING = 5e-4
 _LEAST_PIVOT = 1e-7
 """A term is left out if the terms before it explain all but this share of its power."""
 _MOST_UNITS = 2.0**30
+_CACHED_NUMBERS = 1 << 17
+"""About how many numbers the second-level cache holds."""
 
 
 @compiled
 def sum_products(rows: Numbers, count: int, matrix: Numbers) -> None:
     """Put `rows[:count] @ rows[:count].T` in the matrix. The rows are whole lanes long.
 
-    For so few and such long rows, this is several times as fast as BLAS. Each turn takes two rows
-    against four, whose eight sums stay in the processor's registers.
+    For so few and such long rows, this is two or three times as fast as BLAS.
     """
-    for top in range(0, count, 2):
-        i, j = top, min(top + 1, count - 1)
-        for left in range(0, j + 1, 4):
-            a, b, c, d = left, min(left + 1, j), min(left + 2, j), min(left + 3, j)
-            ia = ib = ic = id_ = ja = jb = jc = jd = spread(0, rows)
-            for x in range(0, rows.shape[1], LANES):
-                first, second = load(rows, (i, x)), load(rows, (j, x))
-                other = load(rows, (a, x))
-                ia, ja = ia + first * other, ja + second * other
-                other = load(rows, (b, x))
-                ib, jb = ib + first * other, jb + second * other
-                other = load(rows, (c, x))
-                ic, jc = ic + first * other, jc + second * other
-                other = load(rows, (d, x))
-                id_, jd = id_ + first * other, jd + second * other
-            matrix[i, a], matrix[j, a] = total(ia), total(ja)
-            matrix[i, b], matrix[j, b] = total(ib), total(jb)
-            matrix[i, c], matrix[j, c] = total(ic), total(jc)
-            matrix[i, d], matrix[j, d] = total(id_), total(jd)
+    for row in range(count):
+        for column in range(count):
+            matrix[row, column] = 0
+    stretch = max(_CACHED_NUMBERS // (count * LANES), 1) * LANES
+    for start in range(0, rows.shape[1], stretch):
+        stop = min(start + stretch, rows.shape[1])
+        for top in range(0, count, 2):
+            below = min(top + 1, count - 1)
+            for left in range(0, below + 1, 4):
+                upper, lower = _eight_products(rows, top, below, left, start, stop)
+                for column in range(left, min(left + 4, below + 1)):
+                    matrix[top, column] += upper[column - left]
+                    matrix[below, column] += lower[column - left] if below > top else 0
     for row in range(count):
         for column in range(row):
             matrix[column, row] = matrix[row, column]
+
+
+@inlined
+def _eight_products(
+    rows: Numbers, top: int, below: int, left: int, start: int, stop: int
+) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The sums of products of two rows with the four rows from `left` on, between two columns.
+
+    Eight sums stay in the processor's registers. No row after `below` is read.
+    """
+    a = b = c = d = e = f = g = h = spread(0, rows)
+    for x in range(start, stop, LANES):
+        upper, lower = load(rows, (top, x)), load(rows, (below, x))
+        other = load(rows, (left, x))
+        a, e = a + upper * other, e + lower * other
+        other = load(rows, (min(left + 1, below), x))
+        b, f = b + upper * other, f + lower * other
+        other = load(rows, (min(left + 2, below), x))
+        c, g = c + upper * other, g + lower * other
+        other = load(rows, (min(left + 3, below), x))
+        d, h = d + upper * other, h + lower * other
+    return (total(a), total(b), total(c), total(d)), (total(e), total(f), total(g), total(h))
 
 
 @separate
@@ -83,7 +100,7 @@ def round_weights(
     """Put the weights in `whole`, as counts of their `units`.
 
     One weight is fixed at a time, and the others then make up for its rounding. First, those that
-    save less squared error than `least_saving` become 0. The rest are rounded, from the last one on.
+    save less squared error than `least_saving` become 0. Then the rest are rounded, last first.
     """
     for term in range(size):
         whole[term] = 0

@@ -16,6 +16,7 @@ _GLANCED, _GLANCED_PIXELS = 8192, 384
 _PIXELS_PER_WEIGHT, _DRAWN_PER_WEIGHT = 200, 170
 _LEAN_CLASSES = 0.12, 0.4, 0.8
 """Bands share a stencil with those of a similar lean. The lowest class needs none."""
+_LEAST_LEAN = 0.6
 _SMOOTH_LEAN = 0.9
 _FEW_BANDS, _SMALL_CLASS = 4, 50_000
 """Up to so many bands each have a stencil. Otherwise a class of fewer samples joins another."""
@@ -39,7 +40,9 @@ class Outlook:
 
     @classmethod
     def of(cls, planes: Planes, chain: int) -> "Outlook":
-        pixels = max(_GLANCED_PIXELS, _GLANCED // planes.shape[0])
+        pixels = max(
+            _GLANCED_PIXELS, min(planes.area // 5, 6 * _GLANCED_PIXELS), _GLANCED // planes.shape[0]
+        )
         plain, leaning = (fit_mixing(planes, pixels, lean, chain, 2) for lean in (0.0, 1.0))
         # The correlation of neighbours that would give this ratio of powers.
         alike = (2 - np.sqrt(1 + 2 * leaning.powers / (plain.powers + 1e-30))).clip(0, 1)
@@ -70,7 +73,7 @@ def fit_weights(planes: Planes, outlook: Outlook, reach: int) -> tuple[Weights, 
     """With up to `reach` bands before each. Also the bits a sample to expect."""
     reach = min(reach, outlook.chain - 1, max(planes.area // _PIXELS_PER_WEIGHT, 2))
     pixels = max(_DRAWN_PER_WEIGHT * reach, _GLANCED_PIXELS, 4 * _GLANCED // planes.shape[0])
-    lean = outlook.lean if outlook.lean > 0.2 else 0.0
+    lean = outlook.lean if outlook.lean > _LEAST_LEAN else 0.0
     found, classes = (
         fit_mixing(planes, pixels, lean, outlook.chain, reach),
         _classes(planes, outlook),

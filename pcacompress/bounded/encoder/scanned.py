@@ -22,7 +22,8 @@ from pcacompress.entropy.fields import Buffer
 from pcacompress.samples.infill import fill
 from pcacompress.system.lanes import LANES
 
-_REACH, _REACH_BESIDE_COMPONENTS = 24, 10
+_REACH, _SHORT_REACH, _FEW_COMPONENTS = 24, 4, 8
+"""From how many bands before it a band is predicted. Many components leave little in common."""
 _CHAIN, _CHAIN_AT_HIGH_RATES = 40, 50
 """Beside components, a chain has at most so many bands, so that one band is quick to decode."""
 _LOW_RATE, _MODEST_RATE, _HIGH_RATE = 0.8, 2, 4.5
@@ -85,7 +86,8 @@ def _plan(planes: Planes) -> tuple[Weights, Components | None]:
     if components is None or components.left > most_left:
         return weights or fit_weights(planes, outlook, _REACH)[0], None
     _add(planes, components, -1)
-    return fit_weights(planes, Outlook.of(planes, chain), _REACH_BESIDE_COMPONENTS)[0], components
+    reach = _REACH if len(components.basis) <= _FEW_COMPONENTS else _SHORT_REACH
+    return fit_weights(planes, Outlook.of(planes, chain), reach)[0], components
 
 
 def _low_rate(planes: Planes) -> float:

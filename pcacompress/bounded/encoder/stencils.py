@@ -39,7 +39,7 @@ from pcacompress.system.lanes import LANES, Lanes, load, rint, spread, sqrt, sto
 
 _RUN = 16
 _FEWEST_USABLE = 8
-_DRAWN_WITH_BASE, _DRAWN_WITHOUT_BASE, _FEWEST, _MOST = 5, 14, 600, 10_000
+_DRAWN_WITH_BASE, _DRAWN_WITHOUT_BASE, _FEWEST, _MOST = 8, 14, 600, 10_000
 """The samples of a fit, over the square root of those that it serves. Without a base there are far
 fewer terms, and so time for more samples."""
 _CHANCE, _WEIGHT_NATS = 4, 6

@@ -21,7 +21,8 @@ def tabulate(whole: Numbers, masked: Mask | None = None) -> tuple[Numbers, Numbe
     integers would."""
     some = np.s_[:: whole.size // _DRAWN | 1]
     drawn = whole.ravel()[some]
-    drawn = np.sort(drawn if masked is None else drawn[~masked.ravel()[some]])
+    drawn = drawn if masked is None else drawn[~masked.ravel()[some]]
+    drawn = np.sort(drawn.astype(np.promote_types(drawn.dtype, np.uint16)))  # bytes sort slowly
     common = drawn[len(drawn) // 4 : len(drawn) - len(drawn) // 4]
     if not (gaps := np.count_nonzero(common[1:] != common[:-1])):
         return None
