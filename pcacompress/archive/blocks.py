@@ -1,4 +1,5 @@
-"""A payload that is cut into blocks: its framing, and decoding it a few blocks at a time."""
+"""Join the blocks of a payload and split them again, and decode them side by side into one
+array."""
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -20,7 +21,7 @@ _MOST_SAMPLES = 1 << 23
 
 Block = tuple[Window, Buffer]
 BlockDecoder = Callable[[Window, Buffer, range | None], Pixels]
-"""Gives a block's (bands, height, width) samples, or only those of a run of its own bands."""
+"""A function that returns a block's (bands, height, width) samples, or only a run of its bands."""
 
 
 def join_blocks(tiling: Tiling, blocks: Sequence[bytes]) -> list[bytes]:
@@ -55,7 +56,7 @@ def assemble(
     band: int | None,
     progress: Progress,
 ) -> Pixels:
-    """The (H, W, C) planes, or the (H, W, 1) of one band from only the blocks that hold it."""
+    """Decode the blocks into (H, W, C) planes. With `band`, decode only that one, as (H, W, 1)."""
     colour = layout.empty() if band is None else np.empty((*layout.shape[:2], 1), layout.dtype)
 
     def place(block: Block) -> None:
@@ -72,7 +73,7 @@ def assemble(
 
 
 def measure_blocks(blocks: Sequence[Block], decode: BlockDecoder, picture: Picture) -> Distortion:
-    """How far the decoded blocks are from the picture, whose holes do not count."""
+    """How far the decoded blocks are from the picture. Its special values do not count."""
 
     def measure(block: Block) -> Distortion:
         original = ignoring(picture.colour[block[0]], left_out(picture, block[0]))

@@ -1,4 +1,5 @@
-"""Cutting a picture or a cube into blocks that are coded one by one, in bounded memory."""
+"""Cut a picture or a cube into blocks that are coded separately, which bounds the memory that they
+need."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,19 +15,23 @@ from pcacompress.samples.special import SpecialValues, Window
 BLOCK_BANDS, MOST_BLOCK_BANDS = 256, 512
 """How many bands a block usually has at most, and how many the bounded payload allows."""
 FOLD = 64
-"""A block of one row codes better if its width is a multiple of this."""
+"""A block of a single row codes better if its width is a multiple of this, as it can then be folded
+into rows."""
 _BLOCK_SAMPLES, _BLOCK_PIXELS, _SHARED_FROM = 6_000_000, 1 << 20, 1 << 19
 _SHORT_ROW = 128
 _ALONE_FROM = 128 * 128
-"""Smaller planes stay together even if unrelated, to share their histograms."""
+"""Unrelated bands go in separate blocks from this many pixels on. Smaller ones stay together, to
+share their tables."""
 _PROBED_PIXELS, _PROBED_BANDS, _PROBED_REACH = 1024, 64, 8
 _RELATED = 0.025
-"""The share of its detail that a band's likeliest neighbour must explain, on average."""
+"""Bands are related if the most similar nearby band explains, on average, this share of a band's
+detail."""
 
 
 @dataclass(frozen=True)
 class Tiling:
-    """Each group of bands is cut into tiles of `rows` by `columns`."""
+    """How a cube is cut: into groups of so many bands, and each group into tiles of `rows` by
+    `columns`."""
 
     groups: tuple[int, ...]
     rows: int
@@ -34,7 +39,8 @@ class Tiling:
 
     @classmethod
     def of(cls, layout: Layout, groups: Sequence[int]) -> "Tiling":
-        """Nearly equal and nearly square tiles, and at least two where two cores would pay."""
+        """Nearly equal and nearly square tiles. A large grey picture gets at least two, for two
+        cores."""
         area = min(_BLOCK_PIXELS, _BLOCK_SAMPLES // max(groups))
         if layout.channels == 1 and layout.height * layout.width >= _SHARED_FROM:
             area = min(area, (layout.height + 1) // 2 * layout.width)
@@ -44,8 +50,11 @@ class Tiling:
 
     @classmethod
     def in_pairs(cls, layout: Layout, groups: Sequence[int], least: int) -> "Tiling":
-        """Smaller tiles, and an even number of blocks if they are few and have `least` samples in
-        all. The extra cut is the shorter one, unless that would leave short rows."""
+        """Like `of`, with smaller tiles. If there are few blocks and `least` samples in all, their
+        number is made even, for two cores.
+
+        The extra cut runs the shorter way, unless that would leave short rows.
+        """
         height, width, _ = layout.shape
         down, across = _cuts(layout, min(_BLOCK_PIXELS, _BLOCK_SAMPLES * 2 // 3 // max(groups)))
         if down * across * len(groups) in (1, 3, 5, 7) and math.prod(layout.shape) >= least:
@@ -57,7 +66,7 @@ class Tiling:
         return cls(tuple(groups), rows, columns)
 
     def windows(self, layout: Layout) -> Iterator[Window]:
-        """Group by group, and in reading order within each."""
+        """The place of each block: group by group, and in reading order within each group."""
         for first, last in pairwise(accumulate(self.groups, initial=0)):
             for top in range(0, layout.height, self.rows):
                 for left in range(0, layout.width, self.columns):
@@ -95,7 +104,7 @@ def band_groups(
 
 
 def _are_related(colour: Pixels, special: SpecialValues) -> bool:
-    """Whether bands rise and fall between nearby pixels as their neighbours do."""
+    """Whether neighbouring bands tend to rise and fall together from pixel to pixel."""
     rows, columns = draw_places(colour.shape[:2], _PROBED_PIXELS)
     first = max(colour.shape[2] - _PROBED_BANDS, 0) // 2
     bands = colour[..., first : first + _PROBED_BANDS]

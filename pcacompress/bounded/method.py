@@ -1,4 +1,4 @@
-"""The bounded method, as the table of methods calls it."""
+"""The bounded method's entry points, which the table of methods calls: encode, decode, describe."""
 
 from dataclasses import replace
 from functools import partial
@@ -19,24 +19,25 @@ from pcacompress.system.progress import Progress
 from pcacompress.system.threads import serial_blas
 
 if TYPE_CHECKING:
-    from pcacompress.bounded.encoder.promise import Promise
+    from pcacompress.bounded.encoder.bounds import ResolvedBounds
 
 
 def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
-    from pcacompress.bounded.encoder.promise import promise
+    """The archive within the settings' bound, or the exact archive if that turns out smaller."""
+    from pcacompress.bounded.encoder.bounds import resolve_bounds
 
-    promised = promise(picture, settings)
-    encoded = _encode(picture, promised, progress)
-    if promised.least_exact_size < len(encoded.data):
+    resolved = resolve_bounds(picture, settings)
+    encoded = _encode(picture, resolved, progress)
+    if resolved.least_exact_size < len(encoded.data):
         exact = encode(picture, EncodeSettings(lossless=True), progress)
         return exact if len(exact.data) <= len(encoded.data) else encoded
     return encoded
 
 
-def _encode(picture: Picture, promised: "Promise", progress: Progress) -> Encoded:
+def _encode(picture: Picture, resolved: "ResolvedBounds", progress: Progress) -> Encoded:
     from pcacompress.bounded import encoder
 
-    coded, bounds, guarantee = promised.picture, promised.bounds, promised.guarantee
+    coded, bounds, guarantee = resolved.picture, resolved.bounds, resolved.guarantee
     with serial_blas:  # Its own threads would go on spinning after each small product.
         payload = encoder.encode(coded, bounds, progress, dithered=guarantee.from_noise)
     checksum = samples_checksum(picture) if guarantee.exact else None
@@ -62,7 +63,10 @@ def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
 
 
 def low_rank_blocks(archive: Archive, count: int) -> list[LowRank] | None:
-    """Up to `count` components of each block, without its residuals; None if any block has none."""
+    """Each block's first `count` principal components, without its residuals.
+
+    Returns None unless every block has components and holds all the bands.
+    """
     layout, parts = archive.header.layout, []
     for window, data in _blocks(archive.payload, layout):
         shape = window_shape(window)

@@ -1,1 +1,1 @@
-"""Numbers to bytes and back, for every method and for the container."""
+"""Entropy coders and small fields: the ways in which every method turns numbers into bytes."""

@@ -1,11 +1,11 @@
-"""Signed whole numbers in contexts, through range asymmetric numeral systems (rANS).
+"""An entropy coder for signed whole numbers in contexts: range asymmetric numeral systems (rANS).
 
-A number is a *token*, which gives its sign and about its size, and some plain extra bits. Each
-context has a fixed table of its tokens' frequencies, which neighbouring contexts may share.
+A number is coded as a *token*, which gives its sign and its rough size, and some plain extra bits.
+Each context has a fixed table of its tokens' frequencies, which neighbouring contexts may share.
 
-The encoder first lists *events*: a context, a token and up to 16 extra bits, in one uint32. Then it
-counts them to make the tables, and codes them backwards. Three states take turns, so that the
-processor can work on three numbers at once.
+The encoder first lists *events*: a context, a token and up to 16 extra bits, packed in one uint32.
+Then it counts them to make the tables, and codes them backwards. Three states take turns, so that
+the processor can work on three numbers at once.
 """
 
 import math
@@ -23,18 +23,21 @@ from pcacompress.system.instructions import either, high_product, rarely
 
 Words = NDArray[np.uint32]
 States = tuple[int, int, int, int]
-"""The three states in their turn, and the position of the next word."""
+"""The three states, starting with the one whose turn it is, and the position of the next word."""
 
 CONTEXTS = 224
 _PLAIN_BITS = CONTEXTS
-"""In place of a context, this marks more extra bits for the event before. The token counts them."""
+"""An event with this in place of its context holds more extra bits for the event before. Its token
+is their count."""
 _PRECISION, _INDEX_SHIFT, _MOST_BITS = 15, 5, 16
 _LOWEST_STATE = 1 << 31
 _TOKENS, _USED = 256, 229
 _SMALL = 1024
 _ROOT_STEP = 1.5
-"""The square roots of the counts are stored in this step, which about balances cost and loss."""
+"""Counts are stored as their square roots, rounded to this step. That about balances their cost
+against the loss."""
 _BITS_PER_FREQUENCY = 4.5
+"""About what one entry of a table costs to store."""
 
 
 def _alphabet() -> tuple[Integers, Integers]:
@@ -52,6 +55,7 @@ _LOWEST, _EXTRA_BITS = _alphabet()
 
 
 def _small_events() -> Words:
+    """A lookup table of the events for the numbers from -_SMALL up to _SMALL, in context 0."""
     numbers, order = np.arange(-_SMALL, _SMALL), _LOWEST[:_USED].argsort()
     tokens = order[_LOWEST[order].searchsorted(numbers, "right") - 1]
     return np.asarray(tokens << 16 | numbers - _LOWEST[tokens], np.uint32)
@@ -61,14 +65,15 @@ _SMALL_EVENTS = _small_events()
 
 
 class Tables(NamedTuple):
-    """The tables in the form in which the compiled loops use them."""
+    """The tables of frequencies, laid out for the compiled decoder."""
 
     entries: Integers
     """For each context, where its table starts in this array, and then the tables. A token's entry
     is the sum of the frequencies before it, its frequency and its number of extra bits, in 16, 16
     and 8 bits, and then its lowest number if it has no more than 16 extra bits."""
     tokens: NDArray[np.uint8]
-    """From four times a table's start, the token that owns each 32nd slot."""
+    """For every 32nd of a table's 2^15 slots, the token that owns it. A table's part begins at four
+    times its start in `entries`."""
 
 
 NO_TABLES = Tables(np.zeros(0, np.int64), np.zeros(0, np.uint8))
@@ -76,10 +81,11 @@ NO_TABLES = Tables(np.zeros(0, np.int64), np.zeros(0, np.uint8))
 
 @dataclass
 class Histograms:
-    """The tables as they are stored."""
+    """The tables of frequencies, in the compact form in which they are stored."""
 
     opens: Integers
-    """(CONTEXTS,) 1 for each context that has a new table, as the first always does."""
+    """(CONTEXTS,) 1 for a context that starts a new table, and 0 for one that shares the table
+    before."""
     roots: Integers
     """(tables, 256) numbers whose squares are in proportion to the tokens' frequencies."""
 
@@ -115,11 +121,12 @@ class Histograms:
         self.roots = drops[:, ::-1].cumsum(1)[:, ::-1]
 
     def table_of(self) -> Integers:
-        """(CONTEXTS,)"""
+        """(CONTEXTS,) the number of each context's table."""
         return np.asarray((self.opens != 0).cumsum() - 1)
 
     def frequencies(self) -> Integers:
-        """(tables, 256) that add up to 2^15. A token that occurs has at least 1."""
+        """(tables, 256) frequencies, which add up to 2^15 in each table. A token that occurs has at
+        least 1."""
         weights = np.square(np.minimum(np.abs(self.roots), 1 << 20))
         occurs = weights > 0
         room = (1 << _PRECISION) - occurs.sum(1, keepdims=True)
@@ -172,7 +179,8 @@ def add_event(events: Words, count: int, context: int, number: Scalar) -> int:
 
 @compiled
 def _count(events: Words, counts: NDArray[np.int32], opens: Integers) -> None:
-    """Count the tokens of each context, and add it to the table before if that saves bits."""
+    """Count the tokens of each context, and merge a context into the table before it if that saves
+    bits."""
     for event in events:
         counts[event >> 24, event >> 16 & 255] += 1
     table, opens[0] = 0, 1
@@ -192,7 +200,8 @@ def _count(events: Words, counts: NDArray[np.int32], opens: Integers) -> None:
 
 @inlined
 def _mixing_bits(first: Scalar, second: Scalar) -> Scalar:
-    """The bits that tell apart the members of two sets of these sizes."""
+    """The bits that it takes to say which of two sets of these sizes each of their members is
+    in."""
     both = first + second
     return first * math.log2(both / first) + second * math.log2(both / second)
 
@@ -241,7 +250,8 @@ def _division_rows(frequencies: Integers, starts: Integers, bits: Integers) -> I
 
 @compiled
 def _encode(events: Words, row_of: NDArray[np.uint16], rows: Integers, words: Words) -> int:
-    """Fill the words from their end, and return where the stream starts."""
+    """Code the events backwards into the end of `words`, and return the index at which the stream
+    starts."""
     state = second = third = _LOWEST_STATE
     first = len(words)
     for index in range(len(events) - 1, -1, -1):
@@ -272,14 +282,15 @@ def open_stream(data: Buffer, spare: int) -> tuple[Words, Integers]:
 
 @inlined
 def keep_within(words: Words, states: States, spare: int) -> States:
-    """Hold a damaged stream back, so that `spare` more words can be read. A number takes at most
-    four."""
+    """Stop a damaged stream from running past its end: leave `spare` words to read. A number takes
+    at most four."""
     return states[0], states[1], states[2], min(states[3], len(words) - spare)
 
 
 @inlined
 def read_number(words: Words, tables: Tables, context: int, states: States) -> tuple[int, States]:
-    """The caller sees to it that there are words left: see `keep_within`."""
+    """Read one number in a context. The caller makes sure that there are words left; see
+    `keep_within`."""
     table, slot = tables.entries[np.uint64(context)], states[0] & (1 << _PRECISION) - 1
     place = table + tables.tokens[np.uint64(4 * table + (slot >> _INDEX_SHIFT))]
     entry = tables.entries[np.uint64(place)]
@@ -294,7 +305,8 @@ def read_number(words: Words, tables: Tables, context: int, states: States) -> t
 def _read_rare_number(
     words: Words, entries: Integers, table: int, place: int, states: States
 ) -> tuple[int, States]:
-    """Its token comes at or after `place`, and it may have many extra bits."""
+    """The slow case of `read_number`: the token lies after `place`, or has more than 16 extra
+    bits."""
     slot = states[0] & (1 << _PRECISION) - 1
     while slot >= (entries[place] & 0xFFFF) + (entries[place] >> 16 & 0xFFFF):
         place += 1
@@ -309,7 +321,8 @@ def _read_rare_number(
 
 @inlined
 def _take_bits(words: Words, state: int, bits: int, states: States) -> tuple[int, States]:
-    """Take them from the first state, fill that up from the words, and put it last."""
+    """Take some extra bits from the first state, refill that state from the words, and move it to
+    the back."""
     _, second, third, position = states
     left = state >> bits
     is_low = left < _LOWEST_STATE

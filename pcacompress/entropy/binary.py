@@ -1,4 +1,5 @@
-"""Short lists of whole numbers, and masks, through an adaptive binary arithmetic coder.
+"""An adaptive binary arithmetic coder for a block's side information: short lists of integers, and
+masks.
 
 The same code writes and reads: each function takes the values to write, or fills them in.
 """
@@ -15,15 +16,16 @@ Integers = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
 
 _LOW, _HIGH, _CODE, _POSITION, _READING = range(5)
-"""The coder's registers. After them, each context has its counts of zeros and of ones."""
+"""The places of the coder's registers in its state. After them, each context has its counts of
+zeros and of ones."""
 _EVEN, _LENGTHS, _ROWS, _PIXELS = 3, 4, 132, 136
-"""Where the contexts of each kind start. `_EVEN` never learns."""
+"""The first context of each kind. `_EVEN` is for plain bits, and never adapts."""
 _CONTEXTS = _PIXELS + 1024
 _LONGEST = 62
 
 
 class BinaryCoder:
-    """Reads `data`, or writes if there is none."""
+    """Reads from `data`, or writes if no data is given."""
 
     def __init__(self, data: Buffer | None = None) -> None:
         self.reading = data is not None
@@ -55,7 +57,8 @@ class BinaryCoder:
         return int(self._state[_POSITION])
 
     def written(self) -> bytes:
-        """A reader finds zeros after the end, so one more byte settles all that was written."""
+        """All that was written. A reader sees zeros after the end, so one more byte is enough to
+        finish."""
         return self._bytes[: self.size].tobytes() + bytes([int(self._state[_HIGH]) >> 24])
 
     def _reserve(self, count: int) -> None:
@@ -67,6 +70,8 @@ class BinaryCoder:
 
 @inlined
 def _code_bit(state: Integers, data: Bytes, context: Scalar, bit: Scalar) -> int:
+    """Write or read one decision, with the odds that its context has seen so far. Return the
+    decision."""
     zeros, ones, low, high = state[2 * context], state[2 * context + 1], state[_LOW], state[_HIGH]
     middle = low + (high - low) * (4 * ones + 1) // (4 * (zeros + ones) + 2)
     if state[_READING]:
@@ -88,7 +93,8 @@ def _code_bit(state: Integers, data: Bytes, context: Scalar, bit: Scalar) -> int
 
 @compiled
 def _code_integers(state: Integers, data: Bytes, values: Integers) -> None:
-    """A number's length in bits is found by stepping up or down from the recent lengths."""
+    """Code each number's length in bits, by stepping up or down from the recent lengths, and then
+    its bits."""
     recent = 0
     for index in range(len(values)):
         magnitude, length = abs(values[index]), 0
@@ -113,7 +119,8 @@ def _code_integers(state: Integers, data: Bytes, values: Integers) -> None:
 
 @compiled
 def _code_mask(state: Integers, data: Bytes, mask: Bytes) -> None:
-    """A row is a repeat, or is coded pixel by pixel from its neighbours in two planes."""
+    """Code each row as a repeat, or else pixel by pixel from its neighbours in this plane and the
+    one before."""
     count, height, width = mask.shape
     for plane in range(count):
         repeated = 0

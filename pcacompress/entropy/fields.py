@@ -1,4 +1,4 @@
-"""The small fields that an archive's header and payload are made of."""
+"""Write and read the varints and byte strings that an archive's header and payload are made of."""
 
 from typing import Any, TypeVar
 

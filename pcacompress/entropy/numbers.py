@@ -1,4 +1,4 @@
-"""An array of numbers whose count the reader knows, as one self-contained pcodec file."""
+"""Compress a one-dimensional array with the pcodec library. Its length and type are not stored."""
 
 from typing import Any
 
@@ -11,15 +11,18 @@ from pcacompress.errors import damaged
 
 _WIDTHS = 1, 2, 4, 8
 _PLAIN_BYTES = 32
-"""Up to this, the numbers stand as they are."""
+"""An array of up to this many bytes is stored uncompressed."""
 _SPARSE, _SPARSE_FROM = 0.1, 4096
+"""A list is coded as sparse if less than this share of it is not 0, and it has at least this many
+numbers."""
 _PAGE = 1 << 22
 _FINE_FROM = 10_000
-"""Fewer numbers save less by a precise histogram than the histogram costs."""
+"""From this many numbers on, a finer histogram saves more than it costs."""
 
 
 def pack_numbers(numbers: NDArray[Any], *, patterned: bool = False) -> bytes:
-    """One dimension of any pixel type. With `patterned`, look for trends and common factors."""
+    """Compress a one-dimensional array of any pixel type. With `patterned`, look for trends and
+    common factors."""
     if numbers.nbytes <= _PLAIN_BYTES:
         return numbers.astype(numbers.dtype.newbyteorder("<")).tobytes()
     level = 8 if patterned or len(numbers) < _FINE_FROM else 12
@@ -49,9 +52,9 @@ def unpack_numbers(cursor: Cursor, count: int, dtype: DTypeLike) -> NDArray[Any]
 
 
 def pack_integers(integers: NDArray[Any]) -> bytes:
-    """Whole numbers, in the narrowest signed type, which makes their histogram smaller.
+    """Compress whole numbers, in the narrowest signed type that holds them.
 
-    Where nearly all are 0, it is far quicker to code the others and the gaps between them.
+    Where nearly all are 0, it is far quicker to code only the others and the gaps between them.
     """
     integers = integers.ravel()
     if len(integers) >= _SPARSE_FROM and np.count_nonzero(integers) < _SPARSE * len(integers):

@@ -1,4 +1,5 @@
-"""Scattered places in (planes, height, width), and the exact samples there."""
+"""Store a (planes, height, width) mask as run lengths, and the exact samples at the places that it
+marks."""
 
 from typing import Any
 
@@ -11,14 +12,14 @@ from pcacompress.errors import damaged
 
 Mask = NDArray[np.bool_]
 
-# Specks are best left as they are, shapes compared with the row above, and a border that all
-# bands share with the plane before.
+# The axes along which a mask is compared with itself before its runs are counted. Specks need
+# none, shapes gain from the row above, and a border that all bands share from the plane before.
 _PREDICTORS = ((), (1,), (0,), (0, 1))
 _PROBED_RUNS = 1024
 
 
 def pack_mask(mask: Mask) -> bytes:
-    """As the lengths of its runs, after the predictor that leaves the fewest."""
+    """The lengths of the mask's runs, after whichever predictor makes them cheapest."""
     if not mask.any():
         return varint(0)
     tried = {0: _edges(mask, ())}
@@ -36,6 +37,8 @@ def pack_mask(mask: Mask) -> bytes:
 
 
 def _edges(mask: Mask, axes: tuple[int, ...]) -> NDArray[np.intp]:
+    """The flat places where the mask changes, once each line is XORed with the one before along
+    `axes`."""
     for axis in axes:
         before, mask = mask, mask.copy()
         mask.swapaxes(0, axis)[1:] ^= before.swapaxes(0, axis)[:-1]

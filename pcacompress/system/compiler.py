@@ -1,4 +1,4 @@
-"""Loops that Numba compiles when they are first used, and the cache that keeps them.
+"""Decorators that have Numba compile a loop on its first use, and the cache that keeps the result.
 
 Fast math is off, so every operation is rounded as IEEE 754 says, and gives the same bits on every
 processor. A compiled loop allocates nothing and releases the GIL.
@@ -29,19 +29,19 @@ _SOURCES = "bounded", "entropy", "system"
 
 
 def compiled(function: Function) -> Function:
-    """For a loop that Python calls."""
+    """Compile a function that Python calls, and cache it on disk."""
     dispatcher = numba.njit(function, **_OPTIONS)
     dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
 
 
-def separate(function: Function) -> Function:
-    """For a function that only compiled code calls. It is cached as a part of its callers."""
+def not_inlined(function: Function) -> Function:
+    """Compile a function that only compiled code calls. It is cached as a part of its callers."""
     return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
 
 
 def inlined(function: Function) -> Function:
-    """The same for one that is to cost no call."""
+    """Like `not_inlined`, but the function is copied into its callers, so a call costs nothing."""
     options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(function, **options))
 

@@ -1,7 +1,8 @@
-"""Threads that last from one parallel step to the next.
+"""Helper threads that are reused from one parallel step of a job to the next.
 
-Linux may leave a new thread on its parent's core for longer than a short step takes. The standard
-pool will not do, since it refuses work once the main thread begins to end.
+Linux may leave a new thread on its parent's core for longer than a short step takes, so threads are
+worth keeping. The standard pool will not do, since it refuses work once the main thread begins to
+exit.
 """
 
 import threading
@@ -28,26 +29,27 @@ class _Helper(threading.Thread):
                 self.idle.set()
 
 
-class _Crew(threading.local):
-    """Each calling thread has its own."""
+class _ThreadHelpers(threading.local):
+    """The helpers that belong to one calling thread."""
 
     helpers: list[_Helper] | None = None
 
 
-_crew = _Crew()
+_own = _ThreadHelpers()
 
 
 @contextmanager
 def kept_threads() -> Iterator[list[_Helper]]:
-    """Inside this block, or as a decorator this function, all steps share their threads."""
-    if _crew.helpers is not None:
-        yield _crew.helpers
+    """Keep the helper threads alive for this block, or for a decorated function, so that all its
+    steps share them."""
+    if _own.helpers is not None:
+        yield _own.helpers
         return
-    helpers = _crew.helpers = []
+    helpers = _own.helpers = []
     try:
         yield helpers
     finally:
-        _crew.helpers = None
+        _own.helpers = None
         for helper in helpers:
             helper.jobs.put(None)
         for helper in filter(_Helper.is_alive, helpers):

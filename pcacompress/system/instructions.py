@@ -1,4 +1,4 @@
-"""What compiled loops need of the processor, and Python has no way to say."""
+"""Processor instructions and hints that compiled loops need, and that Python has no syntax for."""
 
 from collections.abc import Callable
 from typing import Any
@@ -42,7 +42,8 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def either(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
-    """`chosen if condition else otherwise` for int64, without a branch to guess wrong."""
+    """`chosen if condition else otherwise` for int64, without a branch that could be
+    mispredicted."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         selected = builder.select(*arguments)

@@ -1,8 +1,9 @@
-"""Arithmetic on 32 neighbouring numbers at once, for compiled loops.
+"""SIMD for compiled loops: arithmetic on 32 neighbouring numbers at once.
 
-`load` gives *lanes*, which take `+ - * /` and `abs` like one float. A plain number beside them is
-converted to their type, and goes to every lane. LLVM uses the widest registers that the processor
-has. Each lane is rounded like a single float, so the result is the same on all processors.
+`load` returns *lanes*, which take `+ - * /` and `abs` like a single float. A plain number in the
+same expression is converted to their type and copied to every lane. LLVM uses the widest registers
+that the processor has. Each lane is rounded like a single float, so the result is the same on all
+processors.
 """
 
 import operator
@@ -45,21 +46,24 @@ def _shuffle(builder: Any, first: Any, second: Any, picks: Sequence[int]) -> Any
     return builder.shuffle_vector(first, second, numbers)
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, wanted: _LanesType) -> Any:
-    """Lanes as they are, and a number in every lane."""
-    if kind == wanted:
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any, lanes_type: _LanesType) -> Any:
+    """The value as lanes: unchanged if it is lanes already, and otherwise copied to every lane."""
+    if kind == lanes_type:
         return value
-    empty = ir.Constant(context.get_value_type(wanted), None)
-    number = context.cast(builder, value, kind, wanted.dtype)
+    empty = ir.Constant(context.get_value_type(lanes_type), None)
+    number = context.cast(builder, value, kind, lanes_type.dtype)
     return _shuffle(builder, builder.insert_element(empty, number, _INT32(0)), empty, [0] * LANES)
 
 
 def _lane_by_lane(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """Numba's form of an operation that takes an LLVM builder and vectors."""
+    """Wrap `emit`, which takes an LLVM builder and vectors, as the lowering function that Numba
+    expects."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pairs = zip(arguments, signature.args, strict=True)
-        return emit(builder, *(_spread(context, builder, *p, signature.return_type) for p in pairs))
+        return emit(
+            builder, *(_broadcast(context, builder, *p, signature.return_type) for p in pairs)
+        )
 
     return lower
 
@@ -91,7 +95,8 @@ _define_operators()
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """To the lanes from an index on. NUMBA_BOUNDSCHECK checks the first lane and the last."""
+    """A pointer to the lanes that start at an index. NUMBA_BOUNDSCHECK checks the first lane and
+    the last."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     pairs = [(arguments[1], index_type)]
@@ -123,7 +128,7 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         kind = _first_lanes(value) or _LanesType(array.dtype)
-        vector = _spread(context, builder, arguments[2], value, kind)
+        vector = _broadcast(context, builder, arguments[2], value, kind)
         if array.dtype == types.uint8:
             whole = builder.fptosi(vector, ir.VectorType(_INT32, LANES))
             vector = builder.trunc(whole, ir.VectorType(ir.IntType(8), LANES))
@@ -133,11 +138,11 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def spread(typing: Any, number: Any, array: Any) -> Any:
-    """The number in every lane, in the type of the array."""
+def broadcast(typing: Any, number: Any, array: Any) -> Any:
+    """Lanes that all hold the number, in the type of the array."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _spread(context, builder, arguments[0], number, signature.return_type)
+        return _broadcast(context, builder, arguments[0], number, signature.return_type)
 
     return _LanesType(array.dtype)(number, array), lower
 
@@ -150,7 +155,7 @@ def rint(typing: Any, lanes: Any) -> Any:
 
 @intrinsic
 def maximum(typing: Any, lanes: Any, least: Any) -> Any:
-    """NaN gives way to `least`."""
+    """The larger of two in each lane. A NaN in `lanes` becomes `least`."""
     emit = _lane_by_lane(
         lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
     )
@@ -159,7 +164,7 @@ def maximum(typing: Any, lanes: Any, least: Any) -> Any:
 
 @intrinsic
 def minimum(typing: Any, lanes: Any, most: Any) -> Any:
-    """NaN gives way to `most`."""
+    """The smaller of two in each lane. A NaN in `lanes` becomes `most`."""
     emit = _lane_by_lane(
         lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
     )
@@ -168,14 +173,16 @@ def minimum(typing: Any, lanes: Any, most: Any) -> Any:
 
 @intrinsic
 def where(typing: Any, flags: Any, chosen: Any, otherwise: Any) -> Any:
-    """`chosen` in the lanes whose byte in `flags` is not 0. If `flags` is a number, in that many
-    of the first lanes."""
+    """`chosen` in the lanes whose byte in `flags` is not 0, and `otherwise` in the rest.
+
+    If `flags` is a plain number, that many of the first lanes are chosen.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if isinstance(flags, _LanesType):
             picked = builder.icmp_unsigned("!=", arguments[0], ir.Constant(arguments[0].type, None))
         else:
-            count = _spread(context, builder, arguments[0], flags, _LanesType(types.int32))
+            count = _broadcast(context, builder, arguments[0], flags, _LanesType(types.int32))
             picked = builder.icmp_signed("<", ir.Constant(count.type, list(range(LANES))), count)
         pick = _lane_by_lane(lambda builder, a, b: builder.select(picked, a, b))
         return pick(context, builder, signature.return_type(chosen, otherwise), arguments[1:])
@@ -202,7 +209,7 @@ def total(typing: Any, lanes: Any) -> Any:
 
 @intrinsic
 def highest_of_16(typing: Any, lanes: Any) -> Any:
-    """Of the first 16 lanes of bytes."""
+    """The largest of the first 16 lanes, which are bytes."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = _shuffle(builder, arguments[0], arguments[0], range(16))
@@ -244,10 +251,11 @@ def neighbour_sums(typing: Any, before: Any, lanes: Any, after: Any) -> Any:
     """
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, middle, right = arguments
         sums = [
             builder.fadd(
-                _shuffle(builder, *arguments[:2], range(LANES - distance, 2 * LANES - distance)),
-                _shuffle(builder, *arguments[1:], range(distance, LANES + distance)),
+                _shuffle(builder, left, middle, range(LANES - distance, 2 * LANES - distance)),
+                _shuffle(builder, middle, right, range(distance, LANES + distance)),
             )
             for distance in range(1, 5)
         ]
@@ -258,7 +266,8 @@ def neighbour_sums(typing: Any, before: Any, lanes: Any, after: Any) -> Any:
 
 def _two_shuffles(lanes: Any, order: list[int]) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        halves = [_shuffle(builder, *arguments, order[n : n + LANES]) for n in (0, LANES)]
+        first, second = arguments
+        halves = [_shuffle(builder, first, second, order[n : n + LANES]) for n in (0, LANES)]
         return context.make_tuple(builder, signature.return_type, halves)
 
     return types.UniTuple(lanes, 2)(lanes, lanes), lower
@@ -266,7 +275,8 @@ def _two_shuffles(lanes: Any, order: list[int]) -> Any:
 
 @intrinsic
 def separate_pairs(typing: Any, first: Any, second: Any) -> Any:
-    """The even ones and the odd ones of twice as many lanes."""
+    """Split 64 numbers into the lanes of the even-numbered ones and those of the odd-numbered
+    ones."""
     return _two_shuffles(first, [*range(0, 2 * LANES, 2), *range(1, 2 * LANES, 2)])
 
 

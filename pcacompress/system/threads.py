@@ -1,4 +1,5 @@
-"""Array work on all cores: one thread per core, each with a single BLAS thread."""
+"""Run array work on all cores: one thread for each core, with BLAS held to a single thread in
+each."""
 
 import threading
 from collections import Counter, deque
@@ -24,7 +25,8 @@ _limit: ContextVar[int] = ContextVar("limit", default=_MOST_THREADS)
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread. The setting is process-wide, so the last to leave restores it."""
+    """A context that holds BLAS to one thread. The setting is process-wide, so the last thread to
+    leave restores it."""
 
     def __init__(self) -> None:
         self._controller = ThreadpoolController().select(user_api="blas")
@@ -56,8 +58,11 @@ class _SerialBlas:
 
 @contextmanager
 def _from_any_thread() -> Iterator[None]:
-    """threadpoolctl lets only the first thread that set OpenBLAS's limit set it again. Here one
-    thread may set it and another restore it, and the host must stay free to do either."""
+    """Let any thread change OpenBLAS's limit.
+
+    threadpoolctl lets only the first thread that set the limit set it again. Here one thread may
+    set it and another restore it, and the host program must stay free to do either.
+    """
     OpenBLASController.clear_controlling_thread(force=True)
     yield
     OpenBLASController.clear_controlling_thread(force=True)
@@ -108,14 +113,16 @@ def map_threads(
 def map_overlapping(
     function: Callable[[Item], Result], items: Iterable[Item], progress: Progress = no_progress
 ) -> list[Result]:
-    """Two items at a time, each with all the threads, so that one uses what the other leaves."""
+    """Like `map_threads`, but two items run at a time and each may use all the threads. One fills
+    the cores that the other leaves idle."""
     threads = thread_count()
     with serial_blas:
         return _Shared(function, list(items), progress, threads).run(min(threads, 2))
 
 
 def drain(waiting: deque[Item], function: Callable[[Item], object]) -> None:
-    """Work through items that other threads may be adding to, and working through too."""
+    """Call `function` on each item of a queue until it is empty. Other threads may add items, or
+    take them too."""
 
     def work(_: int) -> None:
         while job := _taken(waiting):
@@ -132,7 +139,8 @@ def _taken(waiting: deque[Item]) -> tuple[Item] | None:
 
 
 class _Shared(Generic[Item, Result]):
-    """Items that several threads take in turn. The caller is one, which saves a hand-off."""
+    """A list of items that several threads take in turn. The calling thread is one of them, which
+    saves a hand-over."""
 
     def __init__(
         self,
@@ -175,7 +183,8 @@ class _Shared(Generic[Item, Result]):
 def map_in_turn(
     function: Callable[[Item], Result], items: Iterable[Item], progress: Progress = no_progress
 ) -> list[Result]:
-    """Like `map_threads`, for items that each keep the cores busy and need much memory."""
+    """Like `map_threads`, but one item at a time: for items that each use all the cores, or much
+    memory."""
     items, found = list(items), []
     for item in items:
         found.append(function(item))

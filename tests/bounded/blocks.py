@@ -9,7 +9,7 @@ from pcacompress.bounded.bitstream.framing import unpack_start
 from pcacompress.bounded.bitstream.grid import Grid
 from pcacompress.bounded.bitstream.libraries import PCODEC
 from pcacompress.bounded.bitstream.syntax import is_turned, read_block
-from pcacompress.bounded.encoder.block import Demands, encode_block
+from pcacompress.bounded.encoder.block import BlockSettings, encode_block
 from pcacompress.bounded.encoder.libraries import in_library
 from pcacompress.entropy.fields import Cursor
 from tests.measurements import cube, frame, smooth
@@ -56,7 +56,7 @@ SAMPLES = {
     "table": lambda: (frame((70, 70))[None] // 16 * 16, 0, {}),
     "spike": lambda: (with_a_spike(frame((20, 40), dtype=np.int64)[None]), 1, {}),
     "background": lambda: (cube(5, (40, 45)) * head(), 0, {}),
-    "holes": lambda: (cube(5, (40, 21), dtype=np.float32), 2, {"free": ~head((5, 40, 21))}),
+    "no-data": lambda: (cube(5, (40, 21), dtype=np.float32), 2, {"free": ~head((5, 40, 21))}),
     "dithered": lambda: (cube(3, (30, 40)), 4, {"dithered": True}),
     "reserved": lambda: (cube(6, (20, 40)), 3, {"is_reserved": lambda found: found % 50 == 0}),
 }
@@ -67,9 +67,9 @@ def block_of(name):
     """The samples, what was asked of them, and the block."""
     samples, bound, options = SAMPLES[name]()
     samples = np.ascontiguousarray(samples)
-    demands = Demands(np.full(len(samples), float(bound)), **options)
+    settings = BlockSettings(np.full(len(samples), float(bound)), **options)
     with without_libraries():
-        return samples, demands, encode_block(samples, demands)
+        return samples, settings, encode_block(samples, settings)
 
 
 def syntax_of(data, samples):

@@ -43,19 +43,19 @@ def frozen_blocks():
 
 def refusals(count):
     """How many of `count` mutants of each block are refused, and how many were made."""
-    chance, refused, made = random.Random(0), 0, 0
+    chance, refused, resolved = random.Random(0), 0, 0
     for data, (bands, height, width), dtype in frozen_blocks():
         for _ in range(count):
             # A damaged header can give a sound block the wrong shape.
             shape = bands, height, width if chance.random() < 0.9 else chance.randint(1, 2 * width)
-            mutant, made = data[:1] + mutate(data[1:], chance), made + 1
+            mutant, resolved = data[:1] + mutate(data[1:], chance), resolved + 1
             try:
                 block_components(mutant, shape, dtype, 2)
                 decode_block(mutant, shape, dtype, range(bands - 1, bands))
                 decode_block(mutant, shape, dtype)
             except ArchiveError:
                 refused += 1
-    return refused, made
+    return refused, resolved
 
 
 if __name__ == "__main__":

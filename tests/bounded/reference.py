@@ -92,7 +92,7 @@ def block(data, shape, dtype):
 
 
 def stages_of(count, depth, reach, shape):
-    """Each stage's slabs, as lists of (plane, references)."""
+    """Each stage's batches, as lists of (plane, references)."""
     stages, done = [[(plane, []) for plane in range(count)]], []
     for d in range(depth, -1, -1):
         bands = [b for b in range(0, shape[0], 2**d) if b not in done]
@@ -112,10 +112,10 @@ def predicted(data, shape):
         np.cumsum([data.varint() for _ in range(streams - 1)]), range(128), "right"
     )
     stages = list(stages_of(count, depth, reach, shape))
-    slabs = [slab for stage in stages for slab in stage]
-    table = np.array([[data.varint() for _ in range(1 + streams)] for _ in slabs])
+    batches = [batch for stage in stages for batch in stage]
+    table = np.array([[data.varint() for _ in range(1 + streams)] for _ in batches])
     centres, steps = data.integers(shape[0]), np.r_[[7] * count, data.integers(shape[0])]
-    needed = sum(len(references) for slab in slabs for _, references in slab)
+    needed = sum(len(references) for batch in batches for _, references in batch)
     weights = iter(data.integers(needed))
     a, c = data.integers(2 * len(steps) * bool(needed)).reshape(2, -1)
     total = table[:, 0].sum()
@@ -134,11 +134,11 @@ def predicted(data, shape):
     planes, sizes = np.zeros((len(steps), *shape[1:]), kind), []
     for stage in stages:
         guide = guide_of(sizes, shape[1:])
-        for slab in stage:
-            own = steps[[plane for plane, _ in slab], None, None].astype(kind)
+        for batch in stage:
+            own = steps[[plane for plane, _ in batch], None, None].astype(kind)
             values, magnitudes = pyramid(read, predictors, own, guide)
             sizes += list(magnitudes)
-            for value, (plane, references) in zip(values, slab, strict=True):
+            for value, (plane, references) in zip(values, batch, strict=True):
                 terms = (
                     next(weights) * 2.0 ** (a[plane] - c[j]) * planes[j].astype(float)
                     for j in references
@@ -211,12 +211,13 @@ def predict(phase, predictor, values, sizes, guide, steps, latest):
     ]
     pairs = [np.add(*sides(values, tap)) for tap in range(6)]
     slopes = abs(np.subtract(*sides(values, 0))) + abs(np.subtract(*sides(values, 1)))
-    cues = [F(1), four(sides(sizes, 0) + sides(sizes, 1)), four(box), F(slopes / steps)]
-    cues += [F(np.maximum(pairs[0], 0) / steps), latest, guide[top::2, left::2] * latest]
+    features = [F(1), four(sides(sizes, 0) + sides(sizes, 1)), four(box), F(slopes / steps)]
+    features += [F(np.maximum(pairs[0], 0) / steps), latest, guide[top::2, left::2] * latest]
     expected = sum(
-        (cue * code(x) for cue, x in zip(cues, codes[:7], strict=True) if x), np.zeros(shape, F)
+        (feature * code(x) for feature, x in zip(features, codes[:7], strict=True) if x),
+        np.zeros(shape, F),
     )
-    calm, busy = (
+    base, active = (
         sum(
             (pair * kind(w / 256) for pair, w in zip(pairs, six, strict=True) if w),
             np.zeros(shape, kind),
@@ -224,5 +225,5 @@ def predict(phase, predictor, values, sizes, guide, steps, latest):
         for six in (weights[:6], weights[6:12])
     )
     blend = expected / (expected + code(max(codes[7], 1)))
-    predictions = np.rint(calm + busy * blend + steps * kind(weights[12] / 16))
+    predictions = np.rint(base + active * blend + steps * kind(weights[12] / 16))
     return predictions, np.clip((expected.view(np.int32) >> 21) - 472, 0, 127)

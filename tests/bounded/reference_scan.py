@@ -144,7 +144,7 @@ class Contexts:
         self.count = self.own_sum = self.recent_sum = self.smooth_sum = 1.0
         self.weights = [weight / 64 for weight in (4, 6, 12, 12, 1 / 2, 1 / 16, 8, 4, 12)]
         self.gains, self.costs = [0.0] * 9, [0.0] * 9
-        self.rows = self.lessons = self.earlier = self.plane_sum = 0
+        self.rows = self.updates = self.earlier = self.plane_sum = 0
         self.recent, self.guide, self.smooth, self.sizes, self.threes = np.zeros((5, *size), kind)
 
     def of_row(self, y, activity, brightness, masked):
@@ -171,14 +171,14 @@ class Contexts:
             self.costs[n] += total(feature * trust)
             gains += self.weights[n] * self.gains[n]
             costs += self.weights[n] * self.costs[n]
-        if gains + costs >= 96 + 12 * min(self.lessons, 64):
+        if gains + costs >= 96 + 12 * min(self.updates, 64):
             for n in range(9):
                 ratio = (self.gains[n] + 2**-20) / (self.costs[n] + 2**-20)
                 ratio = min(max(ratio + 2 * (ratio - (gains + 1) / (costs + 1)), 0.5), 2)
                 self.weights[n] = max(self.weights[n] * ratio, 2**-14)
-            self.gains, self.costs, self.lessons = [0.0] * 9, [0.0] * 9, self.lessons + 1
+            self.gains, self.costs, self.updates = [0.0] * 9, [0.0] * 9, self.updates + 1
 
-    def note_row(self, y, symbols, masked):
+    def record_row(self, y, symbols, masked):
         width, size = len(symbols), np.where(masked, self.level, abs(symbols) + 2**-20)
         padded = np.pad(size, 4, constant_values=self.level[0])
         pair = {n: padded[4 - n :][:width] + padded[4 + n :][:width] for n in (1, 2, 3, 4)}
@@ -194,7 +194,7 @@ class Contexts:
         self.smooth_sum = self.smooth_sum * kept + total(self.smooth[y])
         self.plane_sum += total(size)
 
-    def note_plane(self):
+    def record_plane(self):
         mean, self.plane_sum = self.plane_sum / self.sizes.size, 0
         scale, rate = 1 / (mean + 0.125), 1 / min(self.earlier + 1, 12)
         threes = np.pad(self.threes, ((1, 1), (0, 0)), "edge")
@@ -244,8 +244,8 @@ def residuals_of(stream, contexts, sources, step, stencil, mask, offsets):
             t0, t1, t2 = np.rint(prediction) + symbols[x] * step, t0, t1
             own[y, x] = t0
         contexts.learn(symbols, mask[y])
-        contexts.note_row(y, symbols, mask[y])
-    contexts.note_plane()
+        contexts.record_row(y, symbols, mask[y])
+    contexts.record_plane()
     return own
 
 
@@ -290,7 +290,7 @@ def scanned(data, shape):
     count, flags, chain, reach, stencil_count = (data.varint() for _ in range(5))
     kind, limit = (np.float64, 2.0**46) if flags & 1 else (np.float32, 2.0**22)
     side, nothing = Side(data.take(data.varint())), np.zeros((height, width), bool)
-    centres, steps, likeness = side.list(bands).cumsum(), side.list(bands).cumsum(), kind(0)
+    centres, steps, low_rank = side.list(bands).cumsum(), side.list(bands).cumsum(), kind(0)
     if count:
         is_smooth, exponents = side.list(count), side.list(count).cumsum().clip(-64, 64)
         spectra = side.list(count * bands).reshape(count, bands)
@@ -301,7 +301,7 @@ def scanned(data, shape):
         plain, stream = (1, [kind(0)], np.zeros(63, int), folded, folded), data.take(data.varint())
         planes = chain_of(Stream(stream, side.tables()), [plain] * count, kind, limit)
         planes = np.reshape(planes, (count, height, width))
-        likeness = sum(map(np.multiply.outer, spectra.astype(kind), map(score_image, planes)))
+        low_rank = sum(map(np.multiply.outer, spectra.astype(kind), map(score_image, planes)))
     mixing = np.zeros((1 + reach, bands))
     if bands > 1:
         mixing = side.list(mixing.size).reshape(mixing.shape)
@@ -320,5 +320,5 @@ def scanned(data, shape):
     for first in range(0, bands, chain):
         stream = Stream(data.take(data.varint()), tables)
         planes += chain_of(stream, every[first : first + chain], kind, limit)
-    numbers = np.array(planes) + np.rint(likeness).clip(-limit, limit)
+    numbers = np.array(planes) + np.rint(low_rank).clip(-limit, limit)
     return numbers.astype(int) + centres[:, None, None], mask

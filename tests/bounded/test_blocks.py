@@ -10,7 +10,7 @@ from pcacompress.bounded import encoder
 from pcacompress.bounded.bitstream.libraries import PCODEC
 from pcacompress.bounded.decoder import block_components, decode_block, describe_block
 from pcacompress.bounded.encoder import block, libraries
-from pcacompress.bounded.encoder.block import Demands, encode_block
+from pcacompress.bounded.encoder.block import BlockSettings, encode_block
 from pcacompress.formats.read import read_picture
 from tests.bounded.blocks import SAMPLES, block_of, head, syntax_of, without_libraries
 from tests.measurements import assert_same_bits, cube, errors, frame, smooth
@@ -20,7 +20,7 @@ from tests.pictures import screenshot
 def coded(samples, bound, **options):
     """The block, and what it decodes to."""
     samples = np.ascontiguousarray(samples)
-    data = encode_block(samples, Demands(np.zeros(len(samples)) + bound, **options))
+    data = encode_block(samples, BlockSettings(np.zeros(len(samples)) + bound, **options))
     return data, decode_block(data, samples.shape, samples.dtype)
 
 
@@ -56,7 +56,7 @@ def test_fields_of_any_shape_keep_their_bounds(shape, dtype, bound, sigma, speci
     free = {"specks": random.random(shape) < 0.02, "blobs": field > 0, "all": field < np.inf}
     bounds = bound * random.choice([1, 3], len(samples))
     bounds = bounds if dtype == np.float32 else np.floor(bounds)
-    demands = Demands(bounds, free.get(special), dithered=dithered)
+    demands = BlockSettings(bounds, free.get(special), dithered=dithered)
     with without_libraries():
         data = encode_block(samples, demands)
     decoded = decode_block(data, shape, samples.dtype)
@@ -141,7 +141,7 @@ def test_dithering_leaves_the_mode_and_the_median_where_they_were():
 
 
 @pytest.mark.parametrize("bound", [0, 3])
-def test_holes_and_a_background_cost_little_more_than_nothing(bound):
+def test_special_values_and_a_background_cost_little_more_than_nothing(bound):
     samples, inside = cube(12, (90, 90)), head((3, 90, 90))[[1] * 12]
     outside = {"free": ~inside} if bound else {}
     share = len(coded(samples * inside, bound, **outside)[0]) / len(coded(samples, bound)[0])
@@ -172,10 +172,10 @@ def test_slow_libraries_see_no_noise_and_only_a_crop_of_what_they_cannot_shrink(
 
     monkeypatch.setattr(libraries, "in_library", watched)
     coded(cube(12, (100, 100)), 0)
-    coded(np.random.default_rng(0).integers(0, 10, (20, 150, 150), np.uint8), 0, is_drawn=True)
+    coded(np.random.default_rng(0).integers(0, 10, (20, 150, 150), np.uint8), 0, is_drawing=True)
     assert not seen
     measured = cube(30, (150, 150))
-    coded(measured, 0, is_drawn=True)
+    coded(measured, 0, is_drawing=True)
     assert 0 < max(seen) < measured.size / 5
 
 

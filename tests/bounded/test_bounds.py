@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pcacompress import ArchiveError, OptionError, archive_info, decode, encode
 from pcacompress.archive.guarantee import Guarantee
-from pcacompress.bounded.encoder.promise import promise
+from pcacompress.bounded.encoder.bounds import resolve_bounds
 from pcacompress.formats.read import read_picture
 from pcacompress.settings.bounds import error_bound, relative_bound
 from pcacompress.settings.options import EncodeSettings
@@ -54,14 +54,14 @@ def test_a_common_value_stays_and_no_other_sample_becomes_it(array, value, bound
     assert bound == "noise" or (found != array).any()
 
 
-def holes_of(array, bound=2):
-    return promise(read_picture(array), EncodeSettings(max_error=bound)).picture.special
+def special_values_of(array, bound=2):
+    return resolve_bounds(read_picture(array), EncodeSettings(max_error=bound)).picture.special
 
 
 def test_a_value_is_kept_only_in_the_bands_where_it_stands_out():
     array = np.rint(6 * normal((5, 90, 90))).astype(np.int16)
     array[3, :40] = 0
-    special = holes_of(array)
+    special = special_values_of(array)
     assert (special.sentinels, special.band_sentinels) == ((), {3: (0,)})
     assert ((decode(encode(array, max_error=2))[3] == 0) == (array[3] == 0)).all()
 
@@ -78,7 +78,7 @@ def test_a_value_is_kept_only_in_the_bands_where_it_stands_out():
     ],
 )
 def test_an_ordinary_histogram_has_no_common_value(values):
-    assert not holes_of(np.rint(values).astype(np.int16)).only_sentinels()
+    assert not special_values_of(np.rint(values).astype(np.int16)).only_sentinels()
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,10 @@ def test_a_bound_costs_no_more_than_lossless(array, bound):
 
 @pytest.mark.parametrize("array", [frame(), frame(dtype=np.float32), cube(), rain()])
 def test_exact_coding_is_not_tried_where_it_has_no_chance(array):
-    assert promise(read_picture(array), EncodeSettings(max_error="1%")).least_exact_size == np.inf
+    assert (
+        resolve_bounds(read_picture(array), EncodeSettings(max_error="1%")).least_exact_size
+        == np.inf
+    )
 
 
 @pytest.mark.parametrize("dtype", [np.uint16, np.float32])

@@ -50,8 +50,8 @@ def test_a_generic_processor_decodes_the_same_bits():
 
 def test_damage_never_takes_a_loop_out_of_its_arrays():
     printed = finish(start("-m", "tests.bounded.mutants", MUTANTS // 40, NUMBA_BOUNDSCHECK="1"))
-    refused, made = map(int, printed.split())
-    assert 0.8 * made < refused < made
+    refused, resolved = map(int, printed.split())
+    assert 0.8 * resolved < refused < resolved
 
 
 WITHOUT_NUMBA = """

@@ -150,9 +150,9 @@ def textured(shape):
 
 
 def test_texture_is_not_taken_for_noise():
-    copied, holed = textured((6, 64, 64)), textured((6, 64, 64))
-    copied[1], holed[normal(holed.shape, 2) > 1.6] = copied[0], np.nan
-    for array in copied, holed, textured((3, 64, 64)).transpose(1, 2, 0):
+    copied, with_nan = textured((6, 64, 64)), textured((6, 64, 64))
+    copied[1], with_nan[normal(with_nan.shape, 2) > 1.6] = copied[0], np.nan
+    for array in copied, with_nan, textured((3, 64, 64)).transpose(1, 2, 0):
         assert 4 < bound_of(array) <= 10
 
 

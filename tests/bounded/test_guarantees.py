@@ -59,7 +59,7 @@ def assert_within(decoded, array, bound):
     pairs = zip(
         np.asarray(decoded)[changed].tolist(), np.asarray(array)[changed].tolist(), strict=True
     )
-    assert all(abs(Fraction(found) - Fraction(wanted)) <= bound for found, wanted in pairs)
+    assert all(abs(Fraction(found) - Fraction(needed)) <= bound for found, needed in pairs)
 
 
 @settings(max_examples=300)

@@ -29,7 +29,7 @@ def test_those_blocks_use_all_of_the_syntax():
     assert len(codes["components"].weights.chains()) > 1
     assert len(codes["wavelet"].basis) == len(codes["folded"].basis) == 1
     assert codes["wide"].dtype == codes["spike"].dtype == np.float64
-    assert len(codes["background"].mask) and len(codes["holes"].mask)
+    assert len(codes["background"].mask) and len(codes["no-data"].mask)
     assert codes["dithered"].dithered
     assert codes["long chain"].weights.mixing.any(0).all()
     used = np.vstack([code.weights.stencils for code in codes.values()]).any(0)
@@ -44,7 +44,7 @@ def test_both_decoders_read_the_pyramids_of_an_earlier_release(name):
     assert_same_bits(reference.decode(payload, expected.shape, expected.dtype), expected)
 
 
-def test_holes_are_scattered_samples():
+def test_special_values_are_scattered_samples():
     array = cube(6, (20, 24), dtype=np.float32)
     array[:, 3:9, 4:15], array[2, 0, 0] = np.nan, -np.inf
     data = reference.Bytes(read_archive(io.BytesIO(encode(array)), None).header.special)

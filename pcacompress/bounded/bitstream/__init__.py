@@ -1,1 +1,1 @@
-"""A block's bytes, each part written and read in one place."""
+"""The byte layout of a block. The code that writes each part lies beside the code that reads it."""

@@ -1,4 +1,4 @@
-"""From a grid's numbers to samples."""
+"""Turn the whole numbers of a block's grid back into samples of the pixel type."""
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from pcacompress.system.compiler import compiled
 
 
 def to_samples(grid: Grid, numbers: Numbers, centres: Numbers) -> Pixels:
-    """From contiguous (bands, height, width) floats that are counted from (bands,) centres."""
+    """The samples for contiguous (bands, height, width) numbers.
+
+    The numbers are held as floats, and count from their band's entry in the (bands,) `centres`.
+    """
     dtype, rows = grid.limits.dtype, numbers.reshape(len(numbers), -1)
     units = np.ones(len(rows)) if grid.units is None else grid.units
     limits, found = grid.limits.astype(np.float64), dtype
@@ -23,11 +26,8 @@ def to_samples(grid: Grid, numbers: Numbers, centres: Numbers) -> Pixels:
     out = np.empty(numbers.shape, found)
     low, high = limits.tolist()
     _scale(rows, centres.astype(np.float64), units, low, high, out.reshape(rows.shape))
-    return (
-        grid.exact_samples(out)
-        if found.kind == "i" and (grid.table is not None or dtype.kind == "f")
-        else out.astype(dtype, copy=False)
-    )
+    is_exact = grid.table is not None or (dtype.kind == "f" and grid.units is None)
+    return grid.exact_samples(out) if is_exact else out.astype(dtype, copy=False)
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""What stands before a block's data: its codec, its checksum, and what a picture codec needs."""
+"""The fields at the start of a block: its codec's number, its checksum, and an image's offset."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def unpack_start(cursor: Cursor) -> tuple[int, bytes]:
 
 
 def pack_offset(offset: int, dtype: np.dtype[Any]) -> bytes:
-    """What to add to an image of this type, to get the grid's numbers."""
+    """The offset that turns a library's image into the grid's numbers, and that image's type."""
     return offset.to_bytes(_OFFSET_BYTES, "little", signed=True) + bytes([dtype.itemsize])
 
 

@@ -1,4 +1,4 @@
-"""Between a block's samples and the whole numbers that stand for them."""
+"""A block's grid: the rule by which whole numbers stand for its samples."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,20 +17,24 @@ _UNIT_SHIFT = 42
 
 
 def ordered_bits(samples: Pixels) -> Numbers:
-    """Floats as signed integers in the same order, or those as the floats' bits again."""
+    """Floats as signed integers that sort in the same order. Applying it again gives the floats'
+    bits."""
     bits = samples.view(f"i{samples.itemsize}")
     return np.asarray(bits ^ (bits >> 8 * samples.itemsize - 1) & np.iinfo(bits.dtype).max)
 
 
 def storable_units(units: Numbers) -> Numbers:
-    """The nearest smaller units that a grid can have."""
+    """Round units down to the precision at which a grid stores them."""
     return np.asarray(units.view(np.int64) >> _UNIT_SHIFT << _UNIT_SHIFT).view(np.float64)
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A number is an index into `table`, or counts a band's `units`. Without either, it is an
-    integer sample itself, or the `ordered_bits` of a float one."""
+    """Says which sample each whole number stands for.
+
+    With a `table`, the number is an index into it. With `units`, it is a multiple of its band's
+    unit. With neither, it is the integer sample itself, or the `ordered_bits` of a float sample.
+    """
 
     limits: Pixels
     """The lowest and the highest sample, in the pixel type."""
@@ -38,7 +42,7 @@ class Grid:
     table: Pixels | None = None
 
     def exact_samples(self, numbers: Numbers) -> Pixels:
-        """From integers, on a grid that has no units."""
+        """The samples for an array of integers, on a grid that has no units."""
         dtype = self.limits.dtype
         if self.table is not None:
             return self.table.take(numbers, mode="clip")
@@ -49,11 +53,9 @@ class Grid:
 
     def bands(self, bands: range) -> "Grid":
         """The grid of some of the bands."""
-        return (
-            self
-            if self.units is None
-            else replace(self, units=self.units[bands.start : bands.stop])
-        )
+        if self.units is None:
+            return self
+        return replace(self, units=self.units[bands.start : bands.stop])
 
     def pack(self) -> bytes:
         if self.table is not None:

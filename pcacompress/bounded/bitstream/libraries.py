@@ -1,4 +1,4 @@
-"""The libraries' lossless codecs, for blocks in which there is little to predict."""
+"""Lossless codecs from other libraries, which win on blocks such as drawings and label images."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,13 +16,14 @@ _WEBP_SIDE = 16383
 
 @dataclass(frozen=True)
 class Library:
-    """Codes (bands, height, width) samples. A picture codec takes only a grid's small numbers."""
+    """A codec for (bands, height, width) samples. An image codec takes only small whole numbers."""
 
     name: str
     encode: Callable[[Pixels], bytes]
     decode_into: Callable[[bytes, Pixels], None]
     levels: int | None = None
-    """How many values a picture codec can tell apart."""
+    """How many different values an image codec can store. None for a codec that takes any
+    samples."""
     longest_side: int = 1 << 30
 
     def decode(self, data: bytes, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Pixels:
@@ -41,7 +42,7 @@ def _codecs() -> Any:
 
 
 def _as_image(planes: Pixels) -> Pixels:
-    """A view: three bands as RGB, and any other number one below the other."""
+    """View three bands as an RGB image, and any other number as a grey one, band below band."""
     return planes.transpose(1, 2, 0) if len(planes) == 3 else planes.reshape(-1, planes.shape[2])
 
 
@@ -58,7 +59,8 @@ def _jpegxl_decode(data: bytes, out: Pixels) -> None:
 
 
 def _palette_encode(planes: Pixels) -> bytes:
-    """Nothing, unless they are three bands with at most 256 colours."""
+    """A palette and an image of indices, or no bytes unless there are three bands and 256 colours
+    or fewer."""
     if len(planes) != 3:
         return b""
     colours = planes[2].astype(np.int32) << 16 | planes[1].astype(np.int32) << 8 | planes[0]
@@ -107,7 +109,8 @@ def _pcodec_decode(data: bytes, out: Pixels) -> None:
 
 
 PYRAMID, PCODEC, SCANNED = 0, 4, 6
-"""A block names its codec by number, for good. The first and the last are the package's own."""
+"""A block names its codec by a number that never changes. PYRAMID and SCANNED are this package's
+own."""
 LIBRARIES = {
     1: Library("JPEG XL", _jpegxl_encode, _jpegxl_decode, 1 << 16),
     2: Library("WebP", _webp_encode, _webp_decode, 1 << 8, _WEBP_SIDE),

@@ -1,4 +1,5 @@
-"""The bytes of a scanned block: its plan, its weights and tables, and its streams of symbols."""
+"""Write and read a block of codec 6: its header, its weights and tables, and its streams of
+symbols."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -34,18 +35,19 @@ _LARGEST_EXPONENT = 64
 
 @dataclass
 class Weights:
-    """How the bands are predicted, in whole numbers."""
+    """The weights by which a block's bands are predicted, as the whole numbers that are stored."""
 
     chain: int
-    """The bands are coded in chains of so many, each of which can be decoded alone."""
+    """The bands are coded in chains of this many. Each chain can be decoded alone."""
     mixing: Numbers
-    """(bands, 1 + reach)"""
+    """(bands, 1 + reach) the weights of the chain's running mean and of the bands before."""
     exponents: Numbers
-    """(bands, 2) of the unit of the nearest band's weight, and of the others'."""
+    """(bands, 2) the powers of two that scale the nearest band's weight, and all its other
+    weights."""
     stencil_of: Numbers
-    """(bands,) 0 for no stencil, or its row counted from 1."""
+    """(bands,) each band's row in `stencils`, counted from 1, or 0 if it has no stencil."""
     stencils: Numbers
-    """(stencils, STENCIL_SIZE) in STENCIL_UNITS."""
+    """(stencils, STENCIL_SIZE) the weights of a sample's neighbours, in STENCIL_UNITS."""
 
     @classmethod
     def zeros(cls, count: int, chain: int, reach: int = 0, stencils: int = 0) -> "Weights":
@@ -61,6 +63,7 @@ class Weights:
         return _scaled(self.mixing, self.exponents[:, is_other.astype(np.intp)])
 
     def model(self, steps: Numbers, dtype: np.dtype[Any], dithered: bool = False) -> Model:
+        """These weights as the floats that the scan works with."""
         stencils = np.zeros((1 + len(self.stencils), STENCIL_SIZE + 1), dtype)
         stencils[1:, :TOP] = self.stencils * STENCIL_UNITS
         stencils[1:, TOP] = self.stencils[:, _AS_NEAREST].sum(1) * STENCIL_UNITS[0]
@@ -72,6 +75,7 @@ class Weights:
         )
 
     def code(self, coder: BinaryCoder) -> None:
+        """Write the weights, or read them into this object."""
         if len(self.mixing) > 1:
             coder.integers(self.mixing.T)
             coder.integers(self.exponents.T, differences=True)
@@ -83,12 +87,12 @@ class Weights:
 
 @dataclass
 class Basis:
-    """The components' spectra, in whole numbers."""
+    """The spectra of a block's principal components, as the whole numbers that are stored."""
 
     whole: Numbers
     """(components, bands)"""
     exponents: Numbers
-    """(components,) of each one's unit."""
+    """(components,) the power of two that scales each spectrum."""
 
     @classmethod
     def zeros(cls, count: int, bands: int) -> "Basis":
@@ -103,11 +107,10 @@ class Basis:
             return _scaled(self.whole.T, self.exponents).astype(dtype, "C")
 
     def code(self, coder: BinaryCoder) -> None:
-        """A smooth spectrum takes fewer bits as its differences."""
+        """Write the basis, or read it in. A smooth spectrum is stored as its differences."""
         slopes = np.diff(self.whole, prepend=0)
-        is_smooth = (np.sqrt(np.abs(slopes)).sum(1) < np.sqrt(np.abs(self.whole)).sum(1)).astype(
-            int
-        )
+        cost_of_slopes, cost = (np.sqrt(np.abs(own)).sum(1) for own in (slopes, self.whole))
+        is_smooth = (cost_of_slopes < cost).astype(int)
         coder.integers(is_smooth)
         coder.integers(self.exponents, differences=True)
         coder.integers(listed := np.where(is_smooth[:, None], slopes, self.whole))
@@ -116,14 +119,14 @@ class Basis:
 
 @dataclass
 class BlockCode:
-    """A block of whole numbers, as it is stored."""
+    """Everything that a block of codec 6 stores, apart from its grid and its corrections."""
 
     dtype: np.dtype[Any]
-    """Of the arithmetic: float32 or float64."""
+    """The type in which predictions are computed: float32 or float64."""
     dithered: bool
     centres: Numbers
     steps: Numbers
-    """Both (bands,)."""
+    """`centres` and `steps` are both (bands,)."""
     basis: Basis
     weights: Weights
     mask: Numbers
@@ -131,7 +134,7 @@ class BlockCode:
     score_histograms: Histograms
     band_histograms: Histograms
     streams: list[Buffer]
-    """That of the scores, if there are components, and then one for each chain."""
+    """One stream for the scores, if there are components, and then one for each chain."""
 
     def code(self, coder: BinaryCoder, shape: tuple[int, ...], whole: bool = True) -> None:
         """Write all but the streams, or read it in. Unless `whole`, stop after the components."""
@@ -149,25 +152,27 @@ class BlockCode:
 
 
 def is_turned(shape: tuple[int, ...]) -> bool:
-    """Whether planes of this shape are scanned by columns. Short rows would waste the lanes."""
+    """Whether planes of this shape are scanned by columns, because their rows are too short for the
+    lanes."""
     return shape[2] < LANES and shape[1] > shape[2]
 
 
 def folded(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The shape in which scores are scanned. Contexts come from the rows above, so a single row is
-    cut into many if it can be."""
+    """The shape in which scores are scanned. A single row is cut into many if possible, because
+    contexts come from the rows above."""
     count, height, width = shape
     return (count, width // FOLD, FOLD) if height == 1 and width % FOLD == 0 else shape
 
 
 def largest_base(dtype: np.dtype[Any]) -> float:
-    """A sum of other planes is clipped to this, whatever the weights are."""
+    """The limit to which a weighted sum of other planes is clipped, so that it stays exact."""
     return 2.0**22 if dtype == np.float32 else 2.0**46
 
 
 def write_block(code: BlockCode, shape: tuple[int, ...]) -> bytes:
     code.code(coder := BinaryCoder(), shape)
-    flags = _WIDE * (code.dtype == np.float64) | _DITHERED * code.dithered
+    flags = _WIDE if code.dtype == np.float64 else 0
+    flags |= _DITHERED if code.dithered else 0
     flags |= _MASKED if len(code.mask) else 0
     weights = code.weights
     head = len(code.basis), flags, weights.chain, weights.mixing.shape[1] - 1, len(weights.stencils)
@@ -186,7 +191,7 @@ def read_block(cursor: Cursor, shape: tuple[int, ...], whole: bool = True) -> Bl
     components, flags, chain, reach, stencils = (cursor.varint() for _ in range(5))
     limits = (components, bands), (flags, 7), (reach, MOST_REACH), (stencils, MOST_STENCILS)
     if not chain or height * width > MOST_PIXELS or any(value > most for value, most in limits):
-        raise damaged("a block's plan is impossible")
+        raise damaged("a block's header is impossible")
     mask = NO_MASK
     if flags & _MASKED:
         mask = np.zeros(bands * height * width + LANES, np.uint8)

@@ -1,4 +1,5 @@
-"""From a block's bytes to its samples. Numba is imported only once a block needs it."""
+"""Decode one block of a bounded archive, whatever its codec. Numba loads only if the block needs
+it."""
 
 from typing import Any
 
@@ -20,18 +21,18 @@ Shape = tuple[int, int, int]
 def decode_block(
     data: Buffer, shape: Shape, dtype: np.dtype[Any], bands: range | None = None
 ) -> Pixels:
-    """Its (bands, height, width) samples, which are the encoder's own, or else an error.
+    """The block's (bands, height, width) samples. A block that fails its checksum is an error.
 
-    With `bands`, a run of them, it gives only those and decodes no more than they depend on. The
-    block's checksum covers all its samples, so it is not checked if some were left out.
+    With `bands`, it returns only that run of bands, and decodes no more than they depend on. The
+    checksum covers the whole block, so it cannot be checked if some bands were skipped.
     """
-    cursor, wanted = Cursor(data, "a block"), range(shape[0]) if bands is None else bands
+    cursor, needed = Cursor(data, "a block"), range(shape[0]) if bands is None else bands
     codec, expected = unpack_start(cursor)
     if codec == SCANNED:
         from pcacompress.bounded.decoder.scanned import ScannedBlock
 
-        samples = ScannedBlock(cursor, shape, dtype).samples(wanted)
-        if len(wanted) < shape[0]:
+        samples = ScannedBlock(cursor, shape, dtype).samples(needed)
+        if len(needed) < shape[0]:
             return samples
     elif codec == PYRAMID:
         from pcacompress.bounded.bitstream.conversion import to_samples
@@ -44,7 +45,7 @@ def decode_block(
         samples = _through(LIBRARIES[codec], cursor, shape, dtype)
     if checksum(samples) != expected:
         raise damaged("a block's samples fail their checksum")
-    return samples[wanted.start : wanted.stop]
+    return samples[needed.start : needed.stop]
 
 
 def _through(library: Library, cursor: Cursor, shape: Shape, dtype: np.dtype[Any]) -> Pixels:
@@ -58,10 +59,11 @@ def _through(library: Library, cursor: Cursor, shape: Shape, dtype: np.dtype[Any
 def block_components(
     data: Buffer, shape: Shape, dtype: np.dtype[Any], count: int
 ) -> tuple[Numbers, Numbers, Numbers] | None:
-    """A (bands,) mean, and the (k, bands) spectra and (k, height, width) scores of its first
-    components, up to `count`. In the data's units, `mean + spectra.T @ scores` is near the block.
+    """A block's (bands,) mean, and the (k, bands) spectra and (k, height, width) scores of up to
+    `count` components.
 
-    None if it has no components that can be decoded alone.
+    `mean + spectra.T @ scores` approximates the block, in the data's units. Returns None if the
+    block has no components that can be decoded alone.
     """
     cursor = Cursor(data, "a block")
     if unpack_start(cursor)[0] != SCANNED:
@@ -72,7 +74,7 @@ def block_components(
 
 
 def describe_block(data: Buffer, shape: Shape, dtype: np.dtype[Any]) -> tuple[str, int]:
-    """Its codec's name, and how many principal components it has."""
+    """The name of the block's codec, and its number of principal components."""
     cursor = Cursor(data, "a block")
     if library := LIBRARIES.get(unpack_start(cursor)[0]):
         return library.name, 0

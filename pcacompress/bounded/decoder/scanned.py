@@ -1,4 +1,5 @@
-"""From a scanned block's bytes to its samples: all of them, or only a part."""
+"""Decode a block of codec 6, which the scan wrote: all its samples, some bands, or its
+components."""
 
 from typing import Any
 
@@ -25,9 +26,9 @@ from pcacompress.system.lanes import LANES
 
 
 class ScannedBlock:
-    """Its weights and tables are read at once, and its streams only when they are needed.
+    """A block whose weights and tables have been read, and whose streams are decoded on demand.
 
-    Unless `whole`, it can give only its components.
+    If `whole` is False, less is read, and only `components` can be used.
     """
 
     def __init__(
@@ -41,7 +42,7 @@ class ScannedBlock:
         self._corrections = cursor.view(cursor.left)
 
     def samples(self, bands: range) -> Pixels:
-        """(len(bands), height, width), for a run of bands."""
+        """The (len(bands), height, width) samples of a run of bands."""
         code, own = self._code, slice(bands.start, bands.stop)
         samples = to_samples(self._grid.bands(bands), self._numbers(bands), code.centres[own])
         if len(code.mask):
@@ -56,7 +57,7 @@ class ScannedBlock:
         return samples
 
     def components(self, count: int) -> tuple[Numbers, Numbers, Numbers] | None:
-        """As `block_components` gives them."""
+        """The mean, the spectra and the scores; see `block_components`."""
         code, grid = self._code, self._grid
         is_linear = grid.units is not None or (grid.table is None and grid.limits.dtype.kind != "f")
         if not (count := min(count, len(code.basis))) or not is_linear:
@@ -66,7 +67,8 @@ class ScannedBlock:
         return code.centres * units, spectra, self._upright(self._scores(count)[:-LANES])
 
     def _numbers(self, bands: range) -> Numbers:
-        """(len(bands), height, width) as floats, counted from the bands' centres."""
+        """The grid's (len(bands), height, width) numbers, as floats that count from the bands'
+        centres."""
         code, area = self._code, self._shape[1] * self._shape[2]
         chains, count = code.weights.chains(), len(code.basis)
         needed = [

@@ -1,4 +1,4 @@
-"""Choosing a block's principal components, and coding their scores through the wavelet."""
+"""Choose how many principal components a block gets, and code their scores through the wavelet."""
 
 import math
 from dataclasses import dataclass
@@ -9,41 +9,49 @@ from pcacompress.bounded.bitstream.syntax import NO_MASK, Basis, Weights, folded
 from pcacompress.bounded.encoder.least_squares import sum_products
 from pcacompress.bounded.encoder.mixing import fit_mixing
 from pcacompress.bounded.encoder.planes import Planes, entropy
-from pcacompress.bounded.encoder.planning import Outlook
+from pcacompress.bounded.encoder.weights import BandStatistics
 from pcacompress.bounded.prediction import Numbers, wavelet
 from pcacompress.bounded.prediction.scan import list_events
 from pcacompress.bounded.prediction.workspace import aligned_empty, with_spare_lanes
 from pcacompress.entropy.ans import Words
 from pcacompress.system.lanes import LANES
 
-_STUDIED_PIXELS, _TRIAL_PIXELS = 5000, 700
+_COVARIANCE_PIXELS, _TESTED_PIXELS = 5000, 700
+"""From at most how many pixels the covariance is found, and on at least how many each count is
+tested."""
 _COUNTS = 0, 2, 4, 8, 13, 20, 32
+"""The numbers of components that are tested."""
 _SMOOTH_SHARE, _NOISY_SHARE = 0.55, 0.3
-"""A band's error need not fall much below this share of its step, nor below its own noise."""
+"""The error that the components may leave in a band, beyond its own noise, as a share of its
+step."""
 _SPACING = 3.1
-"""A score's step, in units of that error."""
+"""The step by which scores are quantised, in units of that tolerated error."""
 _FAINTEST = 0.02
-"""The least variance, in the same units, at which a component is tried."""
+"""A component with less variance than this, in the same units, is not tried."""
 _DEAD_ZONE = 0.3
-_CAUTION = 1.7
-"""A score's bits count this many times, as the trial does not see what stencils would save."""
+"""How far, in steps, a wavelet coefficient is pulled towards zero before it is rounded."""
+_SCORE_COST = 1.7
+"""A score's bits count this many times, because the test ignores what stencils would save without
+it."""
 
 
 @dataclass(frozen=True)
 class Components:
+    """The chosen components, ready to be subtracted from the block and to be written."""
+
     basis: Basis
     scores: Numbers
-    """As a decoder will have them: flat planes with spare lanes."""
+    """The score images as a decoder will have them: flat planes with spare lanes."""
     events: Words
     left: float
-    """About how many bits a sample they leave."""
+    """About how many bits a sample the bands will still need."""
 
 
-def choose_components(planes: Planes, outlook: Outlook, chain: int) -> Components | None:
-    """Those that leave the fewest bits in all, unless none do."""
+def choose_components(planes: Planes, statistics: BandStatistics, chain: int) -> Components | None:
+    """The components that give the smallest block, or None if it is smallest without any."""
     # The first band has none before it, so its neighbour says more about its noise.
-    noise = np.minimum(outlook.noise, 4 * np.r_[outlook.noise[1:], outlook.noise[-1]])
-    share = _SMOOTH_SHARE if outlook.is_smooth else _NOISY_SHARE
+    noise = np.minimum(statistics.noise, 4 * np.r_[statistics.noise[1:], statistics.noise[-1]])
+    share = _SMOOTH_SHARE if statistics.is_smooth else _NOISY_SHARE
     tolerated = planes.steps * np.sqrt(noise + share**2)
     basis = _basis(planes, tolerated)
     count, dtype = len(basis), planes.flat.dtype
@@ -57,9 +65,9 @@ def choose_components(planes: Planes, outlook: Outlook, chain: int) -> Component
     model = Weights.zeros(count, count).model(np.ones(count), dtype)
     events, ends = list_events(model, folded(shape), scores, NO_MASK, [range(count)], _DEAD_ZONE)
     rows = images.reshape(count, -1)
-    sizes = np.minimum(np.abs(rows[:, :: planes.area // _STUDIED_PIXELS | 1]), 4).mean(1)
+    sizes = np.minimum(np.abs(rows[:, :: planes.area // _COVARIANCE_PIXELS | 1]), 4).mean(1)
     bits = (
-        _CAUTION * entropy(sizes) * planes.area
+        _SCORE_COST * entropy(sizes) * planes.area
         + (np.log2(1 + 2 * np.abs(basis.whole)) + 1).sum(1) * 0.8
     )
     wavelet.transform(scores, shape, inverse=True)
@@ -69,7 +77,10 @@ def choose_components(planes: Planes, outlook: Outlook, chain: int) -> Component
 
 
 def _basis(planes: Planes, tolerated: Numbers) -> Basis:
-    """As many components as could be of use, in whole numbers. A score of 1 is a step."""
+    """All the components that could be of use, scaled so that a score's quantiser step is 1.
+
+    Each band is first divided by its `tolerated` error, so noisy bands count for less.
+    """
     covariance = _covariance(planes) / np.outer(tolerated, tolerated)
     variances, axes = _leading_axes(covariance, _COUNTS[-1])
     count = max(np.count_nonzero(variances > _FAINTEST), 1)
@@ -84,14 +95,14 @@ def _basis(planes: Planes, tolerated: Numbers) -> Basis:
 
 def _covariance(planes: Planes) -> Numbers:
     """(bands, bands), from some of the pixels."""
-    sample, pixels = _some_pixels(planes.rows, _STUDIED_PIXELS)
+    sample, pixels = _some_pixels(planes.rows, _COVARIANCE_PIXELS)
     products = np.empty((len(sample), len(sample)))
     sum_products(sample, len(sample), products)
     return products / pixels
 
 
 def _some_pixels(rows: Numbers, most: int) -> tuple[Numbers, int]:
-    """Evenly spread columns of (planes, area), padded with zeros to whole lanes, and their count."""
+    """Evenly spread columns of (planes, area), zero-padded to whole lanes, and their count."""
     some = rows[:, :: math.ceil(rows.shape[1] / most) | 1]
     count = some.shape[1]
     sample = aligned_empty((len(rows), math.ceil(count / LANES) * LANES), rows.dtype)
@@ -100,8 +111,11 @@ def _some_pixels(rows: Numbers, most: int) -> tuple[Numbers, int]:
 
 
 def _leading_axes(covariance: Numbers, most: int) -> tuple[Numbers, Numbers]:
-    """Falling variances and their (count, bands) axes. With many bands, two rounds of subspace
-    iteration are good enough, and far quicker than a full decomposition."""
+    """The `most` largest variances, in falling order, and their (count, bands) axes.
+
+    With many bands, two rounds of subspace iteration are good enough, and far quicker than a full
+    decomposition.
+    """
     bands = len(covariance)
     space = np.eye(bands)
     if bands > 2 * most:
@@ -114,20 +128,20 @@ def _leading_axes(covariance: Numbers, most: int) -> tuple[Numbers, Numbers]:
 def _best_count(
     planes: Planes, spectra: Numbers, scores: Numbers, bits: Numbers, chain: int
 ) -> tuple[int, float]:
-    """Try rising numbers of components on some of the pixels, until the bits have turned.
+    """Test more and more components on some of the pixels, until the total size starts to rise.
 
-    Return the best number, and the bits a sample that it leaves.
+    Return the best number, and the bits a sample that the bands still need with it.
     """
     bands = planes.shape[0]
-    stride = -(-planes.area // max(_TRIAL_PIXELS, 50_000 // bands)) | 1
+    stride = -(-planes.area // max(_TESTED_PIXELS, 50_000 // bands)) | 1
     scores = np.ascontiguousarray(scores[:, ::stride])
     flat, left = with_spare_lanes((bands, scores.shape[1]), scores.dtype)
     left[...] = planes.rows[:, ::stride]
-    trial = Planes((bands, 1, scores.shape[1]), flat, planes.steps, NO_MASK)
+    sample = Planes((bands, 1, scores.shape[1]), flat, planes.steps, NO_MASK)
     best, least, done = (0, np.inf), np.inf, 0
     for count in sorted({min(count, len(scores)) for count in _COUNTS}):
         left -= spectra[:, done:count] @ scores[done:count]
-        found, done = fit_mixing(trial, left.shape[1], 0.0, chain, 2, planes.area), count
+        found, done = fit_mixing(sample, left.shape[1], 0.0, chain, 2, planes.area), count
         rate = float(entropy(found.sizes).mean())
         total = bits[:count].sum() + rate * bands * planes.area
         if total < least:

@@ -1,5 +1,6 @@
-"""Choosing a block's grid, and putting its samples on it."""
+"""Choose a block's grid, and turn its samples into whole numbers on that grid."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,30 +13,35 @@ from pcacompress.samples.layout import Mask, Pixels, are_whole
 from pcacompress.system.compiler import compiled
 
 FLOAT_STEP = 31
-"""Units in a step. Half a unit for the grid and 15 for the symbol make exactly half a step."""
+"""A float's quantiser step is this many grid units. The grid errs by half a unit and the symbol by
+15, which make exactly half a step."""
 LARGEST_NUMBER = 2.0**44
 NARROW = 1 << 20
-"""Up to this far from their centre, numbers leave float32 room for their predictions."""
+"""Numbers up to this far from their centre can be predicted exactly enough in float32."""
 _DRAWN = 1024
+"""A band's centre is the mean of at least this many of its samples."""
 
 
 @dataclass(frozen=True)
 class Gridded:
-    """Sample [b, y, x] stands as `numbers[b, y, x] + centres[b]`."""
+    """A block as whole numbers. Sample [b, y, x] stands as `numbers[b, y, x] + centres[b]`."""
 
     grid: Grid
     numbers: Numbers
-    """As floats."""
+    """(bands, height, width), held as floats."""
     flat: Numbers
-    """The same memory, with spare lanes."""
+    """The same memory as one dimension, with spare lanes at its end."""
     centres: Numbers
     steps: Numbers
-    """(bands,) odd: a number may come back up to half of this away."""
+    """(bands,) odd quantiser steps. A number may come back up to half a step away."""
 
 
 def on_grid(samples: Pixels, bounds: Numbers, masked: Mask | None = None) -> Gridded | None:
-    """For contiguous (bands, height, width) samples and (bands,) bounds; None if the numbers would
-    be too large. The `masked` samples have no say in the centres or in the choice of a table."""
+    """Put contiguous (bands, height, width) samples on a grid that suits their (bands,) bounds.
+
+    Returns None if the numbers would be too large. The `masked` samples do not affect the centres
+    or the choice of a table.
+    """
     dtype, steps = samples.dtype, np.ones(len(samples), np.int64)
     if not bounds.any():
         whole = ordered_bits(samples) if dtype.kind == "f" else samples
@@ -64,13 +70,15 @@ def on_grid(samples: Pixels, bounds: Numbers, masked: Mask | None = None) -> Gri
 
 
 def is_counts(samples: Pixels) -> bool:
-    """Whether they are whole numbers that their type holds with room to spare. An odd step then
-    errs evenly to both sides, where a step of any other size would beat against them."""
+    """Whether the samples are integers, or floats that hold small whole numbers.
+
+    Those get a whole, odd step, whose errors are the same on both sides. Any other step would round
+    them unevenly.
+    """
     if samples.dtype.kind != "f":
         return True
-    if not are_whole(samples[len(samples) // 2, :: -(-samples.shape[1] // 4)]) or not are_whole(
-        samples
-    ):
+    some_rows = samples[len(samples) // 2, :: math.ceil(samples.shape[1] / 4)]
+    if not are_whole(some_rows) or not are_whole(samples):  # The few rows mostly settle it.
         return False
     return float(np.abs(samples).max()) < 2.0 ** np.finfo(samples.dtype).nmant
 
@@ -88,17 +96,16 @@ def _limits(extremes: Pixels) -> Pixels:
 def _centred(
     grid: Grid, values: Pixels, extremes: Pixels, steps: Numbers, masked: Mask | None
 ) -> Gridded | None:
+    """Subtract each band's mean, and hold the result in the narrowest float type that is safe."""
     units = np.ones(len(values)) if grid.units is None else grid.units
     if not np.abs(ends := extremes / units).max() < LARGEST_NUMBER:
         return None
     rows = values.reshape(len(values), -1)
     some = np.s_[:, :: rows.shape[1] // max(_DRAWN, 16 * _DRAWN // len(rows)) | 1]
-    counted = np.ones(1) if masked is None else 1e-9 + ~masked.reshape(rows.shape)[some]
-    means = (
-        rows[some].mean(1, dtype=np.float64)
-        if masked is None
-        else np.average(rows[some], 1, counted)
-    )
+    if masked is None:
+        means = rows[some].mean(1, dtype=np.float64)
+    else:  # The tiny weight serves a band that is all masked.
+        means = np.average(rows[some], 1, 1e-9 + ~masked.reshape(rows.shape)[some])
     centres = np.rint(means / units)
     is_narrow = max(np.abs(ends - centres).max(), steps.max()) < NARROW
     flat, numbers = with_spare_lanes(values.shape, np.float32 if is_narrow else np.float64)
@@ -107,8 +114,8 @@ def _centred(
 
 
 def compilable(samples: Pixels) -> Pixels:
-    """The same values in a type that Numba knows, and marked read-only: it would compile a loop
-    again for an array that differs in that."""
+    """The same values in a type that Numba knows. They are marked read-only, or Numba would compile
+    each loop for both kinds of array."""
     found = samples.astype(np.float32) if samples.dtype == np.float16 else samples.view()
     found.flags.writeable = False
     return found

@@ -9,8 +9,8 @@ sweep operator of regression, and `round_weights` prunes and rounds the solution
 import numpy as np
 
 from pcacompress.bounded.prediction import Numbers
-from pcacompress.system.compiler import compiled, inlined, separate
-from pcacompress.system.lanes import LANES, load, spread, store, total
+from pcacompress.system.compiler import compiled, inlined, not_inlined
+from pcacompress.system.lanes import LANES, broadcast, load, store, total
 
 LEAST_SAVING = 5e-4
 """A weight that saves less than this share of the squared error is not worth the decoder's time."""
@@ -53,7 +53,7 @@ def _eight_products(
 
     Eight sums stay in the processor's registers. No row after `below` is read.
     """
-    a = b = c = d = e = f = g = h = spread(0, rows)
+    a = b = c = d = e = f = g = h = broadcast(0, rows)
     for x in range(start, stop, LANES):
         upper, lower = load(rows, (top, x)), load(rows, (below, x))
         other = load(rows, (left, x))
@@ -67,7 +67,7 @@ def _eight_products(
     return (total(a), total(b), total(c), total(d)), (total(e), total(f), total(g), total(h))
 
 
-@separate
+@not_inlined
 def sweep_in(matrix: Numbers, size: int, pivots: Numbers) -> None:
     """Solve by sweeping in one term after another. The target's diagonal entry becomes the squared
     error.
@@ -87,7 +87,7 @@ def sweep_in(matrix: Numbers, size: int, pivots: Numbers) -> None:
             matrix[term, term] = -1 / pivot
 
 
-@separate
+@not_inlined
 def round_weights(
     matrix: Numbers,
     size: int,

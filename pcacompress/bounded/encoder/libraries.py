@@ -1,6 +1,7 @@
-"""Choosing from a sample which of the libraries' codecs to try on an exact block.
+"""Decide, from a sample, whether an exact block would be smaller in one of the libraries' codecs.
 
-They win where values repeat in ways that no weighted sum foretells, as in drawings and labels.
+Those win where values repeat in ways that a weighted sum cannot predict, as in drawings and label
+images.
 """
 
 from collections.abc import Callable
@@ -15,37 +16,43 @@ from pcacompress.entropy.numbers import pack_numbers
 from pcacompress.samples.layout import Pixels
 
 _PROBED = 1 << 15
-_TRIAL_SIDE, _TRIAL_BANDS = 80, 12
+"""How many samples in a row the quick tests see."""
+_CROP_SIDE, _CROP_BANDS = 80, 12
 _TINY, _LOW_RATE = 1500, 0.5
-"""Below so many bytes fixed costs decide, and below so many bits a sample the shapes do."""
+"""The libraries are tried on a block below this many bytes, or below this many bits a sample."""
 _SHAPED = 0.95
-"""Where prediction and pcodec are within this share of each other, there is only noise to find."""
+"""If prediction and pcodec are within this ratio of each other, the block holds only noise."""
 _REPEATING = 0.93
-"""They repeat if quick Zstandard takes less than this share of what both do."""
+"""The samples repeat if quick Zstandard needs less than this share of what prediction and pcodec
+need."""
 _DENSE = 0.6
-"""Samples that keep this share of their bytes are mostly noise."""
+"""Floats that pcodec cannot shrink below this share of their bytes are mostly noise."""
 _CLEARLY, _CLEARLY_IN_CUBES, _LARGE_CUBE = 0.95, 0.6, 1 << 19
-"""The libraries are ten times slower, so one must do this well beside prediction on a crop."""
+"""The libraries are ten times slower, so one is used only if it needs at most this share of
+prediction's bytes on a crop."""
 _MARGIN = 1.6
-"""A codec this near the best is tried too, as a crop is too small to show all that repeats."""
+"""A codec within this factor of the best is tried too, because a crop is too small to show every
+repeat."""
 
 
 def smallest_exact(
     samples: Pixels,
     predict: Callable[[], bytes],
     predict_crop: Callable[[Pixels], bytes],
-    is_drawn: bool,
+    is_drawing: bool,
 ) -> bytes:
-    """The exact block, from `predict` or from a library. Both functions give nothing if the samples
-    fit no grid. `is_drawn` says that they are a drawing or labels."""
+    """The smallest exact block, from `predict` or from a library.
+
+    `predict` codes the whole block and `predict_crop` a part of it. Both return no bytes if the
+    samples fit no grid.
+    """
     predicted = b"" if _is_mostly_noise(samples, predict_crop) else predict()
     data = predicted or in_library(PCODEC, samples)
     rate, run = len(data) / samples.size, _middle_run(samples)
     start = run[: _PROBED // 4]
     packed_rate = len(pack_numbers(start, patterned=True)) / start.size
-    is_simple = (
-        is_drawn or 8 * rate < _LOW_RATE
-    ) and not _SHAPED < rate / packed_rate < 1 / _SHAPED
+    is_only_noise = _SHAPED < rate / packed_rate < 1 / _SHAPED
+    is_simple = (is_drawing or 8 * rate < _LOW_RATE) and not is_only_noise
     if is_simple or len(data) < _TINY or _zstd_rate(run) < _REPEATING * min(rate, packed_rate):
         numbers = _best_on_crop(samples, predict_crop)
     else:
@@ -54,23 +61,25 @@ def smallest_exact(
 
 
 def _is_mostly_noise(samples: Pixels, predict_crop: Callable[[Pixels], bytes]) -> bool:
-    """Whether they are floats that use all their digits, and whose bits pcodec packs better."""
+    """Whether the samples are floats that use all their digits, and that pcodec packs better than
+    prediction."""
     if samples.dtype.kind != "f" or samples.size < 8 * _PROBED:
         return False
-    crop = _crop(samples, _TRIAL_SIDE // 2)
+    crop = _crop(samples, _CROP_SIDE // 2)
     packed = len(in_library(PCODEC, crop))
     return crop.nbytes * _DENSE < packed < len(predict_crop(crop))
 
 
 def _zstd_rate(run: Pixels) -> float:
-    """Bytes a sample, at the quickest level."""
+    """The bytes a sample that Zstandard needs at its quickest level."""
     import imagecodecs
 
     return len(imagecodecs.zstd_encode(run.tobytes(), level=1)) / run.size
 
 
 def _middle_run(samples: Pixels) -> Pixels:
-    """Some samples in a row, as Zstandard would get them."""
+    """A run of samples from the middle of the block, in the order in which Zstandard would get
+    them."""
     rows = (
         samples.transpose(1, 2, 0) if len(samples) == 3 else samples.reshape(-1, samples.shape[2])
     )
@@ -86,12 +95,13 @@ def _crop(samples: Pixels, side: int) -> Pixels:
         np.unique((np.array([[size], [2 * size]]) // 3 + np.arange(side) - side // 2) % size)
         for size in (height, width)
     )
-    bands = np.arange(count)[max(count - _TRIAL_BANDS, 0) // 2 :][:_TRIAL_BANDS]
+    bands = np.arange(count)[max(count - _CROP_BANDS, 0) // 2 :][:_CROP_BANDS]
     return np.ascontiguousarray(samples[np.ix_(bands, rows, columns)])
 
 
 def _best_on_crop(samples: Pixels, predict: Callable[[Pixels], bytes]) -> list[int]:
-    crops = _crop(samples, _TRIAL_SIDE)
+    """The numbers of the codecs that do well enough on a crop to be tried on the whole block."""
+    crops = _crop(samples, _CROP_SIDE)
     if 2 * crops.size > samples.size:
         return list(LIBRARIES)
     sizes = {number: len(in_library(number, crops)) or np.inf for number in LIBRARIES}
@@ -107,17 +117,18 @@ def _best_on_crop(samples: Pixels, predict: Callable[[Pixels], bytes]) -> list[i
 
 
 def in_library(number: int, samples: Pixels) -> bytes:
-    """The block in one codec, or nothing if that cannot take it."""
+    """The block's bytes in one library's codec, or no bytes if that codec cannot hold the
+    samples."""
     library = LIBRARIES[number]
-    data = (
-        library.encode(samples)
-        if library.levels is None
-        else _as_picture(library, library.levels, samples)
-    )
-    return data and pack_start(number, samples) + data
+    if library.levels is None:
+        data = library.encode(samples)
+    else:
+        data = _as_picture(library, library.levels, samples)
+    return pack_start(number, samples) + data if data else b""
 
 
 def _as_picture(library: Library, levels: int, samples: Pixels) -> bytes:
+    """Map the samples to whole numbers below `levels`, and code those as an image."""
     count, height, width = samples.shape
     if max(height * (1 if count == 3 else count), width) > library.longest_side:
         return b""
@@ -138,4 +149,4 @@ def _as_picture(library: Library, levels: int, samples: Pixels) -> bytes:
         return b""
     image = (whole - whole.dtype.type(lowest)).astype(np.min_scalar_type(highest - lowest))
     data = library.encode(image)
-    return data and grid.pack() + pack_offset(lowest, image.dtype) + data
+    return grid.pack() + pack_offset(lowest, image.dtype) + data if data else b""

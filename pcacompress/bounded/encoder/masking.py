@@ -1,4 +1,4 @@
-"""Which of a block's samples are not worth predicting: holes, or a constant background."""
+"""Choose the samples of a block that the scan skips: special values, or a constant background."""
 
 import numpy as np
 
@@ -6,13 +6,18 @@ from pcacompress.bounded.prediction import Numbers
 from pcacompress.samples.layout import Mask, Pixels
 
 _BITS_PER_EDGE = 2.5
+"""About what a mask costs each time that it changes along a row."""
 _SPECIAL_BITS, _BACKGROUND_BITS = 2, 0.4
-"""A mask is worth up to so many bits for each sample that it covers."""
+"""A mask is used if it costs less than this many bits for each sample that it covers."""
 _DRAWN, _COMMON = 1024, 0.04
+"""How many samples are tested for a background, and the share of them that it must cover."""
 
 
 def choose_mask(samples: Pixels, free: Mask | None, is_exact: bool) -> Mask | None:
-    """For (bands, height, width) samples. Those that it covers are free, or all the same."""
+    """The mask for (bands, height, width) samples, or None if a mask would cost more than it saves.
+
+    Each sample that it covers is either free or has the background's value.
+    """
     if is_exact and (background := _background(samples, free)) is not None:
         both = background if free is None else background | free
         if _is_cheap(both, _BACKGROUND_BITS):
@@ -21,14 +26,15 @@ def choose_mask(samples: Pixels, free: Mask | None, is_exact: bool) -> Mask | No
 
 
 def repeat_before(flat: Numbers, free: Mask) -> None:
-    """Give each free sample the number before it, which is cheap to code if they are specks."""
+    """Give each free sample the number of the sample before it. For scattered specks, that is
+    cheaper than a mask."""
     places = np.flatnonzero(free)
     starts_run = np.diff(places, prepend=-2) > 1
     flat[places] = flat[np.maximum.accumulate(np.where(starts_run, places - 1, -1))]
 
 
 def _background(samples: Pixels, free: Mask | None) -> Mask | None:
-    """Where the commonest value is, if it is common and mostly has its like beside it."""
+    """Where the commonest value is, provided that it is common and forms whole areas."""
     bits = samples.view(f"u{samples.itemsize}")
     places = np.arange(0, bits.size - 1, bits.size // _DRAWN | 1)
     if free is not None:
@@ -41,7 +47,11 @@ def _background(samples: Pixels, free: Mask | None) -> Mask | None:
 
 
 def _is_cheap(mask: Mask, most_bits: float) -> bool:
-    """By its edges. A band whose mask is like that of the band before pays only for the changes."""
+    """Whether the mask costs less than `most_bits` for each sample that it covers, judging by its
+    edges.
+
+    A band whose mask is like that of the band before pays only for the changes.
+    """
     rows = mask.reshape(len(mask), -1)
     edges = np.count_nonzero(rows[0, 1:] != rows[0, :-1])
     if len(rows) > 1:

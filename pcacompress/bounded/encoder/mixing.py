@@ -1,8 +1,9 @@
-"""Fitting the weights by which each band is predicted from the bands before it.
+"""Fit the *mixing* weights, by which each band is predicted from the bands before it.
 
-The fit sees *innovations*: samples less a share, the *lean*, of the mean of their left and upper
-neighbours. That is about what the stencil will leave. Each band's innovations are then replaced by
-what they would decode to, so that later bands meet the same noise as they will in the scan.
+The fit works on *innovations*: each sample less a share of the mean of its left and upper
+neighbours. That share is the *lean*, and the innovations are about what a stencil will leave. After
+each band, its innovations are replaced by what they would decode to, so that later bands meet the
+same noise as they will in the scan.
 """
 
 import math
@@ -18,29 +19,33 @@ from pcacompress.bounded.encoder.planes import Planes
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.bounded.prediction.model import MEAN_PLANES
 from pcacompress.bounded.prediction.workspace import aligned_empty, aligned_zeros
-from pcacompress.system.compiler import compiled, inlined, separate
-from pcacompress.system.lanes import LANES, load, rint, spread, store, total, where
+from pcacompress.system.compiler import compiled, inlined, not_inlined
+from pcacompress.system.lanes import LANES, broadcast, load, rint, store, total, where
 
 _COARSENESS = 0.8
-"""Of a weight's unit, beside the one at which a bit of weight buys a bit of symbols."""
+"""Scales the unit to which weights are rounded. At 1, a bit more of precision would save just one
+bit of symbols."""
 _WEIGHT_NATS = 4
+"""About what it costs to store one weight."""
 _RIDGE = 0.025
-"""In squared steps. Noise that decoded bands may have, even if the few samples here show none."""
+"""The noise power, in squared steps, that decoded bands are assumed to have even if the sample
+shows none."""
 _LARGEST_WEIGHT = 2.0**24
 
 
 @dataclass(frozen=True)
 class Mixing:
-    """The weights, and what they leave of the innovations: (bands,) means, in steps."""
+    """The fitted weights, and the errors that they leave in each band."""
 
     weights: Weights
     powers: Numbers
+    """(bands,) the mean squared error, in squared steps."""
     sizes: Numbers
-    """Of the symbols that they would round to."""
+    """(bands,) the mean magnitude of the symbols that the errors would round to."""
 
 
-class _Probe(NamedTuple):
-    """Runs of lanes at the same places in each band."""
+class _Sample(NamedTuple):
+    """The pixels that the fit sees: runs of whole lanes, at the same places in each band."""
 
     starts: Numbers
     usable: Numbers
@@ -56,17 +61,20 @@ class _Probe(NamedTuple):
 def fit_mixing(
     planes: Planes, pixels: int, lean: float, chain: int, reach: int, area: int = 0
 ) -> Mixing:
-    """From about so many `pixels` of each band. A weight pays back on each of `area` samples, if
-    the planes are themselves only a sample."""
+    """Fit each band to up to `reach` bands before it in its `chain`, from about so many `pixels`.
+
+    If the planes are themselves only a sample, `area` is the number of pixels that each weight will
+    serve.
+    """
     count, height, width = planes.shape
     starts, usable = _runs(height, width, pixels, lean > 0)
     weights, left = Weights.zeros(count, chain, reach), np.zeros((2, count))
     ring = aligned_empty((reach + 3, len(usable)), planes.flat.dtype)
-    probe = _Probe(starts, usable.astype(ring.dtype), lean, ring, max(int(usable.sum()), 1))
+    sample = _Sample(starts, usable.astype(ring.dtype), lean, ring, max(int(usable.sum()), 1))
     scratch = aligned_zeros((2 * reach + 6, LANES), np.float64)
     _fit(
         planes,
-        probe,
+        sample,
         chain,
         area or height * width,
         scratch,
@@ -93,7 +101,7 @@ def _runs(height: int, width: int, pixels: int, has_neighbours: bool) -> tuple[N
 @compiled
 def _fit(
     planes: Planes,
-    probe: _Probe,
+    sample: _Sample,
     chain: int,
     served: int,
     scratch: Numbers,
@@ -101,49 +109,53 @@ def _fit(
     exponents: Numbers,
     left: Numbers,
 ) -> None:
-    """The terms of a band's fit are the nearest band, the mean, and then the other bands."""
+    """Fit band after band. The terms are the nearest band, the running mean, and then the other
+    bands."""
     reach = mixing.shape[1] - 1
     matrix, products = scratch[: reach + 2], scratch[reach + 2 :]
-    novelties, units, whole = scratch[-3], scratch[-2], scratch[-1]
+    pivots, units, whole = scratch[-3], scratch[-2], scratch[-1]
     for band in range(len(mixing)):
         earlier, step = band % chain, planes.steps[band]
         size, lossy_step = min(earlier, reach) + int(earlier > 0), step if step > 1 else 0
-        _gather(planes, probe, band)
-        _fill_matrix(probe.ring, products, band, size, _RIDGE * probe.drawn * lossy_step**2, matrix)
-        sweep_in(matrix, size, novelties)
-        noise = max(matrix[size, size], 0) + probe.drawn * step * step / 16
-        _choose_units(novelties, size, 12 * _COARSENESS**2 * noise / served, exponents, band, units)
-        price = noise * (2 / probe.drawn + 2 * _WEIGHT_NATS / served + LEAST_SAVING)
-        round_weights(matrix, size, novelties, units, price, _LARGEST_WEIGHT, whole)
+        _gather(planes, sample, band)
+        _fill_matrix(
+            sample.ring, products, band, size, _RIDGE * sample.drawn * lossy_step**2, matrix
+        )
+        sweep_in(matrix, size, pivots)
+        noise = max(matrix[size, size], 0) + sample.drawn * step * step / 16
+        _choose_units(pivots, size, 12 * _COARSENESS**2 * noise / served, exponents, band, units)
+        price = noise * (2 / sample.drawn + 2 * _WEIGHT_NATS / served + LEAST_SAVING)
+        round_weights(matrix, size, pivots, units, price, _LARGEST_WEIGHT, whole)
         for term in range(size):
             mixing[band, 1 - term if term < 2 else term] = whole[term]
             whole[term] *= units[term]
-        power, sizes = _advance(probe.ring, band, earlier, size, whole, step)
-        left[0, band], left[1, band] = power / probe.drawn, sizes / probe.drawn
+        power, sizes = _advance(sample.ring, band, earlier, size, whole, step)
+        left[0, band], left[1, band] = power / sample.drawn, sizes / sample.drawn
         own = band % (reach + 1)
         for row in range(min(band, reach) + 1):
-            products[own, row] = products[row, own] = _product(probe.ring, own, row)
+            products[own, row] = products[row, own] = _product(sample.ring, own, row)
 
 
 @inlined
-def _gather(planes: Planes, probe: _Probe, band: int) -> None:
+def _gather(planes: Planes, sample: _Sample, band: int) -> None:
+    """Put the band's innovations in the ring's last row. Masked ones become 0."""
     (_, height, width), flat, mask = planes.shape, planes.flat, planes.mask
     up = width if height > 1 else 1
-    for run in range(len(probe.starts)):
-        at, x = band * height * width + probe.starts[run], run * LANES
-        true, weight = load(flat, at), load(probe.usable, x)
-        if probe.lean:
-            true -= (load(flat, at - 1) + load(flat, at - up)) * (probe.lean / 2)
+    for run in range(len(sample.starts)):
+        at, x = band * height * width + sample.starts[run], run * LANES
+        true, weight = load(flat, at), load(sample.usable, x)
+        if sample.lean:
+            true -= (load(flat, at - 1) + load(flat, at - up)) * (sample.lean / 2)
         if len(mask):
             weight = where(load(mask, at), 0, weight)
-            if probe.lean:
+            if sample.lean:
                 weight = where(load(mask, at - 1), 0, where(load(mask, at - up), 0, weight))
-        store(probe.ring, (len(probe.ring) - 1, x), true * weight)
+        store(sample.ring, (len(sample.ring) - 1, x), true * weight)
 
 
 @inlined
 def _row_of(ring: Numbers, band: int, term: int, size: int) -> int:
-    """In the ring. After the last term comes what they are to predict."""
+    """The ring's row for one term of a band's fit. The term after the last is the target."""
     turns = len(ring) - 2
     row = band % turns - max(term, 1)
     return turns + 1 if term == size else turns if term == 1 else row + turns if row < 0 else row
@@ -153,7 +165,8 @@ def _row_of(ring: Numbers, band: int, term: int, size: int) -> int:
 def _fill_matrix(
     ring: Numbers, products: Numbers, band: int, size: int, ridge: float, matrix: Numbers
 ) -> None:
-    """The products of two earlier bands are known from their own turns."""
+    """Fill in the sums of products for a band's fit. Those of two earlier bands are already in
+    `products`."""
     for term in range(size + 1):
         first = _row_of(ring, band, term, size)
         for other in range(term + 1):
@@ -166,14 +179,18 @@ def _fill_matrix(
 
 @inlined
 def _choose_units(
-    novelties: Numbers, size: int, tolerated: float, exponents: Numbers, band: int, units: Numbers
+    pivots: Numbers, size: int, tolerated: float, exponents: Numbers, band: int, units: Numbers
 ) -> None:
-    """Rounding a weight errs only by what is new in its term, as the others make up for the rest.
-    The exponents of the band before are kept if they are near, which is cheaper to store."""
+    """Choose the powers of two to which a band's weights are rounded.
+
+    Rounding a weight errs only by the part of its term that the others cannot make up for, which is
+    its pivot. The exponents of the band before are kept if they are near, since a repeat is cheaper
+    to store.
+    """
     for kind in range(min(size, 2)):
         terms, strongest = range(kind, size if kind else 1), 1e-30
         for term in terms:
-            strongest = max(strongest, novelties[term])
+            strongest = max(strongest, pivots[term])
         best, before = (
             min(max(0.5 * math.log2(tolerated / strongest), -40), 20),
             exponents[band - 1, kind],
@@ -196,7 +213,7 @@ def _advance(
         row = _row_of(ring, band, term, size)
         for x in range(0, ring.shape[1] if weights[term] else 0, LANES):
             store(ring, (own, x), load(ring, (own, x)) - load(ring, (row, x)) * weights[term])
-    powers = sizes = spread(0, ring)
+    powers = sizes = broadcast(0, ring)
     for x in range(0, ring.shape[1], LANES):
         error = load(ring, (own, x)) * (1 / step)
         powers += error * error
@@ -208,9 +225,9 @@ def _advance(
     return total(powers), total(sizes)
 
 
-@separate
+@not_inlined
 def _product(ring: Numbers, first: int, second: int) -> float:
-    sums = spread(0, ring)
+    sums = broadcast(0, ring)
     for x in range(0, ring.shape[1], LANES):
         sums += load(ring, (first, x)) * load(ring, (second, x))
     return np.float64(total(sums))

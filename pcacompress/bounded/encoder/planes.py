@@ -1,4 +1,5 @@
-"""A block's whole numbers, as the parts of the encoder share them."""
+"""A block's whole numbers in the form that the encoder's steps share, and an estimate of their
+cost."""
 
 from typing import NamedTuple
 
@@ -9,14 +10,17 @@ from pcacompress.system.lanes import LANES
 
 
 class Planes(NamedTuple):
+    """The numbers to be coded, with their quantiser steps and their mask."""
+
     shape: tuple[int, int, int]
     """(bands, height, width)"""
     flat: Numbers
     """The numbers as floats, with spare lanes."""
     steps: Numbers
-    """(bands,) odd, as float64: a number may come back up to half of this away."""
+    """(bands,) odd quantiser steps, as float64. A number may come back up to half a step away."""
     mask: Numbers
-    """Bytes that lie like `flat`, 1 for each sample that is not coded; or empty."""
+    """Bytes in the same layout as `flat`, 1 for each sample that is not coded. Empty if there is no
+    mask."""
 
     @property
     def area(self) -> int:
@@ -29,7 +33,8 @@ class Planes(NamedTuple):
 
 
 def entropy(sizes: Numbers) -> Numbers:
-    """Bits for a symbol from a two-sided geometric distribution of this mean magnitude."""
+    """The bits for a symbol whose mean magnitude is `sizes`, if it has a two-sided geometric
+    distribution."""
     mean = np.maximum(sizes, 1e-9)
     root = np.hypot(mean, 1)
     return np.asarray(

@@ -1,5 +1,6 @@
-"""From a block of whole numbers to its bytes, and to what a decoder will make of them."""
+"""Encode a block of whole numbers in codec 6: choose its components and weights, and scan it."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from pcacompress.bounded.bitstream.syntax import (
 )
 from pcacompress.bounded.encoder.components import Components, choose_components
 from pcacompress.bounded.encoder.planes import Planes
-from pcacompress.bounded.encoder.planning import Outlook, fit_weights
+from pcacompress.bounded.encoder.weights import BandStatistics, fit_weights
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.bounded.prediction.components import add_components
 from pcacompress.bounded.prediction.scan import list_events
@@ -23,19 +24,24 @@ from pcacompress.samples.infill import fill
 from pcacompress.system.lanes import LANES
 
 _REACH, _SHORT_REACH, _FEW_COMPONENTS = 24, 4, 8
-"""From how many bands before it a band is predicted. Many components leave little in common."""
+"""From how many earlier bands a band is predicted. More than a few components leave the bands
+little in common, and then the short reach does as well."""
 _CHAIN, _CHAIN_AT_HIGH_RATES = 40, 50
-"""Beside components, a chain has at most so many bands, so that one band is quick to decode."""
+"""In a block with components, a chain has at most this many bands, so that one band is quick to
+decode."""
 _LOW_RATE, _MODEST_RATE, _HIGH_RATE = 0.8, 2, 4.5
-"""In bits a sample."""
+"""Rates in bits a sample, at which the best way to code a block changes."""
 _MANY_BANDS, _MANY_PIXELS, _LARGE_GAIN = 40, 2000, 6
+"""Components are tried at any rate on so many bands of so many pixels, or if the squares of a
+band's mixing weights add up to more than the gain."""
 _LITTLE_LEFT = 0.8
-"""At a high rate, components must leave no more than so many bits a sample to the bands."""
+"""At a high rate, components are used only if they leave the bands no more than this many bits a
+sample."""
 
 
 def encode_scanned(planes: Planes, centres: Numbers, dithered: bool) -> bytes:
-    """The block's bytes. The numbers are replaced by what they decode to."""
-    weights, components = _plan(planes)
+    """The block's bytes. The numbers in `planes` are replaced by what they decode to."""
+    weights, components = _choose_prediction(planes)
     dtype, chains = planes.flat.dtype, weights.chains()
     model = weights.model(planes.steps, dtype, dithered)
     events, ends = list_events(model, planes.shape, planes.flat, planes.mask, chains)
@@ -62,53 +68,68 @@ def encode_scanned(planes: Planes, centres: Numbers, dithered: bool) -> bytes:
     return write_block(code, planes.shape)
 
 
-def _plan(planes: Planes) -> tuple[Weights, Components | None]:
-    """If there are components, they are taken away from the numbers."""
+def _choose_prediction(planes: Planes) -> tuple[Weights, Components | None]:
+    """The weights, and the components if they help. Those are subtracted from the numbers.
+
+    Prediction alone is quicker, so components are tried only where they are likely to win.
+    """
     bands, weights, most_left = planes.shape[0], None, np.inf
-    outlook, is_exact = Outlook.of(planes, bands), planes.steps.min() == 1
+    statistics, is_exact = BandStatistics.of(planes, bands), planes.steps.min() == 1
     low = 0 if is_exact else _low_rate(planes)
-    if outlook.rate >= low and not _is_spectral(planes, outlook):
-        weights, rate = fit_weights(planes, outlook, _REACH)
+    if statistics.rate >= low and not _is_spectral(planes, statistics):
+        weights, rate = fit_weights(planes, statistics, _REACH)
         if rate >= low:
             if is_exact or not _amplifies_errors(weights, rate):
                 return weights, None
-            # What a first look took for noise is signal here.
-            outlook, most_left = replace(outlook, noise=outlook.noise.clip(0, 0.1)), _LITTLE_LEFT
+            # Here the bands are smooth, so what the statistics call noise is really signal.
+            statistics, most_left = (
+                replace(statistics, noise=statistics.noise.clip(0, 0.1)),
+                _LITTLE_LEFT,
+            )
     if len(planes.mask):  # The wavelet needs a smooth number everywhere.
         fill(
             planes.rows.reshape(planes.shape),
             planes.mask[:-LANES].view(np.bool_).reshape(planes.shape),
         )
         np.rint(planes.flat, out=planes.flat)
-    longest = _CHAIN if outlook.rate < _MODEST_RATE else _CHAIN_AT_HIGH_RATES
-    chain = -(-bands // -(-bands // longest))
-    components = choose_components(planes, outlook, chain)
+    longest = _CHAIN if statistics.rate < _MODEST_RATE else _CHAIN_AT_HIGH_RATES
+    chain = math.ceil(bands / math.ceil(bands / longest))  # so that the chains are about equal
+    components = choose_components(planes, statistics, chain)
     if components is None or components.left > most_left:
-        return weights or fit_weights(planes, outlook, _REACH)[0], None
+        return weights or fit_weights(planes, statistics, _REACH)[0], None
     _add(planes, components, -1)
     reach = _REACH if len(components.basis) <= _FEW_COMPONENTS else _SHORT_REACH
-    return fit_weights(planes, Outlook.of(planes, chain), reach)[0], components
+    return fit_weights(planes, BandStatistics.of(planes, chain), reach)[0], components
 
 
 def _low_rate(planes: Planes) -> float:
-    """Below so many bits a sample, prediction mostly feeds on its own errors, and a transform wins.
-    That is sooner in a single row, with its few neighbours, and later if holes must be filled."""
+    """The bits a sample below which components should be tried.
+
+    At a low rate, prediction mostly sees its own errors, and a transform wins. It wins sooner on a
+    single row, where samples have few neighbours, and later if masked samples must be filled in for
+    it.
+    """
     if len(planes.mask):
         return _LOW_RATE / 2
     return 2 * _LOW_RATE if planes.shape[1] == 1 else _LOW_RATE
 
 
-def _is_spectral(planes: Planes, outlook: Outlook) -> bool:
-    """Whether it has many noisy bands. Components average the noise of all of them, which a few
-    bands before cannot. At a high rate, that is not worth their time in small planes or masks."""
-    if planes.shape[0] < _MANY_BANDS or outlook.is_smooth or planes.flat.dtype != np.float32:
+def _is_spectral(planes: Planes, statistics: BandStatistics) -> bool:
+    """Whether the block has many noisy bands, as a hyperspectral cube does.
+
+    Components average out the noise of all the bands, which prediction from a few cannot. At a high
+    rate the gain is small, and is not worth the time for small or masked planes.
+    """
+    if planes.shape[0] < _MANY_BANDS or statistics.is_smooth or planes.flat.dtype != np.float32:
         return False
-    return outlook.rate < _MODEST_RATE or (planes.area >= _MANY_PIXELS and not len(planes.mask))
+    return statistics.rate < _MODEST_RATE or (planes.area >= _MANY_PIXELS and not len(planes.mask))
 
 
 def _amplifies_errors(weights: Weights, rate: float) -> bool:
-    """Whether the bands vary so smoothly that predicting them takes large weights. Those multiply
-    the errors of the bands before, which a transform does not."""
+    """Whether the bands change so smoothly that predicting them takes large weights.
+
+    Large weights multiply the quantisation errors of the bands before. A transform does not.
+    """
     return (
         rate < _HIGH_RATE
         and np.median(np.square(weights.real_mixing()).sum(1)).item() > _LARGE_GAIN
@@ -116,6 +137,7 @@ def _amplifies_errors(weights: Weights, rate: float) -> bool:
 
 
 def _add(planes: Planes, components: Components, sign: int) -> None:
+    """Add the components' low-rank part to the numbers, or subtract it if `sign` is -1."""
     dtype = planes.flat.dtype
     spectra = components.basis.spectra(dtype)
     add_components(

@@ -1,6 +1,7 @@
-"""Fitting a stencil to short runs of some bands' samples, by weighted least squares.
+"""Fit a *stencil*: the weights by which a sample is predicted from its neighbours, or *taps*.
 
-The taps get noise like that of rounding to the step, as they will have when decoded.
+It is a weighted least-squares fit to short runs of samples. The taps get noise like the
+quantisation error that they will have when decoded.
 """
 
 from functools import cache, lru_cache
@@ -34,25 +35,28 @@ from pcacompress.bounded.prediction.model import (
 from pcacompress.bounded.prediction.values import activity_below
 from pcacompress.bounded.prediction.workspace import aligned_empty, aligned_zeros
 from pcacompress.samples.ranges import spread_places
-from pcacompress.system.compiler import compiled, inlined, separate
-from pcacompress.system.lanes import LANES, Lanes, load, rint, spread, sqrt, store, total, where
+from pcacompress.system.compiler import compiled, inlined, not_inlined
+from pcacompress.system.lanes import LANES, Lanes, broadcast, load, rint, sqrt, store, total, where
 
 _RUN = 16
 _FEWEST_USABLE = 8
 _DRAWN_WITH_BASE, _DRAWN_WITHOUT_BASE, _FEWEST, _MOST = 8, 14, 600, 10_000
-"""The samples of a fit, over the square root of those that it serves. Without a base there are far
-fewer terms, and so time for more samples."""
+"""A fit takes this many samples for each square root of the samples that it serves, within two
+limits. A first band has no base, and so has far fewer terms and time for more samples."""
 _CHANCE, _WEIGHT_NATS = 4, 6
-"""A weight must explain this many times what it would by chance, and pay for its own cost."""
+"""A weight must explain this many times what it would by chance, and must save more than the nats
+that storing it costs."""
 _KNEE_OVER_MEAN = 3
+"""The activity weights count half where the activity is this many times its mean."""
 _LARGEST_WEIGHT = 8.0
 _ROWS, _PITCH = REACH_OF_TAPS + 3, LANES
-"""Of the window around a run."""
+"""The size of the window that is copied around each run."""
 _TAP_PLACES = (
     (TAPS[:, 0] * _ROWS + TAPS[:, 1] + REACH_OF_TAPS) * _PITCH + TAPS[:, 2] + REACH_OF_TAPS
 )
 _ANCHORS = (TAPS[:, :1] == TAPS[:, 0]).argmax(1)
-"""The first tap with the same source. The fit sees the others less it, so float32 is enough."""
+"""For each tap, the first tap in the same plane. The fit sees each tap less its anchor, which keeps
+the numbers small enough for float32."""
 _SLOT_ANCHORS = np.r_[_ANCHORS, BIAS, ACTIVE + _ANCHORS[:NEAR_TAPS], ACTIVE_BIAS, KNEE]
 _HAS_ANCHOR = np.arange(STENCIL_SIZE) != _SLOT_ANCHORS
 _NOISE = np.random.default_rng(0).random(4096 + _PITCH, np.float32) - 0.5
@@ -86,14 +90,16 @@ def fit_stencil(
 
 @cache
 def _terms(has_base: bool, has_rows: bool) -> tuple[Numbers, Numbers]:
-    """The taps that can be of use, and the places in a stencil of all the weights to be fitted."""
+    """The taps that can be of use, and the places in a stencil of all the weights that are
+    fitted."""
     taps = np.flatnonzero(((TAPS[:, 0] == OWN) | has_base) & ((TAPS[:, 1] == 0) | has_rows))
     return taps, np.r_[taps, BIAS, ACTIVE + taps[taps < NEAR_TAPS], ACTIVE_BIAS]
 
 
 @lru_cache(32)
 def _places(height: int, width: int, count: int) -> tuple[Numbers, Numbers, Numbers]:
-    """The rows and first columns of runs that keep off the edges, and shares that pick a band."""
+    """The rows and first columns of runs that avoid the edges, and for each a number from 0 to 1
+    that picks its band."""
     down, across = spread_places(count)
     top, room = min(REACH_OF_TAPS, height - 1), max(width - _RUN - 2 * REACH_OF_TAPS + 1, 0)
     rows, columns = top + down * (height - top), REACH_OF_TAPS + across * room
@@ -137,9 +143,9 @@ def _fit(
     return sizes / count
 
 
-@separate
+@not_inlined
 def _row_sum(terms: Numbers, row: int) -> float:
-    sums = spread(0, terms)
+    sums = broadcast(0, terms)
     for x in range(0, terms.shape[1], LANES):
         sums += load(terms, (row, x))
     return np.float64(total(sums))
@@ -166,7 +172,7 @@ def _weigh(terms: Numbers, taps: int, usual: float, knee: float, has_rows: bool)
 @inlined
 def _find_errors(terms: Numbers, taps: int, whole: Numbers, units: Numbers) -> float:
     """Put the weighted errors in the row after the target. Return the sum of the symbols' sizes."""
-    target, sizes = len(terms) - 3, spread(0, terms)
+    target, sizes = len(terms) - 3, broadcast(0, terms)
     for x in range(0, terms.shape[1], LANES):
         error = load(terms, (target, x))
         for term in range(target):
@@ -198,9 +204,11 @@ def _draw(
     window: Numbers,
     terms: Numbers,
 ) -> None:
-    """For each run's band, row and column, fill the first rows of `terms` with the taps, and the
-    last three with the true residuals, the activity, and 1 where the samples are real. All are in
-    steps."""
+    """Copy the runs at `places`, which are bands, rows and columns, into `terms`.
+
+    Its first rows get the taps. The last three get the true residuals, the activity, and 1 where a
+    sample is usable. All are measured in steps.
+    """
     (_, height, width), flat, last = planes.shape, planes.flat, len(terms) - 1
     centre = REACH_OF_TAPS * _PITCH + REACH_OF_TAPS
     for run in range(places.shape[1]):
@@ -216,7 +224,7 @@ def _draw(
         start = min((band * height + y) * width + left, len(flat) - LANES)
         true = load(flat, start) * (1 / planes.steps[band])
         store(terms, (last - 2, x), true - load(window, BASE * _ROWS * _PITCH + centre))
-        usable = where(min(width - REACH_OF_TAPS - left, _RUN), spread(1, flat), 0)
+        usable = where(min(width - REACH_OF_TAPS - left, _RUN), broadcast(1, flat), 0)
         for near in range(6 if len(planes.mask) else 0):  # the sample, two to its left, three above
             usable = where(
                 load(planes.mask, max(start - near // 3 * (width - 1) - near % 3, 0)), 0, usable
@@ -236,7 +244,7 @@ def _fill_window(
     noise: Numbers,
     window: Numbers,
 ) -> None:
-    """The rows around a run, for each of the taps' three sources."""
+    """Copy the rows around a run from each of the three planes that taps read."""
     (_, height, width), scale = planes.shape, 1 / planes.steps[band]
     for row in range(_ROWS):
         place = min(max(y + row - REACH_OF_TAPS, 0), height - 1) * width + left - REACH_OF_TAPS
@@ -253,8 +261,8 @@ def _fill_window(
 def _base(
     planes: Planes, place: int, band: int, earlier: int, weights: Numbers, noise: Numbers
 ) -> Lanes:
-    """Some of the earlier bands stand in for their running mean."""
-    base, area = spread(0, noise), planes.shape[1] * planes.shape[2]
+    """A band's base at some lanes. A few of the earlier bands stand in for the running mean."""
+    base, area = broadcast(0, noise), planes.shape[1] * planes.shape[2]
     for back in range(1, min(len(weights), earlier + 1)):
         if weights[back]:
             base += _noisy(planes, place, band - back, noise) * weights[back]
@@ -267,5 +275,6 @@ def _base(
 
 @inlined
 def _noisy(planes: Planes, place: int, band: int, noise: Numbers) -> Lanes:
+    """Some lanes of a band, with noise like its quantisation error."""
     at, step = band * planes.shape[1] * planes.shape[2] + place, planes.steps[band]
     return load(planes.flat, at) + load(noise, at + band * 37 & 4095) * (step if step > 1 else 0)

@@ -1,4 +1,7 @@
-"""A table of a block's different values, where they are far fewer than the range that they span."""
+"""Replace a block's values by indices into a table, where few of the values in their range occur.
+
+That is so for data that was rescaled, or unpacked from fewer bits.
+"""
 
 import numpy as np
 
@@ -8,17 +11,17 @@ from pcacompress.system.compiler import compiled
 
 _DRAWN, _MOST_LEVELS = 1 << 13, 1 << 18
 _SPARSE = 1.4
-"""A table pays where the common values are this far apart."""
+"""A table is used if the common values are on average this far apart."""
 _ENTRY_BITS = 1.5
-"""What an entry costs beyond the bits of the usual gap."""
+"""What an entry of the table costs, beyond the bits of the usual gap between entries."""
 _OWN_SHARE, _USES = 0.6, 32
 """Each band gets its own part of the table if it has less than this share of the values in its
 range, and uses each so many times."""
 
 
 def tabulate(whole: Numbers, masked: Mask | None = None) -> tuple[Numbers, Numbers] | None:
-    """The table, and (bands, height, width) indices into it, if they take fewer bits than these
-    integers would."""
+    """A table and (bands, height, width) indices into it, or None if the integers are cheaper as
+    they are."""
     some = np.s_[:: whole.size // _DRAWN | 1]
     drawn = whole.ravel()[some]
     drawn = drawn if masked is None else drawn[~masked.ravel()[some]]
@@ -37,7 +40,8 @@ def tabulate(whole: Numbers, masked: Mask | None = None) -> tuple[Numbers, Numbe
 
 
 def _by_band(whole: Numbers, indices: Numbers) -> tuple[Numbers, Numbers] | None:
-    """The same with a run of the table for each band, if they were rounded to different grids."""
+    """A table with a part for each band, or None unless the bands were rounded to different
+    grids."""
     if len(whole) == 1:
         return None
     shares = []
@@ -50,19 +54,18 @@ def _by_band(whole: Numbers, indices: Numbers) -> tuple[Numbers, Numbers] | None
         return None
     parts = [found for band in whole if (found := rank(band))]
     starts = np.cumsum([0, *(len(table) for table, _ in parts[:-1])], dtype=np.int32)
-    return np.concatenate([part[0] for part in parts]), np.array(
-        [part[1] for part in parts]
-    ) + starts[:, None, None]
+    tables, own_indices = zip(*parts, strict=True)
+    return np.concatenate(tables), np.array(own_indices) + starts[:, None, None]
 
 
 def rank(whole: Numbers) -> tuple[Numbers, Numbers] | None:
-    """The different integers in order, and each one's int32 place among them, unless they are too
-    many for a table."""
+    """The different integers in order, and each sample's int32 index among them. None if they are
+    too many."""
     most = min(_MOST_LEVELS, whole.size, 1 << 8 * whole.itemsize)
     slots, seen = np.zeros(2 << most.bit_length(), np.int32), np.empty(most, whole.dtype)
     indices, flat = np.empty(whole.shape, np.int32), whole.ravel().view()
     flat.flags.writeable = False
-    if (count := _number_in_turn(flat, slots, seen, indices.ravel())) < 0:
+    if (count := _index_values(flat, slots, seen, indices.ravel())) < 0:
         return None
     order = seen[:count].argsort()
     places = np.empty(count, np.int32)
@@ -71,9 +74,12 @@ def rank(whole: Numbers) -> tuple[Numbers, Numbers] | None:
 
 
 @compiled
-def _number_in_turn(values: Numbers, slots: Numbers, seen: Numbers, indices: Numbers) -> int:
-    """List the values in `seen` as they first come, through a hash table of their places plus one.
-    Return their count, or -1 if there is no room."""
+def _index_values(values: Numbers, slots: Numbers, seen: Numbers, indices: Numbers) -> int:
+    """List the different values in `seen`, in the order in which they first occur, and fill
+    `indices`.
+
+    `slots` is a hash table of their places plus one. Return their count, or -1 if `seen` is full.
+    """
     count = 0
     for place in range(len(values)):
         value = values[place]

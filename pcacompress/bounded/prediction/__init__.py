@@ -1,4 +1,5 @@
-"""The arithmetic that the encoder and the decoder must do alike, as compiled loops."""
+"""The arithmetic that the encoder and the decoder must do identically, as loops that Numba
+compiles."""
 
 from typing import Any
 

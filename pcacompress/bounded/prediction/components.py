@@ -1,14 +1,15 @@
-"""A block's principal components: a low-rank likeness of its bands, which the scan corrects."""
+"""Add the low-rank part of a block, its scores times its spectra, to the bands that the scan
+codes."""
 
 import numpy as np
 
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.system.compiler import compiled
 from pcacompress.system.instructions import prefetch
-from pcacompress.system.lanes import LANES, load, maximum, minimum, rint, spread, store, where
+from pcacompress.system.lanes import LANES, broadcast, load, maximum, minimum, rint, store, where
 
 _STRETCH = 8 * LANES
-"""So many pixels of all the scores stay in the nearest cache."""
+"""This many pixels are done at a time, so that all their scores stay in the nearest cache."""
 
 
 @compiled
@@ -22,16 +23,20 @@ def add_components(
     sign: int,
     largest: float,
 ) -> None:
-    """Add to bands `first` to `stop` the rounded sum of scores times (bands, components) `spectra`,
-    or take it away. `numbers` and `scores` are flat planes of `area`, with spare lanes."""
+    """Add the rounded product of the (bands, components) `spectra` and the scores to bands `first`
+    to `stop`.
+
+    A `sign` of -1 subtracts it. `numbers` and `scores` are flat planes of `area` samples, with
+    spare lanes.
+    """
     for start in range(0, area, _STRETCH):
         for band in range(first, stop):
             for x in range(start, min(start + _STRETCH, area), LANES):
-                likeness = spread(0, scores)
+                low_rank = broadcast(0, scores)
                 for component in range(spectra.shape[1]):
                     score = load(scores, component * area + x)
-                    likeness += score * spectra[np.uint64(band), component]
-                likeness = minimum(maximum(rint(likeness), -largest), largest) * sign
+                    low_rank += score * spectra[np.uint64(band), component]
+                low_rank = minimum(maximum(rint(low_rank), -largest), largest) * sign
                 at = band * area + x
                 prefetch(numbers, at + _STRETCH)
-                store(numbers, at, load(numbers, at) + where(area - x, likeness, 0))
+                store(numbers, at, load(numbers, at) + where(area - x, low_rank, 0))

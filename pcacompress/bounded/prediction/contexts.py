@@ -1,7 +1,8 @@
-"""The likely size of each symbol, which picks its context.
+"""Predict how large each symbol will be. That size picks its *context*, and so its table of
+frequencies.
 
-The size is a weighted sum of features, such as the sizes of the symbols above and in the planes
-before. The encoder and the decoder learn the weights as they go, so none are stored.
+The size is a weighted sum of context features, such as the sizes of the symbols above and in the
+planes before. The encoder and the decoder both learn the weights as they go, so none are stored.
 """
 
 import numpy as np
@@ -17,7 +18,6 @@ from pcacompress.bounded.prediction.workspace import (
     FEATURES,
     GAINS,
     GUIDE,
-    LESSONS,
     LEVEL,
     MARGIN,
     OWN_SUM,
@@ -31,6 +31,7 @@ from pcacompress.bounded.prediction.workspace import (
     SURPRISE,
     SYMBOLS,
     TRUST,
+    UPDATES,
     WEIGHTS,
     Workspace,
     row_start,
@@ -38,28 +39,30 @@ from pcacompress.bounded.prediction.workspace import (
 from pcacompress.system.compiler import inlined
 from pcacompress.system.lanes import (
     LANES,
+    broadcast,
     load,
     maximum,
     minimum,
     quarter_octaves,
-    spread,
     store,
     total,
     where,
 )
 
 LAST_CONTEXT = 175
-"""Contexts go four to the octave of the expected size. Context 0 is for masked samples."""
+"""There are four contexts for each doubling of the expected size. Context 0 is for masked
+samples."""
 _CONTEXT_OFFSET = 4 * (127 - 10)
 _FIRST_WEIGHTS = np.array([4, 6, 12, 12, 1 / 2, 1 / 16, 8, 4, 12]) / 64
 _LEAST_EXPECTED, _LEAST_WEIGHT, _TINY = 2.0**-12, 2.0**-14, 2.0**-20
-_ALL_STUDIED, _STUDY_PERIOD = 4096, 7
-"""After so many samples of a chain, only one row in the period is studied."""
+_LEARN_FROM_ALL, _LEARNING_PERIOD = 4096, 7
+"""The weights learn from all rows for this many samples of a chain, and then from one row in each
+period."""
 
 
 @inlined
 def start_contexts(work: Workspace) -> None:
-    """At the start of a chain."""
+    """Forget all that was learnt, at the start of a chain."""
     for index in range(FEATURES):
         work.learnt[WEIGHTS, index] = _FIRST_WEIGHTS[index]
         work.learnt[GAINS, index] = work.learnt[COSTS, index] = 0
@@ -70,7 +73,7 @@ def start_contexts(work: Workspace) -> None:
 def find_contexts(work: Workspace, y: int, is_first: bool, mask: Numbers, start: int) -> None:
     """Fill EXPECTED and the contexts for the row at `start`. An empty mask masks nothing."""
     planes, lines, learnt, row = work.planes, work.lines, work.learnt, row_start(work, 0, y)
-    # The features from other planes are scaled to the sizes that this plane has had of late.
+    # The features from other planes are scaled to the sizes that this plane has had recently.
     own_sum = learnt[SUMS, OWN_SUM]
     level, of_recent = own_sum / learnt[SUMS, COUNT], own_sum / learnt[SUMS, RECENT_SUM]
     of_guide = own_sum / learnt[SUMS, SMOOTH_SUM]
@@ -86,7 +89,7 @@ def find_contexts(work: Workspace, y: int, is_first: bool, mask: Numbers, start:
         store(lines, (BEFORE, column), recent)
         store(lines, (PLACE, column), guide)
         store(lines, (AROUND, column), smooth)
-        expected = spread(_LEAST_EXPECTED, lines)
+        expected = broadcast(_LEAST_EXPECTED, lines)
         for feature in range(FEATURES):
             expected += load(lines, (feature, column)) * learnt[WEIGHTS, feature]
         store(lines, (EXPECTED, column), expected)
@@ -97,13 +100,13 @@ def find_contexts(work: Workspace, y: int, is_first: bool, mask: Numbers, start:
 
 
 @inlined
-def study_row(work: Workspace) -> None:
-    """Add up for each feature how large it was, and how large where the symbols were larger than
-    expected."""
+def learn_from_row(work: Workspace) -> None:
+    """Add a row to each feature's evidence: how large the feature was, and how large it was where
+    the symbols were larger than expected."""
     lines, learnt = work.lines, work.learnt
     rows = int(learnt[SUMS, ROWS])
     learnt[SUMS, ROWS] += 1
-    if rows * work.width >= _ALL_STUDIED and rows % _STUDY_PERIOD:
+    if rows * work.width >= _LEARN_FROM_ALL and rows % _LEARNING_PERIOD:
         return
     for x in range(0, work.width, LANES):
         expected = load(lines, (EXPECTED, MARGIN + x))
@@ -112,27 +115,29 @@ def study_row(work: Workspace) -> None:
         store(lines, (TRUST, MARGIN + x), trust)
         store(lines, (SURPRISE, MARGIN + x), trust * (size / expected))
     for feature in range(FEATURES):
-        gains = costs = spread(0, lines)
+        gains = costs = broadcast(0, lines)
         for x in range(0, work.width, LANES):
             values = load(lines, (feature, MARGIN + x))
             gains += values * load(lines, (SURPRISE, MARGIN + x))
             costs += values * load(lines, (TRUST, MARGIN + x))
         learnt[GAINS, feature] += total(gains)
         learnt[COSTS, feature] += total(costs)
-    _learn(learnt)
+    _update_weights(learnt)
 
 
 @inlined
-def _learn(learnt: Numbers) -> None:
-    """Once there is enough evidence, scale each weight by its gains over its costs. This is a step
-    of expectation-maximisation, made bolder where a feature differs from the others."""
+def _update_weights(learnt: Numbers) -> None:
+    """Once there is enough evidence, scale each feature's weight by its gains over its costs.
+
+    This is a step of expectation-maximisation, made longer where a feature differs from the others.
+    """
     gains = costs = 0.0
     for feature in range(FEATURES):
         gains += learnt[WEIGHTS, feature] * learnt[GAINS, feature]
         costs += learnt[WEIGHTS, feature] * learnt[COSTS, feature]
-    if gains + costs < 96 + 12 * min(learnt[SUMS, LESSONS], 64):
+    if gains + costs < 96 + 12 * min(learnt[SUMS, UPDATES], 64):
         return
-    learnt[SUMS, LESSONS] += 1
+    learnt[SUMS, UPDATES] += 1
     for feature in range(FEATURES):
         ratio = (learnt[GAINS, feature] + _TINY) / (learnt[COSTS, feature] + _TINY)
         ratio = min(max(ratio + 2 * (ratio - (gains + 1) / (costs + 1)), 0.5), 2)

@@ -1,4 +1,8 @@
-"""What a scan needs to know about the planes: their steps and their prediction weights."""
+"""The model that predicts a block's samples: its steps, its mixing weights and its stencils.
+
+A plane's *base* is a weighted sum of the planes before it, and the plane less its base is its
+*residuals*. A *stencil* predicts each residual as a weighted sum of 44 neighbours, its *taps*.
+"""
 
 from typing import NamedTuple
 
@@ -27,12 +31,13 @@ TAPS = np.array(
         *_taps(OWN, (-2, 3), (-3, -2), (-3, 2)),
     ]
 )
-"""(source, rows down, columns to the right)."""
+"""Each tap's plane, and how many rows down and columns to the right it lies."""
 TAP_COUNT = len(TAPS)
 LEFT_TAPS = 3
-"""The first taps are in the sample's own row, so they cannot be summed for a row at once."""
+"""The first taps lie in the sample's own row, so they cannot be summed for a whole row at once."""
 NEAR_TAPS = 16
-"""The first taps have a second weight, which counts where the residuals above are uneven."""
+"""This many taps also have an *activity weight*, which counts where the residuals above are
+uneven."""
 REACH_OF_TAPS = 3
 
 # A stencil starts with the taps' weights. These are the places of the rest.
@@ -41,22 +46,23 @@ ACTIVE = BIAS + 1  # the near taps' activity weights
 ACTIVE_BIAS = ACTIVE + NEAR_TAPS
 KNEE = ACTIVE_BIAS + 1  # the activity at which half of those is added
 STENCIL_SIZE = TOP = KNEE + 1
-"""After what is stored comes the weight of the nearest left tap in the top row. Nothing is above
-that row, so this tap stands in for those that would be."""
+"""A stencil stores this many numbers. In memory, one more follows at TOP: the weight of the nearest
+left tap in the top row, where it stands in for all the taps above."""
 MEAN_PLANES = 32
 """The running mean of a chain's planes forgets at the rate of one in this many."""
 
 
 class Model(NamedTuple):
-    """All but `stencil_of` are in the float type of the planes."""
+    """What the scan needs to predict a block. All arrays but `stencil_of` have the float type of
+    the planes."""
 
     steps: Numbers
     """(planes,) odd whole numbers."""
     mixing: Numbers
     """(planes, 1 + reach) the weights of the running mean and of the planes before, nearest first.
-    Their rounded sum is the plane's *base*, and the plane less its base is its *residuals*."""
+    Their rounded sum is the plane's base."""
     stencil_of: Numbers
-    """(planes,) int64 rows of `stencils`."""
+    """(planes,) int64: each plane's row in `stencils`."""
     stencils: Numbers
     """(stencils, STENCIL_SIZE + 1)"""
     largest_base: float

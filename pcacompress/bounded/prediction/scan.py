@@ -1,4 +1,8 @@
-"""Coding a chain of planes, row by row. The encoder and the decoder both walk it here."""
+"""The scan: code a chain of planes row by row. One loop serves both the encoder and the decoder.
+
+For each row it predicts the values (values.py), finds the contexts (contexts.py), lists or reads
+the symbols (symbols.py), and records their sizes for the contexts to come (sizes.py).
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -18,17 +22,18 @@ from pcacompress.entropy.fields import Buffer
 from pcacompress.system.compiler import compiled
 
 _MOST_EVENTS = 5
-"""For one sample: four for its symbol, and a flag."""
+"""The most events that one sample can take: four for its symbol, and one for a flag."""
 
 
 class Stream(NamedTuple):
-    """Where the symbols come from, or go to."""
+    """Where the decoder's symbols come from, or where the encoder's go."""
 
     reading: bool
     words: Words
     """The stream to read, or room for the events to list."""
     states: Numbers
-    """int64: the reader's `States`, or for a writer how many events come before each plane."""
+    """int64. For the decoder, its rANS `States`. For the encoder, how many events come before each
+    plane."""
     tables: Tables
     dead_zone: float
 
@@ -40,7 +45,8 @@ def read_chains(
     tables: Tables,
     chains: Iterable[tuple[range, Buffer]],
 ) -> Numbers:
-    """Flat planes with spare lanes, of which those in the chains are decoded from their streams."""
+    """Decode some chains, each from its own stream, into flat planes with spare lanes. The other
+    planes are left unfilled."""
     flat, work = (
         with_spare_lanes(shape, model.steps.dtype)[0],
         new_workspace(shape, model.steps.dtype),
@@ -67,9 +73,10 @@ def list_events(
     chains: Iterable[range],
     dead_zone: float = 0.0,
 ) -> tuple[Words, Numbers]:
-    """The events of flat planes with spare lanes, and (planes + 1,) how many come before each.
+    """Encode flat planes with spare lanes into rANS events, and replace the planes by what they
+    decode to.
 
-    The planes are replaced by what they decode to.
+    Return the events, and a (planes + 1,) array of how many come before each plane.
     """
     count, height, width = shape
     # Room for the largest symbols that the type can meet. Only the part that is used takes memory.
@@ -105,7 +112,7 @@ def _scan(
         earlier, is_first, is_last = plane - first, plane == first, plane == stop - 1
         own, step, mixing = earlier % 2, model.steps[plane], model.mixing[plane]
         stencil = model.stencils[model.stencil_of[plane]]
-        in_turn = values.has_left_taps(stencil) or len(mask) > 0
+        is_serial = values.has_left_taps(stencil) or len(mask) > 0
         if not is_first:
             values.mix_bases(work, numbers, plane * area, mixing, earlier, model.largest_base)
         taps = values.start_plane(work, stencil, own, is_first)
@@ -117,25 +124,25 @@ def _scan(
             if len(mask):
                 values.hold_masked(work, y, own, mask, start)
             contexts.find_contexts(work, y, is_first, mask, start)
-            if stream.reading and in_turn:
-                states = symbols.read_in_turn(row, words, tables, states, above, step)
+            if stream.reading and is_serial:
+                states = symbols.read_serially(row, words, tables, states, above, step)
             elif stream.reading:
                 states = symbols.read_row(row, words, tables, states)
             elif count + _MOST_EVENTS * work.width > len(words):
                 raise OverflowError("a block's symbols are larger than its type allows")
             else:
                 values.load_targets(work, y, not is_first, numbers, start)
-                if in_turn:
-                    count = symbols.list_in_turn(row, words, count, above, step)
+                if is_serial:
+                    count = symbols.list_serially(row, words, count, above, step)
                 else:
                     symbols.quantise_row(work, step, stream.dead_zone)
                     count = symbols.list_row(row, words, count)
-            if not in_turn:
+            if not is_serial:
                 symbols.restore_row(work, step)
             values.keep_row(work, y, own, earlier, is_last, numbers, start)
-            contexts.study_row(work)
-            sizes.note_row(work, y, is_first, is_last)
+            contexts.learn_from_row(work)
+            sizes.record_row(work, y, is_first, is_last)
         if not is_last:
-            sizes.note_plane(work, earlier)
+            sizes.record_plane(work, earlier)
         if not stream.reading:
             saved[plane + 1] = count

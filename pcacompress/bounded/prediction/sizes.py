@@ -1,4 +1,4 @@
-"""Keeping track of how large the symbols have been, for the features of later contexts."""
+"""Record how large the symbols have been, in running means that serve as context features."""
 
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.bounded.prediction.workspace import (
@@ -23,23 +23,33 @@ from pcacompress.bounded.prediction.workspace import (
     row_start,
 )
 from pcacompress.system.compiler import inlined
-from pcacompress.system.lanes import LANES, Lanes, load, neighbour_sums, spread, store, total, where
+from pcacompress.system.lanes import (
+    LANES,
+    Lanes,
+    broadcast,
+    load,
+    neighbour_sums,
+    store,
+    total,
+    where,
+)
 
 _FLOOR = 2.0**-20
 """Added to every size, so that no running mean decays into the slow denormal numbers."""
 _NEAR_ROWS, _FAR_ROWS, _GUIDE_PLANES = 2, 6, 12
-"""A running mean forgets at the rate of one in so many."""
+"""Each running mean forgets at a rate of one in this many rows or planes."""
 _REMEMBERED, _CARRIED_OVER = 512, 8
-"""The recent sums count the past as up to so many samples, and the plane before as so many."""
+"""The recent sums give the past the weight of at most this many samples, and the plane before of
+this many."""
 
 
 @inlined
-def note_row(work: Workspace, y: int, is_first: bool, is_last: bool) -> None:
-    """Bring the features up to date with a row's symbols. Masked symbols, and those outside the
-    row, count as being of the usual size."""
+def record_row(work: Workspace, y: int, is_first: bool, is_last: bool) -> None:
+    """Update the features with a row's symbols. Masked symbols, and those outside the row, count as
+    being of the usual size."""
     planes, lines, width, row = work.planes, work.lines, work.width, row_start(work, 0, y)
     usual = load(lines, (LEVEL, MARGIN))
-    own_sum = recent_sum = smooth_sum = spread(0, lines)
+    own_sum = recent_sum = smooth_sum = broadcast(0, lines)
     size, after = usual, _sizes_at(work, 0, usual)
     for x in range(0, width, LANES):
         column, before, size = MARGIN + x, size, after
@@ -68,8 +78,9 @@ def note_row(work: Workspace, y: int, is_first: bool, is_last: bool) -> None:
 
 
 @inlined
-def note_plane(work: Workspace, earlier: int) -> None:
-    """Note for the next plane where this one's symbols were large, beside their mean."""
+def record_plane(work: Workspace, earlier: int) -> None:
+    """Record, for the next plane, where this plane's symbols were large compared with their
+    mean."""
     planes, sums = work.planes, work.learnt
     mean = sums[SUMS, PLANE_SUM] / (work.height * work.width)
     scale, rate = 1 / (mean + 0.125), 1 / min(earlier + 1, _GUIDE_PLANES)

@@ -1,7 +1,8 @@
-"""A row's symbols: choosing and listing them, or reading them, and the residuals that they give.
+"""Turn a row's residuals into symbols and list them, or read the symbols and rebuild the residuals.
 
-A residual is its rounded prediction plus a whole number of steps, which is its *symbol*. Symbols go
-in groups of 16. Where a group is expected to be all zeros, one flag first says whether it is.
+A residual is its rounded prediction plus a whole number of steps, and that number is its *symbol*.
+Symbols go in groups of 16. Where a group is expected to be all zeros, a single flag says whether it
+is.
 """
 
 import numpy as np
@@ -18,7 +19,7 @@ from pcacompress.bounded.prediction.workspace import (
     Workspace,
 )
 from pcacompress.entropy.ans import States, Tables, Words, add_event, keep_within, read_number
-from pcacompress.system.compiler import Scalar, inlined, separate
+from pcacompress.system.compiler import Scalar, inlined, not_inlined
 from pcacompress.system.instructions import rarely
 from pcacompress.system.lanes import (
     LANES,
@@ -33,11 +34,11 @@ from pcacompress.system.lanes import (
 )
 
 Row = tuple[Numbers, Numbers, int]
-"""A workspace's lines, contexts and width. The loops that go sample by sample get only these."""
+"""A workspace's lines, contexts and width. The loops that go sample by sample need only these."""
 
 _GROUP = 16
 SPARE_WORDS = 4 * (_GROUP + 2)
-"""A group takes fewer than this, even from a damaged stream."""
+"""A group reads fewer words than this, even from a damaged stream."""
 _QUIET = 24
 """A group has a flag if all its contexts are below this."""
 _FLAGGED = LAST_CONTEXT + 1
@@ -71,19 +72,19 @@ def restore_row(work: Workspace, step: float) -> None:
 
 @inlined
 def _far_taps(lines: Numbers, column: Scalar, second: float, third: float) -> Scalar:
-    """The prediction without its nearest tap."""
+    """A sample's prediction from all its taps but the nearest one on the left."""
     far = lines[PARTIAL, column] + lines[LEFT_WEIGHTS + 2, column] * third
     return far + lines[LEFT_WEIGHTS + 1, column] * second
 
 
 @inlined
 def _flag_context(contexts: Numbers, start: int) -> int:
-    """Of the group from `start`, or 0 if it has no flag."""
+    """The context of the flag for the group at `start`, or 0 if that group has no flag."""
     highest = highest_of_16(load(contexts, start))
     return _FLAGS + highest if highest < _QUIET else 0
 
 
-@separate
+@not_inlined
 def list_row(row: Row, events: Words, count: int) -> int:
     """Add a row's symbols to `count` events, and return the new count."""
     lines, contexts, width = row
@@ -100,10 +101,12 @@ def list_row(row: Row, events: Words, count: int) -> int:
     return count
 
 
-@separate
-def list_in_turn(row: Row, events: Words, count: int, above: float, step: float) -> int:
-    """The same for a row with left taps, whose symbols and residuals are found on the way. Each
-    sample must wait for the one before, and meanwhile the processor is free to list that."""
+@not_inlined
+def list_serially(row: Row, events: Words, count: int, above: float, step: float) -> int:
+    """Like `list_row`, for a row with left taps. Its symbols and residuals are found on the way.
+
+    Each sample must wait for the one before, and the processor can list that one meanwhile.
+    """
     lines, contexts, width = row
     first = second = third = above
     inverse = step / (step * step)
@@ -131,7 +134,7 @@ def list_in_turn(row: Row, events: Words, count: int, above: float, step: float)
     return count
 
 
-@separate
+@not_inlined
 def read_row(row: Row, words: Words, tables: Tables, states: States) -> States:
     """Undo `list_row`."""
     lines, contexts, width = row
@@ -147,11 +150,11 @@ def read_row(row: Row, words: Words, tables: Tables, states: States) -> States:
     return states
 
 
-@separate
-def read_in_turn(
+@not_inlined
+def read_serially(
     row: Row, words: Words, tables: Tables, states: States, above: float, step: float
 ) -> States:
-    """Undo `list_in_turn`."""
+    """Undo `list_serially`."""
     lines, contexts, width = row
     first = second = third = above
     for start in range(0, width, _GROUP):

@@ -1,4 +1,4 @@
-"""The likely value of each sample, from the planes before and from the rows above."""
+"""Predict the value of each sample in a row, from the planes before and from the rows above."""
 
 import numpy as np
 
@@ -35,11 +35,11 @@ from pcacompress.system.instructions import prefetch
 from pcacompress.system.lanes import (
     LANES,
     Lanes,
+    broadcast,
     load,
     maximum,
     minimum,
     rint,
-    spread,
     store,
     where,
 )
@@ -52,7 +52,8 @@ _AHEAD = 2048
 def mix_bases(
     work: Workspace, numbers: Numbers, start: int, weights: Numbers, earlier: int, largest: float
 ) -> None:
-    """The base of the plane at `start`, which has this many `earlier` planes in its chain."""
+    """Compute the base of the plane at `start`, which has this many `earlier` planes in its
+    chain."""
     planes, width, area = work.planes, work.width, work.height * work.width
     count = 0
     for back in range(1, min(len(weights), earlier + 1)):
@@ -94,7 +95,8 @@ def _fill_margins(work: Workspace, row: int, y: int) -> None:
 
 @inlined
 def has_left_taps(stencil: Numbers) -> bool:
-    """Whether each sample of a row must wait for those before it."""
+    """Whether the stencil reads the sample's own row, so that each sample must wait for those
+    before it."""
     found = stencil[TOP] != 0
     for tap in range(LEFT_TAPS):
         found |= (stencil[tap] != 0) | (stencil[ACTIVE + tap] != 0)
@@ -103,10 +105,11 @@ def has_left_taps(stencil: Numbers) -> bool:
 
 @inlined
 def start_plane(work: Workspace, stencil: Numbers, own: int, is_first: bool) -> tuple[int, int]:
-    """Clear the rows above the plane, and list the taps that have a weight, but for the left ones.
+    """Clear the rows above the plane, and list the taps that have a weight, except for the left
+    ones.
 
-    `own` is the plane of the present residuals. Return how many near taps there are, and how many
-    in all.
+    `own` is the workspace's plane for the present residuals. Return the number of near taps, and of
+    all taps.
     """
     for at in range(0, row_start(work, 0, 0), LANES):
         store(work.planes, own * work.size + at, 0)
@@ -125,7 +128,7 @@ def start_plane(work: Workspace, stencil: Numbers, own: int, is_first: bool) -> 
 
 @inlined
 def activity_below(residuals: Numbers, up: int, pitch: int) -> Lanes:
-    """How uneven the residuals are around the lanes at `up`, which are above those to be coded."""
+    """The *activity* for the lanes below those at `up`: how uneven the residuals above them are."""
     above = load(residuals, up)
     across = abs(above - load(residuals, up - 1)) + abs(above - load(residuals, up + 1))
     return across + abs(above - load(residuals, up - pitch))
@@ -141,7 +144,8 @@ def predict_row(
     taps: tuple[int, int],
     step: float,
 ) -> None:
-    """Sum all but the left taps into PARTIAL, and work out the weights of those for each sample."""
+    """Sum all but the left taps into the line PARTIAL, and work out the left taps' weights for each
+    sample."""
     planes, lines, pitch, row = work.planes, work.lines, work.pitch, row_start(work, 0, y)
     nearest = stencil[0] if y else stencil[TOP]
     for x in range(0, work.width, LANES):
@@ -151,18 +155,16 @@ def predict_row(
         activity = activity_below(planes, up, pitch) * (1 / step)
         store(lines, (ACTIVITY, column), activity)
         store(lines, (BRIGHTNESS, column), maximum(brightness, 0) * (1 / step))
-        calm, active = (
-            spread(stencil[BIAS] * step, planes),
-            spread(stencil[ACTIVE_BIAS] * step, planes),
-        )
+        fixed = broadcast(stencil[BIAS] * step, planes)
+        active = broadcast(stencil[ACTIVE_BIAS] * step, planes)
         for tap in range(taps[0]):
             neighbour = load(planes, row + x + work.offsets[tap])
-            calm += neighbour * work.weights[0, tap]
+            fixed += neighbour * work.weights[0, tap]
             active += neighbour * work.weights[1, tap]
         for tap in range(max(taps[0], 0), taps[1]):
-            calm += load(planes, row + x + work.offsets[tap]) * work.weights[0, tap]
+            fixed += load(planes, row + x + work.offsets[tap]) * work.weights[0, tap]
         share = activity / (activity + stencil[KNEE])
-        store(lines, (PARTIAL, column), calm + active * share)
+        store(lines, (PARTIAL, column), fixed + active * share)
         store(lines, (LEFT_WEIGHTS, column), share * stencil[ACTIVE] + nearest)
         store(lines, (LEFT_WEIGHTS + 1, column), share * stencil[ACTIVE + 1] + stencil[1])
         store(lines, (LEFT_WEIGHTS + 2, column), share * stencil[ACTIVE + 2] + stencil[2])
@@ -170,7 +172,8 @@ def predict_row(
 
 @inlined
 def hold_masked(work: Workspace, y: int, own: int, mask: Numbers, start: int) -> None:
-    """Masked samples get the mean of the left and the upper one, as a stencil could run away."""
+    """Predict masked samples as the mean of their left and upper neighbours. No symbol corrects
+    them, so a stencil could diverge."""
     lines, up = work.lines, row_start(work, own, y - 1)
     for x in range(0, work.width, LANES):
         masked, half = load(mask, start + x), load(work.planes, up + x) * 0.5
@@ -192,7 +195,8 @@ def dither_row(work: Workspace, start: int, step: float) -> None:
 
 @inlined
 def load_targets(work: Workspace, y: int, has_base: bool, numbers: Numbers, start: int) -> None:
-    """For the encoder: the true residuals of the row at `start`."""
+    """Put the true residuals of the row at `start` in the line TARGETS. Only the encoder has
+    them."""
     for x in range(0, work.width, LANES):
         targets = load(numbers, start + x)
         if has_base:
@@ -204,7 +208,8 @@ def load_targets(work: Workspace, y: int, has_base: bool, numbers: Numbers, star
 def keep_row(
     work: Workspace, y: int, own: int, earlier: int, is_last: bool, numbers: Numbers, start: int
 ) -> None:
-    """From a decoded row of residuals, make the row at `start` and all that later taps need."""
+    """Store a decoded row of residuals: as numbers at `start`, and in the planes that later taps
+    read."""
     planes, width, row = work.planes, work.width, row_start(work, own, y)
     for x in range(0, width, LANES):
         prefetch(numbers, start + x + _AHEAD)

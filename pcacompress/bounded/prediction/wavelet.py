@@ -6,7 +6,7 @@ Each level splits the top left part of a plane into a low and a high half, down 
 import numpy as np
 
 from pcacompress.bounded.prediction import Numbers
-from pcacompress.system.compiler import compiled, inlined, separate
+from pcacompress.system.compiler import compiled, inlined, not_inlined
 from pcacompress.system.lanes import LANES, interleave, load, separate_pairs, store, where
 
 _LIFTS = np.array([-1.586134342, -0.05298011854, 0.8829110762, 0.4435068522])
@@ -61,7 +61,7 @@ def _store_some(flat: Numbers, at: int, values: Numbers, count: int) -> None:
         store(flat, at, where(count, values, load(flat, at)))
 
 
-@separate
+@not_inlined
 def _move_halves(
     flat: Numbers, corner: int, width: int, halves: Numbers, down: int, across: int, inverse: bool
 ) -> None:
@@ -79,7 +79,7 @@ def _move_halves(
                     _store_some(flat, at + x, load(halves, (odd, y, 1 + x)) * gain, count - x)
 
 
-@separate
+@not_inlined
 def _lift(halves: Numbers, down: int, across: int, inverse: bool) -> None:
     """Four times down and four times across, add to every other sample a share of its two
     neighbours. At an edge, the neighbour that is there counts twice."""

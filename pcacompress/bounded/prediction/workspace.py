@@ -1,4 +1,4 @@
-"""The scratch arrays of a scan."""
+"""The scratch arrays of a scan, and the names of their planes and lines."""
 
 import math
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from pcacompress.system.lanes import LANES
 
 _CACHE_LINE = 64
 MARGIN = 16
-"""Spare places before a row. The row before may use the first half of them."""
+"""The spare places before each row. The row before may use the first half of them."""
 
 # The planes. A block of one plane has only the first.
 EVEN_RESIDUALS, ODD_RESIDUALS = 0, 1  # of the present plane and the one before, by turns
@@ -22,14 +22,14 @@ SIZES, SIZES_OF_3 = 4, 5  # the magnitudes of the present symbols, and their sum
 RECENT = 6  # the magnitudes in the plane before, summed over 3x3
 GUIDE, SMOOTH = 7, 8  # running means over the planes, of the magnitudes and of RECENT
 
-# The lines. The first are the features from which the size of a symbol is foretold.
-LEVEL = 0  # the mean size of late
-ABOVE, NEAR, FAR = 1, 2, 3  # sizes in the row above, and their running means over ever more
+# The lines. The first are the features from which the size of a symbol is predicted.
+LEVEL = 0  # the recent mean size
+ABOVE, NEAR, FAR = 1, 2, 3  # sizes in the row above, and their running means over more rows
 ACTIVITY, BRIGHTNESS = 4, 5  # of the values above: edges are hard, and shot noise grows with light
 BEFORE, PLACE, AROUND = 6, 7, 8  # RECENT, GUIDE and SMOOTH, at the scale of this plane
 FEATURES = 9
 EXPECTED, SYMBOLS = 9, 10
-TRUST, SURPRISE = 11, 12  # while a row is studied
+TRUST, SURPRISE = 11, 12  # while the weights learn from a row
 PARTIAL = 13  # the prediction without its left taps, and then the decoded residuals
 TARGETS = 14  # the encoder's true residuals
 LEFT_WEIGHTS = 15  # three lines
@@ -37,26 +37,30 @@ _LINES = 18
 
 # The rows of `learnt`, and the columns of its last row.
 WEIGHTS, GAINS, COSTS, SUMS = range(4)
-COUNT, OWN_SUM, RECENT_SUM, SMOOTH_SUM, PLANE_SUM, ROWS, LESSONS = range(7)
+COUNT, OWN_SUM, RECENT_SUM, SMOOTH_SUM, PLANE_SUM, ROWS, UPDATES = range(7)
 
 
 class Workspace(NamedTuple):
-    """Rows are padded to whole lanes, and have margins that repeat their edges."""
+    """A scan's scratch arrays. Rows are padded to whole lanes, and have margins that repeat their
+    edges."""
 
     height: int
     width: int
     pitch: int
-    """From one row to the next."""
+    """The distance from one row to the next in `planes`."""
     size: int
-    """From one plane to the next."""
+    """The distance from one plane to the next in `planes`."""
     planes: Numbers
-    """Flat, so that a tap is one offset. `row_start` finds a row."""
+    """The planes named above, end to end, so that a tap is a single offset. `row_start` finds a
+    row."""
     lines: Numbers
-    """(lines, pitch + LANES) numbers for the present row. Column x is at MARGIN + x."""
+    """(lines, pitch + LANES) the lines named above, for the present row. Column x is at MARGIN +
+    x."""
     contexts: Numbers
-    """(pitch,) uint8 for the present row: 0 where it is masked, and after its end."""
+    """(pitch,) uint8 contexts of the present row. They are 0 where it is masked, and after its
+    end."""
     offsets: Numbers
-    """(TAP_COUNT,) int64 for the present plane: those taps that have a weight."""
+    """(TAP_COUNT,) int64 offsets of those taps that have a weight in the present plane."""
     weights: Numbers
     """(2, TAP_COUNT) their weights, and their activity weights."""
     learnt: Numbers
@@ -96,7 +100,8 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Numbers:
 
 
 def with_spare_lanes(shape: tuple[int, ...], dtype: Any) -> tuple[Numbers, Numbers]:
-    """An unfilled array: flat with room for lanes that run past its end, and in its own shape."""
+    """A new unfilled array, viewed twice: flat with room for lanes that run past its end, and in
+    its own shape."""
     flat = np.empty(math.prod(shape) + LANES, dtype)
     flat[-LANES:] = 0
     return flat, flat[:-LANES].reshape(shape)

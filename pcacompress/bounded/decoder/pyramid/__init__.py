@@ -1,4 +1,5 @@
-"""Blocks of codec 0, which release 0.2.0 wrote. Each plane goes from coarse to fine."""
+"""Decode blocks of codec 0, which release 0.2.0 wrote. Each plane is a pyramid, from coarse to
+fine."""
 
 import numpy as np
 
@@ -14,24 +15,25 @@ _LARGEST_GUIDE = 4095
 
 
 def decode_pyramids(cursor: Cursor, shape: tuple[int, int, int]) -> tuple[Numbers, Numbers]:
-    """(bands, height, width) whole numbers as floats, and the centres that they count from."""
+    """The grid's (bands, height, width) numbers as floats, and the centres from which they
+    count."""
     code = read_block(cursor, shape)
     steps = np.r_[[_COMPONENT_STEP] * code.components, code.steps].astype(code.dtype)
     decoded = np.empty((len(steps), *shape[1:]), code.dtype)
     totals, done = np.zeros(shape[1:], np.float32), 0
 
-    def decode_slab(number: int) -> Numbers:
-        slab, own = code.slabs[number], code.slab_codes[number]
+    def decode_batch(number: int) -> Numbers:
+        batch, own = code.batches[number], code.batch_codes[number]
         source = Source(iter(own.predictors), code.symbols, code.stream_of, *own.shares.copy())
         with np.errstate(all="ignore"):  # only damaged data overflows, and its checksum fails
-            values, sizes = decode_planes(source, steps[slab.planes], guide)
+            values, sizes = decode_planes(source, steps[batch.planes], guide)
             if own.weights.any():
-                values += mixed(own.weights, slab, code.exponents, decoded)
-        decoded[slab.planes] = values
+                values += mixed(own.weights, batch, code.exponents, decoded)
+        decoded[batch.planes] = values
         return np.asarray(sizes.clip(0, _LARGEST_GUIDE, out=sizes).sum(0))
 
     for stage in code.stages:
         guide = guide_from(totals, done)
-        totals = sum(map_threads(decode_slab, stage), totals)
-        done += sum(len(code.slabs[number].planes) for number in stage)
+        totals = sum(map_threads(decode_batch, stage), totals)
+        done += sum(len(code.batches[number].planes) for number in stage)
     return decoded[code.components :], code.centres

@@ -1,7 +1,9 @@
-"""Decoding a few planes from coarse to fine, as docs/bounded-format.md describes it.
+"""Decode a batch of planes of codec 0, level by level from coarse to fine.
 
 A level's samples fall into four *phases* by the parity of their row and column. The first phase is
-the level before. A level is held as (4, planes, rows, columns), each phase with a margin all round.
+the level before, and each of the others is interpolated from those already known. A level is held
+as (4, planes, rows, columns), with a margin around each phase. docs/bounded-format.md explains the
+taps and the context features.
 """
 
 from collections.abc import Iterator
@@ -13,7 +15,7 @@ from pcacompress.bounded.prediction import Numbers
 from pcacompress.errors import damaged
 from pcacompress.system.compiler import Scalar, compiled, inlined
 
-PAIRS, CUES, CONTEXTS = 6, 7, 128
+PAIRS, FEATURES, CONTEXTS = 6, 7, 128
 
 _MARGIN = 2
 _PHASES = (0, 0), (1, 1), (0, 1), (1, 0)
@@ -30,10 +32,12 @@ _LARGEST_SIZE = np.float32(1 << 30)
 
 @dataclass(frozen=True)
 class Predictor:
+    """How one phase is interpolated, and how the contexts of its symbols are found."""
+
     weights: Numbers
-    """Six calm ones, six busy ones and a bias."""
+    """Six base weights, six activity weights and a bias."""
     codes: Numbers
-    """Of the seven cues' weights, and of the knee."""
+    """The weights of the seven context features, and the knee, each as an 8-bit float."""
 
 
 _PLAIN = Predictor(np.array([64, 64] + [0] * 11), np.array([178, 172] + [0] * 6))
@@ -41,14 +45,15 @@ _PLAIN = Predictor(np.array([64, 64] + [0] * 11), np.array([178, 172] + [0] * 6)
 
 @dataclass(frozen=True)
 class Source:
-    """A slab's predictors and symbols, which are taken in turn."""
+    """The predictors and the symbols of one batch of planes, which are used up in order."""
 
     predictors: Iterator[Predictor]
     symbols: Numbers
     stream_of: Numbers
     positions: Numbers
     ends: Numbers
-    """Both (streams,) places in `symbols`."""
+    """`positions` and `ends` are (streams,): where each stream is in `symbols`, and where it
+    stops."""
 
 
 def decode_planes(source: Source, steps: Numbers, guide: Numbers) -> tuple[Numbers, Numbers]:
@@ -70,7 +75,10 @@ def decode_planes(source: Source, steps: Numbers, guide: Numbers) -> tuple[Numbe
 def _refine(
     source: Source, values: Numbers, sizes: Numbers, steps: Numbers, latest: Numbers, guide: Numbers
 ) -> tuple[Numbers, Numbers]:
-    """The next level, which has the shape of the guide. `latest` is brought up to date."""
+    """Decode the next finer level, which has the shape of `guide`.
+
+    `latest` holds each plane's mean magnitude in the last phase, and is updated.
+    """
     count, rows, columns = values.shape
     padded = 4, count, rows + 2 * _MARGIN, columns + 2 * _MARGIN
     level = np.zeros(padded, values.dtype), np.zeros(padded, np.float32)
@@ -89,7 +97,8 @@ def _refine(
 
 
 def _fill_margins(level: Numbers, phase: int, rows: int, columns: int) -> None:
-    """Repeat a phase's edges. One with no samples becomes the first."""
+    """Repeat a phase's edges into its margin. A phase with no samples becomes a copy of the
+    first."""
     padded, bottom, right = level[phase], _MARGIN + rows, _MARGIN + columns
     if not rows * columns:
         padded[...] = level[0]
@@ -112,8 +121,8 @@ def _decode_phase(
     has_own = len(steps) * guide.size >= _OWN_WEIGHTS_FROM
     if (predictor := next(source.predictors, None) if has_own else _PLAIN) is None:
         raise damaged("a block's weights end early")
-    codes = np.r_[predictor.codes[:CUES], max(predictor.codes[CUES], 1)]
-    cues = np.where(codes > 0, codes + 824 << 20, 0).astype(np.int32).view(np.float32)
+    codes = np.r_[predictor.codes[:FEATURES], max(predictor.codes[FEATURES], 1)]
+    feature_weights = np.where(codes > 0, codes + 824 << 20, 0).astype(np.int32).view(np.float32)
     weights = (predictor.weights / np.r_[[256] * 2 * PAIRS, 16]).astype(steps.dtype)
     _, count, rows, pitch = level[0].shape
 
@@ -134,7 +143,7 @@ def _decode_phase(
     streams = source.symbols, source.stream_of, source.positions, source.ends
     flat = level[0].ravel(), level[1].ravel()
     if not _decode_rows(
-        *flat, places, pairs, weights, cues, steps, latest, guide, scratch, streams
+        *flat, places, pairs, weights, feature_weights, steps, latest, guide, scratch, streams
     ):
         raise damaged("a stream ends early")
 
@@ -146,14 +155,14 @@ def _decode_rows(
     places: tuple[int, int, int, int],
     pairs: Numbers,
     weights: Numbers,
-    cues: Numbers,
+    feature_weights: Numbers,
     steps: Numbers,
     latest: Numbers,
     guide: Numbers,
     scratch: tuple[Numbers, ...],
     streams: tuple[Numbers, ...],
 ) -> bool:
-    """Whether the streams held enough symbols. A term whose weight is 0 adds nothing."""
+    """Decode one phase into `values` and `sizes`. Return False if a stream ran out of symbols."""
     (own, box, pitch, area), (height, width) = places, guide.shape
     (predictions, expectations, bits), (symbols, stream_of, positions, ends) = scratch, streams
     for plane in range(len(steps)):
@@ -167,21 +176,24 @@ def _decode_rows(
                     values[at + pairs[1, 0]] - values[at + pairs[1, 1]]
                 )
                 expected = (
-                    cues[0] + (_pair(sizes, at, pairs, 0) + _pair(sizes, at, pairs, 1)) * cues[1]
+                    feature_weights[0]
+                    + (_pair(sizes, at, pairs, 0) + _pair(sizes, at, pairs, 1)) * feature_weights[1]
                 )
-                expected += _box(sizes, row + x + box, pitch) * cues[2]
-                expected += np.float32(slopes / step) * cues[3]
-                expected += np.float32(max(first + second, step - step) / step) * cues[4]
+                expected += _box(sizes, row + x + box, pitch) * feature_weights[2]
+                expected += np.float32(slopes / step) * feature_weights[3]
+                expected += np.float32(max(first + second, step - step) / step) * feature_weights[4]
                 expected = (
-                    expected + latest[plane] * cues[5] + guide[y, x] * latest[plane] * cues[6]
+                    expected
+                    + latest[plane] * feature_weights[5]
+                    + guide[y, x] * latest[plane] * feature_weights[6]
                 )
-                calm = busy = step - step
+                base = active = step - step
                 for tap in range(PAIRS):
-                    calm += _pair(values, at, pairs, tap) * weights[tap]
-                    busy += _pair(values, at, pairs, tap) * weights[PAIRS + tap]
-                calm += busy * (expected / (expected + cues[CUES]))
+                    base += _pair(values, at, pairs, tap) * weights[tap]
+                    active += _pair(values, at, pairs, tap) * weights[PAIRS + tap]
+                base += active * (expected / (expected + feature_weights[FEATURES]))
                 predictions[x], expectations[x] = (
-                    np.rint(calm + step * weights[2 * PAIRS]),
+                    np.rint(base + step * weights[2 * PAIRS]),
                     expected,
                 )
             for x in range(width):
@@ -204,7 +216,7 @@ def _pair(numbers: Numbers, at: Scalar, pairs: Numbers, tap: int) -> Scalar:
 
 @inlined
 def _box(sizes: Numbers, corner: int, pitch: int) -> Scalar:
-    """The sum of 4x4, by pairs of columns, pairs of those, pairs of rows, and pairs of those."""
+    """The sum of 4x4 magnitudes, added in the order that the format prescribes."""
     upper = _four(sizes, corner) + _four(sizes, corner + pitch)
     return upper + (_four(sizes, corner + 2 * pitch) + _four(sizes, corner + 3 * pitch))
 

@@ -1,8 +1,9 @@
-"""The order of a block's planes, and how each is predicted from those before it.
+"""Hierarchical band prediction in codec 0: the order of the planes, and what each is predicted
+from.
 
-The planes are the principal components, if there are any, and then the bands. They go in *stages*:
-a band refers to all the components and to the nearest bands of earlier stages. A stage is cut into
-*slabs*, which can be decoded side by side.
+The planes are the principal components, if there are any, and then the bands. They are decoded in
+*stages*. A band is predicted from all the components and from the nearest bands of earlier stages.
+Each stage is cut into *batches*, which threads can decode side by side.
 """
 
 from dataclasses import dataclass
@@ -15,12 +16,12 @@ from pcacompress.system.threads import strips
 
 Indices = NDArray[np.intp]
 
-_SLAB_SAMPLES = 1 << 20
+_BATCH_SAMPLES = 1 << 20
 _SMOOTH_GUIDE_UNDER = 8
 
 
 @dataclass(frozen=True)
-class Slab:
+class Batch:
     """Planes that are coded together. Components are numbered first, then bands."""
 
     planes: Indices
@@ -28,11 +29,14 @@ class Slab:
     """(planes, n) the earlier planes that each is predicted from."""
 
 
-def plan_stages(
+def stages_of(
     shape: tuple[int, ...], components: int, depth: int, reach: int
-) -> tuple[list[Slab], list[range]]:
-    """The slabs, and the numbers of those in each stage. The first stage of bands is every
-    2^depth-th, and each later one halves the gaps. A band refers to up to `reach` others."""
+) -> tuple[list[Batch], list[range]]:
+    """The batches, and for each stage the range of its batches.
+
+    The first stage of bands holds one band in every 2^depth, and each later stage halves the gaps.
+    A band is predicted from up to `reach` other bands.
+    """
     count, height, width = shape
     first, bands = np.arange(components), components + np.arange(count)
     found = [(first, np.zeros((components, 0), np.intp))]
@@ -41,25 +45,25 @@ def plan_stages(
         own, done = (own, own[:0]) if level == depth else (own[1::2], own[::2])
         nearest = np.abs(own[:, None] - done).argsort(1, kind="stable")[:, :reach]
         found.append((own, np.hstack([np.tile(first, (len(own), 1)), done[nearest]])))
-    slabs, stages = list[Slab](), []
+    batches, stages = list[Batch](), []
     for own, references in found:
-        if pieces := min(-(-len(own) * height * width // _SLAB_SAMPLES), len(own)):
-            stages.append(range(len(slabs), len(slabs) + pieces))
-            slabs += map(Slab, np.array_split(own, pieces), np.array_split(references, pieces))
-    return slabs, stages
+        if pieces := min(-(-len(own) * height * width // _BATCH_SAMPLES), len(own)):
+            stages.append(range(len(batches), len(batches) + pieces))
+            batches += map(Batch, np.array_split(own, pieces), np.array_split(references, pieces))
+    return batches, stages
 
 
-def mixed(weights: Numbers, slab: Slab, exponents: Numbers, decoded: Numbers) -> Numbers:
+def mixed(weights: Numbers, batch: Batch, exponents: Numbers, decoded: Numbers) -> Numbers:
     """(planes, height, width) the weighted sums of decoded planes, rounded.
 
     The weights are whole numbers times powers of two, small enough for every sum to be exact in
     float64. The order in which BLAS adds then makes no difference.
     """
-    shifts = exponents[0, slab.planes, None] - exponents[1, slab.references]
+    shifts = exponents[0, batch.planes, None] - exponents[1, batch.references]
     real = np.ldexp(weights.astype(np.float64), shifts.astype(np.int32))
-    used, columns = np.unique(slab.references, return_inverse=True)
+    used, columns = np.unique(batch.references, return_inverse=True)
     matrix = np.zeros((len(weights), len(used)))
-    np.put_along_axis(matrix, columns.reshape(slab.references.shape), real, 1)
+    np.put_along_axis(matrix, columns.reshape(batch.references.shape), real, 1)
     sources, out = decoded.reshape(len(decoded), -1), np.empty_like(decoded[: len(weights)])
     for part in strips(sources.shape[1], len(used) + len(weights), 1 << 17):
         sums = matrix @ sources[used, part].astype(np.float64)
@@ -68,7 +72,10 @@ def mixed(weights: Numbers, slab: Slab, exponents: Numbers, decoded: Numbers) ->
 
 
 def guide_from(totals: Numbers, count: int) -> Numbers:
-    """How hard each place has been, from the (height, width) sums of `count` planes' magnitudes."""
+    """A map of how hard each place has been to predict, with a mean of about 1.
+
+    `totals` is the (height, width) sum of the symbols' magnitudes over `count` planes.
+    """
     if 0 < count < _SMOOTH_GUIDE_UNDER:
         padded = np.pad(totals, 1, "edge")
         across = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]

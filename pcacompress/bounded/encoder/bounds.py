@@ -1,4 +1,5 @@
-"""From the settings to what is coded, to each band's bound, and to the guarantee."""
+"""Work out each band's bound from the user's settings, and the guarantee that the archive
+records."""
 
 import math
 from dataclasses import dataclass, replace
@@ -18,61 +19,69 @@ from pcacompress.settings.bounds import Amount, ErrorBound, error_bound, relativ
 from pcacompress.settings.options import EncodeSettings
 
 _RARE = 3e-4
-"""Extreme values up to this share stay holes. More are a tail, which costs less if coded."""
+"""Outliers are stored as special values up to this share of the samples. More of them are the tail
+of the distribution, which costs less to code as usual."""
 _REACH = 2.0**18
-"""In bounds. Beyond this, even a tail is stored as it is."""
+"""A sample this many bounds beyond the fences is stored as a special value even if it is part of a
+tail."""
 _NARROW = 1.5
 """Where a band's magnitudes are within this factor, one absolute bound can serve a relative one."""
 _SMALL = 1 << 12
-"""Up to this many samples, the fixed costs decide which archive is smaller, and both are quick."""
+"""An array of up to this many samples is also coded exactly. Fixed costs decide which archive is
+smaller, and both are quick."""
 _LEAST_SAVING = 0.7
-"""In bits a sample. A bound that seems to save less than this may save nothing."""
+"""If a bound seems to save fewer bits a sample than this, it may really save nothing."""
 _PATTERNED = 0.6
-"""Samples follow a pattern if this share of the near predictions are exact."""
+"""Samples follow an exact pattern if this share of the nearly right predictions are exactly
+right."""
 _PROBED, _CHANCE_HITS = 1 << 11, 8
+"""How many samples are tested for a pattern, and how many hits are put down to chance."""
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])[..., None]
 """How far up and to the left a sample and its three neighbours are."""
 
 
 @dataclass(frozen=True)
-class Promise:
-    """What the encoder is given, and what the archive will say of it."""
+class ResolvedBounds:
+    """The picture to code, its bounds in stored units, and the guarantee that they give."""
 
     picture: Picture
     bounds: Floats
     """(C,), of which 0 means exact."""
     guarantee: Guarantee
     least_exact_size: float = math.inf
-    """In bytes, a low estimate for an exact archive, or infinity if that has no chance."""
+    """A low estimate of an exact archive's bytes, or infinity if that cannot be the smaller one."""
 
 
-def promise(picture: Picture, settings: EncodeSettings) -> Promise:
-    """With no amount in the settings, it is exact."""
+def resolve_bounds(picture: Picture, settings: EncodeSettings) -> ResolvedBounds:
+    """Turn an absolute, relative or noise-based bound into one number for each band. With no bound,
+    all are 0."""
     bound = error_bound(0 if settings.max_error is None else settings.max_error)
     share = relative_bound(settings.relative_error or 0)
     if not share and bound == error_bound(0):
-        return _exact(picture, drops_hidden=not settings.given and _hides_clutter(picture))
+        return _exact(picture, drops_hidden=not settings.given and _can_drop_hidden(picture))
     histograms = Histograms.of_bands(picture.colour, picture.special)
     special = with_common_values(picture.colour, picture.special, histograms)
-    marked, histograms = replace(picture, special=special), histograms.without(special)
+    with_sentinels, histograms = replace(picture, special=special), histograms.without(special)
     if share:
-        made, typical = _relative(marked, share), share * histograms.typical_sizes()
+        resolved, typical = _relative(with_sentinels, share), share * histograms.typical_sizes()
     else:
-        typical = _from_noise(marked) if bound.from_noise else _stated(picture, bound)
-        made = _absolute(marked, typical, bound.from_noise)
-    if made.guarantee.exact:
+        typical = _from_noise(with_sentinels) if bound.from_noise else _stated(picture, bound)
+        resolved = _absolute(with_sentinels, typical, bound.from_noise)
+    if resolved.guarantee.exact:
         return _exact(picture)
-    if 0 < share < 2 * TIGHTEST_FOR_TABLES and not made.bounds.any():
-        return replace(made, least_exact_size=0)  # Rounding may save nothing then.
-    return replace(made, least_exact_size=_least_exact_size(marked, histograms, typical))
+    if 0 < share < 2 * TIGHTEST_FOR_TABLES and not resolved.bounds.any():
+        return replace(resolved, least_exact_size=0)  # So fine a grid may save nothing.
+    return replace(
+        resolved, least_exact_size=_least_exact_size(with_sentinels, histograms, typical)
+    )
 
 
-def _exact(picture: Picture, drops_hidden: bool = False) -> Promise:
+def _exact(picture: Picture, drops_hidden: bool = False) -> ResolvedBounds:
     layout = picture.layout
     unit = layout.percentile_span if layout.dtype.kind == "f" else 1
     if not picture.is_discrete:
         special = _without_tails(picture, _REACH * unit)
-    elif layout.kind is Kind.CUBE:  # Decoding a few components needs to know its no-data.
+    elif layout.kind is Kind.CUBE:  # A low-rank decode must know where there is no data.
         special = replace(
             picture.special, fences=picture.special.fences and limits_of(layout.dtype)
         )
@@ -80,47 +89,52 @@ def _exact(picture: Picture, drops_hidden: bool = False) -> Promise:
         special = SpecialValues()
     coded = replace(picture, special=special, hidden=picture.hidden if drops_hidden else None)
     guarantee = Guarantee(0, 0, visible_only=drops_hidden, partial=picture.is_partial)
-    return Promise(coded, np.zeros(layout.channels), guarantee)
+    return ResolvedBounds(coded, np.zeros(layout.channels), guarantee)
 
 
-def _hides_clutter(picture: Picture) -> bool:
-    """Whether it is an 8-bit drawing whose colour under alpha 0 is not part of a drawing too."""
+def _can_drop_hidden(picture: Picture) -> bool:
+    """Whether it is an 8-bit drawing whose fully transparent pixels hold mere leftovers, and no
+    picture of their own."""
     is_drawing = picture.is_discrete and not picture.is_measurement
     if picture.hidden is None or picture.layout.dtype != np.uint8 or not is_drawing:
         return False
     return not (picture.source_indexed or is_discrete(picture.colour, True, picture.special))
 
 
-def _absolute(picture: Picture, bounds: Floats, from_noise: bool = False) -> Promise:
+def _absolute(picture: Picture, bounds: Floats, from_noise: bool = False) -> ResolvedBounds:
     largest, smallest = float(bounds.max()), float(bounds.min())
     coded = replace(picture, special=_without_tails(picture, _REACH * largest), hidden=None)
-    return Promise(
+    return ResolvedBounds(
         coded, bounds, Guarantee(largest, smallest, from_noise, partial=picture.is_partial)
     )
 
 
-def _relative(picture: Picture, share: float) -> Promise:
-    """Samples are rounded to a geometric grid and coded exactly. But on a smooth field that is far
-    from 0, such as kelvins, coding within a bound is several times smaller than rounding first."""
+def _relative(picture: Picture, share: float) -> ResolvedBounds:
+    """Keep a bound that is a `share` of each sample's own magnitude.
+
+    Usually the samples are rounded to a geometric grid and then coded exactly. But if they are all
+    of a similar size, as kelvins are, an absolute bound serves and gives a far smaller archive.
+    """
     layout, smallest = picture.layout, _smallest_if_narrow(picture)
     if smallest is not None:
         bounds = share * (1 - 2.0**-40) * smallest
-        made = _absolute(picture, np.array([_usable(Amount(own), layout) for own in bounds]))
-        # Extreme values had no say in these bounds, so all of them stay holes.
-        made = replace(made, picture=replace(picture, hidden=None))
+        resolved = _absolute(picture, np.array([_usable(Amount(own), layout) for own in bounds]))
+        # Extreme values had no say in these bounds, so all of them stay special values.
+        resolved = replace(resolved, picture=replace(picture, hidden=None))
     else:
         special = _without_tails(picture, np.inf)
         colour, furthest = snapped_relative(picture.colour, layout, special, share)
-        made = Promise(
+        resolved = ResolvedBounds(
             replace(picture, colour=colour, special=special, hidden=None),
             np.zeros(layout.channels),
             Guarantee(furthest, furthest, partial=picture.is_partial),
         )
-    return replace(made, guarantee=replace(made.guarantee, relative=share))
+    return replace(resolved, guarantee=replace(resolved.guarantee, relative=share))
 
 
 def _smallest_if_narrow(picture: Picture) -> Floats | None:
-    """(C,) the smallest magnitude in each band, holes aside, if no band has much larger ones."""
+    """The (C,) smallest magnitude in each band, or None if some band also has much larger ones.
+    Special values do not count."""
     colour = picture.colour
     smallest, largest = np.full(colour.shape[2], np.inf), np.zeros(colour.shape[2])
     for window in windows(colour, 1 << 17):
@@ -135,7 +149,8 @@ def _smallest_if_narrow(picture: Picture) -> Floats | None:
 
 
 def _stated(picture: Picture, bound: ErrorBound) -> Floats:
-    """(C,) bounds in the data's units. In a list, a percentage is of that band's own range."""
+    """The user's bounds in the data's units, as (C,). In a list of bounds, a percentage is of that
+    band's own range."""
     layout = picture.layout
     amounts = bound.for_bands(layout.channels, picture.alpha is not None)
     if not bound.per_band:
@@ -151,7 +166,8 @@ def _stated(picture: Picture, bound: ErrorBound) -> Floats:
 
 
 def _usable(amount: Amount, layout: Layout) -> float:
-    """A whole number for integers, and 0 where the type cannot tell such a bound from none."""
+    """One bound in the data's units. It is rounded down for integers, and is 0 if it is too small
+    for the float type to resolve."""
     has_range = layout.low < layout.high
     bound = amount.value
     if amount.is_share:
@@ -178,7 +194,8 @@ def _from_noise(picture: Picture) -> Floats:
 
 
 def _without_tails(picture: Picture, reach: float) -> SpecialValues:
-    """Its holes, with the fences moved out by `reach` if many samples lie beyond them."""
+    """The picture's special values, with the fences moved out by `reach` if many samples lie beyond
+    them."""
     special, layout = picture.special, picture.layout
     if not special.fences:
         return special
@@ -190,14 +207,18 @@ def _without_tails(picture: Picture, reach: float) -> SpecialValues:
 
 
 def _least_exact_size(picture: Picture, histograms: Histograms, bounds: Floats) -> float:
-    """Exact coding has a chance against (C,) bounds where the values are already about a step
-    apart, as when floats were unpacked from integers, or follow a pattern that errors spoil."""
+    """A low estimate of an exact archive's size, or infinity if it cannot beat these (C,) bounds.
+
+    Exact coding can win where the values are already about a step apart, as when floats were
+    unpacked from integers. It can also win where they follow a pattern that small errors would
+    spoil.
+    """
     size, steps = picture.colour.size, 2 * bounds + (picture.layout.dtype.kind != "f")
     if picture.is_discrete or size <= _SMALL or histograms.bits_saved(steps) < _LEAST_SAVING:
         return 0
     exact, near = _predicted_shares(picture, bounds)
-    # Each sample that is not predicted exactly costs a bit at the very least.
-    return (1 - exact) * size / 8 if exact > _PATTERNED * near else math.inf
+    # A sample that is not predicted exactly costs a bit for its sign, and one or more to find it.
+    return (1 - exact) * size * 2 / 8 if exact > _PATTERNED * near else math.inf
 
 
 def _predicted_shares(picture: Picture, bounds: Floats) -> tuple[float, float]:

@@ -1,4 +1,8 @@
-"""Choosing how each band is predicted, from a sample of a block."""
+"""Fit the weights by which a block's bands are predicted, from a sample of its pixels.
+
+A quick first look measures how smooth and how noisy each band is. Then mixing.py fits the weights
+between bands, and stencils.py those between neighbours, for each class of similar bands.
+"""
 
 from dataclasses import dataclass
 
@@ -11,37 +15,46 @@ from pcacompress.bounded.encoder.stencils import fit_stencil
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.bounded.prediction.model import KNEE, STENCIL_SIZE
 
-_GLANCED, _GLANCED_PIXELS = 8192, 384
-"""A first look takes so many samples, but at least so many of each band."""
+_FIRST_LOOK, _FIRST_LOOK_PIXELS = 8192, 384
+"""The first look takes at least so many samples in all, and at least so many of each band."""
 _PIXELS_PER_WEIGHT, _DRAWN_PER_WEIGHT = 200, 170
+"""A band gets one mixing weight for so many of its pixels, and each weight is fitted to so many."""
 _LEAN_CLASSES = 0.12, 0.4, 0.8
-"""Bands share a stencil with those of a similar lean. The lowest class needs none."""
+"""The leans that divide the classes of bands. A class shares a stencil, and the lowest needs
+none."""
 _LEAST_LEAN = 0.6
+"""Below this lean, the mixing weights are fitted to the samples themselves."""
 _SMOOTH_LEAN = 0.9
+"""From this lean on, a block counts as a smooth field."""
 _FEW_BANDS, _SMALL_CLASS = 4, 50_000
-"""Up to so many bands each have a stencil. Otherwise a class of fewer samples joins another."""
+"""Up to so many bands each have their own stencil. With more, a class of fewer than so many samples
+joins another."""
 _QUIET = 0.015
 """A band whose errors have less than this power, in squared steps, needs no stencil."""
 
 
 @dataclass(frozen=True)
-class Outlook:
-    """What a first look at a block shows, which predicts from two bands and two neighbours."""
+class BandStatistics:
+    """How smooth and how noisy each band is, from a quick prediction by two bands and two
+    neighbours."""
 
     chain: int
     leans: Numbers
-    """(bands,) from 0 for noise to 1 for a smooth field: the share of its neighbours' mean that
-    predicts what the bands before leave of a sample."""
+    """(bands,) from 0 for noise to 1 for a smooth field. It is the best weight for the mean of a
+    sample's left and upper neighbours, once the bands before are taken away."""
     noise: Numbers
-    """(bands,) the power that is left, in squared steps."""
+    """(bands,) the mean squared error of that prediction, in squared steps."""
     is_quiet: Numbers
+    """(bands,) whether nearly all its symbols will be 0 even without a stencil."""
     rate: float
-    """In bits a sample."""
+    """The bits a sample that the quick prediction would need."""
 
     @classmethod
-    def of(cls, planes: Planes, chain: int) -> "Outlook":
+    def of(cls, planes: Planes, chain: int) -> "BandStatistics":
         pixels = max(
-            _GLANCED_PIXELS, min(planes.area // 5, 6 * _GLANCED_PIXELS), _GLANCED // planes.shape[0]
+            _FIRST_LOOK_PIXELS,
+            min(planes.area // 5, 6 * _FIRST_LOOK_PIXELS),
+            _FIRST_LOOK // planes.shape[0],
         )
         plain, leaning = (fit_mixing(planes, pixels, lean, chain, 2) for lean in (0.0, 1.0))
         # The correlation of neighbours that would give this ratio of powers.
@@ -60,7 +73,8 @@ class Outlook:
 
     @property
     def lean(self) -> float:
-        """The median, without the first band if there are others."""
+        """The median lean. The first band has no band before it, so it counts only if it is
+        alone."""
         leans = np.sort(self.leans[min(1, len(self.leans) - 1) :])
         return float(leans[len(leans) // 2])
 
@@ -69,14 +83,15 @@ class Outlook:
         return self.lean >= _SMOOTH_LEAN
 
 
-def fit_weights(planes: Planes, outlook: Outlook, reach: int) -> tuple[Weights, float]:
-    """With up to `reach` bands before each. Also the bits a sample to expect."""
-    reach = min(reach, outlook.chain - 1, max(planes.area // _PIXELS_PER_WEIGHT, 2))
-    pixels = max(_DRAWN_PER_WEIGHT * reach, _GLANCED_PIXELS, 4 * _GLANCED // planes.shape[0])
-    lean = outlook.lean if outlook.lean > _LEAST_LEAN else 0.0
+def fit_weights(planes: Planes, statistics: BandStatistics, reach: int) -> tuple[Weights, float]:
+    """The weights, with up to `reach` earlier bands for each band, and the bits a sample that they
+    should need."""
+    reach = min(reach, statistics.chain - 1, max(planes.area // _PIXELS_PER_WEIGHT, 2))
+    pixels = max(_DRAWN_PER_WEIGHT * reach, _FIRST_LOOK_PIXELS, 4 * _FIRST_LOOK // planes.shape[0])
+    lean = statistics.lean if statistics.lean > _LEAST_LEAN else 0.0
     found, classes = (
-        fit_mixing(planes, pixels, lean, outlook.chain, reach),
-        _classes(planes, outlook),
+        fit_mixing(planes, pixels, lean, statistics.chain, reach),
+        _classes(planes, statistics),
     )
     weights, stencils = found.weights, []
     mixing, sizes = weights.real_mixing(), found.sizes
@@ -90,16 +105,16 @@ def fit_weights(planes: Planes, outlook: Outlook, reach: int) -> tuple[Weights, 
     return weights, float(entropy(sizes).mean())
 
 
-def _classes(planes: Planes, outlook: Outlook) -> Numbers:
+def _classes(planes: Planes, statistics: BandStatistics) -> Numbers:
     """(bands,) a number for each set of bands that share a stencil, and 0 for those without one."""
     bands = planes.shape[0]
     if bands <= _FEW_BANDS:
-        return np.where(outlook.is_quiet, 0, 1 + np.arange(bands))
-    classes = np.where(outlook.is_quiet, 0, np.searchsorted(_LEAN_CLASSES, outlook.leans))
+        return np.where(statistics.is_quiet, 0, 1 + np.arange(bands))
+    classes = np.where(statistics.is_quiet, 0, np.searchsorted(_LEAN_CLASSES, statistics.leans))
     for number, other in (1, 2), (3, 2), (2, 3):
         own = classes == number
         if np.count_nonzero(own) * planes.area < _SMALL_CLASS:
             classes[own] = other
-    if outlook.chain == bands and classes[0]:  # It has no base, and so is unlike all others.
+    if statistics.chain == bands and classes[0]:  # It has no base, and so is unlike all others.
         classes[0] = len(_LEAN_CLASSES) + 1
     return np.asarray(classes)
