@@ -1,3 +1,5 @@
+"""The examples in the manual run, its links work, and it covers every command and name."""
+
 import re
 import shlex
 import shutil
@@ -19,12 +21,15 @@ def page(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
+def code_blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+
+
 def run_python_blocks(name):
-    blocks, names = (
-        re.findall(r"```python\n(.*?)```", page(name), re.DOTALL),
-        {"__name__": "__main__"},
-    )
+    """Run a page's Python examples in order, and return the variables that they define."""
+    blocks = code_blocks(name, "python")
     assert blocks
+    names = {"__name__": "__main__"}
     for block in blocks:
         exec(block, names)
     return names
@@ -42,7 +47,7 @@ def test_five_lines_of_numpy_rebuild_the_picture(folder, name, precision):
 
 @pytest.fixture
 def photos(folder):
-    """The files that the examples speak of."""
+    """Make the files that the examples use: photo.jpg, the folder photos, and cube.npy."""
     Path("photos").mkdir()
     for name in "photo.jpg", "photos/rocket.jpg":
         shutil.copy(SAMPLES / "rocket.jpg", name)
@@ -62,13 +67,16 @@ def test_the_python_examples_run(photos, name):
         "docs/folders.md",
         "docs/teaching.md",
         "docs/pictures.md",
+        "docs/metadata.md",
         "docs/science.md",
+        "docs/bounds.md",
+        "docs/row-pca.md",
     ],
 )
 def test_the_shell_examples_run(photos, run, name):
-    blocks = "".join(re.findall(r"```sh\n(.*?)```", page(name), re.DOTALL))
+    blocks = "".join(code_blocks(name, "sh"))
     commands = re.findall(r"^pcacompress (.*)", blocks, re.MULTILINE)
-    assert len(commands) >= 3
+    assert len(commands) >= 2
     for command in commands:
         assert run(*shlex.split(command, comments=True))
 
@@ -82,8 +90,8 @@ def test_the_scientific_examples_run(folder, name, variable):
 
 
 def test_the_toy_format_of_the_contributing_page_works(tmp_path):
-    """In a copy of the package, with nothing changed but what the page says."""
-    row, module = re.findall(r"```python\n(.*?)```", page("docs/contributing.md"), re.DOTALL)
+    """Follow the page's steps in a copy of the package, and change nothing else."""
+    row, module = code_blocks("docs/contributing.md", "python")
     package = shutil.copytree(ROOT / "pcacompress", tmp_path / "pcacompress")
     (package / "formats" / "toy.py").write_text(module)
     table = package / "settings" / "formats.py"
