@@ -1,4 +1,4 @@
-"""Writing and reading GeoTIFFs with GDAL, which shares no code with our reader."""
+"""Write and read example GeoTIFFs with GDAL, which shares no code with our reader."""
 
 import warnings
 
@@ -13,7 +13,7 @@ RPCS = RPC(1, 2, 3, 4, TERMS, TERMS, 5, 6, 7, 8, TERMS, TERMS, 9, 10, 1, 1)
 
 
 def geotiff(pixels, edit=lambda dataset: None, driver="GTiff", **options):
-    """From (bands, H, W). `edit` gets the dataset once the pixels are in it."""
+    """A GeoTIFF's bytes, from (bands, H, W). `edit` is called with the open, filled dataset."""
     count, height, width = pixels.shape
     options = {"dtype": pixels.dtype, **PLACE, **options}
     with MemoryFile() as file:
@@ -31,6 +31,7 @@ def values_of(data, **options):
 
 
 def by_gdal(data):
+    """What GDAL finds in a file, in a form that can be compared."""
     with MemoryFile(data) as file, file.open() as dataset:
         names = "crs transform dtypes colorinterp descriptions scales offsets units rpcs"
         return {name: getattr(dataset, name) for name in names.split()} | {
@@ -45,7 +46,7 @@ def by_gdal(data):
 
 
 def storage_of(data):
-    """Its tiles, its compression and its overviews."""
+    """A file's tile sizes, compression and overviews, as GDAL reports them."""
     with MemoryFile(data) as file, file.open() as dataset:
         return dataset.block_shapes, dataset.tags(ns="IMAGE_STRUCTURE"), dataset.overviews(1)
 

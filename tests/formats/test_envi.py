@@ -1,3 +1,5 @@
+"""ENVI files come back with their headers, and a part of one keeps its place on the map."""
+
 import contextlib
 import io
 from dataclasses import replace
@@ -29,7 +31,7 @@ from pcacompress.picture.packing import unpack_file
 from pcacompress.settings.formats import FORMATS
 from pcacompress.system import scratch
 from pcacompress.system.files import as_bytes
-from tests.formats.parts import (
+from tests.formats.skeletons import (
     damaged_bytes,
     is_read_into_files,
     restored,
@@ -68,7 +70,8 @@ PLACES = [
 
 def save(cube=CUBE, more="", interleave="bil", big_endian=False, before=b"", after=b""):
     """Write cube.img and cube.hdr, and return the header's text."""
-    stored = cube.transpose(ORDERS[interleave]).astype(cube.dtype.newbyteorder("<>"[big_endian]))
+    order = ">" if big_endian else "<"
+    stored = cube.transpose(ORDERS[interleave]).astype(cube.dtype.newbyteorder(order))
     Path("cube.img").write_bytes(before + stored.tobytes() + after)
     (number,) = (number for number, name in DATA_TYPES.items() if name == cube.dtype.name)
     header = "ENVI\nsamples = {2}\nlines = {1}\nbands = {0}\n".format(*cube.shape)
@@ -229,7 +232,7 @@ def test_two_headers_must_agree():
         encode("cube.img")
 
 
-def test_sizes():
+def test_extra_bytes_are_noted_and_the_size_limit_is_checked():
     save(after=b"12345")
     assert "5 bytes longer" in read_picture("cube.img").notes[0]
     with pytest.raises(LimitError):
@@ -319,7 +322,7 @@ def test_a_large_cube_is_not_held_in_memory(interleave, folder, monkeypatch):
         assert_same(read_picture("cube.img").values(), CUBE)
 
 
-def test_an_array_must_match_the_plan():
+def test_an_array_must_match_the_restore_instructions():
     save()
     row, skeleton, _ = taken_apart("cube.img")
     plan = {"shape": [3, 30, 40], "data_type": 2, "interleave": "bil", "byte_order": 0}
@@ -328,7 +331,7 @@ def test_an_array_must_match_the_plan():
         restored(row, skeleton, {"data": read_picture(CUBE.astype(np.uint16))})
 
 
-def test_damage():
+def test_damage_is_refused_or_harmless():
     header, random, read = save(more=BANDS + UTM, before=b"abc").encode(), Random(1), 0
     sizes = sizes_after_damage("cube.img", random, 300)
     assert 0 < len(sizes) < 300

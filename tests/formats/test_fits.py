@@ -1,3 +1,5 @@
+"""FITS files come back with their headers, tables, tiles and world coordinates."""
+
 import contextlib
 import gzip
 import io
@@ -31,7 +33,7 @@ from pcacompress.picture.packing import unpack_file
 from pcacompress.samples.layout import DTYPES
 from pcacompress.system import scratch
 from pcacompress.system.files import as_bytes
-from tests.formats.parts import (
+from tests.formats.skeletons import (
     damaged_bytes,
     is_read_into_files,
     restored,
@@ -83,13 +85,14 @@ def with_cards(unit, cards):
 
 
 def written(archive, name="back.fits", **options):
+    """The bytes of the file that the archive decodes to."""
     Path("a.npz").write_bytes(archive)
     Path(name).unlink(missing_ok=True)
     return decode_file("a.npz", name, **options).output.read_bytes()
 
 
 def rebuilt(data):
-    """Through the skeleton, even where an archive would rather hold the file itself."""
+    """Restore the file from its skeleton, even where an archive would store it whole."""
     return restored(*taken_apart(data))
 
 
@@ -275,9 +278,8 @@ def test_a_window_moves_other_systems_and_drops_what_it_cannot_move():
 
 def test_a_window_of_an_array_with_its_bands_last():
     cards = {"ARRAXES": "YXQ", "CRPIX1": 1.0, "CRPIX2": 1.0, "CRPIX3": 1.0}
-    header = opened(window(file(with_cards(fits.PrimaryHDU(CUBE), cards)), Crop(2, 1, 2, 2)))[
-        0
-    ].header
+    data = file(with_cards(fits.PrimaryHDU(CUBE), cards))
+    header = opened(window(data, Crop(2, 1, 2, 2)))[0].header
     assert [header[f"CRPIX{number}"] for number in (1, 2, 3)] == [1, -1, 0]
 
 
@@ -289,7 +291,7 @@ def test_one_band_is_at_its_own_frequency():
             assert positions(back, [[1, 2, 0]]) == pytest.approx(positions(data, [[1, 2, 3]]))
 
 
-def test_malformed_cards_and_loose_ends_come_back():
+def test_malformed_cards_trailing_bytes_and_missing_padding_come_back():
     cards = {f"ODD{number}": number for number in range(4)}
     data = file(with_cards(fits.PrimaryHDU(FIELD), cards))
     odd = b"lower   = 'unclosed", b"CAF\xc9    = 1 2 3 \xb0\t\0", b"NOEQUALS 5", b"CONTINUE  'x'"
@@ -302,7 +304,7 @@ def test_malformed_cards_and_loose_ends_come_back():
         assert all(card in written(encode(source, max_error=2)) for card in odd)
 
 
-def test_units_that_are_no_images_come_back():
+def test_hdus_that_are_not_images_come_back():
     groups = fits.GroupData(CUBE.astype(">f4"), parnames=["UU"], pardata=[np.arange(4)], bitpix=-32)
     ragged = fits.Column("ragged", "PJ()", array=np.array([[1], [2, 3]], object))
     text = fits.TableHDU.from_columns([fits.Column("text", "A3", array=["abc"])])
@@ -313,7 +315,7 @@ def test_units_that_are_no_images_come_back():
     assert rebuilt(data) == data
 
 
-def test_gzip(run):
+def test_a_gzipped_file_comes_back_and_its_size_is_checked(run):
     data = exposure()
     Path("frame.fits.gz").write_bytes(gzip.compress(data))
     run("encode", "frame.fits.gz", "-o", "frame.npz")
@@ -397,7 +399,7 @@ def test_headers_are_whole_by_default_and_info_names_private_keys(run):
 
 
 @pytest.mark.parametrize("policy", ["safe", "none"])
-def test_a_policy_removes_keys_from_every_unit(policy):
+def test_a_policy_removes_keys_from_every_hdu(policy):
     archive = encode(private(), metadata=policy)
     metadata = header_of(archive).metadata
     for held in str(metadata.science).encode(), unpack_file(metadata.carried.files["{name}"], None):
@@ -431,7 +433,7 @@ def test_a_large_image_is_not_held_in_memory(make, dtype, folder, monkeypatch):
     assert_same(next(iter(pictures.values())).values(), pixels)
 
 
-def test_bad_files():
+def test_truncated_impossible_and_huge_files_are_refused():
     data = file(fits.PrimaryHDU(noise((9, 40, 40))), table("LOG", np.arange(3)))
     for length in 100, 5000, len(data) - 5500, len(data) - 2870:
         with pytest.raises(ImageError, match="cut short"):
@@ -457,7 +459,7 @@ def test_an_array_must_match_its_header(other):
 @pytest.mark.parametrize(
     "data", [exposure(), tiled(FIELD.astype(np.int16))], ids=["plain", "tiled"]
 )
-def test_damage(data):
+def test_damage_is_refused_or_harmless(data):
     random, read = Random(1), 0
     sizes = sizes_after_damage(data, random, 300)
     assert 0 < len(sizes) < 300

@@ -1,3 +1,5 @@
+"""HDF5 files come back with their layouts, filters, links and attributes."""
+
 import itertools
 import zlib
 from pathlib import Path
@@ -55,6 +57,7 @@ def arrays_in(path):
 
 
 def rich(libver="earliest"):
+    """A file with groups, links, scales, strings, records and private attributes."""
     with h5py.File("in.h5", "w", libver=libver) as file:
         group = file.create_group("entry/Größe")
         cube = group.create_dataset("cube", data=CUBE, chunks=(4, 16, 16), shuffle=True, **GZIP)
@@ -86,7 +89,7 @@ def test_everything_comes_back(libver):
 
 
 @pytest.mark.parametrize("dtype", ["u1", ">u2", "i8", "f2", ">f4", "c8", ">c16", "?"])
-def test_an_uncompressed_file_is_the_very_same(dtype):
+def test_an_uncompressed_file_comes_back_byte_for_byte(dtype):
     source = saved(np.round(field(dtype="f8")).astype(dtype))
     assert round_trip(source).read_bytes() == source.read_bytes()
     assert np.array_equal(decode("a.npz"), cube_in(source))

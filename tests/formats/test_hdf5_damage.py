@@ -1,6 +1,5 @@
-"""Damaged HDF5 and NetCDF files, and damaged outlines of them, give an error or a file."""
+"""A damaged HDF5 or NetCDF file, or a damaged skeleton, gives either a file or a clear error."""
 
-import copy
 import io
 import random
 import sys
@@ -28,6 +27,7 @@ from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.picture.packing import unpack_file
 from pcacompress.settings.formats import FORMATS
 from tests.formats.hierarchies import field, weather
+from tests.formats.skeletons import damaged_json
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -53,29 +53,20 @@ def taken_apart(source):
     """The skeleton, and each array's picture by its name."""
     with open_contents(source, ReadSettings()) as read:
         packed = read.main.metadata.carried.files[MAIN_FILE]
-        pictures = {info.name: own for info, own in zip(read.arrays, read.pictures, strict=True)}
+        pictures = {
+            info.name: picture for info, picture in zip(read.arrays, read.pictures, strict=True)
+        }
     return Skeleton.from_bytes(unpack_file(packed, None), None), pictures
 
 
-def with_one_value_changed(tree, chance):
-    parent = result = copy.deepcopy(tree)
-    while True:
-        key = chance.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
-        if not isinstance(parent[key], dict | list) or not parent[key] or chance.random() < 0.1:
-            parent[key] = chance.choice(ODD_VALUES)
-            return result
-        parent = parent[key]
-
-
 @pytest.mark.parametrize("kind", SOURCES)
-def test_a_changed_plan_or_skeleton(kind):
+def test_a_damaged_skeleton(kind):
     (skeleton, pictures), chance, refused = taken_apart(SOURCES[kind]()), random.Random(0), 0
     for _ in range(150):
         data, stream = bytearray(skeleton.data), io.BytesIO()
         data[chance.choice([0, 512]) + chance.randrange(48)] = chance.randrange(256)
-        changed = Skeleton(
-            bytes(data), skeleton.gaps, with_one_value_changed(skeleton.plan, chance)
-        )
+        instructions = damaged_json(skeleton.plan, chance, ODD_VALUES)
+        changed = Skeleton(bytes(data), skeleton.gaps, instructions)
         try:
             with explained(FORMATS["HDF5"]):
                 restore_hdf5(changed, pictures.__getitem__, stream)
@@ -96,7 +87,7 @@ def test_impossible_sizes_are_refused(change):
 def test_a_changed_description():
     picture, chance, refused = taken_apart(weather("in.nc"))[1]["air"], random.Random(0), 0
     for _ in range(60):
-        science, stream = with_one_value_changed(picture.metadata.science, chance), io.BytesIO()
+        science, stream = damaged_json(picture.metadata.science, chance, ODD_VALUES), io.BytesIO()
         changed = replace(picture, metadata=replace(picture.metadata, science=science))
         try:
             with explained(FORMATS["NetCDF"]):

@@ -1,3 +1,5 @@
+"""JPEG 2000 files come back with their depths, channels and boxes."""
+
 import io
 import struct
 from pathlib import Path
@@ -50,7 +52,7 @@ def as_gdal_reads(name):
 
 
 def codestream(pixels, bits=8, comment=b"", **options):
-    """It has an encoder's long comment, so that keeping the file is never the smallest way."""
+    """A codestream, padded with an encoder's comment so that storing it whole is never smallest."""
     data = imagecodecs.jpeg2k_encode(
         pixels, codecformat="j2k", planar=False, bitspersample=bits, **options
     )
@@ -84,7 +86,7 @@ def camera_box(orientation=1):
 
 
 def scene(count, dtype, top):
-    """Few levels far apart, which JPEG 2000 codes badly, so that the archive codes them anew."""
+    """Noise that JPEG 2000 codes badly, so that the archive codes it rather than store the file."""
     return noise((64, 80, count)).astype(dtype) % 3 * np.dtype(dtype).type(top // 2)
 
 

@@ -1,3 +1,5 @@
+"""NetCDF files come back with their attributes, coordinates and missing data."""
+
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ BOTH = ["NETCDF3_CLASSIC", "NETCDF4"]
 
 
 def single(values, format="NETCDF4", dimensions=("time", "y", "x"), fill=None, **attributes):
+    """Write a file that has one variable, `v`."""
     with netCDF4.Dataset("in.nc", "w", format=format) as file:
         for axis, name in enumerate(dimensions):
             file.createDimension(name, values.shape[axis] if axis else None)
@@ -25,13 +28,13 @@ def single(values, format="NETCDF4", dimensions=("time", "y", "x"), fill=None, *
 
 
 def masked(path):
-    """As the NetCDF library reads it."""
+    """The variable `v` as the NetCDF library reads it, with its missing samples masked."""
     with netCDF4.Dataset(path) as file:
         return file["v"][:]
 
 
 @pytest.mark.parametrize("format", [*CLASSIC, "NETCDF4", "NETCDF4_CLASSIC"])
-def test_an_exact_round_trip_is_the_very_same_file(format):
+def test_an_exact_round_trip_is_byte_for_byte(format):
     source = Path(weather("in.nc", format))
     assert round_trip(source).read_bytes() == source.read_bytes()
     assert np.array_equal(decode("a.npz", array="sea"), xr.load_dataset(source).sea)

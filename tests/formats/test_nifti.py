@@ -1,3 +1,5 @@
+"""NIfTI files come back with their headers, and a part of one keeps its place in space."""
+
 import gzip
 import sys
 from pathlib import Path
@@ -183,7 +185,7 @@ def test_decoding_needs_no_nibabel(monkeypatch):
     assert decode_picture("a.npz", frame=1).colour.shape == (40, 30, 1)
 
 
-def test_refusals():
+def test_truncated_unsupported_and_huge_files_are_refused():
     data = nifti(ramp(SHAPE, "i2"))
     for short in data[:-1], gzip.compress(data[:-1]):
         with pytest.raises(ImageError, match="fewer voxels"):

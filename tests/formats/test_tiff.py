@@ -1,3 +1,5 @@
+"""Reading single TIFF pictures: their types, colour spaces and signs of calibration."""
+
 import io
 import struct
 
@@ -108,7 +110,7 @@ def test_any_sign_of_calibration_makes_a_photo_exact(options):
     assert_same(decode(encode(tiff(photo(), **options))), photo())
 
 
-def test_a_band_of_a_stack_is_a_measurement_and_a_colour_page_is_a_photo():
+def test_a_band_of_a_cube_is_a_measurement_and_a_colour_page_is_a_photo():
     bands = tiff(photo().transpose(2, 0, 1), photometric="minisblack")
     assert_same(decode(encode(bands, frame=1)), photo()[..., 1])
     assert not read_picture(tiff(np.stack([photo()] * 2)), ReadSettings(1)).is_measurement
@@ -124,7 +126,7 @@ def test_a_band_of_a_stack_is_a_measurement_and_a_colour_page_is_a_photo():
     ],
     ids=["pages", "bands", "imagej", "volume"],
 )
-def test_every_kind_of_stack_is_read_whole_or_by_frame(options):
+def test_every_kind_of_cube_is_read_whole_or_by_frame(options):
     cube = noise((5, 16, 32), np.uint16)
     data = tiff(cube, photometric="minisblack", **options)
     assert_same(read(data), cube)

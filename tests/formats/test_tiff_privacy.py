@@ -1,4 +1,4 @@
-"""A camera's position and serial numbers stay out of a TIFF's archive, on whichever page."""
+"""A camera's position and serial numbers stay out of a TIFF's archive, on any of its pages."""
 
 import io
 import struct
@@ -66,7 +66,7 @@ FILES = {
 
 
 @pytest.mark.parametrize("kind", FILES)
-def test_by_default_they_reach_neither_the_archive_nor_the_output(folder, kind):
+def test_by_default_position_and_serials_reach_neither_archive_nor_output(folder, kind):
     data = FILES[kind]()
     assert found_in(data)
     report, back = round_trip("a.tif", data)
@@ -127,7 +127,7 @@ def test_the_scrubber_leaves_the_pixels_and_a_clean_file_alone():
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("is_big", [False, True])
 @pytest.mark.parametrize("pixels", [DEEP, DEEP[:2, :2], photo()], ids=["deep", "tiny", "photo"])
-def test_a_position_goes_in_either_byte_order_and_from_a_bigtiff(folder, order, is_big, pixels):
+def test_a_position_is_removed_in_either_byte_order_and_from_bigtiff(folder, order, is_big, pixels):
     word, count = ("Q", "Q") if is_big else ("I", "H")
     placeholder = (IFD.GPSInfo + 1, word, 1, 0, True)  # tifffile writes no GPS directory
     data = bytearray(tiff(pixels, byteorder=order, bigtiff=is_big, extratags=[placeholder]))

@@ -1,6 +1,5 @@
 """A TIFF comes back with its own tags, tiles and compression."""
 
-import copy
 import io
 import random
 import struct
@@ -40,8 +39,9 @@ from tests.formats.restoring import (
     refusals_of_damaged_sources,
     round_trip,
 )
+from tests.formats.skeletons import damaged_json
 from tests.formats.stacks import tiff
-from tests.formats.test_cubes import GREY, KINDS, several
+from tests.formats.test_tiff_cubes import GREY, KINDS, several
 from tests.pictures import assert_same, noise, photo, saved
 
 TILES = {"tiled": True, "blockxsize": 32, "blockysize": 16}
@@ -49,24 +49,24 @@ MAKER_NOTE = (37500, "B", 12, b"at offset 99", True)
 
 
 def taken_apart(source, **settings):
-    """The skeleton and the arrays, with no codec between, so that no file is merely stored."""
+    """The skeleton and the arrays, without encoding, which might choose to store the file whole."""
     with open_contents(source, ReadSettings(**settings)) as contents:
         packed = contents.main.metadata.carried.files[MAIN_FILE]
         names = [array.name for array in contents.arrays]
-        assert [own.shape for own in contents.arrays] == [
-            own.values().shape for own in contents.pictures
+        assert [item.shape for item in contents.arrays] == [
+            item.values().shape for item in contents.pictures
         ]
         pictures = dict(zip(names, contents.pictures, strict=True))
     return Skeleton.from_bytes(unpack_file(packed, None), None), pictures
 
 
 def restored(source, change=None, **settings):
-    """`change` stands for lossy coding: it gives new samples."""
+    """Restore the file. `change` stands in for lossy coding, and returns new samples."""
     skeleton, pictures = taken_apart(source, is_lossy=bool(change), **settings)
     if change:
         pictures = {
-            name: replace(own, colour=change(own.colour), loss="changed")
-            for name, own in pictures.items()
+            name: replace(item, colour=change(item.colour), loss="changed")
+            for name, item in pictures.items()
         }
     restore_tiff(skeleton, pictures.__getitem__, stream := io.BytesIO())
     return stream.getvalue()
@@ -77,7 +77,7 @@ def opened(data):
 
 
 def tags_of(data):
-    """Of every page, without those that hold offsets."""
+    """Every page's tags, except those that hold offsets."""
     with opened(data) as file:
         return [
             {
@@ -90,7 +90,7 @@ def tags_of(data):
 
 
 def unused_bytes(data):
-    """Those that are not in a strip or a tile."""
+    """The number of bytes that are not in a strip or a tile."""
     with opened(data) as file:
         return len(data) - sum(sum(page.databytecounts) for page in file.pages)
 
@@ -139,7 +139,8 @@ def test_a_compressed_file_closes_up_around_smaller_segments(kind):
 )
 def test_gdal_reads_each_coding_as_it_reads_the_source(count, dtype, options):
     pixels = (noise((count, 40, 50)) // 2).astype(dtype)
-    pixels += -3j * pixels[:, ::-1] if pixels.dtype.kind == "c" else 0
+    if pixels.dtype.kind == "c":
+        pixels += -3j * pixels[:, ::-1]
     data = geotiff(pixels, **options)
     read = np.atleast_3d(taken_apart(data)[1]["0"].values())
     assert np.array_equal(read if read.shape == pixels.shape else read.transpose(2, 0, 1), pixels)
@@ -171,7 +172,7 @@ def test_lerc_keeps_nan(count, shared):
 @pytest.mark.parametrize(
     "compression", [{"compress": "lerc"}, {"compress": "webp", "webp_lossless": 1}]
 )
-def test_transparency_that_the_compression_keeps_apart(compression):
+def test_alpha_that_lerc_and_webp_store_separately(compression):
     pixels = noise((4, 40, 50))
     pixels[3], pixels[3, :10] = 255, 0
     data = geotiff(pixels, photometric="rgb", alpha="yes", **TILES, **compression)
@@ -260,8 +261,8 @@ def test_a_cloud_optimised_file_stays_one():
     with opened(back) as file:
         tiles = sorted(
             run
-            for own in file.pages
-            for run in zip(own.dataoffsets, own.databytecounts, strict=True)
+            for page in file.pages
+            for run in zip(page.dataoffsets, page.databytecounts, strict=True)
         )
         assert max(page.offset for page in file.pages) < tiles[0][0]
     ends = [offset + length for offset, length in tiles]
@@ -426,30 +427,20 @@ def test_a_damaged_source_gives_an_archive_or_one_line(index):
     assert refusals_of_damaged_sources(small_files()[index], 600, 60) > 0
 
 
-def with_odd_value(plan, rng):
-    """A copy in which one value, at any depth, is something else."""
-    plan = parent = copy.deepcopy(plan)
-    while True:
-        key = rng.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
-        if not isinstance(parent[key], dict | list) or rng.random() < 0.1:
-            parent[key] = rng.choice([*ODD_VALUES, 1, 2, 5, 8, 2**20, 2**31])
-            return plan
-        parent = parent[key]
-
-
 @pytest.mark.parametrize("index", range(4))
 def test_a_damaged_skeleton_gives_a_small_file_or_one_line(index):
     data, rng, accepted = small_files()[index], random.Random(index), 0
     skeleton, pictures = taken_apart(data, is_lossy=True, metadata="all")
     picture, stream = replace(pictures["0"], loss="changed"), io.BytesIO()
+    odd_values = [*ODD_VALUES, 1, 2, 5, 8, 2**20, 2**31]
     for attempt in range(300):
-        changed = replace(skeleton, plan=with_odd_value(skeleton.plan, rng)).to_bytes()
+        changed = replace(skeleton, plan=damaged_json(skeleton.plan, rng, odd_values)).to_bytes()
         with suppress(PCACompressError):
-            own = Skeleton.from_bytes(
+            damaged = Skeleton.from_bytes(
                 changed if attempt % 2 else mutated(skeleton.to_bytes(), rng, 900), None
             )
             write = with_errors_explained(
-                FORMATS["TIFF"], partial(restore_tiff, own, lambda _: picture)
+                FORMATS["TIFF"], partial(restore_tiff, damaged, lambda _: picture)
             )
             write(stream := io.BytesIO())
             accepted += 1

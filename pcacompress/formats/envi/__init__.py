@@ -1,1 +1,1 @@
-"""ENVI: a file of bare samples, and a text header beside it."""
+"""Read, write and restore ENVI files: raw samples, with a text header in a file beside them."""

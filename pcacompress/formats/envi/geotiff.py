@@ -1,4 +1,4 @@
-"""An ENVI header's map position and bands, in the dialects that a GeoTIFF holds."""
+"""Translate an ENVI header's map position and band lists into GeoTIFF tags and GDAL metadata."""
 
 from typing import Any
 
@@ -6,10 +6,12 @@ from pcacompress.formats.envi.header import Fields, miscounted
 from pcacompress.formats.envi.position import MapInfo
 from pcacompress.formats.envi.text import items_of
 
-_PIXEL_SCALE, _TIE_POINTS, _MATRIX, _KEYS, _KEY_TEXT = 33550, 33922, 34264, 34735, 34737
-_MODEL, _RASTER, _GEOGRAPHIC, _PROJECTED, _CITATION = 1024, 1025, 2048, 3072, 3073
-_USER_DEFINED = 32767
+_PIXEL_SCALE, _TIE_POINTS, _MATRIX, _KEYS, _KEY_TEXT = 33550, 33922, 34264, 34735, 34737  # tags
+_MODEL, _RASTER, _GEOGRAPHIC, _PROJECTED, _CITATION = 1024, 1025, 2048, 3072, 3073  # GeoKeys
+_PROJECTED_MODEL, _GEOGRAPHIC_MODEL, _USER_DEFINED = 1, 2, 32767  # values of the _MODEL key
+_WGS_84, _UTM_NORTH, _UTM_SOUTH = 4326, 32600, 32700  # EPSG codes; UTM's have the zone added
 _UTM_ZONES = range(1, 61)
+# For each of ENVI's lists by band, the attributes of GDAL's item.
 _BAND_ITEMS = {
     "band names": {"name": "DESCRIPTION", "role": "description"},
     "data gain values": {"name": "SCALE", "role": "scale"},
@@ -21,9 +23,9 @@ _BAND_ITEMS = {
 
 
 def as_geotiff(fields: Fields, bands: int) -> dict[str, Any]:
-    """Entries for `Metadata.science`. Every field is kept too, in GDAL's ENVI domain."""
+    """The entries for `Metadata.science`. Every field is also kept, in GDAL's "ENVI" domain."""
     science: dict[str, Any] = {"gdal": _gdal_items(fields, bands)}
-    if bands > 1:  # GDAL would take each page for a dataset of its own
+    if bands > 1:  # put them in one page, or GDAL would open each as a dataset of its own
         science["pages"] = {"samples": bands, "planar": True, "rgb": False}
     if tags := _placement(fields):
         science["geotiff"] = {str(number): value for number, value in tags.items()}
@@ -61,7 +63,11 @@ def _placement(fields: Fields) -> dict[int, Any]:
 
 
 def _coordinate_system(fields: Fields, place: MapInfo) -> dict[int, Any]:
-    """The header's own text, in the form that GDAL and ArcGIS read; or else a code for WGS 84."""
+    """GeoTIFF's keys for the coordinate system; none if it is not known.
+
+    They quote the header's own definition, in the form that GDAL and ArcGIS read. Without one, they
+    give the EPSG code of a system on WGS 84.
+    """
     text = " ".join(fields.get("coordinate system string", "").strip("{}").split())
     if text and text.isascii():
         citation = f"ESRI PE String = {text}|"
@@ -70,14 +76,14 @@ def _coordinate_system(fields: Fields, place: MapInfo) -> dict[int, Any]:
     names = [item.lower() for item in (place.items[0], *place.items[7:]) if "=" not in item]
     match names, place.options.get("units"):
         case ["geographic lat/lon", "wgs-84"], None | "degrees":
-            return {_KEYS: _geo_keys(2, (_GEOGRAPHIC, 0, 1, 4326))}
+            return {_KEYS: _geo_keys(_GEOGRAPHIC_MODEL, (_GEOGRAPHIC, 0, 1, _WGS_84))}
         case ["utm", zone, "north" | "south" as half, "wgs-84"], None | "meters":
             if zone.isdecimal() and int(zone) in _UTM_ZONES:
-                code = (32600 if half == "north" else 32700) + int(zone)
-                return {_KEYS: _geo_keys(1, (_PROJECTED, 0, 1, code))}
+                code = (_UTM_NORTH if half == "north" else _UTM_SOUTH) + int(zone)
+                return {_KEYS: _geo_keys(_PROJECTED_MODEL, (_PROJECTED, 0, 1, code))}
     return {}
 
 
 def _geo_keys(model: int, system: tuple[int, int, int, int]) -> list[int]:
-    """A directory of three keys, in which a pixel is an area."""
+    """A GeoKey directory of three keys: the model, "a pixel is an area", and the system."""
     return [1, 1, 0, 3, _MODEL, 0, 1, model, _RASTER, 0, 1, 1, *system]

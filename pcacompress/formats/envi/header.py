@@ -1,14 +1,14 @@
-"""The fields of an ENVI header, and the ENVI dialect of `Metadata.science`.
+"""The fields of an ENVI header: read them, filter them, and adjust them for a band or a window.
 
-The dialect maps keys to values as they are written, and lacks those that say how the samples are
-stored, except for the interleave.
+This is the `envi` dialect of `formats/science.py`. Its value maps each key to its text. Of the keys
+that say how the samples are stored, it has only `interleave`.
 """
 
 import re
 
 from pcacompress.errors import ImageError
 from pcacompress.formats.envi.position import MapInfo
-from pcacompress.formats.envi.text import Entry, entries_of, items_of, plain
+from pcacompress.formats.envi.text import Entry, entries_of, items_of, single_value
 from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.keys import KeyFilter
 
@@ -18,9 +18,11 @@ STORAGE = re.compile(
     "samples|lines|bands|header offset|data type|byte order|data ignore value|file compression"
     "|(major|minor) frame offsets"
 )
+# The lists that have one item for each band.
 _BY_BAND = re.compile(
     "wavelength|fwhm|bbl|band names|solar irradiance|data (reflectance )?(gain|offset) values"
 )
+# The fields that give the numbers their meaning, which even `--metadata none` keeps.
 _NEEDED = re.compile(
     "interleave|file type|wavelength units|reflectance scale factor|data units|complex function"
     "|map info|projection info|coordinate system string|geo points|rpc info|pixel size|[xy] start"
@@ -29,21 +31,23 @@ _NEEDED = re.compile(
 
 
 def _key(entry: Entry) -> str:
-    """GDAL reads an underscore in one of ENVI's own keys as a space."""
+    """The entry's key. In ENVI's standard keys an underscore counts as a space, as in GDAL."""
     spaced = entry.key.replace("_", " ")
     return spaced if _NEEDED.fullmatch(spaced) else entry.key
 
 
 def fields_of(header: bytes) -> Fields:
-    """Where a key is repeated the last value counts, unless it says how samples are stored."""
+    """Parse a header. The last of a repeated key counts, but keys about storage must agree."""
     fields: Fields = {}
     for entry in entries_of(header):
         if key := _key(entry):
             is_storage = key == "interleave" or STORAGE.fullmatch(key)
-            if is_storage and plain(fields.get(key, entry.value)) != plain(entry.value):
+            if is_storage and single_value(fields.get(key, entry.value)) != single_value(
+                entry.value
+            ):
                 raise ImageError(
-                    f"its ENVI header gives '{key}' as {plain(fields[key])!r}, and on line "
-                    f"{entry.line} as {plain(entry.value)!r}; remove the wrong one"
+                    f"its ENVI header gives '{key}' as {single_value(fields[key])!r}, and on line "
+                    f"{entry.line} as {single_value(entry.value)!r}; remove the wrong one"
                 )
             fields[key] = entry.value
     return fields
@@ -51,7 +55,7 @@ def fields_of(header: bytes) -> Fields:
 
 def miscounted(fields: Fields, bands: int) -> list[str]:
     """The keys of the lists that should have one item for each band, and do not."""
-    lists = (key for key in fields if _BY_BAND.fullmatch(key) and plain(fields[key]))
+    lists = (key for key in fields if _BY_BAND.fullmatch(key) and single_value(fields[key]))
     return [key for key in lists if len(items_of(fields[key])) != bands]
 
 
@@ -60,7 +64,7 @@ def _keeps(keys: KeyFilter, key: str) -> bool:
 
 
 def filtered_text(header: bytes, keys: KeyFilter) -> bytes:
-    """The header's own bytes, without the fields that are to go. `none` removes comments too."""
+    """The header's exact bytes, without the filtered fields. `none` removes the comments too."""
     entries = list(entries_of(header))
     signature = next(entry for entry in entries if b"ENVI" in entry.source.upper())
 
@@ -69,7 +73,7 @@ def filtered_text(header: bytes, keys: KeyFilter) -> bytes:
             return True
         if entry.key:
             return _keeps(keys, _key(entry))
-        # A private field is no less private for having been made a comment.
+        # A private field that has been commented out is still private.
         name, equals, _ = entry.source.decode("latin-1").partition("=")
         return keys.keeps(name.strip("; \t") if equals else "")
 
@@ -81,7 +85,7 @@ def filtered(fields: Fields, keys: KeyFilter) -> Fields:
 
 
 def narrowed(fields: Fields, pick: Pick, samples: int) -> Fields:
-    """Each list by band has only this band's item. One of another length cannot be placed."""
+    """Keep this band's item of each list by band. A list of the wrong length is dropped."""
     bands = pick.cube.planes_shape[2]
     dropped = {"default bands", *miscounted(fields, bands)}
     kept = {key: value for key, value in fields.items() if key not in dropped}
@@ -92,7 +96,7 @@ def narrowed(fields: Fields, pick: Pick, samples: int) -> Fields:
 
 
 def cropped(fields: Fields, crop: Crop) -> Fields:
-    """A position that cannot be read cannot be moved either, and is dropped."""
+    """Shift the positions to the window's corner. One that cannot be parsed is dropped."""
     moved = {"x start": "1", "y start": "1"} | fields
     for key in moved.keys() & {"map info", "x start", "y start", "geo points", "rpc info"}:
         try:
@@ -106,7 +110,7 @@ def _moved(key: str, value: str, crop: Crop) -> str:
     if key == "map info":
         return MapInfo.parse(value).moved(crop.left, crop.top)
     if key.endswith("start"):  # the first pixel's place in the scene that it was cut from
-        return f"{float(plain(value)) + (crop.left if key == 'x start' else crop.top):.15g}"
+        return f"{float(single_value(value)) + (crop.left if key == 'x start' else crop.top):.15g}"
     numbers = [float(item) for item in items_of(value)]
     if key == "rpc info":  # it starts with the offsets of the line and the sample
         places = [(1, 0)]

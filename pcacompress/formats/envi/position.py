@@ -1,4 +1,4 @@
-"""Where an ENVI picture lies on the map."""
+"""Parse and shift ENVI's `map info` field, which places a picture on a map."""
 
 import math
 from dataclasses import dataclass
@@ -11,11 +11,11 @@ class MapInfo:
     """The `map info` field, as GDAL understands it."""
 
     items: list[str]
-    """The projection, a pixel, its easting and northing, the pixel size, and any zone and datum."""
+    """The projection, a reference pixel, its easting and northing, the pixel size, and more."""
     options: dict[str, str]
     """The items of the form name=value, in lower case."""
     transform: tuple[float, ...]
-    """Easting and northing of the first corner, then their steps by column, then by row."""
+    """The easting and northing of the top left corner; their steps per column; then per row."""
 
     @classmethod
     def parse(cls, value: str) -> "MapInfo":
@@ -33,8 +33,11 @@ class MapInfo:
         return cls(items, options, (*corner, *steps))
 
     def moved(self, left: int, top: int) -> str:
-        """The field for a window. Readers differ on a turned picture whose reference pixel is not
-        the first, so that pixel stays and its coordinates move."""
+        """The field's text for a window that starts at this column and row.
+
+        We keep the reference pixel and change its coordinates. Moving the pixel would be unsafe,
+        because programs disagree about a rotated picture whose reference pixel is not the first.
+        """
         items, (_, _, *steps) = list(self.items), self.transform
         for axis in 0, 1:
             shift = left * steps[axis] + top * steps[axis + 2]

@@ -1,4 +1,7 @@
-"""The cube of an ENVI file. It is (bands, lines, samples), as in GDAL, whatever the interleave."""
+"""Read an ENVI file as one cube.
+
+Its shape is (bands, lines, samples) whatever the interleave, as in GDAL.
+"""
 
 import io
 from functools import partial
@@ -12,8 +15,8 @@ from pcacompress.formats.bare import read_part, read_samples
 from pcacompress.formats.blocks import empty_array, mapped_array
 from pcacompress.formats.envi.header import STORAGE, Fields, fields_of, filtered_text, miscounted
 from pcacompress.formats.envi.storage import Storage, nodata_of
-from pcacompress.formats.envi.text import plain
-from pcacompress.formats.envi.write import ARRAY_NAME, plan_of
+from pcacompress.formats.envi.text import single_value
+from pcacompress.formats.envi.write import ARRAY_NAME, restore_instructions
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.raw import Array, Dataset, Raw, Rest
 from pcacompress.formats.science import one_frame
@@ -26,7 +29,7 @@ from pcacompress.settings.options import ReadSettings
 
 
 def read_envi(file: SourceFile, settings: ReadSettings) -> Dataset:
-    """One array. A single band is (lines, samples)."""
+    """The file has one array. If it has a single band, its shape is (lines, samples)."""
     fields, *others = map(fields_of, _headers(file).values())
     storage = Storage.of(fields)
     if any(Storage.of(other) != storage for other in others):
@@ -38,14 +41,14 @@ def read_envi(file: SourceFile, settings: ReadSettings) -> Dataset:
             f"it has {size:,} bytes, but its ENVI header needs {needed:,}, for {bands:,} bands of "
             f"{samples}x{lines} {storage.dtype.name}; it is cut short, or the header is wrong"
         )
-    is_classes = "classification" in plain(fields.get("file type", ""))
-    info = ArrayInfo(ARRAY_NAME, _shape(storage), not is_classes)
+    is_label_image = "classification" in single_value(fields.get("file type", ""))
+    info = ArrayInfo(ARRAY_NAME, _shape(storage), not is_label_image)
     array = Array(info, partial(_read, file.stream, fields, storage, size - needed))
     return Dataset([array], lambda keys, _: _rest(file, storage, keys))
 
 
 def _headers(file: SourceFile) -> dict[str, bytes]:
-    """A file such as a.img may have both a.hdr and a.img.hdr."""
+    """The file's headers, by their sidecar patterns. a.img may have both a.hdr and a.img.hdr."""
     row = file.format
     return {
         pattern: file.sidecars[pattern]
@@ -70,7 +73,7 @@ def _read(
         pixels = read_part(stream, storage.offset, storage.dtype, storage.stored_shape, key)
         metadata, axes = one_frame(metadata, pick), None
     else:
-        cube = _cube(stream, storage)
+        cube = _read_cube(stream, storage)
         pixels = cube if axes else cube[0]
     notes = [
         f"'{key}' in its ENVI header does not have one item for each band"
@@ -83,8 +86,8 @@ def _read(
     return Raw(pixels, metadata, notes=tuple(notes), axes=axes, left_out=tuple(left_out))
 
 
-def _cube(stream: BinaryIO, storage: Storage) -> Pixels:
-    """(bands, lines, samples)."""
+def _read_cube(stream: BinaryIO, storage: Storage) -> Pixels:
+    """All the samples, as (bands, lines, samples)."""
     mapped = mapped_array(stream, storage.offset, storage.stored_shape, storage.dtype)
     if mapped is not None:
         return mapped.transpose(np.argsort(storage.order))
@@ -97,4 +100,4 @@ def _rest(file: SourceFile, storage: Storage, keys: KeyFilter) -> Rest:
     gap = storage.offset, storage.data_bytes
     headers = {pattern: filtered_text(text, keys) for pattern, text in _headers(file).items()}
     changed = {pattern: text for pattern, text in headers.items() if text != file.sidecars[pattern]}
-    return Rest(Skeleton.cut(file.stream, [gap], plan_of(storage)), changed)
+    return Rest(Skeleton.cut(file.stream, [gap], restore_instructions(storage)), changed)

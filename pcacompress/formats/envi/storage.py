@@ -1,4 +1,4 @@
-"""How the samples of an ENVI file are stored."""
+"""Work out from an ENVI header how the samples are stored, and refuse a header that is unclear."""
 
 import math
 import re
@@ -10,7 +10,7 @@ import numpy as np
 
 from pcacompress.errors import ImageError
 from pcacompress.formats.envi.header import Fields
-from pcacompress.formats.envi.text import items_of, plain
+from pcacompress.formats.envi.text import items_of, single_value
 
 DATA_TYPES = {
     1: "uint8",
@@ -26,12 +26,12 @@ DATA_TYPES = {
     15: "uint64",
 }
 INTERLEAVES = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}
-"""The order in which each has the axes of (bands, lines, samples)."""
+"""For each interleave, the order in which the file stores the axes (bands, lines, samples)."""
 
 
 @dataclass(frozen=True)
 class Storage:
-    """All but the offset have the values that the header gives them."""
+    """How the samples are stored. The numbers are the ones that an ENVI header uses."""
 
     shape: tuple[int, int, int]
     """(bands, lines, samples)."""
@@ -42,8 +42,8 @@ class Storage:
 
     @classmethod
     def of(cls, fields: Fields) -> "Storage":
-        """A field may be missing only where its value makes no difference."""
-        _refuse_packing(fields)
+        """Read it from a header. A field may be missing only if its value would not matter."""
+        _refuse_unsupported(fields)
         bands, lines, samples = (_count(fields, key, 1) for key in ("bands", "lines", "samples"))
         data_type = int(_choice(fields, "data type", list(map(str, DATA_TYPES))))
         defaults = {"header offset": "0"}
@@ -66,7 +66,7 @@ class Storage:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """In the file's byte order."""
+        """The samples' type, in the file's byte order."""
         return np.dtype(DATA_TYPES[self.data_type]).newbyteorder(self.endian)
 
     @property
@@ -82,33 +82,34 @@ class Storage:
         return math.prod(self.shape) * self.dtype.itemsize
 
 
-def _given(fields: Fields, key: str, expected: str) -> str:
+def _required(fields: Fields, key: str, expected: str) -> str:
+    """A field's value. A number such as +012.0 is simplified to 12."""
     if key not in fields:
         raise ImageError(f"its ENVI header has no '{key}' line; add one that gives {expected}")
-    return re.sub(r"^\+?0*([0-9]+)(\.0)?$", r"\1", plain(fields[key]))
+    return re.sub(r"^\+?0*([0-9]+)(\.0)?$", r"\1", single_value(fields[key]))
 
 
-def _wrong(fields: Fields, key: str, expected: str) -> ImageError:
+def _bad_value(fields: Fields, key: str, expected: str) -> ImageError:
     return ImageError(f"in its ENVI header, '{key}' is {fields[key][:40]!r}, and not {expected}")
 
 
 def _count(fields: Fields, key: str, least: int) -> int:
     expected = f"a whole number from {least} up"
-    text = _given(fields, key, expected)
+    text = _required(fields, key, expected)
     if not re.fullmatch("[0-9]{1,18}", text) or int(text) < least:
-        raise _wrong(fields, key, expected)
+        raise _bad_value(fields, key, expected)
     return int(text)
 
 
 def _choice(fields: Fields, key: str, choices: Collection[str]) -> str:
     expected = f"one of {', '.join(choices)}"
-    if (text := _given(fields, key, expected)) not in choices:
-        raise _wrong(fields, key, expected)
+    if (text := _required(fields, key, expected)) not in choices:
+        raise _bad_value(fields, key, expected)
     return text
 
 
-def _refuse_packing(fields: Fields) -> None:
-    if plain(fields.get("file compression", "0")) != "0":
+def _refuse_unsupported(fields: Fields) -> None:
+    if single_value(fields.get("file compression", "0")) != "0":
         raise ImageError(
             "its ENVI header says that it is compressed; "
             "unpack it with gunzip, and remove the 'file compression' line"
@@ -120,9 +121,9 @@ def _refuse_packing(fields: Fields) -> None:
 
 def nodata_of(fields: Fields) -> str | None:
     """The `data ignore value`, as it is written."""
-    if text := plain(fields.get("data ignore value", "")):
+    if text := single_value(fields.get("data ignore value", "")):
         try:
             float(text)
         except ValueError:
-            raise _wrong(fields, "data ignore value", "a number") from None
+            raise _bad_value(fields, "data ignore value", "a number") from None
     return text or None

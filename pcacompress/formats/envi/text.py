@@ -1,4 +1,4 @@
-"""The text of an ENVI header, cut into entries that each keep their own characters."""
+"""Split an ENVI header's text into entries, each of which keeps its original bytes."""
 
 import re
 from collections.abc import Iterator
@@ -8,24 +8,25 @@ from pcacompress.errors import ImageError
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _KEY = re.compile(r"\s*([^;=\s][^=]*)=(.*)", re.DOTALL)
-_LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
+_LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}  # from escaped non-UTF-8 bytes
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A field, which may take several lines, or else one line that is no field."""
+    """A `key = value` field, which may span several lines, or a single line of anything else."""
 
     source: bytes
-    """As the header has it, with its line ends."""
+    """Its exact bytes, with their line ends."""
     line: int
+    """The number of its first line, counted from 1."""
     key: str = ""
     """In lower case and with single spaces. Empty for a comment or a blank line."""
     value: str = ""
-    """With any braces."""
+    """It includes any braces."""
 
 
 def entries_of(header: bytes) -> Iterator[Entry]:
-    """Their sources, end to end, are the header. Bytes that are not UTF-8 count as Latin-1."""
+    """Yield entries whose bytes add up to the header. Text that is not UTF-8 is read as Latin-1."""
     lines: list[str] = _LINE.findall(header.decode(errors="surrogateescape"))
     start = 0
     while start < len(lines):
@@ -67,6 +68,6 @@ def items_of(value: str) -> list[str]:
     return [item.strip() for item in value.strip("{} \t\n").removesuffix(",").split(",")]
 
 
-def plain(value: str) -> str:
-    """A single number or word, without braces, quotes or a comment after it."""
+def single_value(value: str) -> str:
+    """A single number or word in lower case, without braces, quotes or a trailing comment."""
     return value.partition(";")[0].strip("{}\"' \t\n").lower()

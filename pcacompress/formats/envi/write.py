@@ -1,4 +1,4 @@
-"""Writing an ENVI file: a new one with its header, or the source again."""
+"""Write a new ENVI file with its header, or restore one from its skeleton."""
 
 from functools import partial
 from typing import Any, BinaryIO
@@ -22,8 +22,8 @@ ARRAY_NAME = "data"
 _TYPE_NUMBERS = {name: number for number, name in DATA_TYPES.items()}
 
 
-def plan_of(storage: Storage) -> dict[str, Any]:
-    """What the restorer needs of the header, which is a sidecar and so out of its sight."""
+def restore_instructions(storage: Storage) -> dict[str, Any]:
+    """What the restorer needs from the header, which is a sidecar that it cannot see."""
     return {
         "shape": storage.shape,
         "data_type": storage.data_type,
@@ -52,9 +52,9 @@ def restore_envi(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None
 
 
 def write_envi(picture: Picture) -> dict[str, Contents]:
-    """Little-endian, and in the source's interleave if that was an ENVI file."""
-    cube, own = _bands_first(picture), picture.metadata.science.get("envi", {})
-    interleave = own.get("interleave", "bsq")
+    """Write little-endian samples and a header. An ENVI source's interleave is kept."""
+    cube, source_fields = _bands_first(picture), picture.metadata.science.get("envi", {})
+    interleave = source_fields.get("interleave", "bsq")
     if interleave not in INTERLEAVES:
         raise ValueError("its ENVI header is damaged")
     fields = {
@@ -71,7 +71,7 @@ def write_envi(picture: Picture) -> dict[str, Contents]:
         fields["data ignore value"] = picture.metadata.nodata
     if not picture.layout.cube and picture.layout.channels == 3:
         fields["default bands"] = "{1, 2, 3}"
-    fields |= {key: value for key, value in own.items() if not STORAGE.fullmatch(key)}
+    fields |= {key: value for key, value in source_fields.items() if not STORAGE.fullmatch(key)}
     return {
         MAIN_FILE: partial(_write_samples, cube.transpose(INTERLEAVES[interleave])),
         "{stem}.hdr": _header(fields, _comments(picture)),
@@ -79,7 +79,7 @@ def write_envi(picture: Picture) -> dict[str, Contents]:
 
 
 def _cube_of(picture: Picture) -> Cube | None:
-    """That of `picture.values()`, in which a complex sample is one value."""
+    """The shape and axes of `picture.values()`, in which a complex sample is one value."""
     cube = picture.layout.cube
     if cube and picture.metadata.is_complex:
         return Cube(cube.shape[:-1], cube.axes[:-1])
@@ -87,7 +87,7 @@ def _cube_of(picture: Picture) -> Cube | None:
 
 
 def _bands_first(picture: Picture) -> Pixels:
-    """(bands, lines, samples). ENVI has one axis of bands, so a stack's other axes are joined."""
+    """The array as (bands, lines, samples). A cube's other axes are merged into the bands."""
     cube = _cube_of(picture)
     values = picture.values() if picture.metadata.is_complex else picture.to_array()
     return (cube.planes(values) if cube else np.atleast_3d(values)).transpose(2, 0, 1)
@@ -103,7 +103,7 @@ def _comments(picture: Picture) -> list[str]:
 def _header(fields: Fields, comments: list[str]) -> bytes:
     lines = [f"{key} = {value}" for key, value in fields.items()]
     header = "\n".join(["ENVI", *lines, *(f"; {comment}" for comment in comments), ""]).encode()
-    if fields_of(header).keys() != fields.keys():  # a value from an archive holds other fields
+    if fields_of(header).keys() != fields.keys():  # a value had further fields hidden in it
         raise ValueError("its ENVI header is damaged")
     return header
 

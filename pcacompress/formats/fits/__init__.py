@@ -1,1 +1,5 @@
-"""FITS. Only unpacking a tile-compressed image needs astropy, which is an extra."""
+"""Read, write and restore FITS files.
+
+A FITS file is a series of HDUs (header and data units), and a header is a series of 80-character
+cards. Only tile-compressed images need astropy, which is an optional extra.
+"""

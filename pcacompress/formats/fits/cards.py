@@ -1,6 +1,7 @@
-"""The headers of a FITS file as lists of cards, and the FITS dialect of `Metadata.science`.
+"""Edit FITS headers, held as lists of cards: filter their keys, and move their coordinates.
 
-A card is its text without the last spaces. One with a long string has its CONTINUE lines in it.
+A card here is its text without trailing spaces. A card with a long string includes its CONTINUE
+lines. This is also the `fits` dialect of `formats/science.py`.
 """
 
 import re
@@ -16,10 +17,13 @@ from pcacompress.formats.keys import KeyFilter
 from pcacompress.picture import Picture
 
 Units = dict[str, Any]
+"""The dialect's value. "units" lists the HDUs, and "image" is the index of the array's own. Each
+HDU has its "cards". One that holds a lookup table for coordinates also has its "data"."""
 
 CARD_BYTES = 80
-AXES_KEYWORD = "ARRAXES"  # our own, for an array whose last two axes are not simply Y and X
+AXES_KEYWORD = "ARRAXES"  # our own keyword, which names the axes if the last two are not Y and X
 CHECKSUMS = re.compile(r"Z?(CHECKSUM|DATASUM|HECKSUM)|DATAMD5")
+# The keywords that say how an array is stored. A new file gets its own.
 STORAGE = re.compile(
     rf"SIMPLE|XTENSION|BITPIX|NAXIS\d*|EXTEND|NEXTEND|[PG]COUNT|GROUPS|BSCALE|BZERO|Z?BLANK|END"
     rf"|{AXES_KEYWORD}|{CHECKSUMS.pattern}"
@@ -29,6 +33,7 @@ TILING = re.compile(
     r"Z(IMAGE|TABLE|SIMPLE|TENSION|EXTEND|BLOCKED|[PG]COUNT|BITPIX|CMPTYPE|MASKCMP|QUANTIZ|DITHER0"
     r"|SCALE|ZERO|TILELEN|THEAP|NAXIS\d*|(TILE|NAME|VAL|FORM|CTYP)\d+)"
 )
+# The keywords that give the numbers their meaning, which even `--metadata none` keeps.
 _NEEDED = re.compile(
     # World coordinates, with their distortions and the plate solutions of sky surveys.
     r"(WCS(AXES|NAME)|C(TYPE|UNIT|RVAL|RPIX|DELT|ROTA|NAME|RDER|SYER)\d+|(CD|PC|PV|PS)\d+_?\d+"
@@ -43,15 +48,16 @@ _NEEDED = re.compile(
     r"|BUNIT|BTYPE|BMAJ|BMIN|BPA|BAYERPAT|EXTNAME|EXTVER|EXTLEVEL|INHERIT"
     rf"|{TABLE.pattern}|{TILING.pattern}|{STORAGE.pattern}"
 )
+# One line of a card. Group 3 is a quoted value, and group 4 is any other value.
 _FIELD = re.compile(r"(?:HIERARCH ([^=]+)=|([^=]{,8})=|CONTINUE) *(?:'((?:[^']|'')*)'|([^/]*))(.*)")
 _LIMITS = re.compile("DATAMIN|DATAMAX")
-_SECTIONS = re.compile(r"(DATA|TRIM|BIAS|CCD|DET|AMP|PRE|POST)SEC.?")  # in pixels, as IRAF has them
+_SECTIONS = re.compile(r"(DATA|TRIM|BIAS|CCD|DET|AMP|PRE|POST)SEC.?")  # IRAF's ranges of pixels
 _PRIOR_DISTORTION = re.compile(r"(CPDIS|CPERR|DP)\d+[A-Z]?")
 _LOOKUP_TABLES = {
     "WCSDVARR": re.compile(r"C[PQ]DIS\d+[A-Z]?"),
     "D2IMARR": re.compile(r"D2IMDIS\d+|AXISCORR"),
 }
-"""The names of the images that hold distortions, and the keywords that call for them."""
+"""The names of the HDUs that hold distortion tables, and the keywords that refer to each."""
 
 
 def keyword(card: str) -> str:
@@ -60,22 +66,24 @@ def keyword(card: str) -> str:
 
 
 def value_of(card: str) -> str:
-    """As it is written, but without any quotes."""
+    """The card's value as it is written, without any quotes."""
     lines = (card[start : start + CARD_BYTES] for start in range(0, len(card), CARD_BYTES))
     parts = [found for line in lines if (found := _FIELD.match(line))]
     return "".join((part[3] or part[4] or "").rstrip().removesuffix("&") for part in parts)
 
 
 def as_number(value: str) -> float:
-    """FITS allows D in place of E."""
+    """Parse a FITS number, whose exponent may have D in place of E."""
     return float(value.upper().replace("D", "E"))
 
 
 def make_card(name: str, value: bool | float | str) -> str:
-    """In the fixed format, which the mandatory keywords must have."""
+    """Make a card in the standard's fixed format, which the mandatory keywords must have."""
     if isinstance(value, str):
         return f"{name:8}= '{value:8}'"
-    return f"{name:8}= {'FT'[value] if isinstance(value, bool) else repr(value).upper():>20}"
+    if isinstance(value, bool):
+        return f"{name:8}= {'T' if value else 'F':>20}"
+    return f"{name:8}= {repr(value).upper():>20}"
 
 
 def without(cards: Iterable[str], keywords: re.Pattern[str]) -> list[str]:
@@ -83,13 +91,14 @@ def without(cards: Iterable[str], keywords: re.Pattern[str]) -> list[str]:
 
 
 def kept_cards(cards: Iterable[str], keys: KeyFilter) -> list[str]:
-    """Those that the metadata policy lets through."""
+    """The cards that the metadata filter keeps."""
     named = ((keyword(card), card) for card in cards)
     return [card for name, card in named if keys.keeps(name, bool(_NEEDED.fullmatch(name)))]
 
 
 def after_loss(cards: list[str], picture: Picture) -> list[str]:
-    """For an image that is not exact: with its history, and without limits that it now exceeds."""
+    """If the picture is lossy, add a HISTORY card, and drop a DATAMIN or DATAMAX that it
+    exceeds."""
     if not picture.loss:
         return cards
     lines = textwrap.wrap(f"Lossy compression by pcacompress: {picture.loss}", CARD_BYTES - 8)
@@ -117,7 +126,7 @@ def _is_exceeded(card: str, picture: Picture) -> bool:
 
 
 def appended(cards: list[str], more: list[str]) -> list[str]:
-    """New cards take the place of blank ones at the end, which are room that was left for them."""
+    """Append `more`. They replace any blank cards at the end, which are room left for new ones."""
     used = len(cards)
     while used and not cards[used - 1].strip():
         used -= 1
@@ -125,32 +134,36 @@ def appended(cards: list[str], more: list[str]) -> list[str]:
 
 
 def coordinate_tables(cards: list[str]) -> set[str]:
-    """The names of the units in which an image's world coordinates are looked up."""
+    """The names of the HDUs that hold lookup tables for this image's world coordinates."""
     names = {value_of(card) for card in cards if re.match(r"PS\d+_0", card)}
     keywords = list(map(keyword, cards))
-    return names | {name for name, by in _LOOKUP_TABLES.items() if any(map(by.fullmatch, keywords))}
+    return names | {
+        name for name, pattern in _LOOKUP_TABLES.items() if any(map(pattern.fullmatch, keywords))
+    }
 
 
-def _name(cards: list[str]) -> str:
+def _extension_name(cards: list[str]) -> str:
     return next((value_of(card) for card in cards if keyword(card) == "EXTNAME"), "")
 
 
 def _only_needed(fits: Units) -> Units:
-    """The headers of the primary unit and the image, and what its coordinates are looked up in."""
+    """Keep only the primary header, the image's header, and its coordinates' lookup tables."""
     image = fits["units"][fits["image"]]
     wanted = coordinate_tables(image["cards"])
-    units = [unit for unit in fits["units"] if "data" not in unit or _name(unit["cards"]) in wanted]
-    return {**fits, "units": units, "image": [unit is image for unit in units].index(True)}
+    hdus = [
+        hdu for hdu in fits["units"] if "data" not in hdu or _extension_name(hdu["cards"]) in wanted
+    ]
+    return {**fits, "units": hdus, "image": [hdu is image for hdu in hdus].index(True)}
 
 
 def filtered(fits: Units, keys: KeyFilter) -> Units:
     kept = _only_needed(fits) if keys.policy == "none" else fits
-    units = [{**unit, "cards": kept_cards(unit["cards"], keys)} for unit in kept["units"]]
-    return {**kept, "units": units}
+    hdus = [{**hdu, "cards": kept_cards(hdu["cards"], keys)} for hdu in kept["units"]]
+    return {**kept, "units": hdus}
 
 
 def narrowed(fits: Units, pick: Pick, samples: int) -> Units:
-    """The world coordinates keep every axis, as the standard allows, and move to the band."""
+    """Shift the world coordinates to one band. They keep all their axes, as the standard allows."""
     image = fits["units"][fits["image"]]
     cards = without(image["cards"], _LIMITS)
     count = len(pick.cube.shape)
@@ -160,34 +173,37 @@ def narrowed(fits: Units, pick: Pick, samples: int) -> Units:
             cards = _shifted(cards, f"CRPIX{number}{system}", index)
             if f"WCSAXES{system}" not in map(keyword, cards):
                 cards.insert(0, make_card(f"WCSAXES{system}", count))
-    kept = _only_needed(fits)  # any other table may have a row for each band
+    kept = _only_needed(fits)  # other tables might have a row for each band
     kept["units"][kept["image"]] = {"cards": cards}
     return kept
 
 
 def cropped(fits: Units, crop: Crop) -> Units:
-    """Every system of coordinates moves with the window, and so do the distortions' tables."""
+    """Shift every coordinate system, and the distortion tables, to the window's corner."""
     axes = fits.get("axes", "YX")[::-1]  # FITS counts from the fastest axis
     shifts = {axes.index("X") + 1: crop.left, axes.index("Y") + 1: crop.top}
     is_prior = any(re.match(r"CPDIS\d", card) for card in fits["units"][fits["image"]]["cards"])
-    tables = {"D2IMARR", "WCSDVARR"} if is_prior else {"D2IMARR"}  # those that take pixels
-    units = []
-    for unit in fits["units"]:
-        cards = unit["cards"]
-        if "data" not in unit:
+    tables = {"D2IMARR", "WCSDVARR"} if is_prior else {"D2IMARR"}  # those indexed by pixel position
+    hdus = []
+    for hdu in fits["units"]:
+        cards = hdu["cards"]
+        if "data" not in hdu:
             cards = _moved(cards, shifts)
-        elif _name(cards) in tables:
+        elif _extension_name(cards) in tables:
             for number, shift in shifts.items():
                 cards = _shifted(cards, f"CRVAL{number}", shift)
-        units.append({**unit, "cards": cards})
-    return {**fits, "units": units}
+        hdus.append({**hdu, "cards": cards})
+    return {**fits, "units": hdus}
 
 
 def _moved(cards: list[str], shifts: dict[int, int]) -> list[str]:
-    """An image's header, for a window that starts so many pixels along each axis."""
+    """Adjust an image's header for a window.
+
+    `shifts` gives its first pixel along each FITS axis.
+    """
     cards = without(without(cards, _LIMITS), _SECTIONS)
     if any(re.match(r"CPDIS\d", card) and value_of(card).lower() != "lookup" for card in cards):
-        cards = without(cards, _PRIOR_DISTORTION)  # a formula of the old pixel coordinates
+        cards = without(cards, _PRIOR_DISTORTION)  # a formula, which we cannot shift
     names = set(map(keyword, cards))
     for number, shift in shifts.items():
         for system in _systems(cards, number):
@@ -200,17 +216,20 @@ def _moved(cards: list[str], shifts: dict[int, int]) -> list[str]:
 
 
 def _systems(cards: list[str], number: int) -> list[str]:
-    """The letters of the coordinate systems that describe this axis. The main one has none."""
+    """The letters of the coordinate systems that describe this axis; "" for the primary one."""
     pattern = re.compile(rf"(?:C(?:TYPE|RVAL|RPIX|DELT)|(?:CD|PC)\d+_){number}([A-Z]?)")
     return sorted({found[1] for card in cards if (found := pattern.fullmatch(keyword(card)))})
 
 
 def _shifted(cards: list[str], name: str, shift: int) -> list[str]:
-    """With `shift` taken from this keyword's value, which is 0 by default."""
+    """Subtract `shift` from this keyword's value. A keyword that is absent counts as 0."""
 
-    def less(value: str) -> float:
+    def shifted_value(value: str) -> float:
         return (int(value) if value.strip().isdecimal() else as_number(value)) - shift
 
     if name not in map(keyword, cards):
         cards = [*cards, make_card(name, 0.0)]
-    return [make_card(name, less(value_of(c))) if keyword(c) == name else c for c in cards]
+    return [
+        make_card(name, shifted_value(value_of(card))) if keyword(card) == name else card
+        for card in cards
+    ]

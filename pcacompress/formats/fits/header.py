@@ -1,6 +1,6 @@
-"""One header of a FITS file, and the walk from each header to the next.
+"""Parse FITS headers, and step through a file from one HDU to the next.
 
-astropy mends the cards that it reads, and these must come back as they were.
+We do not use astropy here, because it repairs faulty cards, and they must be restored as they were.
 """
 
 import io
@@ -13,27 +13,30 @@ from typing import BinaryIO
 
 from pcacompress.formats.fits.cards import CARD_BYTES, appended, keyword, make_card, value_of
 
-RECORD_BYTES = 2880
+RECORD_BYTES = 2880  # headers and data are padded to a multiple of this
 
 _MOST_AXES = 999
 _END = re.compile(r"END(?![A-Z0-9_-])")
-_STARTS = (b"XTENSION", b"SIMPLE  ")
+_STARTS = (b"XTENSION", b"SIMPLE  ")  # the keywords that a header may start with
 
 
 def padding(size: int) -> int:
-    """The number of bytes that fill the last record."""
+    """The number of bytes that must follow `size` bytes, to fill the last record."""
     return -size % RECORD_BYTES
 
 
 @dataclass(frozen=True)
 class Header:
-    """The cards before END. Each byte is one character, so malformed cards stay as they are."""
+    """The cards before END.
+
+    They are decoded as Latin-1, so even malformed ones keep their bytes.
+    """
 
     cards: list[str]
 
     @classmethod
     def read(cls, stream: BinaryIO) -> "Header":
-        """Leaves the stream at the end of the header's last record."""
+        """Read a header, and leave the stream at the end of its last record."""
         cards: list[list[str]] = []
         while record := stream.read(RECORD_BYTES).decode("latin-1"):
             for start in range(0, len(record), CARD_BYTES):
@@ -57,7 +60,7 @@ class Header:
         return {keyword(card): card for card in reversed(self.cards)}  # the first one counts
 
     def text(self, name: str) -> str:
-        """A keyword's value, which is empty if there is none."""
+        """A keyword's value as text; empty if the keyword is absent."""
         return value_of(self._by_keyword.get(name, "")).strip()
 
     def count(self, name: str, default: int | None = None) -> int:
@@ -70,7 +73,7 @@ class Header:
         return int(text)
 
     def having(self, values: Mapping[str, int | str]) -> "Header":
-        """With these values. A card that has its value already stays as it is."""
+        """Set these keywords. A card that already has the right value is left as it is."""
         new = {
             name: make_card(name, value)
             for name, value in values.items()
@@ -81,7 +84,7 @@ class Header:
 
     @property
     def is_tiled(self) -> bool:
-        """Whether it is that of a table which holds a tile-compressed image."""
+        """Whether the HDU is a table that holds a tile-compressed image."""
         return self.text("XTENSION") == "BINTABLE" and self.text("ZIMAGE") == "T"
 
     @property
@@ -91,7 +94,7 @@ class Header:
 
     @property
     def image_shape(self) -> tuple[int, ...]:
-        """In NumPy's order; empty if the unit is no image."""
+        """The image's shape in NumPy's order; empty if the HDU is not an image."""
         if self.is_tiled:
             return self._shape("ZNAXIS") if self.data_bytes else ()
         is_plain = self.count("PCOUNT", 0) == 0 and self.count("GCOUNT", 1) == 1
@@ -121,7 +124,7 @@ class Header:
 
 
 @dataclass(frozen=True)
-class Unit:
+class Hdu:
     """A header and data unit (HDU), and where its parts lie in the file."""
 
     number: int
@@ -129,7 +132,7 @@ class Unit:
     start: int
     data_start: int
     end: int
-    """After its padding, which some writers leave out of the last unit."""
+    """The offset after its padding. Some writers do not pad the last HDU."""
 
     @property
     def name(self) -> str:
@@ -142,8 +145,8 @@ class Unit:
         return stream.read(self.header.data_bytes)
 
 
-def units_of(stream: BinaryIO) -> Iterator[Unit]:
-    """Every unit, each checked against the size of the file. Other bytes may follow the last."""
+def hdus_of(stream: BinaryIO) -> Iterator[Hdu]:
+    """Yield every HDU, checked against the file's size. Other bytes may follow the last one."""
     size, start, number = stream.seek(0, io.SEEK_END), 0, 0
     stream.seek(0)
     while stream.read(8) in _STARTS:
@@ -153,5 +156,5 @@ def units_of(stream: BinaryIO) -> Iterator[Unit]:
         if data_start + length > size:
             raise EOFError(f"the data of HDU {number} run past its end")
         end = min(data_start + length + padding(length), size)
-        yield Unit(number, header, start, data_start, end)
+        yield Hdu(number, header, start, data_start, end)
         start, number = stream.seek(end), number + 1

@@ -1,4 +1,4 @@
-"""The images of a FITS file, as they are stored, and the skeleton that holds all else."""
+"""Read a FITS file's images as named arrays, and make its skeleton from everything else."""
 
 import io
 import math
@@ -11,9 +11,9 @@ from pcacompress.formats.arrays import check_header, check_shape
 from pcacompress.formats.bare import read_part, read_samples
 from pcacompress.formats.blocks import empty_array, mapped_array
 from pcacompress.formats.fits import cards
-from pcacompress.formats.fits.header import Header, Unit, units_of
+from pcacompress.formats.fits.header import Hdu, Header, hdus_of
 from pcacompress.formats.fits.images import images_of
-from pcacompress.formats.fits.samples import Samples
+from pcacompress.formats.fits.samples import SampleFormat
 from pcacompress.formats.fits.tiles import is_lossy, read_tiles, tile_shape
 from pcacompress.formats.frames import Pick
 from pcacompress.formats.keys import KeyFilter
@@ -27,27 +27,25 @@ from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.scratch import scratch_file
 
-_MOST_TABLE_BYTES = 1 << 20  # of the tables that go with one image
-_MOST_NAMED = 6
+_MOST_TABLE_BYTES = 1 << 20  # the most bytes of lookup tables that one image's metadata holds
+_MOST_NAMED = 6  # the most HDUs that a note names
 _PIECE_BYTES = 1 << 22
-_HEADER_SUMS = re.compile("CHECKSUM|ZHECKSUM")
+_HEADER_SUMS = re.compile("CHECKSUM|ZHECKSUM")  # the checksums that cover a header
 
 
 def read_fits(file: SourceFile, settings: ReadSettings) -> Dataset:
-    """Each image of two or more axes, under its name."""
-    stream = _inflated(file, settings.max_pixels) if file.is_gzipped else file.stream
-    units = list(units_of(stream))
-    images = images_of(units)
-    names = {unit.number: info.name for unit, info in images}
-    others = [unit for unit in units if unit.number not in names]
-    arrays = [
-        Array(info, partial(_read_image, stream, units, others, unit)) for unit, info in images
-    ]
-    return Dataset(arrays, lambda keys, _: _rest(stream, units, names, keys))
+    """The arrays are the images that have two or more axes."""
+    stream = _gunzipped(file, settings.max_pixels) if file.is_gzipped else file.stream
+    hdus = list(hdus_of(stream))
+    images = images_of(hdus)
+    names = {hdu.number: info.name for hdu, info in images}
+    others = [hdu for hdu in hdus if hdu.number not in names]
+    arrays = [Array(info, partial(_read_image, stream, hdus, others, hdu)) for hdu, info in images]
+    return Dataset(arrays, lambda keys, _: _rest(stream, hdus, names, keys))
 
 
-def _inflated(file: SourceFile, max_pixels: int | None) -> BinaryIO:
-    """A plain copy. The headers lie among the data, and gzip cannot go back."""
+def _gunzipped(file: SourceFile, max_pixels: int | None) -> BinaryIO:
+    """Unpack to a scratch file, because we must seek back and forth, and gzip does that slowly."""
     plain = file.cleanup.enter_context(scratch_file())
     while piece := file.stream.read(_PIECE_BYTES):
         check_file_size(plain.tell() + len(piece), max_pixels)
@@ -57,25 +55,29 @@ def _inflated(file: SourceFile, max_pixels: int | None) -> BinaryIO:
 
 def _read_image(
     stream: BinaryIO,
-    units: Sequence[Unit],
-    others: Sequence[Unit],
-    image: Unit,
+    hdus: Sequence[Hdu],
+    others: Sequence[Hdu],
+    image: Hdu,
     settings: ReadSettings,
 ) -> Raw:
-    """`others` are the `units` that are no images."""
-    samples, axes = Samples.of(image.header), _axes(image.header)
+    """Read one image. `hdus` is every HDU in the file, and `others` those that are not images."""
+    samples, axes = SampleFormat.of(image.header), _axes(image.header)
     pick = check_header(image.header.image_shape, axes, settings)
-    pixels = samples.coded(_stored(stream, image, pick, settings.max_pixels))
-    tables = _tables_for(image, units)
+    pixels = samples.coded(_read_stored(stream, image, pick, settings.max_pixels))
+    tables = _tables_for(image, hdus)
     metadata = Metadata(
-        science={"fits": _science(stream, units[0], image, tables)},
+        science={"fits": _science(stream, hdus[0], image, tables)},
         nodata=None if samples.blank is None else str(samples.blank),
         scaling=samples.scaling,
     )
     if pick:
         metadata, axes = one_frame(metadata, pick), None
-    lacking = [u for u in others if u not in tables and (u.number or u.header.data_bytes)]
-    left_out = _in_words(lacking, stream.seek(0, io.SEEK_END) - units[-1].end)
+    lacking = [
+        other
+        for other in others
+        if other not in tables and (other.number or other.header.data_bytes)
+    ]
+    left_out = _left_out_names(lacking, stream.seek(0, io.SEEK_END) - hdus[-1].end)
     lossy = is_lossy(image.header)
     return Raw(pixels, metadata, notes=samples.notes, axes=axes, lossy=lossy, left_out=left_out)
 
@@ -84,12 +86,13 @@ def _axes(header: Header) -> str | None:
     count, named = len(header.image_shape), header.text(cards.AXES_KEYWORD)
     if count == 2:
         return None
-    sound = len(named) == count and re.fullmatch(r"[A-WZ]*Y[A-WZ]*X[A-WZ]*", named)
-    return named if sound else "YX".rjust(count, "Q")
+    is_valid = len(named) == count and re.fullmatch(r"[A-WZ]*Y[A-WZ]*X[A-WZ]*", named)
+    return named if is_valid else "YX".rjust(count, "Q")
 
 
-def _stored(stream: BinaryIO, image: Unit, pick: Pick | None, max_pixels: int | None) -> Pixels:
-    header, shape, samples = image.header, image.header.image_shape, Samples.of(image.header)
+def _read_stored(stream: BinaryIO, image: Hdu, pick: Pick | None, max_pixels: int | None) -> Pixels:
+    """The image, or one frame of it, in the type that BITPIX gives."""
+    header, shape, samples = image.header, image.header.image_shape, SampleFormat.of(image.header)
     dtype = samples.stored.newbyteorder(">")
     if header.is_tiled:  # whole tiles are unpacked, even for one frame
         check_shape((1, 1, math.prod(tile_shape(header))), "QYX", max_pixels)
@@ -97,76 +100,75 @@ def _stored(stream: BinaryIO, image: Unit, pick: Pick | None, max_pixels: int | 
     if pick:
         return read_part(stream, image.data_start, dtype, shape, pick.key)
     mapped = mapped_array(stream, image.data_start, shape, dtype)
-    if mapped is not None and samples.dtype == samples.stored:  # or else it must be changed
+    if mapped is not None and samples.dtype == samples.stored:  # a mapping cannot change its sign
         return mapped
     pixels = empty_array(shape, _axes(header), dtype)
     read_samples(stream, image.data_start, dtype, pixels)
     return pixels
 
 
-def _tables_for(image: Unit, units: Sequence[Unit]) -> list[Unit]:
-    """The extensions in which its world coordinates are looked up, unless they are large."""
+def _tables_for(image: Hdu, hdus: Sequence[Hdu]) -> list[Hdu]:
+    """The HDUs that hold lookup tables for the image's coordinates; none if they are large."""
     if not (wanted := cards.coordinate_tables(image.header.cards)):
         return []
-    tables = [unit for unit in units[1:] if unit.name in wanted and unit is not image]
-    return tables if sum(unit.header.data_bytes for unit in tables) <= _MOST_TABLE_BYTES else []
+    tables = [hdu for hdu in hdus[1:] if hdu.name in wanted and hdu is not image]
+    return tables if sum(hdu.header.data_bytes for hdu in tables) <= _MOST_TABLE_BYTES else []
 
 
-def _science(stream: BinaryIO, primary: Unit, image: Unit, tables: Sequence[Unit]) -> cards.Units:
-    """What a new file of this image alone needs."""
-    own = _printable(image.header, cards.STORAGE)
+def _science(stream: BinaryIO, primary: Hdu, image: Hdu, tables: Sequence[Hdu]) -> cards.Units:
+    """The headers and tables that a new file of this image alone would need."""
+    image_cards = _printable_cards(image.header, cards.STORAGE)
     if image.header.is_tiled:
-        own = cards.without(cards.without(own, cards.TILING), cards.TABLE)
-    kept: list[dict[str, Any]] = [{"cards": own}]
+        image_cards = cards.without(cards.without(image_cards, cards.TILING), cards.TABLE)
+    kept: list[dict[str, Any]] = [{"cards": image_cards}]
     if image is not primary:
-        kept.insert(0, {"cards": _printable(primary.header, cards.STORAGE)})
+        kept.insert(0, {"cards": _printable_cards(primary.header, cards.STORAGE)})
     for table in tables:
         data = table.data(stream).decode("latin-1")
-        kept.append({"cards": _printable(table.header, cards.CHECKSUMS), "data": data})
-    science = {"units": kept, "image": int(image is not primary)}
+        kept.append({"cards": _printable_cards(table.header, cards.CHECKSUMS), "data": data})
+    science = {"units": kept, "image": 0 if image is primary else 1}
     axes = _axes(image.header) or "YX"
     return science if axes.endswith("YX") else {**science, "axes": axes}
 
 
-def _printable(header: Header, stale: re.Pattern[str]) -> list[str]:
+def _printable_cards(header: Header, stale: re.Pattern[str]) -> list[str]:
+    """The cards without the `stale` keywords, and with spaces for characters that FITS forbids."""
     texts = [re.sub(r"[^ -~]", " ", card).rstrip() for card in cards.without(header.cards, stale)]
-    while texts and not texts[-1]:  # room that was left for more
+    while texts and not texts[-1]:  # blank cards at the end are only spare room
         texts.pop()
     return texts
 
 
-def _in_words(units: Sequence[Unit], trailing_bytes: int) -> tuple[str, ...]:
-    words = [
-        unit.name if unit.name == f"HDU{unit.number}" else f"the HDU {unit.name}" for unit in units
-    ]
+def _left_out_names(hdus: Sequence[Hdu], trailing_bytes: int) -> tuple[str, ...]:
+    words = [hdu.name if hdu.name == f"HDU{hdu.number}" else f"the HDU {hdu.name}" for hdu in hdus]
     if len(words) > _MOST_NAMED:
-        names = ", ".join(unit.name for unit in units[:_MOST_NAMED])
+        names = ", ".join(hdu.name for hdu in hdus[:_MOST_NAMED])
         words = [f"{len(words):,} HDUs that are not images ({names}, ...)"]
     if trailing_bytes:
         words.append(f"the {trailing_bytes:,} bytes after its last HDU")
     return tuple(words)
 
 
-def _rest(stream: BinaryIO, units: Sequence[Unit], names: dict[int, str], keys: KeyFilter) -> Rest:
-    """A header may shrink when keys go, so the skeleton is put together a unit at a time."""
+def _rest(stream: BinaryIO, hdus: Sequence[Hdu], names: dict[int, str], keys: KeyFilter) -> Rest:
+    """Build the skeleton one HDU at a time, because a header may shrink when it loses keys."""
     parts, gaps, images, position = list[bytes](), list[Gap](), list[tuple[str, int]](), 0
-    for unit in units:
-        header, cut = _filtered_header(stream, unit, keys), 0
-        if unit.number in names:
-            # A table of tiles comes back at another length, and so needs new padding.
-            cut = unit.end - unit.data_start if unit.header.is_tiled else unit.header.data_bytes
+    for hdu in hdus:
+        header, cut = _filtered_header(stream, hdu, keys), 0
+        if hdu.number in names:
+            # Tiles may be restored at another length, so their padding is cut out too.
+            cut = hdu.end - hdu.data_start if hdu.header.is_tiled else hdu.header.data_bytes
             gaps.append((position + len(header), cut))
-            images.append((names[unit.number], len(header)))
-        stream.seek(unit.data_start + cut)
-        parts += [header, stream.read(unit.end - stream.tell())]
-        position += len(header) + unit.end - unit.data_start
+            images.append((names[hdu.number], len(header)))
+        stream.seek(hdu.data_start + cut)
+        parts += [header, stream.read(hdu.end - stream.tell())]
+        position += len(header) + hdu.end - hdu.data_start
     return Rest(Skeleton(b"".join([*parts, stream.read()]), tuple(gaps), {"images": images}))
 
 
-def _filtered_header(stream: BinaryIO, unit: Unit, keys: KeyFilter) -> bytes:
-    """Its very bytes, unless a key has to go."""
-    kept = cards.kept_cards(unit.header.cards, keys)
-    if kept != unit.header.cards:
+def _filtered_header(stream: BinaryIO, hdu: Hdu, keys: KeyFilter) -> bytes:
+    """The header's bytes: exactly as in the file, unless a key is removed."""
+    kept = cards.kept_cards(hdu.header.cards, keys)
+    if kept != hdu.header.cards:
         return Header(cards.without(kept, _HEADER_SUMS)).to_bytes()
-    stream.seek(unit.start)
-    return stream.read(unit.data_start - unit.start)
+    stream.seek(hdu.start)
+    return stream.read(hdu.data_start - hdu.start)

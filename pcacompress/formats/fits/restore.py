@@ -1,7 +1,7 @@
-"""Writing a FITS file again from its skeleton.
+"""Restore a FITS file from its skeleton.
 
-The plan is {"images": [[name, size], ...]}: for each gap, the array that fills it and the size of
-the header that lies just before it.
+The restore instructions are {"images": [[name, size], ...]}. For each gap, they give the array that
+fills it, and the size of the header just before it.
 """
 
 import io
@@ -12,18 +12,18 @@ from typing import BinaryIO
 from pcacompress.errors import damaged
 from pcacompress.formats.fits.cards import CHECKSUMS, after_loss, without
 from pcacompress.formats.fits.header import Header, padding
-from pcacompress.formats.fits.samples import Samples, stored_bytes
+from pcacompress.formats.fits.samples import SampleFormat, stored_bytes
 from pcacompress.formats.fits.tiles import write_tiles
 from pcacompress.formats.restore import Decoder
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.picture import Picture
 from pcacompress.system.scratch import scratch_file
 
-_FILE_SUMS = re.compile("DATAMD5|CHECKSUM")
+_FILE_SUMS = re.compile("DATAMD5|CHECKSUM")  # removing the first makes the second wrong
 
 
 def restore_fits(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
-    """From front to back, because a header may grow and a table of tiles may change its size."""
+    """Write the file from front to back, since a header or a table of tiles may change in size."""
     *pieces, last = (piece for _, piece in skeleton.pieces())
     is_exact = True
     for (name, size), piece, (_, gap) in zip(_images(skeleton), pieces, skeleton.gaps, strict=True):
@@ -48,7 +48,7 @@ def _images(skeleton: Skeleton) -> list[tuple[str, int]]:
 
 
 def _write_image(stream: BinaryIO, header_bytes: bytes, gap: int, picture: Picture) -> bool:
-    """Write one unit, and say whether its samples are exact."""
+    """Write one image's HDU, and return whether its samples are exact."""
     source, array = _checked_header(header_bytes, gap, picture), picture.values()
     header = source
     if picture.loss:
@@ -70,7 +70,7 @@ def _checked_header(header_bytes: bytes, gap: int, picture: Picture) -> Header:
     array = picture.values()
     try:
         header = Header.read(io.BytesIO(header_bytes))
-        fits = (header.image_shape, Samples.of(header).dtype) == (array.shape, array.dtype)
+        fits = (header.image_shape, SampleFormat.of(header).dtype) == (array.shape, array.dtype)
         size = header.data_bytes
     except (ValueError, EOFError, IndexError) as error:
         raise damaged("a FITS header in it cannot be read") from error
@@ -80,7 +80,7 @@ def _checked_header(header_bytes: bytes, gap: int, picture: Picture) -> Header:
 
 
 def _remove_file_checksum(stream: BinaryIO) -> None:
-    """DATAMD5, in the primary header, covers the data of every unit. Blanks take its place."""
+    """Replace DATAMD5, which is in the primary header and covers every HDU's data, with blanks."""
     stream.seek(0)
     primary = Header.read(stream)
     if primary.text("DATAMD5"):

@@ -20,9 +20,15 @@ def bitpix_of(dtype: np.dtype[Any]) -> int:
 
 
 def zero_of(dtype: np.dtype[Any]) -> int:
-    """FITS has unsigned bytes and wider signed integers. The others are stored less this."""
+    """The BZERO with which this type is stored; 0 if FITS has the type itself.
+
+    FITS has unsigned bytes and wider signed integers. Other integers are shifted by half their
+    range.
+    """
     half = 1 << (8 * dtype.itemsize - 1)
-    return -half if dtype == np.int8 else half if dtype.kind == "u" and dtype.itemsize > 1 else 0
+    if dtype == np.int8:
+        return -half
+    return half if dtype.kind == "u" and dtype.itemsize > 1 else 0
 
 
 def _other_sign(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -30,14 +36,14 @@ def _other_sign(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def _flip_sign(array: Pixels) -> Pixels:
-    """Add or subtract half of the range in place, which turns the top bit over."""
+    """Shift by half the range in place, by flipping the top bit, and view with the other sign."""
     bits = array.view(f"u{array.itemsize}")
     bits ^= bits.dtype.type(1 << (8 * array.itemsize - 1))
     return array.view(_other_sign(array.dtype))
 
 
 def as_stored(array: Pixels) -> Pixels:
-    """In the type of the same size that FITS has."""
+    """The array in the type that FITS stores it as."""
     return _flip_sign(array.copy()) if zero_of(array.dtype) else array
 
 
@@ -48,22 +54,24 @@ def stored_bytes(array: Pixels) -> Iterator[bytes]:
 
 
 @dataclass(frozen=True)
-class Samples:
-    """An image's samples. Both types are in native byte order."""
+class SampleFormat:
+    """How an image's samples are stored and scaled. Both types are in native byte order."""
 
     stored: np.dtype[Any]
-    """What BITPIX names."""
+    """The type that BITPIX names."""
     dtype: np.dtype[Any]
-    """What is coded: the same, or its twin of the other sign if BZERO only says that."""
+    """The type that we code. It has the other sign if BZERO serves only to change the sign."""
     scaling: Scaling | None = None
     blank: int | None = None
+    """The stored integer that means a missing sample."""
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, header: Header) -> "Samples":
-        """The scaling gives the values, and the float type, that astropy gives."""
+    def of(cls, header: Header) -> "SampleFormat":
+        """Read it from a header. The scaling gives the same values and float type as astropy."""
         bitpix = header.bitpix("ZBITPIX" if header.is_tiled else "BITPIX")
-        stored = np.dtype(f"{'f' if bitpix < 0 else 'u' if bitpix == 8 else 'i'}{abs(bitpix) // 8}")
+        kind = "f" if bitpix < 0 else "i"
+        stored = np.dtype("u1" if bitpix == 8 else f"{kind}{abs(bitpix) // 8}")
         blank = _blank(header, bitpix)
         scale, zero = _number(header.text("BSCALE") or "1"), _number(header.text("BZERO") or "0")
         if not (scale and math.isfinite(scale) and math.isfinite(zero)):
@@ -78,7 +86,7 @@ class Samples:
         return cls(stored, stored, Scaling(scale, zero, physical), blank)
 
     def coded(self, stored: Pixels) -> Pixels:
-        """The stored samples as `dtype`, changed in place."""
+        """Convert stored samples to `dtype`, in place."""
         if self.dtype == self.stored:
             return stored
         for key in blocks(stored.shape):
@@ -94,11 +102,11 @@ def _number(text: str) -> float:
 
 
 def _blank(header: Header, bitpix: int) -> int | None:
-    """The stored integer that marks a missing sample."""
+    """The stored integer that means a missing sample, if there is one."""
     if bitpix < 0:
         return None
     text = header.text("BLANK") or (header.text("ZBLANK") if header.is_tiled else "")
     if re.fullmatch(r"[-+]?[0-9]+", text):
         return int(text)
-    # Tiles that each have their own mark are unpacked by astropy with the lowest integer.
+    # If each tile has its own blank value, astropy turns them all into the lowest integer.
     return -(1 << (bitpix - 1)) if header.is_tiled and "ZBLANK" in header.columns else None

@@ -1,4 +1,4 @@
-"""Tile-compressed images, which a FITS file holds as tables with one row for each tile."""
+"""Read and write tile-compressed images, which FITS holds as tables with a row for each tile."""
 
 import io
 import itertools
@@ -12,8 +12,8 @@ import numpy as np
 
 from pcacompress.formats.extras import require_extra
 from pcacompress.formats.fits.cards import TABLE, keyword, make_card, without
-from pcacompress.formats.fits.header import Header, Unit, padding
-from pcacompress.formats.fits.samples import Samples, as_stored
+from pcacompress.formats.fits.header import Hdu, Header, padding
+from pcacompress.formats.fits.samples import SampleFormat, as_stored
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.formats import FORMATS
 from pcacompress.system import scratch
@@ -22,14 +22,14 @@ from pcacompress.system.quiet import without_warnings
 _PRIMARY = Header([make_card("SIMPLE", True), make_card("BITPIX", 8), make_card("NAXIS", 0)])
 _RICE, _RICE_BLOCK = "RICE_1", 32
 _PIECE_BYTES = 1 << 24
-_MOST_SHORT_BYTES = 1 << 30  # up to here, offsets of 32 bits reach every tile
+_MOST_SHORT_BYTES = 1 << 30  # 32-bit offsets can reach every tile of an array up to this size
 _SETTINGS = re.compile(rf"Z(SCALE|ZERO|MASKCMP|(NAME|VAL)\d+)|{TABLE.pattern}")
 _QUANTISATION = re.compile("ZBLANK|ZDITHER0")
 _TABLE_SUMS = re.compile("CHECKSUM|DATASUM")
 
 
 def tile_shape(header: Header) -> tuple[int, ...]:
-    """In NumPy's order, and checked against the table. By default each row is a tile."""
+    """A tile's shape in NumPy's order, checked against the table. By default a tile is one row."""
     shape = header.image_shape
     sizes = tuple(
         min(header.count(f"ZTILE{number}", size if number == 1 else 1), size)
@@ -54,41 +54,43 @@ def _is_quantised(header: Header) -> bool:
     return header.bitpix("ZBITPIX") < 0 and has_step
 
 
-def read_tiles(stream: BinaryIO, unit: Unit, key: tuple[int | slice, ...] | None) -> Pixels:
-    """The stored samples, or those that `key` picks. Quantised floats are floats again."""
+def read_tiles(stream: BinaryIO, hdu: Hdu, key: tuple[int | slice, ...] | None) -> Pixels:
+    """Read the stored samples, or those that `key` selects. Quantised floats become floats."""
     require_extra(FORMATS["FITS"], "reading tile-compressed")
     from astropy.io import fits  # type: ignore[import-untyped, unused-ignore]
 
-    # astropy gets this unit alone, so that a flaw in another cannot stop it.
+    # astropy sees only this HDU, so that a fault in another one cannot stop it.
     alone = io.BytesIO()
-    alone.writelines([_PRIMARY.to_bytes(), unit.header.to_bytes()])
-    stream.seek(unit.data_start)
-    for start in range(0, size := unit.header.data_bytes, _PIECE_BYTES):
+    alone.writelines([_PRIMARY.to_bytes(), hdu.header.to_bytes()])
+    stream.seek(hdu.data_start)
+    for start in range(0, size := hdu.header.data_bytes, _PIECE_BYTES):
         alone.write(stream.read(min(_PIECE_BYTES, size - start)))
     alone.write(bytes(padding(size)))
     alone.seek(0)
-    dtype, shape = Samples.of(unit.header).stored, unit.header.image_shape
-    with without_warnings(), fits.open(alone, memmap=False, do_not_scale_image_data=True) as units:
+    dtype, shape = SampleFormat.of(hdu.header).stored, hdu.header.image_shape
+    with without_warnings(), fits.open(alone, memmap=False, do_not_scale_image_data=True) as hdus:
         if key or math.prod(shape) * dtype.itemsize <= scratch.LARGE_BYTES:
-            return np.require(units[1].section[key or ...], dtype, ("C", "W"))
-        pixels, depth = scratch.large_array(shape, dtype), tile_shape(unit.header)[0]
+            return np.require(hdus[1].section[key or ...], dtype, ("C", "W"))
+        pixels, depth = scratch.large_array(shape, dtype), tile_shape(hdu.header)[0]
         step = depth * math.ceil(_PIECE_BYTES / pixels[:depth].nbytes)
         for start in range(0, len(pixels), step):
-            pixels[start : start + step] = units[1].section[start : start + step]
+            pixels[start : start + step] = hdus[1].section[start : start + step]
             scratch.release_pages()
         return pixels
 
 
 def write_tiles(header: Header, array: Pixels, table: BinaryIO) -> Header:
-    """Write an image's table to an empty stream, in the source's tiles and with no further loss.
-    The result is its header."""
+    """Write an image's table to an empty stream, and return the table's header.
+
+    The tiles have the source's shape, and are compressed without loss.
+    """
     method, sizes = _method(header, array), tile_shape(header)
     is_long = array.nbytes >= _MOST_SHORT_BYTES or "Q" in header.text("TFORM1")
     rows = np.zeros((header.count("NAXIS2"), 2), ">i8" if is_long else ">i4")
     table.write(rows.tobytes())
     for row, tile in zip(rows, _tiles(array, sizes), strict=True):
         offset = table.tell() - rows.nbytes
-        row[:] = table.write(_packed(as_stored(tile), method)), offset
+        row[:] = table.write(_compressed_tile(as_stored(tile), method)), offset
     table.seek(0)
     table.write(rows.tobytes())
     longest = f"({rows[:, 0].max()})" if "(" in header.text("TFORM1") else ""
@@ -103,14 +105,17 @@ def write_tiles(header: Header, array: Pixels, table: BinaryIO) -> Header:
     if method == _RICE:
         values |= {"ZNAME1": "BLOCKSIZE", "ZVAL1": _RICE_BLOCK}
         values |= {"ZNAME2": "BYTEPIX", "ZVAL2": array.itemsize}
-    new = _described(header, values)
-    if new == header and _has_sum(table, header.text("DATASUM")):
+    new = _with_table_values(header, values)
+    if new == header and _matches_datasum(table, header.text("DATASUM")):
         return header
     return Header(without(new.cards, _TABLE_SUMS))
 
 
 def _method(header: Header, array: Pixels) -> str:
-    """Rice takes only integers of up to 32 bits, and HCOMPRESS may lose something."""
+    """The source's compression, or the nearest that is lossless.
+
+    HCOMPRESS can lose detail, so it becomes Rice. Rice takes only integers of up to 32 bits.
+    """
     source = header.text("ZCMPTYPE")
     if source.startswith(("RICE", "HCOMPRESS")) and array.dtype.kind != "f" and array.itemsize < 8:
         return _RICE
@@ -129,7 +134,7 @@ def _tiles(array: Pixels, sizes: tuple[int, ...]) -> Iterator[Pixels]:
             scratch.release_pages()
 
 
-def _packed(tile: Pixels, method: str) -> bytes:
+def _compressed_tile(tile: Pixels, method: str) -> bytes:
     import imagecodecs
 
     if method == _RICE:
@@ -141,9 +146,9 @@ def _packed(tile: Pixels, method: str) -> bytes:
     return zlib.compress(data.tobytes(), level=1, wbits=31)
 
 
-def _described(header: Header, values: dict[str, int | str]) -> Header:
-    """With these values in place of what described the source's table."""
-    samples = Samples.of(header)
+def _with_table_values(header: Header, values: dict[str, int | str]) -> Header:
+    """Replace the cards that described the source's table with these values."""
+    samples = SampleFormat.of(header)
     cards = [
         card
         for card in header.cards
@@ -156,11 +161,12 @@ def _described(header: Header, values: dict[str, int | str]) -> Header:
     return Header(cards).having(values)
 
 
-def _has_sum(table: BinaryIO, stated: str) -> bool:
-    """Whether DATASUM, the ones' complement sum of the 32-bit words, is true of the table."""
+def _matches_datasum(table: BinaryIO, stated: str) -> bool:
+    """Whether the `stated` DATASUM is the ones' complement sum of the table's 32-bit words."""
     if not stated.isdecimal():
         return False
-    total = table.seek(0)
+    table.seek(0)
+    total = 0
     while piece := table.read(_PIECE_BYTES):
         total += int(np.frombuffer(piece + bytes(-len(piece) % 4), ">u4").sum(dtype=np.uint64))
     return (total - int(stated)) % 0xFFFFFFFF == 0

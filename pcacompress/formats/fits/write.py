@@ -1,4 +1,4 @@
-"""Writing a new FITS file from one picture or cube, a block at a time."""
+"""Write a picture or a cube as a new FITS file."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -13,7 +13,7 @@ from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.files import Contents
 
-_BARE = {"units": [{"cards": []}], "image": 0}
+_NO_HEADERS = {"units": [{"cards": []}], "image": 0}  # for a source that was not FITS
 
 
 def write_fits(picture: Picture) -> Contents:
@@ -21,26 +21,30 @@ def write_fits(picture: Picture) -> Contents:
 
 
 def _write(picture: Picture, stream: BinaryIO) -> None:
-    """The physical values, uncompressed, among the headers and tables that they came with."""
-    fits = picture.metadata.science.get("fits", _BARE)
-    units, array = fits["units"], picture.to_array()
-    if fits["image"] not in range(len(units)):
+    """Write the physical values, uncompressed, with the headers and tables that came with them."""
+    fits = picture.metadata.science.get("fits", _NO_HEADERS)
+    hdus, array = fits["units"], picture.to_array()
+    if fits["image"] not in range(len(hdus)):
         raise ValueError("its FITS header is damaged")
-    for number, unit in enumerate(units):
-        cards = unit["cards"]
+    for number, hdu in enumerate(hdus):
+        cards = hdu["cards"]
         if number == fits["image"]:
-            first = _structure(array, number == 0, len(units) > 1) + _axes(picture, array.ndim)
+            first = _storage_cards(array, number == 0, len(hdus) > 1) + _axes_cards(
+                picture, array.ndim
+            )
             cards = after_loss(without(cards, STORAGE), picture)
-            _write_unit(stream, first + cards, stored_bytes(array))
+            _write_hdu(stream, first + cards, stored_bytes(array))
         elif number == 0:
-            first = _structure(np.empty((), np.uint8), primary=True, extended=True)
-            _write_unit(stream, first + without(cards, STORAGE), [])
+            first = _storage_cards(np.empty((), np.uint8), primary=True, extended=True)
+            _write_hdu(stream, first + without(cards, STORAGE), [])
         else:
-            in_text = cards[0].startswith("XTENSION= 'TABLE")
-            _write_unit(stream, cards, [unit["data"].encode("latin-1")], b" " if in_text else b"\0")
+            is_ascii_table = cards[0].startswith("XTENSION= 'TABLE")
+            _write_hdu(
+                stream, cards, [hdu["data"].encode("latin-1")], b" " if is_ascii_table else b"\0"
+            )
 
 
-def _structure(array: Pixels, primary: bool, extended: bool) -> list[str]:
+def _storage_cards(array: Pixels, primary: bool, extended: bool) -> list[str]:
     """The cards that say how the array is stored, in the order that the standard requires."""
     fields: dict[str, int | str] = {"SIMPLE": True} if primary else {"XTENSION": "IMAGE"}
     fields |= {"BITPIX": bitpix_of(array.dtype)}
@@ -55,12 +59,12 @@ def _structure(array: Pixels, primary: bool, extended: bool) -> list[str]:
     return [make_card(name, value) for name, value in fields.items()]
 
 
-def _axes(picture: Picture, count: int) -> list[str]:
+def _axes_cards(picture: Picture, count: int) -> list[str]:
     axes = picture.layout.cube.axes if picture.layout.cube else "YXS"[:count]
     return [] if axes == "YX".rjust(count, "Q") else [make_card(AXES_KEYWORD, axes)]
 
 
-def _write_unit(
+def _write_hdu(
     stream: BinaryIO, cards: list[str], data: Iterable[bytes], filler: bytes = b"\0"
 ) -> None:
     if not all(card.isascii() and card.isprintable() for card in cards):

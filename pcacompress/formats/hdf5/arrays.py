@@ -1,4 +1,4 @@
-"""A variable as an array to be coded: its samples, and which of them are missing."""
+"""Read a variable's samples for compression, and find which of them are missing data."""
 
 from dataclasses import replace
 from functools import partial
@@ -23,7 +23,7 @@ from pcacompress.settings.options import ReadSettings
 
 
 def arrays_of(stream: BinaryIO, listing: Listing, coded: list[Variable]) -> list[Array]:
-    """One for each of the `coded` variables."""
+    """Wrap each of the `coded` variables as an `Array`, which is read on demand."""
     if not coded and listing.notes:
         raise ImageError(f"it has no array that can be compressed: {'; '.join(listing.notes)}")
     arrays = []
@@ -55,29 +55,29 @@ def _read(stream: BinaryIO, listing: Listing, variable: Variable, settings: Read
         axes=axes,
         left_out=left_out,
     )
-    return raw if dtype.kind == "c" else _with_meaning(raw, variable)
+    return raw if dtype.kind == "c" else _with_scaling_and_no_data(raw, variable)
 
 
-def _with_meaning(raw: Raw, variable: Variable) -> Raw:
-    """With its scaling, and with every sample that some reader would take for missing data."""
+def _with_scaling_and_no_data(raw: Raw, variable: Variable) -> Raw:
+    """Add the scaling, and flag every sample that any reader would take for missing data."""
     assert variable.dtype is not None
     attributes, dtype = variable.attributes, raw.pixels.dtype.newbyteorder("=")
     declared = conventions.no_data_values(attributes, dtype)
     implied = np.frombuffer(variable.fill, variable.dtype).astype(dtype).tolist()
     if "_FillValue" not in attributes:
         implied += conventions.default_fill(variable.dtype.newbyteorder("="), dtype)
-    sentinels, present = _within_reach(raw.pixels, list(dict.fromkeys(declared + implied)))
+    sentinels, present = _find_values(raw.pixels, list(dict.fromkeys(declared + implied)))
     nodata = next((value for value in (*present, *declared) if value in declared), None)
     scaling = conventions.scaling_of(dtype, attributes)
     return replace(
         raw.having(nodata=None if nodata is None else repr(nodata), scaling=scaling),
-        missing=_missing(raw, variable, present, nodata),
+        missing=_missing_mask(raw, variable, present, nodata),
         sentinels=tuple(value for value in sentinels if value != nodata),
     )
 
 
-def _within_reach(pixels: Pixels, values: list[float]) -> tuple[list[float], list[float]]:
-    """The values that lie in the range of the samples, and those that some sample has."""
+def _find_values(pixels: Pixels, values: list[float]) -> tuple[list[float], list[float]]:
+    """Two lists of `values`: those within the samples' range, and those that occur."""
     low, high, present = np.nan, np.nan, set[float]()
     with np.errstate(invalid="ignore"):  # a signalling NaN
         for key in blocks(pixels.shape) if values else ():
@@ -90,10 +90,13 @@ def _within_reach(pixels: Pixels, values: list[float]) -> tuple[list[float], lis
     return within, [value for value in values if value in present]
 
 
-def _missing(
+def _missing_mask(
     raw: Raw, variable: Variable, sentinels: list[float], nodata: float | None
 ) -> Mask | None:
-    """The samples that are marks or are out of the valid range. The no-data value needs no mask."""
+    """Flag the sentinel values and the samples outside the valid range; None if there are none.
+
+    Samples that equal `nodata` are not flagged, since they are kept exact anyway.
+    """
     sentinels, mask = [value for value in sentinels if value != nodata], None
     if not sentinels and variable.attributes.keys().isdisjoint(conventions.RANGE_KEYS):
         return None

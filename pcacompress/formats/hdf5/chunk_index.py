@@ -1,74 +1,86 @@
-"""Finding a dataset's samples: its layout message, and the six kinds of index of its chunks."""
+"""Find where an HDF5 dataset's samples lie, from its layout message and its index of chunks.
+
+HDF5 has six kinds of index. The HDF5 File Format Specification describes them under "Data Layout
+Message", "Version 1 B-trees" and "Types of Indexes for Dataset Chunks".
+"""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pcacompress.formats.hdf5.filters import Pipeline
-from pcacompress.formats.hdf5.storage import Chunk, Chunked, EntryLayout, Plain, Shape
+from pcacompress.formats.hdf5.storage import Chunk, Chunked, EntryLayout, Plain, Shape, divided_up
 from pcacompress.formats.hdf5.structure import Cursor, layout_message
 from pcacompress.formats.skeleton import Gap
 
-_COMPACT, _CONTIGUOUS = 0, 1
-_SINGLE, _IMPLICIT, _FIXED_ARRAY, _EXTENSIBLE_ARRAY, _BTREE = range(1, 6)
-_EDGES_UNFILTERED = 1
+_COMPACT, _CONTIGUOUS = 0, 1  # layout classes; the next is chunked
+_SINGLE, _IMPLICIT, _FIXED_ARRAY, _EXTENSIBLE_ARRAY, _BTREE = range(1, 6)  # kinds of index
+_EDGES_UNFILTERED = 1  # a flag: chunks at the array's edge skip the filters
 
 
 @dataclass(frozen=True)
-class Declared:
-    """What h5py says of a dataset. `largest` has None for an unlimited axis."""
+class DatasetProperties:
+    """What h5py reports about a dataset."""
 
     shape: Shape
-    largest: tuple[int | None, ...]
+    max_shape: tuple[int | None, ...]
+    """The shape that it may grow to, with None for an unlimited axis."""
     fill: bytes
     pipeline: Pipeline
 
 
-def locate(header: Cursor, declared: Declared) -> tuple[Plain | Chunked | None, list[Gap]]:
-    """A dataset's storage, and the checksummed structures that change when it is written again.
-    The storage is None if nothing was written, or if it is laid out in a way that is not known."""
+def locate(
+    header: Cursor, properties: DatasetProperties
+) -> tuple[Plain | Chunked | None, list[Gap]]:
+    """Return a dataset's storage, and the byte ranges whose checksums change if it is rewritten.
+
+    `header` is at the dataset's object header. The storage is None if nothing was written, or if
+    the layout is one that we do not know.
+    """
     message, checksummed = layout_message(header)
-    version, own = message.number(1), [checksummed] if checksummed else []
+    version, header_ranges = message.number(1), [checksummed] if checksummed else []
     rank = message.number(1) if version < 3 else 0
     kind = message.number(1)
     message.skip(5 if version < 3 else 0)
     if kind == _COMPACT:
-        return (Plain(message.position + 2), own) if version >= 3 else (None, [])
+        return (Plain(message.position + 2), header_ranges) if version >= 3 else (None, [])
     if kind == _CONTIGUOUS:
         address = message.address()
         return None if address is None else Plain(address), []
     if version <= 3:
         rank = rank or message.number(1)
         root = message.address()
-        index = _Index(declared, tuple(message.number(4) for _ in range(rank - 1)))
+        index = _IndexReader(properties, tuple(message.number(4) for _ in range(rank - 1)))
         if root is not None:
             index.old_btree(message.at(root, b"TREE"))
     else:
         flags, rank, size = message.number(1), message.number(1), message.number(1)
-        index = _Index(declared, tuple(message.number(size) for _ in range(rank))[:-1])
-        if version > 5 or (flags & _EDGES_UNFILTERED and declared.pipeline):
+        index = _IndexReader(properties, tuple(message.number(size) for _ in range(rank))[:-1])
+        if version > 5 or (flags & _EDGES_UNFILTERED and properties.pipeline):
             return None, []
-        index.read(message.number(1), message, own)
-    return index.storage(), index.checksummed if declared.pipeline else []
+        index.read(message.number(1), message, header_ranges)
+    return index.storage(), index.checksummed if properties.pipeline else []
 
 
 @dataclass
-class _Index:
-    """Collects the chunks that an index lists."""
+class _IndexReader:
+    """Walks an index, and collects the chunks that it lists."""
 
-    declared: Declared
+    properties: DatasetProperties
     chunk_shape: Shape
     chunks: list[Chunk] = field(default_factory=list)
     checksummed: list[Gap] = field(default_factory=list)
     entry: EntryLayout | None = None
 
     def __post_init__(self) -> None:
-        declared, sides = self.declared, self.chunk_shape
-        self.chunk_bytes = math.prod(sides) * len(declared.fill)
-        self.grid = [-(-size // side) for size, side in zip(declared.shape, sides, strict=True)]
-        self.largest_grid = [
-            None if size is None else -(-size // side)
-            for size, side in zip(declared.largest, sides, strict=True)
+        properties, sides = self.properties, self.chunk_shape
+        self.chunk_bytes = math.prod(sides) * len(properties.fill)
+        self.grid = [
+            divided_up(size, side) for size, side in zip(properties.shape, sides, strict=True)
+        ]
+        self.max_grid = [
+            None if size is None else divided_up(size, side)
+            for size, side in zip(properties.max_shape, sides, strict=True)
         ]
 
     def storage(self) -> Chunked | None:
@@ -76,19 +88,24 @@ class _Index:
             raise ValueError("a chunk is listed twice")
         if not self.chunks:
             return None
-        fill, pipeline = self.declared.fill, self.declared.pipeline
+        fill, pipeline = self.properties.fill, self.properties.pipeline
         entry = self.entry if pipeline else None
         return Chunked(self.chunk_shape, sorted(self.chunks), fill, pipeline, entry)
 
     def read(self, kind: int, message: Cursor, header: list[Gap]) -> None:
-        """One of the indexes that came with HDF5 1.10, from the rest of the layout message."""
+        """Read one of the five indexes of HDF5 1.10.
+
+        `message` is the rest of the layout message.
+        """
         if kind == _SINGLE:
             size = message.superblock.length_bytes
             self.entry, self.checksummed = EntryLayout(-size - 4, size), header
-            self._add(message.skip(size + 4 if self.declared.pipeline else 0), [0] * len(self.grid))
+            self._add(
+                message.skip(size + 4 if self.properties.pipeline else 0), [0] * len(self.grid)
+            )
             return
-        settings = {_IMPLICIT: 0, _FIXED_ARRAY: 1, _EXTENSIBLE_ARRAY: 5, _BTREE: 6}[kind]
-        if (root := message.skip(settings).address()) is None:
+        setting_bytes = {_IMPLICIT: 0, _FIXED_ARRAY: 1, _EXTENSIBLE_ARRAY: 5, _BTREE: 6}[kind]
+        if (root := message.skip(setting_bytes).address()) is None:
             return
         if kind == _IMPLICIT:
             self._implicit(root, len(message.file))
@@ -100,11 +117,13 @@ class _Index:
             self._btree(message.at(root, b"BTHD"))
 
     def _add(self, cursor: Cursor, place: Sequence[int] | int) -> None:
-        """Take the entry whose address the cursor is at, and leave the cursor there. `place` is
-        the chunk's position in the grid, or its index in one of HDF5's arrays."""
+        """Add the chunk whose address is at the cursor, and leave the cursor where it is.
+
+        `place` is the chunk's position in the grid, or its index in a fixed or extensible array.
+        """
         entry, offset = cursor.position, cursor.address()
         size, skipped = self.chunk_bytes, 0
-        if offset is not None and self.declared.pipeline and self.entry:
+        if offset is not None and self.properties.pipeline and self.entry:
             cursor.position = entry + self.entry.size_at
             size, skipped = cursor.number(self.entry.size_bytes), cursor.number(4)
         cursor.position = entry
@@ -112,10 +131,10 @@ class _Index:
             self.chunks.append(Chunk(offset, size, number, entry, skipped))
 
     def _number(self, place: Sequence[int] | int) -> int | None:
-        """None for a chunk that lies outside the array."""
+        """The chunk's number in the grid, in C order. None if it lies outside the array."""
         if isinstance(place, int):  # An unlimited axis varies slowest, wherever it stands.
             rest, indices = place, dict[int, int]()
-            for axis, count in reversed(list(enumerate(self.largest_grid))):
+            for axis, count in reversed(list(enumerate(self.max_grid))):
                 if count is not None:
                     rest, indices[axis] = divmod(rest, count)
             place = [indices.get(axis, rest) for axis in range(len(self.grid))]
@@ -127,6 +146,7 @@ class _Index:
         return number
 
     def old_btree(self, node: Cursor) -> None:
+        """Read a version 1 B-tree, the only index before HDF5 1.10."""
         address_bytes, key_bytes = node.superblock.address_bytes, 16 + 8 * len(self.grid)
         self.entry = EntryLayout(-key_bytes, 4)
         level, count = node.skip(1).number(1), node.number(2)
@@ -142,7 +162,8 @@ class _Index:
                 node.skip(address_bytes)
 
     def _implicit(self, start: int, file_size: int) -> None:
-        count = math.prod(count or 0 for count in self.largest_grid)
+        """Every chunk exists, and they lie one after the other from `start`."""
+        count = math.prod(count or 0 for count in self.max_grid)
         if start + count * self.chunk_bytes > file_size:
             raise EOFError("an array runs past its end")
         for index in range(count):
@@ -152,9 +173,9 @@ class _Index:
                 )
 
     def _set_entry(self, cursor: Cursor, size: int) -> None:
-        """An entry of `size` bytes is an address and then, with filters, a size and a mask."""
+        """Record an entry's layout: an address and then, with filters, a size and a filter mask."""
         address_bytes = cursor.superblock.address_bytes
-        if size < address_bytes + (5 if self.declared.pipeline else 0):
+        if size < address_bytes + (5 if self.properties.pipeline else 0):
             raise ValueError("the index of its chunks is impossible")
         self.entry, self.entry_bytes = EntryLayout(address_bytes, size - address_bytes - 4), size
 
@@ -163,15 +184,20 @@ class _Index:
             self._add(cursor, index)
             cursor.skip(self.entry_bytes)
 
-    def _data_block(self, block: Cursor, start: int, indices: range, page: int, used: str) -> None:
-        """A large block is cut into pages, each with its own checksum. `used` has a "1" for each
-        page that was ever written."""
+    def _data_block(
+        self, block: Cursor, start: int, indices: range, page: int, written: str
+    ) -> None:
+        """Read the entries in one data block of a fixed or extensible array.
+
+        A block of more than `page` entries is cut into pages, each with its own checksum. `written`
+        has a "1" for each page that exists.
+        """
         if len(indices) <= page:
             self._entries(block, indices)
             self.checksummed.append(block.since(start))
             return
         first = block.position + 4
-        for number, bit in enumerate(used[: -(-len(indices) // page)]):
+        for number, bit in enumerate(written[: divided_up(len(indices), page)]):
             if bit == "1":
                 start = block.position = first + number * (page * self.entry_bytes + 4)
                 self._entries(block, indices[number * page : (number + 1) * page])
@@ -182,10 +208,14 @@ class _Index:
         page, count = 1 << header.number(1), header.length()
         if (start := header.address()) is not None:
             block = header.at(start, b"FADB").skip(2 + header.superblock.address_bytes)
-            used = _bits(block, -(-count // (8 * page))) if count > page else ""
-            self._data_block(block, start, range(count), page, used)
+            written = _bits(block, divided_up(count, 8 * page)) if count > page else ""
+            self._data_block(block, start, range(count), page, written)
 
     def _extensible_array(self, header: Cursor) -> None:
+        """The first entries are in the index block, and the rest in data blocks of growing size.
+
+        The index block points to the first data blocks, and secondary blocks point to the others.
+        """
         self._set_entry(header, header.skip(2).number(1))
         index_bits, first, least, pointers, page_bits = (header.number(1) for _ in range(5))
         if (start := header.skip(6 * header.superblock.length_bytes).address()) is None:
@@ -196,7 +226,7 @@ class _Index:
         self._entries(root, range(first))
         for level in range(index_bits - least.bit_length() + 2):
             blocks, size = 1 << level // 2, least << (level + 1) // 2
-            pages, used = size // page, ""
+            pages, written = size // page, ""
             if level < 2 * (pointers.bit_length() - 1):
                 parent = root
             elif (address := root.address()) is None:
@@ -204,15 +234,19 @@ class _Index:
                 continue
             else:
                 parent = root.at(address, b"EASB").skip(prefix)
-                used = _bits(parent, blocks * -(-pages // 8)) if size > page else ""
+                written = _bits(parent, blocks * divided_up(pages, 8)) if size > page else ""
             for number in range(blocks):
                 if (address := parent.address()) is not None:
-                    block, own = root.at(address, b"EADB").skip(prefix), used[number * pages :]
-                    self._data_block(block, address, range(first, first + size), page, own)
+                    block, indices = (
+                        root.at(address, b"EADB").skip(prefix),
+                        range(first, first + size),
+                    )
+                    self._data_block(block, address, indices, page, written[number * pages :])
                 first += size
         self.checksummed.append(root.since(start))
 
     def _btree(self, header: Cursor) -> None:
+        """Read a version 2 B-tree, which HDF5 uses when several axes are unlimited."""
         node_bytes, record_bytes = header.skip(2).number(4), header.number(2)
         self._set_entry(header, record_bytes - 8 * len(self.grid))
         depth, root, count = header.number(2), header.skip(2).address(), header.number(2)
@@ -236,13 +270,16 @@ class _Index:
 
 
 def _bits(cursor: Cursor, size: int) -> str:
-    """So many bytes as "0" and "1", each from its highest bit."""
+    """Read `size` bytes as a string of "0" and "1", with each byte's highest bit first."""
     return "".join(f"{cursor.number(1):08b}" for _ in range(size))
 
 
 def _count_widths(node: int, record: int, address: int, depth: int) -> Iterator[int]:
-    """For each level of a B-tree from its leaves up, the bytes that a count of all the records
-    under one node takes."""
+    """For each level of a B-tree, from the leaves up, the bytes in a node's count of all its
+    records.
+
+    `node`, `record` and `address` are the sizes of those things in bytes.
+    """
     room = node - 10  # a node's signature, version, type and checksum
     total = room // record
     leaf_width = (total.bit_length() + 7) // 8

@@ -1,4 +1,7 @@
-"""What a variable's attributes and name say of its numbers, by the CF conventions and by custom."""
+"""Interpret a variable's name and attributes, by the CF conventions and by common practice.
+
+They give its scaling, its no-data values and its valid range, and hint at whether it is data.
+"""
 
 import math
 import posixpath
@@ -23,20 +26,21 @@ _NAMING_KEYS = (
     *(*COORDINATE_KEYS, "ancillary_variables", "cell_measures", "node_coordinates"),
     *("axes", "uncertainties", "errors"),  # NeXus
 )
-"""The values of these are the names of other variables."""
+"""Attributes whose values are the names of other variables."""
 STRUCTURE_KEYS = (
     *("CLASS", "NAME", "DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST"),
     *("_Netcdf4Dimid", "_Netcdf4Coordinates", "_nc3_strict", "_NCProperties"),
 )
-"""HDF5's dimension scales and NetCDF-4 are built of these."""
+"""Attributes that HDF5's dimension scales and NetCDF-4 use internally."""
 NOT_A_VARIABLE = "This is a netCDF dimension but not a netCDF variable."
 _NEEDED_KEYS = frozenset(
     {*STRUCTURE_KEYS, *NO_DATA_KEYS, *RANGE_KEYS, *SCALING_KEYS, *FLAG_KEYS, *_NAMING_KEYS}
     | {"_Unsigned", "units", "calendar", "axis", "positive", "standard_name", "Conventions"}
     | {"NX_class", "signal"}
 )
-"""Without these the numbers mean something else, or nothing."""
+"""Attributes that give the numbers their meaning, which even `--metadata none` keeps."""
 
+# Words in a variable's name that suggest coordinates, masks, labels or uncertainties.
 _NOT_DATA = re.compile(
     r"x?(lat|lon|long|latitude|longitude)s?|x|y|z|times?|coord(inate)?s?|bnds|bounds|vertices"
     r"|.*(mask|flag)s?|qc|qa|qf|dqf?|quality|status|bits|labels?|class(es|ification)?|categor(y|ies)"
@@ -45,9 +49,10 @@ _NOT_DATA = re.compile(
     r"|scl|lulc|seg|annotations?|rois?|bad|badpix(els?)?|bpm|dead|lut|affine|quaternions?|poses?"
 )
 _MEASURED_UNITS = re.compile(r".*(/|[a-zA-Z][*^]*-?\d).*|[hkmnuµ]?(Pa|K|T|G|N|V|A)|knots?")
-"""Those of a speed, a flux, a pressure or a field, which a position cannot have."""
+"""The units of a speed, a flux, a pressure or a field. A coordinate cannot have these."""
 _NOT_DATA_UNITS = re.compile(r"degrees?_?(n|e|north|east)|\w+ +since .*", re.IGNORECASE)
-# What the NetCDF library puts where nothing was written, and takes for missing data.
+"""The units of latitude, longitude and dates."""
+# By type, the value that the NetCDF library puts where nothing was written, and reads as missing.
 _DEFAULT_FILLS = {
     "i1": -127,
     "i2": -32767,
@@ -63,22 +68,28 @@ _DEFAULT_FILLS = {
 
 
 def text(attributes: Attributes, key: str) -> str:
+    """An attribute as one string; empty if it is absent or is not text."""
     value = attributes.get(key)
-    return " ".join(value) if isinstance(value, list) else value if isinstance(value, str) else ""
+    if isinstance(value, list):
+        return " ".join(value)
+    return value if isinstance(value, str) else ""
 
 
 def is_needed(key: str, keys: Collection[str]) -> bool:
-    """Whether one of a variable's `keys` stays under `--metadata none`. A projection's all do."""
+    """Whether `--metadata none` keeps this attribute, of a variable that has the attributes `keys`.
+
+    A variable that defines a map projection keeps them all.
+    """
     return key in _NEEDED_KEYS or "grid_mapping_name" in keys
 
 
 def is_bare_dimension(attributes: Attributes) -> bool:
-    """NetCDF-4 stores a dimension that has no coordinate as a dataset of no meaning."""
+    """Whether this dataset is NetCDF-4's placeholder for a dimension that has no coordinate."""
     return text(attributes, "NAME").startswith(NOT_A_VARIABLE)
 
 
 def named_by(attributes: Attributes, keys: Iterable[str] = _NAMING_KEYS) -> set[str]:
-    """The variables that these attributes point to, without their groups."""
+    """The names, without groups, of the variables that the attributes in `keys` refer to."""
     words = (word for key in keys for word in re.split(r"[\s,:]+", text(attributes, key)))
     return {posixpath.basename(word) for word in words if word}
 
@@ -103,7 +114,7 @@ def looks_like_data(name: str, attributes: Attributes) -> bool:
 
 
 def meant_type(stored: np.dtype[Any], attributes: Attributes) -> np.dtype[Any]:
-    """NetCDF 3 has only signed integers, so an attribute may say that they are unsigned."""
+    """The type with the sign that `_Unsigned` gives it. NetCDF 3 stores only signed integers."""
     kind = {"true": "u", "false": "i"}.get(text(attributes, "_Unsigned").lower())
     if kind and stored.kind in "iu":
         return np.dtype(f"{stored.str[0]}{kind}{stored.itemsize}")
@@ -111,10 +122,10 @@ def meant_type(stored: np.dtype[Any], attributes: Attributes) -> np.dtype[Any]:
 
 
 def _scale_and_offset(attributes: Attributes) -> tuple[float, float] | None:
-    """None if they are there but cannot be used, so that a bound would mean nothing."""
+    """The scale and offset, which default to 1 and 0. None if they are present but unusable."""
     found = [
-        attributes.get(key, np.array([usual]))
-        for key, usual in zip(SCALING_KEYS, (1, 0), strict=True)
+        attributes.get(key, np.array([default]))
+        for key, default in zip(SCALING_KEYS, (1, 0), strict=True)
     ]
     if not all(isinstance(value, np.ndarray) and value.size == 1 for value in found):
         return None
@@ -123,7 +134,7 @@ def _scale_and_offset(attributes: Attributes) -> tuple[float, float] | None:
 
 
 def scaling_of(dtype: np.dtype[Any], attributes: Attributes) -> Scaling | None:
-    """With the type of float that xarray would choose."""
+    """The variable's scaling, if it has one, to the type of float that xarray would choose."""
     found = _scale_and_offset(attributes)
     if found is None or found == (1, 0) or dtype.kind == "c":
         return None
@@ -134,6 +145,7 @@ def scaling_of(dtype: np.dtype[Any], attributes: Attributes) -> Scaling | None:
 
 
 def _numbers(attributes: Attributes, key: str) -> Pixels:
+    """An attribute as an array of numbers; empty if it is absent or holds none."""
     value = attributes.get(key)
     if isinstance(value, str):  # against the conventions, but it happens
         try:
@@ -144,25 +156,27 @@ def _numbers(attributes: Attributes, key: str) -> Pixels:
 
 
 def _as_samples(values: Pixels, dtype: np.dtype[Any]) -> Pixels:
-    """Integers of the variable's own width take its sign, as `_Unsigned` requires."""
+    """Convert an attribute's numbers so that they can be compared with samples of `dtype`.
+
+    Integers as wide as the samples take their sign, as `_Unsigned` requires.
+    """
     is_alike = {values.dtype.kind, dtype.kind} <= {"i", "u"} and values.itemsize == dtype.itemsize
     with np.errstate(over="ignore"):
         return values.astype(dtype) if is_alike or dtype.kind == "f" else values
 
 
 def no_data_values(attributes: Attributes, dtype: np.dtype[Any]) -> list[float]:
-    """Those that the attributes declare, and that a finite sample can have."""
+    """The finite no-data values that the attributes declare, and that `dtype` can hold."""
     found = (_as_samples(_numbers(attributes, key), dtype).tolist() for key in NO_DATA_KEYS)
-    low, high = (
-        (-math.inf, math.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    )
-    values = [value for own in found for value in own if math.isfinite(value)]
+    values = [value for numbers in found for value in numbers if math.isfinite(value)]
     if dtype.kind != "f":
-        values = [int(value) for value in values if value == int(value)]
-    return list(dict.fromkeys(value for value in values if low <= value <= high))
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        values = [int(value) for value in values if value == int(value) and low <= value <= high]
+    return list(dict.fromkeys(values))
 
 
 def default_fill(stored: np.dtype[Any], meant: np.dtype[Any]) -> list[float]:
+    """NetCDF's default fill value for the `stored` type, read as `meant`; empty if it has none."""
     value = _DEFAULT_FILLS.get(stored.str[1:])
     return [] if value is None else [np.array(value, stored).view(meant).item()]
 
@@ -185,12 +199,15 @@ def outside_valid_range(pixels: Pixels, attributes: Attributes) -> Mask:
 
 
 def _are_physical(limits: Pixels, dtype: np.dtype[Any]) -> bool:
-    """Limits are meant to be stored values, but floats on packed integers may be physical ones."""
+    """Whether the limits apply after scaling.
+
+    CF says before, but float limits on integer samples suggest that the author meant after.
+    """
     return limits.dtype.kind == "f" and dtype.kind != "f"
 
 
 def as_decoded(attributes: Attributes, stored: np.dtype[Any]) -> Attributes:
-    """The attributes, made true of values that have been given their sign and their scaling."""
+    """The attributes as they should be once `_Unsigned` and the scaling have been applied."""
     dtype = meant_type(stored.newbyteorder("="), attributes)
     scaling = scaling_of(dtype, attributes)
     if dtype.kind == stored.kind and not scaling:

@@ -1,4 +1,4 @@
-"""Finding a variable's coordinates, and describing it with them in the dialect "cf"."""
+"""Find a variable's coordinates, and build its description (see `description.py`)."""
 
 import math
 import posixpath
@@ -9,43 +9,56 @@ from pcacompress.formats.hdf5 import conventions
 from pcacompress.formats.hdf5.description import Description, pack_attributes, pack_values
 from pcacompress.formats.hdf5.variables import Listing, Variable
 
-MOST_ALONE, _MOST_REPEATED, _REPEATED_SHARE = 2_500_000, 8192, 0.01
-"""The samples of coordinates that go with an array. An archive of a whole file has them all in its
-skeleton, so each of its arrays repeats only as many as cost little."""
+MOST_COORDINATE_VALUES = 2_500_000
+"""The most values of coordinates that one array's description holds."""
+# An archive of a whole file has every coordinate in its skeleton already. So each array repeats
+# only this many values, or this share of its own size if that is more.
+_MOST_REPEATED, _REPEATED_SHARE = 8192, 0.01
 
 
 def describe(
     listing: Listing, variable: Variable, axes: str, is_alone: bool
 ) -> tuple[Description, tuple[str, ...]]:
-    """The description, and in words what it lacks of the file. `axes` has the variable's Y and X,
-    and `is_alone` says that the archive will hold nothing else of the file."""
+    """Return the variable's description, and the names of the parts of the file that it lacks.
+
+    `axes` has a letter for each axis, including Y and X. `is_alone` is true if the archive will
+    hold nothing else of the file.
+    """
     assert variable.dtype is not None
-    repeated = max(_MOST_REPEATED, int(_REPEATED_SHARE * math.prod(variable.shape)))
-    room, coordinates = MOST_ALONE if is_alone else min(repeated, MOST_ALONE), []
+    room, coordinates = MOST_COORDINATE_VALUES, []
+    if not is_alone:
+        room = min(room, max(_MOST_REPEATED, int(_REPEATED_SHARE * math.prod(variable.shape))))
     named = _coordinates(listing, variable)
-    for own in sorted(named, key=lambda own: len(own.shape)):
-        if math.prod(own.shape) <= room:
-            room -= math.prod(own.shape)
-            coordinates.append(own)
-    description = _outline(variable, conventions.as_decoded(variable.attributes, variable.dtype))
+    for coordinate in sorted(named, key=lambda coordinate: len(coordinate.shape)):
+        if math.prod(coordinate.shape) <= room:
+            room -= math.prod(coordinate.shape)
+            coordinates.append(coordinate)
+    description = _without_values(
+        variable, conventions.as_decoded(variable.attributes, variable.dtype)
+    )
     description |= {
         "plane": [description["dimensions"][axes.index(letter)] for letter in "YX"],
         "file": pack_attributes(listing.groups[""]),
         "coordinates": list(map(_with_values, coordinates)),
     }
-    owners = [listing.groups[""], variable.attributes, *(own.attributes for own in coordinates)]
-    odd = {key for own in owners for key, value in own.items() if value is None}
+    owners = [
+        listing.groups[""],
+        variable.attributes,
+        *(coordinate.attributes for coordinate in coordinates),
+    ]
+    unsupported = {key for owner in owners for key, value in owner.items() if value is None}
     lacks = {
         "its largest coordinates": len(coordinates) < len(named),
         "its other variables": listing.variable_count > len(named) + 1,
         "its groups": len(listing.groups) > 1,
-        "attributes that are neither text nor numbers": odd - set(conventions.STRUCTURE_KEYS),
+        "attributes that are neither text nor numbers": unsupported
+        - set(conventions.STRUCTURE_KEYS),
     }
     return description, tuple(kind for kind, is_lacking in lacks.items() if is_lacking)
 
 
 def _coordinates(listing: Listing, variable: Variable) -> list[Variable]:
-    """Those that it names, and those that they name in turn."""
+    """The coordinates that the variable refers to, and those that they refer to in turn."""
     sizes = dict(zip(_dimensions(variable), variable.shape, strict=True))
     found, seen = [variable], {posixpath.basename(variable.name)}
     for owner in found:
@@ -60,7 +73,10 @@ def _coordinates(listing: Listing, variable: Variable) -> list[Variable]:
 
 
 def _can_be_coordinate(variable: Variable, sizes: dict[str, int]) -> bool:
-    """A projection is a variable with no axes, whose value is of no account."""
+    """Whether it can be read, and its axes have the `sizes` found so far.
+
+    A map projection counts too: it has no axes, and only its attributes matter.
+    """
     if variable.dtype is not None and variable.dtype.kind == "c":
         return False
     if not variable.shape:
@@ -72,7 +88,7 @@ def _can_be_coordinate(variable: Variable, sizes: dict[str, int]) -> bool:
 
 
 def _dimensions(variable: Variable) -> list[str]:
-    """A name of its own for each axis."""
+    """A distinct name for each axis. An unnamed or repeated one is called `axis_N`."""
     names = variable.dimensions or ("",) * len(variable.shape)
     return [
         name if name and name not in names[:axis] else f"axis_{axis}"
@@ -80,7 +96,7 @@ def _dimensions(variable: Variable) -> list[str]:
     ]
 
 
-def _outline(variable: Variable, attributes: conventions.Attributes) -> Description:
+def _without_values(variable: Variable, attributes: conventions.Attributes) -> Description:
     return {
         "name": posixpath.basename(variable.name),
         "dimensions": _dimensions(variable),
@@ -93,4 +109,4 @@ def _with_values(variable: Variable) -> Description:
     values = np.zeros(variable.shape, np.int32 if variable.dtype is None else variable.dtype)
     if variable.read:
         variable.read((slice(None),) * values.ndim, values)
-    return _outline(variable, variable.attributes) | {"values": pack_values(values)}
+    return _without_values(variable, variable.attributes) | {"values": pack_values(values)}

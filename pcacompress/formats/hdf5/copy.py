@@ -1,4 +1,4 @@
-"""Copying an HDF5 file without some of its attributes, so that no trace of them is left."""
+"""Copy an HDF5 file without some of its attributes, so that no trace of them is left."""
 
 import math
 from collections.abc import Callable, Collection
@@ -11,18 +11,21 @@ from h5py import h5, h5a, h5d, h5g, h5l, h5o, h5p, h5r, h5s, h5t
 from pcacompress.errors import ImageError
 from pcacompress.formats.hdf5.listing import is_elsewhere, path_name
 
-_ORDERED = h5p.CRT_ORDER_TRACKED | h5p.CRT_ORDER_INDEXED  # which NetCDF needs in order to write
-_MOST_POINTER_BYTES = 1 << 27
+_ORDERED = h5p.CRT_ORDER_TRACKED | h5p.CRT_ORDER_INDEXED  # NetCDF needs this to write to a file
+_MOST_POINTER_BYTES = 1 << 27  # a dataset of strings or references is copied in one piece
 
 
 def copy_file(source: h5py.File, stream: BinaryIO, removed: Collection[tuple[str, str]]) -> None:
-    """Write the copy to an empty stream, without any user block and without these (owner, key)
-    attributes. No soft or external link is followed."""
+    """Write the copy to an empty stream. `removed` holds the (owner's path, key) of each attribute.
+
+    Any user block is left out too. Soft and external links are copied, but not followed.
+    """
     with h5py.File(stream, "w", track_order=True) as target:
         paths = {h5o.get_info(source.id).addr: b"/"}
         _copy_group(h5g.open(source.id, b"/"), target.id, b"/", paths)
 
         def moved(reference: Any) -> Any:
+            """The reference to the same object in the copy."""
             if not reference:
                 return reference
             address = h5o.get_info(h5r.dereference(reference, source.id)).addr
@@ -39,39 +42,47 @@ def copy_file(source: h5py.File, stream: BinaryIO, removed: Collection[tuple[str
 
 
 def _copy_group(group: h5g.GroupID, target: Any, path: bytes, paths: dict[int, bytes]) -> None:
-    """`paths` gains the path of each object that is copied, under its address in the source."""
+    """Copy a group's members without their attributes.
+
+    Each object's new path is added to `paths`, under its address in the source.
+    """
     names = list[bytes]()
     is_ordered = group.get_create_plist().get_link_creation_order()
     group.links.iterate(names.append, idx_type=h5.INDEX_CRT_ORDER if is_ordered else h5.INDEX_NAME)
     for name in names:
-        link, own = group.links.get_info(name), path + name
-        naming = h5p.create(h5p.LINK_CREATE)
-        naming.set_char_encoding(link.cset)
+        link, new_path = group.links.get_info(name), path + name
+        link_options = h5p.create(h5p.LINK_CREATE)
+        link_options.set_char_encoding(link.cset)
         if link.type == h5l.TYPE_SOFT:
-            target.links.create_soft(own, group.links.get_val(name), naming)
+            target.links.create_soft(new_path, group.links.get_val(name), link_options)
         elif link.type != h5l.TYPE_HARD:
-            target.links.create_external(own, *group.links.get_val(name), naming)
+            target.links.create_external(new_path, *group.links.get_val(name), link_options)
         elif link.u in paths:
-            target.links.create_hard(own, target, paths[link.u], naming)
+            target.links.create_hard(new_path, target, paths[link.u], link_options)
         elif isinstance(child := h5o.open(group, name), h5g.GroupID):
-            paths[link.u], creation = own, h5p.create(h5p.GROUP_CREATE)
+            paths[link.u], creation = new_path, h5p.create(h5p.GROUP_CREATE)
             if child.get_create_plist().get_link_creation_order():
                 creation.set_link_creation_order(_ORDERED)
                 creation.set_attr_creation_order(_ORDERED)
-            h5g.create(target, own, naming, creation)
-            _copy_group(child, target, own + b"/", paths)
+            h5g.create(target, new_path, link_options, creation)
+            _copy_group(child, target, new_path + b"/", paths)
         elif _holds_pointers(child):
-            paths[link.u], kind = own, child.get_type().copy()
-            h5d.create(target, own, kind, child.get_space(), child.get_create_plist(), naming)
+            paths[link.u], kind = new_path, child.get_type().copy()
+            h5d.create(
+                target, new_path, kind, child.get_space(), child.get_create_plist(), link_options
+            )
         else:
-            paths[link.u], copying = own, h5p.create(h5p.OBJECT_COPY)
-            copying.set_copy_object(h5o.COPY_WITHOUT_ATTR_FLAG)
-            h5o.copy(group, name, target, own, copying, naming)
+            paths[link.u], copy_options = new_path, h5p.create(h5p.OBJECT_COPY)
+            copy_options.set_copy_object(h5o.COPY_WITHOUT_ATTR_FLAG)
+            h5o.copy(group, name, target, new_path, copy_options, link_options)
 
 
 def _holds_pointers(item: Any) -> bool:
-    """Whether it is a dataset of references, strings or lists. HDF5's own copy would clear the
-    references, and leave the fill value pointing into the source."""
+    """Whether it is a dataset of references, strings or lists.
+
+    We copy those ourselves. HDF5's own copy would clear the references, and leave the fill value
+    pointing into the source.
+    """
     return isinstance(item, h5d.DatasetID) and not is_elsewhere(item) and item.dtype.hasobject
 
 
@@ -101,7 +112,7 @@ def _copy_attribute(old: h5a.AttrID, owner: Any, moved: Callable[[Any], Any]) ->
 
 
 def _move_references(values: Any, moved: Callable[[Any], Any]) -> None:
-    """In place, wherever they lie in records or in lists."""
+    """Point every reference in `values` into the copy, even inside records and lists."""
     for field in values.dtype.names or ():
         _move_references(values[field], moved)
     for index in np.ndindex(values.shape) if values.dtype.kind == "O" else ():

@@ -1,4 +1,6 @@
-"""The dialect "cf": one variable's name, attributes and coordinates, as JSON can hold them.
+"""One variable's name, attributes and coordinates, in a form that JSON can hold.
+
+This is the `cf` dialect of `formats/science.py`. A description looks like this:
 
     {"name": text, "dimensions": [text], "shape": [size], "attributes": {...},
      "plane": [the dimensions of its rows and its columns], "file": {the file's attributes},
@@ -24,6 +26,7 @@ from pcacompress.samples.layout import DTYPES, Pixels
 Description = dict[str, Any]
 
 DIALECT = "cf"
+# The file's attributes that give the area which it covers. They are wrong for a window.
 _EXTENT = re.compile(r"geospatial_(bounds|(lat|lon)_(min|max))|\w+most_(lat|long)itude", re.I)
 _TYPES = {dtype.newbyteorder("<").str: dtype.newbyteorder("<") for dtype in DTYPES}
 
@@ -36,28 +39,28 @@ def pack_values(values: Pixels) -> dict[str, Any]:
 
 
 def unpack_values(packed: dict[str, Any]) -> Pixels:
-    """With one axis."""
+    """Undo `pack_values`. The result is a 1-D array."""
     if packed["type"] == "text":
         return np.array(list(map(str, packed["data"])), object)
     return np.frombuffer(base64.b64decode(packed["data"]), _TYPES[packed["type"]])
 
 
 def unpack_attributes(packed: dict[str, Any]) -> dict[str, Any]:
-    """As the NetCDF library would show them."""
+    """Undo `pack_attributes`, giving each value as the NetCDF library would."""
     return {
         key: as_shown(unpack_values(value)) if isinstance(value, dict) else value
         for key, value in packed.items()
     }
 
 
-def unpack_labelled(own: Description, dtype: np.dtype[Any] | None = None) -> Labelled:
-    """A coordinate with its values or, given its `dtype`, the variable without them."""
-    shape, values = tuple(map(int, own["shape"])), None
+def unpack_labelled(description: Description, dtype: np.dtype[Any] | None = None) -> Labelled:
+    """Unpack a coordinate with its values. Given a `dtype`, unpack the variable, which has none."""
+    shape, values = tuple(map(int, description["shape"])), None
     if dtype is None:
-        values = unpack_values(own["values"]).reshape(shape).copy()
+        values = unpack_values(description["values"]).reshape(shape).copy()
         dtype = values.dtype
-    dimensions = tuple(map(str, own["dimensions"]))
-    return Labelled(dimensions, shape, dtype, unpack_attributes(own["attributes"]), values)
+    dimensions = tuple(map(str, description["dimensions"]))
+    return Labelled(dimensions, shape, dtype, unpack_attributes(description["attributes"]), values)
 
 
 def pack_attributes(attributes: Attributes) -> dict[str, Any]:
@@ -69,60 +72,66 @@ def pack_attributes(attributes: Attributes) -> dict[str, Any]:
 
 
 def filtered(description: Description, keys: KeyFilter) -> Description:
-    def kept(own: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in own.items() if keys.keeps(key, is_needed(key, own))}
+    def kept(attributes: dict[str, Any]) -> dict[str, Any]:
+        return {
+            key: value
+            for key, value in attributes.items()
+            if keys.keeps(key, is_needed(key, attributes))
+        }
 
     return description | {
         "attributes": kept(description["attributes"]),
         "file": kept(description["file"]),
         "coordinates": [
-            own | {"attributes": kept(own["attributes"])} for own in description["coordinates"]
+            coordinate | {"attributes": kept(coordinate["attributes"])}
+            for coordinate in description["coordinates"]
         ],
     }
 
 
 def narrowed(description: Description, pick: Pick, samples: int) -> Description:
-    """The coordinates along the frame's other axes become single numbers."""
+    """Describe one frame. The coordinates of the axes that it lacks become single numbers."""
     chosen = {description["dimensions"][axis]: index for axis, index in pick.position.items()}
     part = _part(description, chosen)
-    if scalars := [own["name"] for own in part["coordinates"] if own["name"] in chosen]:
+    if scalars := [
+        coordinate["name"] for coordinate in part["coordinates"] if coordinate["name"] in chosen
+    ]:
         names = dict.fromkeys([*str(part["attributes"].get("coordinates", "")).split(), *scalars])
         part["attributes"]["coordinates"] = " ".join(names)
     return part
 
 
 def cropped(description: Description, crop: Crop) -> Description:
-    rows, columns = (
-        slice(crop.top, crop.top + crop.height),
-        slice(crop.left, crop.left + crop.width),
-    )
+    """Cut the coordinates to a window, and move GDAL's transform to its corner."""
+    rows = slice(crop.top, crop.top + crop.height)
+    columns = slice(crop.left, crop.left + crop.width)
     part = _part(description, dict(zip(description["plane"], (rows, columns), strict=True)))
-    for own in part["coordinates"]:
-        if transform := own["attributes"].get("GeoTransform"):  # GDAL's
+    for coordinate in part["coordinates"]:
+        if transform := coordinate["attributes"].get("GeoTransform"):
             x, across, x_down, y, y_across, down = map(float, transform.split())
             x += crop.left * across + crop.top * x_down
             y += crop.left * y_across + crop.top * down
             moved = (x, across, x_down, y, y_across, down)
-            own["attributes"]["GeoTransform"] = " ".join(map(repr, moved))
-    extent = {key for key in part["file"] if _EXTENT.fullmatch(key)}
-    return part | {"file": {key: own for key, own in part["file"].items() if key not in extent}}
+            coordinate["attributes"]["GeoTransform"] = " ".join(map(repr, moved))
+    file = {key: value for key, value in part["file"].items() if not _EXTENT.fullmatch(key)}
+    return part | {"file": file}
 
 
 def _part(description: Description, chosen: Mapping[str, int | slice]) -> Description:
-    """With only these indices along the dimensions that they name."""
+    """Describe a part of the variable. `chosen` gives an index or a slice for some dimensions."""
 
-    def cut(own: Description) -> Description:
-        key = tuple(chosen.get(name, slice(None)) for name in own["dimensions"])
+    def cut(variable: Description) -> Description:
+        key = tuple(chosen.get(name, slice(None)) for name in variable["dimensions"])
         kept = [axis for axis, index in enumerate(key) if isinstance(index, slice)]
-        result: Description = own | {
-            "dimensions": [own["dimensions"][axis] for axis in kept],
-            "shape": list(np.broadcast_to(0, own["shape"])[key].shape),
-            "attributes": dict(own["attributes"]),
+        result: Description = variable | {
+            "dimensions": [variable["dimensions"][axis] for axis in kept],
+            "shape": list(np.broadcast_to(0, variable["shape"])[key].shape),
+            "attributes": dict(variable["attributes"]),
         }
-        if not chosen.keys().isdisjoint(own["dimensions"]):
+        if not chosen.keys().isdisjoint(variable["dimensions"]):
             result["attributes"].pop("actual_range", None)
-        if "values" in own:
-            values = unpack_values(own["values"]).reshape(own["shape"])
+        if "values" in variable:
+            values = unpack_values(variable["values"]).reshape(variable["shape"])
             result["values"] = pack_values(np.asarray(values[key]))
         return result
 

@@ -1,4 +1,4 @@
-"""The bytes of a file, whether it is there whole or only as a skeleton."""
+"""Read a file's bytes in one way, whether we have the whole file or only its skeleton."""
 
 from bisect import bisect_right
 
@@ -6,7 +6,7 @@ from pcacompress.formats.skeleton import Skeleton
 
 
 class SkeletonBytes:
-    """Slices like the whole file with zeros in its gaps, which take no memory until read."""
+    """A skeleton that can be sliced like the whole file. Its gaps read as zeros."""
 
     def __init__(self, skeleton: Skeleton) -> None:
         self._pieces, self._size = list(skeleton.pieces()), skeleton.size

@@ -1,4 +1,7 @@
-"""The filters that HDF5 puts each chunk through. None is ever loaded as a plugin."""
+"""Apply and undo the filters, such as deflate and shuffle, that HDF5 puts each chunk through.
+
+We never load one of HDF5's filter plugins.
+"""
 
 import bz2
 import zlib
@@ -14,18 +17,20 @@ Pipeline = Sequence[tuple[int, Settings]]
 
 _Bytes = bytes | bytearray | memoryview
 
-MOST_FILTERS = 32
+MOST_FILTERS = 32  # the mask of skipped filters has 32 bits
 _BLOSC_CODECS = ("blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd")
+_BLOSC_DEFAULTS = (5, 1, 0)  # the level, the shuffle and the codec
 
 
 @dataclass(frozen=True)
 class _Filter:
     apply: Callable[[bytes, Settings], _Bytes]
     undo: Callable[[bytes, Settings, int], _Bytes]
-    """Its last argument is the most bytes that it may return."""
+    """Takes the data, the settings, and the most bytes that it may return."""
 
 
 def _transposed(data: bytes, shape: tuple[int, int]) -> bytes:
+    """Transpose the bytes as a matrix of this shape. Any left over stay at the end."""
     count = shape[0] * shape[1]
     return np.frombuffer(data, np.uint8, count).reshape(shape).T.tobytes() + data[count:]
 
@@ -34,14 +39,14 @@ def _fletcher32(data: bytes) -> bytes:
     return imagecodecs.h5checksum_fletcher32(data).to_bytes(4, "little")
 
 
-def _without_fletcher32(data: bytes, settings: Settings, most: int) -> bytes:
+def _without_fletcher32(data: bytes, settings: Settings, max_bytes: int) -> bytes:
     if _fletcher32(data[:-4]) != data[-4:]:
         raise ValueError("a chunk fails its checksum")
     return data[:-4]
 
 
 def _szip_settings(settings: Settings) -> tuple[int, int, int, int]:
-    """The library divides by these without looking at them."""
+    """Check the settings, because the szip library divides by them without checking."""
     options, block, bits, line = settings
     if block not in range(2, 33, 2) or bits not in (*range(1, 33), 64) or not 0 < line <= 4096:
         raise ValueError("its szip settings are impossible")
@@ -49,7 +54,8 @@ def _szip_settings(settings: Settings) -> tuple[int, int, int, int]:
 
 
 def _blosc(data: bytes, settings: Settings) -> _Bytes:
-    level, shuffle, codec = (*settings[4:7], *(5, 1, 0)[len(settings[4:7]) :])
+    given = settings[4:7]
+    level, shuffle, codec = (*given, *_BLOSC_DEFAULTS[len(given) :])
     return imagecodecs.blosc_encode(
         data,
         level,
@@ -64,50 +70,56 @@ def _lzf(data: bytes, settings: Settings) -> _Bytes:
     return imagecodecs.lzf_encode(data, out=2 * len(data) + 64)
 
 
+def _szip(data: bytes, settings: Settings) -> _Bytes:
+    max_bytes = 2 * len(data) + (1 << 16)
+    return imagecodecs.szip_encode(data, *_szip_settings(settings), header=True, out=max_bytes)
+
+
+def _undo_szip(data: bytes, settings: Settings, max_bytes: int) -> _Bytes:
+    size = min(int.from_bytes(data[:4], "little"), max_bytes)
+    return imagecodecs.szip_decode(data[4:], *_szip_settings(settings), out=size)
+
+
+def _zstd(data: bytes, settings: Settings) -> _Bytes:
+    """A negative level is stored as a huge unsigned number, and gets the default instead."""
+    return imagecodecs.zstd_encode(data, settings[0] if settings and settings[0] < 23 else None)
+
+
 _FILTERS = {
-    1: _Filter(
-        lambda data, own: zlib.compress(data, own[0]),
-        lambda data, own, most: imagecodecs.deflate_decode(data, out=most),
+    1: _Filter(  # deflate
+        lambda data, settings: zlib.compress(data, settings[0]),
+        lambda data, _, max_bytes: imagecodecs.deflate_decode(data, out=max_bytes),
     ),
     2: _Filter(  # shuffle, whose setting is the size of a sample
-        lambda data, own: _transposed(data, (len(data) // own[0], own[0])),
-        lambda data, own, most: _transposed(data, (own[0], len(data) // own[0])),
+        lambda data, settings: _transposed(data, (len(data) // settings[0], settings[0])),
+        lambda data, settings, _: _transposed(data, (settings[0], len(data) // settings[0])),
     ),
-    3: _Filter(lambda data, own: data + _fletcher32(data), _without_fletcher32),
-    4: _Filter(
-        lambda data, own: imagecodecs.szip_encode(
-            data, *_szip_settings(own), header=True, out=2 * len(data) + (1 << 16)
-        ),
-        lambda data, own, most: imagecodecs.szip_decode(
-            data[4:], *_szip_settings(own), out=min(int.from_bytes(data[:4], "little"), most)
-        ),
-    ),
+    3: _Filter(lambda data, _: data + _fletcher32(data), _without_fletcher32),
+    4: _Filter(_szip, _undo_szip),
     307: _Filter(
-        lambda data, own: bz2.compress(data, *own[:1]),
-        lambda data, own, most: bz2.BZ2Decompressor().decompress(data, most),
+        lambda data, settings: bz2.compress(data, *settings[:1]),
+        lambda data, _, max_bytes: bz2.BZ2Decompressor().decompress(data, max_bytes),
     ),
-    32000: _Filter(_lzf, lambda data, own, most: imagecodecs.lzf_decode(data, out=most)),
+    32000: _Filter(_lzf, lambda data, _, max_bytes: imagecodecs.lzf_decode(data, out=max_bytes)),
     32001: _Filter(
-        _blosc, lambda data, own, most: imagecodecs.blosc_decode(data, numthreads=1, out=most)
+        _blosc,
+        lambda data, _, max_bytes: imagecodecs.blosc_decode(data, numthreads=1, out=max_bytes),
     ),
-    32015: _Filter(  # Zstandard, whose level may be negative
-        lambda data, own: imagecodecs.zstd_encode(data, own[0] if own and own[0] < 23 else None),
-        lambda data, own, most: imagecodecs.zstd_decode(data, out=most),
-    ),
+    32015: _Filter(_zstd, lambda data, _, max_bytes: imagecodecs.zstd_decode(data, out=max_bytes)),
 }
 KNOWN_FILTERS = frozenset(_FILTERS)
 
 
 def filter_chunk(data: bytes, pipeline: Pipeline) -> tuple[bytes, int]:
-    """The chunk as it is stored, and HDF5's mask of the filters that it skipped.
+    """Apply the filters. Returns the bytes to store, and HDF5's mask of the filters skipped.
 
     An unknown filter is skipped. So is one that makes a chunk much larger, since the index may
     have no room for such a size.
     """
-    skipped, most = 0, len(data) + len(data) // 8 + 64
+    skipped, max_bytes = 0, len(data) + len(data) // 8 + 64
     for place, (number, settings) in enumerate(pipeline):
         result = bytes(_FILTERS[number].apply(data, settings)) if number in _FILTERS else None
-        if result is None or len(result) > most:
+        if result is None or len(result) > max_bytes:
             skipped |= 1 << place
         else:
             data = result
@@ -115,11 +127,11 @@ def filter_chunk(data: bytes, pipeline: Pipeline) -> tuple[bytes, int]:
 
 
 def unfilter_chunk(data: bytes, pipeline: Pipeline, skipped: int, size: int) -> bytes:
-    """The `size` bytes of a chunk's samples."""
-    most = size if len(pipeline) == 1 else size + size // 8 + 1024
+    """Undo the filters that were not `skipped`. The result must be `size` bytes long."""
+    max_bytes = size if len(pipeline) == 1 else size + size // 8 + 1024
     for place, (number, settings) in reversed(list(enumerate(pipeline))):
         if not skipped >> place & 1:
-            data = bytes(_FILTERS[number].undo(data, settings, most))
+            data = bytes(_FILTERS[number].undo(data, settings, max_bytes))
     if len(data) != size:
         raise ValueError("a chunk has the wrong size")
     return data

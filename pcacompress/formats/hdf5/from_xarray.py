@@ -1,11 +1,11 @@
-"""Describing an xarray object in the dialect "cf", so that its labels go into the archive."""
+"""Describe an xarray object (see `description.py`), so that an archive keeps its labels."""
 
 from typing import Any
 
 import numpy as np
 
 from pcacompress.formats.frames import Pick
-from pcacompress.formats.hdf5.coordinates import MOST_ALONE
+from pcacompress.formats.hdf5.coordinates import MOST_COORDINATE_VALUES
 from pcacompress.formats.hdf5.description import (
     DIALECT,
     Description,
@@ -15,7 +15,7 @@ from pcacompress.formats.hdf5.description import (
 )
 from pcacompress.samples.layout import DTYPES
 
-# How xarray itself stores an array whose name cannot be a variable's, for `open_dataarray`.
+# xarray's own names for storing an array that has no usable name. `open_dataarray` knows them.
 _UNNAMED, _NAME_KEY = "__xarray_dataarray_variable__", "__xarray_dataarray_name__"
 
 
@@ -28,30 +28,37 @@ def xarray_labels(
 
 
 def _describe(array: Any, axes: str | None) -> tuple[Description, tuple[str, ...]]:
-    """A DataArray's or a Variable's description, and in words what that lacks. `axes` has its Y
-    and X, or is None for a picture. The array's own values are not read."""
-    lacking, coordinates, room = list[str](), list[Description](), MOST_ALONE
+    """Return a DataArray's or a Variable's description, and the names of what that lacks.
+
+    `axes` has a letter for each axis, or is None for a picture. The array's values are not read.
+    """
+    lacking, coordinates, room = list[str](), list[Description](), MOST_COORDINATE_VALUES
     labels = getattr(array, "coords", {})
-    for name, own in sorted(labels.items(), key=lambda item: item[1].size):
-        if own.size <= room and (described := _coordinate(str(name), own.variable, lacking)):
-            room -= own.size
+    for name, label in sorted(labels.items(), key=lambda item: item[1].size):
+        if label.size <= room and (described := _coordinate(str(name), label.variable, lacking)):
+            room -= label.size
             coordinates.append(described)
         else:
             lacking.append(f"the coordinate {name}")
     name = getattr(array, "name", None)
     is_usable = name is not None and name not in labels and name not in array.dims
-    description = _outline(str(name) if is_usable else _UNNAMED, array, lacking)
-    if others := [own["name"] for own in coordinates if own["dimensions"] != [own["name"]]]:
+    description = _without_values(str(name) if is_usable else _UNNAMED, array, lacking)
+    others = [item["name"] for item in coordinates if item["dimensions"] != [item["name"]]]
+    if others:  # CF lists the coordinates that are not dimensions in an attribute
         description["attributes"]["coordinates"] = " ".join(others)
-    return description | {
+    description |= {
         "plane": [description["dimensions"][(axes or "YX").index(letter)] for letter in "YX"],
         "file": {} if is_usable or name is None else {_NAME_KEY: str(name)},
         "coordinates": coordinates,
-    }, tuple(lacking)
+    }
+    return description, tuple(lacking)
 
 
 def _coordinate(name: str, variable: Any, lacking: list[str]) -> Description | None:
-    """Times become numbers with units, as in a NetCDF file."""
+    """Describe a coordinate, or return None if it cannot be stored.
+
+    Times become numbers with units, as in a NetCDF file.
+    """
     from xarray.conventions import encode_cf_variable
 
     if " " in name and variable.dims != (name,):  # the list of coordinates is split at spaces
@@ -59,7 +66,7 @@ def _coordinate(name: str, variable: Any, lacking: list[str]) -> Description | N
     variable = variable.to_base_variable().copy(deep=False)
     variable.encoding = {"_FillValue": None}
     is_text = variable.dtype.kind in "UOT" and all(
-        isinstance(one, str) for one in variable.values.flat
+        isinstance(item, str) for item in variable.values.flat
     )
     try:
         variable = variable if is_text else encode_cf_variable(variable, name=name)
@@ -67,11 +74,13 @@ def _coordinate(name: str, variable: Any, lacking: list[str]) -> Description | N
         return None
     if not is_text and variable.dtype not in DTYPES:
         return None
-    return _outline(name, variable, lacking) | {"values": pack_values(np.asarray(variable.values))}
+    return _without_values(name, variable, lacking) | {
+        "values": pack_values(np.asarray(variable.values))
+    }
 
 
-def _outline(name: str, variable: Any, lacking: list[str]) -> Description:
-    attributes = {str(key): _plain(value) for key, value in variable.attrs.items()}
+def _without_values(name: str, variable: Any, lacking: list[str]) -> Description:
+    attributes = {str(key): _as_attribute(value) for key, value in variable.attrs.items()}
     lacking += [f"the attribute {key}" for key, value in attributes.items() if value is None]
     return {
         "name": name,
@@ -81,8 +90,8 @@ def _outline(name: str, variable: Any, lacking: list[str]) -> Description:
     }
 
 
-def _plain(value: Any) -> Any:
-    """As `conventions.Attributes` holds it."""
+def _as_attribute(value: Any) -> Any:
+    """Convert a value to one of the forms that `conventions.Attributes` allows."""
     if isinstance(value, str):
         return str(value)
     try:
@@ -92,6 +101,6 @@ def _plain(value: Any) -> Any:
     if values.ndim > 1:
         return None
     if values.dtype.kind == "U":
-        return values.tolist() if all(isinstance(one, str) for one in value) else None
+        return values.tolist() if all(isinstance(item, str) for item in value) else None
     dtype = np.dtype(np.int8) if values.dtype == bool else values.dtype.newbyteorder("=")
     return values.ravel().astype(dtype) if dtype in DTYPES else None

@@ -1,4 +1,7 @@
-"""Listing an HDF5 file with h5py. Only hard links are followed, and no other file is opened."""
+"""List an HDF5 file's groups and datasets with h5py.
+
+Only hard links are followed, and no other file is opened.
+"""
 
 import math
 import posixpath
@@ -13,7 +16,7 @@ import numpy as np
 from h5py import h5d, h5o, h5r, h5t, h5z
 
 from pcacompress.formats.blocks import copy_into
-from pcacompress.formats.hdf5.chunk_index import Declared, locate
+from pcacompress.formats.hdf5.chunk_index import DatasetProperties, locate
 from pcacompress.formats.hdf5.conventions import Attributes, is_bare_dimension, text
 from pcacompress.formats.hdf5.file_bytes import FileBytes
 from pcacompress.formats.hdf5.filters import KNOWN_FILTERS, Pipeline
@@ -23,30 +26,36 @@ from pcacompress.formats.hdf5.variables import Listing, Variable
 from pcacompress.samples.layout import DTYPES, Pixels
 
 _LIBRARY_FILTERS = frozenset(range(1, 7)) | {h5z.FILTER_LZF}
-"""h5py has these built in."""
+"""The filters that h5py can undo without a plugin."""
+# An array is mostly empty if it has more samples than this, and this many times the number written.
 _SPARSE_SAMPLES, _SPARSE_FACTOR = 1 << 24, 64
+_IN_OTHER_FILES = "the data of {} lies in other files, which are not included"
 
 
 def objects(file: h5py.File) -> Iterator[tuple[bytes, int, Any]]:
-    """The path, the address and the low-level handle of each object, once."""
+    """The path, address and low-level handle of each object. One with several paths comes once."""
     found = [(b"/", h5o.get_info(file.id).addr)]
     h5o.visit(file.id, lambda path, info: found.append((path, info.addr)), info=True)
     return ((path, address, h5o.open(file.id, path)) for path, address in found)
 
 
 def is_elsewhere(dataset: h5d.DatasetID) -> bool:
-    """Ask this first: even the shape of a virtual dataset is looked up in other files."""
+    """Whether a dataset's samples are in other files.
+
+    Check this before anything else, because even asking for a virtual dataset's shape opens them.
+    """
     creation = dataset.get_create_plist()
     return bool(creation.get_layout() == h5d.VIRTUAL or creation.get_external_count())
 
 
 def list_file(file: h5py.File, data: FileBytes) -> Listing:
-    """`data` is the bytes of the same file."""
+    """List the file's variables and groups. `data` is the bytes of the same file."""
     superblock = Superblock.find(data)
-    every = [(path_name(path), address, handle) for path, address, handle in objects(file)]
-    names = {address: posixpath.basename(name) for name, address, _ in every}
-    variables, groups, reasons = [], {}, dict[str, list[str]]()
-    for name, address, handle in every:
+    found = [(path_name(path), address, handle) for path, address, handle in objects(file)]
+    names = {address: posixpath.basename(name) for name, address, _ in found}
+    variables, groups = [], {}
+    reasons = dict[str, list[str]]()  # a note with {} in it, and the names that go there
+    for name, address, handle in found:
         header = partial(Cursor, data, superblock, address + superblock.start)
         check_lengths(header())
         attributes = _attributes(handle)
@@ -54,19 +63,17 @@ def list_file(file: h5py.File, data: FileBytes) -> Listing:
             groups[name] = attributes
         elif is_elsewhere(handle):
             variables.append(Variable(name, (), None, attributes))
-            reasons.setdefault(
-                "the data of {} lies in other files, which are not included", []
-            ).append(name)
+            reasons.setdefault(_IN_OTHER_FILES, []).append(name)
         else:
             dataset = h5py.Dataset(handle)
             variable, reason = _variable(name, dataset, attributes, header(), data)
-            variable = variable if variable.read else _uncoded(variable, dataset)
+            variable = variable if variable.read else _with_library_reader(variable, dataset)
             variables.append(replace(variable, dimensions=_dimensions(dataset, names)))
             if reason and len(variable.shape) > 1:
                 reasons.setdefault(reason, []).append(name)
     if links := _external_links(file):
-        reasons["it links to other files, which are not included, from {}"] = links
-    notes = [reason.format(_some(own)) for reason, own in reasons.items()]
+        reasons["it has links to other files, which are not included: {}"] = links
+    notes = [reason.format(_first_few(affected)) for reason, affected in reasons.items()]
     return Listing(
         _with_numbered_dimensions(variables), groups, notes, {"superblock": superblock.start}
     )
@@ -76,7 +83,7 @@ def path_name(path: bytes) -> str:
     return path.decode(errors="backslashreplace").strip("/")
 
 
-def _some(names: list[str]) -> str:
+def _first_few(names: list[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
@@ -100,35 +107,38 @@ def _attributes(handle: Any) -> Attributes:
         with suppress(TypeError):  # NumPy has no such type
             dtype = manager.get_id(key).dtype
             if dtype.kind in "iuf" or h5py.check_string_dtype(dtype):
-                attributes[name] = _plain(manager[key])
+                attributes[name] = _as_attribute(manager[key])
     return attributes
 
 
-def _plain(value: Any) -> Any:
-    """An attribute's value, as `Attributes` holds it."""
+def _as_attribute(value: Any) -> Any:
+    """Convert a value to one of the forms that `conventions.Attributes` allows."""
     if isinstance(value, h5py.Empty):
         return "" if value.dtype.kind in "SO" else None
     values = np.ravel(value)
     if values.dtype.kind in "iuf":
         return values.astype(values.dtype.newbyteorder("=")) if values.itemsize <= 8 else None
     encoded = (
-        one.encode(errors="surrogateescape") if isinstance(one, str) else one for one in values
+        item.encode(errors="surrogateescape") if isinstance(item, str) else item for item in values
     )
-    texts = [one.decode(errors="replace") for one in encoded]
+    texts = [item.decode(errors="replace") for item in encoded]
     return texts[0] if len(texts) == 1 else texts
 
 
 def _dimensions(dataset: h5py.Dataset, names: dict[int, str]) -> tuple[str, ...]:
-    """The name of each axis's dimension scale, or else its label. A NetCDF coordinate is the
-    scale of its own axis."""
+    """Name each axis after its dimension scale, or else its label; empty if none has either.
+
+    A NetCDF coordinate is the scale of its own axis. `names` gives each object's name by its
+    address.
+    """
     attributes, rank = dataset.attrs, len(dataset.shape or ())
     found = [""] * rank
-    if rank == 1 and _plain(attributes.get("CLASS", "")) == "DIMENSION_SCALE":
+    if rank == 1 and _as_attribute(attributes.get("CLASS", "")) == "DIMENSION_SCALE":
         return (names[h5o.get_info(dataset.id).addr],)
-    # The names are optional, so attributes that are not what they should be are passed over.
+    # The names are optional, so malformed attributes are ignored.
     with suppress(TypeError, ValueError, LookupError, OSError, AttributeError):
         for axis, label in enumerate(attributes.get("DIMENSION_LABELS", ())):
-            found[axis] = _plain(label)
+            found[axis] = _as_attribute(label)
         for axis, scales in enumerate(attributes.get("DIMENSION_LIST", ())):
             if len(scales):
                 found[axis] = names[h5o.get_info(h5r.dereference(scales[0], dataset.id)).addr]
@@ -136,25 +146,36 @@ def _dimensions(dataset: h5py.Dataset, names: dict[int, str]) -> tuple[str, ...]
 
 
 def _with_numbered_dimensions(variables: list[Variable]) -> list[Variable]:
-    """A dimension scale cannot have scales itself, so NetCDF gives its axes by their numbers."""
+    """Name the axes of dimension scales that have several.
+
+    HDF5 cannot attach a scale to a scale, so NetCDF lists such a variable's dimensions by number.
+    """
     names = {
-        int(number[0]): posixpath.basename(own.name)
-        for own in variables
-        if text(own.attributes, "CLASS") == "DIMENSION_SCALE"
-        if isinstance(number := own.attributes.get("_Netcdf4Dimid"), np.ndarray) and len(number)
+        int(number[0]): posixpath.basename(variable.name)
+        for variable in variables
+        if text(variable.attributes, "CLASS") == "DIMENSION_SCALE"
+        if isinstance(number := variable.attributes.get("_Netcdf4Dimid"), np.ndarray)
+        and len(number)
     }
 
-    def named(own: Variable) -> Variable:
-        numbers = own.attributes.get("_Netcdf4Coordinates")
-        if own.dimensions or not isinstance(numbers, np.ndarray) or len(numbers) != len(own.shape):
-            return own
-        return replace(own, dimensions=tuple(names.get(number, "") for number in numbers.tolist()))
+    def named(variable: Variable) -> Variable:
+        numbers = variable.attributes.get("_Netcdf4Coordinates")
+        if (
+            variable.dimensions
+            or not isinstance(numbers, np.ndarray)
+            or len(numbers) != len(variable.shape)
+        ):
+            return variable
+        return replace(
+            variable, dimensions=tuple(names.get(number, "") for number in numbers.tolist())
+        )
 
     return list(map(named, variables))
 
 
-def _uncoded(variable: Variable, dataset: h5py.Dataset) -> Variable:
-    """With the library's reader, unless that would load a plugin or give references."""
+def _with_library_reader(variable: Variable, dataset: h5py.Dataset) -> Variable:
+    """Let h5py read a variable that we do not code, unless it needs a plugin or holds
+    references."""
     if dataset.shape is None:
         return replace(variable, dtype=None)
     try:
@@ -182,7 +203,7 @@ def _pipeline(dataset: h5py.Dataset) -> Pipeline:
 
 
 def _number_type(dataset: h5py.Dataset) -> np.dtype[Any] | None:
-    """The type of its samples, if NumPy lays them out just as the file does."""
+    """The samples' type, if they are numbers that NumPy lays out just as the file does."""
     stored = dataset.id.get_type()
     if stored.get_class() == h5t.ENUM:
         stored = stored.get_super()
@@ -201,7 +222,7 @@ def _number_type(dataset: h5py.Dataset) -> np.dtype[Any] | None:
 def _variable(
     name: str, dataset: h5py.Dataset, attributes: Attributes, header: Cursor, data: FileBytes
 ) -> tuple[Variable, str | None]:
-    """The variable, and what the user should know of it, with {} for its name."""
+    """Return the variable, and any note for the user, with {} in place of the variable's name."""
     shape, dtype = dataset.shape or (), _number_type(dataset)
     variable = Variable(name, shape, dtype, attributes)
     if dtype is None or dataset.shape is None or is_bare_dimension(attributes):
@@ -214,7 +235,9 @@ def _variable(
     fill = _fill_value(dataset, dtype)
     variable = replace(variable, fill=fill)
     unwritten = fill if creation.get_fill_time() != h5d.FILL_TIME_NEVER else b""
-    declared = Declared(shape, dataset.maxshape, unwritten or bytes(dtype.itemsize), pipeline)
+    declared = DatasetProperties(
+        shape, dataset.maxshape, unwritten or bytes(dtype.itemsize), pipeline
+    )
     storage, checksummed = locate(header, declared)
     if storage is None:
         is_written = dataset.id.get_storage_size()
@@ -227,14 +250,18 @@ def _variable(
     if not numbers <= KNOWN_FILTERS:
         read = partial(_read_with_h5py, dataset)
         reason = "the chunks of {} will be decoded without the scale-offset or n-bit filter"
-    has_labels = dataset.id.get_type().get_class() == h5t.ENUM
-    return Variable(
-        name, shape, dtype, attributes, (), storage, read, checksummed, fill, has_labels
-    ), reason
+    variable = replace(
+        variable,
+        storage=storage,
+        read=read,
+        checksummed=checksummed,
+        is_enum=dataset.id.get_type().get_class() == h5t.ENUM,
+    )
+    return variable, reason
 
 
 def _fill_value(dataset: h5py.Dataset, dtype: np.dtype[Any]) -> bytes:
-    """Empty unless the file's author chose one."""
+    """The fill value as one stored sample; empty unless the file's author chose one."""
     if dataset.id.get_create_plist().fill_value_defined() != h5d.FILL_VALUE_USER_DEFINED:
         return b""
     return np.array(dataset.fillvalue).astype(dtype).tobytes()
@@ -247,7 +274,7 @@ def _is_mostly_empty(storage: Chunked, shape: tuple[int, ...], dtype: np.dtype[A
 
 
 def _read_with_h5py(dataset: h5py.Dataset, key: Key, out: Pixels) -> None:
-    """A row of chunks at a time, so that a large array is never held twice."""
+    """Read one row of chunks at a time, so that a large array is never in memory twice."""
     if not isinstance(key[0], slice) or not dataset.chunks:
         out[...] = dataset[key]
         return

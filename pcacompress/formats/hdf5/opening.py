@@ -1,4 +1,4 @@
-"""Opening an HDF5 file with h5py, which is kept from the one damage known to make it hang."""
+"""Open an HDF5 file with h5py, guarding against a damaged heap that would make it hang."""
 
 import io
 from typing import Any
@@ -8,16 +8,16 @@ import h5py
 from pcacompress.formats.hdf5.file_bytes import FileBytes
 from pcacompress.formats.hdf5.structure import Cursor, Superblock
 
-_HEAP = b"GCOL\1"
+_HEAP = b"GCOL\1"  # the signature and the version of a global heap
 
 
 def open_hdf5(data: FileBytes) -> h5py.File:
-    """For reading, from the bytes of the file. The library is given no path."""
+    """Open a file's bytes for reading. The library never gets a path."""
     return h5py.File(_CheckedFile(data), "r")
 
 
 class _CheckedFile(io.RawIOBase):
-    """Checks each global heap, where strings of any length lie, when the library reads it."""
+    """A file that checks each global heap, which holds variable-length strings, as it is read."""
 
     def __init__(self, data: FileBytes) -> None:
         self._data, self._superblock, self._position = data, Superblock.find(data), 0
@@ -36,7 +36,7 @@ class _CheckedFile(io.RawIOBase):
 
 
 def _check_heap(heap: Cursor) -> None:
-    """The library steps from one object to the next by its size, for ever if that is 0."""
+    """Refuse an object of size 0. The library steps along by the sizes, so it would never stop."""
     start, header_bytes = heap.position, 16
     end = start + heap.skip(8).length()
     heap.position = start + header_bytes

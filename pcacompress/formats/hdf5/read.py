@@ -1,4 +1,4 @@
-"""Reading an HDF5 file, and so a NetCDF-4 one."""
+"""Read an HDF5 file, or a NetCDF-4 file, as named arrays."""
 
 import tempfile
 from typing import BinaryIO, cast
@@ -16,7 +16,7 @@ from pcacompress.settings.options import MetadataPolicy, ReadSettings
 
 
 def read_hdf5(file: SourceFile, settings: ReadSettings) -> Dataset:
-    """Its datasets of numbers with two or more axes, named by their paths."""
+    """The arrays are its numeric datasets with two or more axes, named by their paths."""
     data = file_bytes(file.stream).data
     opened = file.cleanup.enter_context(open_hdf5(data))
     listing = list_file(opened, data)
@@ -26,14 +26,16 @@ def read_hdf5(file: SourceFile, settings: ReadSettings) -> Dataset:
         removed = listing.removed_attributes(keys)
         if not keys.removes:
             return Rest(skeleton_of(file.stream, listing, coded))
-        # Deleting an attribute would leave its value in the file, so all else goes to a new one.
+        # A deleted attribute's value would stay in the file, so we copy everything else instead.
         with tempfile.TemporaryFile() as temporary:
             stream = cast(BinaryIO, temporary)
             copy_file(opened, stream, removed)
             stream.flush()
             with open_hdf5(file_bytes(stream).data) as reopened:
                 copied = list_file(reopened, file_bytes(stream).data)
-            skeleton = skeleton_of(stream, copied, [copied.by_name[own.name] for own in coded])
+            skeleton = skeleton_of(
+                stream, copied, [copied.by_name[variable.name] for variable in coded]
+            )
         return Rest(skeleton, notes=("removed its user block",) if opened.userblock_size else ())
 
     return Dataset(arrays_of(file.stream, listing, coded), rest)

@@ -1,7 +1,8 @@
-"""Putting arrays back into an HDF5 or a NetCDF file, without the HDF5 library.
+"""Restore an HDF5 or a NetCDF file from its skeleton, without the HDF5 library.
 
-The plan gives every offset, so nothing in the skeleton is followed. A filtered chunk may change
-its size, and then its entry in the file's index and that index's checksum are changed to match.
+The restore instructions give every offset, so no pointer in the skeleton is followed. A filtered
+chunk may come out at a new size. Then its entry in the file's index is updated, and so is the
+checksum of that index.
 """
 
 import io
@@ -25,35 +26,37 @@ from pcacompress.samples.layout import Pixels
 from pcacompress.system.scratch import release_pages
 from pcacompress.system.threads import map_threads, thread_count
 
-_BYTES_AT_ONCE = 1 << 26
+_BYTES_AT_ONCE = 1 << 26  # how many bytes of chunks are filtered in one batch
 
 
 def restore_hdf5(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
     """Write the source file to an empty stream."""
-    plan = skeleton.plan
+    instructions = skeleton.plan
     skeleton.write(stream)
     try:
-        file = _Output(stream, skeleton.size, plan.get("superblock"))
-        filtered = (own for own in plan["arrays"].values() if "entry" in own)
-        file.old_places = dict(place for own in filtered for place in _places(own))
-        for name, own in plan["arrays"].items():
-            array, dtype = _checked_array(decoded(name).values(), own)
-            if "chunk" in own:
-                _put_chunks(file, array, dtype, _chunked(own, array, skeleton.size))
+        file = _Output(stream, skeleton.size, instructions.get("superblock"))
+        filtered = (entry for entry in instructions["arrays"].values() if "entry" in entry)
+        file.old_ranges = dict(run for entry in filtered for run in _chunk_ranges(entry))
+        for name, entry in instructions["arrays"].items():
+            array, dtype = _checked_array(decoded(name).values(), entry)
+            if "chunk" in entry:
+                _put_chunks(file, array, dtype, _checked_storage(entry, array, skeleton.size))
             else:
-                _put_plain(file, array, dtype, Plain(own["offset"], own.get("stride")))
-        file.finish(plan.get("checksums", []))
+                _put_plain(file, array, dtype, Plain(entry["offset"], entry.get("stride")))
+        file.finish(instructions.get("checksums", []))
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise damaged("its arrays do not fit the outline of its source file") from error
 
 
 class _Output:
-    """The file, and the room in it that filtered chunks have left."""
+    """The file being restored, and the free space in it where filtered chunks used to be."""
 
     def __init__(self, stream: BinaryIO, size: int, superblock: int | None) -> None:
-        self.stream, self.first_size, self.size = stream, size, size
-        self.old_places = dict[int, int]()  # of filtered chunks to come: the size by the offset
-        self.spare: list[tuple[int, int]] = []  # the size and the offset of each, in that order
+        self.stream, self.original_size, self.size = stream, size, size
+        self.old_ranges = dict[int, int]()
+        """The old size of each filtered chunk that is still to be written, by its old offset."""
+        self.free_runs: list[tuple[int, int]] = []
+        """The (size, offset) of each run of free space, sorted."""
         self.superblock = None
         if superblock is not None:
             self.superblock = Superblock.parse(self.read(superblock, SUPERBLOCK_BYTES), superblock)
@@ -76,29 +79,35 @@ class _Output:
         self.write(offset, value.to_bytes(size, "little"))
 
     def place(self, old_offset: int, size: int) -> int:
-        """Where a filtered chunk is to go. While all have their old sizes they stay where they
-        were, so the file is the very same. After that, all their room is shared out again."""
-        if self.old_places.get(old_offset) == size:
-            del self.old_places[old_offset]
+        """Choose the offset for a filtered chunk of `size` bytes.
+
+        As long as the chunks keep their old sizes, they keep their offsets, so the file is
+        identical. Once one differs, the space of all the remaining chunks is pooled. Each then
+        takes the smallest run that it fits in, or goes at the end.
+        """
+        if self.old_ranges.get(old_offset) == size:
+            del self.old_ranges[old_offset]
             return old_offset
-        if self.old_places:
-            self.spare, self.old_places = sorted(_merged(self.old_places)), {}
-        found = bisect_left(self.spare, (size, 0))
-        if found == len(self.spare):
+        if self.old_ranges:
+            self.free_runs, self.old_ranges = sorted(_joined_runs(self.old_ranges)), {}
+        found = bisect_left(self.free_runs, (size, 0))
+        if found == len(self.free_runs):
             self.size += size
             return self.size - size
-        room, offset = self.spare.pop(found)
-        insort(self.spare, (room - size, offset + size))
+        room, offset = self.free_runs.pop(found)
+        insort(self.free_runs, (room - size, offset + size))
         return offset
 
     def finish(self, checksummed: Sequence[Sequence[int]]) -> None:
-        """Record the new end of the file, and renew the checksums of these ranges."""
-        block = self.superblock
-        if block and self.size > self.first_size:
-            width = block.address_bytes
-            base = int.from_bytes(self.read(block.end_at - 2 * width, width), "little")
-            self.write_number(block.end_at, self.size + base - block.start, width)
-            checksummed = [*checksummed, block.checksummed] if block.checksummed else checksummed
+        """Record the new end of the file, and recompute the checksum after each of these ranges."""
+        superblock = self.superblock
+        if superblock and self.size > self.original_size:
+            width = superblock.address_bytes
+            base = int.from_bytes(self.read(superblock.end_at - 2 * width, width), "little")
+            self.write_number(superblock.end_at, self.size + base - superblock.start, width)
+            checksummed = (
+                [*checksummed, superblock.checksummed] if superblock.checksummed else checksummed
+            )
         if sum(abs(size) for _, size in checksummed) > self.size:
             raise ValueError("checksummed ranges overlap")
         for offset, size in checksummed:
@@ -107,25 +116,28 @@ class _Output:
         self.stream.seek(0, io.SEEK_END)
 
 
-def _merged(places: Mapping[int, int]) -> list[tuple[int, int]]:
-    """The size and the offset of each run of places that touch."""
+def _joined_runs(ranges: Mapping[int, int]) -> list[tuple[int, int]]:
+    """Join the ranges that touch. Takes sizes by offset, and returns (size, offset) pairs."""
     runs = list[tuple[int, int]]()
-    for offset, size in sorted(places.items()):
+    for offset, size in sorted(ranges.items()):
         if runs and sum(runs[-1]) == offset:
             size, offset = runs[-1][0] + size, runs.pop()[1]
         runs.append((size, offset))
     return runs
 
 
-def _checked_array(values: Pixels, plan: Mapping[str, Any]) -> tuple[Pixels, np.dtype[Any]]:
-    """The array in its shape, and the type that the file stores."""
-    order: Literal["<", ">"] = ">" if plan.get("big_endian") else "<"
-    if math.prod(_whole(plan["shape"], 1)) != values.size or len(plan["shape"]) < 2:
+def _checked_array(values: Pixels, instructions: Mapping[str, Any]) -> tuple[Pixels, np.dtype[Any]]:
+    """The array in the shape that the file has, and its type in the file's byte order."""
+    order: Literal["<", ">"] = ">" if instructions.get("big_endian") else "<"
+    if (
+        math.prod(_checked_integers(instructions["shape"], 1)) != values.size
+        or len(instructions["shape"]) < 2
+    ):
         raise ValueError("another shape")
-    return values.reshape(plan["shape"]), values.dtype.newbyteorder(order)
+    return values.reshape(instructions["shape"]), values.dtype.newbyteorder(order)
 
 
-def _whole(numbers: Sequence[Any], least: int = -(2**62)) -> list[int]:
+def _checked_integers(numbers: Sequence[Any], least: int = -(2**62)) -> list[int]:
     if not all(type(number) is int and least <= number < 2**62 for number in numbers):
         raise ValueError("not whole numbers")
     return list(numbers)
@@ -138,24 +150,32 @@ def _put_plain(file: _Output, array: Pixels, dtype: np.dtype[Any], storage: Plai
         file.seek(offset, size).writelines(block_bytes(part, order))
 
 
-def _places(plan: Mapping[str, Any]) -> list[Gap]:
-    """The offset and the size that each chunk had in the source."""
-    sizes = _whole(plan["sizes"], 0)
-    ends = accumulate(map(sum, zip(_whole(plan["skips"], 0), sizes, strict=True)))
+def _chunk_ranges(instructions: Mapping[str, Any]) -> list[Gap]:
+    """The (offset, size) that each chunk had in the source."""
+    sizes = _checked_integers(instructions["sizes"], 0)
+    ends = accumulate(
+        map(sum, zip(_checked_integers(instructions["skips"], 0), sizes, strict=True))
+    )
     return [(end - size, size) for end, size in zip(ends, sizes, strict=True)]
 
 
-def _chunked(plan: Mapping[str, Any], array: Pixels, file_size: int) -> Chunked:
-    """Undo `Chunked.plan`."""
-    places, numbers = _places(plan), accumulate(_whole(plan["numbers"]))
-    entries = accumulate(_whole(plan.get("entries", [0] * len(places))))
-    columns = zip(places, numbers, entries, strict=True)
+def _checked_storage(instructions: Mapping[str, Any], array: Pixels, file_size: int) -> Chunked:
+    """Undo `Chunked.instructions`, and refuse chunks that cannot be right."""
+    ranges, numbers = (
+        _chunk_ranges(instructions),
+        accumulate(_checked_integers(instructions["numbers"])),
+    )
+    entries = accumulate(_checked_integers(instructions.get("entries", [0] * len(ranges))))
+    columns = zip(ranges, numbers, entries, strict=True)
     storage = Chunked(
-        tuple(_whole(plan["chunk"], 1)),
-        [Chunk(*place, number, entry) for place, number, entry in columns],
-        bytes.fromhex(plan["fill"]),
-        [(number, _whole(settings, 0)) for number, settings in plan.get("filters", [])],
-        EntryLayout(*_whole(plan["entry"])) if "entry" in plan else None,
+        tuple(_checked_integers(instructions["chunk"], 1)),
+        [Chunk(*run, number, entry) for run, number, entry in columns],
+        bytes.fromhex(instructions["fill"]),
+        [
+            (number, _checked_integers(settings, 0))
+            for number, settings in instructions.get("filters", [])
+        ],
+        EntryLayout(*_checked_integers(instructions["entry"])) if "entry" in instructions else None,
     )
     if (
         sum(storage.chunks[-1][:2]) > file_size
@@ -170,7 +190,7 @@ def _chunked(plan: Mapping[str, Any], array: Pixels, file_size: int) -> Chunked:
 def _stored_chunks(
     array: Pixels, dtype: np.dtype[Any], storage: Chunked
 ) -> Iterator[tuple[bytes, int]]:
-    """What `filter_chunk` gives for each, with only a few in memory at a time."""
+    """Yield each chunk's filtered bytes and filter mask, with only a few in memory at a time."""
     windows, tasks = storage.windows(array.shape), storage.tasks(dtype)
 
     def make(index: int) -> tuple[bytes, int]:
@@ -205,9 +225,9 @@ def _put_chunks(file: _Output, array: Pixels, dtype: np.dtype[Any], storage: Chu
 
 
 def _write_entry(file: _Output, chunk: Chunk, layout: EntryLayout) -> None:
-    if not (block := file.superblock):
+    if not (superblock := file.superblock):
         raise ValueError("only HDF5 has an index of chunks")
     size_at = chunk.entry + layout.size_at
-    file.write_number(chunk.entry, chunk.offset - block.start, block.address_bytes)
+    file.write_number(chunk.entry, chunk.offset - superblock.start, superblock.address_bytes)
     file.write_number(size_at, chunk.size, layout.size_bytes)
     file.write_number(size_at + layout.size_bytes, chunk.skipped, 4)

@@ -1,6 +1,7 @@
-"""Which of a file's arrays are data, where their names and attributes leave that open.
+"""Guess which of a file's arrays are data, when their names and attributes do not say.
 
-An unnamed bound changes only the data, so in doubt an array is taken for something else.
+A bound that names no array applies only to the data. The other arrays, such as masks and tables,
+stay exact. So when we are unsure, it is safer to say that an array is not data.
 """
 
 import math
@@ -17,49 +18,58 @@ from pcacompress.formats.hdf5 import conventions
 if TYPE_CHECKING:
     from pcacompress.formats.hdf5.variables import Variable
 
-_TINY, _NARROW, _FEW_VALUES = 256, 8, 32
-_WINDOWS, _WINDOW_SAMPLES = 8, 1 << 16
+_TINY_SAMPLES = 256  # an array of up to this many samples is tiny
+_NARROW_SIDE = 8  # so is an array whose second longest axis is no longer than this
+_FEW_VALUES = 32  # integers with up to this many different values may be a label image
+_WINDOWS, _WINDOW_SAMPLES = 8, 1 << 16  # the windows in which those values are counted
 _DATA_NAMES = re.compile(r"data|images?|frames|counts", re.IGNORECASE)
 _NO_UNITS = ("", "1", "-", "none", "n/a", "unitless", "dimensionless")
 
 
-class _Doubt(IntEnum):
-    """Why an array may not be data, from the weakest reason to the strongest."""
+class _NonDataSign(IntEnum):
+    """A sign that an array is not data, from the weakest to the strongest."""
 
     NONE = 0
     TINY = 1
-    BARE_BYTES = 2
+    BYTES_WITHOUT_UNITS = 2
     FEW_VALUES = 3
 
 
 def likeliest_data(candidates: Sequence["Variable"]) -> set[str]:
-    """The names of those that give no reason for doubt; or, if all do, of those that are like the
-    largest. Each can be read, and has two or more axes."""
+    """The names of the candidates that show no sign of being something else.
+
+    If they all show one, the largest counts as data, along with any that show the same sign. Every
+    candidate must be readable, and have two or more axes.
+    """
     if len(candidates) <= 1:
         return {variable.name for variable in candidates}
-    doubts = {variable.name: _doubt(variable) for variable in candidates}
-    largest = min(candidates, key=lambda own: (-math.prod(own.shape), doubts[own.name]))
-    allowed = _Doubt.NONE if _Doubt.NONE in doubts.values() else doubts[largest.name]
-    return {name for name, doubt in doubts.items() if doubt == allowed}
+    signs = {variable.name: _non_data_sign(variable) for variable in candidates}
+    largest = min(
+        candidates, key=lambda variable: (-math.prod(variable.shape), signs[variable.name])
+    )
+    allowed = _NonDataSign.NONE if _NonDataSign.NONE in signs.values() else signs[largest.name]
+    return {name for name, sign in signs.items() if sign == allowed}
 
 
-def _doubt(variable: "Variable") -> _Doubt:
+def _non_data_sign(variable: "Variable") -> _NonDataSign:
     dtype, attributes = variable.dtype, variable.attributes
     assert dtype is not None
     if _DATA_NAMES.fullmatch(posixpath.basename(variable.name)):
-        return _Doubt.NONE
-    if math.prod(variable.shape) <= _TINY or sorted(variable.shape)[-2] <= _NARROW:
-        return _Doubt.TINY  # a matrix, or a table of positions
+        return _NonDataSign.NONE
+    if math.prod(variable.shape) <= _TINY_SAMPLES or sorted(variable.shape)[-2] <= _NARROW_SIDE:
+        return _NonDataSign.TINY  # a matrix, or a table of positions
     if dtype.kind not in "iu" or conventions.scaling_of(dtype, attributes):
-        return _Doubt.NONE
+        return _NonDataSign.NONE
     if _has_few_values(variable):
-        return _Doubt.FEW_VALUES
+        return _NonDataSign.FEW_VALUES
     has_units = conventions.text(attributes, "units").strip().lower() not in _NO_UNITS
-    return _Doubt.NONE if has_units or dtype.itemsize > 1 else _Doubt.BARE_BYTES
+    return (
+        _NonDataSign.NONE if has_units or dtype.itemsize > 1 else _NonDataSign.BYTES_WITHOUT_UNITS
+    )
 
 
 def _has_few_values(variable: "Variable") -> bool:
-    """Judged by a few windows along its diagonal, so that a large array is not read twice."""
+    """Count the values in a few windows along the diagonal, so a large array is not read twice."""
     assert variable.read
     shape, seen = variable.shape, set[int]()
     sides = [min(size, round(_WINDOW_SAMPLES ** (1 / len(shape)))) for size in shape]

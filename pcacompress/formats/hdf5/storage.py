@@ -1,4 +1,4 @@
-"""Where an array's samples lie in a file, and reading them from there."""
+"""Describe where a variable's samples lie in an HDF5 or a NetCDF file, and read them."""
 
 import math
 from collections.abc import Sequence
@@ -16,20 +16,26 @@ from pcacompress.system.scratch import release_pages
 from pcacompress.system.threads import map_threads
 
 Key = tuple[int | slice, ...]
-"""For each axis, one index or a range without a step."""
+"""An index into an array: for each axis, an integer or a slice without a step."""
 Shape = tuple[int, ...]
 
-_SPARE_BYTES, _SPARE_FACTOR = 1 << 28, 8
-_TASK_BYTES = 1 << 20
+# With their padding, the chunks may take this many times the array's size, plus this many bytes.
+_PADDING_FACTOR, _PADDING_BYTES = 8, 1 << 28
+_TASK_BYTES = 1 << 20  # how many bytes of chunks one thread takes at a time
+
+
+def divided_up(number: int, divisor: int) -> int:
+    """The quotient, rounded up."""
+    return (number + divisor - 1) // divisor
 
 
 @dataclass(frozen=True)
 class Plain:
-    """Samples in C order. In NetCDF 3, the records of other variables may lie between."""
+    """Samples in C order, not in chunks. In NetCDF 3, other variables' records may lie between."""
 
     offset: int
     stride: int | None = None
-    """From one index of the first axis to the next, in bytes, if there is anything between."""
+    """The bytes from one record (an index of the first axis) to the next; None if they touch."""
 
     def ranges(self, shape: Shape, dtype: np.dtype[Any]) -> list[Gap]:
         record = math.prod(shape[1:]) * dtype.itemsize
@@ -40,34 +46,41 @@ class Plain:
     def read(
         self, file: FileBytes, shape: Shape, dtype: np.dtype[Any], key: Key, out: Pixels
     ) -> None:
+        """Copy the part of the array that `key` selects into `out`."""
         strides = [math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))]
         if isinstance(file, memoryview):
-            strides[:1] = [self.stride] if self.stride else strides[:1]
+            if self.stride:
+                strides[0] = self.stride
             stored = np.ndarray(shape, dtype, file, self.offset, strides)
-        else:  # a view across a skeleton's gaps would have to hold them
+        else:  # a skeleton is not one buffer, so the ranges are copied out of it
             ranges = self.ranges(shape or (1,), dtype)
             data = b"".join(file[start : start + size] for start, size in ranges)
             stored = np.ndarray(shape, dtype, data)
         copy_into(np.atleast_1d(out), np.atleast_1d(stored[key]))
 
-    def plan(self) -> dict[str, Any]:
+    def instructions(self) -> dict[str, Any]:
+        """This storage, as it appears in a skeleton's restore instructions."""
         return {"offset": self.offset} | ({"stride": self.stride} if self.stride else {})
 
 
 class Chunk(NamedTuple):
+    """Where one chunk lies in the file, and in the array."""
+
     offset: int
     size: int
     number: int
     """Its place in the grid of chunks that covers the array, in C order."""
     entry: int = 0
-    """Where the file's index holds its address."""
+    """The offset at which the file's index records the chunk's address."""
     skipped: int = 0
-    """A bit for each filter that it did not go through."""
+    """HDF5's filter mask: one bit for each filter that the chunk did not go through."""
 
 
 class EntryLayout(NamedTuple):
-    """Where an index holds a filtered chunk's size, counted from where it holds the address. The
-    four bytes of its filter mask follow the size."""
+    """Where an entry of an index records a filtered chunk's size, relative to its address.
+
+    The four bytes of the filter mask follow the size.
+    """
 
     size_at: int
     size_bytes: int
@@ -79,14 +92,15 @@ class Chunked:
 
     shape: Shape
     chunks: Sequence[Chunk]
-    """In the order of their offsets."""
+    """Sorted by offset."""
     fill: bytes
-    """The sample that stands in unwritten chunks, and in a chunk beyond the array's edge."""
+    """The sample that fills unwritten chunks, and the parts of chunks beyond the array's edge."""
     pipeline: Pipeline = ()
     entry: EntryLayout | None = None
 
     def grid(self, shape: Shape) -> Shape:
-        return tuple(-(-size // side) for size, side in zip(shape, self.shape, strict=True))
+        """The number of chunks along each axis of an array of this shape."""
+        return tuple(divided_up(size, side) for size, side in zip(shape, self.shape, strict=True))
 
     def windows(self, shape: Shape) -> list[tuple[slice, ...]]:
         """The part of the array that each chunk holds."""
@@ -98,15 +112,15 @@ class Chunked:
         ]
 
     def is_mostly_padding(self, shape: Shape, dtype: np.dtype[Any]) -> bool:
-        """Whether its chunks take far more memory and time than the array that they hold."""
+        """Whether the chunks are far larger than the array, and so too costly to handle."""
         padded = len(self.chunks) * math.prod(self.shape) * dtype.itemsize
-        return padded > _SPARE_FACTOR * math.prod(shape) * dtype.itemsize + _SPARE_BYTES
+        return padded > _PADDING_FACTOR * math.prod(shape) * dtype.itemsize + _PADDING_BYTES
 
     def tasks(self, dtype: np.dtype[Any]) -> list[range]:
         """The indices of `chunks`, in runs that are long enough to be worth a thread."""
         step = max(_TASK_BYTES // (math.prod(self.shape) * dtype.itemsize), 1)
-        every = range(len(self.chunks))
-        return [every[start : start + step] for start in every[::step]]
+        indices = range(len(self.chunks))
+        return [indices[start : start + step] for start in indices[::step]]
 
     def ranges(self, shape: Shape, dtype: np.dtype[Any]) -> list[Gap]:
         return [(chunk.offset, chunk.size) for chunk in self.chunks]
@@ -114,6 +128,7 @@ class Chunked:
     def read(
         self, file: FileBytes, shape: Shape, dtype: np.dtype[Any], key: Key, out: Pixels
     ) -> None:
+        """Copy the part of the array that `key` selects into `out`."""
         if len(self.chunks) < math.prod(self.grid(shape)):
             copy_into(out, np.broadcast_to(np.frombuffer(self.fill, dtype), out.shape))
         windows, size = self.windows(shape), math.prod(self.shape) * dtype.itemsize
@@ -129,10 +144,13 @@ class Chunked:
 
         map_threads(read_some, self.tasks(dtype))
 
-    def plan(self) -> dict[str, Any]:
-        """Columns of numbers are stored as differences, which compress far better."""
+    def instructions(self) -> dict[str, Any]:
+        """This storage, as it appears in a skeleton's restore instructions.
+
+        Rising numbers are stored as differences, which compress far better.
+        """
         offsets, sizes, numbers, entries, _ = np.array(self.chunks, np.int64).T
-        plan = {
+        instructions = {
             "chunk": list(self.shape),
             "fill": self.fill.hex(),
             "numbers": np.diff(numbers, prepend=0).tolist(),
@@ -140,13 +158,14 @@ class Chunked:
             "sizes": sizes.tolist(),
         }
         if not self.entry:
-            return plan
+            return instructions
         entries = np.diff(entries, prepend=0).tolist()
-        return plan | {"filters": self.pipeline, "entry": self.entry, "entries": entries}
+        return instructions | {"filters": self.pipeline, "entry": self.entry, "entries": entries}
 
 
 def _overlap(window: tuple[slice, ...], key: Key) -> tuple[Key, Key] | None:
-    """What a chunk's window has in common with `key`: in what that cuts out, and in the chunk."""
+    """The overlap of a chunk's window with `key`: as an index into the result, and into the
+    chunk."""
     in_result, in_chunk = list[int | slice](), list[int | slice]()
     for span, wanted in zip(window, key, strict=True):
         if isinstance(wanted, slice):

@@ -1,7 +1,8 @@
-"""The superblock and the object headers of an HDF5 file, as its specification lays them out.
+"""Parse the superblock and the object headers of an HDF5 file, by its specification.
 
-h5py does not say where a file records the address and the size of each chunk. A restorer that
-knows those places can do without the HDF5 library, which is not safe on untrusted files.
+h5py does not say where a file records the address and the size of each chunk. We find those places
+when encoding, so that the restorer does not need the HDF5 library, which is not safe on untrusted
+files.
 """
 
 from collections.abc import Iterator
@@ -12,21 +13,25 @@ from pcacompress.formats.skeleton import Gap
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 SUPERBLOCK_BYTES = 64
-"""Enough to hold all that `Superblock` reads."""
-_CONTINUATION, _LAYOUT, _ATTRIBUTE = 0x10, 0x08, 0x0C
-_VARIABLE_LENGTH = 9
+"""How many bytes `Superblock.parse` needs."""
+_CONTINUATION, _LAYOUT, _ATTRIBUTE = 0x10, 0x08, 0x0C  # types of header message
+_VARIABLE_LENGTH = 9  # a class of data type
 
 
 @dataclass(frozen=True)
 class Superblock:
-    """Positions are offsets in the file. Addresses count from `start`, after any user block."""
+    """The file's main header.
+
+    HDF5's addresses count from `start`, which is after any user block.
+    """
 
     start: int
     address_bytes: int
     length_bytes: int
     end_at: int
-    """Where it records the end of the file. Its base address lies two addresses before that."""
+    """The offset of its end-of-file address. Its base address lies two addresses before that."""
     checksummed: Gap | None
+    """The bytes that its checksum covers, if it has one."""
 
     @classmethod
     def parse(cls, head: bytes, start: int) -> "Superblock":
@@ -42,9 +47,10 @@ class Superblock:
 
     @classmethod
     def find(cls, file: FileBytes) -> "Superblock":
+        """Look at the offsets 0, 512, 1024, 2048 and so on, as HDF5 does."""
         start = 0
         while start < len(file) and file[start : start + 8].tobytes() != SIGNATURE:
-            start = 2 * start or 512
+            start = max(2 * start, 512)
         return cls.parse(file[start : start + SUPERBLOCK_BYTES].tobytes(), start)
 
 
@@ -67,7 +73,7 @@ class Cursor:
         return self.number(self.superblock.length_bytes)
 
     def address(self) -> int | None:
-        """As an offset in the file, or None for HDF5's undefined address."""
+        """Read an address, and return it as an offset in the file; None if it is undefined."""
         size = self.superblock.address_bytes
         value = self.number(size)
         return None if value == 256**size - 1 else value + self.superblock.start
@@ -77,8 +83,10 @@ class Cursor:
         return self
 
     def at(self, position: int | None, signature: bytes = b"") -> "Cursor":
-        """A cursor past the signature of another structure. None is visited twice, so a damaged
-        file cannot lead in a circle."""
+        """A new cursor at `position`, just past the signature that must be there.
+
+        No position may be visited twice, so a damaged file cannot send us round in a circle.
+        """
         if position is None or position in self.visited:
             raise ValueError("its structures do not form a tree")
         if bytes(self.file[position : position + len(signature)]) != signature:
@@ -87,12 +95,15 @@ class Cursor:
         return Cursor(self.file, self.superblock, position + len(signature), self.visited)
 
     def since(self, start: int) -> Gap:
+        """The range from `start` to the cursor."""
         return start, self.position - start
 
 
 def layout_message(header: Cursor) -> tuple[Cursor, Gap | None]:
-    """From a dataset's object header: the message that says how it is stored, and the bytes
-    around that message which a checksum covers, if the file has checksums."""
+    """Find the message in a dataset's object header that says how the dataset is stored.
+
+    Also returns the range around it that a checksum covers, if the file has checksums.
+    """
     for kind, message, _, checksummed in _messages(header):
         if kind == _LAYOUT:
             return message, checksummed
@@ -100,8 +111,11 @@ def layout_message(header: Cursor) -> tuple[Cursor, Gap | None]:
 
 
 def check_lengths(header: Cursor) -> None:
-    """Refuse an object's attribute whose string or list is longer than the file. The library would
-    allocate it first. Only the oldest form of attribute has no checksum to show such damage."""
+    """Refuse an attribute whose string or list claims to be longer than the file.
+
+    The library would allocate that much before reading. Only version 1 attributes are checked,
+    because later ones have a checksum that shows such damage.
+    """
     for kind, message, end, _ in _messages(header):
         if kind == _ATTRIBUTE and message.number(2) == 1:
             name, datatype, space = ((message.number(2) + 7) // 8 * 8 for _ in range(3))
@@ -115,24 +129,30 @@ def check_lengths(header: Cursor) -> None:
 
 
 def _messages(header: Cursor) -> Iterator[tuple[int, Cursor, int, Gap | None]]:
-    """Each one's type, its start, its end, and the checksummed bytes that it lies in."""
+    """Yield each header message's type, a cursor at its start, its end, and its checksummed
+    range."""
     start = header.position
-    is_new = bytes(header.file[start : start + 4]) == b"OHDR"
-    if is_new:
+    is_version_2 = bytes(header.file[start : start + 4]) == b"OHDR"
+    if is_version_2:
         flags = header.skip(5).number(1)
-        header.skip((16 if flags & 0x20 else 0) + (4 if flags & 0x10 else 0))
-        size, kind_bytes, rest = header.number(1 << (flags & 3)), 1, 3 if flags & 4 else 1
+        header.skip((16 if flags & 0x20 else 0) + (4 if flags & 0x10 else 0))  # optional fields
+        size = header.number(1 << (flags & 3))
+        kind_bytes, flag_bytes = 1, (3 if flags & 4 else 1)
     else:
-        size, kind_bytes, rest = header.skip(8).number(4), 2, 4
+        size, kind_bytes, flag_bytes = header.skip(8).number(4), 2, 4
         header.skip(4)
     parts = [(header, start, header.position + size)]
     for cursor, start, end in parts:
-        while cursor.position + kind_bytes + 2 + rest <= end:
+        while cursor.position + kind_bytes + 2 + flag_bytes <= end:
             kind, size = cursor.number(kind_bytes), cursor.number(2)
-            message = Cursor(cursor.file, cursor.superblock, cursor.position + rest, cursor.visited)
-            cursor.skip(rest + size)
+            message = Cursor(
+                cursor.file, cursor.superblock, cursor.position + flag_bytes, cursor.visited
+            )
+            cursor.skip(flag_bytes + size)
             if kind != _CONTINUATION:
-                yield kind, message, cursor.position, (start, end - start) if is_new else None
+                yield kind, message, cursor.position, (start, end - start) if is_version_2 else None
             elif (address := message.address()) is not None:
-                more = cursor.at(address, b"OCHK" if is_new else b"")
-                parts.append((more, address, address + message.length() - (4 if is_new else 0)))
+                more = cursor.at(address, b"OCHK" if is_version_2 else b"")
+                parts.append(
+                    (more, address, address + message.length() - (4 if is_version_2 else 0))
+                )

@@ -1,4 +1,4 @@
-"""The variables of an HDF5 or a NetCDF file, which of them are coded, and the skeleton left."""
+"""The variables of an HDF5 or a NetCDF file: which to code, and the skeleton that remains."""
 
 import math
 import posixpath
@@ -20,42 +20,47 @@ from pcacompress.samples.cube import MOST_AXES
 from pcacompress.samples.layout import Pixels
 
 _SMALL = 4096
-"""An array of fewer samples takes less room in the skeleton than with a header of its own."""
+"""An array with fewer samples takes less room in the skeleton than it would if it were coded."""
 _MOST_SMALL = 16
+"""Small arrays of data are coded all the same, if there are no more than this many."""
 
 
 @dataclass(frozen=True)
 class Variable:
-    """`name` includes its groups. `dtype` is None unless it holds plain numbers."""
+    """One HDF5 dataset or NetCDF variable."""
 
     name: str
+    """Its path, including its groups."""
     shape: Shape
     dtype: np.dtype[Any] | None
+    """None unless it holds plain numbers."""
     attributes: Attributes
     dimensions: tuple[str, ...] = ()
     """One name for each axis, or none at all."""
     storage: Plain | Chunked | None = None
     read: Callable[[Key, Pixels], None] | None = None
-    """Fills an array with the samples that a key cuts out. None if they cannot be read."""
+    """Copies the samples that a key selects into an array. None if we cannot read them."""
     checksummed: Sequence[Gap] = ()
+    """The byte ranges whose checksums change if its samples are rewritten."""
     fill: bytes = b""
-    """A sample that the file, apart from any attribute, names as its fill value."""
-    has_labels: bool = False
+    """HDF5's own fill value, as one stored sample. This is separate from `_FillValue`."""
+    is_enum: bool = False
     other_type: np.dtype[Any] | None = None
-    """Of text or of records, as NumPy holds them. None if the variable has no values to give."""
+    """The NumPy type of a variable that is never coded, such as text. None if it has no values."""
     read_other: Callable[[Key, Pixels], None] | None = None
     """Like `read`, for a variable that is never coded."""
 
 
 @dataclass(frozen=True)
 class Listing:
-    """All that a file holds."""
+    """The variables and groups of one file."""
 
     variables: Sequence[Variable]
     groups: Mapping[str, Attributes]
-    """The attributes of each, under its path. The file's own are under ""."""
+    """Each group's attributes, by its path. The file's own attributes have the empty path."""
     notes: Sequence[str] = ()
-    plan: Mapping[str, Any] = field(default_factory=dict)
+    instructions: Mapping[str, Any] = field(default_factory=dict)
+    """The restore instructions that concern the whole file."""
 
     @cached_property
     def by_name(self) -> dict[str, Variable]:
@@ -63,11 +68,13 @@ class Listing:
 
     @cached_property
     def variable_count(self) -> int:
-        """As NetCDF counts them."""
-        return sum(not conventions.is_bare_dimension(own.attributes) for own in self.variables)
+        """The number of variables, not counting the placeholders for dimensions."""
+        return sum(
+            not conventions.is_bare_dimension(variable.attributes) for variable in self.variables
+        )
 
     def find(self, name: str, near: Variable) -> Variable | None:
-        """The variable of this name in the group of another, or in the nearest group above."""
+        """Look for a variable by name in the group of `near`, and then in each group above that."""
         groups = near.name.split("/")[:-1]
         paths = ("/".join([*groups[:depth], name]) for depth in range(len(groups), -1, -1))
         return next((self.by_name[path] for path in paths if path in self.by_name), None)
@@ -84,35 +91,40 @@ class Listing:
 
     @cached_property
     def data_names(self) -> set[str]:
-        """Of the arrays that are not coordinates, masks, flags or uncertainties."""
-        every = [*self.groups.values(), *(variable.attributes for variable in self.variables)]
-        named = set[str]().union(*map(conventions.named_by, every))
-        named.update(name for variable in self.variables for name in variable.dimensions)
+        """The names of the arrays that are data, and not coordinates, masks, flags or errors."""
+        attributes = [*self.groups.values(), *(variable.attributes for variable in self.variables)]
+        referred_to = set[str]().union(*map(conventions.named_by, attributes))
+        referred_to.update(name for variable in self.variables for name in variable.dimensions)
 
         def may_be_data(variable: Variable) -> bool:
-            own = posixpath.basename(variable.name)
-            is_height = own.lower() == "z" and len(self.codable) == 1  # as in GMT's grids
+            basename = posixpath.basename(variable.name)
+            is_height = basename.lower() == "z" and len(self.codable) == 1  # as in GMT's grids
             name = "" if is_height else variable.name
-            is_plain = own not in named and not variable.has_labels
-            return is_plain and conventions.looks_like_data(name, variable.attributes)
+            is_candidate = basename not in referred_to and not variable.is_enum
+            return is_candidate and conventions.looks_like_data(name, variable.attributes)
 
         return likeliest_data(list(filter(may_be_data, self.codable)))
 
     def worth_coding(self, wanted: str | None = None) -> list[Variable]:
-        """Large arrays, and small ones of data unless there are many. An array that is `wanted`
-        by its name may be of any size."""
-        able = self.codable
-        names = {variable.name for variable in able if math.prod(variable.shape) >= _SMALL}
+        """The arrays to code: all the large ones, and the small ones of data unless they are many.
+
+        The array named `wanted` is included whatever its size.
+        """
+        codable = self.codable
+        names = {variable.name for variable in codable if math.prod(variable.shape) >= _SMALL}
         small = self.data_names - names
         if len(small) <= _MOST_SMALL or names.isdisjoint(self.data_names):
             names |= small
         if wanted is not None:
             names.add(wanted.strip("/"))
-        return [variable for variable in able if variable.name in names] or able
+        return [variable for variable in codable if variable.name in names] or codable
 
     def removed_attributes(self, keys: KeyFilter) -> set[tuple[str, str]]:
-        """The owner and the key of each attribute that is to go. The filter sees them all."""
-        owners = {**self.groups, **{own.name: own.attributes for own in self.variables}}
+        """The (owner's path, key) of each attribute to remove. `keys` is shown every attribute."""
+        owners = {
+            **self.groups,
+            **{variable.name: variable.attributes for variable in self.variables},
+        }
         return {
             (owner, key)
             for owner, attributes in owners.items()
@@ -127,10 +139,16 @@ def skeleton_of(stream: BinaryIO, listing: Listing, coded: Sequence[Variable]) -
     for variable in coded:
         assert variable.storage and variable.dtype is not None
         order = {"big_endian": True} if variable.dtype.str[0] == ">" else {}
-        arrays[variable.name] = {"shape": variable.shape, **order, **variable.storage.plan()}
+        arrays[variable.name] = {
+            "shape": variable.shape,
+            **order,
+            **variable.storage.instructions(),
+        }
         ranges += variable.storage.ranges(variable.shape, variable.dtype)
         checksummed.update(variable.checksummed)
     if any(sum(first) > second[0] for first, second in pairwise(sorted(ranges))):
         raise ValueError("its arrays overlap")
-    plan = {**listing.plan, "arrays": arrays, "checksums": sorted(checksummed)}
-    return Skeleton.cut(stream, ranges, {key: value for key, value in plan.items() if value != []})
+    instructions = {**listing.instructions, "arrays": arrays, "checksums": sorted(checksummed)}
+    return Skeleton.cut(
+        stream, ranges, {key: value for key, value in instructions.items() if value != []}
+    )

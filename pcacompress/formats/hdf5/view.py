@@ -1,4 +1,4 @@
-"""The groups of an HDF5 or a NetCDF file, as the NetCDF library would show them."""
+"""Present an HDF5 or a NetCDF file's groups as the NetCDF library would, for opening in xarray."""
 
 import posixpath
 from collections import defaultdict
@@ -10,22 +10,22 @@ from typing import Any
 import numpy as np
 
 from pcacompress.formats.hdf5 import conventions
-from pcacompress.formats.hdf5.storage import Shape
+from pcacompress.formats.hdf5.storage import Shape, divided_up
 from pcacompress.formats.hdf5.variables import Listing, Variable
 from pcacompress.formats.labelled import Group, Labelled, as_shown
 from pcacompress.samples.layout import Pixels, check_total_limit
 
 _RENAMED = "_nc4_non_coord_"
-"""NetCDF-4 puts this before a variable that has the name of a dimension but is not along it."""
+"""NetCDF-4's prefix for a variable that has a dimension's name but is not its coordinate."""
 
 
 def groups_of(
     listing: Listing, coded: Mapping[str, Any], max_pixels: int | None
 ) -> dict[str, Group]:
-    """By their paths. `coded` has the values of the variables that the file's bytes lack."""
+    """The groups by their paths. `coded` gives the values of the variables that were cut out."""
     variables = _with_all_dimensions(listing)
     sizes = defaultdict[str, int](int)
-    for variable in variables:  # Along an unlimited dimension, the longest one decides.
+    for variable in variables:  # an unlimited dimension is as long as its longest variable
         for path, size in zip(_dimension_paths(listing, variable), variable.shape, strict=True):
             sizes[path] = max(sizes[path], size)
     members = {path: dict[str, Labelled]() for path in listing.groups}
@@ -40,14 +40,14 @@ def groups_of(
         )
         values = coded.get(variable.name)
         if values is None or shape != variable.shape:
-            values = _Whole(variable, shape, dtype, values, max_pixels)
+            values = _LazyValues(variable, shape, dtype, values, max_pixels)
         group, name = posixpath.split(variable.name)
         attributes = _shown(variable.attributes)
         if dtype.kind == "S" and "_FillValue" in attributes:
             attributes["_FillValue"] = np.bytes_(str(attributes["_FillValue"]).encode())
         labelled = Labelled(variable.dimensions, shape, dtype, attributes, values)
         members[group][name.removeprefix(_RENAMED)] = labelled
-    return {path: Group(_shown(listing.groups[path]), own) for path, own in members.items()}
+    return {path: Group(_shown(listing.groups[path]), members[path]) for path in members}
 
 
 def _shown(attributes: conventions.Attributes) -> dict[str, Any]:
@@ -69,7 +69,10 @@ def _is_scale(variable: Variable) -> bool:
 
 
 def _with_all_dimensions(listing: Listing) -> list[Variable]:
-    """Unnamed axes of one length share a name within a group. Inner groups are numbered first."""
+    """Name every unnamed axis, as the NetCDF library does.
+
+    Within a group, axes of the same length share a name. Inner groups get their numbers first.
+    """
     count = sum(map(_is_scale, listing.variables))
     known = defaultdict[str, dict[str, int]](dict)
     for variable in filter(_is_scale, listing.variables):
@@ -77,15 +80,15 @@ def _with_all_dimensions(listing: Listing) -> list[Variable]:
         known[group][name] = variable.shape[0] if variable.shape else 0
     result = {}
     for variable in sorted(listing.variables, key=_inner_groups_first):
-        own, names = known[posixpath.dirname(variable.name)], list[str]()
+        lengths, names = known[posixpath.dirname(variable.name)], list[str]()
         for axis, size in enumerate(variable.shape):
             name = variable.dimensions[axis] if variable.dimensions else ""
             alike = (
-                other for other, length in own.items() if length == size and other not in names
+                other for other, length in lengths.items() if length == size and other not in names
             )
             if not (name := name or next(alike, "")):
                 name, count = f"phony_dim_{count}", count + 1
-                own[name] = size
+                lengths[name] = size
             names.append(name)
         result[variable.name] = replace(variable, dimensions=tuple(names))
     return [result[variable.name] for variable in listing.variables]
@@ -97,8 +100,8 @@ def _inner_groups_first(variable: Variable) -> list[tuple[bool, str]]:
 
 
 @dataclass(frozen=True)
-class _Whole:
-    """A variable that is read whole when it is first used, and filled out to `shape`."""
+class _LazyValues:
+    """A variable's values, which are all read on first use, and padded out to `shape`."""
 
     variable: Variable
     shape: Shape
@@ -112,17 +115,18 @@ class _Whole:
     @cached_property
     def _values(self) -> Pixels:
         variable, everything = self.variable, (slice(None),) * len(self.shape)
-        check_total_limit([(*self.shape, -(-self.dtype.itemsize // 8))], self.max_pixels)
+        words = divided_up(self.dtype.itemsize, 8)  # a long string counts as several samples
+        check_total_limit([(*self.shape, words)], self.max_pixels)
         values = np.full(self.shape, "" if self.dtype.kind == "O" else 0, self.dtype)
         if variable.fill and self.shape != variable.shape:
             values[...] = np.frombuffer(variable.fill, variable.dtype)[0]
         inside: Any = (*map(slice, variable.shape), ...)
-        own = values[inside]
+        stored = values[inside]
         if self.coded is not None:
-            own[...] = self.coded[everything]
-        elif own.size:
+            stored[...] = self.coded[everything]
+        elif stored.size:
             read = variable.read or variable.read_other
             if not read:
                 raise ValueError(f"{variable.name} uses an HDF5 filter that is not supported")
-            read(everything, own)
+            read(everything, stored)
         return values

@@ -1,4 +1,4 @@
-"""A new HDF5 or NetCDF-4 file of one array, with any attributes and coordinates that it has."""
+"""Write one array as a new HDF5 or NetCDF-4 file, with its attributes and coordinates."""
 
 from collections.abc import Callable
 from functools import partial
@@ -27,42 +27,44 @@ def write_hdf5(picture: Picture) -> Contents:
 
 
 def write_netcdf(picture: Picture) -> Contents:
-    """Text has a fixed length, which is the kind that every NetCDF program reads."""
+    """Like `write_hdf5`, but text attributes have a fixed length, which any NetCDF program
+    reads."""
     return partial(_write, picture, lambda text: np.bytes_(text.encode()))
 
 
 def _write(picture: Picture, as_text: Callable[[str], Any], stream: BinaryIO) -> None:
     values = picture.values()
     values = values.view(np.uint8) if values.dtype == bool else values
-    main = picture.metadata.science.get(DIALECT) or _plain_description(picture, values)
-    arrays = [(own, unpack_values(own["values"])) for own in main["coordinates"]]
+    main = picture.metadata.science.get(DIALECT) or _default_description(picture, values)
+    arrays = [(variable, unpack_values(variable["values"])) for variable in main["coordinates"]]
     with h5py.File(stream, "w", track_order=True) as file:
         _set_attributes(file, main["file"], as_text)
-        for own, array in [*arrays, (main, values)]:
-            fill = own["attributes"].get("_FillValue")
+        for variable, array in [*arrays, (main, values)]:
+            fill = variable["attributes"].get("_FillValue")
             fill = unpack_values(fill)[0] if isinstance(fill, dict) else None
-            array = array.reshape(own["shape"])
+            array = array.reshape(variable["shape"])
             dtype = h5py.string_dtype() if array.dtype == object else array.dtype
             dataset = file.create_dataset(
-                own["name"], array.shape, dtype, fillvalue=fill, track_order=True
+                variable["name"], array.shape, dtype, fillvalue=fill, track_order=True
             )
             for key in blocks(array.shape) if array.ndim else [()]:
                 dataset[key] = array[key]
-            _set_attributes(dataset, own["attributes"], as_text)
+            _set_attributes(dataset, variable["attributes"], as_text)
         _add_dimensions(file, [main, *main["coordinates"]])
 
 
-def _plain_description(picture: Picture, values: Pixels) -> Description:
+def _default_description(picture: Picture, values: Pixels) -> Description:
+    """Describe an array that has no description from its source."""
     axes = picture.layout.cube.axes if picture.layout.cube else "YXS"
     nodata = picture.metadata.nodata_in(picture.layout.dtype)
-    has_fill = nodata is not None and not picture.metadata.is_complex
+    attributes = {}
+    if nodata is not None and not picture.metadata.is_complex:
+        attributes["_FillValue"] = pack_values(np.array(nodata, values.dtype))
     return {
         "name": "data",
         "dimensions": list(dimension_names(axes[: values.ndim])),
         "shape": values.shape,
-        "attributes": {"_FillValue": pack_values(np.array(nodata, values.dtype))}
-        if has_fill
-        else {},
+        "attributes": attributes,
         "file": {},
         "coordinates": [],
     }
@@ -78,15 +80,22 @@ def _set_attributes(owner: Any, attributes: dict[str, Any], as_text: Callable[[s
 
 
 def _add_dimensions(file: h5py.File, variables: list[Description]) -> None:
-    """NetCDF's dimensions are HDF5's dimension scales. One without values is an empty dataset."""
+    """Attach the dimension scales that NetCDF takes for its dimensions.
+
+    A dimension that has no coordinate gets an empty dataset as its scale.
+    """
     scales = {
-        own["name"]: file[own["name"]] for own in variables if own["dimensions"] == [own["name"]]
+        variable["name"]: file[variable["name"]]
+        for variable in variables
+        if variable["dimensions"] == [variable["name"]]
     }
     for name, scale in scales.items():
         scale.make_scale(name)
-    for own in variables:
-        dataset = file[own["name"]]
-        for axis, name in enumerate(own["dimensions"] if own["name"] not in scales else ()):
+    for variable in variables:
+        dataset = file[variable["name"]]
+        for axis, name in enumerate(
+            variable["dimensions"] if variable["name"] not in scales else ()
+        ):
             if name not in scales:
                 free = f"{name}_axis" if name in file else name
                 scales[name] = file.create_dataset(free, (dataset.shape[axis],), ">f4")

@@ -1,1 +1,1 @@
-"""JPEG 2000 files."""
+"""Read, write and restore JPEG 2000: JP2 and JPX files, and bare codestreams."""

@@ -1,5 +1,6 @@
-"""A JPEG 2000 codestream: what its marker segments say, and coding its samples."""
+"""Parse the marker segments of a JPEG 2000 codestream, and decode or encode its samples."""
 
+import math
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,31 +14,31 @@ START = b"\xff\x4f\xff\x51"
 """The markers SOC and SIZ."""
 COMMENT = b"\xff\x64"
 EXACT_DEPTHS = range(4, 24)
-"""OpenJPEG overflows its coefficients with more bits, and with fewer its own output buffer."""
+"""The depths that OpenJPEG codes exactly. It overflows with more bits, and also with fewer."""
 MOST_COMPONENTS = 4095  # imagecodecs codes no more
 
 _CODING_STYLE, _TILE_PART, _TILE_DATA = b"\xff\x52", b"\xff\x90", b"\xff\x93"
-_WAVELET_AT = 13  # within the coding style; 0 stands for the irreversible 9/7 wavelet
-_COMMENT_TEXT_AT = 6
-# These describe the coding, which would be false of the same samples coded again.
+_WAVELET_AT = 13  # an offset in the coding style; 0 there means the irreversible 9/7 wavelet
+_COMMENT_TEXT_AT = 6  # the offset of the text in a comment segment
+# Encoders sign their work with these comments. They would be wrong in a new codestream.
 _ENCODERS_COMMENTS = (b"Created by ", b"Creator: JasPer", b"Kakadu-", b"Kdu-Layer-Info", b"OpenJPH")
 
 
 @dataclass(frozen=True)
 class Codestream:
-    """`data` may go on past the codestream's end."""
+    """A codestream's bytes, and what its headers say. `data` may run past its end."""
 
     data: bytes
     shape: tuple[int, int, int]
     """Height, width and components."""
     depths: tuple[int, ...]
-    """Of each component, in bits."""
+    """The bits in each component."""
     is_signed: bool
     has_mixed_depths: bool
     is_subsampled: bool
     is_irreversible: bool
     comments: tuple[slice, ...]
-    """Where those of its comment segments lie that are not the encoder's own."""
+    """Where its comment segments lie in `data`, leaving out the encoder's signature."""
 
     @property
     def bits(self) -> int:
@@ -49,7 +50,7 @@ class Codestream:
         return b"\n".join(texts)
 
     def with_comments_blanked(self) -> bytes:
-        """They keep their lengths, which other segments may count."""
+        """The codestream with spaces for its comments. Other segments depend on their lengths."""
         data = bytearray(self.data)
         for where in self.comments:
             start = where.start + _COMMENT_TEXT_AT
@@ -74,12 +75,12 @@ def parse_codestream(data: bytes) -> Codestream:
         has_mixed_depths=len(set(depths)) > 1,
         is_subsampled=any((across, down) != (1, 1) for _, across, down in components),
         is_irreversible=any(style[_WAVELET_AT] == 0 for style in styles),
-        comments=tuple(where for where in segments if _is_own_comment(data[where])),
+        comments=tuple(where for where in segments if _is_user_comment(data[where])),
     )
 
 
 def _segments(data: bytes) -> Iterator[slice]:
-    """Those of the main header, and of every tile part's header."""
+    """Yield where each marker segment lies, in the main header and in every tile part's header."""
     at, part_end = 2, 0
     while data[at : at + 1] == b"\xff" and at + 4 <= len(data):
         if data.startswith(_TILE_DATA, at):
@@ -97,29 +98,32 @@ def _segments(data: bytes) -> Iterator[slice]:
 def _check_tiles(
     data: bytes, segments: list[slice], end: tuple[int, int], tiling: list[int]
 ) -> None:
-    """OpenJPEG would set room aside for every tile claimed, and fill the missing ones with 0."""
+    """Refuse missing tiles. OpenJPEG would allocate every tile claimed, and fill them with 0."""
     width, height, left, top = tiling
-    expected = -((left - end[0]) // width) * -((top - end[1]) // height)
+    expected = math.ceil((end[0] - left) / width) * math.ceil((end[1] - top) / height)
     parts = (data[where] for where in segments if data.startswith(_TILE_PART, where.start))
     if (found := len({part[4:6] for part in parts})) < expected:
         raise ValueError(f"it has {found:,} of its {expected:,} tiles")
 
 
-def _is_own_comment(segment: bytes) -> bool:
+def _is_user_comment(segment: bytes) -> bool:
     text = segment[_COMMENT_TEXT_AT:].strip(b" \0")
     return segment.startswith(COMMENT) and bool(text) and not text.startswith(_ENCODERS_COMMENTS)
 
 
 def decode_samples(data: bytes) -> Pixels:
-    """(H, W, C). A bare codestream gives its own samples; a whole file has its palette applied
-    and its YCC turned into RGB."""
+    """Decode to (H, W, C).
+
+    A bare codestream gives its samples as stored. A whole file has its palette applied, and its YCC
+    converted to RGB.
+    """
     import imagecodecs
 
     return np.atleast_3d(imagecodecs.jpeg2k_decode(data, planar=False, numthreads=thread_count()))
 
 
 def encode_samples(samples: Pixels, bits: int, comments: bytes = b"") -> bytes:
-    """A lossless codestream of one tile, from (H, W, C) integers and whole comment segments."""
+    """Encode (H, W, C) integers without loss, as one tile. `comments` are whole segments."""
     import imagecodecs
 
     data = bytes(

@@ -1,4 +1,4 @@
-"""The boxes around a JPEG 2000 codestream: what they say, and what a metadata policy keeps."""
+"""Parse the boxes around a JPEG 2000 codestream, and apply a metadata policy to them."""
 
 import io
 import re
@@ -20,7 +20,7 @@ SIGNATURE = packed_box(b"jP  ", b"\r\n\x87\n")
 CODESTREAM = b"jp2c"
 CMYK, SRGB, GREY, SYCC = 12, 16, 17, 18  # the standard's numbers for colour spaces
 
-# What a box is for. Those that only the source's own format can hold are named for people.
+# The roles of boxes. Those on the second and third lines also appear in notes to the user.
 _STRUCTURE, _INDEX, _GEOJP2 = "structure", "index", "GeoJP2"
 _GMLJP2, _WORLD, _GDAL = "the GMLJP2 box", "the world file box", "GDAL's metadata box"
 _OTHER, _MORE_PICTURES = "other programs' boxes", "its other codestreams"
@@ -39,13 +39,13 @@ _METRES_PER_INCH = 0.0254
 
 
 @dataclass(frozen=True)
-class _Part:
-    """A box at the top level, or the bytes that follow the last one."""
+class _Box:
+    """A top-level box, or the bytes that follow the last one."""
 
     role: str
     whole: bytes
     body: bytes
-    """Without any UUID."""
+    """Its contents, without the box's header or any UUID."""
 
 
 @dataclass(frozen=True)
@@ -53,16 +53,17 @@ class Container:
     """A file as its codestream and the boxes before and after it. A bare codestream has none."""
 
     codestream: Codestream
-    before: tuple[_Part, ...] = ()
-    after: tuple[_Part, ...] = ()
+    before: tuple[_Box, ...] = ()
+    after: tuple[_Box, ...] = ()
 
     @property
     def roles(self) -> dict[str, bytes]:
         """The body of the first box of each role."""
-        return {part.role: part.body for part in reversed([*self.before, *self.after])}
+        return {box.role: box.body for box in reversed([*self.before, *self.after])}
 
     @property
     def is_measurement(self) -> bool:
+        """Whether it has georeferencing or GDAL's metadata."""
         return not self.roles.keys().isdisjoint([_GEOJP2, _GMLJP2, _WORLD, _GDAL])
 
     @property
@@ -71,15 +72,15 @@ class Container:
 
     @property
     def untranslated(self) -> set[str]:
-        """The boxes that `metadata` does not hold, in words."""
+        """The names of the boxes that `metadata` cannot hold."""
         kinds = self.roles.keys() & {_GMLJP2, _WORLD, _GDAL, _OTHER, _MORE_PICTURES}
-        return (
-            kinds | {"the GeoJP2 box"} if _GEOJP2 in self.roles and not self._science() else kinds
-        )
+        if _GEOJP2 in self.roles and not self._science():
+            kinds.add("the GeoJP2 box")
+        return kinds
 
     def header_box(self, *path: bytes) -> bytes:
-        """The body of a box within the JP2 header, or nothing."""
-        data = b"".join(part.whole for part in self.before if part.role == _STRUCTURE)
+        """The body of a box inside the JP2 header; empty if there is no such box."""
+        data = b"".join(box.whole for box in self.before if box.role == _STRUCTURE)
         box = find_box(data, b"jp2h", *path)
         return data[box.body : box.end] if box else b""
 
@@ -90,14 +91,14 @@ class Container:
 
     @property
     def colour_space(self) -> int | None:
-        """Its number in the standard, or that of a profile's kind. None if the file names none."""
+        """The standard's number for it, or for the kind of its ICC profile. None if unknown."""
         if self.profile:
             return _PROFILE_SPACES.get(self.profile[16:20])
         return int.from_bytes(self.header_box(b"colr")[3:7]) or None
 
     @property
     def channels(self) -> dict[tuple[int, int], int]:
-        """The numbers of the channels that the file defines, by their type and their colour."""
+        """Each defined channel's number, by its (type, colour). Only type 0 has a colour."""
         entries = struct.iter_unpack(">3H", self.header_box(b"cdef")[2:])
         return {(kind, 0 if kind else colour): number for number, kind, colour in entries}
 
@@ -124,22 +125,22 @@ class Container:
         return None
 
     def _science(self) -> dict[str, Any]:
-        """A GeoJP2 box is a GeoTIFF of one pixel."""
+        """The georeferencing in a GeoJP2 box, which is a GeoTIFF of one pixel."""
         if _GEOJP2 not in self.roles:
             return {}
         import tifffile
 
         from pcacompress.formats.tiff.tags import read_science
 
-        # A box that cannot be read still comes back as it was.
+        # If the box cannot be read, the skeleton still keeps it.
         with suppress(Exception), tifffile.TiffFile(io.BytesIO(self.roles[_GEOJP2])) as tiff:
             return {"geotiff": read_science(tiff.pages.first, False, None)[0]["geotiff"]}
         return {}
 
     def without_indexes(self) -> "Container":
-        """They point into the codestream, and would be wrong for a new one."""
+        """Drop the index boxes, whose offsets would be wrong for a new codestream."""
         before, after = (
-            [p for p in side if p.role != _INDEX] for side in (self.before, self.after)
+            [box for box in side if box.role != _INDEX] for side in (self.before, self.after)
         )
         return replace(self, before=tuple(before), after=tuple(after))
 
@@ -147,19 +148,18 @@ class Container:
         text = self.metadata().text
         return apply_policy(Metadata(text=text), policy)[0].text == text
 
-    def removed(self, policy: MetadataPolicy) -> tuple[str, ...]:
-        """A note on the boxes that `around` leaves out, apart from EXIF, XMP and IPTC."""
+    def removal_notes(self, policy: MetadataPolicy) -> tuple[str, ...]:
+        """A note on the boxes that `rebuilt` leaves out, apart from EXIF, XMP and IPTC."""
         if policy == "all" or _OTHER not in self.roles:
             return ()
         return (f"left out: {_OTHER} (--metadata all keeps them)",)
 
-    def around(self, codestream: bytes, keys: KeyFilter, policy: MetadataPolicy) -> bytes:
-        """The file with this in place of its codestream, and with the boxes that may stay."""
+    def rebuilt(self, codestream: bytes, keys: KeyFilter, policy: MetadataPolicy) -> bytes:
+        """The file's bytes, with this codestream and only the boxes that the policy keeps."""
         if not self.before:
             return codestream
         before, after = (
-            b"".join(_kept(part, keys, policy) for part in side)
-            for side in (self.before, self.after)
+            b"".join(_kept(box, keys, policy) for box in side) for side in (self.before, self.after)
         )
         return b"".join([before, packed_box(CODESTREAM, codestream), after])
 
@@ -170,18 +170,20 @@ def parse_file(data: bytes) -> Container:
     if not (box := find_box(data, CODESTREAM)):
         raise ValueError("it has no codestream")
     codestream = parse_codestream(data[box.body : box.end])
-    return Container(codestream, tuple(_parts(data[: box.start])), tuple(_parts(data[box.end :])))
+    return Container(
+        codestream, tuple(_boxes_in(data[: box.start])), tuple(_boxes_in(data[box.end :]))
+    )
 
 
-def _parts(data: bytes) -> Iterator[_Part]:
+def _boxes_in(data: bytes) -> Iterator[_Box]:
     end = 0
     for kind, start, body_at, end in boxes(data):
         name, body = kind, data[body_at:end]
         if kind == b"uuid":
             name, body = body[:_UUID_BYTES], body[_UUID_BYTES:].removeprefix(b"Exif\0\0")
-        yield _Part(_role(name, body), data[start:end], body)
+        yield _Box(_role(name, body), data[start:end], body)
     if end < len(data):
-        yield _Part(_OTHER, data[end:], b"")
+        yield _Box(_OTHER, data[end:], b"")
 
 
 def _role(name: bytes, body: bytes) -> str:
@@ -192,23 +194,23 @@ def _role(name: bytes, body: bytes) -> str:
     return _ROLES.get(name, _OTHER)
 
 
-def _kept(part: _Part, keys: KeyFilter, policy: MetadataPolicy) -> bytes:
-    """The box, what may stay of it, or nothing."""
+def _kept(box: _Box, keys: KeyFilter, policy: MetadataPolicy) -> bytes:
+    """The box's bytes under the policy: whole, filtered, or empty if it is removed."""
 
     def item(found: re.Match[bytes]) -> bytes:
         return found[0] if keys.keeps(decoded(found[1]), needed=True) else b""
 
-    if part.role == _GDAL:
-        return packed_box(b"xml ", _GDAL_KEY.sub(item, part.body))
+    if box.role == _GDAL:
+        return packed_box(b"xml ", _GDAL_KEY.sub(item, box.body))
     if policy == "all":
-        return part.whole
-    if part.role in JPEG2000_BLOCKS.values():
-        block: dict[str, Any] = {part.role: part.body}
+        return box.whole
+    if box.role in JPEG2000_BLOCKS.values():
+        block: dict[str, Any] = {box.role: box.body}
         return metadata_boxes(apply_policy(Metadata(**block), policy)[0])
-    return b"" if part.role == _OTHER else part.whole
+    return b"" if box.role == _OTHER else box.whole
 
 
 def metadata_boxes(metadata: Metadata) -> bytes:
-    """Those for its EXIF, its XMP and its IPTC."""
+    """The boxes for the EXIF, XMP and IPTC in `metadata`."""
     blocks = {uuid: getattr(metadata, kind) for uuid, kind in JPEG2000_BLOCKS.items()}
     return b"".join(packed_box(b"uuid", uuid + block) for uuid, block in blocks.items() if block)

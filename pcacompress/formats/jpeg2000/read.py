@@ -1,4 +1,7 @@
-"""Reading JPEG 2000. Pillow would cut deep colour to 8 bits, and takes at most four bands."""
+"""Read JPEG 2000 with imagecodecs.
+
+Pillow would cut deep colour to 8 bits, and reads at most four bands.
+"""
 
 import io
 from dataclasses import replace
@@ -32,8 +35,8 @@ def read_jpeg2000(file: SourceFile, settings: ReadSettings) -> Raw | Dataset:
     if _needs_conversion(container):
         return _read_converted(data, container, settings)
     shape = container.codestream.shape
-    is_classes = bool(container.header_box(b"pclr"))
-    info = ArrayInfo(ARRAY, shape if shape[2] > 1 else shape[:2], is_data=not is_classes)
+    is_label_image = bool(container.header_box(b"pclr"))
+    info = ArrayInfo(ARRAY, shape if shape[2] > 1 else shape[:2], is_data=not is_label_image)
     return Dataset(
         [Array(info, partial(_read_samples, container))],
         partial(_rest, container, bool(file.sidecars)),
@@ -41,15 +44,12 @@ def read_jpeg2000(file: SourceFile, settings: ReadSettings) -> Raw | Dataset:
 
 
 def _picture_order(container: Container) -> list[int] | None:
-    """The components that are its grey or its red, green and blue, and then any alpha.
+    """The numbers of the components that are grey, or red, green and blue, followed by any alpha.
 
-    None if they are the bands of a measurement, and no picture.
+    Returns None if the components are the bands of a measurement, and not a picture.
     """
-    count, space, channels = (
-        container.codestream.shape[2],
-        container.colour_space,
-        container.channels,
-    )
+    count = container.codestream.shape[2]
+    space, channels = container.colour_space, container.channels
     colours = 1 if count < 3 else 3
     if count == 1:
         return [0]
@@ -63,13 +63,13 @@ def _picture_order(container: Container) -> list[int] | None:
 
 
 def _read_samples(container: Container, settings: ReadSettings) -> Raw:
-    """The codestream's own values, as a picture or as (H, W, bands)."""
+    """Read the codestream's values as stored, as a picture or as (H, W, bands)."""
     order = _picture_order(container)
     _check_size(container, bool(order), settings)
     samples = decode_samples(container.codestream.data)
     if not order:
         return _as_bands(container, samples, settings.frame)
-    return _described(container, samples if order == sorted(order) else samples[..., order])
+    return _as_raw(container, samples if order == sorted(order) else samples[..., order])
 
 
 def _check_size(container: Container, is_picture: bool, settings: ReadSettings) -> None:
@@ -82,20 +82,20 @@ def _check_size(container: Container, is_picture: bool, settings: ReadSettings) 
 def _as_bands(container: Container, samples: Pixels, frame: int | None) -> Raw:
     if frame is not None:
         band = samples[Pick(Cube(samples.shape, "YXS"), frame).key]
-        return _described(container, band[..., None], is_bands=True).having(icc=None)
-    raw = _described(container, samples, is_bands=True)
-    pages = {"samples": samples.shape[2], "planar": False, "rgb": False}  # as a TIFF has bands
+        return _as_raw(container, band[..., None], is_bands=True).having(icc=None)
+    raw = _as_raw(container, samples, is_bands=True)
+    pages = {"samples": samples.shape[2], "planar": False, "rgb": False}  # for writing a TIFF
     return replace(raw.having(science={**raw.metadata.science, "pages": pages}), axes="YXS")
 
 
 def _is_measurement(container: Container) -> bool:
-    """An unusual depth counts, since only its own format can show such a picture properly."""
+    """An unusual depth counts as a measurement, since other formats would not show it properly."""
     codestream = container.codestream
     return container.is_measurement or codestream.is_signed or codestream.bits not in (8, 16)
 
 
-def _described(container: Container, samples: Pixels, is_bands: bool = False) -> Raw:
-    """(H, W, C) samples, with all that the boxes say about them."""
+def _as_raw(container: Container, samples: Pixels, is_bands: bool = False) -> Raw:
+    """Combine (H, W, C) samples with what the boxes say about them."""
     codestream, has_palette = container.codestream, bool(container.header_box(b"pclr"))
     is_measured = is_bands or _is_measurement(container)
     raw = Raw(
@@ -115,7 +115,7 @@ def _described(container: Container, samples: Pixels, is_bands: bool = False) ->
 
 
 def orientation(container: Container) -> int:
-    """The one that its EXIF gives."""
+    """The orientation in its EXIF, from 1 to 8."""
     image = Image.new("L", (1, 1))
     image.info["exif"] = container.roles.get("exif", b"")
     return describe(image, np.asarray(image)).orientation
@@ -124,7 +124,7 @@ def orientation(container: Container) -> int:
 def _rest(
     container: Container, has_sidecars: bool, keys: KeyFilter, policy: MetadataPolicy
 ) -> Rest:
-    """The skeleton is the file with only its comments left of the codestream."""
+    """Make the skeleton: the file with its codestream reduced to the comments."""
     codestream, order = container.codestream, _picture_order(container)
     if codestream.bits not in EXACT_DEPTHS or codestream.shape[2] > MOST_COMPONENTS:
         return Rest(None)
@@ -132,15 +132,18 @@ def _rest(
     is_photo = order and not _is_measurement(container) and not has_sidecars
     has_more = comments or container.untranslated or container.header_box(b"res ")
     if is_photo and container.before and not has_more:
-        return Rest(None)  # `write_jpeg2000` writes all that it has
+        return Rest(None)  # `write_jpeg2000` can write everything that this file has
     kept = b"".join(codestream.data[where] for where in comments)
-    data = container.without_indexes().around(kept, keys, policy)
-    plan = {"bits": codestream.bits, "order": order}
-    return Rest(Skeleton(data, plan=plan), notes=container.removed(policy))
+    data = container.without_indexes().rebuilt(kept, keys, policy)
+    instructions = {"bits": codestream.bits, "order": order}
+    return Rest(Skeleton(data, plan=instructions), notes=container.removal_notes(policy))
 
 
 def _needs_conversion(container: Container) -> bool:
-    """A map's palette only colours its classes, so there the class numbers are the samples."""
+    """Whether the samples must be converted, to give a picture or bands of one size and depth.
+
+    A map's palette is not applied, because its class numbers are the data.
+    """
     codestream = container.codestream
     if codestream.has_mixed_depths or codestream.is_subsampled:
         return True
@@ -150,21 +153,22 @@ def _needs_conversion(container: Container) -> bool:
 
 
 def _read_converted(data: bytes, container: Container, settings: ReadSettings) -> Raw:
-    """An exact archive of such a file holds the file itself."""
+    """Read a file that `_needs_conversion`. It has no skeleton, so an exact archive stores it."""
     codestream, palette = container.codestream, container.header_box(b"pclr")
     is_picture = container.colour_space == CMYK or bool(_picture_order(container))
     _check_size(container, is_picture, settings)
     if max(codestream.shape[2], palette[2] if palette else 0) > MOST_CHANNELS:
-        raise ImageError("it has over four bands, with a palette or of different sizes or depths")
+        raise ImageError(
+            "it has more than four bands together with a palette, or with bands of different "
+            "sizes or depths, which pcacompress does not read"
+        )
     if codestream.has_mixed_depths or container.colour_space == CMYK:
         samples, notes = _through_pillow(data, container)
     else:
         samples = decode_samples(data)
         notes = ["its palette was applied" if palette else "its YCC was converted to RGB"]
     raw = (
-        _described(container, samples)
-        if is_picture
-        else _as_bands(container, samples, settings.frame)
+        _as_raw(container, samples) if is_picture else _as_bands(container, samples, settings.frame)
     )
     return replace(raw, conversions=tuple(notes), measured=raw.measured or codestream.bits > 8)
 

@@ -1,4 +1,4 @@
-"""Applying a metadata policy to a JPEG 2000 file, without coding its samples again."""
+"""Remove private metadata from a JPEG 2000 file, without coding its samples again."""
 
 from pcacompress.formats.jpeg2000.container import parse_file
 from pcacompress.formats.jpeg2000.read import orientation
@@ -8,14 +8,19 @@ from pcacompress.settings.options import MetadataPolicy
 
 
 def scrub_jpeg2000(data: bytes, policy: MetadataPolicy) -> tuple[bytes, list[str]] | None:
-    """The file and notes on what went. None if its EXIF turns it, which the policy would undo."""
+    """Apply the policy to a whole file. Returns it, with notes on what was removed.
+
+    Returns None if its EXIF has an orientation, which the policy would remove.
+    """
     container = parse_file(data)
     if orientation(container) != 1:
         return None
     keys, keeps_comments = KeyFilter(), container.keeps_comments(policy)
-    if keeps_comments and container.around(b"", keys, policy) == container.around(b"", keys, "all"):
+    if keeps_comments and container.rebuilt(b"", keys, policy) == container.rebuilt(
+        b"", keys, "all"
+    ):
         return data, []
-    notes = [*apply_policy(container.metadata(), policy)[1], *container.removed(policy)]
+    notes = [*apply_policy(container.metadata(), policy)[1], *container.removal_notes(policy)]
     codestream = container.codestream
     kept = codestream.data if keeps_comments else codestream.with_comments_blanked()
-    return container.without_indexes().around(kept, keys, policy), notes
+    return container.without_indexes().rebuilt(kept, keys, policy), notes

@@ -1,4 +1,4 @@
-"""Writing JPEG 2000 without loss: a new file, or a source file with a new codestream."""
+"""Write a new JPEG 2000 file, or restore one from its skeleton. Both are coded without loss."""
 
 import struct
 from typing import Any, BinaryIO
@@ -41,7 +41,7 @@ def write_jpeg2000(picture: Picture) -> bytes:
 
 
 def restore_jpeg2000(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
-    """The plan gives the depth in bits, and for a picture the component of each channel."""
+    """The restore instructions give the depth in bits and, for a picture, its channels' order."""
     data, bits = skeleton.data, skeleton.plan.get("bits")
     if not isinstance(bits, int) or bits not in EXACT_DEPTHS:
         raise damaged("its JPEG 2000 depth is impossible")
@@ -58,10 +58,10 @@ def restore_jpeg2000(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> 
 
 
 def _components(picture: Picture, bits: int, order: Any) -> Pixels:
-    """(H, W, C) in the codestream's order, and within its depth, which lossy coding can exceed."""
+    """The samples as (H, W, C) in the codestream's order. Lossy ones are clipped to `bits`."""
     samples = np.atleast_3d(picture.to_array())
     kind, numbers = samples.dtype.kind, list(range(samples.shape[2]))
-    size = 1 if bits <= 8 else 2 if bits <= 16 else 4
+    size = np.min_scalar_type(2**bits - 1).itemsize
     is_order = isinstance(order, list) and sorted(order, key=str) == numbers
     if kind not in "iu" or samples.itemsize != size or samples.ndim > 3 or (order and not is_order):
         raise damaged("its samples do not fit its JPEG 2000 header")
@@ -72,7 +72,7 @@ def _components(picture: Picture, bits: int, order: Any) -> Pixels:
 
 
 def _checked_comments(segments: bytes) -> bytes:
-    """Any other segment would change what the new codestream means."""
+    """Allow only comment segments. Any other kind would change how the codestream is decoded."""
     at = 0
     while segments.startswith(COMMENT, at):
         at += 2 + int.from_bytes(segments[at + 2 : at + 4])

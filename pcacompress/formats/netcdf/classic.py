@@ -1,4 +1,4 @@
-"""The header of NetCDF 3: the classic format, and its two forms with 64-bit offsets or sizes.
+"""Parse the header of a NetCDF 3 file: the classic format, or one of its two 64-bit forms.
 
 The NetCDF library does not say where a variable lies in the file, so the header is read here.
 """
@@ -17,7 +17,8 @@ from pcacompress.formats.hdf5.storage import Plain
 from pcacompress.formats.hdf5.variables import Listing, Variable
 
 SIGNATURE = b"CDF"
-_DIMENSIONS, _VARIABLES, _ATTRIBUTES = 10, 11, 12
+_DIMENSIONS, _VARIABLES, _ATTRIBUTES = 10, 11, 12  # the tags that start the header's lists
+# By NetCDF's number for the type.
 _TYPES = {
     number: np.dtype(f">{code}")
     for number, code in enumerate(
@@ -28,20 +29,23 @@ _TYPES = {
 
 @dataclass(frozen=True)
 class _Declaration:
+    """What the header says about one variable."""
+
     name: str
     dimensions: list[tuple[str, int]]
-    """Each one's name and size, which is 0 for the unlimited one."""
+    """The name and size of each dimension. The unlimited one has size 0."""
     attributes: Attributes
     dtype: np.dtype[Any]
     offset: int
 
     @property
     def has_records(self) -> bool:
+        """Whether its first dimension is unlimited. Each index along that is one record."""
         return bool(self.dimensions) and self.dimensions[0][1] == 0
 
     @property
     def nbytes(self) -> int:
-        """Of one record, or of the whole variable if it has none."""
+        """The size of one record, or of the whole variable if it has no records."""
         return math.prod(size or 1 for _, size in self.dimensions) * self.dtype.itemsize
 
 
@@ -56,43 +60,53 @@ class _AttributeList:
 
 
 class Header:
-    """Parsed from the bytes of the whole file."""
+    """A NetCDF 3 header, parsed from the bytes of the whole file."""
 
     def __init__(self, file: FileBytes) -> None:
         self._file, self._position, self._lists = file, len(SIGNATURE), list[_AttributeList]()
         version = self._number(1)
-        self._count_bytes, self._offset_bytes = 8 if version == 5 else 4, 4 if version == 1 else 8
+        self._count_bytes = 8 if version == 5 else 4
+        self._offset_bytes = 4 if version == 1 else 8
         self._records = self._count()
         self._dimensions = [(self._name(), self._count()) for _ in self._items(_DIMENSIONS)]
         self._attributes = self._attribute_list("")
         self._declarations = [self._declaration() for _ in self._items(_VARIABLES)]
-        self._data_start = min((one.offset for one in self._declarations), default=len(file))
+        self._data_start = min(
+            (variable.offset for variable in self._declarations), default=len(file)
+        )
         if self._data_start < self._position:
             raise ValueError("a variable lies inside its header")
-        if len({one.name for one in self._declarations} - {""}) < len(self._declarations):
-            raise ValueError("a variable has no name of its own")
+        if len({variable.name for variable in self._declarations} - {""}) < len(self._declarations):
+            raise ValueError("a variable has no name, or shares its name with another")
 
     def listing(self) -> Listing:
-        in_records = [one for one in self._declarations if one.has_records]
-        stride = sum(one.nbytes + -one.nbytes % 4 for one in in_records)
+        in_records = [variable for variable in self._declarations if variable.has_records]
+        stride = sum(variable.nbytes + -variable.nbytes % 4 for variable in in_records)
         if len(in_records) == 1:  # The records of a single variable are not padded.
             stride = in_records[0].nbytes
         records = self._records
-        if in_records and records == 256**self._count_bytes - 1:  # written as a stream
+        if in_records and records == 256**self._count_bytes - 1:  # streamed, so it has no count
             records = max(len(self._file) - in_records[0].offset, 0) // stride
-        variables = [self._variable(one, records, stride) for one in self._declarations]
+        variables = [self._variable(variable, records, stride) for variable in self._declarations]
         return Listing(variables, {"": self._attributes})
 
     def without(self, removed: Collection[tuple[str, str]]) -> bytes:
-        """The file up to its first variable, without these (owner, key) attributes. Zeros take up
-        the room, which the format allows, so no variable moves."""
+        """The bytes before the first variable, without the (owner, key) attributes in `removed`.
+
+        The header is padded with zeros to its old length, as the format allows, so no variable
+        moves.
+        """
         parts, position = list[bytes](), 0
-        for own in self._lists:
-            kept = [self._file[span] for key, span in own.items if (own.owner, key) not in removed]
+        for attributes in self._lists:
+            kept = [
+                self._file[span]
+                for key, span in attributes.items
+                if (attributes.owner, key) not in removed
+            ]
             tag = (_ATTRIBUTES if kept else 0).to_bytes(4, "big")
-            parts += [self._file[position : own.start].tobytes(), tag]
+            parts += [self._file[position : attributes.start].tobytes(), tag]
             parts += [len(kept).to_bytes(self._count_bytes, "big"), *map(bytes, kept)]
-            position = own.end
+            position = attributes.end
         parts.append(self._file[position : self._position].tobytes())
         return b"".join(parts).ljust(min(self._data_start, len(self._file)), b"\0")
 
@@ -133,6 +147,7 @@ class Header:
         return attributes
 
     def _items(self, tag: int) -> range:
+        """Read the start of a list, which has this tag unless it is empty, and count its items."""
         found, count = self._number(4), self._count()
         if found != tag and (found or count):
             raise ValueError("its header is out of order")

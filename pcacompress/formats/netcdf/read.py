@@ -1,4 +1,4 @@
-"""Reading a NetCDF file."""
+"""Read a NetCDF file, of version 3 or 4, as named arrays."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from pcacompress.settings.options import MetadataPolicy, ReadSettings
 
 
 def read_netcdf(file: SourceFile, settings: ReadSettings) -> Dataset:
-    """Its variables of numbers with two or more axes."""
+    """The arrays are its numeric variables with two or more axes."""
     if file.stream.read(len(SIGNATURE)) != SIGNATURE:
         from pcacompress.formats.hdf5.read import read_hdf5
 
@@ -23,10 +23,8 @@ def read_netcdf(file: SourceFile, settings: ReadSettings) -> Dataset:
     coded = listing.worth_coding(settings.array)
 
     def rest(keys: KeyFilter, policy: MetadataPolicy) -> Rest:
-        skeleton, removed = (
-            skeleton_of(file.stream, listing, coded),
-            listing.removed_attributes(keys),
-        )
+        skeleton = skeleton_of(file.stream, listing, coded)
+        removed = listing.removed_attributes(keys)
         if not keys.removes:
             return Rest(skeleton)
         shorter = header.without(removed)

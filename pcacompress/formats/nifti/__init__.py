@@ -1,5 +1,5 @@
-"""NIfTI-1 and NIfTI-2 files, whose headers nibabel reads and writes.
+"""Read, write and restore NIfTI-1 and NIfTI-2 files. nibabel handles their headers.
 
-The array has the shape and the index order that nibabel gives it, (i, j, k, t, ...). The file holds
-it with the first index running fastest, so the planes that are coded, (i, j), are the slices.
+The array has nibabel's shape and index order, (i, j, k, t, ...). In the file the first index runs
+fastest, so each (i, j) plane that we code is one slice of the scan.
 """

@@ -1,12 +1,14 @@
-"""The "nifti" dialect, from which a new file gets its header when only a part is decoded.
+"""Keep a NIfTI header with an array, so that a frame or a window can be written as a new file.
 
-    header   the source's header in hexadecimal, with zeros for its free text
+This is the `nifti` dialect of `formats/science.py`. Its value has these keys:
+
+    header   the source's header in hexadecimal, with zeros in place of its free text
     text     that text, by field
-    planes   the numbers of the two axes that the planes span
+    planes   the numbers of the two axes that are the rows and the columns
     start    where the array starts in the source, as an index along each axis
     frame    true if the array is one plane, and so lacks the other axes
 
-Only reading and writing a file need nibabel. A frame or a window just moves `start`.
+Picking a frame or a window only changes `start`, so nibabel is needed only to read or write a file.
 """
 
 from typing import Any
@@ -19,13 +21,13 @@ from pcacompress.formats.keys import KeyFilter
 Value = dict[str, Any]
 
 LONGEST_HEADER = 540  # NIfTI-2's
-EXTENSION_FLAG_BYTES = 4
+EXTENSION_FLAG_BYTES = 4  # these follow the header, and say whether extensions come next
 _TEXT_FIELDS = ("descrip", "aux_file", "db_name")
 """The free text, in which scanners and converters may name the patient."""
 
 
 def parse_header(data: bytes) -> Any:
-    """nibabel's header for the start of a file, with every field as the file has it."""
+    """Parse the start of a file into a nibabel header, with every field left as it is."""
     from nibabel.nifti1 import Nifti1Header
     from nibabel.nifti2 import Nifti2Header
 
@@ -37,7 +39,7 @@ def split_text(header: Any) -> tuple[bytes, dict[str, str]]:
     """The header's bytes with zeros for its free text, and that text by field."""
     header, text = header.copy(), {}
     for name in _TEXT_FIELDS:
-        if name in header.keys() and header[name].item():  # noqa: SIM118 (it is no dict)
+        if name in header.keys() and header[name].item():  # noqa: SIM118 (it is not a dict)
             text[name], header[name] = header[name].item().decode("latin-1"), b""
     return header.binaryblock, text
 
@@ -49,7 +51,7 @@ def dialect_of(header: Any, planes: list[int]) -> Value:
 
 
 def filtered(value: Value, keys: KeyFilter) -> Value:
-    """Nothing says what the free text holds, so all of it counts as private."""
+    """We cannot tell what the free text holds, so all of it counts as private."""
     keys.found.update(value["text"])
     return value if keys.policy == "all" else {**value, "text": {}}
 
@@ -67,7 +69,7 @@ def _moved(value: Value, steps: dict[int, int]) -> Value:
 
 
 def header_for(value: Value, shape: tuple[int, ...]) -> Any:
-    """The source's header, made true of the part of it that has this shape."""
+    """The source's header, adjusted for the part that begins at `start` and has this shape."""
     header = parse_header(bytes.fromhex(value["header"]))
     for name in value["text"].keys() & _TEXT_FIELDS:
         header[name] = value["text"][name].encode("latin-1")
@@ -80,12 +82,12 @@ def header_for(value: Value, shape: tuple[int, ...]) -> Any:
     _forget_cut_axes(header, whole, shape)
     spacing = header["pixdim"].copy()
     header.set_data_shape(shape)
-    header["pixdim"] = spacing  # nibabel resets those of the axes that went
+    header["pixdim"] = spacing  # nibabel resets the spacing of any axis that was dropped
     return header
 
 
 def _move_origin(header: Any, start: list[int]) -> None:
-    """Each voxel keeps its place in space, by either affine, and its time."""
+    """Shift both affines and the time offset, so that each voxel keeps its place and time."""
     corner = np.array([*start[:3], 1])
     if header["sform_code"]:
         for name, place in zip("xyz", header.get_sform()[:3] @ corner, strict=True):
@@ -99,8 +101,9 @@ def _move_origin(header: Any, start: list[int]) -> None:
 
 
 def _forget_cut_axes(header: Any, whole: tuple[int, ...], shape: tuple[int, ...]) -> None:
-    """The order of the slices is true only of all of them, and an intent of a whole vector."""
-    cut = {axis for axis, size in enumerate(whole) if (*shape, *[1] * len(whole))[axis] != size}
+    """Clear the slice timing if slices were cut away, and the intent if a vector was cut."""
+    padded = (*shape, *(1 for _ in whole))
+    cut = {axis for axis, size in enumerate(whole) if padded[axis] != size}
     if header.get_dim_info()[2] in cut:
         header["slice_code"] = header["slice_start"] = header["slice_end"] = 0
     if max(cut, default=0) >= 4:

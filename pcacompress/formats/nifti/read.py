@@ -1,4 +1,4 @@
-"""Reading NIfTI."""
+"""Read a NIfTI file's voxels as one array, and make its skeleton."""
 
 import io
 import math
@@ -33,9 +33,9 @@ from pcacompress.settings.options import MetadataPolicy, ReadSettings
 from pcacompress.system import scratch
 
 ARRAY = "data"
-_LABEL_INTENTS = (1002, 1003)
-_CIFTI_EXTENSION = 32  # it says what the rows and the columns are
-_EXTENSIONS, _TRAILER = "extensions", "bytes after the voxels"
+_LABEL_INTENTS = (1002, 1003)  # the intent codes of label images
+_CIFTI_EXTENSION = 32  # this extension says what the rows and the columns are, so it is kept
+_EXTENSIONS, _TRAILER = "extensions", "bytes after the voxels"  # names for a note
 _PIECE_BYTES = 1 << 24
 
 
@@ -46,7 +46,7 @@ class _Volume:
     header: Any
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    """Of one voxel, in the file's byte order. A colour is a record of three or four bytes."""
+    """A voxel's type, in the file's byte order. A colour is a record of three or four bytes."""
     offset: int
 
     @property
@@ -71,7 +71,10 @@ class _Volume:
 
     @property
     def planes(self) -> list[int]:
-        """The first two axes that are longer than 1. In a surface or in CIFTI, not i and j."""
+        """The first two axes that are longer than 1.
+
+        For a surface or CIFTI, they are not i and j.
+        """
         return sorted(sorted(range(len(self.shape)), key=lambda axis: self.shape[axis] == 1)[:2])
 
     @property
@@ -83,7 +86,7 @@ class _Volume:
 
 
 def in_file_order(array: Pixels, is_colour: bool) -> Pixels:
-    """A view whose C order is the file's order, in which a voxel's colours lie together."""
+    """A view whose C order is the order in the file, where a voxel's colours lie together."""
     return np.moveaxis(array.T, 0, -1) if is_colour else array.T
 
 
@@ -120,8 +123,10 @@ def _read_array(stream: BinaryIO, volume: _Volume, settings: ReadSettings) -> Ra
 
 
 def _read_all(stream: BinaryIO, volume: _Volume) -> Pixels:
-    """Laid out so that its planes are a view, which in the file they are only if there is at
-    most one other axis."""
+    """Read every voxel, laid out in memory so that the planes can be viewed without a copy.
+
+    The file's own layout allows that only if there is at most one other axis. Then it is mapped.
+    """
     shape, dtype = volume.array_shape, volume.sample_type
     others = [size for axis, size in enumerate(shape) if axis not in volume.planes]
     if not volume.is_colour and sum(size > 1 for size in others) < 2:
@@ -154,35 +159,40 @@ def _fill(array: Pixels, stream: BinaryIO, offset: int, dtype: np.dtype[Any]) ->
 
 
 def _scaling(volume: _Volume) -> Scaling | None:
-    """In float64, as `get_fdata` has it. The standard says that colours are never scaled."""
+    """The scaling, to float64 as in nibabel's `get_fdata`. The standard never scales colours."""
     slope, intercept = volume.header.get_slope_inter()
     if slope is None or (slope, intercept) == (1, 0) or volume.is_colour:
         return None
-    part = volume.dtype.itemsize // 2 if volume.dtype.kind == "c" else 8
-    return Scaling(slope, intercept, np.dtype(f"f{part}"))
+    float_bytes = volume.dtype.itemsize // 2 if volume.dtype.kind == "c" else 8
+    return Scaling(slope, intercept, np.dtype(f"f{float_bytes}"))
 
 
 def _rest(
     stream: BinaryIO, volume: _Volume, max_pixels: int | None, keys: KeyFilter, _: MetadataPolicy
 ) -> Rest:
-    # The end comes first, so that gzip need not unpack the voxels again.
+    # Read the end first. The stream is there already, and gzip would unpack everything to return.
     after = _bytes_from(stream, volume.end, max_pixels)
     stream.seek(0)
     header = stream.read(volume.header.sizeof_hdr)
     extensions = stream.read(volume.offset - len(header))
-    needed = _cifti_extension(extensions, volume.header.endianness)
-    private = {_EXTENSIONS: extensions[EXTENSION_FLAG_BYTES:].replace(needed, b""), _TRAILER: after}
+    cifti = _cifti_extension(extensions, volume.header.endianness)
+    private = {_EXTENSIONS: extensions[EXTENSION_FLAG_BYTES:].replace(cifti, b""), _TRAILER: after}
     keys.found.update(name for name, data in private.items() if data.strip(b"\0"))
     data = header + extensions + after
     if keys.policy != "all":
-        cleared = split_text(volume.header)[0] + _only(needed, extensions, volume.header.endianness)
+        cleared = split_text(volume.header)[0] + _only_extension(
+            cifti, extensions, volume.header.endianness
+        )
         data = cleared.ljust(len(data), b"\0")
-    plan = {"order": volume.header.endianness, "colour": volume.is_colour}
-    return Rest(Skeleton(data, ((volume.offset, volume.end - volume.offset),), plan))
+    instructions = {"order": volume.header.endianness, "colour": volume.is_colour}
+    return Rest(Skeleton(data, ((volume.offset, volume.end - volume.offset),), instructions))
 
 
 def _bytes_from(stream: BinaryIO, start: int, max_pixels: int | None) -> bytes:
-    """To the end of the file, which under gzip may be of any length."""
+    """Read to the end of the file.
+
+    The size is checked on the way, since gzip can hide any amount.
+    """
     check_file_size(stream.seek(start), max_pixels)
     pieces = []
     while piece := stream.read(_PIECE_BYTES):
@@ -192,7 +202,7 @@ def _bytes_from(stream: BinaryIO, start: int, max_pixels: int | None) -> bytes:
 
 
 def _cifti_extension(extensions: bytes, order: str) -> bytes:
-    """With its size and its code, or nothing if there is none."""
+    """The CIFTI extension, including its size and code; empty if there is none."""
     at = EXTENSION_FLAG_BYTES
     while extensions[0] and at + 8 <= len(extensions):
         size, code = np.frombuffer(extensions, f"{order}u4", 2, at).tolist()
@@ -202,7 +212,12 @@ def _cifti_extension(extensions: bytes, order: str) -> bytes:
     return b""
 
 
-def _only(extension: bytes, extensions: bytes, order: str) -> bytes:
-    """The flag and this one extension. It claims the room of all, so the voxels need not move."""
-    room = np.array(len(extensions) - EXTENSION_FLAG_BYTES, f"{order}u4").tobytes()
-    return extension and extensions[:EXTENSION_FLAG_BYTES] + room + extension[len(room) :]
+def _only_extension(extension: bytes, extensions: bytes, order: str) -> bytes:
+    """What replaces `extensions` if only this one is kept; empty if `extension` is empty.
+
+    Its size is raised to cover the room of them all, so that the voxels need not move.
+    """
+    if not extension:
+        return b""
+    size = np.array(len(extensions) - EXTENSION_FLAG_BYTES, f"{order}u4").tobytes()
+    return extensions[:EXTENSION_FLAG_BYTES] + size + extension[len(size) :]

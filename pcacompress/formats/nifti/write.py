@@ -1,4 +1,4 @@
-"""Writing NIfTI: the source file again, or a new one."""
+"""Write a new NIfTI file, or restore one from its skeleton."""
 
 from functools import partial
 from typing import Any, BinaryIO
@@ -21,7 +21,7 @@ _LONGEST_AXIS = 32767  # in NIfTI-1
 
 
 def restore_nifti(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
-    """The plan gives the byte order, and says whether the last axis holds a voxel's colours."""
+    """The restore instructions give the byte order, and whether the last axis is colours."""
     order, values = skeleton.plan.get("order"), decoded(ARRAY).values()
     if order not in ("<", ">") or [length for _, length in skeleton.gaps] != [values.nbytes]:
         raise damaged("its voxels do not fit its NIfTI header")
@@ -31,7 +31,7 @@ def restore_nifti(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> Non
 
 
 def _reordered(values: Pixels, is_colour: bool) -> Pixels:
-    """A copy in the file's order. Without it, each slice would touch all of a large array."""
+    """Copy the array into the file's order. Otherwise, writing each slice would read all of it."""
     view = in_file_order(values, is_colour)
     voxels = scratch.large_array(view.shape, view.dtype)
     copy_into(voxels, view)
@@ -39,7 +39,7 @@ def _reordered(values: Pixels, is_colour: bool) -> Pixels:
 
 
 def write_nifti(picture: Picture) -> Contents:
-    """The array that `decode` returns. It has an affine only if its source was NIfTI."""
+    """Write the picture's physical values. The file has an affine only if the source was NIfTI."""
     values, cube = picture.values(), picture.layout.cube
     values = values.view(np.uint8) if picture.is_boolean else values
     has_colours = cube.axes.endswith("S") if cube else values.ndim == 3

@@ -1,4 +1,4 @@
-"""The kinds of tag that a TIFF may have, by their numbers."""
+"""TIFF tag numbers, grouped by how the tags are treated."""
 
 import re
 from collections.abc import Iterable
@@ -24,49 +24,58 @@ GEO_TAGS = {
     50844: DATATYPE.DOUBLE,  # rational polynomial coefficients
 }
 GDAL_METADATA, GDAL_NODATA, IMAGEJ_LENGTHS, IMAGEJ_METADATA = 42112, 42113, 50838, 50839
-SCIENCE = {*GEO_TAGS, GDAL_METADATA, GDAL_NODATA, IMAGEJ_LENGTHS, IMAGEJ_METADATA}
+SCIENCE_TAGS = {*GEO_TAGS, GDAL_METADATA, GDAL_NODATA, IMAGEJ_LENGTHS, IMAGEJ_METADATA}
 
-STORAGE = {
+STORAGE_TAGS = {
     *(*range(254, 267), 273, 274, *range(277, 285), 286, 287, *range(290, 294), 296, 297, 301),
     *(317, *range(320, 329), 330, 332, 334, 336, *range(338, 343), 347, *range(512, 516)),
     *(*range(529, 533), *range(32995, 32999), Base.InterColorProfile, LERC_PARAMETERS),
 }
-"""These say how the pixels are stored and shown, and nothing about anyone."""
-CAMERA_STORAGE = {IFD.Interop, Base.ExifImageWidth, Base.ExifImageHeight}
+"""Tags that say how the pixels are stored and shown. They hold nothing private."""
+EXIF_STORAGE_TAGS = {IFD.Interop, Base.ExifImageWidth, Base.ExifImageHeight}
+"""Tags of the same kind in the EXIF directory."""
 BLOCK_TYPES: dict[int, int] = {Base.XMLPacket: DATATYPE.BYTE, Base.IPTCNAA: DATATYPE.UNDEFINED}
+"""The data type with which an XMP packet, and a block of IPTC records, is written."""
 
 _PHOTOSHOP = {34377, 37724}  # these can hold a second copy of the EXIF
-SERIALS = {Base.CameraSerialNumber, Base.BodySerialNumber, Base.LensSerialNumber}
-OF_CAMERA = {
+SERIAL_TAGS = {Base.CameraSerialNumber, Base.BodySerialNumber, Base.LensSerialNumber}
+CAMERA_TAGS = {
     *(IFD.GPSInfo, Base.MakerNote, Base.DNGPrivateData, Base.CameraOwnerName, Base.ImageUniqueID),
-    *SERIALS,
+    *SERIAL_TAGS,
     *_PHOTOSHOP,
 }
-"""In a page's own directory, those that may hold a camera's position or its serial number."""
-PRIVATE = {Base.Artist, Base.HostComputer}
-"""In a measurement, these are keys of its header that `--metadata safe` removes."""
-MAY_NAME_CAMERA = {IFD.Exif, IFD.GPSInfo, Base.XMLPacket, *SERIALS}
-TRANSLATED = {*STORAGE, *SCIENCE, *BLOCK_TYPES, *exif.DESCRIPTIVE_TAGS, IFD.Exif, IFD.GPSInfo}
-"""Those that a new file gets too, or has no need of."""
+"""Tags in a page's own directory that may hold a camera's position or serial number."""
+PRIVATE_TAGS = {Base.Artist, Base.HostComputer}
+"""Tags that name a person or a computer. `--metadata safe` removes them from a measurement."""
+MAY_IDENTIFY_CAMERA = {IFD.Exif, IFD.GPSInfo, Base.XMLPacket, *SERIAL_TAGS}
+"""A page with any of these tags is searched for a camera's position and serial number."""
+KNOWN_TAGS = {
+    *(*STORAGE_TAGS, *SCIENCE_TAGS, *BLOCK_TYPES),
+    *(*exif.DESCRIPTIVE_TAGS, IFD.Exif, IFD.GPSInfo),
+}
+"""Tags that are carried over to a new file, or that it does not need.
 
-_CANNOT_POINT = (2, 3, 5, 8, 10, 11, 12)  # text, 16-bit integers, fractions and floats
-_GHOST = re.compile(rb"GDAL_STRUCTURAL_METADATA_SIZE=(\d{6}) bytes\n")
-_GHOST_LINE = 43
+Only a skeleton keeps the others.
+"""
+
+_CANNOT_BE_OFFSETS = (2, 3, 5, 8, 10, 11, 12)  # text, 16-bit integers, fractions and floats
+_GHOST_HEADER = re.compile(rb"GDAL_STRUCTURAL_METADATA_SIZE=(\d{6}) bytes\n")
+_GHOST_LINE_BYTES = 43  # the length of that first line
 
 
 def describe(code: int) -> str:
-    """A tag that is not translated, in words."""
+    """The words that a note uses for a tag that is not in `KNOWN_TAGS`."""
     if code in _PHOTOSHOP:
         return PHOTOSHOP_OTHERS
-    return "serial numbers" if code in SERIALS else "other programs' tags"
+    return "serial numbers" if code in SERIAL_TAGS else "other programs' tags"
 
 
 def has_unknown_pointers(directories: Iterable[Directory]) -> bool:
     """Whether a tag may hold offsets that we cannot correct, as a maker note does."""
     return any(
-        entry.code not in TRANSLATED
+        entry.code not in KNOWN_TAGS
         and entry.code not in _PHOTOSHOP
-        and entry.kind not in _CANNOT_POINT
+        and entry.kind not in _CANNOT_BE_OFFSETS
         and (directory.is_page or entry.code == Base.MakerNote)
         for directory in directories
         for entry in directory.entries
@@ -74,9 +83,12 @@ def has_unknown_pointers(directories: Iterable[Directory]) -> bool:
 
 
 def ghost_header(structure: Structure) -> list[Gap]:
-    """Where a cloud-optimised GeoTIFF describes its layout, which no tag points to."""
+    """Find the text in which a cloud-optimised GeoTIFF describes its layout.
+
+    No tag points to this text, so GDAL calls it the ghost header. The list has one range or none.
+    """
     start = 16 if structure.is_big else 8
     with suppress(ValueError):
-        if found := _GHOST.match(structure.read(start, _GHOST_LINE)):
-            return [(start, _GHOST_LINE + int(found[1]))]
+        if found := _GHOST_HEADER.match(structure.read(start, _GHOST_LINE_BYTES)):
+            return [(start, _GHOST_LINE_BYTES + int(found[1]))]
     return []

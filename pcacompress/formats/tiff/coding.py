@@ -1,4 +1,4 @@
-"""How a page's samples are cut into strips or tiles, which TIFF calls segments, and compressed."""
+"""How a TIFF page is cut into segments (strips or tiles), and how those are compressed."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,27 +16,29 @@ from pcacompress.system.threads import map_threads
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-LERC_PARAMETERS = 50674
-_TASK_BYTES = 1 << 19  # of segments that one thread takes at a time
-_BATCH_TASKS = 32
+LERC_PARAMETERS = 50674  # a tag number
+_TASK_BYTES = 1 << 19  # how many bytes of segments one thread takes at a time
+_BATCH_TASKS = 32  # how many such tasks are in memory at once
 
 Place = tuple[int, slice, slice, slice]
-"""Cuts a segment out of an array that has its page's `shape`."""
+"""The index that cuts one segment out of an array with the shape `Coding.shape`."""
 
 
 @dataclass(frozen=True)
 class Coding:
-    """An archive's plan holds these fields under these names."""
+    """How one page is stored. Archives hold these fields under these names, so do not rename."""
 
     shape: tuple[int, int, int, int, int]
-    """Separate planes, depth, height, width, and the samples that lie together."""
+    """(planes, depth, height, width, interleaved samples), as tifffile's `shaped` gives them."""
     segment: tuple[int, int, int]
     """The depth, height and width of a strip or a tile."""
     tiled: bool
     dtype: str
-    """Of the samples in memory, as NumPy names it."""
+    """The NumPy type of the samples in memory."""
     bits: int
+    """Bits per sample in the file; 0 if the samples of a pixel differ in size."""
     compression: int = 1
+    """This and the next two fields are the values of the TIFF tags of the same names."""
     predictor: int = 1
     fill_order: int = 1
     lerc_wrapper: int = 0
@@ -63,11 +65,11 @@ class Coding:
         )
 
     @classmethod
-    def from_json(cls, own: Mapping[str, Any]) -> "Coding":
-        return cls(**{**own, "shape": (*own["shape"],), "segment": (*own["segment"],)})
+    def from_json(cls, saved: Mapping[str, Any]) -> "Coding":
+        return cls(**{**saved, "shape": (*saved["shape"],), "segment": (*saved["segment"],)})
 
     def to_json(self) -> dict[str, Any]:
-        """Without the fields that have their usual values."""
+        """The fields that differ from their defaults."""
         values = {field: getattr(self, field.name) for field in fields(self)}
         return {field.name: value for field, value in values.items() if value != field.default}
 
@@ -79,10 +81,11 @@ class Coding:
     def grid(self) -> tuple[int, ...]:
         """How many segments there are along the planes, the depth, the height and the width."""
         sizes = zip(self.shape[1:4], self.segment, strict=True)
-        return self.shape[0], *(-(-whole // part) for whole, part in sizes)
+        return self.shape[0], *((whole + part - 1) // part for whole, part in sizes)
 
     @property
     def count(self) -> int:
+        """The number of segments in the page."""
         return math.prod(self.grid)
 
     def place(self, index: int) -> Place:
@@ -99,27 +102,30 @@ class Coding:
         return *(span.stop - span.start for span in self.place(index)[1:]), self.shape[4]
 
     def stored_shape(self, index: int) -> tuple[int, ...]:
-        """The same with the padding of a tile at the page's edge. The last strip has none."""
+        """Like `inner_shape`, but with the padding of a tile at the edge. Strips have none."""
         return (*self.segment, self.shape[4]) if self.tiled else self.inner_shape(index)
 
     def size(self, shape: tuple[int, ...]) -> int:
-        """Of a segment of this shape before compression, in bytes. Each row starts a new byte."""
+        """The bytes in a segment of this shape before compression. Each row starts a new byte."""
         depth, height, width, samples = shape
-        return depth * height * -(-width * samples * self.bits // 8)
+        return depth * height * ((width * samples * self.bits + 7) // 8)
 
     @property
     def is_complex_integer(self) -> bool:
-        """Such as GDAL's CInt16, which is read as floats of twice the size."""
+        """Whether the type is one like GDAL's CInt16, which is read as floats twice as wide."""
         return self.type.kind == "c" and self.bits == 4 * self.type.itemsize
 
     @property
     def is_packed(self) -> bool:
-        """Its integers have fewer bits than their type in memory, and are packed end to end."""
+        """Whether the integers have fewer bits in the file than in memory, and lie end to end."""
         return self.type.kind == "u" and 0 < self.bits < 8 * self.type.itemsize
 
 
 def split_pages(array: Pixels, shape: tuple[int, ...]) -> Callable[[int], Pixels] | None:
-    """Gives a view of the page of each number, in this shape. None if its axes are not a page's."""
+    """Return a function that gives page n of the array as a view with this shape.
+
+    Returns None if the array's last axes are not those of a page.
+    """
     array = array.squeeze()
     inner = tuple(size for size in shape if size > 1)
     outer = array.shape[: max(0, array.ndim - len(inner))]
@@ -137,7 +143,10 @@ def split_pages(array: Pixels, shape: tuple[int, ...]) -> Callable[[int], Pixels
 def in_batches(
     work: Callable[[Item], Result], items: Iterable[tuple[Item, int]]
 ) -> Iterator[Result]:
-    """`work` done on several threads, in order, with few items in memory. Each has its size."""
+    """Apply `work` to the items on several threads, and yield the results in order.
+
+    Each item comes with its size in bytes, so that only a few are in memory at once.
+    """
     tasks: list[list[Item]] = []
     total = 0
 

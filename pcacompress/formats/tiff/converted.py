@@ -1,4 +1,4 @@
-"""Pages in another colour space, which Pillow turns into grey or RGB."""
+"""Read TIFF pages that Pillow has to convert to grey or RGB, such as CMYK and palette pages."""
 
 import math
 from dataclasses import replace
@@ -17,7 +17,7 @@ from pcacompress.formats.raw import Raw, unpremultiplied
 from pcacompress.formats.science import science_kinds
 from pcacompress.formats.tiff import gdal_exif
 from pcacompress.formats.tiff.pixels import read_plane
-from pcacompress.formats.tiff.survey import Part
+from pcacompress.formats.tiff.survey import TiffArray
 from pcacompress.formats.tiff.tags import read_tags
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.cube import Cube
@@ -37,10 +37,15 @@ def open_pillow(stream: BinaryIO) -> TiffImageFile:
 def read_converted(
     stream: BinaryIO, page: TiffPage, known: Metadata, image: TiffImageFile | None = None
 ) -> Raw:
-    """One page as 8-bit grey or RGB. Of what is `known`, its place, scale and EXIF still hold."""
+    """Read one page as 8-bit grey or RGB.
+
+    `known` is the page's scientific metadata. Its georeferencing, resolution and copied EXIF are
+    still true after the conversion, and the rest is recorded as left out. `image` is the file
+    opened with Pillow, if the caller has it.
+    """
     tags = read_tags(stream, page)
-    if _is_inks_and_alpha(page):
-        raw = _inks_and_alpha(page, tags)
+    if _is_cmyk_with_alpha(page):
+        raw = _read_cmyk_with_alpha(page, tags)
     else:
         image = image or open_pillow(stream)
         image.seek(page.index)
@@ -54,19 +59,20 @@ def read_converted(
     lost = [name for kind, name in science_kinds(known.science).items() if kind not in kinds]
     raw = raw.lacking([*lost, "no-data value"] if known.nodata else lost)
     science = {kind: known.science[kind] for kind in sorted(kinds)}
-    # The policy has to see a camera's items, or the archive might hold them in the file itself.
+    # The metadata filter must see EXIF that GDAL has copied. Otherwise the file could be stored
+    # whole, with a camera's position in it.
     items = known.science.get("gdal", ())
     if copied := [item for item in items if gdal_exif.is_copied(item[0].get("name", ""))]:
         science["gdal"] = copied
     return raw.having(science=science)
 
 
-def _is_inks_and_alpha(page: TiffPage) -> bool:
+def _is_cmyk_with_alpha(page: TiffPage) -> bool:
     return page.photometric == PHOTOMETRIC.SEPARATED and any(page.extrasamples[:1])
 
 
-def _inks_and_alpha(page: TiffPage, tags: Metadata) -> Raw:
-    """CMYK with a fifth sample, for which Pillow has no mode."""
+def _read_cmyk_with_alpha(page: TiffPage, tags: Metadata) -> Raw:
+    """Pillow has no mode for CMYK with alpha, so the four inks are converted on their own."""
     planes = read_plane(cast(TiffFrame, page), 0, None)[..., :5]
     if page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA:
         unpremultiplied(planes, 255)
@@ -77,14 +83,15 @@ def _inks_and_alpha(page: TiffPage, tags: Metadata) -> Raw:
     return Raw(pixels, tags, page.tags.valueof(Base.Orientation, 1), conversions=raw.conversions)
 
 
-def read_converted_cube(stream: BinaryIO, part: Part, max_pixels: int | None) -> Raw:
-    series = part.series
-    if part.key.imagedepth > 1 or series.count > len(series.pages):
+def read_converted_cube(stream: BinaryIO, array: TiffArray, max_pixels: int | None) -> Raw:
+    """Convert every page of the array, and stack the results as a cube."""
+    series = array.series
+    if array.keyframe.imagedepth > 1 or series.count > len(series.pages):
         raise ValueError("a volume must be grey or RGB")
-    image = None if _is_inks_and_alpha(part.key) else open_pillow(stream)
-    raws = (read_converted(stream, page.aspage(), part.metadata, image) for page in series.pages)
+    image = None if _is_cmyk_with_alpha(array.keyframe) else open_pillow(stream)
+    raws = (read_converted(stream, page.aspage(), array.metadata, image) for page in series.pages)
     first = next(raws)
-    sizes = zip(part.cube.shape, part.cube.axes, strict=True)
+    sizes = zip(array.cube.shape, array.cube.axes, strict=True)
     outer = [(size, axis) for size, axis in sizes if axis not in "YXS"]
     counts = tuple(size for size, _ in outer)
     axes = "".join(axis for _, axis in outer) + "YXS"[: first.pixels.ndim]

@@ -1,4 +1,8 @@
-"""Making a TIFF's skeleton: the file without its arrays' segments, and a plan to put them back."""
+"""Make a TIFF's skeleton: the file without its arrays' segments.
+
+The skeleton also gets the instructions for putting the segments back, which docs/skeleton-format.md
+describes.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,177 +17,209 @@ from pcacompress.formats.skeleton import Gap, Skeleton
 from pcacompress.formats.tiff import codes, segments
 from pcacompress.formats.tiff.coding import LERC_PARAMETERS, Coding
 from pcacompress.formats.tiff.overviews import can_remake, resampling_of
-from pcacompress.formats.tiff.plan import slots_of
-from pcacompress.formats.tiff.scrub import Scrub
-from pcacompress.formats.tiff.structure import Directory, Structure
-from pcacompress.formats.tiff.survey import Part, Survey
+from pcacompress.formats.tiff.scrub import Scrubber
+from pcacompress.formats.tiff.slots import slots_of
+from pcacompress.formats.tiff.structure import LARGEST_CLASSIC, Directory, Structure
+from pcacompress.formats.tiff.survey import Survey, TiffArray
 from pcacompress.settings.options import MetadataPolicy, ReadSettings
 
-_OF_OLD_COMPRESSION = {Base.JPEGTables, Base.Predictor, Base.T4Options, Base.T6Options}
-_OF_OLD_COMPRESSION |= {Base.FillOrder, Base.YCbCrCoefficients, Base.YCbCrSubSampling}
-_OF_OLD_COMPRESSION |= {Base.YCbCrPositioning, Base.ReferenceBlackWhite}
-_LARGEST_CLASSIC = 2**32 - 2**27
+# Tags that describe a page's old compression, and are removed when it becomes deflate.
+_COMPRESSION_TAGS = {
+    *(Base.JPEGTables, Base.Predictor, Base.T4Options, Base.T6Options, Base.FillOrder),
+    *(Base.YCbCrCoefficients, Base.YCbCrSubSampling, Base.YCbCrPositioning),
+    *(Base.ReferenceBlackWhite, LERC_PARAMETERS),
+}
 
 
-def is_strict(found: Survey, settings: ReadSettings) -> bool:
-    """Whether tags that we do not know are removed: when asked, and by default from a photo."""
-    return settings.metadata != "all" if settings.metadata else not found.is_measured
+def removes_unknown_tags(survey: Survey, settings: ReadSettings) -> bool:
+    """Unknown tags go under `--metadata safe` and `none`. With no option, they go from a photo."""
+    if settings.metadata:
+        return settings.metadata != "all"
+    return not survey.is_measured
 
 
 def cut_rest(
     stream: BinaryIO,
-    found: Survey,
+    survey: Survey,
     names: Sequence[str],
     settings: ReadSettings,
     keys: KeyFilter,
     policy: MetadataPolicy,
 ) -> Rest:
-    strict = is_strict(found, settings)
-    keys.found.update(tag.name for tag in found.private_tags)
+    """Everything in the file but its arrays, with the metadata policy applied.
+
+    The result has no skeleton if the file could not be restored from one.
+    """
+    strict = removes_unknown_tags(survey, settings)
+    keys.found.update(tag.name for tag in survey.private_tags)
+    # A photo's preview may show what was cropped away, so the archive must not hold it.
+    must_drop_previews = strict and not survey.is_measured
     try:
-        cutter = _Cutter(found)
-        # A photo's preview may show what was cropped away, so it is made again too.
-        cutter.choose(remake_overviews=settings.is_lossy or (strict and not found.is_measured))
-        if (
-            strict
-            and not found.is_measured
-            and len(cutter.overviews) < len(found.contents.previews)
-        ):
+        cutter = _Cutter(survey)
+        if settings.is_lossy or must_drop_previews:
+            cutter.choose_overviews()
+        if must_drop_previews and len(cutter.overviews) < len(survey.contents.previews):
             raise ValueError("its preview cannot be made again")
         structure = Structure(Skeleton.cut(stream, cutter.ranges(), {}))
         notes = cutter.notes
         if policy != "all" or strict or keys.removes:
             policy = "safe" if policy == "all" else policy
-            notes += Scrub(structure, stream, policy, strict).run(found, keys)
-        plan = cutter.plan(structure, names)  # only now are the directories' numbers final
+            notes += Scrubber(structure, stream, policy, strict).run(survey, keys)
+        # Scrubbing can remove directories, so their numbers are final only now.
+        instructions = cutter.instructions(structure, names)
         if codes.has_unknown_pointers(structure.directories):
-            plan["fixed"] = True
-        skeleton = replace(structure.skeleton(), plan=plan)
-        slots_of(Structure(skeleton), plan)  # which the restorer will insist on
-    except (ValueError, LookupError, EOFError, RuntimeError):  # the last two, from an overview
-        unknown = map(codes.describe, found.contents.tags - codes.TRANSLATED) if strict else ()
-        lost = ", ".join(sorted({*unknown, *(found.parts[0].untranslated if strict else ())}))
-        return Rest(None, notes=(f"left out: {lost}",) if lost else ())
+            instructions["fixed"] = True
+        skeleton = replace(structure.skeleton(), plan=instructions)
+        slots_of(Structure(skeleton), instructions)  # fail now if the restorer would refuse them
+    except (ValueError, LookupError, EOFError, RuntimeError):  # a bad overview gives the last two
+        return Rest(None, notes=_notes_on_unknown_tags(survey) if strict else ())
     return Rest(skeleton, notes=tuple(dict.fromkeys(notes)))
+
+
+def _notes_on_unknown_tags(survey: Survey) -> tuple[str, ...]:
+    unknown = map(codes.describe, survey.contents.tags - codes.KNOWN_TAGS)
+    lost = ", ".join(sorted({*unknown, *survey.arrays[0].untranslated}))
+    return (f"left out: {lost}",) if lost else ()
 
 
 @dataclass
 class _Cutter:
-    """Any of its steps raises ValueError or LookupError if the file could not be restored."""
+    """Chooses the bytes to cut out of a file, and writes the instructions for restoring them.
 
-    found: Survey
-    overviews: list[tuple[TiffPage, Part, int, str]] = field(default_factory=list)
-    """Those to cut out too, each with its array, its page there and its resampling."""
+    Any method raises ValueError or LookupError if the file could not be restored.
+    """
+
+    survey: Survey
+    overviews: list[tuple[TiffPage, TiffArray, int, str]] = field(default_factory=list)
+    """The overviews to cut out too, as (overview, array, page number in the array, resampling)."""
     notes: list[str] = field(default_factory=list)
-    _codings: dict[Coding, int] = field(default_factory=dict)
-    _recoded: set[TiffPage] = field(default_factory=set)
-    _written: dict[TiffPage, Coding] = field(default_factory=dict)
+    _coding_numbers: dict[Coding, int] = field(default_factory=dict)
+    _recoded: set[TiffPage] = field(default_factory=set)  # keyframes that will be deflated
+    _output_codings: dict[TiffPage, Coding] = field(default_factory=dict)
 
-    def choose(self, remake_overviews: bool) -> None:
-        if not remake_overviews or not self.found.contents.previews:
+    def choose_overviews(self) -> None:
+        """Find the overviews that can be made again from their full pages."""
+        if not self.survey.contents.previews:
             return
         owners = {
-            page.offset: (part, number)
-            for part in self.found.parts
-            for number, page in enumerate(part.series.pages)
+            page.offset: (array, number)
+            for array in self.survey.arrays
+            for number, page in enumerate(array.series.pages)
         }
-        ways: dict[int, str] = {}
-        for overview, offset in self.found.contents.previews:
+        resamplings: dict[int, str] = {}
+        for overview, offset in self.survey.contents.previews:
             if offset not in owners:
                 continue
-            part, number = owners[offset]
-            if can_remake(overview, page := part.series.pages[number]):
-                if id(part) not in ways:
-                    nodata = part.metadata.nodata_in(Coding.of(overview).type)
-                    ways[id(part)] = resampling_of(overview, page, nodata)
-                self.overviews.append((overview, part, number, ways[id(part)]))
+            array, number = owners[offset]
+            if can_remake(overview, page := array.series.pages[number]):
+                if id(array) not in resamplings:
+                    nodata = array.metadata.nodata_in(Coding.of(overview).type)
+                    resamplings[id(array)] = resampling_of(overview, page, nodata)
+                self.overviews.append((overview, array, number, resamplings[id(array)]))
         if self.overviews:
             self.notes.append("its overviews will be made again from the decoded pixels")
 
     def _pages(self) -> Iterator[TiffFrame | TiffPage]:
-        for part in self.found.parts:
-            yield from part.series.pages
+        for array in self.survey.arrays:
+            yield from array.series.pages
         yield from (overview for overview, *_ in self.overviews)
 
     def ranges(self) -> Iterator[Gap]:
-        """What to cut out. An uncompressed segment's shape counts: its length is often wrong."""
+        """The byte ranges to cut out.
+
+        The length of an uncompressed segment is worked out from its shape, because the length in
+        its tag is often wrong.
+        """
         for page in self._pages():
             assert page.keyframe
-            coding = self._coding(page.keyframe)
+            coding = self._output_coding(page.keyframe)
             pairs = zip(page.dataoffsets, page.databytecounts, strict=True)
             for index, (offset, length) in enumerate(pairs):
                 if offset and length:
-                    is_bare = coding.compression == COMPRESSION.NONE
-                    yield offset, coding.size(coding.stored_shape(index)) if is_bare else length
-        for part in self.found.parts:
-            if part.series.count > len(part.series.pages):
-                yield part.series.pages[0].dataoffsets[0], part.series.count * part.key.nbytes
+                    if coding.compression == COMPRESSION.NONE:
+                        length = coding.size(coding.stored_shape(index))
+                    yield offset, length
+        for array in self.survey.arrays:
+            if array.series.count > len(array.series.pages):
+                yield (
+                    array.series.pages[0].dataoffsets[0],
+                    array.series.count * array.keyframe.nbytes,
+                )
 
-    def _coding(self, key: TiffPage) -> Coding:
-        """As the page will be written: as it was or, if that would lose detail, with deflate."""
-        if key not in self._written:
-            coding = Coding.of(key)
-            if segments.may_be_lossy(key) or not segments.can_encode(coding, key.parent.byteorder):
-                coding = self._deflated(key, coding)
-            self._written[key] = coding
-        return self._written[key]
+    def _output_coding(self, keyframe: TiffPage) -> Coding:
+        """How the page will be written: as it was, or with deflate if that would lose detail."""
+        if keyframe not in self._output_codings:
+            coding = Coding.of(keyframe)
+            if segments.may_be_lossy(keyframe) or not segments.can_encode(
+                coding, keyframe.parent.byteorder
+            ):
+                coding = self._deflated(keyframe, coding)
+            self._output_codings[keyframe] = coding
+        return self._output_codings[keyframe]
 
-    def _deflated(self, key: TiffPage, coding: Coding) -> Coding:
-        total = sum(part.series.count * part.key.nbytes for part in self.found.parts)
-        is_too_large = not key.parent.is_bigtiff and 2 * total > _LARGEST_CLASSIC
-        if is_too_large or key.compression == COMPRESSION.OJPEG or key.jpegheader:
+    def _deflated(self, keyframe: TiffPage, coding: Coding) -> Coding:
+        total = sum(array.series.count * array.keyframe.nbytes for array in self.survey.arrays)
+        is_too_large = not keyframe.parent.is_bigtiff and 2 * total > LARGEST_CLASSIC
+        if is_too_large or keyframe.compression == COMPRESSION.OJPEG or keyframe.jpegheader:
             raise ValueError("it cannot be written with another compression")
-        self._recoded.add(key)
-        name = COMPRESSION(key.compression).name.replace("_", " ")
+        self._recoded.add(keyframe)
+        name = COMPRESSION(keyframe.compression).name.replace("_", " ")
         self.notes.append(f"a decoded TIFF will have deflate in place of its {name} compression")
         deflate = int(COMPRESSION.ADOBE_DEFLATE)
         return replace(coding, compression=deflate, predictor=1, fill_order=1, lerc_wrapper=0)
 
-    def plan(self, structure: Structure, names: Sequence[str]) -> dict[str, Any]:
-        """It also makes the tags of a page that gets another compression true of that."""
-        numbers = {own.offset: number for number, own in enumerate(structure.directories)}
+    def instructions(self, structure: Structure, names: Sequence[str]) -> dict[str, Any]:
+        """The restore instructions. This also corrects the tags of pages that will be deflated."""
+        numbers = {
+            directory.offset: number for number, directory in enumerate(structure.directories)
+        }
 
-        def claim(page: TiffFrame | TiffPage) -> tuple[int, int]:
+        def register(page: TiffFrame | TiffPage) -> tuple[int, int]:
+            """The numbers of the page's directory and of its coding."""
             assert page.keyframe
-            directory, coding = (
-                structure.directories[numbers[page.offset]],
-                self._coding(page.keyframe),
-            )
+            directory = structure.directories[numbers[page.offset]]
+            coding = self._output_coding(page.keyframe)
             if structure.numbers(directory.segment_tags()[0][0]) != tuple(page.dataoffsets):
                 raise ValueError("tifffile has corrected its offsets")
             if page.keyframe in self._recoded:
                 _mark_deflated(structure, directory, page.keyframe)
-            return numbers[page.offset], self._codings.setdefault(coding, len(self._codings))
+            return numbers[page.offset], self._coding_numbers.setdefault(
+                coding, len(self._coding_numbers)
+            )
 
-        arrays = {
-            id(part): {"name": name, "pages": _runs(map(claim, part.series.pages)), **_looks(part)}
-            for name, part in zip(names, self.found.parts, strict=True)
+        entries = {
+            id(array): {
+                "name": name,
+                "pages": _runs(map(register, array.series.pages)),
+                **_sample_changes(array),
+            }
+            for name, array in zip(names, self.survey.arrays, strict=True)
         }
-        for overview, part, number, way in self.overviews:
-            listed: Any = arrays[id(part)].setdefault("overviews", [])
-            listed.append([*claim(overview), number, way])
+        for overview, array, number, resampling in self.overviews:
+            listed: Any = entries[id(array)].setdefault("overviews", [])
+            listed.append([*register(overview), number, resampling])
         return {
-            "codings": [own.to_json() for own in self._codings],
-            "arrays": list(arrays.values()),
+            "codings": [coding.to_json() for coding in self._coding_numbers],
+            "arrays": list(entries.values()),
         }
 
 
-def _mark_deflated(structure: Structure, directory: Directory, key: TiffPage) -> None:
+def _mark_deflated(structure: Structure, directory: Directory, keyframe: TiffPage) -> None:
     changed: dict[int, int] = {Base.Compression: COMPRESSION.ADOBE_DEFLATE}
-    if key.photometric == PHOTOMETRIC.YCBCR:
+    if keyframe.photometric == PHOTOMETRIC.YCBCR:
         changed[Base.PhotometricInterpretation] = PHOTOMETRIC.RGB
     directory.entries = [
         structure.with_numbers(entry, [changed[entry.code]], DATATYPE.SHORT)
         if entry.code in changed
         else entry
         for entry in directory.entries
-        if entry.code not in (*_OF_OLD_COMPRESSION, LERC_PARAMETERS)
+        if entry.code not in _COMPRESSION_TAGS
     ]
     structure.save(directory)
 
 
 def _runs(pages: Iterator[tuple[int, int]]) -> list[list[int]]:
-    """From each page's directory and coding to [first directory, count, coding]."""
+    """Turn each page's (directory, coding) into runs of [first directory, count, coding]."""
     runs: list[list[int]] = []
     for directory, coding in pages:
         if runs and (runs[-1][0] + runs[-1][1], runs[-1][2]) == (directory, coding):
@@ -193,12 +229,12 @@ def _runs(pages: Iterator[tuple[int, int]]) -> list[list[int]]:
     return runs
 
 
-def _looks(part: Part) -> dict[str, int]:
+def _sample_changes(array: TiffArray) -> dict[str, int]:
     """How the array that was read differs from the samples of its pages."""
-    looks = {
-        "bare": part.series.count - len(part.series.pages),
-        "interleaved": part.is_picture and part.key.shaped[0] > 1,
-        "white": part.white if part.is_inverted else 0,
-        "stretch": part.stretch if part.stretch > 1 else 0,
+    changes = {
+        "bare": array.series.count - len(array.series.pages),
+        "interleaved": array.is_picture and array.keyframe.shaped[0] > 1,
+        "white": array.white if array.is_inverted else 0,
+        "stretch": array.stretch if array.stretch > 1 else 0,
     }
-    return {name: value for name, value in looks.items() if value}
+    return {name: value for name, value in changes.items() if value}

@@ -1,4 +1,7 @@
-"""GDAL's metadata tag: band descriptions, scales, units and wavelengths, as a list of items."""
+"""GDAL's metadata tag, which holds band descriptions, scales, units and wavelengths.
+
+This is the `gdal` dialect of `formats/science.py`.
+"""
 
 import re
 from xml.etree import ElementTree
@@ -8,7 +11,9 @@ from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.tiff import gdal_exif
 
 Items = list[tuple[dict[str, str], str]]
+"""The XML attributes and the text of each item."""
 
+# The names of the items without which the numbers have no meaning.
 _NEEDED = re.compile(
     r"^(scale|offset|colorinterp|area_or_point|pixeltype|nbits)$"
     r"|unit|wavelength|fwhm|nodata|fill_?value",
@@ -17,7 +22,7 @@ _NEEDED = re.compile(
 
 
 def parse(text: str) -> Items:
-    """Without the statistics and the compression settings, which a new file would belie."""
+    """Read the items, but not statistics or compression settings: a new file has other ones."""
     return [
         (dict(item.attrib), item.text or "")
         for item in ElementTree.fromstring(text).iter("Item")
@@ -27,32 +32,39 @@ def parse(text: str) -> Items:
 
 
 def serialise(items: Items) -> bytes:
-    """The value of the tag."""
+    """The items as XML, which is the value of the tag."""
     root = ElementTree.Element("GDALMetadata")
     for attributes, text in items:
         ElementTree.SubElement(root, "Item", attributes).text = text
     return ElementTree.tostring(root, "unicode").encode()
 
 
-def keeps(keys: KeyFilter, name: str, domain: str | None, text: str, of_camera: bool) -> bool:
-    """Whether an item stays. `of_camera` says that the file's items identify a camera."""
+def keeps(
+    keys: KeyFilter, name: str, domain: str | None, text: str, identifies_camera: bool
+) -> bool:
+    """Whether to keep an item. `identifies_camera` is true if any of the file's items does."""
     if not gdal_exif.is_copied(name):
         return keys.keeps(name, domain in ("RPC", "GEOLOCATION") or bool(_NEEDED.search(name)))
     if gdal_exif.is_safe(name, text):
         return keys.keeps(name)
-    return keys.keeps_camera_key(name, of_camera)
+    return keys.keeps_camera_key(name, identifies_camera)
 
 
 def filtered(items: Items, keys: KeyFilter) -> Items:
-    of_camera = gdal_exif.identifies_camera(own.get("name", "") for own, _ in items)
+    identifies_camera = gdal_exif.identifies_camera(
+        attributes.get("name", "") for attributes, _ in items
+    )
     return [
-        (own, text)
-        for own, text in items
-        if keeps(keys, own.get("name", ""), own.get("domain"), text, of_camera)
+        (attributes, text)
+        for attributes, text in items
+        if keeps(
+            keys, attributes.get("name", ""), attributes.get("domain"), text, identifies_camera
+        )
     ]
 
 
 def narrowed(items: Items, pick: Pick, samples: int) -> Items:
+    """Keep the items that are true of one band, and renumber that band as the first."""
     _, sample = pick.in_page(samples)
     if sample is None or samples == 1:
         return items
@@ -71,13 +83,13 @@ def narrowed(items: Items, pick: Pick, samples: int) -> Items:
 
 
 def moved_rpc(name: str, text: str, crop: Crop) -> str:
-    """The value of an item of the rational polynomial coefficients, for a window."""
+    """Shift one item of the rational polynomial coefficients (RPC), to suit a window."""
     shifts = {"LINE_OFF": crop.top, "SAMP_OFF": crop.left}
     return str(float(text.split()[0]) - shifts[name]) if name in shifts else text
 
 
 def cropped(items: Items, crop: Crop) -> Items:
-    """Without the arrays of geolocation, which lie in other files and cover the whole."""
+    """Shift the RPC items, and drop the geolocation items, which describe the whole picture."""
     kept: Items = []
     for attributes, text in items:
         domain, name = attributes.get("domain"), attributes.get("name", "")

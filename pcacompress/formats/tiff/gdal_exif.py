@@ -1,4 +1,4 @@
-"""A photo's EXIF as GDAL copies it, into items with names such as "EXIF_GPSLatitude"."""
+"""Recognise the EXIF that GDAL copies from a photo, under names such as "EXIF_GPSLatitude"."""
 
 import re
 from collections.abc import Iterable
@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pcacompress.formats.metadata.words import private_words
 
 _COPIED = re.compile(r"(?:EXIF|DNG)_(.*)", re.IGNORECASE | re.DOTALL)
-_OF_CAMERA = re.compile(r"GPS(Lat|Long)|Serial|MakerNote", re.IGNORECASE)
+_IDENTIFIES_CAMERA = re.compile(r"GPS(Lat|Long)|Serial|MakerNote", re.IGNORECASE)
 _PRIVATE = re.compile(r"GPS|Serial|MakerNote|Owner|UniqueID|Comment", re.IGNORECASE)
 _NUMBERS = re.compile(r"[-+\d\s().:e]*|(0x\w\w ?){1,4}")
-_TEXTS = re.compile(r"(Lens)?(Make|Model)|ImageDescription|Software|Copyright|Artist")
+_HARMLESS_TEXT_TAGS = re.compile(r"(Lens)?(Make|Model)|ImageDescription|Software|Copyright|Artist")
 
 
 def is_copied(name: str) -> bool:
@@ -19,12 +19,15 @@ def is_copied(name: str) -> bool:
 
 def identifies_camera(names: Iterable[str]) -> bool:
     """Whether any of these items gives a position, a serial number or a maker note."""
-    return any(is_copied(name) and _OF_CAMERA.search(name) for name in names)
+    return any(is_copied(name) and _IDENTIFIES_CAMERA.search(name) for name in names)
 
 
 def is_safe(name: str, text: str) -> bool:
-    """As in a photo, `safe` keeps numbers, dates, and a few kinds of text."""
+    """Whether `--metadata safe` keeps this item.
+
+    As in a photo, it keeps numbers, dates and a few kinds of text.
+    """
     tag = name.partition("_")[2]
-    if _TEXTS.fullmatch(tag):
+    if _HARMLESS_TEXT_TAGS.fullmatch(tag):
         return not private_words(text)
     return bool(_NUMBERS.fullmatch(text)) and not _PRIVATE.search(tag)

@@ -1,4 +1,7 @@
-"""GeoTIFF's tags, each under its number: the place of the pixels on a map."""
+"""GeoTIFF's tags, which place the pixels on a map.
+
+This is the `geotiff` dialect of `formats/science.py`. Its keys are the tags' numbers, as text.
+"""
 
 from copy import deepcopy
 from typing import Any
@@ -13,19 +16,22 @@ _MATRICES = ("33920", "34264")
 
 
 def filtered(tags: Tags, keys: KeyFilter) -> Tags:
-    """The numbers need them all."""
+    """Nothing is removed, because the pixels' position depends on every tag."""
     return tags
 
 
 def narrowed(tags: Tags, pick: Pick, samples: int) -> Tags:
-    """All bands lie in one place."""
+    """Nothing changes, because all bands cover the same ground."""
     return tags
 
 
 def cropped(tags: Tags, crop: Crop) -> Tags:
+    """Move the georeferencing to the window's corner."""
     moved = deepcopy(tags)
     points = moved.get(_TIE_POINTS, [])
-    if _SCALE in moved and len(points) == 6:  # many readers expect this one at the corner
+    # A tie point is (column, row, 0, x, y, z). Many readers expect a single one to be at the
+    # corner.
+    if _SCALE in moved and len(points) == 6:
         points[3] += crop.left * moved[_SCALE][0]
         points[4] -= crop.top * moved[_SCALE][1]
     else:
@@ -34,7 +40,7 @@ def cropped(tags: Tags, crop: Crop) -> Tags:
     for matrix in (moved[code] for code in _MATRICES if code in moved):
         for row in 0, 4, 8:
             matrix[row + 3] += matrix[row] * crop.left + matrix[row + 1] * crop.top
-    if _COEFFICIENTS in moved:  # the offsets of the line and of the sample follow two errors
+    if _COEFFICIENTS in moved:  # they start: bias error, random error, line offset, sample offset
         moved[_COEFFICIENTS][2] -= crop.top
         moved[_COEFFICIENTS][3] -= crop.left
     return moved

@@ -1,4 +1,4 @@
-"""Removing keys from the scientific headers in a TIFF's own tags."""
+"""Remove keys from the scientific headers in a TIFF's tags: GDAL's, ImageJ's, OME's, tifffile's."""
 
 import json
 
@@ -21,17 +21,20 @@ def is_header(description: bytes) -> bool:
 
 
 def filter_page(structure: Structure, page: Directory, keys: KeyFilter) -> None:
-    """Give the page new values for the headers that lose a key. The old ones are left unused."""
+    """Rewrite each of the page's headers that loses a key.
+
+    The old values stay in the file as unused bytes, which the caller erases.
+    """
     if keys.policy == "all" and not keys.removes:
         return
     try:
-        changed = _imagej_tags(structure, page, keys)
+        changed = _filtered_imagej_tags(structure, page, keys)
         for index, entry in enumerate(page.entries):
             value = changed.get(entry.code)
             if entry.code == GDAL_METADATA:
-                value = _gdal(structure.value(entry), keys)
+                value = _filtered_gdal(structure.value(entry), keys)
             elif entry.code == Base.ImageDescription and is_header(text := structure.value(entry)):
-                value = _description(text.rstrip(b"\0 \t\r\n"), keys)
+                value = _filtered_description(text.rstrip(b"\0 \t\r\n"), keys)
             if value is not None:
                 page.entries[index] = structure.with_value(entry, value)
     except Exception as error:  # each dialect's parser has errors of its own
@@ -39,13 +42,15 @@ def filter_page(structure: Structure, page: Directory, keys: KeyFilter) -> None:
     page.entries = [entry for entry in page.entries if changed.get(entry.code) != b""]
 
 
-def _gdal(value: bytes, keys: KeyFilter) -> bytes | None:
+def _filtered_gdal(value: bytes, keys: KeyFilter) -> bytes | None:
+    """The tag's new value, or None if nothing is removed."""
     items = gdal.parse(value.rstrip(b"\0").decode())
     kept = gdal.filtered(items, keys)
     return None if kept == items else gdal.serialise(kept) + b"\0"
 
 
-def _description(text: bytes, keys: KeyFilter) -> bytes | None:
+def _filtered_description(text: bytes, keys: KeyFilter) -> bytes | None:
+    """The description's new value, or None if nothing is removed."""
     if text.startswith(_IMAGEJ):
         entries = imagej.parse(text.decode("latin-1"), {})
         kept = imagej.filtered(entries, keys)
@@ -63,8 +68,10 @@ def _description(text: bytes, keys: KeyFilter) -> bytes | None:
     return None
 
 
-def _imagej_tags(structure: Structure, page: Directory, keys: KeyFilter) -> dict[int, bytes]:
-    """New values for ImageJ's two binary tags, if they lose a key; empty if nothing is left."""
+def _filtered_imagej_tags(
+    structure: Structure, page: Directory, keys: KeyFilter
+) -> dict[int, bytes]:
+    """New values for ImageJ's two binary tags if they lose a key; b"" if a tag is to go."""
     body, lengths = page.find(IMAGEJ_METADATA), page.find(IMAGEJ_LENGTHS)
     if not body or not lengths:
         return {}

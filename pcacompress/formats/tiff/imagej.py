@@ -1,7 +1,8 @@
-"""ImageJ's calibration, labels, ranges and colour tables.
+"""ImageJ's calibration, labels, display ranges and colour tables.
 
-"fields" holds the lines of its description, as text. The other keys are tifffile's for the entries
-of its binary tag, each as a list, with bytes in hexadecimal.
+This is the `imagej` dialect of `formats/science.py`. The key "fields" holds the `name=value` lines
+of ImageJ's description, as text. The other keys are tifffile's names for the entries of ImageJ's
+binary tag. Their values are lists, with any bytes in hexadecimal.
 """
 
 import re
@@ -15,19 +16,19 @@ from pcacompress.formats.keys import KeyFilter
 
 Entries = dict[str, Any]
 
-_COUNTS = ("images", "channels", "slices", "frames", "order", "hyperstack", "mode", "loop")
-_VERSIONS = ("ImageJ", "SCIFIO")
+_SHAPE_FIELDS = ("images", "channels", "slices", "frames", "order", "hyperstack", "mode", "loop")
+_VERSION_FIELDS = ("ImageJ", "SCIFIO")
 _CALIBRATION = re.compile(r".?unit|spacing|finterval|fps|.origin|cf|c\d+|zeroclip|inverty", re.I)
-_DRAWN = ("ROI", "Overlays", "Plot")
+_DRAWINGS = ("ROI", "Overlays", "Plot")
 
 
 def parse(description: str, tag: Mapping[str, Any]) -> Entries:
-    """From the description, and the binary tag as tifffile reads it."""
+    """Combine the description with the binary tag, as tifffile has parsed that."""
     lines = (line.split("=", 1) for line in description.splitlines() if "=" in line)
     entries: Entries = {"fields": {name.strip(): value.strip() for name, value in lines}}
     for name, value in tag.items():
         values = value if isinstance(value, list) else [value]
-        if name in ("LUTs", *_DRAWN):
+        if name in ("LUTs", *_DRAWINGS):
             entries[name] = [bytes(item).hex() for item in values]
         elif name in ("Info", "Labels"):
             entries[name] = values
@@ -38,15 +39,15 @@ def parse(description: str, tag: Mapping[str, Any]) -> Entries:
     return entries
 
 
-def says_something(entries: Entries) -> bool:
-    """Whether there is more to it than the number of pages."""
-    return len(entries) > 1 or not set(entries["fields"]) <= {*_COUNTS, *_VERSIONS}
+def has_more_than_shape(entries: Entries) -> bool:
+    """Whether the entries hold anything but the array's shape and ImageJ's version."""
+    return len(entries) > 1 or not set(entries["fields"]) <= {*_SHAPE_FIELDS, *_VERSION_FIELDS}
 
 
 def serialise(entries: Entries) -> tuple[bytes, dict[str, Any]]:
     """The description, and the entries of the binary tag as tifffile takes them."""
     tag = {name: value for name, value in entries.items() if name != "fields"}
-    for name in tag.keys() & _DRAWN:
+    for name in tag.keys() & _DRAWINGS:
         tag[name] = [bytes.fromhex(item) for item in tag[name]]
     if "LUTs" in tag:
         tag["LUTs"] = [
@@ -54,22 +55,19 @@ def serialise(entries: Entries) -> tuple[bytes, dict[str, Any]]:
         ]
     if len(tag.get("ROI", ())) == 1:
         tag["ROI"] = tag["ROI"][0]
-    fields = sorted(entries["fields"].items(), key=lambda field: field[0] not in _VERSIONS)
+    fields = sorted(entries["fields"].items(), key=lambda field: field[0] not in _VERSION_FIELDS)
     return "".join(f"{name}={value}\n" for name, value in fields).encode(), tag
 
 
 def filtered(entries: Entries, keys: KeyFilter) -> Entries:
+    def is_needed(name: str) -> bool:
+        return name in (*_SHAPE_FIELDS, *_VERSION_FIELDS) or bool(_CALIBRATION.fullmatch(name))
+
     def kept_fields(fields: dict[str, str]) -> dict[str, str]:
-        return {
-            name: value
-            for name, value in fields.items()
-            if keys.keeps(
-                name, name in (*_COUNTS, *_VERSIONS) or bool(_CALIBRATION.fullmatch(name))
-            )
-        }
+        return {name: value for name, value in fields.items() if keys.keeps(name, is_needed(name))}
 
     def kept_lines(text: str) -> str:
-        """Free text, in which Bio-Formats and others write a key and its value on each line."""
+        """Filter free text, in which programs such as Bio-Formats put one key on each line."""
         lines = text.splitlines(keepends=True)
         return "".join(line for line in lines if keys.keeps(re.split("[=:]", line)[0].strip()))
 
@@ -84,7 +82,8 @@ def filtered(entries: Entries, keys: KeyFilter) -> Entries:
 
 
 def narrowed(entries: Entries, pick: Pick, samples: int) -> Entries:
-    fields = {name: value for name, value in entries["fields"].items() if name not in _COUNTS}
+    """Keep the calibration, and the label, colour table and range of one frame."""
+    fields = {name: value for name, value in entries["fields"].items() if name not in _SHAPE_FIELDS}
     channel, (page, _) = pick.along("C"), pick.in_page(samples)
     if "spacing" in fields and pick.along("Z"):
         fields["zorigin"] = str(float(fields.get("zorigin", 0)) - pick.along("Z"))
@@ -99,15 +98,14 @@ def narrowed(entries: Entries, pick: Pick, samples: int) -> Entries:
         "Properties": entries.get("Properties"),
     }
     kept = {name: value for name, value in kept.items() if value}
-    return kept if says_something(kept) else {}
+    return kept if has_more_than_shape(kept) else {}
 
 
 def cropped(entries: Entries, crop: Crop) -> Entries:
-    """Its origin is in pixels. What was drawn on the whole is left out."""
+    """Move the origin, which is in pixels, and drop the regions, overlays and plots."""
     fields = dict(entries["fields"])
     for name, shift in ("xorigin", crop.left), ("yorigin", crop.top):
         if shift and (name in fields or "unit" in fields):
             fields[name] = str(float(fields.get(name, 0)) - shift)
-    return {name: value for name, value in entries.items() if name not in _DRAWN} | {
-        "fields": fields
-    }
+    kept = {name: value for name, value in entries.items() if name not in _DRAWINGS}
+    return kept | {"fields": fields}

@@ -1,4 +1,8 @@
-"""Laying new segments among a TIFF's directories, and correcting the offsets that lead to them."""
+"""Place re-encoded segments in a TIFF that is being restored, and correct the file's offsets.
+
+A compressed segment seldom has its old length. `MovingLayout` shifts the rest of the file to fit,
+and `FixedLayout` is for files in which nothing may move.
+"""
 
 import bisect
 import struct
@@ -12,15 +16,17 @@ from tifffile import DATATYPE
 from pcacompress.errors import ImageError
 from pcacompress.formats.skeleton import Gap
 from pcacompress.formats.tiff.codes import ghost_header
-from pcacompress.formats.tiff.plan import Page, Slot, worst_length
+from pcacompress.formats.tiff.slots import Page, Slot, worst_length
 from pcacompress.formats.tiff.structure import SEGMENT_TAGS, Structure
 
-_FRAMED = b"BLOCK_LEADER=SIZE_AS_UINT4"
-_FRAME = 4  # bytes before and after each tile of a cloud-optimised GeoTIFF
+# A cloud-optimised GeoTIFF may wrap each tile in a leader and a trailer. Its ghost header says so.
+_HAS_LEADERS = b"BLOCK_LEADER=SIZE_AS_UINT4"
+_LEADER_BYTES = 4  # the trailer is as long
+_RUNS_TO_TRY = 16  # how many free runs `FixedLayout` tries for each segment
 
 
 def widen_tables(structure: Structure, pages: Iterable[Page]) -> None:
-    """Writers use 16 bits for offsets and lengths where they can; new ones may need more."""
+    """Change 16-bit tables of offsets and lengths to 32 bits, since new values may not fit."""
     sizes = {
         page.directory.offset: page.coding.size((*page.coding.segment, page.coding.shape[4]))
         for page in pages
@@ -36,9 +42,9 @@ def widen_tables(structure: Structure, pages: Iterable[Page]) -> None:
 
 
 class _Layout:
-    """Call `put` for each slot in the file's order, and then `finish`.
+    """Writes the restored file. Call `put` for each slot in the file's order, and then `finish`.
 
-    A segment of its old length in a file where nothing has moved leaves every byte as it was.
+    If every segment has its old length, then every byte of the skeleton stays as it was.
     """
 
     def __init__(self, structure: Structure, stream: BinaryIO) -> None:
@@ -47,13 +53,15 @@ class _Layout:
         """Each compressed segment's new offset and length, by its old offset."""
 
     def moved(self, offset: int) -> int:
-        """Where a byte of the skeleton goes."""
+        """The new offset of the skeleton's byte at this old offset."""
         return offset
 
     def _place(self, slot: Slot, offset: int, data: bytes) -> None:
         if slot.page.coding.compression != 1:
             if not self.structure.is_big and offset + len(data) >= 1 << 32:
-                raise ImageError("it would be over the 4 GB that its kind of TIFF can hold")
+                raise ImageError(
+                    "it would be larger than 4 GB, the limit for a TIFF that is not BigTIFF"
+                )
             self.placed[slot.offset] = offset, len(data)
         self.stream.seek(offset)
         self.stream.write(data)
@@ -67,28 +75,32 @@ class _Layout:
             self.stream.write(piece)
 
     def _correct_tables(self) -> None:
+        """Write the segments' new offsets and lengths into every directory."""
         structure, changes = self.structure, []
         for directory in structure.directories:
             for tables in directory.segment_tags():
-                with suppress(ValueError):  # damaged, in a page that is only carried
+                with suppress(ValueError):  # a damaged table, in a page that was not cut out
                     offsets, lengths = map(structure.numbers, tables)
-                    new = [self._placed(*old) for old in zip(offsets, lengths, strict=True)]
+                    new = [self._new_range(*old) for old in zip(offsets, lengths, strict=True)]
                     changes += [(directory, tables[n], [run[n] for run in new]) for n in (0, 1)]
         for directory, entry, numbers in changes:  # only now, since pages may share a table
             changed = structure.with_numbers(entry, numbers)
             directory.entries[directory.entries.index(entry)] = changed
 
-    def _placed(self, offset: int, length: int) -> Gap:
+    def _new_range(self, offset: int, length: int) -> Gap:
         return self.placed.get(offset, (self.moved(offset), length)) if length else (offset, 0)
 
 
 class MovingLayout(_Layout):
-    """Everything keeps its order, and what follows a segment moves up to it."""
+    """Keeps the file's order, and shifts whatever follows a segment when its length changes."""
 
     def __init__(self, structure: Structure, stream: BinaryIO) -> None:
         super().__init__(structure, stream)
-        self._is_framed = any(_FRAMED in structure.read(*run) for run in ghost_header(structure))
+        self._has_leaders = any(
+            _HAS_LEADERS in structure.read(*run) for run in ghost_header(structure)
+        )
         self._gap_ends = {start + length for start, length in structure.gaps}
+        # Bytes from the old offset _ends[n] onwards have moved by _shifts[n].
         self._ends, self._shifts = [0], [0]
 
     def moved(self, offset: int) -> int:
@@ -97,7 +109,7 @@ class MovingLayout(_Layout):
     def put(self, slot: Slot, data: bytes) -> None:
         offset, end = slot.offset + self._shifts[-1], slot.offset + slot.length
         shift = offset + len(data) - end
-        if self._is_framed and self._reframe(slot, data):
+        if self._has_leaders and self._update_leader(slot, data):
             padding = 0
         else:  # directories and values start on even offsets
             padding = shift % 2 if end in self._gap_ends else 0
@@ -106,45 +118,52 @@ class MovingLayout(_Layout):
             self._ends.append(end)
             self._shifts.append(shift + padding)
 
-    def _reframe(self, slot: Slot, data: bytes) -> bool:
-        """A cloud-optimised tile has its length before it, and its last bytes again after it."""
+    def _update_leader(self, slot: Slot, data: bytes) -> bool:
+        """Update a tile's leader (its length) and trailer (its last bytes).
+
+        False if it has none.
+        """
         with suppress(ValueError):
-            if self.structure.read(slot.offset - _FRAME, _FRAME) == struct.pack("<I", slot.length):
-                self.structure.write(slot.offset + slot.length, data[-_FRAME:].ljust(_FRAME, b"\0"))
-                self.structure.write(slot.offset - _FRAME, struct.pack("<I", len(data)))
+            if self.structure.read(slot.offset - _LEADER_BYTES, _LEADER_BYTES) == struct.pack(
+                "<I", slot.length
+            ):
+                self.structure.write(
+                    slot.offset + slot.length, data[-_LEADER_BYTES:].ljust(_LEADER_BYTES, b"\0")
+                )
+                self.structure.write(slot.offset - _LEADER_BYTES, struct.pack("<I", len(data)))
                 return True
         return False
 
 
 class FixedLayout(_Layout):
-    """For a file with offsets that we cannot correct. Nothing else moves: compressed segments fill
-    the room that such segments had, and those that do not fit go at the end."""
+    """Moves nothing but compressed segments, for a file with offsets that we cannot correct.
+
+    The new segments fill the space that the old ones had. Those that do not fit go at the end.
+    """
 
     def __init__(self, structure: Structure, slots: Sequence[Slot], stream: BinaryIO) -> None:
         super().__init__(structure, stream)
-        self._room: deque[list[int]] = deque()  # the start and the end of each free run
+        self._free_runs: deque[list[int]] = deque()  # the start and the end of each free run
         for slot in slots:
             if slot.page.coding.compression != 1:
-                start = (
-                    self._room.pop()[0]
-                    if self._room and self._room[-1][1] == slot.offset
-                    else slot.offset
-                )
-                self._room.append([start, slot.offset + slot.length])
-        is_last = self._room and self._room[-1][1] == structure.size
-        self._end = self._room.pop()[0] if is_last else structure.size
+                start = slot.offset
+                if self._free_runs and self._free_runs[-1][1] == start:  # join the two runs
+                    start = self._free_runs.pop()[0]
+                self._free_runs.append([start, slot.offset + slot.length])
+        is_last = self._free_runs and self._free_runs[-1][1] == structure.size
+        self._end = self._free_runs.pop()[0] if is_last else structure.size
 
     def put(self, slot: Slot, data: bytes) -> None:
-        is_bare = slot.page.coding.compression == 1
-        self._place(slot, slot.offset if is_bare else self._take(len(data)), data)
+        is_uncompressed = slot.page.coding.compression == 1
+        self._place(slot, slot.offset if is_uncompressed else self._allocate(len(data)), data)
 
-    def _take(self, length: int) -> int:
-        """The first of the next few free runs that is long enough, or else the end."""
-        for _ in range(min(len(self._room), 16)):
-            run = self._room[0]
+    def _allocate(self, length: int) -> int:
+        """An offset for so many bytes: in one of the next few free runs, or else at the end."""
+        for _ in range(min(len(self._free_runs), _RUNS_TO_TRY)):
+            run = self._free_runs[0]
             if run[1] - run[0] >= length:
                 run[0] += length
                 return run[0] - length
-            self._room.rotate(-1)
+            self._free_runs.rotate(-1)
         self._end += length
         return self._end - length

@@ -1,4 +1,7 @@
-"""LERC segments as libtiff has them. They keep NaN, and alpha that is only 0 or 255, in a mask."""
+"""Decode and encode LERC segments in the way that libtiff does.
+
+LERC has a mask of valid pixels. libtiff uses it for NaN, and for alpha that is only 0 or 255.
+"""
 
 import imagecodecs
 import numpy as np
@@ -11,7 +14,7 @@ _WRAPPERS = {0: None, 1: "deflate", 2: "zstd"}
 
 
 def decode(data: bytes, coding: Coding) -> bytes:
-    """The segment's samples, with what the mask stands for put back among them."""
+    """The segment's samples as bytes, with the mask turned back into NaN or alpha."""
     values, valid = imagecodecs.lerc_decode(data, masks=True)
     samples, height = coding.shape[4], values.shape[0]
     if valid is not None and valid.ndim == 3:  # each band has a mask of its own
@@ -26,11 +29,12 @@ def decode(data: bytes, coding: Coding) -> bytes:
 
 
 def encode(values: Pixels, coding: Coding) -> bytes:
-    """(H, W, C), without loss."""
+    """Compress (H, W, C) samples without loss. NaN goes into the mask."""
     valid, planar = None, False
     if values.dtype.kind == "f" and (missing := np.isnan(values)).any():
         values, valid = np.where(missing, 0, values), ~missing[..., 0]
-        if planar := bool((missing != missing[..., :1]).any()):
+        planar = bool((missing != missing[..., :1]).any())  # each band needs a mask of its own
+        if planar:
             values, valid = np.moveaxis(values, 2, 0), np.moveaxis(~missing, 2, 0)
     return bytes(
         imagecodecs.lerc_encode(

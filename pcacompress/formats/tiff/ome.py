@@ -1,4 +1,7 @@
-"""The OME-XML description of a microscope's image."""
+"""The OME-XML description of a microscope's image.
+
+This is the `ome` dialect of `formats/science.py`. Its value is the XML of one image.
+"""
 
 import math
 from collections.abc import Callable
@@ -12,22 +15,22 @@ import numpy as np
 from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.keys import KeyFilter
 
-_NEEDED = {"Image", "Pixels", "Channel", "TiffData", "Plane", "AnnotationRef"}
-_LABELS = {"Name", "Fluor", "Color", "Creator"}  # attributes that the numbers can do without
+_NEEDED_ELEMENTS = {"Image", "Pixels", "Channel", "TiffData", "Plane", "AnnotationRef"}
+_OPTIONAL_ATTRIBUTES = {"Name", "Fluor", "Color", "Creator"}  # `--metadata none` removes these
 
 
 def parse(text: str) -> Element:
-    """The tree with bare tags: each namespace is an `xmlns` attribute where it begins."""
+    """Parse the XML, and move each namespace out of the tags into an `xmlns` attribute."""
 
-    def bare(element: Element, outer: str) -> Element:
-        space, _, element.tag = element.tag.lstrip("{").rpartition("}")
-        if space != outer:
-            element.set("xmlns", space)
+    def strip_namespaces(element: Element, outer: str) -> Element:
+        namespace, _, element.tag = element.tag.lstrip("{").rpartition("}")
+        if namespace != outer:
+            element.set("xmlns", namespace)
         for child in element:
-            bare(child, space)
+            strip_namespaces(child, namespace)
         return element
 
-    return bare(ElementTree.fromstring(text), "")
+    return strip_namespaces(ElementTree.fromstring(text), "")
 
 
 def serialise(root: Element) -> str:
@@ -47,65 +50,72 @@ def plane_counts(pixels: Element) -> dict[str, int]:
 
 
 def without_file_names(text: str) -> str:
-    """A description whose planes are all in the file that holds it."""
+    """Remove the references to files, from a description whose planes are all in its own file."""
     root = parse(text)
-    _remove(root, lambda _, child: child.tag == "UUID")
+    _remove(root, lambda child: child.tag == "UUID")
     return serialise(root)
 
 
 @lru_cache(1)
 def _parsed(text: str) -> tuple[Element, list[Element]]:
-    """Not to be changed. A plate has thousands of images, so it is parsed once for them all."""
+    """The shared tree and its images, which callers must not change.
+
+    It is cached because a plate can have thousands of images.
+    """
     root = parse(text)
     return root, stored_images(root)
 
 
 def one_image(text: str, index: int) -> str:
-    """The description of one stored image in a file of its own, with its planes in order."""
+    """Describe one of the stored images as if it were alone in a file, with its planes in order."""
     whole, images = _parsed(text)
     others = ("Image", "Plate") if len(whole.findall("Image")) > 1 else ()
     root = Element(whole.tag, whole.attrib)
-    root.extend(deepcopy(own) for own in whole if own is images[index] or own.tag not in others)
-    _remove(root, lambda _, child: child.tag == "HashSHA1")
-    return _finished(root)
+    root.extend(
+        deepcopy(child) for child in whole if child is images[index] or child.tag not in others
+    )
+    _remove(root, lambda child: child.tag == "HashSHA1")
+    return _standalone_text(root)
 
 
 def filtered(text: str, keys: KeyFilter) -> str:
-    return _finished(without_keys(parse(text), keys))
+    return _standalone_text(without_keys(parse(text), keys))
 
 
 def without_keys(root: Element, keys: KeyFilter) -> Element:
-    """The tree, pruned in place. It goes on describing the same pages."""
+    """Remove the filtered keys from the tree, in place. It still describes the same pages."""
 
-    def unwanted(_: Element, child: Element) -> bool:
-        is_needed = child.tag in (*_NEEDED, "StructuredAnnotations") or _is_modulo(child)
+    def unwanted(child: Element) -> bool:
+        is_needed = child.tag in (*_NEEDED_ELEMENTS, "StructuredAnnotations") or _is_modulo(child)
         return not keys.keeps(_key(child), is_needed)
 
     size = len(list(root.iter()))
     _remove(root, unwanted, spare=_is_modulo)
     for element in root.iter():
-        for name in [name for name in element.attrib if not keys.keeps(name, name not in _LABELS)]:
-            del element.attrib[name]
+        for name in list(element.attrib):
+            if not keys.keeps(name, name not in _OPTIONAL_ATTRIBUTES):
+                del element.attrib[name]
     if len(list(root.iter())) < size:
         _remove_dead_references(root)
     return root
 
 
 def _key(element: Element) -> str:
-    """An entry of a map annotation, or of a vendor's own metadata, gives its key as data."""
+    """The name to filter an element by: its tag, or the key of a key-value annotation."""
     if element.tag == "OriginalMetadata":
         return element.findtext("Key", "")
     return element.get("K", "") if element.tag == "M" else element.tag
 
 
 def narrowed(text: str, pick: Pick, samples: int) -> str:
+    """Describe one frame as an image of its own."""
     root = parse(text)
     pixels = root.findall("Image/Pixels")[0]
     counts, (page, sample) = plane_counts(pixels), pick.in_page(samples)
     place = dict(zip(counts, np.unravel_index(page, tuple(counts.values())), strict=True))
     channel = pixels.findall("Channel")[place["C"] :][:1]
 
-    def elsewhere(_: Element, child: Element) -> bool:
+    def elsewhere(child: Element) -> bool:
         if child.tag == "Plane":
             return any(int(child.attrib[f"The{axis}"]) != place[axis] for axis in place)
         other_channel = child.tag == "Channel" and child not in channel
@@ -119,21 +129,23 @@ def narrowed(text: str, pick: Pick, samples: int) -> str:
     for plane in pixels.iter("Plane"):
         plane.attrib.update(TheT="0", TheZ="0", TheC="0")
     pixels.attrib.pop("Interleaved", None)
-    root.attrib.pop("UUID", None)  # it names the whole
-    return _finished(root)
+    root.attrib.pop("UUID", None)  # it identifies the original file
+    return _standalone_text(root)
 
 
 def cropped(text: str, crop: Crop) -> str:
-    """Without the regions drawn on the whole, or the stage's positions, which were its corner's
-    or its middle's."""
+    """Set the new size, and drop the regions of interest and the stage positions.
+
+    A stage position may be that of the picture's corner or of its centre, so it cannot be moved.
+    """
     root = parse(text)
-    _remove(root, lambda _, child: child.tag in ("ROI", "StageLabel"))
+    _remove(root, lambda child: child.tag in ("ROI", "StageLabel"))
     root.findall("Image/Pixels")[0].attrib.update(SizeX=str(crop.width), SizeY=str(crop.height))
     for plane in root.iter("Plane"):
         for name in "PositionX", "PositionY", "PositionXUnit", "PositionYUnit":
             plane.attrib.pop(name, None)
-    root.attrib.pop("UUID", None)  # it names the whole
-    return _finished(root)
+    root.attrib.pop("UUID", None)  # it identifies the original file
+    return _standalone_text(root)
 
 
 def _is_modulo(element: Element) -> bool:
@@ -143,11 +155,11 @@ def _is_modulo(element: Element) -> bool:
 
 def _remove(
     parent: Element,
-    unwanted: Callable[[Element, Element], bool],
+    unwanted: Callable[[Element], bool],
     spare: Callable[[Element], bool] = lambda _: False,
 ) -> None:
-    """Prune the tree, but not inside the elements to `spare`."""
-    parent[:] = [child for child in parent if not unwanted(parent, child)]
+    """Remove the `unwanted` elements at any depth, except inside those that are to be spared."""
+    parent[:] = [child for child in parent if not unwanted(child)]
     for child in parent:
         if not spare(child):
             _remove(child, unwanted, spare)
@@ -158,12 +170,12 @@ def _remove_dead_references(root: Element) -> None:
         return element.tag.endswith("Ref") or element.tag == "Leader"
 
     known = {element.get("ID") for element in root.iter() if not is_reference(element)}
-    _remove(root, lambda _, child: is_reference(child) and child.get("ID") not in known)
-    _remove(root, lambda _, child: child.tag == "StructuredAnnotations" and not len(child))
+    _remove(root, lambda child: is_reference(child) and child.get("ID") not in known)
+    _remove(root, lambda child: child.tag == "StructuredAnnotations" and not len(child))
 
 
-def _finished(root: Element) -> str:
-    """The text, with no reference to what is gone, and storage as our writer has it."""
+def _standalone_text(root: Element) -> str:
+    """Serialise the tree without dead references, and with the storage that `write.py` uses."""
     _remove_dead_references(root)
     pixels = root.findall("Image/Pixels")[0]
     pages = Element("TiffData", IFD="0", PlaneCount=str(math.prod(plane_counts(pixels).values())))

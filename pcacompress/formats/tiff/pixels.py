@@ -1,4 +1,4 @@
-"""The samples of a TIFF's pages."""
+"""Read the samples of a TIFF's pages: a whole array, or one plane of it."""
 
 import itertools
 import math
@@ -8,12 +8,12 @@ from functools import cache
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-from tifffile import TiffFrame, TiffPage
+from tifffile import SAMPLEFORMAT, TiffFrame, TiffPage
 
 from pcacompress.formats.blocks import BLOCK_SAMPLES, empty_array, mapped_array
 from pcacompress.formats.tiff import segments
 from pcacompress.formats.tiff.coding import Coding, Place, in_batches, split_pages
-from pcacompress.formats.tiff.series import Series, key_of
+from pcacompress.formats.tiff.series import Series, keyframe_of
 from pcacompress.formats.tiff.tags import fill_value
 from pcacompress.samples.layout import Pixels
 
@@ -21,21 +21,21 @@ _ALL = slice(None)
 
 
 class _Segment(NamedTuple):
-    """One that has been read, but not decoded. An absent one has no data."""
+    """A segment that has been read but not decoded. `data` is empty if the file omits it."""
 
-    number: int  # of its page
+    page_number: int
     page: TiffFrame
     coding: Coding
-    position: int
+    position: int  # among the page's segments
     data: bytes
 
 
 def check_length(page: TiffFrame) -> None:
     """Refuse a page that the file is too short for, before anything is allocated for it."""
-    key = key_of(page)
-    if key.is_contiguous:
-        end = page.dataoffsets[0] + key.nbytes
-    elif len(page.dataoffsets) < math.prod(key.chunked):
+    keyframe = keyframe_of(page)
+    if keyframe.is_contiguous:
+        end = page.dataoffsets[0] + keyframe.nbytes
+    elif len(page.dataoffsets) < math.prod(keyframe.chunked):
         raise EOFError("some of its strips or tiles are missing")
     else:
         end = max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True)))
@@ -46,80 +46,86 @@ def check_length(page: TiffFrame) -> None:
 def read_series(stream: BinaryIO, series: Series) -> Pixels:
     """The whole array, as stored. A large one may be a read-only view of the file."""
     coding, cube = Coding.of(series.first), series.cube
-    if (mapped := _mapped(stream, series)) is not None:
+    if (mapped := _mapped_series(stream, series)) is not None:
         return mapped
     pixels = empty_array(cube.shape, cube.axes, coding.type)
     if not (page_at := split_pages(pixels, coding.shape)):
         pixels = empty_array(cube.shape, None, coding.type)
         page_at = pixels.reshape(-1, *coding.shape).__getitem__
-    for number, place, values in _decoded(map(series.page, range(series.count))):
+    for number, place, values in _decoded_segments(map(series.page, range(series.count))):
         page_at(number)[place] = values
     return pixels
 
 
-def _mapped(stream: BinaryIO, series: Series) -> Pixels | None:
-    key, start = series.first, series.pages[0].dataoffsets[0]
-    if key.dtype is None or not all(_is_one_run(page) for page in series.pages):
+def _mapped_series(stream: BinaryIO, series: Series) -> Pixels | None:
+    """A view of the file, if the array is large and lies there uncompressed in one piece."""
+    keyframe, start = series.first, series.pages[0].dataoffsets[0]
+    if keyframe.dtype is None or not all(_is_contiguous(page) for page in series.pages):
         return None
-    if any(page.dataoffsets[0] != start + n * key.nbytes for n, page in enumerate(series.pages)):
+    if any(
+        page.dataoffsets[0] != start + n * keyframe.nbytes for n, page in enumerate(series.pages)
+    ):
         return None
-    stored = key.dtype.newbyteorder(key.parent.byteorder)
+    stored = keyframe.dtype.newbyteorder(keyframe.parent.byteorder)
     return mapped_array(stream, start, series.cube.shape, stored)
 
 
-def _is_one_run(page: TiffFrame) -> bool:
-    """Whether its samples lie one after the other, as they would in memory."""
-    key, offsets, lengths = key_of(page), page.dataoffsets, page.databytecounts
-    if not key.is_final or not offsets[0] or key.is_tiled or key.bitspersample % 8:
+def _is_contiguous(page: TiffFrame) -> bool:
+    """Whether the page's samples lie one after the other, as they would in memory."""
+    keyframe, offsets, lengths = keyframe_of(page), page.dataoffsets, page.databytecounts
+    if not keyframe.is_final or not offsets[0] or keyframe.is_tiled or keyframe.bitspersample % 8:
         return False
-    follow = all(offsets[n] + lengths[n] == offsets[n + 1] for n in range(len(offsets) - 1))
-    is_complex_integer = key.sampleformat == 5
-    return follow and not is_complex_integer and (not lengths[0] or sum(lengths) >= key.nbytes)
+    are_adjacent = all(offsets[n] + lengths[n] == offsets[n + 1] for n in range(len(offsets) - 1))
+    is_complex_integer = keyframe.sampleformat == SAMPLEFORMAT.COMPLEXINT
+    return (
+        are_adjacent
+        and not is_complex_integer
+        and (not lengths[0] or sum(lengths) >= keyframe.nbytes)
+    )
 
 
 def read_plane(
     page: TiffFrame, depth: int, sample: int | None, rows: slice = _ALL, columns: slice = _ALL
 ) -> Pixels:
-    """One slice of a page as (H, W, C), with one sample or all. It decodes no other segment."""
-    coding = Coding.of(key_of(page))
-    planes, _, height, width, together = coding.shape
+    """Read one depth slice of a page as (H, W, C), with one sample or (for None) all of them.
+
+    Only the segments that overlap the given rows and columns are decoded.
+    """
+    coding = Coding.of(keyframe_of(page))
+    planes, _, height, width, interleaved = coding.shape
     spans = range(depth, depth + 1), range(height)[rows], range(width)[columns]
-    channels = planes * together if sample is None else 1
+    channels = planes * interleaved if sample is None else 1
     pixels = empty_array((len(spans[1]), len(spans[2]), channels), None, coding.type)
 
     def is_wanted(place: Place) -> bool:
         pairs = zip(place[1:], spans, strict=True)
-        in_plane = sample is None or place[0] == sample // together
-        return in_plane and all(
-            own.start < span.stop and span.start < own.stop for own, span in pairs
-        )
+        in_plane = sample is None or place[0] == sample // interleaved
+        return in_plane and all(a.start < b.stop and b.start < a.stop for a, b in pairs)
 
-    def shared(origins: Sequence[slice | range], others: Sequence[slice | range]) -> list[slice]:
+    def overlap(box: Sequence[slice | range], other: Sequence[slice | range]) -> list[slice]:
         """Where two boxes meet, counted from the corner of the first."""
-        pairs = zip(origins, others, strict=True)
-        return [
-            slice(max(0, other.start - own.start), other.stop - own.start) for own, other in pairs
-        ]
+        pairs = zip(box, other, strict=True)
+        return [slice(max(0, b.start - a.start), b.stop - a.start) for a, b in pairs]
 
-    for _, place, values in _decoded([page], is_wanted):
-        part, target = values[*shared(place[1:], spans)][0], pixels[*shared(spans[1:], place[2:])]
+    for _, place, values in _decoded_segments([page], is_wanted):
+        part, target = values[*overlap(place[1:], spans)][0], pixels[*overlap(spans[1:], place[2:])]
         if sample is None:
-            target[..., place[0] * together : (place[0] + 1) * together] = part
+            target[..., place[0] * interleaved : (place[0] + 1) * interleaved] = part
         else:
-            target[..., 0] = part[..., sample % together]
+            target[..., 0] = part[..., sample % interleaved]
     return pixels
 
 
-def _decoded(
+def _decoded_segments(
     pages: Iterable[TiffFrame], is_wanted: Callable[[Place], bool] = lambda _: True
 ) -> Iterator[tuple[int, Place, Pixels]]:
-    """Each segment's page, its place there, and its (depth, height, width, samples)."""
+    """Yield each segment's page number, place, and values as (depth, height, width, samples)."""
     coding_of, fill_of = cache(_coding_of), cache(_fill_of)
 
     def read() -> Iterator[tuple[_Segment, int]]:
         for number, page in enumerate(pages):
-            file, key = page.parent.filehandle, key_of(page)
-            coding, ranges = _ranges(page, coding_of(key))
+            file, keyframe = page.parent.filehandle, keyframe_of(page)
+            coding, ranges = _segment_ranges(page, coding_of(keyframe))
             size = math.prod(coding.segment) * coding.shape[4] * coding.type.itemsize
             for index, (offset, length) in enumerate(itertools.islice(ranges, coding.count)):
                 if is_wanted(coding.place(index)):
@@ -131,8 +137,10 @@ def _decoded(
         number, page, coding, index, data = segment
         depth, height, width, _ = shape = coding.inner_shape(index)
         if not data:
-            return number, coding.place(index), np.broadcast_to(fill_of(key_of(page)), shape)
-        values = segments.decode(data, index, page, key_of(page), coding)[:depth, :height, :width]
+            return number, coding.place(index), np.broadcast_to(fill_of(keyframe_of(page)), shape)
+        values = segments.decode(data, index, page, keyframe_of(page), coding)[
+            :depth, :height, :width
+        ]
         if values.shape != shape:
             raise EOFError(f"strip or tile {index} lacks some of its pixels")
         return number, coding.place(index), values
@@ -140,23 +148,26 @@ def _decoded(
     return in_batches(decode, read())
 
 
-def _coding_of(key: TiffPage) -> Coding:
-    coding = Coding.of(key)
-    if not segments.is_decoded_here(coding, key.parent.byteorder):
-        key.init_decode()  # it may read from the file, so not in a thread
+def _coding_of(keyframe: TiffPage) -> Coding:
+    coding = Coding.of(keyframe)
+    if not segments.is_decoded_here(coding, keyframe.parent.byteorder):
+        keyframe.init_decode()  # it may read from the file, so not in a thread
     return coding
 
 
-def _fill_of(key: TiffPage) -> np.ndarray[Any, Any]:
-    return fill_value(key, Coding.of(key).type)
+def _fill_of(keyframe: TiffPage) -> np.ndarray[Any, Any]:
+    return fill_value(keyframe, Coding.of(keyframe).type)
 
 
-def _ranges(page: TiffFrame, coding: Coding) -> tuple[Coding, Iterable[tuple[int, int]]]:
-    """Its segments' offsets and lengths. Bare samples are cut into strips of a handy size."""
-    if not _is_one_run(page):
+def _segment_ranges(page: TiffFrame, coding: Coding) -> tuple[Coding, Iterable[tuple[int, int]]]:
+    """The coding to read the page with, and each segment's (offset, length).
+
+    A contiguous, uncompressed page is treated as strips of a handy size, whatever its tags say.
+    """
+    if not _is_contiguous(page):
         return coding, zip(page.dataoffsets, page.databytecounts, strict=True)
-    _, _, height, width, together = coding.shape
-    rows = min(height, max(1, BLOCK_SAMPLES // (width * together)))
+    _, _, height, width, interleaved = coding.shape
+    rows = min(height, max(1, BLOCK_SAMPLES // (width * interleaved)))
     if coding.segment != (1, rows, width):
         coding = replace(coding, segment=(1, rows, width))
     lengths = [coding.size(coding.inner_shape(index)) for index in range(coding.count)]

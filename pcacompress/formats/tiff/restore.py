@@ -1,4 +1,4 @@
-"""Writing a TIFF again: its arrays' segments are encoded, and put back among its directories."""
+"""Restore a TIFF from its skeleton: encode each segment of its arrays, and put it back."""
 
 import math
 import re
@@ -21,12 +21,13 @@ from pcacompress.formats.tiff.codes import GDAL_METADATA
 from pcacompress.formats.tiff.coding import Coding, Place, in_batches, split_pages
 from pcacompress.formats.tiff.layout import FixedLayout, MovingLayout, widen_tables
 from pcacompress.formats.tiff.overviews import Overview, is_overview
-from pcacompress.formats.tiff.plan import Slot, planned_pages, slots_of
+from pcacompress.formats.tiff.slots import Slot, listed_pages, slots_of
 from pcacompress.formats.tiff.structure import Structure
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.threads import strips
 
+# GDAL's statistics and resampling method, and OME's checksums. Lossy coding makes them wrong.
 _STALE = re.compile(
     rb'<Item name="STATISTICS_[^>]*>[^<]*</Item>|<HashSHA1>[^<]*</HashSHA1>'
     rb'|<Item name="OVERVIEW_RESAMPLING"[^>]*>[^<]*</Item>'
@@ -37,48 +38,55 @@ def restore_tiff(skeleton: Skeleton, decoded: Callable[[str], Picture], stream: 
     try:
         structure = Structure(skeleton)
         slots = slots_of(structure, skeleton.plan)
-        arrays = [_Array.of(own, skeleton.plan) for own in skeleton.plan["arrays"]]
-        widen_tables(structure, planned_pages(structure, skeleton.plan))
+        codings = skeleton.plan["codings"]
+        arrays = [_ArrayInstructions.of(entry, codings) for entry in skeleton.plan["arrays"]]
+        widen_tables(structure, listed_pages(structure, skeleton.plan))
         is_fixed = skeleton.plan.get("fixed")
         layout = (
             FixedLayout(structure, slots, stream) if is_fixed else MovingLayout(structure, stream)
         )
     except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
         raise damaged("the outline of its TIFF file is impossible") from error
-    sources = _Sources(arrays, decoded, structure.order)
-    for slot, data in in_batches(lambda job: (job[0], job[1]()), sources.jobs(slots)):
+    encoder = _SegmentEncoder(arrays, decoded, structure.order)
+    for slot, data in in_batches(lambda job: (job[0], job[1]()), encoder.jobs(slots)):
         layout.put(slot, data)
-    if sources.has_loss:
+    if encoder.has_loss:
         _blank_stale_values(structure)
     layout.finish()
 
 
 @dataclass(frozen=True)
-class _Array:
-    """What the plan says of one array."""
+class _ArrayInstructions:
+    """What the restore instructions say about one array."""
 
     name: str
     coding: Coding
-    """Of its first page."""
+    """The coding of its first page."""
     count: int
+    """The number of pages."""
     interleaved: bool
+    """The array has the samples as its last axis, but the page stores them as separate planes."""
     white: int
+    """If not 0, the file stores the first sample as `white` minus its value."""
     stretch: int
+    """What the reader multiplied the samples by, to widen them to 8 bits."""
 
     @classmethod
-    def of(cls, own: Mapping[str, Any], plan: Mapping[str, Any]) -> "_Array":
-        coding = Coding.from_json(plan["codings"][own["pages"][0][2]])
-        count = sum(run[1] for run in own["pages"]) + own.get("bare", 0)
-        white, stretch = own.get("white", 0), own.get("stretch", 1)
+    def of(cls, entry: Mapping[str, Any], codings: list[Any]) -> "_ArrayInstructions":
+        coding = Coding.from_json(codings[entry["pages"][0][2]])
+        count = sum(run[1] for run in entry["pages"]) + entry.get("bare", 0)
+        white, stretch = entry.get("white", 0), entry.get("stretch", 1)
         most = np.iinfo(coding.type).max if coding.type.kind == "u" else 0
         if not all(type(number) is int for number in (white, stretch)):
             raise TypeError("white and stretch are whole numbers")
         if not 0 <= white <= most or not 1 <= stretch <= max(1, most):
             raise ValueError("white or stretch is out of range")
-        return cls(str(own["name"]), coding, count, bool(own.get("interleaved")), white, stretch)
+        return cls(
+            str(entry["name"]), coding, count, bool(entry.get("interleaved")), white, stretch
+        )
 
     def pages(self, values: Pixels) -> Callable[[int], Pixels]:
-        """Gives each page in its coding's shape."""
+        """Return a function that gives page n of the values, in the shape `coding.shape`."""
         shape = self.coding.shape
         if values.dtype != self.coding.type or values.size != self.count * math.prod(shape):
             raise damaged("an array does not fit its place in the source file")
@@ -86,7 +94,7 @@ class _Array:
         return split_pages(values, shape) or values.reshape(-1, *shape).__getitem__
 
     def as_stored(self, part: Pixels) -> Pixels:
-        """Undo what the reader did to make a picture look right."""
+        """Undo the inversion and the stretch that the reader applied."""
         if self.white:
             part = part.copy()
             part[..., 0] = self.white - np.minimum(part[..., 0], self.white)
@@ -96,33 +104,34 @@ class _Array:
 
 
 @dataclass
-class _Sources:
-    """Decodes each array when its first segment is due, and forgets it after its last."""
+class _SegmentEncoder:
+    """Encodes segments. Each array is decoded for its first segment, and freed after its last."""
 
-    arrays: list[_Array]
+    arrays: list[_ArrayInstructions]
     decoded: Callable[[str], Picture]
     order: segments.ByteOrder
     has_loss: bool = False
 
     def jobs(self, slots: list[Slot]) -> Iterator[tuple[tuple[Slot, Callable[[], bytes]], int]]:
-        """For each slot, what makes its bytes, and their number before compression."""
-        left = Counter(slot.page.array for slot in slots)
-        held: dict[int, tuple[Callable[[int], Pixels], float | None]] = {}
+        """Yield ((slot, function that encodes it), uncompressed size), as `in_batches` takes."""
+        remaining = Counter(slot.page.array for slot in slots)
+        in_memory: dict[int, tuple[Callable[[int], Pixels], float | None]] = {}
         for slot in slots:
             page, array = slot.page, self.arrays[slot.page.array]
-            if page.array not in held:
-                held[page.array] = self._decode(array)
-            page_at, nodata = held[page.array]
+            if page.array not in in_memory:
+                in_memory[page.array] = self._decode(array)
+            page_at, nodata = in_memory[page.array]
             _check_page(slot, array)
             encode = partial(self._encode, slot, page_at(page.number), nodata)
             for piece, place in _pieces(slot):
                 size = math.prod(page.coding.segment) * page.coding.shape[4] * page.coding.bits // 8
                 yield (piece, partial(encode, place)), size if piece is slot else piece.length
-            left[page.array] -= 1
-            if not left[page.array]:
-                del held[page.array], page_at, encode
+            remaining[page.array] -= 1
+            if not remaining[page.array]:
+                del in_memory[page.array], page_at, encode
 
-    def _decode(self, array: _Array) -> tuple[Callable[[int], Pixels], float | None]:
+    def _decode(self, array: _ArrayInstructions) -> tuple[Callable[[int], Pixels], float | None]:
+        """The function that gives the array's pages, and the array's no-data value."""
         picture = self.decoded(array.name)
         self.has_loss |= picture.loss is not None
         values = picture.values()
@@ -139,7 +148,7 @@ class _Sources:
         return segments.encode(array.as_stored(part), page.coding, self.order)
 
 
-def _check_page(slot: Slot, array: _Array) -> None:
+def _check_page(slot: Slot, array: _ArrayInstructions) -> None:
     page, first = slot.page, array.coding
     if page.resampling:
         fits = page.number in range(array.count) and is_overview(page.coding, first)
@@ -150,7 +159,10 @@ def _check_page(slot: Slot, array: _Array) -> None:
 
 
 def _pieces(slot: Slot) -> Iterator[tuple[Slot, Place]]:
-    """The slot and its place. A long uncompressed strip is cut up, so that it is never held."""
+    """Yield the slot with its place in the page.
+
+    A long uncompressed strip is split into several slots, so that it is never in memory whole.
+    """
     coding = slot.page.coding
     plane, depths, rows, columns = place = coding.place(slot.position)
     if coding.compression != 1 or coding.tiled or slot.length <= BLOCK_SAMPLES:
@@ -165,7 +177,7 @@ def _pieces(slot: Slot) -> Iterator[tuple[Slot, Place]]:
 
 
 def _blank_stale_values(structure: Structure) -> None:
-    """GDAL's statistics and OME's checksums are false after lossy coding. Spaces replace them."""
+    """Overwrite with spaces the metadata that lossy coding has made wrong."""
     done = set()
     for directory in structure.directories:
         for entry in directory.entries:

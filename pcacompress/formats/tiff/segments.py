@@ -1,7 +1,7 @@
-"""Decoding and encoding one strip or tile.
+"""Decode and encode one segment (a strip or a tile) of a TIFF page.
 
-The common codings are decoded here, since tifffile pads a segment that is cut short and ignores
-LERC's mask. The rare ones are left to it.
+The common compressions are decoded here, because tifffile pads a truncated segment with zeros and
+ignores LERC's mask. The rare ones are left to tifffile.
 """
 
 import io
@@ -25,88 +25,100 @@ _MAY_BE_LOSSY = {
     if "JPEG" in compression.name or "JP2" in compression.name
 }
 WEBP = (COMPRESSION.WEBP, COMPRESSION.WEBP_DEPRECATED)
-OF_BYTES = (
+BYTE_COMPRESSIONS = (
     *(COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.LZMA),
     *(COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE, COMPRESSION.PIXTIFF),
     *(COMPRESSION.ZSTD, COMPRESSION.ZSTD_DEPRECATED),
 )
-"""The compressions that know nothing of samples, and lose nothing."""
+"""Lossless compressions that work on plain bytes, whatever the samples' type."""
 _FAX = {2: "tiff_ccitt", 3: "group3", 4: "group4"}  # as Pillow names them
 
 
 def _has_plain_samples(coding: Coding, order: ByteOrder) -> bool:
     """Whether this module can turn its samples into bytes, and back."""
-    is_whole = coding.bits == 8 * coding.type.itemsize or coding.is_complex_integer
+    fills_its_type = coding.bits == 8 * coding.type.itemsize or coding.is_complex_integer
     if coding.predictor == PREDICTOR.HORIZONTAL:
-        return is_whole and coding.bits <= 64 and (coding.type.kind != "c" or order == "<")
+        return fills_its_type and coding.bits <= 64 and (coding.type.kind != "c" or order == "<")
     if coding.predictor == PREDICTOR.FLOATINGPOINT:
-        return is_whole and coding.type.kind == "f"
-    return coding.predictor == PREDICTOR.NONE and (is_whole or coding.is_packed)
+        return fills_its_type and coding.type.kind == "f"
+    return coding.predictor == PREDICTOR.NONE and (fills_its_type or coding.is_packed)
 
 
 def is_decoded_here(coding: Coding, order: ByteOrder) -> bool:
-    return coding.compression in (*OF_BYTES, COMPRESSION.LERC) and _has_plain_samples(coding, order)
+    """Whether `decode` handles this coding itself, rather than through tifffile."""
+    return coding.compression in (*BYTE_COMPRESSIONS, COMPRESSION.LERC) and _has_plain_samples(
+        coding, order
+    )
 
 
 def can_encode(coding: Coding, order: ByteOrder) -> bool:
     """Whether `encode` can write this coding, and without loss."""
-    if coding.compression in OF_BYTES:
+    if coding.compression in BYTE_COMPRESSIONS:
         return _has_plain_samples(coding, order)
-    is_flat = coding.segment[0] == 1 and coding.predictor == PREDICTOR.NONE
+    is_simple = coding.segment[0] == 1 and coding.predictor == PREDICTOR.NONE
     if coding.compression in _FAX:
-        return is_flat and coding.bits == coding.shape[4] == 1
-    is_flat &= coding.bits == 8 * coding.type.itemsize and coding.fill_order == 1
+        return is_simple and coding.bits == coding.shape[4] == 1
+    is_simple &= coding.bits == 8 * coding.type.itemsize and coding.fill_order == 1
     if coding.compression == COMPRESSION.LERC:
-        return is_flat and (order == "<" or coding.bits == 8)
-    return is_flat and coding.compression in (*WEBP, COMPRESSION.PNG)
+        return is_simple and (order == "<" or coding.bits == 8)
+    return is_simple and coding.compression in (*WEBP, COMPRESSION.PNG)
 
 
-def may_be_lossy(key: TiffPage) -> bool:
-    """Whether its compression is of a kind that loses detail. WebP's first chunk says which."""
-    if key.compression in WEBP:
-        key.parent.filehandle.seek(max(key.dataoffsets) + 12)
-        return key.parent.filehandle.read(4) != b"VP8L"
-    return key.compression in _MAY_BE_LOSSY
+def may_be_lossy(keyframe: TiffPage) -> bool:
+    """Whether the page's compression can lose detail. For WebP, the first chunk says whether."""
+    if keyframe.compression in WEBP:
+        keyframe.parent.filehandle.seek(max(keyframe.dataoffsets) + 12)
+        return keyframe.parent.filehandle.read(4) != b"VP8L"
+    return keyframe.compression in _MAY_BE_LOSSY
 
 
-def decode(data: bytes, index: int, page: TiffFrame, key: TiffPage, coding: Coding) -> Pixels:
-    """As (depth, height, width, samples), perhaps with a tile's padding."""
-    order = key.parent.byteorder
+def decode(data: bytes, index: int, page: TiffFrame, keyframe: TiffPage, coding: Coding) -> Pixels:
+    """Decode segment `index` to (depth, height, width, samples). A tile may keep its padding."""
+    order = keyframe.parent.byteorder
     if is_decoded_here(coding, order):
         shape = coding.stored_shape(index)
         data = _decompressed(data, coding, coding.size((*coding.segment, shape[3])))
-        return _from_bytes(data, _held_shape(len(data), index, coding), coding, order)
-    if coding.compression == COMPRESSION.JPEG and not key.jpegheader and b"\xff\xd9" not in data:
+        return _from_bytes(data, _actual_shape(len(data), index, coding), coding, order)
+    if (
+        coding.compression == COMPRESSION.JPEG
+        and not keyframe.jpegheader
+        and b"\xff\xd9" not in data
+    ):
         raise EOFError(f"the JPEG in strip or tile {index} has no end")
-    if coding.compression == COMPRESSION.JPEG and _is_bare_bands(data, key):
+    if coding.compression == COMPRESSION.JPEG and _has_unconverted_bands(data, keyframe):
         space = {1: "GRAYSCALE", 3: "RGB", 4: "CMYK"}.get(coding.shape[4], "UNKNOWN")
         bands = imagecodecs.jpeg_decode(
             data, tables=page.jpegtables, colorspace=space, outcolorspace=space
         )
         return np.atleast_3d(bands)[None]
-    segment = key.decode(data, index, jpegtables=page.jpegtables, jpegheader=key.jpegheader)[0]
+    segment = keyframe.decode(
+        data, index, jpegtables=page.jpegtables, jpegheader=keyframe.jpegheader
+    )[0]
     assert segment is not None
     return segment
 
 
-def _is_bare_bands(data: bytes, key: TiffPage) -> bool:
-    """Whether a JPEG's components are the samples. libjpeg would take any three for YCbCr."""
-    is_colour = key.photometric != PHOTOMETRIC.MINISBLACK or data[6:10] == b"JFIF"
-    return key.samplesperpixel > 1 and (key.planarconfig == 2 or not is_colour)
+def _has_unconverted_bands(data: bytes, keyframe: TiffPage) -> bool:
+    """Whether a JPEG's components are the bands themselves.
+
+    Left to itself, libjpeg would take any three components for YCbCr and convert them.
+    """
+    is_colour = keyframe.photometric != PHOTOMETRIC.MINISBLACK or data[6:10] == b"JFIF"
+    return keyframe.samplesperpixel > 1 and (keyframe.planarconfig == 2 or not is_colour)
 
 
-def _decompressed(data: bytes, coding: Coding, most: int) -> bytes:
+def _decompressed(data: bytes, coding: Coding, max_bytes: int) -> bytes:
     if coding.fill_order == 2:
         data = bytes(imagecodecs.bitorder_decode(data))
     if coding.compression == COMPRESSION.LERC:
         return lerc.decode(data, coding)
     if coding.compression == COMPRESSION.NONE:
         return data
-    return bytes(TIFF.DECOMPRESSORS[coding.compression](data, out=most))
+    return bytes(TIFF.DECOMPRESSORS[coding.compression](data, out=max_bytes))
 
 
-def _held_shape(size: int, index: int, coding: Coding) -> tuple[int, ...]:
-    """The shape of a segment of so many bytes. Some writers do not pad a tile at the edge."""
+def _actual_shape(size: int, index: int, coding: Coding) -> tuple[int, ...]:
+    """The shape of a segment that decompressed to `size` bytes. Some writers do not pad tiles."""
     stored = coding.stored_shape(index)
     if size >= coding.size(stored):
         return stored
@@ -127,7 +139,7 @@ def _from_bytes(data: bytes, shape: tuple[int, ...], coding: Coding, order: Byte
         return imagecodecs.floatpred_decode(np.frombuffer(data, coding.type).reshape(shape), axis=2)
     stored = _stored_type(coding)
     values: Pixels
-    if coding.predictor == PREDICTOR.HORIZONTAL:  # it works on the bits, whatever their type
+    if coding.predictor == PREDICTOR.HORIZONTAL:  # differences of unsigned words, for any type
         steps = np.frombuffer(data, f"{order}u{coding.bits // 8}").reshape(shape)
         values = imagecodecs.delta_decode(steps.astype(f"u{steps.itemsize}"), axis=2).view(stored)
     else:
@@ -138,16 +150,16 @@ def _from_bytes(data: bytes, shape: tuple[int, ...], coding: Coding, order: Byte
 
 
 def _stored_type(coding: Coding) -> str:
-    """Of the numbers in the file, without a byte order."""
+    """The NumPy type of the numbers in the file, without a byte order."""
     return f"i{coding.bits // 16}" if coding.is_complex_integer else coding.type.str[1:]
 
 
 def encode(part: Pixels, coding: Coding, order: ByteOrder) -> bytes:
-    """The bytes of a segment, from the (depth, height, width, samples) that it covers."""
+    """Encode a segment from its (depth, height, width, samples). An edge tile is padded."""
     shape = (*coding.segment, coding.shape[4]) if coding.tiled else part.shape
     if part.shape != shape:
         part = np.pad(
-            part, [(0, whole - own) for whole, own in zip(shape, part.shape, strict=True)]
+            part, [(0, whole - size) for whole, size in zip(shape, part.shape, strict=True)]
         )
     part = np.ascontiguousarray(part)
     if coding.compression == COMPRESSION.LERC:
@@ -174,7 +186,7 @@ def _to_bytes(part: Pixels, coding: Coding, order: ByteOrder) -> bytes:
 
 
 def _packed(part: Pixels, bits: int) -> bytes:
-    """Lossy coding may have left a value too large for its bits, which becomes the largest."""
+    """Pack samples into `bits` bits each. They are clipped, since lossy coding may overshoot."""
     values = np.minimum(part, 2**bits - 1).astype(part.dtype.newbyteorder(">"))
     if bits > 1:
         values = np.unpackbits(values[..., None].view(np.uint8), axis=-1)[..., -bits:]
@@ -193,7 +205,7 @@ def _compressed(data: bytes, shape: tuple[int, ...], coding: Coding) -> bytes:
 
 
 def _fax(image: Image.Image, compression: str) -> bytes:
-    """imagecodecs has no fax encoder, so this is the one strip of a TIFF that Pillow writes."""
+    """imagecodecs has no fax encoder, so Pillow writes a TIFF of one strip, and we take that."""
     from PIL.TiffImagePlugin import TiffImageFile
 
     stream = io.BytesIO()

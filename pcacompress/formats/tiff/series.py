@@ -1,7 +1,7 @@
-"""Which arrays a TIFF holds, and in which pages.
+"""Work out which arrays a TIFF holds, and which pages make up each.
 
-tifffile finds the shapes. It is asked only once the file has been seen to hold what it declares,
-since it would make up missing planes, or pass over them, with no more than a line in its log.
+tifffile finds the shapes, but only after we have checked that the file holds all that it declares.
+Otherwise tifffile would invent or skip the missing planes, and say so only in its log.
 """
 
 import json
@@ -22,7 +22,7 @@ from pcacompress.formats.tiff.tags import page_meaning
 from pcacompress.samples.cube import Cube
 
 _PREVIEW, _MASK = 0b001, 0b100  # bits of NewSubfileType
-_VENDORS_WITH_AXES = ("lsm", "stk", "fluoview", "sis", "scanimage")
+_VENDORS_WITH_AXES = ("lsm", "stk", "fluoview", "sis", "scanimage")  # their tags give a shape
 
 
 @dataclass(frozen=True)
@@ -31,65 +31,79 @@ class Series:
 
     cube: Cube
     pages: list[TiffFrame]
-    described: bool = False  # the description of the file, or of its first page, is true of it
-    ome_image: int | None = None
-    name: str = ""  # as its OME description has it
+    is_described: bool = False  # the shape comes from a description in the file, such as ImageJ's
+    ome_image: int | None = None  # the index of its image in the OME description
+    name: str = ""  # the name of that image
 
     @property
     def first(self) -> TiffPage:
-        """A page with the shape and the type of them all."""
-        return key_of(self.pages[0])
+        """The first page's keyframe, which gives the shape and the type of every page."""
+        return keyframe_of(self.pages[0])
 
     @property
     def count(self) -> int:
-        """Of its pages."""
+        """The number of pages, including any that have no directory."""
         return math.prod(self.cube.shape) // self.first.size
 
     def page(self, index: int) -> TiffFrame:
-        """ImageJ and MetaMorph may write a stack as one page and the bare pixels of the others."""
+        """A page by its index, even if it has no directory.
+
+        ImageJ and MetaMorph may write a stack as one page, followed by the bare pixels of the
+        others.
+        """
         if index < len(self.pages):
             return self.pages[index]
         offsets = tuple(offset + index * self.first.nbytes for offset in self.pages[0].dataoffsets)
-        return _frame(self.pages[0], self.first, offsets)
+        return _light_page(self.pages[0], self.first, offsets)
 
 
 @dataclass
 class Contents:
-    """A file's full pictures, and what else was seen while they were listed."""
+    """A file's full-size pages, and what else was found while they were listed."""
 
     pages: list[TiffFrame] = field(default_factory=list)
-    kinds: dict[int, Hashable] = field(default_factory=dict)  # by offset; equal if they can stack
+    kinds: dict[int, Hashable] = field(default_factory=dict)
+    """A value for each page's offset. Pages with equal values can be part of one array."""
     descriptions: set[str] = field(default_factory=set)
-    shaped: int = 0  # how many pages start an array of tifffile's
+    shaped_count: int = 0
+    """How many pages have tifffile's own description, which starts an array."""
     previews: list[tuple[TiffPage, int]] = field(default_factory=list)
-    """Each with the offset of the full page that it follows or belongs to, or 0."""
+    """The overviews and thumbnails, each with the offset of its full page, or 0 if it has none."""
     with_camera_tags: list[TiffPage] = field(default_factory=list)
-    tags: set[int] = field(default_factory=set)  # of all its pages
+    tags: set[int] = field(default_factory=set)
+    """The number of every tag on any page."""
     has_mask: bool = False
-    broken: bool = False  # the chain of pages leads nowhere
+    has_broken_link: bool = False
+    """The chain of pages loops, or ends with a link to nowhere."""
 
     @property
     def is_cut_short(self) -> bool:
-        """A lone page with nothing after it may just have a faulty link, and is all there."""
+        """Whether pages seem to be missing.
+
+        A single page with nothing after it is taken to be complete, even if its link is faulty.
+        """
         first = self.pages[0]
         end = first.dataoffsets[-1] + first.databytecounts[-1]
-        return self.broken and (
+        return self.has_broken_link and (
             len(self.pages) > 1 or first.offset < end < first.parent.filehandle.size
         )
 
 
-def key_of(page: TiffFrame) -> TiffPage:
+def keyframe_of(page: TiffFrame) -> TiffPage:
     """The page that says how this one is stored."""
     assert page.keyframe is not None
     return page.keyframe
 
 
-def _frame(page: TiffPage | TiffFrame, key: TiffPage, offsets: tuple[int, ...]) -> TiffFrame:
+def _light_page(
+    page: TiffPage | TiffFrame, keyframe: TiffPage, offsets: tuple[int, ...]
+) -> TiffFrame:
+    """A page that holds only its offsets, and takes the rest from the keyframe."""
     frame = TiffFrame(
         page.parent,
         page.index,
         offset=page.offset,
-        keyframe=key,
+        keyframe=keyframe,
         dataoffsets=offsets,
         databytecounts=page.databytecounts,
     )
@@ -98,44 +112,54 @@ def _frame(page: TiffPage | TiffFrame, key: TiffPage, offsets: tuple[int, ...]) 
 
 
 def list_pages(tiff: TiffFile) -> Contents:
-    """Read every page's tags, but keep only its offsets: the tags take kilobytes a page."""
-    contents, keys, seen = Contents(), dict[int, TiffPage](), set[int]()
+    """List the pages. Only their offsets are kept, because the tags take kilobytes a page."""
+    contents, keyframes, seen = Contents(), dict[int, TiffPage](), set[int]()
     meaning: Hashable = None
     for page in tiff.pages:
-        if page.offset in seen and page.offset:  # the chain has come round
-            return replace(contents, broken=True)
+        if page.offset in seen and page.offset:  # the chain loops
+            return replace(contents, has_broken_link=True)
         seen.add(page.offset)
-        own = page.keyframe
-        assert own is not None
-        if own.subfiletype & (_PREVIEW | _MASK):
-            if page is own:  # LSM's thumbnails borrow the tags of the first
-                _note(contents, own, contents.pages[-1].offset if contents.pages else 0)
+        full = page.keyframe  # the page with all its tags
+        assert full is not None
+        if full.subfiletype & (_PREVIEW | _MASK):
+            if page is full:  # LSM's later thumbnails share the tags of the first
+                _record_extras(contents, full, contents.pages[-1].offset if contents.pages else 0)
             continue
-        _note(contents, own, page.offset)
-        key = keys.setdefault(own.hash, own)
-        meaning = page_meaning(own) or meaning
-        kind = key.shaped, key.dtype, key.bitspersample, key.photometric, key.extrasamples, meaning
-        contents.pages.append(_frame(page, key, page.dataoffsets))
-        contents.kinds[page.offset] = kind
-        contents.descriptions.add(own.description)
-        contents.shaped += own.is_shaped
+        _record_extras(contents, full, page.offset)
+        keyframe = keyframes.setdefault(full.hash, full)
+        meaning = page_meaning(full) or meaning
+        contents.pages.append(_light_page(page, keyframe, page.dataoffsets))
+        contents.kinds[page.offset] = (
+            *(keyframe.shaped, keyframe.dtype, keyframe.bitspersample),
+            *(keyframe.photometric, keyframe.extrasamples, meaning),
+        )
+        contents.descriptions.add(full.description)
+        if full.is_shaped:
+            contents.shaped_count += 1
     if not contents.pages:
-        raise ImageError("this TIFF has no full picture: it is cut short, or a camera's raw")
+        raise ImageError(
+            "this TIFF has no full-size picture; it is cut short, or is a camera raw file"
+        )
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     link = tiff.filehandle.read(tiff.tiff.offsetsize).ljust(tiff.tiff.offsetsize, b"\0")
-    contents.broken = bool(struct.unpack(tiff.tiff.offsetformat, link)[0]) and not tiff.is_scanimage
+    contents.has_broken_link = (
+        bool(struct.unpack(tiff.tiff.offsetformat, link)[0]) and not tiff.is_scanimage
+    )
     return contents
 
 
-def _note(contents: Contents, page: TiffPage, owner: int) -> None:
-    """Record what a page and its sub-pages hold beside a full picture."""
+def _record_extras(contents: Contents, page: TiffPage, owner: int) -> None:
+    """Record the tags, masks and previews of a page and its sub-pages.
+
+    `owner` is the offset of the full page that any preview is a copy of.
+    """
     family = [page]
     with suppress(Exception):  # damage there is no reason to refuse the picture
         family += [child.aspage() for child in page.pages or ()]
     for member in family:
         tags = member.tags.keys()
         contents.tags.update(tags)
-        if not codes.MAY_NAME_CAMERA.isdisjoint(tags):
+        if not codes.MAY_IDENTIFY_CAMERA.isdisjoint(tags):
             contents.with_camera_tags.append(member)
         if member.subfiletype & _MASK:
             contents.has_mask = True
@@ -143,31 +167,31 @@ def _note(contents: Contents, page: TiffPage, owner: int) -> None:
             contents.previews.append((member, owner))
 
 
-def find_series(tiff: TiffFile, contents: Contents, picking: bool) -> list[Series]:
-    """The arrays that between them hold every page.
+def find_series(tiff: TiffFile, contents: Contents, is_picking: bool) -> list[Series]:
+    """Group the pages into arrays, so that each page is in one.
 
-    Someone who is `picking` a frame may have any page that is there, whatever the file declares.
+    A file with fewer pages than it declares is refused, unless the user `is_picking` one frame.
     """
     try:
-        if described := _described(tiff, contents):
+        if described := _described_series(tiff, contents):
             return described
     except EOFError:
-        if not picking:
+        if not is_picking:
             raise
     if len(set(contents.kinds.values())) > 1:
-        return [_plain([page]) for page in contents.pages]
-    return [_plain(contents.pages)]
+        return [_undescribed_series([page]) for page in contents.pages]
+    return [_undescribed_series(contents.pages)]
 
 
-def _plain(pages: list[TiffFrame]) -> Series:
-    key = key_of(pages[0])
+def _undescribed_series(pages: list[TiffFrame]) -> Series:
+    keyframe = keyframe_of(pages[0])
     if len(pages) == 1:
-        return Series(Cube(key.shape, key.axes), pages)
-    return Series(Cube((len(pages), *key.shape), "I" + key.axes), pages)
+        return Series(Cube(keyframe.shape, keyframe.axes), pages)
+    return Series(Cube((len(pages), *keyframe.shape), "I" + keyframe.axes), pages)
 
 
-def _described(tiff: TiffFile, contents: Contents) -> list[Series]:
-    """The series that the file describes; none, if that is not what its pages hold."""
+def _described_series(tiff: TiffFile, contents: Contents) -> list[Series]:
+    """The series that the file's description gives; an empty list if its pages do not match."""
     if not _has_usable_description(tiff, contents):
         return []
     by_offset = {page.offset: page for page in contents.pages}
@@ -187,7 +211,7 @@ def _described(tiff: TiffFile, contents: Contents) -> list[Series]:
         if len({contents.kinds.get(offset) for offset in offsets}) > 1:
             return []
         pages = [by_offset[offset] for offset in offsets]
-        cube = _cube(series, key_of(pages[0]))
+        cube = _cube(series, keyframe_of(pages[0]))
         if series.kind == "ome":
             found.append(Series(cube, pages, True, number, series.name))
         else:
@@ -196,27 +220,26 @@ def _described(tiff: TiffFile, contents: Contents) -> list[Series]:
     return found if len(covered) == len(by_offset) else []
 
 
-def _cube(series: tifffile.TiffPageSeries, key: TiffPage) -> Cube:
+def _cube(series: tifffile.TiffPageSeries, keyframe: TiffPage) -> Cube:
+    """The series' shape and axes. If they lack Y and X, they are taken from its pages."""
     shape, axes = series.shape, series.axes
     if not re.fullmatch(r"[A-WZ]*Y[A-WZ]*X[A-WZ]*", axes):  # a program may call them anything
-        outer = shape[: max(0, len(shape) - key.ndim)]
-        if math.prod(outer) * key.size != series.size:
-            outer = (series.size // key.size,)
-        shape, axes = (*outer, *key.shape), "Q" * len(outer) + key.axes
-    return (
-        Cube(key.shape, key.axes)
-        if shape == (*key.shape, 1) and key.ndim == 2
-        else Cube(shape, axes)
-    )
+        outer = shape[: max(0, len(shape) - keyframe.ndim)]
+        if math.prod(outer) * keyframe.size != series.size:
+            outer = (series.size // keyframe.size,)
+        shape, axes = (*outer, *keyframe.shape), "Q" * len(outer) + keyframe.axes
+    if shape == (*keyframe.shape, 1) and keyframe.ndim == 2:
+        return Cube(keyframe.shape, keyframe.axes)
+    return Cube(shape, axes)
 
 
 def _has_usable_description(tiff: TiffFile, contents: Contents) -> bool:
     first, count = tiff.pages.first, len(contents.pages)
     if first.is_shaped:
-        # A loop that writes a frame at a time makes each an array of its own.
-        return not (1 < count == contents.shaped and _is_one_page(first))
-    if first.is_ome and _is_whole(first.description, count):
-        # tifffile would hold the name in the description against the file's present one.
+        # A program that writes one frame at a time describes each as an array. We stack them.
+        return not (1 < count == contents.shaped_count and _describes_one_page(first))
+    if first.is_ome and _is_single_file(first.description, count):
+        # Otherwise tifffile would find no planes in a file that has been renamed.
         first.description = ome.without_file_names(first.description)
         return True
     if first.is_imagej:
@@ -226,13 +249,14 @@ def _has_usable_description(tiff: TiffFile, contents: Contents) -> bool:
     return not first.is_ome and any(getattr(tiff, f"is_{name}") for name in _VENDORS_WITH_AXES)
 
 
-def _is_one_page(page: TiffPage) -> bool:
+def _describes_one_page(page: TiffPage) -> bool:
     return page.description.startswith("{") and (
         math.prod(json.loads(page.description)["shape"]) == page.size
     )
 
 
 def _check_imagej(tiff: TiffFile, count: int) -> None:
+    """Raise EOFError if the file has fewer images than ImageJ's description declares."""
     first, fields = tiff.pages.first, tiff.imagej_metadata or {}
     planes = math.prod(fields.get(name, 1) for name in ("channels", "slices", "frames"))
     declared = planes if planes > 1 else fields.get("images", 1)
@@ -243,8 +267,11 @@ def _check_imagej(tiff: TiffFile, count: int) -> None:
         raise EOFError(f"it declares {declared:,} images, and holds fewer")
 
 
-def _is_whole(description: str, count: int) -> bool:
-    """Whether an OME description is of this file alone, and not of a set of files."""
+def _is_single_file(description: str, count: int) -> bool:
+    """Whether an OME description is about this file alone, and not a set of files.
+
+    Raises EOFError if it declares more planes than the file's `count` pages.
+    """
     try:
         root = ome.parse(description)
     except ParseError:
@@ -254,13 +281,13 @@ def _is_whole(description: str, count: int) -> bool:
     if not images or len(files) > 1:
         return False
     declared = sum(math.prod(ome.plane_counts(pixels).values()) for pixels in images)
-    if max(declared, *map(_largest_run, root.iter())) > count:
+    if max(declared, *map(_declared_length, root.iter())) > count:
         raise EOFError(f"it declares more planes than the {count:,} that it holds")
     return True
 
 
-def _largest_run(element: Element) -> float:
-    """How long a list tifffile would make for this element."""
+def _declared_length(element: Element) -> float:
+    """The length of the list that tifffile would allocate for this element."""
     if element.tag.startswith("ModuloAlong") and "Start" in element.attrib:
         span = float(element.attrib["End"]) - float(element.attrib["Start"])
         return span / float(element.get("Step", 1))

@@ -1,4 +1,7 @@
-"""The JSON description that tifffile writes, in which a program may have put anything."""
+"""The JSON description that tifffile writes, to which a program may add any fields.
+
+tifffile calls such files "shaped". This is the `shaped` dialect of `formats/science.py`.
+"""
 
 import json
 from typing import Any
@@ -7,11 +10,15 @@ from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.keys import KeyFilter
 
 _STORAGE = ("shape", "axes", "truncated")
+# A field whose name contains one of these words is kept under `--metadata none`.
 _NEEDED = ("unit", "spacing", "size", "scale", "resolution", "interval", "increment", "wavelength")
 
 
 def parse(text: str) -> dict[str, Any]:
-    """All but what describes the storage. The oldest descriptions are no JSON, and hold no more."""
+    """The fields that are not about storage.
+
+    The oldest descriptions are not JSON, and have none.
+    """
     fields = json.loads(text) if text.startswith("{") else {}
     return {name: value for name, value in fields.items() if name not in _STORAGE}
 
@@ -25,7 +32,7 @@ def filtered(fields: dict[str, Any], keys: KeyFilter) -> dict[str, Any]:
 
 
 def narrowed(fields: dict[str, Any], pick: Pick, samples: int) -> dict[str, Any]:
-    """Without the lists that may have an entry for each band."""
+    """Drop each list that may have one entry per band, judging by its length."""
     counts = {pick.cube.planes_shape[2], *(pick.cube.shape[axis] for axis in pick.position)}
     return {
         name: narrowed(value, pick, samples) if isinstance(value, dict) else value
@@ -35,5 +42,5 @@ def narrowed(fields: dict[str, Any], pick: Pick, samples: int) -> dict[str, Any]
 
 
 def cropped(fields: dict[str, Any], crop: Crop) -> dict[str, Any]:
-    """The writer gives the new shape, and the other fields have no meaning that we know."""
+    """Nothing changes: the writer sets the new shape, and we do not know the other fields."""
     return fields

@@ -1,6 +1,6 @@
-"""A TIFF's directories and tags as they lie in the file, to be checked and edited.
+"""Read and edit a TIFF's directories and tags, byte for byte as they lie in the file.
 
-tifffile reads what tags mean, but cannot remove one, nor open a file that lacks its pixels.
+tifffile can say what tags mean, but it cannot remove one, or open a file that lacks its pixels.
 """
 
 import bisect
@@ -17,9 +17,12 @@ from tifffile import DATATYPE
 
 from pcacompress.formats.skeleton import Gap, Skeleton
 
+LARGEST_CLASSIC = 2**32 - 2**27
+"""The bytes of pixels that fit in a TIFF that is not BigTIFF, leaving room for everything else."""
 SEGMENT_TAGS = {324: 325, 273: 279, 513: 514}
-"""The tags for the offsets of tiles, strips and an old-style JPEG, and those for their lengths."""
+"""From the tag for offsets to the tag for lengths: of tiles, strips, and an old-style JPEG."""
 _DIRECTORY_TAGS = {Base.SubIFDs, IFD.Exif, IFD.GPSInfo, IFD.Interop}
+# By TIFF's number for a data type: the bytes in one value, and the `struct` code of an integer.
 _TYPE_BYTES = dict(enumerate([0, 1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4, 0, 0, 8, 8, 8]))
 _INTEGERS = {1: "B", 3: "H", 4: "I", 9: "I", 13: "I", 16: "Q", 17: "Q", 18: "Q"}
 
@@ -29,13 +32,15 @@ class Entry(NamedTuple):
 
     code: int
     kind: int
+    """TIFF's number for the data type."""
     length: int
-    """In values."""
+    """The number of values."""
     field: int
     """The value itself if it fits here, and otherwise its offset."""
 
     @property
     def size(self) -> int:
+        """The bytes that its values take."""
         return self.length * _TYPE_BYTES.get(self.kind, 0)
 
     @property
@@ -45,12 +50,12 @@ class Entry(NamedTuple):
 
 @dataclass
 class Directory:
-    """An IFD. A tag may occur in it twice."""
+    """An image file directory (IFD): the tags of a page, or EXIF or GPS tags. Tags may repeat."""
 
     offset: int
     entries: list[Entry]
     link: int
-    """The offset of the next in its chain, or 0."""
+    """The offset of the next directory in its chain, or 0."""
     group: int
     """The tag that leads to it, or 0 in the main chain."""
 
@@ -62,37 +67,43 @@ class Directory:
         return next((entry for entry in self.entries if entry.code == code), None)
 
     def segment_tags(self) -> list[tuple[Entry, Entry]]:
-        """Its offsets with their lengths."""
+        """The pairs of entries that hold its segments' offsets and lengths."""
         pairs = [(self.find(code), self.find(partner)) for code, partner in SEGMENT_TAGS.items()]
         return [(offsets, lengths) for offsets, lengths in pairs if offsets and lengths]
 
 
 class Structure:
-    """Offsets are those of the whole file. One in a gap, or past the end, is a ValueError."""
+    """An editable copy of a TIFF's skeleton, with its directories parsed.
+
+    Offsets are those of the whole file. Reading or writing in a gap, or past the end, raises
+    ValueError.
+    """
 
     def __init__(self, skeleton: Skeleton) -> None:
         self.data, self.gaps = bytearray(skeleton.data), skeleton.gaps
         self._ends = [start + length for start, length in self.gaps]
-        self._cut = [0, *itertools.accumulate(length for _, length in self.gaps)]
+        self._cut_bytes = [0, *itertools.accumulate(length for _, length in self.gaps)]
         head = self.read(0, 4)
         self.order: Literal["<", ">"] = "<" if head[:2] == b"II" else ">"
-        self.is_big = b"+" in head
+        self.is_big = b"+" in head  # BigTIFF's version number is 43, the code of "+"
         self._word = "Q" if self.is_big else "I"
         self._word_size = struct.calcsize("=" + self._word)
-        self._count = struct.Struct(self.order + ("Q" if self.is_big else "H"))
-        self._entry = struct.Struct(f"{self.order}HH2{self._word}")
-        self._link = struct.Struct(self.order + self._word)
+        self._count_format = struct.Struct(self.order + ("Q" if self.is_big else "H"))
+        self._entry_format = struct.Struct(f"{self.order}HH2{self._word}")
+        self._offset_format = struct.Struct(self.order + self._word)
         self.directories = self.walk()
 
     @property
     def size(self) -> int:
-        return len(self.data) + self._cut[-1]
+        return len(self.data) + self._cut_bytes[-1]
 
     def _span(self, offset: int, size: int) -> slice:
-        passed = bisect.bisect_right(self._ends, offset)
-        if offset < 0 or offset + size > (*self.gaps[passed : passed + 1], (self.size,))[0][0]:
+        """Where a range of the whole file lies in `data`."""
+        passed = bisect.bisect_right(self._ends, offset)  # the number of gaps before it
+        limit = self.gaps[passed][0] if passed < len(self.gaps) else self.size
+        if offset < 0 or offset + size > limit:
             raise ValueError("a tag points outside the file, or among its pixels")
-        start = offset - self._cut[passed]
+        start = offset - self._cut_bytes[passed]
         return slice(start, start + size)
 
     def read(self, offset: int, size: int) -> bytes:
@@ -107,7 +118,7 @@ class Structure:
     def walk(self) -> list[Directory]:
         """Every directory that can be reached and read, with the main chain first."""
         found: dict[int, Directory] = {}
-        waiting, room = deque([(self._first(), 0)]), len(self.data)
+        waiting, budget = deque([(self._first_offset(), 0)]), len(self.data)
         while waiting:
             offset, group = waiting.popleft()
             if not offset or offset in found or not (directory := self._directory(offset, group)):
@@ -120,26 +131,26 @@ class Structure:
                 with suppress(ValueError):
                     waiting.extend((child, entry.code) for child in self.numbers(entry))
             tables += [entry for entry in directory.entries if entry.code in SEGMENT_TAGS]
-            room -= len(directory.entries) + sum(entry.length for entry in tables)
-            if room < 0:  # so the work stays in proportion to the file
+            budget -= len(directory.entries) + sum(entry.length for entry in tables)
+            if budget < 0:  # a small file must not cause a huge amount of work
                 raise ValueError("its directories overlap")
         return list(found.values())
 
-    def _first(self) -> int:
-        return int(self._link.unpack(self.read(self._word_size, self._word_size))[0])
+    def _first_offset(self) -> int:
+        return int(self._offset_format.unpack(self.read(self._word_size, self._word_size))[0])
 
     def _directory(self, offset: int, group: int) -> Directory | None:
         try:
-            (count,) = self._count.unpack(self.read(offset, self._count.size))
-            table = self.read(offset + self._count.size, count * self._entry.size)
+            (count,) = self._count_format.unpack(self.read(offset, self._count_format.size))
+            table = self.read(offset + self._count_format.size, count * self._entry_format.size)
         except ValueError:
             return None
         link = 0
-        with suppress(ValueError):  # some files end without it
-            end = offset + self._count.size + len(table)
-            (link,) = self._link.unpack(self.read(end, self._word_size))
+        with suppress(ValueError):  # some files end before their last link
+            end = offset + self._count_format.size + len(table)
+            (link,) = self._offset_format.unpack(self.read(end, self._word_size))
         return Directory(
-            offset, list(map(Entry._make, self._entry.iter_unpack(table))), link, group
+            offset, list(map(Entry._make, self._entry_format.iter_unpack(table))), link, group
         )
 
     def is_inline(self, entry: Entry) -> bool:
@@ -147,7 +158,7 @@ class Structure:
 
     def value(self, entry: Entry) -> bytes:
         if self.is_inline(entry):
-            return self._link.pack(entry.field)[: entry.size]
+            return self._offset_format.pack(entry.field)[: entry.size]
         return self.read(entry.field, entry.size)
 
     def numbers(self, entry: Entry) -> tuple[int, ...]:
@@ -157,15 +168,20 @@ class Structure:
         return struct.unpack(f"{self.order}{entry.length}{_INTEGERS[entry.kind]}", value)
 
     def with_value(self, entry: Entry, value: bytes) -> Entry:
-        """The entry with another value. A long one goes at the end, and the old one is left."""
+        """Return the entry with a new value. A long value is appended, and the old bytes stay."""
         entry = entry._replace(length=len(value) // _TYPE_BYTES[entry.kind])
         if self.is_inline(entry):
-            return entry._replace(field=self._link.unpack(value.ljust(self._word_size, b"\0"))[0])
+            return entry._replace(
+                field=self._offset_format.unpack(value.ljust(self._word_size, b"\0"))[0]
+            )
         self.data += bytes(self.size % 2) + value
         return entry._replace(field=self.size - len(value))
 
     def with_numbers(self, entry: Entry, numbers: Sequence[int], kind: int = 0) -> Entry:
-        """The entry with other numbers. They take the old ones' place, unless the type is new."""
+        """Return the entry with new numbers.
+
+        They overwrite the old ones, unless `kind` is given.
+        """
         value = struct.pack(f"{self.order}{len(numbers)}{_INTEGERS[kind or entry.kind]}", *numbers)
         if kind or self.is_inline(entry):
             return self.with_value(entry._replace(kind=kind or entry.kind), value)
@@ -174,16 +190,16 @@ class Structure:
 
     def save(self, directory: Directory) -> None:
         """Write a directory back. It may have lost entries, but not gained any."""
-        table = self._count.pack(len(directory.entries))
-        table += b"".join(self._entry.pack(*entry) for entry in directory.entries)
+        table = self._count_format.pack(len(directory.entries))
+        table += b"".join(self._entry_format.pack(*entry) for entry in directory.entries)
         self.write(directory.offset, table)
-        with suppress(ValueError):  # as when it was read
-            self.write(directory.offset + len(table), self._link.pack(directory.link))
+        with suppress(ValueError):  # some files end before their last link
+            self.write(directory.offset + len(table), self._offset_format.pack(directory.link))
 
     def move(self, moved: Callable[[int], int]) -> None:
-        """Make the offsets of directories and values true of a file whose parts have `moved`."""
+        """Update the offset of every directory and value. `moved` maps old offsets to new ones."""
         known = {directory.offset for directory in self.directories}
-        self.write(self._word_size, self._link.pack(moved(self._first())))
+        self.write(self._word_size, self._offset_format.pack(moved(self._first_offset())))
         for directory in self.directories:
             for index, entry in enumerate(directory.entries):
                 if entry.leads_to_directories:
@@ -196,12 +212,16 @@ class Structure:
             self.save(directory)
 
     def unused(self, also_used: Iterable[Gap]) -> list[Gap]:
-        """The runs of bytes that no directory, value or segment takes up."""
+        """The byte ranges that no directory, value or segment takes up, nor `also_used`."""
         used = [(0, 2 * self._word_size), *self.gaps, *also_used]
         for directory in self.walk():
-            table = len(directory.entries) * self._entry.size
-            used.append((directory.offset, self._count.size + table + self._word_size))
-            used += [(own.field, own.size) for own in directory.entries if not self.is_inline(own)]
+            table = len(directory.entries) * self._entry_format.size
+            used.append((directory.offset, self._count_format.size + table + self._word_size))
+            used += [
+                (entry.field, entry.size)
+                for entry in directory.entries
+                if not self.is_inline(entry)
+            ]
             for offsets, lengths in directory.segment_tags():
                 used += zip(self.numbers(offsets), self.numbers(lengths), strict=False)
         runs, position = [], 0

@@ -1,4 +1,4 @@
-"""The metadata in a TIFF's tags."""
+"""Read the metadata in a TIFF page's tags: a photo's, a map's and a microscope's."""
 
 import math
 from collections.abc import Callable, Hashable
@@ -17,16 +17,17 @@ from pcacompress.formats.tiff.codes import (
     GDAL_NODATA,
     GEO_TAGS,
     IMAGEJ_METADATA,
-    PRIVATE,
-    SERIALS,
-    TRANSLATED,
+    KNOWN_TAGS,
+    PRIVATE_TAGS,
+    SERIAL_TAGS,
 )
 from pcacompress.formats.tiff.headers import is_header
-from pcacompress.formats.tiff.segments import OF_BYTES
+from pcacompress.formats.tiff.segments import BYTE_COMPRESSIONS
 from pcacompress.picture.metadata import Metadata
 
-_UNITS_PER_INCH = {2: 1.0, 3: 2.54}
-_MICROSCOPIC_DPI = 10_000  # no printer's or scanner's, so a calibration
+_UNITS_PER_INCH = {2: 1.0, 3: 2.54}  # by ResolutionUnit: inches and centimetres
+_MICROSCOPIC_DPI = 10_000  # finer than any printer or scanner, so it must be a calibration
+# The makers of instruments, by the name of tifffile's `is_...` flag for their pages.
 _VENDORS = {
     "lsm": "Zeiss LSM",
     "sem": "Zeiss SEM",
@@ -54,38 +55,34 @@ _VENDORS = {
     "streak": "Hamamatsu",
     "astrotiff": "AstroTIFF",
 }
-_UNREADABLE_EXIF = b"II*\0"  # which the policy reports, and takes for a camera's
+_UNREADABLE_EXIF = b"II*\0"  # stands for damaged EXIF, which the policy treats as a camera's
 _FIRST_PRIVATE_TAG = 32768
-_OF_ANY_PICTURE = {
-    *Base,
-    *TRANSLATED,
-    32932,
-    37724,
-    50341,
-    59932,
-    59933,
-}  # from editors and Windows
+_EDITOR_TAGS = {32932, 37724, 50341, 59932, 59933}  # written by photo editors and by Windows
+_ORDINARY_TAGS = {*Base, *KNOWN_TAGS, *_EDITOR_TAGS}  # these are no sign of an instrument
 
 
 def page_meaning(page: TiffPage) -> Hashable:
-    """Equal for pages that lie in one place and share their no-data value; None if untagged."""
+    """A value that is equal for pages with the same georeferencing, GDAL metadata and no-data.
+
+    It is None if the page has none of those tags.
+    """
     codes = [code for code in (*GEO_TAGS, GDAL_METADATA, GDAL_NODATA) if code in page.tags]
-    return tuple((code, _stored(page, code)) for code in codes) or None
+    return tuple((code, _tag_bytes(page, code)) for code in codes) or None
 
 
-def _stored(page: TiffPage, code: int) -> bytes:
-    """A tag's bytes. tifffile trims text, and GeoTIFF's keys point into theirs."""
+def _tag_bytes(page: TiffPage, code: int) -> bytes:
+    """A tag's exact bytes. tifffile trims text, which would break GeoTIFF's offsets into it."""
     tag, file = page.tags[code], page.parent.filehandle
     file.seek(tag.valueoffset)
     return file.read(tag.valuebytecount)
 
 
 def read_tags(stream: BinaryIO, page: TiffPage) -> Metadata:
-    """What any picture may have: a profile, EXIF, XMP, IPTC and dpi."""
+    """Read the metadata that any picture may have: ICC profile, EXIF, XMP, IPTC and dpi."""
     xmp = page.tags.valueof(Base.XMLPacket)
     metadata = Metadata(icc=page.iccprofile, xmp=xmp if isinstance(xmp, bytes) else None)
     if Base.IPTCNAA in page.tags:
-        metadata = replace(metadata, iptc=_stored(page, Base.IPTCNAA))
+        metadata = replace(metadata, iptc=_tag_bytes(page, Base.IPTCNAA))
     try:
         tags = read_exif(stream, page.offset, page.parent.byteorder, page.parent.is_bigtiff)
         metadata = replace(metadata, exif=exif.descriptive_block(tags))
@@ -102,31 +99,36 @@ def without_private_tags(block: bytes | None) -> bytes | None:
     if not block or block == _UNREADABLE_EXIF:
         return block
     tags = exif.parse(block)
-    for code in PRIVATE & tags.keys():
+    for code in PRIVATE_TAGS & tags.keys():
         del tags[code]
     return exif.descriptive_block(tags)
 
 
 def read_exif(stream: BinaryIO, offset: int, order: str, is_big: bool) -> Image.Exif:
-    """Pillow's view of a page's directory, with any serial number among the camera's tags."""
+    """Read a page's tags with Pillow.
+
+    Serial numbers are copied to the EXIF directory, where the metadata policy looks for them.
+    """
     tags = Image.Exif()
     tags.bigtiff, tags.endian = is_big, order
     tags.load_from_fp(stream, offset)
     if is_header(str(tags.get(Base.ImageDescription)).encode()):
-        del tags[Base.ImageDescription]  # it describes the storage, and would mislead later
-    for code in SERIALS & tags.keys():
+        del tags[Base.ImageDescription]  # it gives this file's shape, so it must not be copied
+    for code in SERIAL_TAGS & tags.keys():
         tags.get_ifd(IFD.Exif).setdefault(code, tags[code])
     return tags
 
 
-def vendors(page: TiffPage) -> list[str]:
+def _vendors(page: TiffPage) -> list[str]:
     """The makers of instruments whose own tags or description the page has."""
     names = [name for flag, name in _VENDORS.items() if getattr(page, f"is_{flag}")]
     has_own_tags = any(
-        code >= _FIRST_PRIVATE_TAG for code in set(page.tags.keys()) - _OF_ANY_PICTURE
+        code >= _FIRST_PRIVATE_TAG for code in set(page.tags.keys()) - _ORDINARY_TAGS
     )
     is_from_camera = IFD.Exif in page.tags or IFD.GPSInfo in page.tags
-    return sorted(set(names)) or (["vendor's"] if has_own_tags and not is_from_camera else [])
+    if names:
+        return sorted(set(names))
+    return ["vendor's"] if has_own_tags and not is_from_camera else []
 
 
 def _dpi(page: TiffPage) -> tuple[float, float] | None:
@@ -141,7 +143,7 @@ def read_nodata(page: TiffPage) -> str | None:
 
 
 def fill_value(page: TiffPage, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
-    """What an absent tile holds, as GDAL reads it: the nearest to the no-data value, or 0."""
+    """The value of an omitted tile, as GDAL reads it: the closest to the no-data value, or 0."""
     text = (read_nodata(page) or "0").replace(",", ".")
     try:
         value = int(text) if text.lstrip("-").isdigit() else float(text)
@@ -149,46 +151,48 @@ def fill_value(page: TiffPage, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
         value = 0
     if dtype.kind in "iu":
         limits = np.iinfo(dtype)
-        return np.array(
-            round(min(max(value, limits.min), limits.max)) if value == value else 0, dtype
-        )
+        if value != value:  # NaN
+            return np.array(0, dtype)
+        return np.array(round(min(max(value, limits.min), limits.max)), dtype)
     most = float(np.finfo(dtype).max)
     return np.array(min(max(value, -most), most) if math.isfinite(value) else value, dtype)
 
 
 def read_science(
-    page: TiffPage, described: bool, ome_image: int | None
+    page: TiffPage, is_described: bool, ome_image: int | None
 ) -> tuple[dict[str, Any], list[str]]:
-    """The georeferencing and calibration of the series that starts at this page, and in words
-    the kinds of them that are not translated."""
+    """Read the georeferencing and calibration of the series that starts at this page.
+
+    Returns the entries for `Metadata.science`, and the names of the metadata that they cannot hold.
+    """
     first = page.parent.pages.first
     readers: dict[str, Callable[[], Any]] = {
         "geotiff": lambda: _geotiff(page),
         "gdal": lambda: GDAL_METADATA in page.tags and gdal.parse(page.tags[GDAL_METADATA].value),
         "ome": lambda: ome_image is not None and ome.one_image(first.description, ome_image),
-        "imagej": lambda: described and ome_image is None and _imagej(page),
+        "imagej": lambda: is_described and ome_image is None and _imagej(page),
         "shaped": lambda: shaped.parse(page.shaped_description or ""),
     }
     science: dict[str, Any] = {}
-    unread = vendors(first)
+    untranslated = _vendors(first)
     for kind, read in readers.items():
         try:
             if value := read():
                 science[kind] = value
-        except Exception:  # as above
-            unread.append(f"damaged {kind}")
+        except Exception:  # damaged metadata is no reason to refuse a picture
+            untranslated.append(f"damaged {kind}")
     if first.is_ome and ome_image is None:
-        unread.append("OME")
-    if first.is_imagej and not ("imagej" in science or (described and ome_image is None)):
-        unread.append("ImageJ")
+        untranslated.append("OME")
+    if first.is_imagej and not ("imagej" in science or (is_described and ome_image is None)):
+        untranslated.append("ImageJ")
     if science or max(_dpi(page) or (0,)) > _MICROSCOPIC_DPI:
         science |= _resolution(page)
-    return science, [f"its {kind} metadata" for kind in unread]
+    return science, [f"its {kind} metadata" for kind in untranslated]
 
 
 def _geotiff(page: TiffPage) -> dict[str, Any]:
     return {
-        str(code): _stored(page, code).rstrip(b"\0").decode("latin-1")
+        str(code): _tag_bytes(page, code).rstrip(b"\0").decode("latin-1")
         if kind == DATATYPE.ASCII
         else np.ravel(page.tags[code].value).tolist()
         for code, kind in GEO_TAGS.items()
@@ -201,10 +205,11 @@ def _imagej(page: TiffPage) -> imagej.Entries | None:
         return None
     entries = imagej.parse(page.imagej_description, page.tags.valueof(IMAGEJ_METADATA) or {})
     several = entries["fields"].get("images", "1") != "1"
-    return entries if several or imagej.says_something(entries) else None
+    return entries if several or imagej.has_more_than_shape(entries) else None
 
 
 def _resolution(page: TiffPage) -> dict[str, Any]:
+    """The `resolution` entry, unless the tags are absent or hold only a default such as 1/1."""
     across, down = (page.tags.valueof(code) for code in (Base.XResolution, Base.YResolution))
     fractions = [value for value in (across, down) if isinstance(value, tuple) and len(value) == 2]
     if len(fractions) < 2 or not all((*across, *down)):
@@ -216,16 +221,15 @@ def _resolution(page: TiffPage) -> dict[str, Any]:
 
 
 def read_storage(page: TiffPage) -> dict[str, Any]:
-    """What it takes to write the stored values so that they look the same."""
+    """The `pages` and `display` entries, which let a new TIFF show the values in the same way."""
     rgb = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
     pages: dict[str, Any] = {"samples": page.samplesperpixel}
     if page.samplesperpixel > 1:
         pages |= {"planar": page.planarconfig == 2, "rgb": rgb}
-        pages |= (
-            {"extrasamples": [int(kind) if kind in (1, 2) else 0 for kind in page.extrasamples]}
-            if any(page.extrasamples)
-            else {}
-        )
+        if any(page.extrasamples):
+            pages["extrasamples"] = [
+                int(kind) if kind in (1, 2) else 0 for kind in page.extrasamples
+            ]
     display: dict[str, Any] = {}
     if page.photometric in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED):
         display["photometric"] = int(page.photometric)
@@ -238,8 +242,8 @@ def read_storage(page: TiffPage) -> dict[str, Any]:
 
 
 def read_compression(page: TiffPage) -> dict[str, Any]:
-    """The tiling and the lossless compression for a new file of one frame or one window."""
+    """The `storage` entry: the tiling and lossless compression to use for a frame or a window."""
     kept: dict[str, Any] = {"tile": [page.tilelength, page.tilewidth]} if page.is_tiled else {}
-    if page.compression in OF_BYTES:
+    if page.compression in BYTE_COMPRESSIONS:
         kept |= {"compression": int(page.compression), "predictor": page.predictor != 1}
     return {"storage": kept} if kept else {}

@@ -1,6 +1,7 @@
-"""Writing a TIFF: with its source's tiling and compression, if it had a TIFF for a source.
+"""Write a picture or a cube as a new TIFF.
 
-Otherwise a picture is deflated, and a stack is uncompressed and written a block at a time.
+If the source was a TIFF, its tiling and compression are used again. Otherwise a picture is
+deflated, and a cube is left uncompressed so that it can be written a piece at a time.
 """
 
 import io
@@ -15,13 +16,14 @@ import numpy as np
 import tifffile
 from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import IFD, Base
-from tifffile import DATATYPE, PHOTOMETRIC
+from tifffile import DATATYPE, EXTRASAMPLE, PHOTOMETRIC
 
 from pcacompress.formats.blocks import block_bytes
 from pcacompress.formats.metadata import exif
 from pcacompress.formats.tiff import gdal, imagej
 from pcacompress.formats.tiff.codes import GDAL_METADATA, GDAL_NODATA, GEO_TAGS
-from pcacompress.formats.tiff.segments import OF_BYTES
+from pcacompress.formats.tiff.segments import BYTE_COMPRESSIONS
+from pcacompress.formats.tiff.structure import LARGEST_CLASSIC
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Pixels
@@ -29,12 +31,12 @@ from pcacompress.system.files import Contents
 from pcacompress.system.threads import thread_count
 
 Tag = tuple[int, int, int, Any, bool]
-"""Its number, type, count and value, and whether only the first page has it."""
+"""An extra tag for tifffile: (number, type, count, value, only on the first page)."""
 
-_MOST_SAMPLES = 65535  # in a page
+_MOST_SAMPLES = 65535  # per pixel; TIFF holds the count in 16 bits
 _STRIP_BYTES = 1 << 18
-_LARGEST_TILE = 4096
-_LARGEST_CLASSIC = 2**32 - 2**27  # with room for metadata, and for what deflate may add
+_LARGEST_TILE = 4096  # pixels on a side
+_DIRECTORY_BYTES = 512  # a generous size for a page's directory, without our extra tags
 
 
 def write_tiff(picture: Picture) -> Contents:
@@ -42,7 +44,7 @@ def write_tiff(picture: Picture) -> Contents:
 
 
 def _write(picture: Picture, stream: BinaryIO) -> None:
-    """Any type and shape, to a stream that can be read and sought in."""
+    """Write an array of any type and shape. The stream must also be readable and seekable."""
     metadata, science = picture.metadata, picture.metadata.science
     array, axes = _arranged(picture)
     options, page_axes = _page_options(array, axes, picture)
@@ -51,15 +53,16 @@ def _write(picture: Picture, stream: BinaryIO) -> None:
     groups = {group: tags.get_ifd(group) for group in (IFD.Exif, IFD.GPSInfo) if group in tags}
     extra = [*_picture_tags(metadata, tags), *_science_tags(metadata)]
     description, own_tags = _description(science, array.shape, axes, page_axes)
-    directories = count * (512 + sum(_size(tag) for tag in extra if not tag[4]))
-    big = array.nbytes + directories > _LARGEST_CLASSIC
-    # tifffile writes no EXIF or GPS directory, so the next tag number holds the place of each.
+    directory_bytes = count * (_DIRECTORY_BYTES + sum(_size(tag) for tag in extra if not tag[4]))
+    big = array.nbytes + directory_bytes > LARGEST_CLASSIC
+    # tifffile refuses the tags for EXIF and GPS directories. Each gets a placeholder with the next
+    # tag number, which `_append_directory` overwrites.
     extra += [(group + 1, DATATYPE.LONG, 1, 0, True) for group in groups]
-    options |= _storage(picture, array, page_axes)
-    is_bare = picture.layout.cube and not options.keys() & {"compression", "tile"}
+    options |= _segment_options(picture, array, page_axes)
+    is_streamed = picture.layout.cube and not options.keys() & {"compression", "tile"}
     with tifffile.TiffWriter(stream, bigtiff=big, byteorder="<", ome=False) as writer:
         writer.write(
-            block_bytes(array, "<") if is_bare else array,
+            block_bytes(array, "<") if is_streamed else array,
             shape=array.shape,
             dtype=array.dtype,
             description=description,
@@ -75,11 +78,11 @@ def _write(picture: Picture, stream: BinaryIO) -> None:
         _append_directory(stream, group, members)
 
 
-def _storage(picture: Picture, array: Pixels, page_axes: str) -> dict[str, Any]:
-    """How tifffile is to cut each page into segments, and compress them."""
+def _segment_options(picture: Picture, array: Pixels, page_axes: str) -> dict[str, Any]:
+    """tifffile's options for cutting each page into segments and compressing them."""
     source, options = picture.metadata.science.get("storage", {}), dict[str, Any]()
     can_predict = array.dtype.kind in "iu" and array.itemsize < 8
-    if source.get("compression") in OF_BYTES[1:]:
+    if source.get("compression") in BYTE_COMPRESSIONS[1:]:
         can_predict |= array.dtype.kind == "f"
         options = {"compression": source["compression"]}
         options |= {"predictor": can_predict and bool(source["predictor"])}
@@ -103,7 +106,7 @@ def _arranged(picture: Picture) -> tuple[Pixels, str]:
 
 
 def _page_options(array: Pixels, axes: str, picture: Picture) -> tuple[dict[str, Any], str]:
-    """How tifffile is to cut the array into pages, and a page's axes as it would name them."""
+    """tifffile's options for cutting the array into pages, and its letters for a page's axes."""
     pages, display = (picture.metadata.science.get(kind, {}) for kind in ("pages", "display"))
     options = {"photometric": display.get("photometric", "minisblack")}
     if "colormap" in display:
@@ -115,10 +118,15 @@ def _page_options(array: Pixels, axes: str, picture: Picture) -> tuple[dict[str,
             options["photometric"] = "miniswhite"
         return options, "YX"
     rgb = pages.get("rgb", "S" in axes and samples in (3, 4))
-    extras = samples - (3 if rgb else 4 if options["photometric"] == PHOTOMETRIC.SEPARATED else 1)
+    inks = 4 if options["photometric"] == PHOTOMETRIC.SEPARATED else 1
+    extras = samples - (3 if rgb else inks)
     is_alpha = picture.alpha is not None or (rgb and not pages)
-    kinds = [2] * extras if is_alpha else pages.get("extrasamples") or [0] * extras
-    options |= {"photometric": "rgb"} if rgb else {}
+    if is_alpha:
+        kinds = [EXTRASAMPLE.UNASSALPHA] * extras
+    else:
+        kinds = pages.get("extrasamples") or [EXTRASAMPLE.UNSPECIFIED] * extras
+    if rgb:
+        options["photometric"] = "rgb"
     options |= {"planarconfig": "separate" if planar else "contig", "extrasamples": kinds or None}
     return options, "SYX" if planar else "YXS"
 
@@ -126,7 +134,10 @@ def _page_options(array: Pixels, axes: str, picture: Picture) -> tuple[dict[str,
 def _description(
     science: Mapping[str, Any], shape: tuple[int, ...], axes: str, page_axes: str
 ) -> tuple[bytes | None, tuple[Tag, ...]]:
-    """What tells a reader the array's shape, unless its pages do; and the tags that go with it."""
+    """The description that gives the array's shape, and any tags that go with it.
+
+    There is none if the pages alone make the shape clear.
+    """
     if "ome" in science:
         return science["ome"].encode(), ()
     if "imagej" in science:
@@ -152,9 +163,11 @@ def _picture_tags(metadata: Metadata, tags: Image.Exif) -> list[Tag]:
         if isinstance(tags.get(tag), str)
     ]
     for tag in exif.WINDOWS_TAGS & tags.keys():
-        extra += [(tag, DATATYPE.BYTE, 0, tags[tag], True)] * isinstance(tags[tag], bytes)
+        if isinstance(tags[tag], bytes):
+            extra.append((tag, DATATYPE.BYTE, 0, tags[tag], True))
     for tag in exif.RATING_TAGS & tags.keys():
-        extra += [(tag, DATATYPE.SHORT, 1, tags[tag], True)] * (tags[tag] in range(101))
+        if tags[tag] in range(101):
+            extra.append((tag, DATATYPE.SHORT, 1, tags[tag], True))
     is_turned = tags.get(Base.Orientation) in range(2, 9)  # a picture on a map is kept as stored
     if is_turned and "orientation" not in metadata.science.get("display", {}):
         extra.append((Base.Orientation, DATATYPE.SHORT, 1, tags[Base.Orientation], True))
@@ -166,7 +179,7 @@ def _picture_tags(metadata: Metadata, tags: Image.Exif) -> list[Tag]:
 
 
 def _science_tags(metadata: Metadata) -> list[Tag]:
-    """Each page has these, since GDAL takes each for a dataset of its own."""
+    """The tags for maps. They go on every page, since GDAL opens each as a dataset of its own."""
     science, display = metadata.science, metadata.science.get("display", {})
     tags: list[Tag] = []
     for name, value in science.get("geotiff", {}).items():
@@ -183,10 +196,12 @@ def _science_tags(metadata: Metadata) -> list[Tag]:
 
 
 def _size(tag: Tag) -> int:
+    """An upper limit on the bytes in a tag's value."""
     return len(tag[3]) if isinstance(tag[3], bytes) else 8 * tag[2]
 
 
 def _append_directory(stream: BinaryIO, group: int, tags: dict[int, Any]) -> None:
+    """Append an EXIF or GPS directory to the file, and make its placeholder tag point there."""
     stream.seek(0)
     with tifffile.TiffFile(stream, name="picture") as tiff:
         placeholder, big = tiff.pages.first.tags[group + 1].offset, tiff.is_bigtiff

@@ -1,3 +1,5 @@
+"""TIFFs with many pages or bands: reading them whole or by frame, and writing them anew."""
+
 import io
 import struct
 import tracemalloc
@@ -35,16 +37,17 @@ KINDS = {
 }
 
 
-def seen(data):
-    """What tifffile makes of a file."""
+def by_tifffile(data):
+    """The file's array, and its axes and display settings, as tifffile reads them."""
     with tifffile.TiffFile(io.BytesIO(data)) as file:
         (series,) = file.series
         page = series.keyframe
-        looks = page.photometric, page.extrasamples, np.asarray(page.colormap).tolist()
-        return series.asarray(), (series.axes, looks, file.imagej_metadata)
+        display = page.photometric, page.extrasamples, np.asarray(page.colormap).tolist()
+        return series.asarray(), (series.axes, display, file.imagej_metadata)
 
 
 def several(*arrays, ome=False, **options):
+    """A TIFF in which each array is written as a series of its own."""
     stream = io.BytesIO()
     with tifffile.TiffWriter(stream, ome=ome) as writer:
         for array in arrays:
@@ -61,11 +64,11 @@ def test_tifffile_reads_the_output_as_the_source(kind, compression):
     picture = stored(data, metadata="all")
     assert_same(picture.to_array(), pixels)
     assert not picture.notes
-    values, description = seen(saved_as(picture))
+    values, description = by_tifffile(saved_as(picture))
     assert_same(values, pixels)
-    assert description == seen(data)[1]
+    assert description == by_tifffile(data)[1]
     last = picture.layout.channels - 1
-    assert_same(seen(saved_as(band(picture, last), ".tif"))[0], picture.colour[..., last])
+    assert_same(by_tifffile(saved_as(band(picture, last), ".tif"))[0], picture.colour[..., last])
 
 
 @pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"white at zero", "imagej table"}))
@@ -76,7 +79,7 @@ def test_one_frame(kind, compression):
     expected = stored(data).colour[..., 3:6] if "colour" in kind else stored(data).colour[..., 1]
     frame = stored(data, frame=1)
     assert_same(frame.to_array(), expected)
-    assert_same(seen(saved_as(frame, ".tif"))[0], expected)
+    assert_same(by_tifffile(saved_as(frame, ".tif"))[0], expected)
 
 
 def test_a_frame_is_read_without_the_rest():
@@ -97,7 +100,7 @@ def test_pages_that_pillow_wrote(mode):
     assert_same(stored(saved_as(stored(data))).to_array(), pages)
 
 
-def test_frames_written_one_by_one_are_a_stack():
+def test_frames_written_one_by_one_are_a_cube():
     pixels = noise((3, 6, 7))
     assert_same(stored(several(*pixels)).to_array(), pixels)
 
@@ -108,7 +111,7 @@ def test_several_series_need_a_choice(options):
     data = several(first, second, **options)
     with pytest.raises(ImageError, match=r"2 arrays.*--array"):
         stored(data)
-    assert_same(seen(saved_as(stored(data, array="Image1" if options else "1")))[0], second)
+    assert_same(by_tifffile(saved_as(stored(data, array="Image1" if options else "1")))[0], second)
 
 
 @pytest.mark.parametrize("odd", [noise((5, 7)), noise((6, 7), np.int8)])
@@ -122,7 +125,7 @@ def test_one_unlike_page_among_many(odd):
 
 @pytest.mark.parametrize("kind", ["pages", "shaped", "imagej", "ome", "bands"])
 @pytest.mark.parametrize("compression", [None, "zlib"])
-def test_a_stack_cut_short_is_refused(kind, compression):
+def test_a_cube_cut_short_is_refused(kind, compression):
     shape, options = KINDS[kind]
     data = tiff(noise(shape), compression=compression, **options)
     for share in 0.3, 0.6:
@@ -158,7 +161,7 @@ def described(text):
 )
 def test_a_small_file_that_declares_much_takes_no_memory(make, slices):
     data = make(slices)
-    stored(tiff(noise((5, 6, 7))))  # the imports are not to count
+    stored(tiff(noise((5, 6, 7))))  # do the imports now, so that their memory is not counted
     tracemalloc.start()
     try:
         with pytest.raises((LimitError, ImageError)):
@@ -169,7 +172,7 @@ def test_a_small_file_that_declares_much_takes_no_memory(make, slices):
 
 
 def test_bigtiff_with_exif(monkeypatch):
-    monkeypatch.setattr(write, "_LARGEST_CLASSIC", 100)
+    monkeypatch.setattr(write, "LARGEST_CLASSIC", 100)
     exif = Image.Exif()
     exif.get_ifd(0x8769)[0x9003] = "2020:01:02 03:04:05"
     data = saved_as(stored(saved(photo(), "PNG", exif=exif.tobytes())), ".tif")

@@ -1,4 +1,4 @@
-"""Taking a file apart into its skeleton and its arrays, and damaging those."""
+"""Take a file apart into its skeleton and its arrays, damage them, and put it together again."""
 
 import contextlib
 import io
@@ -17,7 +17,7 @@ ODD_VALUES = None, -1, 0, 1, 2**62, 1.5, "", "../x", [], [[]], {}, True
 
 
 def damaged_bytes(data, random, within=None):
-    """Cut short, or with a few bytes changed among the first `within`."""
+    """The data cut short, or with a few bytes changed among the first `within`."""
     if random.random() < 0.2:
         return data[: random.randrange(len(data))]
     changed = bytearray(data)
@@ -27,19 +27,19 @@ def damaged_bytes(data, random, within=None):
     return bytes(changed)
 
 
-def damaged_json(value, random):
-    """With one value, at any depth, replaced."""
+def damaged_json(value, random, odd_values=ODD_VALUES):
+    """A copy of the value in which one item, at any depth, is replaced by an odd one."""
     if value and isinstance(value, dict) and random.random() < 0.9:
         key = random.choice(list(value))
-        return {**value, key: damaged_json(value[key], random)}
+        return {**value, key: damaged_json(value[key], random, odd_values)}
     if value and isinstance(value, list) and random.random() < 0.8:
         at = random.randrange(len(value))
-        return [*value[:at], damaged_json(value[at], random), *value[at + 1 :]]
-    return random.choice(ODD_VALUES)
+        return [*value[:at], damaged_json(value[at], random, odd_values), *value[at + 1 :]]
+    return random.choice(odd_values)
 
 
 def taken_apart(source):
-    """The format, the skeleton as an archive gives it back, and the pictures by name."""
+    """The file's format, its skeleton as an archive would return it, and its pictures by name."""
     settings = ReadSettings()
     with open_file(source) as file:
         dataset = load(file.format.reader)(file, settings)
@@ -65,7 +65,10 @@ def is_read_into_files(source):
 
 
 def sizes_after_damage(source, random, count):
-    """The size of each file that could still be restored. Only the package's errors may occur."""
+    """Damage the skeleton `count` times, and list the size of each file that was still restored.
+
+    Any error but the package's own fails the test.
+    """
     (row, skeleton, pictures), sizes = taken_apart(source), []
     for number in range(count):
         if number % 3:

@@ -1,4 +1,8 @@
-"""Where the segments of a TIFF's arrays belong in its skeleton. docs/format.md gives the plan."""
+"""Check a TIFF skeleton's restore instructions, and work out where each segment belongs.
+
+docs/skeleton-format.md describes the instructions. They come from an archive, so nothing in them is
+trusted.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -12,8 +16,8 @@ from pcacompress.formats.tiff.overviews import AVERAGE, NEAREST
 from pcacompress.formats.tiff.structure import Directory, Structure
 from pcacompress.samples.layout import DTYPES
 
-_MOST_BARE_PAGES = 1 << 20
-_LARGEST_PADDED = 1 << 22  # pixels that the tiles of even the smallest page may cover
+_MOST_BARE_PAGES = 1 << 20  # a bare page has pixels, but no directory of its own
+_LARGEST_PADDED = 1 << 22  # pixels that a page's tiles may always cover, however small it is
 _TYPES = {*(dtype.name for dtype in DTYPES), "complex64", "complex128"}
 
 
@@ -22,52 +26,55 @@ class Page:
     """A page whose segments were cut out."""
 
     array: int
+    """The index of the array that it belongs to."""
     number: int
-    """Among that array's pages."""
+    """Its index among that array's pages. For an overview, the index of the full page."""
     coding: Coding
     directory: Directory | None
-    """None for the later pages of a stack that has only one directory."""
+    """None for a bare page: ImageJ may write a directory for only the first page of a stack."""
     resampling: str | None = None
-    """How to make it from the page of that number, if it is an overview."""
+    """For an overview, how to make it from the full page. Otherwise None."""
 
 
 class Slot(NamedTuple):
-    """Where a segment lay in the source."""
+    """The byte range that one segment had in the source file."""
 
     offset: int
     length: int
     page: Page
     position: int
-    """Among the page's segments."""
+    """The segment's index in its page."""
 
 
-def planned_pages(structure: Structure, plan: Mapping[str, Any]) -> Iterator[Page]:
-    """Raises any of the errors that ill-formed JSON can cause."""
-    codings = [_coding(fields, structure) for fields in plan["codings"]]
+def listed_pages(structure: Structure, instructions: Mapping[str, Any]) -> Iterator[Page]:
+    """The pages that the instructions list.
+
+    Bad JSON may raise ValueError, LookupError, TypeError or AttributeError.
+    """
+    codings = [_checked_coding(fields, structure) for fields in instructions["codings"]]
     unclaimed = dict(enumerate(structure.directories))
-    for array, own in enumerate(plan["arrays"]):
+    for array, entry in enumerate(instructions["arrays"]):
         number = 0
-        for first, count, coding in own["pages"]:
+        for first, count, coding in entry["pages"]:
             for index in range(first, first + count):
                 yield Page(array, number, codings[coding], unclaimed.pop(index))
                 number += 1
-        bare = own.get("bare", 0)
+        bare = entry.get("bare", 0)
         if not number or not 0 <= bare <= _MOST_BARE_PAGES or (bare and number > 1):
             raise ValueError("an array has an impossible number of pages")
         for later in range(1, 1 + bare):
-            yield Page(array, later, codings[own["pages"][0][2]], None)
-        for index, coding, page, resampling in own.get("overviews", ()):
+            yield Page(array, later, codings[entry["pages"][0][2]], None)
+        for index, coding, page, resampling in entry.get("overviews", ()):
             if resampling not in (NEAREST, AVERAGE) or type(page) is not int:
                 raise ValueError("an overview is of an unknown kind")
             yield Page(array, page, codings[coding], unclaimed.pop(index), resampling)
 
 
-def _coding(fields: Mapping[str, Any], structure: Structure) -> Coding:
+def _checked_coding(fields: Mapping[str, Any], structure: Structure) -> Coding:
     coding = Coding.from_json(fields)
     sizes = (*coding.shape, *coding.segment, coding.bits)
-    if (len(coding.shape), len(sizes)) != (5, 9) or not all(
-        type(n) is int and n > 0 for n in sizes
-    ):
+    are_positive = all(type(size) is int and size > 0 for size in sizes)
+    if (len(coding.shape), len(coding.segment)) != (5, 3) or not are_positive:
         raise ValueError("a page has an impossible size")
     if coding.dtype not in _TYPES or not segments.can_encode(coding, structure.order):
         raise ValueError("a page has a coding that cannot be written")
@@ -79,11 +86,11 @@ def _coding(fields: Mapping[str, Any], structure: Structure) -> Coding:
     return coding
 
 
-def slots_of(structure: Structure, plan: Mapping[str, Any]) -> list[Slot]:
-    """In the file's order. Of segments that share their bytes, only the first has a slot."""
+def slots_of(structure: Structure, instructions: Mapping[str, Any]) -> list[Slot]:
+    """Every segment's slot, in the file's order. Segments that share their bytes get one slot."""
     slots: dict[int, Slot] = {}
     ranges: list[Gap] = []
-    for page in planned_pages(structure, plan):
+    for page in listed_pages(structure, instructions):
         if page.directory:
             ranges = segment_ranges(structure, page.directory, page.coding)
         elif page.coding.compression == 1 and len(ranges) * page.number <= 4 * _MOST_BARE_PAGES:
@@ -96,13 +103,13 @@ def slots_of(structure: Structure, plan: Mapping[str, Any]) -> list[Slot]:
             if length and slots.setdefault(offset, slot).length != length:
                 raise ValueError("two of its segments overlap")
     ordered = [slots[offset] for offset in sorted(slots)]
-    if _joined(ordered) != list(structure.gaps):
+    if _gaps_of(ordered) != list(structure.gaps):
         raise ValueError("its segments are not where the gaps are")
     return ordered
 
 
 def segment_ranges(structure: Structure, directory: Directory, coding: Coding) -> list[Gap]:
-    """The offset and the length of each of a page's segments. An absent one has no length."""
+    """The (offset, length) of each of a page's segments. An omitted segment has length 0."""
     offsets, lengths = map(structure.numbers, directory.segment_tags()[0])
     if not len(offsets) == len(lengths) == coding.count:
         raise ValueError("a page has the wrong number of segments")
@@ -119,11 +126,12 @@ def segment_ranges(structure: Structure, directory: Directory, coding: Coding) -
 
 
 def worst_length(size: int) -> int:
-    """The most that so many bytes can take when compressed. Fax codes grow the most."""
+    """An upper limit on the compressed length of `size` bytes. Fax codes grow the most."""
     return 6 * size + 4096
 
 
-def _joined(slots: list[Slot]) -> list[Gap]:
+def _gaps_of(slots: list[Slot]) -> list[Gap]:
+    """Join the slots that touch, which should give the skeleton's gaps."""
     gaps: list[Gap] = []
     end = -1
     for offset, length, *_ in slots:

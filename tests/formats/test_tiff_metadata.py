@@ -1,3 +1,5 @@
+"""GeoTIFF, GDAL, ImageJ and OME metadata, under each policy and for a band or a window."""
+
 import io
 from dataclasses import replace
 from pathlib import Path
@@ -113,7 +115,7 @@ def test_a_window_moves_control_points(folder):
     assert found == [(-2, -3, 0, 0), (3, 5, 5, -8)]
 
 
-def test_a_window_of_a_microscopes_stack(folder):
+def test_a_window_of_a_microscopes_cube(folder):
     with opened(cropped(imagej())) as back:
         found = back.imagej_metadata
         assert (back.series[0].shape, found["xorigin"], found["yorigin"]) == ((2, 2, 3, 4), -3, -2)
@@ -142,28 +144,28 @@ def imagej():
 
 
 @pytest.fixture(params=["restored", "translated"])
-def again(request, folder):
-    """Gives a file as it comes back whole, or as it is written from its translated metadata."""
+def written_again(request, folder):
+    """A function that round-trips a file, through its skeleton or by writing a new file."""
 
-    def again(data, policy=None):
+    def written_again(data, policy=None):
         if request.param == "translated":
             return saved_as(stored(data, metadata=policy))
         back = round_trip("a.tif", data, policy, max_error=1e-3)[1]
         assert policy is None or b"secret" not in everything_in("a.npz")
         return back
 
-    return again
+    return written_again
 
 
-def test_imagej_follows_the_policy(again):
-    with opened(imagej()) as source, opened(again(imagej())) as back:
+def test_imagej_follows_the_policy(written_again):
+    with opened(imagej()) as source, opened(written_again(imagej())) as back:
         np.testing.assert_equal(back.imagej_metadata, source.imagej_metadata)
-    safe = again(imagej(), "safe")
+    safe = written_again(imagej(), "safe")
     assert "secret".encode("utf-16-le") not in safe
     with opened(safe) as back:
         assert back.imagej_metadata["Info"] == "lens = 20x\n"
         assert back.imagej_metadata["Labels"] == ["a", "b", "c", "d"]
-    with opened(again(imagej(), "none")) as back:
+    with opened(written_again(imagej(), "none")) as back:
         assert not {"Labels", "LUTs"} & back.imagej_metadata.keys()
         assert (back.imagej_metadata["spacing"], back.series[0].axes) == (0.5, "ZCYX")
         assert back.pages.first.resolution == (2.5, 4)
@@ -209,8 +211,8 @@ def ome_pixels(data):
 
 @pytest.mark.parametrize("text", [OME, OME.replace(' UUID="urn:uuid:5ec2e7"', "")])
 @pytest.mark.parametrize("policy", [None, "safe", "none"])
-def test_ome_follows_the_policy(again, text, policy):
-    data = again(ome(text), policy)
+def test_ome_follows_the_policy(written_again, text, policy):
+    data = written_again(ome(text), policy)
     values, pixels = ome_pixels(data)
     assert_same(values, PLANES)
     assert (pixels["PhysicalSizeXUnit"], pixels["Channel"][1]["EmissionWavelength"]) == ("µm", 509)
@@ -234,9 +236,9 @@ def test_one_file_of_an_ome_set_gives_its_own_pages():
     assert picture.metadata.carried.contents == ("its OME metadata",)
 
 
-def test_tifffiles_description_follows_the_policy(again):
+def test_tifffiles_description_follows_the_policy(written_again):
     fields = {"axes": "YX", "exposure": 2, "run": {"operator": "secret", "gain": 3}}
-    with opened(again(tiff(noise((6, 7)), metadata=fields), "safe")) as back:
+    with opened(written_again(tiff(noise((6, 7)), metadata=fields), "safe")) as back:
         assert back.shaped_metadata == (
             {"shape": [6, 7], "axes": "YX", "exposure": 2, "run": {"gain": 3}},
         )
@@ -269,7 +271,7 @@ def test_damaged_science_gives_a_file_or_one_line(kind, value):
 
 
 @pytest.mark.parametrize("text", ["saved to /home/secret/a.tif", "<Settings name='secret'/>"])
-def test_an_instruments_description_follows_the_policy(again, text):
+def test_an_instruments_description_follows_the_policy(written_again, text):
     data = tiff(noise((5, 6, 7)), description=text, metadata=None)
-    assert b"secret" in again(data)
-    assert b"secret" not in again(data, "none")
+    assert b"secret" in written_again(data)
+    assert b"secret" not in written_again(data, "none")

@@ -1,4 +1,4 @@
-"""Which arrays of an HDF5 or a NetCDF file an unnamed bound changes."""
+"""Which arrays of an HDF5 or a NetCDF file count as data, so that a plain bound changes them."""
 
 import h5py
 import numpy as np
@@ -49,21 +49,21 @@ def test_masks_and_geometry_stay_exact_beside_data(storage):
         ({"alone": integers(12, "u1")}, {"alone"}),
     ],
 )
-def test_a_file_of_doubtful_arrays_still_has_data(arrays, expected):
+def test_some_array_is_data_even_if_none_looks_like_it(arrays, expected):
     assert changed_in_hdf5(arrays) == expected
 
 
 def changed_in_netcdf(units):
     arrays = {
-        name: (("y", "x"), field(PLANE), {"units": own} if own else {})
-        for name, own in units.items()
+        name: (("y", "x"), field(PLANE), {"units": unit} if unit else {})
+        for name, unit in units.items()
     }
     xr.Dataset(arrays).to_netcdf("in.nc")
     after = xr.load_dataset(round_trip("in.nc", max_error="1%"))
     return {name for name in units if not np.array_equal(after[name], field(PLANE))}
 
 
-def test_z_is_data_only_if_it_is_alone_or_is_no_length():
+def test_z_is_data_only_if_it_is_alone_or_its_units_are_not_a_length():
     assert changed_in_netcdf({"z": ""}) == {"z"}
     assert changed_in_netcdf({"z": "m", "heat": "K"}) == {"heat"}
     assert changed_in_netcdf({"z": "m**2 s**-2", "heat": "K"}) == {"z", "heat"}
