@@ -446,3 +446,10 @@ def test_a_damaged_skeleton_gives_a_small_file_or_one_line(index):
             accepted += 1
         assert len(stream.getvalue()) < 10 * len(data)
     assert 0 < accepted < 300
+
+
+@pytest.mark.parametrize("planar", ["contig", "separate"])
+def test_alpha_beside_min_is_white_grey_is_not_inverted(planar):
+    pixels = noise((2, 20, 30) if planar == "separate" else (20, 30, 2))
+    data = tiff(pixels, photometric="miniswhite", planarconfig=planar, extrasamples=[2])
+    assert restored(data) == data

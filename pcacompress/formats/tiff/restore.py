@@ -93,9 +93,9 @@ class _ArrayInstructions:
         values = np.moveaxis(values, -1, 0) if self.interleaved else values
         return split_pages(values, shape) or values.reshape(-1, *shape).__getitem__
 
-    def as_stored(self, part: Pixels) -> Pixels:
-        """Undo the inversion and the stretch that the reader applied."""
-        if self.white:
+    def as_stored(self, part: Pixels, plane: int) -> Pixels:
+        """Undo the inversion and the stretch that the reader applied, in one plane of a page."""
+        if self.white and plane == 0:  # a later plane is alpha, which was not inverted
             part = part.copy()
             part[..., 0] = self.white - np.minimum(part[..., 0], self.white)
         if self.stretch > 1:
@@ -145,7 +145,7 @@ class _SegmentEncoder:
             part = overview.window(place[2], place[3], page.resampling)[None]
         else:
             part = values[place]
-        return segments.encode(array.as_stored(part), page.coding, self.order)
+        return segments.encode(array.as_stored(part, place[0]), page.coding, self.order)
 
 
 def _check_page(slot: Slot, array: _ArrayInstructions) -> None:
