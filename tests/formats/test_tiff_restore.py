@@ -453,3 +453,14 @@ def test_alpha_beside_min_is_white_grey_is_not_inverted(planar):
     pixels = noise((2, 20, 30) if planar == "separate" else (20, 30, 2))
     data = tiff(pixels, photometric="miniswhite", planarconfig=planar, extrasamples=[2])
     assert restored(data) == data
+
+
+@pytest.mark.parametrize("options", [{}, {"quality": 50}, {"max_error": 2}], ids=str)
+def test_a_full_size_sub_page_is_not_taken_for_an_overview(folder, options):
+    stream, layer = io.BytesIO(), photo()[::-1]
+    with tifffile.TiffWriter(stream) as writer:
+        writer.write(photo(), subifds=1, metadata=None)
+        writer.write(layer, metadata=None)
+    with opened(round_trip("a.tif", stream.getvalue(), **options)[1]) as back:
+        assert_same(back.pages.first.pages[0].asarray(), layer)
+    assert "its sub-pages" in " ".join(decode_file("a.npz", "a.png").notes)

@@ -84,6 +84,7 @@ def _left_out(survey: Survey, array: TiffArray, is_scrubbed: bool) -> list[str]:
     kinds = {
         "its mask of valid pixels": contents.has_mask,
         "its overviews": contents.previews,
+        "its sub-pages": contents.has_sub_pages,
         "the descriptions of its later pages": has_captions and array.series.count > 1,
     }
     names = [name for name, applies in kinds.items() if applies]
@@ -101,7 +102,7 @@ def _read_array(stream: BinaryIO, array: TiffArray, settings: ReadSettings) -> R
         raw = _read_frame(stream, array, pick, settings)
         is_measured = array.is_measured
         if pick.colour and not array.is_picture:  # one colour frame of a series may be a photo
-            is_measured = is_measured and bool(array.untranslated or array.is_on_map)
+            is_measured = is_measured and bool(array.untranslated or array.has_companions)
     else:
         raw, is_measured = _read_cube(stream, array, settings), True
     return replace(

@@ -73,6 +73,8 @@ class Contents:
     tags: set[int] = field(default_factory=set)
     """The number of every tag on any page."""
     has_mask: bool = False
+    has_sub_pages: bool = False
+    """Some page has a picture of its own under it (in a SubIFD), which is not a smaller copy."""
     has_broken_link: bool = False
     """The chain of pages loops, or ends with a link to nowhere."""
 
@@ -163,8 +165,10 @@ def _record_extras(contents: Contents, page: TiffPage, owner: int) -> None:
             contents.with_camera_tags.append(member)
         if member.subfiletype & _MASK:
             contents.has_mask = True
-        elif member.subfiletype & _PREVIEW or member is not page:
+        elif member.subfiletype & _PREVIEW or member.imagewidth < page.imagewidth:
             contents.previews.append((member, owner))
+        elif member is not page:
+            contents.has_sub_pages = True
 
 
 def find_series(tiff: TiffFile, contents: Contents, is_picking: bool) -> list[Series]:

@@ -37,8 +37,8 @@ class TiffArray:
     """One of the file's arrays, and the decisions on how to read it."""
 
     series: Series
-    is_on_map: bool
-    """The file has a mask of valid pixels or a sidecar, which are signs of a map."""
+    has_companions: bool
+    """The file has a mask of valid pixels, sub-pages or a sidecar. An ordinary photo has none."""
 
     @property
     def keyframe(self) -> TiffPage:
@@ -117,7 +117,7 @@ class TiffArray:
             metadata.nodata
             or science_kinds(metadata.science)
             or self.untranslated
-            or self.is_on_map
+            or self.has_companions
         ):
             return True
         # Min-is-white floats and signed numbers cannot be inverted, since they have no white.
@@ -227,6 +227,8 @@ def survey_tiff(
     contents = list_pages(tiff)
     if contents.is_cut_short and not is_picking:
         raise EOFError(f"it breaks off after page {len(contents.pages) - 1}; --frame N picks one")
-    is_on_map = has_sidecar or contents.has_mask
-    arrays = [TiffArray(series, is_on_map) for series in find_series(tiff, contents, is_picking)]
+    has_companions = has_sidecar or contents.has_mask or contents.has_sub_pages
+    arrays = [
+        TiffArray(series, has_companions) for series in find_series(tiff, contents, is_picking)
+    ]
     return Survey(tiff.pages.first, contents, arrays)
