@@ -275,3 +275,9 @@ def test_an_instruments_description_follows_the_policy(written_again, text):
     data = tiff(noise((5, 6, 7)), description=text, metadata=None)
     assert b"secret" in written_again(data)
     assert b"secret" not in written_again(data, "none")
+
+
+def test_private_keys_inside_a_list_are_removed(written_again):
+    fields = {"runs": [{"operator": "secret", "gain": 3}]}
+    with opened(written_again(tiff(noise((6, 7)), metadata=fields), "safe")) as back:
+        assert back.shaped_metadata[0]["runs"] == [{"gain": 3}]

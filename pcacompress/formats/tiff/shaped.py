@@ -24,8 +24,13 @@ def parse(text: str) -> dict[str, Any]:
 
 
 def filtered(fields: dict[str, Any], keys: KeyFilter) -> dict[str, Any]:
+    def filtered_value(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(filtered_value, value))
+        return filtered(value, keys) if isinstance(value, dict) else value
+
     return {
-        name: filtered(value, keys) if isinstance(value, dict) else value
+        name: filtered_value(value)
         for name, value in fields.items()
         if keys.keeps(name, name in _STORAGE or any(word in name.lower() for word in _NEEDED))
     }
