@@ -315,3 +315,11 @@ def test_any_cube_can_be_decoded_to_hdf5():
     Path("a.npz").write_bytes(encode(CUBE))
     with h5py.File(decode_file("a.npz", "out.h5").output) as file:
         assert np.array_equal(file["data"], CUBE)
+
+
+def test_safe_removes_the_attributes_of_a_dataset_that_has_two_names():
+    with h5py.File("in.h5", "w", track_order=True) as file:
+        file["z"] = CUBE
+        file["z"].attrs["author"] = "Grace"
+        file["a"] = file["z"]
+    assert b"Grace" not in round_trip("in.h5", {"metadata": "safe"}).read_bytes()

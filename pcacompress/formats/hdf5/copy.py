@@ -9,7 +9,7 @@ import numpy as np
 from h5py import h5, h5a, h5d, h5g, h5l, h5o, h5p, h5r, h5s, h5t
 
 from pcacompress.errors import ImageError
-from pcacompress.formats.hdf5.listing import is_elsewhere, path_name
+from pcacompress.formats.hdf5.listing import is_elsewhere, objects, path_name
 
 _ORDERED = h5p.CRT_ORDER_TRACKED | h5p.CRT_ORDER_INDEXED  # NetCDF needs this to write to a file
 _MOST_POINTER_BYTES = 1 << 27  # a dataset of strings or references is copied in one piece
@@ -31,13 +31,15 @@ def copy_file(source: h5py.File, stream: BinaryIO, removed: Collection[tuple[str
             address = h5o.get_info(h5r.dereference(reference, source.id)).addr
             return h5r.create(target.id, paths[address], h5r.OBJECT)
 
-        for path in paths.values():
+        # An object with several hard links may have been copied under another of its paths.
+        owners = {address: path_name(path) for path, address, _ in objects(source)}
+        for address, path in paths.items():
             old, new = h5o.open(source.id, path), h5o.open(target.id, path)
             if _holds_pointers(old):
                 _copy_values(old, new, moved)
             for key in h5py.AttributeManager(h5py.HLObject(old)):
                 name = key.encode() if isinstance(key, str) else key
-                if (path_name(path), path_name(name)) not in removed:
+                if (owners[address], path_name(name)) not in removed:
                     _copy_attribute(h5a.open(old, name), new, moved)
 
 
