@@ -23,7 +23,7 @@ from pcacompress import (
     decode_file,
     encode,
 )
-from pcacompress.formats.read import open_contents
+from pcacompress.formats.read import open_contents, read_picture
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.tiff.restore import restore_tiff
 from pcacompress.formats.write import with_errors_explained
@@ -464,3 +464,25 @@ def test_a_full_size_sub_page_is_not_taken_for_an_overview(folder, options):
     with opened(round_trip("a.tif", stream.getvalue(), **options)[1]) as back:
         assert_same(back.pages.first.pages[0].asarray(), layer)
     assert "its sub-pages" in " ".join(decode_file("a.npz", "a.png").notes)
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+@pytest.mark.parametrize("alpha", [[], [2]], ids=["opaque", "alpha"])
+def test_a_cmyk_map_is_not_turned(alpha, orientation):
+    def read(orientation):
+        tags = [(33550, "d", 3, (30, 30, 0), True), (274, "H", 1, orientation, True)]
+        inks = noise((20, 30, 4 + len(alpha)))
+        options = {"planarconfig": "contig", "extrasamples": alpha or None, "extratags": tags}
+        return read_picture(tiff(inks, photometric="separated", **options))
+
+    assert_same(read(orientation).to_array(), read(1).to_array())
+    assert "geotiff" in read(orientation).metadata.science
+
+
+def test_a_lossy_cmyk_picture_keeps_its_orientation_tag_beside_its_world_file(folder):
+    Path("map.tfw").write_text("2\n0\n0\n-2\n101\n199\n")
+    data = saved(Image.fromarray(photo(48, 64)).convert("CMYK"), "TIFF", tiffinfo={274: 6})
+    with opened(round_trip("map.tif", data, quality=50)[1]) as back:
+        page = back.pages.first
+        assert (page.shape, page.tags.valueof(274)) == ((48, 64, 3), 6)
+    assert Path("back.tfw").read_text() == Path("map.tfw").read_text()

@@ -21,6 +21,7 @@ from pcacompress.formats.tiff.survey import TiffArray
 from pcacompress.formats.tiff.tags import read_tags
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.cube import Cube
+from pcacompress.samples.layout import Pixels
 from pcacompress.system.scratch import release_pages
 
 _NOTES: dict[int, str] = {
@@ -35,15 +36,17 @@ def open_pillow(stream: BinaryIO) -> TiffImageFile:
 
 
 def read_converted(
-    stream: BinaryIO, page: TiffPage, known: Metadata, image: TiffImageFile | None = None
+    stream: BinaryIO, page: TiffPage, array: TiffArray, image: TiffImageFile | None = None
 ) -> Raw:
     """Read one page as 8-bit grey or RGB.
 
-    `known` is the page's scientific metadata. Its georeferencing, resolution and copied EXIF are
-    still true after the conversion, and the rest is recorded as left out. `image` is the file
-    opened with Pillow, if the caller has it.
+    The array's georeferencing, resolution and copied EXIF are still true after the conversion. The
+    rest of its scientific metadata is recorded as left out. `image` is the file opened with Pillow,
+    if the caller has it.
     """
-    tags = read_tags(stream, page)
+    tags, known = read_tags(stream, page), array.metadata
+    orientation = int(page.tags.valueof(Base.Orientation, 1))
+    stays_as_stored = array.is_picture and array.is_measured  # turning would move it on a map
     if _is_cmyk_with_alpha(page):
         raw = _read_cmyk_with_alpha(page, tags)
     else:
@@ -52,19 +55,33 @@ def read_converted(
         if image.mode == "P" and page.colormap is not None and page.colormap.max() < 256:
             image.putpalette(page.colormap.T.astype(np.uint8).tobytes())  # as libtiff takes it
         raw = from_pillow(image).having(exif=tags.exif, iptc=tags.iptc)
+        if stays_as_stored:
+            raw = replace(raw, pixels=_turned_back(raw.pixels, orientation))
+    if stays_as_stored:
+        raw = replace(raw, orientation=1)
     if not raw.conversions:
         raw = raw.converted(_NOTES.get(page.photometric, "its samples were widened to 8 bits"))
-    is_upright = page.tags.valueof(Base.Orientation, 1) == 1
-    kinds = known.science.keys() & (("geotiff", "resolution") if is_upright else ())
+    is_turned = orientation != 1 and not stays_as_stored
+    kinds = known.science.keys() & (() if is_turned else ("geotiff", "resolution"))
     lost = [name for kind, name in science_kinds(known.science).items() if kind not in kinds]
     raw = raw.lacking([*lost, "no-data value"] if known.nodata else lost)
     science = {kind: known.science[kind] for kind in sorted(kinds)}
+    if stays_as_stored and orientation != 1:
+        science["display"] = {"orientation": orientation}
     # The metadata filter must see EXIF that GDAL has copied. Otherwise the file could be stored
     # whole, with a camera's position in it.
     items = known.science.get("gdal", ())
     if copied := [item for item in items if gdal_exif.is_copied(item[0].get("name", ""))]:
         science["gdal"] = copied
     return raw.having(science=science)
+
+
+def _turned_back(pixels: Pixels, orientation: int) -> Pixels:
+    """The pixels as the file stores them. Pillow applies the orientation whenever it loads."""
+    down = -1 if orientation in (3, 4, 7, 8) else 1
+    across = -1 if orientation in (2, 3, 6, 7) else 1
+    pixels = pixels[::down, ::across]
+    return np.ascontiguousarray(pixels.swapaxes(0, 1) if 5 <= orientation <= 8 else pixels)
 
 
 def _is_cmyk_with_alpha(page: TiffPage) -> bool:
@@ -89,7 +106,7 @@ def read_converted_cube(stream: BinaryIO, array: TiffArray, max_pixels: int | No
     if array.keyframe.imagedepth > 1 or series.count > len(series.pages):
         raise ValueError("a volume must be grey or RGB")
     image = None if _is_cmyk_with_alpha(array.keyframe) else open_pillow(stream)
-    raws = (read_converted(stream, page.aspage(), array.metadata, image) for page in series.pages)
+    raws = (read_converted(stream, page.aspage(), array, image) for page in series.pages)
     first = next(raws)
     sizes = zip(array.cube.shape, array.cube.axes, strict=True)
     outer = [(size, axis) for size, axis in sizes if axis not in "YXS"]

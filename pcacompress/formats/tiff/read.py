@@ -140,7 +140,7 @@ def _read_frame(stream: BinaryIO, array: TiffArray, pick: Pick, settings: ReadSe
     stored.check_length(series.page(index))
     page = series.page(index).aspage()
     if not array.is_plain:
-        return read_converted(stream, page, array.metadata)
+        return read_converted(stream, page, array)
     pixels = _stretched(stored.read_plane(series.page(index), depth, sample), array)
     metadata = read_tags(stream, page)
     if array.is_measured:
