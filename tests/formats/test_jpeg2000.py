@@ -300,3 +300,9 @@ def test_damage_is_refused_or_harmless():
     assert refusals_of_damaged_sources(data, within=140) > 10
     assert refusals_of_damaged_skeletons(data) > 10
     assert refusals_of_damaged_sources(by_gdal(ramp((24, 20, 2), "u1")), within=3000) > 10
+
+
+def test_a_comment_that_starts_like_an_encoders_is_still_the_users():
+    data = saved(noise((200, 200, 3)), "JPEG2000", quality_layers=[60], comment="Created by Ada")
+    assert b"by Ada" in data
+    assert b"by Ada" not in round_trip("a.jp2", data, "none")[1]

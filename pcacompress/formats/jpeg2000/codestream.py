@@ -21,7 +21,10 @@ _CODING_STYLE, _TILE_PART, _TILE_DATA = b"\xff\x52", b"\xff\x90", b"\xff\x93"
 _WAVELET_AT = 13  # an offset in the coding style; 0 there means the irreversible 9/7 wavelet
 _COMMENT_TEXT_AT = 6  # the offset of the text in a comment segment
 # Encoders sign their work with these comments. They would be wrong in a new codestream.
-_ENCODERS_COMMENTS = (b"Created by ", b"Creator: JasPer", b"Kakadu-", b"Kdu-Layer-Info", b"OpenJPH")
+_ENCODERS_COMMENTS = (
+    *(b"Created by OpenJPEG", b"Created by Grok", b"Creator: JasPer"),
+    *(b"Kakadu-", b"Kdu-Layer-Info", b"OpenJPH"),
+)
 
 
 @dataclass(frozen=True)
