@@ -306,3 +306,21 @@ def test_a_comment_that_starts_like_an_encoders_is_still_the_users():
     data = saved(noise((200, 200, 3)), "JPEG2000", quality_layers=[60], comment="Created by Ada")
     assert b"by Ada" in data
     assert b"by Ada" not in round_trip("a.jp2", data, "none")[1]
+
+
+@pytest.mark.parametrize("options", [{}, {"photometric": "RGB", "ycbcr420": True}], ids=str)
+@pytest.mark.parametrize(
+    ("policy", "tags"),
+    [
+        (None, {"EXIF_GPSLatitude": "(51) (29) (4711)", "EXIF_BodySerialNumber": "SN4242"}),
+        ("safe", {"EXIF_BodySerialNumber": "SN4242"}),
+        ("safe", {"OBSERVER": "Smith"}),
+        ("none", {"NOTE": "second try"}),
+    ],
+)
+def test_gdals_box_follows_the_policy(policy, tags, options):
+    data = by_gdal(scene(3, "u1", 255), tags, write_metadata=True, **options)
+    back = round_trip("a.jp2", data, policy)[1]
+    for text in tags.values():
+        assert text.encode() in data
+        assert text.encode() not in everything_in("a.npz") + back

@@ -8,11 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pcacompress.formats import aux_xml
 from pcacompress.formats.boxes import JPEG2000_BLOCKS, boxes, find_box, packed_box
 from pcacompress.formats.jpeg2000.codestream import START, Codestream, parse_codestream
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.metadata.policy import apply_policy
 from pcacompress.formats.metadata.words import decoded
+from pcacompress.formats.tiff import gdal, gdal_exif
 from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.options import MetadataPolicy
 
@@ -34,7 +36,7 @@ _ROLES = {
 }
 _UUID_BYTES = 16
 _PROFILE_SPACES = {b"GRAY": GREY, b"RGB ": SRGB, b"CMYK": CMYK}
-_GDAL_KEY = re.compile(rb'\s*<MDI key="([^"]*)"[^>]*?(?:/>|>[^<]*</MDI>)')
+_GDAL_ITEM = re.compile(rb'<MDI key="([^"]*)"[^>]*>([^<]*)</MDI>')
 _METRES_PER_INCH = 0.0254
 
 
@@ -77,6 +79,13 @@ class Container:
         if _GEOJP2 in self.roles and not self._science():
             kinds.add("the GeoJP2 box")
         return kinds
+
+    @property
+    def copied_exif(self) -> gdal.Items:
+        """The items in GDAL's box that it copied from a photo's EXIF."""
+        found = _GDAL_ITEM.findall(self.roles.get(_GDAL, b""))
+        items = [({"name": decoded(name)}, decoded(text)) for name, text in found]
+        return [item for item in items if gdal_exif.is_copied(item[0]["name"])]
 
     def header_box(self, *path: bytes) -> bytes:
         """The body of a box inside the JP2 header; empty if there is no such box."""
@@ -196,12 +205,8 @@ def _role(name: bytes, body: bytes) -> str:
 
 def _kept(box: _Box, keys: KeyFilter, policy: MetadataPolicy) -> bytes:
     """The box's bytes under the policy: whole, filtered, or empty if it is removed."""
-
-    def item(found: re.Match[bytes]) -> bytes:
-        return found[0] if keys.keeps(decoded(found[1]), needed=True) else b""
-
-    if box.role == _GDAL:
-        return packed_box(b"xml ", _GDAL_KEY.sub(item, box.body))
+    if box.role == _GDAL:  # it holds the same XML as GDAL's sidecar
+        return packed_box(b"xml ", aux_xml.filtered(box.body, keys, False))
     if policy == "all":
         return box.whole
     if box.role in JPEG2000_BLOCKS.values():

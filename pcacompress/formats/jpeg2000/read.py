@@ -170,6 +170,9 @@ def _read_converted(data: bytes, container: Container, settings: ReadSettings) -
     raw = (
         _as_raw(container, samples) if is_picture else _as_bands(container, samples, settings.frame)
     )
+    # The metadata filter must see these, or the file could be stored with a camera's position.
+    if copied := container.copied_exif:
+        raw = raw.having(science={**raw.metadata.science, "gdal": copied})
     return replace(raw, conversions=tuple(notes), measured=raw.measured or codestream.bits > 8)
 
 

@@ -10,15 +10,15 @@ from pcacompress.settings.options import MetadataPolicy
 def scrub_jpeg2000(data: bytes, policy: MetadataPolicy) -> tuple[bytes, list[str]] | None:
     """Apply the policy to a whole file. Returns it, with notes on what was removed.
 
-    Returns None if its EXIF has an orientation, which the policy would remove.
+    Returns None if its EXIF has an orientation, which the policy would remove, or if GDAL's box
+    has keys that may have to go.
     """
     container = parse_file(data)
-    if orientation(container) != 1:
-        return None
     keys, keeps_comments = KeyFilter(), container.keeps_comments(policy)
-    if keeps_comments and container.rebuilt(b"", keys, policy) == container.rebuilt(
-        b"", keys, "all"
-    ):
+    boxes = container.rebuilt(b"", keys, "all")
+    if orientation(container) != 1 or container.rebuilt(b"", KeyFilter(policy), "all") != boxes:
+        return None
+    if keeps_comments and container.rebuilt(b"", keys, policy) == boxes:
         return data, []
     notes = [*apply_policy(container.metadata(), policy)[1], *container.removal_notes(policy)]
     codestream = container.codestream
