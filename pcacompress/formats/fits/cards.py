@@ -97,8 +97,7 @@ def kept_cards(cards: Iterable[str], keys: KeyFilter) -> list[str]:
 
 
 def after_loss(cards: list[str], picture: Picture) -> list[str]:
-    """If the picture is lossy, add a HISTORY card, and drop a DATAMIN or DATAMAX that it
-    exceeds."""
+    """For a lossy picture, add a HISTORY card, and drop a DATAMIN or DATAMAX that it exceeds."""
     if not picture.loss:
         return cards
     lines = textwrap.wrap(f"Lossy compression by pcacompress: {picture.loss}", CARD_BYTES - 8)

@@ -174,8 +174,7 @@ def _with_numbered_dimensions(variables: list[Variable]) -> list[Variable]:
 
 
 def _with_library_reader(variable: Variable, dataset: h5py.Dataset) -> Variable:
-    """Let h5py read a variable that we do not code, unless it needs a plugin or holds
-    references."""
+    """Let h5py read an uncoded variable, unless it needs a plugin or holds references."""
     if dataset.shape is None:
         return replace(variable, dtype=None)
     try:

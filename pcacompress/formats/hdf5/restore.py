@@ -35,17 +35,17 @@ def restore_hdf5(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None
     skeleton.write(stream)
     try:
         file = _Output(stream, skeleton.size, instructions.get("superblock"))
-        filtered = (entry for entry in instructions["arrays"].values() if "entry" in entry)
-        file.old_ranges = dict(run for entry in filtered for run in _chunk_ranges(entry))
-        for name, entry in instructions["arrays"].items():
-            array, dtype = _checked_array(decoded(name).values(), entry)
-            if "chunk" in entry:
-                _put_chunks(file, array, dtype, _checked_storage(entry, array, skeleton.size))
+        filtered = (layout for layout in instructions["arrays"].values() if "entry" in layout)
+        file.old_ranges = dict(run for layout in filtered for run in _chunk_ranges(layout))
+        for name, layout in instructions["arrays"].items():
+            array, dtype = _checked_array(decoded(name).values(), layout)
+            if "chunk" in layout:
+                _put_chunks(file, array, dtype, _checked_storage(layout, array, skeleton.size))
             else:
-                _put_plain(file, array, dtype, Plain(entry["offset"], entry.get("stride")))
+                _put_plain(file, array, dtype, Plain(layout["offset"], layout.get("stride")))
         file.finish(instructions.get("checksums", []))
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise damaged("its arrays do not fit the outline of its source file") from error
+        raise damaged("its arrays do not fit the skeleton of its source file") from error
 
 
 class _Output:
@@ -105,9 +105,8 @@ class _Output:
             width = superblock.address_bytes
             base = int.from_bytes(self.read(superblock.end_at - 2 * width, width), "little")
             self.write_number(superblock.end_at, self.size + base - superblock.start, width)
-            checksummed = (
-                [*checksummed, superblock.checksummed] if superblock.checksummed else checksummed
-            )
+            if superblock.checksummed:
+                checksummed = [*checksummed, superblock.checksummed]
         if sum(abs(size) for _, size in checksummed) > self.size:
             raise ValueError("checksummed ranges overlap")
         for offset, size in checksummed:
@@ -129,12 +128,10 @@ def _joined_runs(ranges: Mapping[int, int]) -> list[tuple[int, int]]:
 def _checked_array(values: Pixels, instructions: Mapping[str, Any]) -> tuple[Pixels, np.dtype[Any]]:
     """The array in the shape that the file has, and its type in the file's byte order."""
     order: Literal["<", ">"] = ">" if instructions.get("big_endian") else "<"
-    if (
-        math.prod(_checked_integers(instructions["shape"], 1)) != values.size
-        or len(instructions["shape"]) < 2
-    ):
+    shape = _checked_integers(instructions["shape"], 1)
+    if math.prod(shape) != values.size or len(shape) < 2:
         raise ValueError("another shape")
-    return values.reshape(instructions["shape"]), values.dtype.newbyteorder(order)
+    return values.reshape(shape), values.dtype.newbyteorder(order)
 
 
 def _checked_integers(numbers: Sequence[Any], least: int = -(2**62)) -> list[int]:
@@ -153,18 +150,15 @@ def _put_plain(file: _Output, array: Pixels, dtype: np.dtype[Any], storage: Plai
 def _chunk_ranges(instructions: Mapping[str, Any]) -> list[Gap]:
     """The (offset, size) that each chunk had in the source."""
     sizes = _checked_integers(instructions["sizes"], 0)
-    ends = accumulate(
-        map(sum, zip(_checked_integers(instructions["skips"], 0), sizes, strict=True))
-    )
+    skips = _checked_integers(instructions["skips"], 0)
+    ends = accumulate(map(sum, zip(skips, sizes, strict=True)))
     return [(end - size, size) for end, size in zip(ends, sizes, strict=True)]
 
 
 def _checked_storage(instructions: Mapping[str, Any], array: Pixels, file_size: int) -> Chunked:
     """Undo `Chunked.instructions`, and refuse chunks that cannot be right."""
-    ranges, numbers = (
-        _chunk_ranges(instructions),
-        accumulate(_checked_integers(instructions["numbers"])),
-    )
+    ranges = _chunk_ranges(instructions)
+    numbers = accumulate(_checked_integers(instructions["numbers"]))
     entries = accumulate(_checked_integers(instructions.get("entries", [0] * len(ranges))))
     columns = zip(ranges, numbers, entries, strict=True)
     storage = Chunked(

@@ -164,8 +164,7 @@ class Chunked:
 
 
 def _overlap(window: tuple[slice, ...], key: Key) -> tuple[Key, Key] | None:
-    """The overlap of a chunk's window with `key`: as an index into the result, and into the
-    chunk."""
+    """Where a chunk's window overlaps `key`, as indexes into the result and into the chunk."""
     in_result, in_chunk = list[int | slice](), list[int | slice]()
     for span, wanted in zip(window, key, strict=True):
         if isinstance(wanted, slice):

@@ -129,8 +129,7 @@ def check_lengths(header: Cursor) -> None:
 
 
 def _messages(header: Cursor) -> Iterator[tuple[int, Cursor, int, Gap | None]]:
-    """Yield each header message's type, a cursor at its start, its end, and its checksummed
-    range."""
+    """Yield each message as (type, cursor at its start, end, checksummed range)."""
     start = header.position
     is_version_2 = bytes(header.file[start : start + 4]) == b"OHDR"
     if is_version_2:

@@ -27,8 +27,7 @@ def write_hdf5(picture: Picture) -> Contents:
 
 
 def write_netcdf(picture: Picture) -> Contents:
-    """Like `write_hdf5`, but text attributes have a fixed length, which any NetCDF program
-    reads."""
+    """Like `write_hdf5`, but with fixed-length text, which any NetCDF program can read."""
     return partial(_write, picture, lambda text: np.bytes_(text.encode()))
 
 

@@ -8,7 +8,7 @@ from pcacompress.settings.options import MetadataPolicy
 
 
 def scrub_jpeg2000(data: bytes, policy: MetadataPolicy) -> tuple[bytes, list[str]] | None:
-    """Apply the policy to a whole file. Returns it, with notes on what was removed.
+    """Return a whole file with the policy applied, and notes on what was removed.
 
     Returns None if its EXIF has an orientation, which the policy would remove, or if GDAL's box
     has keys that may have to go.

@@ -1,5 +1,4 @@
-"""Make a page's overviews (its smaller copies) again, so that a lossy archive need not hold
-them."""
+"""Recompute a page's overviews (its smaller copies), so a lossy archive need not hold them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

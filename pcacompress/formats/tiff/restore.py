@@ -46,7 +46,7 @@ def restore_tiff(skeleton: Skeleton, decoded: Callable[[str], Picture], stream: 
             FixedLayout(structure, slots, stream) if is_fixed else MovingLayout(structure, stream)
         )
     except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
-        raise damaged("the outline of its TIFF file is impossible") from error
+        raise damaged("the skeleton of its TIFF file is not valid") from error
     encoder = _SegmentEncoder(arrays, decoded, structure.order)
     for slot, data in in_batches(lambda job: (job[0], job[1]()), encoder.jobs(slots)):
         layout.put(slot, data)

@@ -24,7 +24,7 @@ _UNUSED = "bytes that no tag points to"
 
 
 def scrub_tiff(data: bytes, policy: MetadataPolicy) -> tuple[bytes, list[str]] | None:
-    """Apply a photo's metadata policy to a whole file. Returns it, with notes on what was removed.
+    """Return a whole file with a photo's metadata policy applied, and notes on what was removed.
 
     Returns None if a measurement would lose tags of its own, or if private data could remain in a
     preview or in an embedded JPEG.
@@ -127,9 +127,8 @@ class Scrubber:
             elif entry.code == IFD.Exif:
                 directory = by_offset.get(next(iter(self.structure.numbers(entry)), 0))
                 if exif_tags and directory and directory.group == IFD.Exif:
-                    self._set_entries(
-                        directory, [other for other in directory.entries if other.code in exif_tags]
-                    )
+                    kept = [tag for tag in directory.entries if tag.code in exif_tags]
+                    self._set_entries(directory, kept)
                     entries.append(entry)
             elif self._keeps(page, entry, main_tags):
                 entries.append(entry)
@@ -180,19 +179,16 @@ class Scrubber:
         if code in self._private_tags:
             self.removed_own_tags = True
             return False
-        if (
-            code in main_tags
-            and entry is [other for other in page.entries if other.code == code][-1]
-        ):
-            return True  # of two tags with one number, Pillow shows the policy only the last
+        # Of two tags with one number, Pillow shows the policy only the last.
+        if code in main_tags and entry is [tag for tag in page.entries if tag.code == code][-1]:
+            return True
         is_spared = code not in codes.CAMERA_TAGS and not self.is_strict
         if is_spared and not self._has_camera_exif(entry):
             return True
         if code not in codes.CAMERA_TAGS:
             self.removed_own_tags = True
-        if (
-            code not in exif.DESCRIPTIVE_TAGS and code != IFD.GPSInfo
-        ):  # the policy's notes name these
+        is_named_by_policy = code in exif.DESCRIPTIVE_TAGS or code == IFD.GPSInfo
+        if not is_named_by_policy:
             self._left_out.add(codes.describe(code))
         return False
 
