@@ -1,3 +1,5 @@
+"""HDF5 files come back with their layouts, filters, links and attributes."""
+
 import itertools
 import zlib
 from pathlib import Path
@@ -55,6 +57,7 @@ def arrays_in(path):
 
 
 def rich(libver="earliest"):
+    """A file with groups, links, scales, strings, records and private attributes."""
     with h5py.File("in.h5", "w", libver=libver) as file:
         group = file.create_group("entry/Größe")
         cube = group.create_dataset("cube", data=CUBE, chunks=(4, 16, 16), shuffle=True, **GZIP)
@@ -86,7 +89,7 @@ def test_everything_comes_back(libver):
 
 
 @pytest.mark.parametrize("dtype", ["u1", ">u2", "i8", "f2", ">f4", "c8", ">c16", "?"])
-def test_an_uncompressed_file_is_the_very_same(dtype):
+def test_an_uncompressed_file_comes_back_byte_for_byte(dtype):
     source = saved(np.round(field(dtype="f8")).astype(dtype))
     assert round_trip(source).read_bytes() == source.read_bytes()
     assert np.array_equal(decode("a.npz"), cube_in(source))
@@ -312,3 +315,11 @@ def test_any_cube_can_be_decoded_to_hdf5():
     Path("a.npz").write_bytes(encode(CUBE))
     with h5py.File(decode_file("a.npz", "out.h5").output) as file:
         assert np.array_equal(file["data"], CUBE)
+
+
+def test_safe_removes_the_attributes_of_a_dataset_that_has_two_names():
+    with h5py.File("in.h5", "w", track_order=True) as file:
+        file["z"] = CUBE
+        file["z"].attrs["author"] = "Grace"
+        file["a"] = file["z"]
+    assert b"Grace" not in round_trip("in.h5", {"metadata": "safe"}).read_bytes()

@@ -1,3 +1,5 @@
+"""JPEG 2000 files come back with their depths, channels and boxes."""
+
 import io
 import struct
 from pathlib import Path
@@ -50,7 +52,7 @@ def as_gdal_reads(name):
 
 
 def codestream(pixels, bits=8, comment=b"", **options):
-    """It has an encoder's long comment, so that keeping the file is never the smallest way."""
+    """A codestream, padded with an encoder's comment so that storing it whole is never smallest."""
     data = imagecodecs.jpeg2k_encode(
         pixels, codecformat="j2k", planar=False, bitspersample=bits, **options
     )
@@ -84,7 +86,7 @@ def camera_box(orientation=1):
 
 
 def scene(count, dtype, top):
-    """Few levels far apart, which JPEG 2000 codes badly, so that the archive codes them anew."""
+    """Noise that JPEG 2000 codes badly, so that the archive codes it rather than store the file."""
     return noise((64, 80, count)).astype(dtype) % 3 * np.dtype(dtype).type(top // 2)
 
 
@@ -298,3 +300,27 @@ def test_damage_is_refused_or_harmless():
     assert refusals_of_damaged_sources(data, within=140) > 10
     assert refusals_of_damaged_skeletons(data) > 10
     assert refusals_of_damaged_sources(by_gdal(ramp((24, 20, 2), "u1")), within=3000) > 10
+
+
+def test_a_comment_that_starts_like_an_encoders_is_still_the_users():
+    data = saved(noise((200, 200, 3)), "JPEG2000", quality_layers=[60], comment="Created by Ada")
+    assert b"by Ada" in data
+    assert b"by Ada" not in round_trip("a.jp2", data, "none")[1]
+
+
+@pytest.mark.parametrize("options", [{}, {"photometric": "RGB", "ycbcr420": True}], ids=str)
+@pytest.mark.parametrize(
+    ("policy", "tags"),
+    [
+        (None, {"EXIF_GPSLatitude": "(51) (29) (4711)", "EXIF_BodySerialNumber": "SN4242"}),
+        ("safe", {"EXIF_BodySerialNumber": "SN4242"}),
+        ("safe", {"OBSERVER": "Smith"}),
+        ("none", {"NOTE": "second try"}),
+    ],
+)
+def test_gdals_box_follows_the_policy(policy, tags, options):
+    data = by_gdal(scene(3, "u1", 255), tags, write_metadata=True, **options)
+    back = round_trip("a.jp2", data, policy)[1]
+    for text in tags.values():
+        assert text.encode() in data
+        assert text.encode() not in everything_in("a.npz") + back
