@@ -1,4 +1,7 @@
-"""Arrays in memory, and the checks that every reader makes before it allocates one."""
+"""Reading an array from NumPy, Dask, Zarr, xarray or h5py, and checking shapes and types.
+
+The readers of files make the same checks before they allocate an array.
+"""
 
 import math
 from typing import Any
@@ -21,7 +24,7 @@ _NODATA_KEYS = ("_FillValue", "missing_value", "nodata")
 
 
 def is_array(source: object) -> bool:
-    """Whether NumPy can take this for an array, and it is not the name or the bytes of a file."""
+    """Whether NumPy can take this for an array. A path or the bytes of a file do not count."""
     if isinstance(source, str | bytes):
         return False
     return isinstance(source, list | tuple) or any(
@@ -30,7 +33,10 @@ def is_array(source: object) -> bool:
 
 
 def read_array(source: Any, settings: ReadSettings) -> Raw:
-    """An array that loads on demand is checked by its shape first, and loads only its frame."""
+    """Load an array, or the frame that the settings pick.
+
+    A lazy array is loaded only after its shape has been checked.
+    """
     if hasattr(source, "data_vars"):
         example = next(iter(source.data_vars), "name")
         raise ImageError(
@@ -39,21 +45,22 @@ def read_array(source: Any, settings: ReadSettings) -> Raw:
         )
     if not hasattr(source, "shape") or not hasattr(source, "__getitem__"):
         source = np.asanyarray(source)
-    if not all(size == size for size in source.shape):  # Dask has NaN for a size yet unknown
+    if any(size != size for size in source.shape):  # Dask gives NaN for a size it does not know
         source = source.compute()
     shape = tuple(map(int, source.shape))
     is_xarray = isinstance(getattr(source, "dims", None), tuple)
     names, attributes = (source.dims, source.attrs) if is_xarray else ((), {})
     has_alpha = str(getattr(source, "dtype", "")) in ("uint8", "bool")
     axes, notes = name_axes(shape, settings.band_axis, names, has_alpha)
-    measured, pick = is_xarray, check_header(shape, axes, settings)
-    science, left_out = _labels(source, axes, pick) if is_xarray else ({}, ())
+    pick = check_header(shape, axes, settings)
+    measured = is_xarray
+    science, left_out = _xarray_labels(source, axes, pick) if is_xarray else ({}, ())
     if pick:
         source, axes = source[pick.key], frame_axes(pick, has_alpha)
-        measured |= not pick.colour
+        measured = measured or not pick.colour
     if _is_large_and_lazy(source):
-        source = _spilled(source, axes)
-    if hasattr(source, "__dask_graph__"):  # its conversion to an array would drop a mask
+        source = _load_in_chunks(source, axes)
+    if hasattr(source, "__dask_graph__"):  # NumPy's conversion of a Dask array drops its mask
         source = source.compute()
     nodata = next((str(attributes[key]) for key in _NODATA_KEYS if key in attributes), None)
     metadata = Metadata(nodata=nodata, science=science)
@@ -62,24 +69,24 @@ def read_array(source: Any, settings: ReadSettings) -> Raw:
     )
 
 
-def _labels(
+def _xarray_labels(
     source: Any, axes: str | None, pick: Pick | None
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
-    from pcacompress.formats.hdf5.from_xarray import xarray_labels  # slow to load for a photo
+    from pcacompress.formats.hdf5.from_xarray import xarray_labels  # slow to import
 
     return xarray_labels(source, axes, pick)
 
 
 def _is_large_and_lazy(source: Any) -> bool:
-    """Whether it is in chunks, as arrays of Dask, Zarr and h5py are, and too large to load."""
+    """Whether it is a chunked array (Dask, Zarr or h5py) that is too large to load at once."""
     is_masked = hasattr(getattr(source, "_meta", None), "mask")
     if is_masked or not getattr(source, "chunks", None):
         return False
     return bool(math.prod(source.shape) * source.dtype.itemsize > scratch.LARGE_BYTES)
 
 
-def _spilled(source: Any, axes: str | None) -> Pixels:
-    """Load it a few whole chunks at a time, into what may be a scratch file."""
+def _load_in_chunks(source: Any, axes: str | None) -> Pixels:
+    """Load a few whole chunks at a time, into an array that may lie in a scratch file."""
     check_type(source.dtype)
     chunk = tuple(size if isinstance(size, int) else max(size) for size in source.chunks)
     array = empty_array(source.shape, axes, source.dtype)
@@ -89,12 +96,16 @@ def _spilled(source: Any, axes: str | None) -> Pixels:
 
 
 def frame_axes(pick: Pick, has_alpha: bool = False) -> str | None:
-    """The axes of one frame of an array whose axes were guessed; None if it is a picture."""
+    """The axes of one frame of an array whose axes were guessed. None if the frame is a picture."""
     return name_axes(pick.shape, None, (), has_alpha)[0] if pick.colour else None
 
 
 def check_header(shape: tuple[int, ...], axes: str | None, settings: ReadSettings) -> Pick | None:
-    """Check the size of what is to be read, and say which frame that is, if only one."""
+    """Refuse an array that is too large to read, given the shape in its file's header.
+
+    Returns the frame that the settings pick, or None if the whole array is to be read. Only the
+    size of that frame is checked.
+    """
     if not axes:
         pick_frame(1, settings.frame)
     if not axes or settings.frame is None or not all(shape):
@@ -107,7 +118,7 @@ def check_header(shape: tuple[int, ...], axes: str | None, settings: ReadSetting
 
 
 def check_shape(shape: tuple[int, ...], axes: str | None, max_pixels: int | None) -> None:
-    """Refuse a shape that is neither a picture's nor a stack's, or that is over the limit."""
+    """Refuse a shape that suits neither a picture nor a cube, or that is over the size limit."""
     if not 2 <= len(shape) <= MOST_AXES or min(shape) < 1:
         raise ImageError(
             f"expected a shape of (height, width), or of 3 to {MOST_AXES} axes, not {shape}"
@@ -119,7 +130,7 @@ def check_shape(shape: tuple[int, ...], axes: str | None, max_pixels: int | None
 
 
 def check_type(dtype: np.dtype[Any]) -> None:
-    """Refuse samples that are not truth values, integers, floats or complex numbers."""
+    """Refuse samples that are not bool, integers, floats or complex numbers."""
     is_complex = dtype.kind == "c" and dtype.itemsize <= 16
     if dtype.kind != "b" and not is_complex and dtype.newbyteorder("=") not in DTYPES:
         raise ImageError(f"pixels must be integers or floats of up to 64 bits, not {dtype}")

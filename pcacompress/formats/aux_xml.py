@@ -1,4 +1,7 @@
-"""GDAL's .aux.xml sidecar, which holds what a picture's own format has no place for."""
+"""Reading, filtering and cropping GDAL's .aux.xml sidecar.
+
+GDAL puts there whatever a picture's own format has no place for, such as a map position.
+"""
 
 import re
 from contextlib import suppress
@@ -16,39 +19,42 @@ _DOMAIN = re.compile(rb'domain="([^"]*)"')
 _ITEM = re.compile(rb'<MDI key="([^"]*)"[^>]*?(?:/>|>([^<]*)</MDI>)')
 _DESCRIPTION = re.compile(rb"<Description>[^<]*</Description>")
 _XMP, _XMP_KEY = "xml:XMP", "private XMP fields"
-_MEANING = {"SRS", "GeoTransform", "GCPList", "Scale", "Offset", "NoDataValue"}
-_OF_WHOLE_FILE = ("ENVI", "IMAGE_STRUCTURE", "GEOLOCATION")
+# The elements that give the samples their position or their meaning.
+_ESSENTIAL_TAGS = {"SRS", "GeoTransform", "GCPList", "Scale", "Offset", "NoDataValue"}
+_WHOLE_FILE_DOMAINS = ("ENVI", "IMAGE_STRUCTURE", "GEOLOCATION")
 """These domains describe the source's storage, or point to arrays that cover all of it."""
 
 
 def filtered(data: bytes, keys: KeyFilter, is_lossy: bool) -> bytes:
-    """Its own bytes, without the items that are to go."""
+    """The file without the items that `keys` removes. All other bytes stay as they are."""
     names = (key.decode("latin-1") for key, _ in _ITEM.findall(data))
     of_camera = gdal_exif.identifies_camera(names)
 
-    def item(found: re.Match[bytes], domain: str) -> bytes:
+    def filtered_item(found: re.Match[bytes], domain: str) -> bytes:
         key = found[1].decode("latin-1")
         if is_lossy and key.startswith("STATISTICS_"):  # GDAL will work them out again
             return b""
         text = (found[2] or b"").decode(errors="replace")
         return found[0] if gdal.keeps(keys, key, domain, text, of_camera) else b""
 
-    def group(found: re.Match[bytes]) -> bytes:
+    def filtered_group(found: re.Match[bytes]) -> bytes:
         # A group may be a document of its own, such as XMP. ArcGIS puts a map position in one.
         if keys.policy == "none" and b"format=" in found[1] and b"GeodataXform" not in found[0]:
             return b""
         domain = named[1].decode("latin-1") if (named := _DOMAIN.search(found[1])) else ""
         if domain == _XMP:
             return found[0].replace(found[2], _filtered_xmp(found[2], keys, of_camera))
-        return _ITEM.sub(lambda own: item(own, domain), found[0])
+        return _ITEM.sub(lambda found: filtered_item(found, domain), found[0])
 
-    # The second pass finds the private keys of a file whose groups are not closed.
-    data = _GROUP.sub(group, data)
-    data = _ITEM.sub(lambda own: item(own, "RPC"), data)
+    # A second pass finds private keys in groups that are not closed. It calls the domain "RPC",
+    # whose items every policy keeps, so that ordinary keys which the first pass kept stay.
+    data = _GROUP.sub(filtered_group, data)
+    data = _ITEM.sub(lambda found: filtered_item(found, "RPC"), data)
     return _DESCRIPTION.sub(b"", data) if keys.policy == "none" else data
 
 
 def _filtered_xmp(packet: bytes, keys: KeyFilter, of_camera: bool) -> bytes:
+    """The XMP packet that GDAL copied from a photo, less its private fields if they are to go."""
     before = Metadata(xmp=packet.strip())
     after, removed = apply_policy(before, "safe")
     if not removed or keys.keeps_camera_key(_XMP_KEY, of_camera or is_from_camera(before)):
@@ -57,62 +63,67 @@ def _filtered_xmp(packet: bytes, keys: KeyFilter, of_camera: bool) -> bytes:
 
 
 def _parsed(data: bytes) -> Element:
-    """GDAL ignores a file that it cannot parse, so that counts as an empty one."""
-    # GDAL does not check the namespaces of a document inside, and nothing here needs one.
+    """The root element. GDAL ignores a file that it cannot parse, so such a file is empty here."""
+    # Drop embedded documents: their namespaces may not parse, and nothing here needs them.
     data = _GROUP.sub(lambda found: b"" if b"format=" in found[1] else found[0], data)
     try:
         return ElementTree.fromstring(data)
-    except (ElementTree.ParseError, ValueError, LookupError):  # the last two, from its encoding
+    except (ElementTree.ParseError, ValueError, LookupError):  # the last two mean a bad encoding
         return Element("PAMDataset")
 
 
 def scales(data: bytes) -> list[tuple[str, str]]:
-    """The scale and the offset of each band, as they are written."""
+    """The scale and the offset of each band, as text."""
     bands = _parsed(data).iter("PAMRasterBand")
     return [(band.findtext("Scale", "1"), band.findtext("Offset", "0")) for band in bands]
 
 
 def transform(data: bytes) -> tuple[float, ...] | None:
-    """The x of the first corner and its steps by column and by row; then the same for y."""
+    """GDAL's geotransform, as `world_file.transform` describes it. None if it cannot be read."""
     with suppress(ValueError):
-        return _transform(_parsed(data).findtext("GeoTransform", ""))
+        return _parse_transform(_parsed(data).findtext("GeoTransform", ""))
     return None
 
 
-def _transform(text: str) -> tuple[float, ...]:
+def _parse_transform(text: str) -> tuple[float, ...]:
     x, x_across, x_down, y, y_across, y_down = map(float, text.split(","))
     return x, x_across, x_down, y, y_across, y_down
 
 
 def of_part(data: bytes, crop: Crop | None, has_all_bands: bool) -> bytes | None:
-    """The file for a window or for one frame. None if that would give no position, scale or
-    no-data value, or if the position cannot be read."""
+    """The sidecar for a window or for one frame of the picture.
+
+    None if it would give no position, scale or no-data value, or if its position cannot be read.
+    """
     root = _parsed(data)
     for parent in list(root.iter()):
-        parent[:] = [child for child in parent if _is_true_of_part(child, has_all_bands)]
-    if not any(own.tag in _MEANING or own.get("domain") == "RPC" for own in root.iter()):
+        parent[:] = [child for child in parent if _applies_to_part(child, has_all_bands)]
+    if not any(
+        element.tag in _ESSENTIAL_TAGS or element.get("domain") == "RPC" for element in root.iter()
+    ):
         return None
     try:
         if crop:
-            _move(root, crop)
+            _shift_origin(root, crop)
     except (ValueError, LookupError):
         return None
     return ElementTree.tostring(root, "unicode").encode()
 
 
-def _is_true_of_part(element: Element, has_all_bands: bool) -> bool:
+def _applies_to_part(element: Element, has_all_bands: bool) -> bool:
     if element.tag == "Metadata":
-        return element.get("domain") not in _OF_WHOLE_FILE
+        return element.get("domain") not in _WHOLE_FILE_DOMAINS
     if element.tag == "PAMRasterBand":
         return has_all_bands
     is_statistic = element.tag == "Histograms" or element.get("key", "").startswith("STATISTICS_")
     return not is_statistic and element.tag != "Subdataset"
 
 
-def _move(root: Element, crop: Crop) -> None:
+def _shift_origin(root: Element, crop: Crop) -> None:
+    """Update the geotransform, the control points and the RPC model for a window, in place."""
     for element in root.findall("GeoTransform"):
-        numbers = list(_transform(element.text or ""))
-        for start in 0, 3:
+        numbers = list(_parse_transform(element.text or ""))
+        for start in 0, 3:  # x, then y
             numbers[start] += numbers[start + 1] * crop.left + numbers[start + 2] * crop.top
         element.text = ", ".join(map(repr, numbers))
     for point in root.iter("GCP"):

@@ -1,4 +1,8 @@
-"""Which axes of an array are the rows, the columns and the bands."""
+"""Deciding which axes of an array are the rows, the columns and the bands.
+
+Axes are written as one letter each, as `Cube` has them: Y for rows, X for columns, T for time, Z
+for depth, C for channels, S for the colours of a pixel, and Q for an axis of unknown meaning.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +10,7 @@ from collections.abc import Sequence
 from pcacompress.errors import OptionError
 from pcacompress.samples.cube import usual_axes
 
-# Names that files and xarray objects commonly give their axes, without digits, in lower case.
+# The names that files and xarray commonly give each axis, in lower case and without a final number.
 _LETTERS = {
     "Y": r"y|yc|yt|yh|ny|j|nj|rows?|lines?|height|scan(line)?s?|south_north.*|eta_.*"
     r"|.*lat(itude)?s?|.*_y(_.*)?|y_.*|.*northing|(along|down)_?track",
@@ -24,10 +28,10 @@ def name_axes(
     names: Sequence[object] = (),
     has_alpha: bool = False,
 ) -> tuple[str | None, tuple[str, ...]]:
-    """The axes of a cube of this shape, or None for a picture; and a note on any guess.
+    """The axes of a cube of this shape (None for a picture), and a note if they were guessed.
 
-    `band_axis` decides if it is given, then the axes' `names`, and last the shape. A second or
-    fourth channel makes a cube, unless `has_alpha` says that it is alpha.
+    `band_axis` decides if it is given, then the axes' `names`, and last the shape. Two or four
+    channels make a cube, unless `has_alpha` says that the last one is alpha.
     """
     count = len(shape)
     if band_axis is not None:
@@ -48,11 +52,14 @@ def name_axes(
 
 
 def _from_names(names: Sequence[object]) -> str | None:
-    """None if the names say nothing. Samples keep their order, so the first spatial axis is Y."""
+    """The axes that these names suggest, or None if no name is known.
+
+    The samples are never transposed, so the earlier of the two spatial axes is always Y.
+    """
     letters = [_letter(str(name)) for name in names]
     if set(letters) == {"Q"}:
         return None
-    # Those named as rows or columns come first, then unknown ones; of equals, the last.
+    # Choose two spatial axes. Prefer those named as such, then unknown ones, then later ones.
     ranked = sorted(range(len(letters)), key=lambda n: (letters[n] in "YX", letters[n] == "Q", n))
     letters = ["Q" if letter in "YX" else letter for letter in letters]
     letters[min(ranked[-2:])], letters[max(ranked[-2:])] = "Y", "X"

@@ -1,6 +1,7 @@
-"""Scales and offsets that a header gives its bands, and that readers do not apply unless asked.
+"""Finding the scale and offset that a GDAL or ENVI header gives each band.
 
-GDAL and ENVI have these. Unlike a `Scaling`, they leave what `decode` returns as it is stored.
+Unlike a `Scaling`, these are never applied: `decode` returns the stored values. They only tell how
+large an error in a stored value is in physical units.
 """
 
 import math
@@ -16,7 +17,7 @@ from pcacompress.picture.packing import unpack_file
 def band_scales(metadata: Metadata) -> set[tuple[float, float]]:
     """Each distinct (scale, offset), where a physical value is `stored * scale + offset`."""
     found = set()
-    for scale_text, offset_text in _as_written(metadata):
+    for scale_text, offset_text in _scale_texts(metadata):
         with suppress(ValueError):
             scale, offset = float(scale_text or 1), float(offset_text or 0)
             if scale and math.isfinite(scale) and math.isfinite(offset):
@@ -25,18 +26,21 @@ def band_scales(metadata: Metadata) -> set[tuple[float, float]]:
 
 
 def largest_scale(metadata: Metadata) -> float:
-    """The most that a stored or a physical value errs when a stored one errs by 1."""
+    """The largest scale of any band, as a positive number, and at least 1."""
     return max([1, *(abs(scale) for scale, _ in band_scales(metadata))])
 
 
-def _as_written(metadata: Metadata) -> list[tuple[str | None, str | None]]:
+def _scale_texts(metadata: Metadata) -> list[tuple[str | None, str | None]]:
+    """The (scale, offset) texts of every band, from GDAL's metadata, ENVI's and an .aux.xml."""
     bands: dict[str | None, dict[str | None, str]] = {}
     for item, text in metadata.science.get("gdal", ()):
         bands.setdefault(item.get("sample"), {})[item.get("role")] = text
     pairs = [(roles.get("scale"), roles.get("offset")) for roles in bands.values()]
     if fields := metadata.science.get("envi"):
         for kind in "data", "data reflectance":
-            gains, offsets = (fields.get(f"{kind} {own} values", "") for own in ("gain", "offset"))
+            gains, offsets = (
+                fields.get(f"{kind} {part} values", "") for part in ("gain", "offset")
+            )
             pairs += zip_longest(items_of(gains), items_of(offsets))
     if metadata.carried and AUX_XML in metadata.carried.files:
         from pcacompress.formats import aux_xml

@@ -1,4 +1,4 @@
-"""Reading samples that lie end to end in a file, a block at a time."""
+"""Reading uncompressed samples from a file, a block at a time."""
 
 import math
 from typing import Any, BinaryIO
@@ -9,8 +9,8 @@ from pcacompress.formats.blocks import blocks
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.threads import strips
 
-_MOST_BYTES = 1 << 23  # that are read at once
-_LEAST_SEEK = 1 << 14  # over fewer bytes, reading on is quicker than seeking
+_MOST_BYTES_AT_ONCE = 1 << 23
+_SHORTEST_SEEK = 1 << 14  # bytes; reading through a shorter gap is quicker than seeking
 
 
 def read_samples(stream: BinaryIO, offset: int, dtype: np.dtype[Any], target: Pixels) -> None:
@@ -28,8 +28,10 @@ def read_part(
     shape: tuple[int, ...],
     key: tuple[int | slice, ...],
 ) -> Pixels:
-    """`array[key]` of the array at `offset`, in native byte order. `key` takes either one index or
-    the whole of each axis."""
+    """Read `array[key]` of the C-order array at `offset`, in native byte order.
+
+    For each axis, `key` has either one index or a slice of the whole axis.
+    """
     kept = [size for size, index in zip(shape, key, strict=True) if isinstance(index, slice)]
     part = np.empty(kept, dtype.newbyteorder("="))
     step = math.prod(shape[1:]) * dtype.itemsize
@@ -37,12 +39,12 @@ def read_part(
         read_samples(stream, offset, dtype, part)
     elif isinstance(key[0], int):
         return read_part(stream, offset + key[0] * step, dtype, shape[1:], key[1:])
-    elif step > _MOST_BYTES or (step > _LEAST_SEEK and isinstance(key[1], int)):
+    elif step > _MOST_BYTES_AT_ONCE or (step > _SHORTEST_SEEK and isinstance(key[1], int)):
         for row in range(shape[0]):
             part[row] = read_part(stream, offset + row * step, dtype, shape[1:], key[1:])
     else:
         stream.seek(offset)
-        for rows in strips(shape[0], step, _MOST_BYTES):
+        for rows in strips(shape[0], step, _MOST_BYTES_AT_ONCE):
             block = np.frombuffer(stream.read(len(part[rows]) * step), dtype)
             part[rows] = block.reshape(-1, *shape[1:])[key]
     return part

@@ -13,11 +13,12 @@ from pcacompress.system import scratch
 from pcacompress.system.threads import strips
 
 BLOCK_SAMPLES = 1 << 20
-_MAPPED_BYTES = 1 << 25  # of a file that one step of a copy may reach across
+# One step of a copy may touch a range of this many bytes in a mapped file.
+_MAPPED_BYTES = 1 << 25
 
 
 def blocks(shape: tuple[int, ...]) -> Iterator[tuple[int | slice, ...]]:
-    """Keys that cut an array into consecutive runs, in C order, of at most BLOCK_SAMPLES."""
+    """Indices that cut an array, in C order, into blocks of at most BLOCK_SAMPLES."""
     axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= BLOCK_SAMPLES)
     runs = strips(shape[axis], math.prod(shape[axis + 1 :]), BLOCK_SAMPLES)
     for outer in np.ndindex(shape[:axis]):
@@ -27,38 +28,40 @@ def blocks(shape: tuple[int, ...]) -> Iterator[tuple[int | slice, ...]]:
 
 
 def block_bytes(array: Pixels, byteorder: Literal["<", ">"]) -> Iterator[bytes]:
-    """The array's samples in C order, whatever its strides."""
+    """The bytes of the array's samples in C order, a block at a time, whatever its strides."""
     stored = array.dtype.newbyteorder(byteorder)
     return (np.ascontiguousarray(array[key], stored).tobytes() for key in blocks(array.shape))
 
 
 def copy_into(target: Pixels, source: Pixels) -> None:
-    """`target[...] = source`, in steps that each touch little of an array that lies in a file."""
-    reaches = [
-        (size - 1) * max(abs(one), abs(other))
-        for size, one, other in zip(source.shape, source.strides, target.strides, strict=True)
+    """Do `target[...] = source` in steps, so that little of a mapped file is in memory at once."""
+    spans = [
+        (size - 1) * max(abs(source_stride), abs(target_stride))
+        for size, source_stride, target_stride in zip(
+            source.shape, source.strides, target.strides, strict=True
+        )
     ]
-    if max(reaches) <= _MAPPED_BYTES:
+    if max(spans) <= _MAPPED_BYTES:
         target[...] = source
         scratch.release_pages()
         return
-    axis = reaches.index(max(reaches))
-    for part in strips(source.shape[axis], reaches[axis] // source.shape[axis], _MAPPED_BYTES // 2):
+    axis = spans.index(max(spans))
+    for part in strips(source.shape[axis], spans[axis] // source.shape[axis], _MAPPED_BYTES // 2):
         key = (*[slice(None)] * axis, part)
         copy_into(target[key], source[key])
 
 
 def loaded(part: Pixels) -> Pixels:
-    """A copy in memory, in native byte order, of part of an array that may lie in a file."""
+    """Copy part of an array, which may be mapped from a file, into memory in native byte order."""
     copy = np.empty_like(part, part.dtype.newbyteorder("="), subok=False)
     copy_into(copy, part)
     return copy
 
 
 def empty_array(shape: tuple[int, ...], axes: str | None, dtype: np.dtype[Any]) -> Pixels:
-    """An unfilled array in native byte order, laid out so that a stack's planes are a view.
+    """An unfilled array in native byte order, laid out so that `Cube.planes` needs no copy.
 
-    A large one may lie in a scratch file; see `system.scratch`.
+    A large array may lie in a scratch file; see system/scratch.py.
     """
     dtype = dtype.newbyteorder("=")
     runs_of_bands = (axes or "").replace("Y", " ").replace("X", " ").split()
@@ -72,9 +75,9 @@ def empty_array(shape: tuple[int, ...], axes: str | None, dtype: np.dtype[Any]) 
 def mapped_array(
     stream: BinaryIO, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]
 ) -> Pixels | None:
-    """A read-only view of samples that lie in C order in a file, in the file's byte order.
+    """Map samples that lie in C order in a file, read-only and in the file's byte order.
 
-    None if they are few enough to be read, or if the stream is not a plain file.
+    Returns None if the array is small enough to read, or if the stream is not a plain file.
     """
     size = math.prod(shape) * dtype.itemsize
     if size <= scratch.LARGE_BYTES or not isinstance(stream, io.BufferedReader):
@@ -86,7 +89,7 @@ def mapped_array(
 
 
 def file_bytes(stream: BinaryIO) -> Pixels:
-    """The file's bytes, which are read only where they are used."""
+    """The whole file as an array of uint8. A file on disk is mapped, not read."""
     if isinstance(stream, io.BytesIO):
         return np.frombuffer(stream.getvalue(), np.uint8)
     return scratch.mapped_bytes(stream.fileno())

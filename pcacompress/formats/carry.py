@@ -1,4 +1,4 @@
-"""Attaching the rest of a source file to its picture, or saying what was left out."""
+"""Attaching a source file's skeleton and sidecars to its picture, and noting what is left out."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -14,11 +14,11 @@ from pcacompress.picture.carried import MAIN_FILE, ArrayInfo, Carried
 from pcacompress.picture.packing import pack_file
 
 PLACES_ON_MAP = re.compile(r"\{stem\}\.(\w+w|wld|prj)")
-"""World files and projections, which are true of any one band too."""
+"""Matches the patterns of world files and projections. These apply to a single band too."""
 
 
 def sidecar_name(pattern: str) -> str:
-    """Such as "the .tfw file"."""
+    """What messages call a sidecar, such as "the .tfw file"."""
     return f"the {pattern.format(stem='', name='')} file"
 
 
@@ -31,7 +31,11 @@ def carry_rest(
     keys: KeyFilter,
     is_lossy: bool = False,
 ) -> Picture:
-    """With the skeleton and the sidecars of its file. Without a skeleton, `left_out` is lost."""
+    """The picture with the skeleton and the sidecars of its file in `Metadata.carried`.
+
+    `left_out` names the parts of the file that the picture itself does not hold. A skeleton keeps
+    them; without one, a note says that they are lost.
+    """
     sidecars = {**filtered_sidecars(file, keys, is_lossy), **rest.sidecars}
     files = {MAIN_FILE: rest.skeleton.to_bytes(), **sidecars} if rest.skeleton else sidecars
     kept, lost = (left_out, ()) if rest.skeleton else ((), left_out)
@@ -48,7 +52,7 @@ def carry_rest(
     if is_lossy and (scale := largest_scale(picture.metadata)) > 1:
         note = f"errors are in stored units; physical errors are up to {scale:g} times as large"
         picture = replace(picture, notes=(*picture.notes, note))
-    return _noting(picture, lost, keys, rest.notes)
+    return _with_loss_notes(picture, lost, keys, rest.notes)
 
 
 def leave_rest(
@@ -58,20 +62,24 @@ def leave_rest(
     keys: KeyFilter,
     picked: Sequence[ArrayInfo] = (),
 ) -> Picture:
-    """For one frame or one array of a file, or for a source that is no file."""
+    """The picture with a note that the rest of its source is left out.
+
+    This is for one frame or one array of a file, and for a source that is not a file. Only the
+    sidecars that place the picture on a map are kept.
+    """
     if file and file.sidecars:
         kept = {key: data for key, data in file.sidecars.items() if PLACES_ON_MAP.fullmatch(key)}
         lost = file.sidecars.keys() - kept.keys() - set(file.format.headers)
         left_out = [*left_out, *sorted(map(sidecar_name, lost))]
         picture = carry_rest(picture, replace(file, sidecars=kept), (), Rest(None), (), KeyFilter())
-    if picked:  # so that the name that picked it goes on working
+    if picked:  # keep the array's name, so that `decode --array` accepts it too
         carried = replace(picture.metadata.carried or Carried(), arrays=tuple(picked))
         picture = replace(picture, metadata=replace(picture.metadata, carried=carried))
-    return _noting(picture, left_out, keys, ())
+    return _with_loss_notes(picture, left_out, keys, ())
 
 
 def filtered_sidecars(file: SourceFile, keys: KeyFilter, is_lossy: bool) -> dict[str, bytes]:
-    """By their patterns, without the keys that are to go."""
+    """The file's sidecars by their patterns, without the header keys that `keys` removes."""
     if AUX_XML not in file.sidecars:
         return dict(file.sidecars)
     from pcacompress.formats import aux_xml
@@ -79,10 +87,12 @@ def filtered_sidecars(file: SourceFile, keys: KeyFilter, is_lossy: bool) -> dict
     return {**file.sidecars, AUX_XML: aux_xml.filtered(file.sidecars[AUX_XML], keys, is_lossy)}
 
 
-def _noting(
-    picture: Picture, lost: Collection[str], keys: KeyFilter, removed: Sequence[str]
+def _with_loss_notes(
+    picture: Picture, lost: Collection[str], keys: KeyFilter, other_notes: Sequence[str]
 ) -> Picture:
-    notes = list(removed)
+    """Add notes on the `lost` parts and the removed keys, and mark the picture as partial if need
+    be."""
+    notes = list(other_notes)
     if lost:
         notes.append(f"left out: {', '.join(lost)}")
     notes += keys.notes()

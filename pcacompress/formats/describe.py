@@ -1,4 +1,4 @@
-"""Saying in words what a picture's metadata holds."""
+"""Listing what a picture's metadata holds, for `info` and for the summary of `encode`."""
 
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.metadata.policy import has_position
@@ -9,7 +9,7 @@ GPS_POSITION = "GPS position"
 
 
 def metadata_kinds(metadata: Metadata) -> tuple[str, ...]:
-    """Such as ("EXIF", "georeferencing", "the .tfw file")."""
+    """The kinds of metadata that are there, such as ("EXIF", "georeferencing", "the .tfw file")."""
     kinds = [*metadata.kinds().values(), *science_kinds(metadata.science).values()]
     if metadata.carried:
         kinds += metadata.carried.contents
@@ -19,9 +19,8 @@ def metadata_kinds(metadata: Metadata) -> tuple[str, ...]:
 
 
 def private_keys(metadata: Metadata) -> tuple[str, ...]:
-    """The keys of its scientific headers that `--metadata safe` would remove."""
+    """The keys of the scientific headers that `--metadata safe` would remove."""
     keys = KeyFilter()
     filter_science(metadata, keys)
-    return tuple(
-        sorted(keys.found.union(metadata.carried.private_keys if metadata.carried else ()))
-    )
+    in_carried_files = metadata.carried.private_keys if metadata.carried else ()
+    return tuple(sorted(keys.found.union(in_carried_files)))

@@ -1,4 +1,4 @@
-"""Formats whose library is installed only as an extra."""
+"""Checking that the optional packages which a format needs are installed."""
 
 from importlib.util import find_spec
 
@@ -7,11 +7,12 @@ from pcacompress.settings.formats import Format
 
 
 def has_extra(row: Format) -> bool:
+    """Whether the format's optional packages are installed."""
     return all(find_spec(package) for package in row.packages)
 
 
 def require_extra(row: Format, action: str) -> None:
-    """Refuse, with the command that installs what is missing."""
+    """Raise an error that gives the command to install the format's packages, if any is missing."""
     if not has_extra(row):
         raise ImageError(
             f'{action} {row.name} needs an extra: run pip install ".[{row.extra}]" in the '

@@ -1,4 +1,4 @@
-"""Choosing one frame of an animation or a stack, or a window of it."""
+"""Selecting part of a source: one frame of an animation or a cube, or a rectangular window."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,10 @@ from pcacompress.samples.cube import Cube
 
 
 def pick_frame(count: int, frame: int | None, what: str = "frames") -> int:
-    """The index to read. Several frames and no choice is an error: the rest would be lost."""
+    """The index of the frame to read, out of `count`.
+
+    If there are several and none was chosen, that is an error, because the others would be lost.
+    """
     if frame is None and count > 1:
         raise SeveralFramesError(
             f"it has {count} {what}, and an archive holds one; "
@@ -35,46 +38,52 @@ class Crop:
 
 @dataclass(frozen=True)
 class Pick:
-    """One frame of a stack: a band, or with `colour` all the samples (axis S) of one place."""
+    """One frame of a cube: a single band or, with `colour`, one picture in colour (axis S)."""
 
     cube: Cube
     frame: int
     colour: bool = False
 
     def __post_init__(self) -> None:
-        pick_frame(math.prod(self._sizes.values()), self.frame)
+        pick_frame(math.prod(self._frame_axes.values()), self.frame)  # refuses one out of range
 
     @property
-    def _sizes(self) -> dict[int, int]:
-        whole = "YXS" if self.colour else "YX"
+    def _frame_axes(self) -> dict[int, int]:
+        """The size of each axis along which frames are counted, by that axis's number."""
+        within_frame = "YXS" if self.colour else "YX"
         sizes = enumerate(self.cube.shape)
-        return {axis: size for axis, size in sizes if self.cube.axes[axis] not in whole}
+        return {axis: size for axis, size in sizes if self.cube.axes[axis] not in within_frame}
 
     @property
     def position(self) -> dict[int, int]:
-        """Its index along each axis that it does not span, by that axis's number."""
-        indices = np.unravel_index(self.frame, tuple(self._sizes.values()))
-        return dict(zip(self._sizes, map(int, indices), strict=True))
+        """The frame's index along each axis that counts frames, by that axis's number."""
+        indices = np.unravel_index(self.frame, tuple(self._frame_axes.values()))
+        return dict(zip(self._frame_axes, map(int, indices), strict=True))
 
     @property
     def key(self) -> tuple[int | slice, ...]:
-        """What cuts it out of the stack's array."""
+        """The index that cuts the frame out of the cube's array."""
         return tuple(self.position.get(axis, slice(None)) for axis in range(len(self.cube.axes)))
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of what `key` cuts out."""
-        return tuple(size for axis, size in enumerate(self.cube.shape) if axis not in self._sizes)
+        """The shape of the frame."""
+        return tuple(
+            size for axis, size in enumerate(self.cube.shape) if axis not in self._frame_axes
+        )
 
     @property
     def bands(self) -> list[int]:
-        """The numbers of the bands that it is made of."""
+        """The numbers of the bands that make up the frame."""
         return band_numbers(self.cube.shape, self.cube.axes, self.key)
 
     def along(self, letter: str) -> int:
-        """Its index along the axis of this name, or 0 if there is none."""
+        """The frame's index along the axis with this letter, or 0 if the cube has no such axis."""
         return self.position.get(self.cube.axes.find(letter), 0)
 
     def in_page(self, samples: int) -> tuple[int, int | None]:
-        """Its page, if each has so many samples, and its sample there; None for all of them."""
+        """The frame's page and its channel there, in a TIFF with this many samples to a pixel.
+
+        The channel is None if the frame is the whole page.
+        """
         return (self.frame, None) if self.colour else divmod(self.frame, samples)

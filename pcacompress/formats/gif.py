@@ -1,4 +1,4 @@
-"""GIF files."""
+"""Reading and writing GIF files. Pillow decodes the pixels, and the metadata is read here."""
 
 from collections.abc import Iterator
 
@@ -11,12 +11,17 @@ from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
 from pcacompress.settings.options import ReadSettings
 
+# Offsets in the header, and its size.
 _FLAGS_AT, _ASPECT_AT, _HEADER_BYTES = 10, 12, 13
+# The first byte of each kind of block.
 _PICTURE, _EXTENSION, _END = b",", b"!", b";"
+# The first two bytes of three kinds of extension block.
 _CONTROL, _COMMENT, _APPLICATION = b"!\xf9", b"!\xfe", b"!\xff"
+# How the application blocks that are known here begin.
 _XMP, _ICC, _LOOP = b"\x0bXMP DataXMP", b"\x0bICCRGBG1012", b"\x0bNETSCAPE2.0"
-_XMP_END = b"\1\xff\xfe\xfd"  # of the ramp that lets a reader skip the packet as if it were blocks
-_SQUARE = (0, 49)
+# XMP is not cut into pieces. A falling run of bytes follows it, so that readers can skip it.
+_XMP_END = b"\1\xff\xfe\xfd"
+_SQUARE = (0, 49)  # values of the aspect byte that mean square pixels
 
 
 def read_gif(file: SourceFile, settings: ReadSettings) -> Raw:
@@ -43,11 +48,13 @@ def read_gif(file: SourceFile, settings: ReadSettings) -> Raw:
 
 
 def _blocks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """The kind and the data of each. The last is of the kind _END, with all that is left."""
+    """Each block's kind and data. The last has the kind _END, and all the bytes that are left."""
     at = _HEADER_BYTES + _palette_bytes(data[_FLAGS_AT])
     while data.startswith((_PICTURE, _EXTENSION), at) and at + 2 < len(data):
         if data.startswith(_PICTURE, at):
-            kind, start = _PICTURE, at + 11 + _palette_bytes(int.from_bytes(data[at + 9 : at + 10]))
+            # Ten bytes that end in flags, any palette, and one byte for the size of the LZW codes.
+            flags = int.from_bytes(data[at + 9 : at + 10])
+            kind, start = _PICTURE, at + 10 + _palette_bytes(flags) + 1
         else:
             kind, start = data[at : at + 2], at + 2
         at = start
@@ -59,16 +66,20 @@ def _blocks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _palette_bytes(flags: int) -> int:
-    return 6 << (flags & 7) if flags & 0x80 else 0
+    """The top bit says whether a palette follows, and the lowest three give its size."""
+    entries = 2 << (flags & 7)
+    return 3 * entries if flags & 0x80 else 0
 
 
 def _joined(body: bytes) -> bytes:
-    """A block's data comes in pieces, each after one byte that gives its length."""
+    """Join the pieces of a block's data. Each piece follows one byte that gives its length."""
     pieces, at = [], 0
     while at < len(body):
-        pieces.append(body[at + 1 : (at := at + 1 + body[at])])
+        end = at + 1 + body[at]
+        pieces.append(body[at + 1 : end])
+        at = end
     return b"".join(pieces)
 
 
 def write_gif(picture: Picture) -> bytes:
-    return write_pillow("GIF", picture, optimize=False)  # which would renumber the palette
+    return write_pillow("GIF", picture, optimize=False)  # optimizing renumbers the palette

@@ -1,4 +1,4 @@
-"""Running an image library on a file that may be damaged, or over Pillow's own size limit."""
+"""Calling an image library on a file that may be damaged, or over Pillow's own size limit."""
 
 import threading
 from collections.abc import Callable
@@ -15,18 +15,22 @@ _pillow_limit_lock = threading.Lock()
 
 
 def guarded(kind: str, read: Callable[[], Result], max_pixels: int | None) -> Result:
-    """`read()`, with any failure turned into one line about this `kind` of input."""
+    """Call `read`, and turn any failure into a one-line error about this `kind` of input."""
     try:
         return _within_own_limit(read, max_pixels or DEFAULT_MAX_PIXELS)
     except (PCACompressError, MemoryError):
         raise
-    except Exception as error:  # image libraries answer a bad file with almost any type
+    except Exception as error:  # image libraries raise almost any type for a bad file
         detail = " ".join(str(error).split()) or type(error).__name__
         raise ImageError(f"this {kind} is cut short, damaged or unsupported: {detail}") from error
 
 
 def _within_own_limit(read: Callable[[], Result], max_pixels: int) -> Result:
-    """Three of Pillow's plugins apply its global limit. Move it only for a file that it stops."""
+    """Call `read` under our pixel limit instead of Pillow's.
+
+    Three of Pillow's plugins apply its limit. That is a global which the caller's program shares,
+    so it is raised only after it has stopped a file, and only for a second attempt.
+    """
     try:
         return read()
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):

@@ -1,4 +1,4 @@
-"""The coordinates and attributes that a scientific header gives an array without any library."""
+"""Turning GeoTIFF, GDAL, ENVI and FITS headers into coordinates and attributes for xarray."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -15,24 +15,28 @@ from pcacompress.formats.hdf5.conventions import NO_DATA_KEYS, SCALING_KEYS
 from pcacompress.formats.labelled import Group, Labelled, dimension_names
 
 Sizes = Mapping[str, int]
+"""The length of each dimension, by its name."""
 
+# GeoTIFF's tags, by their numbers.
 _PIXEL_SCALE, _TIE_POINTS, _MATRIX, _GEO_KEYS = "33550", "33922", "34264", "34735"
+# The GeoKeys that are read, and the values of theirs that have a special meaning.
 _RASTER_TYPE, _PIXEL_IS_POINT = 1025, 2
 _PROJECTED_CRS, _GEOGRAPHIC_CRS, _USER_DEFINED = 3072, 2048, 32767
 _CF_KEYS = (*SCALING_KEYS, *NO_DATA_KEYS, "_Unsigned", "coordinates")
-"""A header may have these from an earlier file. Only xarray would act on them."""
-_COMMENTARY = ("COMMENT", "HISTORY")
+"""Attributes that are dropped. A header may have inherited them from an earlier NetCDF file, and
+xarray would wrongly apply them to the values."""
+_COMMENTARY = ("COMMENT", "HISTORY")  # FITS cards that hold free text
 
 
 def header_dimensions(science: Mapping[str, Any], axes: str) -> tuple[str, ...]:
-    """NIfTI calls its first axis x, though an archive has it as the rows."""
+    """Names for these axes. NIfTI calls its first axis x, though we hold it as the rows."""
     return dimension_names(
         axes.translate(str.maketrans("XY", "YX")) if "nifti" in science else axes
     )
 
 
 def header_labels(science: Mapping[str, Any], sidecars: Mapping[str, bytes], sizes: Sizes) -> Group:
-    """The attributes of an array with these dimensions, and as variables its coordinates.
+    """The attributes of an array with these dimensions, with its coordinates as the variables.
 
     As in GDAL, the file's own position overrules a world file's, and an .aux.xml overrules both.
     """
@@ -46,13 +50,13 @@ def header_labels(science: Mapping[str, Any], sidecars: Mapping[str, bytes], siz
             attributes |= labels.attributes
             coordinates |= labels.variables
     if transform := aux_xml.transform(sidecars.get(world_file.AUX_XML, b"")):
-        others = {name: own for name, own in coordinates.items() if name not in ("x", "y")}
+        others = {name: axis for name, axis in coordinates.items() if name not in ("x", "y")}
         coordinates = others | _upright_grid(transform, sizes)
     return Group({key: attributes[key] for key in attributes if key not in _CF_KEYS}, coordinates)
 
 
 def _grid(x: float, across: float, y: float, down: float, sizes: Sizes) -> dict[str, Labelled]:
-    """The centres of the pixels, from the first corner and the steps."""
+    """The coordinates of the pixels' centres, from the first pixel's outer corner and the steps."""
     return {
         "y": Labelled.of(("y",), y + down * (np.arange(sizes["y"]) + 0.5)),
         "x": Labelled.of(("x",), x + across * (np.arange(sizes["x"]) + 0.5)),
@@ -60,13 +64,14 @@ def _grid(x: float, across: float, y: float, down: float, sizes: Sizes) -> dict[
 
 
 def _upright_grid(transform: tuple[float, ...] | None, sizes: Sizes) -> dict[str, Labelled]:
-    """From GDAL's six numbers. A picture that is turned on the map has no such coordinates."""
+    """Coordinates from GDAL's geotransform. A picture that is rotated on the map gets none."""
     if not transform or transform[2] or transform[4]:
         return {}
     return _grid(transform[0], transform[1], transform[3], transform[5], sizes)
 
 
 def _geotiff(tags: Mapping[str, Any], sizes: Sizes) -> Group:
+    # After a header of four numbers, each key has four: its ID first, and its value last.
     numbers = tags.get(_GEO_KEYS, [])[4:]
     keys = dict(zip(numbers[0::4], numbers[3::4], strict=False))
     code = keys.get(_PROJECTED_CRS, keys.get(_GEOGRAPHIC_CRS))
@@ -85,7 +90,7 @@ def _geotiff(tags: Mapping[str, Any], sizes: Sizes) -> Group:
 
 
 def _gdal(items: list[tuple[dict[str, str], str]], sizes: Sizes) -> Group:
-    """An item of each band becomes a list, with "" for a band that lacks it."""
+    """GDAL's items as attributes. Those that belong to bands become a list with a text for each."""
     attributes, by_band = dict[str, Any](), dict[str, dict[int, str]]()
     for item, text in items:
         name = "_".join(filter(None, [item.get("domain"), item.get("name")]))
@@ -102,7 +107,7 @@ def _gdal(items: list[tuple[dict[str, str], str]], sizes: Sizes) -> Group:
 
 
 def _envi(fields: Mapping[str, str], sizes: Sizes) -> Group:
-    """A field that cannot be read as coordinates is still there as an attribute."""
+    """Every field as an attribute, and the map position and wavelengths as coordinates if valid."""
     coordinates = {}
     with suppress(KeyError, ValueError):
         x, y, across, y_across, x_down, down = MapInfo.parse(fields["map info"]).transform
@@ -119,7 +124,7 @@ def _envi(fields: Mapping[str, str], sizes: Sizes) -> Group:
 
 
 def _fits(fits: cards.Units, sizes: Sizes) -> Group:
-    """The image's own cards, after those of the primary header."""
+    """The cards of every header up to the image's own, as attributes. A later card wins."""
     attributes = dict[str, Any]()
     for card in (card for unit in fits["units"][: fits["image"] + 1] for card in unit["cards"]):
         name = cards.keyword(card)
@@ -135,7 +140,7 @@ def _card_value(card: str) -> Any:
     if card.partition("=")[2].lstrip().startswith("'"):
         return value.replace("''", "'")
     if value in ("T", "F"):
-        return int(value == "T")  # NetCDF has no truth values, so a bool could not be saved
+        return int(value == "T")  # NetCDF has no bool, so one could not be saved
     with suppress(ValueError):
         return int(value) if re.fullmatch(r"[-+]?\d+", value) else cards.as_number(value)
     return value

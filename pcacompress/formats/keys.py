@@ -1,7 +1,7 @@
-"""The keys of a scientific header that `--metadata safe` removes.
+"""Which keys of a scientific header are private, and which of them a metadata policy removes.
 
-It is a fixed list, which docs/metadata.md repeats. With no option, every key is kept, except
-those that GDAL has copied from a camera's own metadata.
+`--metadata safe` removes a fixed list of keys, which docs/metadata.md repeats. With no option,
+every key is kept, except those that GDAL has copied from a camera's own metadata.
 """
 
 from dataclasses import dataclass, field
@@ -21,49 +21,56 @@ POSITION_KEYS = (
 DEVICE_KEYS = ("SERIALNO", "SERIAL_NUMBER", "CAMERASN", "HOSTNAME", "HOSTCOMPUTER")
 
 
-def _plain(key: str) -> str:
-    """A key is the same in any case, and with or without spaces, hyphens and underscores. GDAL
-    puts a prefix on a TIFF's tags and on a NetCDF file's attributes."""
-    own = key.upper().rpartition("#")[2].removeprefix("TIFFTAG_")
-    return "".join(letter for letter in own if letter not in " -_")
+def _normalised(key: str) -> str:
+    """A key in upper case, without spaces, hyphens and underscores, for comparing.
+
+    It also loses the prefix that GDAL puts on a TIFF's tags and on a NetCDF file's attributes.
+    """
+    name = key.upper().rpartition("#")[2].removeprefix("TIFFTAG_")
+    return "".join(letter for letter in name if letter not in " -_")
 
 
-_PRIVATE = {_plain(key) for key in (*PEOPLE_KEYS, *POSITION_KEYS, *DEVICE_KEYS)}
+_PRIVATE = {_normalised(key) for key in (*PEOPLE_KEYS, *POSITION_KEYS, *DEVICE_KEYS)}
 
 
 def names_position(keys: tuple[str, ...]) -> bool:
     """Whether any of these keys gives the observer's position."""
-    return not set(map(_plain, keys)).isdisjoint(map(_plain, POSITION_KEYS))
+    return not set(map(_normalised, keys)).isdisjoint(map(_normalised, POSITION_KEYS))
 
 
 @dataclass
 class KeyFilter:
-    """Decides which keys of a scientific header stay, and remembers the listed keys that it met."""
+    """Decides which keys of a scientific header stay, and records the private keys that it sees."""
 
     policy: MetadataPolicy = "all"
     found: set[str] = field(default_factory=set)
+    """The private keys seen so far, whether or not they were kept."""
     is_default: bool = False
-    """No policy was asked for."""
+    """The user chose no policy."""
     from_camera: set[str] = field(default_factory=set)
-    """Those of `found` that go even so."""
+    """The keys in `found` that the default removes, because they come from a camera."""
 
     def keeps(self, key: str, needed: bool = False) -> bool:
-        """`needed` says that the numbers mean nothing without this key, so `none` keeps it."""
-        if _plain(key) in _PRIVATE:
+        """Whether the key stays. Pass `needed` if the samples mean nothing without it, as for a
+        unit; even the policy `none` keeps such a key."""
+        if _normalised(key) in _PRIVATE:
             self.found.add(key)
             return self.policy == "all"
         return needed or self.policy != "none"
 
     def keeps_camera_key(self, key: str, identifies_camera: bool) -> bool:
-        """For a photo's field that `safe` removes. With no option it goes too, if the fields
-        around it give a position or a serial number."""
+        """Whether to keep a private field that was copied from a photo's EXIF or XMP.
+
+        Only `all` keeps it. The default removes it if `identifies_camera`, which says that the
+        fields around it give a position or a serial number.
+        """
         self.found.add(key)
         if self.is_default and identifies_camera:
             self.from_camera.add(key)
         return self.policy == "all" and key not in self.from_camera
 
     def notes(self) -> list[str]:
-        """On the keys that were removed. `none` does not name them."""
+        """A note that names the removed keys, if there are any. The policy `none` gives no note."""
         if self.policy == "safe" and self.found:
             return [f"removed from its header: {', '.join(sorted(self.found))}"]
         names = ", ".join(sorted(self.from_camera))
@@ -71,6 +78,6 @@ class KeyFilter:
 
     @property
     def removes(self) -> bool:
-        """Whether the headers may differ from the source's."""
+        """Whether the filter may have removed anything."""
         gone = self.found if self.policy == "safe" else self.from_camera
         return self.policy == "none" or bool(gone)

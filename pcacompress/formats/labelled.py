@@ -12,14 +12,15 @@ _AXIS_NAMES = {"Y": "y", "X": "x", "T": "time", "Z": "z", "C": "band", "S": "col
 
 @dataclass(frozen=True)
 class Labelled:
-    """One variable, before the CF conventions have been applied to it."""
+    """One variable as it is stored, before its scale and fill value (the CF conventions) apply."""
 
     dimensions: tuple[str, ...]
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     attributes: Mapping[str, Any] = field(default_factory=dict)
     values: Any = None
-    """Takes a tuple of slices, one of which may be an array of rising indices instead."""
+    """An array, or a lazy one. It is indexed by a tuple of slices, one of which may be an array of
+    increasing indices instead."""
 
     @classmethod
     def of(cls, dimensions: tuple[str, ...], values: Any, **attributes: Any) -> "Labelled":
@@ -29,31 +30,37 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Group:
+    """Variables that share dimensions, like a NetCDF group or an xarray Dataset."""
+
     attributes: Mapping[str, Any]
     variables: Mapping[str, Labelled]
 
     @property
     def sizes(self) -> dict[str, int]:
-        """Of its dimensions."""
-        every = self.variables.values()
+        """The length of each dimension, by its name."""
+        variables = self.variables.values()
         return {
             name: size
-            for own in every
-            for name, size in zip(own.dimensions, own.shape, strict=True)
+            for variable in variables
+            for name, size in zip(variable.dimensions, variable.shape, strict=True)
         }
 
     def joined(self, other: "Group") -> "Group":
-        """With the variables of another. A dimension that does not fit here gets a number."""
+        """This group with another's variables and attributes added.
+
+        A dimension whose size or coordinates clash with ours is renamed, as in "x_1".
+        """
         names = {name: self._name_for(name, other) for name in other.sizes}
         variables = dict(self.variables)
-        for name, own in other.variables.items():
-            renamed = names[name] if own.dimensions == (name,) else name
+        for name, variable in other.variables.items():
+            renamed = names[name] if variable.dimensions == (name,) else name
             variables[renamed] = replace(
-                own, dimensions=tuple(names[one] for one in own.dimensions)
+                variable, dimensions=tuple(names[dimension] for dimension in variable.dimensions)
             )
         return Group({**self.attributes, **other.attributes}, variables)
 
     def _name_for(self, dimension: str, other: "Group") -> str:
+        """The first of "x", "x_1" and so on that does not clash with one of our dimensions."""
         sizes, size, theirs = self.sizes, other.sizes[dimension], other.variables.get(dimension)
 
         def fits(name: str) -> bool:
@@ -65,7 +72,7 @@ class Group:
 
 
 def dimension_names(axes: str) -> tuple[str, ...]:
-    """From the axes' letters. The third axis of a cube is its bands, unless it is time or depth."""
+    """Names for axes, from their letters. A third axis is "band", unless it is time or depth."""
     if len(axes) == 3:
         axes = axes.replace("Q", "C").replace("S", "C")
     return tuple(
@@ -75,5 +82,5 @@ def dimension_names(axes: str) -> tuple[str, ...]:
 
 
 def as_shown(value: Any) -> Any:
-    """An attribute's value as the NetCDF library gives it: one number is not an array."""
+    """An attribute's value as the NetCDF library gives it: an array of one number is a scalar."""
     return value[0] if isinstance(value, np.ndarray) and len(value) == 1 else value

@@ -1,4 +1,7 @@
-"""NumPy's .npy files. `numpy.load` would allocate whatever a header claims."""
+"""Reading and writing NumPy's .npy files.
+
+`numpy.load` is not used, because it allocates whatever size a header claims.
+"""
 
 import io
 import math
@@ -10,7 +13,8 @@ from numpy.lib import format as npy
 
 from pcacompress.formats.arrays import check_header, check_type, frame_axes
 from pcacompress.formats.axes import name_axes
-from pcacompress.formats.blocks import block_bytes, blocks, empty_array, file_bytes, mapped_array
+from pcacompress.formats.bare import read_samples
+from pcacompress.formats.blocks import block_bytes, empty_array, file_bytes, mapped_array
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
@@ -21,12 +25,12 @@ from pcacompress.system.quiet import without_warnings
 
 
 def read_npy(file: SourceFile, settings: ReadSettings) -> Raw:
-    """Its array in native byte order, with the axes that `name_axes` gives it."""
+    """Read the array, or one frame of it. A large array is mapped from the file instead."""
     stream = file.stream
     # Version 3 differs from 2 only in the names of a record's fields, and records are refused.
-    short = npy.read_magic(stream) == (1, 0)
+    is_version_1 = npy.read_magic(stream) == (1, 0)
     with without_warnings():  # about headers from Python 2
-        header = (npy.read_array_header_1_0 if short else npy.read_array_header_2_0)(stream)
+        header = (npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0)(stream)
     shape, fortran, dtype = header
     check_type(dtype)
     axes, notes = name_axes(shape, settings.band_axis)
@@ -45,16 +49,12 @@ def read_npy(file: SourceFile, settings: ReadSettings) -> Raw:
     if mapped is not None:
         return Raw(mapped.T if fortran else mapped, notes=notes, axes=axes, left_out=left_out)
     pixels = empty_array(shape, axes, dtype)
-    stored = pixels.T if fortran else pixels
-    stream.seek(start)
-    for key in blocks(stored.shape):
-        block = stored[key]
-        block[...] = np.frombuffer(stream.read(block.nbytes), dtype).reshape(block.shape)
+    read_samples(stream, start, dtype, pixels.T if fortran else pixels)
     return Raw(pixels, notes=notes, axes=axes, left_out=left_out)
 
 
 def write_npy(picture: Picture) -> Contents:
-    """The array that `decode` returns, in C order."""
+    """Write the array that `decode` returns, little-endian and in C order."""
     return partial(_write, picture.values())
 
 

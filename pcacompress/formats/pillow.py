@@ -1,6 +1,6 @@
 """The steps that formats share when they read or write through Pillow.
 
-Readers call its plugins directly, since `Image.open` applies Pillow's own pixel limit.
+Readers call Pillow's plugins directly, because `Image.open` applies Pillow's own pixel limit.
 """
 
 import io
@@ -28,13 +28,15 @@ from pcacompress.settings.options import ReadSettings
 from pcacompress.system.threads import strips
 
 PREMULTIPLIED = "its colour was stored multiplied by its alpha, and was divided by it"
+# The modes whose samples need no conversion.
 _PLAIN_MODES = {"L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N"}
 _GREY_MODES = {"1", "L", "La"}
 _LOSSY_FORMATS = {"JPEG", "MPO", "AVIF", "HEIF"}
 
 
 def from_pillow(image: Image.Image) -> Raw:
-    """Load the current frame as grey or RGB, with alpha if anything in it is see-through."""
+    """Load the image's current frame as grey or RGB, with alpha if it has any transparency."""
+    # Grey of 2 or 4 bits shows only in the decoder's arguments, which loading discards.
     few_bits = any(re.search(r"\bL;[24]", str(tile.args)) for tile in getattr(image, "tile", ()))
     raw = _load(image)
     return replace(raw, indexed=True) if few_bits else raw
@@ -45,8 +47,8 @@ def _load(image: Image.Image) -> Raw:
     if image.mode == "CMYK":
         plain, note = _from_cmyk(image)
         return describe(image, _array(plain)).converted(note)
-    keyed = image.mode in _GREY_MODES | {"RGB"} and "transparency" in image.info
-    if image.mode in _PLAIN_MODES and not keyed:
+    has_colour_key = image.mode in _GREY_MODES | {"RGB"} and "transparency" in image.info
+    if image.mode in _PLAIN_MODES and not has_colour_key:
         return describe(image, _array(image))
     mode = "L" if image.mode in _GREY_MODES else "RGB"
     plain = image.convert(f"{mode}A" if image.has_transparency_data else mode)
@@ -58,12 +60,13 @@ def _load(image: Image.Image) -> Raw:
 
 
 def describe(image: Image.Image, pixels: Pixels) -> Raw:
-    """These pixels, with the image's orientation and metadata."""
+    """A `Raw` of these pixels, with the orientation and the metadata of a Pillow image."""
     info = image.info
     exif, orientation, dpi = info.get("exif"), 1, info.get("dpi")
     icc = info.get("icc_profile") or None
     with suppress(Exception):  # damaged EXIF is no reason to refuse a picture
-        tags = Image.Image.getexif(image)  # PNG's own would decode the pixels to look behind them
+        # The PNG plugin's own `getexif` would decode the pixels, to look for EXIF after them.
+        tags = Image.Image.getexif(image)
         orientation = int(tags.get(Base.Orientation, 1))
         exif = exif or descriptive_block(tags)
         has_unit = info.get("jfif_unit") in (1, 2) or Base.XResolution in tags
@@ -84,12 +87,15 @@ def describe(image: Image.Image, pixels: Pixels) -> Raw:
     lossy = image.format in _LOSSY_FORMATS or info.get("compression") in ("jpeg", "tiff_jpeg")
     indexed = image.mode in ("1", "P", "PA") or image.format == "GIF"
     raw = Raw(pixels, metadata, orientation, lossy=lossy, indexed=indexed)
-    has_more = info.get("photoshop", {}).keys() - iptc.PLAIN_RESOURCES
-    return raw.lacking({iptc.PHOTOSHOP_OTHERS} if has_more else set())
+    other_resources = info.get("photoshop", {}).keys() - iptc.PLAIN_RESOURCES
+    return raw.lacking({iptc.PHOTOSHOP_OTHERS} if other_resources else set())
 
 
 def with_other_parts(raw: Raw, image: Image.Image) -> Raw:
-    """For a caller's image: with the other parts of its file that Pillow knows of named as lost."""
+    """Record as left out the other pictures and the JPEG segments that Pillow saw in the file.
+
+    This is for an image that the caller opened, whose file we cannot read ourselves.
+    """
     listed = (pair for pair in getattr(image, "applist", ()) if pair[0].startswith("APP"))
     parts = (Segment(APP0 + int(name.removeprefix("APP")), body, 0) for name, body in listed)
     has_pictures = image.format == "MPO" or image.info.get("depth_images") or image.info.get("aux")
@@ -98,6 +104,7 @@ def with_other_parts(raw: Raw, image: Image.Image) -> Raw:
 
 
 def _text(image: Image.Image) -> dict[str, str]:
+    """A PNG's text without its embedded XMP and profiles, or another format's comment."""
     if image.format == "PNG":
         texts = {str(key): str(text) for key, text in image.info.items() if isinstance(text, str)}
         return {
@@ -110,6 +117,8 @@ def _text(image: Image.Image) -> dict[str, str]:
 
 
 def _png_colour(image: Image.Image) -> dict[str, bytes]:
+    """Rebuild the bodies of PNG's colour chunks from the values that Pillow parsed."""
+
     def fixed_point(*values: float) -> bytes:
         return b"".join(round(value * 100_000).to_bytes(4) for value in values)
 
@@ -124,6 +133,7 @@ def _png_colour(image: Image.Image) -> dict[str, bytes]:
 
 
 def _from_cmyk(image: Image.Image) -> tuple[Image.Image, str]:
+    """The image in RGB, and a note on how it was converted."""
     from PIL import ImageCms
 
     if profile := image.info.get("icc_profile"):
@@ -135,7 +145,7 @@ def _from_cmyk(image: Image.Image) -> tuple[Image.Image, str]:
 
 
 def _array(image: Image.Image) -> Pixels:
-    """`numpy.asarray(image)` in strips, which is quicker and needs no second copy of it all."""
+    """Like `numpy.asarray(image)`, but in strips, which is quicker and needs no second copy."""
     corner = np.asarray(image.crop((0, 0, 1, 1)))
     pixels = np.empty((image.height, image.width, *corner.shape[2:]), corner.dtype)
     for rows in strips(image.height, image.width, 1 << 14):
@@ -145,7 +155,7 @@ def _array(image: Image.Image) -> Pixels:
 
 
 def select(image: ImageFile, settings: ReadSettings) -> ImageFile:
-    """Check the header against the settings, and move to the frame that they ask for."""
+    """Check the image's size against the limit, and move to the frame that the settings pick."""
     check_pixel_limit(*image.size, settings.max_pixels)
     image.seek(pick_frame(getattr(image, "n_frames", 1), settings.frame))
     check_pixel_limit(*image.size, settings.max_pixels)  # a GIF may grow as it plays
@@ -153,7 +163,7 @@ def select(image: ImageFile, settings: ReadSettings) -> ImageFile:
 
 
 def widened(raw: Raw, white: int) -> Raw:
-    """Stretch 0..white over 16 bits, without which it would look almost black."""
+    """Scale samples from 0..white to 0..65535. As 16-bit values they would look almost black."""
     if white == 65535:
         return raw
     table: Pixels = np.rint(np.minimum(np.arange(65536) / white, 1) * 65535).astype(np.uint16)
@@ -162,7 +172,10 @@ def widened(raw: Raw, white: int) -> Raw:
 
 
 def with_rgb_profile(picture: Picture) -> Picture:
-    """Viewers ignore a grey profile on RGB pixels, or refuse the file."""
+    """Turn a grey picture with a grey profile into RGB, for formats that store only RGB.
+
+    Viewers ignore a grey profile on RGB pixels, or refuse the file.
+    """
     icc = picture.metadata.icc
     if not icc or not profiles.is_grey(icc) or picture.layout.channels != 1:
         return picture
@@ -175,6 +188,7 @@ def with_rgb_profile(picture: Picture) -> Picture:
 
 
 def write_pillow(name: str, picture: Picture, **options: Any) -> bytes:
+    """The picture as a file in the format that Pillow knows by this name."""
     options |= picture.metadata.pillow_options()
     stream = io.BytesIO()
     indexed = indexed_image(picture) if name in ("GIF", "BMP") else None

@@ -1,7 +1,8 @@
-"""PBM, PGM, PPM and PFM files. Pillow would change every maxval to 255 or 65535.
+"""Reading, writing and restoring PBM, PGM, PPM and PFM files.
 
 A file is one or more pictures, each a header followed by its samples. Its skeleton is the headers,
-end to end, and then whatever followed the last picture.
+end to end, and then whatever followed the last picture. Pillow is not used, because it changes
+every maxval (the value of white) to 255 or 65535.
 """
 
 import math
@@ -29,6 +30,7 @@ from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import MetadataPolicy, ReadSettings
 
 _COMMENT = re.compile(rb"#[^\r\n]*+")
+# The magic number, the width, the height and, except in a bitmap, the maxval or PFM's scale.
 _HEADER = re.compile(
     rb"""\s*+ P(?: (?P<bitmap>[14]) | (?P<floats>[fF]) | [2356] )
     %(gap)s (?P<width>\d++) %(gap)s (?P<height>\d++)
@@ -45,13 +47,13 @@ _COMMENTS, _TRAILER = "comments", "the data after its last picture"
 @dataclass(frozen=True)
 class _Header:
     text: bytes
-    """As the file has it, with its comments."""
+    """The header as the file has it, with its comments."""
     kind: str
     """The letter or the digit after the P."""
     shape: tuple[int, ...]
     maxval: int
     scale: float
-    """Of a PFM. It is negative if the floats are little-endian."""
+    """A PFM's scale, which is negative if the floats are little-endian. 1 for the other kinds."""
 
     @property
     def is_plain(self) -> bool:
@@ -64,7 +66,7 @@ class _Header:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """Of the samples, in the file's byte order."""
+        """The type of the samples, in the file's byte order."""
         if self.kind in "fF":
             return np.dtype("<f4" if self.scale < 0 else ">f4")
         return np.dtype("u1" if self.maxval < 256 else ">u2")
@@ -77,7 +79,7 @@ class _Frame:
 
     @property
     def whole_header(self) -> bytes:
-        """With any comments that a plain file has among its samples."""
+        """The header, with any comments that a plain file has among its samples moved into it."""
         among = _COMMENT.findall(self.samples) if self.header.is_plain else []
         before, magic, after = self.header.text.partition(b"P" + self.header.kind.encode())
         return b"".join([before, magic, *(b"\n%s\n" % comment for comment in among), after])
@@ -115,7 +117,9 @@ def _end_of_samples(data: bytes, start: int, header: _Header) -> int:
     if header.is_plain:
         return next(_PLAIN_SAMPLES.finditer(data, start)).end()
     row = math.prod(header.shape[1:]) * header.dtype.itemsize
-    end = start + header.shape[0] * (-(-row // 8) if header.is_bitmap else row)
+    if header.is_bitmap:  # eight pixels to a byte
+        row = (row + 7) // 8
+    end = start + header.shape[0] * row
     if end > len(data):
         raise EOFError("it has fewer samples than its header says")
     return end
@@ -124,9 +128,9 @@ def _end_of_samples(data: bytes, start: int, header: _Header) -> int:
 def _read_frame(frame: _Frame, trailer: bytes, settings: ReadSettings) -> Raw:
     header = frame.header
     check_header(header.shape, None, settings)
-    is_ordinary = header.is_bitmap or header.maxval in (255, 65535)
-    raw = Raw(_pixels(frame), indexed=header.is_bitmap, measured=not is_ordinary)
-    if header.maxval and not is_ordinary:
+    is_full_range = header.is_bitmap or header.maxval in (255, 65535)
+    raw = Raw(_pixels(frame), indexed=header.is_bitmap, measured=not is_full_range)
+    if header.maxval and not is_full_range:
         raw = raw.lacking({f"the maxval of {header.maxval} (without which the picture looks dark)"})
     if b"#" in frame.whole_header:
         raw = raw.lacking({_COMMENTS})
@@ -136,7 +140,7 @@ def _read_frame(frame: _Frame, trailer: bytes, settings: ReadSettings) -> Raw:
 
 
 def _pixels(frame: _Frame) -> Pixels:
-    """(H, W) or (H, W, 3), with the file's own values. A bitmap's are 0 for black, and 255."""
+    """(H, W) or (H, W, 3), with the file's own values. A bitmap has 0 (black) and 255."""
     header, values = frame.header, _samples(frame)
     if header.is_bitmap:
         return np.where(values, np.uint8(0), np.uint8(255))
@@ -147,6 +151,7 @@ def _pixels(frame: _Frame) -> Pixels:
 
 
 def _samples(frame: _Frame) -> Pixels:
+    """The samples as the file stores them, in the header's shape."""
     header = frame.header
     if header.is_plain:
         text = _COMMENT.sub(b"", frame.samples).strip()
@@ -164,6 +169,7 @@ def _samples(frame: _Frame) -> Pixels:
 
 
 def _rest(frames: Sequence[_Frame], trailer: bytes, _: KeyFilter, policy: MetadataPolicy) -> Rest:
+    """The file's skeleton, without the comments and trailing data that the policy removes."""
     whole, first = b"".join(frame.whole_header for frame in frames), frames[0].header
     if whole + trailer == _usual_header(first.shape, first.dtype):
         return Rest(None)  # `write_pnm` makes the same file
@@ -176,7 +182,7 @@ def _rest(frames: Sequence[_Frame], trailer: bytes, _: KeyFilter, policy: Metada
 
 
 def _kept_comment(policy: MetadataPolicy, comment: re.Match[bytes]) -> bytes:
-    """A comment stays if the policy would keep it as a photo's caption."""
+    """The comment, or nothing if the policy would not keep it as a photo's caption."""
     caption = Metadata(text={"Description": decoded_text(comment[0][1:])})
     return comment[0] if apply_policy(caption, policy)[0].text else b""
 
@@ -193,7 +199,7 @@ def write_pnm(picture: Picture) -> bytes:
 
 
 def restore_pnm(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
-    """The headers say all that is needed, so the plan is empty."""
+    """Write each header of the skeleton, followed by the samples of its picture."""
     at = 0
     for index, header in enumerate(_headers(skeleton.data)):
         pixels = decoded(str(index)).to_array()
@@ -220,13 +226,13 @@ def _sample_bytes(pixels: Pixels, header: _Header) -> bytes:
     values = (pixels < 128).view(np.uint8) if header.is_bitmap else pixels.clip(0, header.maxval)
     if header.is_plain:
         return _as_text(values, header.maxval)
-    return (
-        (np.packbits(values, axis=1) if header.is_bitmap else values).astype(header.dtype).tobytes()
-    )
+    if header.is_bitmap:
+        values = np.packbits(values, axis=1)
+    return values.astype(header.dtype).tobytes()
 
 
 def _as_text(values: Pixels, maxval: int) -> bytes:
-    """In columns of one width, with a new line for each row."""
+    """The samples of a plain file, in columns of equal width. Each row starts a new line."""
     digits = len(str(maxval))
     words = np.array([b"%*d " % (digits, value) for value in range(maxval + 1)])
     text = words[values.reshape(len(values), -1, 1)].view(np.uint8)

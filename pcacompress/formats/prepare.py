@@ -1,17 +1,23 @@
-"""From what a reader returns to an upright `Picture`, with its range and its holes."""
+"""Turning what a reader returns into a `Picture`.
 
+The array is turned upright, its metadata is filtered, and its range and special values are found.
+"""
+
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from pcacompress.archive import chunks
 from pcacompress.formats.arrays import check_shape, check_type
+from pcacompress.formats.blocks import loaded
 from pcacompress.formats.jpeg import gain_map
 from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.metadata.policy import apply_policy, is_from_camera
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.science import filter_science, science_kinds
-from pcacompress.picture import Masked, Picture, opaque
+from pcacompress.picture import LargeArray, Masked, Picture, opaque
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.cube import Cube
 from pcacompress.samples.discrete import is_discrete
@@ -20,7 +26,7 @@ from pcacompress.samples.ranges import survey
 from pcacompress.settings.options import MetadataPolicy, ReadSettings
 from pcacompress.system.threads import map_threads, strips
 
-# EXIF orientation -> transpose first, then step through the rows and the columns.
+# For each EXIF orientation: whether to transpose, and then the step through rows and columns.
 _TURNS = {
     2: (False, 1, -1),
     3: (False, -1, -1),
@@ -30,37 +36,49 @@ _TURNS = {
     7: (True, -1, -1),
     8: (True, -1, 1),
 }
+# A large array is prepared from about this many samples, but from no fewer than this many pixels.
+_SUBSAMPLE_SIZE, _LEAST_SUBSAMPLE_PIXELS = 1 << 20, 64
 _MOST_DPI = 1e7  # PNG holds pixels per metre in 31 bits
 
 
 def is_measurement(raw: Raw) -> bool:
-    """Whether anything but its depth shows that it is no photo and no drawing."""
+    """Whether something other than its bit depth shows that it is not a photo or a drawing."""
     metadata = raw.metadata
     calibrated = metadata.nodata or science_kinds(metadata.science).keys() - {"display"}
     return bool(raw.measured or raw.axes or calibrated or hasattr(raw.pixels, "mask"))
 
 
 def photo_policy(raw: Raw, asked: MetadataPolicy | None) -> MetadataPolicy:
-    """The policy for EXIF, XMP, IPTC and text. With none asked for, a measurement keeps them whole,
-    unless they come from a camera that records its position or its serial number."""
+    """The policy for EXIF, XMP, IPTC and text.
+
+    Unless the user chose one, a photo gets "safe". A measurement gets "all", except when it has a
+    camera's position or serial number.
+    """
     pixels = raw.pixels
-    may_be_photo = pixels.dtype.kind in "bu" and pixels.itemsize <= (1 if pixels.ndim == 2 else 2)
+    most_bytes = 1 if pixels.ndim == 2 else 2  # 16-bit colour may be a photo, but not 16-bit grey
+    may_be_photo = pixels.dtype.kind in "bu" and pixels.itemsize <= most_bytes
     is_scientific = is_measurement(raw) or not (may_be_photo or raw.lossy)
     has_camera = bool(raw.other_blocks) or is_from_camera(raw.metadata)
     return asked or ("all" if is_scientific and not has_camera else "safe")
 
 
-def unturned(raw: Raw) -> Raw:
-    """For a picture with sidecars. They describe its pixels as they are stored, and programs for
-    maps ignore the orientation tag, so turning the pixels would move them on the map."""
+def without_turning(raw: Raw) -> Raw:
+    """Keep the pixels as they are stored, with their orientation tag, for a file with sidecars.
+
+    Sidecars describe the stored pixels, and programs for maps ignore the orientation tag. So
+    turning the pixels would move them on the map.
+    """
     if raw.orientation not in _TURNS:
         return raw
     return replace(raw, orientation=1, kept_orientation=raw.orientation)
 
 
 def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) -> Picture:
-    """The picture's notes and `is_partial` tell of its photo metadata and of conversions. What the
-    file holds beside the array, and which `keys` were removed, is for the caller to tell."""
+    """Prepare one array.
+
+    The picture's notes and `is_partial` cover only conversions and photo metadata. The caller must
+    add what else the file held, and which header keys `keys` removed.
+    """
     raw = as_real(raw)
     cube = Cube(raw.pixels.shape, raw.axes) if raw.axes else None
     transposed, down, across = _TURNS.get(1 if cube else raw.orientation, (False, 1, 1))
@@ -69,12 +87,12 @@ def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) ->
         planes = cube.planes(array) if cube else np.atleast_3d(array)
         return (planes.swapaxes(0, 1) if transposed else planes)[::down, ::across]
 
-    colour, alpha = _colour_and_alpha(upright(_checked(raw, settings)), cube)
+    colour, alpha = _colour_and_alpha(upright(_checked_pixels(raw, settings)), cube)
     masked = _masked(raw.pixels, upright, colour)
     if raw.metadata.gain_map and raw.orientation in _TURNS:
-        raw = _with_map_turned(raw, raw.metadata.gain_map, upright, settings)
+        raw = _with_gain_map_turned(raw, raw.metadata.gain_map, upright, settings)
     policy = photo_policy(raw, settings.metadata)
-    fitting = _fitting(raw.metadata, transposed)
+    fitting = _for_upright_pixels(raw.metadata, transposed)
     metadata, dropped = apply_policy(fitting, policy, raw.kept_orientation)
     metadata = filter_science(metadata, keys or KeyFilter(settings.metadata or "all"))
     hidden, is_boolean = _hidden(alpha), raw.pixels.dtype == bool
@@ -82,7 +100,9 @@ def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) ->
     mask = mask if raw.missing is None else upright(raw.missing)
     layout, special = survey(colour, metadata.nodata_in(colour.dtype), mask, hidden)
     special = replace(special, sentinels=(*special.sentinels, *raw.sentinels))
-    is_indexed, in_colour = raw.indexed or is_boolean, cube is None or colour.shape[2] == 1
+    is_indexed = raw.indexed or is_boolean
+    in_colour = cube is None or colour.shape[2] == 1
+    discrete = is_indexed or (not raw.lossy and is_discrete(colour, in_colour, special, hidden))
     return Picture(
         colour,
         alpha,
@@ -92,8 +112,7 @@ def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) ->
         source_lossy=raw.lossy,
         source_indexed=is_indexed,
         is_measurement=is_measurement(raw),
-        is_discrete=is_indexed
-        or (not raw.lossy and is_discrete(colour, in_colour, special, hidden)),
+        is_discrete=discrete,
         is_partial=bool(raw.conversions or dropped),
         is_boolean=is_boolean,
         special=special,
@@ -102,8 +121,38 @@ def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) ->
     )
 
 
+def is_large(raw: Raw) -> bool:
+    """Whether to code the array in chunks. Photos, and arrays with a mask or alpha, never are."""
+    pixels = raw.pixels
+    if pixels.size <= chunks.CHUNKED_FROM or hasattr(pixels, "mask"):
+        return False
+    is_data = is_measurement(raw) or (pixels.dtype != np.uint8 and not raw.lossy)
+    is_upright_without_alpha = raw.orientation == 1 and pixels.shape[2:] in ((), (3,))
+    return is_data and bool(raw.axes or is_upright_without_alpha)
+
+
+def from_large(raw: Raw, settings: ReadSettings, keys: KeyFilter) -> Picture:
+    """Like `from_raw`, but only a subsample is prepared. The picture also holds the full array."""
+    raw = as_real(raw)
+    pixels, axes = raw.pixels, raw.axes or "YXS"[: raw.pixels.ndim]
+    check_shape(pixels.shape, raw.axes, settings.max_pixels)
+    cube = Cube(pixels.shape, axes)
+    height, width, bands = cube.planes_shape
+    # The steps are made odd, so that the subsample has every colour of a Bayer mosaic.
+    reduction = height * width / max(_SUBSAMPLE_SIZE // bands, _LEAST_SUBSAMPLE_PIXELS)
+    down = min(math.ceil(math.sqrt(reduction)), height) | 1
+    steps = {"Y": down, "X": math.ceil(reduction / down) | 1}
+    key = tuple(slice(None, None, steps.get(letter)) for letter in axes)
+    missing = None if raw.missing is None else loaded(raw.missing[key])
+    picture = from_raw(replace(raw, pixels=loaded(pixels[key]), missing=missing), settings, keys)
+    layout = replace(picture.layout, height=height, width=width, cube=cube if raw.axes else None)
+    return replace(
+        picture, layout=layout, whole=LargeArray(pixels, raw.missing), is_discrete=raw.indexed
+    )
+
+
 def as_real(raw: Raw) -> Raw:
-    """Complex samples become pairs of floats, along a last axis of their own."""
+    """Turn complex samples into pairs of floats along a new last axis. Others stay as they are."""
     pixels = raw.pixels
     if pixels.dtype.kind != "c":
         return raw
@@ -115,7 +164,8 @@ def as_real(raw: Raw) -> Raw:
     return replace(raw.having(is_complex=True), pixels=pairs, axes=axes)
 
 
-def _checked(raw: Raw, settings: ReadSettings) -> Pixels:
+def _checked_pixels(raw: Raw, settings: ReadSettings) -> Pixels:
+    """The samples, once their shape and type have been checked. A bool becomes 0 or 255."""
     pixels = np.asarray(raw.pixels)
     check_shape(pixels.shape, raw.axes, settings.max_pixels)
     check_type(pixels.dtype)
@@ -123,6 +173,7 @@ def _checked(raw: Raw, settings: ReadSettings) -> Pixels:
 
 
 def _colour_and_alpha(planes: Pixels, cube: Cube | None) -> tuple[Pixels, Pixels | None]:
+    """Split (H, W, C) planes into colour and an (H, W) alpha. A cube has no alpha."""
     if cube:
         return planes.astype(planes.dtype.newbyteorder("="), copy=False), None
     colours = 1 if planes.shape[2] < 3 else 3
@@ -133,12 +184,12 @@ def _colour_and_alpha(planes: Pixels, cube: Cube | None) -> tuple[Pixels, Pixels
 def _masked(pixels: Pixels, upright: Callable[[Pixels], Pixels], colour: Pixels) -> Masked | None:
     if type(pixels) is np.ndarray or not np.ma.isMaskedArray(pixels):
         return None
-    with np.errstate(over="ignore"):  # NumPy's default does not fit the narrow types
+    with np.errstate(over="ignore"):  # NumPy's default fill value overflows narrow types
         fill_value = np.asarray(pixels.fill_value).astype(colour.dtype)
     return Masked(upright(np.ma.getmaskarray(pixels)), fill_value)
 
 
-def _with_map_turned(
+def _with_gain_map_turned(
     raw: Raw, data: bytes, turn: Callable[[Pixels], Pixels], settings: ReadSettings
 ) -> Raw:
     try:
@@ -148,7 +199,10 @@ def _with_map_turned(
 
 
 def _hidden(alpha: Pixels | None) -> Mask | None:
-    """Where nothing shows. A last channel that is nowhere opaque may be data, and hides nothing."""
+    """A mask of the fully transparent pixels, if there are any.
+
+    A last channel that is nowhere opaque may be data and not alpha, so it hides nothing.
+    """
     if alpha is None:
         return None
     with np.errstate(invalid="ignore"):
@@ -157,7 +211,7 @@ def _hidden(alpha: Pixels | None) -> Mask | None:
 
 
 def _contiguous(planes: Pixels) -> Pixels:
-    """`numpy.ascontiguousarray` by strip and channel, which is several times faster on a turn."""
+    """Like `numpy.ascontiguousarray`, but several times as fast on a rotated view."""
     if planes.flags.c_contiguous and planes.dtype.isnative:
         return planes
     result = np.empty(planes.shape, planes.dtype.newbyteorder("="))
@@ -170,10 +224,10 @@ def _contiguous(planes: Pixels) -> Pixels:
     return result
 
 
-def _fitting(metadata: Metadata, transposed: bool) -> Metadata:
-    """Without what does not describe upright grey or RGB pixels."""
+def _for_upright_pixels(metadata: Metadata, transposed: bool) -> Metadata:
+    """The metadata without a CMYK or Lab profile or an absurd dpi, and with its dpi turned too."""
     icc, dpi = metadata.icc, metadata.dpi
-    if icc and icc[16:20] in (b"CMYK", b"Lab "):
+    if icc and icc[16:20] in (b"CMYK", b"Lab "):  # the profile's colour space
         icc = None
     if dpi and not all(0.1 < value < _MOST_DPI for value in dpi):
         dpi = None

@@ -1,4 +1,4 @@
-"""What a file reader returns: one picture, or several named arrays and the rest of the file."""
+"""What a format's reader returns: a `Raw` for one picture, or a `Dataset` for named arrays."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,53 +22,55 @@ class Raw:
     """(H, W) or (H, W, C), where a second or fourth channel is alpha; any shape with `axes`."""
     metadata: Metadata = field(default_factory=Metadata)
     orientation: int = 1
-    """As EXIF numbers it."""
+    """How to turn the pixels upright, as EXIF numbers it. 1 means that they are upright."""
     notes: tuple[str, ...] = ()
     axes: str | None = None
-    """Of a stack, as `Stack` names them."""
+    """The letters of a cube's axes, as `Cube` has them. None for a picture."""
     lossy: bool = False
-    """The file's own coding lost something."""
+    """The file's own compression was lossy."""
     indexed: bool = False
     """The file has a palette, or fewer than 8 bits."""
     measured: bool = False
-    """The file shows that it is a measurement, in some way that its metadata does not."""
+    """Something that `metadata` does not hold shows that the file is a measurement."""
     left_out: tuple[str, ...] = ()
     """The parts of the file that neither the pixels nor the metadata hold, in words."""
     has_other_pictures: bool = False
-    """One of those is a picture, such as a depth map, which the default must not drop."""
+    """A part in `left_out` is a picture, such as a depth map, which the default must not drop."""
     conversions: tuple[str, ...] = ()
     """Notes on how the pixels differ from the file's own samples."""
     missing: Mask | None = None
-    """In the shape of `pixels`: samples that mean "no data", and stay exact under any bound."""
+    """True at samples that mean "no data", in the shape of `pixels`. They always stay exact."""
     sentinels: tuple[float, ...] = ()
-    """Values that mean "no data", beside `metadata.nodata`. No other sample may become one."""
+    """More values that mean "no data", beside `metadata.nodata`. No other sample may become one."""
     kept_orientation: int = 1
-    """In place of `orientation`, if the pixels must not be turned. The tag then stays."""
+    """The orientation tag to keep in the metadata, if the pixels must not be turned."""
     other_blocks: tuple[Metadata, ...] = ()
-    """EXIF and XMP with a camera's position or serial number, from anywhere in the file."""
+    """EXIF and XMP with a camera's position or serial number, found anywhere in the file."""
 
     def having(self, **fields: Any) -> "Raw":
-        """With these fields of its metadata."""
+        """A copy with these fields of its metadata replaced."""
         return replace(self, metadata=replace(self.metadata, **fields))
 
     def noting(self, *notes: str) -> "Raw":
+        """A copy with these notes added."""
         return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))
 
     def lacking(self, kinds: Collection[str]) -> "Raw":
-        """With these parts of the file recorded as left out."""
+        """A copy that records these parts of the file as left out."""
         return replace(self, left_out=tuple(sorted({*self.left_out, *kinds})))
 
     def lacking_pictures(self, kinds: Collection[str]) -> "Raw":
-        """The same for parts that are pictures."""
+        """A copy that records these other pictures in the file as left out."""
         return replace(self.lacking(kinds), has_other_pictures=True) if kinds else self
 
     def converted(self, note: str) -> "Raw":
+        """A copy with a note on how its pixels differ from the file's own samples."""
         return replace(self, conversions=(*self.conversions, note))
 
 
 @dataclass(frozen=True)
 class Array:
-    """One of a file's arrays. `read` obeys the settings' frame, band axis and size limit."""
+    """One of a file's arrays, not yet read. `read` obeys the frame, band axis and size limit."""
 
     info: ArrayInfo
     read: Callable[[ReadSettings], Raw]
@@ -76,14 +78,14 @@ class Array:
 
 @dataclass(frozen=True)
 class Rest:
-    """All of a file but its arrays."""
+    """Everything in a file except its arrays."""
 
     skeleton: Skeleton | None
-    """None if the arrays could not be put back, or the policy cannot be applied to it."""
+    """None if the arrays could not be put back, or if the policy cannot be applied to the file."""
     sidecars: Mapping[str, bytes] = field(default_factory=dict)
-    """Only those that differ from the source's, because keys were removed."""
+    """Only the sidecars that differ from the source's, because keys were removed."""
     notes: tuple[str, ...] = ()
-    """On what the policy removed, other than keys. Any note means that the rest is not whole."""
+    """What the policy removed, other than header keys. With any note, the archive is partial."""
 
 
 @dataclass(frozen=True)
@@ -92,12 +94,12 @@ class Dataset:
 
     arrays: Sequence[Array]
     rest: Callable[[KeyFilter, MetadataPolicy], Rest]
-    """Takes the filter for scientific keys, and the policy for a photo's EXIF, XMP and IPTC. It is
+    """Takes the filter for header keys, and the policy for a photo's EXIF, XMP and IPTC. It is
     called only when the whole file is encoded, after every array has been read."""
 
 
 def unpremultiplied(pixels: Pixels, white: float) -> Pixels:
-    """(H, W, C), with its last channel divided out of the others in place."""
+    """Divide the colour of (H, W, C) pixels by their alpha, the last channel, in place."""
     colour = pixels[..., :-1] * (white / np.where(pixels[..., -1:] > 0, pixels[..., -1:], white))
     pixels[..., :-1] = colour if pixels.dtype.kind == "f" else np.minimum(np.rint(colour), white)
     return pixels

@@ -1,4 +1,4 @@
-"""Reading a file, a Pillow image or an array: as one picture, or as all that it holds."""
+"""Reading any source (a file, a Pillow image or an array) into `Picture`s."""
 
 import io
 from collections.abc import Callable, Iterator, Sequence
@@ -19,11 +19,16 @@ from pcacompress.formats.extras import require_extra
 from pcacompress.formats.frames import pick_frame
 from pcacompress.formats.guards import guarded
 from pcacompress.formats.keys import KeyFilter
-from pcacompress.formats.large import from_large, is_large
 from pcacompress.formats.metadata.policy import from_camera, has_position
-from pcacompress.formats.metadata.search import blocks_in_file
+from pcacompress.formats.metadata.signature_search import blocks_in_file
 from pcacompress.formats.pillow import from_pillow, with_other_parts
-from pcacompress.formats.prepare import from_raw, photo_policy, unturned
+from pcacompress.formats.prepare import (
+    from_large,
+    from_raw,
+    is_large,
+    photo_policy,
+    without_turning,
+)
 from pcacompress.formats.raw import Dataset, Raw, Rest
 from pcacompress.formats.source import SourceFile, open_file
 from pcacompress.formats.webp import is_lossy_webp
@@ -35,42 +40,49 @@ from pcacompress.picture.origin import Origin
 from pcacompress.picture.physical import in_physical_units, surveyed
 from pcacompress.samples.cube import usual_axes
 from pcacompress.samples.layout import Pixels, check_pixel_limit, check_total_limit, samples_allowed
-from pcacompress.settings.formats import HEAD_BYTES, identify, load
-from pcacompress.settings.options import DEFAULT_MAX_SAMPLES, ReadSettings
+from pcacompress.settings.formats import HEAD_BYTES, Format, identify, load
+from pcacompress.settings.options import DEFAULT_MAX_SAMPLES, MetadataPolicy, ReadSettings
 from pcacompress.system.files import Source
 
 
 class ArrayLike(Protocol):
-    """What NumPy can turn into an array: one of Dask, Zarr, xarray or h5py, say."""
+    """Anything that NumPy can convert, such as an array of Dask, Zarr, xarray or h5py."""
 
     def __array__(self) -> Pixels: ...
 
 
 ImageSource = Source | Image.Image | ArrayLike | Sequence[Any]
 
-_DEEP_FORMATS = {"PNG", "TIFF", "PPM", "JPEG2000", "AVIF"}  # as Pillow names them
-_BEST_SOURCE_RATIO = 256  # samples to a byte, in a file that holds more than the usual limit
-_MOST_SAMPLES_IN_CHUNKS = 50_000_000_000  # of an array, which has no file to be held against
+# Formats that may have more than 8 bits, which Pillow would drop. These are Pillow's names.
+_DEEP_FORMATS = {"PNG", "TIFF", "PPM", "JPEG2000", "AVIF"}
+# A file may go over the usual limit on samples if it has at most this many for each byte.
+_BEST_SOURCE_RATIO = 256
+# The limit for an array that is coded in chunks, since it has no file size to compare with.
+_MOST_SAMPLES_IN_CHUNKS = 50_000_000_000
 
 
 @dataclass(frozen=True)
 class Contents:
-    """The arrays that were read, with the values that the file stores."""
+    """The arrays of a source, with the values that it stores, and what is known of its file.
+
+    The flags help to decide whether an archive should hold the file itself, and not coded arrays.
+    """
 
     pictures: Sequence[Picture]
     arrays: Sequence[ArrayInfo] = ()
     """One for each picture, if the format names its arrays."""
     whole: Callable[[], WholeFile | None] = lambda: None
-    """The file itself under the metadata policy, if an archive may hold that instead."""
+    """Gives the file itself under the metadata policy, or None if an archive cannot hold it."""
     reader_notes: tuple[str, ...] = ()
-    """Those that are still true of an archive that holds the file itself."""
+    """The notes that still apply if the archive holds the file itself."""
     is_converted: bool = False
     """The pictures and the carried data would not give back the file's own samples."""
     has_other_pictures: bool = False
+    """The file has a picture, such as a depth map, that only the file itself would keep."""
     lacks_wanted_parts: bool = False
     """All metadata is to be kept, but only the file itself holds all of it."""
     has_position: bool = False
-    """Some part of the file itself says where it was taken, and the policy keeps that."""
+    """Some part of the file says where it was taken, and the policy keeps that part."""
 
     @property
     def main(self) -> Picture:
@@ -79,8 +91,11 @@ class Contents:
 
 
 def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> Picture:
-    """One picture or cube in physical units, from a path, the bytes of a file, a binary file, a
-    Pillow image or an array. Of a file with several data arrays, the settings must pick one."""
+    """Read one picture or cube, in physical units.
+
+    The source is a path, the bytes of a file, a binary file, a Pillow image or an array. If a file
+    has several data arrays, the settings must pick one.
+    """
     with open_contents(source, settings or ReadSettings(), only_one=True) as contents:
         picture = contents.main
         return surveyed(in_physical_units(picture)) if picture.metadata.scaling else picture
@@ -90,9 +105,10 @@ def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> P
 def open_contents(
     source: ImageSource, settings: ReadSettings, only_one: bool = False, in_chunks: bool = False
 ) -> Iterator[Contents]:
-    """Read a source, and keep it open for `Contents.whole`. Errors inside gain its path.
+    """Read a source, and keep its file open while the block runs. Errors there gain its path.
 
-    With `in_chunks`, a large measurement is only sampled; see `Picture.whole`.
+    With `only_one`, a file with several data arrays is refused unless the settings pick one. With
+    `in_chunks`, only a subsample of a large measurement is prepared.
     """
     if isinstance(source, Image.Image):
         yield _read_pillow(source, settings)
@@ -107,79 +123,97 @@ def open_contents(
 
 
 def _may_be_photo(array: Any) -> bool:
-    return str(getattr(array, "dtype", "uint8")) == "uint8" and not usual_axes(
-        getattr(array, "shape", ())
-    )
+    is_8_bit = str(getattr(array, "dtype", "uint8")) == "uint8"
+    return is_8_bit and not usual_axes(getattr(array, "shape", ()))
 
 
 def _prepared(raw: Raw, settings: ReadSettings, keys: KeyFilter, in_chunks: bool) -> Picture:
-    return (from_large if in_chunks and is_large(raw) else from_raw)(raw, settings, keys)
+    if in_chunks and is_large(raw):
+        return from_large(raw, settings, keys)
+    return from_raw(raw, settings, keys)
 
 
 def read_file(
     file: SourceFile, settings: ReadSettings, only_one: bool = False, in_chunks: bool = False
 ) -> Contents:
-    """Every array of the file, or the one that the settings pick."""
+    """Read every array of the file, or the one that the settings pick."""
     row, size, digest = file.format, file.size(), file.digest()
+    settings = _settings_for(row, size, settings, in_chunks)
+    guard = partial(guarded, f"{row.name} file", max_pixels=settings.max_pixels)
+    found = guard(partial(_call_reader, file, settings))
+    raws, arrays, is_all = guard(partial(_read_arrays, found, settings, only_one))
+    main = main_array(arrays)
+    raws = _with_file_context(raws, main, file, settings.metadata)
+
+    keys = KeyFilter(settings.metadata or "all", is_default=settings.metadata is None)
+    policy = photo_policy(raws[main], settings.metadata)
+    pictures = [_prepared(raw, settings, keys, in_chunks) for raw in raws]
+    left_out = sorted({kind for raw in raws for kind in raw.left_out})
+    if not is_all:
+        picked = arrays if settings.frame is None else ()
+        picture = replace(leave_rest(pictures[main], file, left_out, keys, picked), is_partial=True)
+        pictures[main] = _with_origin(picture, Origin(row.name), size)
+        return Contents(pictures, arrays)
+
+    can_restore = not any(raw.conversions or raw.orientation != 1 for raw in raws)
+    rest = Rest(None)
+    if can_restore and isinstance(found, Dataset):
+        rest = guard(partial(found.rest, keys, policy))
+    keeps_position = policy == "all" and any(map(has_position, raws[main].other_blocks))
+    if keeps_position and not has_position(pictures[main].metadata):
+        left_out.append(GPS_POSITION)
+    picture = carry_rest(pictures[main], file, arrays, rest, left_out, keys, settings.is_lossy)
+    if isinstance(found, Dataset) and not can_restore:  # a new file has only the usual tags
+        picture = replace(picture, is_partial=True)
+    pictures[main] = _with_origin(picture, Origin(row.name, digest), size)
+
+    reader_notes = tuple(dict.fromkeys(note for raw in raws for note in raw.notes))
+    conversions = {note for raw in raws for note in raw.conversions}
+    # Any other note says that something was left out.
+    has_dropped = any(set(picture.notes) - {*reader_notes, *conversions} for picture in pictures)
+    comes_back = row.scientific or rest.skeleton or holds_metadata(row, pictures[main])
+    return Contents(
+        pictures,
+        arrays,
+        partial(guard, partial(whole_file, file, policy, keys, has_dropped)),
+        reader_notes,
+        is_converted=bool(conversions) or (len(raws) > 1 and not rest.skeleton),
+        has_other_pictures=policy != "none" and any(raw.has_other_pictures for raw in raws),
+        lacks_wanted_parts=policy == "all" and (pictures[main].is_partial or not comes_back),
+        has_position=keeps_position,
+    )
+
+
+def _settings_for(row: Format, size: int, settings: ReadSettings, in_chunks: bool) -> ReadSettings:
+    """Check that the format can be read with these settings, and raise the limit for a big file."""
     if row.reader_needs_extra:
         require_extra(row, "reading")
     if not row.unnamed_axes:
         _refuse_band_axis(f"a {row.name} file", settings)
     allowed = samples_allowed(settings.max_pixels, size, _BEST_SOURCE_RATIO)
     if in_chunks and row.may_be_huge and allowed > DEFAULT_MAX_SAMPLES:
-        settings = replace(settings, max_pixels=allowed)
-    guard = partial(guarded, f"{row.name} file", max_pixels=settings.max_pixels)
-    found = guard(partial(_call_reader, file, settings))
-    if isinstance(found, Raw):
-        choose_array((), settings.array, None)
-        raws, arrays, is_all = [found], list[ArrayInfo](), settings.frame is None
-    else:
-        raws, arrays, is_all = guard(partial(_read_arrays, found, settings, only_one))
-    if row.scientific or file.sidecars or len(raws) > 1:
+        return replace(settings, max_pixels=allowed)
+    return settings
+
+
+def _with_file_context(
+    raws: list[Raw], main: int, file: SourceFile, asked: MetadataPolicy | None
+) -> list[Raw]:
+    """Add to each array what only the whole file shows, such as that it is a measurement."""
+    if file.format.scientific or file.sidecars or len(raws) > 1:
         raws = [replace(raw, measured=True) for raw in raws]
     if file.sidecars:
-        raws = [unturned(raw) for raw in raws]
-    main = main_array(arrays)
-    keys = KeyFilter(settings.metadata or "all", is_default=settings.metadata is None)
-    if not row.scientific and photo_policy(raws[main], settings.metadata) == "all":
-        others = from_camera(chain(raws[main].other_blocks, blocks_in_file(file.stream)))
-        raws = [replace(raw, other_blocks=others) for raw in raws]
-    policy = photo_policy(raws[main], settings.metadata)
-    pictures = [_prepared(raw, settings, keys, in_chunks) for raw in raws]
-    can_restore = not any(raw.conversions or raw.orientation != 1 for raw in raws)
-    rest = Rest(None)
-    if is_all and can_restore and isinstance(found, Dataset):
-        rest = guard(partial(found.rest, keys, policy))
-    left_out = sorted({kind for raw in raws for kind in raw.left_out})
-    keeps_position = policy == "all" and any(map(has_position, raws[main].other_blocks))
-    if is_all:
-        if keeps_position and not has_position(pictures[main].metadata):
-            left_out.append(GPS_POSITION)
-        picture = carry_rest(pictures[main], file, arrays, rest, left_out, keys, settings.is_lossy)
-        if isinstance(found, Dataset) and not can_restore:  # a new file has only the usual tags
-            picture = replace(picture, is_partial=True)
-    else:
-        picked = arrays if settings.frame is None else ()
-        picture = replace(leave_rest(pictures[main], file, left_out, keys, picked), is_partial=True)
-    origin = Origin(row.name, digest if is_all else b"")
-    pictures[main] = replace(picture, metadata=replace(picture.metadata, origin=origin))
-    pictures[main] = replace(pictures[main], source_size=size, source_format=row.name)
-    if not is_all:
-        return Contents(pictures, arrays)
-    own_notes = tuple(dict.fromkeys(note for raw in raws for note in raw.notes))
-    conversions = {note for raw in raws for note in raw.conversions}
-    has_dropped = any(set(picture.notes) - {*own_notes, *conversions} for picture in pictures)
-    comes_back = row.scientific or rest.skeleton or holds_metadata(row, pictures[main])
-    return Contents(
-        pictures,
-        arrays,
-        partial(guard, partial(whole_file, file, policy, keys, has_dropped)),
-        own_notes,
-        is_converted=bool(conversions) or (len(raws) > 1 and not rest.skeleton),
-        has_other_pictures=policy != "none" and any(raw.has_other_pictures for raw in raws),
-        lacks_wanted_parts=policy == "all" and (pictures[main].is_partial or not comes_back),
-        has_position=keeps_position,
-    )
+        raws = [without_turning(raw) for raw in raws]
+    if not file.format.scientific and photo_policy(raws[main], asked) == "all":
+        # All metadata would be kept, so look for a camera's position in every part of the file.
+        blocks = from_camera(chain(raws[main].other_blocks, blocks_in_file(file.stream)))
+        raws = [replace(raw, other_blocks=blocks) for raw in raws]
+    return raws
+
+
+def _with_origin(picture: Picture, origin: Origin, size: int) -> Picture:
+    metadata = replace(picture.metadata, origin=origin)
+    return replace(picture, metadata=metadata, source_size=size, source_format=origin.format)
 
 
 def _call_reader(file: SourceFile, settings: ReadSettings) -> Raw | Dataset:
@@ -188,10 +222,13 @@ def _call_reader(file: SourceFile, settings: ReadSettings) -> Raw | Dataset:
 
 
 def _read_arrays(
-    dataset: Dataset, settings: ReadSettings, only_one: bool
+    found: Raw | Dataset, settings: ReadSettings, only_one: bool
 ) -> tuple[list[Raw], list[ArrayInfo], bool]:
-    """Those that the settings ask for, and whether that is all of the file."""
-    arrays, every = dataset.arrays, [array.info for array in dataset.arrays]
+    """Read the arrays that the settings ask for. The flag says whether they are the whole file."""
+    if isinstance(found, Raw):
+        choose_array((), settings.array, None)  # refuses --array
+        return [found], [], settings.frame is None
+    arrays, every = found.arrays, [array.info for array in found.arrays]
     if not arrays:
         raise ImageError("it holds no array of numbers with two or more axes")
     if only_one or settings.array is not None or settings.frame is not None:
@@ -208,7 +245,7 @@ def _read_arrays(
 
 
 def _in_memory(raw: Raw, settings: ReadSettings, in_chunks: bool = False) -> Contents:
-    choose_array((), settings.array, None)
+    choose_array((), settings.array, None)  # refuses --array
     keys = KeyFilter(settings.metadata or "all")
     picture = _prepared(raw, settings, keys, in_chunks)
     return Contents([leave_rest(picture, None, raw.left_out, keys)])
@@ -225,27 +262,32 @@ def _read_pillow(image: Image.Image, settings: ReadSettings) -> Contents:
     if not image.width or not image.height:
         raise ImageError("the image has no pixels")
     frame = (image.tell() or None) if settings.frame is None else settings.frame
-    unread = isinstance(image, ImageFile) and image.tile and image.fp
-    if unread and image.format in _DEEP_FORMATS:  # its file still has the depth that Pillow drops
-        unread.seek(0)
-        data = unread.read()
-        if row := identify(data[:HEAD_BYTES]):  # after one frame, AVIF's stream holds bare pixels
+    # If Pillow has not loaded the pixels yet, read the file ourselves, at its full depth.
+    stream = image.fp if isinstance(image, ImageFile) and image.tile else None
+    if stream and image.format in _DEEP_FORMATS:
+        stream.seek(0)
+        data = stream.read()
+        # Once one frame of an AVIF has been loaded, the stream holds pixels and not the file.
+        if row := identify(data[:HEAD_BYTES]):
             file = SourceFile(row, io.BytesIO(data))
             with file.cleanup:
                 picture = read_file(file, replace(settings, frame=frame), True).main
             return Contents([_without_file(picture)])
-    return _in_memory(guarded("image", partial(_load, image, frame), settings.max_pixels), settings)
+    return _in_memory(
+        guarded("image", partial(_load_pillow_frame, image, frame), settings.max_pixels), settings
+    )
 
 
 def _without_file(picture: Picture) -> Picture:
-    """A Pillow image is no file, so what only its file could hold is left out."""
+    """Leave out what only a file could hold, since the caller gave a Pillow image."""
     carried = picture.metadata.carried or Carried()
     metadata = replace(picture.metadata, origin=None, carried=None)
     picture = replace(picture, metadata=metadata, source_size=None)
     return leave_rest(picture, None, carried.contents, KeyFilter())
 
 
-def _load(image: Image.Image, frame: int | None) -> Raw:
+def _load_pillow_frame(image: Image.Image, frame: int | None) -> Raw:
+    """Load one frame, and leave the caller's image at the frame where it was."""
     current = image.tell()
     if image.format != "MPO":
         frame = pick_frame(getattr(image, "n_frames", 1), frame)

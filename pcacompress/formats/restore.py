@@ -1,4 +1,4 @@
-"""Writing a source file again, from what an archive carries and from its decoded arrays."""
+"""Writing a source file again, from its skeleton and its decoded arrays."""
 
 import gzip
 import io
@@ -17,21 +17,24 @@ from pcacompress.settings.formats import Format, load
 from pcacompress.system.files import Contents
 
 Decoder = Callable[[str], Picture]
-"""Decodes the array of this name. Its `values()` are as the file stored them."""
+"""Decodes the array with this name. The picture's `values()` are as the file stored them."""
 
 
 def restored_file(
     row: Format, carried: Carried, decoder: Decoder, max_pixels: int | None
 ) -> Contents:
-    """The main file, with the arrays back in its skeleton."""
+    """The main file, with its arrays put back into its skeleton."""
     if not row.restorer:
-        raise damaged(f"it holds the outline of a {row.name} file, which has none")
+        raise damaged(f"it holds a {row.name} file in parts, which that format never needs")
     skeleton = Skeleton.from_bytes(unpack_file(carried.files[MAIN_FILE], max_pixels), max_pixels)
     return partial(load(row.restorer), skeleton, decoder)
 
 
 def restored_sidecars(row: Format, carried: Carried, max_pixels: int | None) -> dict[str, bytes]:
-    """By their patterns. Only the format's own are taken, so an archive cannot name a file."""
+    """The sidecars, by their patterns.
+
+    Only the format's own patterns are accepted, so an archive cannot choose where a file goes.
+    """
     if not carried.files.keys() <= {MAIN_FILE, *row.sidecars}:
         raise damaged(f"it holds a sidecar that no {row.name} file has")
     held = [pattern for pattern in row.sidecars if pattern in carried.files]
@@ -39,6 +42,8 @@ def restored_sidecars(row: Format, carried: Carried, max_pixels: int | None) -> 
 
 
 def gunzipped(data: bytes, max_pixels: int | None) -> Contents:
+    """The contents of a gzip file. The size limit is checked as they are written."""
+
     def write(stream: BinaryIO) -> None:
         with gzip.GzipFile("", "rb", 0, io.BytesIO(data)) as packed:
             while piece := packed.read(1 << 24):
@@ -49,7 +54,10 @@ def gunzipped(data: bytes, max_pixels: int | None) -> Contents:
 
 
 def gzipped(contents: Contents) -> Contents:
-    """A writer may seek, which gzip cannot, so the plain file is made first."""
+    """The contents compressed with gzip.
+
+    A writer may need to seek, which gzip cannot, so the plain file is written first.
+    """
 
     def write(stream: BinaryIO) -> None:
         with tempfile.TemporaryFile() as plain:

@@ -1,11 +1,12 @@
-"""`Metadata.science`: what gives the numbers their meaning, in a form that JSON can hold.
+"""Filtering scientific headers, and adapting them to a frame, a window or another format.
 
-It serves when an archive is decoded in part, or to another format than its source's. Each key is
-a dialect in the table of formats, and docs/format.md lists them. A dialect's module has:
+`Metadata.science` holds the headers in types that JSON can hold. They are used when an archive is
+decoded in part, or to another format than its source's. Each kind of header is a *dialect* in the
+table of formats, and docs/skeleton-format.md lists them. A dialect's module has three functions:
 
-    filtered(value, keys: KeyFilter)             the value without the keys that are to go
-    narrowed(value, pick: Pick, samples: int)    the value, made true of one frame of a stack
-    cropped(value, crop: Crop)                   the value, made true of a window
+    filtered(header, keys)             the header without the keys that the policy removes
+    narrowed(header, pick, samples)    the header for one frame of a cube
+    cropped(header, crop)              the header for a window
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -22,19 +23,21 @@ from pcacompress.settings.formats import DIALECTS, load
 
 
 def science_kinds(science: Mapping[str, Any]) -> dict[str, str]:
-    """The keys that hold something, with their names for people."""
-    return {key: own.title for key, own in DIALECTS.items() if key in science and own.title}
+    """The dialects that are there, each with the name that messages give it."""
+    return {
+        key: dialect.title for key, dialect in DIALECTS.items() if key in science and dialect.title
+    }
 
 
 def filter_science(metadata: Metadata, keys: KeyFilter) -> Metadata:
-    """What the filter lets through. It learns which of its keys are there."""
+    """The metadata without the header keys that `keys` removes. `keys` records what it saw."""
     with _as_damage():
         filtered = _each_dialect(metadata, lambda module, value: module.filtered(value, keys))
     return filtered if keys.removes else metadata
 
 
 def frame_of(cube: Cube, metadata: Metadata, frame: int) -> Pick:
-    """A frame of a decoded stack, numbered as `--frame` numbers it when the stack is read."""
+    """One frame of a decoded cube, numbered as `--frame` numbers it when the source is read."""
     with _as_damage():
         pages = metadata.science.get("pages")
         if pages is None:
@@ -47,24 +50,26 @@ def frame_of(cube: Cube, metadata: Metadata, frame: int) -> Pick:
 
 
 def one_frame(metadata: Metadata, pick: Pick) -> Metadata:
-    """The metadata of a stack, made true of one band or one colour frame."""
+    """A cube's metadata, adapted to one of its frames. A single band loses a colour profile."""
     with _as_damage():
         samples = metadata.science.get("pages", {}).get("samples", 1)
-        whole = replace(metadata, science={**metadata.science, "pages": None})
-        narrow = _each_dialect(whole, lambda module, value: module.narrowed(value, pick, samples))
-    of_colours = metadata.icc and metadata.icc[16:20] != b"GRAY" and not pick.colour
-    return replace(narrow, icc=None) if of_colours else narrow
+        without_pages = replace(metadata, science={**metadata.science, "pages": None})
+        narrowed_metadata = _each_dialect(
+            without_pages, lambda module, value: module.narrowed(value, pick, samples)
+        )
+    loses_profile = metadata.icc and metadata.icc[16:20] != b"GRAY" and not pick.colour
+    return replace(narrowed_metadata, icc=None) if loses_profile else narrowed_metadata
 
 
 def one_window(metadata: Metadata, crop: Crop) -> Metadata:
-    """The metadata of a picture or a stack, made true of a window of it."""
+    """The metadata adapted to a window. A gain map and a clip would not fit it, and are dropped."""
     with _as_damage():
         moved = _each_dialect(metadata, lambda module, value: module.cropped(value, crop))
     return replace(moved, gain_map=None, clip=None)
 
 
 def translated(metadata: Metadata, format_name: str, bands: int) -> Metadata:
-    """With each dialect that can be put into those of this format replaced by them."""
+    """The metadata with its headers converted for this format, where a translator exists."""
     science: dict[str, Any] = {}
     with _as_damage():
         for key, value in metadata.science.items():
@@ -74,10 +79,12 @@ def translated(metadata: Metadata, format_name: str, bands: int) -> Metadata:
 
 
 def _each_dialect(metadata: Metadata, change: Callable[[Any, Any], Any]) -> Metadata:
+    """Apply `change(module, header)` to each header that has a module, and drop empty headers."""
     science = {}
-    for key, value in metadata.science.items():
+    for key, header in metadata.science.items():
         module = DIALECTS[key].module if key in DIALECTS else None
-        if changed := change(load(module), value) if module else value:
+        changed = change(load(module), header) if module else header
+        if changed:
             science[key] = changed
     return replace(metadata, science=science)
 
@@ -88,5 +95,5 @@ def _as_damage() -> Iterator[None]:
         yield
     except MemoryError:
         raise
-    except Exception as error:  # from an archive, any value may have any type
+    except Exception as error:  # the headers come from an archive, so they may hold anything
         raise ImageError("its scientific metadata is damaged") from error

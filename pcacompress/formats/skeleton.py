@@ -13,7 +13,7 @@ from pcacompress.picture.packing import check_file_size
 from pcacompress.samples.layout import Pixels
 
 Gap = tuple[int, int]
-"""Its offset in the whole file, and its length."""
+"""A range that was cut out: its offset in the whole file, and its length."""
 
 
 @dataclass(frozen=True)
@@ -23,17 +23,17 @@ class Skeleton:
     data: bytes = field(repr=False)
     gaps: tuple[Gap, ...] = ()
     plan: Mapping[str, Any] = field(default_factory=dict)
-    """What the format's restorer needs to know, as JSON can hold it. It comes back from an
-    archive, so the restorer checks it before it acts on it."""
+    """The restore instructions: what the format's restorer needs to know, in types that JSON can
+    hold. They come back from an archive, so the restorer must check them first."""
 
     @classmethod
     def cut(cls, stream: BinaryIO, ranges: Iterable[Gap], plan: Mapping[str, Any]) -> "Skeleton":
         """Read a file without the (offset, length) ranges, which may touch and be in any order."""
         gaps: list[Gap] = []
         for start, length in sorted((int(start), int(length)) for start, length in ranges):
-            if gaps and start <= sum(gaps[-1]):
-                first, end = gaps[-1][0], max(sum(gaps.pop()), start + length)
-                gaps.append((first, end - first))
+            if gaps and start <= sum(gaps[-1]):  # it touches the last gap, so the two are joined
+                last_start, last_length = gaps[-1]
+                gaps[-1] = last_start, max(last_length, start + length - last_start)
             elif length:
                 gaps.append((start, length))
         parts, position = [], 0
@@ -46,7 +46,7 @@ class Skeleton:
 
     @property
     def size(self) -> int:
-        """Of the whole file, in bytes."""
+        """The size of the whole file, in bytes."""
         return len(self.data) + sum(length for _, length in self.gaps)
 
     def pieces(self) -> Iterator[tuple[int, bytes]]:
@@ -73,6 +73,7 @@ class Skeleton:
         stream.writelines(block_bytes(array, order))
 
     def to_bytes(self) -> bytes:
+        """The skeleton as an archive holds it; see docs/skeleton-format.md."""
         plan = json.dumps(self.plan, separators=(",", ":")).encode()
         numbers, position = [len(self.gaps)], 0
         for start, length in self.gaps:
@@ -92,6 +93,6 @@ class Skeleton:
             plan = None
         skeleton = cls(cursor.rest(), tuple(gaps), plan)
         if not isinstance(plan, dict) or position > skeleton.size:
-            raise damaged("the outline of its source file is impossible")
+            raise damaged("the recorded layout of its source file is invalid")
         check_file_size(skeleton.size, max_pixels)
         return skeleton

@@ -1,4 +1,4 @@
-"""A source file as an archive may hold it: its own bytes, under the metadata policy."""
+"""Preparing a source file to be stored in an archive as it is, less its private metadata."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,9 +13,10 @@ from pcacompress.settings.options import MetadataPolicy
 
 @dataclass(frozen=True)
 class WholeFile:
-    """`files` holds MAIN_FILE and the sidecars, as in `Carried`, but not yet compressed."""
+    """A source file and its sidecars, after the metadata policy has been applied."""
 
     files: Mapping[str, bytes]
+    """Under MAIN_FILE and the sidecars' patterns, as in `Carried`, but not yet compressed."""
     suffix: str
     is_unchanged: bool
     notes: tuple[str, ...] = ()
@@ -25,13 +26,13 @@ class WholeFile:
 def whole_file(
     file: SourceFile, policy: MetadataPolicy, keys: KeyFilter, has_dropped: bool
 ) -> WholeFile | None:
-    """None if the file may hold something that must go, and its format cannot remove it.
+    """The file to store, or None if it may hold something private that cannot be removed.
 
     `has_dropped` says that some of its metadata was left out when the file was read.
     """
     sidecars, removed = file.sidecars, list[str]()
     if keys.removes and (keys.found or file.format.scientific or file.sidecars):
-        if file.format.scientific or file.format.restorer:  # it has headers of its own
+        if file.format.scientific or file.format.restorer:  # the keys may be in its own headers
             return None
         sidecars, removed = filtered_sidecars(file, keys, False), keys.notes()
     file.stored.seek(0)
@@ -49,6 +50,6 @@ def whole_file(
 
 
 def _own_suffix(file: SourceFile) -> str:
-    """As its name spells it, if that suits the format and is not the usual one."""
+    """The suffix as the file's name spells it. Empty if it is the usual one, or a wrong one."""
     own, suffixes = file.path.suffix if file.path else "", file.format.suffixes
     return own if own.lower() in suffixes and own != suffixes[0] else ""

@@ -1,4 +1,8 @@
-"""A world file: six numbers that put a picture's pixels on a map."""
+"""Reading and cropping a world file, whose six numbers put a picture's pixels on a map.
+
+The numbers are a, d, b, e, x and y. The centre of the first pixel is at (x, y), the next column is
+(a, d) further on, and the next row is (b, e) further on.
+"""
 
 import re
 
@@ -6,12 +10,13 @@ from pcacompress.errors import ImageError
 from pcacompress.formats.frames import Crop
 
 PATTERN = re.compile(r"\{stem\}\.(\w+w|wld)")
+"""Matches the sidecar patterns of world files, such as "{stem}.tfw"."""
 AUX_XML = "{name}.aux.xml"
-"""GDAL's own sidecar, which may hold the same six numbers."""
+"""The pattern of GDAL's own sidecar, which may give the position too."""
 
 
 def _numbers(data: bytes) -> list[float]:
-    """Like GDAL, it takes the first number on each of six lines. There may be fewer."""
+    """The first number on each of the first six lines that have one, as GDAL reads them."""
     lines = (
         re.match(rb"[-+]?[\d.,]+([eE][-+]?\d+)?", line.strip())
         for line in data.removeprefix(b"\xef\xbb\xbf").splitlines()
@@ -20,7 +25,11 @@ def _numbers(data: bytes) -> list[float]:
 
 
 def transform(data: bytes) -> tuple[float, ...] | None:
-    """The x of the first corner and its steps by column and by row; then the same for y."""
+    """GDAL's geotransform, or None if the file does not have six numbers.
+
+    That is the x of the first pixel's outer corner, its step for a column and its step for a row;
+    and then the same three for y.
+    """
     try:
         a, d, b, e, x, y = _numbers(data)
     except ValueError:

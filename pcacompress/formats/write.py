@@ -1,4 +1,4 @@
-"""From a `Picture` to a new file, in the format that a suffix names."""
+"""Writing a `Picture` as a new file: choosing the format, and noting what that format loses."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,8 +8,8 @@ from typing import BinaryIO
 
 from pcacompress.errors import ImageError, OptionError, PCACompressError
 from pcacompress.formats.axes import name_axes
-from pcacompress.formats.coding import Coding, recorded
 from pcacompress.formats.extras import has_extra
+from pcacompress.formats.output_quality import QualityTarget, recorded_target
 from pcacompress.formats.science import science_kinds, translated
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import MAIN_FILE
@@ -20,6 +20,7 @@ from pcacompress.settings.options import EncodeSettings
 from pcacompress.system.files import Contents
 
 PICTURE_SUFFIXES = frozenset(BY_SUFFIX)
+# If a format cannot hold these parts, they are written beside the file with these suffixes.
 _COMPANIONS = {"gain_map": ".gainmap.jpg", "clip": ".motion.mp4"}
 _FULL_CHROMA_FROM = 90  # at a lower quality, the bytes are better spent on brightness
 _PNG, _TIFF = FORMATS["PNG"], FORMATS["TIFF"]
@@ -35,7 +36,7 @@ class Outline:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of `Picture.to_array`."""
+        """The shape of `Picture.to_array`."""
         height, width, channels = self.layout.shape
         return (height, width, channels + 1) if self.has_alpha else self.layout.array_shape
 
@@ -45,7 +46,7 @@ class Outline:
 
     @property
     def dtype(self) -> str:
-        """Of the values that are written."""
+        """The name of the type in which the values are written."""
         if self.metadata.is_complex:
             return f"complex{16 * self.layout.dtype.itemsize}"
         return (self.metadata.scaling or self.layout).dtype.name
@@ -53,12 +54,12 @@ class Outline:
 
 @dataclass(frozen=True)
 class Style:
-    """How a new file is to be coded."""
+    """The quality that the user asks of a new file."""
 
     quality: float | None = None
     """From 1 to 100, for a format that has one."""
     as_source: bool = False
-    """Follow the source's own coding, as far as the archive recorded it."""
+    """Match the source's quality and subsampling, as far as the archive recorded them."""
 
     def __post_init__(self) -> None:
         EncodeSettings(quality=self.quality)  # which checks its range
@@ -77,21 +78,24 @@ def check_style(row: Format, style: Style) -> None:
         )
 
 
-def _coding(row: Format, metadata: Metadata, style: Style) -> Coding | None:
-    """None for a file that has no quality, such as a lossless WebP."""
+def _quality_target(row: Format, metadata: Metadata, style: Style) -> QualityTarget | None:
+    """The quality to write with. None for a file that has none, such as a lossless WebP."""
     if not (writer := row.writer) or not writer.quality:
         return None
     source = None
     if style.as_source and metadata.origin and metadata.origin.format == row.name:
-        source = recorded(metadata.coding, writer.states_quality, writer.quality)
+        source = recorded_target(metadata.coding, writer.states_quality, writer.quality)
     if style.quality is None:
-        return source or (Coding(writer.quality) if writer.loss else None)
+        return source or (QualityTarget(writer.quality) if writer.loss else None)
     usual = "4:4:4" if style.quality >= _FULL_CHROMA_FROM else "4:2:0"
-    return Coding(round(style.quality), source.subsampling if source else usual)
+    return QualityTarget(round(style.quality), source.subsampling if source else usual)
 
 
 def fault(row: Format, outline: Outline) -> str | None:
-    """What a new file of this format cannot hold of such a picture, if anything."""
+    """Why a new file of this format cannot hold the picture, or None if it can.
+
+    The words complete a sentence such as "PNG cannot hold ...".
+    """
     writer, layout = row.writer, outline.layout
     if not writer:
         return "anything but the whole of a source of its own kind"
@@ -99,8 +103,8 @@ def fault(row: Format, outline: Outline) -> str | None:
         return f"a picture until {' and '.join(row.packages)} is installed"
     if outline.dtype not in writer.dtypes and outline.metadata.is_complex:
         return "complex samples"
-    if layout.kind is Kind.CUBE and not writer.stacks:
-        return f"a stack of {layout.channels:,} bands"
+    if layout.kind is Kind.CUBE and not writer.holds_cubes:
+        return f"a cube of {layout.channels:,} bands"
     if outline.dtype not in writer.dtypes:
         return f"{outline.dtype} pixels"
     if outline.has_alpha and not writer.alpha:
@@ -109,14 +113,17 @@ def fault(row: Format, outline: Outline) -> str | None:
     return f"a side of over {writer.longest_side} pixels" if too_long else None
 
 
-def held_by(row: Format) -> set[str]:
+def _kinds_held(row: Format) -> set[str]:
     """The kinds of metadata that a new file of this format holds."""
     return {*row.writer.metadata, *row.dialects} if row.writer else set()
 
 
-def _held_of(row: Format, metadata: Metadata) -> set[str]:
-    """The same for this picture. Some formats hold one kind of text, or of PNG's colour chunks."""
-    held = held_by(row)
+def _kinds_held_for(row: Format, metadata: Metadata) -> set[str]:
+    """The kinds of this picture's metadata that a new file of this format holds.
+
+    Some formats hold text only if it is a comment, and of PNG's colour chunks only cICP.
+    """
+    held = _kinds_held(row)
     if "comment" in held and metadata.text.keys() <= {"Comment"}:
         held.add("text")
     if "cICP" in held and metadata.png_colour.keys() <= {"cICP"} and not metadata.icc:
@@ -125,10 +132,14 @@ def _held_of(row: Format, metadata: Metadata) -> set[str]:
 
 
 def default_suffix(outline: Outline) -> str:
-    """A format that holds the values and their meaning: that of their header, or else PNG."""
+    """The suffix of a format that holds the values and their meaning.
+
+    That is the format of the picture's scientific header if it has one, and PNG for most others.
+    """
     metadata = outline.metadata
     source = metadata.origin and metadata.origin.format
-    # Of two formats that share a dialect, the later is the better known.
+    # Try the source's format first, and then later rows before earlier ones: NetCDF shares its
+    # dialect with HDF5, and is the better known.
     latest_first = reversed(FORMATS.values())
     for row in sorted(latest_first, key=lambda row: row.name != source):
         if row.dialects.keys() & metadata.science.keys() and not fault(row, outline):
@@ -141,12 +152,14 @@ def default_suffix(outline: Outline) -> str:
 
 
 def source_suffix(outline: Outline, spelt: str) -> str:
-    """That of the source's format, as `spelt` if that names it; or the default, if that
-    format cannot hold the pixels and their colours."""
+    """The suffix of the source's format, or the default if that cannot hold the pixels and colours.
+
+    `spelt` is the suffix in the archive's name, which is used if it belongs to that format.
+    """
     metadata = outline.metadata
     row = FORMATS[metadata.origin.format] if metadata.origin else BY_SUFFIX.get(spelt.lower())
     colours = metadata.kinds().keys() & {"icc", "png_colour"}
-    if not row or fault(row, outline) or colours - _held_of(row, metadata):
+    if not row or fault(row, outline) or colours - _kinds_held_for(row, metadata):
         return default_suffix(outline)
     return spelt_suffix(row, spelt, outline.layout)
 
@@ -161,7 +174,7 @@ def spelt_suffix(row: Format, spelt: str, layout: Layout) -> str:
 
 
 def format_suffix(name: str) -> str:
-    """The suffix for a format as people name it: png, .PNG, jpeg or netcdf."""
+    """The suffix for a format as a user names it, such as png, .PNG, jpeg or netcdf."""
     by_name = {f".{row.name.lower()}": row.suffixes[0] for row in FORMATS.values()}
     suffix = "." + name.lower().removeprefix(".")
     if suffix not in BY_SUFFIX and suffix not in by_name:
@@ -170,6 +183,7 @@ def format_suffix(name: str) -> str:
 
 
 def named_format(suffix: str) -> Format:
+    """The format that an output's suffix stands for."""
     if suffix.lower() not in BY_SUFFIX:
         raise OptionError(f"the output's name must end in one of {_usual_suffixes()}")
     return BY_SUFFIX[suffix.lower()]
@@ -180,29 +194,32 @@ def _usual_suffixes() -> str:
 
 
 def companions(row: Format, metadata: Metadata, target: Path) -> dict[Path, Contents]:
-    """The files to go beside `target`, for a gain map and a clip that it cannot hold."""
+    """The files to write beside `target`, for a gain map or a clip that its format cannot hold."""
     parts = {"gain_map": metadata.gain_map, "clip": metadata.clip and metadata.clip.data}
     return {
         target.with_name(target.name + _COMPANIONS[kind]): data
         for kind, data in parts.items()
-        if isinstance(data, bytes) and kind not in held_by(row)
+        if isinstance(data, bytes) and kind not in _kinds_held(row)
     }
 
 
 def new_files(row: Format, picture: Picture, style: Style | None = None) -> dict[str, Contents]:
-    """MAIN_FILE, and any sidecar that the format cannot do without, under its pattern."""
+    """The new file under MAIN_FILE, and any sidecar that the format needs under its pattern."""
     assert row.writer
-    if not row.writer.stacks:  # a stack of one band is a grey picture
+    if not row.writer.holds_cubes:  # a cube of one band is a grey picture
         picture = replace(picture, layout=replace(picture.layout, cube=None))
-    check_style(row, style := style or Style())
-    options = [_coding(row, picture.metadata, style)] if row.writer.quality else []
+    style = style or Style()
+    check_style(row, style)
+    options = [_quality_target(row, picture.metadata, style)] if row.writer.quality else []
     with explained(row):
-        made = load(row.writer.function)(_folded(picture, row), *options)
+        made = load(row.writer.function)(_adapted(picture, row), *options)
     files = made if isinstance(made, Mapping) else {MAIN_FILE: made}
     return {name: with_errors_explained(row, contents) for name, contents in files.items()}
 
 
 def with_errors_explained(row: Format, contents: Contents) -> Contents:
+    """Wrap contents that are written later, so that `explained` handles their errors too."""
+
     def write(stream: BinaryIO) -> None:
         assert callable(contents)
         with explained(row):
@@ -213,12 +230,13 @@ def with_errors_explained(row: Format, contents: Contents) -> Contents:
 
 @contextmanager
 def explained(row: Format) -> Iterator[None]:
+    """Turn a library's failure to write this format into a one-line error."""
     try:
         yield
     except (PCACompressError, MemoryError):
         raise
     except Exception as error:  # such as EXIF that is too long for a JPEG, or damaged metadata
-        if isinstance(error, OSError) and error.errno:
+        if isinstance(error, OSError) and error.errno:  # such as a full disk
             raise
         detail = " ".join(str(error).split())
         raise ImageError(f"cannot be written as {row.name}: {detail}") from error
@@ -227,37 +245,43 @@ def explained(row: Format) -> Iterator[None]:
 def loss_notes(
     row: Format, picture: Picture, style: Style | None = None, has_companions: bool = False
 ) -> list[str]:
-    """What a new file of this format loses."""
+    """Notes on what a new file of this format loses."""
     assert row.writer
-    kinds, held = _kinds(_folded(picture, row)), _held_of(row, picture.metadata)
+    kinds, held = _kinds_in(_adapted(picture, row)), _kinds_held_for(row, picture.metadata)
     notes = [row.writer.loss] if row.writer.loss else []
-    if coding := _coding(row, picture.metadata, style or Style()):
-        aim = "aiming at the source's size" if coding.size else f"quality {coding.quality}"
+    if target := _quality_target(row, picture.metadata, style or Style()):
+        aim = "aiming at the source's size" if target.size else f"quality {target.quality}"
         notes = [f"{row.writer.loss or row.name + ' adds a little loss of its own'} ({aim})"]
     for kind, suffix in _COMPANIONS.items():
         if has_companions and kind in kinds:
             notes.append(f"its {kinds.pop(kind)} is beside it, in a {suffix} file")
     if lost := [name for kind, name in kinds.items() if kind not in held]:
-        outline = Outline(picture.layout, picture.alpha is not None, picture.metadata)
-        source = [FORMATS[origin.format]] if (origin := picture.metadata.origin) else []
-        holders = (
-            f"; {other.suffixes[0]} keeps all"
-            for other in (_PNG, _TIFF, *source, *FORMATS.values())
-            if kinds.keys() <= held_by(other) and not fault(other, outline)
-        )
-        notes.append(f"left out of the {row.name}: {', '.join(lost)}{next(holders, '')}")
+        better = _format_that_holds(picture, set(kinds))
+        advice = f"; {better.suffixes[0]} keeps all" if better else ""
+        notes.append(f"left out of the {row.name}: {', '.join(lost)}{advice}")
     if picture.masked:
         notes.append(f"the {row.name} file lacks its mask; `decode` in Python has it")
     return notes
 
 
+def _format_that_holds(picture: Picture, kinds: set[str]) -> Format | None:
+    """A format for this picture that holds all these kinds of metadata, if there is one."""
+    outline = Outline(picture.layout, picture.alpha is not None, picture.metadata)
+    origin = picture.metadata.origin
+    source = [FORMATS[origin.format]] if origin else []
+    rows = (_PNG, _TIFF, *source, *FORMATS.values())
+    return next(
+        (row for row in rows if kinds <= _kinds_held(row) and not fault(row, outline)), None
+    )
+
+
 def holds_metadata(row: Format, picture: Picture) -> bool:
     """Whether a new file of this format has a place for all the picture's metadata."""
-    return _folded(picture, row).metadata.kinds().keys() <= _held_of(row, picture.metadata)
+    return _adapted(picture, row).metadata.kinds().keys() <= _kinds_held_for(row, picture.metadata)
 
 
-def _kinds(picture: Picture) -> dict[str, str]:
-    """All that there is to lose beside the values, with names for people."""
+def _kinds_in(picture: Picture) -> dict[str, str]:
+    """The kinds of metadata that the picture has, each with the name that messages give it."""
     kinds = picture.metadata.kinds() | science_kinds(picture.metadata.science)
     cube = picture.layout.cube
     if cube and not picture.metadata.is_complex and cube.axes != name_axes(cube.shape, None)[0]:
@@ -265,12 +289,12 @@ def _kinds(picture: Picture) -> dict[str, str]:
     return kinds
 
 
-def _folded(picture: Picture, row: Format) -> Picture:
-    """With its headers and captions in forms that the format holds."""
+def _adapted(picture: Picture, row: Format) -> Picture:
+    """The picture with its headers and captions converted to forms that the format holds."""
     bands = picture.layout.channels // (2 if picture.metadata.is_complex else 1)
     picture = replace(picture, metadata=translated(picture.metadata, row.name, bands))
     if not picture.metadata.iptc and not picture.metadata.text:
         return picture
-    from pcacompress.formats.metadata.policy import folded
+    from pcacompress.formats.metadata.captions import with_captions_in_xmp
 
-    return replace(picture, metadata=folded(picture.metadata, held_by(row)))
+    return replace(picture, metadata=with_captions_in_xmp(picture.metadata, _kinds_held(row)))

@@ -1,4 +1,8 @@
-"""What an archive carries of its source without coding it, and the names of the arrays it codes."""
+"""The parts of a source file that an archive keeps as bytes, and the list of its arrays.
+
+The arrays are compressed by a method. Everything else, such as headers and sidecars, is *carried*:
+kept as it is, so that the file can be written again.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,53 +11,57 @@ from pcacompress.errors import OptionError, SeveralFramesError
 from pcacompress.samples.cube import usual_axes
 
 MAIN_FILE = "{name}"
+"""The name pattern of the source itself, beside those of its sidecars."""
+# How many arrays a message lists by name.
 _MOST_NAMED = 12
 
 
 @dataclass(frozen=True)
 class ArrayInfo:
-    """One of a file's arrays."""
+    """The name, shape and role of one of a file's arrays."""
 
     name: str
     shape: tuple[int, ...]
     is_data: bool = True
-    """False for coordinates, masks, flags and uncertainties. Only a named bound applies to them."""
+    """False for coordinates, masks, flags and uncertainties. Such an array stays exact, unless an
+    error bound names it."""
     units: str | None = None
 
 
 @dataclass(frozen=True)
 class Carried:
-    """The rest of a source file: all that is needed, beside its arrays, to write it again."""
+    """Everything that is needed, beside its arrays, to write a source file again."""
 
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
-    """As `pack_file` returns them, under MAIN_FILE or a sidecar's pattern such as "{stem}.tfw".
-    The main file is a skeleton, or in a stored archive the whole source."""
+    """Compressed by `pack_file`, under MAIN_FILE or a sidecar's pattern such as "{stem}.tfw". The
+    main file is a skeleton or, in a stored archive, the whole source."""
     arrays: tuple[ArrayInfo, ...] = ()
-    """In the file's order; empty for a format that has one picture and no name for it."""
+    """In the file's order. Empty if the format holds one picture and gives it no name."""
     suffix: str = ""
-    """The source's, if decoding is to write the source's format by default."""
+    """The source's suffix, if `decode` should write the source's format by default."""
     contents: tuple[str, ...] = ()
-    """What the files hold, in words, for `info` and for saying what another format loses."""
+    """What `files` holds, in words. `info` lists these, and so does a note on what is lost."""
     private_keys: tuple[str, ...] = ()
-    """The keys in them that `--metadata safe` would remove."""
+    """The header keys in `files` that `--metadata safe` would remove."""
     has_alpha: bool = False
+    """Whether a stored file had alpha when it was read."""
     band_axis: int | None = None
-    """These two say how a stored file was read."""
+    """The --band-axis that a stored file was read with."""
     own_suffix: str = ""
-    """A stored file's suffix as its name spelt it, unless that is the format's usual one."""
+    """A stored file's suffix as it was spelt, such as ".JPG". Empty if it was the usual one."""
 
 
 def main_array(arrays: Sequence[ArrayInfo]) -> int:
-    """The index of the first data array, or else 0."""
+    """The index of the first data array, or 0 if there is none."""
     return next((index for index, array in enumerate(arrays) if array.is_data), 0)
 
 
 def choose_array(
     arrays: Sequence[ArrayInfo], name: str | None, frame: int | None
 ) -> tuple[int, int | None]:
-    """The index of the array that `--array` and `--frame` mean, and the frame within it.
+    """The index of the array that `--array` and `--frame` select, and the frame within it.
 
-    Where each of several arrays is a single picture, they are the frames of the file.
+    If a file has several arrays and each is a single picture, `--frame` counts the arrays.
     """
     if name is not None:
         return find_array(arrays, name), frame
@@ -67,9 +75,13 @@ def choose_array(
 
 
 def find_array(arrays: Sequence[ArrayInfo], name: str) -> int:
-    """By its name; failing that, by its name in another case or without its group."""
-    for key in (str, lambda text: text.strip("/").lower(), lambda text: text.rpartition("/")[2]):
-        found = [index for index, array in enumerate(arrays) if key(array.name) == key(name)]
+    """The index of the array with this name.
+
+    If no name matches exactly, it may be in another case, or lack the path of its group.
+    """
+    spellings = (str, lambda text: text.strip("/").lower(), lambda text: text.rpartition("/")[2])
+    for spelt in spellings:
+        found = [index for index, array in enumerate(arrays) if spelt(array.name) == spelt(name)]
         if len(found) == 1:
             return found[0]
     held = listed(arrays) if arrays else "one array, which has no name"
@@ -77,7 +89,7 @@ def find_array(arrays: Sequence[ArrayInfo], name: str) -> int:
 
 
 def listed(arrays: Sequence[ArrayInfo]) -> str:
-    """Such as "3 arrays (SCI, ERR, DQ)"."""
+    """The arrays in words, such as "3 arrays (SCI, ERR, DQ)"."""
     names = [array.name for array in arrays[:_MOST_NAMED]]
     if len(arrays) > _MOST_NAMED:
         names.append("...")

@@ -1,4 +1,4 @@
-"""What is known about a picture beside its samples."""
+"""The metadata of a picture: colour profile, EXIF, captions, scientific headers and so on."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from pcacompress.picture.scaling import Scaling
 
 MAX_METADATA_BYTES = 1 << 25  # for each block that an archive deflates
 PNG_COLOUR_CHUNKS = ("gAMA", "cHRM", "sRGB", "cICP", "mDCV", "cLLI")
+# What messages call each field of `Metadata`.
 METADATA_NAMES = {
     "icc": "colour profile",
     "png_colour": "gamma and colour space",
@@ -30,35 +31,48 @@ METADATA_NAMES = {
 
 @dataclass(frozen=True)
 class Clip:
-    """The short film of a motion photo."""
+    """The short video of a motion photo."""
 
     data: bytes = field(repr=False)  # an MP4 file
-    still_at: int = -1  # the photo's moment in it, in microseconds; -1 if unknown
+    still_at: int = -1  # the time of the photo in the video, in microseconds; -1 if unknown
 
 
 @dataclass(frozen=True)
 class Metadata:
-    """`exif` starts at its TIFF header; `png_colour` maps PNG_COLOUR_CHUNKS to chunk bodies."""
+    """Everything that is known about a picture beside its samples, whatever its format."""
 
     icc: bytes | None = field(default=None, repr=False)
     exif: bytes | None = field(default=None, repr=False)
+    """Starts at its TIFF header, without the prefix that it has in a JPEG."""
     xmp: bytes | None = field(default=None, repr=False)
-    dpi: tuple[float, float] | None = None  # across, down
+    dpi: tuple[float, float] | None = None
+    """Horizontal, then vertical."""
     png_colour: Mapping[str, bytes] = field(default_factory=dict)
-    nodata: str | None = None  # the value that a file names as no data, as GDAL writes it
-    science: Mapping[str, Any] = field(default_factory=dict)  # all that JSON can hold
-    iptc: bytes | None = None  # its records, unwrapped
-    text: Mapping[str, str] = field(default_factory=dict)  # PNG's; a comment is "Comment"
-    gain_map: bytes | None = field(default=None, repr=False)  # a JPEG file
+    """The bodies of the PNG_COLOUR_CHUNKS that it has, by their names."""
+    nodata: str | None = None
+    """The value that the file names as no data, as text in the way that GDAL writes it."""
+    science: Mapping[str, Any] = field(default_factory=dict)
+    """Scientific headers, in types that JSON can hold; see formats/science.py."""
+    iptc: bytes | None = None
+    """IPTC's records, without Photoshop's wrapper."""
+    text: Mapping[str, str] = field(default_factory=dict)
+    """PNG's text, by key. The comment of a JPEG or a GIF has the key "Comment"."""
+    gain_map: bytes | None = field(default=None, repr=False)
+    """An HDR gain map, as a JPEG file."""
     clip: Clip | None = None
     origin: Origin | None = None
-    palette: bytes | None = None  # a PNG's, as RGBA
-    # What these two formats hold that no other field does, end to end as the file had it.
+    palette: bytes | None = None
+    """The source's palette, with four bytes (RGBA) for each entry."""
     jpeg_segments: bytes | None = field(default=None, repr=False)
+    """The JPEG segments that no other field holds, end to end as the file had them."""
     png_chunks: bytes | None = field(default=None, repr=False)
-    coding: bytes | None = None  # how a lossy source was coded, in its own format's terms
-    scaling: Scaling | None = None  # the samples are stored integers, not physical values
-    is_complex: bool = False  # the stack's last axis is the real and the imaginary part
+    """The PNG chunks that no other field holds, end to end as the file had them."""
+    coding: bytes | None = None
+    """The quality and subsampling of a lossy source; see formats/output_quality.py."""
+    scaling: Scaling | None = None
+    """Turns the samples into physical values, if the file stores them scaled."""
+    is_complex: bool = False
+    """The cube's last axis holds the real and the imaginary part."""
     carried: Carried | None = None
 
     def nodata_in(self, dtype: np.dtype[Any]) -> float | None:
@@ -72,11 +86,11 @@ class Metadata:
         return held if np.isfinite(held) and (dtype.kind == "f" or held == value) else None
 
     def kinds(self) -> dict[str, str]:
-        """The fields that hold something, with their names for people."""
+        """The fields that are not empty, each with the name that messages give it."""
         return {kind: name for kind, name in METADATA_NAMES.items() if getattr(self, kind)}
 
     def pillow_options(self) -> dict[str, Any]:
-        """As Pillow has it in `info`, and takes it in `save`."""
+        """The fields that Pillow knows, under the keys of `Image.info` and `Image.save`."""
         exif = self.exif and b"Exif\0\0" + self.exif
         options = {"icc_profile": self.icc, "exif": exif, "xmp": self.xmp, "dpi": self.dpi}
         return {name: value for name, value in options.items() if value}

@@ -1,4 +1,4 @@
-"""What an archive remembers of its source file. It holds no name and no path."""
+"""The format and the checksum of an archive's source file. No name or path is kept."""
 
 from dataclasses import dataclass
 from io import BufferedIOBase
@@ -9,16 +9,16 @@ DIGEST_BYTES = 8
 
 @dataclass(frozen=True)
 class Origin:
-    """`digest` is empty if the archive holds only one frame or one array of the file."""
+    """Identifies a source. `digest` is empty if the archive holds only one frame or array of it."""
 
     format: str
     digest: bytes = b""
 
 
 def digest_of(stream: BinaryIO, *sidecars: bytes) -> bytes:
-    """The start of the whole file's SHA-256 and, if there are sidecars, of one for all of them.
+    """DIGEST_BYTES of the file's SHA-256, and then as many of its sidecars' if it has any.
 
-    The two stay apart, so that a file is still recognised after a sidecar has changed.
+    The two are kept apart, so that a file is still recognised after a sidecar has changed.
     """
     from hashlib import file_digest, sha256
 

@@ -1,4 +1,7 @@
-"""Compressing a carried file so that every byte of it comes back."""
+"""Lossless compression for the files that an archive holds as bytes, such as a stored JPEG.
+
+A packed file is one byte that names the compression, the file's size as a varint, and the data.
+"""
 
 import re
 from contextlib import suppress
@@ -7,22 +10,23 @@ from pcacompress.entropy.fields import Buffer, Cursor, varint
 from pcacompress.errors import LimitError, damaged, newer
 from pcacompress.settings.options import DEFAULT_MAX_SAMPLES
 
-_PLAIN, _ZSTANDARD, _JPEG_XL = range(3)
+_UNCOMPRESSED, _ZSTANDARD, _JPEG_XL = range(3)
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _JPEG_METADATA = re.compile(rb"\xff[\xe0-\xef\xfe]")  # an application's segment, or a comment
 _SMALL_BYTES = 1 << 20  # up to here, the slow levels of Zstandard take no noticeable time
-_BEST_RATIO = 1 << 15  # Zstandard's: a run of 128 KiB takes four bytes
-_BYTES_PER_SAMPLE = 8
+# Zstandard cannot compress by more than this: a run of 128 KiB takes four bytes.
+_BEST_RATIO = 1 << 15
+_BYTES_PER_SAMPLE = 8  # in the widest type
 
 
 def pack_file(data: bytes) -> bytes:
-    """A JPEG becomes JPEG XL, which is about a fifth smaller. Other files get Zstandard."""
+    """Compress a file. A JPEG becomes JPEG XL, which saves a fifth; others get Zstandard."""
     if transcoded := _as_jpeg_xl(data):
         coding, packed = _JPEG_XL, transcoded
     else:
         coding, packed = _ZSTANDARD, _zstandard(data)
     if len(packed) >= len(data):
-        coding, packed = _PLAIN, data
+        coding, packed = _UNCOMPRESSED, data
     return bytes([coding]) + varint(len(data)) + packed
 
 
@@ -33,9 +37,10 @@ def _zstandard(data: bytes) -> bytes:
 
 
 def _as_jpeg_xl(data: bytes) -> bytes | None:
-    """None unless it is a JPEG that libjxl takes, and gives back byte for byte.
+    """Recompress a JPEG. None if libjxl refuses it, or does not give it back byte for byte.
 
-    libjxl refuses some metadata, and a clip of over 4 MB, so it gets only what lies between them.
+    libjxl refuses some metadata, and a trailing clip of over 4 MB. So it gets only the picture, and
+    the bytes before and after that get Zstandard.
     """
     import imagecodecs
 
@@ -88,7 +93,7 @@ def unpack_file(packed: Buffer, max_pixels: int | None) -> bytes:
 
 
 def check_file_size(size: int, max_pixels: int | None) -> None:
-    """Refuse a file that is larger than the largest array allowed could be."""
+    """Refuse a file that is larger than the largest array that `max_pixels` allows."""
     most = _BYTES_PER_SAMPLE * max(max_pixels or DEFAULT_MAX_SAMPLES, _SMALL_BYTES)
     if size > most:
         raise LimitError(

@@ -1,4 +1,4 @@
-"""A picture of stored integers, as the physical values that they stand for."""
+"""Converting a picture of stored integers to the physical values that they stand for."""
 
 from dataclasses import replace
 
@@ -10,11 +10,13 @@ from pcacompress.system.scratch import large_array, release_pages
 
 
 def in_physical_units(picture: Picture) -> Picture:
-    """With its scaling applied, and NaN for no data. Any other picture stays as it is."""
+    """The picture with its scaling applied and NaN for no data. Without a scaling, it is returned
+    as it is."""
     layout, metadata, scaling = picture.layout, picture.metadata, picture.metadata.scaling
     if not scaling:
         return picture
-    nodata, order = metadata.nodata_in(layout.dtype), np.argsort(picture.colour.strides)[::-1]
+    nodata = metadata.nodata_in(layout.dtype)
+    order = np.argsort(picture.colour.strides)[::-1]  # the result keeps this order in memory
     shape = tuple(picture.colour.shape[axis] for axis in order)
     colour = large_array(shape, scaling.dtype).transpose(np.argsort(order))
     for window in windows(colour):
@@ -30,7 +32,7 @@ def in_physical_units(picture: Picture) -> Picture:
 
 
 def surveyed(picture: Picture) -> Picture:
-    """With its range and its holes found afresh, as measuring it needs."""
+    """The picture with its range and its special values found again, as the metrics need."""
     nodata = picture.metadata.nodata_in(picture.layout.dtype)
     mask = picture.masked.mask[..., : picture.layout.channels] if picture.masked else None
     layout, special = survey(picture.colour, nodata, mask, picture.hidden)

@@ -1,4 +1,4 @@
-"""Making a picture smaller, for looking at."""
+"""Scaling a picture down, for previews and for `decode --max-side`."""
 
 from dataclasses import replace
 
@@ -10,19 +10,21 @@ from pcacompress.samples.layout import Pixels
 
 
 def reduced_size(height: int, width: int, max_side: int) -> tuple[int, int]:
-    """With the same proportions and no side over `max_side`. It never grows."""
+    """(height, width) in the same proportions, with no side over `max_side`. Never larger."""
     scale = min(max_side / max(height, width), 1)
     return max(round(height * scale), 1), max(round(width * scale), 1)
 
 
 def reduced(picture: Picture, size: tuple[int, int], average: bool) -> Picture:
-    """Its planes at (height, width). Its layout and its metadata are left to the caller.
+    """The picture with its samples resized to (height, width).
 
-    Without `average` each sample is one of the source's, which suits labels and no-data values.
+    The caller must update the layout and the metadata. Without `average`, each sample is copied
+    from the nearest one, which suits label images and no-data values.
     """
-    resize, colour, alpha = averaged if average else _nearest, picture.colour, picture.alpha
+    resize = averaged if average else _nearest
+    colour, alpha = picture.colour, picture.alpha
     if average and alpha is not None and alpha.shape == colour.shape[:2]:
-        # Colour counts as much as it shows.
+        # Weight the colour by its alpha, so that hidden colour does not bleed into the rest.
         weights = alpha[..., None].astype(np.float32) + 1e-6
         means = averaged(colour * weights, size) / averaged(weights, size)
         colour = _as_type(means, colour.dtype)
@@ -46,9 +48,9 @@ def _nearest(planes: Pixels, size: tuple[int, int]) -> Pixels:
 def averaged(
     planes: Pixels, size: tuple[int, int], extent: tuple[float, float] | None = None
 ) -> Pixels:
-    """(H, W, C) under a Hamming window, which is sharp and never leaves the values' range.
+    """Resize (H, W, C) planes with a Hamming window, which is sharp and never overshoots.
 
-    `extent` is the height and width that count, if the last row or column is partly padding.
+    `extent` is the height and width to use, if the last row or column is partly padding.
     """
     height, width = extent or planes.shape[:2]
     if (height, width) == size:

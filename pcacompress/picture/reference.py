@@ -1,4 +1,4 @@
-"""A picture as a lossy method is given it, and as its result is measured."""
+"""The samples that a lossy method is given, and that its result is measured against."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,10 @@ from pcacompress.samples.special import EVERYTHING, Window
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """(H, W, C) planes in which the holes, and the colour under alpha 0, are filled in."""
+    """(H, W, C) planes in which special values and hidden colour are smoothly filled in.
+
+    `ignored` is True at those samples, which do not count towards the error.
+    """
 
     colour: Pixels
     ignored: Mask | None
@@ -22,13 +25,13 @@ class Reference:
     def of(cls, picture: Picture, window: Window = EVERYTHING) -> "Reference":
         ignored, layout = left_out(picture, window), picture.layout
         colour = filled(picture.colour[window], ignored, layout.black)
-        if ignored is not None:  # against the rounding of the averages
+        if ignored is not None:  # rounding may have put a filled sample outside the range
             colour.clip(*map(layout.dtype.type, (layout.low, layout.high)), out=colour)
         return cls(colour, ignored)
 
     @property
     def original(self) -> Pixels:
-        """What the metrics take."""
+        """The planes as the metrics take them, with the ignored samples masked."""
         return ignoring(self.colour, self.ignored)
 
     def distortion(self, decoded: Pixels) -> Distortion:
@@ -36,7 +39,10 @@ class Reference:
 
 
 def left_out(picture: Picture, window: Window = EVERYTHING) -> Mask | None:
-    """The samples in a window that no codec is asked to keep, if there are any."""
+    """A mask of the special values and the hidden colour in a window, or None if it has none.
+
+    A codec need not keep these samples.
+    """
     found = picture.special.find(picture.colour, window) if picture.special else None
     if picture.hidden is not None:
         hidden = np.broadcast_to(

@@ -1,4 +1,4 @@
-"""Integers that a file stores in place of physical values, as FITS, NetCDF and NIfTI do."""
+"""The scale and offset with which FITS, NetCDF and NIfTI store physical values as integers."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,7 @@ class Scaling:
     dtype: np.dtype[Any]
 
     def physical(self, stored: Pixels, nodata: float | None) -> Pixels:
-        """With NaN where the stored value is `nodata`."""
+        """The physical values, with NaN where the stored value is `nodata`."""
         with np.errstate(all="ignore"):
             values = stored.astype(self.dtype)
             values *= self.dtype.type(self.scale)
@@ -27,7 +27,10 @@ class Scaling:
         return values
 
     def stored_bound(self, bound: float, layout: Layout) -> float:
-        """The bound on stored values that keeps physical ones within `bound`, rounding included."""
+        """The error allowed in stored values, so that physical values err by at most `bound`.
+
+        It leaves room for the rounding in `physical`.
+        """
         is_float = layout.dtype.kind == "f"
         stored = max(-layout.low, layout.high) if is_float else 2.0 ** (8 * layout.dtype.itemsize)
         largest = stored * abs(self.scale) + abs(self.offset) + bound

@@ -1,119 +1,43 @@
-"""The one table of file formats. A new format is a module or a folder in `formats/`, and a row.
+"""The table of file formats, and the functions that look a format up in it.
 
-The table is plain data, so that nothing has to import a format's code in order to know about it.
-docs/contributing.md describes the functions that a row names.
+A new format is a module or a folder in `formats/`, and a row here; docs/contributing.md has an
+example. The table is plain data, so a format's code is imported only when it is used.
 """
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any
 
+from pcacompress.settings.format_row import Dialect, Writer
+from pcacompress.settings.format_row import Format as Format
+
 HEAD_BYTES = 4104
-"""How much of a file's start a signature may look at."""
+"""How many bytes from the start of a file are matched against the signatures."""
+# The first bytes of a zip file (with members, or empty), and of a gzip file.
 ZIP, GZIP = (b"PK\3\4", b"PK\5\6"), b"\x1f\x8b\x08"
 
 
-@dataclass(frozen=True)
-class Writer:
-    """What makes a new file from any picture, and what that file can hold."""
-
-    function: str
-    dtypes: tuple[str, ...] = ("uint8",)
-    alpha: bool = False
-    stacks: bool = False
-    metadata: tuple[str, ...] = ()
-    """Fields of `Metadata`. A format holds its own dialects too."""
-    longest_side: int = 2**31 - 1
-    loss: str | None = None
-    """What every new file of this format loses."""
-    quality: int | None = None
-    """Its usual one, if it has one; the function then takes a `Coding` too. Without `loss`, it
-    gets None for a lossless file. The formats' usual qualities are about equally faithful."""
-    states_quality: bool = False
-    """The quality of a file can be read from it."""
-    needs_extra: bool = False
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """A kind of scientific header, under its own key in `Metadata.science`."""
-
-    title: str | None
-    module: str | None = None
-    """With the functions `filtered`, `narrowed` and `cropped`; see `formats.science`."""
-    translators: Mapping[str, str] = field(default_factory=dict)
-    """By another format's name, a function from the value and the number of bands to entries in
-    that format's own dialects."""
-
-
-@dataclass(frozen=True)
-class Format:
-    """Functions are named as "module:function" within `pcacompress.formats`."""
-
-    number: int
-    """Archives record it, so it never changes."""
-    name: str
-    signature: bytes
-    """A regular expression for the start of the file."""
-    suffixes: tuple[str, ...]
-    reader: str
-    writer: Writer | None = None
-    reader_needs_extra: bool = True
-    """False if only some files need it, and the reader itself asks for it then."""
-    restorer: str | None = None
-    """Puts arrays back into the skeleton that the reader gave."""
-    scrubber: str | None = None
-    """Applies a metadata policy to a whole file, and leaves its compressed pixels as they are."""
-    extra: str | None = None
-    packages: tuple[str, ...] = ()
-    """What the extra installs, by the names under which they are imported."""
-    sidecars: tuple[str, ...] = ()
-    """Files that belong with it. For a.tif, {stem} is "a" and {name} is "a.tif"."""
-    dialects: Mapping[str, Dialect] = field(default_factory=dict)
-    deep_photos: bool = False
-    """Its files are photos even when they have more than 8 bits."""
-    scientific: bool = False
-    """Every file of it is a measurement, whatever its type."""
-    gzipped: bool = False
-    """Its files are often compressed with gzip."""
-    headers: tuple[str, ...] = ()
-    """If the file is bare samples, the sidecars in which the signature is to be found."""
-    also_named: str | None = None
-    """Another format whose suffixes its files may have."""
-    unnamed_axes: bool = False
-    """A file may not say which axis holds the bands, so --band-axis can."""
-
-    @property
-    def may_be_huge(self) -> bool:
-        """Whether it is a format for cubes, whose size limit then grows with the file."""
-        return self.scientific or bool(self.writer and self.writer.stacks)
-
-    def matches(self, head: bytes) -> bool:
-        return bool(re.match(self.signature, head, re.DOTALL))
-
-
 def load(name: str) -> Any:
-    """The function or the module that a row names."""
+    """Import the function or the module that a row names."""
     return resolve_name(f"pcacompress.formats.{name}")
 
 
 def _map_sidecars(*world_suffixes: str) -> tuple[str, ...]:
-    """A world file, a projection, and GDAL's own metadata, mask and overviews."""
+    """The sidecars of a picture on a map: a world file, a projection, and GDAL's own metadata, mask
+    and overviews."""
     beside = [f"{{stem}}.{suffix}" for suffix in (*world_suffixes, "wld", "prj")]
     return (*beside, "{name}.aux.xml", "{name}.msk", "{name}.ovr")
 
 
-_UP_TO_16 = ("uint8", "uint16")
-_INTEGERS = (*_UP_TO_16, "uint32", "uint64", "int8", "int16", "int32", "int64")
+_UP_TO_16_BITS = ("uint8", "uint16")
+_INTEGERS = (*_UP_TO_16_BITS, "uint32", "uint64", "int8", "int16", "int32", "int64")
 _REAL = (*_INTEGERS, "float32", "float64")
 _COMPLEX = ("complex64", "complex128")
 _EVERY_TYPE = (*_REAL, "float16", *_COMPLEX)
-_BLOCKS = ("icc", "exif", "xmp")
-# A user block may come first, as it does in MATLAB's files.
-_HDF5 = rb"(?!MATLAB \d)(|.{512}|.{1024}|.{2048}|.{4096})\x89HDF\r\n\x1a\n"
-_CF = {"cf": Dialect("attributes and coordinates", "hdf5.description")}
+_PHOTO_METADATA = ("icc", "exif", "xmp")
+# A user block of 512 to 4096 bytes may come first. MATLAB's files have one, and are not read.
+_HDF5_SIGNATURE = rb"(?!MATLAB \d)(|.{512}|.{1024}|.{2048}|.{4096})\x89HDF\r\n\x1a\n"
+_CF_DIALECT = {"cf": Dialect("attributes and coordinates", "hdf5.description")}
 _ENVI_HEADERS = ("{stem}.hdr", "{name}.hdr")
 
 # Where two signatures match, the row with the file's suffix wins, and otherwise the earlier row.
@@ -126,7 +50,15 @@ _ROWS = (
         "jpeg.read:read_jpeg",
         Writer(
             "jpeg.write:write_jpeg",
-            metadata=(*_BLOCKS, "dpi", "iptc", "comment", "gain_map", "clip", "jpeg_segments"),
+            metadata=(
+                *_PHOTO_METADATA,
+                "dpi",
+                "iptc",
+                "comment",
+                "gain_map",
+                "clip",
+                "jpeg_segments",
+            ),
             longest_side=65500,
             loss="JPEG adds a little loss of its own",
             quality=95,
@@ -143,9 +75,9 @@ _ROWS = (
         "png.read:read_png",
         Writer(
             "png.write:write_png",
-            _UP_TO_16,
+            _UP_TO_16_BITS,
             alpha=True,
-            metadata=(*_BLOCKS, "dpi", "png_colour", "text", "png_chunks"),
+            metadata=(*_PHOTO_METADATA, "dpi", "png_colour", "text", "png_chunks"),
             longest_side=1_000_000,
         ),
         scrubber="png.scrub:scrub_png",
@@ -157,7 +89,9 @@ _ROWS = (
         rb"RIFF....WEBP",
         (".webp",),
         "webp:read_webp",
-        Writer("webp:write_webp", alpha=True, metadata=_BLOCKS, longest_side=16383, quality=95),
+        Writer(
+            "webp:write_webp", alpha=True, metadata=_PHOTO_METADATA, longest_side=16383, quality=95
+        ),
         scrubber="webp:scrub_webp",
     ),
     Format(
@@ -169,7 +103,7 @@ _ROWS = (
         Writer(
             "heif.avif:write_avif",
             alpha=True,
-            metadata=(*_BLOCKS, "cICP"),
+            metadata=(*_PHOTO_METADATA, "cICP"),
             longest_side=32768,
             loss="AVIF adds a little loss of its own, to any alpha too",
             quality=95,
@@ -186,7 +120,7 @@ _ROWS = (
         Writer(
             "heif.heic:write_heic",
             alpha=True,
-            metadata=(*_BLOCKS, "cICP"),
+            metadata=(*_PHOTO_METADATA, "cICP"),
             longest_side=16384,
             loss="HEIC adds a little loss of its own, to any alpha too",
             quality=80,
@@ -207,8 +141,8 @@ _ROWS = (
             "tiff.write:write_tiff",
             _EVERY_TYPE,
             alpha=True,
-            stacks=True,
-            metadata=(*_BLOCKS, "dpi", "iptc", "nodata", "axes"),
+            holds_cubes=True,
+            metadata=(*_PHOTO_METADATA, "dpi", "iptc", "nodata", "axes"),
         ),
         restorer="tiff.restore:restore_tiff",
         scrubber="tiff.scrub:scrub_tiff",
@@ -248,7 +182,7 @@ _ROWS = (
         rb"P[1-6fF]\s",
         (".pnm", ".ppm", ".pgm", ".pbm", ".pfm"),
         "pnm:read_pnm",
-        Writer("pnm:write_pnm", _UP_TO_16),
+        Writer("pnm:write_pnm", _UP_TO_16_BITS),
         restorer="pnm:restore_pnm",
     ),
     Format(
@@ -257,7 +191,12 @@ _ROWS = (
         rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
         (".jp2", ".j2k", ".j2c", ".jpx", ".jpf"),
         "jpeg2000.read:read_jpeg2000",
-        Writer("jpeg2000.write:write_jpeg2000", _UP_TO_16, True, metadata=(*_BLOCKS, "iptc")),
+        Writer(
+            "jpeg2000.write:write_jpeg2000",
+            _UP_TO_16_BITS,
+            alpha=True,
+            metadata=(*_PHOTO_METADATA, "iptc"),
+        ),
         restorer="jpeg2000.write:restore_jpeg2000",
         scrubber="jpeg2000.scrub:scrub_jpeg2000",
         sidecars=_map_sidecars("j2w", "jp2w"),
@@ -268,7 +207,7 @@ _ROWS = (
         rb"\x93NUMPY",
         (".npy",),
         "npy:read_npy",
-        Writer("npy:write_npy", _EVERY_TYPE, alpha=True, stacks=True),
+        Writer("npy:write_npy", _EVERY_TYPE, alpha=True, holds_cubes=True),
         scientific=True,
         unnamed_axes=True,
     ),
@@ -278,7 +217,7 @@ _ROWS = (
         rb"SIMPLE  = +T",
         (".fits", ".fit", ".fts", ".fz"),
         "fits.read:read_fits",
-        Writer("fits.write:write_fits", _REAL, alpha=True, stacks=True, metadata=("axes",)),
+        Writer("fits.write:write_fits", _REAL, alpha=True, holds_cubes=True, metadata=("axes",)),
         reader_needs_extra=False,
         restorer="fits.restore:restore_fits",
         extra="fits",
@@ -296,7 +235,7 @@ _ROWS = (
         Writer(
             "envi.write:write_envi",
             (*(name for name in _REAL if name != "int8"), *_COMPLEX),
-            stacks=True,
+            holds_cubes=True,
             metadata=("nodata", "axes"),
         ),
         restorer="envi.write:restore_envi",
@@ -310,14 +249,14 @@ _ROWS = (
     Format(
         14,
         "HDF5",
-        _HDF5,
+        _HDF5_SIGNATURE,
         (".h5", ".hdf5", ".he5", ".hdf", ".nxs"),
         "hdf5.read:read_hdf5",
         Writer(
             "hdf5.write:write_hdf5",
             _EVERY_TYPE,
-            True,
-            stacks=True,
+            alpha=True,
+            holds_cubes=True,
             metadata=("nodata", "axes"),
             needs_extra=True,
         ),
@@ -325,21 +264,21 @@ _ROWS = (
         also_named="NetCDF",
         extra="hdf5",
         packages=("h5py",),
-        dialects=_CF,
+        dialects=_CF_DIALECT,
         scientific=True,
         unnamed_axes=True,
     ),
     Format(
         15,
         "NetCDF",
-        rb"CDF[\x01\x02\x05]|" + _HDF5,
+        rb"CDF[\x01\x02\x05]|" + _HDF5_SIGNATURE,
         (".nc", ".nc4", ".cdf"),
         "netcdf.read:read_netcdf",
         Writer(
             "hdf5.write:write_netcdf",
             _REAL,
-            True,
-            stacks=True,
+            alpha=True,
+            holds_cubes=True,
             metadata=("nodata", "axes"),
             needs_extra=True,
         ),
@@ -347,7 +286,7 @@ _ROWS = (
         also_named="HDF5",
         extra="netcdf",
         packages=("h5py",),
-        dialects=_CF,
+        dialects=_CF_DIALECT,
         scientific=True,
         unnamed_axes=True,
     ),
@@ -361,7 +300,7 @@ _ROWS = (
             "nifti.write:write_nifti",
             (*_REAL, *_COMPLEX),
             alpha=True,
-            stacks=True,
+            holds_cubes=True,
             metadata=("axes",),
             needs_extra=True,
         ),
@@ -381,7 +320,7 @@ BY_SUFFIX = {suffix: row for row in _ROWS for suffix in row.suffixes} | {
 DIALECTS = {key: dialect for row in _ROWS for key, dialect in row.dialects.items()}
 
 # Formats that are recognised only so that a refusal can name them.
-_NOT_TAKEN = {
+_UNSUPPORTED = {
     "DICOM": rb".{128}DICM",
     "MRC": rb".{208}MAP[ \0]",
     "GRIB": rb"GRIB...[\x01\x02]",
@@ -394,14 +333,16 @@ _NOT_TAKEN = {
 
 
 def identify(head: bytes, suffix: str = "") -> Format | None:
-    """The format whose signature starts `head`. The suffix only decides among several."""
+    """The format whose signature matches `head`. The suffix decides only if several match."""
     found = [row for row in _ROWS if row.matches(head)]
     return next((row for row in found if suffix.lower() in row.suffixes), next(iter(found), None))
 
 
-def name_not_taken(head: bytes) -> str | None:
+def unsupported_format_name(head: bytes) -> str | None:
     """The name of a well-known format that this package does not read, if `head` starts one."""
-    found = (name for name, sign in _NOT_TAKEN.items() if re.match(sign, head, re.DOTALL))
+    found = (
+        name for name, signature in _UNSUPPORTED.items() if re.match(signature, head, re.DOTALL)
+    )
     return next(found, None)
 
 

@@ -1,4 +1,4 @@
-"""Files as phones and photo managers write them."""
+"""Example files like those that phones and photo managers write."""
 
 import io
 import struct
@@ -13,7 +13,7 @@ PLACE = b"+48.8584+002.2945/"
 
 
 def lossy(pixels, kind, **options):
-    """Like `saved`, with HEIF too."""
+    """Like `saved`, but it can write HEIF too."""
     if kind != "HEIF":
         return saved(pixels, kind, **options)
     stream = io.BytesIO()
@@ -27,7 +27,7 @@ def box(kind, *parts):
 
 
 def apple_tags():
-    """A clip's place, its date, and the ID that pairs it with a Live Photo."""
+    """Apple's tags for a clip: its position, its date, and the ID of its Live Photo."""
     tags = {
         b"location.ISO6709": PLACE,
         b"creationdate": b"2020-01-02T03:04:05+0100",
@@ -63,7 +63,7 @@ def samsung_trailer(**blocks):
 
 
 def clip(size=300):
-    """An MP4 with its place in a tag, in Apple's keys and in a track of its own."""
+    """An MP4 with its position in a tag, in Apple's keys and in a track of its own."""
     head, frames = box(b"ftyp", b"mp42\0\0\0\0isom"), np.random.default_rng(1).bytes(size)
     tables = {b"stsc": (1, 1, 1, 1), b"stsz": (0, 1, len(PLACE)), b"stco": (1, len(head) + 8)}
     listed = [box(kind, np.array((0, *row), ">u4").tobytes()) for kind, row in tables.items()]
@@ -101,14 +101,14 @@ def keywords(*words):
 
 
 def iptc_segment(*datasets):
-    """For Pillow's `extra`, from pairs of a number in record 2 and a value."""
+    """An IPTC segment for Pillow's `extra`. Each dataset is a number in record 2, and a value."""
     block = b"".join(struct.pack(">3BH", 28, 2, n, len(value)) + value for n, value in datasets)
     body = b"Photoshop 3.0\08BIM\4\4\0\0" + len(block).to_bytes(4) + block + bytes(len(block) % 2)
     return segment(0xED, body)
 
 
 def gain_map(**options):
-    """Dark on the left and bright on the right."""
+    """A gain map that is dark on the left and bright on the right."""
     ramp = np.tile(np.linspace(0, 255, 16).astype(np.uint8), (12, 1))
     return saved(
         ramp,
@@ -119,7 +119,7 @@ def gain_map(**options):
 
 
 def motion_photo(pixels, map_options=None, **options):
-    """With a gain map and a clip."""
+    """A JPEG with a gain map and a clip."""
     pointers = (
         f'hdrgm:Version="1.0" Camera:MicroVideo="1" Camera:MicroVideoOffset="{len(clip())}" '
         'Camera:MicroVideoPresentationTimestampUs="1234" xmp:Rating="4"'

@@ -29,7 +29,7 @@ ODD_VALUES = [None, -1, 0, 3, 10**30, 1.5, "", ">", [], [0, 0, 0], [2, "a"], [[1
 
 
 def round_trip(name, data, metadata=None, **options):
-    """In the working folder: the report on a.npz, and the file that it gives back."""
+    """Encode and decode in the working folder. Returns the report and the decoded file's bytes."""
     Path(name).write_bytes(data)
     reading = ReadSettings(metadata=metadata)
     report = encode_file(name, "a.npz", EncodeSettings(**options), reading, force=True)
@@ -58,7 +58,7 @@ def mutated(data, rng, within=None):
 
 
 def refusals_of_damaged_sources(data, within, count=120):
-    """How many are refused. Any other outcome than an archive or a refusal fails the test."""
+    """Count the damaged copies that are refused. Any other error fails the test."""
     rng, accepted = random.Random(0), 0
     for _ in range(count):
         with suppress(PCACompressError):
@@ -68,7 +68,7 @@ def refusals_of_damaged_sources(data, within, count=120):
 
 
 def refusals_of_damaged_skeletons(data, count=150):
-    """The same for the unpacked skeleton and its plan."""
+    """The same, with the damage in the archive's skeleton or its restore instructions."""
     picture, rng, accepted = decode_picture(encode(data, lossless=True)), random.Random(0), 0
     row, carried = FORMATS[picture.metadata.origin.format], picture.metadata.carried
     skeleton = Skeleton.from_bytes(unpack_file(carried.files[MAIN_FILE], None), None)

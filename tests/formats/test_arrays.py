@@ -103,7 +103,7 @@ def test_arrays_that_are_neither_pictures_nor_cubes(source):
 
 
 @pytest.mark.parametrize("source", [None, 3, {}, object()])
-def test_what_is_no_array(source):
+def test_a_source_that_is_not_an_array_is_refused(source):
     with pytest.raises(OptionError):
         stored(source)
 
@@ -132,8 +132,8 @@ def test_a_mask_is_kept_and_its_loss_is_noted(wrap):
     assert "mask" in loss_notes(named_format(".npy"), picture)[0]
 
 
-def test_only_some_formats_hold_a_stack():
-    with pytest.raises(ImageError, match=r"PNG cannot hold a stack of 5 bands"):
+def test_only_some_formats_hold_a_cube():
+    with pytest.raises(ImageError, match=r"PNG cannot hold a cube of 5 bands"):
         saved_as(stored(noise((5, 8, 7))), ".png")
     single = noise((1, 8, 7))
     assert_same(stored(saved_as(stored(single), ".png")).to_array(), single[0])
@@ -143,7 +143,7 @@ def test_only_some_formats_hold_a_stack():
 @pytest.mark.parametrize("shape", [(64, 512, 512), (512, 512, 64), (64, 256, 256, 4)])
 def test_a_cube_is_never_held_twice(tmp_path, suffix, shape):
     picture, path = stored(np.ones(shape, np.uint16)), tmp_path / f"cube{suffix}"
-    stored(saved_as(stored(noise((5, 6, 7))), suffix))  # the imports are not to count
+    stored(saved_as(stored(noise((5, 6, 7))), suffix))  # so that imports are not measured
     contents = new_files(named_format(suffix), picture)[MAIN_FILE]
     tracemalloc.start()
     try:
@@ -155,7 +155,7 @@ def test_a_cube_is_never_held_twice(tmp_path, suffix, shape):
         tracemalloc.stop()
 
 
-def test_folders_give_up_their_cubes(tmp_path):
+def test_cubes_are_found_in_a_folder(tmp_path):
     cube = stored(noise((5, 6, 7)))
     (tmp_path / "a.npy").write_bytes(saved_as(cube))
     (tmp_path / "a.decoded.npy").write_bytes(saved_as(cube))

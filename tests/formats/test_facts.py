@@ -49,7 +49,7 @@ def test_a_maker_is_named_once_and_an_unset_clock_gives_no_date():
     assert facts(encode(source, k=1))[:2] == (None, "NIKON D70")
 
 
-def test_a_long_caption_gives_way_in_a_file_that_cannot_be_packed():
+def test_a_long_caption_is_dropped_from_the_facts_of_an_incompressible_file():
     tags = Image.Exif()
     tags.update({Base.Model: "X1", Base.ImageDescription: b85encode(noise((1500,)).tobytes())})
     source = saved(noise((32, 32, 3)), "WEBP", exif=tags)

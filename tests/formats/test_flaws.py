@@ -40,14 +40,14 @@ def test_a_cut_jpeg_is_refused_wherever_it_ends(options, trailer):
             read_picture(data[:end] + trailer)
 
 
-def test_an_end_marker_does_not_excuse_missing_rows_and_grey_is_no_flaw():
+def test_missing_rows_are_refused_despite_an_end_marker_but_a_grey_picture_is_read():
     with pytest.raises(ImageError, match="pixels are missing"):
         read_picture(saved(photo(), "JPEG")[:-300] + b"\xff\xd9")
     assert read_picture(saved(np.full((20, 20), 128, np.uint8), "JPEG")).notes == ()
 
 
 def flipped(data, kind, back):
-    """With a byte changed, so far before the end of a chunk's checksum."""
+    """The PNG with one byte changed, `back` bytes before the end of a chunk's checksum."""
     at = (start := data.index(kind)) + 8 + int.from_bytes(data[start - 4 : start]) - back
     return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
 

@@ -56,7 +56,7 @@ def test_cut_short_and_over_the_limit(file_format):
 
 @pytest.mark.parametrize("file_format", PILLOW_FORMATS)
 @pytest.mark.parametrize("mode", ["P", "RGB"])
-def test_pillows_own_limit_has_no_say(monkeypatch, file_format, mode):
+def test_pillows_own_pixel_limit_is_not_applied(monkeypatch, file_format, mode):
     image = Image.fromarray(photo(300, 300))
     data = saved(image.convert(mode) if file_format == "TIFF" else image, file_format)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 20_000)
@@ -77,7 +77,7 @@ def test_a_huge_header_is_refused_before_any_pixels():
     [(b"", "empty"), (b"%!PS-Adobe-3.0", "not a picture"), (encode(photo(), 1), "mean `decode`")],
     ids=["empty", "postscript", "archive"],
 )
-def test_other_files(data, cause):
+def test_unknown_files_are_refused_with_the_cause(data, cause):
     with pytest.raises(ImageError, match=cause):
         read(data)
 
@@ -133,7 +133,7 @@ def test_deep_jpeg2000(codec, dtype, shape):
         (imagecodecs.jpeg8_encode, 12),
     ],
 )
-def test_10_and_12_bits_fill_16(write, bits):
+def test_10_and_12_bits_are_scaled_to_16(write, bits):
     wide = photo().astype(np.uint16) * 257
     data = write(wide >> (16 - bits), level=100, bitspersample=bits)
     picture = read_picture(data)

@@ -150,13 +150,13 @@ def test_a_lossless_webp_keeps_the_colour_under_alpha_0():
 
 
 def cropped_avif(crop, **options):
-    """Its colour profile, the fourth property, gives way to a crop box of the same size."""
+    """An AVIF whose profile, the fourth property, is replaced by a crop box of equal size."""
     data = saved(photo(), "AVIF", icc_profile=bytes(100), quality=95, **options)
     start = data.index(b"colrprof") - 4
     end = start + int.from_bytes(data[start : start + 4])
     numbers = b"".join(struct.pack(">iI", number, 1) for number in crop)
     data = data[:start] + box(b"clap", numbers.ljust(end - start - 8, b"\0")) + data[end:]
-    # A reader has to understand a crop box, which the top bit of its index says.
+    # The top bit of the property's index marks it as one that a reader must understand.
     at = data.index(b"ipma") + 15
     indices = data[at : at + data[at - 1]].replace(b"\4", b"\x84")
     return data[:at] + indices + data[at + len(indices) :]

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, JpegImagePlugin
 
 from pcacompress import OptionError, decode_file, encode, psnr
-from pcacompress.formats.coding import Coding, coded_to_fit
+from pcacompress.formats.output_quality import QualityTarget, coded_to_fit
 from pcacompress.formats.read import read_picture
 from pcacompress.formats.write import Style, loss_notes
 from pcacompress.settings.formats import FORMATS
@@ -20,7 +20,7 @@ PIXELS = photo(96, 128)
 
 
 def decoded(folder, source, **options):
-    """From an archive that is nearly exact, but is coded and not stored."""
+    """Decode from an archive that is nearly exact, but holds coded pixels and not the file."""
     (folder / "a.npz").write_bytes(encode(source, k=96))
     report = decode_file(folder / "a.npz", force=True, **options)
     data = report.output.read_bytes()
@@ -65,7 +65,7 @@ def test_a_large_pictures_quality_is_found_on_a_sample():
         return bytes(picture.colour.size * quality // 1000)
 
     size = picture.colour.size * 0.062
-    data = coded_to_fit(picture, Coding(95, size=size), coded, len)
+    data = coded_to_fit(picture, QualityTarget(95, size=size), coded, len)
     assert len(data) == picture.colour.size * 61 // 1000
     assert set(tried[:-1]) == {(512, 512, 3)}
 

@@ -51,7 +51,7 @@ def scrub(data, policy="safe"):
 
 
 def stored(folder, data, **options):
-    """The file that comes back from an archive which has to hold its source."""
+    """Encode a file that must be stored whole, and return the file that decoding gives back."""
     (folder / "a.npz").write_bytes(encode(data, **options))
     assert archive_info(folder / "a.npz").method == "stored"
     return decode_file(folder / "a.npz", format="source").output.read_bytes()

@@ -50,7 +50,7 @@ def foreign_npz():
     ],
     ids=range(7),
 )
-def test_a_known_format_that_is_not_taken_is_refused_by_its_name(data, name):
+def test_an_unsupported_format_is_refused_by_its_name(data, name):
     with pytest.raises(ImageError, match=name):
         encode(data)
 

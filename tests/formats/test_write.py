@@ -20,7 +20,7 @@ from tests.pictures import assert_same, noise, photo
 
 
 def written(pixels, suffix):
-    """As for a file that has alpha, which an array does only at 8 bits."""
+    """Write pixels whose last channel may be alpha. An array would have alpha only at 8 bits."""
     return saved_as(from_raw(Raw(pixels), ReadSettings()), suffix)
 
 

@@ -1,1 +1,1 @@
-"""HEIC and AVIF, which share the HEIF container."""
+"""HEIC and AVIF files, which are both HEIF containers."""

@@ -1,4 +1,7 @@
-"""AVIF files. Pillow would cut deep ones to 8 bits."""
+"""Reading and writing AVIF files.
+
+Pillow would cut 10-bit and 12-bit files to 8 bits, so imagecodecs decodes those.
+"""
 
 import math
 import re
@@ -8,14 +11,14 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from pcacompress.formats.coding import Coding, coded_to_fit
 from pcacompress.formats.heif.container import (
     coded_size,
     colour_space,
     with_colour_space,
-    with_extras,
+    with_other_contents,
 )
 from pcacompress.formats.heif.items import read_items
+from pcacompress.formats.output_quality import QualityTarget, coded_to_fit
 from pcacompress.formats.pillow import (
     PREMULTIPLIED,
     describe,
@@ -37,6 +40,8 @@ def read_avif(file: SourceFile, settings: ReadSettings) -> Raw:
 
     image = select(AvifImageFile(file.stream), settings)
     data = file.content()
+    # The av1C boxes give the bit depth. They are usually before the coded pixels, which are in
+    # mdat and could match by chance.
     head = data.partition(b"mdat")[0] if data.find(b"av1C") < data.find(b"mdat") else data
     is_deep = any(flags[0] & 0x40 for flags in re.findall(rb"av1C\x81.(.)", head, re.DOTALL))
     # Pillow's decoder fails on a picture of over half its own limit.
@@ -48,9 +53,10 @@ def read_avif(file: SourceFile, settings: ReadSettings) -> Raw:
         check_pixel_limit(image.width, image.height * count, settings.max_pixels)
         pixels = imagecodecs.avif_decode(data)
         pixels = pixels[image.tell()].copy() if count > 1 else pixels
-        twelve = re.search(rb"av1C\x81.[\x60-\x7f\xe0-\xff]", head, re.DOTALL)
+        is_12_bit = re.search(rb"av1C\x81.[\x60-\x7f\xe0-\xff]", head, re.DOTALL)
         raw = describe(image, pixels)
-        raw = raw if pixels.dtype == np.uint8 else widened(raw, 4095 if twelve else 1023)
+        if pixels.dtype != np.uint8:
+            raw = widened(raw, 4095 if is_12_bit else 1023)
     else:
         raw = from_pillow(image)
     items = read_items(data)
@@ -58,13 +64,13 @@ def read_avif(file: SourceFile, settings: ReadSettings) -> Raw:
         raw = replace(raw, pixels=_cropped(raw.pixels, data[crop.body : crop.end]))
     if any(b"prem" in item.references for item in items.by_number.values()):
         raw = raw.converted(PREMULTIPLIED)
-    raw = with_extras(raw, items, data, settings.frame is None)
+    raw = with_other_contents(raw, items, data, settings.frame is None)
     space = re.search(rb"colrnclx\0(.)\0(.)", head, re.DOTALL)
     return with_colour_space(raw, space[1][0], space[2][0]) if space else raw
 
 
 def _cropped(pixels: Pixels, crop: bytes) -> Pixels:
-    """What the crop box shows. It gives a size, and how far its centre is from the picture's."""
+    """Apply the crop box (clap), which gives a size and the offset of its centre as fractions."""
     fractions = struct.iter_unpack(">iI", crop[:32])
     width, height, across, down = (numerator / denominator for numerator, denominator in fractions)
     spans = []
@@ -74,14 +80,14 @@ def _cropped(pixels: Pixels, crop: bytes) -> Pixels:
     return pixels[tuple(spans)]
 
 
-def write_avif(picture: Picture, coding: Coding) -> bytes:
+def write_avif(picture: Picture, target: QualityTarget) -> bytes:
     def coded(picture: Picture, quality: int) -> bytes:
-        options = {"quality": quality, "subsampling": coding.subsampling, "speed": 8}
+        options = {"quality": quality, "subsampling": target.subsampling, "speed": 8}
         return write_pillow("AVIF", picture, **options)
 
-    data = coded_to_fit(with_rgb_profile(picture), coding, coded, coded_size)
+    data = coded_to_fit(with_rgb_profile(picture), target, coded, coded_size)
     if not (space := colour_space(picture.metadata)):
         return data
-    # Pillow always says sRGB. Readers go by this box, and the coded samples do not depend on it.
+    # Pillow always writes sRGB into the colour box, so patch it. The samples do not depend on it.
     at = data.index(b"colrnclx") + 8
     return data[:at] + struct.pack(">2H", *space) + data[at + 4 :]

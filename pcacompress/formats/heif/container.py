@@ -1,27 +1,28 @@
-"""What HEIC and AVIF files hold beside their pixels."""
+"""What HEIC and AVIF files hold beside their pixels: clips, other pictures and colour spaces."""
 
 from pcacompress.formats.boxes import boxes
-from pcacompress.formats.coding import record_size
 from pcacompress.formats.heif.items import PICTURE_TYPES, Item, Items, read_items
 from pcacompress.formats.jpeg import trailer
 from pcacompress.formats.jpeg.gain_map import APPLE_KIND
 from pcacompress.formats.metadata.clip import as_clip
+from pcacompress.formats.output_quality import record_size
 from pcacompress.formats.raw import Raw
 from pcacompress.picture.metadata import Metadata
 
+# What notes call the parts that may be left out.
 MAKERS_DATA, GAIN_MAP = "a maker's own data", "its HDR gain map"
 _APPLE_MAP = "Apple's HDR gain map"
 _USUAL_BOXES = {b"ftyp", b"meta", b"mdat", b"moov", b"free", b"skip"}
-_ALPHA = (b"urn:mpeg:hevc:2015:auxid:1", b"urn:mpeg:mpegB:cicp:systems:auxiliary:alpha")
-# H.273 code points that mean sRGB, or nothing at all.
+_ALPHA_ROLES = (b"urn:mpeg:hevc:2015:auxid:1", b"urn:mpeg:mpegB:cicp:systems:auxiliary:alpha")
+# The numbers in ITU-T H.273 that mean sRGB or "unspecified".
 _PLAIN_PRIMARIES = {0, 1, 2}
 _PLAIN_TRANSFERS = {0, 1, 2, 6, 13}
 
 
-def with_extras(raw: Raw, items: Items, data: bytes, is_whole: bool) -> Raw:
-    """Add its motion clip, and record what else it holds that no library of ours gives.
+def with_other_contents(raw: Raw, items: Items, data: bytes, is_whole: bool) -> Raw:
+    """Add the file's motion clip and coded size, and record the parts that are left out.
 
-    `is_whole` is false for one frame of several, whose fellows nobody expects.
+    `is_whole` is False when one frame of several is read. The other frames then need no note.
     """
     for box in boxes(data):
         if box.kind not in _USUAL_BOXES:
@@ -30,8 +31,12 @@ def with_extras(raw: Raw, items: Items, data: bytes, is_whole: bool) -> Raw:
         raw = raw.lacking({MAKERS_DATA})
     if is_whole and (tiles := _tiles(items)):
         raw = raw.having(coding=record_size(coded_size(data), _subsampling(tiles[0], data)))
-    others = other_pictures(items, data) - (set() if is_whole else {trailer.PARTNER})
-    return raw.lacking_pictures(others - {_APPLE_MAP} if raw.metadata.gain_map else others)
+    others = other_pictures(items, data)
+    if not is_whole:
+        others.discard(trailer.PARTNER)
+    if raw.metadata.gain_map:
+        others.discard(_APPLE_MAP)
+    return raw.lacking_pictures(others)
 
 
 def _tiles(items: Items) -> list[Item]:
@@ -42,11 +47,12 @@ def _tiles(items: Items) -> list[Item]:
 
 
 def coded_size(data: bytes) -> int:
-    """The bytes of the primary picture's colour."""
+    """The number of bytes that the primary picture's colour takes."""
     return sum(span.stop - span.start for tile in _tiles(read_items(data)) for span in tile.extents)
 
 
 def _subsampling(tile: Item, data: bytes) -> str:
+    """The chroma subsampling, from the settings of the HEVC or the AV1 decoder."""
     for box in tile.properties:
         settings = data[box.body : box.end].ljust(17, b"\0")
         if box.kind == b"hvcC":
@@ -57,6 +63,7 @@ def _subsampling(tile: Item, data: bytes) -> str:
 
 
 def _with_box(raw: Raw, kind: bytes, body: bytes) -> Raw:
+    """Take any clip out of a non-standard box, and record the rest of the box as left out."""
     parts = trailer.parts(body, 0)
     clip = next((part for part in parts if part.kind == "clip"), None)
     if clip and not raw.metadata.clip:
@@ -72,7 +79,7 @@ def _is_makers_own(item: Item, data: bytes) -> bool:
 
 
 def other_pictures(items: Items, data: bytes) -> set[str]:
-    """In words, the pictures beside the primary one that are not its tiles, alpha or thumbnail."""
+    """Name the pictures in the file, other than the primary one, its tiles, alpha and thumbnail."""
     pictures = {n: item for n, item in items.by_number.items() if item.type in PICTURE_TYPES}
     inputs = {number for item in pictures.values() for number in item.references.get(b"dimg", ())}
     found = set()
@@ -83,7 +90,7 @@ def other_pictures(items: Items, data: bytes) -> set[str]:
             found.add(_APPLE_MAP)
         elif item.type == b"tmap" or b"gainmap" in role:
             found.add(GAIN_MAP)
-        elif role and role not in _ALPHA:
+        elif role and role not in _ALPHA_ROLES:
             found.add(trailer.DEPTH)
         elif not (
             role or number == items.primary or number in inputs or b"thmb" in item.references
@@ -93,13 +100,16 @@ def other_pictures(items: Items, data: bytes) -> set[str]:
 
 
 def with_colour_space(raw: Raw, primaries: int, transfer: int) -> Raw:
-    """Carry a wide-gamut or HDR colour space that is given by H.273 numbers, not by a profile."""
+    """Keep a wide-gamut or HDR colour space that is given by H.273 numbers, not by a profile.
+
+    It is kept as PNG's cICP chunk, which has the same numbers.
+    """
     if raw.metadata.icc or (primaries in _PLAIN_PRIMARIES and transfer in _PLAIN_TRANSFERS):
         return raw
     return raw.having(png_colour={"cICP": bytes([primaries, transfer, 0, 1])})  # RGB, full range
 
 
 def colour_space(metadata: Metadata) -> bytes | None:
-    """The reverse: the numbers of the primaries and of the transfer curve, for a new file."""
+    """The H.273 numbers of the primaries and the transfer curve, for a new file."""
     numbers = metadata.png_colour.get("cICP", b"")
     return numbers[:2] if len(numbers) == 4 and not metadata.icc else None

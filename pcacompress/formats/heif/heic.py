@@ -1,4 +1,4 @@
-"""HEIC files, through pillow-heif."""
+"""Reading and writing HEIC files, through pillow-heif."""
 
 import io
 from contextlib import suppress
@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pcacompress.formats.coding import Coding, coded_to_fit
 from pcacompress.formats.frames import pick_frame
 from pcacompress.formats.heif.container import (
     coded_size,
     colour_space,
     with_colour_space,
-    with_extras,
+    with_other_contents,
 )
 from pcacompress.formats.heif.items import read_items
 from pcacompress.formats.jpeg.gain_map import APPLE_KIND, from_apple
+from pcacompress.formats.output_quality import QualityTarget, coded_to_fit
 from pcacompress.formats.pillow import (
     PREMULTIPLIED,
     describe,
@@ -40,15 +40,15 @@ def read_heic(file: SourceFile, settings: ReadSettings) -> Raw:
     frames = pillow_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=True)
     items = read_items(data)
     has_map = any(item.type == b"tmap" for item in items.by_number.values())
-    # A stereo partner or a gain map is a part of one photo, and no frame of a burst.
+    # A stereo partner or a gain map is part of one photo, and does not count as a frame.
     is_one_photo = settings.frame is None and (items.has_stereo_pair or has_map)
     frame = frames[
         frames.primary_index if is_one_photo else pick_frame(len(frames), settings.frame)
     ]
     check_pixel_limit(*frame.size, settings.max_pixels)
-    holder = Image.Image()
+    holder = Image.Image()  # has no pixels, and only passes the metadata on
     holder.info.update(frame.info.items())
-    # libheif has turned it.
+    # libheif has already turned the pixels upright.
     raw = replace(describe(holder, np.array(frame)), orientation=1, lossy=True)
     if raw.pixels.dtype != np.uint8:
         bits = holder.info["bit_depth"]
@@ -56,19 +56,21 @@ def read_heic(file: SourceFile, settings: ReadSettings) -> Raw:
     if frame.premultiplied_alpha:
         raw = replace(raw, pixels=unpremultiplied(raw.pixels, np.iinfo(raw.pixels.dtype).max))
         raw = raw.converted(PREMULTIPLIED)
-    raw = with_extras(_with_apple_map(raw, frame), items, data, settings.frame is None)
+    raw = with_other_contents(_with_apple_map(raw, frame), items, data, settings.frame is None)
     space = holder.info.get("nclx_profile", {"color_primaries": 0, "transfer_characteristics": 0})
     return with_colour_space(raw, space["color_primaries"], space["transfer_characteristics"])
 
 
 def _with_apple_map(raw: Raw, frame: Any) -> Raw:
     if maps := frame.info.get("aux", {}).get(APPLE_KIND):
-        with suppress(NotImplementedError, ValueError, RuntimeError, EOFError):  # deep, or damaged
+        with suppress(
+            NotImplementedError, ValueError, RuntimeError, EOFError
+        ):  # over 8 bits, or bad
             return raw.having(gain_map=from_apple(np.asarray(frame.get_aux_image(maps[0]))))
     return raw
 
 
-def write_heic(picture: Picture, coding: Coding) -> bytes:
+def write_heic(picture: Picture, target: QualityTarget) -> bytes:
     import pillow_heif
 
     def coded(picture: Picture, quality: int) -> bytes:
@@ -77,7 +79,7 @@ def write_heic(picture: Picture, coding: Coding) -> bytes:
             options |= {"color_primaries": space[0], "transfer_characteristics": space[1]}
             options |= {"matrix_coefficients": _BT_601, "full_range_flag": 1}
         frames = pillow_heif.from_pillow(Image.fromarray(picture.to_array()))
-        frames.save(stream, quality=quality, chroma=coding.subsampling.replace(":", ""), **options)
+        frames.save(stream, quality=quality, chroma=target.subsampling.replace(":", ""), **options)
         return stream.getvalue()
 
-    return coded_to_fit(with_rgb_profile(picture), coding, coded, coded_size)
+    return coded_to_fit(with_rgb_profile(picture), target, coded, coded_size)

@@ -1,6 +1,6 @@
-"""Applying a metadata policy to a HEIC or AVIF file, without touching its compressed pixels.
+"""Removing private metadata from a HEIC or AVIF file, without touching its compressed pixels.
 
-What must go is overwritten where it lies, so that every offset in the file still holds.
+What must go is overwritten in place, so that every offset in the file still holds.
 """
 
 from collections.abc import Iterator
@@ -20,35 +20,45 @@ from pcacompress.formats.metadata.scrub import (
 )
 from pcacompress.settings.options import MetadataPolicy
 
+# The boxes in the meta box that describe its items, and the others that may safely be there.
 _TABLES = {b"hdlr", b"dinf", b"pitm", b"iinf", b"iloc", b"iref", b"iprp", b"grpl", b"ipro"}
 _BESIDE_TABLES = {b"idat", b"uuid", b"xml ", b"bxml", b"free", b"skip"}
 _TRAILERS = {b"mpvd", b"sefd"}  # a clip, and Samsung's blocks
-# How the UUIDs start under which Apple gives the geometry of a stereo pair's two cameras.
+# The first bytes of the UUIDs under which Apple describes the two cameras of a stereo pair.
 _GEOMETRY = tuple(map(bytes.fromhex, ("22cc04c7d6d94e07", "4363e9145b7d4aab", "de22508536cb4365")))
-_LATEST_EXIF_START = 14  # after its offset and the whole head of a JPEG segment, as Xiaomi has it
+# EXIF follows a four-byte offset. Xiaomi puts the head of a JPEG segment in between.
+_LATEST_EXIF_START = 14
 _UNKNOWN_TYPE = b"skip"  # readers pass over an item whose type they do not know
 
 
 def scrub_heif(data: bytes, policy: MetadataPolicy) -> Scrubbed:
-    """None for a file with tracks, or under `none` for one with other pictures to remove."""
-    record = MetadataFilter(bare=policy == "none")
+    """The scrubbed file, or None if it is damaged or has video tracks.
+
+    Also None if the policy is `none` and the file has other pictures, which cannot be cut out.
+    """
+    photo_filter = MetadataFilter(strips_all=policy == "none")
     try:
         items = read_items(data)
         if find_box(data, b"moov") or not items.meta:
             return None
-        if record.bare and other_pictures(items, data):
+        if photo_filter.strips_all and other_pictures(items, data):
             return None
-        result = _scrubbed_boxes(data, items, items.meta, record)
-        _blank_properties(data, items.meta, result, record)
+        result = _scrubbed_boxes(data, items, items.meta, photo_filter)
+        _blank_properties(data, items.meta, result, photo_filter)
         for item in items.by_number.values():
-            _scrub_item(item, data, result, record)
+            _scrub_item(item, data, result, photo_filter)
     except (ValueError, LookupError, NoRoomError):
         return None
-    return bytes(result), record.notes()
+    return bytes(result), photo_filter.notes()
 
 
-def _scrubbed_boxes(data: bytes, items: Items, meta: Box, policy: MetadataFilter) -> bytearray:
-    """The file with zeros in place of its items, of unknown boxes and of all unused space."""
+def _scrubbed_boxes(
+    data: bytes, items: Items, meta: Box, photo_filter: MetadataFilter
+) -> bytearray:
+    """A copy with zeros in place of all items, unknown boxes and unused space.
+
+    `_scrub_item` then writes back what each item may keep.
+    """
     result = bytearray(data)
     for item in items.by_number.values():
         for extent in item.extents:
@@ -58,52 +68,57 @@ def _scrubbed_boxes(data: bytes, items: Items, meta: Box, policy: MetadataFilter
         raise ValueError("its pictures may need a table that is damaged or unknown")
     for box in [*_all_boxes(data, 0, len(data)), *tables]:
         body = bytes(result[box.body : box.end])
-        if box.kind in _TRAILERS and not policy.bare:
-            result[box.body : box.end] = scrubbed_trailer(body, policy)
+        if box.kind in _TRAILERS and not photo_filter.strips_all:
+            result[box.body : box.end] = scrubbed_trailer(body, photo_filter)
         elif box.kind in {b"ftyp", *_TABLES} or box.start == meta.start or not body.strip(b"\0"):
             continue
         elif box.kind in (b"mdat", b"idat", b"free", b"skip", b""):
-            policy.caught.add(UNUSED_SPACE)
+            photo_filter.left_out.add(UNUSED_SPACE)
             result[box.body : box.end] = bytes(len(body))
         else:
-            policy.caught.add("motion clip" if box.kind == b"mpvd" else MAKERS_DATA)
+            photo_filter.left_out.add("motion clip" if box.kind == b"mpvd" else MAKERS_DATA)
             blank_box(result, box)
     return result
 
 
-def _blank_properties(data: bytes, meta: Box, result: bytearray, policy: MetadataFilter) -> None:
-    """An item's properties may include a user's own text, and a maker's boxes."""
+def _blank_properties(
+    data: bytes, meta: Box, result: bytearray, photo_filter: MetadataFilter
+) -> None:
+    """Blank those properties of items that hold a user's own text or a maker's data."""
     listed = find_box(data, b"iprp", b"ipco", within=meta)
     for box in boxes(data, listed.body, listed.end) if listed else ():
         is_geometry = data.startswith(_GEOMETRY, box.body)
         if box.kind == b"udes" or (box.kind == b"uuid" and not is_geometry):
-            policy.caught.add(MAKERS_DATA)
+            photo_filter.left_out.add(MAKERS_DATA)
             blank_box(result, box)
 
 
 def _all_boxes(data: bytes, start: int, end: int) -> Iterator[Box]:
-    """Whatever follows the last box counts as one more, of no kind."""
+    """The boxes in a range, and then any bytes after the last as a box whose kind is empty."""
     for box in boxes(data, start, end):
         yield box
         start = box.end
     yield Box(b"", start, start, end)
 
 
-def _scrub_item(item: Item, data: bytes, result: bytearray, policy: MetadataFilter) -> None:
+def _scrub_item(item: Item, data: bytes, result: bytearray, photo_filter: MetadataFilter) -> None:
+    """Write into `result` what the policy keeps of an item, padded to its old length."""
     content = item.content(data)
-    kept = _scrubbed_content(item, content, policy)
+    kept = _scrubbed_content(item, content, photo_filter)
     if kept is None:
         result[item.type_at : item.type_at + 4] = _UNKNOWN_TYPE
     if kept:
         kept, at = fitted(kept, len(content), b" " if item.is_xmp else b"\0"), 0
         for extent in item.extents:
-            result[extent] = kept[at : (at := at + extent.stop - extent.start)]
+            length = extent.stop - extent.start
+            result[extent] = kept[at : at + length]
+            at += length
 
 
-def _scrubbed_content(item: Item, content: bytes, policy: MetadataFilter) -> bytes | None:
-    """None if the item must go."""
+def _scrubbed_content(item: Item, content: bytes, photo_filter: MetadataFilter) -> bytes | None:
+    """What the policy keeps of an item's data. None if the whole item must go."""
     if item.type == b"jpeg" or item.content_type == b"image/jpeg":
-        if kept := scrub_embedded(content, policy):
+        if kept := scrub_embedded(content, photo_filter):
             return kept
         raise ValueError("one of its pictures cannot be scrubbed")
     if item.type in PICTURE_TYPES or not content.strip(b"\0"):
@@ -112,9 +127,9 @@ def _scrubbed_content(item: Item, content: bytes, policy: MetadataFilter) -> byt
         start = 4 + int.from_bytes(content[:4])  # of the TIFF header
         if start > min(len(content), _LATEST_EXIF_START):
             raise ValueError("something unknown lies before its EXIF")
-        tags = scrub_exif(content[start:], policy)
+        tags = scrub_exif(content[start:], photo_filter)
         return tags and content[:start] + tags
     if item.is_xmp:
-        return scrub_xmp(content, policy)
-    policy.caught.add(MAKERS_DATA)
+        return scrub_xmp(content, photo_filter)
+    photo_filter.left_out.add(MAKERS_DATA)
     return None

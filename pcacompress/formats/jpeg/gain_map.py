@@ -1,4 +1,7 @@
-"""An HDR gain map: a small JPEG that says how much brighter than white each place may be shown."""
+"""Recognising, cleaning and rotating HDR gain maps.
+
+A gain map is a small JPEG that says how much brighter each part of a photo may be shown.
+"""
 
 import io
 import re
@@ -14,47 +17,56 @@ from pcacompress.formats.metadata import xmp
 from pcacompress.samples.layout import Pixels, check_pixel_limit
 
 APPLE_KIND = "urn:com:apple:photo:2020:aux:hdrgainmap"
-ADOBE_SIGN = b"ns.adobe.com/hdr-gain-map/"
-_SIGNS = re.compile(b"|".join([b"GainMapMax", ISO_GAIN_MAP, APPLE_KIND.encode(), b"HDRGainMap"]))
+ADOBE_NAMESPACE = b"ns.adobe.com/hdr-gain-map/"
+_SIGNATURES = re.compile(
+    b"|".join([b"GainMapMax", ISO_GAIN_MAP, APPLE_KIND.encode(), b"HDRGainMap"])
+)
+# The prefixes of the XMP properties that say how to apply a gain map.
 _OWN_PROPERTIES = ("hdrgm:", "HDRGainMap:", "apdi:")
 _QUALITY = 95
 
 
 def is_gain_map(head: list[Segment]) -> bool:
-    return any(marker in (APP1, APP2) and _SIGNS.search(body) for marker, body, _ in head)
+    """Whether a JPEG that starts with these segments is a gain map."""
+    return any(marker in (APP1, APP2) and _SIGNATURES.search(body) for marker, body, _ in head)
 
 
-def bare(data: bytes) -> bytes:
-    """With only what it takes to apply it: it may have the photo's EXIF, position and all."""
+def without_other_metadata(data: bytes) -> bytes:
+    """The gain map with only what is needed to apply it.
+
+    It may otherwise have a copy of the photo's EXIF, with the GPS position.
+    """
     head, parts = list(segments.head_segments(data)), [segments.START]
     for marker, body, _ in head:
         if marker == APP1 and body.startswith(XMP):
             with suppress(ValueError):
                 own = xmp.without(body[len(XMP) :], lambda key: not key.startswith(_OWN_PROPERTIES))
-                parts += [segments.packed(APP1, XMP + own)] if own else []
+                if own:
+                    parts.append(segments.packed(APP1, XMP + own))
         elif marker <= APP0 or marker == APP14 or body.startswith((ISO_GAIN_MAP, b"ICC_PROFILE")):
             parts.append(segments.packed(marker, body))
     return b"".join([*parts, data[head[-1].end :]])
 
 
 def turned(data: bytes, turn: Callable[[Pixels], Pixels], max_pixels: int | None) -> bytes:
-    """Turned as its photo was, which takes coding it again."""
+    """The gain map turned in the same way as its photo. That means coding it again."""
     from PIL.JpegImagePlugin import JpegImageFile
 
     image = JpegImageFile(io.BytesIO(data))
     check_pixel_limit(*image.size, max_pixels)
-    own = [one for one in segments.head_segments(data) if one.marker in (APP1, APP2)]
-    return _coded(turn(np.asarray(image)), b"".join(segments.packed(*one[:2]) for one in own))
+    head = segments.head_segments(data)
+    metadata = [segments.packed(marker, body) for marker, body, _ in head if marker in (APP1, APP2)]
+    return _as_jpeg(turn(np.asarray(image)), b"".join(metadata))
 
 
 def from_apple(pixels: Pixels) -> bytes:
-    """The map of a HEIC file, as an iPhone puts it in a JPEG."""
+    """Code the gain map of a HEIC file as a JPEG, with the XMP that an iPhone would give it."""
     properties = {"apdi:AuxiliaryImageType": APPLE_KIND, "HDRGainMap:HDRGainMapVersion": "65536"}
     description = xmp.description({name: [("", value)] for name, value in properties.items()})
-    return _coded(pixels, segments.packed(APP1, XMP + xmp.with_first(None, description)))
+    return _as_jpeg(pixels, segments.packed(APP1, XMP + xmp.with_first(None, description)))
 
 
-def _coded(pixels: Pixels, extra: bytes) -> bytes:
+def _as_jpeg(pixels: Pixels, extra: bytes) -> bytes:
     stream, planes = io.BytesIO(), np.atleast_3d(pixels)
     image = Image.fromarray(planes[..., 0] if planes.shape[2] == 1 else planes)
     image.save(stream, "JPEG", quality=_QUALITY, subsampling="4:4:4", optimize=True, extra=extra)

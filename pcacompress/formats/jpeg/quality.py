@@ -1,14 +1,14 @@
-"""The quality and the subsampling that a JPEG was saved with."""
+"""Working out the quality and the chroma subsampling that a JPEG was saved with."""
 
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.formats.coding import record_quality
 from pcacompress.formats.jpeg.segments import Segment
+from pcacompress.formats.output_quality import record_quality
 
-_QUANTISATION = 0xDB
+_QUANTISATION = 0xDB  # the marker of a segment of quantisation tables
 # The steps for brightness at quality 50, from the standard's Annex K, in a file's zigzag order.
 _STANDARD_STEPS = np.array(
     [
@@ -21,7 +21,8 @@ _STANDARD_STEPS = np.array(
 
 
 def coding_of(head: list[Segment], frame: Segment) -> bytes | None:
-    """For `Metadata.coding`. A camera's own table gets the quality whose table is nearest."""
+    """The record for `Metadata.coding`. The quality is the one whose standard table is nearest."""
+    # Three bytes for each channel: its ID, its sampling factors, and the number of its table.
     channels = [frame.body[at : at + 3] for at in range(6, len(frame.body) - 2, 3)]
     if not channels or (steps := dict(_tables(head)).get(channels[0][2])) is None:
         return None
@@ -29,14 +30,16 @@ def coding_of(head: list[Segment], frame: Segment) -> bytes | None:
     percents = np.where(qualities < 50, 5000 // qualities, 200 - 2 * qualities)  # as in libjpeg
     tables = np.clip((percents[:, None] * _STANDARD_STEPS + 50) // 100, 1, 255)
     distances = np.square(np.log(tables / np.maximum(steps, 1))).sum(axis=1)
-    # Each channel says how many blocks it has across and down, for one of the coarsest.
+    # The chroma is subsampled in each direction in which its factor is below the brightness's.
     across, down = np.greater(divmod(channels[0][1], 16), divmod(channels[-1][1], 16))
-    subsampling = ("4:2:0" if down else "4:2:2") if across else "4:4:4"
+    subsampling = "4:4:4"
+    if across:
+        subsampling = "4:2:0" if down else "4:2:2"
     return record_quality(int(qualities[distances.argmin()]), subsampling)
 
 
 def _tables(head: list[Segment]) -> Iterator[tuple[int, NDArray[np.uint16]]]:
-    """Each table's number and its 64 steps."""
+    """The number of each quantisation table, and its 64 steps."""
     for body in (segment.body for segment in head if segment.marker == _QUANTISATION):
         at = 0
         while at < len(body):

@@ -1,4 +1,4 @@
-"""A JPEG's first picture, and what follows it."""
+"""Reading a JPEG: its first picture, its metadata, and the gain map or clip that may follow it."""
 
 import io
 from collections.abc import Iterator
@@ -12,22 +12,27 @@ from pcacompress.formats.jpeg.quality import coding_of
 from pcacompress.formats.jpeg.segments import END, EXTENDED_XMP, MPF, SCAN, XMP, Segment
 from pcacompress.formats.metadata import ifd, xmp
 from pcacompress.formats.metadata.clip import as_clip
-from pcacompress.formats.metadata.filter import AFTER_PICTURE
+from pcacompress.formats.metadata.filter import AFTER_PICTURE, NO_END_MARKER
 from pcacompress.formats.pillow import describe, from_pillow, select, widened
 from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
+from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import ReadSettings
 
+# The markers that start a frame, for each way of coding.
 _PROGRESSIVE, _LOSSLESS = {0xC2, 0xCA}, {0xC3, 0xCB}
 _ARITHMETIC = {0xC9, 0xCA, 0xCB}
 _BETWEEN_SCANS = {*segments.TABLES, SCAN}
+# MPF is the index of a file's pictures. These are the tag of its list, and two classes of picture.
 _MPF_ENTRIES, _MPF_PREVIEW, _MPF_OTHER_VIEW = 0xB002, 1, 2
-_PADDING = 64  # bytes around the parts of a trailer that can hold nothing worth a word
+# In a lossy file, this many unknown bytes after the picture count as padding, and get no note.
+_PADDING = 64
+# Arbitrary bytes to append to the coded data, to find out whether the decoder wanted more.
 _FILLERS = bytes(range(37, 237, 3)) * 4, b"\xaa" * 256, b"\xfd" * 256
 
 
 def read_jpeg(file: SourceFile, settings: ReadSettings) -> Raw:
-    """Every pixel must be there, but not the marker that ends them."""
+    """Read a JPEG. It may lack its end marker, but it is refused if any pixel is missing."""
     data = file.content()
     head = list(segments.head_segments(data))
     frame = segments.frame_of(head)
@@ -37,19 +42,21 @@ def read_jpeg(file: SourceFile, settings: ReadSettings) -> Raw:
     if end > 0:
         with suppress(OSError):  # the marker may be a chance pair of bytes in a trailer
             raw = _pixels(data, frame, settings)
-    # libjpeg makes up missing blocks as middle grey, so only such a corner needs a closer look.
-    if raw is None or np.all(
-        np.abs(raw.pixels[-1, -1] / np.iinfo(raw.pixels.dtype).max - 0.5) < 0.003
-    ):
-        raw, end = _checked(data, head, frame, settings)
+    if raw is None or _ends_in_middle_grey(raw.pixels):
+        raw, end = _checked_pixels(data, head, frame, settings)
     raw = replace(raw, lossy=frame.marker not in _LOSSLESS).having(coding=coding_of(head, frame))
     parts, end = segments.whole_picture(data) or (head, end)
-    raw = _with_extension(raw.having(jpeg_segments=segments.makers_own(parts) or None), head)
+    raw = _with_extended_xmp(raw.having(jpeg_segments=segments.makers_own(parts) or None), head)
     if any(part.marker >= segments.APP0 and not part.is_makers_own for part in parts[len(head) :]):
         raw = raw.lacking({"metadata between its scans"})
     if xmp.OTHER_PICTURE.search(raw.metadata.xmp or b""):
         raw = replace(raw, has_other_pictures=True)
     return _with_trailer(raw, data, head, end)
+
+
+def _ends_in_middle_grey(pixels: Pixels) -> bool:
+    """libjpeg fills missing blocks with middle grey, so only such a picture may be cut short."""
+    return bool(np.all(np.abs(pixels[-1, -1] / np.iinfo(pixels.dtype).max - 0.5) < 0.003))
 
 
 def _pixels(data: bytes, frame: Segment, settings: ReadSettings) -> Raw:
@@ -60,39 +67,50 @@ def _pixels(data: bytes, frame: Segment, settings: ReadSettings) -> Raw:
         return from_pillow(select(JpegImageFile(io.BytesIO(data)), settings))
     import imagecodecs
 
+    # Pillow reads the metadata only if the header says 8 bits.
     as_8_bit = io.BytesIO(data[:position] + b"\x08" + data[position + 1 :])
     image = select(JpegImageFile(as_8_bit), settings)
     return widened(describe(image, imagecodecs.jpeg8_decode(data)), 2**bits - 1)
 
 
-def _checked(
+def _checked_pixels(
     data: bytes, head: list[Segment], frame: Segment, settings: ReadSettings
 ) -> tuple[Raw, int]:
-    """The pixels and their end. If none are missing, more data after them changes nothing."""
-    segment, missing = head[-1], 64 * frame.body[5]  # of all the channels' coefficients
+    """Decode a file that may be cut short, and return its pixels and the offset where they end.
+
+    No pixel is missing if the scans cover every coefficient, and if more data after them does not
+    change the picture.
+    """
+    segment, missing = head[-1], 64 * frame.body[5]  # 64 coefficients for each channel
     while True:
         if segment.marker == SCAN:
             first, last, precision = (
                 segment.body[-3:] if frame.marker in _PROGRESSIVE else (0, 63, 0)
             )
-            missing -= 0 if precision & 15 else segment.body[0] * (last - first + 1)
+            if precision & 15 == 0:  # the scan brings its coefficients to full precision
+                missing -= segment.body[0] * (last - first + 1)
         found = segments.MARKER.search(data, segment.end)
         end = found.start() if found else len(data.rstrip(b"\0"))
         if missing <= 0 or not found or data[end + 1] not in _BETWEEN_SCANS:
             break
         segment = segments.segment_at(data, end)
-    is_marked, coded = data.startswith(END, end), data[:end].rstrip(b"\xff")
+    has_end_marker, coded = data.startswith(END, end), data[:end].rstrip(b"\xff")
     # An arithmetic coder leaves out its last zeros, so there more data does change the pixels.
-    fillers = () if is_marked and frame.marker in _ARITHMETIC else _FILLERS
+    fillers = () if has_end_marker and frame.marker in _ARITHMETIC else _FILLERS
     raw = _pixels(coded + END, frame, settings)
     others = (_pixels(coded + filler + END, frame, settings).pixels for filler in fillers)
-    if (missing > 0 and not is_marked) or not all(np.array_equal(raw.pixels, x) for x in others):
+    if (missing > 0 and not has_end_marker) or not all(
+        np.array_equal(raw.pixels, x) for x in others
+    ):
         raise EOFError("some of its pixels are missing")
-    return (raw if is_marked else raw.noting("it lacks its end marker, but no pixel")), end
+    return (raw if has_end_marker else raw.noting(NO_END_MARKER)), end
 
 
-def _with_extension(raw: Raw, head: list[Segment]) -> Raw:
-    """XMP that is too long for a segment goes on in others, each with its hash and offset."""
+def _with_extended_xmp(raw: Raw, head: list[Segment]) -> Raw:
+    """Join on the XMP that did not fit into one segment.
+
+    Each piece starts with 40 bytes, a hash, the total length and its offset, which sort the pieces.
+    """
     pieces = sorted(
         body[len(EXTENDED_XMP) :] for _, body, _ in head if body.startswith(EXTENDED_XMP)
     )
@@ -105,7 +123,10 @@ def _with_extension(raw: Raw, head: list[Segment]) -> Raw:
 
 
 def _with_trailer(raw: Raw, data: bytes, head: list[Segment], end: int) -> Raw:
-    """Goes by what is there, since editors leave the offsets in MPF and XMP wrong."""
+    """Take the gain map and the clip from after the picture, and record the rest as left out.
+
+    The parts are found by their content, because editors leave the offsets in MPF and XMP wrong.
+    """
     classes, unknown = _mpf_classes(head), bytearray(data[end:])
     for part in trailer.parts(data, end):
         content = data[part.start : part.end]
@@ -113,7 +134,7 @@ def _with_trailer(raw: Raw, data: bytes, head: list[Segment], end: int) -> Raw:
         if part.kind == "clip" and not raw.metadata.clip:
             raw = raw.having(clip=as_clip(content, raw.metadata.xmp))
         elif part.kind == "JPEG":
-            raw = _with_picture(raw, content, head, next(classes, 0))
+            raw = _with_second_picture(raw, content, head, next(classes, 0))
         elif part.kind == "label":
             raw = raw.lacking({AFTER_PICTURE})
         else:
@@ -122,25 +143,30 @@ def _with_trailer(raw: Raw, data: bytes, head: list[Segment], end: int) -> Raw:
     return raw.lacking({AFTER_PICTURE} if has_more else set())
 
 
-def _with_picture(raw: Raw, data: bytes, head: list[Segment], mpf_class: int) -> Raw:
-    """Take a JPEG that follows the first as its gain map, or name it. A preview is not missed."""
+def _with_second_picture(raw: Raw, data: bytes, head: list[Segment], mpf_class: int) -> Raw:
+    """Take a JPEG that follows the first as its gain map, or else record what is left out."""
     other = list(segments.head_segments(data))
-    ours, theirs = (
-        frame.body[1:6] if (frame := segments.frame_of(x)) else b"" for x in (head, other)
-    )
     if not raw.metadata.gain_map and gain_map.is_gain_map(other):
-        return raw.having(gain_map=gain_map.bare(data))
+        return raw.having(gain_map=gain_map.without_other_metadata(data))
     if mpf_class != _MPF_PREVIEW:
-        if ours[:4] == theirs[:4] or mpf_class == _MPF_OTHER_VIEW:
+        size, is_grey = _size_and_grey(head)
+        other_size, other_is_grey = _size_and_grey(other)
+        if size == other_size or mpf_class == _MPF_OTHER_VIEW:
             return raw.lacking_pictures({trailer.PARTNER})
-        is_only_grey = theirs[4:] == b"\1" != ours[4:]
-        if is_only_grey or raw.has_other_pictures or any(part.holds(XMP) for part in other):
+        has_xmp = any(part.holds(XMP) for part in other)
+        if (other_is_grey and not is_grey) or raw.has_other_pictures or has_xmp:
             return raw.lacking_pictures({trailer.DEPTH})
-    return raw if raw.lossy else raw.lacking({"a preview"})
+    return raw if raw.lossy else raw.lacking({"a preview"})  # only an exact copy would miss it
+
+
+def _size_and_grey(head: list[Segment]) -> tuple[bytes, bool]:
+    """The bytes that give a picture's height and width, and whether it has one channel."""
+    frame = segments.frame_of(head)
+    return (frame.body[1:5], frame.body[5:6] == b"\1") if frame else (b"", False)
 
 
 def _mpf_classes(head: list[Segment]) -> Iterator[int]:
-    """What the MPF index says that each picture after the first is."""
+    """The class that the MPF index gives each picture after the first. An entry has 16 bytes."""
     for segment in head:
         with suppress(ValueError, KeyError):
             if segment.holds(MPF):

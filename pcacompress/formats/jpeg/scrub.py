@@ -1,7 +1,7 @@
-"""Applying a metadata policy to a JPEG file, without touching its compressed pixels.
+"""Removing private metadata from a JPEG file, without touching its compressed pixels.
 
-What must go is overwritten where it lies. So the offsets in MPF, XMP and makers' trailers still
-hold, and the zeros cost an archive nothing.
+What must go is overwritten with zeros in place. So the offsets in MPF, XMP and makers' trailers
+still hold, and the zeros cost an archive nothing.
 """
 
 import hashlib
@@ -24,100 +24,105 @@ from pcacompress.formats.metadata.words import FREE_FORM
 from pcacompress.picture.metadata import METADATA_NAMES
 from pcacompress.settings.options import MetadataPolicy
 
-_JFIF_BYTES, _ADOBE_BYTES = 12, 12  # JFIF's are followed by the size of a thumbnail
+# The standard fields of these two segments. In JFIF, a thumbnail's size and pixels follow them.
+_JFIF_BYTES, _ADOBE_BYTES = 12, 12
 _GUID_BYTES = 32
-_PIECE_AT = len(EXTENDED_XMP) + _GUID_BYTES + 8  # after the whole's length and the piece's offset
+# In a segment of extended XMP, the text follows the GUID, the total length and the piece's offset.
+_PIECE_AT = len(EXTENDED_XMP) + _GUID_BYTES + 8
 _MPF_UNIQUE_IDS = 0xB003
-# Apple's curve for a gain map, and the layout of a stereo pair.
+# Makers' segments that `safe` keeps: Apple's curve for a gain map, and a stereo pair's layout.
 _FOR_OTHER_PARTS = (b"AROT\0\0", b"_JPSJPS_")
 
 
 def scrub_jpeg(data: bytes, policy: MetadataPolicy) -> Scrubbed:
-    """None if the picture has no end marker, since anything might then follow its last pixel."""
+    """The scrubbed file, or None if it has no end marker: anything might then follow its pixels."""
     if not (picture := segments.whole_picture(data)):
         return None
-    (parts, end), record = picture, MetadataFilter(bare=policy == "none")
+    (parts, end), photo_filter = picture, MetadataFilter(strips_all=policy == "none")
     try:
-        scrubbed = _scrubbed_picture(data[:end], parts, record)
+        scrubbed = _scrubbed_picture(data[:end], parts, photo_filter)
     except NoRoomError:
         return None
-    if record.bare and any(data[end:]):
-        record.caught.add(AFTER_PICTURE)
-        return scrubbed, record.notes()
-    return scrubbed + scrubbed_trailer(data[end:], record), record.notes()
+    if photo_filter.strips_all and any(data[end:]):
+        photo_filter.left_out.add(AFTER_PICTURE)
+        return scrubbed, photo_filter.notes()
+    return scrubbed + scrubbed_trailer(data[end:], photo_filter), photo_filter.notes()
 
 
-def scrubbed_trailer(data: bytes, policy: MetadataFilter) -> bytes:
-    """With each part that is recognised scrubbed in its turn, and zeros everywhere else."""
+def scrubbed_trailer(data: bytes, photo_filter: MetadataFilter) -> bytes:
+    """The data after a picture, with each recognised part scrubbed and zeros everywhere else."""
     kept, unknown = bytearray(len(data)), bytearray(data)
     for kind, start, end in trailer.parts(data, 0):
         part = data[start:end]
-        scrubbed = part if kind in ("depth", "label") else scrub_embedded(part, policy)
+        scrubbed = part if kind in ("depth", "label") else scrub_embedded(part, photo_filter)
         kept[start:end] = scrubbed or bytes(len(part))
         unknown[start:end] = bytes(len(part))
     if unknown.count(0) < len(unknown):
-        policy.caught.add(AFTER_PICTURE)
+        photo_filter.left_out.add(AFTER_PICTURE)
     return bytes(kept)
 
 
-def _scrubbed_picture(data: bytes, parts: Sequence[Segment], policy: MetadataFilter) -> bytes:
-    bodies = {part: _scrubbed_body(part, policy) for part in parts}
-    _scrub_joined(bodies, segments.PHOTOSHOP, len(segments.PHOTOSHOP), scrub_iptc, policy)
-    _scrub_extended_xmp(bodies, policy)
+def _scrubbed_picture(data: bytes, parts: Sequence[Segment], photo_filter: MetadataFilter) -> bytes:
+    """One picture with its segments scrubbed, and zeros in any stray bytes between them."""
+    bodies = {part: _scrubbed_body(part, photo_filter) for part in parts}
+    _scrub_joined(bodies, segments.PHOTOSHOP, len(segments.PHOTOSHOP), scrub_iptc, photo_filter)
+    _scrub_extended_xmp(bodies, photo_filter)
     result, previous = bytearray(data), Segment(0, b"", len(segments.START))
     for part, body in bodies.items():
         stray = data[previous.end : part.start].rstrip(b"\xff")
         if previous.marker != segments.SCAN and any(stray):
-            policy.caught.add(UNUSED_SPACE)
+            photo_filter.left_out.add(UNUSED_SPACE)
             result[previous.end : previous.end + len(stray)] = bytes(len(stray))
         if body is None:
-            result[part.start + 1] = segments.APP15  # of zeros, which every reader skips
+            result[part.start + 1] = segments.APP15  # full of zeros; every reader skips it
         result[part.start + 4 : part.end] = fitted(body or b"", len(part.body))
         previous = part
     if previous.marker != segments.SCAN and data[previous.end : -2].strip(b"\0\xff"):
-        policy.caught.add(UNUSED_SPACE)
+        photo_filter.left_out.add(UNUSED_SPACE)
         result[previous.end : -2] = bytes(len(data) - 2 - previous.end)
     return bytes(result)
 
 
-def _scrubbed_body(segment: Segment, policy: MetadataFilter) -> bytes | None:
-    """None if the segment must go. Blocks that span several segments are left for later."""
+def _scrubbed_body(segment: Segment, photo_filter: MetadataFilter) -> bytes | None:
+    """What stays of a segment, or None. Blocks that span several segments are scrubbed later."""
     body = segment.body
     if segment.holds(segments.EXIF):
-        return scrub_exif(body, policy)
+        return scrub_exif(body, photo_filter)
     if segment.holds(XMP):
-        packet = scrub_xmp(body[len(XMP) :], policy)
-        return packet and fitted(XMP + packet, len(body), b" ")
+        packet = scrub_xmp(body[len(XMP) :], photo_filter)
+        return fitted(XMP + packet, len(body), b" ") if packet else None
     if segment.holds(segments.JFIF) and body[_JFIF_BYTES:].lstrip(b"\0") not in (b"", b"AMPF"):
-        policy.caught.add("the thumbnail")
+        photo_filter.left_out.add("the thumbnail")
         return body[:_JFIF_BYTES]
     if segment.holds(segments.ADOBE) and any(body[_ADOBE_BYTES:]):
-        policy.caught.add(UNUSED_SPACE)
+        photo_filter.left_out.add(UNUSED_SPACE)
         return body[:_ADOBE_BYTES]
-    if policy.bare and (segment.holds(segments.MPF) or segment.holds(segments.ISO_GAIN_MAP)):
-        policy.caught.add(AFTER_PICTURE)
+    if photo_filter.strips_all and (
+        segment.holds(segments.MPF) or segment.holds(segments.ISO_GAIN_MAP)
+    ):
+        photo_filter.left_out.add(AFTER_PICTURE)
         return None
     if segment.holds(segments.MPF):
-        return _without_unique_ids(body, policy)
+        return _without_unique_ids(body, photo_filter)
     if segment.marker == segments.COMMENT and any(body):
-        policy.caught.add(FREE_FORM)
+        photo_filter.left_out.add(FREE_FORM)
         return None
-    if segment.is_makers_own and (policy.bare or not body.startswith(_FOR_OTHER_PARTS)):
-        policy.caught.add(METADATA_NAMES["jpeg_segments"])
+    if segment.is_makers_own and (photo_filter.strips_all or not body.startswith(_FOR_OTHER_PARTS)):
+        photo_filter.left_out.add(METADATA_NAMES["jpeg_segments"])
         return None
     return body
 
 
-def _without_unique_ids(body: bytes, policy: MetadataFilter) -> bytes | None:
-    """An MPF index may list an ID for each picture, which cameras make from their serial number."""
+def _without_unique_ids(body: bytes, photo_filter: MetadataFilter) -> bytes | None:
+    """Blank the pictures' IDs in an MPF index, since cameras make them from their serial number."""
     try:
         ids = ifd.Reader.for_tiff(body[len(segments.MPF) :]).first()[0].get(_MPF_UNIQUE_IDS)
     except ValueError:
-        policy.damaged.add("MPF index")
+        photo_filter.damaged.add("MPF index")
         return None
     if not ids or len(ids.value) <= 4 or not any(ids.value):
         return body
-    policy.caught.add("the tags of its other pictures")
+    photo_filter.left_out.add("the tags of its other pictures")
     return body.replace(ids.value, bytes(len(ids.value)))
 
 
@@ -126,26 +131,32 @@ def _scrub_joined(
     name: bytes,
     piece_at: int,
     scrub: Callable[[bytes, MetadataFilter], bytes | None],
-    policy: MetadataFilter,
+    photo_filter: MetadataFilter,
 ) -> bytes | None:
-    """Scrub a block that goes on over several segments. Returns it if it stays, but has changed."""
+    """Scrub a block that spans the segments with this name, and update their `bodies`.
+
+    Returns the new block if it changed and some of it stays, and otherwise None.
+    """
     pieces = [part for part in bodies if part.holds(name)]
     if name == EXTENDED_XMP:
         pieces.sort(key=lambda part: part.body[:piece_at])
     block = b"".join(part.body[piece_at:] for part in pieces)
-    if (kept := block and scrub(block, policy)) == block:
+    kept = scrub(block, photo_filter) if block else block
+    if kept == block:
         return None
-    kept, at = kept and fitted(kept, len(block), b" " if name == EXTENDED_XMP else b"\0"), 0
+    if kept:
+        kept = fitted(kept, len(block), b" " if name == EXTENDED_XMP else b"\0")
+    at = 0
     for part in pieces:
         size = len(part.body[piece_at:])
-        bodies[part] = kept and part.body[:piece_at] + kept[at : at + size]
+        bodies[part] = part.body[:piece_at] + kept[at : at + size] if kept else None
         at += size
     return kept
 
 
-def _scrub_extended_xmp(bodies: dict[Segment, bytes | None], policy: MetadataFilter) -> None:
-    """Its pieces and the first packet name it by its MD5 digest, which has to follow a change."""
-    if kept := _scrub_joined(bodies, EXTENDED_XMP, _PIECE_AT, scrub_xmp, policy):
+def _scrub_extended_xmp(bodies: dict[Segment, bytes | None], photo_filter: MetadataFilter) -> None:
+    """Scrub extended XMP, and update the MD5 digest by which its segments refer to it."""
+    if kept := _scrub_joined(bodies, EXTENDED_XMP, _PIECE_AT, scrub_xmp, photo_filter):
         first = next(part for part in bodies if part.holds(EXTENDED_XMP))
         old = first.body[len(EXTENDED_XMP) :][:_GUID_BYTES]
         new = hashlib.md5(kept, usedforsecurity=False).hexdigest().upper().encode()

@@ -1,4 +1,8 @@
-"""The segments of a JPEG file, for what Pillow passes over."""
+"""Splitting a JPEG file into its segments, including those that Pillow skips.
+
+A segment is a marker, a length and a body. The *frame* segment gives the picture's size, and a
+*scan* segment is followed by coded pixels.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,14 +10,17 @@ from typing import NamedTuple
 
 START, END = b"\xff\xd8", b"\xff\xd9"
 SCAN, APP0, APP1, APP2, APP13, APP14, COMMENT = 0xDA, 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE
+# How the body of each standard application segment begins.
 XMP = b"http://ns.adobe.com/xap/1.0/\0"
 EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
 ISO_GAIN_MAP = b"urn:iso:std:iso:ts:21496:-1\0"
 PHOTOSHOP = b"Photoshop 3.0\0"
 JFIF, EXIF, ICC, MPF, ADOBE = b"JFIF\0", b"Exif\0\0", b"ICC_PROFILE\0", b"MPF\0", b"Adobe"
 APP15 = 0xEF
+# The markers of the frame segments that libjpeg reads, and of tables and other settings.
 FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}
 TABLES = {0xC4, 0xCC, 0xDB, 0xDC, 0xDD}
+# The standard kinds of application segment, by marker.
 _STANDARD = {
     APP0: (JFIF,),
     APP1: (EXIF, XMP, EXTENDED_XMP),
@@ -23,10 +30,12 @@ _STANDARD = {
 }
 MOST_BYTES = 65533  # in a segment's body
 MARKER = re.compile(rb"\xff[^\0\xd0-\xd7\xff]")
-"""What ends a scan's data: neither a stuffed byte, a restart nor padding."""
+"""Finds the next marker. A stuffed zero, a restart marker and padding do not count."""
 
 
 class Segment(NamedTuple):
+    """A segment's marker and body, and the offset in the file where it ends."""
+
     marker: int
     body: bytes
     end: int
@@ -42,7 +51,7 @@ class Segment(NamedTuple):
 
     @property
     def is_makers_own(self) -> bool:
-        """Whether it is an application's segment of no standard kind, and not just padding."""
+        """Whether it is an application segment of a non-standard kind, and not just padding."""
         is_standard = self.body.startswith(_STANDARD.get(self.marker, ()))
         return APP0 <= self.marker <= APP15 and not is_standard and any(self.body)
 
@@ -53,7 +62,10 @@ def segment_at(data: bytes, at: int) -> Segment:
 
 
 def head_segments(data: bytes, start: int = 0) -> Iterator[Segment]:
-    """Up to and with the first scan's, of the picture at `start`. Stray bytes are passed over."""
+    """The segments of the picture at `start`, up to and including its first scan.
+
+    Stray bytes between them are skipped.
+    """
     at = start + len(START)
     while found := MARKER.search(data, at):
         yield (segment := segment_at(data, found.start()))
@@ -63,7 +75,7 @@ def head_segments(data: bytes, start: int = 0) -> Iterator[Segment]:
 
 
 def whole_picture(data: bytes, start: int = 0) -> tuple[list[Segment], int] | None:
-    """Every segment of the picture at `start`, and its end. None if it has no sound end."""
+    """Every segment of the picture at `start`, and its end. None if it has no proper end."""
     parts, at = list[Segment](), start + len(START)
     while found := MARKER.search(data, at):
         if found[0] == END:
@@ -83,7 +95,7 @@ def frame_of(parts: Iterable[Segment]) -> Segment | None:
 
 
 def makers_own(parts: Iterable[Segment]) -> bytes:
-    """Those of no standard kind, end to end."""
+    """The non-standard application segments, packed end to end."""
     return b"".join(packed(part.marker, part.body) for part in parts if part.is_makers_own)
 
 

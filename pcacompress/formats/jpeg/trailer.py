@@ -1,4 +1,4 @@
-"""What phones put after a JPEG: more pictures, a clip, and Samsung's list of named blocks."""
+"""Finding what phones put after a JPEG: more pictures, a clip, and Samsung's named blocks."""
 
 import re
 import struct
@@ -11,12 +11,13 @@ from pcacompress.formats.jpeg import segments
 from pcacompress.formats.metadata import clip
 from pcacompress.formats.png import chunks
 
+# What notes call two kinds of other picture.
 DEPTH = "a depth map or a matte"
 PARTNER = "a second picture, such as a stereo partner"
 _STARTS = re.compile(b"|".join([segments.START + b"\xff", chunks.SIGNATURE, clip.START.pattern]))
 _MOST_PARTS = 1000  # each false start may cost a pass over the file
 _SAMSUNG_DEPTH = re.compile(rb"\w*Depth_?Map\w*")
-# What goes with a depth map or a clip, the date, and how to show the colours.
+# Samsung's harmless blocks: what goes with a depth map or a clip, the date, and colour settings.
 _SAMSUNG_LABELS = re.compile(
     rb"(Dual|Single)Shot_(Meta|Extra|Core)_Info|MotionPhoto_(Version|AutoPlay)"
     rb"|Image_UTC_Data|Color_Display_P3|Photo_HDR_Info"
@@ -24,7 +25,10 @@ _SAMSUNG_LABELS = re.compile(
 
 
 class Part(NamedTuple):
-    """A "label" says where the other parts lie or what they mean, and holds nothing private."""
+    """A range of the trailer, and what it holds.
+
+    A "label" says where the other parts lie or what they mean, and holds nothing private.
+    """
 
     kind: Literal["JPEG", "PNG", "clip", "depth", "label"]
     start: int
@@ -32,18 +36,19 @@ class Part(NamedTuple):
 
 
 def parts(data: bytes, start: int) -> list[Part]:
-    """The parts from `start` on that can be recognised. Samsung's come first."""
+    """The recognised parts from `start` on. Samsung's come first in the list."""
     found = list(islice(_samsung_parts(data, start), _MOST_PARTS))
     for _ in range(_MOST_PARTS):
         if not (match := _STARTS.search(data, start)):
             break
-        part = _file_at(data, match.start())
-        found += [part] if part else []
+        if part := _file_at(data, match.start()):
+            found.append(part)
         start = part.end if part else match.start() + 1
     return found
 
 
 def _file_at(data: bytes, start: int) -> Part | None:
+    """The JPEG, PNG or clip at `start`, or None if its signature was only a chance match."""
     if data.startswith(segments.START, start):
         picture = segments.whole_picture(data, start)
         return Part("JPEG", start, picture[1]) if picture else None
@@ -55,7 +60,7 @@ def _file_at(data: bytes, start: int) -> Part | None:
 
 
 def _samsung_parts(data: bytes, start: int) -> Iterator[Part]:
-    """The file ends in a directory, which gives each block's distance before itself."""
+    """Samsung ends the file with a directory, which says how far back each block starts."""
     directory = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
     if not data.endswith(b"SEFT") or directory < start or not data.startswith(b"SEFH", directory):
         return
@@ -70,6 +75,7 @@ def _samsung_parts(data: bytes, start: int) -> Iterator[Part]:
 
 
 def _samsung_block(data: bytes, start: int, size: int) -> Iterator[Part]:
+    """A block is eight bytes that end in the length of its name, then the name, then the data."""
     body, end = start + 8 + int.from_bytes(data[start + 4 : start + 8], "little"), start + size
     if body > end or not re.fullmatch(rb"[\w ]{1,64}", name := data[start + 8 : body]):
         return

@@ -4,40 +4,42 @@ import hashlib
 import struct
 from dataclasses import replace
 
-from pcacompress.formats.coding import Coding
 from pcacompress.formats.jpeg import segments
-from pcacompress.formats.jpeg.gain_map import ADOBE_SIGN
+from pcacompress.formats.jpeg.gain_map import ADOBE_NAMESPACE
 from pcacompress.formats.jpeg.segments import APP1, APP2, ISO_GAIN_MAP, MOST_BYTES, XMP, packed
 from pcacompress.formats.metadata import iptc, xmp
 from pcacompress.formats.metadata.filter import MetadataFilter
+from pcacompress.formats.output_quality import QualityTarget
 from pcacompress.formats.pillow import write_pillow
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
 
-_PRIMARY_IMAGE = 0x030000
+_PRIMARY_IMAGE = 0x030000  # MPF's type for the main picture
 
 
-def write_jpeg(picture: Picture, coding: Coding) -> bytes:
+def write_jpeg(picture: Picture, target: QualityTarget) -> bytes:
     metadata = picture.metadata
     plain = replace(picture, metadata=replace(metadata, xmp=None))
-    data = write_pillow("JPEG", plain, quality=coding.quality, subsampling=coding.subsampling)
+    data = write_pillow("JPEG", plain, quality=target.quality, subsampling=target.subsampling)
+    # Our own segments go after the last application segment that Pillow wrote.
     at = max(end for marker, _, end in segments.head_segments(data) if marker >= segments.APP0)
     head = data[:at] + _xmp_segments(metadata) + _text_segments(metadata)
     head += _makers_segments(metadata.jpeg_segments or b"")
     if metadata.gain_map:
         if ISO_GAIN_MAP in metadata.gain_map:
             head += packed(APP2, ISO_GAIN_MAP + bytes(4))  # the photo gives only the version
-        head += _index(len(head), len(data) - at, len(metadata.gain_map))
+        head += _mpf_index(len(head), len(data) - at, len(metadata.gain_map))
     clip = metadata.clip.data if metadata.clip else b""
     return b"".join([head, data[at:], metadata.gain_map or b"", clip])
 
 
 def _makers_segments(carried: bytes) -> bytes:
-    """They come from an archive, so nothing that could change the picture is let through."""
+    """Only application segments get through, since an archive could hold any bytes here."""
     return segments.makers_own(segments.head_segments(segments.START + carried))
 
 
 def _text_segments(metadata: Metadata) -> bytes:
+    """The IPTC records and the comment, each split over as many segments as it needs."""
     resource = iptc.as_resource(metadata.iptc) if metadata.iptc else b""
     comment = metadata.text.get("Comment", "").encode()
     room = MOST_BYTES - len(segments.PHOTOSHOP)
@@ -52,11 +54,12 @@ def _text_segments(metadata: Metadata) -> bytes:
 
 
 def _xmp_segments(metadata: Metadata) -> bytes:
+    """The XMP packet, as extended XMP in several segments if it is too long for one."""
     pointers = _pointers(metadata)
     packet = xmp.with_first(metadata.xmp, pointers) if pointers else metadata.xmp
     if not packet or len(XMP + packet) <= MOST_BYTES:
         return packed(APP1, XMP + packet) if packet else b""
-    # Many programs read only the first packet, so that has the captions too if they fit.
+    # Many programs read only the first packet, so the captions go there too if they fit.
     whole = metadata.xmp or b""
     name = hashlib.md5(whole, usedforsecurity=False).hexdigest().upper()
     pointers += xmp.description({"xmpNote:HasExtendedXMP": [("", name)]})
@@ -69,11 +72,15 @@ def _xmp_segments(metadata: Metadata) -> bytes:
 
 
 def _pointers(metadata: Metadata) -> bytes:
-    """As Ultra HDR and Motion Photo 1.0 have them, and for the clip in the older form too."""
+    """The XMP that tells a viewer where the gain map and the clip are.
+
+    It follows Ultra HDR and Motion Photo 1.0, and gives the clip in the older MicroVideo form too.
+    """
     fields: dict[str, object] = {}
     items = []
     if metadata.gain_map:
-        fields |= {"hdrgm:Version": "1.0"} if ADOBE_SIGN in metadata.gain_map else {}
+        if ADOBE_NAMESPACE in metadata.gain_map:
+            fields["hdrgm:Version"] = "1.0"
         items.append(("image/jpeg", "GainMap", len(metadata.gain_map)))
     if clip := metadata.clip:
         for name in "GCamera:MotionPhoto", "GCamera:MicroVideo":
@@ -97,8 +104,11 @@ def _pointers(metadata: Metadata) -> bytes:
     return xmp.description({name: [("", str(value))] for name, value in fields.items()}, directory)
 
 
-def _index(before: int, after: int, map_size: int) -> bytes:
-    """The MPF segment of a photo with so many bytes around it. Offsets count from its "MM"."""
+def _mpf_index(before: int, after: int, map_size: int) -> bytes:
+    """The MPF segment that lists the photo and its gain map.
+
+    `before` and `after` count the photo's bytes around it. Offsets count from the segment's "MM".
+    """
     directory = struct.pack(
         ">4sIH HHI4s HHII HHII I",
         *(b"MM\0*", 8, 3),

@@ -1,4 +1,7 @@
-"""EXIF: what may be passed on, and how to stop a picture being rotated twice."""
+"""Filtering an EXIF block to the tags that are safe to pass on, and setting its orientation.
+
+EXIF has a *main* directory of tags, which points to the *camera's* directory and the GPS one.
+"""
 
 import struct
 from collections.abc import Mapping, Set
@@ -21,6 +24,7 @@ from pcacompress.formats.metadata.words import (
 )
 
 PREFIX = b"Exif\0\0"
+# A block with no tags.
 _EMPTY = b"MM\0*\0\0\0\x08" + bytes(6)
 
 # The safe policy lists what it keeps, so a tag that it has never heard of cannot leak.
@@ -62,21 +66,22 @@ _CAMERA_TEXTS = {
     *(Base.LensMake, Base.LensModel, Base.ExifVersion, Base.FlashPixVersion),
     *(Base.ComponentsConfiguration, Base.FileSource, Base.SceneType),
 }
-# Nobody misses these: they say how the source was stored, or have a note of their own.
+# Leaving these out needs no note: they say how the source was stored, or have their own note.
 _UNMENTIONED = {
     *(tag for tag in Base if tag <= Base.ReferenceBlackWhite),
     *(IFD.Exif, IFD.GPSInfo, IFD.Interop, Base.ExifImageWidth, Base.ExifImageHeight),
 } - {Base.DocumentName, Base.HostComputer, Base.PageName}
-# A file that keeps its own pixels needs these under every policy: they say how to show them.
+# A file that is stored whole keeps these under every policy, as they say how to show its pixels.
 _DISPLAY_TAGS = {
     *_UNMENTIONED - {IFD.Exif, IFD.GPSInfo, IFD.Interop},
     *(Base.ColorSpace, Base.Gamma),
 }
-_INTEROP_TAGS = {1, 2, Base.RelatedImageWidth, Base.RelatedImageLength}  # with index and version
-_CAMERA_SIGNS = {
+_INTEROP_TAGS = {1, 2, Base.RelatedImageWidth, Base.RelatedImageLength}  # 1, 2: index, version
+_IDENTIFYING_TAGS = {
     *(Base.BodySerialNumber, Base.LensSerialNumber, Base.CameraSerialNumber),
     *(Base.MakerNote, Base.DNGPrivateData),
 }
+# What the note calls each tag that is left out.
 _KINDS: dict[int, str] = {
     **dict.fromkeys([Base.BodySerialNumber, Base.LensSerialNumber, Base.ImageUniqueID], SERIALS),
     **dict.fromkeys([Base.DocumentName, Base.HostComputer, Base.RelatedSoundFile], PATHS),
@@ -89,6 +94,7 @@ _KINDS: dict[int, str] = {
 }
 _FIELD_NAMES: dict[int, str] = {Base.ImageDescription: "description", Base.Software: "software tag"}
 _ADOBE_PRIMARIES = [0.64, 0.33, 0.21, 0.71, 0.15, 0.06]
+# How an iPhone's maker note begins, and the tags in it that `safe` keeps.
 _APPLE_NOTE = b"Apple iOS\0\0\1MM"
 _APPLE_PAIRING_ID, _APPLE_HEADROOM = 17, (33, 48)
 # The main tags that describe the picture. The others of a TIFF file describe its storage.
@@ -103,7 +109,7 @@ def parse(block: bytes) -> Image.Exif:
 
 
 def descriptive_block(exif: Image.Exif) -> bytes | None:
-    """A block of its own for tags that sit among a TIFF file's."""
+    """An EXIF block made from the descriptive tags of a TIFF file, which has no such block."""
     if not exif:
         return None
     camera = {tag: value for tag, value in exif.get_ifd(IFD.Exif).items() if tag != IFD.Interop}
@@ -119,18 +125,21 @@ def has_position(block: bytes | None) -> bool:
 
 
 def identifies_camera(block: bytes) -> bool:
-    """Whether it has a serial number or a maker note, or is too damaged to tell."""
+    """Whether the block has a serial number or a maker note, or is too damaged to tell."""
     try:
         reader = ifd.Reader.for_tiff(block)
         main = reader.first()[0]
     except ValueError:
         return True
     fields = main | reader.below(main, IFD.Exif)
-    return any(fields[tag].value.strip(b"\0 ") for tag in _CAMERA_SIGNS & fields.keys())
+    return any(fields[tag].value.strip(b"\0 ") for tag in _IDENTIFYING_TAGS & fields.keys())
 
 
 def marks_adobe_rgb(tags: Image.Exif) -> bool:
-    """Cameras embed no profile, but name the colour space or give its primaries."""
+    """Whether the tags say that the photo is in Adobe RGB.
+
+    Cameras embed no profile for that. They name the colour space, or give its primaries.
+    """
     camera = tags.get_ifd(IFD.Exif)
     if camera.get(Base.ColorSpace) == 1:  # sRGB, as an editor leaves it after converting
         return False
@@ -139,48 +148,55 @@ def marks_adobe_rgb(tags: Image.Exif) -> bool:
     return index == "R03" or camera.get(Base.ColorSpace) == 2 or primaries == _ADOBE_PRIMARIES
 
 
-def safe_block(block: bytes, policy: MetadataFilter, has_gain_map: bool) -> bytes | None:
-    """For upright pixels in a new file. It is written afresh from the lists above."""
-    return _filtered(block, policy, has_gain_map, is_own_file=False)
+def safe_block(block: bytes, photo_filter: MetadataFilter, has_gain_map: bool) -> bytes | None:
+    """A new block of the listed tags, for upright pixels in a new file. None if no tag stays."""
+    return _filtered_block(block, photo_filter, has_gain_map, is_own_file=False)
 
 
-def scrubbed_block(block: bytes, policy: MetadataFilter) -> bytes | None:
-    """For the file that it came from, so with the orientation, the dpi and the colour space.
+def scrubbed_block(block: bytes, photo_filter: MetadataFilter) -> bytes | None:
+    """The same for a file that is stored whole, which keeps its orientation, dpi and colour space.
 
-    It is the very same block if nothing had to go.
+    If nothing has to go, the block is returned unchanged.
     """
-    return _filtered(block, policy, has_gain_map=True, is_own_file=True)
+    return _filtered_block(block, photo_filter, has_gain_map=True, is_own_file=True)
 
 
-def _filtered(
-    block: bytes, policy: MetadataFilter, has_gain_map: bool, is_own_file: bool
+def _filtered_block(
+    block: bytes, photo_filter: MetadataFilter, has_gain_map: bool, is_own_file: bool
 ) -> bytes | None:
-    reader, own = ifd.Reader.for_tiff(block), MetadataFilter(policy.bare)
+    reader, block_filter = ifd.Reader.for_tiff(block), MetadataFilter(photo_filter.strips_all)
     main, has_thumbnail = reader.first()
     camera = reader.below(main, IFD.Exif)
     always = _DISPLAY_TAGS if is_own_file else set()
-    note = _apple_note(camera.get(Base.MakerNote), has_gain_map) if not policy.bare else None
+    note = (
+        _apple_note(camera.get(Base.MakerNote), has_gain_map)
+        if not photo_filter.strips_all
+        else None
+    )
     if note and note == camera[Base.MakerNote]:
         del camera[Base.MakerNote]  # nothing of it is left out
-    kept_camera = _kept(camera, _SAFE_CAMERA_TAGS, always, own)
+    kept_camera = _kept_fields(camera, _SAFE_CAMERA_TAGS, always, block_filter)
     if note:
         kept_camera[Base.MakerNote] = note
     interop = reader.below(camera, IFD.Interop) if is_own_file else {}
-    if usual := {tag: interop[tag] for tag in _INTEROP_TAGS & interop.keys()}:
-        kept_camera[IFD.Interop] = usual
-    kept = _kept(main, _SAFE_MAIN_TAGS | _DATE_TAGS, always, own)
+    if kept_interop := {tag: interop[tag] for tag in _INTEROP_TAGS & interop.keys()}:
+        kept_camera[IFD.Interop] = kept_interop
+    kept = _kept_fields(main, _SAFE_MAIN_TAGS | _DATE_TAGS, always, block_filter)
     if kept_camera:
         kept[IFD.Exif] = kept_camera
     if has_thumbnail:
-        own.caught.add("the thumbnail")
-    own.had_position = has_position(block)
-    is_intact = reader.is_whole and usual == interop and not any(reader.unread)
-    if is_own_file and not own.notes():
+        block_filter.left_out.add("the thumbnail")
+    block_filter.had_position = has_position(block)
+    # The block may stay as it is only if every byte of it belongs to a tag that is kept.
+    is_intact = reader.is_whole and kept_interop == interop and not any(reader.unread)
+    if is_own_file and not block_filter.notes():
         if is_intact and all(tag in kept or tag in kept_camera for tag in (*main, *camera)):
             return block
-        own.caught.add("other EXIF tags")
-    policy.caught |= own.caught if reader.is_whole else {*own.caught, "damaged EXIF tags"}
-    policy.had_position |= own.had_position
+        block_filter.left_out.add("other EXIF tags")
+    photo_filter.left_out |= (
+        block_filter.left_out if reader.is_whole else {*block_filter.left_out, "damaged EXIF tags"}
+    )
+    photo_filter.had_position |= block_filter.had_position
     return _packed(kept, reader) if kept else None
 
 
@@ -191,7 +207,7 @@ def _packed(main: Directory, source: ifd.Reader) -> bytes:
 
 
 def with_orientation(block: bytes | None, orientation: int) -> bytes:
-    """What `safe_block` returned, with an orientation tag."""
+    """Add an orientation tag to a block from `safe_block`, or make a block of only that tag."""
     reader = ifd.Reader.for_tiff(block or _EMPTY)
     main = reader.first()[0]
     tags: dict[int, Field | Directory] = dict(main)
@@ -201,43 +217,51 @@ def with_orientation(block: bytes | None, orientation: int) -> bytes:
     return _packed(tags, reader)
 
 
-def _kept(
-    fields: Mapping[int, Field], listed: set[Base], always: Set[int], policy: MetadataFilter
+def _kept_fields(
+    fields: Mapping[int, Field], listed: set[Base], always: Set[int], photo_filter: MetadataFilter
 ) -> dict[int, Field | Directory]:
+    """The fields that stay: those that are `listed` and harmless, and numbers in `always`."""
     return {
-        tag: _without_leftovers(tag, field, policy)
+        tag: _without_leftovers(tag, field, photo_filter)
         for tag, field in fields.items()
-        if (tag in always and _text(tag, field) is None) or _keeps(tag, field, listed, policy)
+        if (tag in always and _text(tag, field) is None)
+        or _keeps_field(tag, field, listed, photo_filter)
     }
 
 
-def _without_leftovers(tag: int, field: Field, policy: MetadataFilter) -> Field:
-    """Text ends at its first zero, but a copyright may have a second part."""
+def _without_leftovers(tag: int, field: Field, photo_filter: MetadataFilter) -> Field:
+    """Cut a text at its first zero, since an older text may lie behind it.
+
+    A copyright is left alone, as it may have a second part.
+    """
     text, _, rest = field.value.partition(b"\0")
     if field.type != ifd.ASCII or tag == Base.Copyright or not rest.strip(b"\0 "):
         return field
-    policy.caught.add(UNUSED_SPACE)
+    photo_filter.left_out.add(UNUSED_SPACE)
     return Field(ifd.ASCII, len(text) + 1, text + b"\0")
 
 
-def _keeps(tag: int, field: Field, listed: set[Base], policy: MetadataFilter) -> bool:
+def _keeps_field(tag: int, field: Field, listed: set[Base], photo_filter: MetadataFilter) -> bool:
+    """Whether a field stays. If it does not, the filter records what was left out."""
     text = _text(tag, field)
-    if policy.bare:
-        return tag not in (IFD.Exif, IFD.Interop) and policy.allows("EXIF")
+    if photo_filter.strips_all:
+        return tag not in (IFD.Exif, IFD.Interop) and photo_filter.allows("EXIF")
     if tag in listed and (text is None or tag in _CAMERA_TEXTS):
         return True
     if tag in listed and tag in _SAFE_MAIN_TAGS and text is not None:
         # Instruments fill these two with their settings, and name their users there.
         has_user = tag in (Base.ImageDescription, Base.Software) and names_user(text)
         kind = private_words(text) or (PEOPLE if has_user else None)
-        return policy.allows(kind and f"{kind} in its {_FIELD_NAMES.get(tag, 'EXIF')}")
+        return photo_filter.allows(
+            f"{kind} in its {_FIELD_NAMES.get(tag, 'EXIF')}" if kind else None
+        )
     if tag not in _UNMENTIONED and (text is None or text.removeprefix("ASCII").strip("\0 ")):
-        policy.caught.add(_KINDS.get(tag, "other EXIF tags"))
+        photo_filter.left_out.add(_KINDS.get(tag, "other EXIF tags"))
     return False
 
 
 def _text(tag: int, field: Field) -> str | None:
-    """None for a field of numbers."""
+    """A field's text, or None if it holds numbers."""
     if field.type not in (ifd.BYTE, ifd.ASCII, ifd.UNDEFINED, ifd.UTF8):
         return None
     if tag in WINDOWS_TAGS:
@@ -246,8 +270,11 @@ def _text(tag: int, field: Field) -> str | None:
 
 
 def _apple_note(note: Field | None, has_gain_map: bool) -> Field | None:
-    """Of an iPhone's maker note, the ID that pairs a Live Photo with its clip, and the two
-    fractions that give a gain map's strength."""
+    """The part of an iPhone's maker note that stays, if any.
+
+    That is the ID that pairs a Live Photo with its clip, and two fractions that give the strength
+    of a gain map.
+    """
     if not note or not note.value.startswith(_APPLE_NOTE):
         return None
     types = {_APPLE_PAIRING_ID: ifd.ASCII}
@@ -279,10 +306,10 @@ def writable(tags: Mapping[int, Any], group: int | None) -> dict[int, Any]:
     for tag, value in tags.items():
         # Pillow reads text as Latin-1 and would write all but ASCII as question marks.
         kept[tag] = value.encode("latin-1", "replace") if _is_accented(value) else value
-        trial = ImageFileDirectory_v2(group=group)
+        directory = ImageFileDirectory_v2(group=group)
         try:
-            trial[tag] = kept[tag]
-            trial.tobytes()
+            directory[tag] = kept[tag]
+            directory.tobytes()
         except (struct.error, TypeError, ValueError, AttributeError, OverflowError):
             del kept[tag]
     return kept
@@ -293,8 +320,11 @@ def _is_accented(value: object) -> bool:
 
 
 def whole_block(block: bytes, orientation: int) -> bytes:
-    """With any orientation tag patched in place, since maker notes break when they are moved."""
-    parse(block)  # which raises if it is no EXIF
+    """The whole block, with a new value in its orientation tag if it has one.
+
+    The tag is patched in place, because maker notes break when they are moved.
+    """
+    parse(block)  # raises an error if it is not EXIF
     order = "<" if block.startswith(b"II") else ">"
     (start,) = struct.unpack_from(f"{order}I", block, 4)
     (count,) = struct.unpack_from(f"{order}H", block, start)

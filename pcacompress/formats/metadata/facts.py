@@ -1,4 +1,4 @@
-"""When and with what a photo was taken, and what people wrote about it."""
+"""Reading a photo's date, camera, keywords and caption from its metadata, for `info`."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -7,10 +7,11 @@ from typing import NamedTuple
 from PIL.ExifTags import IFD, Base
 
 from pcacompress.formats.metadata import exif, ifd, xmp
-from pcacompress.formats.metadata.policy import folded, iso_date
+from pcacompress.formats.metadata.captions import iso_date, with_captions_in_xmp
 from pcacompress.formats.metadata.words import decoded
 from pcacompress.picture.metadata import Metadata
 
+# Each date tag, with the tag that gives its offset from UTC.
 _EXIF_DATES = {
     Base.DateTimeOriginal: Base.OffsetTimeOriginal,
     Base.DateTimeDigitized: Base.OffsetTimeDigitized,
@@ -22,7 +23,7 @@ _XMP_DATES = (
 
 
 class PhotoFacts(NamedTuple):
-    """The texts come from the photo, so they may hold any character."""
+    """What `info` tells about a photo. The texts come from the photo, so they may hold anything."""
 
     taken: str | None = None
     """In ISO 8601, with an offset from UTC if the photo gives one."""
@@ -31,7 +32,7 @@ class PhotoFacts(NamedTuple):
     caption: str | None = None
 
     def as_text(self) -> dict[str, str]:
-        """For `Metadata.text` in a stored archive's header, with the most useful first."""
+        """The facts as `Metadata.text` in a stored archive's header, with the most useful first."""
         texts = self._asdict() | {"keywords": "\n".join(self.keywords)}
         return {name: text for name, text in texts.items() if text}
 
@@ -42,10 +43,10 @@ class PhotoFacts(NamedTuple):
 
 
 def photo_facts(metadata: Metadata) -> PhotoFacts:
-    """From its EXIF, XMP, IPTC and PNG text. A damaged block counts as an empty one."""
+    """Gather the facts from EXIF, XMP, IPTC and PNG text. A damaged block counts as empty."""
     tags, fields = _exif_texts(metadata.exif), _xmp_texts(metadata)
     make, model = tags.get(Base.Make, ""), tags.get(Base.Model, "")
-    # "NIKON CORPORATION" makes the "NIKON D70", but "Apple" the "iPhone 13".
+    # Some models name their maker ("NIKON D70"), and some do not ("iPhone 13").
     names_maker = model.lower().startswith(make.lower().partition(" ")[0])
     windows_keywords = [word.strip() for word in tags.get(Base.XPKeywords, "").split(";")]
     keywords = filter(None, [*fields.get("dc:subject", ()), *windows_keywords])
@@ -59,7 +60,10 @@ def photo_facts(metadata: Metadata) -> PhotoFacts:
 
 
 def _dates(tags: Mapping[int, str], fields: Mapping[str, list[str]]) -> Iterator[str]:
-    """The best first. EXIF's plain DateTime comes last, since editors change it."""
+    """Every date that the photo gives, the most reliable first.
+
+    EXIF's plain DateTime comes last, since editors change it.
+    """
     for tag, offset in _EXIF_DATES.items():
         if tag in tags:
             yield from (tags[tag] + tags.get(offset, ""), tags[tag])
@@ -82,9 +86,9 @@ def _exif_texts(block: bytes | None) -> dict[int, str]:
 
 
 def _xmp_texts(metadata: Metadata) -> dict[str, list[str]]:
-    """With the fields of IPTC and of PNG text, under their names in XMP."""
+    """The XMP properties, together with IPTC and PNG text under their names in XMP."""
     with suppress(ValueError):
-        if packet := folded(metadata, {"xmp"}).xmp:
+        if packet := with_captions_in_xmp(metadata, {"xmp"}).xmp:
             found = xmp.read(packet).items()
             return {name: [text.strip() for _, text in values] for name, values in found}
     return {}

@@ -1,4 +1,4 @@
-"""Image file directories: the lists of tags in EXIF, in MPF and in Apple's maker note.
+"""Reading and writing image file directories: the lists of tags in EXIF and MPF.
 
 Values stay bytes, so a tag is written exactly as it was read. Pillow would change their types.
 """
@@ -7,8 +7,10 @@ import struct
 from collections.abc import Mapping
 from typing import NamedTuple
 
+# The types that a field can have, by TIFF's numbers.
 BYTE, ASCII, SHORT, LONG, UNDEFINED, SIGNED_RATIONAL, UTF8 = 1, 2, 3, 4, 7, 10, 129
 TIFF_HEADERS = b"II*\0", b"MM\0*"
+# The size of one value of each type.
 _TYPE_BYTES = dict(enumerate((1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4), 1)) | {UTF8: 1}
 _ENTRY_BYTES = 12
 
@@ -36,7 +38,7 @@ class Reader:
 
     @classmethod
     def for_tiff(cls, block: bytes) -> "Reader":
-        """For a block that starts with a TIFF header, whose offset at 4 leads to its tags."""
+        """A reader for a block that starts with a TIFF header. Raises ValueError for any other."""
         if len(block) < 8 or not block.startswith(TIFF_HEADERS):
             raise ValueError("it has no TIFF header")
         reader = cls(block, "<" if block.startswith(b"II") else ">")
@@ -44,6 +46,7 @@ class Reader:
         return reader
 
     def take(self, start: int, size: int) -> bytes:
+        """Read some bytes, and mark them as read."""
         if start + size > len(self.block) or size > self._room:
             raise ValueError("a value lies outside its block")
         self._room -= size
@@ -60,7 +63,8 @@ class Reader:
         return self.directory(start), any(self.block[end : end + 4])
 
     def directory(self, start: int) -> dict[int, Field]:
-        """The fields that can be read, by their tags. Damage to one does not cost the others."""
+        """The fields at `start`, by their tags. A damaged field is skipped, and the others are
+        read."""
         fields = {}
         for index in range(self.integer(self.block[start : start + 2])):
             try:
@@ -68,7 +72,8 @@ class Reader:
                 tag, kind, number, offset = struct.unpack(f"{self.order}HHII", entry)
                 size = _TYPE_BYTES[kind] * number
                 value = entry[8 : 8 + size] if size <= 4 else self.take(offset, size)
-                self.is_whole &= tag not in fields
+                if tag in fields:  # the first of the two is lost
+                    self.is_whole = False
                 fields[tag] = Field(kind, number, value)
             except (ValueError, KeyError):
                 self.is_whole = False
@@ -76,12 +81,12 @@ class Reader:
         return fields
 
     def below(self, fields: Mapping[int, Field], tag: int) -> dict[int, Field]:
-        """The directory to which a tag points, if there is one."""
+        """The directory to which a tag points. Empty if `fields` lacks that tag."""
         return self.directory(self.integer(fields[tag].value)) if tag in fields else {}
 
 
 def packed(directory: Directory, order: str, start: int) -> bytes:
-    """A directory that is to lie at `start`, followed by its values and its own directories."""
+    """The bytes of a directory that will lie at `start`, with its values and subdirectories."""
     entries, values = [], b""
     end = start + 2 + _ENTRY_BYTES * len(directory) + 4
     for tag, field in sorted(directory.items()):

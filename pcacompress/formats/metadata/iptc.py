@@ -1,4 +1,8 @@
-"""IPTC's records, as JPEG and TIFF files hold them. Pillow reads them, but cannot write them."""
+"""Reading and filtering IPTC, the block of captions and keywords in JPEG and TIFF files.
+
+A block is a series of *datasets*, each known by a record and a number. In a JPEG, the block is one
+of Photoshop's *resources*.
+"""
 
 import struct
 from collections.abc import Iterator
@@ -6,9 +10,12 @@ from collections.abc import Iterator
 from pcacompress.formats.metadata.filter import MetadataFilter
 from pcacompress.formats.metadata.words import POSITION, decoded, passes
 
+# The number of the resource that holds IPTC.
 PHOTOSHOP_RESOURCE = 0x0404
-PLAIN_RESOURCES = {PHOTOSHOP_RESOURCE, 0x0425, 0x03ED}  # with its digest, and the dpi
+# The resources that need no note: IPTC, its digest, and the dpi.
+PLAIN_RESOURCES = {PHOTOSHOP_RESOURCE, 0x0425, 0x03ED}
 PHOTOSHOP_OTHERS = "Photoshop's own data, such as paths and layers"
+# The datasets that `safe` keeps, and the XMP property that means the same as each.
 XMP_NAMES = {
     (2, 5): "dc:title",
     (2, 25): "dc:subject",
@@ -26,25 +33,25 @@ _HEAD = struct.Struct(">3BH")
 
 
 def datasets(block: bytes) -> Iterator[tuple[tuple[int, int], bytes]]:
-    """Each one's record and number, and its value."""
+    """The (record, number) and the value of each dataset."""
     at = 0
     while len(block) - at >= _HEAD.size and block[at] == 0x1C:
         _, record, number, length = _HEAD.unpack_from(block, at)
         at += _HEAD.size
-        if length & 0x8000:  # the length of its length
+        if length & 0x8000:  # a long value: this says how many bytes give its length
             start, at = at, at + (length & 0x7FFF)
             length = int.from_bytes(block[start:at])
         yield (record, number), block[at : at + length]
         at += length
 
 
-def safe_block(block: bytes, policy: MetadataFilter) -> bytes | None:
-    """Only keywords, titles, captions, credits and dates."""
+def safe_block(block: bytes, photo_filter: MetadataFilter) -> bytes | None:
+    """Only the block's keywords, titles, captions, credits and dates. None if it has none."""
     kept = []
     for key, value in datasets(block):
         if key not in XMP_NAMES.keys() | FRAMING | _DATES or len(value) > 0x7FFF:
-            policy.caught.add(POSITION if key in _PLACES else "other IPTC fields")
-        elif passes(decoded(value), policy):
+            photo_filter.left_out.add(POSITION if key in _PLACES else "other IPTC fields")
+        elif passes(decoded(value), photo_filter):
             kept.append((key, value))
     if all(key in FRAMING for key, _ in kept):
         return None
@@ -52,13 +59,13 @@ def safe_block(block: bytes, policy: MetadataFilter) -> bytes | None:
 
 
 def as_resource(block: bytes, kind: int = PHOTOSHOP_RESOURCE) -> bytes:
-    """Wrapped as Photoshop does, with no name."""
+    """Wrap a block as a Photoshop resource that has no name."""
     head = struct.pack(">4sH2xI", b"8BIM", kind, len(block))
     return head + block + bytes(len(block) % 2)
 
 
 def from_resources(data: bytes) -> bytes | None:
-    """The reverse, among any other resources. Bare records stay as they are."""
+    """The IPTC block among Photoshop's resources, or the data itself if it is not wrapped."""
     if not data.startswith(b"8BIM"):
         return data
     return next((body for kind, body in resources(data) if kind == PHOTOSHOP_RESOURCE), None)

@@ -1,39 +1,27 @@
-"""What each `--metadata` keeps of a photo's blocks, and moving captions between kinds of block."""
+"""Applying `--metadata safe`, `all` or `none` to a photo's metadata, and spotting a position."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from datetime import datetime
 from itertools import islice
 
 from pcacompress.formats.metadata import clip, exif, iptc, xmp
+from pcacompress.formats.metadata.captions import DATE_KEYS, TEXT_AS_XMP
 from pcacompress.formats.metadata.filter import MetadataFilter
-from pcacompress.formats.metadata.search import blocks_in
-from pcacompress.formats.metadata.words import FREE_FORM, decoded, passes
+from pcacompress.formats.metadata.signature_search import blocks_in
+from pcacompress.formats.metadata.words import FREE_FORM, passes
 from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.options import MetadataPolicy
 
-# The keys of PNG text that people fill, in lower case.
-_XMP_NAMES = {
-    "title": "dc:title",
-    "author": "dc:creator",
-    "artist": "dc:creator",
-    "description": "dc:description",
-    "caption": "dc:description",
-    "copyright": "dc:rights",
-    "keywords": "dc:subject",
-    "rating": "xmp:Rating",
-}
-_DATE_KEYS = ("exif:datetimeoriginal", "creation time", "creationtime", "create-date", "date")
-_CAPTURE_DATE = "photoshop:DateCreated"
+# The keys of PNG text that `safe` keeps, in lower case.
 _SAFE_KEYS = re.compile(
-    "|".join([*_XMP_NAMES, *_DATE_KEYS, "software", "modify-date"])
+    "|".join([*TEXT_AS_XMP, *DATE_KEYS, "software", "modify-date"])
     + r"|date:\w+|exif:(datetime|offsettime|subsectime)\w*"  # as ImageMagick writes them
 )
-_OPTIONAL = ("exif", "xmp", "iptc", "text", "gain_map", "clip")
-_UNREAD = ("jpeg_segments", "png_chunks")  # nobody can tell what these hold
-# How XMP properties and the keys of PNG text are named. Drones leave out the "GPS".
+_DROPPED_BY_NONE = ("exif", "xmp", "iptc", "text", "gain_map", "clip")
+# We cannot tell what these fields hold, so only `all` keeps them.
+_OPAQUE = ("jpeg_segments", "png_chunks")
+# XMP properties and keys of PNG text that give a position. Drones leave out the "GPS".
 _POSITION_NAME = re.compile(r"GPS ?(Lat|Lon|Coord|Pos)|(^|\w:)L(at|ong)itude\b", re.I | re.M)
 _SERIAL_NAME = re.compile(r"Serial ?(Number|No\b)|Maker ?Note|GImage:Data", re.I)
 
@@ -45,8 +33,8 @@ def _names(metadata: Metadata) -> str:
 
 
 def has_position(metadata: Metadata) -> bool:
-    """Whether any of it says where the picture was taken."""
-    unread = (block for kind in _UNREAD for block in blocks_in(getattr(metadata, kind) or b""))
+    """Whether any of the metadata says where the picture was taken."""
+    unread = (block for kind in _OPAQUE for block in blocks_in(getattr(metadata, kind) or b""))
     if any(map(has_position, unread)):
         return True
     in_clip = metadata.clip is not None and clip.has_position(metadata.clip.data)
@@ -55,9 +43,9 @@ def has_position(metadata: Metadata) -> bool:
 
 
 def is_from_camera(metadata: Metadata) -> bool:
-    """Whether its blocks may hold a camera's position or serial number.
+    """Whether the metadata may hold a camera's position or serial number.
 
-    A description, a date or a software tag, as instruments write them, does not count.
+    A description, a date or a software tag does not count, since instruments write those too.
     """
     in_exif = bool(metadata.exif and exif.identifies_camera(metadata.exif))
     in_names = bool(_SERIAL_NAME.search(_names(metadata)))
@@ -66,7 +54,7 @@ def is_from_camera(metadata: Metadata) -> bool:
 
 
 def from_camera(blocks: Iterable[Metadata]) -> tuple[Metadata, ...]:
-    """The first of these that is from a camera, and the first that has a position, if any."""
+    """The first block that is from a camera and, if it has no position, the first that has one."""
     found = filter(is_from_camera, blocks)
     if (first := next(found, None)) is None:
         return ()
@@ -74,7 +62,7 @@ def from_camera(blocks: Iterable[Metadata]) -> tuple[Metadata, ...]:
 
 
 def holds_camera_exif(data: bytes) -> bool:
-    """Whether a camera's position or serial number lies in an EXIF block anywhere in it."""
+    """Whether these bytes contain an EXIF block with a camera's position or serial number."""
     return any(block.exif and is_from_camera(block) for block in blocks_in(data))
 
 
@@ -83,26 +71,27 @@ def apply_policy(
 ) -> tuple[Metadata, list[str]]:
     """The metadata to store with pixels of this orientation, and notes on what was left out."""
     if policy == "all":
-        return _whole(metadata, orientation)
-    record = MetadataFilter(had_position=has_position(metadata))
-    dropped = (*_UNREAD, *_OPTIONAL) if policy == "none" else _UNREAD
-    record.caught |= {name for kind, name in metadata.kinds().items() if kind in dropped}
+        return _with_everything(metadata, orientation)
+    photo_filter = MetadataFilter(had_position=has_position(metadata))
+    dropped = (*_OPAQUE, *_DROPPED_BY_NONE) if policy == "none" else _OPAQUE
+    photo_filter.left_out |= {name for kind, name in metadata.kinds().items() if kind in dropped}
     kept = replace(metadata, jpeg_segments=None, png_chunks=None)
     if policy == "none":
         kept = replace(kept, exif=None, xmp=None, iptc=None, text={}, gain_map=None, clip=None)
     else:
-        kept = _safe(kept, record)
+        kept = _with_safe_fields(kept, photo_filter)
     if orientation != 1:
         kept = replace(kept, exif=exif.with_orientation(kept.exif, orientation))
-    return kept, record.notes()
+    return kept, photo_filter.notes()
 
 
-def _whole(metadata: Metadata, orientation: int) -> tuple[Metadata, list[str]]:
-    record = MetadataFilter()
-    tags = filtered("EXIF", metadata.exif, lambda x: exif.whole_block(x, orientation), record)
-    packet = filtered("XMP", metadata.xmp, lambda x: xmp.whole_packet(x, orientation), record)
-    notes = record.notes()
-    is_read = metadata.xmp and "XMP" not in record.damaged
+def _with_everything(metadata: Metadata, orientation: int) -> tuple[Metadata, list[str]]:
+    """Apply `all`. Only damaged blocks go, and pointers to parts that a new file would lack."""
+    photo_filter = MetadataFilter()
+    tags = filtered("EXIF", metadata.exif, lambda x: exif.whole_block(x, orientation), photo_filter)
+    packet = filtered("XMP", metadata.xmp, lambda x: xmp.whole_packet(x, orientation), photo_filter)
+    notes = photo_filter.notes()
+    is_read = metadata.xmp and "XMP" not in photo_filter.damaged
     # The JPEG writer makes new pointers to a gain map and a clip.
     if (
         is_read
@@ -113,84 +102,42 @@ def _whole(metadata: Metadata, orientation: int) -> tuple[Metadata, list[str]]:
     return replace(metadata, exif=tags, xmp=packet), notes
 
 
-def _safe(metadata: Metadata, policy: MetadataFilter) -> Metadata:
-    has_map, film = bool(metadata.gain_map), metadata.clip
+def _with_safe_fields(metadata: Metadata, photo_filter: MetadataFilter) -> Metadata:
+    has_map, motion = bool(metadata.gain_map), metadata.clip
     return replace(
         metadata,
-        exif=filtered("EXIF", metadata.exif, lambda x: exif.safe_block(x, policy, has_map), policy),
-        xmp=filtered("XMP", metadata.xmp, lambda x: xmp.safe_packet(x, policy), policy),
-        iptc=filtered("IPTC", metadata.iptc, lambda x: iptc.safe_block(x, policy), policy),
-        text={key: text for key, text in metadata.text.items() if keeps_text(key, text, policy)},
-        clip=film and replace(film, data=clip.blanked(film.data, policy)),
+        exif=filtered(
+            "EXIF", metadata.exif, lambda x: exif.safe_block(x, photo_filter, has_map), photo_filter
+        ),
+        xmp=filtered("XMP", metadata.xmp, lambda x: xmp.safe_packet(x, photo_filter), photo_filter),
+        iptc=filtered(
+            "IPTC", metadata.iptc, lambda x: iptc.safe_block(x, photo_filter), photo_filter
+        ),
+        text={
+            key: text for key, text in metadata.text.items() if keeps_text(key, text, photo_filter)
+        },
+        clip=replace(motion, data=clip.blanked(motion.data, photo_filter)) if motion else None,
     )
 
 
 def filtered(
-    name: str, block: bytes | None, keep: Callable[[bytes], bytes | None], policy: MetadataFilter
+    name: str,
+    block: bytes | None,
+    keep: Callable[[bytes], bytes | None],
+    photo_filter: MetadataFilter,
 ) -> bytes | None:
-    """What `keep` leaves of a block. One that it cannot read is left out, and named."""
+    """Call `keep` on a block. If that fails, the block is left out and recorded as damaged."""
     try:
         return keep(block) if block else None
     except Exception:  # Pillow's EXIF parser has no error type of its own
-        policy.damaged.add(name)
+        photo_filter.damaged.add(name)
         return None
 
 
-def keeps_text(key: str, text: str, policy: MetadataFilter) -> bool:
-    """Whether to keep a PNG's text, or a comment."""
-    if policy.bare:
-        return policy.allows("text")
-    policy.had_position |= bool(_POSITION_NAME.search(key))
+def keeps_text(key: str, text: str, photo_filter: MetadataFilter) -> bool:
+    """Whether to keep an entry of a PNG's text, or a comment."""
+    if photo_filter.strips_all:
+        return photo_filter.allows("text")
+    photo_filter.had_position |= bool(_POSITION_NAME.search(key))
     is_listed = _SAFE_KEYS.fullmatch(key.lower())
-    return policy.allows(None if is_listed else FREE_FORM) and passes(text, policy)
-
-
-def iso_date(text: str) -> str | None:
-    """A date as ISO 8601, EXIF or e-mail writes it, in ISO 8601."""
-    from email.utils import parsedate_to_datetime
-
-    text = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text.strip())
-    text = re.sub(r"GMT([-+])(\d\d?)", lambda zone: zone[1] + zone[2].zfill(2), text)  # Apple's
-    for parse in datetime.fromisoformat, parsedate_to_datetime:
-        with suppress(ValueError, OverflowError):
-            moment = parse(text)
-            return moment.isoformat() if len(text) > len("2020-01-02") else str(moment.date())
-    return None
-
-
-def folded(metadata: Metadata, held: Collection[str]) -> Metadata:
-    """For a format that holds these kinds: with the IPTC and the text that it lacks moved to XMP.
-
-    What has no place in XMP stays where it was, for the summary to name.
-    """
-    fields: dict[str, list[str]] = {}
-    moved = metadata
-    if metadata.iptc and "iptc" not in held:
-        datasets = list(iptc.datasets(metadata.iptc))
-        for key, value in datasets:
-            if key in iptc.XMP_NAMES:
-                fields.setdefault(iptc.XMP_NAMES[key], []).append(decoded(value))
-        held_keys = {*iptc.XMP_NAMES, *iptc.FRAMING}
-        parts = [dict(datasets).get(key, b"") for key in (iptc.DATE, iptc.TIME)]
-        if date := iso_date(decoded(b" ".join(parts))):
-            fields[_CAPTURE_DATE] = [date]
-            held_keys |= {iptc.DATE, iptc.TIME}
-        if all(key in held_keys for key, _ in datasets):
-            moved = replace(moved, iptc=None)
-    if "text" not in held:
-        rest = {}
-        for label, text in metadata.text.items():
-            if name := _XMP_NAMES.get(label.lower()):
-                texts = re.split(r"\s*[,;\n]\s*", text) if name == "dc:subject" else [text]
-                fields.setdefault(name, texts)
-            elif label.lower() in _DATE_KEYS and (date := iso_date(text)):
-                fields.setdefault(_CAPTURE_DATE, [date])
-            else:
-                rest[label] = text
-        moved = replace(moved, text=rest)
-    if not fields or "xmp" not in held:
-        return metadata
-    try:
-        return replace(moved, xmp=xmp.merged(metadata.xmp, fields))
-    except ValueError:  # a damaged packet that `all` kept
-        return metadata
+    return photo_filter.allows(None if is_listed else FREE_FORM) and passes(text, photo_filter)

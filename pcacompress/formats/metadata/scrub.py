@@ -1,7 +1,7 @@
-"""Applying a policy to the blocks of a file that keeps its own compressed pixels.
+"""Scrubbing EXIF, XMP and IPTC: removing what is private from a file that is stored whole.
 
-Each function gives the very same bytes if nothing had to go, and None if nothing stays. Such a
-file keeps more than a new one would: all that says how to show it, and where its other parts lie.
+Each function returns the same bytes if nothing had to go, and None if nothing stays. A stored file
+keeps more than a new one would: whatever says how to show it, and where its other parts lie.
 """
 
 import base64
@@ -16,7 +16,7 @@ from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.formats import HEAD_BYTES, identify, load
 
 Scrubbed = tuple[bytes, list[str]] | None
-"""What the scrubber of a format returns: the file and notes, or None if it cannot be sure."""
+"""What a format's scrubber returns: the file and notes, or None if it cannot be made safe."""
 
 # The namespaces and properties that describe gain maps, depth maps, mattes and clips.
 _OTHER_PARTS = re.compile(
@@ -29,84 +29,87 @@ _OTHER_PARTS = re.compile(
     r"(device|container|item|profile|camera|depthmap|image|imagingmodel)/"
     r"(?!\w*(Pose?|Info|Software)$)\w+"
 )
+# Those of the properties above whose value is a whole file, in base64.
 _EMBEDDED_FILES = ("Data", "Confidence")
 _WRAPPERS = {"xpacket", "x:xmpmeta", "x:xapmeta", "x:xmptk", "x:xaptk", "xml:lang"}
 _RDF_SYNTAX = {"RDF", "Description", "Seq", "Bag", "Alt", "li", "value", "parseType"}
 
 
 class NoRoomError(Exception):
-    """A block that has to stay where it is came out longer than it was."""
+    """A block that must be overwritten in place came out longer than it was."""
 
 
 def fitted(block: bytes, size: int, filler: bytes = b"\0") -> bytes:
-    """Padded to the size of the block that it replaces, so that no offset in the file changes."""
+    """Pad a block to the size of the one that it replaces, so that no offset changes."""
     if len(block) > size:
         raise NoRoomError
     return block.ljust(size, filler)
 
 
-def scrub_exif(block: bytes, policy: MetadataFilter) -> bytes | None:
-    """The block may start with the prefix that it has in a JPEG."""
+def scrub_exif(block: bytes, photo_filter: MetadataFilter) -> bytes | None:
+    """Scrub an EXIF block, which may start with the prefix that it has in a JPEG."""
     tags = block.removeprefix(exif.PREFIX)
-    kept = filtered("EXIF", tags, lambda data: exif.scrubbed_block(data, policy), policy)
-    return kept and block[: len(block) - len(tags)] + kept
+    kept = filtered(
+        "EXIF", tags, lambda data: exif.scrubbed_block(data, photo_filter), photo_filter
+    )
+    return block[: len(block) - len(tags)] + kept if kept else None
 
 
-def scrub_iptc(block: bytes, policy: MetadataFilter) -> bytes | None:
-    """IPTC's records, either bare or among Photoshop's resources."""
-    if policy.bare:
-        policy.caught.add("IPTC")
+def scrub_iptc(block: bytes, photo_filter: MetadataFilter) -> bytes | None:
+    """Scrub an IPTC block, either by itself or among Photoshop's resources."""
+    if photo_filter.strips_all:
+        photo_filter.left_out.add("IPTC")
         return None
-    own, is_wrapped = MetadataFilter(), block.startswith(b"8BIM")
+    block_filter, is_wrapped = MetadataFilter(), block.startswith(b"8BIM")
     records = iptc.from_resources(block) or b""
-    kept = iptc.safe_block(records, own)
+    kept = iptc.safe_block(records, block_filter)
     others = [pair for pair in iptc.resources(block) if pair[0] != iptc.PHOTOSHOP_RESOURCE]
     if any(kind not in iptc.PLAIN_RESOURCES or len(body) > 16 for kind, body in others):
-        own.caught.add(iptc.PHOTOSHOP_OTHERS)
+        block_filter.left_out.add(iptc.PHOTOSHOP_OTHERS)
     known = [iptc.as_resource(body, kind) for kind, body in others]
     known.append(iptc.as_resource(records) if is_wrapped else records)
     in_records = sum(5 + len(value) for _, value in iptc.datasets(records))
-    has_slack = len(block.rstrip(b"\0")) > sum(map(len, known)) or any(records[in_records:])
-    if not own.caught and not has_slack:
+    has_leftovers = len(block.rstrip(b"\0")) > sum(map(len, known)) or any(records[in_records:])
+    if not block_filter.left_out and not has_leftovers:
         return block
-    policy.caught |= own.caught or {UNUSED_SPACE}
+    photo_filter.left_out |= block_filter.left_out or {UNUSED_SPACE}
     # Readers take zeros after the records for padding, but not zeros after a resource.
     room = (len(block) - len(iptc.as_resource(b""))) // 2 * 2
     return iptc.as_resource(kept.ljust(room, b"\0")) if kept and is_wrapped else kept
 
 
-def scrub_embedded(data: bytes, policy: MetadataFilter) -> bytes | None:
-    """A picture or a clip inside the file, at its own length. None if it cannot be vouched for."""
+def scrub_embedded(data: bytes, photo_filter: MetadataFilter) -> bytes | None:
+    """Scrub a picture or a clip inside the file, keeping its length. None if that fails."""
     row = identify(data[:HEAD_BYTES])
     if not row and clip.START.match(data):
-        return clip.blanked(data, policy)
+        return clip.blanked(data, photo_filter)
     scrubbed: Scrubbed = load(row.scrubber)(data, "safe") if row and row.scrubber else None
     if not scrubbed or len(scrubbed[0]) > len(data):
-        policy.caught.add("a picture inside it that cannot be read")
+        photo_filter.left_out.add("a picture inside it that cannot be read")
         return None
     if scrubbed[0] != data:
-        policy.caught.add("the tags of its other pictures")
-        policy.had_position |= GPS_NOTE in scrubbed[1]
+        photo_filter.left_out.add("the tags of its other pictures")
+        photo_filter.had_position |= GPS_NOTE in scrubbed[1]
     return fitted(scrubbed[0], len(data))
 
 
-def scrub_xmp(packet: bytes, policy: MetadataFilter) -> bytes | None:
-    policy.had_position |= has_position(Metadata(xmp=packet))
-    return filtered("XMP", packet, lambda data: _pruned_packet(data, policy), policy)
+def scrub_xmp(packet: bytes, photo_filter: MetadataFilter) -> bytes | None:
+    photo_filter.had_position |= has_position(Metadata(xmp=packet))
+    return filtered("XMP", packet, lambda data: _pruned_packet(data, photo_filter), photo_filter)
 
 
-def _pruned_packet(packet: bytes, policy: MetadataFilter) -> bytes | None:
-    document, own = xmp.parse(packet), MetadataFilter(policy.bare)
-    has_values = _prune(document, None, own)
-    policy.had_position |= own.had_position
-    if not own.caught:
+def _pruned_packet(packet: bytes, photo_filter: MetadataFilter) -> bytes | None:
+    document, block_filter = xmp.parse(packet), MetadataFilter(photo_filter.strips_all)
+    has_values = _prune(document, None, block_filter)
+    photo_filter.had_position |= block_filter.had_position
+    if not block_filter.left_out:
         return packet
-    policy.caught |= {"XMP"} if policy.bare else own.caught
+    photo_filter.left_out |= {"XMP"} if photo_filter.strips_all else block_filter.left_out
     return b"".join(node.toxml().encode() for node in document.childNodes) if has_values else None
 
 
-def _prune(parent: Any, owner: Any, policy: MetadataFilter) -> bool:
-    """Remove all that the policy does not list, and say whether any value stays.
+def _prune(parent: Any, owner: Any, photo_filter: MetadataFilter) -> bool:
+    """Remove the XML nodes that the policy does not list, and return whether any value stays.
 
     `owner` is the property to which any text in `parent` belongs.
     """
@@ -116,23 +119,28 @@ def _prune(parent: Any, owner: Any, policy: MetadataFilter) -> bool:
         if _is_syntax(node):
             stays = True
             if node.nodeType == node.ELEMENT_NODE:
-                holds = _prune(node, owner, policy)
-                has_values, stays = has_values or holds, holds or node.localName != "li"
+                holds = _prune(node, owner, photo_filter)
+                has_values |= holds
+                stays = holds or node.localName != "li"  # an empty item is removed from its list
         elif node.nodeType in (node.TEXT_NODE, node.CDATA_SECTION_NODE):
-            stays = _keeps_value(node, owner, policy)
+            stays = _keeps_value(node, owner, photo_filter)
             has_values |= stays
-        elif not node.namespaceURI or not _is_listed(node, policy):
-            stays = policy.allows(xmp.private_kind(node.nodeName))
+        elif not node.namespaceURI or not _is_listed(node, photo_filter):
+            stays = photo_filter.allows(xmp.private_kind(node.nodeName))
         else:
-            stays = _keeps_value(node, node, policy) if is_attribute else _prune(node, node, policy)
+            stays = (
+                _keeps_value(node, node, photo_filter)
+                if is_attribute
+                else _prune(node, node, photo_filter)
+            )
             has_values |= stays
         if not stays:
-            (parent.removeAttributeNode if is_attribute else parent.removeChild)(node)
+            xmp.remove(node, parent)
     return has_values
 
 
 def _is_syntax(node: Any) -> bool:
-    """Whether it only gives the packet its shape."""
+    """Whether a node is only XML or RDF structure, and is not a property or a value."""
     if node.nodeType == node.TEXT_NODE:
         return not node.data.strip()
     if node.namespaceURI == xmp.RDF:
@@ -144,22 +152,22 @@ def _describes_other_part(node: Any) -> bool:
     return bool(_OTHER_PARTS.fullmatch(f"{node.namespaceURI.rstrip('/')}/{node.localName}"))
 
 
-def _is_listed(node: Any, policy: MetadataFilter) -> bool:
+def _is_listed(node: Any, photo_filter: MetadataFilter) -> bool:
     name = xmp.name_of(node)
-    if name == "tiff:Orientation":  # which counts if the EXIF has none
+    if name == "tiff:Orientation":  # viewers use it if the EXIF has no orientation
         return True
-    return not policy.bare and (xmp.is_safe(name) or _describes_other_part(node))
+    return not photo_filter.strips_all and (xmp.is_safe(name) or _describes_other_part(node))
 
 
-def _keeps_value(node: Any, owner: Any, policy: MetadataFilter) -> bool:
-    """Whether to keep the text of a listed property. A file in it is scrubbed in its turn."""
+def _keeps_value(node: Any, owner: Any, photo_filter: MetadataFilter) -> bool:
+    """Whether to keep the text of a listed property. If that is a file, it is scrubbed in place."""
     if owner is None:
-        return policy.allows(UNUSED_SPACE)
+        return photo_filter.allows(UNUSED_SPACE)
     if not _describes_other_part(owner):
-        return passes(node.nodeValue, policy)
+        return passes(node.nodeValue, photo_filter)
     if owner.localName in _EMBEDDED_FILES:
         data = base64.b64decode(node.nodeValue + "==")
-        if (kept := scrub_embedded(data, policy)) is None:
+        if (kept := scrub_embedded(data, photo_filter)) is None:
             return False
         if kept != data:
             node.nodeValue = base64.b64encode(kept).decode()

@@ -1,10 +1,14 @@
-"""Telling what a person wrote about a picture from what a device or a program put in its place."""
+"""Spotting private details in a caption: coordinates, paths, serial numbers and device settings.
+
+Fields for captions usually hold what a person wrote, but devices and programs fill them too.
+"""
 
 import re
 
 from pcacompress.formats.metadata.filter import MetadataFilter
 from pcacompress.settings.formats import FORMATS
 
+# What notes call each kind of private text.
 POSITION, PATHS, SERIALS = "places", "paths", "serial numbers or UUIDs"
 PEOPLE, FREE_FORM = "people's names", "free-form text"
 
@@ -19,7 +23,7 @@ _COORDINATES = re.compile(
     r"|(?<![\d.])\d\d?\.\d{3}, ?[-+]?\d{1,3}\.\d{3}",
     re.IGNORECASE,
 )
-# A credit such as "Jane Doe/Reuters.com" looks like a relative path, but for its suffix.
+# Only a known suffix tells a relative path from a credit such as "Jane Doe/Reuters.com".
 _FILE_SUFFIXES = "|".join(
     [
         *(suffix.removeprefix(".") for row in FORMATS.values() for suffix in row.suffixes),
@@ -33,7 +37,8 @@ _PATH = re.compile(
     r"|\b(file|smb|s3|gs|s?ftp)://|(?<![\w/])(home|users)/\w+/",
     re.IGNORECASE,
 )
-# With no colon it takes a long number: "S/N 25" is a signal-to-noise ratio, and "SN 1987A" a star.
+# Without a colon, the number must be long: "S/N 25" is a signal-to-noise ratio, and "SN 1987A" is a
+# supernova.
 _SERIAL = re.compile(
     r"(?i:serial.?(number|n[or]\b|#|id\b|[:=]))|\bS/?N ?[:=#] ?\w"
     r"|\b((?i:s/n|serial)\.? ?|SN ?(?![12]\d{3}(?!\d)))(?=[\w-]{5})[\w-]{0,20}\d{4}"
@@ -60,7 +65,7 @@ _LONGEST = 1 << 16  # characters; no caption is longer
 
 
 def private_words(text: str) -> str | None:
-    """The kind of private thing in a caption, a keyword or a credit. Those may name people."""
+    """The kind of private detail in a caption, keyword or credit, if any. Names are allowed."""
     if len(text) > _LONGEST:
         return FREE_FORM
     if _COORDINATES.search(text):
@@ -77,16 +82,17 @@ def _lists_device_fields(text: str) -> bool:
 
 
 def names_user(text: str) -> bool:
-    """Whether it has a field such as "Operator: Ann", as an instrument writes it."""
+    """Whether the text has a field such as "Operator: Ann", as an instrument writes it."""
     return bool(_USER.search(text))
 
 
-def passes(text: str, policy: MetadataFilter) -> bool:
-    return policy.allows(private_words(text))
+def passes(text: str, photo_filter: MetadataFilter) -> bool:
+    """Whether the text has no private detail. If it has one, the filter records its kind."""
+    return photo_filter.allows(private_words(text))
 
 
 def decoded(text: bytes) -> str:
-    """EXIF, IPTC and JPEG comments are in UTF-8 or in Latin-1, and seldom say which."""
+    """Decode EXIF, IPTC or a comment. These are in UTF-8 or Latin-1, and seldom say which."""
     try:
         return text.decode()
     except UnicodeDecodeError:

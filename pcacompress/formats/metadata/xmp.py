@@ -1,4 +1,4 @@
-"""XMP packets: reading their plain properties, writing new ones, and taking some out."""
+"""Reading, writing and filtering XMP, the metadata that photos hold as a *packet* of XML."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +11,7 @@ Values = list[tuple[str, str]]
 """A property's texts, each with its language or ""."""
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+# The prefix that we use for each namespace, whatever prefix a packet gives it.
 _NAMESPACES = {
     "dc": "http://purl.org/dc/elements/1.1/",
     "xmp": "http://ns.adobe.com/xap/1.0/",
@@ -33,14 +34,15 @@ _NAMESPACES = {
     "apdi": "http://ns.apple.com/pixeldatainfo/1.0/",
 }
 _PREFIXES = {address.rstrip("/"): prefix for prefix, address in _NAMESPACES.items()}
-_LISTS = {
+# The properties that are lists, with RDF's kind of list. `safe` keeps all of them.
+_LIST_KINDS = {
     **dict.fromkeys(["dc:title", "dc:description", "dc:rights", "xmpRights:UsageTerms"], "Alt"),
     **dict.fromkeys(["dc:subject", "lr:hierarchicalSubject"], "Bag"),
     **dict.fromkeys(["dc:creator", "dc:date", "digiKam:TagsList"], "Seq"),
     "MicrosoftPhoto:LastKeywordXMP": "Bag",
     "Iptc4xmpCore:AltTextAccessibility": "Alt",
 }
-# Kept beside the lists. GPano's make a viewer show a panorama as one.
+# The other properties that `safe` keeps. Those of GPano make a viewer show a panorama.
 _SAFE = re.compile(
     r"xmp:(Rating|Label|CreateDate|ModifyDate|MetadataDate)|xmpRights:(Marked|WebStatement)"
     r"|photoshop:(Headline|Credit|DateCreated)|MicrosoftPhoto:(Rating|DateAcquired)"
@@ -49,11 +51,12 @@ _SAFE = re.compile(
 )
 _PLACES = re.compile(r":(GPS|City|State|Country|Location|EarthPos|L(at|ong)itude)", re.IGNORECASE)
 OTHER_PICTURE = re.compile(rb"\b(GDepth|GImage):Data\b|DepthMap:|Semantic[=>]\W?Depth")
-"""The signs that a packet holds a depth map or a stereo partner, or points to one."""
-# These describe bytes of the file that they were in. A writer makes its own.
+"""Matches a packet that holds a depth map or a stereo partner, or that points to one."""
+# Properties that point to other parts of the source file. A writer makes its own.
 _POINTERS = re.compile(
     r"hdrgm:|Container:|Device:Container|GCamera:(MicroVideo|MotionPhoto)|xmpNote:HasExtended"
 )
+# A quick test for such properties, which saves parsing most packets.
 _POINTER_SIGNS = re.compile(rb"hdr-gain-map|ns\.google\.com/photos|HasExtendedXMP")
 _ORIENTATION = re.compile(rb"(tiff:Orientation(?:\s*=\s*[\"']|>)\s*)\d")
 _START = (
@@ -71,7 +74,7 @@ _ESCAPES = {
 
 
 def as_text(packet: bytes) -> str:
-    """XMP should be in UTF-8, but older programs wrote UTF-16 or Latin-1."""
+    """Decode a packet. XMP should be in UTF-8, but older programs wrote UTF-16 or Latin-1."""
     if packet.startswith((b"\0<", b"\xfe\xff")):
         return packet.decode("utf-16-be", "replace")
     is_little_endian = packet.startswith((b"<\0", b"\xff\xfe"))
@@ -79,7 +82,7 @@ def as_text(packet: bytes) -> str:
 
 
 def parse(packet: bytes) -> Any:
-    """A DOM, since that keeps the prefixes, by which some readers go."""
+    """Parse a packet with minidom, which keeps the prefixes that some readers depend on."""
     from xml.dom import minidom
     from xml.parsers.expat import ExpatError
 
@@ -105,7 +108,7 @@ def _descriptions(document: Any) -> list[Any]:
 
 
 def _properties(document: Any) -> Iterator[tuple[str, Any, Any]]:
-    """Each one's name under our prefix, or under none; its node; and the node that holds it."""
+    """For each top-level property: its name as `name_of` gives it, its node, and its parent."""
     for holder in _descriptions(document):
         for node in [*holder.attributes.values(), *children(holder)]:
             if node.namespaceURI != RDF and not node.nodeName.startswith("xml"):
@@ -113,13 +116,13 @@ def _properties(document: Any) -> Iterator[tuple[str, Any, Any]]:
 
 
 def name_of(node: Any) -> str:
-    """Under our prefix for its namespace, or under none."""
+    """A node's name with our prefix for its namespace, or an empty prefix if we have none."""
     return f"{_PREFIXES.get((node.namespaceURI or '').rstrip('/'), '')}:{node.localName}"
 
 
 def is_safe(name: str) -> bool:
     """Whether the `safe` policy keeps this property, if its text looks harmless."""
-    return name in _LISTS or bool(_SAFE.fullmatch(name))
+    return name in _LIST_KINDS or bool(_SAFE.fullmatch(name))
 
 
 def private_kind(name: str) -> str:
@@ -128,7 +131,7 @@ def private_kind(name: str) -> str:
 
 
 def read(packet: bytes) -> dict[str, Values]:
-    """The properties that are texts or lists of texts. A structure has no values."""
+    """The texts of each property. A property that is a structure has an empty list."""
     found: dict[str, Values] = {}
     for name, node, _ in _properties(parse(packet)):
         if node.nodeType == node.ATTRIBUTE_NODE:
@@ -150,10 +153,10 @@ def _text(node: Any) -> str:
 
 
 def description(properties: Mapping[str, Values], inner: str = "") -> bytes:
-    """One rdf:Description, with any `inner` XML at its end."""
+    """One rdf:Description element with these properties, and any `inner` XML at its end."""
     attributes, elements = "", ""
     for name, values in properties.items():
-        if kind := _LISTS.get(name):
+        if kind := _LIST_KINDS.get(name):
             items = "".join(_item(kind, *value) for value in values)
             elements += f"<{name}><rdf:{kind}>{items}</rdf:{kind}></{name}>"
         else:
@@ -171,14 +174,17 @@ def _item(kind: str, language: str, text: str) -> str:
 
 
 def with_first(packet: bytes | None, descriptions: bytes) -> bytes:
-    """The packet with these before its own. Android looks for a clip only in the first."""
+    """The packet, or a new one, with these descriptions first.
+
+    Android looks for a clip only in the first description.
+    """
     if packet and (start := re.search(rb"<rdf:RDF\b[^>]*(?<!/)>", packet)):
         return packet[: start.end()] + descriptions + packet[start.end() :]
     return _START + descriptions + _END
 
 
 def joined(packet: bytes | None, extension: bytes) -> bytes:
-    """One packet from a JPEG's two."""
+    """Join a JPEG's main packet and its extended XMP into one packet."""
     document = parse(extension)
     for holder in _descriptions(document):
         for parent in holder.parentNode, document.documentElement:
@@ -189,16 +195,23 @@ def joined(packet: bytes | None, extension: bytes) -> bytes:
 
 
 def without(packet: bytes, unwanted: Callable[[str], object]) -> bytes | None:
-    """The packet less some properties, or None if it then has none."""
+    """The packet without the properties that are `unwanted`, or None if no property is left."""
     document = parse(packet)
     properties = list(_properties(document))
     dropped = [(node, holder) for name, node, holder in properties if unwanted(name)]
     if not dropped:
         return packet
     for node, holder in dropped:
-        is_attribute = node.nodeType == node.ATTRIBUTE_NODE
-        (holder.removeAttributeNode if is_attribute else holder.removeChild)(node)
+        remove(node, holder)
     return document.documentElement.toxml().encode() if len(dropped) < len(properties) else None
+
+
+def remove(node: Any, parent: Any) -> None:
+    """Remove an attribute or a child node."""
+    if node.nodeType == node.ATTRIBUTE_NODE:
+        parent.removeAttributeNode(node)
+    else:
+        parent.removeChild(node)
 
 
 def has_pointers(packet: bytes) -> bool:
@@ -208,31 +221,31 @@ def has_pointers(packet: bytes) -> bool:
 
 
 def whole_packet(packet: bytes, orientation: int) -> bytes | None:
-    """All that is still true in another file, whose pixels have this orientation."""
+    """The packet for a new file: with this orientation, and without pointers into the source."""
     packet = _ORIENTATION.sub(rb"\g<1>%d" % orientation, as_text(packet).encode())
     return without(packet, _POINTERS.match) if _POINTER_SIGNS.search(packet) else packet
 
 
-def safe_packet(packet: bytes, policy: MetadataFilter) -> bytes | None:
-    """Written afresh from a list, so that nothing else can ride along."""
+def safe_packet(packet: bytes, photo_filter: MetadataFilter) -> bytes | None:
+    """A new packet of only the listed properties, so that nothing else can slip through."""
     kept = {}
     if re.search(rb"\b(GDepth|GImage):Data\b", packet):
-        policy.caught.add("a depth map or a second picture")
+        photo_filter.left_out.add("a depth map or a second picture")
     for name, values in read(packet).items():
         if is_safe(name):
-            kept[name] = [value for value in values if passes(value[1], policy)]
+            kept[name] = [value for value in values if passes(value[1], photo_filter)]
         elif not _POINTERS.match(name):
-            policy.caught.add(private_kind(name))
+            photo_filter.left_out.add(private_kind(name))
     kept = {name: values for name, values in kept.items() if values}
     return with_first(None, description(kept)) if kept else None
 
 
 def merged(packet: bytes | None, fields: Mapping[str, list[str]]) -> bytes | None:
-    """The packet with these too. Keywords add up; in other fields, its own value stands."""
+    """Add fields to a packet. Keywords are combined; for other fields the packet's value wins."""
     own, added = read(packet) if packet else {}, {}
     for name, texts in fields.items():
         values = own.get(name, [])
-        if not values or _LISTS.get(name) == "Bag":
+        if not values or _LIST_KINDS.get(name) == "Bag":
             added[name] = list(dict.fromkeys([*values, *(("", text) for text in texts)]))
     if not added:
         return packet

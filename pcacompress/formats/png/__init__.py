@@ -1,1 +1,1 @@
-"""PNG files."""
+"""Reading and writing PNG files, and removing their private metadata."""

@@ -1,6 +1,6 @@
-"""Apple's variant of PNG, found in iOS apps, which starts with a CgBI chunk.
+"""Reading Apple's variant of PNG, which is found in iOS apps and starts with a CgBI chunk.
 
-Its pixels are blue first and premultiplied by their alpha, and are deflated with no zlib header.
+Its pixels have blue first, are premultiplied by their alpha, and are deflated with no zlib header.
 """
 
 import struct
@@ -20,7 +20,7 @@ def is_apple_png(data: bytes) -> bool:
 
 
 def standard_png(data: bytes, max_pixels: int | None) -> bytes:
-    """A file that libpng reads, of the same samples. `in_standard_order` then puts them right."""
+    """The same samples in a file that libpng reads. Pass its pixels to `in_standard_order`."""
     parts = list(chunks(data))[1:]
     width, height, bits, colour_type = struct.unpack_from(">2I2B", parts[0].body)
     if bits != 8 or colour_type not in (_RGB, _RGBA):
@@ -35,7 +35,7 @@ def standard_png(data: bytes, max_pixels: int | None) -> bytes:
 
 
 def in_standard_order(raw: Raw) -> Raw:
-    """Red first, and with the colour no longer multiplied by the alpha."""
+    """Put red first, and divide the colour by the alpha."""
     pixels = raw.pixels[..., [2, 1, 0, 3][: raw.pixels.shape[2]]]
     if pixels.shape[2] == 3 or pixels[..., 3].min() == 255:
         return replace(raw, pixels=pixels)

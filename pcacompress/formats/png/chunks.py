@@ -1,4 +1,4 @@
-"""The chunks of a PNG file, and the text and the blocks of metadata in them."""
+"""Reading and writing the chunks of a PNG file, and the text and metadata in them."""
 
 import struct
 import zlib
@@ -9,11 +9,14 @@ from typing import NamedTuple
 from pcacompress.picture.metadata import MAX_METADATA_BYTES, PNG_COLOUR_CHUNKS
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
+# The chunks that are needed to decode the pixels.
 FOR_PIXELS = {b"CgBI", b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT"}
 TEXTS = {b"tEXt", b"zTXt", b"iTXt"}
+# The colour chunks, with the older spellings of two of them.
 COLOUR = {name.encode(): name for name in PNG_COLOUR_CHUNKS} | {b"mDCv": "mDCV", b"cLLi": "cLLI"}
-FOR_COLOUR_TYPE = {b"bKGD", b"sBIT"}
-"""These are true only of a file with the same channels and depth."""
+FOR_SAME_COLOUR_TYPE = {b"bKGD", b"sBIT"}
+"""These chunks are valid only in a file with the same channels and depth."""
+# These stay valid in a new file, although their names do not mark them as safe to copy.
 _FOR_ANY_PIXELS = {b"tIME", b"sPLT", b"pCAL", b"sCAL", b"sTER"}
 XMP_KEY = "XML:com.adobe.xmp"
 # ImageMagick writes blocks as hexadecimal text under these names.
@@ -33,12 +36,12 @@ class Chunk(NamedTuple):
     end: int
 
     @property
-    def is_sound(self) -> bool:
+    def has_right_checksum(self) -> bool:
         return zlib.crc32(self.body, zlib.crc32(self.name)).to_bytes(4) == self.checksum
 
     def check(self) -> None:
-        """Raise ValueError for a bad checksum, unless deflate's own can vouch for the chunk."""
-        if not self.is_sound and self.name not in (b"iCCP", b"zTXt"):
+        """Raise ValueError for a bad checksum, unless the chunk is deflated and so has another."""
+        if not self.has_right_checksum and self.name not in (b"iCCP", b"zTXt"):
             raise ValueError("it has a bad checksum")
 
     @property
@@ -47,17 +50,20 @@ class Chunk(NamedTuple):
 
 
 class Text(NamedTuple):
-    """`kind` is "text", or for a block its name in Pillow's `info`, or "iptc"."""
+    """The content of a text chunk, which may be a block of metadata in disguise.
+
+    `kind` is "text" for plain text, and otherwise "exif", "xmp", "iptc" or "icc_profile".
+    """
 
     key: str
     kind: str
     value: bytes
-    """Text is in UTF-8."""
+    """Plain text in UTF-8, or the bytes of the block."""
     has_language: bool
 
 
 def chunks(data: bytes, start: int = 0) -> Iterator[Chunk]:
-    """Those of the file at `start`, up to and with IEND."""
+    """The chunks of the PNG at `start`, up to and including IEND."""
     at, name = start + len(SIGNATURE), b""
     while name != b"IEND" and at + 8 <= len(data) and data[at + 4 : at + 8].isalpha():
         length, name = struct.unpack_from(">I4s", data, at)
@@ -68,10 +74,10 @@ def chunks(data: bytes, start: int = 0) -> Iterator[Chunk]:
 def is_carried(name: bytes) -> bool:
     """Whether a chunk that no field of `Metadata` holds may be copied into a new file.
 
-    The last letter of an unknown chunk's name is small if it does not depend on the pixels.
+    PNG marks a chunk as safe to copy by ending its name in a lower-case letter.
     """
     is_safe_to_copy = name[:1].islower() and name[3:].islower() and name not in {*TEXTS, b"eXIf"}
-    return is_safe_to_copy or name in FOR_COLOUR_TYPE | _FOR_ANY_PIXELS
+    return is_safe_to_copy or name in FOR_SAME_COLOUR_TYPE | _FOR_ANY_PIXELS
 
 
 def png_chunk(name: bytes, body: bytes) -> bytes:
@@ -79,7 +85,7 @@ def png_chunk(name: bytes, body: bytes) -> bytes:
 
 
 def text_chunk(key: str, text: bytes) -> bytes:
-    """As tEXt where that will do, since some programs read no other kind. `text` is in UTF-8."""
+    """A chunk for UTF-8 text. It is tEXt if possible, since some programs read no other kind."""
     label = key.encode("latin-1", "replace")[:79]
     if text.isascii() and key != XMP_KEY:
         return png_chunk(b"tEXt", label + b"\0" + text)
@@ -96,9 +102,9 @@ def block_chunk(key: str, block: bytes) -> bytes:
 
 @dataclass
 class Unpacker:
-    """Reads the chunks of one file. Damage raises ValueError."""
+    """Inflates the text and the profile of one file, within one limit. Damage raises ValueError."""
 
-    room: int = MAX_METADATA_BYTES // 2  # for all that is inflated
+    room: int = MAX_METADATA_BYTES // 2  # bytes that may still be inflated
 
     def profile(self, chunk: Chunk) -> bytes:
         return self._inflated(chunk.body.partition(b"\0")[2][1:])

@@ -1,7 +1,9 @@
-"""Reading a PNG. Its side chunks are taken out first, so that a flaw in one costs no pixel.
+"""Reading a PNG file.
 
-Pillow refuses a file for a long text or a bad checksum, and fills missing rows with black. So it
-reads only the header and animations, and libpng the pixels.
+The ancillary chunks (text, metadata and so on) are taken out first, so that damage to one of them
+does not stop the pixels from being read. Pillow would refuse a file for a long text or a bad
+checksum, and would fill missing rows with black. So Pillow reads only the header and animations,
+and libpng reads the pixels.
 """
 
 import io
@@ -11,9 +13,9 @@ from dataclasses import dataclass, field, replace
 
 from pcacompress.formats.metadata import iptc
 from pcacompress.formats.metadata.exif import PREFIX as EXIF_PREFIX
-from pcacompress.formats.metadata.filter import AFTER_PICTURE
+from pcacompress.formats.metadata.filter import AFTER_PICTURE, NO_END_MARKER
 from pcacompress.formats.metadata.policy import from_camera
-from pcacompress.formats.metadata.search import blocks_in
+from pcacompress.formats.metadata.signature_search import blocks_in
 from pcacompress.formats.palette import with_palette
 from pcacompress.formats.pillow import describe, from_pillow, select
 from pcacompress.formats.png import apple, chunks
@@ -22,6 +24,7 @@ from pcacompress.formats.raw import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.settings.options import ReadSettings
 
+# The offsets of two fields in the file, and the colour type of a picture with a palette.
 _BITS_AT, _COLOUR_TYPE_AT, _INDEXED = 24, 25, 3
 _LIBPNG_LONGEST_SIDE = 1_000_000
 
@@ -30,25 +33,27 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 @dataclass
-class _Side:
-    """What the side chunks hold. `blocks` has the names of Pillow's `info`."""
+class _Ancillary:
+    """Collects what the ancillary chunks hold."""
 
     keeps_colour_type: bool
     """A new PNG of the picture would have the same channels and depth."""
     blocks: dict[str, bytes] = field(default_factory=dict)
+    """EXIF, XMP, IPTC and the profile, under the keys of Pillow's `info`."""
     every_block: list[bytes] = field(default_factory=list)
-    """With the second copies, and all of Photoshop's resources. Most are deflated in the file."""
+    """All blocks after inflating, even second copies, to be searched for a camera's position."""
     colour: dict[str, bytes] = field(default_factory=dict)
     text: dict[str, str] = field(default_factory=dict)
     others: list[bytes] = field(default_factory=list)
     """The chunks that go into a new PNG as they are."""
     lost: set[str] = field(default_factory=set)
-    details: set[str] = field(default_factory=set)
-    """What is lost too, but is missed only where all metadata is asked for."""
+    """What is left out, in words."""
+    lost_details: set[str] = field(default_factory=set)
+    """Small things that are left out too, but are mentioned only under `--metadata all`."""
     unpacker: Unpacker = field(default_factory=Unpacker)
 
     def take(self, chunk: Chunk) -> None:
-        """Raises ValueError if it is damaged."""
+        """Add a chunk. Raises ValueError if it is damaged."""
         name = chunk.name
         chunk.check()
         if name in chunks.COLOUR:
@@ -59,7 +64,7 @@ class _Side:
             self._take_block("icc_profile", self.unpacker.profile(chunk), is_standard=True)
         elif name in chunks.TEXTS:
             self._take_text(self.unpacker.text(chunk))
-        elif name in chunks.FOR_COLOUR_TYPE and not self.keeps_colour_type:
+        elif name in chunks.FOR_SAME_COLOUR_TYPE and not self.keeps_colour_type:
             self.lost.add(f"its {name.decode()} chunk")
         elif chunks.is_carried(name):
             self.others.append(chunk.as_stored)
@@ -72,14 +77,14 @@ class _Side:
             self._take_block(text.kind, text.value, is_standard=key == chunks.XMP_KEY)
             return
         if text.has_language:
-            self.details.add("the language of its text")
+            self.lost_details.add("the language of its text")
         words = text.value.decode(errors="replace")
         if key in self.text or words.encode() != text.value:
-            self.details.add("the exact form of its text")
+            self.lost_details.add("the exact form of its text")
         self.text[key] = f"{self.text[key]}\n{words}" if key in self.text else words
 
     def _take_block(self, kind: str, block: bytes, is_standard: bool) -> None:
-        """A standard chunk wins over ImageMagick's copy."""
+        """Add a block of metadata. A standard chunk wins over ImageMagick's copy in text."""
         self.every_block.append(block)
         if kind == "iptc":
             if {number for number, _ in iptc.resources(block)} - iptc.PLAIN_RESOURCES:
@@ -88,7 +93,7 @@ class _Side:
                 return
         block = block.removeprefix(EXIF_PREFIX)
         if self.blocks.setdefault(kind, block) != block:
-            self.details.add("a second copy of some of its metadata")
+            self.lost_details.add("a second copy of some of its metadata")
             self.blocks[kind] = block if is_standard else self.blocks[kind]
 
 
@@ -98,9 +103,11 @@ def read_png(file: SourceFile, settings: ReadSettings) -> Raw:
 
     data = file.content()
     is_apple = apple.is_apple_png(data)
-    data, side, notes = _sorted(apple.standard_png(data, settings.max_pixels) if is_apple else data)
+    data, ancillary, notes = _split(
+        apple.standard_png(data, settings.max_pixels) if is_apple else data
+    )
     image = select(PngImageFile(io.BytesIO(data)), settings)
-    image.info.update(side.blocks.items())
+    image.info.update(ancillary.blocks.items())
     bits, is_animated = data[_BITS_AT], getattr(image, "is_animated", False)
     # Pillow also misreads a transparent grey at fewer than 8 bits.
     beyond_pillow = bits == 16 or (image.mode in ("1", "L") and "transparency" in image.info)
@@ -114,52 +121,58 @@ def read_png(file: SourceFile, settings: ReadSettings) -> Raw:
     if image.mode == "P":
         raw = with_palette(raw, image, settings)
     raw = raw.having(
-        png_colour=side.colour,
-        text=side.text,
-        iptc=side.blocks.get("iptc"),
-        png_chunks=b"".join(side.others) or None,
+        png_colour=ancillary.colour,
+        text=ancillary.text,
+        iptc=ancillary.blocks.get("iptc"),
+        png_chunks=b"".join(ancillary.others) or None,
     )
-    raw = replace(raw, other_blocks=from_camera(blocks_in(b"".join(side.every_block))))
-    lost = side.lost | side.details if settings.metadata == "all" else side.lost
+    raw = replace(raw, other_blocks=from_camera(blocks_in(b"".join(ancillary.every_block))))
+    lost = ancillary.lost | ancillary.lost_details if settings.metadata == "all" else ancillary.lost
     return replace(raw, indexed=raw.indexed or bits < 8).noting(*notes).lacking(lost)
 
 
-def _sorted(data: bytes) -> tuple[bytes, _Side, list[str]]:
-    """A file of only the pixels, the side chunks, and notes on flaws."""
+def _split(data: bytes) -> tuple[bytes, _Ancillary, list[str]]:
+    """Split a file into a PNG of only the pixels, its ancillary chunks, and notes on damage."""
     found, is_indexed = list(chunks.chunks(data)), data[_COLOUR_TYPE_AT] == _INDEXED
     names = {chunk.name for chunk in found}
-    side = _Side(not is_indexed and data[_BITS_AT] >= 8 and b"tRNS" not in names)
-    parts, flawed = [chunks.SIGNATURE], [chunk.name for chunk in found if not chunk.is_sound]
+    ancillary = _Ancillary(not is_indexed and data[_BITS_AT] >= 8 and b"tRNS" not in names)
+    parts, flawed = (
+        [chunks.SIGNATURE],
+        [chunk.name for chunk in found if not chunk.has_right_checksum],
+    )
     for chunk in found:
         if chunk.name == b"IDAT" and b"IDAT" in flawed:
             parts.append(png_chunk(chunk.name, chunk.body))
         elif chunk.name in chunks.FOR_PIXELS or _gives_dpi(chunk):
-            parts.append(chunk.as_stored)  # the readers check it
+            parts.append(chunk.as_stored)  # Pillow and libpng check it
         elif chunk.name != b"IEND":
             try:
-                side.take(chunk)
+                ancillary.take(chunk)
             except ValueError:
-                side.lost.add(f"a damaged or huge {chunk.name.decode()} chunk")
+                ancillary.lost.add(f"a damaged or huge {chunk.name.decode()} chunk")
     notes = [f"its {name.decode()} chunk has a bad checksum" for name in dict.fromkeys(flawed)]
     if b"IEND" not in names:
-        notes.append("it lacks its end marker, but no pixel")
+        notes.append(NO_END_MARKER)
     if found and any(data[found[-1].end :]):
-        side.lost.add(AFTER_PICTURE)
+        ancillary.lost.add(AFTER_PICTURE)
     if b"PLTE" in names and not is_indexed:
-        side.lost.add("its suggested palette")
+        ancillary.lost.add("its suggested palette")
     if b"IDAT" in flawed:
         _check_deflate(data)
-    return b"".join([*parts, png_chunk(b"IEND", b"")]), side, notes
+    return b"".join([*parts, png_chunk(b"IEND", b"")]), ancillary, notes
 
 
 def _gives_dpi(chunk: Chunk) -> bool:
-    """Without a unit, pHYs gives only the pixels' shape, which says nothing if they are square."""
-    is_whole = chunk.name == b"pHYs" and chunk.is_sound and len(chunk.body) == 9
+    """Whether it is a pHYs chunk that Pillow can take: one with a unit, or for square pixels.
+
+    Any other gives only the pixels' shape, and is carried as it is.
+    """
+    is_whole = chunk.name == b"pHYs" and chunk.has_right_checksum and len(chunk.body) == 9
     return is_whole and (chunk.body[8] == 1 or chunk.body[:4] == chunk.body[4:8])
 
 
 def _check_deflate(data: bytes) -> None:
-    """Hold the pixels to deflate's own checksum, of which libpng only warns."""
+    """Check the pixels against deflate's own checksum. libpng only warns if that is wrong."""
     left = b"".join(chunk.body for chunk in chunks.chunks(data) if chunk.name == b"IDAT")
     unpacker = zlib.decompressobj()
     while unpacker.decompress(left, 1 << 22) and not unpacker.eof:

@@ -1,4 +1,4 @@
-"""Applying a metadata policy to a PNG file, without touching its compressed pixels."""
+"""Removing private metadata from a PNG file, without touching its compressed pixels."""
 
 from pcacompress.formats.metadata.filter import AFTER_PICTURE, MetadataFilter
 from pcacompress.formats.metadata.policy import keeps_text
@@ -17,36 +17,44 @@ _SCRUBBERS = {"exif": scrub_exif, "xmp": scrub_xmp, "iptc": scrub_iptc}
 
 
 def scrub_png(data: bytes, policy: MetadataPolicy) -> Scrubbed:
-    """Chunks that must go are left out, since nothing in a PNG depends on their places."""
-    record, unpacker = MetadataFilter(bare=policy == "none"), Unpacker()
+    """The file without the chunks that must go. Nothing in a PNG depends on their offsets."""
+    photo_filter, unpacker = MetadataFilter(strips_all=policy == "none"), Unpacker()
     parts, end = [chunks.SIGNATURE], len(chunks.SIGNATURE)
     for chunk in chunks.chunks(data):
         try:
-            parts.append(_scrubbed_chunk(chunk, unpacker, record))
+            parts.append(_scrubbed_chunk(chunk, unpacker, photo_filter))
         except ValueError:
-            record.damaged.add(f"{chunk.name.decode()} chunk")
+            photo_filter.damaged.add(f"{chunk.name.decode()} chunk")
         end = chunk.end
     if any(data[end:]):
-        record.caught.add(AFTER_PICTURE)
-    notes = record.notes()
+        photo_filter.left_out.add(AFTER_PICTURE)
+    notes = photo_filter.notes()
     return (b"".join(parts) if notes else data), notes
 
 
-def _scrubbed_chunk(chunk: Chunk, unpacker: Unpacker, policy: MetadataFilter) -> bytes:
-    """Empty if it must go."""
-    if chunk.name in _FOR_DISPLAY or (chunk.name == b"tIME" and not policy.bare):
+def _scrubbed_chunk(chunk: Chunk, unpacker: Unpacker, photo_filter: MetadataFilter) -> bytes:
+    """What stays of a chunk, as the file stores it. Empty if the chunk must go."""
+    if chunk.name in _FOR_DISPLAY or (chunk.name == b"tIME" and not photo_filter.strips_all):
         return chunk.as_stored
     if chunk.name == b"iDOT":  # Apple's index of the IDAT chunks, whose offsets count from itself
         return chunk.as_stored
     chunk.check()
     if chunk.name == b"eXIf":
-        kept = scrub_exif(chunk.body, policy)
-        return chunk.as_stored if kept == chunk.body else png_chunk(b"eXIf", kept) if kept else b""
+        kept = scrub_exif(chunk.body, photo_filter)
+        if kept == chunk.body:
+            return chunk.as_stored
+        return png_chunk(b"eXIf", kept) if kept else b""
     if chunk.name not in chunks.TEXTS:
-        policy.caught.add(METADATA_NAMES["png_chunks"])
+        photo_filter.left_out.add(METADATA_NAMES["png_chunks"])
         return b""
     key, kind, value, _ = unpacker.text(chunk)
     if kind == "text":
-        return chunk.as_stored if keeps_text(key, value.decode(errors="replace"), policy) else b""
-    kept = _SCRUBBERS[kind](value, policy) if kind in _SCRUBBERS else value
-    return chunk.as_stored if kept == value else block_chunk(key, kept) if kept else b""
+        return (
+            chunk.as_stored
+            if keeps_text(key, value.decode(errors="replace"), photo_filter)
+            else b""
+        )
+    kept = _SCRUBBERS[kind](value, photo_filter) if kind in _SCRUBBERS else value
+    if kept == value:
+        return chunk.as_stored
+    return block_chunk(key, kept) if kept else b""

@@ -1,4 +1,4 @@
-"""Writing a PNG."""
+"""Writing a PNG file."""
 
 import io
 import struct
@@ -16,23 +16,24 @@ from pcacompress.formats.png.chunks import (
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
 
-_PNG_IHDR_END = 33
+_PNG_IHDR_END = 33  # the offset after the header chunk, where the metadata goes
 
 
 def write_png(picture: Picture) -> bytes:
     """An 8-bit or 16-bit PNG with the picture's profile, gamma, EXIF, XMP, text and dpi."""
-    png = _bare_png(picture)
+    png = _pixels_only(picture)
     metadata = picture.metadata
-    side = [png_chunk(name, body) for name, body in _png_chunks(metadata).items()]
-    side += [text_chunk(XMP_KEY, metadata.xmp)] if metadata.xmp else []
-    side += [text_chunk(key, text.encode()) for key, text in metadata.text.items()]
-    # These come from an archive, so nothing that could change the picture is let through.
+    ancillary = [png_chunk(name, body) for name, body in _metadata_chunks(metadata).items()]
+    if metadata.xmp:
+        ancillary.append(text_chunk(XMP_KEY, metadata.xmp))
+    ancillary += [text_chunk(key, text.encode()) for key, text in metadata.text.items()]
+    # An archive could hold any bytes here, so chunks that could change the picture are dropped.
     carried = chunks(SIGNATURE + (metadata.png_chunks or b""))
-    side += [png_chunk(chunk.name, chunk.body) for chunk in carried if is_carried(chunk.name)]
-    return b"".join([png[:_PNG_IHDR_END], *side, memoryview(png)[_PNG_IHDR_END:]])
+    ancillary += [png_chunk(chunk.name, chunk.body) for chunk in carried if is_carried(chunk.name)]
+    return b"".join([png[:_PNG_IHDR_END], *ancillary, memoryview(png)[_PNG_IHDR_END:]])
 
 
-def _bare_png(picture: Picture) -> bytes:
+def _pixels_only(picture: Picture) -> bytes:
     import imagecodecs
 
     if image := indexed_image(picture):
@@ -45,7 +46,7 @@ def _bare_png(picture: Picture) -> bytes:
     )
 
 
-def _png_chunks(metadata: Metadata) -> dict[bytes, bytes]:
+def _metadata_chunks(metadata: Metadata) -> dict[bytes, bytes]:
     bodies = {name.encode(): body for name, body in metadata.png_colour.items()}
     if metadata.icc:
         bodies[b"iCCP"] = b"ICC profile\0\0" + zlib.compress(metadata.icc)

@@ -1,4 +1,4 @@
-"""Finding EXIF and XMP by their signatures, in the parts of a file that no reader takes apart.
+"""Finding EXIF and XMP by their signatures, in the parts of a file that no reader parses.
 
 Programs leave such blocks in a second picture, a trailer, Photoshop's resources or a chunk of their
 own. One search finds them all, without knowing what surrounds them.
@@ -14,12 +14,13 @@ from pcacompress.picture.metadata import Metadata
 _XMP_START, _XMP_END = b"<rdf:RDF", b"</rdf:RDF>"
 _LONGEST_BLOCK = 1 << 17  # bytes; twice what a JPEG's segment holds
 _PIECE_BYTES = 1 << 20
-_MOST_STARTS = 200  # of one kind in one piece, so that samples which match by chance cost little
-_MOST_TAGS = 256
+# How often one signature is tried in one piece, so that chance matches among samples cost little.
+_MOST_STARTS = 200
+_MOST_TAGS = 256  # a directory that claims more is taken for a chance match
 
 
 def blocks_in(data: bytes) -> Iterator[Metadata]:
-    """Each block by itself. An EXIF block runs on past its end, since nothing marks that."""
+    """Each block found, as a `Metadata`. EXIF comes with extra bytes, as nothing marks its end."""
     for header in ifd.TIFF_HEADERS:
         candidates = (data[at : at + _LONGEST_BLOCK] for at in _starts(data, header))
         yield from (Metadata(exif=block) for block in candidates if _has_tags(block))
@@ -28,9 +29,9 @@ def blocks_in(data: bytes) -> Iterator[Metadata]:
 
 
 def blocks_in_file(stream: BinaryIO) -> Iterator[Metadata]:
-    """The same for a file of any size. The pieces overlap, so a block may be found twice.
+    """The same for a file of any size. It is read in overlapping pieces, so a block may come twice.
 
-    The search starts after the first byte, since a TIFF's own tags are for its reader to judge.
+    The search skips the first byte, because the TIFF reader deals with a TIFF's own tags.
     """
     for start in range(1, stream.seek(0, io.SEEK_END), _PIECE_BYTES):
         stream.seek(start)
@@ -46,7 +47,7 @@ def _starts(data: bytes, signature: bytes) -> Iterator[int]:
 
 
 def _has_tags(block: bytes) -> bool:
-    """Whether its header leads to a directory, as four bytes that match by chance do not."""
+    """Whether a TIFF header leads to a mostly readable directory, and so is no chance match."""
     if len(block) < 8:
         return False
     reader = ifd.Reader.for_tiff(block)
