@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageCms, IptcImagePlugin, PngImagePlugin
 from PIL.ExifTags import IFD, Base
 
-from pcacompress import ReadSettings, decode_file
+from pcacompress import ReadSettings, decode_file, encode
 from pcacompress.formats.metadata import xmp
 from pcacompress.formats.metadata.policy import is_from_camera
 from pcacompress.formats.png.chunks import png_chunk
@@ -240,3 +240,29 @@ def exif_of(main=(), camera=(), position=()):
 )
 def test_only_a_position_or_a_serial_number_marks_a_camera(fields, expected):
     assert is_from_camera(Metadata(**fields)) == expected
+
+
+def lost_in_webp(folder, data):
+    """The XMP of the WebP that the data becomes, and whether a note says that anything is lost."""
+    (folder / "a.npz").write_bytes(encode(data, k=48))
+    report = decode_file(folder / "a.npz", folder / "a.webp")
+    return texts(report.output.read_bytes()), "left out of the WebP" in " ".join(report.notes)
+
+
+@pytest.mark.parametrize(("headline", "is_lost"), [(b"Storm", True), (b"Calm s", False)])
+def test_iptc_that_the_xmp_contradicts_is_named_as_lost(tmp_path, headline, is_lost):
+    own = packet('xmlns:ps="http://ns.adobe.com/photoshop/1.0/" ps:Headline="Calm sea"')
+    data = saved(photo(), "JPEG", xmp=own, extra=iptc_segment((105, headline)))
+    assert lost_in_webp(tmp_path, data) == ({"photoshop:Headline": ["Calm sea"]}, is_lost)
+
+
+@pytest.mark.parametrize(("artist", "is_lost"), [("Bob", True), ("Ann", False)])
+def test_two_texts_that_differ_cannot_share_an_xmp_property(tmp_path, artist, is_lost):
+    data = png_with(Author="Ann", Artist=artist)
+    assert lost_in_webp(tmp_path, data) == ({"dc:creator": ["Ann"]}, is_lost)
+
+
+def test_keywords_from_iptc_and_from_text_are_combined(tmp_path):
+    records = b"\x1c\x02\x19\0\3dog"
+    data = png_with(Keywords="sea", **{"Raw profile type iptc": f"\niptc\n8\n{records.hex()}\n"})
+    assert lost_in_webp(tmp_path, data) == ({"dc:subject": ["dog", "sea"]}, False)

@@ -6,7 +6,7 @@ XMP is the only place that some formats, such as WebP, have for them.
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from pcacompress.formats.metadata import iptc, xmp
@@ -25,10 +25,33 @@ TEXT_AS_XMP = {
 }
 """The keys of PNG text that people fill in, in lower case, and the XMP property for each."""
 DATE_KEYS = ("exif:datetimeoriginal", "creation time", "creationtime", "create-date", "date")
-_CAPTURE_DATE = "photoshop:DateCreated"
+_CAPTURE_DATE, _KEYWORDS = "photoshop:DateCreated", "dc:subject"
 
-_Fields = dict[str, list[str]]
-"""Texts, by the name of their XMP property."""
+
+@dataclass
+class _NewFields:
+    """The texts to add to an XMP packet, by the name of their property."""
+
+    in_packet: Mapping[str, xmp.Values]
+    texts: dict[str, list[str]] = field(default_factory=dict)
+
+    def add(self, name: str, texts: list[str]) -> bool:
+        """Offer texts for a property, and return whether the packet will have them.
+
+        Keywords are combined. Any other property keeps the first value that it had.
+        """
+        if name == _KEYWORDS:
+            self.texts.setdefault(name, []).extend(texts)
+            return True
+        first = self.texts.setdefault(name, texts)
+        kept = [_comparable(text) for _, text in self.in_packet.get(name, ())]
+        kept = kept or [_comparable(text) for text in first]
+        # IPTC limits the length of a text, so it may have only the start of the one in XMP.
+        return all(any(one.startswith(_comparable(text)) for one in kept) for text in texts)
+
+
+def _comparable(text: str) -> str:
+    return " ".join(text.rstrip("\0").split())
 
 
 def with_captions_in_xmp(metadata: Metadata, held: Collection[str]) -> Metadata:
@@ -36,43 +59,47 @@ def with_captions_in_xmp(metadata: Metadata, held: Collection[str]) -> Metadata:
 
     Whatever has no place in XMP stays where it was, so that a note can name it as left out.
     """
-    fields: _Fields = {}
-    moved = metadata
-    if metadata.iptc and "iptc" not in held and _add_iptc(metadata.iptc, fields):
-        moved = replace(moved, iptc=None)
-    if "text" not in held:
-        moved = replace(moved, text=_add_text(metadata.text, fields))
-    if not fields or "xmp" not in held:
+    block = None if "iptc" in held else metadata.iptc
+    texts = {} if "text" in held else metadata.text
+    if "xmp" not in held or not (block or texts):
         return metadata
     try:
-        return replace(moved, xmp=xmp.merged(metadata.xmp, fields))
+        fields, moved = _NewFields(xmp.read(metadata.xmp) if metadata.xmp else {}), metadata
+        if block and _add_iptc(block, fields):
+            moved = replace(moved, iptc=None)
+        if texts:
+            moved = replace(moved, text=_add_text(texts, fields))
+        if not fields.texts:
+            return metadata
+        return replace(moved, xmp=xmp.merged(metadata.xmp, fields.texts))
     except ValueError:  # a damaged packet that `all` kept
         return metadata
 
 
-def _add_iptc(block: bytes, fields: _Fields) -> bool:
+def _add_iptc(block: bytes, fields: _NewFields) -> bool:
     """Add an IPTC block's datasets to `fields`, and return whether all of them found a place."""
-    datasets = list(iptc.datasets(block))
-    for key, value in datasets:
-        if key in iptc.XMP_NAMES:
-            fields.setdefault(iptc.XMP_NAMES[key], []).append(decoded(value))
-    placed = {*iptc.XMP_NAMES, *iptc.FRAMING}
+    datasets, placed = list(iptc.datasets(block)), set(iptc.FRAMING)
+    for key, name in iptc.XMP_NAMES.items():
+        values = [decoded(value) for other, value in datasets if other == key]
+        if values and fields.add(name, values):
+            placed.add(key)
     date_and_time = [dict(datasets).get(key, b"") for key in (iptc.DATE, iptc.TIME)]
     if date := iso_date(decoded(b" ".join(date_and_time))):
-        fields[_CAPTURE_DATE] = [date]
+        fields.add(_CAPTURE_DATE, [date])
         placed |= {iptc.DATE, iptc.TIME}
     return all(key in placed for key, _ in datasets)
 
 
-def _add_text(texts: Mapping[str, str], fields: _Fields) -> dict[str, str]:
+def _add_text(texts: Mapping[str, str], fields: _NewFields) -> dict[str, str]:
     """Add a PNG's text to `fields`, and return the entries that found no place."""
     rest = {}
     for key, text in texts.items():
         if name := TEXT_AS_XMP.get(key.lower()):
-            values = re.split(r"\s*[,;\n]\s*", text) if name == "dc:subject" else [text]
-            fields.setdefault(name, values)
+            values = re.split(r"\s*[,;\n]\s*", text) if name == _KEYWORDS else [text]
+            if not fields.add(name, values):
+                rest[key] = text
         elif key.lower() in DATE_KEYS and (date := iso_date(text)):
-            fields.setdefault(_CAPTURE_DATE, [date])
+            fields.add(_CAPTURE_DATE, [date])  # one capture date is enough
         else:
             rest[key] = text
     return rest
