@@ -17,6 +17,7 @@ from typing import Any
 from pcacompress.errors import ImageError
 from pcacompress.formats.frames import Crop, Pick
 from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata import exif
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.cube import MOST_CHANNELS, Cube
 from pcacompress.settings.formats import DIALECTS, load
@@ -62,10 +63,14 @@ def one_frame(metadata: Metadata, pick: Pick) -> Metadata:
 
 
 def one_window(metadata: Metadata, crop: Crop) -> Metadata:
-    """The metadata adapted to a window. A gain map and a clip would not fit it, and are dropped."""
+    """The metadata adapted to a window.
+
+    A gain map, a clip and the EXIF thumbnail are dropped, since they show the whole picture.
+    """
     with _as_damage():
         moved = _each_dialect(metadata, lambda module, value: module.cropped(value, crop))
-    return replace(moved, gain_map=None, clip=None)
+    tags = exif.without_thumbnail(metadata.exif) if metadata.exif else None
+    return replace(moved, exif=tags, gain_map=None, clip=None)
 
 
 def translated(metadata: Metadata, format_name: str, bands: int) -> Metadata:

@@ -105,13 +105,26 @@ def test_a_dropped_position_is_noted(policy, noted):
         assert any("position" in note for note in notes) == noted
 
 
-def test_the_thumbnail_is_left_out():
+def with_thumbnail():
     main = struct.pack("<HHHI4sI", 1, Base.Make, 2, 4, b"Mak\0", 26)
     thumbnail = struct.pack("<HHHIIHHIII", 2, 513, 4, 1, 56, 514, 4, 1, 9, 0) + b"THUMBNAIL"
-    data = saved(photo(), "JPEG", exif=b"Exif\0\0II*\0\x08\0\0\0" + main + thumbnail)
-    exif = read_picture(data).metadata.exif
+    return saved(photo(), "JPEG", exif=b"Exif\0\0II*\0\x08\0\0\0" + main + thumbnail)
+
+
+def test_the_thumbnail_is_left_out():
+    exif = read_picture(with_thumbnail()).metadata.exif
     assert b"Mak" in exif
     assert b"THUMBNAIL" not in exif
+
+
+@pytest.mark.parametrize("options", [{"lossless": True}, {"k": 8, "metadata": "all"}])
+def test_a_crop_lacks_the_thumbnail_of_the_whole_picture(tmp_path, options):
+    (archive := tmp_path / "a.npz").write_bytes(encode(with_thumbnail(), **options))
+    assert b"THUMBNAIL" in decode_file(archive, tmp_path / "whole.jpg").output.read_bytes()
+    part = decode_file(archive, tmp_path / "part.jpg", crop=(0, 0, 8, 8)).output.read_bytes()
+    tags = Image.open(io.BytesIO(part)).getexif()
+    assert b"THUMBNAIL" not in part
+    assert (tags[Base.Make], tags.get_ifd(IFD.IFD1)) == ("Mak", {})
 
 
 def test_damaged_exif_does_not_cost_the_picture():

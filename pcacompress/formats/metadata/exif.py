@@ -93,6 +93,11 @@ _KINDS: dict[int, str] = {
     Base.ImageHistory: "the image history",
 }
 _FIELD_NAMES: dict[int, str] = {Base.ImageDescription: "description", Base.Software: "software tag"}
+# The tags that give the offset and the size of a thumbnail: a JPEG, or uncompressed strips.
+_THUMBNAIL_RANGES = (
+    (Base.JpegIFOffset, Base.JpegIFByteCount),
+    (Base.StripOffsets, Base.StripByteCounts),
+)
 _ADOBE_PRIMARIES = [0.64, 0.33, 0.21, 0.71, 0.15, 0.06]
 # How an iPhone's maker note begins, and the tags in it that `safe` keeps.
 _APPLE_NOTE = b"Apple iOS\0\0\1MM"
@@ -317,6 +322,22 @@ def writable(tags: Mapping[int, Any], group: int | None) -> dict[int, Any]:
 
 def _is_accented(value: object) -> bool:
     return isinstance(value, str) and not value.isascii()
+
+
+def without_thumbnail(block: bytes) -> bytes:
+    """The block with its thumbnail unlinked and zeroed in place. A damaged block is unchanged."""
+    result = bytearray(block)
+    with suppress(ValueError):
+        reader = ifd.Reader.for_tiff(block)
+        link = reader.first_link()
+        if start := reader.integer(reader.take(link, 4)):
+            result[link : link + 4] = bytes(4)
+            fields = reader.directory(start)
+            for tags in _THUMBNAIL_RANGES:
+                offsets, sizes = (reader.integers(fields.get(tag)) for tag in tags)
+                for offset, size in zip(offsets, sizes, strict=False):
+                    result[offset : offset + size] = bytes(len(block[offset : offset + size]))
+    return bytes(result)
 
 
 def whole_block(block: bytes, orientation: int) -> bytes:

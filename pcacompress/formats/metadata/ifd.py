@@ -56,11 +56,24 @@ class Reader:
     def integer(self, data: bytes) -> int:
         return int.from_bytes(data, "little" if self.order == "<" else "big")
 
+    def integers(self, field: Field | None) -> list[int]:
+        """The values of a field of unsigned integers. A missing field has none."""
+        if not field:
+            return []
+        size = _TYPE_BYTES[field.type]
+        return [
+            self.integer(field.value[at : at + size]) for at in range(0, len(field.value), size)
+        ]
+
     def first(self) -> tuple[dict[int, Field], bool]:
         """The directory that the TIFF header leads to, and whether another follows it."""
+        link = self.first_link()
+        return self.directory(self.integer(self.block[4:8])), any(self.block[link : link + 4])
+
+    def first_link(self) -> int:
+        """Where the first directory ends, in the four bytes that give the offset of the next."""
         start = self.integer(self.take(4, 4))
-        end = start + 2 + _ENTRY_BYTES * self.integer(self.take(start, 2))
-        return self.directory(start), any(self.block[end : end + 4])
+        return start + 2 + _ENTRY_BYTES * self.integer(self.take(start, 2))
 
     def directory(self, start: int) -> dict[int, Field]:
         """The fields at `start`, by their tags. A damaged field is skipped, and the others are
