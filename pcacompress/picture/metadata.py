@@ -52,7 +52,7 @@ class Metadata:
     nodata: str | None = None
     """The value that the file names as no data, as text in the way that GDAL writes it."""
     science: Mapping[str, Any] = field(default_factory=dict)
-    """Scientific headers, in types that JSON can hold; see formats/science.py."""
+    """Scientific headers, by dialect, in types that JSON can hold."""
     iptc: bytes | None = None
     """IPTC's records, without Photoshop's wrapper."""
     text: Mapping[str, str] = field(default_factory=dict)

@@ -37,7 +37,7 @@ class Dialect:
     title: str | None
     """What messages call it. None for a dialect that they never mention."""
     module: str | None = None
-    """The module with its `filtered`, `narrowed` and `cropped`; see formats/science.py."""
+    """The module with its functions `filtered`, `narrowed` and `cropped`."""
     translators: Mapping[str, str] = field(default_factory=dict)
     """Functions that convert the header for another format, by that format's name. Each takes the
     header and the number of bands, and returns entries for `Metadata.science`."""

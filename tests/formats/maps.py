@@ -38,7 +38,7 @@ def by_gdal(data):
             "values": dataset.read().tobytes(),
             "masks": dataset.read_masks().tobytes(),
             "nodata": str(dataset.nodata),
-            "tags": [  # tifffile always writes a resolution, even if it is 1 with no unit
+            "tags": [  # tifffile always writes a resolution, if only of 1 in no unit
                 {name: text for name, text in dataset.tags(index).items() if "RESOL" not in name}
                 for index in range(dataset.count + 1)
             ],
