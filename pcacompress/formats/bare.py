@@ -9,8 +9,8 @@ from pcacompress.formats.blocks import blocks
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.threads import strips
 
-_MOST_BYTES_AT_ONCE = 1 << 23
-_SHORTEST_SEEK = 1 << 14  # bytes; reading through a shorter gap is quicker than seeking
+_MOST_BYTES = 1 << 23  # in one read
+_LEAST_SEEK = 1 << 14  # bytes; reading through a shorter gap is quicker than seeking
 
 
 def read_samples(stream: BinaryIO, offset: int, dtype: np.dtype[Any], target: Pixels) -> None:
@@ -39,12 +39,12 @@ def read_part(
         read_samples(stream, offset, dtype, part)
     elif isinstance(key[0], int):
         return read_part(stream, offset + key[0] * step, dtype, shape[1:], key[1:])
-    elif step > _MOST_BYTES_AT_ONCE or (step > _SHORTEST_SEEK and isinstance(key[1], int)):
+    elif step > _MOST_BYTES or (step > _LEAST_SEEK and isinstance(key[1], int)):
         for row in range(shape[0]):
             part[row] = read_part(stream, offset + row * step, dtype, shape[1:], key[1:])
     else:
         stream.seek(offset)
-        for rows in strips(shape[0], step, _MOST_BYTES_AT_ONCE):
+        for rows in strips(shape[0], step, _MOST_BYTES):
             block = np.frombuffer(stream.read(len(part[rows]) * step), dtype)
             part[rows] = block.reshape(-1, *shape[1:])[key]
     return part
