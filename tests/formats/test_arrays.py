@@ -14,6 +14,7 @@ from pcacompress.formats import blocks
 from pcacompress.formats.write import Outline, default_suffix, loss_notes, named_format, new_files
 from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.samples.layout import DTYPES
+from pcacompress.settings.formats import load
 from pcacompress.system.files import write_outputs
 from tests.formats.stacks import facts, npy, saved_as, stored, tiff
 from tests.pictures import assert_same, noise, photo, saved
@@ -55,6 +56,9 @@ def test_the_axes_of_a_cube(shape, band_axis, axes, wrap):
 @pytest.mark.parametrize(("shape", "band_axis", "axes"), CUBES)
 @pytest.mark.parametrize("suffix", [".tif", ".fits", ".npy"])
 def test_every_cube_comes_back_from_every_format(monkeypatch, shape, band_axis, axes, suffix):
+    # Import the format first, or it could copy the patched constant and keep it for later tests.
+    load(named_format(suffix).reader)
+    load(named_format(suffix).writer.function)
     monkeypatch.setattr(blocks, "BLOCK_SAMPLES", 20)
     cube = noise(shape, np.uint16)
     data = saved_as(stored(cube, band_axis=band_axis), suffix)
