@@ -179,5 +179,5 @@ def test_cmyk_comes_back_rgb_through_its_profile(file_format):
 
 def test_the_manual_lists_the_keys_that_safe_removes():
     page = (Path(__file__).parents[2] / "docs" / "metadata.md").read_text(encoding="utf-8")
-    listed = re.findall(r"`([A-Z_-]+)`", page.partition("## Measurements")[2])
+    listed = re.findall(r"`([A-Z_-]+)`", page.partition("## Scientific headers")[2])
     assert listed == [*keys.PEOPLE_KEYS, *keys.POSITION_KEYS, *keys.DEVICE_KEYS]
