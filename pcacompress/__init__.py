@@ -31,11 +31,11 @@ if TYPE_CHECKING:
     from pcacompress.api.pillow_plugin import register_pillow
     from pcacompress.api.zarr_codec import ZarrCodec as ZarrCodec
     from pcacompress.batch.audit import compare_many
-    from pcacompress.batch.eigen_images import eigen_images
     from pcacompress.batch.run import decode_many, encode_many
-    from pcacompress.batch.sweeps import sweep_many
     from pcacompress.measure.compare import compare_codecs, compare_with
     from pcacompress.measure.components import principal_components
+    from pcacompress.measure.data_set import sweep_many
+    from pcacompress.measure.eigen_images import eigen_images
     from pcacompress.measure.spectrum import singular_spectrum
     from pcacompress.measure.sweep import sweep_qualities, sweep_ranks
     from pcacompress.metrics.error import psnr, ssim
@@ -105,7 +105,7 @@ _MODULES = {
     "decode_file": "api.decoding",
     "decode_many": "batch.run",
     "decode_picture": "api.decoding",
-    "eigen_images": "batch.eigen_images",
+    "eigen_images": "measure.eigen_images",
     "encode": "api.encoding",
     "encode_file": "api.encoding",
     "encode_many": "batch.run",
@@ -117,7 +117,7 @@ _MODULES = {
     "slider_page": "plots.slider",
     "spectrum_plot": "plots.spectrum",
     "ssim": "metrics.error",
-    "sweep_many": "batch.sweeps",
+    "sweep_many": "measure.data_set",
     "sweep_qualities": "measure.sweep",
     "sweep_ranks": "measure.sweep",
     "sweep_sheet": "plots.sweep",

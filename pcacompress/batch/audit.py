@@ -11,12 +11,12 @@ from typing import Literal
 from pcacompress.api.decoding import decode_picture
 from pcacompress.api.freshness import archive_fault, copy_fault, origin_of
 from pcacompress.api.info import archive_info
-from pcacompress.batch.plan import Job, Plan, is_archive, make_plan
+from pcacompress.batch.jobs import Job, JobList, list_jobs
 from pcacompress.batch.run import results
-from pcacompress.batch.sidecars import plan_archives
+from pcacompress.batch.sidecars import list_encode_jobs
 from pcacompress.batch.task import copy_paths, failure
-from pcacompress.batch.walk import is_within
 from pcacompress.errors import ArchiveError, FileError, OptionError
+from pcacompress.formats.folders import is_archive, is_within
 from pcacompress.measure.compare import compare_with
 from pcacompress.settings.options import ReadSettings, check_whole
 from pcacompress.system.files import StrPath, identity
@@ -92,39 +92,39 @@ def compare_many(
     for folder in photos, archives:
         if not Path(folder).is_dir():
             raise FileError(f"{folder} is not a folder")
-    plan = _plan(photos, archives, pictures_only)
-    findings = [Finding(one.source, "failed", one.reason) for one in plan.failures]
+    job_list = _list_checks(photos, archives, pictures_only)
+    findings = [Finding(one.source, "failed", one.reason) for one in job_list.failures]
     for finding in findings:
         each(finding)
     examine = partial(_examine, _Library(identity(photos), identity(archives), reading))
-    progress(0, len(plan.jobs))
-    with closing(results(examine, plan.jobs, _failed, jobs, executor)) as found:
+    progress(0, len(job_list.jobs))
+    with closing(results(examine, job_list.jobs, _failed, jobs, executor)) as found:
         for done, finding in enumerate(found, 1):
             findings.append(finding)
             each(finding)
-            progress(done, len(plan.jobs))
+            progress(done, len(job_list.jobs))
     findings.sort(key=lambda one: one.source)
     return Audit(
         tuple(one for one in findings if one.status != "orphan"),
         tuple(one.source for one in findings if one.status == "orphan"),
-        dict(plan.passed_over),
+        dict(job_list.passed_over),
     )
 
 
-def _plan(photos: StrPath, archives: StrPath, pictures_only: bool) -> Plan:
+def _list_checks(photos: StrPath, archives: StrPath, pictures_only: bool) -> JobList:
     """A job for each file of the library, and one with no output for each archive left over."""
     everything, is_apart = not pictures_only, identity(photos) != identity(archives)
-    plan = plan_archives([photos], archives, everything and is_apart, take_hidden=everything)
-    held = make_plan([archives], None, is_archive, take_hidden=everything)
+    job_list = list_encode_jobs([photos], archives, everything and is_apart, take_hidden=everything)
+    held = list_jobs([archives], None, is_archive, take_hidden=everything)
     claimed = {
         identity(path)
-        for job in plan.jobs
+        for job in job_list.jobs
         for path in (job.output, job.source, *copy_paths(job).values())
         if path
     }
-    plan.jobs += [job for job in held.jobs if identity(job.source) not in claimed]
-    plan.failures += [one for one in held.failures if one not in plan.failures]
-    return plan
+    job_list.jobs += [job for job in held.jobs if identity(job.source) not in claimed]
+    job_list.failures += [one for one in held.failures if one not in job_list.failures]
+    return job_list
 
 
 @dataclass(frozen=True)

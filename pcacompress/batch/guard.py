@@ -28,7 +28,7 @@ class UpToDateError(Exception):
 
 
 @dataclass(frozen=True)
-class Rules:
+class OverwriteRules:
     """What the caller of a batch has allowed."""
 
     force: bool
@@ -41,7 +41,7 @@ class Rules:
 class JobGuard:
     """The `Guard` of one job's outputs. `moved` gains the new name of each file moved aside."""
 
-    rules: Rules
+    rules: OverwriteRules
     source: str
     fault: Check
     moved: dict[Path, Path]

@@ -10,7 +10,7 @@ from pathlib import Path
 from pcacompress.api.decoding import restored_name
 from pcacompress.api.freshness import is_original, origin_of
 from pcacompress.archive import read_archive
-from pcacompress.batch.plan import Job, Plan
+from pcacompress.batch.jobs import Job, JobList
 from pcacompress.errors import FileError, PCACompressError
 from pcacompress.formats.source import format_of
 from pcacompress.settings.formats import BY_SUFFIX, suffix_of
@@ -24,21 +24,21 @@ def target_of(job: Job, suffix: str) -> Path:
     return output_path(job.source, job.output, suffix)
 
 
-def name_archives(plan: Plan) -> None:
+def name_archives(job_list: JobList) -> None:
     """a.jpg becomes a.npz, or a.jpg.npz if another file wants that name too.
 
     A file keeps the archive that it has, whichever of its namesakes come or go later. One that
     finds both names taken by copies is copied too.
     """
-    if plan.is_named:
+    if job_list.has_chosen_output:
         return
-    names = {job: target_of(job, ".npz") for job in plan.jobs}
+    names = {job: target_of(job, ".npz") for job in job_list.jobs}
     rivals = defaultdict[str, list[Job]](list)
     for job, short in names.items():
         rivals[name_identity(short)].append(job)
     # Names that no file's short name can be: those of folders, and other files' long names.
     taken = {key for key, group in rivals.items() if names[group[0]].is_dir()}
-    taken |= set(map(name_identity, plan.folders))
+    taken |= set(map(name_identity, job_list.folders))
     # The long name of a.jpg is the short one of a.jpg.png, which must therefore come later.
     for key, group in sorted(rivals.items(), key=lambda item: len(item[0])):
         short = names[group[0]]
@@ -50,11 +50,11 @@ def name_archives(plan: Plan) -> None:
                 names[job] = long
                 taken.add(name_identity(long))
     copies = {name_identity(name) for job, name in names.items() if job.copy}
-    plan.jobs = [
+    job_list.jobs = [
         replace(job, copy=True) if name_identity(name) in copies else replace(job, output=str(name))
         for job, name in names.items()
     ]
-    _check_apart(plan.jobs, lambda job: target_of(job, ".npz"))
+    _check_apart(job_list.jobs, lambda job: target_of(job, ".npz"))
 
 
 def _owner(archive: Path, rivals: list[Job]) -> Job | None:
@@ -71,13 +71,13 @@ def _owner(archive: Path, rivals: list[Job]) -> Job | None:
     return None
 
 
-def name_pictures(plan: Plan, suffix: str | None) -> None:
+def name_pictures(job_list: JobList, suffix: str | None) -> None:
     """Check the outputs of `decode`. With no suffix, each takes its source's, from its header."""
     if suffix:
-        _check_apart(plan.jobs, lambda job: target_of(job, suffix))
+        _check_apart(job_list.jobs, lambda job: target_of(job, suffix))
         return
     namesakes = defaultdict[str, list[Job]](list)
-    for job in plan.jobs:
+    for job in job_list.jobs:
         if not job.copy or suffix_of(Path(job.source).name) in BY_SUFFIX:
             target = target_of(job, ".npz")
             namesakes[name_identity(target.with_name(target.name.split(".")[0] or "_"))].append(job)
@@ -87,8 +87,8 @@ def name_pictures(plan: Plan, suffix: str | None) -> None:
             with suppress(PCACompressError):  # its worker will report it
                 target = target_of(job, "") if job.copy else _restored(job)
                 if (other := taken.setdefault(name_identity(target), job)) is not job:
-                    plan.jobs.remove(job)
-                    plan.fail(job.source, _clash(other, job, target))
+                    job_list.jobs.remove(job)
+                    job_list.fail(job.source, _clash(other, job, target))
 
 
 def _restored(job: Job) -> Path:

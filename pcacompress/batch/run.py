@@ -15,12 +15,13 @@ from pcacompress.api.decoding import SOURCE_FORMAT, Window, decode_file
 from pcacompress.api.encoding import encode_file
 from pcacompress.api.freshness import archive_fault, picture_fault
 from pcacompress.api.reports import Outcome, Totals
-from pcacompress.batch.guard import Rules, first_free_number
+from pcacompress.batch.guard import OverwriteRules, first_free_number
+from pcacompress.batch.jobs import Job, JobList, list_jobs
 from pcacompress.batch.names import name_pictures
-from pcacompress.batch.plan import Job, Plan, is_archive, make_plan
-from pcacompress.batch.sidecars import plan_archives
+from pcacompress.batch.sidecars import list_encode_jobs
 from pcacompress.batch.task import Task, failure
 from pcacompress.batch.workers import Result, as_finished, on_processes
+from pcacompress.formats.folders import is_archive
 from pcacompress.formats.write import format_suffix
 from pcacompress.settings.options import (
     EncodeSettings,
@@ -93,10 +94,10 @@ def encode_many(
         skip_if_larger=skip_if_larger or copy_others,
         measure=measure,
     )
-    plan = plan_archives(_listed(sources), output, copy_others)
+    job_list = list_encode_jobs(_listed(sources), output, copy_others)
     check = partial(archive_fault, settings=settings, reading=reading)
-    task = Task(convert, check, _rules(plan, force, skip_existing, executor), copy_others)
-    return _run(plan, task, jobs, executor, each, progress)
+    task = Task(convert, check, _rules(job_list, force, skip_existing, executor), copy_others)
+    return _run(job_list, task, jobs, executor, each, progress)
 
 
 def decode_many(
@@ -163,14 +164,18 @@ def decode_many(
     )
     is_source = (format or "").lower() == SOURCE_FORMAT
     suffix = None if is_source else ".decoded" + format_suffix(format or "png")
-    plan = make_plan(_listed(sources), output, is_archive, copy_others)
-    name_pictures(plan, suffix)
-    task = Task(convert, picture_fault, _rules(plan, force, skip_existing, executor))
-    return _run(plan, task, jobs, executor, each, progress)
+    job_list = list_jobs(_listed(sources), output, is_archive, copy_others)
+    name_pictures(job_list, suffix)
+    task = Task(convert, picture_fault, _rules(job_list, force, skip_existing, executor))
+    return _run(job_list, task, jobs, executor, each, progress)
 
 
-def _rules(plan: Plan, force: bool, skip_existing: bool, executor: Executor | None) -> Rules:
-    rules = Rules(force, skip_existing, first_free_number(job.source for job in plan.jobs))
+def _rules(
+    job_list: JobList, force: bool, skip_existing: bool, executor: Executor | None
+) -> OverwriteRules:
+    rules = OverwriteRules(
+        force, skip_existing, first_free_number(job.source for job in job_list.jobs)
+    )
     # Dask runs a finished job again if its result died with a worker.
     return rules if executor is None else replace(rules, repeats_since=time.time())
 
@@ -180,25 +185,25 @@ def _listed(sources: Sources) -> list[StrPath]:
 
 
 def _run(
-    plan: Plan,
+    job_list: JobList,
     task: Task,
     jobs: int | None,
     executor: Executor | None,
     each: Callable[[Outcome], None],
     progress: Progress,
 ) -> Totals:
-    for mirror, folder in plan.folders.items():
+    for mirror, folder in job_list.folders.items():
         mirror_folder(mirror, folder)
-    make_folder(plan.top)
-    for folder in plan.destinations():
+    make_folder(job_list.top)
+    for folder in job_list.destinations():
         remove_abandoned_drafts(folder)
     counts, source_size, size = Counter[str](), 0, 0
     failures: list[Outcome] = []
     moved_aside: dict[Path, Path] = {}
-    count = len(plan.jobs) + len(plan.failures)
+    count = len(job_list.jobs) + len(job_list.failures)
     progress(0, count)
-    with closing(results(task, plan.jobs, failure, jobs, executor)) as outcomes:
-        for done, outcome in enumerate(chain(plan.failures, outcomes), 1):
+    with closing(results(task, job_list.jobs, failure, jobs, executor)) as outcomes:
+        for done, outcome in enumerate(chain(job_list.failures, outcomes), 1):
             counts[outcome.status] += 1
             moved_aside.update(outcome.moved_aside)
             if outcome.status == "failed":
@@ -212,11 +217,11 @@ def _run(
         written=counts["written"],
         skipped=counts["skipped"],
         failures=tuple(failures),
-        passed_over=plan.passed_over.total(),
+        passed_over=job_list.passed_over.total(),
         source_size=source_size,
         size=size,
         copied=counts["copied"],
-        passed_over_kinds=dict(plan.passed_over),
+        passed_over_kinds=dict(job_list.passed_over),
         moved_aside=moved_aside,
     )
 

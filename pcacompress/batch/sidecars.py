@@ -7,9 +7,10 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from pcacompress.batch.jobs import Job, JobList, list_jobs
 from pcacompress.batch.names import name_archives
-from pcacompress.batch.plan import Job, Plan, is_picture, make_plan
 from pcacompress.errors import ImageError
+from pcacompress.formats.folders import is_picture
 from pcacompress.formats.source import format_of, is_zarr, main_file, sidecars_of
 from pcacompress.settings.formats import FORMATS
 from pcacompress.system.files import StrPath, identity, name_identity
@@ -19,21 +20,21 @@ _SIDECAR_SUFFIXES = {Path(pattern).suffix for row in FORMATS.values() for patter
 _OTHER_USERS_OF_PRJ = (".shp", ".SHP", ".asc", ".ASC")
 
 
-def plan_archives(
+def list_encode_jobs(
     sources: Sequence[StrPath], output: StrPath | None, copy_others: bool, take_hidden: bool = False
-) -> Plan:
+) -> JobList:
     """The arguments are those of `make_plan`. Each picture's job has its archive's name."""
     named = [_data_file(source) for source in sources]
-    plan = make_plan(named, output, is_picture, copy_others, take_hidden=take_hidden)
+    job_list = list_jobs(named, output, is_picture, copy_others, take_hidden=take_hidden)
     if not copy_others and not take_hidden:
         for folder in filter(is_zarr, map(Path, sources)):
             try:
                 main_file(folder)
             except ImageError as refusal:
-                plan.fail(folder, f"{folder}: {refusal}")
-    _attach_sidecars(plan)
-    name_archives(plan)
-    return plan
+                job_list.fail(folder, f"{folder}: {refusal}")
+    _attach_sidecars(job_list)
+    name_archives(job_list)
+    return job_list
 
 
 def _data_file(source: StrPath) -> StrPath:
@@ -44,20 +45,22 @@ def _data_file(source: StrPath) -> StrPath:
     return source
 
 
-def _attach_sidecars(plan: Plan) -> None:
+def _attach_sidecars(job_list: JobList) -> None:
     """A file that an archive carries is neither a job of its own nor passed over."""
     has_any = cache(_has_sidecars)  # looking beside every photo would be slow on a network disk
     jobs = [
         replace(job, sidecars=_sidecars(Path(job.source)))
         if not job.copy and has_any(Path(job.source).parent)
         else job
-        for job in plan.jobs
+        for job in job_list.jobs
     ]
     carried = {_route(job, sidecar) for job in jobs for sidecar in job.sidecars}
     if carried:
-        plan.jobs = [job for job in jobs if job.sidecars or _route(job, job.source) not in carried]
+        job_list.jobs = [
+            job for job in jobs if job.sidecars or _route(job, job.source) not in carried
+        ]
         sidecars = {sidecar for sidecar, _ in carried}
-        plan.others = [path for path in plan.others if name_identity(path) not in sidecars]
+        job_list.others = [path for path in job_list.others if name_identity(path) not in sidecars]
 
 
 def _route(job: Job, file: str) -> tuple[str, str]:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pcacompress.api.freshness import copy_fault
 from pcacompress.api.reports import DecodeReport, EncodeReport, Outcome
-from pcacompress.batch.guard import Check, JobGuard, Rules, UpToDateError
-from pcacompress.batch.plan import Job
+from pcacompress.batch.guard import Check, JobGuard, OverwriteRules, UpToDateError
+from pcacompress.batch.jobs import Job
 from pcacompress.errors import (
     FileError,
     ImageError,
@@ -32,7 +32,7 @@ class Task:
 
     convert: Callable[..., Report]
     check: Check
-    rules: Rules
+    rules: OverwriteRules
     copy_refused: bool = False  # a picture that gets no archive is copied
 
     def __call__(self, job: Job, threads: int) -> Outcome:
@@ -92,7 +92,7 @@ class Task:
 class _Copies:
     """The places in the mirror of a file and its sidecars, each with its guard."""
 
-    def __init__(self, job: Job, rules: Rules, moved: dict[Path, Path]) -> None:
+    def __init__(self, job: Job, rules: OverwriteRules, moved: dict[Path, Path]) -> None:
         # A true copy is never in the way: another picture may have brought the same sidecar.
         rules = replace(rules, skip_existing=rules.skip_existing or not rules.force)
         self._job = job
@@ -136,7 +136,7 @@ def failure(job: Job, error: BaseException) -> Outcome:
     """With one line that names the file."""
     cause = str(error) if isinstance(error, PCACompressError) else repr(error)
     cause = "out of memory" if isinstance(error, MemoryError) else cause
-    is_named = f" {job.source}:" in f" {cause}"
+    names_the_file = f" {job.source}:" in f" {cause}"
     return Outcome(
-        Path(job.source), "failed", reason=cause if is_named else f"{job.source}: {cause}"
+        Path(job.source), "failed", reason=cause if names_the_file else f"{job.source}: {cause}"
     )

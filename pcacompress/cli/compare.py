@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pcacompress.cli import batch, console, figures, library, params
+from pcacompress.cli import batch, console, figures, params
+from pcacompress.cli.compare_folders import compare_folders
 from pcacompress.errors import OptionError
 from pcacompress.settings.options import Crop, ReadSettings, Tune
 from pcacompress.system.files import check_outputs
@@ -75,7 +76,7 @@ def compare(
     if image != "-" and Path(image).is_dir():
         if (output, crop, table, max_size) != (None,) * 4:
             raise OptionError("-o, --crop, --csv and --max-size are for one picture, not a folder")
-        library.compare_library(image, other or image, reading, pictures_only, jobs, as_json, quiet)
+        compare_folders(image, other or image, reading, pictures_only, jobs, as_json, quiet)
         return
     if pictures_only:
         raise OptionError("--pictures-only is for folders")

@@ -67,7 +67,7 @@ def components(
 
     with console.progress_bar("decomposing", quiet) as progress:
         if is_set:
-            from pcacompress.batch.eigen_images import eigen_images
+            from pcacompress.measure.eigen_images import eigen_images
 
             pictures = outputs.pictures_in(images)
             found = eigen_images(pictures, count, reading, center=not no_center, progress=progress)

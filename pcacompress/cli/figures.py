@@ -125,7 +125,7 @@ class Outputs:
 
     def pictures_in(self, images: Sequence[str]) -> list["ImageSource"]:
         """The pictures of a set, without the figures of earlier runs. None may be overwritten."""
-        from pcacompress.batch.eigen_images import pictures_in
+        from pcacompress.measure.eigen_images import pictures_in
 
         named = {Path(image) for image in images}
         pictures = [

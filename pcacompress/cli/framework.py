@@ -10,7 +10,6 @@ import click
 
 from pcacompress.cli.console import say
 from pcacompress.errors import FileError, OptionError, PCACompressError
-from pcacompress.system.process import drop_unwritten
 
 _FAILURE, _USAGE, _INTERRUPTED = 1, 2, 130
 
@@ -37,7 +36,7 @@ class Program(click.Group):
             code = _fail("out of memory", _FAILURE)
         except click.Abort:
             code = _fail("interrupted", _INTERRUPTED)
-        drop_unwritten()
+        _drop_unwritten()
         sys.exit(code or 0)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -81,3 +80,12 @@ def _fail(message: str, code: int) -> int:
     with suppress(FileError):  # there is nowhere left to say it
         say(f"Error: {message}", err=True)
     return code
+
+
+def _drop_unwritten() -> None:
+    """Python would try a full or broken stream again as it exits, with a traceback and code 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -52,12 +52,13 @@ def _list(
     archives: tuple[str, ...], array: str | None, max_pixels: int | None, as_json: bool
 ) -> None:
     from pcacompress.api.info import archive_info
-    from pcacompress.batch.plan import is_archive, make_plan
+    from pcacompress.batch.jobs import list_jobs
+    from pcacompress.formats.folders import is_archive
 
-    plan, sizes = make_plan(archives, None, is_archive), []
-    for failure in plan.failures:
+    job_list, sizes = list_jobs(archives, None, is_archive), []
+    for failure in job_list.failures:
         console.say(f"Error: {failure.reason}", err=True)
-    for name in (job.source for job in plan.jobs):
+    for name in (job.source for job in job_list.jobs):
         try:
             found = archive_info(name, array=array, max_pixels=max_pixels)
         except PCACompressError as error:
@@ -67,7 +68,7 @@ def _list(
         facts = [console.layout_text(found.layout, found.has_alpha), *_facts(found)]
         line = f"{name}: {', '.join(facts)}, {size_text(found.size)}"
         console.show(_record(name, found), [line], [], as_json, quiet=False)
-    failed = len(plan.failures) + len(plan.jobs) - len(sizes)
+    failed = len(job_list.failures) + len(job_list.jobs) - len(sizes)
     if not as_json:
         failures = f", {failed:,} failed" if failed else ""
         console.say(f"{len(sizes):,} read ({size_text(sum(sizes))}){failures}")

@@ -23,7 +23,7 @@ from pcacompress.system.text import plain, psnr_text, size_text
 
 if TYPE_CHECKING:
     from pcacompress.measure.data_set import Measurement
-    from pcacompress.measure.ranks import RankFigures
+    from pcacompress.measure.decomposition import RankPoint
     from pcacompress.measure.sweep import QualityPoint
 
 _DEFAULT_GRID = (5, 6)
@@ -180,7 +180,7 @@ def _sweep_set(
     as_json: bool,
     quiet: bool,
 ) -> None:
-    from pcacompress.batch.sweeps import sweep_many
+    from pcacompress.measure.data_set import sweep_many
 
     pictures = outputs.pictures_in(images)
     with console.progress_bar("sweeping", quiet, counted=True) as progress:
@@ -203,7 +203,7 @@ def _sweep_set(
         raise click.exceptions.Exit(1)
 
 
-def _record(point: "RankFigures | QualityPoint | Measurement") -> dict[str, Any]:
+def _record(point: "RankPoint | QualityPoint | Measurement") -> dict[str, Any]:
     numbers = {name: value for name, value in vars(point).items() if name != "preview"}
     if "ranks" in numbers:
         numbers["ranks"] = rank_text(numbers["ranks"])

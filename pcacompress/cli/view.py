@@ -34,13 +34,13 @@ def view(path: str, no_browser: bool, port: int | None, max_pixels: int | None) 
     import threading
     import webbrowser
 
+    from pcacompress.view.album import Album
     from pcacompress.view.catalogue import Catalogue
-    from pcacompress.view.library import Library
     from pcacompress.view.server import Server
 
     catalogue = Catalogue(path)
-    library = Library(catalogue, _cache_outside(catalogue.top), max_pixels)
-    with Server(library, port or 0) as server, suppress(KeyboardInterrupt):
+    album = Album(catalogue, _cache_outside(catalogue.top), max_pixels)
+    with Server(album, port or 0) as server, suppress(KeyboardInterrupt):
         console.say(f"Showing {path} at {server.url}")
         console.say("Press Ctrl-C to stop.")
         if not no_browser:  # on a thread, since some browsers do not return until they are closed
@@ -51,7 +51,7 @@ def view(path: str, no_browser: bool, port: int | None, max_pixels: int | None) 
 
 def _cache_outside(top: "Path") -> "Cache":
     """The usual cache, or one that keeps nothing if that cannot be used."""
-    from pcacompress.batch.walk import is_within
+    from pcacompress.formats.folders import is_within
     from pcacompress.view.cache import Cache, default_folder
 
     folder, reason = default_folder(), "it lies in the folder on show"

@@ -1,18 +1,25 @@
 """Many pictures at the same ranks: a row of figures for each, and their mean curve."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from pcacompress.errors import ImageError, OptionError, PCACompressError
 from pcacompress.formats.read import ImageSource, read_picture
-from pcacompress.measure.ranks import ranks_of
+from pcacompress.measure.decomposition import decompose
+from pcacompress.measure.eigen_images import pictures_in, source_name
 from pcacompress.measure.sweep import spread_ranks
 from pcacompress.measure.wording import result_text, table_of
 from pcacompress.metrics.error import similarity
-from pcacompress.settings.options import ReadSettings
+from pcacompress.settings.options import ReadSettings, check_whole
 from pcacompress.settings.sweeps import SweepSettings
+from pcacompress.system.files import StrPath
+from pcacompress.system.forks import fork_guard
+from pcacompress.system.process import core_count
+from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.text import psnr_text
+from pcacompress.system.threads import limited_threads, map_threads
 
 _DEFAULT_TOP = 100
 
@@ -80,6 +87,61 @@ class DataSetSweep:
         return result_text(heading, self.table(), (*self.notes, *self.failures))
 
 
+@fork_guard()
+def sweep_many(
+    pictures: StrPath | Iterable[ImageSource],
+    settings: SweepSettings | None = None,
+    reading: ReadSettings | None = None,
+    *,
+    jobs: int | None = None,
+    progress: Progress = no_progress,
+) -> DataSetSweep:
+    """Measure every picture of a data set at the same ranks.
+
+    One that cannot be measured is named in the result's `failures`, and the rest go on.
+
+    Args:
+        pictures: a folder, or a list of folders and of anything that `encode` takes.
+        settings: the ranks, which by default run from 1 to 100, and the variant of PCA.
+        reading: which frame or array to read, and how.
+        jobs: how many cores to use; all by default.
+        progress: called with the pictures done and the pictures in all.
+
+    Example:
+        >>> import pcacompress
+        >>> sweep = pcacompress.sweep_many("photos", pcacompress.SweepSettings(ranks=[2, 8]))
+        >>> len(sweep.failures)
+        0
+    """
+    chosen, sources = settings or SweepSettings(), pictures_in(pictures)
+    check_whole("jobs", jobs)
+    if chosen.crop:
+        raise OptionError("crop is for one picture's sheet; a data set is measured whole")
+    if not sources:
+        raise ImageError("there are no pictures to measure")
+
+    def measure(index: int) -> tuple[tuple[Measurement, ...], tuple[str, ...]] | str:
+        name = source_name(sources, index)
+        try:
+            return measure_ranks(sources[index], name, chosen, reading)
+        except PCACompressError as error:
+            return str(error) if name in str(error) else f"{name}: {error}"
+
+    with limited_threads(jobs or core_count()):
+        results = map_threads(measure, range(len(sources)), progress)
+    failures = tuple(one for one in results if isinstance(one, str))
+    if not (measured := [one for one in results if not isinstance(one, str)]):
+        raise ImageError(f"no picture could be measured; {failures[0]}")
+    rows = tuple(own for own, _ in measured)
+    notes = list(dict.fromkeys(note for _, own in measured for note in own))
+    mean, averaged = mean_curve(rows)
+    if averaged < len(rows):
+        left_out = f"{len(rows) - averaged} of the {len(rows)} pictures"
+        notes.append(f"the mean leaves out {left_out}, which come back exactly at these ranks")
+    variant = ", ".join(dict.fromkeys(own[0].variant for own in rows))
+    return DataSetSweep(variant, rows, mean, averaged, tuple(notes), failures)
+
+
 def shared_ranks(settings: SweepSettings) -> list[int]:
     """The ranks at which every picture is measured."""
     top = settings.max_k or _DEFAULT_TOP
@@ -91,26 +153,28 @@ def measure_ranks(
 ) -> tuple[tuple[Measurement, ...], tuple[str, ...]]:
     """One picture's rows, which end at its own rank, and any notes on its variant."""
     picture, wanted = read_picture(image, reading), shared_ranks(settings)
-    ranks = ranks_of(picture, replace(settings, max_k=wanted[-1], ranks=None))
+    decomposition = decompose(picture, replace(settings, max_k=wanted[-1], ranks=None))
     layout = picture.layout
 
     def row(k: int) -> Measurement:
-        figures, decoded = ranks.decoded(k)
+        measured, decoded = decomposition.decoded(k)
         return Measurement(
             file=name,
-            variant=ranks.variant_name,
+            variant=decomposition.variant_name,
             k=k,
-            ranks=figures.ranks,
-            textbook_ratio=figures.textbook_ratio,
-            size=figures.size,
-            bits_per_pixel=layout.bits_per_pixel(figures.size),
-            mse=layout.peak**2 * 10 ** (-figures.psnr / 10),
-            psnr=figures.psnr,
-            ssim=similarity(ranks.reference.original, decoded, layout.peak, layout.kind),
-            estimated=figures.estimated,
+            ranks=measured.ranks,
+            textbook_ratio=measured.textbook_ratio,
+            size=measured.size,
+            bits_per_pixel=layout.bits_per_pixel(measured.size),
+            mse=layout.peak**2 * 10 ** (-measured.psnr / 10),
+            psnr=measured.psnr,
+            ssim=similarity(decomposition.reference.original, decoded, layout.peak, layout.kind),
+            estimated=measured.estimated,
         )
 
-    return tuple(ranks.each(row, sorted({min(k, ranks.top) for k in wanted}))), ranks.notes
+    return tuple(
+        decomposition.map_ranks(row, sorted({min(k, decomposition.top) for k in wanted}))
+    ), decomposition.notes
 
 
 def mean_curve(pictures: Sequence[Sequence[Measurement]]) -> tuple[tuple[MeanPoint, ...], int]:

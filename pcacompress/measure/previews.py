@@ -121,7 +121,7 @@ def shrink(values: Pixels, size: int, axis: int = -1) -> Matrix:
     return means
 
 
-def seen(values: Pixels, view: View) -> Matrix:
+def in_view(values: Pixels, view: View) -> Matrix:
     """The view of (H, W, ...) planes."""
     return shrink(shrink(values[view.rows, view.columns], view.height, axis=0), view.width, axis=1)
 
@@ -167,15 +167,15 @@ class Previews:
                 shown = np.nan_to_num(own.astype(np.float64), nan=black).clip(
                     black, black + self._scale.percentile_span
                 )
-            self._special = seen(np.where(self._ignored, shown - self._filled, 0), view)
+            self._special = in_view(np.where(self._ignored, shown - self._filled, 0), view)
 
     def canvas(self) -> "Canvas":
         """What it takes to show a picture that is rebuilt from small factors."""
-        small, scale = seen(self._filled, self.view), self._scale
+        small, scale = in_view(self._filled, self.view), self._scale
         original = self.of_small(small)
         cover = self._alpha
         if self._ignored is not None:
-            cover = (1 - seen(self._ignored, self.view)) * (1 if cover is None else cover)
+            cover = (1 - in_view(self._ignored, self.view)) * (1 if cover is None else cover)
         gain = 255 / scale.percentile_span
         if cover is None:
             return Canvas(original, scale.black, gain)
@@ -186,7 +186,7 @@ class Previews:
         """From (H, W, C) planes that stand for the picture's, and an alpha of their own if any."""
         own = colour[..., self._bands]
         own = own if self._ignored is None else np.where(self._ignored, self._filled, own)
-        return self.of_small(seen(own, self.view), coverage(alpha, self.view))
+        return self.of_small(in_view(own, self.view), coverage(alpha, self.view))
 
     def of_small(self, colour: Pixels, alpha: Matrix | None = None) -> NDArray[np.uint8]:
         """From planes that are the view already."""
@@ -242,5 +242,5 @@ def coverage(alpha: Pixels | None, view: View) -> Matrix | None:
     """The view's alpha as (height, width, 1) from 0 to 1."""
     if alpha is None:
         return None
-    shares: Matrix = np.nan_to_num(seen(alpha, view) / opaque(alpha.dtype)).clip(0, 1)
+    shares: Matrix = np.nan_to_num(in_view(alpha, view) / opaque(alpha.dtype)).clip(0, 1)
     return shares[..., None]

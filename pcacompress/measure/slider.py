@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from pcacompress.formats.read import ImageSource, read_picture
+from pcacompress.measure.decomposition import Decomposition, RankPoint, decompose
 from pcacompress.measure.previews import Canvas, Previews
-from pcacompress.measure.ranks import RankFigures, Ranks, ranks_of
 from pcacompress.measure.small_factors import SmallFactors
 from pcacompress.measure.sweep import sheet_ranks
 from pcacompress.measure.wording import figure_notes
@@ -26,18 +26,20 @@ _CROP_SIZE = (400, 600)
 class EveryRank:
     """The figures of k = 1, 2 and so on, which are of the whole picture at its full size."""
 
-    ranks: Ranks
+    decomposition: Decomposition
     settings: SweepSettings
-    figures: tuple[RankFigures, ...]
+    points: tuple[RankPoint, ...]
     notes: tuple[str, ...]
 
     def shown_in(self, pixels: float) -> tuple[Canvas, SmallFactors]:
         """The picture and its factors, reduced if need be to about this area."""
-        ranks = self.ranks
-        crop, block = self.settings.crop, ranks.variant.block
-        previews = Previews(ranks.picture, ranks.reference, crop, _CROP_SIZE, pixels, block)
+        decomposition = self.decomposition
+        crop, block = self.settings.crop, decomposition.variant.block
+        previews = Previews(
+            decomposition.picture, decomposition.reference, crop, _CROP_SIZE, pixels, block
+        )
         canvas = previews.canvas()
-        return canvas, ranks.small_factors(previews.view, canvas, len(self.figures))
+        return canvas, decomposition.small_factors(previews.view, canvas, len(self.points))
 
 
 def every_rank(
@@ -50,47 +52,60 @@ def every_rank(
     progress(0, 1)
     full_rank = min(Arrangement.of(picture.layout, settings.variant).shape[1:])
     whole = small and not settings.last and not settings.mnf
-    ranks = ranks_of(picture, replace(settings, max_k=full_rank) if whole else settings)
-    top = min(settings.last or (ranks.useful if ranks.has_score_images else ranks.top), ranks.top)
-    decoded = min(_ALL_MADE if small or ranks.has_score_images else _ALL_DECODED, top)
+    decomposition = decompose(picture, replace(settings, max_k=full_rank) if whole else settings)
+    top = min(
+        settings.last
+        or (decomposition.default_top if decomposition.has_score_images else decomposition.top),
+        decomposition.top,
+    )
+    decoded = min(_ALL_MADE if small or decomposition.has_score_images else _ALL_DECODED, top)
     measured = {*range(1, decoded), *range(decoded, top, _LONGEST_GAP), min(_ALL_MADE, top), top}
     if settings.exact:
         measured = {*range(1, top + 1)}
-    figures = _figures(ranks, sorted({*measured, *sheet_ranks(ranks, settings)}), progress)
-    notes = figure_notes(picture) + ranks.notes + ranks.shortfall(settings.last or 0)
-    return EveryRank(ranks, settings, tuple(figures), notes)
+    points = _all_points(
+        decomposition, sorted({*measured, *sheet_ranks(decomposition, settings)}), progress
+    )
+    notes = (
+        figure_notes(picture) + decomposition.notes + decomposition.shortfall(settings.last or 0)
+    )
+    return EveryRank(decomposition, settings, tuple(points), notes)
 
 
-def _figures(ranks: Ranks, first: list[int], progress: Progress) -> list[RankFigures]:
+def _all_points(
+    decomposition: Decomposition, first: list[int], progress: Progress
+) -> list[RankPoint]:
     """Those of every rank up to the last of `first`. A gap between these is halved until its ends
     foretell its middle, and then interpolated."""
-    known: dict[int, RankFigures] = {
-        one.k: one for one in ranks.each(ranks.figures, first[::-1], progress)
+    known: dict[int, RankPoint] = {
+        one.k: one for one in decomposition.map_ranks(decomposition.point, first[::-1], progress)
     }
 
-    def between(low: int, k: int, high: int) -> RankFigures:
+    def between(low: int, k: int, high: int) -> RankPoint:
         below, above, share = known[low], known[high], (k - low) / (high - low)
         size = round(below.size + (above.size - below.size) * share)
         psnr = below.psnr + (above.psnr - below.psnr) * share
-        return ranks.estimate(k, size, psnr)
+        return decomposition.estimate(k, size, psnr)
 
     ends = list(pairwise(sorted(known)))
     while gaps := [(low, (low + high) // 2, high) for low, high in ends if high - low > 1]:
-        known |= {one.k: one for one in ranks.each(ranks.figures, [k for _, k, _ in gaps])}
+        known |= {
+            one.k: one
+            for one in decomposition.map_ranks(decomposition.point, [k for _, k, _ in gaps])
+        }
         rough = [gap for gap in gaps if not _close(between(*gap), known[gap[1]])]
         ends = [half for gap in rough for half in pairwise(gap)]
 
-    def filled(gap: tuple[int, int, int]) -> RankFigures:
+    def filled(gap: tuple[int, int, int]) -> RankPoint:
         guess = between(*gap)
         if guess.k > _ALL_MADE:
             return guess
-        return replace(ranks.figures(guess.k, guess.psnr), estimated=True)
+        return replace(decomposition.point(guess.k, guess.psnr), estimated=True)
 
     rest = [(low, k, high) for low, high in pairwise(sorted(known)) for k in range(low + 1, high)]
-    known |= {one.k: one for one in ranks.each(filled, rest)}
+    known |= {one.k: one for one in decomposition.map_ranks(filled, rest)}
     return [known[k] for k in sorted(known)]
 
 
-def _close(guess: RankFigures, real: RankFigures) -> bool:
+def _close(guess: RankPoint, real: RankPoint) -> bool:
     sizes = real.k < _ALL_MADE or math.isclose(guess.size, real.size, rel_tol=_SIZE_SLACK)
     return sizes and abs(guess.psnr / real.psnr - 1) <= _PSNR_SLACK  # never where it is lossless

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pcacompress.api.decoding import decode_picture
 from pcacompress.api.methods import encode_picture
 from pcacompress.formats.read import ImageSource, read_picture
+from pcacompress.measure.decomposition import Decomposition, RankPoint, decompose, map_for
 from pcacompress.measure.previews import Previews, View
-from pcacompress.measure.ranks import RankFigures, Ranks, map_for, ranks_of
 from pcacompress.measure.wording import figure_notes, picture_text, result_text, table_of
 from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Layout
@@ -29,7 +29,7 @@ from pcacompress.system.text import psnr_text, size_text
 
 
 @dataclass(frozen=True, eq=False)
-class SweepPoint(RankFigures):
+class SweepPoint(RankPoint):
     """One rank, and how it looks."""
 
     preview: NDArray[np.uint8] = field(repr=False)  # (height, width, 3), for showing only
@@ -101,23 +101,32 @@ def sweep_ranks(
     settings = settings or SweepSettings()
     picture = read_picture(image, reading)
     progress(0, settings.count)
-    ranks = ranks_of(picture, settings)
-    chosen = sheet_ranks(ranks, settings)
-    previews = Previews(ranks.picture, ranks.reference, settings.crop, block=ranks.variant.block)
+    decomposition = decompose(picture, settings)
+    chosen = sheet_ranks(decomposition, settings)
+    previews = Previews(
+        decomposition.picture,
+        decomposition.reference,
+        settings.crop,
+        block=decomposition.variant.block,
+    )
     canvas = previews.canvas()
-    small = ranks.small_factors(previews.view, canvas, chosen[-1])
+    small = decomposition.small_factors(previews.view, canvas, chosen[-1])
 
     def point(k: int) -> SweepPoint:
-        figures = ranks.figures(k)
-        is_exact = figures.psnr == math.inf  # where rounding the averages would show as an error
+        measured = decomposition.point(k)
+        is_exact = measured.psnr == math.inf  # where rounding the averages would show as an error
         preview = canvas.original if is_exact else canvas.shown(small.shades(k))
-        return SweepPoint(**vars(figures), preview=preview)
+        return SweepPoint(**vars(measured), preview=preview)
 
     # The slowest go first, so that the threads finish together.
-    points = ranks.each(point, chosen[::-1], progress)[::-1]
-    notes = figure_notes(picture) + ranks.notes + ranks.shortfall(settings.last or settings.count)
+    points = decomposition.map_ranks(point, chosen[::-1], progress)[::-1]
+    notes = (
+        figure_notes(picture)
+        + decomposition.notes
+        + decomposition.shortfall(settings.last or settings.count)
+    )
     return Sweep(
-        picture.layout, previews.view, tuple(points), notes, canvas.original, ranks.variant
+        picture.layout, previews.view, tuple(points), notes, canvas.original, decomposition.variant
     )
 
 
@@ -169,9 +178,9 @@ def sweep_qualities(
     return Sweep(layout, previews.view, tuple(points), figure_notes(picture), original)
 
 
-def sheet_ranks(ranks: Ranks, settings: SweepSettings) -> list[int]:
+def sheet_ranks(decomposition: Decomposition, settings: SweepSettings) -> list[int]:
     """The ranks that get a tile, rising."""
-    top = min(settings.last or ranks.useful, ranks.top)
+    top = min(settings.last or decomposition.default_top, decomposition.top)
     if settings.ranks:
         return sorted({min(k, top) for k in settings.ranks})
     return spread_ranks(top, settings.count, settings.linear)

@@ -14,7 +14,7 @@ from pcacompress.system.text import printable, table
 
 
 @dataclass(frozen=True)
-class Words:
+class Phrases:
     """How results speak of one kind of data. A text may hold {channels} and {colour}."""
 
     pixels: str
@@ -27,8 +27,8 @@ class Words:
     """The name of all the channels, if they share one PCA."""
 
 
-_WORDS = {
-    Kind.PICTURE: Words(
+_PHRASES = {
+    Kind.PICTURE: Phrases(
         pixels="{colour} pixels",
         pca="row PCA of each channel",
         components="k components per channel",
@@ -36,7 +36,7 @@ _WORDS = {
         lossy_codec="the patch codec",
         ssim="luma SSIM are of the whole picture",
     ),
-    Kind.CUBE: Words(
+    Kind.CUBE: Phrases(
         pixels="pixels in {channels:,} bands",
         pca="PCA across {channels:,} bands",
         components="k components across the bands",
@@ -56,13 +56,13 @@ def figure_notes(picture: Picture) -> tuple[str, ...]:
     return tuple(note for note in picture.notes if not _ABOUT_METADATA.search(note))
 
 
-def words_for(layout: Layout, variant: Variant = PLAIN) -> Words:
+def phrases_for(layout: Layout, variant: Variant = PLAIN) -> Phrases:
     facts = {"channels": layout.channels, "colour": "grey" if layout.channels == 1 else "RGB"}
-    texts = vars(_variant_words(_WORDS[layout.kind], variant)).items()
-    return Words(**{name: text.format(**facts) for name, text in texts if text})
+    texts = vars(_variant_phrases(_PHRASES[layout.kind], variant)).items()
+    return Phrases(**{name: text.format(**facts) for name, text in texts if text})
 
 
-def _variant_words(words: Words, variant: Variant) -> Words:
+def _variant_phrases(words: Phrases, variant: Variant) -> Phrases:
     if variant.mnf:
         components = "k MNF components across the bands"
         return replace(words, pca="MNF across {channels:,} bands", components=components)
@@ -82,7 +82,7 @@ def _variant_words(words: Words, variant: Variant) -> Words:
 
 def channel_names(layout: Layout, variant: Variant = PLAIN) -> tuple[str, ...]:
     """What has a PCA of its own."""
-    if together := words_for(layout, variant).analysed_together:
+    if together := phrases_for(layout, variant).analysed_together:
         return (together,)
     if layout.channels == 1 or variant.colour == "grey":
         return ("grey",)
@@ -104,7 +104,7 @@ def share_text(share: float) -> str:
 
 def picture_text(layout: Layout) -> str:
     """Such as "451 × 300 RGB pixels"."""
-    return f"{layout.width} × {layout.height} {words_for(layout).pixels}"
+    return f"{layout.width} × {layout.height} {phrases_for(layout).pixels}"
 
 
 def view_text(layout: Layout, view: View) -> str:
@@ -122,11 +122,11 @@ def view_text(layout: Layout, view: View) -> str:
 
 
 def rank_subtitle(layout: Layout, view: View, variant: Variant = PLAIN) -> str:
-    return f"{view_text(layout, view)}; {words_for(layout, variant).components}"
+    return f"{view_text(layout, view)}; {phrases_for(layout, variant).components}"
 
 
 def rank_footnote(layout: Layout, estimated: bool, variant: Variant = PLAIN) -> str:
-    text = f"ratio = {words_for(layout, variant).ratio}. Size and PSNR are of the whole archive."
+    text = f"ratio = {phrases_for(layout, variant).ratio}. Size and PSNR are of the whole archive."
     return text + (" ≈ marks an estimate, which --exact replaces." if estimated else "")
 
 

@@ -5,8 +5,8 @@ import math
 from matplotlib.figure import Figure
 
 from pcacompress.measure.entries import Comparison, Entry
-from pcacompress.measure.wording import words_for
-from pcacompress.plots.sheet import Tile, contact_sheet, view_text
+from pcacompress.measure.wording import phrases_for, view_text
+from pcacompress.plots.sheet import Tile, contact_sheet
 from pcacompress.system.text import psnr_text, size_text
 
 _COLUMNS = 3
@@ -30,7 +30,7 @@ def comparison_sheet(comparison: Comparison, title: str = "Comparison") -> Figur
         subtitle += f"; at most {size_text(comparison.max_size)} each"
     tiles = [Tile(comparison.original, ("original", ""), ("", ""))]
     tiles += [_tile(entry, comparison.fits(entry)) for entry in comparison.entries]
-    whole = words_for(comparison.layout).ssim
+    whole = phrases_for(comparison.layout).ssim
     if _is_scored(comparison.entries[0]):
         whole = "the score, SSIMULACRA 2, are of the whole picture"
     footnote = f"Size is of the whole file. PSNR and {whole}."

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from pcacompress.measure.components import Component, Components
-from pcacompress.measure.wording import channel_names, share_text, view_text, words_for
+from pcacompress.measure.wording import channel_names, phrases_for, share_text, view_text
 from pcacompress.plots.sheet import Tile, columns_for, contact_sheet
 from pcacompress.settings.options import PLAIN, check_whole
 from pcacompress.system.forks import fork_guard
@@ -58,7 +58,7 @@ def components_sheet(
     )
     subtitle = view_text(found.layout, whole)
     if found.variant != PLAIN:
-        subtitle += f"; {words_for(found.layout, found.variant).pca}"
+        subtitle += f"; {phrases_for(found.layout, found.variant).pca}"
     subtitle += f"; {found.samples_text}"
     footnote = f"{_FOOTNOTES[found.samples]}\n{_SHADES}"
     return contact_sheet(tiles, columns or columns_for(len(tiles)), title, subtitle, footnote)

@@ -3,21 +3,32 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D
 from numpy.typing import NDArray
 from PIL import Image
 
 from pcacompress.measure.previews import tile_size
-from pcacompress.measure.wording import view_text as view_text
 from pcacompress.pca.solvers import Matrix
-from pcacompress.plots.curves import draw_curves
-from pcacompress.plots.figures import FAINT_INK, MARGIN, blank_figure, write, write_heading
+from pcacompress.plots.figures import (
+    CHANNEL_STYLES,
+    DPI,
+    FAINT_INK,
+    MARGIN,
+    blank_figure,
+    write,
+    write_heading,
+)
 
+Pair = tuple[int, int]
+
+_MOST_DOTS = 24
 _GAP, _INSET = 20, 10
 _HEAD, _CAPTION, _LINE, _CURVE = 122, 70, 28, 64
 _NARROWEST_CELL, _NARROWEST_SHEET = 290, 1280
@@ -129,7 +140,7 @@ class _Cell:
             if pixels is not None:
                 _paste(canvas[top - 1 : top + height + 1, left - 1 : left + width + 1], pixels)
         if tile.beside is not None:
-            draw_curves(
+            _draw_curves(
                 figure,
                 tile.beside,
                 tile.channels,
@@ -140,7 +151,7 @@ class _Cell:
         if tile.below is not None:
             start, length = (left, width) if self.side else (x, self.width)
             corner = start, bottom + self.below
-            draw_curves(
+            _draw_curves(
                 figure, tile.below, tile.channels, corner, (length, 0), (0, _INSET - self.below)
             )
         bottom += self.below * (tile.below is not None) - self.second * (tile.second is None)
@@ -169,3 +180,21 @@ def _caption(figure: Figure, tile: Tile, x: int, y: int, width: int) -> None:
     write(figure, x + width, y + 59, tile.detail[1], 22, color=FAINT_INK, ha="right")
     if tile.remark:
         write(figure, x, y + 59 + _LINE, tile.remark, 22, color=FAINT_INK)
+
+
+def _draw_curves(
+    figure: Figure, curves: Matrix, channels: tuple[str, ...], corner: Pair, along: Pair, up: Pair
+) -> None:
+    """Fit (1 or 3, n) curves, and their line of zero, in the box that `along` and `up` span."""
+    low, high = min(float(curves.min()), 0), max(float(curves.max()), 0)
+    size, count = figure.get_size_inches() * DPI, curves.shape[1]
+
+    def draw(places: Matrix, values: Matrix, **style: Any) -> None:
+        heights = (values - low) / (high - low or 1)
+        x, y = ((corner + np.outer(places, along) + np.outer(heights, up)) / size).T
+        figure.add_artist(Line2D(x, 1 - y, **style))
+
+    draw(np.array([0.0, 1.0]), np.zeros(2), color="#bbbbbb", lw=0.8)
+    places, marker = (np.arange(count) + 0.5) / count, "o" * (count <= _MOST_DOTS)
+    for name, curve in zip(channels, curves, strict=True):
+        draw(places, curve, color=CHANNEL_STYLES[name][0], lw=1.1, marker=marker, ms=3)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from pcacompress.measure.spectrum import SHARES, Spectrum
-from pcacompress.measure.wording import words_for
+from pcacompress.measure.wording import phrases_for
 from pcacompress.plots.figures import (
     CHANNEL_STYLES,
     FAINT_INK,
@@ -60,7 +60,9 @@ def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
     if len(spectrum.channels) > 1:
         values.legend(fontsize=FONT_POINTS, loc="upper right")
     layout = spectrum.layout
-    subtitle = f"{layout.width} × {layout.height} pixels, {words_for(layout, spectrum.variant).pca}"
+    subtitle = (
+        f"{layout.width} × {layout.height} pixels, {phrases_for(layout, spectrum.variant).pca}"
+    )
     write_heading(figure, title, subtitle)
     return figure
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from pcacompress.measure.previews import as_tile, error_gain
 from pcacompress.measure.sweep import QualityPoint, Sweep, SweepPoint
-from pcacompress.measure.wording import rank_footnote, rank_subtitle, view_text, words_for
+from pcacompress.measure.wording import phrases_for, rank_footnote, rank_subtitle, view_text
 from pcacompress.plots.sheet import Tile, contact_sheet
 from pcacompress.settings.options import check_whole
 from pcacompress.system.forks import fork_guard
@@ -46,7 +46,7 @@ def sweep_sheet(
         if len(footnote) > _LONGEST_LINE:
             footnote = footnote.replace(". ", ".\n", 1)
     else:
-        codec = words_for(sweep.layout).lossy_codec
+        codec = phrases_for(sweep.layout).lossy_codec
         subtitle = f"{view_text(sweep.layout, sweep.view)}; {codec} at quality q"
         footnote = "bpp = bits per pixel. Size and PSNR are of the whole archive."
     tiles = [_tile(point) for point in sweep.points]

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from pcacompress import __version__
 from pcacompress.archive import Archive, read_archive
-from pcacompress.batch.walk import walk
 from pcacompress.errors import FileError
+from pcacompress.formats.folders import walk
 from pcacompress.system.files import StrPath, reporting
 from pcacompress.system.text import printable
 

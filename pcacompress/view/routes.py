@@ -17,7 +17,7 @@ from http import HTTPStatus
 from importlib.resources import files
 
 from pcacompress.errors import FileError, OptionError, PCACompressError
-from pcacompress.view.library import Library, fault_of
+from pcacompress.view.album import Album, fault_of
 from pcacompress.view.parts import Part
 from pcacompress.view.pictures import media_type
 
@@ -40,37 +40,37 @@ class Reply:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-def answer(library: Library, route: str, query: Query) -> Reply:
+def answer(album: Album, route: str, query: Query) -> Reply:
     """Whatever goes wrong with one archive is told to the page, and stops nothing."""
     try:
-        return _answer(library, route, query)
+        return _answer(album, route, query)
     except PCACompressError as error:
         return _json(fault_of(error), HTTPStatus.UNPROCESSABLE_ENTITY)
     except Exception as error:
         return _json(fault_of(error), HTTPStatus.INTERNAL_SERVER_ERROR)
 
 
-def _answer(library: Library, route: str, query: Query) -> Reply:
+def _answer(album: Album, route: str, query: Query) -> Reply:
     if route == "list":
-        return _json(library.listing())
+        return _json(album.listing())
     if route == "facts":
-        entries = filter(None, map(library.catalogue.find, query.get("keys", "").split(",")))
-        return _json({entry.key: library.facts(entry) for entry in entries})
+        entries = filter(None, map(album.catalogue.find, query.get("keys", "").split(",")))
+        return _json({entry.key: album.facts(entry) for entry in entries})
     if route in _OF_ONE_ARCHIVE:
-        return _of_one_archive(library, route, query)
+        return _of_one_archive(album, route, query)
     return _page_files().get(route or "index.html", Reply(b"", status=HTTPStatus.NOT_FOUND))
 
 
-def _of_one_archive(library: Library, route: str, query: Query) -> Reply:
-    if not (entry := library.catalogue.find(query.get("key", ""))):
+def _of_one_archive(album: Album, route: str, query: Query) -> Reply:
+    if not (entry := album.catalogue.find(query.get("key", ""))):
         raise FileError("it has changed or moved since this page was loaded; reload the page")
     part = Part(_number(query, "array"), _number(query, "frame"))
     if route == "details":
-        return _json(library.details(entry, part))
+        return _json(album.details(entry, part))
     if route == "picture":
-        data, stretch = library.picture(entry, part, _number(query, "side"))
+        data, stretch = album.picture(entry, part, _number(query, "side"))
         return Reply(data, media_type(data), headers={"Stretch": json.dumps(stretch)})
-    data = library.thumbnail(entry) if route == "thumbnail" else library.jpeg(entry, part)
+    data = album.thumbnail(entry) if route == "thumbnail" else album.jpeg(entry, part)
     return Reply(data, media_type(data))
 
 

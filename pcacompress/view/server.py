@@ -14,7 +14,7 @@ from socketserver import ThreadingTCPServer
 from urllib.parse import parse_qsl
 
 from pcacompress.system.files import reporting
-from pcacompress.view.library import Library
+from pcacompress.view.album import Album
 from pcacompress.view.routes import Reply, answer
 
 _LOOPBACK = "127.0.0.1"
@@ -39,8 +39,8 @@ class Server(ThreadingTCPServer):
     allow_reuse_address = os.name != "nt"  # on Windows it would share a port that is in use
     request_queue_size = 64
 
-    def __init__(self, library: Library, port: int = 0) -> None:
-        self._library, self._token = library, secrets.token_urlsafe(18)
+    def __init__(self, album: Album, port: int = 0) -> None:
+        self._album, self._token = album, secrets.token_urlsafe(18)
         self._tickets: set[str] = set()
         with reporting("listen on", f"port {port}"):
             super().__init__((_LOOPBACK, port), _Handler)
@@ -59,7 +59,7 @@ class Server(ThreadingTCPServer):
             return _REFUSAL
         is_ours = secrets.compare_digest(token.encode(), self._token.encode())
         if is_ours and slash:
-            return answer(self._library, route, dict(parse_qsl(query)))
+            return answer(self._album, route, dict(parse_qsl(query)))
         if is_ours or self._use_ticket(token):
             return Reply(b"", status=HTTPStatus.FOUND, headers={"Location": f"/{self._token}/"})
         return _REFUSAL

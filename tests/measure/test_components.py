@@ -54,7 +54,7 @@ def test_eigen_images_agree_with_scikit_learn():
 
 
 def test_a_large_set_is_reduced(monkeypatch):
-    monkeypatch.setattr("pcacompress.batch.eigen_images._MOST_PIXELS", 400_000)
+    monkeypatch.setattr("pcacompress.measure.eigen_images._MOST_PIXELS", 400_000)
     assert "reduced to" in eigen_images(noise((3, 500, 600))).notes[0]
 
 

@@ -59,7 +59,7 @@ def test_the_sliders_factors_rebuild_what_decode_gives(variant, crop, offset):
     settings = SweepSettings(max_k=6, crop=crop, precision="float32", **variant)
     found = every_rank(pixels, settings, None, no_progress)
     canvas, factors = found.shown_in(10_000)
-    for point in found.figures:
+    for point in found.points:
         decoded = decode(encode(pixels, as_option(point.ranks), precision="float32", **variant))
         shades = (decoded[factors.view.rows, factors.view.columns] - canvas.black) * canvas.gain
         difference = canvas.shown(factors.shades(point.k)) - shades.clip(0, 255)

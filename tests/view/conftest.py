@@ -2,9 +2,9 @@ import threading
 
 import pytest
 
+from pcacompress.view.album import Album
 from pcacompress.view.cache import Cache
 from pcacompress.view.catalogue import Catalogue
-from pcacompress.view.library import Library
 from pcacompress.view.server import Server
 from tests.view.albums import Client
 
@@ -21,7 +21,7 @@ def serve(album, tmp_path):
     servers = []
 
     def serve(path=album, max_pixels=None):
-        servers.append(Server(Library(Catalogue(path), Cache(tmp_path / "cache"), max_pixels)))
+        servers.append(Server(Album(Catalogue(path), Cache(tmp_path / "cache"), max_pixels)))
         threading.Thread(target=servers[-1].serve_forever, args=[0.01]).start()
         return Client(servers[-1])
 

@@ -13,8 +13,8 @@ import numpy as np
 from pcacompress.errors import OptionError
 from pcacompress.formats.png.write import write_png
 from pcacompress.formats.read import ImageSource, read_picture
+from pcacompress.measure.decomposition import RankPoint
 from pcacompress.measure.previews import Canvas, shrink
-from pcacompress.measure.ranks import RankFigures
 from pcacompress.measure.slider import EveryRank, every_rank
 from pcacompress.measure.small_factors import SmallFactors
 from pcacompress.measure.spectrum import SHARES
@@ -44,7 +44,7 @@ class SliderPage:
     """A page that works offline, and the figures that it gives for k = 1, 2 and so on."""
 
     html: str
-    points: tuple[RankFigures, ...]
+    points: tuple[RankPoint, ...]
     notes: tuple[str, ...]
 
     def save(self, path: StrPath) -> None:
@@ -85,17 +85,17 @@ def slider_page(
     """
     found = every_rank(image, settings or SweepSettings(), reading, progress)
     pixels: float = _MOST_PIXELS
-    if found.ranks.has_score_images:
-        pixels = min(pixels, _MOST_SCORES / len(found.figures))
+    if found.decomposition.has_score_images:
+        pixels = min(pixels, _MOST_SCORES / len(found.points))
     while True:
         canvas, factors = found.shown_in(pixels)
         text = _filled_in(found, canvas, factors, title)
         size, pixels = len(text.encode()), factors.view.height * factors.view.width
         if size <= MOST_BYTES or pixels == 1:
-            return SliderPage(text, found.figures, _notes(found, factors))
+            return SliderPage(text, found.points, _notes(found, factors))
         if factors.block and factors.left.size > factors.right.size + canvas.original.size:
             # The eigen-patches take most of the room, and a smaller view would not shrink them.
-            fewer = len(found.figures) * MOST_BYTES // (2 * size)
+            fewer = len(found.points) * MOST_BYTES // (2 * size)
             hint = f"--max-k {fewer} or a smaller --block" if fewer else "a smaller --block"
             raise OptionError(f"the eigen-patches do not fit in a page of 5 MB; try {hint}")
         pixels *= 0.9 * MOST_BYTES / size
@@ -103,7 +103,7 @@ def slider_page(
 
 def _notes(found: EveryRank, factors: SmallFactors) -> tuple[str, ...]:
     notes = [None if found.settings.last else captions.early_end(found)]
-    if len(found.ranks.picture.metadata.icc or b"") > _LARGEST_PROFILE:
+    if len(found.decomposition.picture.metadata.icc or b"") > _LARGEST_PROFILE:
         notes.append("its colour profile is too large for the page, so the colours may be off")
     return (*found.notes, *filter(None, [*notes, captions.reduction(factors.view)]))
 
@@ -130,7 +130,7 @@ def _filled_in(found: EveryRank, canvas: Canvas, factors: SmallFactors, title: s
 
 def _original_png(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> bytes:
     """An 8-bit PNG of the view, with the source's colour space and no other metadata."""
-    source = found.ranks.picture
+    source = found.decomposition.picture
     # An RGB profile needs three channels, even when the PCA is of the grey picture.
     channels = source.layout.channels if factors.view.band is None else 1
     icc = source.metadata.icc if len(source.metadata.icc or b"") <= _LARGEST_PROFILE else None
@@ -142,18 +142,20 @@ def _original_png(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> by
 
 
 def _facts(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> dict[str, object]:
-    ranks, top = found.ranks, len(found.figures)
+    decomposition, top = found.decomposition, len(found.points)
     spectra = None
-    if ranks.spectra is not None:
+    if decomposition.spectra is not None:
         # Those of MNF are in the data's units, and might be lost in the rounding.
-        vectors = ranks.spectra[:top] / np.abs(ranks.spectra[:top]).max(axis=1, keepdims=True)
+        vectors = decomposition.spectra[:top] / np.abs(decomposition.spectra[:top]).max(
+            axis=1, keepdims=True
+        )
         spectra = shrink(vectors, min(vectors.shape[1], _CURVE_POINTS)).round(4).tolist()
-    added = np.diff([point.variance_kept for point in found.figures], prepend=0)
+    added = np.diff([point.variance_kept for point in found.points], prepend=0)
     return {
         "width": factors.view.width,
         "height": factors.view.height,
         "channels": factors.channels,
-        "matrices": channel_names(ranks.picture.layout, ranks.variant),
+        "matrices": channel_names(decomposition.picture.layout, decomposition.variant),
         "leftLength": factors.left.shape[2],
         "rightLength": factors.right.shape[2],
         "block": factors.block,
@@ -165,9 +167,9 @@ def _facts(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> dict[str,
         "marks": [
             {"share": f"{share:.0%}", "k": count_for_share(added, 1, share)} for share in SHARES
         ],
-        "figures": [point.texts() for point in found.figures],
+        "figures": [point.texts() for point in found.points],
         "singularValues": [
-            [float(f"{value:.4g}") for value in own[:top]] for own in ranks.singular_values
+            [float(f"{value:.4g}") for value in own[:top]] for own in decomposition.singular_values
         ],
         "spectra": spectra,
     }

@@ -9,15 +9,15 @@ from pcacompress.settings.methods import Kind
 
 def component_count(found: EveryRank) -> int:
     """How many there are, including those beyond the end of the slider."""
-    ranks = found.ranks
-    if ranks.complete:
-        return ranks.top
-    _, features, samples = Arrangement.of(ranks.picture.layout, ranks.variant).shape
+    decomposition = found.decomposition
+    if decomposition.complete:
+        return decomposition.top
+    _, features, samples = Arrangement.of(decomposition.picture.layout, decomposition.variant).shape
     return min(features, samples - found.settings.center)
 
 
 def subtitle(found: EveryRank, view: View) -> str:
-    text = rank_subtitle(found.ranks.picture.layout, view, found.ranks.variant)
+    text = rank_subtitle(found.decomposition.picture.layout, view, found.decomposition.variant)
     return text if found.settings.center else f"{text}; not centred (--no-center)"
 
 
@@ -29,8 +29,8 @@ def remarks(found: EveryRank, canvas: Canvas, view: View) -> list[str]:
 
 def footnotes(found: EveryRank, canvas: Canvas) -> list[str]:
     """The sentences that define the figures."""
-    layout, variant = found.ranks.picture.layout, found.ranks.variant
-    texts = [rank_footnote(layout, any(point.estimated for point in found.figures), variant)]
+    layout, variant = found.decomposition.picture.layout, found.decomposition.variant
+    texts = [rank_footnote(layout, any(point.estimated for point in found.points), variant)]
     if not found.settings.center:
         texts.append("No mean is subtracted, so “variance” is the sum of the squared values.")
     if variant.mnf:
@@ -43,7 +43,7 @@ def footnotes(found: EveryRank, canvas: Canvas) -> list[str]:
 
 
 def early_end(found: EveryRank) -> str | None:
-    top, count = len(found.figures), component_count(found)
+    top, count = len(found.points), component_count(found)
     if top < count:
         return f"the slider stops at {top:,} of {count:,} components; --max-k takes it further"
     return None
@@ -57,7 +57,7 @@ def reduction(view: View) -> str | None:
 
 
 def _exact_samples(found: EveryRank, canvas: Canvas) -> str | None:
-    if canvas.cover is None or not found.ranks.picture.special:
+    if canvas.cover is None or not found.decomposition.picture.special:
         return None
     return (
         "extreme values (such as bright stars) and no-data are stored exactly, outside the PCA, "
@@ -67,7 +67,11 @@ def _exact_samples(found: EveryRank, canvas: Canvas) -> str | None:
 
 def _scale(found: EveryRank, canvas: Canvas) -> list[str]:
     """How the shades on the screen, and PSNR, relate to the values of the data."""
-    picture, black, white = found.ranks.picture, canvas.black, canvas.black + 255 / canvas.gain
+    picture, black, white = (
+        found.decomposition.picture,
+        canvas.black,
+        canvas.black + 255 / canvas.gain,
+    )
     layout, stretch = picture.layout, f"Black is {black:g} and white is {white:g}."
     peak = f"PSNR's peak is {layout.peak:g}"
     if layout.dtype.name == "uint8":

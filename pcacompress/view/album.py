@@ -19,7 +19,7 @@ from pcacompress.view.shades import Stretch
 _PICTURES_AT_ONCE = 2  # the one on show and the next; each may take much memory
 
 
-class Library:
+class Album:
     """A catalogue's archives, with their thumbnails and their facts cached."""
 
     def __init__(self, catalogue: Catalogue, cache: Cache, max_pixels: int | None = None) -> None:

@@ -38,7 +38,7 @@ _SMALL_SAMPLES = 3 << 22
 
 
 @dataclass(frozen=True, eq=False)
-class RankFigures:
+class RankPoint:
     """One rank. If `estimated`, `encode` takes another route to it and may differ slightly."""
 
     k: int
@@ -61,31 +61,31 @@ class RankFigures:
         }
 
 
-class Ranks(ABC):
+class Decomposition(ABC):
     """Any rank from 1 to `top`."""
 
     picture: Picture
     reference: Reference
     top: int
-    useful: int  # where a sheet ends by default
+    default_top: int  # where a sheet ends by default
     complete: bool  # there is no rank beyond `top`
     has_score_images = False  # each component is a whole picture, and not a row and a column
     singular_values: NDArray[np.float64]  # (matrices, top)
     spectra: Matrix | None = None  # (top, bands), the components of a cube
     variant: Variant = PLAIN  # as it applies to this picture
     notes: tuple[str, ...] = ()  # on the variant
-    each: Callable[..., list[Any]]  # the map to run `figures` with
+    map_ranks: Callable[..., list[Any]]  # the map to run `figures` with
 
     @abstractmethod
-    def figures(self, k: int, psnr: float | None = None) -> RankFigures:
+    def point(self, k: int, psnr: float | None = None) -> RankPoint:
         """Make the archive of this rank, and decode it unless its `psnr` is given."""
 
     @abstractmethod
-    def decoded(self, k: int) -> tuple[RankFigures, Pixels]:
+    def decoded(self, k: int) -> tuple[RankPoint, Pixels]:
         """The figures of this rank, and the (H, W, C) planes that its archive decodes to."""
 
     @abstractmethod
-    def estimate(self, k: int, size: int, psnr: float) -> RankFigures:
+    def estimate(self, k: int, size: int, psnr: float) -> RankPoint:
         """Join a guessed size and PSNR to the figures that need no archive."""
 
     @abstractmethod
@@ -105,10 +105,12 @@ class Ranks(ABC):
         return (f"the sweep ends at k = {self.top}, the {kind}'s rank",) * short
 
 
-def ranks_of(picture: Picture, settings: SweepSettings) -> Ranks:
+def decompose(picture: Picture, settings: SweepSettings) -> Decomposition:
     settings.variant.check_suits(picture.layout.kind)
     is_by_bands = picture.layout.kind is Kind.CUBE and not settings.mnf
-    return BandRanks(picture, settings) if is_by_bands else RowRanks(picture, settings)
+    return (
+        BandDecomposition(picture, settings) if is_by_bands else RowDecomposition(picture, settings)
+    )
 
 
 def map_for(layout: Layout) -> Callable[..., list[Any]]:
@@ -116,7 +118,7 @@ def map_for(layout: Layout) -> Callable[..., list[Any]]:
     return map_threads if math.prod(layout.shape) <= _SMALL_SAMPLES else map_in_turn
 
 
-class RowRanks(Ranks):
+class RowDecomposition(Decomposition):
     """Row PCA, or one of its variants."""
 
     def __init__(self, picture: Picture, settings: SweepSettings) -> None:
@@ -135,22 +137,22 @@ class RowRanks(Ranks):
         usual = max(_highest_rank(arrangement, settings), settings.last or 0)
         self._analysis = analysis = self._analyse(settings.max_k or usual)
         self.top, self.complete = analysis.factors.k, analysis.complete
-        self.useful = _useful_top(analysis.first(usual), layout, settings.count)
+        self.default_top = _useful_top(analysis.first(usual), layout, settings.count)
         self.singular_values = np.sqrt(analysis.energies)
-        self.each = map_threads if self.variant == PLAIN else map_for(layout)
+        self.map_ranks = map_threads if self.variant == PLAIN else map_for(layout)
         if self.variant.mnf:
-            self.has_score_images, self.useful = True, settings.count
+            self.has_score_images, self.default_top = True, settings.count
             self.spectra = analysis.factors.basis[0]
 
-    def figures(self, k: int, psnr: float | None = None) -> RankFigures:
+    def point(self, k: int, psnr: float | None = None) -> RankPoint:
         return self._measured(k, psnr)[0]
 
-    def decoded(self, k: int) -> tuple[RankFigures, Pixels]:
-        figures, trial = self._measured(k, None)
-        return figures, rebuild(trial.stored)
+    def decoded(self, k: int) -> tuple[RankPoint, Pixels]:
+        point, trial = self._measured(k, None)
+        return point, rebuild(trial.stored)
 
-    def estimate(self, k: int, size: int, psnr: float) -> RankFigures:
-        return _figures_of(self._analysis.shared(k), k, size, psnr, estimated=True)
+    def estimate(self, k: int, size: int, psnr: float) -> RankPoint:
+        return _point_of(self._analysis.shared(k), k, size, psnr, estimated=True)
 
     def small_factors(self, view: View, canvas: Canvas, k: int) -> SmallFactors:
         small = SmallFactors.of_rows(self._analysis.factors.first(k), view, canvas)
@@ -159,7 +161,7 @@ class RowRanks(Ranks):
         ranks = [self._analysis.shared(one).factors.ranks for one in range(1, k + 1)]
         return replace(small, ranks=np.array([(0, 0, 0), *ranks]))
 
-    def _measured(self, k: int, psnr: float | None) -> tuple[RankFigures, Trial]:
+    def _measured(self, k: int, psnr: float | None) -> tuple[RankPoint, Trial]:
         analysis, solver = self._analysis, self._settings.solver
         leading = analysis.shared(k)
         ranks = leading.factors.ranks
@@ -168,18 +170,18 @@ class RowRanks(Ranks):
             leading, estimated = self._analyse(ranks if len(set(ranks)) > 1 else k), False
         trial = self._trials.run(leading)
         psnr = trial.psnr if psnr is None else psnr
-        return _figures_of(leading, k, len(trial.data), psnr, estimated), trial
+        return _point_of(leading, k, len(trial.data), psnr, estimated), trial
 
     def _analyse(self, k: int | tuple[int, ...]) -> Analysis:
         return analyse(self.reference.colour, self.picture.layout, _rows(self._settings, k))
 
 
-def _figures_of(kept: Analysis, k: int, size: int, psnr: float, estimated: bool) -> RankFigures:
+def _point_of(kept: Analysis, k: int, size: int, psnr: float, estimated: bool) -> RankPoint:
     ratio, ranks = kept.textbook_ratio, kept.factors.ranks
-    return RankFigures(k, ratio, size, psnr, kept.variance_kept, estimated, ranks)
+    return RankPoint(k, ratio, size, psnr, kept.variance_kept, estimated, ranks)
 
 
-class BandRanks(Ranks):
+class BandDecomposition(Decomposition):
     """PCA across a cube's bands, each rank exactly as `encode` gives it."""
 
     has_score_images = True
@@ -192,25 +194,25 @@ class BandRanks(Ranks):
         self._encoder = Encoder(picture, _rows(settings, None), True)
         self._header, (self._analysis,) = header_for(picture, "bands"), self._encoder.analyses
         self.pca, self.top, self.complete = self._analysis.pca, self._analysis.rank, True
-        self.useful, self.each = settings.count, map_for(picture.layout)
+        self.default_top, self.map_ranks = settings.count, map_for(picture.layout)
         variances = self.pca.explained_variance_[None, : self.top]
         self.singular_values = np.sqrt(variances * max(self._analysis.pixels - 1, 1))
         self.spectra = self.pca.components_[: self.top]
 
-    def figures(self, k: int, psnr: float | None = None) -> RankFigures:
+    def point(self, k: int, psnr: float | None = None) -> RankPoint:
         if psnr is None:
             return self.decoded(k)[0]
         return replace(self.estimate(k, len(self._archive(k)), psnr), estimated=False)
 
-    def decoded(self, k: int) -> tuple[RankFigures, Pixels]:
+    def decoded(self, k: int) -> tuple[RankPoint, Pixels]:
         data = self._archive(k)
         planes = decode_picture(data, max_pixels=self.picture.colour.size).colour
         psnr = self.reference.distortion(planes).psnr(self.picture.layout.peak)
         return replace(self.estimate(k, len(data), psnr), estimated=False), planes
 
-    def estimate(self, k: int, size: int, psnr: float) -> RankFigures:
+    def estimate(self, k: int, size: int, psnr: float) -> RankPoint:
         ratio, kept = self._analysis.textbook_ratio(k), self._analysis.variance_kept(k)
-        return RankFigures(k, ratio, size, psnr, kept, True, (k,))
+        return RankPoint(k, ratio, size, psnr, kept, True, (k,))
 
     def _archive(self, k: int) -> bytes:
         return write_archive(self._header, payload=self._encoder.at_rank(k, no_progress).payload)

@@ -3,15 +3,27 @@
 import errno
 import os
 import stat
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pcacompress.formats.source import is_zarr
+from pcacompress.formats.source import format_of, is_zarr, starts_as_archive
+from pcacompress.settings.formats import BY_SUFFIX, HEAD_BYTES, suffix_of
 from pcacompress.system.drafts import is_draft
-from pcacompress.system.files import StrPath, identity
+from pcacompress.system.files import StrPath, identity, stem_of
 
+_OWN_OUTPUTS = (".decoded", ".sweep", ".spectrum", ".compare", ".components", ".gainmap")
+# A file with one of these names is meant to be a picture, so it is reported if it is none.
+# Some suffixes have many uses, such as .nc and ENVI's .dat, so only those files' content counts.
+_PICTURE_NAMES = {
+    *(suffix for suffix, row in BY_SUFFIX.items() if not row.headers),
+    *(".j2k", ".pbm"),
+} - {".cdf", ".fz", ".hdf", ".nc"}
+# These start as a TIFF does, but hold sensor data and a thumbnail.
+_CAMERA_RAW = {".3fr", ".arw", ".cr2", ".dng", ".erf", ".iiq", ".nef", ".nrw", ".pef", ".srw"}
+_GDAL_LAYERS = {".msk", ".ovr"}  # TIFF files with the mask or the overviews of another file
 # The thumbnails and bins of file servers and desktops, in lower case.
 _CACHES = {
     *("@eadir", "@__thumb", "@recycle", "@recently-snapshot", "#recycle", "#snapshot"),
@@ -95,3 +107,39 @@ def _hidden_kind(folder: Path) -> str | None:
         return "Zarr folder"
     attributes = getattr(folder.lstat(), "st_file_attributes", 0) if os.name == "nt" else 0
     return "hidden folder" if name.startswith(".") or attributes & _WINDOWS_HIDDEN else None
+
+
+def kind_of(path: Path) -> str:
+    """What a summary calls a file that it passed over, such as ".mov"."""
+    if path.name.startswith("."):
+        return "hidden file"
+    stem = stem_of(path)
+    own = Path(stem).suffix if stem.endswith(_OWN_OUTPUTS) else ""
+    return own + suffix_of(path.name) or "without suffix"
+
+
+def is_picture(path: Path) -> bool:
+    """Whether `encode` takes this file from a folder."""
+    suffix = suffix_of(path.name)
+    if stem_of(path).endswith(_OWN_OUTPUTS) or suffix in {*_CAMERA_RAW, *_GDAL_LAYERS, ".npz"}:
+        return False
+    return _is_named(path, suffix in _PICTURE_NAMES) or format_of(path) is not None
+
+
+def is_archive(path: Path) -> bool:
+    """Whether `decode` takes this file from a folder: other programs' .npz files it does not."""
+    with path.open("rb") as stream:
+        head = stream.read(HEAD_BYTES)
+    starts_as_one = starts_as_archive(head)
+    if not starts_as_one and not _is_named(path, path.suffix.lower() == ".npz"):
+        return False
+    try:
+        with zipfile.ZipFile(path) as members:
+            # The directory of a damaged archive may lack the name that the file starts with.
+            return "h.npy" in members.namelist() or (starts_as_one and b"h.npy" in head)
+    except Exception:  # damage, in any of zipfile's types; decoding will name it
+        return True
+
+
+def _is_named(path: Path, has_suffix: bool) -> bool:
+    return has_suffix and not path.name.startswith("._")  # macOS keeps attributes in such twins

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pcacompress.batch.plan import is_picture
 from pcacompress.errors import FileError, ImageError
+from pcacompress.formats.folders import is_picture
 from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.components import (
     Components,
@@ -24,7 +24,7 @@ from pcacompress.measure.previews import (
     checker,
     coverage,
     fitted,
-    seen,
+    in_view,
 )
 from pcacompress.pca.estimator import PCA
 from pcacompress.pca.solvers import Matrix
@@ -80,7 +80,7 @@ def eigen_images(
         _check_alike(picture, first.layout, source_name(sources, index), source_name(sources, 0))
         # Beside its own mean, a large offset costs float32 no digits.
         planes = (
-            seen(Reference.of(picture).colour, grid) - first.layout.black
+            in_view(Reference.of(picture).colour, grid) - first.layout.black
         ) / first.layout.percentile_span
         return planes.astype(np.float32), coverage(picture.alpha, view), picture.layout.as_shown()
 
@@ -96,7 +96,7 @@ def eigen_images(
     components = numbered(
         pca.explained_variance_ratio_[:rank],
         [
-            (vector, own, stretched(seen(vector, tile) * bool(own.any()), canvas))
+            (vector, own, stretched(in_view(vector, tile) * bool(own.any()), canvas))
             for vector, own in zip(pca.components_[:rank].reshape(-1, *shape), scores, strict=False)
         ],
     )
@@ -104,7 +104,7 @@ def eigen_images(
         pca.mean_.reshape(shape).astype(np.float64) * first.layout.percentile_span
         + first.layout.black
     )
-    shown = canvas.shown((seen(mean, tile) - layout.black) * (255 / layout.percentile_span))
+    shown = canvas.shown((in_view(mean, tile) - layout.black) * (255 / layout.percentile_span))
     notes = shortfall(count, rank)
     if shape[:2] != layout.shape[:2]:
         notes += (f"the pictures were reduced to {grid.width}x{grid.height}, to fit in memory",)

@@ -19,7 +19,7 @@ _ADVICE = (
 )
 
 
-def compare_library(
+def compare_folders(
     photos: str,
     archives: str,
     reading: ReadSettings,
