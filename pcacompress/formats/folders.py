@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
+from pcacompress.errors import FileError
 from pcacompress.formats.source import format_of, is_zarr, starts_as_archive
 from pcacompress.settings.formats import BY_SUFFIX, HEAD_BYTES, suffix_of
 from pcacompress.system.drafts import is_draft
@@ -69,6 +71,20 @@ def walk(
                 inner.append((entry, is_hidden or bool(_hidden_kind(entry))))
         yield folder
         waiting += reversed(inner)
+
+
+def pictures_under(top: Path) -> list[Path]:
+    """The pictures that `encode` takes from a folder and its subfolders, sorted by path."""
+
+    def fail(error: OSError) -> NoReturn:
+        raise FileError(f"cannot read {error.filename}: {error.strerror}") from error
+
+    folders = walk(top, everything=False, mirror=None, unreadable=fail)
+    files = sorted(path for folder in folders if not folder.is_hidden for path in folder.files)
+    try:
+        return list(filter(is_picture, files))
+    except OSError as error:
+        fail(error)
 
 
 def is_within(path: StrPath, folder: StrPath) -> bool:

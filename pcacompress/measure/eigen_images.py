@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pcacompress.errors import FileError, ImageError
-from pcacompress.formats.folders import is_picture
+from pcacompress.errors import ImageError
+from pcacompress.formats.folders import pictures_under
 from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.components import (
     Components,
@@ -118,11 +118,7 @@ def pictures_in(sources: StrPath | Iterable[ImageSource]) -> list[ImageSource]:
     found: list[ImageSource] = []
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
         if isinstance(source, str | os.PathLike) and Path(source).is_dir():
-            try:
-                paths = sorted(Path(source).rglob("*"))
-                found += [path for path in paths if path.is_file() and is_picture(path)]
-            except OSError as error:
-                raise FileError(f"cannot read {error.filename}: {error.strerror}") from error
+            found += pictures_under(Path(source))
         else:
             found.append(source)
     return found

@@ -96,3 +96,10 @@ def test_the_command_names_its_sheet_after_a_picture_or_a_folder(run):
     assert "2 pictures" in run("components", "photo.png", "photo.png")
     assert Path(f"{Path.cwd().name}.components.png").exists()
     assert ".svg" in run("components", "photo.png", "-o", "a.html", code=2)
+
+
+def test_a_set_leaves_out_the_folders_that_encode_leaves_out(tmp_path):
+    for index, name in enumerate(["a.png", "sub/b.png", "@eaDir/a.png", ".thumbnails/a.png"]):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.fromarray(noise((8, 8), seed=index)).save(tmp_path / name)
+    assert eigen_images(tmp_path).sample_count == 2
