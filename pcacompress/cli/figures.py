@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from pcacompress.formats.read import ImageSource
 
 _FIGURE_SUFFIXES, _PAGE_SUFFIXES = (".png", ".pdf", ".svg"), (".html", ".htm")
-_OWN_FIGURES = (".sweep.png", ".spectrum.png", ".components.png")
 _BESIDE_FIGURE = ""  # the value of a bare --csv
 
 csv_option = click.option(
@@ -55,18 +54,33 @@ crop_option = click.option(
 
 
 class FigureCommand(Command):
-    """The values of --crop and --csv are optional, so neither may swallow the picture's name."""
+    """A command whose --crop and --csv may be given without a value.
+
+    Click would take the next word as the value, even if that word names an input.
+    """
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        takes_folders = ctx.command.name in ("components", "sweep")
         for index, (arg, following) in enumerate(pairwise(args)):
-            is_picture = _names_a_file([following]) and not following.lower().endswith(".csv")
-            if ctx.command.name in ("components", "sweep") and Path(following).is_dir():
-                is_picture = not any(map(os.path.isdir, args[:index]))
             if arg == "--crop" and not re.fullmatch(r"[\d ,x×+]+|auto", following, re.IGNORECASE):
                 args[index] = "--crop=auto"
-            elif arg == "--csv" and is_picture and not _names_a_file(args[:index]):
+            elif arg == "--csv" and _is_input(following, args[:index], takes_folders):
                 args[index] = f"--csv={_BESIDE_FIGURE}"
         return super().parse_args(ctx, args)
+
+
+def _is_input(word: str, earlier: Sequence[str], takes_folders: bool) -> bool:
+    """Whether the word after --csv names an input, and not the place for the table."""
+    path, is_first_file = Path(word), not any(map(os.path.isfile, earlier))
+    if os.path.isdir(path):  # noqa: PTH112 (it never raises)
+        return takes_folders and is_first_file and not any(map(os.path.isdir, earlier))
+    if not os.path.isfile(path) or word.lower().endswith(".csv"):  # noqa: PTH113
+        return False
+    from pcacompress.formats.folders import is_archive
+    from pcacompress.formats.source import format_of
+
+    # Taken for the table, a picture or an archive would be overwritten under --force.
+    return is_first_file or format_of(path) is not None or is_archive(path)
 
 
 def loading_matplotlib() -> AbstractContextManager[None]:
@@ -85,10 +99,6 @@ def named_after_folder(first: str, output: str | None) -> tuple[str, str | None]
     if folder.name in ("", ".."):
         return str(folder.resolve()), output or str(folder)
     return str(folder), output
-
-
-def _names_a_file(args: list[str]) -> bool:
-    return any(map(os.path.isfile, args))
 
 
 @dataclass(frozen=True)
@@ -127,12 +137,7 @@ class Outputs:
         """The pictures of a set, without the figures of earlier runs. None may be overwritten."""
         from pcacompress.measure.eigen_images import pictures_in
 
-        named = {Path(image) for image in images}
-        pictures = [
-            picture
-            for picture in pictures_in(images)
-            if Path(str(picture)) in named or not str(picture).endswith(_OWN_FIGURES)
-        ]
+        pictures = pictures_in(images)
         for picture in pictures:
             check_outputs(self.paths, str(picture), self.force)
         return pictures
@@ -181,5 +186,8 @@ def _csv(rows: Sequence[Mapping[str, object]]) -> bytes:
     text = io.StringIO()
     writer = csv.DictWriter(text, rows[0], lineterminator="\n")
     writer.writeheader()
-    writer.writerows(rows)
+    for row in rows:
+        # A spreadsheet would run a name such as =1+1.png as a formula.
+        is_formula = str(row.get("file", "")).startswith(("=", "+", "-", "@", "\t", "\r"))
+        writer.writerow({**row, "file": f"./{row['file']}"} if is_formula else row)
     return text.getvalue().encode(errors="backslashreplace")

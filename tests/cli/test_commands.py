@@ -196,3 +196,34 @@ def test_help_has_examples_and_does_not_load_numpy(arguments):
 
 def test_version(run):
     assert run("--version") == f"pcacompress {pcacompress.__version__}\n"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "compare photo.png --csv photo.npz",
+        "compare photo.png --csv photo.decoded.png",
+        "components -o old.png --csv photo.png photo.decoded.png",
+    ],
+)
+def test_a_bare_csv_never_overwrites_the_input_after_it(run, arguments):
+    run("encode", "photo.png", "-k", 2)
+    run("decode", "photo.npz")
+    Path("old.png").write_bytes(b"the figure of an earlier run")
+    inputs = {path: path.read_bytes() for path in Path().glob("photo.*")}
+    run(*arguments.split(), "--force")
+    assert {path: path.read_bytes() for path in inputs} == inputs
+    assert len(list(Path().glob("*.csv"))) == 1
+
+
+def test_a_table_under_another_suffix_can_be_written_again(run):
+    Path("numbers.txt").write_text("k,share\n")
+    run("components", "photo.png", "--csv", "numbers.txt", "--force")
+    assert Path("numbers.txt").read_text().startswith("k,share,variance_kept\n1,")
+
+
+def test_a_name_cannot_act_as_a_formula_in_a_spreadsheet(run):
+    Path("photo.png").rename("=1+1.png")
+    run("sweep", ".", "-k", 2, "--csv", "numbers.csv")
+    (row,) = csv.DictReader(Path("numbers.csv").read_text().splitlines())
+    assert row["file"] == "./=1+1.png"
