@@ -1,6 +1,6 @@
-"""A folder of 1,000 mixed pictures, some bad, on one core and on two. It needs Linux.
+"""Time encoding a folder of 1,000 mixed pictures, some damaged, on one core and on two.
 
-python benchmarks/batch_speed.py PHOTOS [COUNT]
+It needs Linux. Usage: python benchmarks/batch_speed.py PHOTOS [COUNT]
 """
 
 import os
@@ -15,18 +15,17 @@ from pathlib import Path
 from PIL import Image
 
 KINDS = (("RGB", ".jpg"), ("RGB", ".png"), ("L", ".png"), ("RGBA", ".webp"), ("I;16", ".tif"))
-BAD_EVERY = 47
+BAD_EVERY = 47  # one file in this many is cut short
 
 
 def make_folder(photos, folder, count):
-    """Crops of 64 to 320 pixels a side, in ten subfolders. Some are cut short."""
+    """Write crops of 64 to 320 pixels a side to ten subfolders, and cut some of the files short."""
     chance = random.Random(0)
     sources = [Image.open(path).convert("RGB") for path in sorted(Path(photos).glob("*.png"))]
     for number in range(count):
         mode, suffix = KINDS[number % len(KINDS)]
-        left, top, width, height = (
-            chance.randint(*span) for span in [(0, 190)] * 2 + [(64, 320)] * 2
-        )
+        left, top = chance.randint(0, 190), chance.randint(0, 190)
+        width, height = chance.randint(64, 320), chance.randint(64, 320)
         crop = chance.choice(sources).crop((left, top, left + width, top + height))
         path = folder / str(number // 100 % 10) / f"{number}{suffix}"
         path.parent.mkdir(parents=True, exist_ok=True)

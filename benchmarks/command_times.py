@@ -1,4 +1,4 @@
-"""Whole-process time and peak memory of every command, by picture size and type.
+"""Measure the time and the peak memory of every command, for each size and type of picture.
 
 Usage: python benchmarks/command_times.py PHOTO MEGAPIXELS [TYPE,...] [JOB,...]
 
@@ -55,6 +55,11 @@ def write_picture(photo, megapixels, kind):
     tifffile.imwrite("in.tif", pixels, extrasamples=["unassalpha"] if kind == "rgba" else None)
 
 
+def run_job(job):
+    force = [] if job == "info" else ["--force"]
+    return run([*OURS, *JOBS[job].split(), *force])
+
+
 def main(photo, megapixels, kinds="grey,rgb,rgba,16-bit", jobs=""):
     photo, jobs = Path(photo).resolve(), jobs.split(",") if jobs else list(JOBS)
     print("| Picture |", " | ".join(jobs), "|")
@@ -64,9 +69,7 @@ def main(photo, megapixels, kinds="grey,rgb,rgba,16-bit", jobs=""):
             # In another process, because a child's peak memory starts from its parent's.
             with ProcessPoolExecutor(1) as pool:
                 pool.submit(write_picture, photo, float(megapixels), kind).result()
-            runs = [
-                run([*OURS, *JOBS[job].split(), *["--force"] * (job != "info")]) for job in jobs
-            ]
+            runs = [run_job(job) for job in jobs]
             cells = (f"{seconds:.1f} s, {memory / 1e6:.0f} MB" for seconds, memory in runs)
             print(f"| {megapixels} MP {kind} |", " | ".join(cells), "|", flush=True)
 

@@ -1,4 +1,4 @@
-"""How quickly a reduced picture decodes, and how quickly the viewer shows a large folder.
+"""Measure how quickly a reduced picture decodes, and how quickly the viewer shows a large folder.
 
 Usage: python benchmarks/view_speed.py PICTURE...
 
@@ -22,6 +22,7 @@ import pcacompress
 from pcacompress.system.threads import single_thread
 
 COPIES, PER_FOLDER = 2000, 100
+# Scripts that become true when the tiles, the visible thumbnails, and all the facts have arrived.
 STAGES = (
     "document.querySelector('.tile')?.offsetTop > 0",
     """[...document.querySelectorAll('.tile')].slice(0, 50)

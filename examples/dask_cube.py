@@ -17,8 +17,8 @@ from pcacompress import ZarrCodec
 BANDS, SIDE, TILE, BOUND = 64, 256, 128, 10
 
 
-def made_cube():
-    """Three materials, mixed differently in each pixel, and a sensor's noise."""
+def synthetic_cube():
+    """Make a cube of three materials, mixed differently in each pixel, plus sensor noise."""
     random = da.random.default_rng(0)
     spectra = 900 * np.cos(np.outer(np.linspace(0, 3, BANDS), [1, 2, 3]))
     shares = random.random((3, SIDE, SIDE), chunks=(3, TILE, TILE))
@@ -28,7 +28,7 @@ def made_cube():
 
 if __name__ == "__main__":
     with Client(n_workers=2, threads_per_worker=1, dashboard_address=None):
-        cube = made_cube()
+        cube = synthetic_cube()
         store = zarr.create_array(
             sys.argv[1],
             shape=cube.shape,

@@ -1,4 +1,4 @@
-"""Eigen-images of 200 pictures with 70,000 pixels each. Writes eigen_images.png.
+"""Find the eigen-images of 200 pictures with 70,000 pixels each. Writes eigen_images.png.
 
 Their covariance matrix would be 70,000 x 70,000 and take 39 GB. The Gram solver finds the same
 components from a 200 x 200 matrix.

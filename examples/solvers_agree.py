@@ -1,4 +1,4 @@
-"""Four solvers, one answer: the same components, signs included."""
+"""Show that the four solvers find the same components, with the same signs."""
 
 from pathlib import Path
 

@@ -1,7 +1,9 @@
 """Compress images with principal component analysis.
 
-archive = pcacompress.encode("photo.jpg")  # the bytes of a .npz file
-pixels = pcacompress.decode(archive)       # a NumPy array
+For example:
+
+    archive = pcacompress.encode("photo.jpg")  # the bytes of a .npz file
+    pixels = pcacompress.decode(archive)       # a NumPy array
 """
 
 from importlib import import_module
@@ -91,7 +93,8 @@ __all__ = [
     "sweep_sheet",
 ]
 
-# These load on first use, so that `--help` does not wait for NumPy.
+# The module that defines each public name. It is imported on first use, so that `--help` does not
+# wait for NumPy.
 _MODULES = {
     "PCA": "pca.estimator",
     "LazyArray": "api.lazy_array",
@@ -123,10 +126,12 @@ _MODULES = {
     "sweep_sheet": "plots.sweep",
 }
 
-_MODULES["ZarrCodec"] = "api.zarr_codec"  # not in `__all__`, as it needs an extra
-_MODULES["open"] = "api.lazy_array"  # nor this, or `import *` would hide the built-in `open`
+# These two are not in `__all__`. ZarrCodec needs an extra, and `import *` must not hide the
+# built-in `open`.
+_MODULES["ZarrCodec"] = "api.zarr_codec"
+_MODULES["open"] = "api.lazy_array"
 
-if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+if not TYPE_CHECKING:  # a type checker that saw `__getattr__` would accept any misspelt name
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

@@ -1,4 +1,4 @@
-"""`compare_many`: whether a folder of archives holds a whole library, and how well."""
+"""`compare_many`, which checks that a folder of archives holds every file of a source folder."""
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
@@ -28,7 +28,19 @@ Status = Literal["sound", "copied", "orphan", "missing", "partial", "damaged", "
 
 @dataclass(frozen=True)
 class Finding:
-    """One file of the library. `reason` is one line, naming the file, on what is wrong."""
+    """The result of checking one file. `status` is one of:
+
+    - "sound": its archive is intact, and was made from it;
+    - "copied": it has an identical copy;
+    - "orphan": it is an intact archive whose source no longer exists;
+    - "missing": it has no archive or copy;
+    - "partial": its archive holds only one of its frames or arrays;
+    - "changed": its archive or copy does not match it;
+    - "damaged": its archive cannot be decoded;
+    - "failed": it could not be checked.
+
+    For the last five, `reason` names the file and says what is wrong, in one line.
+    """
 
     source: Path
     status: Status
@@ -39,9 +51,11 @@ class Finding:
 
 @dataclass(frozen=True)
 class Audit:
-    findings: tuple[Finding, ...]  # in the order of their names
-    orphans: tuple[Path, ...]  # sound archives whose source has gone
-    passed_over: Mapping[str, int]  # by kind: what was not checked
+    """The result of `compare_many`."""
+
+    findings: tuple[Finding, ...]  # sorted by path
+    orphans: tuple[Path, ...]  # intact archives whose source no longer exists
+    passed_over: Mapping[str, int]  # how many files and folders of each kind were not checked
 
     @property
     def faults(self) -> list[Finding]:
@@ -64,10 +78,10 @@ def compare_many(
     each: Callable[[Finding], object] = id,
     progress: Progress = no_progress,
 ) -> Audit:
-    """Check that a folder of archives accounts for every file of a folder. Nothing is written.
+    """Check that a folder of archives holds every file of a source folder. Nothing is written.
 
-    Each file needs a copy, or a sound archive, which is decoded and measured. Archives whose source
-    has gone are decoded too.
+    Each file needs either a copy or an intact archive, which is decoded and measured against it.
+    Archives whose source no longer exists are decoded too.
 
     Args:
         photos: the folder of originals.
@@ -75,9 +89,9 @@ def compare_many(
         reading: which frame or array to read, and how.
         pictures_only: check only the files that `encode_many` takes without `copy_others`.
         jobs: how many cores to use; all by default.
-        executor: run there, and not on processes of our own. It must see the same paths.
+        executor: run the jobs on this executor, whose workers must see the same paths.
         each: called on this thread with each file's outcome, as it finishes.
-        progress: called with the files done and the files in all.
+        progress: called with the number of files done and the total.
 
     Example:
         >>> import pcacompress
@@ -88,7 +102,9 @@ def compare_many(
     check_whole("jobs", jobs)
     reading = reading or ReadSettings()
     if (reading.frame, reading.array) != (None, None) and not pictures_only:
-        raise OptionError("one frame or array cannot account for a whole file; add --pictures-only")
+        raise OptionError(
+            "one frame or array is not a whole file, so add --pictures-only to check it"
+        )
     for folder in photos, archives:
         if not Path(folder).is_dir():
             raise FileError(f"{folder} is not a folder")
@@ -96,7 +112,7 @@ def compare_many(
     findings = [Finding(one.source, "failed", one.reason) for one in job_list.failures]
     for finding in findings:
         each(finding)
-    examine = partial(_examine, _Library(identity(photos), identity(archives), reading))
+    examine = partial(_examine, _Folders(identity(photos), identity(archives), reading))
     progress(0, len(job_list.jobs))
     with closing(results(examine, job_list.jobs, _failed, jobs, executor)) as found:
         for done, finding in enumerate(found, 1):
@@ -112,53 +128,55 @@ def compare_many(
 
 
 def _list_checks(photos: StrPath, archives: StrPath, pictures_only: bool) -> JobList:
-    """A job for each file of the library, and one with no output for each archive left over."""
+    """List a job for each source file, and a job with no output for each archive without one."""
     everything, is_apart = not pictures_only, identity(photos) != identity(archives)
     job_list = list_encode_jobs([photos], archives, everything and is_apart, take_hidden=everything)
-    held = list_jobs([archives], None, is_archive, take_hidden=everything)
+    archive_jobs = list_jobs([archives], None, is_archive, take_hidden=everything)
     claimed = {
         identity(path)
         for job in job_list.jobs
         for path in (job.output, job.source, *copy_paths(job).values())
         if path
     }
-    job_list.jobs += [job for job in held.jobs if identity(job.source) not in claimed]
-    job_list.failures += [one for one in held.failures if one not in job_list.failures]
+    job_list.jobs += [job for job in archive_jobs.jobs if identity(job.source) not in claimed]
+    job_list.failures += [one for one in archive_jobs.failures if one not in job_list.failures]
     return job_list
 
 
 @dataclass(frozen=True)
-class _Library:
+class _Folders:
+    """The two folders that are compared, as keys from `identity`, and how to read the sources."""
+
     photos: str
     archives: str
     reading: ReadSettings
 
     def holds(self, path: Path, source: StrPath) -> bool:
-        """Whether this file of the mirror is there, and is no link back to the originals."""
+        """Whether `path` exists, and would still exist if the source folder were deleted."""
         is_nested = is_within(self.archives, self.photos) and is_within(path, self.archives)
         goes_with_originals = is_within(path, self.photos) and not is_nested
         return path.is_file() and identity(path) != identity(source) and not goes_with_originals
 
 
-def _examine(library: _Library, job: Job, threads: int) -> Finding:
-    source, reading = Path(job.source), library.reading
+def _examine(folders: _Folders, job: Job, threads: int) -> Finding:
+    source, reading = Path(job.source), folders.reading
     try:
         with limited_threads(threads):
             if job.output is None:
                 for name in _array_names(source, reading):
                     decode_picture(source, array=name, max_pixels=reading.max_pixels)
                 return Finding(source, "orphan")
-            if not job.copy and library.holds(Path(job.output), source):
+            if not job.copy and folders.holds(Path(job.output), source):
                 return _examine_archive(source, Path(job.output), reading)
-            return _examine_copies(library, job)
-    except Exception as error:  # whatever one file does, the others must go on
+            return _examine_copies(folders, job)
+    except Exception as error:  # one file's failure must not stop the others
         return _failed(job, error)
 
 
-def _examine_copies(library: _Library, job: Job) -> Finding:
+def _examine_copies(folders: _Folders, job: Job) -> Finding:
     source = Path(job.source)
     for name, copy in copy_paths(job).items():
-        if not library.holds(copy, name):
+        if not folders.holds(copy, name):
             is_picture = name == job.source and not job.copy
             wanted = f"archive {job.output}" if is_picture else f"copy {copy}"
             return Finding(source, "missing", f"{name}: it has no {wanted}")
@@ -169,6 +187,7 @@ def _examine_copies(library: _Library, job: Job) -> Finding:
 
 def _examine_archive(source: Path, archive: Path, reading: ReadSettings) -> Finding:
     names, origin = _array_names(archive, reading), origin_of(archive)
+    # An archive of one frame or array records no digest of its source.
     is_part = origin is not None and not origin.digest
     if fault := archive_fault(archive, source, reading=reading):
         return Finding(source, "partial" if is_part else "changed", f"{source}: {archive} {fault}")
@@ -179,7 +198,7 @@ def _examine_archive(source: Path, archive: Path, reading: ReadSettings) -> Find
 
 
 def _array_names(archive: Path, reading: ReadSettings) -> list[str | None]:
-    """Or just None, if it has one. A damaged archive raises an error."""
+    """The names of an archive's arrays, or [None] if it has only one. Damage raises an error."""
     arrays = archive_info(archive, max_pixels=reading.max_pixels).arrays
     return [array.name for array in arrays] if len(arrays) > 1 else [None]
 

@@ -1,4 +1,4 @@
-"""Which files a batch takes and which folder each one goes to, settled before any work."""
+"""List the files that a batch takes, and the folder that each goes to, before any work starts."""
 
 import os
 from collections import Counter
@@ -14,16 +14,20 @@ from pcacompress.system.files import StrPath, identity, names_folder
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """One file. `output` is a file, a folder ending in a separator, or None for beside it."""
+    """One file to convert or copy.
+
+    `output` is a file's path, a folder's path that ends in a separator, or None for beside the
+    source.
+    """
 
     source: str
     output: str | None
-    copy: bool = False  # it is not for this command, and goes to the mirror as it is
-    sidecars: tuple[str, ...] = ()  # they go into its archive, or beside its copy
+    copy: bool = False  # copy the file to the mirror unchanged, in place of converting it
+    sidecars: tuple[str, ...] = ()  # files that go into its archive, or beside its copy
 
     @property
     def folder(self) -> Path:
-        """Where its output goes."""
+        """The folder that the output goes in."""
         return Path(os.path.dirname(self.output or self.source))  # noqa: PTH120
 
     def absolute(self) -> "Job":
@@ -34,17 +38,19 @@ class Job:
 
 @dataclass
 class JobList:
+    """The jobs of a batch, the folders that they need, and the files that get no job."""
+
     jobs: list[Job] = field(default_factory=list)
-    folders: dict[Path, Path] = field(default_factory=dict)  # each mirror, and what it mirrors
-    others: list[Path] = field(default_factory=list)  # files that are not for this command
-    not_entered: list[str] = field(default_factory=list)  # the kinds of folders and links left out
-    failures: list[Outcome] = field(default_factory=list)  # known before any work
-    top: str | None = None  # the folder for files that are named outright
-    has_chosen_output: bool = False  # one file, whose output the caller chose
+    folders: dict[Path, Path] = field(default_factory=dict)  # output folder -> source folder
+    others: list[Path] = field(default_factory=list)  # files that the command passes over
+    not_entered: list[str] = field(default_factory=list)  # the kind of each skipped folder or link
+    failures: list[Outcome] = field(default_factory=list)  # those found while listing
+    top: str | None = None  # the output folder for files that were given by name
+    has_chosen_output: bool = False  # there is one job, and the caller named its output file
 
     @property
     def passed_over(self) -> Counter[str]:
-        """By kind."""
+        """How many files and folders of each kind get no job."""
         return Counter([*self.not_entered, *map(kind_of, self.others)])
 
     def fail(self, source: StrPath, reason: str) -> None:
@@ -66,15 +72,16 @@ def list_jobs(
     *,
     take_hidden: bool = False,
 ) -> JobList:
-    """Files named outright are all taken; in a folder, only the `wanted` ones.
+    """List a job for each file that is given by name, and for each `wanted` file in a folder.
 
-    With `copy_others`, all else is copied, and so are whole hidden folders and caches, whose files
-    belong to other programs. `take_hidden` treats those as any other folder.
+    With `copy_others`, every other file gets a job that copies it. So does every file in a hidden
+    folder or a cache, wanted or not, because those belong to other programs. With `take_hidden`,
+    such folders are treated like any other.
     """
     if "-" in sources or output == "-":
         raise OptionError("- stands for one file, so it cannot be part of a batch")
     if copy_others and (output is None or identity(output) in map(identity, sources)):
-        raise OptionError("copy-others needs another folder to copy to; name one with -o")
+        raise OptionError("--copy-others needs another folder to copy to; name one with -o")
     job_list, is_one = JobList(), len(sources) == 1 and not copy_others
     if is_one and not Path(sources[0]).is_dir() and not names_folder(output):
         job_list.jobs.append(
@@ -96,7 +103,7 @@ def list_jobs(
             add(source, None if output is None else Path(output))
             job_list.top = None if output is None else f"{os.fspath(output)}{os.sep}"
             continue
-        # Several folders keep their names, as `cp` would have it, and so stay apart.
+        # As with `cp`, several source folders keep their own names inside the output folder.
         top = source.resolve().name if len(sources) > 1 else ""
         for folder in walk(source, copy_others or take_hidden, output, job_list.fail_to_read):
             mirror = None if output is None else Path(output, top, folder.path.relative_to(source))
@@ -110,7 +117,7 @@ def list_jobs(
                 else:
                     job_list.others.append(path)
     job_list.jobs = list(jobs.values())
-    if not copy_others:  # only a complete mirror has folders that stay empty
+    if not copy_others:  # only a complete mirror gets the empty folders too
         used = {Path(job.output) for job in job_list.jobs if job.output}
         used |= {parent for folder in used for parent in folder.parents}
         job_list.folders = {
@@ -122,5 +129,5 @@ def list_jobs(
 def _takes(path: Path, wanted: Callable[[Path], bool]) -> bool:
     try:
         return wanted(path)
-    except OSError:  # taken, so that it is reported like any other bad file
+    except OSError:  # take it, so that it is reported like any other bad file
         return True

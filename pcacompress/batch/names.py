@@ -1,4 +1,4 @@
-"""Giving each file of a batch an output of its own, the same on every run."""
+"""Give each file of a batch an output name of its own, which is the same on every run."""
 
 import os
 from collections import defaultdict
@@ -25,10 +25,12 @@ def target_of(job: Job, suffix: str) -> Path:
 
 
 def name_archives(job_list: JobList) -> None:
-    """a.jpg becomes a.npz, or a.jpg.npz if another file wants that name too.
+    """Set each job's output to the name of its archive.
 
-    A file keeps the archive that it has, whichever of its namesakes come or go later. One that
-    finds both names taken by copies is copied too.
+    The archive of a.jpg normally gets the short name a.npz. If another file, such as a.png, needs
+    that name too, it gets the long name a.jpg.npz. An existing archive keeps its name, whichever
+    files with the same stem are added or removed later. If copied files take both names, the
+    picture is copied too.
     """
     if job_list.has_chosen_output:
         return
@@ -36,14 +38,15 @@ def name_archives(job_list: JobList) -> None:
     rivals = defaultdict[str, list[Job]](list)
     for job, short in names.items():
         rivals[name_identity(short)].append(job)
-    # Names that no file's short name can be: those of folders, and other files' long names.
+    # A short name may not be the name of a folder, or another file's long name.
     taken = {key for key, group in rivals.items() if names[group[0]].is_dir()}
     taken |= set(map(name_identity, job_list.folders))
-    # The long name of a.jpg is the short one of a.jpg.png, which must therefore come later.
+    # The long name of a.jpg is the short name of a.jpg.png, so shorter names are settled first.
     for key, group in sorted(rivals.items(), key=lambda item: len(item[0])):
         short = names[group[0]]
-        is_contested = len(group) > 1 or key in taken
-        owner = group[0] if not is_contested else None if key in taken else _owner(short, group)
+        owner = None
+        if key not in taken:
+            owner = group[0] if len(group) == 1 else _owner(short, group)
         for job in (job for job in group if not job.copy):
             long = names[job].with_name(Path(job.source).name + ".npz")
             if job is not owner or (os.path.lexists(long) and name_identity(long) not in rivals):
@@ -58,7 +61,10 @@ def name_archives(job_list: JobList) -> None:
 
 
 def _owner(archive: Path, rivals: list[Job]) -> Job | None:
-    """The one that the archive was made from: the only one of its format, or else by its digest."""
+    """The job whose source an existing archive was made from, if that can be told.
+
+    It is the only source in the format that the archive records, or else the one with its digest.
+    """
     has_no_other_name = any(job.copy or not Path(job.source).suffix for job in rivals)
     if has_no_other_name or not archive.is_file():
         return None
@@ -72,7 +78,12 @@ def _owner(archive: Path, rivals: list[Job]) -> Job | None:
 
 
 def name_pictures(job_list: JobList, suffix: str | None) -> None:
-    """Check the outputs of `decode`. With no suffix, each takes its source's, from its header."""
+    """Make sure that no two outputs of `decode` get the same name.
+
+    With a `suffix`, a clash raises FileError. With None, each output gets its source's suffix,
+    which only the archive's header tells. Headers are then read just for archives with the same
+    stem, and a clash fails only the later job.
+    """
     if suffix:
         _check_apart(job_list.jobs, lambda job: target_of(job, suffix))
         return
@@ -97,13 +108,15 @@ def _restored(job: Job) -> Path:
 
 
 def _check_apart(jobs: list[Job], target: Callable[[Job], Path]) -> None:
+    """Raise FileError if two jobs have one output, or if an output would overwrite an input."""
     by_output: dict[str, Job] = {}
     for job in jobs:
         if (other := by_output.setdefault(name_identity(target(job)), job)) is not job:
             raise FileError(_clash(other, job, target(job)))
     for job in jobs:
         names = identity(job.source), name_identity(Path(job.source))
-        if (other := next((by_output[name] for name in names if name in by_output), job)) != job:
+        other = next((by_output[name] for name in names if name in by_output), job)
+        if other != job:
             raise FileError(f"{job.source} is an input, but {other.source} would overwrite it")
 
 

@@ -1,4 +1,4 @@
-"""`encode_many` and `decode_many`."""
+"""`encode_many` and `decode_many`, which run a batch's jobs and add up the results."""
 
 import os
 import time
@@ -37,12 +37,12 @@ from pcacompress.system.progress import Progress, no_progress
 
 Sources = StrPath | Iterable[StrPath]
 
-_QUEUED_ON_EXECUTOR = 512
+_QUEUED_ON_EXECUTOR = 512  # how many jobs a caller's executor is given at a time, by default
 _MOST_WORKERS = 61  # all that Windows can wait for at once
 
 
 def _ignore(outcome: Outcome) -> None:
-    """The `each` of a caller who wants only the totals."""
+    """The default for `each`, which does nothing."""
 
 
 def encode_many(
@@ -68,17 +68,17 @@ def encode_many(
         output: a folder in which to mirror the tree; by default each goes beside its source.
         settings: how much to keep; the fields are the arguments of `encode`.
         reading: which frame or array to read, and how.
-        force: make outputs that are there already. A file in the way is replaced only if nothing is
-            lost by it. Any other is renamed, and `moved_aside` in the result has its new name.
-        skip_existing: leave alone a file whose archive is sound, was made from it, and is as exact
-            as the settings ask. Any other file in its place is a failure, without `force`.
-        skip_if_larger: write no archive that is larger than its source.
-        copy_others: copy to the mirror all that gets no archive, or would get a larger one.
-        measure: work out each archive's PSNR, which takes a decode.
+        force: write outputs even if they exist. An existing file is replaced only if that loses
+            nothing. Otherwise it is renamed, and `moved_aside` in the result has its new name.
+        skip_existing: skip a file if its archive is intact, was made from it, and is as exact as
+            the settings ask. Any other file under that name is a failure, unless `force` is set.
+        skip_if_larger: do not write an archive that is larger than its source.
+        copy_others: copy to `output` each file that gets no archive, or would get a larger one.
+        measure: compute each archive's PSNR, which means decoding it.
         jobs: how many cores to use, all by default; on an `executor`, how many files to queue.
-        executor: run there, and not on processes of our own. It must see the same paths.
+        executor: run the jobs on this executor, whose workers must see the same paths.
         each: called on this thread with each file's outcome, as it finishes.
-        progress: called with the files done and the files in all.
+        progress: called with the number of files done and the total.
 
     Example:
         >>> import pcacompress
@@ -127,21 +127,21 @@ def decode_many(
         output: a folder in which to mirror the tree; by default each goes beside its archive.
         k: use only the first k components of a cube, or of an archive of row PCA. Three numbers
             give each channel its own rank.
-        frame: only this frame of a cube, from 0: a band, or a picture if the frames are in colour.
+        frame: only this frame of a cube, from 0: a band, or one colour picture of a series.
         array: the name of the array to decode, if the archive holds several.
         crop: only this window, as (x, y, width, height).
         max_side: reduce the picture until neither side is longer than this.
         format: the format to write, such as "jpg". "source" writes the format that was encoded, and
             leaves .decoded out of the name.
         quality: from 1 to 100, for a JPEG, WebP, AVIF or HEIC output.
-        max_pixels: refuse more pixels than this, or in a cube more samples, before decoding.
-        force: make outputs that are there already. A file that would be lost is renamed.
-        skip_existing: leave alone an output that is up to date.
-        copy_others: copy to the mirror every file that is no archive.
+        max_pixels: refuse a picture with more pixels than this, or a cube with more samples.
+        force: write outputs even if they exist. A file whose content would be lost is renamed.
+        skip_existing: skip an archive whose output is up to date.
+        copy_others: copy to `output` every file that is not an archive.
         jobs: how many cores to use; all by default.
-        executor: run there, and not on processes of our own. It must see the same paths.
+        executor: run the jobs on this executor, whose workers must see the same paths.
         each: called on this thread with each file's outcome, as it finishes.
-        progress: called with the files done and the files in all.
+        progress: called with the number of files done and the total.
 
     Example:
         >>> import pcacompress
@@ -233,8 +233,12 @@ def results(
     jobs: int | None,
     executor: Executor | None,
 ) -> Generator[Result, None, None]:
-    """`task(job, threads)` of each job, or `lost` of one whose worker died."""
-    if executor is not None:  # its workers may have another working folder
+    """Run `task(job, threads)` on each job of `work`, and yield the results as they finish.
+
+    If a job's worker dies, `lost(job, error)` supplies its result. `jobs` is as for `encode_many`.
+    """
+    if executor is not None:
+        # The executor's workers may have another working folder, so they get absolute paths.
         absolute = (job.absolute() for job in work)
         alone = partial(task, threads=1)
         yield from as_finished(executor, alone, absolute, jobs or _QUEUED_ON_EXECUTOR, lost)

@@ -1,4 +1,4 @@
-"""The plan of an encode, in which a picture and its sidecars are one job."""
+"""List the jobs of `encode_many`, in which a picture and its sidecar files make one job."""
 
 import os
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _OTHER_USERS_OF_PRJ = (".shp", ".SHP", ".asc", ".ASC")
 def list_encode_jobs(
     sources: Sequence[StrPath], output: StrPath | None, copy_others: bool, take_hidden: bool = False
 ) -> JobList:
-    """The arguments are those of `make_plan`. Each picture's job has its archive's name."""
+    """Like `list_jobs` for pictures, but each job also has its sidecars and its archive's name."""
     named = [_data_file(source) for source in sources]
     job_list = list_jobs(named, output, is_picture, copy_others, take_hidden=take_hidden)
     if not copy_others and not take_hidden:
@@ -38,7 +38,7 @@ def list_encode_jobs(
 
 
 def _data_file(source: StrPath) -> StrPath:
-    """cube.hdr stands for cube.img."""
+    """The data file that a header belongs to, such as cube.img for cube.hdr, or else `source`."""
     with suppress(ImageError, OSError):  # its worker will report it
         if (found := main_file(source)) != Path(source):
             return found
@@ -46,7 +46,7 @@ def _data_file(source: StrPath) -> StrPath:
 
 
 def _attach_sidecars(job_list: JobList) -> None:
-    """A file that an archive carries is neither a job of its own nor passed over."""
+    """Add each picture's sidecars to its job, and take them out of the other jobs and files."""
     has_any = cache(_has_sidecars)  # looking beside every photo would be slow on a network disk
     jobs = [
         replace(job, sidecars=_sidecars(Path(job.source)))
@@ -64,7 +64,7 @@ def _attach_sidecars(job_list: JobList) -> None:
 
 
 def _route(job: Job, file: str) -> tuple[str, str]:
-    """A file and where it goes. Through a linked folder, one file can go to two places."""
+    """Keys for a file and for its output folder. Through a link, one file can go to two folders."""
     return name_identity(Path(file)), identity(job.folder)
 
 
@@ -75,7 +75,10 @@ def _has_sidecars(folder: Path) -> bool:
 
 
 def _sidecars(path: Path) -> tuple[str, ...]:
-    """Those that have no other use. The archive carries the rest too, but they need a copy."""
+    """The sidecars that only this picture uses.
+
+    Its archive also holds any shared sidecar, but that one still needs a copy of its own.
+    """
     with suppress(OSError):  # its worker will report it
         if path.is_file() and (row := format_of(path)):
             found = sidecars_of(path, row).values()

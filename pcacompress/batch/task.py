@@ -1,4 +1,4 @@
-"""What a worker does with one file."""
+"""What a worker does with one file of a batch: convert it, copy it or skip it."""
 
 import os
 from collections.abc import Callable
@@ -28,12 +28,12 @@ Report = EncodeReport | DecodeReport
 
 @dataclass(frozen=True)
 class Task:
-    """`convert` is `encode_file` or `decode_file` with its options. All of this is pickled."""
+    """The function that is run on every job. It is pickled and sent to the workers."""
 
-    convert: Callable[..., Report]
+    convert: Callable[..., Report]  # `encode_file` or `decode_file`, with its options
     check: Check
     rules: OverwriteRules
-    copy_refused: bool = False  # a picture that gets no archive is copied
+    copy_refused: bool = False  # copy any picture that gets no archive
 
     def __call__(self, job: Job, threads: int) -> Outcome:
         moved: dict[Path, Path] = {}
@@ -46,7 +46,7 @@ class Task:
                     outcome = self._mirror(job, guard, _Copies(job, self.rules, moved))
                 else:
                     outcome = self._convert(job, guard)
-        except Exception as error:  # whatever one file does, the others must go on
+        except Exception as error:  # one file's failure must not stop the others
             outcome = failure(job, error)
         return replace(outcome, moved_aside=moved)
 
@@ -59,14 +59,16 @@ class Task:
         except UpToDateError:
             return _skipped(job)
         except StaleOutputError:
-            pass  # the new archive was held back, and the next line deals with the old one
+            pass  # no new archive was written; the next line deals with the old one
         guard.clear(Path(job.output or ""))
         return Outcome(source, "skipped", report, f"{source}: its archive would be larger")
 
     def _mirror(self, job: Job, guard: JobGuard, copies: "_Copies") -> Outcome:
-        """Give a picture an archive or else a copy, and leave no wrong file under either name.
+        """Write a picture's archive, or else a copy of it, and clear any outdated file of either
+        kind.
 
-        An old copy beside a new archive, or the reverse, would be restored in its place.
+        An old copy beside a new archive, or the reverse, could be restored in place of the new
+        file.
         """
         archive = Path(job.output or "")
         if copies.check() and self.rules.skip_existing and not os.path.lexists(archive):
@@ -90,10 +92,10 @@ class Task:
 
 
 class _Copies:
-    """The places in the mirror of a file and its sidecars, each with its guard."""
+    """The copies in the mirror of a file and its sidecars, each with its own guard."""
 
     def __init__(self, job: Job, rules: OverwriteRules, moved: dict[Path, Path]) -> None:
-        # A true copy is never in the way: another picture may have brought the same sidecar.
+        # An identical copy is no error, because another picture may share the sidecar.
         rules = replace(rules, skip_existing=rules.skip_existing or not rules.force)
         self._job = job
         self._guards = {
@@ -102,7 +104,7 @@ class _Copies:
         }
 
     def check(self) -> bool:
-        """Whether all are true copies. A wrong one fails the job, unless the run is forced."""
+        """Whether all the copies exist and match. A wrong one fails the job, unless forced."""
         faults = {copy: guard.fault_of(copy) for copy, guard in self._guards.items()}
         for copy, fault in faults.items():
             if fault:
@@ -118,13 +120,17 @@ class _Copies:
         return outcome
 
     def clear(self) -> None:
-        """A true copy stays, since it may be the user's own, and can hold more than the archive."""
+        """Move aside any outdated copy.
+
+        An identical copy stays: the user may have put it there, and it can hold more than the
+        archive.
+        """
         for copy, guard in self._guards.items():
             guard.clear(copy)
 
 
 def copy_paths(job: Job) -> dict[str, Path]:
-    """The places in the mirror for the file itself and for each of its sidecars."""
+    """Map the job's file, and each of its sidecars, to the path of its copy in the mirror."""
     return {name: job.folder / Path(name).name for name in (job.source, *job.sidecars)}
 
 
@@ -133,7 +139,7 @@ def _skipped(job: Job) -> Outcome:
 
 
 def failure(job: Job, error: BaseException) -> Outcome:
-    """With one line that names the file."""
+    """The outcome of a job that raised `error`. Its reason is one line that names the file."""
     cause = str(error) if isinstance(error, PCACompressError) else repr(error)
     cause = "out of memory" if isinstance(error, MemoryError) else cause
     names_the_file = f" {job.source}:" in f" {cause}"

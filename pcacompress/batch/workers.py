@@ -1,6 +1,7 @@
-"""Running jobs on any executor, or on processes of our own that end the moment they are left.
+"""Run jobs in parallel, on a caller's executor or on worker processes of our own.
 
-A worker imports this module first, so it loads nothing heavy.
+Our workers exit as soon as the batch stops, however it stops. A worker imports this module first,
+so the module imports nothing heavy.
 """
 
 import multiprocessing
@@ -33,9 +34,10 @@ def as_finished(
     most: int,
     lost: Callable[[Item, BaseException], Result],
 ) -> Generator[Result, None, None]:
-    """The results in the order they finish, with at most `most` items submitted at a time.
+    """Run `function` on each item on an executor, and yield the results as they finish.
 
-    `lost` gives the result of an item that the executor gave up, as Dask does when workers die.
+    At most `most` items are submitted at a time. If the executor gives an item up, as Dask does
+    when workers die, `lost(item, error)` supplies its result.
     """
     waiting = iter(items)
     running: dict[Future[Result], Item] = {}
@@ -68,20 +70,22 @@ def on_processes(
     count: int,
     lost: Callable[[Item, BaseException], Result],
 ) -> Generator[Result, None, None]:
-    """The same on `count` processes, which exit when this is closed or this process is killed.
+    """Like `as_finished`, but on `count` new processes.
 
-    Each holds one item at a time, so a death costs that item alone. `ProcessPoolExecutor` would
-    drop them all, and not say which was to blame.
+    They exit when the generator is closed, or when this process is killed. Each works on one item
+    at a time, so its death loses only that item. `ProcessPoolExecutor` would fail all the items,
+    and not say which one was to blame.
     """
     context = multiprocessing.get_context("spawn")  # forking a process with threads can deadlock
+    # Nothing is sent down this pipe. The workers watch one end, and exit when the other closes.
     watched, lifeline = context.Pipe(duplex=False)
     waiting, processes = list(items)[::-1], []
-    held: dict[Any, list[Item]] = {}  # by each worker's pipe; empty until it has started
+    held: dict[Any, list[Item]] = {}  # each worker's pipe -> its item, or [] while it starts up
 
     def start() -> None:
         ours, theirs = context.Pipe()
-        process = context.Process(target=_work, args=(theirs, watched, function))
-        with theirs, _deaf():
+        process = context.Process(target=_worker_main, args=(theirs, watched, function))
+        with theirs, _interrupts_blocked():
             process.start()
             processes.append(process)
         held[ours] = []
@@ -118,8 +122,8 @@ def on_processes(
 
 
 @contextmanager
-def _deaf() -> Iterator[None]:
-    """Workers start deaf to Ctrl-C, which would give a traceback while they are loading."""
+def _interrupts_blocked() -> Iterator[None]:
+    """Block Ctrl-C while a worker is started. It would print a traceback during its imports."""
     if sys.platform == "win32":
         yield
         return
@@ -131,9 +135,11 @@ def _deaf() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _work(pipe: Any, watched: Any, function: Callable[[Any], object]) -> None:
+def _worker_main(pipe: Any, watched: Any, function: Callable[[Any], object]) -> None:
+    """Tell the parent that we are ready, and then answer each item that it sends with a result."""
+
     def leave() -> None:
-        with writing:  # never between making a temporary file and renaming it
+        with writing:  # wait until any output has been renamed, so that no draft is left
             os._exit(1)
 
     def watch() -> None:
@@ -141,7 +147,7 @@ def _work(pipe: Any, watched: Any, function: Callable[[Any], object]) -> None:
             watched.recv_bytes()
         leave()
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=leave).start())
     threading.Thread(target=watch, daemon=True).start()
     prepare_process()

@@ -1,4 +1,7 @@
-"""The command line: parse, call, print. A command imports the library only once it runs."""
+"""The `pcacompress` program. Each command parses its options, calls the library and prints.
+
+A command imports the library only when it runs, so that `--help` does not wait for NumPy.
+"""
 
 import signal
 
@@ -24,19 +27,21 @@ from pcacompress.system.process import prepare_process
 )
 @click.version_option(__version__, prog_name="pcacompress", message="%(prog)s %(version)s")
 def program() -> None:
-    """Compress images with principal component analysis.
+    """Compress photos and scientific arrays with principal component analysis (PCA).
+
+    Run `pcacompress COMMAND --help` to see the options of a command.
 
     \b
     Examples:
-      pcacompress encode photo.jpg            writes photo.npz
-      pcacompress encode photo.jpg -k 40      the same, by row PCA
-      pcacompress encode photos -o archives   a whole folder
-      pcacompress decode photo.npz            writes photo.decoded.png
-      pcacompress view archives               look at them in the browser
-      pcacompress sweep photo.jpg --grid 5x6  writes photo.sweep.png
-      pcacompress sweep photo.jpg -o k.html   a page with a slider for k
-      pcacompress components photo.jpg        writes photo.components.png
-      pcacompress compare photo.jpg           against JPEG, WebP, AVIF and JPEG XL
+      pcacompress encode photo.jpg            compress a photo to photo.npz
+      pcacompress encode photo.jpg -k 40      use textbook PCA, with 40 components
+      pcacompress encode photos -o archives   compress a whole folder
+      pcacompress decode photo.npz            write photo.decoded.png
+      pcacompress view archives               look at archives in the browser
+      pcacompress sweep photo.jpg --grid 5x6  draw the photo at 30 values of k
+      pcacompress sweep photo.jpg -o k.html   make a web page with a slider for k
+      pcacompress components photo.jpg        draw the first components
+      pcacompress compare photo.jpg           compare with JPEG, WebP and others
     """
 
 

@@ -1,4 +1,4 @@
-"""What `encode` and `decode` share when they are given many files or a folder."""
+"""Run `encode` or `decode` on many files, and print their notes and totals."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,24 +10,24 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pcacompress.cli import console
-from pcacompress.system.text import size_text
+from pcacompress.system.text import count_text, size_text
 
 if TYPE_CHECKING:
     from pcacompress.api.reports import Outcome, Totals
 
-_MOST_NAMED = 3  # files to a note
-_LIST = re.compile(r"((?:left out|removed from)[^:]*): (.*?)((?: \(--|; ).*)?")
-"""A note that lists kinds of things: its heading, the kinds, and any advice."""
+_MOST_NAMED = 3  # a note that applies to more files names only one of them
+# Matches a note that lists what was left out. The groups are its heading, the list and any advice.
+_LIST_NOTE = re.compile(r"((?:left out|removed from)[^:]*): (.*?)((?: \(--|; ).*)?")
 
 
-def is_batch(sources: Sequence[str], asked: bool = False) -> bool:
-    """One file gets a full summary; anything else gets totals."""
+def is_batch(sources: Sequence[str], has_batch_option: bool = False) -> bool:
+    """Whether to treat the arguments as a batch, which prints totals in place of a full summary."""
     is_folder = sources[0] != "-" and Path(sources[0]).is_dir()
-    return len(sources) > 1 or is_folder or asked
+    return len(sources) > 1 or is_folder or has_batch_option
 
 
 def cores(jobs: int | None) -> AbstractContextManager[None]:
-    """Hold the work on a single file to --jobs."""
+    """Limit the threads that work on a single file to the value of --jobs."""
     from pcacompress.system.threads import limited_threads
 
     return limited_threads(jobs) if jobs else nullcontext()
@@ -35,12 +35,15 @@ def cores(jobs: int | None) -> AbstractContextManager[None]:
 
 def run_batch(
     label: str,
-    many: Callable[..., "Totals"],
+    convert_all: Callable[..., "Totals"],
     record: Callable[[Any], Mapping[str, object]],
     as_json: bool,
     quiet: bool,
 ) -> None:
-    """Call `many` under one bar, print what it does, and exit with 1 if any file failed."""
+    """Call `convert_all` under a progress bar, and print the results. Exit with 1 if a file failed.
+
+    `record` turns one file's report into its JSON fields.
+    """
     files_with = defaultdict[str, list[Path]](list)
 
     def each(outcome: "Outcome") -> None:
@@ -53,14 +56,14 @@ def run_batch(
             moved = {str(old): str(new) for old, new in outcome.moved_aside.items()}
             result = {"status": outcome.status, "reason": outcome.reason, "moved_aside": moved}
             console.show({**facts, **result}, [], notes, as_json, quiet)
-        elif not quiet:  # at once, so that an interrupted run has named them too
+        elif not quiet:  # printed at once, in case the run is interrupted
             for old, new in outcome.moved_aside.items():
                 console.say(f"moved aside: {old} -> {new}")
         for note in notes:
             files_with[note].append(outcome.source)
 
     with console.progress_bar(label, quiet, counted=True) as progress:
-        totals = many(each=each, progress=progress)
+        totals = convert_all(each=each, progress=progress)
     if not quiet and not as_json:
         for line in _note_lines(files_with):
             console.say(line)
@@ -72,10 +75,13 @@ def run_batch(
 
 
 def _note_lines(files_with: Mapping[str, Sequence[Path]]) -> list[str]:
-    """A line for each kind of note, with its files. Lists under one heading share a line."""
+    """Summarise each note in one line. `files_with` maps a note to the files that it applies to.
+
+    Lists of what was left out are merged by their heading, with a count of files for each item.
+    """
     lines, lists = list[str](), defaultdict[tuple[str, str], Counter[str]](Counter)
     for note, paths in files_with.items():
-        if found := _LIST.fullmatch(note):
+        if found := _LIST_NOTE.fullmatch(note):
             kinds = re.split(r", (?!such as)", found[2])
             lists[found[1], found[3] or ""].update(dict.fromkeys(kinds, len(paths)))
         elif len(paths) <= _MOST_NAMED:
@@ -83,16 +89,13 @@ def _note_lines(files_with: Mapping[str, Sequence[Path]]) -> list[str]:
         else:
             lines.append(f"note: {len(paths):,} files, such as {min(paths)}: {note}")
     for (heading, advice), counts in lists.items():
-        counted = [
-            f"{kind} in {count:,} {'file' if count == 1 else 'files'}"
-            for kind, count in counts.most_common()
-        ]
+        counted = [f"{kind} in {count_text(count, 'file')}" for kind, count in counts.most_common()]
         lines.append(f"note: {heading}: {', '.join(counted)}{advice}")
     return lines
 
 
 def passed_over_lines(kinds: Mapping[str, int]) -> list[str]:
-    """A line that names the kinds, the commonest first, if there are any."""
+    """A line that counts the files passed over by kind, commonest first, if there are any."""
     named = [f"{kind} ({count:,})" for kind, count in Counter(kinds).most_common()]
     return [f"passed over: {', '.join(named)}"] if named else []
 

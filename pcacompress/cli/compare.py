@@ -1,4 +1,4 @@
-"""`pcacompress compare`."""
+"""The `compare` command, which measures codecs against each other, or one file against another."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,29 +14,31 @@ from pcacompress.system.files import check_outputs
 if TYPE_CHECKING:
     from pcacompress.measure.entries import Comparison
 
+_SECTIONS = {"Reading the source": "frame", "Output": "output"}
 
-@click.command(cls=figures.FigureCommand)
+
+@click.command(cls=figures.FigureCommand, sections=_SECTIONS)
 @click.argument("image")
 @click.argument("other", required=False)
 @click.option(
     "--max-size",
     type=params.size,
     metavar="SIZE",
-    help="The size for every codec; by default, about that of a plain encode.",
+    help="Give every codec this size, such as 50kB. "
+    "The default is about the size at quality 75, or for a cube at an error bound of 1%.",
 )
 @click.option(
     "--pictures-only",
     is_flag=True,
-    help="In a folder, leave out other files, and hidden and linked folders.",
+    help="When comparing folders, check only the pictures, and skip hidden and linked folders.",
 )
 @params.tune_option
 @figures.crop_option
-@figures.csv_option
+@params.jobs_option
 @params.source_options
 @params.array_option
 @params.limit_option
-@params.jobs_option
-@params.output_options
+@figures.output_options
 def compare(
     image: str,
     other: str | None,
@@ -44,7 +46,7 @@ def compare(
     pictures_only: bool,
     tune: Tune | None,
     crop: Crop | None,
-    table: str | None,
+    csv_path: str | None,
     frame: int | None,
     band_axis: int | None,
     array: str | None,
@@ -55,12 +57,17 @@ def compare(
     as_json: bool,
     quiet: bool,
 ) -> None:
-    """Compare PCA with JPEG, WebP, AVIF and JPEG XL at equal size; a cube with SZ3 and SPERR.
+    """Compare codecs at equal size, or check archives against their sources.
 
-    It prints a table, and draws enlarged crops in NAME.compare.png. Given OTHER, an archive or a
-    picture, it measures that against IMAGE instead, and draws only with -o, --crop or --csv.
-    Given two folders, it checks that the second holds every file of the first, and lists the
-    pictures that lost the most.
+    Given only IMAGE, compress it to one size with PCA, JPEG, WebP, AVIF and JPEG XL. For a cube,
+    the other codecs are SZ3, SPERR and JPEG 2000. The errors are printed as a table, and an
+    enlarged detail from each codec is drawn in NAME.compare.png.
+
+    Given also OTHER, an archive or a picture, measure how much it differs from IMAGE. A figure is
+    then drawn only with -o, --crop or --csv.
+
+    Given two folders, check that the second holds an archive or a copy of every file in the first,
+    and list the pictures that lost the most.
 
     \b
     Examples:
@@ -69,19 +76,21 @@ def compare(
       pcacompress compare photos archives
     """
     if other is not None and max_size is not None:
-        raise OptionError("--max-size is for comparing codecs; a second file has its own size")
+        raise OptionError(
+            "--max-size is for comparing codecs; a second file has its own size already"
+        )
     if other is not None and tune is not None:
         raise OptionError("--tune is for comparing codecs; a second file is measured as it is")
     reading, outputs = ReadSettings(frame, "all", max_pixels, band_axis, array), None
     if image != "-" and Path(image).is_dir():
-        if (output, crop, table, max_size) != (None,) * 4:
+        if (output, crop, csv_path, max_size) != (None,) * 4:
             raise OptionError("-o, --crop, --csv and --max-size are for one picture, not a folder")
         compare_folders(image, other or image, reading, pictures_only, jobs, as_json, quiet)
         return
     if pictures_only:
         raise OptionError("--pictures-only is for folders")
-    if other is None or (output, crop, table) != (None, None, None):
-        outputs = figures.Outputs.checked(image, output, "compare", table, force)
+    if other is None or (output, crop, csv_path) != (None, None, None):
+        outputs = figures.Outputs.checked(image, output, "compare", csv_path, force)
         check_outputs(outputs.paths, other or image, force)
     from pcacompress.measure.compare import compare_codecs, compare_with
 
@@ -111,6 +120,7 @@ def compare(
 
 
 def _rows(found: "Comparison") -> list[dict[str, object]]:
+    """The entries as rows for --csv and --json. `Comparison.table` formats them for people."""
     return [
         {
             "name": entry.name,

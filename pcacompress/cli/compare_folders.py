@@ -1,4 +1,4 @@
-"""`pcacompress compare PHOTOS ARCHIVES`, for two folders."""
+"""The `compare` command for two folders: check a folder of archives against its originals."""
 
 from collections import Counter
 from typing import TYPE_CHECKING
@@ -12,10 +12,10 @@ from pcacompress.system.text import psnr_text, table
 if TYPE_CHECKING:
     from pcacompress.batch.audit import Audit, Finding
 
-_WORST = 10
+_WORST = 10  # how many of the pictures with the lowest PSNR are listed
 _ADVICE = (
-    "note: `encode --copy-others --skip-existing` completes a mirror; "
-    "--pictures-only checks only its pictures"
+    "note: to add what is missing, run `encode` with --copy-others --skip-existing; "
+    "to check only the pictures, add --pictures-only"
 )
 
 
@@ -28,17 +28,17 @@ def compare_folders(
     as_json: bool,
     quiet: bool,
 ) -> None:
-    """Exit with 1 if any file lacks a sound archive or a copy, or if any archive is damaged."""
+    """Print the findings. Exit with 1 if any file is missing, changed or damaged."""
     from pcacompress.batch.audit import compare_many
 
     def each(finding: "Finding") -> None:
         if finding.reason:
             console.say(f"Error: {finding.reason}", err=True)
-        figures = {"psnr": console.finite(finding.psnr), "ssim": console.finite(finding.ssim)}
-        record = {**vars(finding), "source": str(finding.source), **figures}
-        lines = (
-            [f"note: {finding.source}: its source has gone"] if finding.status == "orphan" else []
-        )
+        metrics = {"psnr": console.finite(finding.psnr), "ssim": console.finite(finding.ssim)}
+        record = {**vars(finding), "source": str(finding.source), **metrics}
+        lines = []
+        if finding.status == "orphan":
+            lines.append(f"note: {finding.source}: its source has gone")
         console.show(record, lines, [], as_json, quiet)
 
     with console.progress_bar("comparing", quiet, counted=True) as progress:
@@ -51,8 +51,9 @@ def compare_folders(
             each=each,
             progress=progress,
         )
-    for line in [] if quiet or as_json else _summary(audit, pictures_only):
-        console.say(line)
+    if not quiet and not as_json:
+        for line in _summary(audit, pictures_only):
+            console.say(line)
     if audit.faults:
         click.get_current_context().exit(1)
 

@@ -1,4 +1,4 @@
-"""`pcacompress components`."""
+"""The `components` command, which draws the mean and the first principal components."""
 
 from typing import Any
 
@@ -17,19 +17,18 @@ from pcacompress.settings.sweeps import DEFAULT_COMPONENTS
     "count",
     type=click.IntRange(1, MOST_TILES),
     metavar="K",
-    help=f"How many components to show (default {DEFAULT_COMPONENTS}).",
+    help=f"Show the first K components. The default is {DEFAULT_COMPONENTS}.",
 )
-@figures.csv_option
 @params.variant_options
 @params.centre_option
 @params.source_options
 @params.array_option
 @params.limit_option
-@params.output_options
+@figures.output_options
 def components(
     images: tuple[str, ...],
     count: int | None,
-    table: str | None,
+    csv_path: str | None,
     no_center: bool,
     frame: int | None,
     band_axis: int | None,
@@ -41,11 +40,14 @@ def components(
     quiet: bool,
     **variant: Any,
 ) -> None:
-    """Draw the mean and the first components.
+    """Draw the mean and the first principal components.
 
-    A picture gives its rank-one pictures, with --block its eigen-patches, a cube each
-    component's spectrum and picture, and a folder or several pictures of one size their
-    eigen-images. The sheet goes to NAME.components.png. With -o, it may be a PNG, a PDF or an SVG.
+    For a picture, each tile shows what one component adds to it. With --block, each tile shows a
+    component as a small block of pixels (an eigen-patch). For a cube, each tile shows a component's
+    spectrum and its score at every pixel. For a folder, or several pictures of one size, each tile
+    is an eigen-image, as in eigenfaces.
+
+    The figure is written to NAME.components.png.
 
     \b
     Examples:
@@ -57,11 +59,11 @@ def components(
     reading = ReadSettings(frame, "all", max_pixels, band_axis, array)
     is_set = figures.is_set(images)
     if is_set and Variant(**variant) != PLAIN:
-        raise OptionError("block, colour and mnf take one picture or cube, not a set of them")
-    source, output = (
-        figures.named_after_folder(images[0], output) if is_set else (images[0], output)
-    )
-    outputs = figures.Outputs.checked(source, output, "components", table, force)
+        raise OptionError("--block, --colour and --mnf take one picture or cube, not a set of them")
+    source = images[0]
+    if is_set:
+        source, output = figures.named_after_folder(source, output)
+    outputs = figures.Outputs.checked(source, output, "components", csv_path, force)
     from pcacompress.measure.components import principal_components
     from pcacompress.plots.components import components_sheet
 

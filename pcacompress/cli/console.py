@@ -1,4 +1,4 @@
-"""Everything that the commands print."""
+"""Print results, errors and progress bars, and format the facts that several commands show."""
 
 import json
 import math
@@ -24,11 +24,11 @@ if TYPE_CHECKING:
     from pcacompress.samples.layout import Layout
 
 
-_bars: list["tqdm[NoReturn]"] = []  # the one on the terminal, if any
+_bars: list["tqdm[NoReturn]"] = []  # the progress bar now on the terminal, if there is one
 
 
 def say(line: str, err: bool = False) -> None:
-    """Print one line, in which no file's name can act on the terminal or fail to encode."""
+    """Print one line. Control codes and characters that the terminal lacks are escaped."""
     if err and sys.stderr is None:  # whoever closed it wants no messages
         return
     for bar in _bars:
@@ -48,7 +48,10 @@ def show(
     quiet: bool,
     outputs: Sequence[Path] = (),
 ) -> None:
-    """Print a result as JSON, as a summary or not at all, and clear of any piped output."""
+    """Print a result: `record` under --json, nothing under --quiet, and otherwise `lines`.
+
+    If one of the `outputs` is standard output, the text goes to standard error instead.
+    """
     err = STANDARD_OUTPUT in outputs
     if as_json:
         say(json.dumps({**record, "notes": list(notes)}, allow_nan=False), err)
@@ -58,12 +61,12 @@ def show(
 
 
 def json_rows(rows: Iterable[Mapping[str, Any]]) -> list[dict[str, object]]:
-    """The rows of a CSV table, each of which has a PSNR, as JSON can hold them."""
+    """Prepare the rows of a CSV table for JSON, by replacing each infinite PSNR with None."""
     return [{**row, "psnr": finite(row["psnr"])} for row in rows]
 
 
 def finite(value: float | None) -> float | None:
-    """JSON has no infinity, which is the PSNR of a lossless result."""
+    """Replace infinity and NaN with None, as JSON has neither. An exact PSNR is infinite."""
     return value if value is not None and math.isfinite(value) else None
 
 
@@ -80,7 +83,7 @@ def layout_record(layout: "Layout", has_alpha: bool) -> dict[str, object]:
 
 
 def guarantee_record(guarantee: "Guarantee | None") -> dict[str, object]:
-    """The JSON fields that say what an archive promises."""
+    """The JSON fields that give an archive's error bound."""
     return {
         "guarantee": str(guarantee) if guarantee else None,
         "error_bound": guarantee.bound if guarantee else None,
@@ -105,11 +108,15 @@ def array_records(arrays: Iterable["ArrayReport"]) -> list[dict[str, object]]:
 
 
 def array_lines(arrays: Sequence["ArrayReport"]) -> list[str]:
-    """A line for each array: its name, shape, type, units, size and guarantee."""
+    """Describe each array in a line: its name, shape, type, units, size and error bound."""
     lines = []
     for array in arrays:
-        facts = ["x".join(map(str, array.shape)), array.dtype, array.units and f"in {array.units}"]
-        facts += [size_text(array.size) if array.size else None, _bound_text(array.guarantee)]
+        facts = ["x".join(map(str, array.shape)), array.dtype]
+        if array.units:
+            facts.append(f"in {array.units}")
+        if array.size:
+            facts.append(size_text(array.size))
+        facts.append(_bound_text(array.guarantee))
         lines.append(f"  array    {array.name}: {', '.join(filter(None, facts))}")
     if any(array.guarantee and array.guarantee.lossless for array in arrays):
         lines.append("  bound    lossless")
@@ -117,12 +124,12 @@ def array_lines(arrays: Sequence["ArrayReport"]) -> list[str]:
 
 
 def _bound_text(guarantee: "Guarantee | None") -> str:
-    """Of one array. Only a whole archive can be lossless."""
+    """Describe one array's bound. At best it reads "exact": only a whole archive is "lossless"."""
     return str(replace(guarantee, partial=True)) if guarantee else "no bound"
 
 
 def size_line(size: int, layout: "Layout") -> str:
-    """Such as "61,825 bytes, 1.810 bits per pixel"."""
+    """Describe an archive's size, such as "61,825 bytes, 1.810 bits per pixel"."""
     bits = layout.bits_per_pixel(size)
     if layout.kind is Kind.CUBE:
         return f"{size:,} bytes, {bits / layout.channels:.3f} bits per sample"
@@ -130,17 +137,22 @@ def size_line(size: int, layout: "Layout") -> str:
 
 
 def layout_text(layout: "Layout", has_alpha: bool) -> str:
-    """Such as "768x512 RGB with alpha, uint8"."""
+    """Describe a picture or a cube, such as "768x512 RGB with alpha, uint8"."""
     if layout.cube and layout.kind is Kind.CUBE:
         size = f"{layout.width}x{layout.height}, {layout.channels:,} bands"
         return f"{size}, axes {layout.cube.axes}, {layout.dtype.name}"
-    kind = ("grey" if layout.channels == 1 else "RGB") + " with alpha" * has_alpha
+    kind = "grey" if layout.channels == 1 else "RGB"
+    if has_alpha:
+        kind += " with alpha"
     return f"{layout.width}x{layout.height} {kind}, {layout.dtype.name}"
 
 
 @contextmanager
 def progress_bar(label: str, quiet: bool, counted: bool = False) -> Iterator[Progress]:
-    """A bar on a terminal, which is wiped when the work ends; elsewhere, nothing."""
+    """Show a progress bar, if standard error is a terminal, and wipe it when the work ends.
+
+    With `counted`, the bar also shows the number of steps and the time that is left.
+    """
     if quiet or not (sys.stderr and sys.stderr.isatty()):
         yield no_progress
         return

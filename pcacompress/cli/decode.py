@@ -1,4 +1,4 @@
-"""`pcacompress decode`."""
+"""The `decode` command, which turns archives back into pictures or scientific files."""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,32 +13,22 @@ if TYPE_CHECKING:
     from pcacompress.api.reports import DecodeReport
 
 
-@click.command(cls=Command)
+_SECTIONS = {
+    "Decoding only a part": "k",
+    "The file to write": "format",
+    "Many files": "jobs",
+    "Output": "output",
+}
+
+
+@click.command(cls=Command, sections=_SECTIONS)
 @params.files_argument("archives", "ARCHIVE...")
 @click.option(
     "-k",
     type=params.rank,
     metavar="K",
-    help="Use only the first K components of a cube, or of row PCA. "
-    "Three, such as 50,5,5, are one for each channel.",
-)
-@click.option(
-    "--format",
-    metavar="NAME",
-    help="png, tif, jpg, npy, fits, ...; or source, for each picture's own format and name.",
-)
-@click.option(
-    "-q",
-    "--quality",
-    type=params.quality,
-    metavar="Q",
-    help="The quality of a JPEG, WebP, AVIF or HEIC output, from 1 to 100.",
-)
-@click.option(
-    "--max-side",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Reduce the picture until neither side is longer than N pixels.",
+    help="Use only the first K components of an archive made by row PCA or by PCA across a cube's "
+    "bands. Three numbers, such as 50,5,5, give each channel its own K.",
 )
 @params.frame_option
 @params.array_option
@@ -46,7 +36,27 @@ if TYPE_CHECKING:
     "--crop",
     type=params.crop,
     metavar="X,Y,W,H",
-    help="Only this window. Its georeferencing or WCS is moved to match.",
+    help="Decode only the window of W by H pixels whose top left corner is at X,Y. "
+    "Any map or sky coordinates are adjusted to match.",
+)
+@click.option(
+    "--format",
+    metavar="NAME",
+    help="Write this format, such as png, tif, jpg, npy or fits. "
+    "The word source gives each file the format and the name that it had before encoding.",
+)
+@click.option(
+    "-q",
+    "--quality",
+    type=params.quality,
+    metavar="Q",
+    help="Write a JPEG, WebP, AVIF or HEIC file at this quality, from 1 to 100.",
+)
+@click.option(
+    "--max-side",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Reduce the picture until neither side is longer than N pixels.",
 )
 @params.limit_option
 @params.batch_options
@@ -69,10 +79,11 @@ def decode(
     as_json: bool,
     quiet: bool,
 ) -> None:
-    """Rebuild the pictures in archives.
+    """Turn archives back into pictures or scientific files.
 
-    Each ARCHIVE is a file, a folder, or - for standard input. A picture goes to NAME.decoded.png,
-    and a scientific file goes back to its own format. With -o, the suffix picks the format.
+    Each ARCHIVE is a file, a folder, or - for standard input. A picture is written to
+    NAME.decoded.png, and a scientific file goes back to its own format. If -o names a file, its
+    suffix chooses the format.
 
     \b
     Examples:
@@ -84,7 +95,7 @@ def decode(
     if batch.is_batch(archives, skip_existing or copy_others):
         from pcacompress.batch.run import decode_many
 
-        many = partial(
+        decode_all = partial(
             decode_many,
             archives,
             output,
@@ -101,7 +112,7 @@ def decode(
             copy_others=copy_others,
             jobs=jobs,
         )
-        batch.run_batch("decoding", many, _record, as_json, quiet)
+        batch.run_batch("decoding", decode_all, _record, as_json, quiet)
         return
     from pcacompress.api.decoding import decode_file
 

@@ -1,4 +1,4 @@
-"""`pcacompress encode`."""
+"""The `encode` command, which compresses pictures and cubes to archives."""
 
 import math
 from functools import partial
@@ -40,7 +40,7 @@ _SECTIONS = {
     "--quality",
     type=params.quality,
     metavar="Q",
-    help="Code the source as a photo, at a quality from 1 to 100. "
+    help="Compress the source as a photo, at a quality from 1 to 100. "
     f"Photos and drawings get {DEFAULT_QUALITY} by default.",
 )
 @click.option(
@@ -60,14 +60,15 @@ _SECTIONS = {
     multiple=True,
     callback=params.bounds,
     metavar="E",
-    help="Keep every sample within E of its source. E is a number, a percentage of the data's "
-    "range, the word noise, or a list with a bound for each band. NAME=E bounds one named array.",
+    help="Keep every sample within E of its original value. E is a number, a percentage of the "
+    "data's range, the word noise (half of each band's noise), or a list with "
+    "a bound for each band. In a file with several arrays, NAME=E bounds the array called NAME.",
 )
 @click.option(
     "--relative-error",
     type=params.relative_error,
     metavar="SHARE",
-    help="Keep each sample within this share of its own value, such as 1%.",
+    help="Keep the error of each sample within this share of its value, such as 1%.",
 )
 @click.option("--lossless", is_flag=True, help="Keep every sample exactly, and all metadata.")
 @click.option(
@@ -75,7 +76,7 @@ _SECTIONS = {
     type=params.rank,
     metavar="K",
     help="Keep K principal components of each channel, or K across a cube's bands. "
-    "Three numbers, such as 100,10,10, give each channel its own rank.",
+    "Three numbers, such as 100,10,10, give each channel its own K.",
 )
 @click.option(
     "--variance",
@@ -84,7 +85,9 @@ _SECTIONS = {
     help="Keep the fewest components that hold this share of the variance, such as 95%.",
 )
 @params.method_option(
-    CHOICES, "Name the compression method. By default, the options and the source decide it."
+    CHOICES,
+    "Choose the compression method: patch for photos, rows for textbook PCA, bands for PCA across "
+    "a cube's bands, or bounded for an error bound. By default, the options and the source decide.",
 )
 @params.tune_option
 @params.row_options
@@ -112,10 +115,11 @@ def encode(
     quiet: bool,
     **chosen: Any,
 ) -> None:
-    """Compress pictures, stacks and cubes to .npz archives.
+    """Compress pictures and cubes to .npz archives.
 
-    Each IMAGE is a picture, a folder, or - for standard input. With no option, photos and
-    drawings lose a little, and everything else is kept exactly.
+    Each IMAGE is a picture, a scientific file, a folder, or - for standard input. A cube is an
+    array with many bands, such as a hyperspectral scene, a volume or a time series. With no option,
+    photos and drawings lose a little detail, and everything else is kept exactly.
 
     \b
     Examples:
@@ -133,7 +137,7 @@ def encode(
     if batch.is_batch(images, skip_existing or copy_others):
         from pcacompress.batch.run import encode_many
 
-        many = partial(
+        encode_all = partial(
             encode_many,
             images,
             output,
@@ -146,7 +150,7 @@ def encode(
             measure=as_json,
             jobs=jobs,
         )
-        batch.run_batch("encoding", many, _record, as_json, quiet)
+        batch.run_batch("encoding", encode_all, _record, as_json, quiet)
         return
     from pcacompress.api.encoding import encode_file
 
@@ -189,9 +193,10 @@ def _record(report: "EncodeReport") -> dict[str, object]:
 
 def _summary(report: "EncodeReport") -> list[str]:
     layout = report.layout
-    wholes = {"the source file": report.source_size, "the raw pixels": report.raw_size}
+    other_sizes = {"the source file": report.source_size, "the raw pixels": report.raw_size}
     shares = [
-        f"{report.size / size:.1%} of {name} ({size_text(size)})" for name, size in wholes.items()
+        f"{report.size / size:.1%} of {name} ({size_text(size)})"
+        for name, size in other_sizes.items()
     ]
     output = report.output if report.written else "not written"
     lines = [
@@ -201,6 +206,7 @@ def _summary(report: "EncodeReport") -> list[str]:
     ]
     if rows := report.rows:
         variant = "" if report.variant == PLAIN else f" ({report.variant.name})"
+        # Rounded down, so that it reads 99.00% only if that much is kept.
         kept = math.floor(rows.variance_kept * 10_000 + 1e-6) / 10_000
         lines += [
             f"  rank     k = {rank_text(rows.ranks)}{variant}, {kept:.2%} of the variance kept",
@@ -213,10 +219,13 @@ def _summary(report: "EncodeReport") -> list[str]:
     elif report.guarantee:
         lines.append(f"  bound    {report.guarantee}")
     if report.psnr is not None and not (report.guarantee and report.guarantee.exact):
-        quality = f"peak {layout.peak:.10g}, largest error {report.max_error:.6g}"
-        of = " of the first data array" if report.arrays else ""
-        of += " against the grey picture" if report.variant.colour == "grey" else ""
-        lines.append(f"  PSNR     {psnr_text(report.psnr)}{of} ({quality})")
+        measured = psnr_text(report.psnr)
+        if report.arrays:
+            measured += " of the first data array"
+        if report.variant.colour == "grey":
+            measured += " against the grey picture"
+        details = f"peak {layout.peak:.10g}, largest error {report.max_error:.6g}"
+        lines.append(f"  PSNR     {measured} ({details})")
         if report.rows:
             lines.append(f"  MSE      {report.mse:.6g}")
     return lines

@@ -1,4 +1,4 @@
-"""What the commands that draw share: optional values, and writing a figure with its numbers."""
+"""The options and the output files that `sweep`, `spectrum`, `components` and `compare` share."""
 
 import csv
 import io
@@ -35,13 +35,25 @@ if TYPE_CHECKING:
 _FIGURE_SUFFIXES, _PAGE_SUFFIXES = (".png", ".pdf", ".svg"), (".html", ".htm")
 _BESIDE_FIGURE = ""  # the value of a bare --csv
 
-csv_option = click.option(
-    "--csv",
-    "table",
-    is_flag=False,
-    flag_value=_BESIDE_FIGURE,
-    metavar="[PATH]",
-    help="Also write the numbers, by default beside the figure.",
+output_options = params.together(
+    click.option(
+        "-o",
+        "--output",
+        metavar="PATH",
+        help="Write the figure to this file or folder, or with - to standard output. "
+        "The suffix chooses the format: .png, .pdf or .svg.",
+    ),
+    click.option(
+        "--csv",
+        "csv_path",
+        is_flag=False,
+        flag_value=_BESIDE_FIGURE,
+        metavar="[PATH]",
+        help="Also write the numbers to a CSV file. Without a PATH, it goes beside the figure.",
+    ),
+    click.option("-f", "--force", is_flag=True, help="Overwrite a figure or CSV file that exists."),
+    params.json_option,
+    params.quiet_option,
 )
 crop_option = click.option(
     "--crop",
@@ -49,7 +61,8 @@ crop_option = click.option(
     is_flag=False,
     flag_value="auto",
     metavar="[X,Y[,W,H]]",
-    help="The detail to show: the busiest, one centred on X,Y, or a given window.",
+    help="Show only a detail of the picture. X,Y gives its centre, and X,Y,W,H gives its top left "
+    "corner, width and height. Without a value, the part with the most contrast is shown.",
 )
 
 
@@ -72,29 +85,33 @@ class FigureCommand(Command):
 def _is_input(word: str, earlier: Sequence[str], takes_folders: bool) -> bool:
     """Whether the word after --csv names an input, and not the place for the table."""
     path, is_first_file = Path(word), not any(map(os.path.isfile, earlier))
-    if os.path.isdir(path):  # noqa: PTH112 (it never raises)
+    if path.is_dir():
         return takes_folders and is_first_file and not any(map(os.path.isdir, earlier))
-    if not os.path.isfile(path) or word.lower().endswith(".csv"):  # noqa: PTH113
+    if not path.is_file() or word.lower().endswith(".csv"):
         return False
     from pcacompress.formats.folders import is_archive
     from pcacompress.formats.source import format_of
 
-    # Taken for the table, a picture or an archive would be overwritten under --force.
+    # If a picture or an archive were taken for the table's path, --force would overwrite it.
     return is_first_file or format_of(path) is not None or is_archive(path)
 
 
 def loading_matplotlib() -> AbstractContextManager[None]:
-    """It is imported on another thread during this block, whose work leaves Python mostly idle."""
+    """Import matplotlib on another thread while the block runs. NumPy's work leaves Python idle."""
     return helped_by(partial(import_module, "pcacompress.plots.figures"), 1)
 
 
 def is_set(images: Sequence[str]) -> bool:
-    """Whether the arguments name a folder or several pictures."""
+    """Whether the arguments name a set of pictures: a folder, or several files."""
     return len(images) > 1 or Path(images[0]).is_dir()
 
 
 def named_after_folder(first: str, output: str | None) -> tuple[str, str | None]:
-    """A set's folder and output. That of "." goes inside it, where people would look for it."""
+    """The folder that a set's figure is named after, and the output to use.
+
+    The figure normally goes beside the folder. For "." and ".." it goes inside, where people would
+    look for it.
+    """
     folder = Path(first) if Path(first).is_dir() else Path(first).parent
     if folder.name in ("", ".."):
         return str(folder.resolve()), output or str(folder)
@@ -103,7 +120,7 @@ def named_after_folder(first: str, output: str | None) -> tuple[str, str | None]
 
 @dataclass(frozen=True)
 class Outputs:
-    """Where a command's figure and numbers go."""
+    """The files that a command writes: its figure, and with --csv a table of its numbers."""
 
     source: str
     figure: Path
@@ -120,21 +137,24 @@ class Outputs:
         force: bool,
         pages: bool = False,
     ) -> "Outputs":
-        """Name them after the source and `kind`, and refuse bad ones before the work."""
-        # A folder's name has no suffix to drop, whatever follows a dot in it.
+        """Choose the files' names, and refuse any that cannot be written before the work starts.
+
+        By default the figure is NAME.`kind`.png. With `pages`, it may also be an HTML page.
+        """
+        # `output_path` drops the last suffix. A folder such as "set.v2" must keep its whole name.
         named = f"{source}.folder" if source != "-" and Path(source).is_dir() else source
         figure = output_path(named, output, f".{kind}.png")
         beside = "-" if figure == STANDARD_OUTPUT else figure
         numbers = None if table is None else output_path(beside, table or None, ".csv")
         outputs = cls(source, figure, numbers, force)
         check_outputs(outputs.paths, source, force)
-        suffixes = _FIGURE_SUFFIXES + _PAGE_SUFFIXES * pages
+        suffixes = _FIGURE_SUFFIXES + _PAGE_SUFFIXES if pages else _FIGURE_SUFFIXES
         if outputs._suffix not in suffixes:
             raise OptionError(f"the figure's name must end in one of {' '.join(suffixes)}")
         return outputs
 
     def pictures_in(self, images: Sequence[str]) -> list["ImageSource"]:
-        """The pictures of a set, without the figures of earlier runs. None may be overwritten."""
+        """List the pictures of a set, and refuse to go on if an output would overwrite one."""
         from pcacompress.measure.eigen_images import pictures_in
 
         pictures = pictures_in(images)
@@ -159,7 +179,7 @@ class Outputs:
         return {
             "source": self.source,
             "output": str(self.figure),
-            "csv": self.table and str(self.table),
+            "csv": str(self.table) if self.table else None,
         }
 
     @property

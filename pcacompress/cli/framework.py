@@ -1,4 +1,4 @@
-"""How every command takes its arguments and reports failure."""
+"""Click subclasses that give every command the same argument parsing, help and error handling."""
 
 import os
 import sys
@@ -11,11 +11,11 @@ import click
 from pcacompress.cli.console import say
 from pcacompress.errors import FileError, OptionError, PCACompressError
 
-_FAILURE, _USAGE, _INTERRUPTED = 1, 2, 130
+_FAILURE, _USAGE, _INTERRUPTED = 1, 2, 130  # exit codes
 
 
 class Program(click.Group):
-    """A group whose every failure is one line on standard error."""
+    """The group of all commands. It prints any failure as one line on standard error."""
 
     def main(self, *args: Any, **kwargs: Any) -> NoReturn:
         try:
@@ -42,15 +42,14 @@ class Program(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except KeyboardInterrupt as error:  # before Click answers it with a blank line
+        except KeyboardInterrupt as error:  # Click's own handler would print a blank line
             raise click.Abort from error
 
 
 class Command(click.Command):
-    """A command that takes a file named like an option for the file that it is.
+    """A command whose help has sections, and which accepts file names that start with a dash.
 
-    `sections` divides the options in its help. It maps each heading to the name of the first option
-    under that heading.
+    `sections` maps each heading in the help to the name of the first option under that heading.
     """
 
     def __init__(self, *args: Any, sections: Mapping[str, str] | None = None, **kwargs: Any):
@@ -62,7 +61,8 @@ class Command(click.Command):
         for param in self.get_params(ctx):
             heading = self._headings.get(param.name or "", heading)
             if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
-                sections.setdefault(heading, []).append(record)
+                # Click's note on a range, such as "[x>=1]", is left out. An error gives the range.
+                sections.setdefault(heading, []).append((record[0], param.help or ""))
         for heading, records in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(records, col_max=24)
@@ -77,13 +77,16 @@ class Command(click.Command):
 
 
 def _fail(message: str, code: int) -> int:
-    with suppress(FileError):  # there is nowhere left to say it
+    with suppress(FileError):  # standard error itself cannot be written
         say(f"Error: {message}", err=True)
     return code
 
 
 def _drop_unwritten() -> None:
-    """Python would try a full or broken stream again as it exits, with a traceback and code 120."""
+    """Discard output that cannot be written, because its disk is full or its pipe is broken.
+
+    Otherwise Python would try again as it exits, and end with a traceback and exit code 120.
+    """
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()

@@ -1,4 +1,4 @@
-"""`pcacompress info`."""
+"""The `info` command, which describes archives without decoding them."""
 
 from typing import TYPE_CHECKING
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     "-v",
     "--verbose",
     is_flag=True,
-    help="Also show the codec's settings and the size of each part.",
+    help="Also show the codec's settings and the size of each part of the archive.",
 )
 @params.json_option
 def info(
@@ -31,7 +31,9 @@ def info(
     verbose: bool,
     as_json: bool,
 ) -> None:
-    """Show what archives hold, without decoding them. Many files, or a folder, get a line each.
+    """Show what archives hold, without decoding them.
+
+    One archive gets a full description. Several archives, or a folder, get one line each.
 
     \b
     Examples:
@@ -41,14 +43,14 @@ def info(
     from pcacompress.api.info import archive_info
 
     if batch.is_batch(archives):
-        _list(archives, array, max_pixels, as_json)
+        _list_archives(archives, array, max_pixels, as_json)
         return
     found = archive_info(archives[0], array=array, max_pixels=max_pixels)
     lines = _summary(archives[0], found) + (_internals(found) if verbose else [])
     console.show(_record(archives[0], found), lines, [], as_json, False)
 
 
-def _list(
+def _list_archives(
     archives: tuple[str, ...], array: str | None, max_pixels: int | None, as_json: bool
 ) -> None:
     from pcacompress.api.info import archive_info
@@ -65,7 +67,7 @@ def _list(
             console.say(f"Error: {error}", err=True)
             continue
         sizes.append(found.size)
-        facts = [console.layout_text(found.layout, found.has_alpha), *_facts(found)]
+        facts = [console.layout_text(found.layout, found.has_alpha), *_method_facts(found)]
         line = f"{name}: {', '.join(facts)}, {size_text(found.size)}"
         console.show(_record(name, found), [line], [], as_json, quiet=False)
     failed = len(job_list.failures) + len(job_list.jobs) - len(sizes)
@@ -100,16 +102,19 @@ def _record(archive: str, found: "ArchiveInfo") -> dict[str, object]:
     }
 
 
-def _facts(found: "ArchiveInfo") -> list[str]:
+def _method_facts(found: "ArchiveInfo") -> list[str]:
     facts: list[str] = [found.method]
-    facts += [f"k = {found.k}"] if found.k else []
-    return facts + ([f"quality {found.quality:g}"] if found.quality else [])
+    if found.k:
+        facts.append(f"k = {found.k}")
+    if found.quality:
+        facts.append(f"quality {found.quality:g}")
+    return facts
 
 
 def _summary(name: str, found: "ArchiveInfo") -> list[str]:
     lines = [
         f"{name} ({console.layout_text(found.layout, found.has_alpha)})",
-        f"  method   {', '.join(_facts(found))}",
+        f"  method   {', '.join(_method_facts(found))}",
     ]
     if len(found.arrays) > 1:
         lines += console.array_lines(found.arrays)
@@ -131,6 +136,7 @@ def _summary(name: str, found: "ArchiveInfo") -> list[str]:
 
 
 def _internals(found: "ArchiveInfo") -> list[str]:
+    """The lines that --verbose adds."""
     parts = [
         (f"  {part}", f"{size:,}", f"{size / found.size:.1%}") for part, size in found.parts.items()
     ]

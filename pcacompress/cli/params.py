@@ -1,4 +1,7 @@
-"""Values as people type them, and the options that commands share."""
+"""Parsers for the values that people type, and the options that several commands share.
+
+A parser raises ValueError, which Click reports together with the option's name.
+"""
 
 import glob
 import re
@@ -26,11 +29,11 @@ from pcacompress.system.text import plain
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PIXEL_UNITS = {"": 1, "k": 1e3, "m": 1e6, "mp": 1e6, "g": 1e9, "gp": 1e9}
-_SHELL_EXPANDS = sys.platform != "win32"
+_SHELL_EXPANDS = sys.platform != "win32"  # whether the shell expands * and ? for us
 
 
 def share(text: str) -> float:
-    """0.95, 0,95 or 95%."""
+    """Parse a share, such as 0.95, 0,95 or 95%."""
     match = re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+) ?(%?)", plain(text))
     if not match:
         raise ValueError(f"{text!r} is not a share such as 0.95 or 95%")
@@ -42,7 +45,7 @@ def share(text: str) -> float:
 
 
 def rank(text: str) -> int | tuple[int, ...] | None:
-    """40, or 100,10,10 for a rank for each channel."""
+    """Parse a rank, such as 40, or one for each channel, such as 100,10,10."""
     parts = re.split(r"[\s,;]+", plain(text).strip(",; "))
     if not all(re.fullmatch(r"\d{1,18}", part) for part in parts):
         raise ValueError(f"{text!r} is not a rank such as 40, or three such as 100,10,10")
@@ -50,7 +53,7 @@ def rank(text: str) -> int | tuple[int, ...] | None:
 
 
 def size(text: str) -> str:
-    """200kB, 1.5MB, 2MiB, 150000 or 25%, checked here so that an error names the option."""
+    """Check a size, such as 200kB, 2MiB, 150000 or 25%. The library parses it again later."""
     size_cap(text)
     return text
 
@@ -58,7 +61,11 @@ def size(text: str) -> str:
 def bounds(
     ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]
 ) -> str | dict[str | None, str] | None:
-    """Each --max-error: 2, 0.5%, noise, a list, or any of those after NAME=."""
+    """Check the values of --max-error, such as 2, 0.5%, noise, a list, or NAME=2.
+
+    If any names an array, the result maps names to bounds. The key None stands for all other
+    arrays.
+    """
     found: dict[str | None, str] = {}
     for text in texts:
         name, equals, value = text.rpartition("=")
@@ -74,18 +81,18 @@ def bounds(
 
 
 def relative_error(text: str) -> str:
-    """1% or 0.01, checked here so that an error names the option."""
+    """Check a relative error, such as 1% or 0.01. The library parses it again later."""
     relative_bound(text)
     return text
 
 
 def quality(text: str) -> float:
-    """75, 62.5 or 75%."""
+    """Parse a quality, such as 75, 62.5 or 75%."""
     return _number(text, "%", "a quality from 1 to 100")
 
 
 def decibels(text: str) -> float:
-    """38, 38.5 or 38 dB."""
+    """Parse a PSNR, such as 38, 38.5 or 38 dB."""
     return _number(text, "db", "a PSNR such as 38 or 38dB")
 
 
@@ -97,7 +104,7 @@ def _number(text: str, unit: str, expected: str) -> float:
 
 
 def grid(text: str) -> tuple[int, int]:
-    """5x6, 5X6, 5×6, 5*6 or 5,6."""
+    """Parse rows and columns, written as 5x6, 5X6, 5×6, 5*6 or 5,6."""
     match = re.fullmatch(r"(\d+) ?[x×*,] ?(\d+)", plain(text))
     if not match or not int(match[1]) or not int(match[2]):
         raise ValueError(f"{text!r} is not rows x columns, such as 5x6")
@@ -105,7 +112,7 @@ def grid(text: str) -> tuple[int, int]:
 
 
 def crop(text: str) -> Crop:
-    """auto, X,Y, X,Y,W,H or WxH+X+Y."""
+    """Parse a crop: auto, a centre X,Y, or a window written as X,Y,W,H or WxH+X+Y."""
     typed = plain(text).replace(" ", "")
     if typed == "auto":
         return "auto"
@@ -117,7 +124,7 @@ def crop(text: str) -> Crop:
 
 
 def pixel_count(text: str) -> int:
-    """500000000, 500,000,000, 5e8, 500M or 500MP."""
+    """Parse a count, written as 500000000, 500,000,000, 5e8, 500M or 500MP."""
     typed = re.sub(r"[,_ ](?=\d{3})", "", plain(text))
     match = re.fullmatch(r"(\d{1,30}(?:\.\d+)?(?:e\d\d?)?) ?(k|mp?|gp?|)", typed)
     count = round(float(match[1]) * _PIXEL_UNITS[match[2]]) if match else 0
@@ -126,8 +133,8 @@ def pixel_count(text: str) -> int:
     return count
 
 
-class _Words(click.Choice[str]):
-    """One of some words, in either case and with American spelling too."""
+class _WordChoice(click.Choice[str]):
+    """A choice of words that ignores case, and accepts American spellings too."""
 
     def __init__(self, words: Iterable[str]) -> None:
         super().__init__(list(words), case_sensitive=False)
@@ -136,7 +143,9 @@ class _Words(click.Choice[str]):
         return super().normalize_choice(choice, ctx).replace("ized", "ised").replace("gray", "grey")
 
 
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    """Combine several decorators, such as options, into one."""
+
     def decorate(function: Function) -> Function:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -146,7 +155,7 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Functio
 
 
 def files_argument(name: str, metavar: str) -> Callable[[Function], Function]:
-    """One or more paths. Where no shell expands * and ?, which no name can hold there, we do."""
+    """An argument of one or more paths. On Windows, whose shell does not, it expands * and ?."""
 
     def expand(ctx: click.Context, param: click.Parameter, paths: Iterable[str]) -> tuple[str, ...]:
         return tuple(match for path in paths for match in _matches(path) or [path])
@@ -161,33 +170,33 @@ def _matches(path: str) -> list[str]:
 
 
 def method_option(names: Iterable[str], description: str) -> Callable[[Function], Function]:
-    return click.option("--method", type=_Words(names), help=description)
+    return click.option("--method", type=_WordChoice(names), help=description)
 
 
 tune_option = click.option(
     "--tune",
-    type=_Words(get_args(Tune)),
-    help="Optimise a photo for how it looks, which is the default, or for its PSNR.",
+    type=_WordChoice(get_args(Tune)),
+    help="Optimise a photo for how it looks (perceptual, the default) or for its PSNR (psnr).",
 )
 centre_option = click.option(
     "--no-center",
     "--no-centre",
     "no_center",
     is_flag=True,
-    help="Do not subtract the mean first. This gives a plain truncated SVD.",
+    help="Do not subtract the mean before the PCA. This gives a plain truncated SVD.",
 )
-variant_options = _together(
+variant_options = together(
     click.option(
         "--block",
         type=click.IntRange(1),
         metavar="N",
-        help="Take NxN blocks as the samples, in place of the columns.",
+        help="Run the PCA on blocks of NxN pixels, in place of the picture's columns.",
     ),
     click.option(
         "--colour",
         "--color",
         "colour",
-        type=_Words(get_args(Colour)),
+        type=_WordChoice(get_args(Colour)),
         default="rgb",
         help="Convert a picture to these channels before the PCA. With grey, its colour is lost.",
     ),
@@ -197,74 +206,81 @@ variant_options = _together(
         help="Divide each band of a cube by its noise before the PCA (minimum noise fraction).",
     ),
 )
-row_options = _together(
+row_options = together(
     variant_options,
     click.option(
         "--solver",
-        type=_Words(get_args(Solver)),
+        type=_WordChoice(get_args(Solver)),
         default="auto",
-        help="Choose how the components are computed. By default, the shape and k decide.",
+        help="Choose the algorithm that computes the components. "
+        "By default, the quickest for the picture's size and k is used.",
     ),
     centre_option,
     click.option(
         "--precision",
-        type=_Words(get_args(Precision)),
+        type=_WordChoice(get_args(Precision)),
         default="quantised",
-        help="Store the factors as small integers (the default) or unrounded.",
+        help="Store the components and scores as small integers (quantised, the default), "
+        "or without rounding them.",
     ),
 )
 limit_option = click.option(
     "--max-pixels",
     type=pixel_count,
     metavar="N",
-    help=f"Refuse a picture with more pixels ({DEFAULT_MAX_PIXELS // 10**6}M by default), "
-    f"or a cube with more samples ({DEFAULT_MAX_SAMPLES // 10**9}G).",
+    help="Refuse a picture with more than N pixels, or a cube with more than N samples. "
+    f"The defaults are {DEFAULT_MAX_PIXELS // 10**6}M and {DEFAULT_MAX_SAMPLES // 10**9}G.",
 )
 frame_option = click.option(
     "--frame",
     type=click.IntRange(0),
     metavar="N",
-    help="Take only this frame of an animation, or this band of a cube, counted from 0.",
+    help="Use only frame N of an animation, or band N of a cube. The first is number 0.",
 )
 array_option = click.option(
-    "--array", metavar="NAME", help="Take only this array of a file that holds several."
+    "--array", metavar="NAME", help="Use only this array, if the file holds several."
 )
-source_options = _together(
+source_options = together(
     frame_option,
     click.option(
         "--band-axis",
         type=int,
         metavar="AXIS",
-        help="Say which axis holds the bands, if the file does not.",
+        help="Take this axis as a cube's bands, if the file does not say. The first axis is 0.",
     ),
 )
-reading_options = _together(
+reading_options = together(
     source_options,
     array_option,
     click.option(
         "--metadata",
-        type=_Words(get_args(MetadataPolicy)),
-        help="Choose what metadata to keep. By default a photo loses its position and "
-        "serial numbers (safe), and a measurement keeps its headers (all).",
+        type=_WordChoice(get_args(MetadataPolicy)),
+        help="Choose what metadata to keep. The default for a photo is safe, which removes its GPS "
+        "position and serial numbers. The default for scientific data is all.",
     ),
     limit_option,
 )
 jobs_option = click.option(
-    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Use N cores; all by default."
+    "-j",
+    "--jobs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Use at most N processor cores. By default, all are used.",
 )
-batch_options = _together(
+batch_options = together(
     jobs_option,
     click.option("--skip-existing", is_flag=True, help="Skip files whose output is up to date."),
     click.option(
         "--copy-others",
         is_flag=True,
-        help="Copy every file that is not converted to the output folder, hidden ones too.",
+        help="Also copy all other files, hidden ones included, to the output folder.",
     ),
 )
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one line of JSON for each file."
 )
-output_options = _together(
+quiet_option = click.option("--quiet", is_flag=True, help="Print nothing but errors.")
+output_options = together(
     click.option(
         "-o",
         "--output",
@@ -275,8 +291,9 @@ output_options = _together(
         "-f",
         "--force",
         is_flag=True,
-        help="Overwrite an existing output. With many files, what would be lost is moved aside.",
+        help="Overwrite an output that exists. When converting many files, one whose content "
+        "would be lost is renamed instead.",
     ),
     json_option,
-    click.option("--quiet", is_flag=True, help="Print nothing but errors."),
+    quiet_option,
 )

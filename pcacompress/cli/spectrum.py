@@ -1,4 +1,4 @@
-"""`pcacompress spectrum`."""
+"""The `spectrum` command, which plots singular values and the variance that each k keeps."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -13,16 +13,15 @@ if TYPE_CHECKING:
 
 @click.command(cls=figures.FigureCommand)
 @click.argument("image")
-@figures.csv_option
 @params.variant_options
 @params.centre_option
 @params.source_options
 @params.array_option
 @params.limit_option
-@params.output_options
+@figures.output_options
 def spectrum(
     image: str,
-    table: str | None,
+    csv_path: str | None,
     no_center: bool,
     frame: int | None,
     band_axis: int | None,
@@ -34,10 +33,10 @@ def spectrum(
     quiet: bool,
     **variant: Any,
 ) -> None:
-    """Plot the singular values, and find the k to use.
+    """Plot the singular values, and find how many components to keep.
 
-    It gives the k that keeps 90, 95 and 99% of the variance. The plot goes to NAME.spectrum.png.
-    With -o, it may be a PNG, a PDF or an SVG.
+    The command prints the number of components, k, that keeps 90%, 95% and 99% of the variance.
+    The plot is written to NAME.spectrum.png.
 
     \b
     Examples:
@@ -45,7 +44,7 @@ def spectrum(
       pcacompress spectrum photo.jpg --csv -o spectrum.pdf
     """
     reading = ReadSettings(frame, "all", max_pixels, band_axis, array)
-    outputs = figures.Outputs.checked(image, output, "spectrum", table, force)
+    outputs = figures.Outputs.checked(image, output, "spectrum", csv_path, force)
     from pcacompress.measure.spectrum import SHARES, singular_spectrum
 
     with console.progress_bar("decomposing", quiet) as progress:
@@ -65,6 +64,7 @@ def spectrum(
 
 
 def _rows(found: "Spectrum") -> list[dict[str, object]]:
+    """The rows of the CSV table: one for each k."""
     columns = {}
     for channel, values in zip(found.channels, found.singular_values, strict=True):
         columns[f"{channel}_singular_value"] = values.tolist()

@@ -1,4 +1,4 @@
-"""`pcacompress sweep`."""
+"""The `sweep` command, which shows a picture at many ranks or qualities."""
 
 import re
 from typing import TYPE_CHECKING, Any
@@ -19,18 +19,25 @@ from pcacompress.settings.options import (
     rank_text,
 )
 from pcacompress.settings.sweeps import SweepSettings
-from pcacompress.system.text import plain, psnr_text, size_text
+from pcacompress.system.text import count_text, plain, psnr_text, size_text
 
 if TYPE_CHECKING:
     from pcacompress.measure.data_set import Measurement
     from pcacompress.measure.decomposition import RankPoint
     from pcacompress.measure.sweep import QualityPoint
 
-_DEFAULT_GRID = (5, 6)
+_DEFAULT_GRID = (5, 6)  # rows, columns
+_SECTIONS = {
+    "Which ranks to show": "grid",
+    "What to show": "original",
+    "The method": "method",
+    "Reading the source": "frame",
+    "Output": "output",
+}
 
 
 def rank_list(text: str) -> list[int]:
-    """1,5,20, "1 5 20" or 1-4,10."""
+    """Parse a list of ranks, such as 1,5,20, "1 5 20" or 1-4,10."""
     ranks: list[int] = []
     for part in re.split(r"[\s,;]+", plain(text).strip(",; ")):
         match = re.fullmatch(r"(\d{1,9})(?:(?:-|\.\.)(\d{1,9}))?", part)
@@ -43,29 +50,51 @@ def rank_list(text: str) -> list[int]:
     return ranks
 
 
-@click.command(cls=figures.FigureCommand)
+@click.command(cls=figures.FigureCommand, sections=_SECTIONS)
 @click.argument("images", nargs=-1, required=True, metavar="IMAGE|FOLDER...")
-@click.option("--grid", type=params.grid, metavar="RxC", help="Rows x columns (default 5x6).")
 @click.option(
-    "-k", "ranks", type=rank_list, multiple=True, metavar="K,K...", help="Show just these ranks."
+    "--grid",
+    type=params.grid,
+    metavar="RxC",
+    help="Draw R rows and C columns of tiles. The default is 5x6.",
 )
-@click.option("--max-k", type=click.IntRange(1), metavar="K", help="The rank of the last tile.")
-@click.option("--linear", is_flag=True, help="Space the ranks evenly, not geometrically.")
-@click.option("--original", is_flag=True, help="Add the picture itself as the last tile.")
-@click.option("--errors", is_flag=True, help="Show what is lost under each tile.")
 @click.option(
-    "--exact", is_flag=True, help="Encode each rank on its own, so that none is an estimate."
+    "-k",
+    "ranks",
+    type=rank_list,
+    multiple=True,
+    metavar="K,K...",
+    help="Show only these ranks, such as 1,5,20 or 1-4,10.",
+)
+@click.option(
+    "--max-k",
+    type=click.IntRange(1),
+    metavar="K",
+    help="End the sheet, or the slider, at this rank.",
+)
+@click.option(
+    "--linear",
+    is_flag=True,
+    help="Space the ranks evenly. By default, the steps between them grow.",
+)
+@click.option("--original", is_flag=True, help="Add the original picture as the last tile.")
+@click.option(
+    "--errors", is_flag=True, help="Under each tile, show how it differs from the original."
+)
+@click.option(
+    "--exact",
+    is_flag=True,
+    help="Encode each rank separately, so that no size or PSNR is an estimate. This is slower.",
 )
 @figures.crop_option
-@figures.csv_option
 @params.method_option(
     ("rows", "patch"),
-    "Sweep the rank of row PCA, which is the default, or the patch codec's quality.",
+    "Vary the rank of row PCA (rows, the default) or the quality of the photo codec (patch).",
 )
 @params.row_options
 @params.reading_options
+@figures.output_options
 @params.jobs_option
-@params.output_options
 def sweep(
     images: tuple[str, ...],
     grid: tuple[int, int] | None,
@@ -76,7 +105,7 @@ def sweep(
     errors: bool,
     exact: bool,
     crop: Crop | None,
-    table: str | None,
+    csv_path: str | None,
     method: Method | None,
     block: int | None,
     colour: Colour,
@@ -95,11 +124,14 @@ def sweep(
     as_json: bool,
     quiet: bool,
 ) -> None:
-    """Draw a contact sheet of a picture at many ranks or qualities.
+    """Show a picture at many ranks or qualities.
 
-    It goes to NAME.sweep.png. With -o, it may be a PNG, a PDF or an SVG; or an HTML page,
-    on which a slider rebuilds the picture at every k. A folder, or several pictures, give the
-    mean rate-distortion curve instead, and with --csv a row for each picture and rank.
+    The rank, k, is the number of principal components that are kept. The command draws a contact
+    sheet with one tile for each rank, and writes it to NAME.sweep.png. If -o names an .html file,
+    it writes a web page instead, on which a slider rebuilds the picture at every k.
+
+    For a folder, or several pictures, it plots their mean PSNR and SSIM against bits per pixel.
+    --csv then writes a row for each picture and rank.
 
     \b
     Examples:
@@ -111,34 +143,35 @@ def sweep(
       pcacompress sweep photos --block 16 --csv
     """
     rows, columns = grid or _DEFAULT_GRID
-    named = [k for some in ranks for k in some] or None
-    count = max(rows * columns - original, 1)  # the original takes a place in the grid
+    given_ranks = [k for some in ranks for k in some] or None
+    extra_tiles = 1 if original else 0
+    count = max(rows * columns - extra_tiles, 1)
     settings = SweepSettings(
-        count,
-        max_k,
-        linear,
-        crop,
-        solver,
-        not no_center,
-        precision,
-        named,
-        block,
-        colour,
-        mnf,
-        exact,
+        count=count,
+        max_k=max_k,
+        linear=linear,
+        crop=crop,
+        solver=solver,
+        center=not no_center,
+        precision=precision,
+        ranks=given_ranks,
+        block=block,
+        colour=colour,
+        mnf=mnf,
+        exact=exact,
     )
     reading = ReadSettings(frame, metadata, max_pixels, band_axis, array)
     if figures.is_set(images):
         if method == "patch" or original or errors:
             raise OptionError("--method patch, --original and --errors take one picture, not a set")
         source, output = figures.named_after_folder(images[0], output)
-        outputs = figures.Outputs.checked(source, output, "sweep", table, force)
+        outputs = figures.Outputs.checked(source, output, "sweep", csv_path, force)
         _sweep_set(images, settings, reading, outputs, jobs, as_json, quiet)
         return
     (image,) = images
-    outputs = figures.Outputs.checked(image, output, "sweep", table, force, pages=True)
-    if method == "patch" and (named or outputs.is_page):
-        what = "-k" if named else "the slider's page"
+    outputs = figures.Outputs.checked(image, output, "sweep", csv_path, force, pages=True)
+    if method == "patch" and (given_ranks or outputs.is_page):
+        what = "-k" if given_ranks else "the slider's page"
         raise OptionError(f"{what} belongs to row PCA (--method rows), not the patch method")
     if grid and len(settings.ranks or ()) > count:
         raise OptionError(f"the tiles asked for do not fit in a grid of {rows}x{columns}")
@@ -160,13 +193,13 @@ def sweep(
             from pcacompress.plots.sweep import sweep_sheet
 
             records, notes = [_record(point) for point in result.points], result.notes
-            if named and not grid:
-                columns = columns_for(len(records) + original)
+            if given_ranks and not grid:
+                columns = columns_for(len(records) + extra_tiles)
             sheet = sweep_sheet(result, columns, outputs.title, original=original, errors=errors)
             outputs.write(sheet, records)
     record = {**outputs.record, "points": console.json_rows(records)}
-    unit = ("rank" if outputs.is_page else "tile") + "s" * (len(records) != 1)
-    lines = [f"{outputs.heading} ({len(records)} {unit})"]
+    unit = "rank" if outputs.is_page else "tile"
+    lines = [f"{outputs.heading} ({count_text(len(records), unit)})"]
     lines += dict.fromkeys(_line(entry) for entry in (records[0], records[-1]))
     console.show(record, lines, notes, as_json, quiet, outputs.paths)
 
@@ -180,6 +213,7 @@ def _sweep_set(
     as_json: bool,
     quiet: bool,
 ) -> None:
+    """Measure a set of pictures, and plot their mean rate-distortion curve."""
     from pcacompress.measure.data_set import sweep_many
 
     pictures = outputs.pictures_in(images)
@@ -204,6 +238,7 @@ def _sweep_set(
 
 
 def _record(point: "RankPoint | QualityPoint | Measurement") -> dict[str, Any]:
+    """One point as a row for --csv and --json."""
     numbers = {name: value for name, value in vars(point).items() if name != "preview"}
     if "ranks" in numbers:
         numbers["ranks"] = rank_text(numbers["ranks"])
@@ -211,6 +246,7 @@ def _record(point: "RankPoint | QualityPoint | Measurement") -> dict[str, Any]:
 
 
 def _line(record: dict[str, Any]) -> str:
+    """Summarise a record, whose first field is either its k or its quality."""
     name, about = next(iter(record)), "about " if record.get("estimated") else ""
     size, psnr = size_text(record["bytes"]), psnr_text(record["psnr"])
     return f"  {name} = {record.get('ranks', record[name])}: {about}{size}, {psnr}"

@@ -1,4 +1,4 @@
-"""`pcacompress view`."""
+"""The `view` command, which serves a page for looking at archives in a browser."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -16,9 +16,14 @@ if TYPE_CHECKING:
 
 @click.command(cls=Command)
 @click.argument("path")
-@click.option("--no-browser", is_flag=True, help="Only print the address.")
 @click.option(
-    "--port", type=click.IntRange(1, 65535), metavar="N", help="Use this port, not any free one."
+    "--no-browser", is_flag=True, help="Print the page's address, but do not open a browser."
+)
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    metavar="N",
+    help="Serve the page on this port. By default, any free port is used.",
 )
 @params.limit_option
 def view(path: str, no_browser: bool, port: int | None, max_pixels: int | None) -> None:
@@ -50,11 +55,11 @@ def view(path: str, no_browser: bool, port: int | None, max_pixels: int | None) 
 
 
 def _cache_outside(top: "Path") -> "Cache":
-    """The usual cache, or one that keeps nothing if that cannot be used."""
+    """Open the thumbnail cache. If it lies under `top` or cannot be made, nothing is cached."""
     from pcacompress.formats.folders import is_within
     from pcacompress.view.cache import Cache, default_folder
 
-    folder, reason = default_folder(), "it lies in the folder on show"
+    folder, reason = default_folder(), "it is inside the folder that is being viewed"
     try:
         if not is_within(folder, top):
             return Cache(folder)

@@ -1,4 +1,4 @@
-"""Going through a tree of folders: the ordinary ones, or all that it holds."""
+"""Walk through a tree of folders, and recognise the pictures and the archives in it."""
 
 import errno
 import os
@@ -16,39 +16,44 @@ from pcacompress.settings.formats import BY_SUFFIX, HEAD_BYTES, suffix_of
 from pcacompress.system.drafts import is_draft
 from pcacompress.system.files import StrPath, identity, stem_of
 
+# The files that our commands write have one of these before their suffix. They are not inputs.
 _OWN_OUTPUTS = (".decoded", ".sweep", ".spectrum", ".compare", ".components", ".gainmap")
-# A file with one of these names is meant to be a picture, so it is reported if it is none.
-# Some suffixes have many uses, such as .nc and ENVI's .dat, so only those files' content counts.
-_PICTURE_NAMES = {
+# A file with one of these suffixes is meant to be a picture, so it is taken even if it is damaged.
+# Suffixes with many uses, such as .nc and ENVI's .dat, are left out: there only the content counts.
+_PICTURE_SUFFIXES = {
     *(suffix for suffix, row in BY_SUFFIX.items() if not row.headers),
     *(".j2k", ".pbm"),
 } - {".cdf", ".fz", ".hdf", ".nc"}
-# These start as a TIFF does, but hold sensor data and a thumbnail.
+# Camera raw files start like a TIFF, but hold sensor data and a thumbnail.
 _CAMERA_RAW = {".3fr", ".arw", ".cr2", ".dng", ".erf", ".iiq", ".nef", ".nrw", ".pef", ".srw"}
 _GDAL_LAYERS = {".msk", ".ovr"}  # TIFF files with the mask or the overviews of another file
-# The thumbnails and bins of file servers and desktops, in lower case.
+# The folders in which file servers and desktops keep thumbnails and deleted files, in lower case.
 _CACHES = {
     *("@eadir", "@__thumb", "@recycle", "@recently-snapshot", "#recycle", "#snapshot"),
     *("$recycle.bin", "system volume information", "__macosx", "lost+found"),
 }
-_WINDOWS_HIDDEN = 2
+_WINDOWS_HIDDEN = 2  # FILE_ATTRIBUTE_HIDDEN
 _LINKED = "linked folder"
 
 
 @dataclass(frozen=True)
 class Folder:
+    """What `walk` found directly inside one folder."""
+
     path: Path
     files: list[Path]
-    passed_over: list[str]  # the kind of each entry that is neither entered nor among the files
+    passed_over: list[str]  # the kind of each skipped entry, such as "broken link"
     is_hidden: bool  # it is a hidden folder, a cache or a Zarr store, or lies inside one
 
 
 def walk(
     top: Path, everything: bool, mirror: StrPath | None, unreadable: Callable[[OSError], None]
 ) -> Iterator[Folder]:
-    """Each folder, parents first. A mirror inside the tree is no part of it.
+    """Yield `top` and each folder under it, parents first.
 
-    Hidden folders, caches, Zarr stores and linked folders are entered only for `everything`.
+    Hidden folders, caches, Zarr stores and linked folders are entered only if `everything` is set.
+    The output folder, `mirror`, is skipped if it lies inside the tree. `unreadable` is called with
+    the error for each folder that cannot be listed.
     """
     waiting = [(top, _is_zarr(top))]
     while waiting:
@@ -88,17 +93,17 @@ def pictures_under(top: Path) -> list[Path]:
 
 
 def is_within(path: StrPath, folder: StrPath) -> bool:
-    """Whether it is the folder or lies inside it, once all links are followed."""
+    """Whether `path` is `folder` or lies inside it, once all links are followed."""
     return Path(identity(path)).is_relative_to(identity(folder))
 
 
 def _leads_back(link: Path, top: Path) -> bool:
-    """Whether following it would come round to it again, without end."""
+    """Whether the link points to a folder that contains it, so that a walk would never end."""
     return any(is_within(top / parent, link) for parent in link.relative_to(top).parents)
 
 
 def _kind(path: Path) -> str:
-    """Either "file" or "folder", or what a summary calls anything else."""
+    """Classify an entry as "file", "folder", or another kind, such as "broken link"."""
     try:
         mode = path.stat().st_mode
     except OSError as error:
@@ -116,6 +121,7 @@ def _is_zarr(folder: Path) -> bool:
 
 
 def _hidden_kind(folder: Path) -> str | None:
+    """The kind of a folder that is normally skipped, or None for an ordinary folder."""
     name = folder.name.lower()
     if name in _CACHES or name.endswith(".lrdata"):
         return "cache folder"
@@ -131,7 +137,7 @@ def kind_of(path: Path) -> str:
         return "hidden file"
     stem = stem_of(path)
     own = Path(stem).suffix if stem.endswith(_OWN_OUTPUTS) else ""
-    return own + suffix_of(path.name) or "without suffix"
+    return (own + suffix_of(path.name)) or "without suffix"
 
 
 def is_picture(path: Path) -> bool:
@@ -139,23 +145,24 @@ def is_picture(path: Path) -> bool:
     suffix = suffix_of(path.name)
     if stem_of(path).endswith(_OWN_OUTPUTS) or suffix in {*_CAMERA_RAW, *_GDAL_LAYERS, ".npz"}:
         return False
-    return _is_named(path, suffix in _PICTURE_NAMES) or format_of(path) is not None
+    return _is_named_as_one(path, suffix in _PICTURE_SUFFIXES) or format_of(path) is not None
 
 
 def is_archive(path: Path) -> bool:
-    """Whether `decode` takes this file from a folder: other programs' .npz files it does not."""
+    """Whether `decode` takes this file from a folder. Other programs' .npz files are left out."""
     with path.open("rb") as stream:
         head = stream.read(HEAD_BYTES)
     starts_as_one = starts_as_archive(head)
-    if not starts_as_one and not _is_named(path, path.suffix.lower() == ".npz"):
+    if not starts_as_one and not _is_named_as_one(path, path.suffix.lower() == ".npz"):
         return False
     try:
         with zipfile.ZipFile(path) as members:
-            # The directory of a damaged archive may lack the name that the file starts with.
+            # h.npy is our header. Damage may remove it from the zip's directory, but not its start.
             return "h.npy" in members.namelist() or (starts_as_one and b"h.npy" in head)
-    except Exception:  # damage, in any of zipfile's types; decoding will name it
+    except Exception:  # zipfile raises many types for damage; decoding will report it
         return True
 
 
-def _is_named(path: Path, has_suffix: bool) -> bool:
-    return has_suffix and not path.name.startswith("._")  # macOS keeps attributes in such twins
+def _is_named_as_one(path: Path, has_suffix: bool) -> bool:
+    """Whether a file's suffix can be trusted. macOS keeps attributes in files named "._NAME"."""
+    return has_suffix and not path.name.startswith("._")

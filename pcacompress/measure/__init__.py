@@ -1,1 +1,4 @@
-"""Sweeps, spectra and comparisons, as data. `plots` draws them."""
+"""Measure what compression does to a picture: sweeps, spectra, components and comparisons.
+
+The results are plain data, which `plots` draws.
+"""

@@ -1,4 +1,4 @@
-"""One picture under several codecs at one size, or against one other file."""
+"""Compare several codecs on one picture at one size, or compare a picture with another file."""
 
 import math
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_overlapping
 
-_FAIR_SPARE = 0.03
+_MOST_UNUSED = 0.03  # a codec that leaves more than this share of the size unused gets a note
 
 
 @fork_guard()
@@ -40,19 +40,20 @@ def compare_codecs(
     crop: Crop = "auto",
     progress: Progress = no_progress,
 ) -> Comparison:
-    """Fit several codecs into one size, and measure each. Alpha and metadata are left out.
+    """Compress a picture to one size with several codecs, and measure the error of each.
 
-    For a picture they are row PCA, block PCA, patch PCA, JPEG, WebP, AVIF and JPEG XL. For a cube
-    they are band PCA, the bounded method, SZ3, SPERR, and PCA with JPEG 2000.
+    For a picture, the codecs are row PCA, block PCA, patch PCA, JPEG, WebP, AVIF and JPEG XL. For a
+    cube they are band PCA, the bounded method, SZ3, SPERR, and PCA with JPEG 2000. Alpha and
+    metadata are left out.
 
     Args:
         image: anything that `encode` takes.
         max_size: bytes, or text such as "20kB". By default it is about the size of quality 75, or
             for a cube that of a bound of 1%.
         reading: which frame or array to read, and how.
-        tune: what the codecs optimise, if they can be told: "perceptual" or "psnr".
+        tune: what to optimise, in the codecs that have the choice: "perceptual" or "psnr".
         crop: the window to show enlarged: "auto", a centre (x, y), or (x, y, width, height).
-        progress: called with the steps done and the steps in all.
+        progress: called with the number of steps done and the total.
 
     Example:
         >>> import pcacompress
@@ -63,17 +64,22 @@ def compare_codecs(
     check_crop(crop)
     cap = None if max_size is None else size_cap(max_size)
     source = read_picture(image, reading)
-    judge = Judge(replace(source, alpha=None, hidden=None, masked=None, metadata=Metadata()), crop)
+    original = Judge(
+        replace(source, alpha=None, hidden=None, masked=None, metadata=Metadata()), crop
+    )
     tune = EncodeSettings(tune=tune).tune or default_tune(source)
     progress(0, 1)
-    most, usual = (cap.bytes_for(source.source_size), None) if cap else _usual(judge.picture, tune)
+    if cap:
+        most, usual = cap.bytes_for(source.source_size), None
+    else:
+        most, usual = _default_size(original.picture, tune)
     codecs = CONTESTS[source.layout.kind].contenders(tune, usual)
     # The slowest are last in the list, and go first so that the threads finish together.
-    results = map_overlapping(lambda codec: codec(judge, most), codecs[::-1], progress)[::-1]
+    results = map_overlapping(lambda codec: codec(original, most), codecs[::-1], progress)[::-1]
     entries = [result for result in results if isinstance(result, Entry)]
     absent = [result for result in results if isinstance(result, str)]
-    notes = [*figure_notes(source), *_caveats(source), *absent, *_misses(entries, most)]
-    return judge.comparison(most, entries, notes)
+    notes = [*figure_notes(source), *_caveats(source), *absent, *_size_notes(entries, most)]
+    return original.comparison(most, entries, notes)
 
 
 @fork_guard()
@@ -103,16 +109,16 @@ def compare_with(
     check_crop(crop)
     reading = reading or ReadSettings()
     picture = read_picture(image, reading)
-    judge, notes = Judge(picture, crop, perceptual), list(figure_notes(picture))
+    original, notes = Judge(picture, crop, perceptual), list(figure_notes(picture))
     second = _read_other(other, replace(reading, frame=None))
     colour = _in_layout(second, picture.layout)
-    # A hole that has changed counts, as it would be the worst of errors.
+    # A special value is ignored only if it is unchanged. A changed one is the worst kind of error.
     ignored = unchanged_special(picture.colour, colour, picture.special)
     if picture.hidden is not None:
         ignored = picture.hidden[..., None] | (
             np.zeros(colour.shape, bool) if ignored is None else ignored
         )
-    entry = judge.entry(
+    entry = original.entry(
         second.source_format or "picture",
         "",
         second.source_size,
@@ -120,38 +126,42 @@ def compare_with(
         ignoring(picture.colour, ignored),
     )
     if not _same_alpha(picture, second):
-        entry = replace(entry, preview=judge.previews.of(colour, second.alpha))
-        notes.append("their alpha differs, which these figures leave out")
-    return judge.comparison(None, [entry], notes)
+        entry = replace(entry, preview=original.previews.of(colour, second.alpha))
+        notes.append("their alpha differs, but these numbers measure only the colour")
+    return original.comparison(None, [entry], notes)
 
 
-def _usual(picture: Picture, tune: Tune) -> tuple[int, Encoded]:
-    """A size, and the archive that sets it by falling as far short as a search does on average."""
+def _default_size(picture: Picture, tune: Tune) -> tuple[int, Encoded]:
+    """Encode with the default settings. Return a size for all the codecs, and that archive.
+
+    The size is a little above the archive's, because the other codecs' searches also end a little
+    short of it on average.
+    """
     encoded = encode_nearest(picture, CONTESTS[picture.layout.kind].usual(tune))
-    return int(float(f"{len(encoded.data) * (1 + _FAIR_SPARE / 2):.3g}")), encoded
+    return int(float(f"{len(encoded.data) * (1 + _MOST_UNUSED / 2):.3g}")), encoded
 
 
 def _caveats(picture: Picture) -> Iterator[str]:
     if picture.alpha is not None:
         yield "the alpha is left out for every codec"
     if picture.special:
-        yield "only our codecs store its no-data and extreme values; the others were spared them"
+        yield "only our codecs store its no-data values and outliers; the others had them filled in"
     if picture.layout.dtype != np.uint8 and CONTESTS[picture.layout.kind].peers_are_8_bit:
-        yield "the other codecs were given its range in 8 bits, which limits their PSNR to 59 dB"
+        yield "the other codecs were given it in 8 bits, which limits their PSNR to 59 dB"
 
 
-def _misses(entries: list[Entry], most: int) -> Iterator[str]:
-    """Where the sizes are not as equal as they should be."""
+def _size_notes(entries: list[Entry], most: int) -> Iterator[str]:
+    """A note for each codec whose file is over the size, or well under it."""
     for entry in entries:
-        spare = 1 - (entry.size or 0) / max(most, 1)
-        if spare < 0:
+        unused = 1 - (entry.size or 0) / max(most, 1)
+        if unused < 0:
             yield f"{entry.name} can go no smaller"
-        elif spare > _FAIR_SPARE and math.isfinite(entry.psnr):
-            yield f"{entry.name} is {spare:.0%} under the size, having no setting nearer to it"
+        elif unused > _MOST_UNUSED and math.isfinite(entry.psnr):
+            yield f"{entry.name} is {unused:.0%} under the size, as no setting comes closer"
 
 
 def _read_other(source: ImageSource, reading: ReadSettings) -> Picture:
-    """It may hold only the array that was picked from the first file, under no name."""
+    """Read the second file. It may hold just the chosen array, without that array's name."""
     if hasattr(source, "read") and not is_array(source):
         source = source.read()
     try:
@@ -169,7 +179,7 @@ def _same_alpha(first: Picture, second: Picture) -> bool:
 
 
 def _in_layout(picture: Picture, layout: Layout) -> Pixels:
-    """The planes as they compare with a picture of this layout, whose white may be another."""
+    """Convert a picture's (H, W, C) colour to the channels and the bit depth of `layout`."""
     colour, own = picture.colour, picture.layout
     if own.shape[:2] != layout.shape[:2]:
         raise ImageError(

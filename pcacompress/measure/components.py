@@ -1,4 +1,4 @@
-"""The mean and the first components of a picture or a cube, as things to look at."""
+"""Find the mean and the first components of a picture or a cube, and make a preview of each."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -34,27 +34,36 @@ from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.text import table
 
-_UNCLIPPED = 0.995  # a few bright spots must not leave the rest of a component grey
+# The quantile of a component's magnitudes that is shown at full contrast. With the maximum, a few
+# bright spots would leave the rest grey.
+_FULL_CONTRAST = 0.995
 
 
 @dataclass(frozen=True, eq=False)
 class Component:
-    """`vector` is (channels, height) for a picture, (1, bands) for a cube, and (height, width,
-    channels) for an eigen-image. `scores` is (channels, width), None and (pictures,) in turn.
-    With blocks, they are (matrices, values in a block) and (matrices, blocks)."""
+    """One principal component. The shapes of `vector` and `scores` depend on what the samples are:
+
+    - columns of a picture: (channels, height) and (channels, width);
+    - blocks: (matrices, values in a block) and (matrices, blocks);
+    - pixels of a cube: (1, bands) and None;
+    - whole pictures: (height, width, channels) and (pictures,).
+    """
 
     k: int
     share: float  # of the variance of all channels together
     variance_kept: float  # by this component and those before it
     vector: Matrix = field(repr=False)
     scores: Matrix | None = field(repr=False)
-    preview: NDArray[np.uint8] = field(repr=False)  # (height, width, 3), stretched; grey is 0
+    preview: NDArray[np.uint8] = field(repr=False)  # (height, width, 3); mid-grey stands for 0
     patch: NDArray[np.uint8] | None = field(default=None, repr=False)  # (N, N, 3), for blocks
 
 
 @dataclass(frozen=True, eq=False)
 class Components:
-    """`samples` says what PCA took as its samples. `mean` has the shape of a `vector`."""
+    """The mean and the first components of a picture, a cube or a set of pictures.
+
+    `samples` says what PCA took as its samples. `mean` has the shape of a component's `vector`.
+    """
 
     samples: Literal["columns", "blocks", "pixels", "pictures"]
     sample_count: int
@@ -99,19 +108,19 @@ def principal_components(
     mnf: bool = False,
     progress: Progress = no_progress,
 ) -> Components:
-    """The first components of a picture or a cube, with a picture of each.
+    """Find the first components of a picture or a cube, and make a preview of each.
 
-    A picture's samples are each channel's columns, and a cube's are its pixels.
+    For a picture, the samples are the columns of each channel. For a cube, they are its pixels.
 
     Args:
         image: anything that `encode` takes.
-        count: how many to find; 10 by default, or all there are.
+        count: how many components to find; 10 by default. Fewer come back if the rank is lower.
         reading: which frame or array to read, and how.
         center: subtract the mean first.
         block: take square blocks of this side as the samples.
         colour: "rgb", "ycbcr" or "grey": the channels to convert a picture to first.
         mnf: divide each band of a cube by its noise first.
-        progress: called with the steps done and the steps in all.
+        progress: called with the number of steps done and the total.
 
     Example:
         >>> import pcacompress
@@ -129,31 +138,35 @@ def principal_components(
     found = of(picture, reference, previews, RowSettings(wanted, center=center, variant=asked))
     progress(1, 1)
     notes = figure_notes(picture) + arrangement.notes(asked)
-    return replace(found, notes=notes + shortfall(count, len(found.components)))
+    return replace(found, notes=notes + too_few_note(count, len(found.components)))
 
 
 def checked_count(count: int | None) -> int:
+    """Check the number of components that was asked for, or supply the default."""
     check_whole("the number of components", count)
     if count and count > MOST_TILES:
         raise OptionError(f"a sheet has at most {MOST_TILES} components, not {count}")
     return count or DEFAULT_COMPONENTS
 
 
-def shortfall(wanted: int | None, rank: int) -> tuple[str, ...]:
-    return (f"the components end at k = {rank}, the data's rank",) * (rank < (wanted or 0))
+def too_few_note(wanted: int | None, rank: int) -> tuple[str, ...]:
+    """A note, if the data has fewer components than were asked for."""
+    if wanted and rank < wanted:
+        return (f"the components end at k = {rank}, the data's rank",)
+    return ()
 
 
 def stretched(values: Matrix, canvas: Canvas) -> NDArray[np.uint8]:
-    """A tile of signed (height, width, C) values, with 0 as grey."""
+    """Make a tile from signed (height, width, C) values, with 0 as grey and full contrast."""
     sizes = np.abs(values)
-    limit = float(np.quantile(sizes, _UNCLIPPED) or sizes.max() or 1)
+    limit = float(np.quantile(sizes, _FULL_CONTRAST) or sizes.max() or 1)
     return canvas.shown(127.5 + values / limit * 127.5)
 
 
-def numbered(
+def numbered_components(
     shares: Matrix, parts: list[tuple[Matrix, Matrix | None, NDArray[np.uint8]]]
 ) -> tuple[Component, ...]:
-    """From each one's share, and its vector, scores and preview."""
+    """Make the components from their shares and their (vector, scores, preview)."""
     kept = np.minimum(shares.cumsum(), 1) if shares.any() else np.ones_like(shares)
     return tuple(
         Component(index + 1, float(shares[index]), float(kept[index]), *part)
@@ -164,6 +177,7 @@ def numbered(
 def _of_matrices(
     picture: Picture, reference: Reference, previews: Previews, settings: RowSettings
 ) -> Components:
+    """The components of row PCA or one of its variants: blocks, other colours or MNF."""
     layout, view, canvas = picture.layout, previews.view, previews.canvas()
     analysis = analyse(reference.colour, layout, settings)
     factors, arrangement = analysis.factors, analysis.factors.arrangement
@@ -174,7 +188,7 @@ def _of_matrices(
             return stretched(small.right[0, k].reshape(view.height, view.width, 1), canvas)
         return stretched(small.shades(k, first=k), canvas)
 
-    components = numbered(
+    components = numbered_components(
         analysis.energies.sum(axis=0) / (analysis.total_energy or 1),
         [
             (factors.basis[:, index], factors.coefficients[:, index], preview(index + 1))
@@ -191,7 +205,7 @@ def _of_matrices(
 
 
 def _with_patches(found: Components, small: SmallFactors) -> Components:
-    """Each component of blocks, and their mean, as a picture of one block."""
+    """Add the eigen-patches of block PCA: each component, and the mean, shown as one block."""
     side = small.block or 1
     one_block = replace(
         small,
@@ -210,6 +224,7 @@ def _with_patches(found: Components, small: SmallFactors) -> Components:
 def _of_cube(
     picture: Picture, reference: Reference, previews: Previews, settings: RowSettings
 ) -> Components:
+    """The components of PCA across a cube's bands."""
     from pcacompress.bands.analysis import analyse as analyse_bands
 
     layout, view, canvas = picture.layout, previews.view, previews.canvas()
@@ -217,7 +232,7 @@ def _of_cube(
     pca, count = analysis.pca, min(highest_rank(settings.k) or 1, analysis.rank)
     small = SmallFactors.of_bands(reference.colour, pca, count, view, canvas)
     pictures = small.right[0, 1:].reshape(count, view.height, view.width, 1)
-    components = numbered(
+    components = numbered_components(
         pca.explained_variance_ratio_[:count],
         [
             (spectrum[None], None, stretched(scores, canvas))

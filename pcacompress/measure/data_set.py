@@ -1,4 +1,4 @@
-"""Many pictures at the same ranks: a row of figures for each, and their mean curve."""
+"""`sweep_many`, which measures many pictures at the same ranks and averages the results."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.text import psnr_text
 from pcacompress.system.threads import limited_threads, map_threads
 
-_DEFAULT_TOP = 100
+_DEFAULT_TOP = 100  # the highest rank, if none is given
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,19 @@ class Measurement:
     file: str
     variant: str
     k: int
-    ranks: tuple[int, ...]  # of each matrix. With YCbCr they differ, and k is the highest.
+    ranks: tuple[int, ...]  # one for each matrix. With YCbCr they differ, and k is the highest.
     textbook_ratio: float
     size: int  # of the whole archive, in bytes
     bits_per_pixel: float
     mse: float
     psnr: float
     ssim: float
-    estimated: bool  # `encode` takes another route to this rank, and may differ slightly
+    estimated: bool  # `encode` computes this rank another way, and may differ slightly
 
 
 @dataclass(frozen=True)
 class MeanPoint:
-    """The means of the pictures' figures at one rank."""
+    """The mean of the pictures' measurements at one rank."""
 
     k: int
     textbook_ratio: float
@@ -52,7 +52,7 @@ class MeanPoint:
     ssim: float
 
     def texts(self) -> dict[str, str]:
-        """The figures as a table gives them."""
+        """The numbers as text, by the heading of their column."""
         return {
             "k": str(self.k),
             "ratio": f"{self.textbook_ratio:#.3g}",
@@ -64,8 +64,11 @@ class MeanPoint:
 
 @dataclass(frozen=True, eq=False)
 class DataSetSweep:
-    """`pictures` has each picture's rows, by rising k. `failures` has a line for each file that
-    could not be measured."""
+    """The result of `sweep_many`.
+
+    `pictures` has each picture's measurements, by rising k. `failures` has a line for each file
+    that could not be measured.
+    """
 
     variant: str
     pictures: tuple[tuple[Measurement, ...], ...]
@@ -98,14 +101,14 @@ def sweep_many(
 ) -> DataSetSweep:
     """Measure every picture of a data set at the same ranks.
 
-    One that cannot be measured is named in the result's `failures`, and the rest go on.
+    A picture that cannot be measured is named in the result's `failures`, and the rest go on.
 
     Args:
         pictures: a folder, or a list of folders and of anything that `encode` takes.
         settings: the ranks, which by default run from 1 to 100, and the variant of PCA.
         reading: which frame or array to read, and how.
         jobs: how many cores to use; all by default.
-        progress: called with the pictures done and the pictures in all.
+        progress: called with the number of pictures done and the total.
 
     Example:
         >>> import pcacompress
@@ -123,7 +126,7 @@ def sweep_many(
     def measure(index: int) -> tuple[tuple[Measurement, ...], tuple[str, ...]] | str:
         name = source_name(sources, index)
         try:
-            return measure_ranks(sources[index], name, chosen, reading)
+            return _measure_ranks(sources[index], name, chosen, reading)
         except PCACompressError as error:
             return str(error) if name in str(error) else f"{name}: {error}"
 
@@ -134,7 +137,7 @@ def sweep_many(
         raise ImageError(f"no picture could be measured; {failures[0]}")
     rows = tuple(own for own, _ in measured)
     notes = list(dict.fromkeys(note for _, own in measured for note in own))
-    mean, averaged = mean_curve(rows)
+    mean, averaged = _mean_curve(rows)
     if averaged < len(rows):
         left_out = f"{len(rows) - averaged} of the {len(rows)} pictures"
         notes.append(f"the mean leaves out {left_out}, which come back exactly at these ranks")
@@ -142,17 +145,17 @@ def sweep_many(
     return DataSetSweep(variant, rows, mean, averaged, tuple(notes), failures)
 
 
-def shared_ranks(settings: SweepSettings) -> list[int]:
+def _shared_ranks(settings: SweepSettings) -> list[int]:
     """The ranks at which every picture is measured."""
     top = settings.max_k or _DEFAULT_TOP
     return list(settings.ranks or spread_ranks(top, settings.count, settings.linear))
 
 
-def measure_ranks(
+def _measure_ranks(
     image: ImageSource, name: str, settings: SweepSettings, reading: ReadSettings | None
 ) -> tuple[tuple[Measurement, ...], tuple[str, ...]]:
-    """One picture's rows, which end at its own rank, and any notes on its variant."""
-    picture, wanted = read_picture(image, reading), shared_ranks(settings)
+    """Measure one picture at each rank, up to its own full rank. Also return any notes."""
+    picture, wanted = read_picture(image, reading), _shared_ranks(settings)
     decomposition = decompose(picture, replace(settings, max_k=wanted[-1], ranks=None))
     layout = picture.layout
 
@@ -177,11 +180,12 @@ def measure_ranks(
     ), decomposition.notes
 
 
-def mean_curve(pictures: Sequence[Sequence[Measurement]]) -> tuple[tuple[MeanPoint, ...], int]:
-    """The mean at each rank, and how many pictures it is of.
+def _mean_curve(pictures: Sequence[Sequence[Measurement]]) -> tuple[tuple[MeanPoint, ...], int]:
+    """Average the pictures at each rank. Also return how many pictures were averaged.
 
-    An exact picture has no finite PSNR. So the curve has the ranks at which at least half of the
-    pictures lose something, and every point is of the same pictures: those that do at all of them.
+    A picture that comes back exactly has an infinite PSNR, which cannot be averaged. So the curve
+    has only the ranks at which at least half of the pictures lose something. Only the pictures that
+    lose something at all of those ranks are averaged, so that every point covers the same pictures.
     """
     lossy = [{row.k: row for row in rows if math.isfinite(row.psnr)} for rows in pictures]
     ranks = sorted({k for own in lossy for k in own})

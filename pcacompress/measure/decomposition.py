@@ -1,4 +1,7 @@
-"""One decomposition of a picture or a cube, and a real archive of it at any rank."""
+"""Run PCA on a picture or a cube once, and then make and measure its archive at any rank.
+
+Sweeps and the slider's page are built on this.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -29,17 +32,22 @@ from pcacompress.system.progress import no_progress
 from pcacompress.system.text import psnr_text, size_text
 from pcacompress.system.threads import map_in_turn, map_threads
 
-# Tiles stop differing once the error is hard to see, or the detail is finer than a tile shows.
+# By default a sheet ends at this PSNR or this rank, whichever comes first. Beyond them its tiles
+# look alike, because the error is hard to see, or the detail is finer than a tile can show.
 _USEFUL_PSNR = 37
 _USEFUL_RANK = 150
 _USEFUL_RANK_IN_CROP = 400
-_TIE = 1e-5
-_SMALL_SAMPLES = 3 << 22
+_TIE = 1e-5  # squared singular values that differ by less than this share count as equal
+_SMALL_SAMPLES = 3 << 22  # pictures up to this size are encoded at several ranks at once
 
 
 @dataclass(frozen=True, eq=False)
 class RankPoint:
-    """One rank. If `estimated`, `encode` takes another route to it and may differ slightly."""
+    """The size and the error of a picture at one rank.
+
+    If `estimated` is set, `encode` computes this rank another way, and its result may differ
+    slightly.
+    """
 
     k: int
     textbook_ratio: float  # k (M + N) / (M N): it counts numbers, not bytes
@@ -47,11 +55,11 @@ class RankPoint:
     psnr: float
     variance_kept: float
     estimated: bool
-    ranks: tuple[int, ...]  # of each matrix. With YCbCr they differ, and k is the highest.
+    ranks: tuple[int, ...]  # one for each matrix. With YCbCr they differ, and k is the highest.
 
     def texts(self) -> dict[str, str]:
-        """The figures as a sheet and the slider's page give them."""
-        about = "≈" * self.estimated
+        """The numbers as text, by name, for a sheet or the slider's page."""
+        about = "≈" if self.estimated else ""
         return {
             "k": rank_text(self.ranks),
             "ratio": f"{self.textbook_ratio:#.3g}",
@@ -62,50 +70,52 @@ class RankPoint:
 
 
 class Decomposition(ABC):
-    """Any rank from 1 to `top`."""
+    """The PCA of one picture or cube, from which any rank from 1 to `top` can be measured."""
 
     picture: Picture
     reference: Reference
-    top: int
-    default_top: int  # where a sheet ends by default
-    complete: bool  # there is no rank beyond `top`
-    has_score_images = False  # each component is a whole picture, and not a row and a column
+    top: int  # the number of components that were computed
+    default_top: int  # the rank at which a sheet ends by default
+    complete: bool  # `top` is the data's full rank
+    has_score_images = False  # a component's scores make a whole picture, as they do for a cube
     singular_values: NDArray[np.float64]  # (matrices, top)
     spectra: Matrix | None = None  # (top, bands), the components of a cube
-    variant: Variant = PLAIN  # as it applies to this picture
-    notes: tuple[str, ...] = ()  # on the variant
-    map_ranks: Callable[..., list[Any]]  # the map to run `figures` with
+    variant: Variant = PLAIN  # the variant of PCA, as it applies to this picture
+    notes: tuple[str, ...] = ()  # about the variant
+    map_ranks: Callable[..., list[Any]]  # `map_threads` or `map_in_turn`, for measuring many ranks
 
     @abstractmethod
     def point(self, k: int, psnr: float | None = None) -> RankPoint:
-        """Make the archive of this rank, and decode it unless its `psnr` is given."""
+        """Make the archive of rank k, and decode it to find its PSNR unless `psnr` is given."""
 
     @abstractmethod
     def decoded(self, k: int) -> tuple[RankPoint, Pixels]:
-        """The figures of this rank, and the (H, W, C) planes that its archive decodes to."""
+        """Measure rank k, and also return the (H, W, C) planes that its archive decodes to."""
 
     @abstractmethod
     def estimate(self, k: int, size: int, psnr: float) -> RankPoint:
-        """Join a guessed size and PSNR to the figures that need no archive."""
+        """Make a point from an estimated size and PSNR, without making an archive."""
 
     @abstractmethod
     def small_factors(self, view: View, canvas: Canvas, k: int) -> SmallFactors:
-        """The first k components, as far as the view shows them."""
+        """The first k components, cropped and reduced to the view."""
 
     @property
     def variant_name(self) -> str:
-        """For a table: a cube's plain PCA is "bands"."""
+        """The variant's name in a table. Plain PCA of a cube is called "bands"."""
         is_by_bands = self.picture.layout.kind is Kind.CUBE and not self.variant.mnf
         return "bands" if is_by_bands else self.variant.name
 
-    def shortfall(self, wanted: int) -> tuple[str, ...]:
-        """A note, if there are fewer ranks than were wanted."""
+    def too_few_note(self, wanted: int) -> tuple[str, ...]:
+        """A note, if the data has fewer components than were asked for."""
         kind = self.picture.layout.kind
-        short = self.complete and self.top < wanted
-        return (f"the sweep ends at k = {self.top}, the {kind}'s rank",) * short
+        if self.complete and self.top < wanted:
+            return (f"the sweep ends at k = {self.top}, the {kind}'s rank",)
+        return ()
 
 
 def decompose(picture: Picture, settings: SweepSettings) -> Decomposition:
+    """Run the kind of PCA that suits the picture and the settings."""
     settings.variant.check_suits(picture.layout.kind)
     is_by_bands = picture.layout.kind is Kind.CUBE and not settings.mnf
     return (
@@ -114,7 +124,11 @@ def decompose(picture: Picture, settings: SweepSettings) -> Decomposition:
 
 
 def map_for(layout: Layout) -> Callable[..., list[Any]]:
-    """To encode and decode many times. A large picture keeps the cores busy by itself."""
+    """The map function with which to encode a picture many times.
+
+    A small picture is encoded on several threads at once. A large one keeps the cores busy by
+    itself.
+    """
     return map_threads if math.prod(layout.shape) <= _SMALL_SAMPLES else map_in_turn
 
 
@@ -122,7 +136,7 @@ class RowDecomposition(Decomposition):
     """Row PCA, or one of its variants."""
 
     def __init__(self, picture: Picture, settings: SweepSettings) -> None:
-        trials, layout = Trials.of(picture, _rows(settings, None)), picture.layout
+        trials, layout = Trials.of(picture, _row_settings(settings, None)), picture.layout
         self._arrangement = arrangement = trials.arrangement
         self.variant, self.notes = arrangement.variant, arrangement.notes(settings.variant)
         self.picture, self.reference, self._settings = picture, trials.reference, settings
@@ -133,7 +147,7 @@ class RowDecomposition(Decomposition):
             if not picture.special:
                 self.picture = replace(picture, colour=self.reference.colour)
         self._trials = replace(trials, reference=self.reference)
-        # Named ranks share the usual decomposition, so that all sheets give the same figures.
+        # Ranks given with -k still use the default decomposition, so that all sheets agree.
         usual = max(_highest_rank(arrangement, settings), settings.last or 0)
         self._analysis = analysis = self._analyse(settings.max_k or usual)
         self.top, self.complete = analysis.factors.k, analysis.complete
@@ -165,6 +179,7 @@ class RowDecomposition(Decomposition):
         analysis, solver = self._analysis, self._settings.solver
         leading = analysis.shared(k)
         ranks = leading.factors.ranks
+        # Krylov's components depend slightly on how many are computed.
         estimated = "krylov" in (analysis.solver, solver_for(self._arrangement, min(ranks), solver))
         if self._settings.exact or _has_ties(analysis, k):
             leading, estimated = self._analyse(ranks if len(set(ranks)) > 1 else k), False
@@ -173,7 +188,7 @@ class RowDecomposition(Decomposition):
         return _point_of(leading, k, len(trial.data), psnr, estimated), trial
 
     def _analyse(self, k: int | tuple[int, ...]) -> Analysis:
-        return analyse(self.reference.colour, self.picture.layout, _rows(self._settings, k))
+        return analyse(self.reference.colour, self.picture.layout, _row_settings(self._settings, k))
 
 
 def _point_of(kept: Analysis, k: int, size: int, psnr: float, estimated: bool) -> RankPoint:
@@ -182,16 +197,17 @@ def _point_of(kept: Analysis, k: int, size: int, psnr: float, estimated: bool) -
 
 
 class BandDecomposition(Decomposition):
-    """PCA across a cube's bands, each rank exactly as `encode` gives it."""
+    """PCA across a cube's bands. Each rank's archive is exactly the one that `encode` makes."""
 
     has_score_images = True
 
     def __init__(self, picture: Picture, settings: SweepSettings) -> None:
         from pcacompress.bands.encoder import Encoder
 
+        # This raises an error if the precision does not apply to a cube.
         EncodeSettings(k=1, precision=settings.precision).method_for(Kind.CUBE)
         self.picture, self.reference = picture, Reference.of(picture)
-        self._encoder = Encoder(picture, _rows(settings, None), True)
+        self._encoder = Encoder(picture, _row_settings(settings, None), True)
         self._header, (self._analysis,) = header_for(picture, "bands"), self._encoder.analyses
         self.pca, self.top, self.complete = self._analysis.pca, self._analysis.rank, True
         self.default_top, self.map_ranks = settings.count, map_for(picture.layout)
@@ -221,13 +237,14 @@ class BandDecomposition(Decomposition):
         return SmallFactors.of_bands(self.reference.colour, self.pca, k, view, canvas)
 
 
-def _rows(settings: SweepSettings, k: int | tuple[int, ...] | None) -> RowSettings:
+def _row_settings(settings: SweepSettings, k: int | tuple[int, ...] | None) -> RowSettings:
     return RowSettings(
         k, None, settings.solver, settings.center, settings.precision, settings.variant
     )
 
 
 def _highest_rank(arrangement: Arrangement, settings: SweepSettings) -> int:
+    """How many components to compute by default: as many as could be worth showing."""
     _, height, width = arrangement.shape
     if settings.mnf:
         return settings.count
@@ -237,15 +254,20 @@ def _highest_rank(arrangement: Arrangement, settings: SweepSettings) -> int:
 
 
 def _has_ties(analysis: Analysis, k: int) -> bool:
-    """Equal singular values, as in a drawn pattern, let solvers pick very different vectors."""
+    """Whether any of the first k + 1 singular values are equal, as they are in a drawn pattern.
+
+    Solvers may then pick very different components, so the shared decomposition cannot be used.
+    """
     energies = analysis.energies[:, : k + 1]
     larger, smaller = energies[:, :-1], energies[:, 1:]
     return bool(((larger - smaller < _TIE * larger) & (smaller > _TIE * energies.max())).any())
 
 
 def _useful_top(analysis: Analysis, layout: Layout, count: int) -> int:
+    """The lowest rank that reaches `_USEFUL_PSNR`, but at least `count` if there are that many."""
     errors = analysis.total_energy - analysis.energies.sum(axis=0).cumsum()
     samples = math.prod(analysis.factors.arrangement.shape)
-    samples //= 1 if analysis.factors.arrangement.to_rgb is None else 3  # each adds to all of RGB
-    faint = samples * layout.percentile_span**2 / 10 ** (_USEFUL_PSNR / 10)
-    return min(analysis.factors.k, max(count, int((errors > faint).sum()) + 1))
+    if analysis.factors.arrangement.to_rgb is not None:
+        samples //= 3  # an error in Y, Cb or Cr adds to all three of red, green and blue
+    allowed_error = samples * layout.percentile_span**2 / 10 ** (_USEFUL_PSNR / 10)
+    return min(analysis.factors.k, max(count, int((errors > allowed_error).sum()) + 1))

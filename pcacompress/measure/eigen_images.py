@@ -1,4 +1,4 @@
-"""PCA with whole pictures as its samples, as in eigenfaces."""
+"""`eigen_images`, which runs PCA with whole pictures as its samples, as in eigenfaces."""
 
 import os
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pcacompress.errors import ImageError
 from pcacompress.formats.folders import pictures_under
@@ -13,9 +14,9 @@ from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.components import (
     Components,
     checked_count,
-    numbered,
-    shortfall,
+    numbered_components,
     stretched,
+    too_few_note,
 )
 from pcacompress.measure.previews import (
     Canvas,
@@ -38,7 +39,7 @@ from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
 
-_MOST_PIXELS = 1 << 25  # of the whole set; in colour, its two copies take 0.8 GB
+_MOST_PIXELS = 1 << 25  # in all pictures together; in colour, the two copies then take 0.8 GB
 _ROUNDING = 1e-10  # a share of the variance that float32 cannot tell from 0
 
 
@@ -51,7 +52,9 @@ def eigen_images(
     center: bool = True,
     progress: Progress = no_progress,
 ) -> Components:
-    """PCA with whole pictures as its samples, as in eigenfaces. They need one size and type.
+    """Run PCA with whole pictures as its samples, as in eigenfaces.
+
+    All the pictures must have the same size and type.
 
     Args:
         pictures: a folder, a list of folders and of anything that `encode` takes, or an array of
@@ -59,7 +62,7 @@ def eigen_images(
         count: how many eigen-images to find; 10 by default.
         reading: which frame or array to read, and how.
         center: subtract the mean picture first.
-        progress: called with the steps done and the steps in all.
+        progress: called with the number of steps done and the total.
 
     Example:
         >>> import pcacompress
@@ -73,41 +76,38 @@ def eigen_images(
         raise ImageError(f"eigen-images need at least 2 pictures, not {len(sources)}")
     first = read_picture(sources[0], reading)
     previews = Previews(first, Reference.of(first), None)
-    view, grid = previews.view, _grid(previews.view, len(sources))
+    black, span = first.layout.black, first.layout.percentile_span
+    view, working = previews.view, _working_view(previews.view, len(sources))
 
     def load(index: int) -> tuple[Matrix, Matrix | None, Layout]:
         picture = read_picture(sources[index], reading) if index else first
         _check_alike(picture, first.layout, source_name(sources, index), source_name(sources, 0))
-        # Beside its own mean, a large offset costs float32 no digits.
-        planes = (
-            in_view(Reference.of(picture).colour, grid) - first.layout.black
-        ) / first.layout.percentile_span
+        # Scaled to about 0 to 1 first, so that a large offset costs no precision in float32.
+        planes = (in_view(Reference.of(picture).colour, working) - black) / span
         return planes.astype(np.float32), coverage(picture.alpha, view), picture.layout.as_shown()
 
     planes, alphas, layouts = zip(*map_threads(load, range(len(sources)), progress), strict=True)
-    layout, canvas = _common(layouts), _canvas(previews, alphas)
-    samples = np.stack(np.broadcast_arrays(*planes))  # grey among colour counts as colour
+    layout, canvas = _common_layout(layouts), _canvas(previews, alphas)
+    samples = np.stack(np.broadcast_arrays(*planes))  # in a mixed set, grey pictures become RGB
     del planes
     shape, samples = samples.shape[1:], samples.reshape(len(sources), -1)
     pca = PCA(min(wanted, *samples.shape), center=center).set_output(transform="default")
-    scores = pca.fit_transform(samples).T.astype(np.float64) * first.layout.percentile_span
+    scores = pca.fit_transform(samples).T.astype(np.float64) * span
     rank = max(1, int((pca.explained_variance_ratio_ > _ROUNDING).sum()))
     tile = View(slice(None), slice(None), view.height, view.width)
-    components = numbered(
-        pca.explained_variance_ratio_[:rank],
-        [
-            (vector, own, stretched(in_view(vector, tile) * bool(own.any()), canvas))
-            for vector, own in zip(pca.components_[:rank].reshape(-1, *shape), scores, strict=False)
-        ],
-    )
-    mean = (
-        pca.mean_.reshape(shape).astype(np.float64) * first.layout.percentile_span
-        + first.layout.black
-    )
+    parts: list[tuple[Matrix, Matrix | None, NDArray[np.uint8]]] = []
+    for vector, own_scores in zip(pca.components_[:rank].reshape(-1, *shape), scores, strict=False):
+        # If the pictures are all alike, the vector is arbitrary, so its tile is left blank.
+        visible = vector if own_scores.any() else np.zeros_like(vector)
+        parts.append((vector, own_scores, stretched(in_view(visible, tile), canvas)))
+    components = numbered_components(pca.explained_variance_ratio_[:rank], parts)
+    mean = pca.mean_.reshape(shape).astype(np.float64) * span + black
     shown = canvas.shown((in_view(mean, tile) - layout.black) * (255 / layout.percentile_span))
-    notes = shortfall(count, rank)
+    notes = too_few_note(count, rank)
     if shape[:2] != layout.shape[:2]:
-        notes += (f"the pictures were reduced to {grid.width}x{grid.height}, to fit in memory",)
+        notes += (
+            f"the pictures were reduced to {working.width}x{working.height}, to fit in memory",
+        )
     return Components(
         "pictures", len(sources), layout, view, canvas.original, mean, shown, components, notes
     )
@@ -124,16 +124,17 @@ def pictures_in(sources: StrPath | Iterable[ImageSource]) -> list[ImageSource]:
     return found
 
 
-def _grid(view: View, count: int) -> View:
-    """The size at which the pictures are decomposed."""
+def _working_view(view: View, count: int) -> View:
+    """The size at which `count` pictures are decomposed: their own, or less if memory needs it."""
     whole = replace(view, height=view.rows.stop, width=view.columns.stop)
     if whole.height * whole.width * count <= _MOST_PIXELS:
         return whole
-    grid = fitted(view, _MOST_PIXELS / count)
-    return grid if grid.height >= view.height and grid.width >= view.width else view
+    working = fitted(view, _MOST_PIXELS / count)
+    return working if working.height >= view.height and working.width >= view.width else view
 
 
 def source_name(sources: list[ImageSource], index: int) -> str:
+    """What messages call one of the sources: its path, or else its number."""
     source = sources[index]
     return os.fspath(source) if isinstance(source, str | os.PathLike) else f"picture {index}"
 
@@ -148,8 +149,8 @@ def _check_alike(picture: Picture, first: Layout, name: str, first_name: str) ->
         )
 
 
-def _common(layouts: tuple[Layout, ...]) -> Layout:
-    """One whose range holds all their ordinary ranges."""
+def _common_layout(layouts: tuple[Layout, ...]) -> Layout:
+    """A layout whose range covers the percentile ranges of all the pictures."""
     return replace(
         layouts[0],
         channels=max(one.channels for one in layouts),
@@ -160,7 +161,7 @@ def _common(layouts: tuple[Layout, ...]) -> Layout:
 
 
 def _canvas(first: Previews, alphas: tuple[Matrix | None, ...]) -> Canvas:
-    """The first picture's, but with the mean alpha of them all."""
+    """The first picture's canvas, but with the mean alpha of all the pictures."""
     canvas = replace(first.canvas(), cover=None, backdrop=None)
     if all(alpha is None for alpha in alphas):
         return canvas

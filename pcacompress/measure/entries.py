@@ -1,4 +1,4 @@
-"""A comparison's results, and measuring one decoded picture against its original."""
+"""Measure decoded pictures against their original, and hold the results of a comparison."""
 
 import math
 from dataclasses import dataclass, field
@@ -17,12 +17,12 @@ from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import Crop
 from pcacompress.system.text import psnr_text
 
-_CROP_SIZE = (96, 144)
+_CROP_SIZE = (96, 144)  # the height and width of the detail that is shown, in pixels
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One decoded picture against the original. `size` is None for an array or a Pillow image."""
+    """One codec's, or one file's, size and error. `size` is None for an array or a Pillow image."""
 
     name: str
     setting: str
@@ -31,10 +31,10 @@ class Entry:
     ssim: float
     preview: NDArray[np.uint8] = field(repr=False)  # (height, width, 3), for showing only
     max_error: float = 0
-    ssimulacra2: float = math.nan  # only for 8-bit pictures, which it takes for sRGB
+    ssimulacra2: float = math.nan  # only for 8-bit pictures, which are taken to be sRGB
 
     def texts(self) -> dict[str, str]:
-        """The figures as a table gives them."""
+        """The numbers as text, by the heading of their column."""
         return {
             "": f"{self.name}, {self.setting}" if self.setting else self.name,
             "bytes": "" if self.size is None else f"{self.size:,}",
@@ -47,11 +47,14 @@ class Entry:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """An entry is larger than `max_size` only if its codec can go no smaller."""
+    """The result of `compare_codecs` or `compare_with`.
+
+    An entry is larger than `max_size` only if its codec cannot make a smaller file.
+    """
 
     layout: Layout
     view: View
-    original: NDArray[np.uint8]  # the preview that the entries' are to be seen beside
+    original: NDArray[np.uint8]  # a preview of the original, to show beside those of the entries
     max_size: int | None
     entries: tuple[Entry, ...]
     notes: tuple[str, ...]
@@ -68,7 +71,7 @@ class Comparison:
 
 
 class Judge:
-    """Measures decoded pictures against one original."""
+    """The original picture of a comparison, prepared for measuring decoded pictures against it."""
 
     def __init__(self, picture: Picture, crop: Crop, perceptual: bool = True) -> None:
         self.perceptual = perceptual
@@ -83,26 +86,27 @@ class Judge:
         decoded: Pixels,
         original: Pixels | None = None,
     ) -> Entry:
-        """For (H, W, C) planes. By default, the holes do not count."""
-        layout, original = (
-            self.picture.layout,
-            self.reference.original if original is None else original,
-        )
-        error, ssim = (
-            distortion(original, decoded),
-            similarity(original, decoded, layout.peak, layout.kind),
-        )
+        """Measure the (H, W, C) planes `decoded`.
+
+        By default the original's special values are ignored. To ignore other samples, pass the
+        original's planes as a masked array.
+        """
+        layout = self.picture.layout
+        if original is None:
+            original = self.reference.original
+        error = distortion(original, decoded)
+        ssim = similarity(original, decoded, layout.peak, layout.kind)
         psnr, preview = error.psnr(layout.peak), self.previews.of(decoded)
-        score = self._score(original, decoded)
+        score = self._ssimulacra2(original, decoded)
         return Entry(name, setting, size, psnr, ssim, preview, error.max_error, score)
 
-    def _score(self, original: Pixels, decoded: Pixels) -> float:
+    def _ssimulacra2(self, original: Pixels, decoded: Pixels) -> float:
         layout = self.picture.layout
         if not self.perceptual or layout.dtype != np.uint8 or layout.kind is not Kind.PICTURE:
             return math.nan
         if decoded.dtype != np.uint8:
             decoded = np.rint(decoded).astype(np.uint8)
-        if np.ma.is_masked(original):  # What does not count is taken to be right.
+        if np.ma.is_masked(original):  # the metric has no mask, so ignored samples are made equal
             decoded = np.where(np.ma.getmaskarray(original), np.asarray(original), decoded)
         return ssimulacra2(np.asarray(original), decoded)
 

@@ -1,4 +1,7 @@
-"""Small 8-bit views of a picture, or of part of it, for the tiles of a sheet."""
+"""Make previews: small 8-bit pictures of an array, or of a part of it, for the tiles of a sheet.
+
+A "shade" is a value on the screen's scale, from 0 for black to 255 for white.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -16,24 +19,26 @@ from pcacompress.samples.ranges import draw_places, survey
 from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import Crop
 
-_TILE_AREA = 384 * 256
+_TILE_AREA = 384 * 256  # in pixels
 _LARGEST_TILE = (420, 480)  # height, width
+# In pixels: the longest side of a crop that is shown at full size, and the longest side of any
+# view.
 _LARGEST_CROP, _LONGEST_SIDE = 800, 2000
-_CROP_SIZE = (256, 384)
-_VISIBLE_ERROR = 30
-_CHECKER_SIDE = 8
+_CROP_SIZE = (256, 384)  # the default height and width of a crop
+_VISIBLE_ERROR = 30  # the RMS, in shades, to which a picture of an error is amplified
+_CHECKER_SIDE = 8  # of a square of the checkerboard behind transparent pixels
 _CHECKER_GREYS = np.array([255.0, 215.0])
 
 
 @dataclass(frozen=True)
 class View:
-    """A window on a picture, and the size at which it is shown: never larger than life."""
+    """A window on a picture, and the size at which it is shown, which is at most its own size."""
 
     rows: slice
     columns: slice
     height: int
     width: int
-    band: int | None = None  # the one that stands for a cube
+    band: int | None = None  # for a cube, the band that is shown
 
 
 def tile_size(height: int, width: int) -> tuple[int, int]:
@@ -47,15 +52,17 @@ def tile_size(height: int, width: int) -> tuple[int, int]:
 
 
 def fitted(view: View, pixels: float) -> View:
-    """The same window, shown as large as it is or else in about this many pixels."""
+    """The same window at its full size, or reduced to about `pixels` pixels if it is larger."""
     height, width = view.rows.stop - view.rows.start, view.columns.stop - view.columns.start
     scale = min(1, math.sqrt(pixels / (height * width)), _LONGEST_SIDE / max(height, width))
     return replace(view, height=max(1, round(height * scale)), width=max(1, round(width * scale)))
 
 
 def in_whole_blocks(view: View, block: int, pixels: float) -> View:
-    """The middle of the window, pixel for pixel, in at most about this many pixels. Its top and
-    its left lie on the edges of blocks."""
+    """Crop the window to its middle, of at most about `pixels` pixels, and show that at full size.
+
+    The crop's top left corner is moved to the corner of a block.
+    """
     height, width = view.rows.stop - view.rows.start, view.columns.stop - view.columns.start
     scale = min(1, math.sqrt(pixels / (height * width)))
 
@@ -69,9 +76,9 @@ def in_whole_blocks(view: View, block: int, pixels: float) -> View:
 
 
 def choose_view(colour: Pixels, crop: Crop | None, window: tuple[int, int]) -> View:
-    """The whole picture at the size of a tile, or a crop of it pixel for pixel.
+    """Choose what to show: the whole picture at the size of a tile, or a crop at full size.
 
-    `window` is the height and width of a crop that does not give its own.
+    `window` is the height and width to use if `crop` gives none.
     """
     height, width, _ = colour.shape
     if crop is None:
@@ -84,10 +91,8 @@ def choose_view(colour: Pixels, crop: Crop | None, window: tuple[int, int]) -> V
         across, down = min(size[0], width - x), min(size[1], height - y)
     else:
         down, across = min(window[0], height), min(window[1], width)
-        x, y = (
-            min(max(x - across // 2, 0), width - across),
-            min(max(y - down // 2, 0), height - down),
-        )
+        x = min(max(x - across // 2, 0), width - across)
+        y = min(max(y - down // 2, 0), height - down)
     # A larger window would make an unwieldy sheet, so it is reduced like a whole picture.
     shown = (down, across) if max(down, across) <= _LARGEST_CROP else tile_size(down, across)
     return View(slice(y, y + down), slice(x, x + across), *shown)
@@ -101,7 +106,7 @@ def _busiest_point(colour: Pixels, size: tuple[int, int]) -> tuple[int, int]:
         np.abs(np.diff(plane, axis=axis, prepend=plane.take([0], axis))) for axis in (0, 1)
     )
     window = np.minimum(np.maximum(np.array(size) // stride, 1), plane.shape)
-    for side in window:
+    for side in window:  # a moving sum along each axis in turn
         sums = np.pad(np.cumsum(detail, axis=0), [(1, 0), (0, 0)])
         detail = (sums[side:] - sums[:-side]).T
     y, x = (np.unravel_index(np.argmax(detail), np.shape(detail)) + window // 2) * stride
@@ -109,7 +114,7 @@ def _busiest_point(colour: Pixels, size: tuple[int, int]) -> tuple[int, int]:
 
 
 def shrink(values: Pixels, size: int, axis: int = -1) -> Matrix:
-    """Average runs of neighbours along an axis, down to `size` of them."""
+    """Reduce one axis to `size` values, by averaging runs of neighbours."""
     edges = np.linspace(0, values.shape[axis], size + 1).round().astype(int)
     if size == values.shape[axis]:
         return values.astype(np.float64)
@@ -122,16 +127,16 @@ def shrink(values: Pixels, size: int, axis: int = -1) -> Matrix:
 
 
 def in_view(values: Pixels, view: View) -> Matrix:
-    """The view of (H, W, ...) planes."""
+    """Crop (H, W, ...) planes to the view's window, and reduce them to the view's size."""
     return shrink(shrink(values[view.rows, view.columns], view.height, axis=0), view.width, axis=1)
 
 
 class Previews:
-    """Makes (height, width, 3) tiles of one picture and of what codecs make of it.
+    """Makes (height, width, 3) previews of one picture, and of decoded versions of it.
 
-    They run from black to white over the ordinary range, on a checker where there is alpha.
-    With `pixels`, the view has about that area and not a tile's. Reducing a picture would hide
-    what block PCA does to it, so with `block` a large one is cropped instead.
+    They run from black to white over the percentile range. Transparent pixels show a checkerboard.
+    If `pixels` is given, the view has about that area in place of a tile's. Reducing a picture
+    would hide what block PCA does to it, so with `block` a large picture is cropped instead.
     """
 
     def __init__(
@@ -144,7 +149,7 @@ class Previews:
         block: int | None = None,
     ) -> None:
         layout = picture.layout
-        band = _telling_band(reference) if layout.kind is Kind.CUBE else None
+        band = _band_to_show(reference) if layout.kind is Kind.CUBE else None
         self._bands = slice(None) if band is None else slice(band, band + 1)
         self._filled = reference.colour[..., self._bands]
         self._ignored = None if reference.ignored is None else reference.ignored[..., self._bands]
@@ -159,7 +164,8 @@ class Previews:
             view = fitted(view, pixels)
         self.view = view
         self._alpha = coverage(picture.alpha, view)
-        # Every archive gives the holes back exactly, so they look the same in every tile.
+        # Every archive restores the special values exactly, so they look the same in every tile.
+        # This is what they add to the view of the picture in which they were filled in.
         self._special: Matrix | float = 0
         if self._ignored is not None:
             black, own = self._scale.black, picture.colour[..., self._bands]
@@ -170,7 +176,7 @@ class Previews:
             self._special = in_view(np.where(self._ignored, shown - self._filled, 0), view)
 
     def canvas(self) -> "Canvas":
-        """What it takes to show a picture that is rebuilt from small factors."""
+        """The canvas on which to show a picture that is rebuilt from `SmallFactors`."""
         small, scale = in_view(self._filled, self.view), self._scale
         original = self.of_small(small)
         cover = self._alpha
@@ -183,13 +189,13 @@ class Previews:
         return Canvas(original, scale.black, gain, cover, backdrop.clip(0, 255))
 
     def of(self, colour: Pixels, alpha: Pixels | None = None) -> NDArray[np.uint8]:
-        """From (H, W, C) planes that stand for the picture's, and an alpha of their own if any."""
+        """Make a preview of decoded (H, W, C) planes. `alpha` replaces the original's alpha."""
         own = colour[..., self._bands]
         own = own if self._ignored is None else np.where(self._ignored, self._filled, own)
         return self.of_small(in_view(own, self.view), coverage(alpha, self.view))
 
     def of_small(self, colour: Pixels, alpha: Matrix | None = None) -> NDArray[np.uint8]:
-        """From planes that are the view already."""
+        """Like `of`, for planes that have been cropped and reduced to the view already."""
         values = np.nan_to_num(colour + self._special - self._scale.black)
         shades = values.clip(0, self._scale.percentile_span) * (255 / self._scale.percentile_span)
         if (alpha := self._alpha if alpha is None else alpha) is not None:
@@ -199,16 +205,21 @@ class Previews:
 
 @dataclass(frozen=True, eq=False)
 class Canvas:
-    """A value is shown as `clip((value - black) * gain) * cover + backdrop`, from 0 to 255."""
+    """How to turn the values of a view into shades, with its transparency and special values.
+
+    A value is shown as `clip((value - black) * gain) * cover + backdrop`.
+    """
 
     original: NDArray[np.uint8]  # (height, width, 3)
     black: float
     gain: float
-    cover: Matrix | None = None  # (height, width, 1 or 3): below 1 in holes and under alpha
-    backdrop: Matrix | None = None  # (height, width, 1 or 3): the holes and the checker
+    # Both are (height, width, 1 or 3). `cover` is below 1 at special values and transparent pixels,
+    # where `backdrop` holds the special values' shades and the checkerboard.
+    cover: Matrix | None = None
+    backdrop: Matrix | None = None
 
     def shown(self, shades: Matrix) -> NDArray[np.uint8]:
-        """A tile from (height, width, C) values that have had `black` and `gain` applied."""
+        """Make a tile from (height, width, C) values to which `black` and `gain` were applied."""
         shades = shades.clip(0, 255)
         if self.cover is not None and self.backdrop is not None:
             shades = np.minimum(shades * self.cover + self.backdrop, 255)
@@ -216,24 +227,24 @@ class Canvas:
 
 
 def checker(alpha: Matrix) -> Matrix:
-    """What shows through (height, width, 1) alpha from 0 to 1."""
+    """The shades that the checkerboard adds behind a (height, width, 1) alpha from 0 to 1."""
     squares = (np.indices(alpha.shape) // _CHECKER_SIDE).sum(axis=0) % 2
     return np.asarray(_CHECKER_GREYS[squares] * (1 - alpha))
 
 
 def as_tile(shades: Matrix) -> NDArray[np.uint8]:
-    """(height, width, 3) from one or three channels that are within 0 to 255."""
+    """Round one or three channels of shades to a (height, width, 3) uint8 tile."""
     return np.broadcast_to(np.rint(shades).astype(np.uint8), (*shades.shape[:2], 3))
 
 
 def error_gain(error: Matrix) -> int:
-    """The power of two that makes an error like this one, in shades, plain to see."""
+    """The power of two by which to multiply an error, given in shades, to make it easy to see."""
     deviation = max(float(np.sqrt(np.square(error).mean())), 1)
     return int(2 ** max(0, round(math.log2(_VISIBLE_ERROR / deviation))))
 
 
-def _telling_band(reference: Reference) -> int:
-    """The one with the most contrast."""
+def _band_to_show(reference: Reference) -> int:
+    """The band of a cube that has the most contrast."""
     spectra = reference.colour[draw_places(reference.colour.shape[:2], 256)]
     return int(spectra.std(0, dtype=np.float64).argmax())
 

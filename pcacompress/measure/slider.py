@@ -1,4 +1,7 @@
-"""Every rank of a picture: its figures, and the factors from which a browser rebuilds it."""
+"""Measure a picture at every rank, for the web page on which a slider chooses k.
+
+Making and decoding an archive at every rank would be slow, so high ranks are partly interpolated.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -15,16 +18,20 @@ from pcacompress.settings.options import ReadSettings
 from pcacompress.settings.sweeps import SweepSettings
 from pcacompress.system.progress import Progress
 
-_FULL_RANK_PIXELS = 400_000  # all the factors of a larger picture would not fit in the page
-_ALL_MADE, _LONGEST_GAP = 150, 16  # archives of higher ranks are large, and slow to make
-_ALL_DECODED = 24  # of a large picture; beyond this its PSNR is nearly straight, unlike its size
-_SIZE_SLACK, _PSNR_SLACK = 0.008, 0.003
-_CROP_SIZE = (400, 600)
+_FULL_RANK_PIXELS = 400_000  # all the components of a larger picture would not fit in the page
+_ALL_MADE = 150  # every rank up to this gets a real archive; higher ones are slow to make
+_ALL_DECODED = 24  # above this rank, a large picture's PSNR is smooth enough to interpolate
+_LONGEST_GAP = 16  # the most ranks from one that is measured in full to the next
+_SIZE_SLACK, _PSNR_SLACK = 0.008, 0.003  # the relative errors that interpolation may make
+_CROP_SIZE = (400, 600)  # the default height and width of a crop
 
 
 @dataclass(frozen=True, eq=False)
 class EveryRank:
-    """The figures of k = 1, 2 and so on, which are of the whole picture at its full size."""
+    """A picture's decomposition, and its size and error at k = 1, 2 and so on.
+
+    The points are measured on the whole picture at its full size, whatever the page shows.
+    """
 
     decomposition: Decomposition
     settings: SweepSettings
@@ -32,7 +39,7 @@ class EveryRank:
     notes: tuple[str, ...]
 
     def shown_in(self, pixels: float) -> tuple[Canvas, SmallFactors]:
-        """The picture and its factors, reduced if need be to about this area."""
+        """The picture's canvas and factors, reduced if necessary to about `pixels` pixels."""
         decomposition = self.decomposition
         crop, block = self.settings.crop, decomposition.variant.block
         previews = Previews(
@@ -45,19 +52,18 @@ class EveryRank:
 def every_rank(
     image: ImageSource, settings: SweepSettings, reading: ReadSettings | None, progress: Progress
 ) -> EveryRank:
-    """The figures of each rank, which are those of `sweep_ranks` at the ranks that it takes."""
+    """Measure every rank. The results equal those of `sweep_ranks` at the ranks that it shows."""
     picture = read_picture(image, reading)
     height, width, _ = picture.layout.shape
     small = height * width <= _FULL_RANK_PIXELS
     progress(0, 1)
     full_rank = min(Arrangement.of(picture.layout, settings.variant).shape[1:])
-    whole = small and not settings.last and not settings.mnf
-    decomposition = decompose(picture, replace(settings, max_k=full_rank) if whole else settings)
-    top = min(
-        settings.last
-        or (decomposition.default_top if decomposition.has_score_images else decomposition.top),
-        decomposition.top,
+    wants_all = small and not settings.last and not settings.mnf
+    decomposition = decompose(
+        picture, replace(settings, max_k=full_rank) if wants_all else settings
     )
+    default_top = decomposition.default_top if decomposition.has_score_images else decomposition.top
+    top = min(settings.last or default_top, decomposition.top)
     decoded = min(_ALL_MADE if small or decomposition.has_score_images else _ALL_DECODED, top)
     measured = {*range(1, decoded), *range(decoded, top, _LONGEST_GAP), min(_ALL_MADE, top), top}
     if settings.exact:
@@ -66,7 +72,7 @@ def every_rank(
         decomposition, sorted({*measured, *sheet_ranks(decomposition, settings)}), progress
     )
     notes = (
-        figure_notes(picture) + decomposition.notes + decomposition.shortfall(settings.last or 0)
+        figure_notes(picture) + decomposition.notes + decomposition.too_few_note(settings.last or 0)
     )
     return EveryRank(decomposition, settings, tuple(points), notes)
 
@@ -74,8 +80,12 @@ def every_rank(
 def _all_points(
     decomposition: Decomposition, first: list[int], progress: Progress
 ) -> list[RankPoint]:
-    """Those of every rank up to the last of `first`. A gap between these is halved until its ends
-    foretell its middle, and then interpolated."""
+    """The points of every rank up to the last of `first`.
+
+    The ranks in `first` are measured. The middle of each gap between them is measured next, and the
+    gap is halved until interpolation predicts its middle well. The remaining ranks are
+    interpolated.
+    """
     known: dict[int, RankPoint] = {
         one.k: one for one in decomposition.map_ranks(decomposition.point, first[::-1], progress)
     }
@@ -107,5 +117,6 @@ def _all_points(
 
 
 def _close(guess: RankPoint, real: RankPoint) -> bool:
-    sizes = real.k < _ALL_MADE or math.isclose(guess.size, real.size, rel_tol=_SIZE_SLACK)
-    return sizes and abs(guess.psnr / real.psnr - 1) <= _PSNR_SLACK  # never where it is lossless
+    """Whether an interpolated point is near enough to the measured one. An exact one never is."""
+    is_size_close = real.k < _ALL_MADE or math.isclose(guess.size, real.size, rel_tol=_SIZE_SLACK)
+    return is_size_close and abs(guess.psnr / real.psnr - 1) <= _PSNR_SLACK

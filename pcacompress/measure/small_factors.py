@@ -1,5 +1,10 @@
-"""The factors of a view. Averaging is linear, so they give the small picture without the large."""
+"""PCA's factors, cropped and reduced to the size of a preview.
 
+Reducing a picture is linear. So the product of the reduced factors is the reduced picture, and a
+preview at any rank can be made without rebuilding the picture at its full size.
+"""
+
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,9 +21,10 @@ from pcacompress.system.threads import map_threads, strips
 
 @dataclass(frozen=True, eq=False)
 class SmallFactors:
-    """Matrix p is `left[p].T @ right[p]`, in the shades of a `Canvas`. Term 0 is the mean.
+    """The factors of a preview, in the shades of a `Canvas`.
 
-    Each matrix is a channel, and m and n are the view's height and width, but for these cases:
+    Matrix p is `left[p].T @ right[p]`. Term 0 is the mean, and the k components follow. Normally
+    each of the P matrices is a channel, and m and n are the view's height and width. However:
     - For the band of a cube, m is 1, and each vector of `right` is a whole picture of scores, row
       after row.
     - With `block`, the columns of a matrix are the view's blocks, row after row. A column holds
@@ -35,12 +41,12 @@ class SmallFactors:
 
     @property
     def channels(self) -> int:
-        """Of the picture that they make: 1 or 3."""
+        """How many channels the preview has: 1 or 3."""
         return len(self.left) * (self.left.shape[2] // self.block**2 if self.block else 1)
 
     @classmethod
     def of_rows(cls, factors: Factors, view: View, canvas: Canvas) -> "SmallFactors":
-        """With blocks, the view must be one that `in_whole_blocks` gives."""
+        """Reduce the factors of row PCA. With blocks, `view` must come from `in_whole_blocks`."""
         arrangement, block = factors.arrangement, factors.arrangement.variant.block
         mean, left, right = factors.mean, factors.basis, factors.coefficients
         if arrangement.block is None:
@@ -49,7 +55,7 @@ class SmallFactors:
         else:
             side, scores = arrangement.block, right.reshape(-1, factors.k, *arrangement.grid)
             rows, columns = (
-                slice(span.start // side, -(-span.stop // side))
+                slice(span.start // side, math.ceil(span.stop / side))
                 for span in (view.rows, view.columns)
             )
             right = scores[..., rows, columns]
@@ -57,13 +63,14 @@ class SmallFactors:
                 mean, left = mean[:, [view.band]], left[..., [view.band]]
                 right = shrink(shrink(right, view.width), view.height, axis=2)
             right = right.reshape(len(right), factors.k, -1)
-        # Black has no colour, so in YCbCr it is all in Y.
+        # In YCbCr, the black level offsets only Y.
         black = canvas.black * (1 if arrangement.to_rgb is None else np.eye(3, 1))
         small = cls._with_mean((mean - black) * canvas.gain, left, right * canvas.gain, view)
         return replace(small, block=block, to_rgb=arrangement.to_rgb)
 
     @classmethod
     def of_bands(cls, cube: Pixels, pca: PCA, k: int, view: View, canvas: Canvas) -> "SmallFactors":
+        """Project a (H, W, bands) cube on k components, and reduce the scores to the view."""
         window, spectra = cube[view.rows, view.columns], pca.components_[:k]
 
         def scores(rows: slice) -> Matrix:
@@ -84,7 +91,7 @@ class SmallFactors:
         )
 
     def shades(self, k: int, first: int = 0) -> Matrix:
-        """(height, width, C): the sum of the terms from `first` to `k`."""
+        """Add up the terms from `first` to `k`, as (height, width, C) shades."""
         lasts = [k] * len(self.left) if self.ranks is None else self.ranks[k]
         matrices = [
             left[first : last + 1].T @ right[first : last + 1]

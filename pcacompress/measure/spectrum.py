@@ -1,4 +1,4 @@
-"""All the singular values of each channel, and the rank that a share of the variance needs."""
+"""Compute all the singular values of a picture or a cube, and the variance that each k keeps."""
 
 from dataclasses import dataclass
 
@@ -28,17 +28,17 @@ from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads, serial_blas, strips
 
-SHARES = (0.90, 0.95, 0.99)
-_EXACT_TERMS = 1 << 10  # so many products of int8 stay within 2**24, where float32 is exact
-_STRIP_ROWS = 256
+SHARES = (0.90, 0.95, 0.99)  # the shares of the variance for which tables and plots give k
+_EXACT_TERMS = 1 << 10  # a sum of this many int8 products is within 2**24, so exact in float32
+_STRIP_ROWS = 256  # how many rows of the scatter matrix a thread computes at a time
 
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """The spectrum that row or band PCA truncates. Values lost in rounding are given as 0."""
+    """The singular values of row PCA or band PCA. Those lost in rounding are given as 0."""
 
     layout: Layout
-    channels: tuple[str, ...]  # what has a PCA of its own, such as "red", "Y", "blocks" or "bands"
+    channels: tuple[str, ...]  # a name for each PCA, such as "red", "Y", "blocks" or "bands"
     singular_values: NDArray[np.float64]  # (channels, min(M, N)), falling
     notes: tuple[str, ...]
     variant: Variant = PLAIN
@@ -56,17 +56,18 @@ class Spectrum:
         return result_text(f"Spectrum of {picture_text(self.layout)}", self.table(), self.notes)
 
     def cumulative_variance(self, channel: str | None = None) -> NDArray[np.float64]:
-        """The share that k = 1, 2, ... keeps of one channel, or of all together."""
+        """The share of the variance kept at k = 1, 2 and so on, in one channel or in all."""
         kept = self._energies(channel).cumsum()
         return kept / kept[-1] if kept[-1] else np.ones_like(kept)
 
     def k_for(self, variance: float, channel: str | None = None) -> int:
-        """The smallest k that keeps this share of one channel, or of all together."""
+        """The smallest k that keeps this share of the variance, in one channel or in all."""
         check_size(None, variance)
         energies = self._energies(channel)
         return count_for_share(energies, float(energies.sum()), variance) or len(energies)
 
     def _energies(self, channel: str | None) -> NDArray[np.float64]:
+        """The squared singular values of one channel, or their sums over all the channels."""
         if channel is not None and channel not in self.channels:
             raise OptionError(f"channel must be one of {', '.join(self.channels)}, not {channel!r}")
         chosen = [channel in (None, name) for name in self.channels]
@@ -85,10 +86,10 @@ def singular_spectrum(
     mnf: bool = False,
     progress: Progress = no_progress,
 ) -> Spectrum:
-    """The singular values of a picture or a cube, and the variance that each rank keeps.
+    """Compute the singular values of a picture or a cube, and the variance that each rank keeps.
 
-    A picture has a spectrum for each channel, with its columns as the samples. A cube has one, with
-    its pixels as the samples.
+    A picture has a spectrum for each channel, with its columns as the samples. A cube has one
+    spectrum, with its pixels as the samples.
 
     Args:
         image: anything that `encode` takes.
@@ -97,7 +98,7 @@ def singular_spectrum(
         block: take square blocks of this side as the samples.
         colour: "rgb", "ycbcr" or "grey": the channels to convert a picture to first.
         mnf: divide each band of a cube by its noise first.
-        progress: called with the steps done and the steps in all.
+        progress: called with the number of steps done and the total.
 
     Example:
         >>> import pcacompress
@@ -138,20 +139,24 @@ def _of_cube(picture: Picture, center: bool) -> NDArray[np.float64]:
     from pcacompress.bands.analysis import fitted_spectra
 
     spectra = fitted_spectra(picture, slice(None))
+    # The spectra may be only a sample of the pixels, so the values are scaled up to all of them.
     scale = (picture.layout.height * picture.layout.width / len(spectra)) ** 0.5
     with serial_blas:
         return np.asarray(_singular_values(_scatter(spectra.T, center))[None] * scale)
 
 
 def _singular_values(scatter: Matrix) -> NDArray[np.float64]:
-    """From the eigenvalues of the smaller scatter matrix, in a fraction of an SVD's time."""
+    """The square roots of a scatter matrix's eigenvalues, which take far less time than an SVD."""
     energies = np.linalg.eigvalsh(scatter.T, "U")[::-1]
     rounding = energies[0] * len(energies) ** 0.5 * 8 * np.finfo(np.float64).eps
     return np.sqrt(np.where(energies > rounding, energies, 0))
 
 
 def _scatter(plane: Pixels, center: bool) -> NDArray[np.float64]:
-    """Only its lower triangle is sure to be filled in."""
+    """The smaller of X X^T and X^T X, where X is the plane, centred if asked.
+
+    Only the lower triangle of the result is sure to be filled in.
+    """
     if plane.dtype == np.uint8 and center:
         return _exact_scatter(plane)
     data = plane.astype(np.float64)
@@ -162,7 +167,10 @@ def _scatter(plane: Pixels, center: bool) -> NDArray[np.float64]:
 
 
 def _exact_scatter(plane: Pixels) -> NDArray[np.float64]:
-    """Bytes multiply exactly in float32, at twice the speed, if the mean is taken out later."""
+    """Like `_scatter` for a centred uint8 plane, but exact and twice as fast.
+
+    Products of bytes are exact in float32, so the mean is subtracted afterwards, in integers.
+    """
     height, width = plane.shape
     data, is_tall = (plane ^ np.uint8(128)).view(np.int8), height > width
     sums = data.sum(axis=1, dtype=np.int64)
@@ -178,9 +186,10 @@ def _exact_scatter(plane: Pixels) -> NDArray[np.float64]:
             whole += (lines[rows, terms] @ lines[left, terms].T).astype(np.int32)
         if is_tall:
             whole = (whole * width - shared[rows, None] - shared[left]) * width + square
+            scatter[rows, left] = whole / width**2
         else:
             whole = whole * width - np.outer(sums[rows], sums[left])
-        scatter[rows, left] = whole / width ** (1 + is_tall)
+            scatter[rows, left] = whole / width
 
     map_threads(strip, strips(len(lines), 1, _STRIP_ROWS)[::-1])
     return scatter

@@ -1,4 +1,4 @@
-"""One picture at many ranks or qualities, each measured on a real archive."""
+"""Measure one picture at many ranks or qualities, by making a real archive at each."""
 
 import math
 from dataclasses import dataclass, field
@@ -30,14 +30,14 @@ from pcacompress.system.text import psnr_text, size_text
 
 @dataclass(frozen=True, eq=False)
 class SweepPoint(RankPoint):
-    """One rank, and how it looks."""
+    """The size and the error at one rank, with a preview."""
 
     preview: NDArray[np.uint8] = field(repr=False)  # (height, width, 3), for showing only
 
 
 @dataclass(frozen=True, eq=False)
 class QualityPoint:
-    """One quality of the patch codec, exactly as `encode` gives it."""
+    """The size and the error at one quality of the patch codec, exactly as `encode` gives them."""
 
     quality: int
     size: int  # of the whole archive, in bytes
@@ -46,7 +46,7 @@ class QualityPoint:
     preview: NDArray[np.uint8] = field(repr=False)  # (height, width, 3), for showing only
 
     def texts(self) -> dict[str, str]:
-        """The figures as a sheet gives them."""
+        """The numbers as text, by name, for a sheet."""
         return {
             "q": str(self.quality),
             "bpp": f"{self.bits_per_pixel:#.3g}",
@@ -60,13 +60,13 @@ Point = TypeVar("Point", SweepPoint, QualityPoint)
 
 @dataclass(frozen=True, eq=False)
 class Sweep(Generic[Point]):
-    """The points by rising k or quality, and the part of the picture that their previews show."""
+    """The result of a sweep: its points by rising k or quality, and the view that they show."""
 
     layout: Layout
     view: View
     points: tuple[Point, ...]
     notes: tuple[str, ...]
-    original: NDArray[np.uint8]  # the preview that the points' are to be seen beside
+    original: NDArray[np.uint8]  # a preview of the original, to show beside those of the points
     variant: Variant = PLAIN
 
     def __repr__(self) -> str:
@@ -84,13 +84,13 @@ def sweep_ranks(
 ) -> Sweep[SweepPoint]:
     """Measure the size and the error of a picture or a cube at many ranks.
 
-    One decomposition of each channel serves them all.
+    The PCA is computed only once, and then cut to each rank.
 
     Args:
         image: anything that `encode` takes.
         settings: the ranks, the variant of PCA, and the window to show.
         reading: which frame or array to read, and how.
-        progress: called with the steps done and the steps in all.
+        progress: called with the number of steps done and the total.
 
     Example:
         >>> import pcacompress
@@ -114,7 +114,8 @@ def sweep_ranks(
 
     def point(k: int) -> SweepPoint:
         measured = decomposition.point(k)
-        is_exact = measured.psnr == math.inf  # where rounding the averages would show as an error
+        # An exact rank shows the original, or the preview's own rounding would look like an error.
+        is_exact = measured.psnr == math.inf
         preview = canvas.original if is_exact else canvas.shown(small.shades(k))
         return SweepPoint(**vars(measured), preview=preview)
 
@@ -123,7 +124,7 @@ def sweep_ranks(
     notes = (
         figure_notes(picture)
         + decomposition.notes
-        + decomposition.shortfall(settings.last or settings.count)
+        + decomposition.too_few_note(settings.last or settings.count)
     )
     return Sweep(
         picture.layout, previews.view, tuple(points), notes, canvas.original, decomposition.variant
@@ -140,13 +141,14 @@ def sweep_qualities(
 ) -> Sweep[QualityPoint]:
     """Encode with the patch codec at qualities spread evenly from 1 to 100, and measure each.
 
-    Its errors vanish in a reduced picture, so by default the previews show the busiest detail.
+    The errors would vanish in a reduced picture, so by default the previews show only the detail
+    with the most contrast.
 
     Args:
         image: anything that `encode` takes.
         settings: its `count` is the number of qualities, and its `crop` the window to show.
         reading: which frame or array to read, and how.
-        progress: called with the steps done and the steps in all.
+        progress: called with the number of steps done and the total.
 
     Example:
         >>> import pcacompress
@@ -187,7 +189,10 @@ def sheet_ranks(decomposition: Decomposition, settings: SweepSettings) -> list[i
 
 
 def spread_ranks(top: int, count: int, linear: bool) -> list[int]:
-    """`count` distinct ranks from 1 to `top`, or all of them if there are fewer."""
+    """Choose `count` different ranks from 1 to `top`, or all of them if there are fewer.
+
+    They are spaced evenly if `linear` is set, and otherwise by a constant ratio.
+    """
     count = min(count, top)
     if linear:
         return [round(rank) for rank in np.linspace(top, 1, count)[::-1]]

@@ -1,4 +1,4 @@
-"""Results in words, the same on a sheet, on the slider's page and in a repr."""
+"""The phrases that describe results, shared by sheets, the slider's page and printed tables."""
 
 import math
 import re
@@ -15,16 +15,15 @@ from pcacompress.system.text import printable, table
 
 @dataclass(frozen=True)
 class Phrases:
-    """How results speak of one kind of data. A text may hold {channels} and {colour}."""
+    """The phrases for one kind of data. `phrases_for` fills in any {channels} and {colour}."""
 
-    pixels: str
-    pca: str
-    components: str
-    ratio: str
-    lossy_codec: str
-    ssim: str
-    analysed_together: str | None = None
-    """The name of all the channels, if they share one PCA."""
+    pixels: str  # follows the width and height
+    pca: str  # the kind of PCA
+    components: str  # what k counts
+    matrix: str  # what M and N are, in the formula of the textbook ratio
+    lossy_codec: str  # the method that has a quality
+    ssim: str  # what PSNR and SSIM are measured on
+    analysed_together: str | None = None  # one name for all the channels, if they share one PCA
 
 
 _PHRASES = {
@@ -32,17 +31,17 @@ _PHRASES = {
         pixels="{colour} pixels",
         pca="row PCA of each channel",
         components="k components per channel",
-        ratio="k(M+N)/(MN)",
+        matrix="M × N pixels",
         lossy_codec="the patch codec",
-        ssim="luma SSIM are of the whole picture",
+        ssim="luma SSIM are measured on the whole picture",
     ),
     Kind.CUBE: Phrases(
         pixels="pixels in {channels:,} bands",
         pca="PCA across {channels:,} bands",
         components="k components across the bands",
-        ratio="k(M+N)/(MN), for M bands and N pixels",
+        matrix="M bands and N pixels",
         lossy_codec="band PCA",
-        ssim="SSIM are of all bands",
+        ssim="SSIM are measured on all bands",
         analysed_together="bands",
     ),
 }
@@ -52,36 +51,37 @@ _ABOUT_METADATA = re.compile(r"metadata|\b(?:GPS|EXIF|XMP|IPTC)\b|gain map|^left
 
 
 def figure_notes(picture: Picture) -> tuple[str, ...]:
-    """The notes from reading it, less those about metadata, which a figure does not hold."""
+    """The notes from reading a picture, without those about metadata, which no figure shows."""
     return tuple(note for note in picture.notes if not _ABOUT_METADATA.search(note))
 
 
 def phrases_for(layout: Layout, variant: Variant = PLAIN) -> Phrases:
+    """The phrases for this kind of data and this variant of PCA."""
     facts = {"channels": layout.channels, "colour": "grey" if layout.channels == 1 else "RGB"}
     texts = vars(_variant_phrases(_PHRASES[layout.kind], variant)).items()
     return Phrases(**{name: text.format(**facts) for name, text in texts if text})
 
 
-def _variant_phrases(words: Phrases, variant: Variant) -> Phrases:
+def _variant_phrases(phrases: Phrases, variant: Variant) -> Phrases:
     if variant.mnf:
         components = "k MNF components across the bands"
-        return replace(words, pca="MNF across {channels:,} bands", components=components)
+        return replace(phrases, pca="MNF across {channels:,} bands", components=components)
     if variant == PLAIN:
-        return words
+        return phrases
     of = {"rgb": "", "ycbcr": " of Y, Cb and Cr", "grey": " of the grey picture"}[variant.colour]
-    ratio, pca, components = words.ratio, f"row PCA{of}", f"k components{of}"
-    if variant.colour == "ycbcr":
-        ratio += " at the mean k"
+    matrix, pca, components = phrases.matrix, f"row PCA{of}", f"k components{of}"
     if side := variant.block:
-        ratio += ", for N blocks of M values"
+        matrix = "N blocks of M values"
         of += f"{' in' if of else ' of'} {side} × {side} blocks"
         pca, components = f"PCA{of}", f"k components{of}"
     together = "blocks" if variant.colour == "rgb" else None
-    return replace(words, pca=pca, components=components, ratio=ratio, analysed_together=together)
+    return replace(
+        phrases, pca=pca, components=components, matrix=matrix, analysed_together=together
+    )
 
 
 def channel_names(layout: Layout, variant: Variant = PLAIN) -> tuple[str, ...]:
-    """What has a PCA of its own."""
+    """A name for each matrix that gets a PCA of its own, such as "red", "Y" or "bands"."""
     if together := phrases_for(layout, variant).analysed_together:
         return (together,)
     if layout.channels == 1 or variant.colour == "grey":
@@ -90,8 +90,10 @@ def channel_names(layout: Layout, variant: Variant = PLAIN) -> tuple[str, ...]:
 
 
 def share_text(share: float) -> str:
-    """A percentage, with the digits that tell it from 0 and from 100. It is rounded down, so
-    that it reads 99% only once that much is kept."""
+    """Format a share as a percentage, with enough digits to tell it from 0% and from 100%.
+
+    It is rounded down, so that it reads 99% only if that much is kept.
+    """
     gap = min(share, 1 - share)
     if gap < 1e-12:
         return f"{round(share):.0%}"
@@ -103,12 +105,12 @@ def share_text(share: float) -> str:
 
 
 def picture_text(layout: Layout) -> str:
-    """Such as "451 × 300 RGB pixels"."""
+    """Describe a picture, such as "451 × 300 RGB pixels"."""
     return f"{layout.width} × {layout.height} {phrases_for(layout).pixels}"
 
 
 def view_text(layout: Layout, view: View) -> str:
-    """For a subtitle: the picture's size, the part that is shown, and any range of deep data."""
+    """Describe a picture's size, the part that is shown, and any stretch of its contrast."""
     text, rows, across = f"{layout.width} × {layout.height} pixels", view.rows, view.columns
     size = across.stop - across.start, rows.stop - rows.start
     if size != (layout.width, layout.height):
@@ -126,14 +128,19 @@ def rank_subtitle(layout: Layout, view: View, variant: Variant = PLAIN) -> str:
 
 
 def rank_footnote(layout: Layout, estimated: bool, variant: Variant = PLAIN) -> str:
-    text = f"ratio = {phrases_for(layout, variant).ratio}. Size and PSNR are of the whole archive."
-    return text + (" ≈ marks an estimate, which --exact replaces." if estimated else "")
+    ratio = "k(M+N)/(MN) at the mean k" if variant.colour == "ycbcr" else "k(M+N)/(MN)"
+    matrix = phrases_for(layout, variant).matrix
+    text = f"ratio = {ratio}, for {matrix}. Size and PSNR refer to the whole archive."
+    if estimated:
+        text += " ≈ marks an estimate; use --exact to avoid it."
+    return text
 
 
 def table_of(rows: Sequence[Mapping[str, str]]) -> list[str]:
-    """The lines of a table whose columns the keys of the rows name."""
+    """Lay out rows as a table, with their keys as its headings."""
     return table([list(rows[0]), *(list(row.values()) for row in rows)])
 
 
 def result_text(heading: str, lines: Sequence[str], notes: Sequence[str]) -> str:
+    """Join a result's heading, table and notes into its `repr`."""
     return "\n".join([heading, *lines, *(f"  note: {printable(note)}" for note in notes)])

@@ -1,4 +1,7 @@
-"""The matrices that `PCA` takes. scikit-learn's estimator checks look for some of these words."""
+"""Check the data that is given to `PCA`.
+
+Some messages are worded as scikit-learn's are, because its estimator checks look for those words.
+"""
 
 from typing import Any
 
@@ -13,7 +16,7 @@ class _NotNumbersError(DataError, TypeError):
 
 
 def as_matrix(data: ArrayLike) -> NDArray[Any]:
-    """A two-dimensional array of real numbers, without a copy if it is one already."""
+    """Convert data to a 2-D array of real numbers. An array that is one already is not copied."""
     if hasattr(data, "nnz"):
         raise DataError("sparse data is not supported: convert it with toarray()")
     try:
@@ -26,7 +29,7 @@ def as_matrix(data: ArrayLike) -> NDArray[Any]:
         except (TypeError, ValueError) as error:
             raise _NotNumbersError(f"expected a matrix of real numbers: {error}") from error
     if array.dtype.kind not in "biuf":
-        hint = ". Complex data not supported" * (array.dtype.kind == "c")
+        hint = ". Complex data not supported" if array.dtype.kind == "c" else ""
         raise DataError(f"expected a matrix of real numbers, got {array.dtype}{hint}")
     if array.ndim != 2:
         raise DataError(
@@ -46,6 +49,6 @@ def check_finite(values: ArrayLike) -> None:
 
 
 def column_names(data: object) -> NDArray[np.object_] | None:
-    """Those of a data frame, if all are text."""
+    """The column names of a data frame, or None unless it has names and all are strings."""
     names = list(getattr(data, "columns", ()))
     return np.array(names, object) if names and all(isinstance(n, str) for n in names) else None

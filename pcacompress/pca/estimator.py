@@ -1,4 +1,7 @@
-"""Principal component analysis in scikit-learn's vocabulary: rows are samples."""
+"""The `PCA` class. It follows scikit-learn's interface, in which the rows of the data are samples.
+
+"Energy" here means a sum of squares. A component's energy is its squared singular value.
+"""
 
 from numbers import Integral, Real
 from typing import Any, Self
@@ -13,16 +16,18 @@ from pcacompress.pca.transformer import Transformer
 from pcacompress.settings.options import DEFAULT_VARIANCE, Solver, check_choice, check_size
 from pcacompress.system.threads import map_threads, strips
 
-_TINY = 1 << 13  # centring so few numbers takes less time than setting BLAS's threads
+_TINY = 1 << 13  # data with so few numbers is centred on one thread, which is quicker
 
 
 class PCA(Transformer):
     """Principal component analysis of an (n_samples, n_features) matrix.
 
-    Give a count, `n_components`, or a share, `variance`, to keep the fewest components that
-    reach it (0.95 when neither is given). As in scikit-learn, `PCA(0.9)` is a share too.
-    Each component's score of largest magnitude is positive, so all solvers give the same signs.
-    It is a scikit-learn transformer: the arguments are checked by `fit`, and `y` is ignored.
+    Give either the number of components, `n_components`, or a share of the variance, `variance`.
+    With a share, the fewest components that reach it are kept. The default is a share of 0.95. As
+    in scikit-learn, `PCA(0.9)` gives a share too.
+
+    Each component's sign is chosen so that its largest score is positive, which makes all the
+    solvers agree. This is a scikit-learn transformer: `fit` checks the arguments, and ignores `y`.
 
     Args:
         center: subtract the mean sample first. Without it this is a truncated SVD.
@@ -98,11 +103,11 @@ class PCA(Transformer):
         return np.asarray(-terms / 2)
 
     def score(self, data: ArrayLike, y: object = None) -> float:
-        """The mean log-likelihood, by which a grid search ranks a PCA on its own."""
+        """The mean log-likelihood of the samples. A grid search uses it to compare settings."""
         return float(self.score_samples(data).mean())
 
-    def _amount(self) -> tuple[int | None, float | None]:
-        """Check the arguments, and give the count or the share that they ask for."""
+    def _count_or_share(self) -> tuple[int | None, float | None]:
+        """Check the arguments. Return (count, None) or (None, share of the variance)."""
         count, share = self.n_components, self.variance
         if share is None and isinstance(count, Real) and not isinstance(count, Integral):
             count, share = (None, count) if 0 < count < 1 else (count, None)
@@ -116,7 +121,7 @@ class PCA(Transformer):
 
     def _fit(self, data: ArrayLike) -> Matrix:
         """Set the fitted attributes, and return the scores before any whitening."""
-        (count, share), matrix = self._amount(), as_matrix(data)
+        (count, share), matrix = self._count_or_share(), as_matrix(data)
         samples, features = matrix.shape
         if count and count > min(samples, features):
             raise OptionError(
@@ -146,10 +151,13 @@ class PCA(Transformer):
     def _decompose(
         self, data: Matrix, energy: float, count: int | None, share: float | None
     ) -> tuple[Matrix, Matrix, NDArray[np.float64]]:
-        """Axes (d, k), scores (n, k) and the sum of squares along each axis, largest first."""
-        for trial in [count] if count else trial_counts(self.solver, data.shape, self.tolerance):
-            self.solver_ = choose_solver(self.solver, data.shape, trial, self.tolerance)
-            axes, scores = principal_axes(data, trial, self.solver_, energy, self.tolerance)
+        """Return the axes (d, k), the scores (n, k) and each axis's energy, largest first.
+
+        For a share of the variance, more and more components are computed until they reach it.
+        """
+        for computed in [count] if count else trial_counts(self.solver, data.shape, self.tolerance):
+            self.solver_ = choose_solver(self.solver, data.shape, computed, self.tolerance)
+            axes, scores = principal_axes(data, computed, self.solver_, energy, self.tolerance)
             # Unlike eigenvalues, these are never negative, and small ones keep their digits.
             energies = np.einsum("ij,ij->j", scores, scores, dtype=np.float64)
             order = np.argsort(-energies, kind="stable")
@@ -159,6 +167,7 @@ class PCA(Transformer):
         return axes[:, order], scores[:, order], energies[order]
 
     def _finished(self, scores: Matrix, data: ArrayLike) -> Matrix:
+        """Whiten the scores if that was asked for, and put them in the chosen container."""
         whitened = scores / self._deviations() if self.whiten else scores
         finished: Matrix = self._contained(whitened, data)
         return finished
@@ -168,24 +177,24 @@ class PCA(Transformer):
         return np.asarray(deviations, self.components_.dtype)
 
     def _least_deviation(self) -> float:
-        """A floor, so that a component made of rounding error is not blown up to unit variance."""
+        """The least deviation to divide by, so that whitening cannot magnify rounding error."""
         eps = float(np.finfo(self.components_.dtype).eps)
         return float(self.total_variance_**0.5 * eps**0.75) or 1.0
 
 
 def count_for_share(energies: NDArray[np.float64], total: float, share: float) -> int | None:
-    """The fewest of the falling `energies` that reach `share` of `total`; None if all do not."""
+    """How many of the falling `energies` reach `share` of `total`. None if all fall short."""
     reached = np.cumsum(energies) >= (share - 1e-14) * total  # a tie must survive rounding
     return int(reached.argmax()) + 1 if reached[-1] else None
 
 
 def _centred(matrix: NDArray[Any], dtype: DTypeLike, center: bool) -> tuple[Matrix, Matrix, float]:
-    """A copy in `dtype` without its mean, the mean, and the copy's sum of squares."""
+    """Return a centred copy of the matrix in `dtype`, its mean, and the copy's energy."""
     centred, mean = np.empty_like(matrix, dtype), np.zeros(matrix.shape[1], dtype)
 
     def part(features: slice) -> float:
         block = centred[:, features]
-        with np.errstate(over="ignore", invalid="ignore"):  # _in_safe_units sees to these
+        with np.errstate(over="ignore", invalid="ignore"):  # `_in_safe_units` handles these
             block[...] = matrix[:, features]
             if center:
                 mean[features] = block.mean(axis=0, dtype=np.float64)
@@ -205,7 +214,10 @@ def _energy(data: Matrix) -> float:
 
 
 def _in_safe_units(data: Matrix, energy: float) -> tuple[float, float]:
-    """Rescale in place, if squares would overflow or vanish: the unit, and the new energy."""
+    """Rescale the data in place if its squares would overflow or underflow.
+
+    Return the number that it was divided by, and its new energy.
+    """
     if 1e-12 < energy < 1e24:
         return 1.0, energy
     unit = float(np.maximum(data.max(), -data.min())) or 1.0
@@ -215,7 +227,11 @@ def _in_safe_units(data: Matrix, energy: float) -> tuple[float, float]:
 
 
 def sign_rule(scores: Matrix) -> Matrix:
-    """+1 or -1 per column. The first of several near-equal extremes decides, not rounding."""
+    """The sign, +1 or -1, that makes the score of largest magnitude in each column positive.
+
+    If several scores are nearly that large, the first decides, so that rounding cannot flip the
+    sign.
+    """
     sizes = np.abs(scores)
     leaders = (sizes >= sizes.max(axis=0) * (1 - np.finfo(scores.dtype).eps ** 0.5)).argmax(axis=0)
     return np.where(scores[leaders, np.arange(len(leaders))] < 0, -1, 1).astype(scores.dtype)

@@ -14,15 +14,16 @@ from pcacompress.pca.estimator import sign_rule
 from pcacompress.pca.solvers import Matrix
 from pcacompress.system.threads import map_threads, serial_blas, strips
 
-_STRIP_SAMPLES = 1 << 10  # or more, where adding up large products would take the time
-_STRIP_NUMBERS = 1 << 17
+_STRIP_SAMPLES = 1 << 10  # the fewest samples in a strip; with many features, a strip has more
+_STRIP_NUMBERS = 1 << 17  # how many numbers a thread projects at a time
+_GROUPS = 8  # a fixed number of partial sums, so that the result is the same on any number of cores
 _RIDGE = 1e-10  # keeps the inverse finite where one feature is a copy of another
-_ROUNDING_NOISE = 12**-0.5
+_ROUNDING_NOISE = 12**-0.5  # the standard deviation of the error of rounding to integers
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A matrix is about `basis.T @ coefficients + mean[:, None]`."""
+    """The result of a PCA. The matrix is approximately `basis.T @ coefficients + mean[:, None]`."""
 
     basis: Matrix  # (k, features)
     coefficients: Matrix  # (k, samples)
@@ -33,7 +34,9 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class Scatter:
-    """The mean of a matrix's columns, and the sum of their outer products about that mean."""
+    """The mean of a matrix's columns, and their scatter matrix: the sum of their outer products
+    about that mean.
+    """
 
     matrix: NDArray[Any]
     mean: Matrix  # (features,)
@@ -54,15 +57,14 @@ class Scatter:
                 products += strip @ strip.T
             return sums, products
 
-        # A fixed number of groups, so that the result does not depend on the number of cores.
         parts = strips(samples, 1, max(_STRIP_SAMPLES, 4 * features))
-        groups = [parts[first::8] for first in range(min(8, len(parts)))]
+        groups = [parts[first::_GROUPS] for first in range(min(_GROUPS, len(parts)))]
         sums, products = map(sum, zip(*map_threads(add_up, groups), strict=True))
         offset = np.asarray(sums) / samples
         return cls(matrix, offset + origin.ravel(), products - samples * np.outer(offset, offset))
 
     def noise(self) -> Matrix:
-        """(features,) the standard deviation of each feature's noise, above 0.
+        """Estimate the standard deviation of each feature's noise: (features,), all above 0.
 
         A feature's noise is what a linear regression on all the others cannot explain (Roger and
         Arnold, 1996). Differences between neighbouring pixels would count fine detail as noise.
@@ -78,12 +80,15 @@ class Scatter:
         return np.where(noise > 0, noise, noise.max() or 1)
 
     def scaled(self, center: bool, units: Matrix) -> Matrix:
-        """The products after each feature has been divided by its unit; uncentred, about 0."""
+        """The scatter matrix, after each feature has been divided by its unit.
+
+        Without `center`, the products are taken about the origin, and not about the mean.
+        """
         shift = 0 if center else self.matrix.shape[1] * np.outer(self.mean, self.mean)
         return (self.products + shift) / units / units[:, None]
 
     def fit(self, k: int, center: bool, units: Matrix) -> Fit:
-        """The first k components, after each feature has been divided by its unit."""
+        """Find the first k components, after each feature has been divided by its unit."""
         features, samples = self.matrix.shape
         mean = self.mean if center else np.zeros(features)
         products = self.scaled(center, units)

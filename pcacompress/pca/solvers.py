@@ -1,9 +1,13 @@
-"""Four routes to the leading principal axes of a matrix whose rows are samples.
+"""Four algorithms that find the leading principal axes of a matrix whose rows are samples.
 
-The data is an (n, d) float matrix, centred already if it is to be. The axes are the columns of a
-(d, k) matrix, and are orthonormal whatever the rank of the data.
+"covariance" and "gram" take the eigenvectors of data^T data and of data data^T. "svd" is a full
+singular value decomposition, and "krylov" is block Lanczos, which is quickest for a small k.
+
+The data is an (n, d) float matrix, which the caller has centred if it wants that. The axes are the
+columns of a (d, k) matrix, and are orthonormal whatever the rank of the data.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,10 +22,12 @@ Matrix = NDArray[np.floating[Any]]
 
 _SEED = 0
 _SPARE_VECTORS = 8  # Krylov vectors beyond k, so that the k-th converges about as fast as the rest
-_FIRST_TRIAL = 24
-_FEWEST_BLOCKS = 3  # a rate needs two gains, and the first block's is the whole start
-_ROUNDING = 16  # a residual of this many epsilons, beside the largest eigenvalue, is rounding
-_SHARED_PRODUCT = 1 << 24  # fewer multiplications are over before a thread has started
+_FIRST_COUNT = 24  # how many components to compute first when k is not known
+_FEWEST_BLOCKS = 3  # judging convergence takes the gains of two blocks after the first
+# A residual of up to this many epsilons, relative to the largest eigenvalue, is only rounding
+# error.
+_ROUNDING = 16
+_SHARED_PRODUCT = 1 << 24  # a product with fewer multiplications is not worth starting threads for
 
 
 def choose_solver(solver: Solver, shape: tuple[int, ...], k: int, tolerance: float) -> Solver:
@@ -36,8 +42,8 @@ def choose_solver(solver: Solver, shape: tuple[int, ...], k: int, tolerance: flo
 
 
 def trial_counts(solver: Solver, shape: tuple[int, ...], tolerance: float) -> Iterator[int]:
-    """Growing component counts to try when k is not known ahead, ending with all of them."""
-    k = _FIRST_TRIAL
+    """Yield growing numbers of components to try when k is not known. The last is all of them."""
+    k = _FIRST_COUNT
     while k < min(shape) and choose_solver(solver, shape, k, tolerance) == "krylov":
         yield k
         k *= 2
@@ -62,7 +68,7 @@ def principal_axes(
 
 
 def scatter_matrix(data: Matrix) -> NDArray[np.float64]:
-    """data^T data. Squaring halves the digits, so it is formed in float64."""
+    """Compute data^T data in float64, because squaring halves the number of correct digits."""
     scatter = np.zeros((data.shape[1], data.shape[1]))
     for rows in strips(len(data), data.shape[1], 1 << 24):
         part = data[rows].astype(np.float64, copy=False)
@@ -77,10 +83,10 @@ def _covariance(data: Matrix, k: int) -> Matrix:
 
 
 def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> tuple[Matrix, Matrix]:
-    """Block Lanczos on data^T data from a seeded random start: axes and scores.
+    """Find the axes and the scores by block Lanczos on data^T data, from a seeded random start.
 
-    A block is never narrower than k: a narrower one misses copies of a repeated singular
-    value, and converges without a sign of it.
+    A block is never narrower than k. A narrower one would miss copies of a repeated singular value,
+    and still appear to converge.
     """
     samples, features = data.shape
     random = np.random.default_rng(_SEED)
@@ -88,7 +94,7 @@ def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> tuple[Matr
     fresh = _product(data.T, _noise(random, (samples, width), data))
     basis, scores = np.empty((features, 0), data.dtype), np.empty((samples, 0), data.dtype)
     scatter = np.empty((0, 0))  # scores^T scores, of which eigh reads the lower triangle only
-    kept = [0.0]
+    kept = [0.0]  # the energy of the best k axes after each block
     while True:
         block = _next_block(basis, fresh[:, : features - basis.shape[1]], random)
         latest = _product(data, block)
@@ -96,7 +102,8 @@ def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> tuple[Matr
         scatter = np.pad(scatter, (0, block.shape[1]))
         scatter[-block.shape[1] :] = _product(scores.T, latest).T
         is_whole = basis.shape[1] == features
-        if is_early := len(kept) < _FEWEST_BLOCKS and not is_whole:
+        is_early = len(kept) < _FEWEST_BLOCKS and not is_whole
+        if is_early:
             values = np.linalg.eigvalsh(scatter)
         else:
             values, vectors = np.linalg.eigh(scatter)
@@ -114,23 +121,23 @@ def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> tuple[Matr
 
 
 def _still_to_gain(kept: list[float]) -> float:
-    """What further blocks would add to the energy kept, if their gains go on shrinking alike."""
+    """Estimate the energy that further blocks would add, if their gains shrink geometrically."""
     before, last = kept[-2] - kept[-3], max(kept[-1] - kept[-2], 0)
     return last * last / (before - last) if before > last else last
 
 
 def _product(data: Matrix, block: Matrix) -> Matrix:
-    """`data @ block` on our threads. BLAS's own keep spinning afterwards and starve the rest."""
+    """Compute `data @ block` on our threads. BLAS's own keep spinning and slow other work."""
     if data.size * block.shape[1] < _SHARED_PRODUCT:
         return data @ block
     result = np.empty((len(data), block.shape[1]), data.dtype)
-    parts = strips(len(data), 1, -(-len(data) // (2 * thread_count())))
+    parts = strips(len(data), 1, math.ceil(len(data) / (2 * thread_count())))
     map_threads(lambda rows: np.matmul(data[rows], block, out=result[rows]), parts)
     return result
 
 
 def _project_out(basis: Matrix, block: Matrix) -> float:
-    """Take the span of `basis` out of `block`, in place, and give the sum of squares taken."""
+    """Subtract from `block`, in place, its projection on `basis`. Return the energy removed."""
     overlap = _product(basis.T, block)
     block -= _product(basis, overlap)
     return float(np.square(overlap, dtype=np.float64).sum())
@@ -144,7 +151,8 @@ def _next_block(basis: Matrix, fresh: Matrix, random: np.random.Generator) -> Ma
     block += _noise(random, block.shape, block) * (4 * np.finfo(block.dtype).eps)
     _project_out(basis, block)
     block = _orthonormal(block)
-    # That magnifies what rounding had left of the basis, but seldom enough to skew the block.
+    # Normalising magnifies any trace of the basis that rounding left, so it is removed once more.
+    # That seldom changes the block enough for it to need normalising again.
     is_skewed = _project_out(basis, block) > np.finfo(block.dtype).eps
     return _orthonormal(block) if is_skewed else block
 
@@ -154,7 +162,7 @@ def _noise(random: np.random.Generator, shape: tuple[int, ...], like: Matrix) ->
 
 
 def _orthonormal(columns: Matrix) -> Matrix:
-    """Gram-Schmidt on the columns, in order. Dependent ones get some orthogonal direction."""
+    """Orthonormalise the columns in order. A dependent column gets some orthogonal direction."""
     precise = columns.astype(np.float64, copy=False)
     gram = precise.T @ precise
     lengths = np.sqrt(gram.diagonal())

@@ -1,4 +1,4 @@
-"""What scikit-learn asks of a transformer, without importing it."""
+"""A base class that makes `PCA` a scikit-learn transformer, without importing scikit-learn."""
 
 import inspect
 import sys
@@ -17,11 +17,14 @@ Container = Literal["default", "pandas", "polars"]
 
 
 class _UnfittedError(NotFittedError, ValueError, AttributeError):
-    """With the bases of scikit-learn's own, by which its callers catch it."""
+    """It has the base classes of scikit-learn's own error, so that the same handlers catch it."""
 
 
 class Transformer:
-    """Parameters, tags and column names. A subclass's `__init__` only stores its arguments."""
+    """Handles a transformer's parameters, tags and column names.
+
+    As scikit-learn requires, a subclass's `__init__` only stores its arguments.
+    """
 
     n_components_: int
     n_features_in_: int
@@ -40,7 +43,7 @@ class Transformer:
         return self
 
     def set_output(self, *, transform: Container | None = None) -> Self:
-        """Have the scores come as a data frame of "pandas" or "polars", or as an array."""
+        """Choose what `transform` returns: "pandas", "polars", or "default" for an array."""
         if transform is not None:
             check_choice("transform", transform, Container)
             self._sklearn_output_config = {"transform": transform}  # the name that `clone` copies
@@ -84,7 +87,7 @@ class Transformer:
             raise _UnfittedError("this PCA has no components yet: call fit first")
 
     def _like_fitted(self, data: ArrayLike) -> NDArray[Any]:
-        """`data` as a finite matrix with the columns of the fit."""
+        """Convert data to a matrix, and check that it is finite and has the fitted columns."""
         self._check_fitted()
         matrix = as_matrix(data)
         self._check_columns(matrix.shape[1], column_names(data))
@@ -101,13 +104,16 @@ class Transformer:
             raise DataError("the columns must have the names, and the order, that they had in fit")
 
     def _contained(self, scores: NDArray[Any], data: ArrayLike) -> Any:
-        """The scores in what `set_output`, or else scikit-learn's own setting, asks for."""
+        """Put the scores in the container that `set_output`, or else scikit-learn, asks for."""
         kind = getattr(self, "_sklearn_output_config", {}).get("transform")
-        if kind is None and hasattr(sklearn := sys.modules.get("sklearn"), "get_config"):
-            kind = sklearn and sklearn.get_config()["transform_output"]
+        get_config = getattr(sys.modules.get("sklearn"), "get_config", None)
+        if kind is None and get_config:
+            kind = get_config()["transform_output"]
         if kind in (None, "default"):
             return scores
-        frame, names = import_module(kind).DataFrame, list(self.get_feature_names_out())
+        data_frame, names = import_module(kind).DataFrame, list(self.get_feature_names_out())
         if kind == "polars":
-            return frame(scores, schema=names, orient="row")
-        return frame(scores, index=data.index if isinstance(data, frame) else None, columns=names)
+            return data_frame(scores, schema=names, orient="row")
+        return data_frame(
+            scores, index=data.index if isinstance(data, data_frame) else None, columns=names
+        )

@@ -1,1 +1,4 @@
-"""Figures. They are drawn without pyplot, so they need no display and share no state."""
+"""Draw the results of `measure` as matplotlib figures, or as a web page with a slider.
+
+The figures are made without pyplot, so they need no display and share no state.
+"""

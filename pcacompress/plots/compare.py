@@ -1,4 +1,4 @@
-"""The sheet of a comparison."""
+"""Draw a comparison of codecs: the same enlarged detail from each, beside the original."""
 
 import math
 
@@ -9,12 +9,11 @@ from pcacompress.measure.wording import phrases_for, view_text
 from pcacompress.plots.sheet import Tile, contact_sheet
 from pcacompress.system.text import psnr_text, size_text
 
-_COLUMNS = 3
-"""Or more, to keep to two rows."""
+_FEWEST_COLUMNS = 3  # the sheet has more columns if it would otherwise need over two rows
 
 
 def comparison_sheet(comparison: Comparison, title: str = "Comparison") -> Figure:
-    """A matplotlib figure of one enlarged crop: the original, and then each codec's.
+    """Draw one enlarged detail of the original, and of each codec's result, as a matplotlib figure.
 
     Args:
         comparison: from `compare_codecs` or `compare_with`.
@@ -30,15 +29,18 @@ def comparison_sheet(comparison: Comparison, title: str = "Comparison") -> Figur
         subtitle += f"; at most {size_text(comparison.max_size)} each"
     tiles = [Tile(comparison.original, ("original", ""), ("", ""))]
     tiles += [_tile(entry, comparison.fits(entry)) for entry in comparison.entries]
-    whole = phrases_for(comparison.layout).ssim
+    metrics = f"PSNR and {phrases_for(comparison.layout).ssim}."
     if _is_scored(comparison.entries[0]):
-        whole = "the score, SSIMULACRA 2, are of the whole picture"
-    footnote = f"Size is of the whole file. PSNR and {whole}."
-    return contact_sheet(tiles, max(_COLUMNS, -(-len(tiles) // 2)), title, subtitle, footnote)
+        metrics = "PSNR and the score (SSIMULACRA 2) are measured on the whole picture."
+    footnote = f"The size is that of the whole file. {metrics}"
+    columns = max(_FEWEST_COLUMNS, math.ceil(len(tiles) / 2))
+    return contact_sheet(tiles, columns, title, subtitle, footnote)
 
 
 def _tile(entry: Entry, fits: bool) -> Tile:
-    size = "" if entry.size is None else size_text(entry.size) + ("" if fits else ", over")
+    size = "" if entry.size is None else size_text(entry.size)
+    if not fits:
+        size += ", over"
     likeness = f"score {entry.ssimulacra2:.1f}" if _is_scored(entry) else f"SSIM {entry.ssim:.3f}"
     return Tile(entry.preview, (entry.name, psnr_text(entry.psnr)), (size, likeness))
 

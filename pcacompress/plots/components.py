@@ -1,4 +1,4 @@
-"""The sheet of a mean and its first components."""
+"""Draw a sheet of the mean and the first principal components."""
 
 from dataclasses import replace
 
@@ -13,21 +13,24 @@ from pcacompress.settings.options import PLAIN, check_whole
 from pcacompress.system.forks import fork_guard
 
 _FOOTNOTES = {
-    "columns": "Each rank-one picture is the component, on its left, times its scores, below it.",
-    "blocks": "Each eigen-patch is enlarged. Every block is the mean plus a weighted sum of them.",
-    "pixels": "Each curve is a spectrum, from the first band to the last, under a picture of its "
-    "scores.",
+    "columns": "Each tile is a component (the curves on its left) times its scores (those below).",
+    "blocks": "Each tile is an enlarged eigen-patch. "
+    "Every block of the picture is the mean plus a weighted sum of these.",
+    "pixels": "Each curve is a spectrum, from the first band to the last. "
+    "The picture above it shows its score at each pixel.",
     "pictures": "Each picture of the set is the mean plus a weighted sum of eigen-images.",
 }
-_PATCH_SIDE = 288
-_SHADES = "Grey is 0, and each component's contrast is stretched. Shares are of the whole variance."
+_PATCH_SIDE = 288  # the side to which an eigen-patch is enlarged, in pixels
+_SHADES = (
+    "Grey is 0, and each component's contrast is stretched. Percentages are of the total variance."
+)
 
 
 @fork_guard()
 def components_sheet(
     found: Components, columns: int | None = None, title: str = "Components"
 ) -> Figure:
-    """A matplotlib figure of the original, the mean, and each component with its share.
+    """Draw the original, the mean and each component as a matplotlib figure.
 
     Args:
         found: from `principal_components` or `eigen_images`.
@@ -48,7 +51,7 @@ def components_sheet(
         mean = replace(mean, below=found.mean, heading=("mean spectrum", ""))
     tiles = [Tile(found.original, (name, ""), ("", "")), mean]
     tiles += [_tile(component, found.samples) for component in found.components]
-    if found.mean_patch is not None:  # patches and the picture differ in size, so it is left out
+    if found.mean_patch is not None:  # the original is left out, as it has another shape
         mean = replace(mean, pixels=_enlarged(found.mean_patch), heading=("mean block", ""))
         tiles[:2] = [mean]
     channels = channel_names(found.layout, found.variant)

@@ -1,4 +1,6 @@
-"""The rate-distortion curves of a data set."""
+"""Plot the rate-distortion curves of a set of pictures."""
+
+import math
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -6,13 +8,14 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from pcacompress.measure.data_set import DataSetSweep
 from pcacompress.plots.figures import FONT_POINTS, INK, label_axes, two_panels, write_heading
 from pcacompress.system.forks import fork_guard
+from pcacompress.system.text import count_text
 
-_MOST_LABELS = 6
+_MOST_LABELS = 6  # how many points of the mean curve may be labelled with their k
 
 
 @fork_guard()
 def rate_distortion_plot(sweep: DataSetSweep, title: str = "Rate and distortion") -> Figure:
-    """A matplotlib figure of PSNR and SSIM against bits per pixel: each picture, and the mean.
+    """Plot PSNR and SSIM against bits per pixel, for each picture and for their mean.
 
     Args:
         sweep: from `sweep_many`.
@@ -24,7 +27,7 @@ def rate_distortion_plot(sweep: DataSetSweep, title: str = "Rate and distortion"
         >>> pcacompress.rate_distortion_plot(sweep).savefig("curve.png")
     """
     figure, panels = two_panels()
-    for axes, name, label in zip(panels, ("psnr", "ssim"), ("PSNR, dB", "SSIM"), strict=True):
+    for axes, name, label in zip(panels, ("psnr", "ssim"), ("PSNR (dB)", "SSIM"), strict=True):
         for number, rows in enumerate(sweep.pictures):
             points = [(row.bits_per_pixel, getattr(row, name)) for row in rows]
             legend = None if number else "each picture"
@@ -33,7 +36,8 @@ def rate_distortion_plot(sweep: DataSetSweep, title: str = "Rate and distortion"
         if mean:
             legend = f"mean of {sweep.averaged} at each k"
             axes.plot(*zip(*mean, strict=True), "o-", color=INK, lw=2.5, ms=5, label=legend)
-        for index in range(len(mean) - 1, -1, -max(1, -(-len(mean) // _MOST_LABELS))):
+        stride = max(1, math.ceil(len(mean) / _MOST_LABELS))
+        for index in range(len(mean) - 1, -1, -stride):
             text, place = f"k = {sweep.mean[index].k}", mean[index]
             axes.annotate(text, place, (-6, 6), textcoords="offset points", ha="right", size=12)
         axes.set_xscale("log")
@@ -42,7 +46,6 @@ def rate_distortion_plot(sweep: DataSetSweep, title: str = "Rate and distortion"
         axes.xaxis.set_minor_formatter(NullFormatter())
         label_axes(axes, "bits per pixel", label)
     panels[0].legend(fontsize=FONT_POINTS, loc="upper left")
-    count = len(sweep.pictures)
-    pictures = "1 picture" if count == 1 else f"{count:,} pictures"
-    write_heading(figure, title, f"{pictures}; variant: {sweep.variant}")
+    pictures = count_text(len(sweep.pictures), "picture")
+    write_heading(figure, title, f"{pictures}; PCA variant: {sweep.variant}")
     return figure

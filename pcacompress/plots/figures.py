@@ -1,4 +1,4 @@
-"""What every figure needs: text that stays text, and saving by suffix."""
+"""What all figures share: their style, drawing text literally, and saving to PNG, PDF or SVG."""
 
 import base64
 import io
@@ -16,10 +16,11 @@ from pcacompress.formats.read import read_picture
 from pcacompress.system.text import escaped, printable
 
 DPI = 100
-MARGIN = 36
+MARGIN = 36  # in pixels
 FONT_POINTS = 14
 INK, FAINT_INK = "#1a1a1a", "#555555"
 _FONT = "DejaVu Sans"  # it comes with matplotlib
+# Each channel's colour and dashes.
 # The dashes tell the channels apart for readers who cannot see their colours.
 CHANNEL_STYLES = {
     "grey": (INK, "-"),
@@ -66,7 +67,7 @@ def label_axes(axes: Axes, across: str, up: str) -> None:
 
 
 def figure_bytes(figure: Figure, suffix: str) -> bytes:
-    """The bytes of a PNG, PDF or SVG file."""
+    """Render a figure as the bytes of a PNG, PDF or SVG file."""
     if suffix.lower() == ".png":  # our own writer takes a third of savefig's time
         canvas: Any = FigureCanvasAgg(figure)  # matplotlib leaves its methods untyped
         canvas.draw()
@@ -78,7 +79,10 @@ def figure_bytes(figure: Figure, suffix: str) -> bytes:
 
 
 def write(figure: Figure, x: float, y: float, text: str, size: float, **style: Any) -> Text:
-    """Draw literal text, `size` pixels high, on a baseline x, y pixels from the top left."""
+    """Draw text `size` pixels high, with its baseline starting x, y pixels from the top left.
+
+    The text may be a file's name, so it is never read as TeX or mathematics.
+    """
     width, height = figure.get_size_inches() * DPI
     text, families = _with_fonts(printable(text))
     style = {"color": INK, "family": families, "parse_math": False, "usetex": False, **style}
@@ -86,7 +90,7 @@ def write(figure: Figure, x: float, y: float, text: str, size: float, **style: A
 
 
 def write_heading(figure: Figure, title: str, subtitle: str) -> None:
-    """The two lines at the top of every figure."""
+    """Draw the title and the subtitle at the top of a figure."""
     room = figure.get_figwidth() * DPI - 2 * MARGIN
     _shorten(write(figure, MARGIN, 58, title, 38), room)
     _shorten(write(figure, MARGIN, 96, subtitle, 23, color=FAINT_INK), room)
@@ -102,10 +106,14 @@ def _shorten(text: Text, room: float) -> None:
 
 
 def _with_fonts(text: str) -> tuple[str, list[str]]:
-    """The installed fonts that cover the text. What none covers becomes an escape, not a box."""
+    """Find installed fonts for the text's characters. Return the text and the fonts' names.
+
+    A character that no font has is replaced by its escape, which says more than an empty box.
+    """
     families = [_FONT]
     missing = _missing(set(text), _FONT) if not text.isascii() else set()
     for font in font_manager.fontManager.ttflist if missing else []:
+        # The "Last Resort" font has every character, but draws each as a box.
         if font.weight == 400 and font.style == "normal" and "Last" not in font.name:
             still_missing = _missing(missing, font.name)
             if still_missing != missing:
@@ -116,6 +124,7 @@ def _with_fonts(text: str) -> tuple[str, list[str]]:
 
 
 def _missing(letters: set[str], family: str) -> set[str]:
+    """The letters that a font does not have."""
     try:
         path = font_manager.findfont(font_manager.FontProperties(family=[family]))
         font = font_manager.get_font(path)

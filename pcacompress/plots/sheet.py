@@ -1,4 +1,7 @@
-"""A contact sheet: a grid of equal tiles, each with a caption. Lengths are in pixels."""
+"""Lay out a contact sheet: a grid of equal tiles, each with a caption and optional small curves.
+
+All lengths are in pixels, and positions are measured from the top left.
+"""
 
 import math
 from collections.abc import Sequence
@@ -28,16 +31,18 @@ from pcacompress.plots.figures import (
 
 Pair = tuple[int, int]
 
-_MOST_DOTS = 24
-_GAP, _INSET = 20, 10
+_MOST_DOTS = 24  # a curve with more points than this is drawn without dots
+_GAP, _INSET = 20, 10  # between tiles, and between the parts of a tile
+# The room for the sheet's heading, for a two-line caption, for one more line of text, and for a
+# curve.
 _HEAD, _CAPTION, _LINE, _CURVE = 122, 70, 28, 64
 _NARROWEST_CELL, _NARROWEST_SHEET = 290, 1280
-_EDGE_GREY = 190
+_EDGE_GREY = 190  # the shade of the thin border round each picture
 
 
 @dataclass(frozen=True, eq=False)
 class Tile:
-    """An (h, w, 3) picture over two lines of text, each a (left, right) pair."""
+    """An (h, w, 3) picture over two lines of text. Each line has a left and a right part."""
 
     pixels: NDArray[np.uint8]
     heading: tuple[str, str]
@@ -45,12 +50,15 @@ class Tile:
     remark: str = ""  # a third line
     second: NDArray[np.uint8] | None = None  # another picture, under the first
     beside: Matrix | None = None  # (channels, n) curves that run down the picture's left
-    below: Matrix | None = None  # and along its foot
+    below: Matrix | None = None  # (channels, n) curves that run under the picture
     channels: tuple[str, ...] = ("grey",)  # the names of those curves, which set their colours
 
 
 class _Backdrop(Artist):
-    """One RGBA image behind the whole figure. `figimage` would spend half a second on it."""
+    """All the tiles' pictures, as one RGBA image behind the figure.
+
+    matplotlib's own `figimage` would take half a second to draw it.
+    """
 
     zorder = -1
 
@@ -75,7 +83,7 @@ class _Backdrop(Artist):
 
 
 def columns_for(count: int) -> int:
-    """For a sheet of this many tiles that is wider than it is tall, with its rows nearly full."""
+    """How many columns make a sheet of `count` tiles wider than tall, with its rows nearly full."""
     return math.ceil(count / max(1, math.floor(math.sqrt(count * 0.84))))
 
 
@@ -105,23 +113,26 @@ class _Cell:
     """The room for each part of a tile, which is the same in all the tiles of a sheet."""
 
     size: tuple[int, int]  # the picture's width and height
-    side: int
-    second: int
-    below: int
-    caption: int
+    side: int  # the width of the curves on its left
+    second: int  # the height of the second picture
+    below: int  # the height of the curves under it
+    caption: int  # the height of the caption
     caption_width: int
 
     @classmethod
     def of(cls, tiles: Sequence[Tile]) -> "_Cell":
         height, width = tiles[0].pixels.shape[:2]
         zoom = max(1, round(max(tile_size(height, width)) / max(height, width)))
-        side = _CURVE * any(tile.beside is not None for tile in tiles)
+        has_beside = any(tile.beside is not None for tile in tiles)
+        has_below = any(tile.below is not None for tile in tiles)
+        has_second = any(tile.second is not None for tile in tiles)
+        curve_height = _CURVE if has_beside else 2 * _CURVE
         return cls(
             (width * zoom, height * zoom),
-            side,
-            second=(height * zoom + _INSET) * any(tile.second is not None for tile in tiles),
-            below=(side or 2 * _CURVE) * any(tile.below is not None for tile in tiles),
-            caption=_CAPTION + _LINE * any(tile.remark for tile in tiles),
+            side=_CURVE if has_beside else 0,
+            second=height * zoom + _INSET if has_second else 0,
+            below=curve_height if has_below else 0,
+            caption=_CAPTION + _LINE if any(tile.remark for tile in tiles) else _CAPTION,
             caption_width=max(map(_caption_width, tiles)),
         )
 
@@ -154,21 +165,25 @@ class _Cell:
             _draw_curves(
                 figure, tile.below, tile.channels, corner, (length, 0), (0, _INSET - self.below)
             )
-        bottom += self.below * (tile.below is not None) - self.second * (tile.second is None)
+            bottom += self.below
+        if tile.second is None:
+            bottom -= self.second
         _caption(figure, tile, x + self.side + _INSET, bottom, self.width - self.side - 2 * _INSET)
 
 
-def _paste(frame: NDArray[np.uint8], pixels: NDArray[np.uint8]) -> None:
-    """Enlarge RGB pixels a whole number of times, to fill all but the edge of an RGBA frame."""
-    frame[[0, -1], :, :3] = frame[:, [0, -1], :3] = _EDGE_GREY
-    zoom = (len(frame) - 2) // len(pixels)
+def _paste(box: NDArray[np.uint8], pixels: NDArray[np.uint8]) -> None:
+    """Fill an RGBA box with a one-pixel border, and the RGB pixels enlarged a whole number of
+    times.
+    """
+    box[[0, -1], :, :3] = box[:, [0, -1], :3] = _EDGE_GREY
+    zoom = (len(box) - 2) // len(pixels)
     for channel in range(3):  # NumPy is slow to copy runs of three
         plane = pixels[..., channel]
-        frame[1:-1, 1:-1, channel] = plane.repeat(zoom, 1).repeat(zoom, 0) if zoom > 1 else plane
+        box[1:-1, 1:-1, channel] = plane.repeat(zoom, 1).repeat(zoom, 0) if zoom > 1 else plane
 
 
 def _caption_width(tile: Tile) -> int:
-    """About the room that keeps the halves of each line apart; measuring them would be slow."""
+    """Estimate a caption's width from its number of letters. Measuring the text would be slow."""
     heading, detail = (len("".join(pair)) for pair in (tile.heading, tile.detail))
     return max(19 * heading, 14 * detail)
 
@@ -185,7 +200,10 @@ def _caption(figure: Figure, tile: Tile, x: int, y: int, width: int) -> None:
 def _draw_curves(
     figure: Figure, curves: Matrix, channels: tuple[str, ...], corner: Pair, along: Pair, up: Pair
 ) -> None:
-    """Fit (1 or 3, n) curves, and their line of zero, in the box that `along` and `up` span."""
+    """Draw (1 or 3, n) curves and their zero line, without axes.
+
+    They fill the box at `corner` whose sides are the vectors `along` and `up`.
+    """
     low, high = min(float(curves.min()), 0), max(float(curves.max()), 0)
     size, count = figure.get_size_inches() * DPI, curves.shape[1]
 
@@ -195,6 +213,6 @@ def _draw_curves(
         figure.add_artist(Line2D(x, 1 - y, **style))
 
     draw(np.array([0.0, 1.0]), np.zeros(2), color="#bbbbbb", lw=0.8)
-    places, marker = (np.arange(count) + 0.5) / count, "o" * (count <= _MOST_DOTS)
+    places, marker = (np.arange(count) + 0.5) / count, "o" if count <= _MOST_DOTS else ""
     for name, curve in zip(channels, curves, strict=True):
         draw(places, curve, color=CHANNEL_STYLES[name][0], lw=1.1, marker=marker, ms=3)

@@ -1,4 +1,4 @@
-"""The plot of a spectrum."""
+"""Plot the singular values, and the variance that each rank keeps."""
 
 from typing import Any
 
@@ -19,11 +19,11 @@ from pcacompress.plots.figures import (
     write_heading,
 )
 
-_MOST_DOTS = 40
+_MOST_DOTS = 40  # a curve with more points than this is drawn without dots
 
 
 def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
-    """A matplotlib figure of the singular values, beside the variance that each rank keeps.
+    """Plot the singular values, beside the variance that each rank keeps, as a matplotlib figure.
 
     Args:
         spectrum: from `singular_spectrum`.
@@ -42,7 +42,7 @@ def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
             "color": colour,
             "ls": dashes,
             "lw": 2,
-            "marker": "o" * (len(ranks) <= _MOST_DOTS),
+            "marker": "o" if len(ranks) <= _MOST_DOTS else "",
         }
         values.plot(ranks[singular > 0], singular[singular > 0], label=name, **style)
         shares.plot(ranks, spectrum.cumulative_variance(name), **style)

@@ -1,4 +1,4 @@
-"""The contact sheet of a sweep."""
+"""Draw a sweep as a contact sheet, with one tile for each rank or quality."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from pcacompress.plots.sheet import Tile, contact_sheet
 from pcacompress.settings.options import check_whole
 from pcacompress.system.forks import fork_guard
 
-_LONGEST_LINE = 110
+_LONGEST_LINE = 110  # in characters; a longer footnote is split in two
 
 
 @fork_guard()
@@ -24,14 +24,14 @@ def sweep_sheet(
     original: bool = False,
     errors: bool = False,
 ) -> Figure:
-    """A matplotlib figure with one labelled tile for each rank or quality.
+    """Draw one labelled tile for each rank or quality, as a matplotlib figure.
 
     Args:
         sweep: from `sweep_ranks` or `sweep_qualities`.
         columns: how many tiles go in a row.
         title: a line for the top of the figure.
         original: add the picture itself as the last tile.
-        errors: show what is lost under each tile.
+        errors: under each tile, show how it differs from the original.
 
     Example:
         >>> import pcacompress
@@ -48,16 +48,19 @@ def sweep_sheet(
     else:
         codec = phrases_for(sweep.layout).lossy_codec
         subtitle = f"{view_text(sweep.layout, sweep.view)}; {codec} at quality q"
-        footnote = "bpp = bits per pixel. Size and PSNR are of the whole archive."
+        footnote = "bpp = bits per pixel. Size and PSNR refer to the whole archive."
     tiles = [_tile(point) for point in sweep.points]
     if errors:
         lost = [np.subtract(sweep.original, tile.pixels, dtype=np.float32) for tile in tiles]
+        # One gain serves all the tiles. It suits the middle one, unless that would swamp the first.
         gain = min(error_gain(lost[len(lost) // 2]), 4 * error_gain(lost[0]))
         tiles = [
             replace(tile, second=as_tile((128 + gain * error).clip(0, 255)))
             for tile, error in zip(tiles, lost, strict=True)
         ]
-        footnote += f"\nUnder each tile: the original minus that tile, × {gain}. Grey is no error."
+        footnote += (
+            f"\nUnder each tile: the original minus that tile, × {gain}. Grey means no error."
+        )
     if original:
         tiles.append(Tile(sweep.original, ("original", ""), ("", "")))
     return contact_sheet(tiles, columns, title, subtitle, footnote)

@@ -1,8 +1,8 @@
-"""The temporary files in which outputs are written, and the removal of those that a kill left.
+"""Drafts: the temporary files in which outputs are written before they get their real names.
 
-A writer holds a lock on its draft, which the system releases however the process ends. So a draft
-that can be locked is abandoned, and one that cannot belongs to a run that is still going. Windows
-needs no lock, because it refuses to delete a file that is open.
+A run that is killed leaves its draft behind. To tell such a draft from one in use, the writer holds
+a lock on it, which the system releases however the process ends. So a draft that can be locked is
+abandoned. Windows needs no lock, because it refuses to delete a file that is open.
 """
 
 import os
@@ -26,13 +26,13 @@ def is_draft(name: str) -> bool:
 
 @contextmanager
 def new_draft(folder: Path, mode: int) -> Iterator[BinaryIO]:
-    """An empty file in the folder. It is removed at the end, unless it was renamed."""
+    """Create and lock an empty draft in `folder`. Unless it is renamed, it is removed again."""
     while True:
         path = folder / f".pcacompress-{os.urandom(6).hex()}.tmp"
         try:
             with open(path, "x+b", opener=partial(os.open, mode=mode)) as stream:
                 if sys.platform != "win32":
-                    with suppress(OSError):  # on a disk without locks, nobody can clean it up
+                    with suppress(OSError):  # without locks, no other run removes it either
                         fcntl.flock(stream, fcntl.LOCK_EX)
                 if path.exists():  # another run may have removed it before it was locked
                     yield stream
@@ -43,7 +43,7 @@ def new_draft(folder: Path, mode: int) -> Iterator[BinaryIO]:
 
 
 def remove_abandoned_drafts(folder: Path) -> None:
-    """As far as we may. A draft that cannot be removed does no harm, so it is no error."""
+    """Remove the drafts that killed runs left in `folder`. One that cannot be removed is left."""
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             if is_draft(entry.name) and entry.is_file(follow_symlinks=False):

@@ -1,4 +1,8 @@
-"""Opening inputs and writing outputs, so that no failure loses or half-writes a file."""
+"""Open inputs and write outputs, in such a way that no failure loses or half-writes a file.
+
+Each output is written to a draft (see `drafts`), and renamed only when all the outputs are
+complete.
+"""
 
 import errno
 import io
@@ -29,23 +33,24 @@ Source = StrPath | bytes | bytearray | memoryview | BinaryIO
 Contents = bytes | Callable[[BinaryIO], object]
 """A file's bytes, or a function that writes them to an empty file that it may seek in and read."""
 
-STANDARD_OUTPUT = Path("-")
-NO_LIMIT = sys.maxsize  # as `max_pixels`, for reading only a header
-# Held while a temporary file exists, so that whoever holds it may end the process.
+STANDARD_OUTPUT = Path("-")  # the path that stands for standard output
+NO_LIMIT = sys.maxsize  # a value of `max_pixels` for callers that read only a header
+# Held while a draft exists. A worker takes this lock before it exits, so that it leaves no draft.
 writing = threading.Lock()
-_CHUNK_BYTES = 1 << 20
-# Listing a large folder for each of its files would take longer than writing them.
+_COMPARED_BYTES = 1 << 20  # how much of two files is compared at a time
+# Each folder is cleaned only once, because listing a large folder for every output would take
+# longer than writing the outputs.
 _clean_once = lru_cache(remove_abandoned_drafts)
 
 
 class Guard(Protocol):
-    """Stands in for `force`, and decides case by case about files that are there already."""
+    """An object passed in place of `force`, which decides for each existing file what to do."""
 
     def check(self, outputs: Sequence[Path]) -> None:
-        """Called before the work. It raises an exception if the work is not to be done."""
+        """Called before the work starts. Raise an exception to prevent the work."""
 
     def make_way(self, paths: Sequence[Path]) -> None:
-        """Called just before these files are replaced by other bytes. It may raise, too."""
+        """Called just before these files are overwritten. Move them aside, or raise to stop."""
 
 
 Force = bool | Guard
@@ -53,7 +58,7 @@ Force = bool | Guard
 
 @contextmanager
 def open_source(source: Source) -> Iterator[BinaryIO]:
-    """A seekable stream over a path, bytes or a binary file. Errors inside gain the path."""
+    """Open a path, bytes or a binary file as a seekable stream. Errors inside name the path."""
     if isinstance(source, bytes | bytearray | memoryview):
         yield io.BytesIO(source)
     elif source == "-":
@@ -69,7 +74,7 @@ def open_source(source: Source) -> Iterator[BinaryIO]:
 
 
 def standard(stream: TextIO | None) -> TextIO:
-    """Python has None for a standard stream that was closed before it started."""
+    """Return a standard stream, or raise OSError if it was closed before Python started."""
     if stream is None:
         raise OSError(errno.EBADF, "it is closed")
     return stream
@@ -77,19 +82,21 @@ def standard(stream: TextIO | None) -> TextIO:
 
 @contextmanager
 def naming(path: StrPath) -> Iterator[None]:
-    """Put the path in front of any complaint about a file's content."""
+    """Put `path` in front of the message of any error about a file's content in this block."""
     try:
         yield
     except (ArchiveError, ImageError, LimitError, TargetError) as error:
-        if not str(error).startswith(f"{os.fspath(path)} "):  # as "the archive is damaged" does
+        if not str(error).startswith(f"{os.fspath(path)} "):  # it may name the file already
             error.args = (f"{os.fspath(path)}: {error}",)
         raise
 
 
 def output_path(source: StrPath, output: StrPath | None, suffix: str) -> Path:
-    """`output` itself, or the source's name with `suffix`: beside it, or in the folder `output`.
+    """Choose the path of an output.
 
-    The string "-" is standard output, which is also where standard input goes by default.
+    If `output` names a file, that is the path. Otherwise the output gets the source's name with
+    `suffix`, and goes in the folder `output` or else beside the source. The string "-" means
+    standard output, which is also the default for a source that came from standard input.
     """
     if output == "-" or (output is None and source == "-"):
         return STANDARD_OUTPUT
@@ -101,35 +108,38 @@ def output_path(source: StrPath, output: StrPath | None, suffix: str) -> Path:
 
 
 def stem_of(path: StrPath) -> str:
-    """The name without its suffix, which for a.nii.gz is all of .nii.gz."""
+    """A file's name without its suffix. For a.nii.gz, that is "a"."""
     name = Path(path)
     return Path(name.stem).stem if name.suffix.lower() == ".gz" else name.stem
 
 
 def names_folder(output: StrPath | None) -> bool:
-    """Whether an output is a folder: one that is there, or a name that ends in a separator."""
+    """Whether `output` names a folder: one that exists, or any name that ends in a separator."""
     if output is None:
         return False
     return os.fspath(output).endswith(("/", os.sep)) or os.path.isdir(output)  # noqa: PTH112
 
 
 def identity(path: StrPath) -> str:
-    """Equal for two names of one file. The usual disks of macOS and Windows ignore case."""
+    """A key that is equal for two paths to one file, once links are followed.
+
+    On macOS and Windows it ignores case, as their usual disks do.
+    """
     return _folded(os.path.realpath(path))
 
 
 def name_identity(path: Path) -> str:
-    """The same for the name itself, so that a link differs from the file that it leads to."""
+    """Like `identity`, but a link and the file that it leads to get different keys."""
     return _folded(str(Path(os.path.realpath(path.parent), path.name)))
 
 
 def _folded(name: str) -> str:
-    blind = sys.platform in ("darwin", "win32")
-    return unicodedata.normalize("NFC", name).casefold() if blind else name
+    ignores_case = sys.platform in ("darwin", "win32")
+    return unicodedata.normalize("NFC", name).casefold() if ignores_case else name
 
 
 def status_of(source: StrPath) -> os.stat_result | None:
-    """The date and permissions for an output to take. A pipe or a device has none to give."""
+    """The date and permissions for an output to copy. None unless the source is a real file."""
     with suppress(OSError):
         if source != "-" and stat.S_ISREG((status := Path(source).stat()).st_mode):
             return status
@@ -137,21 +147,28 @@ def status_of(source: StrPath) -> os.stat_result | None:
 
 
 def mirror_folder(mirror: Path, source: Path) -> None:
-    """Make a folder with another's permissions, and ours to write in. One that is there stays."""
+    """Make the folder `mirror`, unless it exists, with the permissions of the folder `source`.
+
+    The user can always write in the new folder.
+    """
     with reporting("make the folder", mirror):
         if not mirror.is_dir():
             mirror.mkdir(0o777 if sys.platform == "win32" else stat.S_IRWXU, True, True)
             _take_permissions(mirror, source.stat(), stat.S_IRWXU)
 
 
-def _take_permissions(path: Path, like: os.stat_result, more: int = 0) -> None:
-    """As far as we may, and the disk can. On Windows, a file has those of its folder."""
+def _take_permissions(path: Path, like: os.stat_result, extra_mode: int = 0) -> None:
+    """Give `path` the owner, group and mode of `like`, as far as the system allows.
+
+    On Windows it does nothing, because a file there inherits the permissions of its folder.
+    """
     if sys.platform == "win32":
         return
-    mode = like.st_mode & 0o777 | more
+    mode = like.st_mode & 0o777 | extra_mode
     try:
         os.chown(path, -1, like.st_gid)
-    except OSError:  # so our group, to which the source gave what it gave to everyone
+    except OSError:
+        # The file stays in our own group, which may get no more than the source gave to everyone.
         mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
     with suppress(OSError):
         path.chmod(mode)
@@ -159,7 +176,7 @@ def _take_permissions(path: Path, like: os.stat_result, more: int = 0) -> None:
 
 
 def make_folder(output: StrPath | None) -> None:
-    """If the output names a folder, make it and its parents, unless they are there."""
+    """If `output` names a folder, make sure that it and its parents exist."""
     if output is not None and names_folder(output):
         with reporting("make the folder", output):
             Path(output).mkdir(parents=True, exist_ok=True)
@@ -197,8 +214,8 @@ def _is_guard(force: Force) -> TypeGuard[Guard]:
     return hasattr(force, "make_way")
 
 
-def _allow(path: Path) -> None:
-    """The `vet` of a caller who has no file to protect."""
+def _accept_any(path: Path) -> None:
+    """The default `vet` of `write_outputs`, which lets any file be overwritten."""
 
 
 def write_outputs(
@@ -207,12 +224,13 @@ def write_outputs(
     force: Force,
     like: os.stat_result | None = None,
     dated: bool = True,
-    vet: Callable[[Path], None] = _allow,
+    vet: Callable[[Path], None] = _accept_any,
 ) -> dict[Path, int]:
-    """Write all of the files, or none, and return their sizes.
+    """Write all of the files or none of them, and return their sizes in bytes.
 
-    They take the permissions of `like`, which is from `status_of`, and if `dated` its date.
-    `vet` is called with each file that is about to lose its bytes, and may raise to save it.
+    No output may overwrite `source`. The files get the permissions of `like`, which comes from
+    `status_of`, and if `dated` also its date. `vet` is called with each existing file whose content
+    is about to be lost, and may raise an exception to prevent that.
     """
     files = {path: data for path, data in contents.items() if path != STANDARD_OUTPUT}
     piped = as_bytes(contents[STANDARD_OUTPUT]) if STANDARD_OUTPUT in contents else None
@@ -226,7 +244,7 @@ def write_outputs(
     if piped is not None:
         with reporting("write", "standard output"):
             left = memoryview(piped)
-            while left:  # unbuffered, it may take only a part
+            while left:  # an unbuffered stream may take only part of the bytes
                 if not (taken := sys.stdout.buffer.write(left)):
                     raise OSError(errno.EAGAIN, "it takes no more")
                 left = left[taken:]
@@ -236,7 +254,7 @@ def write_outputs(
 
 
 def copy_file(source: StrPath, target: Path, force: Force) -> None:
-    """With its date and permissions, and as safely as any other output."""
+    """Copy a file with its date and permissions, as safely as any other output is written."""
     import shutil
 
     check_outputs([target], source, force)
@@ -246,7 +264,7 @@ def copy_file(source: StrPath, target: Path, force: Force) -> None:
 
 
 def as_bytes(contents: Contents) -> bytes:
-    """The whole file in memory."""
+    """Produce a file's whole contents in memory."""
     if not callable(contents):
         return contents
     stream = io.BytesIO()
@@ -255,14 +273,18 @@ def as_bytes(contents: Contents) -> bytes:
 
 
 def _place_of(path: Path, force: Force) -> Path:
-    """A link stays a link, except under a guard, which answers only for the name itself."""
+    """The path that the draft is renamed to.
+
+    An output that is a link is normally written through the link. Under a `Guard` the link itself
+    is replaced, because the guard has checked only that name.
+    """
     return path if _is_guard(force) else Path(os.path.realpath(path))
 
 
 def _draft(
     path: Path, data: Contents, force: Force, like: os.stat_result | None, cleanup: ExitStack
 ) -> BinaryIO:
-    """The whole file, on the disk under a temporary name, and open until the stack is closed."""
+    """Write `data` to a draft and flush it to the disk. It stays open until `cleanup` ends."""
     folder = _place_of(path, force).parent
     _clean_once(folder)
     cleanup.enter_context(reporting("write", path))  # on a full disk, closing it fails too
@@ -280,7 +302,8 @@ def _draft(
 def _make_way(
     drafts: Mapping[Path, BinaryIO], source: StrPath, force: Force, vet: Callable[[Path], None]
 ) -> None:
-    check_outputs(list(drafts), source, bool(force))  # a file may have come during the work
+    """Check the outputs again, and let `vet` and any guard act on the files that would be lost."""
+    check_outputs(list(drafts), source, bool(force))  # a file may have appeared during the work
     at_risk = [
         path
         for path, draft in drafts.items()
@@ -293,17 +316,18 @@ def _make_way(
 
 
 def _starts_with(draft: BinaryIO, path: Path) -> bool:
-    """Whether the draft has every byte of the file, which is the same as it, or was cut short."""
+    """Whether the draft starts with all the file's bytes, so that replacing it loses nothing."""
     with suppress(OSError), path.open("rb") as old:
         draft.seek(0)
-        chunks = iter(partial(old.read, _CHUNK_BYTES), b"")
-        return all(draft.read(len(chunk)) == chunk for chunk in chunks)
+        pieces = iter(partial(old.read, _COMPARED_BYTES), b"")
+        return all(draft.read(len(piece)) == piece for piece in pieces)
     return False
 
 
 def _publish(draft: BinaryIO, place: Path, like: os.stat_result | None, dated: bool) -> None:
+    """Give a finished draft its date, its permissions and its real name."""
     path = Path(draft.name)
-    if sys.platform == "win32":  # which cannot rename a file that is open
+    if sys.platform == "win32":  # Windows cannot rename a file that is open
         draft.close()
     if like:
         with suppress(OSError):  # some network disks keep no dates
@@ -315,7 +339,7 @@ def _publish(draft: BinaryIO, place: Path, like: os.stat_result | None, dated: b
 
 @contextmanager
 def reporting(action: str, path: StrPath) -> Iterator[None]:
-    """Turn what the system says into one line."""
+    """Turn an OSError in this block into a FileError that reads "cannot ACTION PATH: reason"."""
     try:
         yield
     except OSError as error:

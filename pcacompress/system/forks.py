@@ -1,10 +1,11 @@
-"""Keeping a host's `fork` from cutting a call in half.
+"""The fork guard, which makes the host program's `fork` wait until our calls have finished.
 
-A child has only the thread that forked. If another was importing a module, holding a lock or inside
-BLAS, the child or even the parent would wait for it for ever. So a fork waits for calls to finish.
+A forked child has only the thread that forked. If another thread was importing a module, holding a
+lock or running BLAS, the child, or even the parent, would wait for that thread for ever.
 """
 
-# These hook `fork` too. Loaded during the wait, they would get only the second half of their hooks.
+# This module and `logging`, which it imports, register fork hooks too. If they were first imported
+# while a fork waited, their "after" hooks would run without their "before" hooks.
 import concurrent.futures.thread  # noqa: F401
 import os
 import sys
@@ -13,11 +14,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_PATIENCE = 5.0
-"""Seconds. A longer call has done its imports, or its callback is waiting for this very fork."""
+# The longest that a fork waits, in seconds. By then a call has done its imports, and its callback
+# may be waiting for this very fork.
+_LONGEST_WAIT = 5.0
 
 
 class _Gate:
+    """Counts the guarded calls on each thread (`inside`), and the forks under way (`forks`)."""
+
     def __init__(self) -> None:
         self.open()
 
@@ -28,7 +32,7 @@ class _Gate:
         with self.changed:
             self.forks += 1
             if threading.get_ident() not in self.inside:
-                self.changed.wait_for(lambda: not self.inside, _PATIENCE)
+                self.changed.wait_for(lambda: not self.inside, _LONGEST_WAIT)
 
     def after_fork(self) -> None:
         with self.changed:
@@ -41,7 +45,7 @@ _gate = _Gate()
 
 @contextmanager
 def fork_guard() -> Iterator[None]:
-    """A block, or as a decorator a function, that another thread's fork waits for."""
+    """Make a fork on another thread wait until this block ends. It also works as a decorator."""
     thread = threading.get_ident()
     with _gate.changed:
         _gate.changed.wait_for(lambda: thread in _gate.inside or not _gate.forks)
@@ -55,7 +59,7 @@ def fork_guard() -> Iterator[None]:
 
 
 def in_each_child(reset: Callable[[], object]) -> None:
-    """Have a forked child start afresh, for when the fork could not wait."""
+    """Call `reset` in every forked child, to clear state left by a call that the fork cut short."""
     if sys.platform != "win32":
         os.register_at_fork(after_in_child=reset)
 

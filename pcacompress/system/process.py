@@ -1,4 +1,4 @@
-"""Settings for a process that runs this package alone: the program, or one of its workers."""
+"""Set up a process that runs only this package, and count the cores that it may use."""
 
 import atexit
 import gc
@@ -10,15 +10,18 @@ import warnings
 
 
 def prepare_process() -> None:
-    """Never call this in a caller's own process: it changes global state."""
-    # What image libraries mutter about an odd file, the program says once, in its own words.
+    """Set up logging, warnings, garbage collection and standard output.
+
+    These are global, so only the program and its workers call this, and never the library.
+    """
+    # Image libraries log and warn about odd files. The program reports those itself, in notes.
     logging.getLogger().addHandler(logging.NullHandler())
     warnings.filterwarnings("ignore", module="PIL")
     # Searching freshly imported modules for garbage would take a tenth of a typical run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     raw = getattr(sys.stdout, "buffer", None)
-    if isinstance(raw, io.RawIOBase):  # text written to it may be cut short without an error
+    if isinstance(raw, io.RawIOBase):  # unbuffered, as under `python -u`, it can lose text silently
         encoding, errors = sys.stdout.encoding, sys.stdout.errors
         sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), encoding, errors, line_buffering=True)
 

@@ -1,4 +1,4 @@
-"""How long work tells a caller where it is."""
+"""The callback through which long work reports its progress."""
 
 from collections.abc import Callable
 
@@ -6,4 +6,4 @@ Progress = Callable[[int, int], None]  # called with the steps done and the step
 
 
 def no_progress(done: int, total: int) -> None:
-    """The `Progress` of a caller who is not watching."""
+    """The default `Progress`, which does nothing."""

@@ -1,4 +1,4 @@
-"""Silencing a library's warnings from any thread, and leaving the host's filters as they were."""
+"""Silence a library's warnings from any thread, without changing the host program's filters."""
 
 import threading
 import warnings
@@ -10,6 +10,10 @@ _lock = threading.RLock()
 
 @contextmanager
 def without_warnings() -> Iterator[None]:
-    """One thread at a time: of two that overlap, the second would put back the first's filter."""
+    """Ignore all warnings inside this block.
+
+    Only one thread is in such a block at a time. `catch_warnings` saves and restores global state,
+    so two blocks that overlapped could leave the warnings off for good.
+    """
     with _lock, warnings.catch_warnings(action="ignore"):
         yield

@@ -1,4 +1,4 @@
-"""Arrays that lie in files, so that they may be larger than the memory.
+"""Keep large arrays in temporary files, so that they may be larger than the memory.
 
 The system loads a mapped file's pages as they are touched, and counts them as the program's memory
 until they are released. So a loop over such an array calls `release_pages` as it goes.
@@ -29,8 +29,11 @@ _maps = weakref.WeakValueDictionary[int, mmap.mmap]()
 
 @contextmanager
 def scratch_in(folder: Path | None) -> Iterator[None]:
-    """Inside this block, large arrays go to nameless files in `folder`, or else in the system's
-    temporary folder. That one is often small, or is itself in memory."""
+    """Inside this block, keep large arrays in nameless files in `folder`.
+
+    With None, the system's temporary folder is used. That is a last resort, because it is often
+    small, or is itself in memory.
+    """
     token = _folder.set(folder or Path(tempfile.gettempdir()))
     try:
         yield
@@ -39,7 +42,7 @@ def scratch_in(folder: Path | None) -> Iterator[None]:
 
 
 def scratch_file() -> BinaryIO:
-    """A file with no name, which stays in memory while it is small."""
+    """Open a temporary file with no name. It stays in memory while it is small."""
     folder = _folder.get()
     return cast(
         BinaryIO,
@@ -48,7 +51,7 @@ def scratch_file() -> BinaryIO:
 
 
 def large_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Like `numpy.empty`, but in a scratch file if it is large and `scratch_in` allows that."""
+    """Like `numpy.empty`, but inside `scratch_in` a large array is mapped from a temporary file."""
     size, folder = math.prod(shape) * dtype.itemsize, _folder.get()
     if size <= LARGE_BYTES or folder is None:
         return np.empty(shape, dtype)
@@ -60,7 +63,7 @@ def large_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def mapped_bytes(descriptor: int) -> NDArray[np.uint8]:
-    """A read-only view of an open file."""
+    """Map an open file into memory, as a read-only array of bytes."""
     return np.frombuffer(_mapped(descriptor, mmap.ACCESS_READ), np.uint8)
 
 
@@ -72,7 +75,7 @@ def _mapped(descriptor: int, access: int) -> mmap.mmap:
 
 def release_pages() -> None:
     """Give back the memory that mapped arrays take. Their values stay in their files."""
-    if hasattr(mmap, "MADV_DONTNEED"):  # Windows trims them by itself
+    if hasattr(mmap, "MADV_DONTNEED"):  # Windows releases such pages by itself
         for reference in _maps.valuerefs():
             if (pages := reference()) is not None:
                 pages.madvise(mmap.MADV_DONTNEED)

@@ -1,10 +1,11 @@
-"""Names and sizes as people read them, in a terminal or on a plot."""
+"""Format names, numbers and tables for people to read, in a terminal or on a plot."""
 
 import math
 import unicodedata
 from collections.abc import Sequence
 
-# Controls, undecodable bytes and line separators; and the marks that reorder a line.
+# The Unicode categories of control characters, undecodable bytes and line separators, and the
+# classes of the characters that change the direction of a line.
 _UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
 _UNSAFE_DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
@@ -21,17 +22,17 @@ def printable(text: str) -> str:
 
 
 def plain(text: object) -> str:
-    """What someone typed, in lower case, with full-width digits and signs as their ASCII twins."""
+    """Normalise what a user typed: strip it, lower its case, and make full-width digits ASCII."""
     return unicodedata.normalize("NFKC", str(text)).strip().lower()
 
 
 def escaped(character: str) -> str:
-    r"""A character in the form \x1b or \u5199."""
+    """Write a character as a Python escape sequence."""
     return character.encode("unicode_escape").decode("ascii")
 
 
 def size_text(size: int) -> str:
-    """A byte count to three figures, in decimal units."""
+    """Format a number of bytes to three significant digits, such as "61.8 kB"."""
     rounded = float(f"{size:.3g}")
     for unit, factor in ("GB", 1e9), ("MB", 1e6), ("kB", 1e3):
         if rounded >= factor:
@@ -39,15 +40,19 @@ def size_text(size: int) -> str:
     return f"{size} B"
 
 
+def count_text(count: int, noun: str) -> str:
+    """Format a count with its noun, such as "1 file" or "1,200 files"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def psnr_text(psnr: float, decimals: int = 2) -> str:
-    """A PSNR in dB, or "exact"."""
+    """Format a PSNR in dB. An infinite one reads "exact"."""
     return "exact" if psnr == math.inf else f"{psnr:.{decimals}f} dB"
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Indented lines, with names to the left in the first column and figures to the right."""
+    """Lay rows out as indented lines. The first column is aligned left, and the others right."""
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
     return [
-        "  ".join(["", name.ljust(first), *map(str.rjust, figures, others)])
-        for name, *figures in rows
+        "  ".join(["", name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in rows
     ]

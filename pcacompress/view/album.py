@@ -1,4 +1,4 @@
-"""All that the page can ask of the archives under a path. Any thread may call it."""
+"""The archives that the viewer shows, and everything that the page can ask about them."""
 
 import json
 import threading
@@ -16,11 +16,11 @@ from pcacompress.view.catalogue import Catalogue, Entry
 from pcacompress.view.parts import Part, one_frame, whole_array
 from pcacompress.view.shades import Stretch
 
-_PICTURES_AT_ONCE = 2  # the one on show and the next; each may take much memory
+_PICTURES_AT_ONCE = 2  # the picture that is shown and the next; each may take much memory
 
 
 class Album:
-    """A catalogue's archives, with their thumbnails and their facts cached."""
+    """A catalogue's archives, with a cache of their thumbnails and facts. It is thread-safe."""
 
     def __init__(self, catalogue: Catalogue, cache: Cache, max_pixels: int | None = None) -> None:
         self.catalogue, self._cache, self._max_pixels = catalogue, cache, max_pixels
@@ -40,13 +40,13 @@ class Album:
         }
 
     def facts(self, entry: Entry) -> object:
-        """Those of `captions.facts`, or else the fault that hides them."""
+        """The archive's `captions.facts`, or the fault that prevents reading them."""
         if cached := self._cache.get(f"{entry.key}.json"):
             return json.loads(cached)
         try:
             with self.catalogue.open(entry, self._max_pixels) as archive:
                 found = captions.facts(archive)
-        except Exception as error:  # it must not hide the facts of the others in its batch
+        except Exception as error:  # one bad archive must not fail the whole request
             return {"fault": fault_of(error)}
         self._cache.put(f"{entry.key}.json", json.dumps(found).encode())
         return found
@@ -81,7 +81,10 @@ class Album:
 
 
 def fault_of(error: Exception) -> dict[str, object]:
-    """A label for the tile and a line of explanation. Other programs' .npz files get no tile."""
+    """Describe an error for the page: a label for the tile, and a line of explanation.
+
+    `isForeign` marks another program's .npz file, which gets no tile.
+    """
     is_foreign, message = isinstance(error, ForeignArchiveError), str(error) or type(error).__name__
     label = "Cannot be read" if isinstance(error, FileError) else "Cannot be shown"
     if isinstance(error, ArchiveError) and not is_foreign and "newer release" not in message:

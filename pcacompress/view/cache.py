@@ -1,5 +1,6 @@
-"""Small results that are kept between visits, in a folder that only the user can read."""
+"""Keep thumbnails and facts between visits, in a folder that only the user can read."""
 
+import math
 import os
 import tempfile
 import threading
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-MOST_BYTES = 500_000_000
+MOST_BYTES = 500_000_000  # the most that the cache may take on the disk
 _BLOCK = 4096  # the least that a file takes on most disks
 _SPARE = 0.1  # the share of the limit that may be written between two rounds of tidying
 
@@ -18,9 +19,9 @@ def default_folder() -> Path:
 
 
 class Cache:
-    """Bytes by name, of which the least recently used go first.
+    """Files of bytes, by name. When the cache is full, the least recently used are removed.
 
-    Without a folder it keeps nothing, and a failure to read or write counts as a miss.
+    Without a folder it keeps nothing. A failure to read or write counts as a cache miss.
     """
 
     def __init__(self, folder: Path | None, most_bytes: int = MOST_BYTES) -> None:
@@ -53,7 +54,7 @@ class Cache:
 
 
 def _on_disk(size: int) -> int:
-    return -(-size // _BLOCK) * _BLOCK
+    return math.ceil(size / _BLOCK) * _BLOCK
 
 
 def _tidy(folder: Path, most: int) -> int:

@@ -1,4 +1,4 @@
-"""What the page says about an archive, as JSON can hold it. The page shows all of it as text."""
+"""Describe an archive for the viewer's page, as JSON. The page shows all of it as plain text."""
 
 from pcacompress.api.stored import archive_facts
 from pcacompress.archive import Archive
@@ -14,7 +14,7 @@ def facts(archive: Archive) -> dict[str, object]:
 
 
 def details(archive: Archive, part: Part, max_pixels: int | None) -> dict[str, object]:
-    """The facts, and all that is shown beside one array."""
+    """The facts, and everything else that the panel beside one array's picture shows."""
     index, is_stored = array_index(archive, part), archive.header.method == STORED
     outline = _outline(archive, part, max_pixels)
     header = (archive if is_stored else archive.of_array(index, max_pixels)).header
@@ -29,14 +29,16 @@ def details(archive: Archive, part: Part, max_pixels: int | None) -> dict[str, o
         "size": size_text(archive.size),
         "method": method,
         "guarantee": str(header.stated_guarantee or "lossy, with no bound on the error"),
-        "source": origin and origin.format,
+        "source": origin.format if origin else None,
         "array": index,
         "arrays": [{"name": array.name, "units": array.units} for array in archive.arrays],
     }
 
 
 def _outline(archive: Archive, part: Part, max_pixels: int | None) -> Outline:
-    """A stored photo's header says enough, which saves decoding it a second time."""
+    """The array's layout and metadata. For a stored photo they come from the header, with no
+    decode.
+    """
     header = archive.header
     if header.method == STORED and not header.layout.cube and not archive.arrays:
         return Outline(header.layout, header.has_alpha, header.metadata)

@@ -1,4 +1,7 @@
-"""The archives under a path. The page asks for them by key, so no request ever names a file."""
+"""List the archives under a path, and open them by key.
+
+The page asks for archives only by key, so no request can name a file outside the list.
+"""
 
 import hashlib
 import os
@@ -21,10 +24,10 @@ class Entry:
     """One file, as it was when the folder was last listed."""
 
     key: str
-    """It changes with the file and with the release, so it also names what is cached."""
+    """The key changes with the file and with our version, so the cache can use it as a name."""
     path: Path
     folder: str
-    """Below the top, with forward slashes; empty for the top itself."""
+    """Relative to the catalogue's top folder, with forward slashes. It is empty for the top."""
     size: int
 
     @property
@@ -46,7 +49,7 @@ class Catalogue:
         self._entries: dict[str, Entry] = {}
 
     def scan(self) -> tuple[list[Entry], list[str]]:
-        """The entries as they are now, and a line for each folder that cannot be read."""
+        """List the archives afresh. Also return a line for each folder that cannot be read."""
         errors: list[OSError] = []
         entries = list(self._walk(errors) if self.is_folder else self._listed([self.top], ""))
         self._entries = {entry.key: entry for entry in entries}
@@ -57,7 +60,7 @@ class Catalogue:
 
     @contextmanager
     def open(self, entry: Entry, max_pixels: int | None) -> Iterator[Archive]:
-        """The path is checked again, since a link may have taken the file's place."""
+        """Open an archive. Its path is checked again, since a link may have taken its place."""
         with reporting("read", entry.name):
             path = Path(os.path.realpath(entry.path, strict=True))
             if not path.is_relative_to(self.top) or not path.is_file():
@@ -83,7 +86,7 @@ class Catalogue:
 
 
 def _has_archive_name(path: Path) -> bool:
-    """macOS puts a "._" file beside each file that it copies to another kind of disk."""
+    """Whether it is a visible .npz file. On some disks, macOS adds a "._" file beside each file."""
     return path.name.lower().endswith(".npz") and not path.name.startswith(".")
 
 

@@ -1,4 +1,4 @@
-"""Which picture of an archive to show: one of its arrays, and one frame of that."""
+"""Choose which picture of an archive to show: one of its arrays, and one frame of that array."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ from pcacompress.settings.options import ReadSettings
 
 @dataclass(frozen=True)
 class Part:
-    """By default, the middle frame of the main array."""
+    """The numbers of an array and of a frame. None means the main array, or the middle frame."""
 
     array: int | None = None
     frame: int | None = None
@@ -32,13 +32,14 @@ def array_index(archive: Archive, part: Part) -> int:
 def whole_array(
     archive: Archive, part: Part, max_pixels: int | None, max_side: int | None = None
 ) -> Selection:
+    """Select the array that `part` names, with all of its frames."""
     index = array_index(archive, part)
     name = archive.arrays[index].name if len(archive.arrays) > 1 else None
     return Selection(archive, ReadSettings(max_pixels=max_pixels, array=name), max_side=max_side)
 
 
 def frame_count(outline: Outline) -> int:
-    """Of bands, or of pictures in a stack that is in colour. It is 0 if there is no stack."""
+    """How many frames a cube has: bands, or colour pictures of a series. A picture has 0."""
     layout, metadata = outline.layout, outline.metadata
     if not layout.cube or layout.kind is not Kind.CUBE:
         return 0
@@ -47,8 +48,9 @@ def frame_count(outline: Outline) -> int:
 
 
 def one_frame(whole: Selection, part: Part) -> Selection:
+    """Narrow a selection to the frame that `part` names."""
     if not (count := frame_count(whole.outline)):
-        pick_frame(1, part.frame)
+        pick_frame(1, part.frame)  # raises an error for any frame but the first
         return whole
     frame = count // 2 if part.frame is None else part.frame
     return replace(whole, reading=replace(whole.reading, frame=frame))

@@ -1,4 +1,4 @@
-"""A picture of an archive as a file: one for the browser to show, or a JPEG to share."""
+"""Turn an archive's picture into a PNG or a JPEG for the browser, or into a JPEG to share."""
 
 from dataclasses import replace
 
@@ -15,26 +15,27 @@ from pcacompress.system.files import as_bytes
 from pcacompress.view.shades import Stretch, in_shades, in_srgb, needs_png, on_white
 
 THUMBNAIL_SIDE = 400
-LONGEST_SHOWN = 16_000
-"""Browsers do not show much longer sides."""
-LONGEST_SHARED = 65_500
-"""The limit of a JPEG."""
+LONGEST_SHOWN = 16_000  # in pixels; browsers cannot show a much longer side
+LONGEST_SHARED = 65_500  # in pixels; the limit of a JPEG
 _THUMBNAIL_QUALITY, _QUALITY = 80, 92
-_OVERSAMPLING = 3
+_OVERSAMPLING = 3  # see `side_to_decode`
 
 
 def side_to_decode(archive: Archive, side: int) -> int:
-    """Exact samples are reduced by picking some of them, which would break up thin lines.
+    """The longest side at which to decode a picture that will be shown at `side` pixels.
 
-    So more of them are decoded than are shown, and their shades are averaged.
+    An archive with an error bound is reduced by picking some of its samples, which would break up
+    thin lines. So more samples are decoded than are shown, and their shades are averaged.
     """
     return side * _OVERSAMPLING if archive.header.guarantee else side
 
 
 def shown_file(selection: Selection, side: int) -> tuple[bytes, Stretch | None]:
-    """A PNG of the very pixels; or, if they were reduced anyway, a JPEG where one can hold them.
+    """Make the file that the browser shows, and return it with the picture's stretch.
 
-    It carries the colour profile, which the browser applies.
+    A picture at full size becomes a PNG, so that its pixels are exact. A reduced one becomes a
+    JPEG, unless it has alpha or colours that only a PNG can describe. The file carries the colour
+    profile, which the browser applies.
     """
     picture, stretch = _shades(selection, side)
     own = picture.metadata
@@ -47,7 +48,7 @@ def shown_file(selection: Selection, side: int) -> tuple[bytes, Stretch | None]:
 
 
 def shared_jpeg(selection: Selection) -> bytes:
-    """Of its metadata it has only the profile, and the EXIF fields that are known to be safe."""
+    """Make a JPEG to share. It keeps only the colour profile and the safe EXIF fields."""
     picture = _shades(selection, LONGEST_SHARED)[0]
     picture = on_white(in_srgb(picture) if needs_png(picture) else picture)
     kept = Metadata(icc=picture.metadata.icc, exif=picture.metadata.exif)
@@ -59,6 +60,7 @@ def media_type(data: bytes) -> str:
 
 
 def _shades(selection: Selection, side: int) -> tuple[Picture, Stretch | None]:
+    """Decode a selection to a uint8 picture with no side longer than `side`."""
     picture, stretch = in_shades(selection.decode()[0], selection.reading.frame is not None)
     size = reduced_size(picture.layout.height, picture.layout.width, side)
     if size != picture.layout.shape[:2]:

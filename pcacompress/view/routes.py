@@ -1,12 +1,14 @@
-"""What each address answers, once the server has accepted the request.
+"""Answer each request that the server has accepted. The routes are:
 
 (nothing), NAME.js, ...    the page's own files
 list                       every archive's key, folder and name
 facts?keys=KEY,KEY         dates, keywords and so on, by key
-thumbnail?key=KEY
-details?key=KEY            these three also take `array` and `frame`
-picture?key=KEY&side=N
-jpeg?key=KEY
+thumbnail?key=KEY          a small picture for the grid
+details?key=KEY            the text beside an open picture
+picture?key=KEY&side=N     the picture, with no side longer than N
+jpeg?key=KEY               a JPEG to save
+
+The last three also take `array` and `frame`.
 """
 
 import json
@@ -41,7 +43,7 @@ class Reply:
 
 
 def answer(album: Album, route: str, query: Query) -> Reply:
-    """Whatever goes wrong with one archive is told to the page, and stops nothing."""
+    """Answer one request. Any error is sent to the page as JSON, and the server goes on."""
     try:
         return _answer(album, route, query)
     except PCACompressError as error:

@@ -33,7 +33,7 @@ _REFUSAL = Reply(b"Use the address that `pcacompress view` printed.\n", status=H
 
 
 class Server(ThreadingTCPServer):
-    """Serves a library at `url`. Port 0 is any free one."""
+    """Serves an album at `url`. Port 0 means any free port."""
 
     daemon_threads = True
     allow_reuse_address = os.name != "nt"  # on Windows it would share a port that is in use
@@ -48,7 +48,10 @@ class Server(ThreadingTCPServer):
         self.url = f"{self._origin}/{self._token}/"
 
     def one_time_url(self) -> str:
-        """It leads to `url`, once. Other users can read a browser's command line."""
+        """An address that redirects to `url`, and works only once.
+
+        The browser is started with this one, because other users can read its command line.
+        """
         self._tickets.add(ticket := secrets.token_urlsafe(18))
         return f"{self._origin}/{ticket}"
 
@@ -77,7 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
     server: Server
 
     def handle(self) -> None:
-        with suppress(ConnectionError):  # the page no longer wants it
+        with suppress(ConnectionError):  # the browser has cancelled the request
             super().handle()
 
     def do_GET(self) -> None:

@@ -1,4 +1,4 @@
-"""From samples of any type to the 8-bit shades that a screen shows."""
+"""Convert samples of any type to the 8-bit shades that a screen shows."""
 
 from dataclasses import replace
 
@@ -13,16 +13,16 @@ from pcacompress.system.threads import strips
 Stretch = tuple[float, float]
 """The values that are shown as black and as white."""
 
-_MOST_LABELS = 32
-_MIN_IS_WHITE = 0  # as a TIFF's photometric interpretation
+_MOST_LABELS = 32  # an exact grey picture whose values are all below this may be a label image
+_MIN_IS_WHITE = 0  # the value of a TIFF's photometric tag for an inverted grey picture
 _DISPLAY_GAMMA = 2.2
-_PNG_GAMMA_UNIT = 100_000
+_PNG_GAMMA_UNIT = 100_000  # a gAMA chunk holds the gamma times this
 
 
 def in_shades(picture: Picture, is_band: bool) -> tuple[Picture, Stretch | None]:
-    """A uint8 picture in which no-data is transparent, and its stretch if it needed one.
+    """Convert a picture to uint8, with its no-data values transparent. Also return any stretch.
 
-    Of complex samples it shows the magnitude.
+    For complex samples, the magnitude is shown.
     """
     colour, alpha, stretch = picture.colour, picture.alpha, None
     if picture.metadata.is_complex:
@@ -35,8 +35,9 @@ def in_shades(picture: Picture, is_band: bool) -> tuple[Picture, Stretch | None]
         if _needs_stretch(picture, is_band):
             stretch = _percentile_range(colour, missing)
         ends = stretch or (0, opaque(colour.dtype))
-        ends = (ends[1], ends[0]) if display.get("photometric") == _MIN_IS_WHITE else ends
-        colour, stretch = _scaled(colour, ends), stretch and ends
+        if display.get("photometric") == _MIN_IS_WHITE:
+            ends = ends[1], ends[0]
+        colour, stretch = _scaled(colour, ends), ends if stretch else None
     if alpha is not None:
         alpha = _scaled(alpha, (0, opaque(alpha.dtype)))
     if missing is not None:
@@ -51,7 +52,11 @@ def _colour_table(colormap: list[int]) -> Pixels:
 
 
 def _needs_stretch(picture: Picture, is_band: bool) -> bool:
-    """A 16-bit photo that uses its range has the tones that its maker meant, so it keeps them."""
+    """Whether to stretch the picture's percentile range from black to white.
+
+    Bands, label images and data of more than 8 bits are stretched. A 16-bit photo that uses its
+    range is not, because it has the tones that its maker meant.
+    """
     colour, metadata = picture.colour, picture.metadata
     is_grey = colour.shape[2] == 1
     if colour.dtype == np.uint8:
@@ -62,14 +67,14 @@ def _needs_stretch(picture: Picture, is_band: bool) -> bool:
 
 
 def _percentile_range(colour: Pixels, missing: Mask | None) -> Stretch:
-    """8-bit samples are widened first, since their range would be judged as a photo's."""
+    """The percentile range. uint8 is widened first, or `survey` would just give 0 to 255."""
     deep = colour.astype(np.uint16) if colour.dtype == np.uint8 else colour
     layout = survey(deep, mask=missing)[0]
     return layout.black, layout.black + layout.percentile_span
 
 
 def _missing(picture: Picture, colour: Pixels) -> Mask | None:
-    """(H, W, C) where there is no value to show, if there is any such place."""
+    """An (H, W, C) mask of the no-data samples, or None if there are none."""
     found = np.isnan(colour) if colour.dtype.kind == "f" else np.zeros(colour.shape, np.bool_)
     if (nodata := picture.metadata.nodata_in(colour.dtype)) is not None:
         found |= colour == nodata
@@ -90,7 +95,7 @@ def _scaled(values: Pixels, stretch: Stretch) -> Pixels:
 
 
 def on_white(picture: Picture) -> Picture:
-    """A uint8 picture without its alpha."""
+    """Remove a uint8 picture's alpha, by laying it on a white background."""
     if picture.alpha is None:
         return picture
     cover = picture.alpha[..., None].astype(np.uint16)
@@ -99,16 +104,17 @@ def on_white(picture: Picture) -> Picture:
 
 
 def needs_png(picture: Picture) -> bool:
-    """Whether only a PNG's own chunks say what its colours are."""
+    """Whether the picture's colour space is described only by chunks that a JPEG cannot hold."""
     chunks = picture.metadata.png_colour
     return "cICP" in chunks or bool(chunks and not picture.metadata.icc and "sRGB" not in chunks)
 
 
 def in_srgb(picture: Picture) -> Picture:
-    """A uint8 picture that `needs_png`, converted so that it needs neither chunks nor a profile."""
+    """Convert a uint8 picture that `needs_png` to sRGB, so that it needs no chunks or profile."""
     light, chunks = Light.of(picture.metadata), picture.metadata.png_colour
     stated = 0 if "cICP" in chunks else int.from_bytes(chunks.get("gAMA", b"")) / _PNG_GAMMA_UNIT
-    gamma = 1 / stated if stated else 1 if light.is_linear else _DISPLAY_GAMMA
+    assumed = 1 if light.is_linear else _DISPLAY_GAMMA
+    gamma = 1 / stated if stated else assumed
     table, colour = np.linspace(0, 1, 256, dtype=np.float32) ** gamma, picture.colour.copy()
     for rows in strips(len(colour), colour[0].size):
         linear = table[colour[rows]]

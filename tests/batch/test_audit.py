@@ -1,4 +1,4 @@
-"""`compare PHOTOS ARCHIVES` passes only if the originals can be deleted."""
+"""`compare PHOTOS ARCHIVES` passes only if the originals could safely be deleted."""
 
 import os
 from pathlib import Path

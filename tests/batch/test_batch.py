@@ -169,7 +169,7 @@ def test_stopping_leaves_no_partial_file_or_worker_and_it_resumes(folder, stop):
             process.kill()
         else:
             os.killpg(process.pid, signal.SIGINT)
-        # The workers hold the same pipes, so these close only once every one has gone.
+        # The workers share these pipes, which therefore close only when every worker has exited.
         _, errors = process.communicate(timeout=60)
     if stop == "ctrl-c":
         assert (process.returncode, errors) == (130, "Error: interrupted\n")

@@ -1,4 +1,4 @@
-"""A killed run's temporary files go, and those of a run that is still going stay."""
+"""A killed run's temporary files are removed, but not those of a run that is still going."""
 
 import os
 import subprocess

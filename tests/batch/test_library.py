@@ -1,4 +1,4 @@
-"""A library of 300 mixed files goes in, is interrupted, edited and checked, and comes out."""
+"""A library of 300 mixed files is encoded, interrupted, edited, checked and decoded."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""Names, second runs, copies, and workers that die."""
+"""How a mirror's files are named, copied and updated, and what happens when a worker dies."""
 
 import os
 import shutil

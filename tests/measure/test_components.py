@@ -73,7 +73,7 @@ def test_a_set_must_be_alike(others):
         np.zeros((9, 9, 4), np.uint8),
         np.where(np.eye(9), np.nan, noise((9, 9), "f4")),
     ],
-    ids=["one pixel", "clear", "holes"],
+    ids=["one pixel", "clear", "no-data"],
 )
 def test_odd_pictures_give_finite_shares_and_a_sheet(pixels):
     for found in principal_components(pixels), eigen_images([pixels, pixels[::-1]]):

@@ -83,7 +83,7 @@ def correlation(first, second):
     return np.corrcoef(first.ravel(), second.ravel())[0, 1]
 
 
-def holed():
+def with_no_data():
     pixels = photo()[..., 0] * np.float32(1e-3) + 5
     pixels[10:20, 30:50] = np.nan
     return pixels
@@ -94,7 +94,7 @@ SOURCES = {
     "grey portrait": photo(70, 30)[..., 1],
     "deep": photo().astype(np.uint16) * 9 + 30_000,
     "alpha": np.dstack([photo(), np.tile(np.linspace(0, 255, 64).astype(np.uint8), (48, 1))]),
-    "holes": holed(),
+    "no-data": with_no_data(),
     "cube": np.concatenate([photo(), photo()[::-1]], axis=2).transpose(2, 0, 1),
     "one pixel": noise((1, 1)),
 }
@@ -222,9 +222,9 @@ def test_a_star_field_explains_its_stars_its_stretch_and_its_peak(visit):
     low, high, black, white, peak = map(
         float, re.search(pattern, tab.inner_text("footer")).groups()
     )
-    ordinary = sky[sky < 2000]
-    assert (low, high) == pytest.approx((ordinary.min(), ordinary.max()), abs=0.01)
-    assert (black, white) == pytest.approx(np.percentile(ordinary, [1, 99]), abs=1)
+    background = sky[sky < 2000]
+    assert (low, high) == pytest.approx((background.min(), background.max()), abs=0.01)
+    assert (black, white) == pytest.approx(np.percentile(background, [1, 99]), abs=1)
     assert peak == pytest.approx(white - black, abs=0.02)
     assert f"shown from {black:g} to {white:g}" in tab.inner_text("header")
     assert "stored exactly" not in visit(slider_page(SOURCES["alpha"])).inner_text("body")

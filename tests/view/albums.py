@@ -24,7 +24,7 @@ def put(folder, name, source=None, **options):
 
 
 def camera_jpeg(taken="2020:01:02 03:04:05", keyword="harbour", caption="Boats", **options):
-    """With a position and a serial number, in both its EXIF and its XMP."""
+    """A photo with a position and a serial number, in both its EXIF and its XMP."""
     exif = Image.Exif()
     exif[Base.Model], exif[Base.ImageDescription] = "Example One", caption
     exif[IFD.Exif] = {Base.DateTimeOriginal: taken, Base.BodySerialNumber: SERIAL}
@@ -42,7 +42,7 @@ def camera_jpeg(taken="2020:01:02 03:04:05", keyword="harbour", caption="Boats",
 
 
 def cube(bands=7):
-    """Band n is bright in column n."""
+    """A cube whose band n is bright in column n."""
     values = np.full((bands, 20, 30), 1000, np.uint16)
     values[np.arange(bands), :, np.arange(bands)] = 1200
     return values

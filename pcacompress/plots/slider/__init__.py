@@ -1,4 +1,7 @@
-"""The rank slider: one HTML file that holds its style, its script and the picture's factors."""
+"""Make the slider's page: one HTML file on which a slider rebuilds a picture at every rank.
+
+The file holds its own style, its scripts and the picture's factors, so it works offline.
+"""
 
 import base64
 import html
@@ -30,25 +33,25 @@ from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.text import printable, size_text
 
-MOST_BYTES = 4_900_000
-_MOST_PIXELS = 480_000  # as many as a phone redraws between two frames
-_MOST_SCORES = 4_000_000  # a cube has a picture of them for each rank
-_CURVE_POINTS = 256
-_FIRST_K = 10
+MOST_BYTES = 4_900_000  # the largest that a page may be
+_MOST_PIXELS = 480_000  # as many as a phone can redraw without a visible delay
+_MOST_SCORES = 4_000_000  # for a cube, the pixels of all its score images together
+_CURVE_POINTS = 256  # a cube's spectra are reduced to this many points
+_FIRST_K = 10  # where the slider starts
 _LARGEST_PROFILE = 1_000_000  # bytes; a larger one would leave the picture no room
 _SCRIPTS = ("factors.js", "profile.js", "pictures.js", "charts.js", "page.js")
 
 
 @dataclass(frozen=True, eq=False)
 class SliderPage:
-    """A page that works offline, and the figures that it gives for k = 1, 2 and so on."""
+    """A web page that works offline, and the size and error that it shows at k = 1, 2 and so on."""
 
     html: str
     points: tuple[RankPoint, ...]
     notes: tuple[str, ...]
 
     def save(self, path: StrPath) -> None:
-        """Write the page, over any file of that name."""
+        """Write the page to a file. An existing file of that name is overwritten."""
         write_outputs({Path(path): self.html.encode()}, "", force=True)
 
     def __repr__(self) -> str:
@@ -70,14 +73,14 @@ def slider_page(
     title: str = "PCA",
     progress: Progress = no_progress,
 ) -> SliderPage:
-    """A web page of under 5 MB, on which a slider rebuilds the picture at every rank.
+    """Make a web page of under 5 MB, on which a slider rebuilds the picture at every rank.
 
     Args:
         image: anything that `encode` takes.
         settings: the slider ends at its `max_k`, or runs from the first of its `ranks` to the last.
         reading: which frame or array to read, and how.
         title: the page's heading.
-        progress: called with the steps done and the steps in all.
+        progress: called with the number of steps done and the total.
 
     Example:
         >>> import pcacompress
@@ -87,7 +90,7 @@ def slider_page(
     pixels: float = _MOST_PIXELS
     if found.decomposition.has_score_images:
         pixels = min(pixels, _MOST_SCORES / len(found.points))
-    while True:
+    while True:  # reduce the picture until the page is small enough
         canvas, factors = found.shown_in(pixels)
         text = _filled_in(found, canvas, factors, title)
         size, pixels = len(text.encode()), factors.view.height * factors.view.width
@@ -109,6 +112,7 @@ def _notes(found: EveryRank, factors: SmallFactors) -> tuple[str, ...]:
 
 
 def _filled_in(found: EveryRank, canvas: Canvas, factors: SmallFactors, title: str) -> str:
+    """Fill in the page's template. All text from the user or the file is escaped."""
     texts = {
         "title": title,
         "subtitle": captions.subtitle(found, factors.view),
@@ -142,14 +146,16 @@ def _original_png(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> by
 
 
 def _facts(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> dict[str, object]:
+    """The data that the page's scripts read as `facts`. `SmallFactors` explains the shapes."""
     decomposition, top = found.decomposition, len(found.points)
     spectra = None
     if decomposition.spectra is not None:
-        # Those of MNF are in the data's units, and might be lost in the rounding.
+        # Scaled to a peak of 1, because MNF's spectra can be so small that they would round to 0.
         vectors = decomposition.spectra[:top] / np.abs(decomposition.spectra[:top]).max(
             axis=1, keepdims=True
         )
         spectra = shrink(vectors, min(vectors.shape[1], _CURVE_POINTS)).round(4).tolist()
+    first_k = min(found.settings.ranks or [_FIRST_K, (top + 1) // 2])
     added = np.diff([point.variance_kept for point in found.points], prepend=0)
     return {
         "width": factors.view.width,
@@ -163,7 +169,7 @@ def _facts(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> dict[str,
         "ranks": None if factors.ranks is None else factors.ranks.tolist(),
         "covered": canvas.cover is not None,
         "count": captions.component_count(found),
-        "firstK": min(*(found.settings.ranks or [min(_FIRST_K, (top + 1) // 2)]), top),
+        "firstK": min(first_k, top),
         "marks": [
             {"share": f"{share:.0%}", "k": count_for_share(added, 1, share)} for share in SHARES
         ],

@@ -1,4 +1,4 @@
-"""What the page tells its reader about the picture, and about where the slider ends."""
+"""The sentences on the slider's page that explain the picture and the numbers."""
 
 from pcacompress.measure.previews import Canvas, View
 from pcacompress.measure.slider import EveryRank
@@ -8,12 +8,12 @@ from pcacompress.settings.methods import Kind
 
 
 def component_count(found: EveryRank) -> int:
-    """How many there are, including those beyond the end of the slider."""
+    """How many components the data has, including any beyond the end of the slider."""
     decomposition = found.decomposition
     if decomposition.complete:
         return decomposition.top
     _, features, samples = Arrangement.of(decomposition.picture.layout, decomposition.variant).shape
-    return min(features, samples - found.settings.center)
+    return min(features, samples - 1 if found.settings.center else samples)
 
 
 def subtitle(found: EveryRank, view: View) -> str:
@@ -28,7 +28,7 @@ def remarks(found: EveryRank, canvas: Canvas, view: View) -> list[str]:
 
 
 def footnotes(found: EveryRank, canvas: Canvas) -> list[str]:
-    """The sentences that define the figures."""
+    """The sentences that define the numbers on the page."""
     layout, variant = found.decomposition.picture.layout, found.decomposition.variant
     texts = [rank_footnote(layout, any(point.estimated for point in found.points), variant)]
     if not found.settings.center:
@@ -43,6 +43,7 @@ def footnotes(found: EveryRank, canvas: Canvas) -> list[str]:
 
 
 def early_end(found: EveryRank) -> str | None:
+    """A note, if the slider stops before the last component."""
     top, count = len(found.points), component_count(found)
     if top < count:
         return f"the slider stops at {top:,} of {count:,} components; --max-k takes it further"
@@ -50,9 +51,10 @@ def early_end(found: EveryRank) -> str | None:
 
 
 def reduction(view: View) -> str | None:
+    """A note, if the page shows the picture at less than its full size."""
     own = view.rows.stop - view.rows.start, view.columns.stop - view.columns.start
     if own != (view.height, view.width):
-        return f"shown reduced to {view.width} × {view.height}; the figures are of the full size"
+        return f"shown reduced to {view.width} × {view.height}; the numbers refer to the full size"
     return None
 
 
@@ -60,7 +62,7 @@ def _exact_samples(found: EveryRank, canvas: Canvas) -> str | None:
     if canvas.cover is None or not found.decomposition.picture.special:
         return None
     return (
-        "extreme values (such as bright stars) and no-data are stored exactly, outside the PCA, "
+        "outliers (such as bright stars) and no-data values are stored exactly, outside the PCA, "
         "so they appear at every k"
     )
 
@@ -78,11 +80,11 @@ def _scale(found: EveryRank, canvas: Canvas) -> list[str]:
         return [f"{peak}."] if (black, white) == (0, 255) else [stretch, f"{peak}."]
     extent = f"The values run from {layout.low:g} to {layout.high:g}"
     extent += ", apart from those stored exactly." if picture.special else "."
-    if layout.kind is Kind.CUBE:  # the band on show has a stretch of its own
+    if layout.kind is Kind.CUBE:  # black and white are those of the band that is shown
         percentile_range = f"{layout.black:g} to {layout.black + layout.peak:g}"
         return [
             extent,
             stretch,
-            f"{peak}, the width of all the bands' usual range, {percentile_range}.",
+            f"{peak}, the width of the percentile range of all the bands, {percentile_range}.",
         ]
     return [extent, stretch, f"{peak}, the distance from black to white."]

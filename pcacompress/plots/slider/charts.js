@@ -1,6 +1,6 @@
-// The plot of the singular values, and a cube's component across its bands.
+// Draws the page's two charts: the singular values, and a cube's component across its bands.
 
-// These show on white and on black. The dashes are for readers who cannot tell the colours apart.
+// These colours show on white and on black. The dashes help readers who cannot tell them apart.
 const RED = "#e0483e", GREEN = "#1f9d55", BLUE = "#3b7ff0";
 const LINE_STYLES = {
   red: { colour: RED }, green: { colour: GREEN, dashes: [7, 3] }, blue: { colour: BLUE, dashes: [2, 3] },
@@ -8,8 +8,8 @@ const LINE_STYLES = {
 };
 const lineStyle = (name) => ({ dashes: [], ...LINE_STYLES[name] });
 
-// A cleared canvas, as sharp as the screen, to draw on in CSS pixels. Its ink is the page's text
-// colour, and so follows the dark and high-contrast modes.
+// Clears a canvas and matches it to the screen's resolution, for drawing in CSS pixels. The ink is
+// the page's text colour, so it follows the dark and high-contrast modes.
 function blank(canvas) {
   const width = canvas.clientWidth, height = canvas.clientHeight;
   canvas.width = Math.round(width * devicePixelRatio);
@@ -41,7 +41,8 @@ function powerText(exponent) {
   return Math.abs(exponent) <= 3 ? String(Number(`1e${exponent}`)) : `1e${exponent}`;
 }
 
-// Both axes are logarithmic. It returns the function from a place across it to the k there.
+// Plots the singular values on logarithmic axes, and marks k. Returns a function that gives the
+// rank at a horizontal position on the chart.
 function drawSpectrum(canvas, facts, k, ranks) {
   const { pen, width, height, em, ink, faint } = blank(canvas);
   const top = facts.figures.length, span = Math.log(Math.max(top, 2));

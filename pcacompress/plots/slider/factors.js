@@ -1,6 +1,7 @@
-// The factors that packing.py wrote, and the sum of their first k terms.
+// Unpacks the factors that packing.py wrote, and adds up their first k terms. A term is the outer
+// product of a left and a right vector; see SmallFactors in the Python source.
 
-const MOST_CHECKPOINTS = 16;
+const MOST_CHECKPOINTS = 16; // how many sums are saved, so that a jump to any k is quick
 
 const several = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
@@ -16,8 +17,8 @@ async function inflate(bytes) {
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
-// `left` and `right` have, for each matrix, a function from a term to its vector. Term 0 is the
-// mean. A vector is unpacked when first asked for, so that the page opens sooner.
+// In the result, `left[matrix](term)` and `right[matrix](term)` give a term's vectors. Term 0 is
+// the mean. A vector is unpacked when it is first asked for, so that the page opens sooner.
 function unpack(bytes, facts) {
   const matrices = facts.matrices.length, terms = facts.figures.length + 1;
   let offset = 0;
@@ -45,7 +46,8 @@ function unpack(bytes, facts) {
   return { left, right, ranksAt, cover: planes(), backdrop: planes() };
 }
 
-// Add `sign` times the terms from `first` to `last`. Four at a time take little longer than one.
+// Adds `sign` times the terms from `first` to `last` to the matrix. They are added four at a time,
+// which takes little longer than adding one.
 function addTerms(matrix, left, right, first, last, sign) {
   const rows = left(0).length, columns = right(0).length;
   for (let term = first; term <= last; term += 4) {
@@ -60,7 +62,8 @@ function addTerms(matrix, left, right, first, last, sign) {
   }
 }
 
-// The matrices at one k. It gets to another k from here or from the nearest checkpoint.
+// The sum of the first k terms of each matrix. To reach another k, it adds or subtracts terms,
+// starting from the current sum or from a saved checkpoint, whichever is nearer.
 class Sum {
   constructor(factors) {
     this.factors = factors;
@@ -100,7 +103,7 @@ class Sum {
     state.k = k;
   }
 
-  // In short steps, so that the slider answers meanwhile.
+  // Computes the checkpoints. It works in short steps, so that the slider responds meanwhile.
   async prepare(top) {
     const spacing = 8 * Math.ceil(top / MOST_CHECKPOINTS / 8);
     const state = structuredClone(this.checkpoints[0]);
@@ -112,8 +115,8 @@ class Sum {
   }
 }
 
-// The function that turns matrices into the channels of a picture of this size. What it returns is
-// overwritten by its next call.
+// Returns a function that turns the matrices into the channels of a picture of this size, undoing
+// any blocks and YCbCr. That function reuses its arrays, so each call overwrites the last result.
 function arranger({ channels, block, toRgb, matrices }, width, height) {
   const planes = () => several(channels, () => new Float32Array(width * height));
   const unblocked = block && planes(), mixed = toRgb && planes();

@@ -1,8 +1,9 @@
-"""A view's factors in few bytes. `factors.js` reads them.
+"""Quantise and compress a preview's factors for the slider's page. `factors.js` unpacks them.
 
-One zlib stream holds, for `left` and then `right`: a little-endian float32 step for each vector;
-the low bytes of the zigzagged 16-bit multiples of those steps; and their high bytes. If the canvas
-has a cover, it and the backdrop follow, each as (channels, height, width) bytes.
+The result is one zlib stream. Each vector is stored as 16-bit multiples of a step of its own, in
+zigzag form (0, -1, 1, -2 become 0, 1, 2, 3). For `left` and then for `right`, the stream holds all
+the steps as little-endian float32, then the low bytes of the multiples, and then their high bytes.
+If the canvas has a cover, that and the backdrop follow, each as (channels, height, width) bytes.
 """
 
 import math
@@ -14,14 +15,17 @@ from pcacompress.measure.previews import Canvas
 from pcacompress.measure.small_factors import SmallFactors
 from pcacompress.pca.solvers import Matrix
 
-_NOISE = 0.09  # in shades, at the last rank: full rank rounds back to the very pixels
-_FEWEST_LEVELS, _MOST_LEVELS = 12, 32_767  # even the weakest component is shown on its own
+# The RMS error, in shades, that quantising adds at the last rank. It is so small that the full rank
+# rounds back to the original pixels.
+_NOISE = 0.09
+# Of one vector. Even the weakest component needs a few levels, because the page shows it alone.
+_FEWEST_LEVELS, _MOST_LEVELS = 12, 32_767
 
 
 def pack(factors: SmallFactors, canvas: Canvas) -> bytes:
     left, right = factors.left, factors.right
     (_, terms, m), n = left.shape, right.shape[2]
-    if factors.ranks is not None:  # the terms that no k takes become zeros, which cost nothing
+    if factors.ranks is not None:  # terms that no k uses become zeros, which compress well
         taken = np.arange(terms)[:, None] <= factors.ranks.max(axis=0)[:, None, None]
         left, right = left * taken, right * taken
     step = _NOISE * math.sqrt(12 * m * n / (terms * (m + n)))
@@ -36,7 +40,11 @@ def pack(factors: SmallFactors, canvas: Canvas) -> bytes:
 
 
 def _quantised(vectors: Matrix, partners: Matrix, step: float) -> bytes:
-    """An error in a vector is multiplied by its partner, so its step is divided by that length."""
+    """Quantise each vector, and return the bytes of the steps and of the multiples.
+
+    A vector's error is multiplied by its partner in the other factor, so its step is `step` divided
+    by that partner's length.
+    """
     extents = np.abs(vectors).max(axis=2, keepdims=True).astype(np.float64)
     lengths = np.linalg.norm(partners.astype(np.float64), axis=2, keepdims=True)
     levels = np.ceil(extents * lengths / step).clip(_FEWEST_LEVELS, _MOST_LEVELS)

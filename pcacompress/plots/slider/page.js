@@ -1,4 +1,4 @@
-// The slider, the other ways to choose k, and the figures at that k.
+// Starts the page: connects the slider, buttons and keys that choose k, and shows the numbers.
 
 const KEY_STEPS = {
   ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1,
@@ -26,7 +26,7 @@ function sliderScale(top) {
   };
 }
 
-// For each share of the variance, a button that goes to its rank and a tick on the slider.
+// For each share of the variance, adds a tick on the slider and a button that jumps to its rank.
 function addMarks(facts, scale, show) {
   for (const { share, k } of facts.marks) {
     const button = fromTemplate("mark");

@@ -1,8 +1,8 @@
-// The rebuilt picture, its error and the component just added.
+// Draws the rebuilt picture, its error, and the component that was added last.
 
 const GREY = 128;
-const STRETCH = 40; // the shades that a component's or an error's root mean square is stretched to
-const MOST_GAIN = 64; // at which an error of one shade is plain to see
+const STRETCH = 40; // a component or an error is amplified to this RMS, in shades of 0 to 255
+const MOST_GAIN = 64; // enough to make an error of one shade easy to see
 
 // A canvas, and the 8-bit channels that it is to show.
 class Panel {
@@ -69,12 +69,12 @@ class Pictures {
     // A cube's scores are shown with their own sign, whatever their weight in this band.
     const sign = this.facts.spectra ? Math.sign(left[0](k)[0]) : 1;
     stretch(this.component.shades, this.arranged(this.sum.addedAt(k)), sign);
-    // What is stored exactly, or cannot be seen, is no part of any component.
+    // Special values and transparent pixels are not part of any component.
     if (cover) this.component.shades.forEach((own, c) => fadeToGrey(own, cover[c]));
     this.component.paint();
   }
 
-  // The component itself, as a block of pixels.
+  // Draws the eigen-patch: the component itself, as one block of pixels.
   drawPatch(k) {
     const { left, ranksAt } = this.factors, side = this.facts.block;
     const vectors = ranksAt(k).map((rank, index) =>

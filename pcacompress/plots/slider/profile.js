@@ -1,7 +1,9 @@
-// A browser applies a colour profile only to a file that it decodes. So each rebuilt picture goes
-// through a PNG file in memory, which begins with the same chunks as the original's.
+// Applies the original's colour profile to rebuilt pictures.
+//
+// A browser applies a profile only to a file that it decodes. So each rebuilt picture is written to
+// a PNG file in memory, which begins with the same chunks as the original's.
 
-const HEADER_END = 33, COLOUR_TYPE_AT = 25; // places in every PNG file
+const HEADER_END = 33, COLOUR_TYPE_AT = 25; // byte offsets, the same in every PNG file
 const CRC_TABLE = Int32Array.from({ length: 256 }, (_, value) => {
   for (let bit = 0; bit < 8; bit++) value = (value >>> 1) ^ (value & 1 ? 0xedb88320 : 0);
   return value;
@@ -21,14 +23,14 @@ class OriginalPng {
     this.channels = bytes[COLOUR_TYPE_AT] ? 3 : 1;
   }
 
-  // The stored values as RGBA, without the profile.
+  // Returns the original's stored values as RGBA, without applying the profile.
   async values(width, height) {
     const pen = Object.assign(document.createElement("canvas"), { width, height }).getContext("2d");
     pen.drawImage(await decodePng([this.head.subarray(0, HEADER_END), this.body]), 0, 0);
     return pen.getImageData(0, 0, width, height).data;
   }
 
-  // A bitmap of other planes of the same size, with the profile applied.
+  // Returns a bitmap of other planes of the same size, with the profile applied.
   withPixels(planes, width, height) {
     const rows = scanlines(several(this.channels, (c) => planes[c] ?? planes[0]), width, height);
     return decodePng([this.head, ...chunk("IDAT", storedZlib(rows)), ...chunk("IEND", [])]);
@@ -47,7 +49,7 @@ function scanlines(planes, width, height) {
   return bytes;
 }
 
-// The parts of a zlib stream that is not compressed, which is by far the quickest to make.
+// Wraps bytes in a zlib stream without compressing them, which is by far the quickest way.
 function storedZlib(bytes) {
   const parts = [Uint8Array.of(0x78, 0x01)];
   for (let at = 0; at < bytes.length; at += 0xffff) {

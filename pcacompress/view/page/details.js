@@ -1,4 +1,4 @@
-// The panel beside the picture, and the controls for its array and its band.
+// Fills in the panel beside an open picture, and the controls that choose its array and its band.
 
 import { byId, dateText, element, sentence } from "./text.js";
 

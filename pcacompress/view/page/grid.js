@@ -1,5 +1,5 @@
-// The tiles, under a heading for each folder. The whole grid is one stop for the Tab key, and the
-// arrow keys move within it.
+// The grid of thumbnails, with a heading for each folder. The whole grid is one stop for the Tab
+// key, and the arrow keys move within it.
 
 import { counted, dateText, element, sentence } from "./text.js";
 
@@ -85,7 +85,7 @@ export function makeTile(archive, open) {
   return tile;
 }
 
-// Show what has been learnt of an archive since its tile was made.
+// Adds an archive's date, thumbnail or fault to its tile, once they have arrived.
 export function updateTile({ tile, name, facts, thumbnail, fault = facts?.fault }) {
   const [box, , date] = tile.children;
   if (facts?.taken) date.textContent = dateText(facts.taken);

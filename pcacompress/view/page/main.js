@@ -1,4 +1,4 @@
-// Lists the archives, and joins the grid, its controls and the viewer.
+// Starts the page: lists the archives, and connects the grid, its controls and the viewer.
 
 import { Grid, makeTile, updateTile } from "./grid.js";
 import { arranged, byName } from "./order.js";
@@ -7,7 +7,7 @@ import { byId, counted, sentence } from "./text.js";
 import { Thumbnails } from "./thumbnails.js";
 import { Viewer } from "./viewer.js";
 
-const FACTS_AT_ONCE = 100;
+const FACTS_AT_ONCE = 100; // how many archives one request asks about
 
 let archives = [];
 const grid = new Grid(byId("grid"));
@@ -43,12 +43,12 @@ function closed() {
   grid.focus(viewer.archive.tile);
 }
 
-function tell(lines) {
+function showNotice(lines) {
   byId("notice").textContent = lines.map(sentence).join("\n");
   byId("notice").hidden = !lines.length;
 }
 
-// Dates and keywords come after the tiles, since each archive has to be opened for them once.
+// Dates and keywords are fetched after the tiles appear, since the server must open each archive.
 async function readFacts(isFolder) {
   const all = archives;
   for (let done = 0; done < all.length; done += FACTS_AT_ONCE) {
@@ -69,7 +69,7 @@ async function readFacts(isFolder) {
 async function start() {
   const listing = await askJson("list");
   document.title = byId("title").textContent = listing.title;
-  tell(listing.problems);
+  showNotice(listing.problems);
   archives = listing.archives.sort(byName);
   for (const archive of archives) {
     archive.tile = makeTile(archive, open);
@@ -100,4 +100,4 @@ document.addEventListener("keydown", (event) => {
 byId("viewer").addEventListener("close", closed);
 addEventListener("popstate", followHistory);
 history.scrollRestoration = "manual";
-start().catch((fault) => tell([fault.message]));
+start().catch((fault) => showNotice([fault.message]));

@@ -1,4 +1,4 @@
-// Which archives the grid shows, and in what order.
+// Filters, groups and sorts the archives for the grid.
 
 import { folded } from "./text.js";
 
@@ -24,7 +24,7 @@ function byDate(direction) {
   };
 }
 
-// From archives that are sorted by name: a map from each heading to those under it.
+// Returns a map from each heading to the archives under it. `archives` must be sorted by name.
 export function arranged(archives, { filter, order, grouped }) {
   const words = folded(filter).split(/\s+/).filter(Boolean);
   const groups = new Map();

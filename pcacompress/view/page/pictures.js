@@ -1,8 +1,8 @@
-// Fetching large pictures, and keeping the latest few so that going back and forth is immediate.
+// Fetches large pictures, and keeps the latest few so that going back and forth is immediate.
 
 import { ask, askJson } from "./requests.js";
 
-const KEPT = 12;
+const KEPT = 12; // how many replies are kept
 const kept = new Map();
 
 function remembered(name, make) {
@@ -22,7 +22,8 @@ export function fetchDetails({ key, array }) {
   return remembered(`details ${key} ${array}`, () => askJson("details", { key, array }));
 }
 
-// Without `side`, at full size. It is ready to draw when the promise resolves.
+// Fetches a picture with no side longer than `side`, or at full size if that is not given. The
+// picture is ready to draw when the promise resolves.
 export function fetchPicture({ key, array, frame }, side) {
   return remembered(`picture ${key} ${array} ${frame} ${side}`, async () => {
     const response = await ask("picture", { key, array, frame, side });

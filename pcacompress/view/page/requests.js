@@ -1,4 +1,4 @@
-// Asking the server. A failure is thrown as a fault: {label, message}.
+// Sends requests to the server. A failure is thrown as a fault: {label, message}.
 
 const STOPPED = {
   label: "Not connected",

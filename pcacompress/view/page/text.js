@@ -1,4 +1,4 @@
-// Building elements and wording. Text from an archive only ever goes in as text, never as markup.
+// Builds elements and formats text. Text from an archive is inserted as text, never as markup.
 
 export const byId = (id) => document.getElementById(id);
 
@@ -24,7 +24,7 @@ export function counted(count, noun) {
 const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone: "UTC" });
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "short", timeZone: "UTC" });
 
-// As the camera's clock showed it, whatever the time zone here.
+// Formats a date as the camera's clock showed it, whatever the viewer's time zone.
 export function dateText(taken, withTime = false) {
   const hasTime = taken.length > 10;
   const date = new Date(hasTime ? `${taken.slice(0, 19)}Z` : taken);
@@ -32,7 +32,7 @@ export function dateText(taken, withTime = false) {
   return DAY.format(date) + (hasTime && withTime ? `, ${TIME.format(date)}` : "");
 }
 
-// For matching, without regard to case or accents.
+// Removes case and accents, so that the filter ignores them.
 export function folded(text) {
   return text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
 }

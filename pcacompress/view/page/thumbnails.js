@@ -1,4 +1,4 @@
-// Fetching thumbnails: those on screen first, then those just beyond it, and no others.
+// Fetches thumbnails as they are needed: first those on screen, and then those just beyond it.
 
 import { ask } from "./requests.js";
 

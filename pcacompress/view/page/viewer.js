@@ -1,5 +1,5 @@
-// One picture at a time. Its thumbnail stands in until a copy of the screen's size arrives, and the
-// full size is fetched only once the zoom needs it.
+// Shows one open picture. Its thumbnail stands in until a copy of the screen's size arrives, and
+// the full size is fetched only when the zoom needs it.
 
 import { showBand, showDetails, showParts } from "./details.js";
 import { fetchDetails, fetchPicture, saveJpeg } from "./pictures.js";
@@ -7,7 +7,7 @@ import { byId, faultNodes } from "./text.js";
 import { Zoom } from "./zoom.js";
 
 const ZOOM_STEP = Math.SQRT2;
-const PAN_STEP = 80;
+const PAN_STEP = 80; // CSS pixels for each press of a key
 const SCREEN_SIDE = Math.min(
   Math.ceil(Math.max(screen.width, screen.height) * devicePixelRatio),
   4096,
@@ -24,7 +24,7 @@ export class Viewer {
   #image = byId("picture");
   #zoom = new Zoom(byId("stage"), this.#image, () => this.#zoomed(), (step) => this.#step(step));
 
-  // `moved` is called with each archive that comes on show.
+  // `moved` is called with each archive as it is shown.
   constructor(moved) {
     this.moved = moved;
     const clicks = {
@@ -41,7 +41,7 @@ export class Viewer {
     byId("band").addEventListener("input", () => this.#bandMoved());
     byId("array").addEventListener("change", ({ target }) => {
       this.#details = undefined;
-      this.#want({ key: this.archive.key, array: target.value });
+      this.#request({ key: this.archive.key, array: target.value });
     });
     document.addEventListener("keydown", (event) => this.#dialog.open && this.#key(event));
   }
@@ -75,11 +75,11 @@ export class Viewer {
     showParts({});
     if (!document.activeElement.offsetParent) byId("stage").focus(); // its control is now hidden
     this.moved(archive);
-    this.#want({ key: archive.key });
+    this.#request({ key: archive.key });
   }
 
   // Only one picture is fetched at a time, so a held key or a dragged slider builds up no queue.
-  async #want(part) {
+  async #request(part) {
     this.#part = part;
     this.#dialog.setAttribute("aria-busy", "true");
     this.#dialog.classList.remove("failed");
@@ -101,7 +101,7 @@ export class Viewer {
   async #load(part) {
     const details = await fetchDetails(part);
     if (part !== this.#part) return;
-    if (!this.#details) this.#introduce(details);
+    if (!this.#details) this.#setUp(details);
     const side = this.#needsFullSize ? undefined : SCREEN_SIDE;
     const { url, stretch } = await fetchPicture(part, side);
     // While the slider moves, a band that it has passed is still worth showing.
@@ -111,7 +111,7 @@ export class Viewer {
     if (part === this.#part) this.#say();
   }
 
-  #introduce(details) {
+  #setUp(details) {
     this.#details = details;
     showDetails(this.archive, details);
     showParts(details);
@@ -139,14 +139,14 @@ export class Viewer {
     const needed = !isFitted && Math.min(scale, 1) * side > SCREEN_SIDE;
     const isNew = needed && !this.#needsFullSize;
     this.#needsFullSize = needed;
-    if (isNew) this.#want({ ...this.#part });
+    if (isNew) this.#request({ ...this.#part });
   }
 
   #bandMoved(step = 0) {
     if (byId("bands").hidden) return;
     byId("band").valueAsNumber += step;
     showBand();
-    this.#want({ ...this.#part, frame: byId("band").valueAsNumber });
+    this.#request({ ...this.#part, frame: byId("band").valueAsNumber });
   }
 
   #toggleDetails() {

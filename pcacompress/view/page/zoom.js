@@ -1,9 +1,9 @@
-// Zooming and moving a picture on its stage, by wheel, mouse or fingers.
-// A scale of 1 gives each of the picture's pixels one of the screen's.
+// Zooms and moves the open picture, by wheel, mouse or fingers. The "stage" is the area that it is
+// shown in. At a scale of 1, each pixel of the picture takes one pixel of the screen.
 
-const MOST = 32;
-const SMALL_SIDE = 640; // a smaller picture may be enlarged to this to fit the window
-const SWIPE = 60;
+const LARGEST_SCALE = 32;
+const SMALL_SIDE = 640; // to fit the window, a smaller picture may be enlarged up to this side
+const SWIPE = 60; // how far a finger must move, in CSS pixels, to go to the next picture
 
 export class Zoom {
   scale = 1;
@@ -49,7 +49,7 @@ export class Zoom {
   // The point `around`, measured from the stage's centre, stays where it is.
   to(scale, around = [0, 0]) {
     const fitted = this.#fitted();
-    scale = Math.min(Math.max(scale, Math.min(fitted, 1)), Math.max(MOST, fitted));
+    scale = Math.min(Math.max(scale, Math.min(fitted, 1)), Math.max(LARGEST_SCALE, fitted));
     this.#offset = around.map((at, axis) => at + ((this.#offset[axis] - at) * scale) / this.scale);
     this.#isFitted = Math.abs(scale / fitted - 1) < 0.001;
     this.scale = scale;
