@@ -69,7 +69,7 @@ def test_a_link_to_the_originals_is_no_copy(folder):
 
 
 def undecodable(archive):
-    """It passes its checksums."""
+    """Spoil an archive so that it cannot be decoded, but still passes its checksums."""
     with Path(archive).open("rb") as stream:
         return write_archive(read_archive(stream, None).header, payload=b"\xff" * 9)
 

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
+from PIL.ExifTags import IFD, Base
 
 from pcacompress import EncodeSettings, FileError, decode, decode_many, encode, encode_many, psnr
 from pcacompress.batch.workers import as_finished
@@ -178,3 +179,15 @@ def test_stopping_leaves_no_partial_file_or_worker_and_it_resumes(folder, stop):
     assert all(name.endswith(".npz") and decode(f"out/{name}").size for name in done)
     totals = encode_many("in", "out", EncodeSettings(k=5), skip_existing=True, jobs=1)
     assert (totals.skipped, totals.written) == (len(done), 30 - len(done))
+
+
+def test_the_summary_counts_each_kind_of_metadata_that_was_left_out(run):
+    Path("tagged").mkdir()
+    for name, tags in ("a", {}), ("b", {Base.MakerNote: b"private"}):
+        exif = Image.Exif()
+        exif[IFD.Exif] = {Base.BodySerialNumber: "1234", **tags}
+        Image.fromarray(photo()).save(f"tagged/{name}.jpg", exif=exif)
+    lines = run("encode", "tagged", "-k", 2, "-j", 1).splitlines()
+    (note,) = [line for line in lines if "serial" in line]
+    assert " in 2 files, " in note
+    assert "maker notes in 1 file" in note

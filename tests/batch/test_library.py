@@ -26,7 +26,7 @@ ALBUMS = 20
 
 
 def album(pixels, word):
-    """Fifteen files."""
+    """Make an album of fifteen files."""
     tags = {"exif": camera_exif(1).tobytes(), "xmp": packet('xmp:Rating="5"', keywords(word))}
     text, still = PngImagePlugin.PngInfo(), Image.fromarray(pixels)
     text.add_text("Title", word)

@@ -215,7 +215,7 @@ def test_a_star_field_explains_its_stars_its_stretch_and_its_peak(visit):
     slide(tab, 1)
     assert (drawn(tab, "rebuilt")[20, 30] == 255).all()
     assert (drawn(tab, "component")[20, 30] == 128).all()
-    assert "bright stars) and no-data are stored exactly" in tab.inner_text("header")
+    assert "bright stars) and no-data values are stored exactly" in tab.inner_text("header")
     pattern = (
         r"run from (\S+) to (\S+), .* Black is (\S+) and white is (\S+)\. PSNR's peak is (\S+),"
     )

@@ -5,7 +5,9 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 
+from pcacompress.errors import newer
 from pcacompress.view import pictures
+from pcacompress.view.album import fault_of
 from tests.view.albums import camera_jpeg, put
 
 posix = pytest.mark.skipif(os.name != "posix", reason="it needs links and odd names")
@@ -146,3 +148,7 @@ def test_a_second_visit_decodes_nothing_until_the_file_changes(serve, album, mon
     assert serve().get("thumbnail", "a").body == first
     shutil.move(put(album, "b", camera_jpeg()), path)
     assert serve().get("thumbnail", "a").body == b"made again"
+
+
+def test_an_archive_from_a_newer_release_is_not_called_damaged():
+    assert fault_of(newer("a new method"))["label"] == "Cannot be shown"
