@@ -1,7 +1,6 @@
-"""A cube to a payload: at a quality or a rank, or at the step that meets a size or a PSNR."""
+"""Encode a cube with band PCA: at a quality, at a rank, or to a size or a PSNR."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
@@ -18,24 +17,33 @@ from pcacompress.patch.encoder.quality import step_share
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
 from pcacompress.samples.special import Window
-from pcacompress.search import seek
+from pcacompress.search import psnr_margin, seek, size_margin
 from pcacompress.settings.options import DEFAULT_QUALITY, RowSettings
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
 
 ERROR_PER_STEP = 0.21
-"""The patch codec's squared error, in steps, where it keeps everything."""
+"""The patch codec's mean squared error, in squared steps, when no coefficient is dropped."""
 _NOISE_SHARE = 0.02
-"""At a given rank, its error is this share of what the dropped components leave."""
+"""When the rank is given, the patch codec may add this share of the dropped components' error."""
 _OCTAVES = 20
 """The finest step is the range halved this many times."""
+_EXACT_STEP = 0.1
+"""At this step, integers already come back exactly."""
+_SIZE_SLACK, _PSNR_SLACK = 0.02, 0.08
+"""A trial is near enough if its margin is below this: in log bytes, and in dB."""
+_SIZE_SLOPE, _PSNR_SLOPE = 1, -5
+"""Roughly how the two margins change when the step grows by a factor of e."""
 
 
 @dataclass
 class Trial:
+    """The cube coded at one step."""
+
     payload: bytes
     picture: Picture
     basis_share: float
+    """The share of the payload's bytes that the bases take."""
     _measured: Distortion | None = None
 
     def distortion(self) -> Distortion:
@@ -58,8 +66,8 @@ class Encoder:
             pairwise(accumulate(groups, initial=0)),
         )
         magnitude = max(abs(layout.low), abs(layout.high))
-        level = 0.1 * (layout.dtype.kind != "f")  # integers come back exactly by then
-        self.finest = max(layout.span * 2.0**-_OCTAVES, magnitude * 2.0**-50, level)
+        exact = 0 if layout.dtype.kind == "f" else _EXACT_STEP
+        self.finest = max(layout.span * 2.0**-_OCTAVES, magnitude * 2.0**-50, exact)
         self.coarsest = max(4 * layout.span, self.finest)
 
     def at_step(self, step: float, k: int | None = None, progress: Progress = no_progress) -> Trial:
@@ -73,6 +81,7 @@ class Encoder:
             layout = scores_layout(
                 scores.shape, min(float(scores.min()), -1), max(float(scores.max()), 1)
             )
+            # The scores are in steps, so pick the range that makes the patch codec's step 1.
             one_step = replace(layout, percentile_range=(0, 1 / step_share(DEFAULT_QUALITY, 1)))
             payload = encoder.encode(
                 scores.reshape(layout.shape), one_step, DEFAULT_QUALITY
@@ -96,31 +105,23 @@ class Encoder:
         return self.at_step(step, k, progress)
 
     def to_size(self, most: int, progress: Progress) -> Trial:
-        """The best of at most `most` bytes, or else the smallest."""
-        start = self._picture.layout.percentile_span * step_share(DEFAULT_QUALITY, 1)
-        return self._seek(
-            lambda trial: math.log(max(most, 1) / len(trial.payload)), start, 1, 0.02, progress
-        )
+        """The most faithful payload of at most `most` bytes, or else the smallest."""
 
-    def to_psnr(self, least: float, progress: Progress) -> Trial:
-        """A small one that reaches `least` dB, or else the best."""
-        peak = self._picture.layout.peak
-
-        def spare(trial: Trial) -> float:
-            return min(trial.distortion().psnr(peak) - least, 60)
-
-        return self._seek(spare, 4 * peak * 10 ** (-least / 20), -5, 0.08, progress)
-
-    def _seek(
-        self,
-        spare: Callable[[Trial], float],
-        start: float,
-        slope: float,
-        slack: float,
-        progress: Progress,
-    ) -> Trial:
         def attempt(step: float) -> tuple[Trial, float]:
             trial = self.at_step(step)
-            return trial, spare(trial)
+            return trial, size_margin(len(trial.payload), most)
 
-        return seek(attempt, start, (self.finest, self.coarsest), slope, slack, progress)
+        start = self._picture.layout.percentile_span * step_share(DEFAULT_QUALITY, 1)
+        limits = self.finest, self.coarsest
+        return seek(attempt, start, limits, _SIZE_SLOPE, _SIZE_SLACK, progress)
+
+    def to_psnr(self, least: float, progress: Progress) -> Trial:
+        """A small payload that reaches `least` dB, or else the most faithful."""
+        peak = self._picture.layout.peak
+
+        def attempt(step: float) -> tuple[Trial, float]:
+            trial = self.at_step(step)
+            return trial, psnr_margin(trial.distortion().psnr(peak), least)
+
+        start, limits = 4 * peak * 10 ** (-least / 20), (self.finest, self.coarsest)
+        return seek(attempt, start, limits, _PSNR_SLOPE, _PSNR_SLACK, progress)

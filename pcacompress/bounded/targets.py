@@ -1,6 +1,5 @@
-"""The bound that meets a size or a PSNR."""
+"""Find the error bound at which the bounded method just meets a size or a PSNR."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -9,11 +8,14 @@ from pcacompress.archive.results import Encoded
 from pcacompress.bounded.method import encode
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Layout
-from pcacompress.search import Result, seek
+from pcacompress.search import Result, psnr_margin, seek, size_margin
 from pcacompress.settings.options import EncodeSettings
 from pcacompress.system.progress import Progress, no_progress
 
-SIZE_SLACK = 0.02
+SIZE_SLACK, _PSNR_SLACK = 0.02, 0.08
+"""A trial is near enough if its margin is below this: in log bytes, and in dB."""
+_SIZE_SLOPE, _PSNR_SLOPE = 0.5, -8.7
+"""Roughly how the two margins change when the bound grows by a factor of e."""
 
 
 def tightest_bound(
@@ -22,41 +24,46 @@ def tightest_bound(
     most: int,
     progress: Progress = no_progress,
 ) -> Result:
-    """The result at the tightest bound that fits in `most` bytes, or else at the loosest.
+    """Return the result at the tightest bound that fits in `most` bytes, or else at the loosest.
 
-    `attempt` takes a bound, and gives any codec's result and its size.
+    `attempt` encodes at a bound with any codec, and returns the result and its size in bytes.
     """
 
-    def spare(bound: float) -> tuple[Result, float]:
+    def with_margin(bound: float) -> tuple[Result, float]:
         result, size = attempt(bound)
-        return result, math.log(max(most, 1) / size)
+        return result, size_margin(size, most)
 
-    return seek(spare, layout.peak / 100, _limits(layout), 0.5, SIZE_SLACK, progress)
+    return seek(with_margin, layout.peak / 100, _limits(layout), _SIZE_SLOPE, SIZE_SLACK, progress)
 
 
 def to_size(picture: Picture, most: int, progress: Progress = no_progress) -> Encoded:
-    """At the tightest bound that fits in `most` bytes, or else at the loosest."""
+    """Encode at the tightest bound that fits in `most` bytes, or else at the loosest."""
     attempt = _attempts(picture, lambda found: len(found.data))
     return tightest_bound(attempt, picture.layout, most, progress)
 
 
 def to_psnr(picture: Picture, least: float, progress: Progress) -> Encoded:
-    """At the loosest bound that reaches `least` dB."""
+    """Encode at the loosest bound that reaches `least` dB."""
     layout, peak = picture.layout, picture.layout.peak
-    attempt = _attempts(picture, lambda found: min(found.measure().psnr(peak) - least, 60))
+    attempt = _attempts(picture, lambda found: psnr_margin(found.measure().psnr(peak), least))
+    # Errors that are spread evenly within a bound have an RMS of the bound over the root of 3.
     start = 3**0.5 * peak * 10 ** (-least / 20)
-    found = seek(attempt, start, _limits(layout), -8.7, 0.08, progress)
+    found = seek(attempt, start, _limits(layout), _PSNR_SLOPE, _PSNR_SLACK, progress)
     return replace(found, psnr=found.measure().psnr(peak))
 
 
 def _limits(layout: Layout) -> tuple[float, float]:
+    """The tightest and the loosest bound worth trying."""
     return layout.peak * 1e-9, layout.span
 
 
 def _attempts(
     picture: Picture, measure: Callable[[Encoded], Result]
 ) -> Callable[[float], tuple[Encoded, Result]]:
-    """Encodes at a bound, and measures. Integers have whole bounds, so a search repeats some."""
+    """Make a function that encodes at a bound and measures the result.
+
+    It caches its results, because bounds on integers are rounded down and so may repeat.
+    """
 
     @lru_cache(3)
     def at(bound: float) -> tuple[Encoded, Result]:

@@ -1,4 +1,7 @@
-"""Each codec of a comparison, fitted into a size: seven for a picture, and five for a cube."""
+"""The codecs that `compare` runs, and how each is made to fit a size.
+
+A picture is compared under seven codecs, and a cube under five.
+"""
 
 import math
 from collections.abc import Callable
@@ -14,14 +17,15 @@ from pcacompress.bounded.targets import SIZE_SLACK, tightest_bound, to_size
 from pcacompress.measure import peers
 from pcacompress.measure.entries import Entry, Judge
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.search import seek
+from pcacompress.search import seek, size_margin
 from pcacompress.settings.methods import Kind, Method
 from pcacompress.settings.options import EncodeSettings, Tune
 
-_BLOCK = 8  # as in JPEG
+_BLOCK = 8  # The side of block PCA's blocks, which is the same as JPEG's.
 
 Contender = Callable[[Judge, int], Entry | str]
-"""Gives its entry in at most so many bytes, or a note on why it has none."""
+"""Encodes the picture in at most a given number of bytes. Returns its row of the comparison, or a
+note that says why it has none."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +33,9 @@ class Contest:
     """How one kind of data is compared."""
 
     usual: Callable[[Tune], EncodeSettings]
-    """What sets the size for all, when none is given."""
+    """The settings whose archive sets the size for every codec, if the user gave no size."""
     contenders: Callable[[Tune, Encoded | None], list[Contender]]
-    """Also takes the archive that set the size, if one did."""
+    """Lists the codecs. It is given that archive, if there is one, so as not to encode it again."""
     peers_are_8_bit: bool
 
 
@@ -45,7 +49,7 @@ def _for_pictures(tune: Tune, usual: Encoded | None) -> list[Contender]:
         partial(_own, "row PCA", "rows"),
         partial(_own, "block PCA", "rows", block=_BLOCK),
         partial(_own, "patch PCA", "patch", tune=tune, ready=usual),
-        # Full-size colour wins for JPEG at high rates and on drawings, so it gets the better one.
+        # JPEG without chroma subsampling wins at high rates and on drawings, so both are tried.
         partial(_peer, {", 4:2:0": peers.JPEG, ", 4:4:4": peers.JPEG_444}, tune),
         partial(_peer, {"": peers.WEBP}, tune),
         partial(_peer, {"": peers.AVIF[tune]}, tune),
@@ -70,10 +74,14 @@ def _own(
     ready: Encoded | None = None,
     block: int | None = None,
 ) -> Entry:
+    """Run one of this package's methods. `ready` is its archive, if that is already made."""
     settings = EncodeSettings(method=method, max_size=max(most, 1), tune=tune, block=block)
     encoded = ready or encode_nearest(judge.picture, settings)
-    k, quality = encoded.rows and encoded.rows.k, encoded.header.quality
-    setting = f"k = {k}" if k else f"quality {quality:.0f}" if quality else ""
+    setting = ""
+    if encoded.rows and encoded.rows.k:
+        setting = f"k = {encoded.rows.k}"
+    elif encoded.header.quality:
+        setting = f"quality {encoded.header.quality:.0f}"
     if side := encoded.header.variant.block:
         setting = f"{side}x{side}, {setting}"
     return judge.entry(name, setting, len(encoded.data), _decoded(encoded.data, judge))
@@ -84,6 +92,7 @@ def _decoded(data: bytes, judge: Judge) -> Pixels:
 
 
 def _peer(variants: dict[str, peers.Peer], tune: Tune, judge: Judge, most: int) -> Entry | str:
+    """Run each variant of a peer on the picture, scaled to 8 bits, and return the best."""
     layout, first, entries = judge.picture.layout, next(iter(variants.values())), []
     if max(layout.shape) > first.longest_side:
         return f"{first.name} cannot hold a side of over {first.longest_side} pixels"
@@ -95,8 +104,9 @@ def _peer(variants: dict[str, peers.Peer], tune: Tune, judge: Judge, most: int) 
         entries.append(judge.entry(peer.name, f"quality {quality}{label}", len(data), decoded))
 
     def rank(entry: Entry) -> tuple[int, float]:
-        by_look = tune == "perceptual" and not math.isnan(entry.ssimulacra2)
-        return max(entry.size or 0, most), -(entry.ssimulacra2 if by_look else entry.psnr)
+        """Files that fit come first, and among them the one with the highest score."""
+        use_ssimulacra = tune == "perceptual" and not math.isnan(entry.ssimulacra2)
+        return max(entry.size or 0, most), -(entry.ssimulacra2 if use_ssimulacra else entry.psnr)
 
     return min(entries, key=rank)
 
@@ -141,13 +151,13 @@ def _pca_jpeg2000(judge: Judge, most: int) -> Entry:
 
     def attempt(error: float) -> tuple[tuple[int, int, Pixels], float]:
         found = peer.run(error)
-        return found, math.log(max(most, 1) / found[0])
+        return found, size_margin(found[0], most)
 
     size, k, decoded = seek(
         attempt,
-        layout.percentile_span / 200,
-        (layout.percentile_span * 1e-6, layout.span),
-        0.7,
-        SIZE_SLACK,
+        start=layout.percentile_span / 200,
+        limits=(layout.percentile_span * 1e-6, layout.span),
+        slope=0.7,
+        slack=SIZE_SLACK,
     )
     return judge.entry(peer.name, f"k = {k}", size, decoded.transpose(1, 2, 0))

@@ -1,4 +1,4 @@
-"""The ordinary codecs that this package is measured against, at their good settings."""
+"""JPEG, WebP, AVIF and JPEG XL at their good settings: the *peers* that `compare` measures."""
 
 import io
 import math
@@ -13,72 +13,108 @@ from PIL import Image
 from pcacompress.formats.read import read_picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.samples.ranges import spread_places
+from pcacompress.search import MarginModel, bracket_search, size_margin
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.threads import thread_count
 
 _FIRST_QUALITY = 70
-_USUAL_SLOPE = 0.03  # of log bytes against quality
-_TILE, _TILES = 128, 6  # the side of a sample's tiles, and how many it has each way
-_SEAMS = 1.15  # about what the edges between its tiles add to its bytes
-_NEAR, _AIM = 0.97, 0.993  # shares of the size: a slow codec's file that will do, and its goal
+_BY_QUALITY = MarginModel.linear(-0.03)  # One more point of quality takes about 3% more bytes.
+_TILE, _TILES = 128, 6  # A sample is a mosaic of 6x6 tiles, each 128 pixels square.
+_SEAMS = 1.15  # The edges between a sample's tiles multiply its size by about this much.
+_DRAFT_AIM = 0.993  # An estimate from drafts is rough, so it aims at this share of the size.
+_SLOW_SLACK, _QUICK_SLACK = 0.03, 0.001
+"""With a large picture, the margin in log bytes that is near enough for a slow or a quick codec."""
 _TO_TEN_BITS = np.rint(np.linspace(0, 1023, 256)).astype(np.uint16)
 _TO_EIGHT_BITS = np.rint(np.linspace(0, 255, 1024)).astype(np.uint8)
 
 
 @dataclass(frozen=True)
 class Peer:
-    """A codec that Pillow writes, on (H, W, 1 or 3) planes of uint8."""
+    """A codec that Pillow writes. Its pixels are uint8 arrays of shape (H, W, 1 or 3)."""
 
     name: str
     options: Mapping[str, Any]
     longest_side: int
     lowest_quality: int = 0
     highest_quality: int = 100
-    draft: Mapping[str, Any] | None = None  # options for a quick file, which only guides the search
+    # Options for a quick file that guides the search. Only slow codecs have them.
+    draft: Mapping[str, Any] | None = None
 
     def encode(self, pixels: Pixels, quality: int) -> bytes:
-        """The whole file, without metadata."""
+        """The bytes of a complete file, without metadata."""
         stream = io.BytesIO()
         image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
         image.save(stream, self.name, quality=quality, **self.options)
         return stream.getvalue()
 
     def decode(self, data: bytes, like: Pixels) -> Pixels:
-        """Planes with the shape of `like`. WebP has no grey, so it answers grey with RGB."""
+        """Decode to the shape of `like`. WebP has no grey mode, so its RGB is converted back."""
         planes = read_picture(data, ReadSettings(max_pixels=like.size)).colour
         if planes.shape == like.shape:
             return planes
         return np.asarray(Image.fromarray(planes).convert("L"))[..., None]
 
     def to_size(self, pixels: Pixels, most: int) -> tuple[int, bytes]:
-        """The highest quality that fits in `most` bytes, or else the lowest, and its file.
+        """Find the highest quality that fits in `most` bytes, or else the lowest, and its file.
 
-        For a large picture, a sample of it says which quality that is. The ratio of the whole to
-        the sample comes from a draft of each, and is then corrected by every real file. A codec
-        that is slow enough to need drafts stops at the first file within 3% of the size.
+        For a large picture, the search is steered by a small sample of it, which is quick to
+        encode. A slow codec then stops at the first file within 3% of the size.
         """
-        whole, sample = cache(partial(self.encode, pixels)), _sample(pixels)
-        low, high, best = self.lowest_quality, self.highest_quality, None
+        encode, sample = partial(self.encode, pixels), _sample(pixels)
         if sample is None:
-            return _highest(whole, most, low, high)
-        part, ratio = cache(partial(self.encode, sample)), pixels.size / sample.size
-        quality = _FIRST_QUALITY
-        if self.draft:
-            quick = replace(self, options={**self.options, **self.draft}).encode
-            quality, data = _highest(partial(quick, sample), most / ratio * _SEAMS, low, high)
-            ratio = len(quick(pixels, quality)) / len(data) / _AIM
-        while True:
-            quality = _highest(part, most / ratio, best or low, high, quality)[0]
-            size = len(whole(quality))
-            is_near = self.draft and _NEAR * most <= size <= most
-            if is_near or quality == best or (size > most and quality == low):
-                return quality, whole(quality)
-            ratio = size / len(part(quality))
-            best, high = (quality, high) if size <= most else (best, quality - 1)
+            return self._search(encode, most, _FIRST_QUALITY)
+        encode_sample = cache(partial(self.encode, sample))
+        quality, sample_most = self._estimate(pixels, sample, most)
+
+        def margin_at(tried: float) -> float:
+            return size_margin(len(encode_sample(int(tried))), sample_most)
+
+        def quality_at(margin: float) -> int:
+            nonlocal quality
+            quality, _ = self._search(encode_sample, sample_most / math.exp(margin), quality)
+            return quality
+
+        slack = _SLOW_SLACK if self.draft else _QUICK_SLACK
+        return self._search(encode, most, quality_at(0), MarginModel(margin_at, quality_at), slack)
+
+    def _estimate(self, pixels: Pixels, sample: Pixels, most: int) -> tuple[int, float]:
+        """Guess the quality at which the picture takes `most` bytes, and the sample's size then."""
+        sample_most = most * sample.size / pixels.size
+        if not self.draft:
+            return _FIRST_QUALITY, sample_most
+        draft = replace(self, options={**self.options, **self.draft}).encode
+        quality, data = self._search(partial(draft, sample), sample_most * _SEAMS, _FIRST_QUALITY)
+        return quality, _DRAFT_AIM * most * len(data) / len(draft(pixels, quality))
+
+    def _search(
+        self,
+        encode: Callable[[int], bytes],
+        most: float,
+        start: int,
+        model: MarginModel = _BY_QUALITY,
+        slack: float = 0,
+    ) -> tuple[int, bytes]:
+        """Search for the highest quality at which `encode` gives at most `most` bytes."""
+
+        def attempt(quality: float) -> tuple[tuple[int, bytes], float]:
+            data = encode(int(quality))
+            return (int(quality), data), size_margin(len(data), most)
+
+        return bracket_search(
+            attempt,
+            model,
+            start=start,
+            safe=self.lowest_quality,
+            risky=self.highest_quality,
+            slack=slack,
+            aim=0,
+            whole=True,
+            enough_trials=math.inf,
+        )
 
 
 class JpegXl(Peer):
-    """Pillow does not write it, so `imagecodecs` does."""
+    """JPEG XL goes through `imagecodecs`, because Pillow does not write it."""
 
     def encode(self, pixels: Pixels, quality: int) -> bytes:
         import imagecodecs
@@ -124,34 +160,6 @@ def _sample(pixels: Pixels) -> Pixels | None:
     return np.asarray(mosaic.reshape(_TILES * _TILE, _TILES * _TILE, -1))
 
 
-def _highest(
-    encode: Callable[[int], bytes], most: float, low: int, high: int, first: int = _FIRST_QUALITY
-) -> tuple[int, bytes]:
-    """The highest quality from `low` to `high` that fits, or else `low`, and its file."""
-    quality, best = first, None
-    seen: list[tuple[int, float]] = []
-    while True:
-        quality = min(max(quality, low), high)
-        data = encode(quality)
-        if len(data) <= most:
-            best, low = (quality, data), quality + 1
-        else:
-            high = quality - 1
-        if low > high:
-            return best or (quality, data)
-        seen.append((quality, math.log(len(data) / max(most, 1))))
-        quality = _next_quality(seen, (low + high) // 2)
-
-
-def _next_quality(seen: list[tuple[int, float]], middle: int) -> int:
-    """Follow the slope of (quality, log excess) pairs, as AVIF is too slow for plain halving."""
-    (before, was), (latest, excess) = seen[-2:] if len(seen) > 1 else seen * 2
-    slope = (excess - was) / (latest - before) if latest != before else _USUAL_SLOPE
-    if slope <= 0 and abs(excess) < _USUAL_SLOPE:  # neighbouring qualities can give one file
-        slope = _USUAL_SLOPE
-    return math.floor(latest - excess / slope) if slope > 0 and len(seen) < 6 else middle
-
-
 JPEG = Peer("JPEG", {"optimize": True}, 65500, lowest_quality=1)
 JPEG_444 = Peer("JPEG", {"optimize": True, "subsampling": "4:4:4"}, 65500, lowest_quality=1)
 WEBP = Peer("WebP", {"method": 6}, 16383, draft={"method": 2})
@@ -167,5 +175,6 @@ AVIF = {
         draft={"speed": 9},
     ),
 }
-"""By tuning. At 10 bits libavif picks `tune=iq` itself, and quality 100 would be lossless. Only
-Pillow can ask for `tune=psnr`. The others have one tuning, which for JPEG XL is perceptual."""
+"""AVIF's settings for each tuning. At 10 bits, libavif picks `tune=iq` by itself, and quality 100
+would be lossless. Only Pillow can ask for `tune=psnr`. The other peers have a single tuning, which
+for JPEG XL is perceptual."""

@@ -1,30 +1,42 @@
-"""Row PCA to a size or a PSNR: find the rank, then tune the quantiser between two ranks.
+"""Encode with row PCA to a size or a PSNR: find the rank, then adjust the quantiser's step.
 
-Neighbouring low ranks are far apart, a third in bytes from k = 3 to k = 4, so k alone would miss.
-With YCbCr, k is the rank of the strongest channel, and `Analysis.shared` gives the others theirs.
+The rank alone would miss the target, because neighbouring low ranks are far apart: k = 4 takes a
+third more bytes than k = 3. With YCbCr, k is the rank of the strongest channel, and
+`Analysis.shared` picks the ranks of the others.
 """
 
-from bisect import bisect_left
+import math
 from collections.abc import Callable
 
 from pcacompress.rows.analysis import growing_analyses
 from pcacompress.rows.trials import Trial, Trials
+from pcacompress.search import MarginModel, bracket_search, psnr_margin, size_margin
 from pcacompress.settings.options import RowSettings
 from pcacompress.system.progress import Progress, no_progress
 
-# A trial this near its target is left as it is.
-_SIZE_SLACK = 0.03
-_PSNR_SLACK = 0.1
-# How many octaves the quantiser's step may move from its usual size.
+_SIZE_SLACK, _PSNR_SLACK = 0.03, 0.05
+"""A trial is near enough if its margin is below this: in log bytes, and in dB."""
+_FIRST_RANK = 12
+_SIZE_BY_RANK, _PSNR_BY_RANK = -0.9, 6.0
+"""Roughly how the two margins change when the rank grows by a factor of e."""
 _COARSEST, _FINEST = 6.0, -3.0
-_HALVINGS = 12
-_USUAL_TRIALS = 16
+"""How many octaves the quantiser's step may move from its usual size."""
+_SIZE_BY_STEP = MarginModel.linear(0.15)
+"""An octave saves one of the six or seven bits that each number takes."""
+_PSNR_BY_STEP = MarginModel(
+    lambda octaves: -0.12 * 4**octaves, lambda margin: math.log(max(-margin / 0.12, 1), 4)
+)
+"""The quantiser's noise costs 0.12 dB at the usual step, and an octave makes it four times that."""
+_USUAL_TRIALS = 8
+"""The total that the progress bar starts with."""
+
+Margin = Callable[[Trial], float]
 
 
 class Search:
-    """Tries ranks and steps on one analysis, which grows only when a rank lies beyond it.
+    """Tries ranks and steps on one analysis, which is extended only if a higher rank is needed.
 
-    An unreachable target gives the nearest trial, so the caller must check.
+    If a target cannot be reached, the nearest trial is returned, so the caller must check.
     """
 
     def __init__(
@@ -37,66 +49,74 @@ class Search:
     def to_size(self, most: int) -> Trial:
         """The most faithful archive of at most `most` bytes."""
 
-        def spare(trial: Trial) -> float:
-            return (1 - len(trial.data) / max(most, 1)) / _SIZE_SLACK
+        def margin(trial: Trial) -> float:
+            return size_margin(len(trial.data), most)
 
-        over = self._first_rank(lambda trial: spare(trial) < 0)
-        if spare(over) >= 0:  # even full rank fits
-            return over
-        trials = []
-        if (k := over.analysis.factors.k) > 1:
-            under = self._trial(k - 1)
-            if spare(under) <= 1:
-                return under
-            trials = [under, self._tuned(k - 1, spare, safe=0, risky=_FINEST)]
-        trials.append(self._tuned(k, spare, safe=_COARSEST, risky=0))
-        fitting = [trial for trial in trials if spare(trial) >= 0]
-        return max(fitting, key=lambda trial: trial.psnr, default=trials[-1])
+        nearest = self._find_rank(margin, _SIZE_BY_RANK)
+        k, fits = nearest.analysis.factors.k, margin(nearest) >= 0
+        if self._trials.precision == "float32":  # There is no step to adjust.
+            return nearest
+        if not fits:
+            return self._find_step(k, margin, _SIZE_BY_STEP, _SIZE_SLACK, _COARSEST, 0)
+        if margin(nearest) < _SIZE_SLACK or nearest.analysis.complete:
+            return nearest
+        # The spare bytes can buy a finer step, or one more component at a coarser step.
+        finer = self._find_step(k, margin, _SIZE_BY_STEP, _SIZE_SLACK, 0, _FINEST)
+        higher = self._find_step(k + 1, margin, _SIZE_BY_STEP, _SIZE_SLACK, _COARSEST, 0)
+        fitting = [trial for trial in (nearest, finer, higher) if margin(trial) >= 0]
+        return max(fitting, key=lambda trial: trial.psnr)
 
     def to_psnr(self, least: float) -> Trial:
         """A small archive that decodes to at least `least` dB."""
 
-        def spare(trial: Trial) -> float:
-            return (trial.psnr - least) / _PSNR_SLACK
+        def margin(trial: Trial) -> float:
+            return psnr_margin(trial.psnr, least)
 
-        enough = self._first_rank(lambda trial: spare(trial) >= 0)
-        if spare(enough) <= 1:
-            return enough
-        return self._tuned(enough.analysis.factors.k, spare, safe=0, risky=_COARSEST)
+        nearest = self._find_rank(margin, _PSNR_BY_RANK)
+        if margin(nearest) < _PSNR_SLACK or self._trials.precision == "float32":
+            return nearest
+        k = nearest.analysis.factors.k
+        return self._find_step(k, margin, _PSNR_BY_STEP, _PSNR_SLACK, 0, _COARSEST)
 
-    def _trial(self, k: int, octaves: float = 0) -> Trial:
+    def _attempt(self, margin: Margin, k: int, octaves: float = 0) -> tuple[Trial, float]:
         self._done += 1
         self._progress(self._done, max(self._done + 1, _USUAL_TRIALS))
-        return self._trials.run(self._analysis.shared(k), 2**octaves)
+        trial = self._trials.run(self._analysis.shared(k), 2**octaves)
+        return trial, margin(trial)
 
-    def _first_rank(self, passes: Callable[[Trial], bool]) -> Trial:
-        """The lowest rank that passes, or else the picture's own."""
-        failed, k = 0, 6
+    def _find_rank(self, margin: Margin, slope: float) -> Trial:
+        """The rank that just meets the target at the usual step, or else the nearest rank."""
+        model = MarginModel(
+            lambda k: slope * math.log(k), lambda expected: math.exp(min(expected / slope, 30))
+        )
+        start, is_higher_safer = _FIRST_RANK, slope > 0
         while True:
-            while k > self._analysis.factors.k and not self._analysis.complete:
-                self._analysis = next(self._analyses)
-            trial = self._trial(k)
-            if passes(trial):
-                break
-            if trial.analysis.complete:
+            highest = self._analysis.factors.k
+            trial = bracket_search(
+                lambda k: self._attempt(margin, int(k)),
+                model,
+                start=start,
+                safe=highest if is_higher_safer else 1,
+                risky=1 if is_higher_safer else highest,
+                slack=0,
+                whole=True,
+                enough_trials=math.inf,
+            )
+            wants_more = margin(trial) < 0 if is_higher_safer else margin(trial) >= 0
+            if self._analysis.complete or trial.analysis.factors.k < highest or not wants_more:
                 return trial
-            failed, k = k, 2 * k
-        ranks = range(failed + 1, trial.analysis.factors.k)
-        place = bisect_left(ranks, True, key=lambda rank: passes(self._trial(rank)))
-        return self._trial(ranks[place]) if place < len(ranks) else trial
+            self._analysis = next(self._analyses)
+            start = math.ceil(model.next_setting([(highest, margin(trial))], 0))
 
-    def _tuned(self, k: int, spare: Callable[[Trial], float], safe: float, risky: float) -> Trial:
-        """Move the step from `safe` towards `risky` octaves until `spare` is from 0 to 1."""
-        best = self._trial(k, safe)
-        if self._trials.precision == "float32":  # it has no step
-            return best
-        for _ in range(_HALVINGS):
-            if spare(best) <= 1:
-                break
-            middle = (safe + risky) / 2
-            trial = self._trial(k, middle)
-            if spare(trial) >= 0:
-                best, safe = trial, middle
-            else:
-                risky = middle
-        return best
+    def _find_step(
+        self, k: int, margin: Margin, model: MarginModel, slack: float, safe: float, risky: float
+    ) -> Trial:
+        """The step that just meets the target at rank k. The limits are in octaves."""
+        return bracket_search(
+            lambda octaves: self._attempt(margin, k, octaves),
+            model,
+            start=0,
+            safe=safe,
+            risky=risky,
+            slack=slack,
+        )

@@ -1,4 +1,8 @@
-"""Encoding to a size or a PSNR: plan once near the right step, then only quantise again."""
+"""Encode with the patch codec to a size or a PSNR.
+
+Choosing the patches and their bases is slow, so it is done once, near the step that the rate model
+expects. Later trials only quantise the same coefficients again.
+"""
 
 import math
 from collections.abc import Callable
@@ -19,16 +23,16 @@ from pcacompress.patch.encoder.plan import Plan
 from pcacompress.patch.encoder.quantiser import encode_plan
 from pcacompress.patch.encoder.subject import Subject, subjects
 from pcacompress.samples.layout import Layout, Pixels
+from pcacompress.search import MarginModel, bracket_search, psnr_margin, size_margin
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads
 
 SIZE_SLACK = 0.028
 PSNR_SLACK = 0.095
-"""A search stops once it is on the right side and this near: in log bytes, and in dB."""
-REPLAN = 0.6 * EXPONENT_UNIT
-"""A plan made for a step further off than this wastes bytes."""
+"""A trial is near enough if its margin is below this: in log bytes, and in dB."""
+REUSE_WITHIN = 0.6 * EXPONENT_UNIT
+"""Patches and bases that were chosen for a step exponent further away than this waste bytes."""
 ENOUGH_TRIALS = 8
-_EXACT_PSNR = 200.0
 
 
 @dataclass(frozen=True)
@@ -38,32 +42,33 @@ class Trial:
     payload: bytes
     quality: float
     psnr: float | None
-    """Measured only when it is the target."""
+    """Measured only when the target is a PSNR."""
 
 
 class _Trials:
-    """Codes one picture at any step, keeping the latest plan."""
+    """Codes one picture at any step. It keeps the projected strips for use at nearby steps."""
 
     def __init__(self, subject: Subject) -> None:
         self._subject, self._frame, layout = subject, subject.frame, subject.layout
         self._plans: list[Plan] = []
         self.expected = rate_model.curves(subject.pixels, layout, self._frame)
-        # Whole numbers come back exactly once the step is an eighth of one. A perceptual model's
-        # steps are far coarser than that in high frequencies and in colour.
-        exact = (
-            math.log2(layout.span) + (8 if self._frame.model.perceptual else 3)
-        ) * EXPONENT_UNIT
-        self.finest = FINEST if layout.dtype.kind == "f" else min(round(exact), FINEST)
-
-    def forget(self) -> None:
-        self._plans = []
+        # Integers come back exactly once the step is 2^-3. A perceptual model needs 2^-8, because
+        # its steps are far coarser in high frequencies and in colour.
+        exact_octaves = math.log2(layout.span) + (8 if self._frame.model.perceptual else 3)
+        exact = min(round(exact_octaves * EXPONENT_UNIT), FINEST)
+        self.finest = FINEST if layout.dtype.kind == "f" else exact
 
     def run(self, step_exponent: int, measure: Callable[[Pixels], float] | None = None) -> Trial:
+        """Code the picture. With `measure`, also decode it and record the PSNR."""
         subject, frame = self._subject, with_step(self._frame, step_exponent)
-        if not self._plans or abs(step_exponent - self._frame.step_exponent) > REPLAN:
-            self._frame, self._plans = frame, []
+        # A target that is out of reach reports the result at a limit as one that can be reached.
+        # So that result must not depend on the trials before it.
+        reach = 0 if step_exponent in (0, self.finest) else REUSE_WITHIN
+        if not self._plans or abs(step_exponent - self._frame.step_exponent) > reach:
+            self._frame, self._plans = frame, []  # Free the old strips first.
             self._plans = map_threads(lambda rows: subject.plan(rows, frame), subject.strips)
-        frame = replace(frame, tilt=self._frame.tilt)  # The plans' coefficients have it in them.
+        # The coefficients were divided by the earlier tilt's steps, so keep that tilt.
+        frame = replace(frame, tilt=self._frame.tilt)
         contents = [b""] * len(self._plans)
 
         def strip(index: int) -> Strip:
@@ -87,7 +92,7 @@ def to_size(
     progress: Progress = no_progress,
     light: Light | None = None,
 ) -> Trial:
-    """The best payload of at most `most` bytes; if there is none, the smallest there is."""
+    """The most faithful payload of at most `most` bytes, or else the smallest."""
     found = _each(partial(_to_size, most), subjects(pixels, layout, light), progress)
     fitting = [trial for trial in found if len(trial.payload) <= most]
     if len(fitting) > 1:
@@ -97,13 +102,14 @@ def to_size(
 
 
 def _to_size(most: int, subject: Subject, progress: Progress) -> Trial:
-    trials, limit = _Trials(subject), math.log(max(most, 1))
+    encoder = _Trials(subject)
 
-    def attempt(step_exponent: int) -> tuple[Trial, float]:
-        trial = trials.run(step_exponent)
-        return trial, math.log(len(trial.payload))
+    def attempt(step_exponent: float) -> tuple[Trial, float]:
+        trial = encoder.run(int(step_exponent))
+        return trial, size_margin(len(trial.payload), most)
 
-    return _seek(attempt, trials, trials.expected.log_bytes, limit, -SIZE_SLACK, progress)
+    margins = math.log(max(most, 1)) - encoder.expected.log_bytes
+    return _search(attempt, encoder, margins, SIZE_SLACK, 0, encoder.finest, progress)
 
 
 def to_psnr(
@@ -114,9 +120,9 @@ def to_psnr(
     progress: Progress = no_progress,
     light: Light | None = None,
 ) -> Trial:
-    """The smallest payload that decodes to at least `least` dB; if there is none, the best.
+    """The smallest payload that decodes to at least `least` dB, or else the most faithful.
 
-    `measure` gives the PSNR of decoded pixels, with the layout's peak.
+    `measure` gives the PSNR of decoded pixels, relative to the layout's peak.
     """
     found = _each(partial(_to_psnr, least, measure), subjects(pixels, layout, light), progress)
     return min(found, key=lambda trial: (-min(trial.psnr or 0, least), len(trial.payload)))
@@ -125,62 +131,49 @@ def to_psnr(
 def _to_psnr(
     least: float, measure: Callable[[Pixels], float], subject: Subject, progress: Progress
 ) -> Trial:
-    trials, layout = _Trials(subject), subject.layout
+    encoder, layout = _Trials(subject), subject.layout
 
-    def attempt(step_exponent: int) -> tuple[Trial, float]:
-        trial = trials.run(step_exponent, measure)
-        return trial, min(trial.psnr or 0, max(least + 10, _EXACT_PSNR))
+    def attempt(step_exponent: float) -> tuple[Trial, float]:
+        trial = encoder.run(int(step_exponent), measure)
+        return trial, psnr_margin(trial.psnr or 0, least)
 
-    expected = trials.expected.psnr + 20 * math.log10(layout.peak / layout.span)
-    return _seek(attempt, trials, expected, least, PSNR_SLACK, progress)
+    margins = encoder.expected.psnr + 20 * math.log10(layout.peak / layout.span) - least
+    return _search(attempt, encoder, margins, PSNR_SLACK, encoder.finest, 0, progress)
 
 
 def _each(
     search: Callable[[Subject, Progress], Trial], ways: list[Subject], progress: Progress
 ) -> list[Trial]:
+    """Run a search for each way of coding the picture."""
     if len(ways) == 1:
         return [search(ways[0], progress)]
     return map_threads(lambda way: search(way, no_progress), ways, progress)
 
 
-def _seek(
-    attempt: Callable[[int], tuple[Trial, float]],
-    trials: _Trials,
-    curve: NDArray[np.float64],
-    limit: float,
+def _search(
+    attempt: Callable[[float], tuple[Trial, float]],
+    encoder: _Trials,
+    margins: NDArray[np.float64],
     slack: float,
+    safe: int,
+    risky: int,
     progress: Progress,
 ) -> Trial:
-    """A trial whose value lies between `limit` and `limit + slack`, or else the nearest one.
-
-    The value rises with the step exponent, about as `curve` does; each trial corrects that.
-    """
-    axis, aim = trials.expected.step_exponents, limit + slack / 2
-    low, high, expected = 0, trials.finest, aim
-    seen: list[tuple[float, float]] = []
-    best: tuple[float, Trial] | None = None
-    while True:
-        step_exponent = int(np.clip(round(np.interp(expected, curve, axis)), low, high))
-        if len(seen) >= 4 and len(seen) % 2 == 0:  # The rate model is no help here.
-            step_exponent = (low + high) // 2
-        trial, value = attempt(step_exponent)
-        seen.append((float(np.interp(step_exponent, axis, curve)), value))
-        progress(len(seen), max(len(seen) + 1, 3))
-        spare = (value - limit) / slack
-        if spare >= 0 and (best is None or spare <= best[0]):
-            best = spare, trial
-        low, high = (step_exponent + 1, high) if value < aim else (low, step_exponent - 1)
-        if low > high or (best and (best[0] <= 1 or len(seen) >= ENOUGH_TRIALS)):
-            break
-        expected = _corrected(seen, aim)
-    if best:
-        return best[1]
-    trials.forget()  # Or the end of the scale would depend on the way there.
-    return attempt(step_exponent)[0]
-
-
-def _corrected(seen: list[tuple[float, float]], aim: float) -> float:
-    """The expected value at which the true one should be `aim`, from (expected, true) pairs."""
-    (before, was), (latest, value) = seen[-2:] if len(seen) > 1 else seen * 2
-    slope = (value - was) / (latest - before) if latest != before else 1
-    return latest + (aim - value) / min(max(slope, 0.3), 3)
+    """Search over step exponents. The rate model expects `margins` at those in its curves."""
+    exponents = encoder.expected.step_exponents
+    rising = slice(None, None, 1 if safe > risky else -1)
+    model = MarginModel(
+        lambda exponent: float(np.interp(exponent, exponents, margins)),
+        lambda margin: float(np.interp(margin, margins[rising], exponents[rising])),
+    )
+    return bracket_search(
+        attempt,
+        model,
+        start=model.setting_at(slack / 2),
+        safe=safe,
+        risky=risky,
+        slack=slack,
+        whole=True,
+        enough_trials=ENOUGH_TRIALS,
+        progress=progress,
+    )
