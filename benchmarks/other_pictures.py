@@ -75,7 +75,7 @@ def badge():
 
 
 def deep(path):
-    """Halving in floating point fills the low byte with real values."""
+    """Make a 16-bit grey picture. Halving it in floating point gives the low byte real values."""
     grey = np.asarray(Image.open(path).convert("RGB"), np.float32) @ np.float32(
         [0.299, 0.587, 0.114]
     )

@@ -1,8 +1,8 @@
-"""The patch codec at its default quality, beside 10-bit AVIF and WebP at the same SSIMULACRA 2, and
-JPEG 2000 at the same PSNR.
+"""Time the patch codec against AVIF, WebP and JPEG 2000.
 
-Times are medians, in one process, from pixels in memory to bytes in memory and back. The ratios
-depend on the number of cores, which `taskset` can limit.
+It runs at its default quality. 10-bit AVIF and WebP are set to the same SSIMULACRA 2, and JPEG 2000
+to the same PSNR. Times are medians, in one process, from pixels in memory to bytes in memory and
+back. The ratios depend on the number of cores, which `taskset` can limit.
 """
 
 import io
@@ -49,7 +49,7 @@ def race(pixels, repeats, clock):
         "JPEG 2000": (partial(Jpeg2000().encode, pixels, pcacompress.psnr(pixels, ours)), opened),
     }
     runs, found = {name: [] for name in codecs}, {}
-    for _ in range(repeats):  # They take turns, so they share any noise.
+    for _ in range(repeats):  # The codecs take turns, so that any load on the machine affects all.
         for name, (encode, decode) in codecs.items():
             data, encoding = timed(encode, clock=clock)
             decoded, decoding = timed(decode, data, clock=clock)

@@ -1,4 +1,4 @@
-"""How near the patch codec, tuned for PSNR, lands to its targets, and what the search costs.
+"""Measure how near the patch codec, tuned for PSNR, comes to its targets, and how long it takes.
 
 Usage: python benchmarks/patch_targets.py FOLDER
 """
@@ -17,8 +17,8 @@ import pcacompress
 TARGETS = {"max_size": (12_000, 50_000, 150_000), "psnr": (30, 38)}
 
 
-def trial(pixels, option, target):
-    """How far on the safe side it lands, and its time over a plain encode at that quality."""
+def measure_search(pixels, option, target):
+    """The margin to the target, and the time as a multiple of a plain encode's at that quality."""
     archive, searching = timed(lambda: pcacompress.encode(pixels, tune="psnr", **{option: target}))
     quality = pcacompress.archive_info(io.BytesIO(archive)).quality
     _, plain = timed(lambda: pcacompress.encode(pixels, quality=quality, tune="psnr"))
@@ -31,7 +31,9 @@ if __name__ == "__main__":
     pictures = [np.asarray(Image.open(path)) for path in sorted(Path(sys.argv[1]).glob("*.png"))]
     pcacompress.encode(pictures[0], tune="psnr")  # loads the model
     for option, targets in TARGETS.items():
-        found = [trial(pixels, option, target) for pixels in pictures for target in targets]
+        found = [
+            measure_search(pixels, option, target) for pixels in pictures for target in targets
+        ]
         spares, ratios = zip(*found, strict=True)
         unit = "% under" if option == "max_size" else " dB over"
         print(

@@ -1,6 +1,6 @@
-"""BD-rates of the patch codec against its peers, from real files.
+"""Measure the patch codec's BD-rate against other codecs: its change in size at equal quality.
 
-python benchmarks/rate_distortion.py FOLDER [--tune psnr] [--control cosines.npz]
+Usage: python benchmarks/rate_distortion.py FOLDER [--tune psnr] [--control cosines.npz]
 
 Butteraugli needs libjxl's `butteraugli_main` on the path, and is left out without it.
 """
@@ -107,7 +107,7 @@ PEERS = {
 
 
 def point(size, picture, decoded, tune):
-    """Bytes, and each measure."""
+    """One point of a curve: the size in bytes, and then each measure of quality."""
     measures = [measure for measure, _ in MEASURES[tune].values()]
     return size, *(float(f(picture.colour, decoded, picture.layout.peak)) for f in measures)
 
@@ -119,17 +119,17 @@ def peer_curve(picture, tune, peer, qualities):
 
 
 def own_curve(picture, tune, models):
-    layout, light = picture.layout, Light() if tune == "perceptual" else None
+    layout, profile = picture.layout, Light() if tune == "perceptual" else None
     for quality in QUALITIES[tune]:
         payload = encoder.encode(
-            picture.colour, layout, quality, models=models, light=light
+            picture.colour, layout, quality, models=models, profile=profile
         ).payload
         archive = write_archive(header_for(picture, "patch", quality), payload=payload)
         yield point(len(archive), picture, decoder.decode(payload, layout, models=models), tune)
 
 
 def kept(cache, key, make):
-    """A curve, from the cache if that has it."""
+    """Load a curve from the cache, or else make it and save it there."""
     path = cache and cache / f"{hashlib.sha256(key).hexdigest()}.json"
     if path and path.exists():
         return json.loads(path.read_text())
@@ -140,7 +140,7 @@ def kept(cache, key, make):
 
 
 def curves_of(path, tune, peers, control, cache):
-    """Every codec's points for one picture. The peers see bare pixels, so ours does too."""
+    """Every codec's points for one picture. Metadata is dropped, since the peers get none."""
     picture = read_picture(read_picture(path).colour)
     with single_thread():
         curves = {OURS: list(own_curve(picture, tune, shipped_models()))}
@@ -153,7 +153,7 @@ def curves_of(path, tune, peers, control, cache):
 
 
 def rising(points, column):
-    """Quality and log bytes of the points that no smaller file beats."""
+    """The quality and log bytes of each point that is better than every smaller one."""
     sizes, quality = np.array(sorted(points))[:, [0, column]].T
     keep = np.isfinite(quality) & (quality > np.maximum.accumulate(np.r_[-np.inf, quality[:-1]]))
     return quality[keep], np.log(sizes[keep])

@@ -1,4 +1,4 @@
-"""How much added noise eight plain components keep, and eight of MNF.
+"""Compare how much added noise is left by eight components of plain PCA and by eight of MNF.
 
 Usage: python benchmarks/row_mnf.py CUBE.npy
 

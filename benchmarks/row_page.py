@@ -1,4 +1,4 @@
-"""What the rank slider's page costs to open and to move, in headless Chromium at 1920x1080.
+"""Time opening the rank slider's page and moving its slider, in headless Chromium at 1920x1080.
 
 Usage: python benchmarks/row_page.py PAGE.html...
 
@@ -39,7 +39,7 @@ def measure(tab, session, path):
         tab.goto(path.resolve().as_uri())
         tab.wait_for_selector("body[data-k]")
         opens.append(tab.evaluate("opened"))
-    tab.wait_for_timeout(3000)  # for its checkpoints
+    tab.wait_for_timeout(3000)  # Let the page finish computing its checkpoints.
     print(f"{path.name}: {path.stat().st_size / 1e6:.1f} MB, opens in", end=" ")
     print(f"{statistics.median(opens):.0f} ms", end="")
     for name, stride in ("step", 1), ("jump", 137):

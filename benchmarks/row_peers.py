@@ -1,4 +1,4 @@
-"""What one would write without this package. row_speed.py runs each as a process of its own.
+"""Plain NumPy and scikit-learn scripts for row PCA's jobs, which row_speed.py times for comparison.
 
 Usage: python benchmarks/row_peers.py encode|variance|decode|sweep|block|ycbcr|grey|mnf INPUT OUTPUT
 """
@@ -41,7 +41,7 @@ def block(source: str, output: str, side: str = "16", k: str = "40") -> None:
 
 
 def mnf(source: str, output: str) -> None:
-    """Of a (bands, height, width) array, with each band's noise found by regression."""
+    """MNF of a (bands, height, width) array, with each band's noise found by regression."""
     cube = np.load(source)
     spectra = cube.reshape(len(cube), -1).astype(np.float32)
     noise = np.linalg.inv(np.cov(spectra)).diagonal() ** -0.5

@@ -1,4 +1,4 @@
-"""Row PCA against the exact float64 result: what quantising loses, and what it saves.
+"""Compare row PCA with the exact float64 result: the PSNR lost and the bytes saved by rounding.
 
 Usage: python benchmarks/row_quality.py FOLDER
 """

@@ -1,4 +1,4 @@
-"""Whole process against whole process: row PCA beside the scripts in row_peers.py.
+"""Time row PCA's commands against the scripts in row_peers.py, each as a whole process.
 
 Usage: python benchmarks/row_speed.py PHOTO [JOB...]
 
@@ -35,7 +35,8 @@ def run(command: list[str]) -> tuple[float, float]:
 
 
 def medians(commands: list[list[str]], repeats: int) -> list[tuple[float, float]]:
-    """Each command's median time and largest memory. They take turns, so they share any noise."""
+    """Each command's median time and peak memory. They take turns, so any load affects all
+    alike."""
     rounds = [[run(command) for command in commands] for _ in range(repeats)]
     return [
         (statistics.median(seconds for seconds, _ in runs), max(memory for _, memory in runs))
@@ -57,7 +58,7 @@ def write_sizes(photo: str) -> int:
         image.reduce(2).save("small.jpg", quality=90)
         large = Image.new("RGB", (image.width * 10 // 3, image.height * 3))
         for index in range(12):
-            # Tiles that differ, or the large picture would have the rank of the small one.
+            # The tiles must differ, or the large picture would have the rank of the small one.
             tile = image.rotate(index * 2)
             large.paste(tile, (index % 4 * image.width, index // 4 * image.height))
         large.save("large.jpg", quality=85)
@@ -65,7 +66,7 @@ def write_sizes(photo: str) -> int:
 
 
 def write_cube(photo: str) -> None:
-    """As many samples as 12 MP of colour: 200 noisy bands, mixed from parts of the photo."""
+    """Write a cube of 200 noisy bands, mixed from parts of the photo, as large as a 12 MP photo."""
     random = np.random.default_rng(0)
     with Image.open(photo) as image:
         parts = np.asarray(image.resize((1500, 480))).reshape(4, 120, 1500, 3)

@@ -1,6 +1,6 @@
-"""How near row PCA lands to `max_size` and `psnr`, over a folder of photos.
+"""Measure how near row PCA comes to `max_size` and `psnr` targets, over a folder of photos.
 
-python benchmarks/row_targets.py FOLDER
+Usage: python benchmarks/row_targets.py FOLDER
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""The variants of row PCA beside JPEG: the plot and the table of docs/row-pca.md.
+"""Compare row PCA's variants with JPEG, to make the plot and the table in docs/row-pca.md.
 
 Usage: python benchmarks/row_variants.py FOLDER PLOT.png
 

@@ -10,14 +10,14 @@ from matplotlib.figure import Figure
 
 from pcacompress.patch.encoder.costs import basis_bits
 from pcacompress.patch.models import shipped_models
-from pcacompress.patch.transform.bases import expand
-from pcacompress.patch.transform.squares import from_spectra
+from pcacompress.patch.transform.squares import expand, from_spectra
 
 SHOWN, COMPONENTS = 32, 4
 
 
 def components(bases, basis, size):
-    """A patch whose only coefficient is a 1 is that component itself. Position 0 is the mean."""
+    """Draw each component by decoding a patch whose only coefficient is a 1 in its position."""
+    # Position 0 is the mean, so the components start at position 1.
     coefficients = np.eye(COMPONENTS, size * size, 1, np.float32)
     expand(coefficients, bases, basis)
     return from_spectra(coefficients, size).reshape(-1, size, size)

@@ -1,5 +1,6 @@
-"""The PCA of a group of bands, and the basis that an archive stores of it."""
+"""Run PCA on a group of a cube's bands, and round the result to the basis that is stored."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,18 +14,19 @@ from pcacompress.settings.options import Solver
 from pcacompress.system.threads import serial_blas, strips
 
 _FITTED_SAMPLES, _FITTED_ROWS = 1 << 23, 8
-"""A larger group is fitted to evenly spaced runs of this many rows."""
+"""A group with more samples than this is fitted to evenly spaced runs of this many rows."""
 MOST_COMPONENTS = 1024
-BIT_PRICE = 0.21
-"""The squared error, in steps, that the patch codec gives up to save a bit."""
+RD_LAMBDA = 0.21
+"""The patch codec's rate-distortion lambda: the squared error, in steps, that one bit is worth."""
 WEAKEST = 0.04
-"""The patch codec would keep next to nothing of a component of less variance, in squared steps."""
+"""The patch codec keeps next to nothing of a component with less variance, in squared steps."""
 _FINEST_EXPONENT = 28
+"""Components are stored with at most this many binary places."""
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """The components of some bands, over `pixels` pixels."""
+    """The PCA of a group of bands, in a cube that has this many `pixels` in each band."""
 
     bands: slice
     pca: PCA
@@ -32,11 +34,12 @@ class Analysis:
 
     @property
     def rank(self) -> int:
-        """How many components are more than rounding."""
+        """How many components are larger than floating-point error."""
         variances = self.pca.explained_variance_
         return max(int(np.count_nonzero(variances > 1e-14 * variances[0])), 1)
 
     def k_for(self, share: float) -> int:
+        """The fewest components that keep this share of the variance."""
         found = count_for_share(self.pca.explained_variance_, self.pca.total_variance_, share)
         return min(found or self.rank, self.rank)
 
@@ -48,20 +51,24 @@ class Analysis:
         return 1 - self.dropped(k) / (self.pca.total_variance_ or 1)
 
     def textbook_ratio(self, k: int) -> float:
+        """How many numbers k components and their scores take, as a share of the samples."""
         bands = len(self.pca.mean_)
         return k * (bands + self.pixels) / (bands * self.pixels)
 
     def basis(self, step: float, k: int | None = None) -> Basis:
-        """The first k components, or else those that are worth their bytes at this step."""
+        """Round the first k components for storing. Without k, keep those that are worth their
+        bytes."""
         variances = self.pca.explained_variance_[: k or self.rank] / step**2
-        # An error in a spectrum is multiplied by every pixel's score.
+        # An error in a component is multiplied by every pixel's score, so the strong components get
+        # more binary places.
         exponents = np.rint(np.log2(np.maximum(variances * self.pixels, 1)) / 2)
-        least = np.ceil(np.log2(4 * len(self.pca.mean_)) / 2) + 1  # or it would round to nothing
+        # With fewer places than this, a component could round to all zeros.
+        least = np.ceil(np.log2(4 * len(self.pca.mean_)) / 2) + 1
         exponents = exponents.clip(least, _FINEST_EXPONENT).astype(np.int32)
         whole = np.rint(np.ldexp(self.pca.components_[: len(variances)], exponents[:, None]))
         if k is None:
             bits = np.log2(1 + 2 * np.abs(whole)).sum(1) + whole.shape[1]
-            gains = (variances - WEAKEST) * self.pixels - BIT_PRICE * bits
+            gains = (variances - WEAKEST) * self.pixels - RD_LAMBDA * bits
             k = int(gains.cumsum().argmax()) + 1
         mean = np.rint(self.pca.mean_ * (MEAN_UNIT / step)).astype(np.int64)
         return Basis(step, mean, whole[:k].astype(np.int64), exponents[:k].astype(np.int64))
@@ -78,10 +85,11 @@ def analyse(
 
 
 def fitted_spectra(picture: Picture, bands: slice) -> Pixels:
-    """(pixels, bands): all of a small cube, and a share of a large one."""
+    """The (pixels, bands) spectra to fit: all of a small cube's, and a sample of a large one's."""
     height, width, count = picture.colour[..., bands].shape
     runs = strips(height, 1, _FITTED_ROWS)
-    if (stride := -(-height * width * count // _FITTED_SAMPLES)) == 1:
+    stride = math.ceil(height * width * count / _FITTED_SAMPLES)
+    if stride == 1:
         runs = [slice(None)]
     chosen = runs[min(stride, len(runs)) // 2 :: stride]
     parts = [Reference.of(picture, (rows, slice(None), bands)).colour for rows in chosen]
@@ -90,9 +98,10 @@ def fitted_spectra(picture: Picture, bands: slice) -> Pixels:
 
 
 def scores_of(samples: Pixels, basis: Basis) -> Floats:
-    """(k, height, width) in steps, from (height, width, bands) samples."""
+    """The (k, height, width) scores, in steps, of (height, width, bands) samples."""
     flat = samples.transpose(2, 0, 1).reshape(samples.shape[2], -1)
-    unmixing = np.linalg.pinv(basis.spectra()).T  # rounding has left them not quite orthogonal
+    # Rounded components are not quite orthogonal, so invert them rather than transpose them.
+    unmixing = np.linalg.pinv(basis.spectra()).T
     centre, scores = basis.mean[:, None] / MEAN_UNIT, np.empty((len(unmixing), flat.shape[1]))
     for part in strips(flat.shape[1], len(flat)):
         scores[:, part] = unmixing @ (

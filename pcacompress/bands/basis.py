@@ -1,4 +1,4 @@
-"""A group's mean spectrum and its components' spectra, and their bytes."""
+"""The stored basis of a group of bands, which is its mean spectrum and its components."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 MEAN_UNIT = 16
-"""The mean is kept in this fraction of a step."""
+"""The mean is stored in units of a step divided by this."""
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,13 @@ class Basis:
 
     step: float
     mean: Integers
-    """(bands,)"""
+    """(bands,) the mean spectrum."""
     whole: Integers
-    """(k, bands) the components, in units of two to the power of minus their exponents."""
+    """(k, bands) the components as whole numbers. Row i is in units of 2 ** -exponents[i]."""
     exponents: Integers
 
     def spectra(self) -> Floats:
+        """(k, bands) the components as floats."""
         return np.asarray(
             np.ldexp(self.whole.astype(np.float64), -self.exponents[:, None].astype(np.int32))
         )
@@ -45,10 +46,8 @@ def unpack_basis(cursor: Cursor, bands: int, pixels: int) -> Basis:
     k, (step,) = cursor.varint(), unpack_numbers(cursor, 1, np.float64)
     if not 0 < k <= min(bands, pixels) or not 0 < step <= LARGEST_FLOAT:
         raise damaged("its components are impossible")
-    mean, exponents = (
-        unpack_numbers(cursor, bands, np.int64),
-        unpack_integers(cursor, k).astype(np.int64),
-    )
+    mean = unpack_numbers(cursor, bands, np.int64)
+    exponents = unpack_integers(cursor, k).astype(np.int64)
     whole = unpack_numbers(cursor, k * bands, np.int32).astype(np.int64).reshape(k, bands)
     if not 0 <= exponents.min() <= exponents.max() <= 32:
         raise damaged("its components are impossible")

@@ -1,4 +1,4 @@
-"""From the payload, which is the blocks and then each group's basis, to samples."""
+"""Decode band PCA's payload, which holds the blocks of scores and then each group's basis."""
 
 from dataclasses import dataclass
 
@@ -18,10 +18,12 @@ from pcacompress.system.threads import strips
 
 @dataclass(frozen=True)
 class Payload:
+    """A payload, split into its parts."""
+
     layout: Layout
     blocks: list[Block]
     bases: dict[int, Basis]
-    """By the first band of their group."""
+    """Each group's basis, keyed by the group's first band."""
 
     @classmethod
     def split(cls, payload: Buffer, layout: Layout) -> "Payload":
@@ -35,7 +37,7 @@ class Payload:
 
     @property
     def k(self) -> int:
-        """Of the group that has the most."""
+        """The largest number of components in any group."""
         return max(len(basis.whole) for basis in self.bases.values())
 
     def decode(
@@ -47,26 +49,25 @@ class Payload:
 
 
 def scores_layout(shape: tuple[int, ...], low: float, high: float) -> Layout:
-    """Of (k, height, width) scores as one grey picture, each component below the one before."""
+    """The layout of (k, height, width) scores as one grey picture, each component below the
+    last."""
     return Layout(shape[0] * shape[1], shape[2], 1, np.dtype(np.float32), low, high)
 
 
 def decode_block(
     data: Buffer, basis: Basis, size: tuple[int, int], layout: Layout, k: int | None
 ) -> Pixels:
-    """(bands, height, width) samples from the first k components of a block of this size."""
+    """Decode a block of (height, width) `size` to (bands, height, width), from its first k
+    components."""
     cursor, shape = Cursor(data, "a block"), (len(basis.whole), *size)
     with np.errstate(invalid="ignore"):
         low, high = unpack_numbers(cursor, 2, np.float32).tolist()
     if range_fault(np.dtype(np.float32), low, high) or max(-low, high) > 2**40:
         raise damaged("its components' range is impossible")
-    scores = decoder.decode(cursor.rest(), scores_layout(shape, low, high)).reshape(shape[0], -1)[
-        :k
-    ]
-    spectra, centre = (
-        basis.spectra()[:k].T * basis.step,
-        basis.mean[:, None] * (basis.step / MEAN_UNIT),
-    )
+    scores = decoder.decode(cursor.rest(), scores_layout(shape, low, high))
+    scores = scores.reshape(shape[0], -1)[:k]
+    spectra = basis.spectra()[:k].T * basis.step
+    centre = basis.mean[:, None] * (basis.step / MEAN_UNIT)
     samples = np.empty((len(spectra), scores.shape[1]), layout.dtype)
     for part in strips(scores.shape[1], len(spectra)):
         values = spectra @ scores[:, part].astype(np.float64) + centre

@@ -37,7 +37,7 @@ _SIZE_SLOPE, _PSNR_SLOPE = 1, -5
 
 
 @dataclass
-class Trial:
+class CodedCube:
     """The cube coded at one step."""
 
     payload: bytes
@@ -70,7 +70,9 @@ class Encoder:
         self.finest = max(layout.span * 2.0**-_OCTAVES, magnitude * 2.0**-50, exact)
         self.coarsest = max(4 * layout.span, self.finest)
 
-    def at_step(self, step: float, k: int | None = None, progress: Progress = no_progress) -> Trial:
+    def at_step(
+        self, step: float, k: int | None = None, progress: Progress = no_progress
+    ) -> CodedCube:
         picture, step = self._picture, min(max(step, self.finest), self.coarsest)
         bases = {one.bands.start: one.basis(step, k) for one in self.analyses}
 
@@ -92,22 +94,22 @@ class Encoder:
         payload = b"".join(
             [*join_blocks(self._tiling, blocks), *(one.pack() for one in bases.values())]
         )
-        return Trial(payload, picture, 1 - sum(map(len, blocks)) / len(payload))
+        return CodedCube(payload, picture, 1 - sum(map(len, blocks)) / len(payload))
 
-    def at_quality(self, quality: float, progress: Progress) -> Trial:
+    def at_quality(self, quality: float, progress: Progress) -> CodedCube:
         return self.at_step(
             self._picture.layout.percentile_span * step_share(quality, 1), None, progress
         )
 
-    def at_rank(self, k: int, progress: Progress) -> Trial:
+    def at_rank(self, k: int, progress: Progress) -> CodedCube:
         (analysis,) = self.analyses
         step = math.sqrt(_NOISE_SHARE * analysis.dropped(k) / (k * ERROR_PER_STEP))
         return self.at_step(step, k, progress)
 
-    def to_size(self, most: int, progress: Progress) -> Trial:
+    def to_size(self, most: int, progress: Progress) -> CodedCube:
         """The most faithful payload of at most `most` bytes, or else the smallest."""
 
-        def attempt(step: float) -> tuple[Trial, float]:
+        def attempt(step: float) -> tuple[CodedCube, float]:
             trial = self.at_step(step)
             return trial, size_margin(len(trial.payload), most)
 
@@ -115,11 +117,11 @@ class Encoder:
         limits = self.finest, self.coarsest
         return seek(attempt, start, limits, _SIZE_SLOPE, _SIZE_SLACK, progress)
 
-    def to_psnr(self, least: float, progress: Progress) -> Trial:
+    def to_psnr(self, least: float, progress: Progress) -> CodedCube:
         """A small payload that reaches `least` dB, or else the most faithful."""
         peak = self._picture.layout.peak
 
-        def attempt(step: float) -> tuple[Trial, float]:
+        def attempt(step: float) -> tuple[CodedCube, float]:
             trial = self.at_step(step)
             return trial, psnr_margin(trial.distortion().psnr(peak), least)
 

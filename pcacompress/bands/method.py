@@ -1,4 +1,4 @@
-"""Band PCA, as the table of methods calls it."""
+"""Band PCA's entry points: encode a cube, decode an archive, and describe one."""
 
 from functools import partial
 
@@ -10,7 +10,8 @@ from pcacompress.picture import Picture
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings, highest_rank
 from pcacompress.system.progress import Progress
 
-_DEAR_BASIS = 0.1
+_COSTLY_BASIS = 0.1
+"""If the bases take this share of the payload, the bounded method is tried as well."""
 
 
 def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
@@ -18,31 +19,26 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
 
     by_rank = (settings.k, settings.variance) != (None, None)
     most, report = settings.most_bytes(picture.source_size), None
-    quality = (
-        None
-        if by_rank or most is not None or settings.psnr
-        else settings.quality or DEFAULT_QUALITY
-    )
-    header, encoder = (
-        header_for(picture, "bands", quality),
-        Encoder(picture, settings.rows, by_rank),
-    )
+    has_target = most is not None or settings.psnr is not None
+    quality = None if by_rank or has_target else settings.quality or DEFAULT_QUALITY
+    header = header_for(picture, "bands", quality)
+    encoder = Encoder(picture, settings.rows, by_rank)
     if quality:
-        trial = encoder.at_quality(quality, progress)
+        coded = encoder.at_quality(quality, progress)
     elif most is not None:
-        trial = encoder.to_size(room_for_payload(most, header), progress)
+        coded = encoder.to_size(room_for_payload(most, header), progress)
     elif settings.psnr:
-        trial = encoder.to_psnr(settings.psnr, progress)
+        coded = encoder.to_psnr(settings.psnr, progress)
     else:
         (analysis,) = encoder.analyses
         k = min(highest_rank(settings.k) or analysis.k_for(settings.variance or 1), analysis.rank)
-        trial = encoder.at_rank(k, progress)
+        coded = encoder.at_rank(k, progress)
         ratio = analysis.textbook_ratio(k)
         report = RowReport(k, analysis.variance_kept(k), analysis.pca.solver_, (k,), ratio)
-    psnr = trial.distortion().psnr(picture.layout.peak) if settings.psnr else None
-    data = write_archive(header, payload=trial.payload)
-    own = Encoded(header, data, trial.distortion, report, psnr)
-    if settings.method or quality or by_rank or trial.basis_share < _DEAR_BASIS:
+    psnr = coded.distortion().psnr(picture.layout.peak) if settings.psnr else None
+    data = write_archive(header, payload=coded.payload)
+    own = Encoded(header, data, coded.distortion, report, psnr)
+    if settings.method or quality or by_rank or coded.basis_share < _COSTLY_BASIS:
         return own
     return _better(own, picture, settings, progress)
 
@@ -50,8 +46,11 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
 def _better(
     own: Encoded, picture: Picture, settings: EncodeSettings, progress: Progress
 ) -> Encoded:
-    """With few pixels or much noise, the bounded method may meet a target better: it needs no
-    basis for what the bands do not share."""
+    """Try the bounded method on the same target, and return the better archive.
+
+    It can win with few pixels or much noise, because it needs no basis for what the bands do not
+    share.
+    """
     from pcacompress.bounded import targets
 
     if settings.psnr:

@@ -1,4 +1,4 @@
-"""The patch codec, as the table of methods calls it."""
+"""The patch codec's entry points: encode a picture, decode an archive, and describe one."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,7 +16,10 @@ _ICON_SIDE = 64
 
 
 def default_tune(picture: Picture) -> Tune:
-    """Deeper values are more often measurements, or are yet to be graded. Icons get enlarged."""
+    """Tune for appearance only if the picture is 8-bit, not a measurement and not an icon.
+
+    Deeper pictures are often measurements or are yet to be edited, and icons get enlarged.
+    """
     layout = picture.layout
     is_icon = max(layout.height, layout.width) <= _ICON_SIDE
     is_for_looking_at = layout.dtype == "uint8" and not picture.is_measurement
@@ -33,8 +36,8 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     colour, quality, psnr = reference.colour, settings.quality or DEFAULT_QUALITY, None
     header = header_for(picture, "patch", quality)
     tune = settings.tune or (default_tune(picture) if settings.psnr is None else "psnr")
-    light = Light.of(picture.metadata) if tune == "perceptual" else None
-    layout = widened(picture, colour) if light else layout
+    profile = Light.of(picture.metadata) if tune == "perceptual" else None
+    layout = widened(picture, colour) if profile else layout
 
     def decibels(decoded: Pixels) -> float:
         return reference.distortion(decoded).psnr(layout.peak)
@@ -44,13 +47,13 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
 
     pixels: Callable[[], Pixels] = read_back
     if (most := settings.most_bytes(picture.source_size)) is not None:
-        trial = targets.to_size(colour, layout, room_for_payload(most, header), progress, light)
+        trial = targets.to_size(colour, layout, room_for_payload(most, header), progress, profile)
         payload, quality = trial.payload, trial.quality
     elif settings.psnr is not None:
-        trial = targets.to_psnr(colour, layout, settings.psnr, decibels, progress, light)
+        trial = targets.to_psnr(colour, layout, settings.psnr, decibels, progress, profile)
         payload, quality, psnr = trial.payload, trial.quality, trial.psnr
     else:
-        coded = encoder.encode(colour, layout, quality, progress, light=light)
+        coded = encoder.encode(colour, layout, quality, progress, profile=profile)
         payload, pixels = coded.payload, coded.decoded
     header = replace(header, quality=round(quality, 2))
     data = write_archive(header, payload=payload)

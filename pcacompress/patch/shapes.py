@@ -1,9 +1,14 @@
-"""The sizes that the format fixes, and the array types that the stages pass around.
+"""The patch codec's terms, the sizes that its format fixes, and its array types.
 
-A picture is coded as one or three *planes*, in *strips* of whole *blocks*. A quadtree cuts each
-block into *patches*, the smallest of which is one *cell*. A patch's coefficients lie in *scan
-positions*, from the strongest to the weakest, and runs of those make *bands*. A quantised
-coefficient is a *level*. A patch codes its bands up to its *end of block*; the rest are 0.
+A picture is coded as one or three *planes*, which are mixtures of its colour channels. It is cut
+into horizontal *strips*, each made of whole 32x32 *blocks*. A quadtree cuts each block into square
+*patches*. The smallest patch, 4x4, is one *cell*.
+
+A patch's coefficients are listed in *scan positions*, from the usually strongest to the weakest,
+and consecutive positions are grouped into *subbands*. A quantised coefficient is a *level*. A patch
+codes its subbands up to its *end of block*, and all later levels are 0.
+
+The *step* is the quantiser's spacing. Coefficients and planes are measured in steps.
 """
 
 import numpy as np
@@ -23,16 +28,17 @@ SIZES = (32, 16, 8, 4)
 CELL = SIZES[-1]
 
 WIDEST_MEAN = 128
-"""The mean of a larger square is kept no more precisely, which bounds every level."""
+"""The means of squares larger than this are stored no more precisely, which bounds the levels."""
 
-EDGES = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
-"""Band b holds the scan positions from EDGES[b] up to EDGES[b + 1] of a patch."""
+SUBBAND_EDGES = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+"""Subband b holds a patch's scan positions from entry b up to, but not including, entry b + 1."""
 
-BANDS = len(EDGES) - 1
-BAND_OF_POSITION = np.searchsorted(EDGES, np.arange(EDGES[-1]), "right") - 1
+SUBBANDS = len(SUBBAND_EDGES) - 1
+SUBBAND_OF_POSITION = np.searchsorted(SUBBAND_EDGES, np.arange(SUBBAND_EDGES[-1]), "right") - 1
 
 CHAIN = 64
-"""Scan positions per trellis chain. A band lies inside one chain or is made of whole chains."""
+"""The trellis quantiser works on *chains* of this many scan positions. A subband either lies inside
+one chain or is made of whole chains."""
 
 
 def whole_blocks(length: int) -> int:

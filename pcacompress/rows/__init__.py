@@ -1,7 +1,8 @@
-"""Row PCA: each channel is a matrix whose columns are samples, kept to rank k.
+"""Row PCA, the textbook method: treat each channel as a matrix, and keep its first k components.
 
-Its variants arrange the picture into other matrices, and share all the rest.
+The matrix's columns are the samples. The variants (blocks, YCbCr, grey and MNF) only arrange the
+picture into other matrices, and share everything else.
 
-Planes go through `analyse` and `quantise` to named arrays, and come back through
-`read_factors` and `rebuild`.
+To encode, `analyse` decomposes the pixels and `quantise` makes the arrays that are stored. To
+decode, `read_factors` reads those arrays and `rebuild` multiplies them back into pixels.
 """

@@ -1,4 +1,4 @@
-"""One PCA for each matrix of a picture, with the columns as samples."""
+"""Run PCA on each of a picture's matrices, with the columns as samples."""
 
 import math
 from collections.abc import Iterator
@@ -18,29 +18,33 @@ from pcacompress.settings.options import DEFAULT_VARIANCE, RowSettings, Solver
 from pcacompress.system.helpers import kept_threads
 from pcacompress.system.progress import Progress, no_progress
 
-# Krylov's share of the error: about 0.01 dB.
+# The Krylov solver may add this share to the squared error, which is about 0.01 dB.
 _TOLERANCE = 2e-3
-# Below this k, passes are cheap and the tolerance falls: rough vectors would deflate worse.
+# Below this k the tolerance is tightened. Passes are cheap there, and inexact vectors would
+# compress worse.
 _LOOSEST_K = 40
 # In float32, rounding hides any component with less than about this share of the energy.
 _FLOAT32_FLOOR = 1e-5
-# A singular value bounds what its component adds to any pixel. Below this many steps it is nil.
+# A singular value bounds what its component adds to any pixel. A component that adds less than this
+# many pixel steps is dropped.
 _NEGLIGIBLE = 0.01
-# Up to this many features, one pass over many blocks beats the several that Krylov makes.
+# Up to this many features, the covariance solver's one pass over the blocks is quicker than the
+# Krylov solver's several.
 _FEW_FEATURES = 1024
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """The leading components of every matrix. An energy is a sum of squares in the matrices."""
+    """The leading components of each of P matrices. An *energy* is a sum of squares in the
+    matrices."""
 
     factors: Factors
     energies: NDArray[np.float64]  # (P, k), the squared singular values; 0 beyond a matrix's rank
     total_energy: float
     solver: Solver
-    complete: bool  # k is the picture's rank, so nothing is dropped
+    complete: bool  # k is the picture's full rank, so nothing is dropped
     gains: tuple[float, float] = 1, 1
-    """The least and the most by which an error in a matrix grows on its way into a channel."""
+    """The smallest and the largest factor by which an error in a matrix grows in the pixels."""
 
     @property
     def dropped_energy(self) -> float:
@@ -48,7 +52,7 @@ class Analysis:
 
     @property
     def variance_kept(self) -> float:
-        """The share over all channels together."""
+        """The share of the variance that is kept, over all channels together."""
         return 1 - self.dropped_energy / (self.total_energy or 1)
 
     @property
@@ -56,7 +60,7 @@ class Analysis:
         return self.factors.arrangement.textbook_ratio(self.factors.ranks)
 
     def first(self, k: int | tuple[int, ...]) -> "Analysis":
-        """Only the leading k components of each matrix. A tuple has a k for each."""
+        """Keep only the leading k components of each matrix. A tuple gives a k for each matrix."""
         factors = self.factors.first(k)
         if factors.ranks == self.factors.ranks:
             return self
@@ -64,8 +68,12 @@ class Analysis:
         return replace(self, factors=factors, energies=energies, complete=False)
 
     def shared(self, k: int) -> "Analysis":
-        """Like `first`. But with YCbCr only the strongest channel gets k components, and the
-        others get those that lower the picture's error as much as its last one does."""
+        """Keep k components, shared out between the channels where that helps.
+
+        With YCbCr, only the strongest channel gets k. The others keep the components that lower the
+        picture's error at least as much as its last one does. Otherwise this is the same as
+        `first`.
+        """
         arrangement = self.factors.arrangement
         if arrangement.to_rgb is None or (self.complete and k >= self.factors.k):
             return self.first(k)
@@ -76,7 +84,7 @@ class Analysis:
 def analyse(
     colour: Pixels, layout: Layout, settings: RowSettings, progress: Progress = no_progress
 ) -> Analysis:
-    """Decompose (H, W, C) planes. A k above their rank is lowered to it."""
+    """Decompose (H, W, C) pixels. If k is above their rank, it is lowered to the rank."""
     arrangement = Arrangement.of(layout, settings.variant)
     if settings.k is not None:
         return _analyse(colour, arrangement, ranks_for(arrangement, settings.k), settings, progress)
@@ -88,7 +96,8 @@ def analyse(
 
 
 def _fewest_for(analysis: Analysis, share: float) -> Analysis | None:
-    """The fewest components that keep this share of the variance, if there are enough."""
+    """Keep the fewest components that hold this share of the variance, or None if more are
+    needed."""
     ranks = range(1, analysis.factors.k + 1)
     kept = [analysis.shared(k).energies.sum() for k in ranks]
     k = count_for_share(np.diff(kept, prepend=0), analysis.total_energy, share)
@@ -98,7 +107,7 @@ def _fewest_for(analysis: Analysis, share: float) -> Analysis | None:
 def growing_analyses(
     colour: Pixels, layout: Layout, settings: RowSettings, progress: Progress = no_progress
 ) -> Iterator[Analysis]:
-    """Analyses of rising rank, for when k is not known ahead. The last is complete."""
+    """Yield analyses of rising rank, for when k is not known in advance. The last has full rank."""
     arrangement = Arrangement.of(layout, settings.variant)
     for k in trial_counts(settings.solver, arrangement.shape[:0:-1], _TOLERANCE):
         analysis = _analyse(colour, arrangement, ranks_for(arrangement, k), settings, progress)
@@ -108,12 +117,13 @@ def growing_analyses(
 
 
 def ranks_for(arrangement: Arrangement, k: int | tuple[int, ...]) -> tuple[int, ...]:
-    """A rank for each matrix, and none above its size. A grey picture gets the highest of three."""
+    """A rank for each matrix, capped at its size. A single matrix gets the highest of three
+    ranks."""
     count, *sides = arrangement.shape
     ranks = k if isinstance(k, tuple) else (k,)
-    return tuple(
-        min(one, *sides) for one in (ranks if len(ranks) == count else [max(ranks)] * count)
-    )
+    if len(ranks) != count:
+        ranks = (max(ranks),) * count
+    return tuple(min(one, *sides) for one in ranks)
 
 
 def solver_for(arrangement: Arrangement, k: int, solver: Solver) -> Solver:
@@ -150,7 +160,7 @@ def _analyse(
     found = (values * most > _NEGLIGIBLE * step).sum(axis=1)
     if to_rgb is None:
         found[:] = found.max()
-    full = min(features, samples - settings.center)
+    full = min(features, samples - 1 if settings.center else samples)
     complete = all(own < asked or asked >= full for own, asked in zip(found, ranks, strict=True))
     factors = Factors(basis, coefficients, mean, step, ranks, arrangement)
     factors = factors.first(tuple(np.maximum(found, 1).tolist()))
@@ -162,7 +172,10 @@ def _analyse(
 def _fit(
     matrix: Pixels, k: int, arrangement: Arrangement, settings: RowSettings
 ) -> tuple[Fit, Matrix]:
-    """The PCA of one (M, N) matrix, and the (M,) noise that its rows were divided by first."""
+    """Fit PCA to one (M, N) matrix.
+
+    Also returns the (M,) noise levels that MNF divided the rows by first. Without MNF they are 1.
+    """
     solver, pixel = solver_for(arrangement, k, settings.solver), arrangement.layout.dtype
     noise: Matrix = np.ones(len(matrix))
     if arrangement.block and solver == "covariance":
@@ -172,6 +185,7 @@ def _fit(
     if arrangement.variant.mnf:
         noise = Scatter.of(matrix).noise()
         matrix = matrix / noise[:, None]
+    # For integers of up to 16 bits, float32 is quicker and usually precise enough.
     quick = solver == "krylov" and pixel.kind != "f" and pixel.itemsize <= 2
     tolerance = _TOLERANCE * min(k / _LOOSEST_K, 1) ** 2
     for dtype in (np.float32, np.float64) if quick else (np.float64,):
@@ -184,9 +198,10 @@ def _fit(
 
 
 def _pixel_step(colour: Pixels, layout: Layout) -> float:
-    """A power of two of which every pixel is a multiple, as far as float64 can keep up.
+    """The *pixel step*: a power of two that every pixel is a multiple of, within float64's
+    precision.
 
-    Rounding to it is what lets full rank give back float pixels exactly, zeros included.
+    Rounding to it lets full rank give back float pixels exactly, zeros included.
     """
     magnitude = max(abs(layout.low), abs(layout.high))
     if layout.dtype.kind != "f" or not magnitude:

@@ -1,6 +1,6 @@
-"""How a picture becomes the matrices that PCA decomposes, and how they become a picture again.
+"""Arrange a picture into the matrices that PCA decomposes, and turn them back into a picture.
 
-This is all that the variants differ in. The columns of a matrix are always its samples.
+Row PCA's variants differ only in this. The columns of a matrix are always its samples.
 """
 
 import math
@@ -25,22 +25,22 @@ _STRIP_PIXELS = 1 << 16
 
 @dataclass(frozen=True)
 class Arrangement:
-    """A variant, applied to planes of one size."""
+    """How one variant of row PCA lays out a picture of one size as matrices."""
 
     layout: Layout
     variant: Variant
 
     @classmethod
     def of(cls, layout: Layout, variant: Variant) -> "Arrangement":
-        """The nearest that suits the picture: a grey one has no colours to convert, and no block
-        is larger than the picture."""
+        """Adapt a variant to a picture: a grey one has no colours to convert, and a block cannot be
+        larger than the picture."""
         block = variant.block and min(variant.block, layout.height, layout.width)
         colour = variant.colour if layout.channels == 3 else "rgb"
         return cls(layout, Variant(block, colour, variant.mnf))
 
     @property
     def block(self) -> int | None:
-        """The side of the blocks that are the samples. For MNF they are single pixels."""
+        """The side of the blocks that are the samples: 1 for MNF, and None if columns are."""
         return 1 if self.variant.mnf else self.variant.block
 
     @property
@@ -52,7 +52,7 @@ class Arrangement:
     def grid(self) -> tuple[int, int]:
         """How many blocks there are, down and across. Those at the edge may be cut short."""
         side = self.block or 1
-        return -(-self.layout.height // side), -(-self.layout.width // side)
+        return math.ceil(self.layout.height / side), math.ceil(self.layout.width / side)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -65,7 +65,7 @@ class Arrangement:
 
     @property
     def to_rgb(self) -> Matrix | None:
-        """(3, 3) for YCbCr: red, green and blue are these sums of the planes."""
+        """For YCbCr, the (3, 3) matrix that converts the planes to RGB. Otherwise None."""
         return _FROM_YCBCR if self.variant.colour == "ycbcr" else None
 
     @property
@@ -74,13 +74,13 @@ class Arrangement:
         return np.ones(self.shape[0]) if self.to_rgb is None else np.square(self.to_rgb).sum(0)
 
     def textbook_ratio(self, ranks: tuple[int, ...]) -> float:
-        """The numbers in `U_k` and `coefficients`, as a share of those that they stand for."""
+        """How many numbers `U_k` and `coefficients` hold, as a share of the picture's samples."""
         (_, features, samples), (height, width, channels) = self.shape, self.layout.shape
         channels = 1 if self.variant.colour == "grey" else channels
         return sum(ranks) * (features + samples) / (height * width * channels)
 
     def notes(self, asked: Variant) -> tuple[str, ...]:
-        """What the user should know of how the variant that they asked for was applied."""
+        """Notes for the user on where the result differs from the variant that they asked for."""
         notes = []
         if asked.block != self.variant.block:
             notes.append(f"the block was lowered to {self.variant.block}, the picture's short side")
@@ -89,7 +89,8 @@ class Arrangement:
         return tuple(notes)
 
     def reference(self, picture: Picture) -> Reference:
-        """What is decomposed and measured against: the picture, or else its grey in RGB."""
+        """The pixels to decompose and to measure against. For the grey variant, they are made
+        grey."""
         reference = Reference.of(picture)
         if self.variant.colour != "grey":
             return reference
@@ -104,7 +105,8 @@ class Arrangement:
         return replace(reference, colour=np.broadcast_to(plane[..., None], self.layout.shape))
 
     def matrix(self, colour: Pixels, index: int) -> Pixels:
-        """One (M, N) matrix of the (H, W, C) planes that `reference` gives."""
+        """Matrix number `index`, of shape (M, N), from the (H, W, C) pixels that `reference`
+        gives."""
         is_mixed, side, (down, across) = self.to_rgb is not None, self.block or 1, self.grid
         if not is_mixed:
             colour = colour if self.joins_channels else colour[..., index : index + 1]
@@ -126,8 +128,10 @@ class Arrangement:
         return blocks.reshape(down * across, -1).T if self.block else blocks.reshape(down, across)
 
     def channels(self, matrices: list[Matrix]) -> list[Matrix]:
-        """The (rows, W) planes of each channel, from the part of each matrix that holds those
-        rows. Whole rows of blocks come back, even beyond the foot of the picture."""
+        """Undo `matrix` for a strip: turn its part of each matrix into (rows, W) for each channel.
+
+        Whole rows of blocks come back, even where they reach below the picture.
+        """
         planes = matrices
         if (side := self.block) is not None:
             planes = [one for own in matrices for one in unblocked(own, side, self.layout.width)]
@@ -137,15 +141,15 @@ class Arrangement:
 
 
 def unblocked(matrix: Matrix, side: int, width: int) -> Matrix:
-    """(channels, rows, width) planes, from a matrix whose columns are whole rows of blocks."""
-    across = -(-width // side)
+    """Turn a matrix of blocks, which fill whole rows, into (channels, rows, width) planes."""
+    across = math.ceil(width / side)
     down = matrix.shape[1] // across
     blocks = matrix.reshape(side, side, -1, down, across).transpose(2, 3, 0, 4, 1)
     return blocks.reshape(-1, down * side, across * side)[..., :width]
 
 
 def arithmetic(pixel: np.dtype[Any]) -> type[np.floating[Any]]:
-    """The type that is precise enough to compute with such pixels."""
+    """The narrowest float type that is precise enough to compute with pixels of this type."""
     return np.float32 if pixel.itemsize == 1 else np.float64
 
 

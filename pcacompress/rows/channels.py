@@ -1,4 +1,4 @@
-"""Working on a picture's channels all at once."""
+"""Run a function on each of a picture's channels, making the best use of the cores."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,11 +15,12 @@ _SMALL_PIXELS = 1 << 22
 def map_channels(
     function: Callable[[int], Result], shape: tuple[int, ...], progress: Progress = no_progress
 ) -> list[Result]:
-    """For (channels, M, N) matrices: one thread for each channel, and a share of any further cores.
+    """Call `function` with each channel's number, for matrices of shape (channels, M, N).
 
-    LAPACK gains little from threads on a small matrix, and `map_threads` would leave one of two
-    cores idle for the whole of the third channel. Large channels go in turn instead: each keeps
-    the cores busy by itself, in a third of the memory.
+    Small matrices get a thread each and share any further cores. LAPACK gains little from threads
+    on them, and `map_threads` would leave one of two cores idle during the third channel. Large
+    matrices are taken in turn instead: each keeps the cores busy by itself, in a third of the
+    memory.
     """
     cores, channels = thread_count(), shape[0]
     if shape[1] * shape[2] > _SMALL_PIXELS:

@@ -1,4 +1,4 @@
-"""The factors of a picture: read from an archive's arrays, and multiplied back into pixels."""
+"""Read a picture's PCA factors from an archive's arrays, and multiply them back into pixels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -23,14 +23,17 @@ _CUBE_STRIP_SAMPLES = 1 << 21
 
 @dataclass(frozen=True)
 class Factors:
-    """Matrix p is `basis[p].T @ coefficients[p] + mean[p][:, None]`. In plain row PCA, that is
-    channel p before it is rounded and clipped."""
+    """The low-rank factors of a picture's P matrices.
+
+    Matrix p is `basis[p].T @ coefficients[p] + mean[p][:, None]`. In plain row PCA, that is channel
+    p before it is rounded and clipped.
+    """
 
     basis: Matrix  # (P, k, M): U_k, one vector to a row
     coefficients: Matrix  # (P, k, N)
     mean: Matrix  # (P, M)
     pixel_step: float  # pixels are rounded to multiples of this; 1 for integers
-    ranks: tuple[int, ...]  # of each matrix, whose vectors beyond that count for nothing
+    ranks: tuple[int, ...]  # each matrix's rank; its vectors beyond that are ignored
     arrangement: Arrangement
 
     @property
@@ -40,11 +43,11 @@ class Factors:
 
     @property
     def kept(self) -> NDArray[np.bool_]:
-        """(P, k) which vectors count."""
+        """(P, k) whether each vector is within its matrix's rank."""
         return np.arange(self.k) < np.array(self.ranks)[:, None]
 
     def first(self, k: int | tuple[int, ...]) -> "Factors":
-        """Only the leading k components of each matrix. A tuple has a k for each."""
+        """Keep only the leading k components of each matrix. A tuple gives a k for each matrix."""
         wanted = k if isinstance(k, tuple) else (k,) * len(self.ranks)
         if len(wanted) != len(self.ranks):
             raise OptionError("this archive holds one matrix, so give one k")
@@ -62,7 +65,8 @@ class Factors:
         )
 
     def lines(self, chosen: slice) -> "Factors":
-        """The factors of a shorter picture, made of some of its rows, or of its rows of blocks."""
+        """The factors of a shorter picture made of the chosen rows, or the chosen rows of
+        blocks."""
         whole = self.arrangement
         height = len(_rows_of(whole, chosen))
         part = replace(
@@ -75,7 +79,8 @@ class Factors:
 
 
 def stored_ranks(array: Callable[[str], NDArray[Any]], arrangement: Arrangement) -> tuple[int, ...]:
-    """The rank of each of an archive's matrices. A vector that only fills a row has scale 0."""
+    """The rank of each of an archive's matrices. Vectors that are only padding have a scale of
+    0."""
     (count, features, samples), scales = arrangement.shape, array("U_k_scale")
     if scales.size % count or not 1 <= scales.size // count <= min(features, samples):
         raise damaged("its number of components does not fit the picture's size")
@@ -118,7 +123,7 @@ def read_factors(array: Callable[[str], NDArray[Any]], arrangement: Arrangement)
 
 
 def rebuild(factors: Factors) -> Pixels:
-    """The (H, W, C) planes, in the layout's type and range."""
+    """Multiply the factors into (H, W, C) pixels, in the picture's type and range."""
     planes = factors.arrangement.layout.empty()
 
     def store(rows: slice, channel: int, values: Pixels) -> None:
@@ -151,10 +156,13 @@ def _rows_of(arrangement: Arrangement, lines: slice) -> NDArray[np.intp]:
 
 
 def _each_strip(factors: Factors, use: Callable[[slice, int, Pixels], Result]) -> list[Result]:
-    """Hand each strip of each channel to `use`, as floats that hold the final pixel values."""
+    """Rebuild the picture in strips, and call `use` with each strip's rows, channel and pixels.
+
+    The pixels are already rounded and clipped, but are still held as floats.
+    """
     arrangement, layout = factors.arrangement, factors.arrangement.layout
     dtype, side, (down, across) = arithmetic(layout.dtype), arrangement.block or 1, arrangement.grid
-    # The mean rides along as one more component, which saves a pass over the pixels.
+    # The mean is treated as one more component, which saves a pass over the pixels.
     ones = np.ones_like(factors.coefficients[0, :1])
     pairs = [
         (
@@ -184,6 +192,7 @@ def _each_strip(factors: Factors, use: Callable[[slice, int, Pixels], Result]) -
 
 
 def _as_pixels(values: Matrix, factors: Factors, layout: Layout) -> Pixels:
+    """Round and clip rebuilt values. `values` may be overwritten."""
     if layout.dtype.kind != "f":
         np.rint(values, out=values).clip(layout.low, layout.high, out=values)
         return values

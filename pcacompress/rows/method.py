@@ -1,4 +1,4 @@
-"""Row PCA, as the table of methods calls it."""
+"""Row PCA's entry points: encode a picture, decode an archive, and describe one."""
 
 from dataclasses import replace
 
@@ -15,29 +15,31 @@ _ARRAYS = ("U_k", "coefficients", "mean")
 
 def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
     from pcacompress.rows.analysis import analyse, ranks_for
-    from pcacompress.rows.targets import Search
+    from pcacompress.rows.targets import TargetSearch
     from pcacompress.rows.trials import Trials
 
     rows = settings.rows
     arrangement = Arrangement.of(picture.layout, rows.variant)
     if rows.variance == 1 or min(ranks_for(arrangement, rows.k or 0)) == min(arrangement.shape[1:]):
-        picture = replace(picture, hidden=None)  # full rank is asked for to get everything back
-    trials = Trials.of(picture, rows)
+        # Full rank is meant to give everything back, so keep the colours under transparent pixels
+        # too.
+        picture = replace(picture, hidden=None)
+    encoder = Trials.of(picture, rows)
     if (most := settings.most_bytes(picture.source_size)) is not None:
-        trial = Search(trials, rows, progress).to_size(most)
+        coded = TargetSearch(encoder, rows, progress).to_size(most)
     elif settings.psnr is not None:
-        trial = Search(trials, rows, progress).to_psnr(settings.psnr)
+        coded = TargetSearch(encoder, rows, progress).to_psnr(settings.psnr)
     else:
-        trial = trials.run(analyse(trials.reference.colour, picture.layout, rows, progress))
-    found, factors = trial.analysis, trial.analysis.factors
+        coded = encoder.run(analyse(encoder.reference.colour, picture.layout, rows, progress))
+    found, factors = coded.analysis, coded.analysis.factors
     return Encoded(
-        trials.header,
-        trial.data,
-        lambda: trial.error,
+        encoder.header,
+        coded.data,
+        lambda: coded.error,
         RowReport(
             factors.k, found.variance_kept, found.solver, factors.ranks, found.textbook_ratio
         ),
-        psnr=None if settings.psnr is None else trial.psnr,
+        psnr=None if settings.psnr is None else coded.psnr,
         keeps_hidden=picture.hidden is None,
         notes=arrangement.notes(rows.variant),
     )
@@ -67,7 +69,10 @@ def describe(archive: Archive) -> Description:
 
 
 def _with_whole_blocks(archive: Archive, arrangement: Arrangement) -> Archive:
-    """A member may be as large as the picture, with the blocks at its edges filled out."""
+    """Widen the archive's layout to whole blocks.
+
+    The layout limits how large a stored array may be, and blocks at the edges are padded.
+    """
     height, width = (count * (arrangement.block or 1) for count in arrangement.grid)
     layout = replace(arrangement.layout, height=height, width=width)
     return replace(archive, header=replace(archive.header, layout=layout))

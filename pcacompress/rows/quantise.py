@@ -1,7 +1,7 @@
-"""Factors as small integers, with just enough noise to go unnoticed beside the truncation.
+"""Round the factors to small integers, adding only a little to the error of dropping components.
 
-Rounding a coefficient to a step d adds d^2 / 12 to the picture's squared error. An error in
-vector i of U_k is multiplied by the singular value s_i, so a step of d / s_i there adds the same.
+Rounding a coefficient to a step d adds d^2 / 12 to the picture's squared error. An error in vector
+i of U_k is multiplied by the singular value s_i, so a step of d / s_i there adds the same.
 """
 
 import math
@@ -18,25 +18,28 @@ from pcacompress.settings.options import Precision
 
 Arrays = dict[str, NDArray[Any]]
 
-# Added squared error as a share of truncation's: aimed at (0.12 dB), and accepted (0.13 dB).
+# The squared error that rounding adds, as a share of that from dropping components: the aim (0.12
+# dB), and the most that is accepted (0.13 dB).
 _NOISE_SHARE = 0.028
 _MOST_NOISE_SHARE = 0.030
 _UNCHECKED_PSNR = 60  # beyond this, rounding to whole pixels makes the share erratic
-_CHECKED_PIXELS = 1 << 17
+_CHECKED_PIXELS = 1 << 17  # about how many pixels the added error is measured on
 _MOST_TRIES = 12
-# At this d, in pixel steps, a pixel is off by half a step only eight standard deviations out.
+# At this d, in pixel steps, an error of half a pixel step is eight standard deviations out, so full
+# rank gives the pixels back exactly.
 _LOSSLESS_STEP = 0.15
-# Deflate spends over a bit more on a number in int16, which is what a step this much finer
-# costs. Up to here it pays to squeeze the widest vectors into int8 and refine all the others.
+# Deflate spends over a bit more on a number in int16 than in int8, which is the cost of a step this
+# many times finer. So it pays to coarsen the widest vectors until they fit in int8, as long as the
+# others need refining by no more than this to make up for it.
 _INT8_PRICE = 2.5
 
 
 def quantise(
     analysis: Analysis, colour: Pixels, precision: Precision, coarseness: float = 1
 ) -> Arrays:
-    """The archive's arrays for this analysis of the (H, W, C) planes `colour`.
+    """Make the archive's arrays from an analysis of the (H, W, C) pixels `colour`.
 
-    A `coarseness` other than 1 multiplies the step, for a target that lies between two ranks.
+    `coarseness` multiplies the step, to meet a target that lies between two ranks.
     """
     factors, arrangement = analysis.factors, analysis.factors.arrangement
     if precision == "float32":
@@ -45,9 +48,10 @@ def quantise(
     count = sum(factors.ranks) * (features + samples) + factors.mean.size
     step = math.sqrt(12 * _NOISE_SHARE * analysis.dropped_energy / count)
     step = max(step, _LOSSLESS_STEP * factors.pixel_step / analysis.gains[1])
-    # Clipping, and small pictures, stray from the model of noise, so check it on some rows.
-    pixels = layout.height * layout.width * -(-layout.channels // 3)
-    stride = max(1, pixels // _CHECKED_PIXELS) | 1
+    # Clipping and small pictures make the real error differ from the formula, so check it on some
+    # rows.
+    pixels = layout.height * layout.width * math.ceil(layout.channels / 3)
+    stride = max(1, pixels // _CHECKED_PIXELS) | 1  # odd, to avoid patterns in the picture
     ideal = measure(factors, colour, stride).squared_error
     for _ in range(_MOST_TRIES):
         arrays = _quantised(analysis, step)
@@ -64,7 +68,7 @@ def quantise(
 def _quantised(analysis: Analysis, step: float) -> Arrays:
     factors, least_gain = analysis.factors, analysis.gains[0]
     count, features, samples = factors.arrangement.shape
-    # The floor keeps a vector too weak to matter from being rounded into a wholly different one.
+    # The lower limit keeps a very weak vector from being rounded into a wholly different one.
     gains = np.maximum(np.sqrt(analysis.energies)[..., None], step * math.sqrt(features))
     gains = gains[factors.kept] / least_gain
     # A power of two, so that a mean that is a whole number stays one.
@@ -79,17 +83,21 @@ def _quantised(analysis: Analysis, step: float) -> Arrays:
 
 
 def _kept_vectors(factors: Factors) -> tuple[Matrix, Matrix]:
-    """The rows of `basis` and of `coefficients` that count, from all the matrices in turn."""
+    """The rows of `basis` and of `coefficients` that are within their matrix's rank."""
     return factors.basis[factors.kept], factors.coefficients[factors.kept]
 
 
 def _extents(vectors: Matrix) -> Matrix:
+    """The largest magnitude in each vector, as a column."""
     extents: Matrix = np.maximum(vectors.max(axis=-1), -vectors.min(axis=-1))[..., None]
     return extents
 
 
 def _steps(extents: Matrix, step: float) -> Matrix:
-    """A step for each vector, as noisy in all as `step`, that fits them in int8 if that pays."""
+    """A step for each vector. Together they add as much error as `step` would.
+
+    If it pays, the widest vectors get coarser steps that fit them in int8, and the rest finer ones.
+    """
     least = extents / np.iinfo(np.int8).max
     fine = step * np.geomspace(1, 1 / _INT8_PRICE, 128)
     noise = np.square(np.maximum(least.reshape(-1, 1), fine)).mean(axis=0)
@@ -98,9 +106,10 @@ def _steps(extents: Matrix, step: float) -> Matrix:
 
 
 def _integers(vectors: Matrix, steps: Matrix) -> tuple[NDArray[Any], Matrix]:
-    """The vectors in the narrowest integer type, and their scales."""
+    """Round the vectors to their steps. Returns them in the narrowest integer type, and the
+    steps."""
     fraction, exponent = np.frexp(steps)
-    scale = np.ldexp(np.ceil(fraction * 512) / 512, exponent)  # short, so that it deflates
+    scale = np.ldexp(np.ceil(fraction * 512) / 512, exponent)  # few digits, so that it compresses
     levels = vectors / scale
     np.rint(levels, out=levels)
     return levels.astype(np.min_scalar_type(-1 - int(_extents(levels).max()))), scale
@@ -118,7 +127,7 @@ def _unquantised(factors: Factors) -> Arrays:
 
 
 def _named(factors: Factors, **pairs: tuple[NDArray[Any], Matrix]) -> Arrays:
-    """Each array beside its scales. Zeros fill the rows of a matrix of lower rank than the rest."""
+    """Name each array and its scales. A matrix of lower rank than the rest is padded with zeros."""
 
     def by_matrix(vectors: NDArray[Any]) -> NDArray[Any]:
         rows = np.zeros((*factors.kept.shape, vectors.shape[1]), vectors.dtype)
@@ -131,6 +140,6 @@ def _named(factors: Factors, **pairs: tuple[NDArray[Any], Matrix]) -> Arrays:
     layout, block = factors.arrangement.layout, factors.arrangement.block
     if layout.dtype.kind == "f":
         arrays["pixel_step"] = np.array(factors.pixel_step)
-    if block:  # for those who read the archive with NumPy, and not its header
+    if block:  # for people who read the archive with NumPy, and so do not see its header
         arrays["grid"] = np.array([layout.height, layout.width, block], np.int64)
     return arrays

@@ -33,17 +33,17 @@ _USUAL_TRIALS = 8
 Margin = Callable[[Trial], float]
 
 
-class Search:
+class TargetSearch:
     """Tries ranks and steps on one analysis, which is extended only if a higher rank is needed.
 
     If a target cannot be reached, the nearest trial is returned, so the caller must check.
     """
 
     def __init__(
-        self, trials: Trials, settings: RowSettings, progress: Progress = no_progress
+        self, encoder: Trials, settings: RowSettings, progress: Progress = no_progress
     ) -> None:
-        self._trials, self._progress, self._done = trials, progress, 0
-        self._analyses = growing_analyses(trials.reference.colour, trials.header.layout, settings)
+        self._encoder, self._progress, self._done = encoder, progress, 0
+        self._analyses = growing_analyses(encoder.reference.colour, encoder.header.layout, settings)
         self._analysis = next(self._analyses)
 
     def to_size(self, most: int) -> Trial:
@@ -54,7 +54,7 @@ class Search:
 
         nearest = self._find_rank(margin, _SIZE_BY_RANK)
         k, fits = nearest.analysis.factors.k, margin(nearest) >= 0
-        if self._trials.precision == "float32":  # There is no step to adjust.
+        if self._encoder.precision == "float32":  # There is no step to adjust.
             return nearest
         if not fits:
             return self._find_step(k, margin, _SIZE_BY_STEP, _SIZE_SLACK, _COARSEST, 0)
@@ -73,7 +73,7 @@ class Search:
             return psnr_margin(trial.psnr, least)
 
         nearest = self._find_rank(margin, _PSNR_BY_RANK)
-        if margin(nearest) < _PSNR_SLACK or self._trials.precision == "float32":
+        if margin(nearest) < _PSNR_SLACK or self._encoder.precision == "float32":
             return nearest
         k = nearest.analysis.factors.k
         return self._find_step(k, margin, _PSNR_BY_STEP, _PSNR_SLACK, 0, _COARSEST)
@@ -81,7 +81,7 @@ class Search:
     def _attempt(self, margin: Margin, k: int, octaves: float = 0) -> tuple[Trial, float]:
         self._done += 1
         self._progress(self._done, max(self._done + 1, _USUAL_TRIALS))
-        trial = self._trials.run(self._analysis.shared(k), 2**octaves)
+        trial = self._encoder.run(self._analysis.shared(k), 2**octaves)
         return trial, margin(trial)
 
     def _find_rank(self, margin: Margin, slope: float) -> Trial:

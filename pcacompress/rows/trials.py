@@ -1,4 +1,4 @@
-"""From an analysis to a real archive and its real error."""
+"""Turn an analysis into an archive, and measure that archive's real size and error."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ from pcacompress.settings.options import Precision, RowSettings
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """Makes archives, under one header, from analyses of one picture."""
+    """Makes archives of one picture from analyses of it, at any rank."""
 
     reference: Reference
     arrangement: Arrangement
@@ -29,38 +29,39 @@ class Trials:
         return cls(arrangement.reference(picture), arrangement, settings.precision, header)
 
     def run(self, analysis: Analysis, coarseness: float = 1) -> "Trial":
-        """Trying another k needs only `analysis.first(k)`."""
+        """Quantise an analysis. For another k, pass `analysis.first(k)`."""
         arrays = quantise(analysis, self.reference.colour, self.precision, coarseness)
         return Trial(self, analysis, arrays)
 
 
 class Trial:
-    """The picture at one rank and one step. Each figure is worked out when first asked for."""
+    """The picture at one rank and one step. Its bytes and error are computed when first needed."""
 
-    # Before Python 3.12, `cached_property` would let only one thread work at a time.
+    # These are cached by hand, because before Python 3.12 `cached_property` lets only one thread
+    # work at a time.
     _data: bytes | None = None
     _error: Distortion | None = None
 
-    def __init__(self, trials: Trials, analysis: Analysis, arrays: Arrays) -> None:
-        self._trials, self.analysis, self._arrays = trials, analysis, arrays
+    def __init__(self, encoder: Trials, analysis: Analysis, arrays: Arrays) -> None:
+        self._encoder, self.analysis, self._arrays = encoder, analysis, arrays
 
     @property
     def data(self) -> bytes:
         if self._data is None:
-            self._data = write_archive(self._trials.header, arrays=self._arrays)
+            self._data = write_archive(self._encoder.header, arrays=self._arrays)
         return self._data
 
     @property
     def stored(self) -> Factors:
         """The factors as a decoder reads them."""
-        return read_factors(self._arrays.__getitem__, self._trials.arrangement)
+        return read_factors(self._arrays.__getitem__, self._encoder.arrangement)
 
     @property
     def error(self) -> Distortion:
         if self._error is None:
-            self._error = measure(self.stored, self._trials.reference.original)
+            self._error = measure(self.stored, self._encoder.reference.original)
         return self._error
 
     @property
     def psnr(self) -> float:
-        return self.error.psnr(self._trials.header.layout.peak)
+        return self.error.psnr(self._encoder.header.layout.peak)

@@ -1,4 +1,4 @@
-"""Training the patch codec's models: `python -m pcacompress.training FOLDER`.
+"""Train the patch codec's models. Run it as `python -m pcacompress.training FOLDER`.
 
-`schedule` gives the order of the stages. Only `networks/` uses PyTorch.
+schedule.py gives the order of the stages. Only `networks/` uses PyTorch.
 """

@@ -1,3 +1,5 @@
+"""Run the training command."""
+
 from pcacompress.training.command import train
 
 train(prog_name="python -m pcacompress.training")

@@ -1,4 +1,4 @@
-"""`python -m pcacompress.training`, a tool for the codec's own developers."""
+"""The command `python -m pcacompress.training`, a tool for the codec's own developers."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,7 +24,7 @@ _EXTRA = ("torch", "pytorch_optimizer")
     type=click.FloatRange(0, min_open=True),
     default=1.0,
     show_default=True,
-    help="Scales the numbers of crops and of steps.",
+    help="Multiply the numbers of crops and of training steps by this.",
 )
 @click.option(
     "--role",
@@ -35,7 +35,7 @@ _EXTRA = ("torch", "pytorch_optimizer")
     help="Train only this model; may be repeated.",
 )
 @click.option("--cosines", is_flag=True, help="Keep a fixed DCT in place of the bases.")
-@click.option("--manifest", type=Path, help="Use just the pictures listed here, if unchanged.")
+@click.option("--manifest", type=Path, help="Use only the pictures listed here, and check them.")
 @click.option("--check", is_flag=True, help="Only check FOLDER against --manifest.")
 def train(
     folder: Path,

@@ -1,4 +1,4 @@
-"""From trained floats to the integer arrays that a model stores."""
+"""Convert trained floats to the integer arrays that a model stores."""
 
 from typing import Any
 
@@ -17,15 +17,16 @@ HIDDEN_UNIT = 64
 def fixed(
     values: NDArray[Any], unit: float, dtype: type[np.integer[Any]] = np.int16
 ) -> NDArray[Any]:
-    """Fixed-point numbers, saturating."""
+    """Multiply by `unit` and round to integers, clipping at the limits of `dtype`."""
     limits = np.iinfo(dtype)
     return np.asarray(np.rint(values * unit).clip(limits.min, limits.max), dtype, order="C")
 
 
 def exact_layer(name: str, matrix: Floats, bias: Floats, largest_input: int) -> Arrays:
-    """The integer arrays of an exact layer. An output whose sums could pass 2^24 is shrunk.
+    """Convert a layer to the integer arrays of an exact layer.
 
-    Half is added to the bias so that the floor that follows rounds to nearest.
+    Any output whose sums could pass 2^24 is scaled down. A half is added to the bias, so that when
+    the codec rounds down, it gets the nearest whole number.
     """
     reach = WEIGHT_UNIT * (largest_input * np.abs(matrix).sum(-2) + np.abs(bias) + 1)
     shrink = np.minimum(0.99 * 2**24 / reach, 1)
@@ -36,5 +37,6 @@ def exact_layer(name: str, matrix: Floats, bias: Floats, largest_input: int) -> 
 
 
 def exact_output(name: str, matrix: Floats, bias: Floats) -> Arrays:
-    """An exact output layer from one trained on hidden values and outputs in natural units."""
+    """Convert an output layer that was trained without HIDDEN_UNIT and OUTPUT_UNIT to an exact
+    one."""
     return exact_layer(name, matrix * (OUTPUT_UNIT / HIDDEN_UNIT), bias * OUTPUT_UNIT, HIDDEN_TOP)

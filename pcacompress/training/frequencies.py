@@ -1,4 +1,4 @@
-"""Tables that come from counting each context's symbols."""
+"""Count each context's symbols, and make the model's probability tables from the counts."""
 
 from typing import Any
 
@@ -15,19 +15,23 @@ from pcacompress.patch.bitstream.channel import (
 from pcacompress.patch.bitstream.chunks import STATIC_TOTAL, STATIC_VALUES, padded_chunk
 from pcacompress.patch.bitstream.contexts import SCALE_OF_ONE, SCALES, SCALES_PER_NAT
 from pcacompress.patch.bitstream.strip import Strip
-from pcacompress.patch.encoder.plan import Plan
+from pcacompress.patch.encoder.projection import Projection
 from pcacompress.patch.encoder.quantiser import Quantiser
 from pcacompress.patch.encoder.trellis import RATE_UNIT, TABLE_STEPS
 from pcacompress.patch.shapes import Bytes, Mask
 from pcacompress.training.fixed_point import Arrays, fixed
 
 PRIOR_WEIGHT = 300
+"""The prior distribution counts as at least this many symbols in each context."""
 RATED_SYMBOLS = TABLE_STEPS // 2 + 4
+"""The trellis needs the bits of the symbols below this."""
 LEAST_COUNT = 3
+"""The least count of a value that a static table allows at all."""
 
 
-class Tally:
-    """A channel that only counts. The last column counts all that is too large for the others."""
+class CountingChannel:
+    """A channel that only counts symbols. The last column counts all those too large for the
+    others."""
 
     def __init__(self) -> None:
         self.counts = np.zeros((CONTEXTS, STATIC_VALUES + 1), np.int64)
@@ -41,16 +45,17 @@ class Tally:
         return bits
 
 
-def count(plan: Plan) -> tuple[NDArray[np.int64], Strip]:
-    """A `Tally`'s counts for one plan's coefficients, and the quantised strip."""
-    tally, quantiser = Tally(), Quantiser(plan, plan.frame)
-    for _ in plan.unquantised:
+def count(projection: Projection) -> tuple[NDArray[np.int64], Strip]:
+    """Quantise a projection. Returns the counts of its symbols by context, and the quantised
+    strip."""
+    tally, quantiser = CountingChannel(), Quantiser(projection, projection.header)
+    for _ in projection.unquantised:
         quantiser.exchange_plane(tally)
     return tally.counts, quantiser.strip
 
 
 def tables(counts: NDArray[Any]) -> Arrays:
-    """The trellis's table of bits, the order of the contexts, and the static tables."""
+    """Make the trellis's table of bits, the order of the contexts, and the static tables."""
     even = np.exp((np.arange(SCALES) + 0.5 - SCALE_OF_ONE) / SCALES_PER_NAT)
     flags = np.exp(-(np.arange(FLAGS)[::-1] + 0.5) / FLAGS_PER_NAT)
     # Where there is little to count, a geometric distribution with the predicted mean stands in.
@@ -69,7 +74,8 @@ def tables(counts: NDArray[Any]) -> Arrays:
 
 
 def _static_tables(shares: NDArray[np.float64]) -> Arrays:
-    """A histogram for each row, with a thin tail so that a rare large value still fits."""
+    """Make a static table from each row of shares, with a thin tail so that rare values still
+    fit."""
     means = shares @ np.arange(STATIC_VALUES)
     tail = np.arange(STATIC_VALUES) < np.where(shares[:, 2] > 0, 6 + 40 * means, 2)[:, None]
     counts = np.maximum(np.rint(shares * STATIC_TOTAL), LEAST_COUNT * tail).astype(np.intp)

@@ -1,7 +1,7 @@
-"""The training pictures, and the manifest that says exactly which they were.
+"""Read the training pictures, and write or check the manifest that says exactly which they were.
 
 A manifest is what `sha256sum` writes: for each file its checksum, two spaces, and its path from the
-folder. The pictures are taken in its order.
+folder. The pictures are used in the manifest's order.
 """
 
 import hashlib
@@ -34,7 +34,7 @@ def read_folder(folder: Path) -> dict[str, Pixels]:
 
 
 def read_rgb(path: Path) -> Pixels:
-    """(H, W, 3) uint8, whatever the picture's own type."""
+    """Read a picture as (H, W, 3) uint8, whatever its own type."""
     picture = read_picture(path)
     values = (picture.colour - np.float32(picture.layout.low)) * (255 / picture.layout.span)
     return np.broadcast_to(np.rint(values), (*values.shape[:2], 3)).astype(np.uint8)
@@ -45,7 +45,8 @@ def manifest_of(folder: Path, names: Iterable[str]) -> bytes:
 
 
 def checked_names(folder: Path, manifest: Path) -> list[str]:
-    """The manifest's pictures, each of which must be in the folder and unchanged."""
+    """The names in a manifest. Raises FileError if any of those pictures is missing or has
+    changed."""
     with open_source(manifest) as stream:
         lines = [_LINE.fullmatch(line) for line in stream.read().splitlines()]
     listed = {os.fsdecode(line[2]): line[1] for line in lines if line}

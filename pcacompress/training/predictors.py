@@ -1,11 +1,11 @@
-"""Fitting how neighbouring means predict a square's details and slopes."""
+"""Fit the linear predictors of a square's details and slopes from its neighbours' means."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.encoder.search import mean_grids
+from pcacompress.patch.encoder.partitioning import mean_grids
 from pcacompress.patch.models.model import FINE_UNIT
 from pcacompress.patch.shapes import BLOCK, SIZES, Floats
 from pcacompress.patch.transform import means
@@ -14,6 +14,7 @@ from pcacompress.patch.transform.quadtree import Tree
 from pcacompress.training.fixed_point import Arrays, fixed
 
 Pairs = dict[str, tuple[Floats, Floats]]
+"""For each of the model's arrays: (n, 8) surroundings, and the values that they should predict."""
 _KEYS = {f"details_{size}": 3 for size in (2 * BLOCK, *SIZES[:-1])}
 _KEYS |= {f"slopes_{size}": means.CORNER**2 for size in SIZES[:-1]}
 
@@ -23,7 +24,7 @@ def untrained() -> Arrays:
 
 
 def examples(blocks: Floats, tree: Tree, lapped: bool) -> Pairs:
-    """(n, 8) surroundings and what they should predict, from one plane."""
+    """Gather examples for each predictor from one plane's blocks."""
     grids = mean_grids(blocks, tree.labels[0].shape[1], lapped)
     spectra = leaf_spectra(blocks, tree, lapped)
     grid, details = means.coarsen(grids[BLOCK][0])
@@ -52,7 +53,8 @@ def fit(found: list[Pairs]) -> Arrays:
 
 
 def _robust(around: Floats, targets: Floats) -> Floats:
-    """Least squares, reweighted towards the sum of log(1 + error^2), which is what bits follow."""
+    """Least squares, reweighted to minimise the sum of log(1 + error^2), which is close to the
+    bits."""
     solution: NDArray[Any] = np.zeros((targets.shape[1], around.shape[1]), np.float32)
     for _ in range(8):
         errors = targets - around @ solution.T

@@ -1,10 +1,10 @@
-"""From pictures to the bytes of a model file."""
+"""Train the models of all the roles from a list of pictures, and return the model file."""
 
 from collections.abc import Collection
 
 import numpy as np
 
-from pcacompress.patch.encoder.screen_content import Shares
+from pcacompress.patch.encoder.header_choice import JumpShares
 from pcacompress.patch.models import (
     PALETTE,
     PERCEPTUAL,
@@ -25,7 +25,8 @@ from pcacompress.training.networks.descent import serial_torch
 from pcacompress.training.schedule import Trainer
 
 PHOTO_BASES = {32: 32, 16: 128, 8: 128, 4: 1}
-"""The search never cuts a lapped patch down to 4x4, so there is nothing to learn that size from."""
+"""How many bases each size gets. Lapped patches are never cut down to 4x4, so there is nothing to
+learn that size from."""
 PERCEPTUAL_BASES = {32: 64, 16: 128, 8: 64, 4: 1}
 SCREEN_BASES = {32: 4, 16: 16, 8: 64, 4: 64}
 PHOTOS_AMONG_SCREENS = 45
@@ -46,7 +47,7 @@ def train(
 ) -> bytes:
     """Train the models of some roles on (H, W, 3) 8-bit pictures.
 
-    With `cosines`, all but the bases are trained: the control.
+    With `cosines`, the bases stay a plain DCT and all else is trained, as a control for benchmarks.
     """
     randoms = np.random.default_rng(seed).spawn(5)
     photos, screens = _sorted_out(pictures)
@@ -56,8 +57,9 @@ def train(
         Trainer(Corpus(photos, PERCEPTUAL, randoms[3]), PERCEPTUAL_BASES, effort),
     )
     trainers = {trainer.corpus.role: trainer for trainer in every if trainer.corpus.role in roles}
-    for trainer in every if cosines else ():
-        trainer.counts = dict.fromkeys(SIZES, 1)
+    if cosines:
+        for trainer in every:
+            trainer.counts = dict.fromkeys(SIZES, 1)
 
     def fit_the_detector() -> None:
         count, screen = every[0].scaled(DETECTOR_CROPS), trainers[SCREEN]
@@ -67,7 +69,8 @@ def train(
         screen.arrays |= fit_detector(crops, photo, Model(screen.arrays))
 
     stages = [stage for trainer in trainers.values() for stage in trainer.stages()]
-    stages += [fit_the_detector] * (SCREEN in roles)
+    if SCREEN in roles:
+        stages.append(fit_the_detector)
     if PALETTE in roles:
         trainers[PALETTE] = Trainer(Corpus(screens, SCREEN, randoms[4]), {}, effort)
         stages.append(trainers[PALETTE].fit_palette)
@@ -77,9 +80,9 @@ def train(
 
 
 def _sorted_out(pictures: list[Pixels]) -> tuple[list[Pixels], list[Pixels]]:
-    """The pictures for each model. One that would have none gets them all."""
+    """Sort the pictures into photos and screen content. If either has none, it gets them all."""
     photos: list[Pixels] = []
     screens: list[Pixels] = []
     for picture in pictures:
-        (screens if ROUGH_DETECTOR.accepts(Shares.of(picture, 255)) else photos).append(picture)
+        (screens if ROUGH_DETECTOR.accepts(JumpShares.of(picture, 255)) else photos).append(picture)
     return photos or pictures, (screens or pictures) + pictures[::PHOTOS_AMONG_SCREENS]

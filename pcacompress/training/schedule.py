@@ -1,4 +1,7 @@
-"""The order of training. Each part is fitted to what the codec does with the parts before it."""
+"""The stages of training one model, in order.
+
+Each part of the model is fitted to what the codec does with the parts that were trained before it.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -6,10 +9,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from pcacompress.patch.encoder.plan import Plan
+from pcacompress.patch.encoder.projection import Projection
 from pcacompress.patch.models import PERCEPTUAL, SCREEN
 from pcacompress.patch.models.model import Model
-from pcacompress.patch.shapes import BANDS, BLOCK, SIZES, Floats
+from pcacompress.patch.shapes import BLOCK, SIZES, SUBBANDS, Floats
 from pcacompress.system.threads import map_threads
 from pcacompress.training import constants, frequencies, mixture, predictors, weighting
 from pcacompress.training.corpus import Corpus, Crop, plain_crop, share_of
@@ -40,11 +43,11 @@ class Trainer:
     counts: dict[int, int]
     """How many bases each size gets; with 1, it keeps the plain cosines."""
     effort: float
-    """Scales the numbers of crops and of steps."""
+    """Multiplies the numbers of crops and of training steps."""
     arrays: Arrays = field(default_factory=dict)
 
     def stages(self) -> list[Callable[[], None]]:
-        return [
+        stages: list[Callable[[], None]] = [
             self.start,
             self.fit_means,
             lambda: self.fit_entropy_model(0.1),
@@ -59,8 +62,10 @@ class Trainer:
             self.fit_costs,
             self.fit_filter,
             self.fit_rate_model,
-            *[self.fit_look] * (self.corpus.role == PERCEPTUAL),
         ]
+        if self.corpus.role == PERCEPTUAL:
+            stages.append(self.fit_quality_offset)
+        return stages
 
     def start(self) -> None:
         self.arrays = {
@@ -77,7 +82,7 @@ class Trainer:
 
         def of(crop: Crop, _: np.random.Generator) -> predictors.Pairs:
             blocks = crop.blocks(model)[0].reshape(-1, BLOCK**2)
-            return predictors.examples(blocks, crop.plan(model).tree, model.lapped)
+            return predictors.examples(blocks, crop.project(model).tree, model.lapped)
 
         self.arrays = self.arrays | predictors.fit(self._each(of, self._crops(100)))
 
@@ -95,15 +100,15 @@ class Trainer:
         self._fit_preselection(patches, 1500)
 
     def _patches(self, sizes: list[int], share: float) -> dict[int, Floats]:
-        """Spectra of the patches that the search chooses, for each of the sizes that it uses.
+        """Gather the spectra of the patches that the encoder chooses, for each of `sizes`.
 
-        Any other size is left out, and so keeps the bases that it has.
+        A size that it never chooses is left out, and so keeps the bases that it has.
         """
         model = Model(self.arrays)
 
         def of(crop: Crop, random: np.random.Generator) -> dict[int, Floats]:
-            plan = crop.plan(model)
-            return mixture.examples(plan, share_of(plan), random)
+            projection = crop.project(model)
+            return mixture.examples(projection, share_of(projection), random)
 
         found = self._each(of, self._crops(500 * share) if sizes else [])
         return {
@@ -130,9 +135,11 @@ class Trainer:
         model = Model(self.arrays)
 
         def of(crop: Crop, random: np.random.Generator) -> costs.Examples:
-            # Cuts made for another step show what the choices that usually lose would cost.
+            # Partitioning for a different step gives examples of the choices that usually lose.
             off = max(crop.step_exponent + int(random.normal(0, 700)), 0)
-            return costs.examples(replace(crop, step_exponent=off).plan(model), crop.frame(model))
+            return costs.examples(
+                replace(crop, step_exponent=off).project(model), crop.header(model)
+            )
 
         found = self._each(of, self._crops(120))
 
@@ -143,12 +150,13 @@ class Trainer:
         self._fit_each(fit, SIZES)
 
     def fit_entropy_model(self, share: float) -> None:
-        """The partition's and the coefficients' contexts, with a share of the full effort."""
+        """Train the partition's networks and the context model, with a `share` of the full
+        effort."""
         for size in SIZES:
             self.arrays = self.arrays | mixture.context_neighbours(size, Model(self.arrays))
         model = Model(self.arrays)
-        plans = map_threads(lambda crop: crop.plan(model), self._crops(600 * share))
-        labels = [partition.examples(plan.tree.labels, model) for plan in plans]
+        projections = map_threads(lambda crop: crop.project(model), self._crops(600 * share))
+        labels = [partition.examples(projection.tree.labels, model) for projection in projections]
 
         def fit(size: int, random: np.random.Generator) -> Arrays:
             rows = np.vstack([part[size] for part in labels])
@@ -157,22 +165,23 @@ class Trainer:
         self._fit_each(fit, SIZES)
         if "rates" not in self.arrays:
             blank = contexts.Network(self.corpus.random)
-            self.arrays |= contexts.export([[blank] * BANDS] * 3)
-            self.arrays |= frequencies.tables(frequencies.Tally().counts)
-        # The quantiser follows the contexts that are learnt from it, so they take turns.
-        self._fit_contexts(plans[: len(plans) // 8 + 1], self.scaled(100))
-        self._fit_contexts(plans, self.scaled(120 + 900 * share))
+            self.arrays |= contexts.export([[blank] * SUBBANDS] * 3)
+            self.arrays |= frequencies.tables(frequencies.CountingChannel().counts)
+        # The quantiser's choices depend on the contexts, which are learnt from those choices. So
+        # fit them roughly first, and then again.
+        self._fit_contexts(projections[: len(projections) // 8 + 1], self.scaled(100))
+        self._fit_contexts(projections, self.scaled(120 + 900 * share))
 
-    def _fit_contexts(self, plans: list[Plan], steps: int) -> None:
-        found = self._each(contexts.examples, self._renewed(plans))
+    def _fit_contexts(self, projections: list[Projection], steps: int) -> None:
+        found = self._each(contexts.examples, self._renewed(projections))
 
         def fit(plane: int, random: np.random.Generator) -> list[contexts.Network]:
             return contexts.fit_plane([part[plane] for part in found], steps, random)
 
         self.arrays = self.arrays | contexts.export(self._each(fit, range(3)))
         counts = map_threads(
-            lambda plan: share_of(plan) * frequencies.count(plan)[0],
-            self._renewed(plans[: len(plans) // 3 + 1]),
+            lambda projection: share_of(projection) * frequencies.count(projection)[0],
+            self._renewed(projections[: len(projections) // 3 + 1]),
         )
         self.arrays = self.arrays | frequencies.tables(np.sum(counts, 0))
 
@@ -180,9 +189,11 @@ class Trainer:
         model = Model(self.arrays)
 
         def of(crop: Crop, random: np.random.Generator) -> restoration.Examples:
-            plan = crop.plan(model)
-            _, strip = frequencies.count(plan)
-            return restoration.examples(strip, plan.frame.tilt, crop.blocks(model), 300, random)
+            projection = crop.project(model)
+            _, strip = frequencies.count(projection)
+            return restoration.examples(
+                strip, projection.header.tilt, crop.blocks(model), 300, random
+            )
 
         found = self._each(of, self._crops(400))
         self.arrays |= restoration.fit(found, model, self.scaled(9000), self.corpus.random)
@@ -190,16 +201,16 @@ class Trainer:
     def fit_rate_model(self) -> None:
         self.arrays |= constants.fit_rate_model(self._plain_crops(200), Model(self.arrays))
 
-    def fit_look(self) -> None:
-        self.arrays |= constants.fit_look(self._plain_crops(400), Model(self.arrays))
+    def fit_quality_offset(self) -> None:
+        self.arrays |= constants.fit_quality_offset(self._plain_crops(400), Model(self.arrays))
 
     def fit_palette(self) -> None:
-        """All of the palette model, which has no patches."""
+        """Train the whole of the palette model, which has no patches."""
         found = self._each(
             lambda crop, random: palette.examples(crop.pixels, random), self._crops(500)
         )
         jobs = zip((palette.fit_indices, palette.fit_edges), zip(*found, strict=True), strict=True)
-        self.arrays = frequencies.tables(frequencies.Tally().counts)
+        self.arrays = frequencies.tables(frequencies.CountingChannel().counts)
         del self.arrays["rates"]
         for arrays in self._each(
             lambda job, random: job[0](job[1], self.scaled(8000), random), jobs
@@ -210,13 +221,16 @@ class Trainer:
         corpus = self.corpus
         return [plain_crop(crop.pixels, corpus.random, corpus.role) for crop in self._crops(count)]
 
-    def _renewed(self, plans: list[Plan]) -> list[Plan]:
-        """The plans, to be quantised with the model as it is now. Its bases must be theirs."""
+    def _renewed(self, projections: list[Projection]) -> list[Projection]:
+        """Give the projections the model as it is now. Its bases must not have changed since."""
         model = Model(self.arrays)
-        return [replace(plan, frame=replace(plan.frame, model=model)) for plan in plans]
+        return [
+            replace(projection, header=replace(projection.header, model=model))
+            for projection in projections
+        ]
 
     def scaled(self, count: float) -> int:
-        """A number of crops or steps, at this effort."""
+        """Scale a number of crops or steps by the effort."""
         return max(round(count * self.effort), 1)
 
     def _crops(self, count: float) -> list[Crop]:
@@ -225,7 +239,8 @@ class Trainer:
     def _each(
         self, function: Callable[[Item, np.random.Generator], Result], items: Iterable[Item]
     ) -> list[Result]:
-        """Map on threads. Each item has its own generator, so timing cannot change the result."""
+        """Map on threads. Each item gets its own random generator, so timing cannot change the
+        result."""
         items = list(items)
         jobs = zip(items, self.corpus.random.spawn(len(items)), strict=True)
         return map_threads(lambda job: function(*job), jobs)

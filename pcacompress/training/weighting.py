@@ -1,4 +1,4 @@
-"""The parts of a perceptual model that are set, not learnt: its colours and its steps.
+"""Make the parts of a perceptual model that are not learnt: its colours and its frequency steps.
 
 The constants come from a search, on the training pictures, for the smallest files at equal
 SSIMULACRA 2 and Butteraugli.
@@ -14,24 +14,29 @@ from pcacompress.patch.transform.steps import SHARE_UNIT
 from pcacompress.training.fixed_point import Arrays, fixed
 
 RED_GREEN, BLUE_YELLOW = 2.45, 0.58
-"""How much a difference between cones counts, beside one in lightness."""
+"""The weight of each difference between cones, relative to a difference in lightness."""
 FLARE = 0.05
+"""The compressed cone response to black."""
 COLOUR_MASKING = 0.46
-"""The share of a block's step delta that its colours take."""
+"""The share of a block's step delta that applies to its colour planes."""
 FALLS = (((0.28, 0.274), (0.6, 0.465)), ((0.24, 0.23),), ((0.26, 0.41),))
-"""For each plane, (knee, power) pairs: sensitivity falls by (1 + (f / knee)^2)^power for each,
-at a frequency f of which 1 is Nyquist."""
+"""How sensitivity falls with frequency, as (knee, power) pairs for each plane. Each pair divides it
+by (1 + (f / knee)^2)^power, where f is 1 at the Nyquist frequency."""
 OBLIQUE = 0.8
 """Diagonal patterns are harder to see, as if f^2 were u^2 + v^2 + OBLIQUE u v."""
 PATCH_STEPS = {32: 1.0, 16: 0.98, 8: 0.96, 4: 1.0}
+"""A factor on all the steps of each patch size."""
 DETAIL_STEPS = (1.0, 1.0, 0.82, 0.85, 0.85)
+"""The steps of the details of each size."""
 COLOUR_DETAILS = 0.8
+"""A factor on those for the colour planes."""
 TILT_KNEE = 0.25
-"""The frequency whose step a tilt moves half as far as it does the highest ones'."""
+"""At this frequency, a tilt changes the step half as much as it does at the highest frequencies."""
 PLANE_TILTS = (0, 0.5, 0.1)
-"""How far it moves all the steps of each plane."""
+"""How many octaves a full tilt adds to all the steps of each plane."""
 
 _SPAN = 128
+"""The length of the Fourier transform that finds each cosine's power spectrum."""
 
 
 def tables() -> Arrays:
@@ -53,7 +58,7 @@ def tables() -> Arrays:
 
 
 def _tilts(size: int) -> NDArray[np.float64]:
-    """(size^2,)"""
+    """(size^2,) how many octaves a full tilt adds to the step of each cosine coordinate."""
     squared = np.square(np.divmod(np.arange(size * size), size)).sum(0) / size**2
     return np.asarray(squared / (squared + TILT_KNEE**2))
 
@@ -67,7 +72,7 @@ def _frequency_steps(size: int) -> NDArray[np.float64]:
 
 
 def _power_spectra(size: int) -> NDArray[np.float64]:
-    """(size, frequencies) of a patch's cosines once unlapped, as each spreads over many."""
+    """(size, frequencies) each cosine's power spectrum after unlapping, which spreads it out."""
     shapes, unlap = np.zeros((size, _SPAN)), lapping.edge_filter(size, True)
     start, reach = _SPAN // 4, len(unlap) // 2
     shapes[:, start : start + size] = lapping.cosines(size)

@@ -4,12 +4,12 @@ import numpy as np
 from PIL.PngImagePlugin import PngInfo
 
 from pcacompress.entropy.fields import Cursor
-from pcacompress.patch.bitstream.frame import join_payload
+from pcacompress.patch.bitstream.header import join_payload
 from pcacompress.patch.bitstream.streams import Reader, read_streams
-from pcacompress.patch.encoder.framing import choose_frame, with_step
-from pcacompress.patch.encoder.plan import plan_strip
-from pcacompress.patch.encoder.quality import Scale
-from pcacompress.patch.encoder.quantiser import encode_plan
+from pcacompress.patch.encoder.header_choice import choose_header, with_step
+from pcacompress.patch.encoder.projection import project_strip
+from pcacompress.patch.encoder.quality import QualityScale
+from pcacompress.patch.encoder.quantiser import encode_strip
 from pcacompress.patch.models import ROLES, shipped_models
 from pcacompress.patch.shapes import SIZES
 from pcacompress.patch.transform.quadtree import COVERED, CUT, doubled
@@ -46,8 +46,10 @@ def reading(writer, model=PHOTO):
 
 
 def payload_with_step_deltas(pixels, step_deltas):
-    """For a photo of whole blocks, at quality 60."""
+    """Encode a photo of whole blocks at quality 60, with these step deltas."""
     layout = Layout.of(pixels)
-    frame = with_step(choose_frame(pixels, layout, PHOTO), Scale.for_psnr(layout).step_exponent(60))
-    plan = plan_strip(pixels, slice(0, len(pixels)), layout, frame, step_deltas)
-    return join_payload(frame, [encode_plan(plan, frame)[0]])
+    header = with_step(
+        choose_header(pixels, layout, PHOTO), QualityScale.for_psnr(layout).step_exponent(60)
+    )
+    projection = project_strip(pixels, slice(0, len(pixels)), layout, header, step_deltas)
+    return join_payload(header, [encode_strip(projection, header)[0]])

@@ -30,7 +30,7 @@ UNHASHED = (
 PIXEL_TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 SIZES = (32, 16, 8, 4)
 E = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
-BANDS = range(len(E) - 1)
+SUBBANDS = range(len(E) - 1)
 NEXT = ((0, 2), (5, 7), (1, 3), (4, 6), (2, 0), (7, 5), (3, 1), (6, 4))
 NEIGHBOURS = [step for step in product((-1, 0, 1), repeat=2) if step != (0, 0)]
 QUARTERS = list(product((0, 1), repeat=2))
@@ -93,7 +93,7 @@ def decode(archive):
 
 
 def decode_patches(data, shape, dtype, low, high):
-    # 1. Frame
+    # 1. Payload header
     height, width, channels = shape
     transposed = width > 32768 and width > height
     if transposed:
@@ -367,7 +367,7 @@ class Strip:
         inputs = []
         for j in range(b - 4, b + 3):
             inputs += [unit.history[plane, j] for plane in range(3)]
-            inputs.append(self.strength(unit, (E[j] + E[j + 1]) // 2) if j in BANDS else 0)
+            inputs.append(self.strength(unit, (E[j] + E[j + 1]) // 2) if j in SUBBANDS else 0)
         inputs += [32 * unit.cut, 32 * (unit.size == 4), 32 * (unit.size >= 32)]
         inputs += [clip(64 + 8 * unit.step_delta, 0, 255), *unit.finals[:4]]
         for other in (unit, *self.around(unit)):
@@ -386,7 +386,7 @@ class Strip:
         h2 = lg(abs(unit.levels[:p, i]).sum())
         return clip((16 * (out[1] + 384) + out[2] * h0 + out[3] * h1 + out[4] * h2) >> 8, 0, 55)
 
-    def read_band(self, live, p, b, outs):
+    def read_subband(self, live, p, b, outs):
         positions = range(E[b], E[b + 1])
         for t in range(min(len(positions), 64)):
             for unit, i in product(live, positions[t::64]):
@@ -401,12 +401,12 @@ class Strip:
 
     def read_plane(self, p, step_exponent):
         live, whole = self.units, [min(step_exponent // 64, 255), 0, 0, 0]
-        for b in BANDS[1 if p == 0 else 0 :]:
+        for b in SUBBANDS[1 if p == 0 else 0 :]:
             outs = {unit: self.predict(unit, p, b, whole) for unit in live if unit.length > E[b]}
             live = [unit for unit, out in outs.items() if self.symbols.flag(out[0])]
             if not live:
                 break
-            self.read_band(live, p, b, outs)
+            self.read_subband(live, p, b, outs)
             for unit in self.units:
                 unit.activity = 0
             for unit in live:

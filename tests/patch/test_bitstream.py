@@ -10,8 +10,8 @@ from pcacompress.patch.bitstream import partition
 from pcacompress.patch.bitstream.channel import CONTEXTS, FLAGS
 from pcacompress.patch.bitstream.chunks import CHUNK
 from pcacompress.patch.bitstream.coefficients import Coefficients
-from pcacompress.patch.bitstream.step_deltas import exchange_step_deltas
 from pcacompress.patch.bitstream.streams import Writer
+from pcacompress.patch.bitstream.strip import exchange_step_deltas
 from pcacompress.patch.encoder import quantiser
 from pcacompress.patch.shapes import BLOCK
 from pcacompress.patch.transform.analysis import analyse

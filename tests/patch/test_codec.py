@@ -13,10 +13,10 @@ from pcacompress.archive import read_archive
 from pcacompress.errors import LimitError
 from pcacompress.metrics.error import psnr
 from pcacompress.patch import decoder, encoder
-from pcacompress.patch.bitstream.frame import split_payload
+from pcacompress.patch.bitstream.header import split_payload
 from pcacompress.patch.bitstream.strip import read_strip
 from pcacompress.patch.decoder.survey import survey
-from pcacompress.patch.encoder import framing, targets
+from pcacompress.patch.encoder import header_choice, targets
 from pcacompress.patch.models import shipped_models
 from pcacompress.samples.layout import Layout
 from pcacompress.system.threads import single_thread
@@ -46,7 +46,7 @@ def test_quality_steers_size_and_psnr_over_the_whole_range(name):
 def test_strips_leave_no_seam(monkeypatch):
     pixels = sample("chelsea.png")
     whole = round_trip(pixels, 40)[1]
-    monkeypatch.setattr(framing, "STRIP_PIXELS", 30_000)
+    monkeypatch.setattr(header_choice, "STRIP_PIXELS", 30_000)
     payload = encoder.encode(pixels, Layout.of(pixels), 40).payload
     assert survey(payload, Layout.of(pixels)).strips == 5
     cut = decoder.decode(payload, Layout.of(pixels))
@@ -82,7 +82,7 @@ def test_a_high_enough_target_gives_back_whole_numbers_exactly(dtype):
 
 
 def test_one_thread_writes_and_reads_the_same(monkeypatch):
-    monkeypatch.setattr(framing, "STRIP_PIXELS", 50_000)
+    monkeypatch.setattr(header_choice, "STRIP_PIXELS", 50_000)
     size, decoded = round_trip(sample("chelsea.png"), 75)
     with single_thread():
         again = round_trip(sample("chelsea.png"), 75)
@@ -105,8 +105,8 @@ for path in Path(sys.argv[1]).glob("*.npz"):
 def symbols_of(path):
     with path.open("rb") as stream:
         archive = read_archive(stream, 10**9)
-    frame, (strip,) = split_payload(archive.payload, archive.header.layout, shipped_models())
-    return as_rows(read_strip(*strip, frame).levels)
+    header, (strip,) = split_payload(archive.payload, archive.header.layout, shipped_models())
+    return as_rows(read_strip(*strip, header).levels)
 
 
 @pytest.mark.usefixtures("no_palette_layer")

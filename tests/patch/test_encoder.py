@@ -1,4 +1,4 @@
-"""The encoder's choices, against plain statements of what they should be."""
+"""Check the encoder's choices against simple statements of what they should be."""
 
 import itertools
 
@@ -7,8 +7,8 @@ import pytest
 
 from pcacompress.patch.bitstream.block_vectors import exchange_vectors
 from pcacompress.patch.bitstream.coefficients import NEXT_STATE, Coefficients
-from pcacompress.patch.bitstream.step_deltas import exchange_step_deltas
 from pcacompress.patch.bitstream.streams import Writer
+from pcacompress.patch.bitstream.strip import exchange_step_deltas
 from pcacompress.patch.encoder import block_matching, costs, quantiser, trellis
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import CHAIN, SIZES

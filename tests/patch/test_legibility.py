@@ -1,4 +1,4 @@
-"""Faint marks stay readable, grey stays grey, and noise is not taken for detail."""
+"""Faint strokes stay readable, grey stays grey, and noise is not taken for detail."""
 
 import numpy as np
 import pytest
@@ -30,14 +30,16 @@ def as_bytes(values):
     return np.rint(values).clip(0, 255).astype(np.uint8)
 
 
-def page(ground, ink, sigma=0, beside=None):
-    """`ink` is what the print adds to the ground's colour."""
-    pixels = np.add(ground, print_mask()[..., None] * np.ones(3) * ink) + grain((96, 160, 1), sigma)
+def page(background, ink, sigma=0, beside=None):
+    """`ink` is what the print adds to the background colour."""
+    pixels = np.add(background, print_mask()[..., None] * np.ones(3) * ink) + grain(
+        (96, 160, 1), sigma
+    )
     return as_bytes(pixels if beside is None else np.hstack([pixels, beside]))
 
 
 def misread(pixels, ink):
-    """The share of the print's pixels that lie on the wrong side of halfway from ground to ink."""
+    """The share of the print's pixels that lie on the wrong side of halfway to the ink."""
     along, mask = pixels[TEXT] @ (np.ones(3) * ink), print_mask()[TEXT]
     halfway = (along[mask].mean() + along[~mask].mean()) / 2
     return np.mean((along > halfway) != mask)
@@ -55,12 +57,13 @@ def interface():
 
 
 @pytest.mark.parametrize(
-    ("ground", "ink"), [(255, -6), (255, -14), (30, 10), (255, (0, 0, -24)), (200, (24, -10, 0))]
+    ("background", "ink"),
+    [(255, -6), (255, -14), (30, 10), (255, (0, 0, -24)), (200, (24, -10, 0))],
 )
 @pytest.mark.parametrize("content", ["screen", "photo"])
-def test_pale_text_on_a_screen_can_be_read(ground, ink, content):
+def test_pale_text_on_a_screen_can_be_read(background, ink, content):
     pixels = page(
-        ground, ink, beside=interface() if content == "screen" else sample("chelsea.png")[:96]
+        background, ink, beside=interface() if content == "screen" else sample("chelsea.png")[:96]
     )
     assert misread(round_trip(pixels, content), ink) < 0.02
 
@@ -95,15 +98,15 @@ def test_a_blank_page_is_no_larger_than_one_with_print(sigma, channels):
 
 @pytest.mark.parametrize("sigma", [0.7, 2])
 def test_a_dark_photo_loses_its_noise_and_keeps_its_subject(sigma):
-    subject = sample("chelsea.png") / 10
-    dark = as_bytes(subject + grain(subject.shape, sigma))
+    scene = sample("chelsea.png") / 10
+    dark = as_bytes(scene + grain(scene.shape, sigma))
     archive = encode(dark, quality=75)
     assert 8 * len(archive) < 0.8 * dark[..., 0].size
-    assert np.std(decode(archive) - subject) < np.std(dark - subject)
+    assert np.std(decode(archive) - scene) < np.std(dark - scene)
 
 
-def test_a_dark_grey_frame_keeps_its_noise_unless_it_was_a_jpeg():
-    frame = as_bytes(12 + grain((128, 128), 3))
-    exact, lossy = (encode(saved(frame, kind), quality=75) for kind in ("PNG", "JPEG"))
-    assert np.std(decode(exact) - frame.astype(float)) < 0.5
-    assert 8 * len(lossy) < 1.2 * frame.size
+def test_a_dark_grey_exposure_keeps_its_noise_unless_it_was_a_jpeg():
+    exposure = as_bytes(12 + grain((128, 128), 3))
+    exact, lossy = (encode(saved(exposure, kind), quality=75) for kind in ("PNG", "JPEG"))
+    assert np.std(decode(exact) - exposure.astype(float)) < 0.5
+    assert 8 * len(lossy) < 1.2 * exposure.size

@@ -11,7 +11,7 @@ from pcacompress.patch import decoder, encoder
 from pcacompress.patch.models import ROLES, SHIPPED, Models, model_file, shipped_models
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.models.network import HIDDEN_TOP, logarithm
-from pcacompress.patch.shapes import EDGES, SIZES
+from pcacompress.patch.shapes import SIZES, SUBBAND_EDGES
 from pcacompress.samples.layout import Layout
 from tests.patch.building import PALETTE, PERCEPTUAL, PHOTO, SCREEN
 from tests.pictures import assert_same, photo, screenshot
@@ -126,6 +126,6 @@ def test_nor_can_a_sum_of_the_palette_model(name):
 
 @each
 @pytest.mark.parametrize("size", SIZES)
-def test_context_neighbours_lie_in_bands_already_read(model, size):
-    bands = np.searchsorted(EDGES, np.arange(size * size), "right")
-    assert (bands[model.arrays[f"relatives_{size}"]] < bands)[..., 1:].all()
+def test_context_neighbours_lie_in_subbands_already_read(model, size):
+    subbands = np.searchsorted(SUBBAND_EDGES, np.arange(size * size), "right")
+    assert (subbands[model.arrays[f"relatives_{size}"]] < subbands)[..., 1:].all()

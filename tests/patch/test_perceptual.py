@@ -12,12 +12,12 @@ from pcacompress.errors import ArchiveError
 from pcacompress.metrics.error import psnr
 from pcacompress.metrics.ssimulacra import ssimulacra2
 from pcacompress.patch import decoder, encoder
-from pcacompress.patch.bitstream.frame import Frame
-from pcacompress.patch.encoder import framing
+from pcacompress.patch.bitstream.header import PayloadHeader
+from pcacompress.patch.encoder import header_choice
 from pcacompress.patch.encoder.cells import Cells
 from pcacompress.patch.encoder.light import Light
 from pcacompress.patch.encoder.masking import Masking
-from pcacompress.patch.encoder.subject import subjects
+from pcacompress.patch.encoder.preparation import prepare_picture
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Layout
 from tests.patch.building import PERCEPTUAL, linear_png
@@ -32,9 +32,9 @@ def tune_of(pixels, **options):
     return pcacompress.archive_info(io.BytesIO(archive)).details["tune"]
 
 
-def round_trip(pixels, quality=75, light=None):
+def round_trip(pixels, quality=75, profile=None):
     layout = Layout.of(pixels)
-    payload = encoder.encode(pixels, layout, quality, light=light or Light()).payload
+    payload = encoder.encode(pixels, layout, quality, profile=profile or Light()).payload
     return len(payload), decoder.decode(payload, layout)
 
 
@@ -60,7 +60,7 @@ def test_each_tuning_wins_its_own_measure_at_equal_size(name):
 
 
 @pytest.mark.parametrize("name", PHOTOS)
-def test_quality_steers_the_look(name):
+def test_quality_steers_ssimulacra(name):
     pixels = np.atleast_3d(sample(name))
     sizes, decoded = zip(*(round_trip(pixels, q) for q in (1, 25, 50, 75, 90, 100)), strict=True)
     scores = [ssimulacra2(pixels, picture) for picture in decoded]
@@ -72,23 +72,23 @@ def test_quality_steers_the_look(name):
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-@pytest.mark.parametrize("ground", [0, 255])
+@pytest.mark.parametrize("background", [0, 255])
 @pytest.mark.parametrize("quality", [25, 75])
-def test_flat_black_and_white_stay_exact(ground, quality, channels):
-    pixels = np.full((330, 410, channels), ground, np.uint8)
+def test_flat_black_and_white_stay_exact(background, quality, channels):
+    pixels = np.full((330, 410, channels), background, np.uint8)
     pixels[70:270, 90:290] = photo(200, 200)[..., :channels]
     layout = Layout.of(pixels)
-    payload = encoder.encode(pixels, layout, quality, light=Light()).payload
+    payload = encoder.encode(pixels, layout, quality, profile=Light()).payload
     assert payload[:4] == PERCEPTUAL.name[:4]
     decoded = decoder.decode(payload, layout)
-    decoded[22:318, 42:338] = ground
-    assert (decoded == ground).all()
+    decoded[22:318, 42:338] = background
+    assert (decoded == background).all()
 
 
 def test_a_busy_block_gets_a_coarser_step():
     pixels = np.hstack([100 + noise((64, 64, 3)) // 64, noise((64, 64, 3))])
-    frame = subjects(photo(), Layout.of(photo()), Light())[0].frame
-    deltas = Masking.of(Cells.of(pixels, Layout.of(pixels), frame))
+    header = prepare_picture(photo(), Layout.of(photo()), Light())[0].header
+    deltas = Masking.of(Cells.of(pixels, Layout.of(pixels), header))
     assert (deltas.rounded()[:, 0] + 2 <= deltas.rounded()[:, -1]).all()
 
 
@@ -97,7 +97,7 @@ def test_a_busy_block_gets_a_coarser_step():
 def test_opponent_colours_come_back(dtype, is_linear):
     pixels = noise((30, 40, 3), dtype)
     layout = Layout.of(pixels)
-    colours = Frame(PERCEPTUAL, 5000, Light().cones(3), 32, 0, is_linear).colour_space
+    colours = PayloadHeader(PERCEPTUAL, 5000, Light().cones(3), 32, 0, is_linear).colour_space
     colours.to_channels(colours.to_planes(pixels, layout), layout, back := np.empty_like(pixels))
     np.testing.assert_allclose(back, pixels, atol=1e-4 * layout.span)
 
@@ -114,7 +114,7 @@ def test_linear_light_keeps_its_shadows():
     assert score(linear_png(linear)) > score(saved(linear, "PNG"))
 
 
-def test_what_a_picture_says_of_its_light():
+def test_what_a_picture_says_of_its_colours():
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     usual = Light().cones(3)
     for metadata in (
@@ -135,10 +135,10 @@ def test_what_a_picture_says_of_its_light():
     assert coded.is_linear
 
 
-def test_a_coarser_step_has_a_steeper_tilt_and_a_size_search_keeps_its_plan_s():
+def test_a_coarser_step_has_a_steeper_tilt_and_a_size_search_keeps_its_first_one():
     pixels = sample("chelsea.png")[:200, :300]
-    (subject,) = subjects(pixels, Layout.of(pixels), Light())
-    tilts = [subject.at_quality(quality).tilt for quality in (10, 50, 95)]
+    (prepared,) = prepare_picture(pixels, Layout.of(pixels), Light())
+    tilts = [prepared.at_quality(quality).tilt for quality in (10, 50, 95)]
     assert tilts[0] > tilts[1] > tilts[2] == 0
     plain = pcacompress.encode(pixels, quality=40)
     sought = pcacompress.encode(pixels, max_size=len(plain))
@@ -147,7 +147,7 @@ def test_a_coarser_step_has_a_steeper_tilt_and_a_size_search_keeps_its_plan_s():
 
 
 def test_colours_without_an_inverse_are_refused():
-    payload = bytearray(encoder.encode(photo(), Layout.of(photo()), 75, light=Light()).payload)
+    payload = bytearray(encoder.encode(photo(), Layout.of(photo()), 75, profile=Light()).payload)
     payload[8:11] = payload[11:14]
     with pytest.raises(ArchiveError, match="damaged"):
         decoder.decode(bytes(payload), Layout.of(photo()))
@@ -155,7 +155,7 @@ def test_colours_without_an_inverse_are_refused():
 
 @pytest.mark.parametrize("pixels", [photo(150, 70), screenshot(150, 70)], ids=["photo", "screen"])
 def test_kept_levels_give_what_decoding_does(monkeypatch, pixels):
-    monkeypatch.setattr(framing, "STRIP_PIXELS", 8000)
-    coded = encoder.encode(pixels, Layout.of(pixels), 75, light=Light())
+    monkeypatch.setattr(header_choice, "STRIP_PIXELS", 8000)
+    coded = encoder.encode(pixels, Layout.of(pixels), 75, profile=Light())
     payload, kept = coded.payload, coded.decoded
     assert_same(kept(), decoder.decode(payload, Layout.of(pixels)))

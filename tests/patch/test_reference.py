@@ -5,7 +5,7 @@ import pytest
 
 import pcacompress
 from pcacompress.archive import Header, write_archive
-from pcacompress.patch.encoder import framing
+from pcacompress.patch.encoder import header_choice
 from pcacompress.samples.layout import Layout
 from tests.patch import reference
 from tests.patch.building import linear_png, payload_with_step_deltas
@@ -53,14 +53,14 @@ def test_one_strip(pixels, settings):
 @pytest.mark.parametrize("pixels", [photo(150, 70), screenshot(150, 70)], ids=["photo", "screen"])
 @pytest.mark.usefixtures("no_palette_layer")
 def test_several_strips(monkeypatch, pixels):
-    monkeypatch.setattr(framing, "STRIP_PIXELS", 8000)
+    monkeypatch.setattr(header_choice, "STRIP_PIXELS", 8000)
     assert_decoders_agree(pcacompress.encode(pixels, quality=60))
 
 
 @pytest.mark.parametrize(
     "pixels",
     [drawing(150, 120), drawing(70, 101)[..., 1], screenshot(70, 101)],
-    ids=["two bands", "grey", "under block copy"],
+    ids=["two groups of rows", "grey", "under block copy"],
 )
 def test_a_palette_layer(pixels):
     archive = pcacompress.encode(pixels, quality=60)

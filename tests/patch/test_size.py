@@ -1,4 +1,4 @@
-"""Bytes at equal quality stay where they are. The bytes themselves vary with BLAS, by far less."""
+"""The size at equal quality must not drift. Its tolerance is far above the effect of BLAS."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from tests.pictures import SAMPLES
 # A file rather than a drawing made here, which would change with Pillow's fonts.
 SCREEN = Path(__file__).with_name("screen.png")
 TOLERANCE = 0.014
-"""Either way, so that a gain gets recorded and a loss of 3% can never hide behind one."""
+"""It applies both ways, so that a gain must be recorded and cannot hide a later loss of 3%."""
 
 # PSNR, then bytes, at qualities 30, 35, 40; 60, 65, 70; and 85, 88, 91.
 CURVES = {
@@ -35,7 +35,7 @@ CURVES = {
     ),
 }
 # The same under the perceptual tuning, with SSIMULACRA 2 in place of PSNR.
-LOOKS = {
+PERCEPTUAL_CURVES = {
     SAMPLES / "chelsea.png": (
         [54.25, 57.52, 60.89, 73.17, 75.42, 77.84, 86.36, 87.84, 89.85],
         [4104, 4629, 5297, 8741, 9769, 11007, 18736, 20908, 24919],
@@ -47,24 +47,24 @@ LOOKS = {
 }
 
 
-def coded(path, quality, light):
+def coded(path, quality, profile):
     with Image.open(path) as image:
         pixels = np.atleast_3d(image)
     layout = Layout.of(pixels)
-    payload = encoder.encode(pixels, layout, quality, light=light).payload
+    payload = encoder.encode(pixels, layout, quality, profile=profile).payload
     assert survey(payload, layout).screen_content == (path == SCREEN)
-    return (ssimulacra2 if light else psnr)(pixels, decoder.decode(payload, layout)), len(payload)
+    return (ssimulacra2 if profile else psnr)(pixels, decoder.decode(payload, layout)), len(payload)
 
 
 @pytest.mark.parametrize("quality", [35, 65, 88])
 @pytest.mark.parametrize(
-    ("path", "light"),
+    ("path", "profile"),
     [pytest.param(path, None, id=f"{path.stem} for PSNR") for path in CURVES]
-    + [pytest.param(path, Light(), id=path.stem) for path in LOOKS],
+    + [pytest.param(path, Light(), id=path.stem) for path in PERCEPTUAL_CURVES],
 )
-def test_the_size_at_equal_quality_is_as_recorded(path, light, quality):
-    score, size = coded(path, quality, light)
-    known_scores, known_sizes = (LOOKS if light else CURVES)[path]
+def test_the_size_at_equal_quality_is_as_recorded(path, profile, quality):
+    score, size = coded(path, quality, profile)
+    known_scores, known_sizes = (PERCEPTUAL_CURVES if profile else CURVES)[path]
     assert known_scores[0] < score < known_scores[-1]
     expected = np.exp(np.interp(score, known_scores, np.log(known_sizes)))
     assert size == pytest.approx(expected, rel=TOLERANCE)

@@ -1,4 +1,4 @@
-"""Each transform against its inverse."""
+"""Each transform is undone by its inverse."""
 
 import numpy as np
 from hypothesis import given, settings

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from pcacompress.patch.encoder.rate_model import Constants, Sample
-from pcacompress.patch.encoder.screen_content import Detector, Shares
+from pcacompress.patch.encoder.header_choice import JumpShares, ScreenDetector
+from pcacompress.patch.encoder.rate_model import EnergyHistogram, RateConstants
 from pcacompress.patch.models.model import CONSTANT_UNIT, Model
 from pcacompress.training import constants, fixed_point, mixture
 from pcacompress.training.corpus import Crop
@@ -37,10 +37,10 @@ def test_an_exact_layer_is_shrunk_rather_than_overflow():
 def test_the_fitted_rate_model_predicts_a_step_that_it_has_not_seen():
     pixels = photo(192, 192)
     crops = [Crop(pixels, step_exponent) for step_exponent in (2500, 3500, 5500, 6500)]
-    fitted = Constants(*constants.fit_rate_model(crops, PHOTO)["rate_model"] / CONSTANT_UNIT)
+    fitted = RateConstants(*constants.fit_rate_model(crops, PHOTO)["rate_model"] / CONSTANT_UNIT)
     unseen = Crop(pixels, 4500)
     size, error = unseen.coded(PHOTO)
-    energies = Sample.of(pixels, unseen.layout, unseen.frame(PHOTO))
+    energies = EnergyHistogram.of(pixels, unseen.layout, unseen.header(PHOTO))
     (log_bytes,), (decibels,) = energies.predict(np.array([4500.0]), fitted)
     assert np.exp(log_bytes) == pytest.approx(size, rel=0.1)
     assert decibels == pytest.approx(-10 * np.log10(error), abs=0.3)
@@ -48,10 +48,10 @@ def test_the_fitted_rate_model_predicts_a_step_that_it_has_not_seen():
 
 def test_the_detector_moves_to_where_the_screen_model_wins():
     random = np.random.default_rng(0)
-    shares = [Shares(flat, flat, 0.01, 0.2) for flat in random.random(200)]
+    shares = [JumpShares(flat, flat, 0.01, 0.2) for flat in random.random(200)]
     wins = [share.flat > 0.8 for share in shares]
     found = constants.best_detector(shares, [-0.1 if win else 0.1 for win in wins])
-    detector = Detector(*found["detector"] / CONSTANT_UNIT)
+    detector = ScreenDetector(*found["detector"] / CONSTANT_UNIT)
     assert np.mean([detector.accepts(share) for share in shares] == np.array(wins)) > 0.98
 
 
@@ -59,8 +59,10 @@ def test_the_detector_is_fitted_to_which_model_codes_better():
     crops = [Crop(pixels, 4300) for pixels in (photo(96, 128), screenshot(96, 128))]
 
     def choices(*models):
-        detector = Detector(*constants.fit_detector(crops, *models)["detector"] / CONSTANT_UNIT)
-        return [detector.accepts(Shares.of(crop.pixels, 255)) for crop in crops]
+        detector = ScreenDetector(
+            *constants.fit_detector(crops, *models)["detector"] / CONSTANT_UNIT
+        )
+        return [detector.accepts(JumpShares.of(crop.pixels, 255)) for crop in crops]
 
     assert choices(PHOTO, SCREEN) == [False, True]
     assert choices(SCREEN, PHOTO) != [False, True]

@@ -33,8 +33,8 @@ def random():
 
 
 @pytest.fixture(scope="module")
-def plan():
-    return Crop(sample("chelsea.png"), 5500).plan(PHOTO)
+def project():
+    return Crop(sample("chelsea.png"), 5500).project(PHOTO)
 
 
 def photo_model_with(arrays):
@@ -42,7 +42,7 @@ def photo_model_with(arrays):
 
 
 def test_the_context_model_learns_flags_and_scales(random):
-    """The first input says whether band 2 is there; the second and a hint say how large it is."""
+    """The first input says whether subband 2 is there; the second and a hint give its size."""
     inputs = random.integers(64, size=(6000, contexts.INPUTS), dtype=np.uint8)
     hints = random.integers(32, size=(contexts.HINTS, 6000, 2)).astype(np.float32)
     kept, logarithms = inputs[:, 0] > 32, inputs[:, 1:2] / 32 + hints[1] / 16 - 2
@@ -83,13 +83,13 @@ def test_the_cost_estimate_learns_what_a_straight_line_misses(random):
     assert error(300) < 0.3 * error(0)
 
 
-def test_the_true_costs_of_patches_are_near_the_shipped_estimate(plan):
-    sums, bits = cost_network.examples(plan, plan.frame)[16]
+def test_the_true_costs_of_patches_are_near_the_shipped_estimate(projection):
+    sums, bits = cost_network.examples(projection, projection.header)[16]
     assert np.abs(costs.estimate(sums, 16, PHOTO) - bits).mean() < 0.05 * bits.mean()
 
 
-def test_preselection_learns_to_name_cheap_bases(plan, random):
-    spectra = mixture.mirrored(mixture.examples(plan, 1, random)[8], 8, 2000, random)
+def test_preselection_learns_to_name_cheap_bases(projection, random):
+    spectra = mixture.mirrored(mixture.examples(projection, 1, random)[8], 8, 2000, random)
     bits = mixture.all_costs(spectra, 8, PHOTO) + costs.basis_bits(8, PHOTO)
     model = photo_model_with(preselection_network.fit(spectra, 8, PHOTO, 100, random))
     named = preselection.candidates(spectra, costs.loads(spectra), 8, 1, model)

@@ -1,1 +1,1 @@
-"""The syntax of a payload. Each part is written and read by the same code; see `channel`."""
+"""The payload's syntax. The same code writes and reads each part, as channel.py explains."""

@@ -1,6 +1,7 @@
-"""Coding a strip's block vectors, each as a mode that may reuse its row's or column's latest.
+"""Write and read the block vectors of a strip's copied cells.
 
-A cell's context is the cells to its left and above, so a whole anti-diagonal is coded at once.
+Each cell has a *mode*, which can reuse the latest vector in its row or its column. A mode's context
+comes from the cells to the left and above, so a whole anti-diagonal is coded at once.
 """
 
 from collections.abc import Iterator
@@ -12,13 +13,13 @@ from pcacompress.patch.bitstream.channel import MODE_CONTEXTS, SOURCE_CONTEXTS, 
 from pcacompress.patch.shapes import CELL, Indices
 
 NONE, AS_ROW, AS_COLUMN, NEW = range(4)
-"""A cell has no vector, the latest one in its row or in its column, or a new one."""
+"""The modes: no vector, the latest one in the cell's row or in its column, or a new one."""
 
 
 def diagonals(vectors: Indices) -> Iterator[tuple[Indices, Indices, Indices, Indices]]:
-    """Yield each anti-diagonal's rows and columns, and the latest vectors in them.
+    """Yield each anti-diagonal's rows and columns, and the latest vector in each of those.
 
-    Its own vectors are looked at only afterwards, so the caller can fill them in.
+    A diagonal's own vectors are read only after it is yielded, so the caller can fill them in.
     """
     height, width = vectors.shape
     in_row, in_column = np.zeros(height, np.intp), np.zeros(width, np.intp)
@@ -35,7 +36,8 @@ def exchange_vectors(channel: Channel, vectors: Indices, width: int) -> None:
     """Write `vectors`, or read them into zeros. `width` is the picture's, in pixels."""
     if not channel.exchange_bits(np.array([vectors.any()]))[0]:
         return
-    # For each cell, with a border above and to the left: none, an old vector, or a new one.
+    # Each cell's state is 0 for no vector, 1 for a reused one and 2 for a new one. The grid has a
+    # border above and to the left.
     states = np.zeros((vectors.shape[0] + 1, vectors.shape[1] + 1), np.uint8)
     for rows, columns, in_row, in_column in diagonals(vectors):
         given, places = vectors[rows, columns], CELL * (rows * width + columns)
@@ -43,7 +45,7 @@ def exchange_vectors(channel: Channel, vectors: Indices, width: int) -> None:
         modes = np.where(given == in_row, AS_ROW, modes) * (given != 0)
         around = 3 * states[rows + 1, columns] + states[rows, columns + 1]
         around = np.where((around == 0) & (states[rows, columns] != 0), 9, around)
-        # That makes ten contexts, and ten more for where the row and the column agree.
+        # The neighbours give ten contexts. Ten more are for when the row and the column agree.
         contexts = MODE_CONTEXTS + around + np.uint8(10) * (in_row == in_column)
         modes = channel.exchange(contexts, modes.astype(np.int32))
         found = in_row * (modes == AS_ROW) + in_column * (modes == AS_COLUMN)

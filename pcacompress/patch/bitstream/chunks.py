@@ -1,12 +1,12 @@
-"""One stream's symbols as `pcodec` chunks, and back. No other file knows of `pcodec`.
+"""Entropy code one stream of symbols with `pcodec`, in the pieces that it calls chunks.
 
 A chunk's own histogram costs about 20 bytes, which matters in a small file, so a stream may name
-one of the model's *static tables* instead. `pcodec` always fits a histogram to the chunk that it is
-given. To get a static one, the stream goes in as the first page of a chunk whose second page makes
-up the table's counts exactly, and only the first page is kept.
+one of the model's *static tables* instead. But `pcodec` always fits a histogram to the chunk that
+it is given. So the stream goes in as the first page of a chunk, and a second page of filler brings
+the counts up to exactly the table's. Only the first page is kept.
 
 A later `pcodec` reads all that an earlier one wrote, but may itself write a newer format. So each
-strip states the format of its chunks. Static tables were written once, and are always in 4.1.
+strip states the format of its chunks. The static tables were written once, in format 4.1.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ from pcacompress.patch.models.model import Model
 
 SYMBOL_TYPES = {"u8": np.uint8, "u16": np.uint16, "u32": np.uint32}
 STATIC = len(SYMBOL_TYPES)
-"""A stream's type is its symbols' place above, or this for bytes with a static table."""
+"""A stream's *type* is an index into SYMBOL_TYPES, or STATIC for bytes with a static table."""
 CHUNK = 1 << 20
 """A longer stream is coded as several chunks."""
 LARGEST_SYMBOL = 1 << 29
@@ -29,23 +29,24 @@ LARGEST_SYMBOL = 1 << 29
 STATIC_FORMAT = bytes([4, 1])
 STATIC_VALUES = 64
 STATIC_TOTAL = 1 << 16
-"""A static table counts about this many symbols, all below STATIC_VALUES."""
+"""A static table's counts add up to about STATIC_TOTAL, over the values below STATIC_VALUES."""
 FINE_FROM = 10_000
-"""A shorter stream saves less by a precise histogram than the histogram costs."""
+"""Streams of at least this length get a finer histogram. For shorter ones it would not pay."""
 
 _MOST_BYTES_PER_SYMBOL, _MOST_STATE_BYTES = 6, 64
 _LONGEST_HEADER, _LONGEST_METADATA = 64, 1 << 16
 _PLAIN_CHUNK = b"\0"
-"""How a chunk with the classic mode and no delta coding begins, up to major version 4."""
+"""The first byte of a chunk in classic mode without delta coding, up to major version 4."""
 
 
 def header() -> bytes:
-    """Names the format in which the installed `pcodec` writes chunks."""
+    """The bytes that name the format in which the installed `pcodec` writes chunks."""
     return bytes(FileCompressor().write_header())
 
 
 def compress(stream: Symbols, table: int | None, model: Model) -> tuple[int, bytes]:
-    """The stream's type and its chunks: with static table `table`, if that can hold it."""
+    """Return the stream's type and its chunks. Static table `table` is used if it can hold the
+    stream."""
     if table is not None and (chunk := _static_chunk(stream, table, model)):
         return STATIC, chunk
     dtype = np.min_scalar_type(stream.max())
@@ -55,20 +56,22 @@ def compress(stream: Symbols, table: int | None, model: Model) -> tuple[int, byt
 
 
 def _chunk(symbols: NDArray[np.generic], pages: list[int]) -> tuple[bytes, bytes]:
-    """The chunk's metadata and its first page."""
-    effort, paging = 8 if len(symbols) < FINE_FROM else 12, PagingSpec.exact_page_sizes(pages)
+    """Compress symbols in pages of these lengths. Returns the metadata and the first page."""
+    effort = 8 if len(symbols) < FINE_FROM else 12
+    paging = PagingSpec.exact_page_sizes(pages)
     config = ChunkConfig(effort, ModeSpec.classic(), DeltaSpec.no_op(), paging, enable_8_bit=True)
     chunk = FileCompressor().chunk_compressor(symbols, config)
     return chunk.write_meta(), chunk.write_page(0)
 
 
 def padded_chunk(stream: Symbols, spare: NDArray[np.intp]) -> tuple[bytes, bytes]:
-    """Compress a stream as if it went on with `spare` more of each value."""
+    """Compress a stream under the histogram that it would have with `spare` more of each value."""
     filler = np.arange(STATIC_VALUES, dtype=np.uint8).repeat(spare)
     return _chunk(np.concatenate([stream.astype(np.uint8), filler]), [len(stream), len(filler)])
 
 
 def _static_chunk(stream: Symbols, table: int, model: Model) -> bytes | None:
+    """The stream's chunk under a static table, or None if the table cannot hold it."""
     if stream.max() >= STATIC_VALUES:
         return None
     spare = model.arrays["static_counts"][table] - np.bincount(stream, minlength=STATIC_VALUES)
@@ -83,6 +86,7 @@ def _static_chunk(stream: Symbols, table: int, model: Model) -> bytes | None:
 
 
 def _reads_back(chunk: bytes, stream: Symbols, model: Model) -> bool:
+    """Whether a decoder would get exactly this stream from a chunk with a static table."""
     cursor, found = Cursor(STATIC_FORMAT + chunk, "a chunk"), np.empty_like(stream)
     try:
         Decompressor(cursor, model).read(STATIC, found)
@@ -100,7 +104,7 @@ def _static_metadata(table: int, model: Model) -> bytes:
 
 
 class Decompressor:
-    """Reads a `header` from a cursor, and then stream after stream."""
+    """Reads pcodec's `header` from a cursor, and then one stream after another."""
 
     def __init__(self, cursor: Cursor, model: Model) -> None:
         self._cursor, self._model = cursor, model
@@ -109,11 +113,13 @@ class Decompressor:
             self._own, used = FileDecompressor.new(cursor.peek(_LONGEST_HEADER))
         except RuntimeError as error:
             raise ArchiveError("the archive is damaged, or needs a newer pcodec") from error
-        # Other modes can claim much memory, and are refused wherever their mark is known.
+        # A damaged chunk in another mode could claim much memory. So other modes are refused in
+        # every version of the format whose mode byte is known here.
         self._plain = _PLAIN_CHUNK if cursor.take(used)[0] <= STATIC_FORMAT[0] else b""
 
     def read(self, stream_type: int, out: Symbols) -> int:
-        """Fill `out` with the next stream. Returns the bytes that it took, less its histograms."""
+        """Fill `out` with the next stream. Returns its size in bytes, not counting its
+        histograms."""
         try:
             chunks = (out[first : first + CHUNK] for first in range(0, len(out), CHUNK))
             return sum(self._read_chunk(stream_type, chunk) for chunk in chunks)

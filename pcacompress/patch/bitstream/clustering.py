@@ -1,4 +1,4 @@
-"""Context clustering: which runs of contexts share a stream, and so a histogram."""
+"""Decide which contexts share a stream, and so a histogram, to make the payload smallest."""
 
 from typing import Any
 
@@ -11,14 +11,16 @@ from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import Bytes, Floats, Indices
 
 OWN_BITS, BIN_BITS, STATIC_BITS = 95, 20, 75
-"""Roughly what a stream costs with its own histogram, each bin of that, and with a static one."""
+"""Rough costs in bits: a stream with its own histogram, each bin of that histogram, and a stream
+with a static table."""
 
 _VALUES = STATIC_VALUES + 1 + 2 * 24
-"""Small values are counted singly; larger ones two bins to the octave, as pcodec groups them."""
+"""The columns of a tally. Small values have one each, and larger ones two to the octave, as pcodec
+groups them."""
 
 
 def _half_octaves(values: Symbols) -> Symbols:
-    """0 to 7 as they are, then two bins to the octave."""
+    """Each value's bin: 0 to 7 have their own, and then there are two bins to the octave."""
     return np.where(values < 8, values, (values.astype(np.float32).view(np.int32) >> 22) - 252)
 
 
@@ -34,7 +36,7 @@ _FIRST_LARGE = int(_SMALL_BINS[-1]) + 1
 
 
 def _between(per_context: NDArray[Any], starts: Indices, stops: Indices) -> Floats:
-    """The sums of rows over runs of contexts."""
+    """Sum the rows of `per_context` over each run from `starts` to `stops`."""
     before = np.vstack([np.zeros(per_context.shape[1]), per_context.cumsum(0, dtype=np.float64)])
     sums = before.take(stops, 0)
     sums -= before.take(starts, 0)
@@ -42,7 +44,7 @@ def _between(per_context: NDArray[Any], starts: Indices, stops: Indices) -> Floa
 
 
 def _own_bits(counts: Indices, starts: Indices, stops: Indices) -> Floats:
-    """What each run of contexts would take with a histogram of its own."""
+    """The bits that each run of contexts would take with a histogram of its own."""
     firsts = np.unique(_SMALL_BINS, return_index=True)[1]
     binned = np.hstack(
         [np.add.reduceat(counts[:, :STATIC_VALUES], firsts, 1), counts[:, STATIC_VALUES:]]
@@ -50,19 +52,21 @@ def _own_bits(counts: Indices, starts: Indices, stops: Indices) -> Floats:
     bins = np.flatnonzero(binned.any(0))
     runs = _between(binned[:, bins], starts, stops)
     surprise = np.log(runs.sum(1, keepdims=True) / np.maximum(runs, 1)) * np.float32(1 / np.log(2))
+    # A bin that holds several values needs raw bits to tell them apart.
     surprise += np.where(bins < 8, 0, bins // 2 - 2).astype(np.float32)
     return np.asarray((runs * surprise + np.float32(BIN_BITS) * (runs > 0)).sum(1) + OWN_BITS)
 
 
 def cluster(places: Bytes, symbols: Symbols, model: Model) -> list[tuple[int, int | None]]:
-    """Cut the contexts into the runs that take the fewest bits, by dynamic programming.
+    """Cut the list of contexts into the runs that take the fewest bits, by dynamic programming.
 
-    `places` is where each symbol's context comes in the model's list. Each run comes as its length
-    and its static table, if it is better off with one.
+    `places` gives, for each symbol, where its context comes in the model's list. Each run is
+    returned as its length and its static table, which is None if its own histogram is cheaper.
     """
     counts = _tally(places, symbols)
     used = np.flatnonzero(counts.any(1))
-    # Price every run of the contexts in use, as a triangle that is ordered by where they stop.
+    # Work out the cost of every possible run of the contexts in use. The runs are ordered by where
+    # they stop, and then by where they start.
     counts, (stops, starts) = counts[used], np.tril_indices(len(used) + 1, -1)
     tables = np.pad(model.arrays["static_counts"], ((0, 0), (0, _VALUES - STATIC_VALUES)))
     prices = np.where(tables > 0, np.log2(STATIC_TOTAL / np.maximum(tables, 1)), 1e4)
@@ -79,11 +83,7 @@ def cluster(places: Bytes, symbols: Symbols, model: Model) -> list[tuple[int, in
     edges, streams, stop = [0, *used[1:].tolist(), CONTEXTS], [], len(used)
     while stop:
         run = last_run[stop]
-        streams.append(
-            (
-                edges[stop] - edges[starts[run]],
-                int(static_bits[run].argmin()) if is_static[run] else None,
-            )
-        )
+        table = int(static_bits[run].argmin()) if is_static[run] else None
+        streams.append((edges[stop] - edges[starts[run]], table))
         stop = starts[run]
     return streams[::-1]

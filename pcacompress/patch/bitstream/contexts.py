@@ -1,10 +1,11 @@
-"""The context model: what is known about a band before it is read, and what that predicts.
+"""The context model, which predicts each subband's symbols from those already coded.
 
-For each unit, a small network takes in its *history*, its *facts* and seven *summaries*. It gives
-the logit that the unit has the band, the band's scale, and gains for three *hints* that move the
-scale of each position within the band. The records below are the network's inputs, byte by byte.
+For each unit, a small network takes in the unit's *history*, its *facts* and seven *summaries*. The
+record types below define those inputs, byte by byte. The network gives three things: the logit that
+the unit has the subband; the subband's *scale*, which is its expected magnitude; and a gain for
+each of three *hints*, which adjust the scale of each position within the subband.
 
-Everything here is exact: it decides which stream each symbol comes from.
+All the arithmetic here is exact, because it decides which stream each symbol comes from.
 """
 
 from typing import Any
@@ -12,17 +13,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.models.model import Kinds, Model
+from pcacompress.patch.models.model import Model, UnitKinds
 from pcacompress.patch.models.network import OUTPUT_UNIT, logarithm
-from pcacompress.patch.shapes import BANDS, BLOCK, CELL, EDGES, Bytes, Floats, Indices
+from pcacompress.patch.shapes import BLOCK, CELL, SUBBAND_EDGES, SUBBANDS, Bytes, Floats, Indices
 from pcacompress.patch.transform.quadtree import Tree
 from pcacompress.system.threads import strips
 
 BEFORE, AFTER = 4, 2
-"""A unit sees this many of its own bands before and after the current one, in every plane."""
+"""The network sees this many of a unit's subbands before and after the current one."""
 
 HISTORY = np.dtype([("activity", "u1", 3), ("strength", "u1")])
-"""One band of a unit: its activity in each plane so far, and its basis's typical magnitude."""
+"""One subband of a unit: its *activity* (log mean magnitude) in each plane coded so far, and the
+typical magnitude of its basis there."""
 
 FACTS = np.dtype(
     [
@@ -33,20 +35,27 @@ FACTS = np.dtype(
         ("finished", [("total", "u1"), ("end", "u1")], 2),
     ]
 )
-"""What stays true of a unit all through a plane. `finished` is how the earlier planes left it."""
+"""What stays the same for a unit throughout a plane. `finished` holds its last summary in each
+earlier plane."""
 
 SUMMARY = np.dtype([("size", "u1"), ("total", "u1"), ("activity", "u1"), ("end", "u1")])
-"""A unit in this plane so far: the logarithms of its side, of the sum of its magnitudes and of
-their mean in the latest band, and how far it has come. The strip's own summary has the step
-exponent for a size, the means of the live units', and for an end the percentage that is alive."""
+"""A unit's progress in this plane. `size` is the logarithm of its side, `total` that of the sum of
+its magnitudes, and `activity` that of their mean in the latest subband. `end` is how far it has
+come.
 
-_BANDS_SEEN = BEFORE + 1 + AFTER
+The strip has a summary too. Its `size` is the step exponent, its `total` and `activity` are the
+means over the live units, and its `end` is the percentage of units that are alive.
+"""
+
+_SUBBANDS_SEEN = BEFORE + 1 + AFTER
 _SUMMARIES = 7
-"""Of the unit itself, its parent, its four sides and the strip, as in `Tree.neighbours`."""
+"""Those of the unit itself, its parent, its four sides and the strip, as in `Tree.neighbours`."""
 _TRUE = 32
+"""The input for a fact that is true."""
 _STRIP = -1
+"""The index of the strip's own summary."""
 
-INPUTS = _BANDS_SEEN * HISTORY.itemsize + FACTS.itemsize + _SUMMARIES * SUMMARY.itemsize
+INPUTS = _SUBBANDS_SEEN * HISTORY.itemsize + FACTS.itemsize + _SUMMARIES * SUMMARY.itemsize
 
 LOGIT, SCALE, GAINS = 0, 1, slice(2, None)
 """The columns of the network's output."""
@@ -59,7 +68,7 @@ LARGEST_COUNTED, LARGEST_OUTPUT = 4096, 4096
 """Caps on magnitudes and on the network's outputs, which keep the sums made of them exact."""
 
 LARGEST_HINTED = 65535
-"""The logarithm of this is already at its cap."""
+"""Stored magnitudes are capped at this, where `logarithm` has already reached its own cap."""
 
 SCALES = 56
 SCALES_PER_NAT = 4
@@ -68,7 +77,7 @@ SCALE_OF_ONE = 24
 
 
 def windows(flat: NDArray[Any], width: int) -> NDArray[Any]:
-    """A view whose row i is flat[i : i + width], to read or write bands with one index."""
+    """A view whose row i is flat[i : i + width], so that one index reads or writes a whole run."""
     return np.ndarray((len(flat) - width + 1, width), flat.dtype, flat, 0, 2 * flat.strides)
 
 
@@ -77,19 +86,19 @@ def _as_bytes(records: NDArray[Any]) -> Bytes:
 
 
 def _rows(records: NDArray[np.void], chosen: Indices) -> NDArray[np.void]:
-    """`records[chosen]`, several times as quickly."""
+    """The same as `records[chosen]`, but several times as quick."""
     found = _as_bytes(records).take(chosen, 0)
     return found.view(records.dtype).reshape(len(chosen), *records.shape[1:])
 
 
-def _first_history(tree: Tree, kinds: Kinds) -> NDArray[np.void]:
-    """(units, BEFORE + BANDS + AFTER), with blanks at both ends so that every band has a window."""
-    history = np.zeros((len(kinds.sizes), BEFORE + BANDS + AFTER), HISTORY)
+def _first_history(tree: Tree, kinds: UnitKinds) -> NDArray[np.void]:
+    """(units, BEFORE + subbands + AFTER) records. Blanks at both ends pad the network's view."""
+    history = np.zeros((len(kinds.sizes), BEFORE + SUBBANDS + AFTER), HISTORY)
     history["strength"][:, BEFORE:-AFTER] = kinds.profiles
     return _rows(history, tree.kinds)
 
 
-def _first_facts(tree: Tree, kinds: Kinds, step_deltas: Indices) -> NDArray[np.void]:
+def _first_facts(tree: Tree, kinds: UnitKinds, step_deltas: Indices) -> NDArray[np.void]:
     facts = np.zeros(len(kinds.sizes), FACTS)
     facts["is_detail"] = _TRUE * kinds.is_detail
     facts["is_cell"] = _TRUE * (kinds.sizes == CELL)
@@ -99,8 +108,8 @@ def _first_facts(tree: Tree, kinds: Kinds, step_deltas: Indices) -> NDArray[np.v
     return found
 
 
-def _first_summaries(tree: Tree, kinds: Kinds, step_exponent: int) -> NDArray[np.void]:
-    """Each unit's, then a blank one for units that do not exist, then the strip's."""
+def _first_summaries(tree: Tree, kinds: UnitKinds, step_exponent: int) -> NDArray[np.void]:
+    """A summary for each unit, a blank one for units that do not exist, and then the strip's."""
     summaries = np.zeros(len(tree.kinds) + 2, SUMMARY)
     summaries["size"][: len(tree.kinds)] = logarithm(kinds.sizes.astype(np.float32) - 1)[tree.kinds]
     summaries["size"][_STRIP] = min(step_exponent // 64, 255)
@@ -108,14 +117,14 @@ def _first_summaries(tree: Tree, kinds: Kinds, step_exponent: int) -> NDArray[np
 
 
 class Contexts:
-    """The knowledge that builds up while one strip's planes are coded, band after band."""
+    """Keeps track of what has been coded of one strip, and makes the network's inputs from it."""
 
     def __init__(
         self, tree: Tree, step_deltas: Indices, step_exponent: int, planes: int, model: Model
     ) -> None:
         self.plane = 0
         self._tree, self._kinds = tree, model.kinds
-        # As flat arrays. Only the bands already recorded are looked at.
+        # One flat array for each plane. Only the subbands already recorded are ever read.
         self._magnitudes = np.zeros((planes, tree.starts[-1]), np.uint16)
         self._table_starts = model.kinds.starts[tree.kinds]
         self._history = _first_history(tree, model.kinds)
@@ -123,19 +132,22 @@ class Contexts:
         self._summaries = _first_summaries(tree, model.kinds, step_exponent)
         self._totals = np.zeros(len(tree.kinds), np.float32)
 
-    def inputs(self, band: int, units: Indices) -> Bytes:
-        """(n, INPUTS) for `predict`."""
-        seen = windows(_as_bytes(self._history).ravel(), _BANDS_SEEN * HISTORY.itemsize)
-        history = seen[(units * self._history.shape[1] + band) * HISTORY.itemsize]
+    def inputs(self, subband: int, units: Indices) -> Bytes:
+        """(n, INPUTS) the inputs to `predict` for n units."""
+        seen = windows(_as_bytes(self._history).ravel(), _SUBBANDS_SEEN * HISTORY.itemsize)
+        history = seen[(units * self._history.shape[1] + subband) * HISTORY.itemsize]
         around = self._summaries.view(np.uint32).take(self._tree.neighbours.take(units, 0))
         parts = history, _as_bytes(self._facts).take(units, 0), _as_bytes(around)
         return np.concatenate(parts, axis=1)
 
-    def hints(self, band: int, units: Indices) -> Floats:
-        """(HINTS, n, width) for each scan position: how its strength differs from the band's, and
-        the magnitudes in its context neighbours and in the same position of earlier planes."""
-        kinds, width = self._kinds, EDGES[band + 1] - EDGES[band]
-        starts, rows = self._tree.starts[units], self._table_starts[units] + EDGES[band]
+    def hints(self, subband: int, units: Indices) -> Floats:
+        """(HINTS, n, width) three hints for each scan position of a subband of n units.
+
+        They are how its typical magnitude differs from the subband's, the log magnitude of its
+        context neighbours, and the log magnitude of the same position in earlier planes.
+        """
+        kinds, width = self._kinds, SUBBAND_EDGES[subband + 1] - SUBBAND_EDGES[subband]
+        starts, rows = self._tree.starts[units], self._table_starts[units] + SUBBAND_EDGES[subband]
         hints = np.zeros((HINTS, len(units), width), np.float32)
         strength, in_neighbours, in_earlier_planes = hints
         if width > 1:
@@ -146,24 +158,26 @@ class Contexts:
                 places += starts[:, None]
                 in_neighbours += self._magnitudes[self.plane].take(places)
         for earlier in self._magnitudes[: self.plane]:
-            in_earlier_planes += windows(earlier, width)[starts + EDGES[band]]
-        logarithm(hints[1 : 2 + bool(self.plane)], out=hints[1 : 2 + bool(self.plane)])
+            in_earlier_planes += windows(earlier, width)[starts + SUBBAND_EDGES[subband]]
+        # The last hint is all zeros in the first plane.
+        magnitudes = hints[1:] if self.plane else hints[1:2]
+        logarithm(magnitudes, out=magnitudes)
         return hints
 
-    def record(self, band: int, units: Indices, magnitudes: Floats) -> None:
-        """Take in the (n, width) magnitudes of the units that have a band."""
+    def record(self, subband: int, units: Indices, magnitudes: Floats) -> None:
+        """Record the (n, width) magnitudes of the units that have this subband."""
         summaries, width = self._summaries, magnitudes.shape[1]
         rows = windows(self._magnitudes[self.plane], width)
-        rows[self._tree.starts[units] + EDGES[band]] = magnitudes.clip(0, LARGEST_HINTED)
+        rows[self._tree.starts[units] + SUBBAND_EDGES[subband]] = magnitudes.clip(0, LARGEST_HINTED)
         sums = magnitudes.clip(0, LARGEST_COUNTED) @ np.ones(width, np.float32)
         self._totals[units] = totals = self._totals[units] + sums
         total = logarithm(totals)
         activity = logarithm(np.floor(sums * np.float32(16) / np.float32(width)))
-        self._history["activity"][units, BEFORE + band, self.plane] = activity
+        self._history["activity"][units, BEFORE + subband, self.plane] = activity
         summaries["activity"] = 0
         summaries["activity"][units] = activity
         summaries["total"][units] = total
-        summaries["end"][units] = 8 * (band + 1)
+        summaries["end"][units] = 8 * (subband + 1)
         if count := len(units):
             summaries["activity"][_STRIP] = activity.sum(dtype=np.int64) // count
             summaries["total"][_STRIP] = total.sum(dtype=np.int64) // count
@@ -190,9 +204,9 @@ class Contexts:
         self._totals[:] = 0
 
 
-def predict(inputs: Bytes, plane: int, band: int, model: Model) -> Floats:
-    """(n, OUTPUTS): the logit that the band is there, its log scale, and each hint's gain."""
-    network = model.network("context", plane, band)
+def predict(inputs: Bytes, plane: int, subband: int, model: Model) -> Floats:
+    """(n, OUTPUTS) each unit's logit of having the subband, its log scale, and each hint's gain."""
+    network = model.network("context", plane, subband)
     outputs = np.empty((len(inputs), OUTPUTS), np.float32)
     for part in strips(len(inputs), INPUTS, 1 << 17):
         outputs[part] = network(inputs[part].astype(np.float32))

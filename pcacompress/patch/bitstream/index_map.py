@@ -1,8 +1,12 @@
-"""Coding a palette layer's indices: a flag for each pixel near an edge, and a list of exceptions.
+"""Write and read a palette layer's map of indices.
 
-A pixel is expected to have the index to its left, or else the first other one in its *template* of
-earlier pixels. Bands of rows are sheared, so that each line of the sheared map depends only on the
-lines before it. A reader fills in a line at a time; a writer has them all, and takes many at once.
+A pixel's *template* is a fixed set of nearby pixels that come before it. The pixel usually has the
+same index as the one to its left. Near an edge, a flag says whether it has the first other index in
+its template instead. A pixel that has neither is listed as an *exception*.
+
+To decode many pixels at once, the map is sheared: each row is shifted along from the one above.
+Each *line* across the sheared rows then depends only on the lines before it. A reader fills in one
+line at a time. A writer knows them all, and so takes many at once.
 """
 
 from collections.abc import Iterator
@@ -17,23 +21,24 @@ from pcacompress.patch.models.network import Network
 from pcacompress.patch.shapes import Bytes, Floats, Indices, Mask
 from pcacompress.system.threads import strips
 
-BAND, SHEAR = 128, 7
-"""Each row of a band lags this many columns behind the one above."""
+SHEARED_ROWS, SHEAR = 128, 7
+"""Rows are sheared in groups of SHEARED_ROWS. Each lags SHEAR columns behind the one above."""
 _NEAR = [(0, -1), (-1, 0), (-1, 1), (-1, -1), *((-1, right) for right in range(2, SHEAR))]
 _FAR = [(0, -left) for left in range(2, 7)] + [(-1, -left) for left in range(2, 7)]
 _FAR += [
     (-up, right) for up, reach in ((2, 6), (3, 3), (4, 2)) for right in range(-reach, reach + 1)
 ]
 TEMPLATE = np.array(_NEAR + _FAR)
-"""(row, column) offsets. A pixel whose near ones all agree has no flag."""
+"""The template's (row, column) offsets. A pixel has no flag if those in _NEAR all agree."""
 _ABOVE = -TEMPLATE[:, 0].min()
 _BEFORE = -(TEMPLATE @ [SHEAR, 1]).min()
 _GAPS, _INDICES = SOURCE_CONTEXTS, SOURCE_CONTEXTS + 1
 
 
 @dataclass(frozen=True)
-class Choices:
-    """Pixels that each have one of two indices."""
+class FlaggedPixels:
+    """The n pixels that have a flag, which chooses between their `usual` and their `other`
+    index."""
 
     places: Indices
     alike: Floats
@@ -42,12 +47,16 @@ class Choices:
     other: Bytes
 
 
-class Sheared:
-    """An index map as lines of *lanes*, one lane for each row. All else in it is 0."""
+class ShearedMap:
+    """A sheared index map, stored flat, line after line.
+
+    A line has one *lane* for each row of the picture, and blank lanes between the groups of rows.
+    Places outside the picture hold 0. `is_open` marks the pixels that are not exceptions.
+    """
 
     def __init__(self, height: int, width: int) -> None:
         rows = np.arange(height)
-        lanes, lags = rows + _ABOVE * (1 + rows // BAND), SHEAR * (rows % BAND)
+        lanes, lags = rows + _ABOVE * (1 + rows // SHEARED_ROWS), SHEAR * (rows % SHEARED_ROWS)
         self.lanes, self._width = int(lanes[-1]) + 1, width
         self._starts = (_BEFORE + 1 + lags) * self.lanes + lanes
         self._offsets = TEMPLATE @ [SHEAR * self.lanes + 1, self.lanes]
@@ -57,7 +66,7 @@ class Sheared:
         self._rows(self.is_open)[self._starts] = True
 
     @classmethod
-    def of(cls, indices: Bytes) -> "Sheared":
+    def of(cls, indices: Bytes) -> "ShearedMap":
         sheared = cls(*indices.shape)
         sheared._rows(sheared.indices)[sheared._starts] = indices
         return sheared
@@ -68,61 +77,66 @@ class Sheared:
         return np.ndarray(shape, flat.dtype, flat, 0, (1, self.lanes))
 
     def upright(self, flat: Bytes | Mask) -> Bytes:
-        """(H, W) from an array like `indices`."""
+        """Undo the shear of an array that is laid out like `indices`, which gives (H, W)."""
         return np.asarray(self._rows(flat)[self._starts])
 
     def places(self, in_reading_order: Indices) -> Indices:
+        """Convert flat positions in the picture to places in the sheared map."""
         rows, columns = np.divmod(in_reading_order, self._width)
         return np.asarray(self._starts[rows] + columns * self.lanes)
 
     def runs(self, size: int) -> Iterator[slice]:
-        """The places of the lines, in runs of whole lines of about this size."""
+        """Yield the map in slices of whole lines, each with about `size` places."""
         for part in strips(len(self.lines), self.lanes, size):
             yield slice(*((self.lines.start + at) * self.lanes for at in (part.start, part.stop)))
 
-    def choices(self, run: slice) -> tuple[Bytes, Choices]:
-        """The usual index of every place in a run, and those that have a choice."""
+    def choices(self, run: slice) -> tuple[Bytes, FlaggedPixels]:
+        """The usual index of every place in a run of lines, and the pixels there that have a
+        flag."""
         seen = windows(self.indices, run.stop - run.start)
         near = seen[run.start + self._offsets[: len(_NEAR)]]
         places = ((near[1:] != near[0]).any(0) & self.is_open[run]).nonzero()[0] + run.start
         template = self.indices.take(places[:, None] + self._offsets)
         alike = template == template[:, :1]
         other = template[np.arange(len(places)), alike.argmin(1)]
-        return near[0], Choices(places, alike.astype(np.float32), template[:, 0], other)
+        return near[0], FlaggedPixels(places, alike.astype(np.float32), template[:, 0], other)
 
     def close_exceptions(self) -> Indices:
-        """Where, in reading order, a full map has none of the expected indices."""
-        is_odd = np.zeros_like(self.is_open)
+        """Find the exceptions in a complete map, and take them out of `is_open`.
+
+        Returns their flat positions in the picture.
+        """
+        is_exception = np.zeros_like(self.is_open)
         for run in self.runs(1 << 17):
             usual, found = self.choices(run)
-            is_odd[run] = (self.indices[run] != usual) & self.is_open[run]
-            is_odd[found.places] &= self.indices[found.places] != found.other
-        self.is_open &= ~is_odd
-        return np.flatnonzero(self.upright(is_odd))
+            is_exception[run] = (self.indices[run] != usual) & self.is_open[run]
+            is_exception[found.places] &= self.indices[found.places] != found.other
+        self.is_open &= ~is_exception
+        return np.flatnonzero(self.upright(is_exception))
 
 
 def write_indices(channel: Channel, indices: Bytes, network: Network) -> int:
     """Write an (H, W) map. Returns how many exceptions it has, which a reader must be told."""
-    sheared = Sheared.of(indices)
-    odd = sheared.close_exceptions()
-    _exchange_exceptions(channel, odd, indices.take(odd))
+    sheared = ShearedMap.of(indices)
+    exception_places = sheared.close_exceptions()
+    _exchange_exceptions(channel, exception_places, indices.take(exception_places))
     for run in sheared.runs(1 << 17):
         _, found = sheared.choices(run)
         exchange_flags(
             channel, network(found.alike)[:, 0], sheared.indices[found.places] != found.usual
         )
-    return len(odd)
+    return len(exception_places)
 
 
 def read_indices(
     channel: Channel, height: int, width: int, exceptions: int, colours: int, network: Network
 ) -> Bytes:
     """Undo `write_indices`."""
-    sheared, blank = Sheared(height, width), np.zeros(exceptions, np.uint8)
-    odd, given = _exchange_exceptions(channel, np.arange(exceptions), blank)
-    if exceptions and (odd[-1] >= height * width or given.max() >= colours):
+    sheared, blank = ShearedMap(height, width), np.zeros(exceptions, np.uint8)
+    exception_places, given = _exchange_exceptions(channel, np.arange(exceptions), blank)
+    if exceptions and (exception_places[-1] >= height * width or given.max() >= colours):
         raise damaged("its palette layer is out of range")
-    places = sheared.places(odd)
+    places = sheared.places(exception_places)
     sheared.indices[places], sheared.is_open[places] = given, False
     for run in sheared.runs(1):
         usual, found = sheared.choices(run)
@@ -138,7 +152,7 @@ def read_indices(
 def _exchange_exceptions(
     channel: Channel, places: Indices, indices: Bytes
 ) -> tuple[Indices, Indices]:
-    """Rising places, as the gaps between them, and their indices."""
+    """Write or read the exceptions: the gaps between their rising positions, then their indices."""
     symbols = np.concatenate([np.diff(places, prepend=-1) - 1, indices]).astype(np.int32)
     contexts = np.array([_GAPS, _INDICES], np.uint8).repeat(len(places))
     gaps, found = channel.exchange(contexts, symbols).astype(np.intp).reshape(2, -1)

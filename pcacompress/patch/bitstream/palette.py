@@ -1,10 +1,10 @@
-"""The palette layer's syntax. If a payload has one, it comes first, and the frame after it."""
+"""Write and read a palette layer. If a payload has one, it comes before the patches' header."""
 
 import numpy as np
 
 from pcacompress.entropy.fields import Cursor, varint
 from pcacompress.errors import damaged
-from pcacompress.patch.bitstream.frame import NAME_BYTES, WIDEST
+from pcacompress.patch.bitstream.header import NAME_BYTES, WIDEST
 from pcacompress.patch.bitstream.index_map import read_indices, write_indices
 from pcacompress.patch.bitstream.streams import Reader, Writer, read_streams
 from pcacompress.patch.models import Models
@@ -13,7 +13,8 @@ from pcacompress.patch.transform.palette import COVER_UNIT, STRAIGHT, PaletteLay
 from pcacompress.samples.layout import Layout
 
 LARGEST_MAP, SHEAR_ROOM = 1 << 26, 1024
-"""A reader holds the whole index map, sheared, which makes its rows about this much longer."""
+"""A reader holds the whole index map, so its size is limited to LARGEST_MAP places. Shearing makes
+each row about SHEAR_ROOM places longer."""
 
 
 def can_have_layer(layout: Layout) -> bool:
@@ -22,7 +23,7 @@ def can_have_layer(layout: Layout) -> bool:
 
 
 def write_layer(layer: PaletteLayer, model: Model) -> bytes:
-    """With the model's name and the length in front."""
+    """The layer's bytes, with its model's name and its length in front."""
     writer = Writer()
     exceptions = write_indices(writer, layer.indices, model.network("indices"))
     tables = bytes([len(layer.colours) - 1]) + layer.colours.tobytes() + layer.covers.tobytes()
@@ -33,7 +34,10 @@ def write_layer(layer: PaletteLayer, model: Model) -> bytes:
 def split_layer(
     payload: bytes, layout: Layout, models: Models
 ) -> tuple[Model | None, bytes, bytes]:
-    """The layer's model, if there is a layer; its content; and the rest of the payload."""
+    """Split a payload into its palette model, the layer's bytes and the patches' bytes.
+
+    If there is no palette layer, the model is None.
+    """
     cursor = Cursor(payload, "its data")
     model = models.find(cursor.take(NAME_BYTES))
     if not (model and model.is_palette):

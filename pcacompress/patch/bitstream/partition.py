@@ -1,7 +1,7 @@
-"""Coding the partition of a strip: the quadtree's cuts, and each patch's basis.
+"""Write and read a strip's partition: where the quadtree is cut, and each patch's basis.
 
-A depth is coded in four interleaved passes. A network sums one row of weights for each
-neighbour's label and gives the logits of a cut and of each bit of the basis number.
+The squares of each size are coded in four interleaved passes, so that most have neighbours already
+coded. From those neighbours, a network predicts the cut and each bit of the basis's number.
 """
 
 from collections.abc import Iterator
@@ -15,13 +15,14 @@ from pcacompress.patch.shapes import CELL, SIZES, Indices
 from pcacompress.patch.transform.quadtree import COVERED, CUT, Labels, doubled
 
 UNKNOWN, SEEN_CUT, FIRST_BASIS = 0, 1, 2
-"""What a neighbour can be: not yet coded or outside, cut, or FIRST_BASIS plus its kind."""
+"""A neighbour is UNKNOWN if it is outside or not yet coded, SEEN_CUT if it is cut, and otherwise
+FIRST_BASIS plus its kind."""
 
 
 def passes(labels: tuple[Labels, ...], model: Model) -> Iterator[tuple[int, Indices, Indices]]:
-    """Yield a depth, the flat positions of one pass's squares, and their (8, n) neighbours.
+    """For each pass, yield its depth, its squares' flat positions and their (8, n) neighbours.
 
-    Those squares' labels are looked at only afterwards, so a reader can fill them in.
+    A pass's own labels are read only after it is yielded, so a reader can fill them in.
     """
     seen: Labels = np.full(labels[0].shape, UNKNOWN, np.int16)
     for depth, (size, grid) in enumerate(zip(SIZES, labels, strict=True)):
@@ -47,7 +48,7 @@ def exchange_labels(channel: Channel, labels: tuple[Labels, ...], model: Model) 
     """Write `labels`, or read them into grids that start as all COVERED."""
     for depth, squares, neighbours in passes(labels, model):
         size, given = SIZES[depth], labels[depth].take(squares)
-        # Summing one row for each neighbour is a first layer on one-hot inputs.
+        # Summing one row of weights for each neighbour equals a first layer on one-hot inputs.
         sums = np.zeros((len(squares), 1), np.float32)
         for rows, seen in zip(model.floats(f"layout_rows_{size}", 1), neighbours, strict=True):
             sums = sums + rows.take(seen, 0)
@@ -64,5 +65,5 @@ def exchange_labels(channel: Channel, labels: tuple[Labels, ...], model: Model) 
 
 
 def blank_labels(rows: int, columns: int) -> tuple[Labels, ...]:
-    """Grids for a strip of this many pixels, all COVERED."""
+    """Label grids, all COVERED, for a strip of this many pixels."""
     return tuple(np.full((rows // size, columns // size), COVERED, np.int16) for size in SIZES)

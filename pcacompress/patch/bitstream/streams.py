@@ -1,7 +1,7 @@
-"""The two ends of a channel: symbols sorted into streams by their context, and taken back out.
+"""The writer and the reader of symbols, which sort them into streams by their context.
 
-The model lists the contexts from the smallest symbols to the largest. A run of that list shares a
-stream, and each stream is entropy coded as a whole, with one histogram.
+The model lists the contexts in order, from those with the smallest symbols to those with the
+largest. Each run of that list shares a *stream*, which is entropy coded with one histogram.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _TYPES = chunks.STATIC + 1
 
 
 class Writer:
-    """The writing end of a channel."""
+    """A channel that collects symbols, and compresses them when it is finished."""
 
     def __init__(self) -> None:
         self._contexts: list[Bytes] = []
@@ -37,7 +37,7 @@ class Writer:
         return bits
 
     def finish(self, model: Model) -> bytes:
-        """What `read_streams` reads."""
+        """The table of streams, the streams and the raw bits, as `read_streams` expects them."""
         places = model.arrays["context_places"].take(np.concatenate(self._contexts))
         symbols = np.concatenate(self._symbols)
         spans, tables = zip(*cluster(places, symbols, model), strict=True)
@@ -59,15 +59,18 @@ class Streams:
     spans: list[int]
     """How many contexts each stream serves, taken in the model's order."""
     counts: list[int]
+    """How many symbols each stream has."""
     symbols: Symbols
     """All the streams, end to end."""
     page_bytes: int
-    """What the symbols took, without their histograms."""
+    """The compressed size of the symbols, not counting their histograms."""
     bits: bytes
+    """The raw bits, packed."""
 
 
 def read_streams(cursor: Cursor, most: int, model: Model) -> Streams:
-    """Read the rest of a strip. `most` bounds the symbols before anything is allocated."""
+    """Read the rest of a strip. One that claims over `most` symbols is refused before
+    allocation."""
     spans: list[int] = []
     counts, types = [], []
     while sum(spans) < CONTEXTS:
@@ -83,16 +86,14 @@ def read_streams(cursor: Cursor, most: int, model: Model) -> Streams:
 
 
 class Reader:
-    """The reading end of a channel: deals out each stream's symbols in turn."""
+    """A channel that hands out the next symbol of each context's stream."""
 
     def __init__(self, streams: Streams, model: Model) -> None:
         numbers = np.arange(len(streams.spans), dtype=np.uint8)
         self._stream_of = numbers.repeat(streams.spans).take(model.arrays["context_places"])
-        # A stream that ends early runs on into the next, until `_check` sees it.
-        self._symbols, self._stops = (
-            np.append(streams.symbols, np.int32(0)),
-            np.cumsum(streams.counts),
-        )
+        # In a damaged strip, a stream that ends early runs on into the next until `_check` is run.
+        self._symbols = np.append(streams.symbols, np.int32(0))
+        self._stops = np.cumsum(streams.counts)
         self._next = self._stops - streams.counts
         self._bits = np.unpackbits(np.frombuffer(streams.bits, np.uint8)).view(np.bool_)
 
@@ -100,7 +101,7 @@ class Reader:
         streams = self._stream_of.take(contexts)
         counts = np.bincount(streams, minlength=len(self._next))
         self._next += counts
-        # Once sorted by stream, the symbols are runs that end where each stream has now got to.
+        # Sorted by stream, the wanted symbols form one run in each, which ends at `_next`.
         places = (self._next - counts.cumsum()).repeat(counts)
         places += np.arange(len(places))
         found = np.empty(len(places), np.int32)
@@ -119,7 +120,7 @@ class Reader:
         return found
 
     def finish(self) -> None:
-        """A sound strip is used up exactly."""
+        """Check that the whole strip has been used, as it is unless it is damaged."""
         self._check()
         if (self._next < self._stops).any() or len(self._bits) >= 8:
             raise damaged("a strip holds symbols that nothing uses")

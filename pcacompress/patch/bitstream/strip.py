@@ -1,4 +1,4 @@
-"""One strip's syntax: writing it to bytes, and reading it back."""
+"""Write one strip to bytes, and read it back."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,21 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcacompress.entropy.fields import Cursor, unzigzag, varint, zigzag
+from pcacompress.errors import damaged
 from pcacompress.patch.bitstream.block_vectors import exchange_vectors
-from pcacompress.patch.bitstream.channel import Channel
+from pcacompress.patch.bitstream.channel import DELTA_CONTEXT, Channel
 from pcacompress.patch.bitstream.coefficients import Coefficients
-from pcacompress.patch.bitstream.frame import Frame, Shape
+from pcacompress.patch.bitstream.header import PayloadHeader, Shape
 from pcacompress.patch.bitstream.partition import blank_labels, exchange_labels
-from pcacompress.patch.bitstream.step_deltas import exchange_step_deltas
 from pcacompress.patch.bitstream.streams import Reader, Streams, Writer, read_streams
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import Bytes, Indices, whole_blocks
 from pcacompress.patch.transform.block_copy import no_vectors
 from pcacompress.patch.transform.levels import Levels
 from pcacompress.patch.transform.quadtree import Labels, Tree, grow
+from pcacompress.patch.transform.steps import LARGEST_DELTA
 
 SYMBOLS_PER_SAMPLE = 4
-"""More than any strip can use, counting its partition, flags, details and block vectors."""
+"""A bound on a strip's symbols for each sample, including its partition, flags and vectors."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Strip:
     width: int
     """In pixels, without the padding."""
     roots: list[int]
-    """Each plane's mean, in steps / WIDEST_MEAN."""
+    """Each plane's mean, in units of a step divided by WIDEST_MEAN."""
     tree: Tree
     step_deltas: Indices
     ends: Bytes
@@ -44,16 +45,17 @@ class Strip:
     def of(
         cls, width: int, roots: list[int], found: Coefficients, vectors: Indices | None
     ) -> "Strip":
-        """Its ends and its levels fill up as the planes of `found` are exchanged."""
+        """A strip that shares its ends and levels with `found`, so they fill up as that is
+        coded."""
         side_info = found.tree, found.step_deltas, found.ends
         return cls(width, roots, *side_info, found.levels, vectors, found.model)
 
 
 def write_strip(strip: Strip, exchange_plane: Callable[[Channel], None]) -> bytes:
-    """`exchange_plane` writes the strip's next plane.
+    """Write a strip. Each call of `exchange_plane` must quantise and write its next plane.
 
-    They cannot all be there at the start, as each plane is quantised in the contexts that coding
-    the earlier ones leaves.
+    The planes cannot be quantised in advance, because each is quantised in the contexts that result
+    from coding the earlier ones.
     """
     writer, labels, model = Writer(), strip.tree.labels, strip.model
     _exchange_side_info(writer, strip.vectors, strip.width, strip.step_deltas, labels, model)
@@ -62,16 +64,16 @@ def write_strip(strip: Strip, exchange_plane: Callable[[Channel], None]) -> byte
     return b"".join(varint(zigzag(root)) for root in strip.roots) + writer.finish(model)
 
 
-def read_strip(content: bytes, shape: Shape, frame: Frame) -> Strip:
+def read_strip(content: bytes, shape: Shape, header: PayloadHeader) -> Strip:
     """Undo `write_strip`."""
-    model, (rows, columns, planes) = frame.model, shape
+    model, (rows, columns, planes) = header.model, shape
     roots, streams = unpack_strip(content, shape, model)
     reader = Reader(streams, model)
     vectors = no_vectors(rows, columns) if model.block_copy else None
     labels = blank_labels(whole_blocks(rows), whole_blocks(columns))
     step_deltas = np.zeros(labels[0].size, np.intp)
     _exchange_side_info(reader, vectors, columns, step_deltas, labels, model)
-    found = Coefficients(grow(labels, model), step_deltas, frame.step_exponent, planes, model)
+    found = Coefficients(grow(labels, model), step_deltas, header.step_exponent, planes, model)
     for _ in roots:
         found.exchange(reader)
     reader.finish()
@@ -79,11 +81,20 @@ def read_strip(content: bytes, shape: Shape, frame: Frame) -> Strip:
 
 
 def unpack_strip(content: bytes, shape: Shape, model: Model) -> tuple[list[int], Streams]:
-    """The roots and the streams, whose symbols have yet to be given a meaning."""
+    """Read a strip's roots and decompress its streams, without interpreting their symbols."""
     cursor, (rows, columns, planes) = Cursor(content, "a strip"), shape
     roots = [unzigzag(cursor.varint()) for _ in range(planes)]
     samples = whole_blocks(rows) * whole_blocks(columns) * planes
     return roots, read_streams(cursor, SYMBOLS_PER_SAMPLE * samples, model)
+
+
+def exchange_step_deltas(channel: Channel, step_deltas: Indices) -> None:
+    """Write (blocks,) step deltas, or read them in place, each as a change from the last."""
+    contexts = np.full(len(step_deltas), DELTA_CONTEXT, np.uint8)
+    changes = channel.exchange(contexts, zigzag(np.diff(step_deltas, prepend=0)).astype(np.int32))
+    step_deltas[:] = np.cumsum(unzigzag(changes), dtype=np.intp)
+    if np.abs(step_deltas).max() > LARGEST_DELTA:
+        raise damaged("a step is out of range")
 
 
 def _exchange_side_info(
@@ -94,7 +105,7 @@ def _exchange_side_info(
     labels: tuple[Labels, ...],
     model: Model,
 ) -> None:
-    """All that comes before the levels. A reader fills the arrays in."""
+    """Write or read everything that comes before the levels. A reader fills the arrays in."""
     if vectors is not None:
         exchange_vectors(channel, vectors, width)
     exchange_step_deltas(channel, step_deltas)

@@ -1,5 +1,8 @@
-"""The patch decoder, stage by stage: read each strip, reconstruct its blocks, finish their edges
-into pixels, paste the block copies, and lay all that over the palette layer if there is one."""
+"""Decode a patch payload into pixels.
+
+The stages are: read each strip, reconstruct its blocks, finish them into pixels, paste the block
+copies, and add the palette layer if there is one.
+"""
 
 from collections import deque
 from collections.abc import Callable
@@ -7,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pcacompress.patch.bitstream.frame import Frame, coded_view, split_payload
+from pcacompress.patch.bitstream.header import PayloadHeader, coded_view, split_payload
 from pcacompress.patch.bitstream.palette import read_layer, split_layer
 from pcacompress.patch.bitstream.strip import Strip, read_strip
 from pcacompress.patch.decoder.finishing import finish_edge
@@ -16,13 +19,14 @@ from pcacompress.patch.decoder.reduced import rebuild_reduced, reduced_scale
 from pcacompress.patch.models import Models, shipped_models
 from pcacompress.patch.shapes import BLOCK, Indices
 from pcacompress.patch.transform.block_copy import paste
-from pcacompress.patch.transform.palette import over, residual_layout
+from pcacompress.patch.transform.palette import add_residual, residual_layout
 from pcacompress.picture.reducing import averaged
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import drain, map_threads
 
 _Edge = tuple[int, BlockRow | None, BlockRow | None]
+"""A horizontal edge between blocks: its number, and the rows of blocks above and below it."""
 
 
 def decode(
@@ -33,9 +37,10 @@ def decode(
     *,
     size: tuple[int, int] | None = None,
 ) -> Pixels:
-    """The (H, W, C) planes that `encoder.encode` was given, as nearly as they were kept.
+    """Decode a payload to (H, W, C) pixels.
 
-    If a (height, width) `size` is so small that they are quicker to make at that size, they are.
+    `size` is the (height, width) that the caller needs. If it is small enough for a reduced decode
+    to save time, the pixels come back at that size, and otherwise at full size.
     """
     models = models or shipped_models()
     model, layer, patches = split_layer(payload, layout, models)
@@ -43,42 +48,46 @@ def decode(
         return _decode_patches(patches, layout, progress, models, size)
     palette = read_layer(layer, layout, model)
     residual = _decode_patches(patches, residual_layout(layout), progress, models, size)
-    if size and residual.shape != layout.shape:  # averaging blends the edges well enough
-        return over(averaged(palette.flat_colours(), size), residual)
-    return over(palette.paint(model.network("edges")), residual)
+    # A reduced picture needs no blending of its edges, because averaging does that.
+    if size and residual.shape != layout.shape:
+        return add_residual(averaged(palette.flat_colours(), size), residual)
+    return add_residual(palette.paint(model.network("edges")), residual)
 
 
 def _decode_patches(
     payload: bytes, layout: Layout, progress: Progress, models: Models, size: tuple[int, int] | None
 ) -> Pixels:
-    frame, strips = split_payload(payload, layout, models)
+    header, strips = split_payload(payload, layout, models)
 
     def strip(index: int) -> Strip:
-        return read_strip(*strips[index], frame)
+        return read_strip(*strips[index], header)
 
-    if size and (scale := reduced_scale(layout, frame, size)):
-        return rebuild_reduced(strip, layout, frame, scale, size, progress)
-    return rebuild(strip, layout, frame, progress)
+    if size and (scale := reduced_scale(layout, header, size)):
+        return rebuild_reduced(strip, layout, header, scale, size, progress)
+    return rebuild(strip, layout, header, progress)
 
 
 def rebuild(
-    strip: Callable[[int], Strip], layout: Layout, frame: Frame, progress: Progress = no_progress
+    strip: Callable[[int], Strip],
+    layout: Layout,
+    header: PayloadHeader,
+    progress: Progress = no_progress,
 ) -> Pixels:
-    """The picture from its strips, which are asked for by number and dropped once used."""
+    """Make the picture from its strips. `strip` gives each by number, and it is freed once used."""
     pixels = np.empty(layout.shape, layout.dtype)
     out = coded_view(pixels)
-    strips = frame.strips(len(out))
+    strips = header.strips(len(out))
 
-    # A thread that is done with its own strip's edges helps with another's.
+    # The threads share this queue, so one that has finished its own strip helps with another.
     edges: deque[_Edge] = deque()
 
     def finish(job: _Edge) -> None:
-        finish_edge(*job, out, layout, frame)
+        finish_edge(*job, out, layout, header)
 
     def inside(index: int) -> tuple[BlockRow, BlockRow, Indices | None]:
-        """Finish a strip's inner edges, and keep what its borders and block copies will need."""
+        """Finish a strip's inner edges. Return its top and bottom rows, and its block vectors."""
         found = strip(index)
-        rows, vectors = block_rows(found, frame.tilt), found.vectors
+        rows, vectors = block_rows(found, header.tilt), found.vectors
         del found
         first = strips[index].start // BLOCK + 1
         edges.extend([(edge, *pair) for edge, pair in enumerate(pairwise(rows), first)])
@@ -88,6 +97,6 @@ def rebuild(
     tops, bottoms, vectors = zip(*map_threads(inside, range(len(strips)), progress), strict=True)
     borders = [0] + [rows.stop // BLOCK for rows in strips]
     map_threads(finish, zip(borders, (None, *bottoms), (*tops, None), strict=True))
-    if frame.model.block_copy:
+    if header.model.block_copy:
         map_threads(lambda index: paste(out[strips[index]], vectors[index]), range(len(strips)))
     return pixels

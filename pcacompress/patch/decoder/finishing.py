@@ -1,12 +1,12 @@
-"""From blocks to the picture's own pixels: undo the lapping, filter, mix the colours, round.
+"""The decoder's last stage: undo the lapping, run the restoration filter, mix colours and round.
 
-The work goes edge by edge: the half block above and below each horizontal edge between blocks.
-That fits in the cache, and needs nothing but the two rows of blocks that meet there.
+It works on one horizontal edge between blocks at a time, with the half block above and below it.
+That fits in the processor's cache, and needs only the two rows of blocks that meet there.
 """
 
 import numpy as np
 
-from pcacompress.patch.bitstream.frame import THRESHOLD_UNIT, Frame
+from pcacompress.patch.bitstream.header import THRESHOLD_UNIT, PayloadHeader
 from pcacompress.patch.decoder import restoration
 from pcacompress.patch.decoder.reconstruction import BlockRow
 from pcacompress.patch.decoder.restoration import MARGIN
@@ -21,15 +21,17 @@ _PIECE = 1 << 17
 
 
 def unlapped(above: BlockRow | None, below: BlockRow | None, lapped: bool) -> tuple[Floats, Floats]:
-    """The planes around one edge, with a margin all round, and their cells' side information.
+    """Undo the lapping around one edge. Returns its planes, with a margin, and side information.
 
-    `above` or `below` is None at the picture's top or bottom, whose pixels then fill the margin.
+    At the picture's top or bottom, `above` or `below` is None, and the outermost pixels are
+    repeated to fill the margin.
     """
     parts = [(above, slice(HALF - MARGIN, None)), (below, slice(HALF + MARGIN))]
     present = [(row, lines) for row, lines in parts if row]
     count, width = len(present[0][0].planes), present[0][0].planes[0].shape[1]
     planes = np.empty((count, HALF * len(present) + 2 * MARGIN, width + 2 * MARGIN), np.float32)
-    inner = planes[:, MARGIN * (not above) : planes.shape[1] - MARGIN * (not below), MARGIN:-MARGIN]
+    top, bottom = 0 if above else MARGIN, None if below else -MARGIN
+    inner = planes[:, top:bottom, MARGIN:-MARGIN]
     for index, plane in enumerate(inner):
         np.concatenate([row.planes[index][lines] for row, lines in present], out=plane)
         if lapped:
@@ -52,25 +54,29 @@ def finish_edge(
     below: BlockRow | None,
     out: Pixels,
     layout: Layout,
-    frame: Frame,
+    header: PayloadHeader,
 ) -> None:
     """Fill the rows of (H, W, C) `out` around row `edge` * BLOCK."""
     target = out[max(edge * BLOCK - HALF, 0) : edge * BLOCK + HALF]
-    planes, side_info = unlapped(above, below, frame.model.lapped)
-    _restore(planes, side_info, frame)
-    # Rows of the planes run on into each other, so a flat view can start past the first margin.
+    planes, side_info = unlapped(above, below, header.model.lapped)
+    _restore(planes, side_info, header)
+    # The rows are contiguous, so a flat view can skip the first margin without a copy. The other
+    # margins become extra columns, which `to_channels` drops.
     width = planes.shape[2]
     inner = planes.reshape(len(planes), -1)[:, MARGIN * width + MARGIN :]
     for rows in strips(len(target), width, _PIECE):
         own = inner[:, rows.start * width : rows.stop * width].reshape(len(planes), -1, width)
-        frame.colour_space.to_channels(own, layout, target[rows])
+        header.colour_space.to_channels(own, layout, target[rows])
 
 
-def _restore(planes: Floats, side_info: Floats, frame: Frame) -> None:
-    """Correct `unlapped` planes in place, one block's width at a time, wherever they are busy."""
-    weights = restoration.Weights.of(frame.model, len(planes))
+def _restore(planes: Floats, side_info: Floats, header: PayloadHeader) -> None:
+    """Run the restoration filter on `unlapped` planes, in place.
+
+    It goes one block's width at a time, and skips the blocks in which little was coded.
+    """
+    weights = restoration.Weights.of(header.model, len(planes))
     count, height = len(weights.filters), planes.shape[1] - 2 * MARGIN
-    least = frame.skip_threshold / THRESHOLD_UNIT
+    least = header.skip_threshold / THRESHOLD_UNIT
     side_info = side_info.reshape(*side_info.shape[:2], -1, BLOCK // CELL)
     busy = np.flatnonzero(side_info[restoration.CODED].max((0, 1)).max(1) >= least)
     shape = count, planes.shape[1], side_info.shape[2], BLOCK + 2 * MARGIN

@@ -1,4 +1,4 @@
-"""From a strip's levels to its planes: chroma from luma, dequantising, synthesis."""
+"""Turn a strip's levels into planes: add chroma from luma, dequantise, and invert the transform."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,15 +7,14 @@ from itertools import chain
 from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.decoder.restoration import cell_side_info
 from pcacompress.patch.shapes import BLOCK, CELL, Floats
-from pcacompress.patch.transform.chroma_from_luma import from_luma, luma_shapes
-from pcacompress.patch.transform.levels import Levels
+from pcacompress.patch.transform.levels import Levels, from_luma, luma_shapes
 from pcacompress.patch.transform.steps import unit_steps
 from pcacompress.patch.transform.synthesis import synthesise
 
 
 @dataclass(frozen=True)
 class BlockRow:
-    """One row of blocks."""
+    """One row of decoded blocks."""
 
     planes: list[Floats]
     """Each (BLOCK, columns), in steps, with the edges between blocks still lapped."""
@@ -23,12 +22,12 @@ class BlockRow:
     """(1 + SIDE_INPUTS, BLOCK / CELL, columns / CELL) for the restoration filter."""
 
     def copy(self) -> "BlockRow":
-        """One that does not keep its whole strip in memory."""
+        """A copy that does not keep the whole strip's arrays in memory."""
         return BlockRow([plane.copy() for plane in self.planes], self.side_info.copy())
 
 
 def strip_planes(strip: Strip, tilt: int, scale: int = 1) -> list[Floats]:
-    """Each (rows / scale, columns / scale), with the edges between blocks still lapped."""
+    """The strip's planes, each (rows / scale, columns / scale), still lapped between blocks."""
     tree, model = strip.tree, strip.model
     if scale > 1:
         shows = model.kinds.sizes[tree.kinds] > scale
@@ -44,7 +43,7 @@ def strip_planes(strip: Strip, tilt: int, scale: int = 1) -> list[Floats]:
 
 
 def block_rows(strip: Strip, tilt: int) -> list[BlockRow]:
-    """The strip from the top down."""
+    """The strip's rows of blocks, from the top down."""
     planes, side_info, cells = strip_planes(strip, tilt), cell_side_info(strip), BLOCK // CELL
     return [
         BlockRow(
@@ -56,10 +55,8 @@ def block_rows(strip: Strip, tilt: int) -> list[BlockRow]:
 
 
 def _dequantised(strip: Strip, plane: int, shapes: Levels) -> Iterator[Levels]:
-    """Pieces that add up to a plane's coefficients, in the picture's steps."""
-    levels, steps = (
-        strip.levels[plane],
-        unit_steps(strip.tree, strip.step_deltas, plane, strip.model),
-    )
+    """Yield pieces that add up to a plane's coefficients, measured in the picture's step."""
+    levels = strip.levels[plane]
+    steps = unit_steps(strip.tree, strip.step_deltas, plane, strip.model)
     for piece in chain(levels.pieces(), from_luma(levels, shapes, len(steps)) if plane else ()):
         yield replace(piece, values=piece.values * steps.take(piece.units))

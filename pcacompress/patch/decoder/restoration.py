@@ -1,8 +1,8 @@
-"""The restoration filter, which takes ringing and steps out of the decoded planes.
+"""The restoration filter, which removes ringing and blocking from the decoded planes.
 
-Each 2x2 pixels look at the 6x6 around them through trained linear filters. Responses that
-are small beside the quantiser's step may be noise; a small network, which sees all planes,
-decides how much of each to take away.
+For each 2x2 of pixels, trained linear filters are run on the 6x6 around it. A filter response that
+is small compared with the quantiser's step may be noise. A small network, which sees all the
+planes, decides how much of each response to subtract.
 """
 
 from dataclasses import dataclass
@@ -13,15 +13,15 @@ from numpy.lib.stride_tricks import as_strided
 
 from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.models.model import Model
-from pcacompress.patch.shapes import EDGES, Floats
+from pcacompress.patch.shapes import SUBBAND_EDGES, Floats
 from pcacompress.patch.transform.steps import step_factors
 
 MARGIN = 2
 WINDOW = 2 + 2 * MARGIN
 SIDE_INPUTS = 4
-"""What the network is told of a cell's patch: its size, and how much of each plane is coded."""
+"""The network's inputs about a cell's patch: its size, and how much of each plane was coded."""
 STEP, SIZE, CODED = 0, 1, slice(2, None)
-"""The rows of a cell's side information: its step factor, and then those inputs."""
+"""The rows of a cell's *side information*: its block's step factor, and then those inputs."""
 
 
 def cell_side_info(strip: Strip) -> Floats:
@@ -31,15 +31,16 @@ def cell_side_info(strip: Strip) -> Floats:
     table = np.zeros((1 + SIDE_INPUTS, len(sizes)), np.float32)
     table[STEP] = step_factors(strip.step_deltas)[tree.blocks]
     table[SIZE] = np.log2(sizes) - 3
-    # The root of the share of the patch's positions that lie before its end of block.
-    table[CODED][: len(strip.ends)] = np.sqrt(np.array(EDGES)[strip.ends]) / sizes
+    # The square root of the share of the patch's positions that lie before its end of block.
+    table[CODED][: len(strip.ends)] = np.sqrt(np.array(SUBBAND_EDGES)[strip.ends]) / sizes
     return table.take(tree.cover, 1)
 
 
 def neighbourhoods(planes: Floats) -> Floats:
-    """(planes, rows / 2, WINDOW^2, runs * width / 2) from (planes, rows, runs, width) pixels.
+    """Gather the window around each 2x2 of (planes, rows, runs, width) pixels.
 
-    The rows, and each run, come with a margin at both ends.
+    A *run* is one block's width. The rows and each run have a margin at both ends. Not counting the
+    margins, the result has shape (planes, rows / 2, WINDOW^2, runs * width / 2).
     """
     count, height, runs, width = planes.shape
     across = width // 2 - MARGIN
@@ -56,10 +57,10 @@ def neighbourhoods(planes: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Weights:
-    """A model's filter, cut down to the planes that a picture has and that it corrects."""
+    """The filter's weights, cut down to the planes that the picture has and the model corrects."""
 
     filters: list[Floats]
-    """For each such plane."""
+    """The linear filters of each such plane."""
     hidden: Floats
     gates: Floats
     output: Floats
@@ -70,11 +71,11 @@ class Weights:
         first, later = (model.floats(f"restore_filters_{name}") for name in ("first", "later"))
         filters = [first, later, later][: planes if len(later) else 1]
         total, hidden = sum(map(len, filters)), model.floats("restore_hidden")
-        # A plane that is not there has responses of zero, whose smallness is one.
+        # A missing plane's responses are 0, so their smallness is 1. Fold that into the bias.
         bias = hidden[:, -1] + hidden[:, total : -SIDE_INPUTS - 1].sum(1)
         hidden = np.column_stack([hidden[:, :total], hidden[:, -SIDE_INPUTS - 1 : -1], bias])
         return Weights(
-            # Rounding the weights must not let a flat area's brightness through.
+            # Each filter must sum to 0 despite rounding, or it would respond to flat areas.
             [own - own.mean(1, keepdims=True) for own in filters],
             hidden,
             model.floats("restore_gates")[:total],
@@ -83,16 +84,18 @@ class Weights:
 
 
 def corrections(windows: Floats, side_info: Floats, weights: Weights) -> Floats:
-    """(rows / 2, 4 * planes, columns / 2) to add to each 2x2, plane by plane in reading order.
+    """Compute what to add to each 2x2, as (rows / 2, 4 * planes, columns / 2).
 
-    `windows` comes from `neighbourhoods`; `side_info` is (rows / 2, 1 + SIDE_INPUTS, columns / 2).
+    The middle axis goes plane by plane, each in reading order. `windows` comes from
+    `neighbourhoods`, and `side_info` is (rows / 2, 1 + SIDE_INPUTS, columns / 2).
     """
     (_, rows, _, columns), total, start = windows.shape, len(weights.gates), 0
     responses = np.empty((rows, total, columns), np.float32)
     for filters, own in zip(weights.filters, windows, strict=True):
-        np.matmul(filters, own, out=responses[:, start : (start := start + len(filters))])
+        np.matmul(filters, own, out=responses[:, start : start + len(filters)])
+        start += len(filters)
 
-    # A response's smallness runs from 1, where it is nothing beside the step, down to 0.
+    # A response's *smallness* is 1 if it is 0, and falls towards 0 as it outgrows the step.
     inputs = np.empty((rows, total + SIDE_INPUTS + 1, columns), np.float32)
     smallness, steps = inputs[:, :total], side_info[:, STEP, None]
     np.abs(responses, out=smallness)

@@ -1,14 +1,19 @@
-"""The patch encoder: settle the frame, then plan, quantise and write each strip."""
+"""Encode a picture with the patch codec at a given quality.
+
+preparation.py chooses the settings for the whole picture. Each strip then goes through
+projection.py, which picks its patches and bases, and quantiser.py, which picks and writes its
+levels.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from pcacompress.metrics.error import distortion
-from pcacompress.patch.encoder.costs import LAMBDA
+from pcacompress.patch.encoder.costs import RD_LAMBDA
 from pcacompress.patch.encoder.light import Light
-from pcacompress.patch.encoder.quantiser import encode_plan
-from pcacompress.patch.encoder.subject import Subject, subjects
+from pcacompress.patch.encoder.preparation import PreparedPicture, prepare_picture
+from pcacompress.patch.encoder.quantiser import encode_strip
 from pcacompress.patch.models import Models
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.progress import Progress, no_progress
@@ -16,11 +21,12 @@ from pcacompress.system.threads import map_threads
 
 
 @dataclass(frozen=True)
-class Coded:
-    """A payload, and a way to what decoding it gives that is spared the reading."""
+class CodedPicture:
+    """The result of encoding a picture."""
 
     payload: bytes
     decoded: Callable[[], Pixels]
+    """Gives the decoded picture, rebuilt from the encoder's levels without parsing the payload."""
 
 
 def encode(
@@ -29,33 +35,39 @@ def encode(
     quality: float,
     progress: Progress = no_progress,
     models: Models | None = None,
-    light: Light | None = None,
-) -> Coded:
-    """Code (H, W, C) planes at a quality from 1 to 100.
+    profile: Light | None = None,
+) -> CodedPicture:
+    """Code (H, W, C) pixels at a quality from 1 to 100.
 
-    They are tuned for PSNR, unless `light` says what the values look like.
+    Passing the picture's colour `profile` selects the perceptual tuning. Without it, the picture is
+    tuned for PSNR.
     """
-    ways = subjects(pixels, layout, light, models)
+    ways = prepare_picture(pixels, layout, profile, models)
     if len(ways) == 1:
         return _encode(ways[0], quality, progress)
 
-    def priced(way: Subject) -> tuple[float, Coded]:
-        """In bits, with the error counted in as the quantiser counts it."""
+    def priced(way: PreparedPicture) -> tuple[float, CodedPicture]:
+        """Encode one way, and give its cost in bits, with the error weighed as the quantiser
+        does."""
         coded, step = _encode(way, quality), way.at_quality(quality).step * way.layout.span
         decoded = coded.decoded()
         error = distortion(pixels, decoded).squared_error / step**2
-        return 8 * len(coded.payload) + error / LAMBDA, Coded(coded.payload, lambda: decoded)
+        return 8 * len(coded.payload) + error / RD_LAMBDA, CodedPicture(
+            coded.payload, lambda: decoded
+        )
 
     return min(map_threads(priced, ways, progress), key=lambda pair: pair[0])[1]
 
 
-def _encode(subject: Subject, quality: float, progress: Progress = no_progress) -> Coded:
-    frame = subject.at_quality(quality)
+def _encode(
+    prepared: PreparedPicture, quality: float, progress: Progress = no_progress
+) -> CodedPicture:
+    header = prepared.at_quality(quality)
     found = map_threads(
-        lambda rows: encode_plan(subject.plan(rows, frame), frame, use_up=True),
-        subject.strips,
+        lambda rows: encode_strip(prepared.project(rows, header), header, use_up=True),
+        prepared.strips,
         progress,
     )
     contents, strips = zip(*found, strict=True)
-    decoded = partial(subject.decoded, frame, strips.__getitem__)
-    return Coded(subject.payload(frame, list(contents)), decoded)
+    decoded = partial(prepared.decoded, header, strips.__getitem__)
+    return CodedPicture(prepared.payload(header, list(contents)), decoded)

@@ -1,7 +1,8 @@
-"""Finding a strip's block copies, and what to code in their place.
+"""Find the cells of a strip that repeat earlier pixels, so that they can be copied, not coded.
 
-Squares at every pixel are hashed. A cell takes its row's or its column's latest vector where that
-fits, since those are cheap, and otherwise one to the first place where a large square recurs.
+The square that starts at each pixel is hashed. A cell reuses the latest vector of its row or its
+column if that matches, since those are cheap to code. Otherwise it gets a vector to the first
+occurrence of the largest repeated square that starts at the cell.
 """
 
 from dataclasses import dataclass
@@ -18,18 +19,21 @@ from pcacompress.samples.layout import Pixels
 Hashes = NDArray[np.uint64]
 
 WORTH_BITS = 75.0
-"""A new vector must spare at least this much, by the measure of `_cell_bits`."""
+"""A new vector must save at least this many bits, as `_cell_bits` estimates them."""
 SIDES = (4, 8, 16, 32)
-"""The squares that are looked for."""
+"""The sizes of the repeated squares that are looked for."""
 LEAST_NEARBY = 0.3
-"""A copy is kept only if this share of what lies around it is copied too."""
+"""A copy is kept only if this share of the bits in the 3x3 cells around it is copied too."""
 FINEST_DELTA = -10
+"""The lowest step delta that a block gets for being the source of copies."""
 _FILTER_BITS = 22
+"""How many bits of a hash the quick first test in `_first_places` looks at."""
 _ODD = np.random.default_rng(0).integers(1 << 63, size=16, dtype=np.uint64) * 2 + 1
+"""Random odd multipliers for the hash."""
 
 
 @dataclass(frozen=True)
-class Matched:
+class MatchedStrip:
     """A strip with its block copies taken out."""
 
     pixels: Pixels
@@ -46,7 +50,7 @@ def _mixed(first: Hashes, second: Hashes, salt: int) -> Hashes:
 
 
 def _widened(hashes: Hashes, side: int) -> Hashes:
-    """The hash of the square of twice the side at each pixel, from that of the side."""
+    """From the hash of the square of this side at each pixel, make that of twice the side."""
     salt = 2 * side.bit_length()
     across = _mixed(hashes[:, :-side], hashes[:, side:], salt)
     return _mixed(across[:-side], across[side:], salt + 1)
@@ -59,7 +63,7 @@ def _cells(pixels: Pixels) -> Pixels:
 
 
 def _cell_bits(pixels: Pixels, step: float) -> Floats:
-    """Roughly what coding each cell would take; exactly 0 where it is flat."""
+    """Estimate the bits that coding each cell would take. A flat cell gives exactly 0."""
     cells = _cells(pixels)
     rows, _, columns, _, channels = cells.shape
     wide = np.float32 if pixels.itemsize < 4 else np.float64
@@ -69,7 +73,7 @@ def _cell_bits(pixels: Pixels, step: float) -> Floats:
 
 
 def _first_places(hashes: Hashes, wanted: Hashes, width: int) -> Indices:
-    """Where each wanted hash first occurs, as a flat place in a picture of this width."""
+    """Where each wanted hash first occurs, as a flat position in a picture of this width."""
     distinct, which = np.unique(wanted, return_inverse=True)
     # A table of bits rules out most pixels far more quickly than a search would.
     maybe, drop = np.zeros(1 << _FILTER_BITS, np.bool_), np.uint64(64 - _FILTER_BITS)
@@ -84,7 +88,8 @@ def _first_places(hashes: Hashes, wanted: Hashes, width: int) -> Indices:
 
 
 def _offers(hashes: Hashes, bits: Floats, width: int) -> Indices:
-    """For each cell, the vector of the largest repeated square that starts there and pays."""
+    """For each cell, the vector to the largest repeated square that starts there and is worth
+    it."""
     offers, worth = np.zeros(bits.shape, np.intp), bits
     for side in SIDES:
         if side > CELL:
@@ -104,6 +109,7 @@ def _offers(hashes: Hashes, bits: Floats, width: int) -> Indices:
 
 
 def _find_vectors(pixels: Pixels, bits: Floats) -> Indices:
+    """Choose each cell's vector. `bits` is from `_cell_bits`, and flat cells get no vector."""
     height, width, channels = pixels.shape
     patterns = pixels.view(f"u{pixels.itemsize}")
     hashes: Hashes = np.zeros((height, width), np.uint64)
@@ -123,13 +129,14 @@ def _find_vectors(pixels: Pixels, bits: Floats) -> Indices:
 
 
 def _nearby(values: Floats) -> Floats:
+    """The sum of each 3x3."""
     padded = np.pad(values, 1)
     across = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
     return np.asarray(across[:-2] + across[1:-1] + across[2:])
 
 
 def _blanked(pixels: Pixels, vectors: Indices, bits: Floats) -> Pixels:
-    """Copied cells take the colour of the last flat cell before them."""
+    """Fill each copied cell with the colour of the last flat cell before it, which is cheap."""
     out = pixels.copy()
     flat = np.flatnonzero(bits == 0)
     if len(flat):
@@ -141,7 +148,10 @@ def _blanked(pixels: Pixels, vectors: Indices, bits: Floats) -> Pixels:
 
 
 def _step_deltas(vectors: Indices, bits: Floats, height: int, width: int) -> Indices:
-    """An error that is pasted n times counts n times, so its step shrinks as the root of n."""
+    """Give finer steps to the blocks that copies come from.
+
+    An error that is pasted n times counts n times, so the step is divided by the square root of n.
+    """
     across, down = whole_blocks(width) // BLOCK, whole_blocks(height) // BLOCK
 
     def per_block(rows: Indices, columns: Indices) -> Indices:
@@ -153,16 +163,16 @@ def _step_deltas(vectors: Indices, bits: Floats, height: int, width: int) -> Ind
     return np.rint(DELTAS_PER_OCTAVE * octaves).clip(FINEST_DELTA, 0).astype(np.intp)
 
 
-def match(pixels: Pixels, step: float) -> Matched:
-    """Take the block copies out of (H, W, C) pixels. `step` is in their own units."""
+def match(pixels: Pixels, step: float) -> MatchedStrip:
+    """Take the block copies out of (H, W, C) pixels. `step` is in the units of their values."""
     height, width = pixels.shape[:2]
     vectors = no_vectors(height, width)
     bits = np.zeros(vectors.shape, np.float32)
     if vectors.size:
         bits = _cell_bits(pixels, step)
         vectors = _find_vectors(pixels, bits)
-        # A hole in the middle of something that must be coded anyway makes it dearer.
+        # Blanking a cell amid detail that must be coded anyway would make that detail cost more.
         vectors *= _nearby(bits * (vectors > 0)) > LEAST_NEARBY * _nearby(bits)
-    return Matched(
+    return MatchedStrip(
         _blanked(pixels, vectors, bits), vectors, _step_deltas(vectors, bits, height, width)
     )

@@ -1,10 +1,13 @@
-"""What each 4x4 cell of a picture holds, measured once for masking and for faint marks."""
+"""Measure each 4x4 cell of a picture, for masking.py and faint_strokes.py to share.
+
+The small filters on grids that both of those use are here too.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from pcacompress.patch.bitstream.frame import Frame
+from pcacompress.patch.bitstream.header import PayloadHeader
 from pcacompress.patch.shapes import CELL, Floats, whole_blocks
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.threads import map_threads, strips
@@ -12,24 +15,24 @@ from pcacompress.system.threads import map_threads, strips
 
 @dataclass(frozen=True)
 class Cells:
-    """(planes, rows, columns) grids over the padded picture."""
+    """Statistics of each cell of the padded picture, as (planes, rows, columns) grids."""
 
     means: Floats
-    """In 255ths of the ordinary range."""
+    """In 255ths of the percentile range."""
     highs: Floats
     lows: Floats
-    """The extremes among the cell's four 2x2 means, which have half the noise of its pixels.
-    They are in 255ths of the whole range, so that rounding is as small in a dark picture."""
+    """The highest and the lowest of the cell's four 2x2 means, which have half the noise of pixels.
+    They are in 255ths of the whole range, so that a dark picture's rounding is not magnified."""
     grain: Floats
     """(rows, columns) the variance of the first plane inside the cell, in the units of `means`."""
 
     @classmethod
-    def of(cls, pixels: Pixels, layout: Layout, frame: Frame) -> "Cells":
-        """For (H, W, C) pixels, in the frame's colours."""
+    def of(cls, pixels: Pixels, layout: Layout, header: PayloadHeader) -> "Cells":
+        """Measure (H, W, C) pixels, in the colour space that the header gives."""
         rows, columns = (whole_blocks(side) // CELL for side in pixels.shape[:2])
         means, highs, lows = np.empty((3, layout.channels, rows, columns), np.float32)
-        grain, colours = np.empty_like(means[0]), frame.colour_space
-        step = np.float32(255 * frame.step)
+        grain, colours = np.empty_like(means[0]), header.colour_space
+        step = np.float32(255 * header.step)
         unit = step * np.float32(layout.span / layout.percentile_span)
 
         def measure(part: slice) -> None:
@@ -55,7 +58,8 @@ def halved(grids: Floats, combine: np.ufunc) -> Floats:
 
 
 def pooled(grids: Floats, side: int) -> Floats:
-    """The means of the squares of the last two axes, which `side` divides."""
+    """Average each side x side square of the last two axes, whose lengths are multiples of
+    `side`."""
     *others, rows, columns = grids.shape
     ones = np.full(side, 1 / side, np.float32)
     down = ones @ grids.reshape(-1, side, columns)
@@ -72,13 +76,11 @@ def smoothed(grid: Floats, rounds: int) -> Floats:
 
 
 def edged(grid: Floats, margin: int = 1) -> Floats:
-    """With its edges repeated outwards. On a small grid, `np.pad` takes several times as long."""
+    """Pad a grid by repeating its edges. On a small grid, `np.pad` takes several times as long."""
     out = np.empty([side + 2 * margin for side in grid.shape], np.float32)
     inner = out[margin:-margin]
-    inner[:, :margin], inner[:, margin:-margin], inner[:, -margin:] = (
-        grid[:, :1],
-        grid,
-        grid[:, -1:],
-    )
+    inner[:, :margin] = grid[:, :1]
+    inner[:, margin:-margin] = grid
+    inner[:, -margin:] = grid[:, -1:]
     out[:margin], out[-margin:] = inner[0], inner[-1]
     return out

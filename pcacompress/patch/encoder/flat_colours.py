@@ -1,7 +1,7 @@
-"""Finding a drawing's flat colours, and which of them each pixel belongs to.
+"""Find a drawing's flat colours and each pixel's index among them, for its palette layer.
 
-A *seed* is a pixel that surely has one of the colours. Any other takes the nearest in colour of the
-seeds around it, so the blend along an edge never passes for a third colour.
+A *seed* is a pixel that clearly has one of the colours. Every other pixel takes the most similar
+colour among the seeds near it, so the blend along an edge is never taken for a third colour.
 """
 
 from itertools import product
@@ -21,22 +21,29 @@ from pcacompress.patch.transform.palette import (
 from pcacompress.system.threads import strips
 
 Codes = NDArray[np.uint32]
+"""Colours, each packed into one number."""
 
 LEAST_SHARE, LEAST_PIXELS = 0.5, 50
-"""The colours must fill this share of the picture between them, and each this many pixels."""
+"""The colours together must fill LEAST_SHARE of the picture, and each LEAST_PIXELS pixels."""
 RULE = 16
-"""A run of this many equal pixels is flat, however thin."""
+"""A line of this many equal pixels counts as flat, however thin it is."""
 APART = 24
-"""Colours are at least this far apart. Fainter steps are for the patches, as in a gradient."""
+"""The least distance between two colours. Smaller differences, as in a gradient, are left to the
+patches."""
 NEARLY, BLEND = 60, 25
-"""A thin stroke comes this near to its colour, and a blend this near to the line between two."""
+"""A pixel within NEARLY of a colour is a seed, which catches thin strokes. A colour within BLEND of
+the line between two others counts as their blend."""
 SEED_REACH = 2
+"""A pixel can take its colour from seeds up to this many pixels away."""
 FALSE_EDGE_DELTA = -8
+"""The step delta of blocks where the index map has an edge and the picture has none."""
 _NONE = MOST_COLOURS
+"""The index of a pixel that has no colour yet."""
 
 
 def index_map(pixels: Bytes) -> tuple[Bytes, Bytes] | None:
-    """The (n, C) colours and (H, W) indices of (H, W, C) pixels, if they are mostly flat."""
+    """The (n, C) colours and (H, W) indices of (H, W, C) pixels, or None unless they are mostly
+    flat."""
     codes = _codes(pixels)
     is_flat = _in_run(codes, RULE, 1) | _in_run(codes, 1, RULE) | _in_run(codes, 2, 2)
     colours = _commonest(codes[is_flat], pixels.shape[2])
@@ -69,8 +76,12 @@ def fitted_layer(pixels: Bytes, colours: Bytes, indices: Bytes, network: Network
 
 
 def step_deltas(pixels: Bytes, indices: Bytes) -> Indices:
-    """(block rows, block columns): finer where the map has an edge and the picture has none, as in
-    a gradient. The patches must cancel that edge, and nothing there would hide their errors."""
+    """(block rows, block columns) step deltas, finer where the map has an edge and the picture
+    none.
+
+    That happens in a gradient. The patches must cancel the false edge, and nothing there would hide
+    their errors.
+    """
     height, width = indices.shape
     is_edge = np.zeros(indices.shape, np.bool_)
     is_edge[1:] = indices[1:] != indices[:-1]
@@ -78,15 +89,15 @@ def step_deltas(pixels: Bytes, indices: Bytes) -> Indices:
     rows, columns = np.nonzero(is_edge)
     for down, across in product(range(-SEED_REACH, SEED_REACH + 1), repeat=2):
         around = pixels[(rows + down).clip(0, height - 1), (columns + across).clip(0, width - 1)]
-        is_calm = (np.abs(around.astype(np.int16) - pixels[rows, columns]) < APART).all(1)
-        rows, columns = rows[is_calm], columns[is_calm]
+        is_smooth = (np.abs(around.astype(np.int16) - pixels[rows, columns]) < APART).all(1)
+        rows, columns = rows[is_smooth], columns[is_smooth]
     counts = np.zeros([whole_blocks(side) // BLOCK for side in indices.shape], np.intp)
     np.add.at(counts, (rows // BLOCK, columns // BLOCK), 1)
     return np.asarray(FALSE_EDGE_DELTA * (counts >= CELL))
 
 
 def _codes(pixels: Bytes) -> Codes:
-    """One number for each colour."""
+    """Pack each pixel's channels into one number."""
     codes = pixels[..., 0].astype(np.uint32)
     for channel in range(1, pixels.shape[-1]):
         codes |= np.left_shift(pixels[..., channel], 8 * channel, dtype=np.uint32)
@@ -94,14 +105,18 @@ def _codes(pixels: Bytes) -> Codes:
 
 
 def _in_run(codes: Codes, height: int, width: int) -> Mask:
-    """Where a pixel lies in a rectangle of one colour, whose sides are powers of two."""
+    """Mark the pixels that lie in a rectangle of one colour. Its sides must be powers of two."""
     found = np.ones(codes.shape, np.bool_)
     views = (found, codes, height), (found.T, codes.T, width)
+    # Find the rectangles' top left corners, doubling their size in each round.
     for corners, own, side in views:
         for doubling in range(side.bit_length() - 1):
             by = 1 << doubling
-            corners[:-by] &= corners[by:] & (True if doubling else own[1:] == own[:-1])
+            corners[:-by] &= corners[by:]
+            if by == 1:
+                corners[:-1] &= own[1:] == own[:-1]
             corners[-by:] = False
+    # Spread each corner over its rectangle.
     for corners, _, side in views:
         for doubling in range(side.bit_length() - 1):
             corners[1 << doubling :] |= corners[: -(1 << doubling)].copy(order="K")
@@ -109,13 +124,12 @@ def _in_run(codes: Codes, height: int, width: int) -> Mask:
 
 
 def _commonest(codes: Codes, channels: int) -> Bytes:
-    """(n, channels) the commonest first."""
+    """(n, channels) the commonest colours that are far enough apart, commonest first."""
     starts = np.flatnonzero(np.r_[len(codes) > 0, codes[1:] != codes[:-1]])
     distinct, which = np.unique(codes[starts], return_inverse=True)
     counts = np.bincount(which, np.diff(starts, append=len(codes)))
-    order = np.argsort(-counts, kind="stable")[
-        : min(np.sum(counts >= LEAST_PIXELS), 8 * MOST_COLOURS)
-    ]
+    candidates = min(np.sum(counts >= LEAST_PIXELS), 8 * MOST_COLOURS)
+    order = np.argsort(-counts, kind="stable")[:candidates]
     chosen = np.zeros((0, channels), np.intp)
     for colour in distinct[order, None] >> 8 * np.arange(channels) & 255:
         if np.square(chosen - colour).sum(1).min(initial=APART**2) >= APART**2:
@@ -124,10 +138,11 @@ def _commonest(codes: Codes, channels: int) -> Bytes:
 
 
 def _unblended(colours: Bytes) -> int:
-    """One bit for each colour that does not lie between two others."""
+    """A bit mask of the colours that are not a blend of two others. The commonest is always in
+    it."""
     gaps = colours[:, None].astype(np.float32) - colours
     lengths = np.square(gaps).sum(2)
-    # By the first end, the second end, and the colour that may lie between them.
+    # The axes are one end of a line, its other end, and the colour that may lie on it.
     along = np.einsum("abc,amc->abm", gaps, gaps) / np.maximum(lengths, 1)[..., None]
     aside = lengths[:, None] - np.square(along) * lengths[..., None]
     is_blend = ((along > 0.1) & (along < 0.9) & (aside < BLEND**2)).any((0, 1))
@@ -135,12 +150,13 @@ def _unblended(colours: Bytes) -> int:
 
 
 def _nearest(values: Bytes, colours: Bytes, allowed: Codes) -> tuple[Indices, Floats]:
-    """For (n, C) values, the nearest colour whose bit is set, or 0, and its squared distance."""
+    """For (n, C) values, the index of the nearest allowed colour and its squared distance.
+
+    `allowed` has a bit mask of colours for each value. Where that is empty, the index is 0.
+    """
     nearest, least = np.empty(len(values), np.intp), np.empty(len(values), np.float32)
-    wide, bits = (
-        colours.astype(np.float32),
-        np.uint32(1) << np.arange(len(colours), dtype=np.uint32),
-    )
+    wide = colours.astype(np.float32)
+    bits = np.uint32(1) << np.arange(len(colours), dtype=np.uint32)
     for part in strips(len(values), len(colours)):
         own = values[part].astype(np.float32)
         distances = np.vecdot(wide, wide) - 2 * own @ wide.T
@@ -151,7 +167,7 @@ def _nearest(values: Bytes, colours: Bytes, allowed: Codes) -> tuple[Indices, Fl
 
 
 def _seeds_around(indices: Bytes) -> Codes:
-    """(H, W) one bit for each colour that has a seed within reach."""
+    """(H, W) bit masks of the colours that have a seed within SEED_REACH of each pixel."""
     bits: Codes = np.r_[1 << np.arange(MOST_COLOURS), 0].astype(np.uint32).take(indices)
     for view in (bits, bits.T) * SEED_REACH:
         view[1:] |= view[:-1]

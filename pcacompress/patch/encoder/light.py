@@ -1,4 +1,4 @@
-"""What light a picture's values stand for, as far as its opponent colours need to know."""
+"""Read a picture's primaries and gamma from its metadata, for the perceptual tuning's colours."""
 
 import io
 import struct
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from pcacompress.patch.bitstream.frame import COLOUR_UNIT
+from pcacompress.patch.bitstream.header import COLOUR_UNIT
 from pcacompress.picture.metadata import Metadata
 
 Matrix = NDArray[np.float64]
@@ -18,30 +18,35 @@ _CONES = np.array([[0.30, 0.622, 0.078], [0.23, 0.692, 0.078], [0.243, 0.205, 0.
 """XYB's cone responses to the three primaries of sRGB."""
 _D65 = (0.3127, 0.3290)
 _SRGB = (*_D65, 0.64, 0.33, 0.30, 0.60, 0.15, 0.06)
+"""The x and y chromaticities of white, red, green and blue."""
 _CICP_PRIMARIES = {
     9: (*_D65, 0.708, 0.292, 0.170, 0.797, 0.131, 0.046),  # BT.2020
     12: (*_D65, 0.680, 0.320, 0.265, 0.690, 0.150, 0.060),  # Display P3
 }
 _CICP_LINEAR = 8
+"""The transfer function that means linear light in a cICP chunk."""
 _PNG_UNIT = 100_000
+"""The fixed-point unit of PNG's gAMA and cHRM chunks."""
 _LINEAR_GAMMA = 0.7
+"""A gAMA above this counts as linear light. The usual value is 0.45."""
 _LINEAR_GREY = 165
-"""In sRGB, the middle value is 188 if it is linear light, and 146 under a gamma of 1.8."""
+"""A profile counts as linear if it shows the value 128 as brighter than this in sRGB. Linear light
+gives 188, and a gamma of 1.8 gives 146."""
 _LEAST_VOLUME = 0.005
-"""A fifth of sRGB's: primaries that are closer together than this are not believed."""
+"""Primaries that span less volume than this, a fifth of sRGB's, are taken to be a mistake."""
 
 
 @dataclass(frozen=True)
 class Light:
-    """By default, sRGB."""
+    """What colours a picture's values stand for. The default is sRGB."""
 
     to_srgb: Matrix | None = None
-    """(3, 3) from the light of its own primaries to that of sRGB's."""
+    """(3, 3) converts linear light in the picture's primaries to sRGB's. None means sRGB."""
     is_linear: bool = False
 
     @classmethod
     def of(cls, metadata: Metadata) -> "Light":
-        """A profile or a chunk that makes no sense counts as sRGB, as it does in a viewer."""
+        """Read an ICC profile or PNG's colour chunks. Invalid ones mean sRGB, as in a viewer."""
         with suppress(OSError, ValueError, IndexError, struct.error), np.errstate(all="ignore"):
             chunks = metadata.png_colour
             if "cICP" in chunks:
@@ -57,7 +62,7 @@ class Light:
         return cls()
 
     def cones(self, channels: int) -> NDArray[np.int8]:
-        """The frame's `colours`. No share is negative, and each row adds up to COLOUR_UNIT."""
+        """The header's `colours`. No share is negative, and each row adds up to COLOUR_UNIT."""
         if channels == 1:
             return np.full((1, 1), COLOUR_UNIT, np.int8)
         shares = _CONES if self.to_srgb is None else np.maximum(_CONES @ self.to_srgb, 1e-9)
@@ -68,7 +73,7 @@ class Light:
 
 
 def _from_chromaticities(points: ArrayLike) -> Matrix:
-    """From x and y of white, red, green and blue."""
+    """The matrix to sRGB, from the x and y chromaticities of white, red, green and blue."""
 
     def to_xyz(points: ArrayLike) -> Matrix:
         x, y = np.reshape(points, (4, 2)).T
@@ -79,6 +84,7 @@ def _from_chromaticities(points: ArrayLike) -> Matrix:
 
 
 def _from_profile(icc: bytes) -> tuple[Matrix | None, bool]:
+    """An ICC profile's matrix to sRGB, if it has primaries, and whether its values are linear."""
     from PIL import ImageCms
 
     own = ImageCms.ImageCmsProfile(io.BytesIO(icc))

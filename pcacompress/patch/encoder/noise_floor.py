@@ -1,7 +1,8 @@
-"""How far a dark or flat 8-bit photo is worth magnifying.
+"""Keep a dark or flat 8-bit photo from getting so fine a step that its noise is preserved.
 
-Quality goes by the ordinary range, so that a dark photo still looks right once it is brightened.
-But a range may be narrow because it holds nothing but noise, which is no detail to keep.
+The step is a share of the percentile range, so that a dark photo still looks right once it is
+brightened. But a range may be narrow because it holds nothing but noise, which is not worth
+keeping.
 """
 
 from dataclasses import replace
@@ -13,19 +14,22 @@ from pcacompress.picture import Picture
 from pcacompress.samples.layout import Layout, Pixels
 
 SPAN_IN_SIGMAS = 125
-"""The least span, in standard deviations of the noise. Quality 75 then drops most of the noise."""
+"""The narrowest range, in standard deviations of the noise. Quality 75 then drops most noise."""
 BRIGHT = (64, 160)
-"""As its darkest part rises through these values, a picture ceases to be one to brighten."""
+"""A picture whose darkest part is above these values will not be brightened. Between them, the
+narrowest range grows to the whole range."""
 _SIDE, _LAG = 12, 2
+"""The side of the patches in which noise is measured, and the distance of the differences in
+them."""
 _ROUNDING = 12**-0.5
-"""The noise that rounding to whole values adds."""
+"""The standard deviation of the noise that rounding to whole values adds."""
 
 
 def widened(picture: Picture, pixels: Pixels) -> Layout:
-    """Its layout, with an ordinary range that is wide enough to hide the noise of its `pixels`.
+    """The picture's layout, with its percentile range widened enough to hide the noise in `pixels`.
 
-    A dark grey picture that never was a JPEG or the like may come from a microscope or a telescope.
-    Its faint signal looks like noise, so that is kept.
+    The noise is ignored in a grey picture whose source is not lossy. That may come from a
+    microscope or a telescope, whose faint signal looks like noise and must be kept.
     """
     layout = picture.layout
     if layout.dtype != np.uint8 or not layout.percentile_range:
@@ -38,7 +42,8 @@ def widened(picture: Picture, pixels: Pixels) -> Layout:
 
 
 def _sigma(pixels: Pixels) -> float:
-    """The noise of brightness in a quiet patch of (H, W, C) pixels that is not quite flat.
+    """Estimate the noise in the brightness of (H, W, C) pixels, from quiet patches that are not
+    flat.
 
     Second differences take out slopes and straight edges. They skip a pixel, because cameras and
     scanners blur their noise.
@@ -47,6 +52,6 @@ def _sigma(pixels: Pixels) -> float:
     for _ in range(2):
         found = found[:, : -2 * _LAG] - 2 * found[:, _LAG:-_LAG] + found[:, 2 * _LAG :]
         found = found.swapaxes(1, 2)
-    sigmas = np.sqrt(np.square(found).mean((1, 2))) / 6
+    sigmas = np.sqrt(np.square(found).mean((1, 2))) / 6  # The differences multiply noise by 6.
     varying = sigmas[sigmas > _ROUNDING / 4]
     return float(np.hypot(np.quantile(varying, 0.25) if len(varying) else 0, _ROUNDING))

@@ -1,4 +1,5 @@
-"""Basis preselection: a network names the few bases worth trying on a patch."""
+"""Pick the few bases worth trying on a patch, with a small network, since trying all is too
+slow."""
 
 from functools import cache
 
@@ -13,10 +14,13 @@ LOWEST = 12
 POOLS = 8
 """It also sees the load of the whole spectrum, summed over this many bins each way."""
 UNIT = 128
+"""The fixed-point unit of the network's weights."""
 
 
 @cache
 def _pooling(size: int) -> Floats:
+    """(size^2, bins) the matrix that sums a spectrum's loads into bins, narrowest at low
+    frequencies."""
     bins = (
         (np.sqrt(np.arange(size) / size) * POOLS).astype(int) if size > POOLS else np.arange(size)
     )
@@ -26,14 +30,14 @@ def _pooling(size: int) -> Floats:
 
 
 def features(spectra: Floats, load: Floats, size: int) -> tuple[Floats, Floats]:
-    """What the network sees of (n, size^2) spectra and their `costs.loads`."""
+    """The network's inputs for (n, size^2) spectra and their `costs.loads`."""
     side = min(size, LOWEST)
     lowest = spectra.reshape(-1, size, size)[:, :side, :side].reshape(-1, side * side)
     return lowest, load @ _pooling(size) if size > POOLS else load
 
 
 def candidates(spectra: Floats, load: Floats, size: int, count: int, model: Model) -> Indices:
-    """(n, count) the likeliest bases."""
+    """(n, count) the bases that are likeliest to be the cheapest for each patch."""
     if len(model.bases[size]) == 1:
         return np.zeros((len(spectra), 1), np.intp)
     lowest, pooled = features(spectra, load, size)

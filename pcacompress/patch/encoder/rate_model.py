@@ -1,4 +1,4 @@
-"""The rate model: size and error at any step, from a sample of the picture, to aim a search."""
+"""Predict a picture's size and PSNR at any step, from a small sample, to aim a search."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, FINEST, Frame
+from pcacompress.patch.bitstream.header import EXPONENT_UNIT, FINEST, PayloadHeader
 from pcacompress.patch.encoder.sampling import PATCHES, patches
 from pcacompress.patch.models.model import CONSTANT_UNIT
 from pcacompress.patch.transform import squares
@@ -14,12 +14,13 @@ from pcacompress.patch.transform.steps import frequency_steps
 from pcacompress.samples.layout import Layout, Pixels
 
 SIDE = 16
+"""The side of the sample's patches."""
 
 
-class Constants(NamedTuple):
-    """What training fits of the curves that give one coefficient's bits and error.
+class RateConstants(NamedTuple):
+    """The constants, fitted by training, of the curves that give one coefficient's bits and error.
 
-    A knee is the energy, in squared steps, about which coefficients begin to be kept.
+    A knee is the energy, in squared steps, at about which coefficients begin to be kept.
     """
 
     bits: float
@@ -30,23 +31,24 @@ class Constants(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class EnergyHistogram:
     """A histogram of the energy in a picture's cosine coordinates."""
 
     energies: NDArray[np.float64]
-    """As squared shares of the whole range."""
+    """The energy at the middle of each bin, as a squared share of the whole range."""
     shares: NDArray[np.float64]
+    """The share of the coordinates that fall in each bin."""
     size: int
     """How many numbers the picture holds."""
 
     @classmethod
-    def of(cls, pixels: Pixels, layout: Layout, frame: Frame) -> "Sample":
-        logarithms = np.log2(_energies(pixels, layout, frame) + 2.0**-50)
+    def of(cls, pixels: Pixels, layout: Layout, header: PayloadHeader) -> "EnergyHistogram":
+        logarithms = np.log2(_energies(pixels, layout, header) + 2.0**-50)
         counts, edges = np.histogram(logarithms, 240, (-50, 10))
         return cls(np.exp2(edges[:-1] + 0.125), counts / counts.sum(), pixels.size)
 
     def predict(
-        self, step_exponents: NDArray[np.float64], constants: Constants
+        self, step_exponents: NDArray[np.float64], constants: RateConstants
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The payload's log bytes, and the PSNR over the whole range, at each of (n,) steps."""
         squared_steps = np.exp2(-2 * step_exponents / EXPONENT_UNIT)
@@ -59,26 +61,26 @@ class Sample:
 
 @dataclass(frozen=True)
 class Curves:
-    """What the rate model expects at each step exponent; both curves only rise."""
+    """The size and PSNR that are expected at each step exponent. Both rise with the exponent."""
 
     step_exponents: NDArray[np.float64]
     log_bytes: NDArray[np.float64]
     psnr: NDArray[np.float64]
 
 
-def curves(pixels: Pixels, layout: Layout, frame: Frame) -> Curves:
-    """For (H, W, C) pixels, with the frame's model and colours."""
-    constants = Constants(*frame.model.arrays["rate_model"] / CONSTANT_UNIT)
+def curves(pixels: Pixels, layout: Layout, header: PayloadHeader) -> Curves:
+    """Predict the curves for (H, W, C) pixels, with the header's model and colours."""
+    constants = RateConstants(*header.model.arrays["rate_model"] / CONSTANT_UNIT)
     axis = np.linspace(0, FINEST, 81)
-    return Curves(axis, *Sample.of(pixels, layout, frame).predict(axis, constants))
+    return Curves(axis, *EnergyHistogram.of(pixels, layout, header).predict(axis, constants))
 
 
-def _energies(pixels: Pixels, layout: Layout, frame: Frame) -> NDArray[np.float64]:
-    """Squared cosine coordinates of seeded sample patches, as shares of the whole range."""
-    colours = replace(frame, step_exponent=0).colour_space
+def _energies(pixels: Pixels, layout: Layout, header: PayloadHeader) -> NDArray[np.float64]:
+    """The squared cosine coordinates of sample patches, as squared shares of the whole range."""
+    colours = replace(header, step_exponent=0).colour_space
     planes = colours.to_planes(patches(pixels, SIDE).reshape(PATCHES, SIDE * SIDE, -1), layout)
     planes -= colours.to_planes(np.full_like(pixels[:1, :1], layout.low), layout)
     spectra = squares.to_spectra(planes, SIDE)
     for plane, own in enumerate(spectra):
-        own /= frequency_steps(SIDE, plane, frame.tilt, frame.model)
+        own /= frequency_steps(SIDE, plane, header.tilt, header.model)
     return np.square(spectra, dtype=np.float64).ravel()

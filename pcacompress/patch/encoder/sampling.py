@@ -1,4 +1,4 @@
-"""Seeded samples of a picture, for choices that need no more than that."""
+"""Take small, repeatable samples of a picture, for estimates that do not need all of it."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,8 @@ PATCHES = 400
 
 
 def differences(pixels: Pixels, apart: int) -> NDArray[np.float64]:
-    """(2, n, channels) differences to the pixels `apart` below and right."""
+    """(2, n, channels) differences from random pixels to those `apart` pixels below and to the
+    right."""
     height, width = pixels.shape[:2]
     count = min(SAMPLES, height * width)
     rows, columns = np.random.default_rng(0).integers([[height], [width]], size=(2, count))
@@ -22,7 +23,8 @@ def differences(pixels: Pixels, apart: int) -> NDArray[np.float64]:
 
 
 def patches(pixels: Pixels, side: int) -> Pixels:
-    """(PATCHES, side, side, channels) evenly spread. A small picture's last lines are repeated."""
+    """(PATCHES, side, side, channels) evenly spread patches. A tiny picture is padded to fit
+    them."""
     height, width = pixels.shape[:2]
     room = [[max(height - side, 0) + 1], [max(width - side, 0) + 1]]
     top, left = (spread_places(PATCHES) * room).astype(np.intp)[..., None] + np.arange(side)

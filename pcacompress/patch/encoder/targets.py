@@ -13,15 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.metrics.error import distortion
-from pcacompress.patch.bitstream.frame import EXPONENT_UNIT, FINEST
+from pcacompress.patch.bitstream.header import EXPONENT_UNIT, FINEST
 from pcacompress.patch.bitstream.strip import Strip
 from pcacompress.patch.decoder import decode
 from pcacompress.patch.encoder import rate_model
-from pcacompress.patch.encoder.framing import with_step
+from pcacompress.patch.encoder.header_choice import with_step
 from pcacompress.patch.encoder.light import Light
-from pcacompress.patch.encoder.plan import Plan
-from pcacompress.patch.encoder.quantiser import encode_plan
-from pcacompress.patch.encoder.subject import Subject, subjects
+from pcacompress.patch.encoder.preparation import PreparedPicture, prepare_picture
+from pcacompress.patch.encoder.projection import Projection
+from pcacompress.patch.encoder.quantiser import encode_strip
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.search import MarginModel, bracket_search, psnr_margin, size_margin
 from pcacompress.system.progress import Progress, no_progress
@@ -45,44 +45,46 @@ class Trial:
     """Measured only when the target is a PSNR."""
 
 
-class _Trials:
+class _TrialEncoder:
     """Codes one picture at any step. It keeps the projected strips for use at nearby steps."""
 
-    def __init__(self, subject: Subject) -> None:
-        self._subject, self._frame, layout = subject, subject.frame, subject.layout
-        self._plans: list[Plan] = []
-        self.expected = rate_model.curves(subject.pixels, layout, self._frame)
+    def __init__(self, prepared: PreparedPicture) -> None:
+        self._prepared, self._header, layout = prepared, prepared.header, prepared.layout
+        self._projections: list[Projection] = []
+        self.expected = rate_model.curves(prepared.pixels, layout, self._header)
         # Integers come back exactly once the step is 2^-3. A perceptual model needs 2^-8, because
         # its steps are far coarser in high frequencies and in colour.
-        exact_octaves = math.log2(layout.span) + (8 if self._frame.model.perceptual else 3)
+        exact_octaves = math.log2(layout.span) + (8 if self._header.model.perceptual else 3)
         exact = min(round(exact_octaves * EXPONENT_UNIT), FINEST)
         self.finest = FINEST if layout.dtype.kind == "f" else exact
 
     def run(self, step_exponent: int, measure: Callable[[Pixels], float] | None = None) -> Trial:
         """Code the picture. With `measure`, also decode it and record the PSNR."""
-        subject, frame = self._subject, with_step(self._frame, step_exponent)
+        prepared, header = self._prepared, with_step(self._header, step_exponent)
         # A target that is out of reach reports the result at a limit as one that can be reached.
         # So that result must not depend on the trials before it.
         reach = 0 if step_exponent in (0, self.finest) else REUSE_WITHIN
-        if not self._plans or abs(step_exponent - self._frame.step_exponent) > reach:
-            self._frame, self._plans = frame, []  # Free the old strips first.
-            self._plans = map_threads(lambda rows: subject.plan(rows, frame), subject.strips)
+        if not self._projections or abs(step_exponent - self._header.step_exponent) > reach:
+            self._header, self._projections = header, []  # Free the old strips first.
+            self._projections = map_threads(
+                lambda rows: prepared.project(rows, header), prepared.strips
+            )
         # The coefficients were divided by the earlier tilt's steps, so keep that tilt.
-        frame = replace(frame, tilt=self._frame.tilt)
-        contents = [b""] * len(self._plans)
+        header = replace(header, tilt=self._header.tilt)
+        contents = [b""] * len(self._projections)
 
         def strip(index: int) -> Strip:
-            contents[index], written = encode_plan(self._plans[index], frame)
+            contents[index], written = encode_strip(self._projections[index], header)
             return written
 
         measured = None
         if measure:
-            measured = measure(subject.decoded(frame, strip))
+            measured = measure(prepared.decoded(header, strip))
         else:
             # Returning the strips themselves would keep all their levels in memory.
             map_threads(lambda index: strip(index).roots, range(len(contents)))
-        payload = subject.payload(frame, contents)
-        return Trial(payload, subject.scale.quality(step_exponent), measured)
+        payload = prepared.payload(header, contents)
+        return Trial(payload, prepared.scale.quality(step_exponent), measured)
 
 
 def to_size(
@@ -90,10 +92,10 @@ def to_size(
     layout: Layout,
     most: int,
     progress: Progress = no_progress,
-    light: Light | None = None,
+    profile: Light | None = None,
 ) -> Trial:
     """The most faithful payload of at most `most` bytes, or else the smallest."""
-    found = _each(partial(_to_size, most), subjects(pixels, layout, light), progress)
+    found = _each(partial(_to_size, most), prepare_picture(pixels, layout, profile), progress)
     fitting = [trial for trial in found if len(trial.payload) <= most]
     if len(fitting) > 1:
         errors = [distortion(pixels, decode(trial.payload, layout)) for trial in fitting]
@@ -101,8 +103,8 @@ def to_size(
     return min(found, key=lambda trial: len(trial.payload))
 
 
-def _to_size(most: int, subject: Subject, progress: Progress) -> Trial:
-    encoder = _Trials(subject)
+def _to_size(most: int, prepared: PreparedPicture, progress: Progress) -> Trial:
+    encoder = _TrialEncoder(prepared)
 
     def attempt(step_exponent: float) -> tuple[Trial, float]:
         trial = encoder.run(int(step_exponent))
@@ -118,20 +120,22 @@ def to_psnr(
     least: float,
     measure: Callable[[Pixels], float],
     progress: Progress = no_progress,
-    light: Light | None = None,
+    profile: Light | None = None,
 ) -> Trial:
     """The smallest payload that decodes to at least `least` dB, or else the most faithful.
 
     `measure` gives the PSNR of decoded pixels, relative to the layout's peak.
     """
-    found = _each(partial(_to_psnr, least, measure), subjects(pixels, layout, light), progress)
+    found = _each(
+        partial(_to_psnr, least, measure), prepare_picture(pixels, layout, profile), progress
+    )
     return min(found, key=lambda trial: (-min(trial.psnr or 0, least), len(trial.payload)))
 
 
 def _to_psnr(
-    least: float, measure: Callable[[Pixels], float], subject: Subject, progress: Progress
+    least: float, measure: Callable[[Pixels], float], prepared: PreparedPicture, progress: Progress
 ) -> Trial:
-    encoder, layout = _Trials(subject), subject.layout
+    encoder, layout = _TrialEncoder(prepared), prepared.layout
 
     def attempt(step_exponent: float) -> tuple[Trial, float]:
         trial = encoder.run(int(step_exponent), measure)
@@ -142,7 +146,9 @@ def _to_psnr(
 
 
 def _each(
-    search: Callable[[Subject, Progress], Trial], ways: list[Subject], progress: Progress
+    search: Callable[[PreparedPicture, Progress], Trial],
+    ways: list[PreparedPicture],
+    progress: Progress,
 ) -> list[Trial]:
     """Run a search for each way of coding the picture."""
     if len(ways) == 1:
@@ -152,7 +158,7 @@ def _each(
 
 def _search(
     attempt: Callable[[float], tuple[Trial, float]],
-    encoder: _Trials,
+    encoder: _TrialEncoder,
     margins: NDArray[np.float64],
     slack: float,
     safe: int,

@@ -1,7 +1,7 @@
-"""Choosing levels and ends of block: the Viterbi search for the least distortion plus bits.
+"""Trellis quantisation: choose the levels and ends of block with the least distortion plus rate.
 
-All chains of a plane advance together, so each of the CHAIN steps is a few array operations.
-Costs are in bits, relative to leaving the position out altogether.
+This is a Viterbi search. All the chains of a plane advance together, so each of a chain's positions
+takes a few array operations. Costs are in bits, relative to not coding the position at all.
 """
 
 from dataclasses import dataclass
@@ -10,31 +10,37 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.patch.bitstream.coefficients import NEXT_STATE, Band
+from pcacompress.patch.bitstream.coefficients import NEXT_STATE, Subband
 from pcacompress.patch.bitstream.contexts import windows
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.models.network import OUTPUT_UNIT
-from pcacompress.patch.shapes import CHAIN, EDGES, Bytes, Floats, Indices
+from pcacompress.patch.shapes import CHAIN, SUBBAND_EDGES, Bytes, Floats, Indices
 from pcacompress.patch.transform.quadtree import Tree
 
 RATE_UNIT = 256
+"""The fixed-point unit of the model's `rates`, which are in bits."""
 ENTRIES_PER_STEP = 8
 TABLE_STEPS = 32
-"""Larger magnitudes are folded back into the table by whole periods of four steps."""
+"""Costs are tabulated for magnitudes up to TABLE_STEPS, at ENTRIES_PER_STEP to a step. The trellis
+repeats every four steps, so larger magnitudes are folded back by multiples of four."""
 
-_EDGES = np.array(EDGES)
-_STOPS = [edge for edge in EDGES if 0 < edge <= CHAIN]
+_EDGES = np.array(SUBBAND_EDGES)
+_STOPS = [edge for edge in SUBBAND_EDGES if 0 < edge <= CHAIN]
+"""The lengths at which a chain can stop: the ends of the subbands within it."""
 _STOP_INDEX = np.searchsorted(_STOPS, np.arange(CHAIN + 1))
 _EDGES_IN = np.argsort(NEXT_STATE.ravel(), kind="stable").reshape(-1, 2)
 _FROM = _EDGES_IN // 2
 _SUBSET = _FROM % 2 * 2 + _EDGES_IN % 2
-"""For each state and each way into it: the state before, and 2 * its oddness + the parity."""
+"""For each state and each of the two ways into it: the state before, and the *subset* of magnitudes
+that leads from there. A subset is 2 if that state is odd, plus the symbol's parity."""
 _LANES = 8192
+"""How many chains go through the forward pass together."""
 
 
 @lru_cache(8)
 def _tables(model: Model, rd_lambda: float) -> tuple[Floats, Floats]:
-    """The least cost and its level, each (4 subsets, SCALES * entries)."""
+    """Tabulate each subset's least cost, and the level that has it, as (4, SCALES * entries)
+    arrays."""
     rates = model.floats("rates", RATE_UNIT)
     symbols = np.arange(rates.shape[2])
     magnitudes = (
@@ -52,19 +58,20 @@ def _tables(model: Model, rd_lambda: float) -> tuple[Floats, Floats]:
 
 
 @dataclass(frozen=True)
-class _Search:
-    """The forward pass over chains that are sorted from longest to shortest."""
+class _ForwardPass:
+    """The result of the forward pass, over chains that are sorted from longest to shortest."""
 
     choices: NDArray[np.bool_]
     """(CHAIN, states, chains) which way into each state was cheaper."""
     costs: Floats
-    """(stops, states, chains) the cost of each state wherever a band ends."""
+    """(stops, states, chains) the cost of each state at the end of each subband."""
 
 
-def _forward(entries: NDArray[np.int16], lengths: Indices, table: Floats) -> _Search:
-    """`entries` is (CHAIN, chains): the column of the cost `table` for each position."""
+def _forward(entries: NDArray[np.int16], lengths: Indices, table: Floats) -> _ForwardPass:
+    """Run the forward pass. `entries` is (CHAIN, chains): each position's column in the cost
+    `table`."""
     count = len(lengths)
-    search = _Search(
+    forward = _ForwardPass(
         np.zeros((CHAIN, len(_FROM), count), np.bool_),
         np.zeros((len(_STOPS), len(_FROM), count), np.float32),
     )
@@ -76,26 +83,26 @@ def _forward(entries: NDArray[np.int16], lengths: Indices, table: Floats) -> _Se
             lanes = slice(first, first + width)
             ways = table.take(entries[position, lanes], 1).take(_SUBSET.T, 0)
             ways += costs[:, :width][_FROM.T]
-            np.less(ways[1], ways[0], out=search.choices[position, :, lanes])
+            np.less(ways[1], ways[0], out=forward.choices[position, :, lanes])
             costs = np.minimum(ways[0], ways[1])
             if position + 1 in _STOPS:
-                search.costs[_STOP_INDEX[position + 1], :, lanes] = costs
-    return search
+                forward.costs[_STOP_INDEX[position + 1], :, lanes] = costs
+    return forward
 
 
 def _backward(
-    search: _Search, entries: NDArray[np.int16], lengths: Indices, table: Floats
+    forward: _ForwardPass, entries: NDArray[np.int16], lengths: Indices, table: Floats
 ) -> Floats:
-    """(chains, CHAIN) the levels on each chain's best path, once it is cut to its length."""
+    """Trace each chain's best path back from its length. Returns the (chains, CHAIN) levels."""
     chains = _longest_first(lengths)
     lengths, count = lengths[chains], len(chains)
     levels = np.zeros((count, CHAIN), np.float32)
-    states = search.costs[_STOP_INDEX[lengths], :, chains].argmin(1)
+    states = forward.costs[_STOP_INDEX[lengths], :, chains].argmin(1)
     alive = np.searchsorted(-lengths, -np.arange(lengths.max(initial=0)))
     subset_starts = _SUBSET * table.shape[1]
     for position, width in reversed(list(enumerate(alive.tolist()))):
         lanes = chains[:width]
-        ways = 2 * states[:width] + search.choices[position].take(states[:width] * count + lanes)
+        ways = 2 * states[:width] + forward.choices[position].take(states[:width] * count + lanes)
         levels[lanes, position] = table.take(
             subset_starts.take(ways) + entries[position].take(lanes)
         )
@@ -103,7 +110,7 @@ def _backward(
     return levels
 
 
-def _best_ends(bands: list[Band], first_chain: Indices, costs: Floats) -> Bytes:
+def _best_ends(subbands: list[Subband], first_chain: Indices, costs: Floats) -> Bytes:
     """Each unit's cheapest end of block, counting its flags as well as its levels.
 
     `costs` is (stops, chains), with each unit's chains adjacent.
@@ -111,22 +118,22 @@ def _best_ends(bands: list[Band], first_chain: Indices, costs: Floats) -> Bytes:
     before = np.cumsum(costs[-1], dtype=np.float64) - costs[-1]
     count = len(first_chain)
     ends, flags = np.zeros(count, np.uint8), np.zeros(count)
-    # What it costs to say "no more" after each band; nothing where no more can follow.
-    stops = np.zeros((len(bands) + 1, count), np.float32)
-    for stop, band in zip(stops, bands, strict=False):
-        stop[band.asked] = np.log2(1 + np.exp(band.logits / np.float32(OUTPUT_UNIT)))
+    # The cost of the flag that ends a unit before each subband, or 0 where it needs no flag.
+    stops = np.zeros((len(subbands) + 1, count), np.float32)
+    for stop, subband in zip(stops, subbands, strict=False):
+        stop[subband.asked] = np.log2(1 + np.exp(subband.logits / np.float32(OUTPUT_UNIT)))
     least = stops[0].astype(np.float64)
-    for stop, following, band in zip(stops, stops[1:], bands, strict=False):
-        units = band.units
-        flags[units] += stop[units] - band.logits[band.kept] / (OUTPUT_UNIT * np.log(2))
-        whole, rest = divmod(EDGES[band.index + 1] - 1, CHAIN)
+    for stop, following, subband in zip(stops, stops[1:], subbands, strict=False):
+        units = subband.units
+        flags[units] += stop[units] - subband.logits[subband.kept] / (OUTPUT_UNIT * np.log(2))
+        whole, rest = divmod(SUBBAND_EDGES[subband.index + 1] - 1, CHAIN)
         chains = first_chain[units]
         total = (
             before[chains + whole] - before[chains] + costs[_STOP_INDEX[rest + 1], chains + whole]
         )
         total += flags[units] + following[units]
         better = total < least[units]
-        least[units[better]], ends[units[better]] = total[better], band.index + 1
+        least[units[better]], ends[units[better]] = total[better], subband.index + 1
     return ends
 
 
@@ -136,22 +143,23 @@ def _longest_first(lengths: Indices) -> Indices:
 
 @dataclass(frozen=True)
 class Chains:
-    """The chains that some ends of block reach. Their numbers go unit by unit."""
+    """The chains that lie before the units' ends of block. They are numbered unit by unit."""
 
     first: Indices
     """(units,) the number of each unit's first chain."""
     order: Indices
-    """The numbers from the longest chain to the shortest; what follows is in this order."""
+    """Their numbers, from the longest chain to the shortest. The fields below are in this order."""
     owners: Indices
+    """The unit that each chain belongs to."""
     skipped: Indices
     """How many of its unit's positions come before the chain."""
     rows: Indices
-    """Its place in a plane's flat array, seen as (-1, CHAIN)."""
+    """The chain's row in a plane's flat array, when that is reshaped to (-1, CHAIN)."""
     lengths: Indices
 
     @classmethod
     def of(cls, ends: Bytes, tree: Tree) -> "Chains":
-        counts = -(-_EDGES[ends] // CHAIN)
+        counts = (_EDGES[ends] + CHAIN - 1) // CHAIN
         first, owners = np.cumsum(counts) - counts, np.arange(len(ends)).repeat(counts)
         skipped = CHAIN * (np.arange(len(owners)) - first[owners])
         lengths = np.minimum(_EDGES[ends][owners] - skipped, CHAIN)
@@ -162,22 +170,23 @@ class Chains:
         )
 
 
-def _scales(chains: Chains, bands: list[Band]) -> Bytes:
+def _scales(chains: Chains, subbands: list[Subband]) -> Bytes:
     """(chains, CHAIN) the scale of each position."""
     scales = np.zeros(len(chains.order) * CHAIN, np.uint8)
-    for band in bands:
-        places = CHAIN * chains.first[band.units] + EDGES[band.index]
+    for subband in subbands:
+        places = CHAIN * chains.first[subband.units] + SUBBAND_EDGES[subband.index]
         if len(places):
-            windows(scales, band.scales.shape[1])[places] = band.scales
+            windows(scales, subband.scales.shape[1])[places] = subband.scales
     return scales.reshape(-1, CHAIN).take(chains.order, 0)
 
 
 def choose(
-    values: Floats, chains: Chains, bands: list[Band], rd_lambda: float, model: Model
+    values: Floats, chains: Chains, subbands: list[Subband], rd_lambda: float, model: Model
 ) -> tuple[Floats, Bytes]:
-    """The levels for (chains, CHAIN) values, and the units' ends of block, which can only fall.
+    """Choose the levels for (chains, CHAIN) values, and each unit's end of block.
 
-    `bands` gives the contexts. A bit is worth `rd_lambda` squared steps of error.
+    `subbands` gives the contexts, and no end of block moves beyond them. One bit is worth
+    `rd_lambda` squared steps of error.
     """
     magnitudes = np.abs(values)
     large = np.flatnonzero(magnitudes >= TABLE_STEPS)
@@ -185,17 +194,17 @@ def choose(
     folds = magnitudes.take(large) - folded
     magnitudes.put(large, folded)
     magnitudes *= ENTRIES_PER_STEP
-    entries = _scales(chains, bands) * np.int16(TABLE_STEPS * ENTRIES_PER_STEP)
+    entries = _scales(chains, subbands) * np.int16(TABLE_STEPS * ENTRIES_PER_STEP)
     entries += magnitudes.astype(np.int16)
     del magnitudes
     entries = np.ascontiguousarray(entries.T)
     cost_table, level_table = _tables(model, rd_lambda)
-    search = _forward(entries, chains.lengths, cost_table)
+    forward = _forward(entries, chains.lengths, cost_table)
 
     costs = np.empty((len(_STOPS), len(chains.order)), np.float32)
-    costs[:, chains.order] = search.costs.min(1)
-    ends = _best_ends(bands, chains.first, costs)
+    costs[:, chains.order] = forward.costs.min(1)
+    ends = _best_ends(subbands, chains.first, costs)
     lengths = np.clip(_EDGES[ends][chains.owners] - chains.skipped, 0, CHAIN)
-    levels = _backward(search, entries, lengths, level_table)
+    levels = _backward(forward, entries, lengths, level_table)
     levels.put(large, levels.take(large) + folds * (levels.take(large) > 0))
     return np.copysign(levels, values, out=levels), ends

@@ -1,7 +1,7 @@
-"""Model files, and finding a model in them: by its hash to decode, by its role to encode.
+"""Load the trained models: by hash for decoding, and by role for encoding.
 
-A model file is an .npz whose arrays are called `<role>_<key>`. Each `<role>_name` holds that
-model's hash, so a search reads 32 bytes of each model and loads only the one that it finds.
+A model file is an .npz whose arrays are called `<role>_<key>`. The array `<role>_name` holds that
+model's hash, so a lookup reads only 32 bytes of each model until it finds the right one.
 """
 
 import io
@@ -18,10 +18,10 @@ from pcacompress.errors import OptionError
 from pcacompress.patch.models.model import Arrays, Model
 
 PERCEPTUAL, PHOTO, SCREEN, PALETTE = ROLES = "perceptual", "photo", "screen", "palette"
-"""The roles: what a model is for. A role has no underscore."""
+"""A model's *role* says what kind of picture it is for. A role's name has no underscore."""
 
 SHIPPED = ("v2.npz", "v1.npz")
-"""The files in this folder, newest first. Archives need them all, so none may ever go."""
+"""The model files in this folder, newest first. Old archives need them, so never remove one."""
 
 
 class _File:
@@ -66,7 +66,7 @@ class Models:
         return None
 
     def newest(self, role: str) -> Model:
-        """The model that new pictures of this role are coded with."""
+        """The model that new pictures are coded with, for a role."""
         return self._newest_file(role).model(role)
 
     def peek(self, role: str, key: str) -> NDArray[Any]:
@@ -89,7 +89,7 @@ def shipped_models() -> Models:
 
 
 def before_shipped(model_file: bytes) -> Models:
-    """The models in a file, and the shipped ones for the roles that it lacks."""
+    """The models in `model_file`, falling back on the shipped ones for the roles that it lacks."""
     return Models(model_file, *_shipped_files())
 
 

@@ -1,8 +1,9 @@
-"""The trained model: what it holds and how its integer arrays become working tables.
+"""One trained model, and the working tables that are built from its integer arrays.
 
-The hash goes by the order of the arrays' names, so those that it covers keep the names under
-which they were first stored: `layout_` for the partition, `relatives_` for context neighbours,
-`restore_` for the restoration filter and `stock_metadata` for the static tables.
+A model's hash depends on the alphabetical order of its arrays, so they can never be renamed. Some
+names therefore differ from the code's: `layout_` is the partition, `relatives_` the context
+neighbours, `restore_` the restoration filter, `stock_metadata` the static tables and `look` the
+quality offset.
 """
 
 import hashlib
@@ -15,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.patch.models.network import WEIGHT_UNIT, Layer, Network
-from pcacompress.patch.shapes import CHAIN, EDGES, SIZES, Bytes, Floats, Indices
+from pcacompress.patch.shapes import CHAIN, SIZES, SUBBAND_EDGES, Bytes, Floats, Indices
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -28,21 +29,24 @@ ENCODER_ONLY = (
     "rate",
     "static_counts",
 )
-"""Arrays whose names begin so can be trained again without changing the format."""
+"""Arrays whose names begin with these are not hashed, so they can be trained again without changing
+the format."""
 
 DETAIL_SIZES = (8, 16, 32, 64, 128)
-"""Details have one kind for each of these sizes; the last serves all larger squares too."""
+"""The details of cut squares (see quadtree.py) have one kind for each of these sizes. The last also
+serves all larger squares."""
 
 ROTATION_UNIT = 63
+"""The fixed-point unit of the bases' rotation matrices."""
 FINE_UNIT = 4096
-"""The fixed-point unit of trained numbers that need not be exact."""
+"""The fixed-point unit of trained numbers whose arithmetic need not be exact."""
 CONSTANT_UNIT = 1000
 """The fixed-point unit of the encoder's fitted constants."""
 
 
 @dataclass(frozen=True)
 class Bases:
-    """The K bases for patches of one size, in cosine coordinates (S = size * size of them)."""
+    """The K bases for patches of one size, expressed in the S = size^2 cosine (DCT) coordinates."""
 
     order: Indices
     """(K, S) the coordinate that goes in each scan position. Position 0 is the mean."""
@@ -51,6 +55,7 @@ class Bases:
 
     @property
     def rotated(self) -> slice:
+        """The scan positions that `rotations` acts on."""
         return slice(1, 1 + self.rotations.shape[1])
 
     def __len__(self) -> int:
@@ -58,37 +63,42 @@ class Bases:
 
 
 @dataclass(frozen=True)
-class Kinds:
-    """What the contexts know of each kind of unit: each basis, then each size of details."""
+class UnitKinds:
+    """Tables for the context model, with an entry for each *kind* of unit.
+
+    There is one kind for each basis of each patch size, and then one for each size of details.
+    """
 
     sizes: Indices
     is_detail: NDArray[np.bool_]
-    bands: Indices
-    """How many bands a unit can have."""
+    subbands: Indices
+    """How many subbands a unit of this kind can have."""
     room: Indices
-    """The positions that it takes in a flat array: whole chains."""
+    """How many positions the unit takes in a flat array, rounded up to whole chains."""
     starts: Indices
-    """Where its positions begin in `strengths` and `neighbours`."""
+    """Where the kind's positions begin in `strengths` and `neighbours`."""
     strengths: Bytes
     """The typical magnitude in each scan position, on a logarithmic scale."""
     neighbours: Indices
-    """(3, positions) context neighbours: positions of earlier bands with similar frequencies."""
+    """(3, positions) each position's *context neighbours*: the positions in earlier subbands whose
+    frequencies are most like its own."""
     profiles: Bytes
-    """(kinds, BANDS) the strength of each band's middle position, or 0 past the end."""
+    """(kinds, subbands) the strength of each subband's middle position, or 0 past the unit's
+    end."""
 
 
 class Model:
-    """A view of the model's arrays; each table is built when it is first needed."""
+    """A model's arrays, and the tables made from them. Each table is built when first needed."""
 
     def __init__(self, arrays: Arrays, name: bytes | None = None) -> None:
-        """`name` is the hash, where a model file has it ready."""
+        """Pass the hash as `name` if it is already known, to save computing it."""
         self.arrays, self._name = arrays, name
-        # Such a model is for a palette layer, and has no patches.
+        # A palette model codes a palette layer, and has no patches.
         self.is_palette = "indices_hidden_weights" in arrays
         self.lapped = bool(arrays.get("lapped"))
-        # A pasted cell has hard edges, which lapping would smear: a model has one or the other.
+        # Lapping would smear the hard edges of a copied cell, so a model has one or the other.
         self.block_copy = not self.lapped
-        # Such a model has opponent colours, and a step for each frequency.
+        # A perceptual model has opponent colours, and a step for each frequency.
         self.perceptual = "opponents" in arrays
         self._scaled: dict[tuple[str, int], Floats] = {}
 
@@ -114,14 +124,15 @@ class Model:
         }
 
     def first_kind(self, size: int) -> int:
-        """The kind of basis 0 of a patch size; for size 0, the first kind of details."""
+        """The kind of the first basis of a patch size. Size 0 gives the first kind of details."""
         return sum(len(self.bases[larger]) for larger in SIZES if larger > size)
 
     def detail_kind(self, size: int) -> int:
+        """The kind of the details of a cut square of this size."""
         return self.first_kind(0) + int(np.searchsorted(DETAIL_SIZES[:-1], size))
 
     @cached_property
-    def kinds(self) -> Kinds:
+    def kinds(self) -> UnitKinds:
         patches = np.repeat(SIZES, [len(self.bases[size]) for size in SIZES])
         sizes = np.concatenate([patches, DETAIL_SIZES])
         is_detail = np.arange(len(sizes)) >= len(patches)
@@ -130,12 +141,12 @@ class Model:
         strengths = np.concatenate([self.arrays[f"strengths_{s}"].ravel() for s in SIZES])
         strengths = np.pad(strengths, (0, spare))
         neighbours = np.hstack([self.arrays[f"relatives_{s}"].reshape(3, -1) for s in SIZES])
-        middles = (np.array(EDGES[:-1]) + EDGES[1:]) // 2
+        middles = (np.array(SUBBAND_EDGES[:-1]) + SUBBAND_EDGES[1:]) // 2
         profiles = strengths.take(starts[:, None] + middles, mode="clip")
-        return Kinds(
+        return UnitKinds(
             sizes,
             is_detail,
-            np.searchsorted(EDGES, lengths),
+            np.searchsorted(SUBBAND_EDGES, lengths),
             np.maximum(lengths, CHAIN),
             starts,
             strengths,
@@ -150,14 +161,14 @@ class Model:
         return self._scaled[key, unit]
 
     def exact_layer(self, key: str, *index: int) -> Layer:
-        """A layer of an exact network; `index` picks one of a stack."""
+        """A layer of an exact network. If the arrays hold several layers, `index` picks one."""
         return Layer(
             self.floats(f"{key}_weights", WEIGHT_UNIT)[index],
             self.floats(f"{key}_bias", WEIGHT_UNIT)[index],
         )
 
     def network(self, key: str, *index: int) -> Network:
-        """An exact network; `index` picks one of a stack."""
+        """An exact network. If the arrays hold several networks, `index` picks one."""
         return Network(
             *(self.exact_layer(f"{key}_{name}", *index) for name in ("hidden", "output"))
         )
@@ -168,7 +179,7 @@ class Model:
 
 
 def _orthonormal(matrices: Floats) -> Floats:
-    """The nearest orthonormal matrices to rounded ones, by Newton-Schulz iteration."""
+    """Make rounded matrices orthonormal again, by Newton-Schulz iteration."""
     for _ in range(3):
         matrices = 1.5 * matrices - matrices @ (0.5 * (matrices.swapaxes(1, 2) @ matrices))
     return matrices

@@ -1,8 +1,8 @@
-"""Small networks whose float32 arithmetic is exact, so every machine gets the same answer.
+"""Small neural networks whose float32 arithmetic is exact, so every machine gets the same answer.
 
-Inputs are whole numbers from 0 to 255 and weights are multiples of 1 / WEIGHT_UNIT. Training
-bounds the weights so that no partial sum needs more than float32's 24 bits; the order in which
-BLAS adds them up then makes no difference.
+Inputs are whole numbers from 0 to 255, and weights are multiples of 1 / WEIGHT_UNIT. Training
+bounds the weights so that no partial sum needs more than float32's 24 bits. The order in which BLAS
+adds them up then makes no difference.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from pcacompress.patch.shapes import Floats
 
 WEIGHT_UNIT = 256
 HIDDEN_TOP = 1023
+"""The largest value of a hidden neuron."""
 OUTPUT_UNIT = 64
 """An output of OUTPUT_UNIT stands for 1.0."""
 
@@ -31,7 +32,7 @@ class Layer:
 
 
 def activate(sums: Floats) -> Floats:
-    """Whole numbers from 0 to HIDDEN_TOP, in place."""
+    """Clip to between 0 and HIDDEN_TOP and round down, in place."""
     return np.floor(np.clip(sums, 0, HIDDEN_TOP, out=sums), out=sums)
 
 
@@ -43,15 +44,15 @@ class Network:
     output: Layer
 
     def __call__(self, inputs: Floats) -> Floats:
-        """(n, outputs) whole numbers."""
+        """Map (n, inputs) whole numbers to (n, outputs) whole numbers."""
         outputs = self.output(activate(self.hidden(inputs)))
         return np.floor(outputs, out=outputs)
 
 
 def logarithm(counts: Floats, out: Floats | None = None) -> Floats:
-    """About 16 log2(1 + counts), at most 255, read exactly from the bits of a float32."""
+    """About 16 log2(1 + counts), at most 255. It is read from a float32's bits, so it is exact."""
     found = np.add(counts, np.float32(1), out=out)
     bits = found.view(np.int32)
-    bits >>= 19
+    bits >>= 19  # Keep the exponent, whose bias is 127, and four bits of the mantissa.
     bits.clip(0, 127 * 16 + 255, out=bits)
     return np.subtract(bits, 127 * 16, out=found, casting="unsafe")

@@ -1,1 +1,1 @@
-"""Between pixels and coefficients, both ways. Nothing here chooses or codes anything."""
+"""The transforms between pixels and coefficients. Nothing here makes choices or writes bytes."""

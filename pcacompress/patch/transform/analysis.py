@@ -1,24 +1,26 @@
-"""From one plane's blocks of pixels to its coefficients: the inverse of `synthesis`."""
+"""Transform one plane's pixels into coefficients. synthesis.py is the inverse."""
 
 import numpy as np
 
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, CELL, SIZES, WIDEST_MEAN, Floats
 from pcacompress.patch.transform import means, squares
-from pcacompress.patch.transform.bases import project
 from pcacompress.patch.transform.quadtree import Tree
+from pcacompress.patch.transform.squares import project
 from pcacompress.patch.transform.steps import frequency_steps
 
 
 def analyse(
     blocks: Floats, plane: int, tilt: int, tree: Tree, model: Model
 ) -> tuple[Floats, float]:
-    """From (..., BLOCK^2) blocks, the flat array of unquantised coefficients and the *root*:
-    the plane's mean times WIDEST_MEAN."""
+    """Transform (..., BLOCK^2) blocks of pixels into a flat array of unquantised coefficients.
+
+    Also returns the *root* of the pyramid of means, which is the plane's mean times WIDEST_MEAN.
+    """
     coefficients = leaf_spectra(blocks.reshape(-1, BLOCK**2), tree, model.lapped)
     grid, details = _pyramid(coefficients, tree)
     root = float(grid[0, 0]) * WIDEST_MEAN / tree.depths[0].size
-    # From the root down, take from each square what its neighbours' means predict of it.
+    # From the root down, subtract from each square what its neighbours' means predict for it.
     for depth, finer in zip(tree.depths, [*tree.depths[1:], None], strict=True):
         size, places = depth.size, depth.squares[depth.leaves]
         spectra = tree.patches(coefficients, depth)
@@ -40,7 +42,7 @@ def analyse(
 
 
 def leaf_spectra(pixels: Floats, tree: Tree, lapped: bool) -> Floats:
-    """A flat array with each patch's cosine coordinates in place of its coefficients."""
+    """A flat array that holds each patch's cosine coordinates where its coefficients will go."""
     coefficients = np.zeros(tree.starts[-1], np.float32)
     for depth in tree.depths[-len(SIZES) :]:
         spectra = tree.patches(coefficients, depth)
@@ -52,7 +54,10 @@ def leaf_spectra(pixels: Floats, tree: Tree, lapped: bool) -> Floats:
 
 
 def _pyramid(coefficients: Floats, tree: Tree) -> tuple[Floats, dict[int, Floats]]:
-    """The root's grid, and each depth's details. Only those of cut squares mean anything."""
+    """Build the pyramid of means. Returns the root's grid, and the details for each size.
+
+    Only the details of cut squares are meaningful.
+    """
     details = {}
     grid = np.zeros(tree.depths[-1].shape, np.float32)
     for depth in reversed(tree.depths):

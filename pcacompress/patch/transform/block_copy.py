@@ -1,8 +1,8 @@
-"""Block copy: cells of screen content that repeat earlier pixels exactly, as letters and rules do.
+"""Paste block copies: cells of screen content that repeat earlier pixels exactly, as letters do.
 
-Such a cell has a *block vector*: how many pixels back, in reading order, its source lies. A strip's
-vectors are a (rows, columns) grid of its whole cells, 0 where nothing is copied. The planes hold a
-plain background under a copy, and the decoder pastes the source over it last of all.
+A copied cell has a *block vector*: how many pixels back, in reading order, its source lies. A
+strip's vectors form a (rows, columns) grid of its whole cells, with 0 where nothing is copied. The
+planes hold a plain background under a copy, and the decoder pastes the source over it at the end.
 """
 
 import numpy as np
@@ -12,18 +12,21 @@ from pcacompress.samples.layout import Pixels
 
 
 def no_vectors(height: int, width: int) -> Indices:
-    """One zero for each whole cell."""
+    """A grid of vectors in which no cell is copied, for a strip of this many pixels."""
     return np.zeros((height // CELL, width // CELL), np.intp)
 
 
 def origins(vectors: Indices, height: int, width: int) -> tuple[Indices, Indices]:
-    """The flat places of all pasted pixels, and of the unpasted pixels that they lead back to."""
+    """The flat positions of all copied pixels, and of the pixels that they finally come from.
+
+    A source may itself be a copy, so sources are followed back until they reach a coded pixel.
+    """
     rows, columns = np.nonzero(vectors)
     inside = (width * np.arange(CELL)[:, None] + np.arange(CELL)).ravel()
     places = ((CELL * (rows * width + columns))[:, None] + inside).ravel()
     source = np.arange(height * width)
     source[places] -= vectors[rows, columns].repeat(CELL * CELL)
-    # Every source lies earlier, so following them ends; each round doubles the distance.
+    # Every source lies before its copy, so this ends. Each round doubles the links followed.
     moving = places
     while len(moving):
         before = source.take(moving)
@@ -41,9 +44,10 @@ def paste(pixels: Pixels, vectors: Indices) -> None:
 
 
 def paste_means(means: Pixels, vectors: Indices, height: int, width: int) -> None:
-    """`paste` for one pixel a cell, in a strip of this full size.
+    """Like `paste`, for a reduced strip with one pixel for each cell.
 
-    A copied cell takes the mean of the cells that its pixels come from.
+    `height` and `width` are the strip's full size. A copied cell takes the mean of the cells that
+    its pixels come from.
     """
     if vectors.any():
         rows, columns = np.divmod(origins(vectors, height, width)[1], width)

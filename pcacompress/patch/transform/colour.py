@@ -1,4 +1,7 @@
-"""Between a picture's channels, in its own values, and the planes, in steps around mid-range."""
+"""Convert between a picture's colour channels and the planes that are coded.
+
+Planes are measured in quantiser steps, with 0 at the middle of the range.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +18,7 @@ def _exact_type(layout: Layout) -> type[np.floating]:
 
 
 def _store(channels: Pixels, layout: Layout, out: Pixels) -> None:
-    """Round and clip (channels, H, W) values, and put them in (H, at most W, channels)."""
+    """Round and clip (channels, H, W) values into `out`, which is (H, at most W, channels)."""
     if layout.dtype.kind != "f":
         np.rint(channels, out=channels)
     channels.clip(layout.low, layout.high, out=channels)
@@ -26,13 +29,14 @@ def _store(channels: Pixels, layout: Layout, out: Pixels) -> None:
 
 @dataclass(frozen=True)
 class Rotation:
-    """Planes that are linear in the channels, so that squared error stays what it is."""
+    """Planes that are a rotation of the channels, which preserves squared error. Used for PSNR."""
 
     mixing: Floats
-    """(channels, planes) what one step of each plane adds, as a share of the whole range."""
+    """(channels, planes) what one step in each plane adds to each channel, as a share of the
+    range."""
 
     def to_planes(self, pixels: Pixels, layout: Layout) -> Floats:
-        """(planes, H, W) from (H, W, channels)."""
+        """Convert (H, W, channels) pixels to (planes, H, W)."""
         centred = np.subtract(pixels, layout.low + layout.span / 2, dtype=_exact_type(layout))
         unmixing = np.linalg.inv(self.mixing).astype(centred.dtype) / layout.span
         planes = (unmixing @ centred.reshape(-1, layout.channels).T).astype(np.float32, copy=False)
@@ -49,23 +53,24 @@ class Rotation:
 
 @dataclass(frozen=True)
 class Opponents:
-    """Planes in which equal errors look about alike: lightness, red-green and blue-yellow.
+    """Opponent colours, in which equal errors look about alike: lightness, red-green, blue-yellow.
 
     As in JPEG XL's XYB, light is mixed into three cone responses, which are compressed and then
-    opposed. Here both curves are square laws, which are far quicker than XYB's, and cancel on grey.
+    subtracted from each other. Here the gamma is a square and the compression is a square root.
+    Those are far quicker than XYB's curves, and they cancel for grey.
     """
 
     cones: Floats
-    """(cones, channels) with rows that add up to 1."""
+    """(cones, channels) each channel's share in each cone's response. Rows add up to 1."""
     mixing: Floats
     """(cones, planes) what one step of each plane adds to the compressed responses."""
     flare: float
     """The compressed response to black, which keeps the curve's slope finite there."""
     is_linear: bool
-    """The channels hold light itself, and not about its root."""
+    """Whether the channels hold linear light. Otherwise they hold roughly its square root."""
 
     def to_planes(self, pixels: Pixels, layout: Layout) -> Floats:
-        """(planes, H, W) from (H, W, channels)."""
+        """Convert (H, W, channels) pixels to (planes, H, W)."""
         black, span = self._scale(layout)
         light = np.subtract(pixels, black, dtype=_exact_type(layout)).reshape(-1, layout.channels)
         if not self.is_linear:
@@ -98,7 +103,8 @@ class Opponents:
         return np.asarray(np.linalg.inv(self.mixing), np.float32)
 
     def _scale(self, layout: Layout) -> tuple[float, float]:
-        """The value that would give no response at all, and the width of one unit from there."""
+        """The pixel value that stands for no light at all, and the distance from there to a light
+        of 1."""
         if not self.is_linear:
             return layout.low - layout.span * self.flare, layout.span
         span = layout.span / (1 + 2 * self.flare)

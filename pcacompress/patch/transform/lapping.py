@@ -1,9 +1,9 @@
-"""The lapping filter, which spreads each patch four pixels into its neighbours.
+"""The lapping filter, which prevents blocking by spreading each patch into its neighbours.
 
-It mixes the eight pixels across a patch edge. The decoder's inverse turns the steps that
-quantisation leaves at those edges into ramps.
+The encoder mixes the eight pixels across each patch edge. The decoder's inverse then turns the
+jumps that quantisation leaves at those edges into ramps.
 
-A plane that has a `scale` is reduced: each of its pixels is the mean of scale x scale real ones.
+A `scale` above 1 means a reduced plane, each pixel of which is the mean of scale x scale pixels.
 """
 
 from functools import cache
@@ -13,8 +13,9 @@ import numpy as np
 from pcacompress.patch.shapes import BLOCK, Floats
 
 REACH = 4
-"""How far the filter reaches to each side of an edge; half a patch if that is less."""
+"""How many pixels the filter reaches on each side of an edge, but never over half a patch."""
 STRENGTH = 1.35
+"""The filter's gain on the lowest frequency of the difference across an edge."""
 
 
 @cache
@@ -28,7 +29,7 @@ def cosines(size: int) -> Floats:
 
 @cache
 def edge_filter(size: int, inverse: bool, scale: int = 1) -> Floats:
-    """The matrix for the pixels across an edge between patches of side `size`."""
+    """The matrix that filters a line of pixels across an edge between patches of side `size`."""
     if scale > 1:
         return _reduced_filter(size, inverse, scale)
     reach = min(REACH, size // 2)
@@ -43,7 +44,8 @@ def edge_filter(size: int, inverse: bool, scale: int = 1) -> Floats:
 
 
 def _reduced_filter(size: int, inverse: bool, scale: int) -> Floats:
-    """For the one reduced pixel on each side. It is exact where the picture is an even slope."""
+    """The 2x2 filter for one reduced pixel on each side of an edge. It is exact for a linear
+    ramp."""
     forward, slope = edge_filter(size, False), np.arange(-scale, scale) + 0.5
     lapped, middle = slope.copy(), slice(scale - len(forward) // 2, scale + len(forward) // 2)
     lapped[middle] = forward @ slope[middle]

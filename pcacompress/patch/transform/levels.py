@@ -1,7 +1,12 @@
-"""A plane's levels as a list, since most of them are 0."""
+"""A plane's levels as a sparse list, and the prediction of colour from brightness on such lists.
+
+In *chroma from luma*, the first plane's decoded patch, scaled to length one, serves as an extra
+basis vector for the later planes, whose patches often have the same shape. Its coefficient goes in
+scan position 0, which is free because the means are stored apart (see means.py).
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +18,7 @@ from pcacompress.system.threads import strips
 
 @dataclass(frozen=True)
 class Levels:
-    """(n,) entries of one plane, no two in the same place. All else in it is 0."""
+    """Some levels of one plane, as three (n,) arrays. No place occurs twice, and the rest are 0."""
 
     units: NDArray[np.int32]
     positions: NDArray[np.int16]
@@ -24,15 +29,31 @@ class Levels:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def pieces(self) -> Iterator["Levels"]:
-        """Runs that fit in the cache."""
+        """Split the list into pieces that fit in the processor's cache."""
         for part in strips(len(self.values), 1, 1 << 16):
             yield Levels(self.units[part], self.positions[part], self.values[part])
 
     def of_units(self, is_wanted: Mask) -> "Levels":
-        """The entries of the units that a (units,) mask marks."""
+        """Keep only the entries of the units that a (units,) mask selects."""
         kept = np.flatnonzero(is_wanted.take(self.units))
         return Levels(self.units.take(kept), self.positions.take(kept), self.values.take(kept))
 
     def places(self, tree: Tree) -> Indices:
-        """In a flat array."""
+        """Each entry's index in the plane's flat array."""
         return np.asarray(tree.starts.take(self.units) + self.positions)
+
+
+def luma_shapes(first: Levels) -> Levels:
+    """Scale each unit of the first plane to length one."""
+    lengths = np.sqrt(np.bincount(first.units, np.square(first.values))).astype(np.float32)
+    return replace(first, values=first.values / lengths.take(first.units))
+
+
+def from_luma(later: Levels, shapes: Levels, units: int) -> Iterator[Levels]:
+    """Yield, in pieces, the multiples of the luma `shapes` that a later plane's position 0 adds."""
+    amounts, given = np.zeros(units, np.float32), np.flatnonzero(later.positions == 0)
+    amounts[later.units[given]] = later.values[given]
+    for piece in shapes.pieces():
+        values = amounts.take(piece.units) * piece.values
+        some = np.flatnonzero(values != 0)
+        yield Levels(piece.units.take(some), piece.positions.take(some), values.take(some))

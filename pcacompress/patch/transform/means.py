@@ -1,7 +1,9 @@
-"""The means of the squares, as a pyramid that is predicted from coarse to fine.
+"""The pyramid in which the patches' means are stored, and predicted from coarse to fine.
 
-A grid holds each square's mean times its side, so that all steps are orthonormal. The eight
-neighbours of a square predict its three details if it is cut, or its slopes if it is a patch.
+A *grid* holds the mean of each square of one size, times that size, which keeps the transform
+orthonormal. A Haar transform turns four quarters into their parent and three *details*. The means
+of a square's eight neighbours predict its details if it is cut. If it is a patch, they predict its
+lowest frequencies, which are called its *slopes*.
 """
 
 import numpy as np
@@ -16,7 +18,8 @@ _HAAR = np.array(np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]]) / 2, np.float32)
 
 
 def coarsen(grid: Floats) -> tuple[Floats, Floats]:
-    """The next coarser grid and its (3, squares) details. An odd side repeats its last line."""
+    """The next coarser grid and its (3, squares) details. An odd side has its last line
+    repeated."""
     if grid.shape[0] % 2 or grid.shape[1] % 2:
         grid = np.pad(grid, ((0, grid.shape[0] % 2), (0, grid.shape[1] % 2)), "edge")
     corners = np.stack([grid[::2, ::2], grid[::2, 1::2], grid[1::2, ::2], grid[1::2, 1::2]])
@@ -33,7 +36,7 @@ def refine(grid: Floats, details: Floats, shape: tuple[int, int]) -> Floats:
 
 
 def surroundings(grid: Floats) -> Floats:
-    """(8, squares) each neighbour less the square itself. Edges are repeated outwards."""
+    """(8, squares) each neighbour's value minus the square's own. Edges are repeated outwards."""
     rows, columns = grid.shape
     padded = grid.take(np.arange(-1, rows + 1), 0, mode="clip")
     padded = padded.take(np.arange(-1, columns + 1), 1, mode="clip")
@@ -45,12 +48,12 @@ def surroundings(grid: Floats) -> Floats:
 
 
 def expected_details(around: Floats, size: int, model: Model) -> Floats:
-    """(3, n) from `surroundings`."""
+    """Predict (3, n) details from (8, n) `surroundings`."""
     return model.floats(f"details_{min(size, 2 * BLOCK)}") @ around
 
 
 def expected_slopes(around: Floats, size: int, model: Model) -> Floats:
-    """(n, CORNER, CORNER) cosine coordinates from `surroundings`."""
+    """Predict the (n, CORNER, CORNER) lowest cosine coordinates from (8, n) `surroundings`."""
     return (around.T @ model.floats(f"slopes_{size}").T).reshape(-1, CORNER, CORNER)
 
 

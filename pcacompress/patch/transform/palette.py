@@ -1,7 +1,8 @@
-"""The palette layer: a drawing as areas of flat colour, under whatever the patches add to it.
+"""The palette layer, which holds a drawing as areas of flat colour. Patches code what is left.
 
-Each pixel has an index into a few colours, which gives hard edges. A small network then judges,
-from the shape of an edge, how much of each pixel along it the colour beyond would cover.
+Each pixel has an index into a few colours, which gives hard edges. To restore their antialiasing, a
+small network looks at the shape of an edge and sorts each pixel along it into a *class*. The
+class's *cover* says how much of the colour beyond the edge is blended into the pixel.
 """
 
 from collections.abc import Iterator
@@ -16,11 +17,11 @@ from pcacompress.system.threads import strips
 
 MOST_COLOURS = 32
 REACH = 3
-"""The network sees this far around a pixel."""
+"""The network sees a window that reaches this many pixels from its centre."""
 STRAIGHT = 16
-"""The classes below this are the network's; this one is for edges along a row or a column."""
+"""The class of edges that run along a row or a column. The network picks among the lower ones."""
 CLASS_WIDTH = 16
-"""Of the network's output."""
+"""The network's output is divided by this to give a class."""
 COVER_UNIT = 128
 
 SIDE = 2 * REACH + 1
@@ -30,32 +31,33 @@ _ADJACENT = np.argsort(np.square(_WINDOW).sum(0), kind="stable")[1:9]
 
 
 @dataclass(frozen=True)
-class Edges:
-    """Some of the pixels that touch another colour."""
+class EdgePixels:
+    """A batch of n edge pixels, which are those that touch a pixel of another colour."""
 
     places: Indices
-    """In reading order, as flat positions."""
+    """Their flat positions in the picture, in reading order."""
     alike: Floats
-    """(n, SIDE^2) 1 where the window around it has the pixel's own index, and else 0."""
+    """(n, SIDE^2) the window around each: 1 where the index equals the pixel's own, and else 0."""
     own: Bytes
+    """The pixel's own index."""
     beyond: Bytes
     """The index of the first adjacent pixel that differs."""
 
     def classes(self, network: Network) -> Indices:
-        """(n,) from 0 to STRAIGHT."""
+        """(n,) each pixel's class, from 0 to STRAIGHT."""
         found = (network(self.alike)[:, 0].astype(np.intp) // CLASS_WIDTH).clip(0, STRAIGHT - 1)
         found[self.are_straight()] = STRAIGHT
         return found
 
     def are_straight(self) -> Indices:
-        """Which windows have all their rows alike, or all their columns."""
+        """The numbers of the pixels whose window has all its rows alike, or all its columns."""
         squares = self.alike.reshape(-1, SIDE, SIDE)
         sums = np.einsum("nrc->nr", squares), np.einsum("nrc->nc", squares)
         return np.flatnonzero(~(sums[0] % SIDE).any(1) | ~(sums[1] % SIDE).any(1))
 
 
-def edges(indices: Bytes) -> Iterator[Edges]:
-    """All the edges of an (H, W) index map, a piece at a time."""
+def edges(indices: Bytes) -> Iterator[EdgePixels]:
+    """Yield all the edge pixels of an (H, W) index map, in batches."""
     padded, (height, width) = np.pad(indices, REACH, "edge"), indices.shape
     touches = np.zeros(indices.shape, np.bool_)
     for top, left in REACH + _WINDOW.T[_ADJACENT]:
@@ -67,7 +69,7 @@ def edges(indices: Bytes) -> Iterator[Edges]:
         own = indices.take(found)
         alike = windows == own[:, None]
         beyond = windows[np.arange(len(found)), _ADJACENT[alike[:, _ADJACENT].argmin(1)]]
-        yield Edges(found, alike.astype(np.float32), own, beyond)
+        yield EdgePixels(found, alike.astype(np.float32), own, beyond)
 
 
 @dataclass(frozen=True)
@@ -75,18 +77,18 @@ class PaletteLayer:
     """Flat colours for a whole 8-bit picture."""
 
     colours: Bytes
-    """(n, channels)"""
+    """(n, channels) the palette."""
     indices: Bytes
-    """(H, W)"""
+    """(H, W) each pixel's index in the palette."""
     covers: Bytes
-    """For each class of edge pixel, the share that the colour beyond takes, in 1 / COVER_UNIT."""
+    """For each class of edge pixel, the share of the colour beyond the edge, in 1 / COVER_UNIT."""
 
     def flat_colours(self) -> Bytes:
-        """(H, W, channels) with hard edges."""
+        """The (H, W, channels) pixels with hard edges."""
         return self.colours.take(self.indices, 0)
 
     def paint(self, network: Network) -> Bytes:
-        """(H, W, channels)"""
+        """The (H, W, channels) pixels with blended edges."""
         pixels, wide = self.flat_colours(), self.colours.astype(np.int32)
         for found in edges(self.indices):
             own, covers = wide[found.own], self.covers[found.classes(network), None]
@@ -96,13 +98,16 @@ class PaletteLayer:
 
 
 def residual_layout(layout: Layout) -> Layout:
-    """Of the picture less its layer. Quality still goes by the picture's own range."""
+    """The layout of the *residual*, which is the picture minus its palette layer.
+
+    Its percentile range is that of an 8-bit picture, so that a quality gives the same step.
+    """
     return replace(
         layout, dtype=np.dtype(np.int16), low=-255.0, percentile_range=(0.0, 255.0), cube=None
     )
 
 
-def over(painted: Bytes, residual: Pixels) -> Pixels:
-    """The picture from its two layers. `residual` is used up."""
+def add_residual(painted: Bytes, residual: Pixels) -> Pixels:
+    """Add the residual to the painted palette layer, as uint8. `residual` is overwritten."""
     residual += painted
     return residual.clip(0, 255, out=residual).astype(np.uint8)

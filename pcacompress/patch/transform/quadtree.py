@@ -1,7 +1,7 @@
-"""The quadtree of one strip, and the list of things to code that follows from it.
+"""The quadtree of one strip, and the list of units to code that follows from it.
 
-A *unit* is a run of coefficients with one set of contexts. It is a patch (a leaf of the tree)
-or the three *details* that share a cut square's mean among its quarters.
+A *unit* is a run of coefficients that share their contexts. It is either a patch (a leaf of the
+tree) or the three *details* of a cut square, which say how its quarters' means differ.
 
 A plane's coefficients lie in one *flat array*, unit after unit, each padded to whole chains.
 """
@@ -18,9 +18,10 @@ from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, CELL, CHAIN, SIZES, Floats, Indices
 
 Labels = NDArray[np.int16]
-"""One depth's grid. Each square holds the number of its basis, or one of the values below."""
+"""The grid of squares of one size. Each holds its basis's number, or CUT or COVERED."""
 
 CUT = -1
+"""The square is cut into four quarters."""
 COVERED = -2
 """The square lies inside a larger patch."""
 
@@ -31,8 +32,10 @@ class Depth:
 
     size: int
     shape: tuple[int, int]
+    """The rows and columns of the grid of such squares."""
     squares: Indices
-    """Flat grid positions. Below a block, the four quarters of a cut square are adjacent."""
+    """Flat positions in the grid. Inside a block, the four quarters of a cut square are
+    adjacent."""
     leaves: Indices
     """Which of `squares` are patches, ordered by basis."""
     bases: Indices
@@ -43,24 +46,26 @@ class Depth:
 
 @dataclass(frozen=True)
 class Tree:
-    """All depths from the root down, and the units: patches first, then details."""
+    """A strip's depths, from the root down, and its units: the patches first, then the details."""
 
     labels: tuple[Labels, ...]
+    """One grid for each patch size."""
     depths: tuple[Depth, ...]
     kinds: Indices
-    """(units,) rows of the model's tables."""
+    """(units,) each unit's kind, which is its row in `Model.kinds`."""
     starts: Indices
     """(units + 1,) where each unit's coefficients begin in a plane's flat array."""
     neighbours: NDArray[np.int32]
-    """(units, 7): itself, its parent, the units above, left, below and right, and the strip.
-    `units` stands for none and `units + 1` for the strip."""
+    """(units, 7) the numbers of the unit itself, its parent, the units above, left, below and
+    right, and the strip. The number `units` means that there is none, and `units + 1` is the
+    strip."""
     blocks: Indices
     """(units,) the block that holds each unit's top left pixel."""
     cover: NDArray[np.int32]
-    """The patch that holds each cell of the finest grid."""
+    """For each 4x4 cell of the strip, the number of the patch that holds it."""
     leaf_units: dict[int, slice]
     cut_units: dict[int, slice]
-    """By the size of their squares."""
+    """The numbers of the patches, and of the cut squares, of each size."""
 
     @cached_property
     def owners(self) -> Indices:
@@ -92,11 +97,11 @@ def doubled(grid: NDArray[Any]) -> NDArray[Any]:
 
 
 def _depths(labels: tuple[Labels, ...]) -> list[Depth]:
-    """Squares larger than a block are always cut."""
+    """List the depths from the root down. Squares larger than a block are always cut."""
     depths: list[Depth] = []
     size, (rows, columns), none = BLOCK, labels[0].shape, np.arange(0)
     while rows * columns > 1:
-        size, rows, columns = 2 * size, -(-rows // 2), -(-columns // 2)
+        size, rows, columns = 2 * size, (rows + 1) // 2, (columns + 1) // 2
         squares = np.arange(rows * columns)
         depths.insert(0, Depth(size, (rows, columns), squares, none, none, squares))
     squares = np.arange(labels[0].size)
@@ -110,12 +115,16 @@ def _depths(labels: tuple[Labels, ...]) -> list[Depth]:
 
 
 def _runs(counts: dict[int, int], first: int) -> dict[int, slice]:
+    """Give each size a run of consecutive unit numbers, starting from `first`."""
     edges = pairwise(accumulate(counts.values(), initial=first))
     return {size: slice(*run) for size, run in zip(counts, edges, strict=True)}
 
 
 def _around(grid: NDArray[np.int32], squares: Indices, depth: Depth, none: int) -> Indices:
-    """What `grid`, at the depth's scale or finer, holds across the middle of each side."""
+    """(squares, 4) what `grid` holds just outside the middle of each side of each square.
+
+    `grid` is at the depth's scale or finer. Places outside it give `none`.
+    """
     span, width = grid.shape[1] // depth.shape[1], grid.shape[1] + 2
     rows, columns = np.divmod(squares, depth.shape[1])
     corners = (rows * span + 1) * width + columns * span + 1
@@ -127,7 +136,7 @@ def _around(grid: NDArray[np.int32], squares: Indices, depth: Depth, none: int) 
 
 
 def grow(labels: tuple[Labels, ...], model: Model) -> Tree:
-    """Work out the units from the label grids, one per patch size."""
+    """Build a strip's tree and number its units, from its label grids."""
     depths = _depths(labels)
     leaf_units = _runs({depth.size: len(depth.leaves) for depth in depths}, 0)
     cut_units = _runs({depth.size: len(depth.cuts) for depth in depths}, leaf_units[CELL].stop)

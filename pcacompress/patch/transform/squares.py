@@ -1,19 +1,23 @@
-"""Operations on stacks of square patches, held as rows of side * side pixels.
+"""Operations on batches of square patches: the cosine transform, the trained bases, and cutting.
 
-With a `scale`, a patch has size / scale pixels each way, and as many of its lowest frequencies.
+A batch is an (n, size^2) array with one patch in each row. A patch's *spectrum* is its cosine (DCT)
+coordinates. With a `scale`, a patch is reduced to size / scale pixels each way, and keeps only that
+many of its lowest frequencies.
 """
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
+from pcacompress.patch.models.model import Bases
 from pcacompress.patch.shapes import Floats, Indices
 from pcacompress.patch.transform.lapping import REACH, cosines, edge_filter, middle_filter
 from pcacompress.system.threads import strips
 
 
 def pieces(count: int, size: int) -> list[slice]:
-    """Runs of patches that fit in the cache."""
+    """Split `count` patches into slices that fit in the processor's cache."""
     return strips(count, size * size, 1 << 17)
 
 
@@ -30,16 +34,16 @@ def _both_ways(matrix: Floats, patches: Floats) -> Floats:
 
 
 def swap_runs(array: Floats, outer: int, inner: int, run: int) -> Floats:
-    """Turn (-1, outer, inner, run) into (-1, inner, outer, run), flat.
+    """Reorder an array of shape (-1, outer, inner, run) as (-1, inner, outer, run), flattened.
 
-    Moving each run as one opaque item is several times as quick as a transpose of floats.
+    Moving each run as one opaque item is several times as quick as transposing the floats.
     """
     runs = np.ascontiguousarray(array).reshape(-1).view(f"V{4 * run}")
     return runs.reshape(-1, outer, inner).swapaxes(1, 2).ravel().view(np.float32)
 
 
 def to_spectra(patches: Floats, size: int) -> Floats:
-    """Cosine coordinates of each patch, in which the bases are stored."""
+    """The cosine coordinates of each patch. The bases are stored in those coordinates."""
     return _both_ways(cosines(size), patches)
 
 
@@ -90,12 +94,41 @@ def quarter(patches: Floats, chosen: Indices, size: int, lapped: bool) -> Floats
 
 def unlap_middles(patches: Floats, size: int, lapped: bool, scale: int = 1) -> None:
     """Undo the lapping of `quarter`, in place, once the quarters are together again."""
-    for part in pieces(len(patches) * lapped, size // scale):
+    if not lapped:
+        return
+    for part in pieces(len(patches), size // scale):
         _lap_middles(patches[part], size, True, scale)
 
 
 def place(patches: Floats, chosen: Indices, size: int, plane: Floats) -> None:
-    """Put (n, size^2) patches in the chosen squares, by reading order, of an (H, W) plane."""
+    """Copy (n, size^2) patches into an (H, W) plane. `chosen` numbers its squares in reading
+    order."""
     line, across = f"V{4 * size}", plane.shape[1] // size
     firsts = chosen + chosen // across * (across * (size - 1))
     plane.view(line).put(firsts[:, None] + across * np.arange(size), patches.ravel().view(line))
+
+
+def project(spectra: Floats, bases: Bases, chosen: Indices) -> Floats:
+    """Project (n, size^2) cosine coordinates on the (n,) bases `chosen`, which must be sorted."""
+    ordered = np.empty(spectra.shape, np.float32)
+    turned = np.empty_like(ordered[:, bases.rotated])
+    for basis, run in basis_runs(chosen):
+        spectra[run].take(bases.order[basis], 1, ordered[run], "clip")
+        np.matmul(ordered[run, bases.rotated], bases.rotations[basis], out=turned[run])
+    ordered[:, bases.rotated] = turned
+    return ordered
+
+
+def expand(coefficients: Floats, bases: Bases, basis: int) -> None:
+    """Turn (n, size^2) coefficients of one basis into cosine coordinates, in place."""
+    coefficients[:, bases.rotated] = coefficients[:, bases.rotated] @ bases.rotations[basis].T
+    coefficients[:, bases.order[basis]] = coefficients.copy()
+
+
+def basis_runs(chosen: Indices) -> Iterator[tuple[int, slice]]:
+    """Yield each basis that occurs in a sorted array, and the slice of the array that it fills."""
+    stop = 0
+    for basis, count in enumerate(np.bincount(chosen).tolist()):
+        if count:
+            yield basis, slice(stop, stop + count)
+            stop += count

@@ -1,4 +1,4 @@
-"""How the quantiser's step varies over a strip, as multiples of the picture's step."""
+"""How the quantiser's step varies by block, plane and frequency, relative to the picture's step."""
 
 import numpy as np
 
@@ -7,25 +7,25 @@ from pcacompress.patch.shapes import BLOCK, WIDEST_MEAN, Floats, Indices
 from pcacompress.patch.transform.quadtree import Tree
 
 DELTAS_PER_OCTAVE = 4
+"""A block's *step delta* is like a video codec's delta QP. This many double the step."""
 LARGEST_DELTA = 16
 DETAIL_STEP = 0.8125
 """Details get a finer step than patches, unless the model has its own steps for them."""
 SHARE_UNIT = 16
+"""The fixed-point unit of the share of a step delta that applies to each plane."""
 TILT_UNIT, STEEPEST = 32, 64
-"""A picture's *tilt* makes the steps of its high frequencies, and of its colours, coarser still."""
+"""A picture's *tilt*, from 0 to STEEPEST, coarsens the steps of high frequencies and of colours."""
 
 
 def step_factors(step_deltas: Indices) -> Floats:
-    """Each block's step from its step delta, which is like a video codec's delta QP."""
+    """Each block's step, as a multiple of the picture's."""
     return np.exp2(step_deltas / DELTAS_PER_OCTAVE).astype(np.float32)
 
 
 def unit_steps(tree: Tree, step_deltas: Indices, plane: int, model: Model) -> Floats:
     """(units,) each unit's step in one plane, as a multiple of the picture's."""
-    factors, details = (
-        step_factors(step_deltas),
-        np.full(len(DETAIL_SIZES), DETAIL_STEP, np.float32),
-    )
+    factors = step_factors(step_deltas)
+    details = np.full(len(DETAIL_SIZES), DETAIL_STEP, np.float32)
     if model.perceptual:
         factors **= model.floats("delta_shares", SHARE_UNIT)[plane]
         details = model.floats("steps_details")[plane]
@@ -38,7 +38,7 @@ def unit_steps(tree: Tree, step_deltas: Indices, plane: int, model: Model) -> Fl
 
 
 def frequency_steps(size: int, plane: int, tilt: int, model: Model) -> Floats:
-    """(size^2,) the step for each cosine coordinate, in its unit's steps."""
+    """(size^2,) the step of each cosine coordinate, as a multiple of its unit's step."""
     if not model.perceptual:
         return np.ones(size * size, np.float32)
     octaves = model.floats(f"tilts_{size}") * np.float32(tilt / TILT_UNIT)

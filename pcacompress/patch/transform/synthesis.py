@@ -1,10 +1,11 @@
-"""From one plane's coefficients back to its pixels.
+"""Transform one plane's coefficients back into pixels. analysis.py is the inverse.
 
-Only the units that have any coefficients get a row to work in: a *head* of the scan positions that
-their basis rotates, and then their spectrum. The others follow from the means alone.
+To save time and memory, only units that have coefficients get a *row* of working space. A row
+starts with a *head*, which holds the scan positions that the basis rotates, and goes on with the
+spectrum. The pixels of the other units follow from the means alone.
 
-With a `scale` of 4 or 8 the plane comes out reduced, each pixel standing for scale x scale. A
-spectrum then holds only its lowest frequencies, and a square of that size is just its mean.
+With a `scale` of 4 or 8 the plane comes out reduced, with one pixel for each scale x scale. A
+spectrum then holds only its lowest frequencies, and a square of side `scale` is just its mean.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,9 +17,9 @@ import numpy as np
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, SIZES, WIDEST_MEAN, Floats, Indices, Mask
 from pcacompress.patch.transform import means, squares
-from pcacompress.patch.transform.bases import basis_runs
 from pcacompress.patch.transform.levels import Levels
 from pcacompress.patch.transform.quadtree import Depth, Tree
+from pcacompress.patch.transform.squares import basis_runs
 from pcacompress.patch.transform.steps import frequency_steps
 
 
@@ -27,12 +28,12 @@ class _Columns:
     """Where each scan position goes in its unit's row."""
 
     orders: dict[int, Indices]
-    """By size, each basis's order as places in a spectrum. Frequencies that a reduced spectrum
-    lacks go to place 0, which is cleared before it takes the mean."""
+    """For each size, the place in the spectrum of each basis's scan positions. Frequencies that a
+    reduced spectrum lacks go to place 0, which is cleared before the mean is put there."""
     lengths: Indices
-    """(kinds,) of the rows."""
+    """(kinds,) the length of each kind's row."""
     columns: Indices
-    """For the positions of all kinds, end to end."""
+    """The column of each scan position, for all the kinds one after another."""
 
     @staticmethod
     @lru_cache(8)
@@ -51,7 +52,7 @@ class _Columns:
 
 
 class _Rows:
-    """The rows of the units that are coded, in the units' order."""
+    """The working rows of all units that have coefficients, in one array in the units' order."""
 
     def __init__(
         self, parts: Iterable[Levels], is_coded: Mask, tree: Tree, model: Model, scale: int
@@ -66,6 +67,7 @@ class _Rows:
             np.add.at(self._flat, self._starts.take(units) + columns, part.values)
 
     def of(self, units: slice, length: int) -> Floats:
+        """A view of the rows of a run of units, each of which has this length."""
         return self._flat[self._starts[units.start] : self._starts[units.stop]].reshape(-1, length)
 
 
@@ -79,13 +81,13 @@ def synthesise(
     model: Model,
     scale: int = 1,
 ) -> Floats:
-    """(H / scale, W / scale) pixels, with the edges between blocks still lapped.
+    """Make (H / scale, W / scale) pixels, in which the edges between blocks are still lapped.
 
-    The coefficients are the sum of `parts`, which lie in the units that `is_coded` marks.
+    The coefficients are the sum of `parts`. `is_coded` says which units they lie in.
     """
     rows, depths = _Rows(parts, is_coded, tree, model, scale), _depths(tree, scale)
     corners, cut = dict(_corners(rows, root, depths, tree, model)), np.empty((0, 0), np.float32)
-    # From the cells up. Each depth's squares go straight to their places in their parents.
+    # Work from the cells up. Each depth's squares are written straight into their parents.
     for depth in reversed(depths[len(tree.depths) - len(SIZES) :]):
         size, side, count = depth.size, depth.size // scale, len(depth.squares)
         across = depth.shape[1] if size == BLOCK else 2
@@ -102,7 +104,7 @@ def synthesise(
 
 
 def _depths(tree: Tree, scale: int) -> list[Depth]:
-    """Down to squares of one pixel, which all count as patches."""
+    """The depths down to squares of one reduced pixel, all of which are treated as patches."""
     *depths, last = (depth for depth in tree.depths if depth.size >= scale)
     if last.size == scale:
         last = replace(last, leaves=np.arange(len(last.squares)), cuts=last.cuts[:0])
@@ -112,7 +114,8 @@ def _depths(tree: Tree, scale: int) -> list[Depth]:
 def _corners(
     rows: _Rows, root: float, depths: list[Depth], tree: Tree, model: Model
 ) -> Iterator[tuple[int, Floats]]:
-    """From the root down: each size, and (patches, CORNER, CORNER) that the means give them."""
+    """Decode the means from the root down. Yield each size with its patches' lowest frequencies, as
+    far as the means give them: an array of shape (patches, CORNER, CORNER)."""
     grid = np.full((1, 1), root * tree.depths[0].size / WIDEST_MEAN, np.float32)
     for depth, finer in zip(depths, [*depths[1:], None], strict=True):
         size, places = depth.size, depth.squares[depth.leaves]
@@ -121,9 +124,8 @@ def _corners(
         if finer:
             around = means.surroundings(grid)
             if len(places):
-                corners = means.expected_slopes(around.take(places, 1), size, model)[
-                    :, :side, :side
-                ]
+                slopes = means.expected_slopes(around.take(places, 1), size, model)
+                corners = slopes[:, :side, :side]
         corners[:, 0, 0] += grid.take(places)
         yield size, corners
         if not (finer and len(depth.cuts)):
@@ -136,7 +138,8 @@ def _corners(
 def _patches(
     rows: _Rows, corners: Floats, steps: Floats, depth: Depth, tree: Tree, model: Model
 ) -> Iterator[tuple[Indices, Floats]]:
-    """Some of a depth's leaves at a time, with their (n, side^2) pixels."""
+    """Yield a depth's patches in batches: their numbers among its leaves, and (n, side^2)
+    pixels."""
     size, units, bases = depth.size, tree.leaf_units[depth.size], model.bases[depth.size]
     scale, side, order = rows.scale, size // rows.scale, rows.layout.orders[size]
     if side == 1:

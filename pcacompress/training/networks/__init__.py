@@ -1,5 +1,5 @@
-"""The model's five networks, in PyTorch.
+"""Train the models' small networks with PyTorch.
 
-Each file gathers a network's examples, gives its loss, and exports its weights as the integer
-arrays that the codec runs with NumPy alone.
+There is a file for each kind of network. It gathers the examples, defines the loss, and exports the
+weights as integer arrays, which the codec runs with NumPy alone.
 """

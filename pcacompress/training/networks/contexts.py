@@ -1,4 +1,5 @@
-"""The context model: for each plane and band, whether a unit has the band, and how large."""
+"""Train the context model, which predicts whether a unit has a subband and how large its levels
+are."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -10,31 +11,35 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from pcacompress.patch.bitstream import contexts
-from pcacompress.patch.bitstream.coefficients import Band
-from pcacompress.patch.encoder.plan import Plan
+from pcacompress.patch.bitstream.coefficients import Subband
+from pcacompress.patch.encoder.projection import Projection
 from pcacompress.patch.encoder.quantiser import Quantiser, quantise
-from pcacompress.patch.shapes import BANDS, EDGES, Bytes, Floats, Indices, Mask
+from pcacompress.patch.shapes import SUBBAND_EDGES, SUBBANDS, Bytes, Floats, Indices, Mask
 from pcacompress.training.corpus import share_of
 from pcacompress.training.fixed_point import HIDDEN_UNIT, Arrays, exact_layer, exact_output
-from pcacompress.training.frequencies import Tally
+from pcacompress.training.frequencies import CountingChannel
 from pcacompress.training.networks.descent import Dense, descend, rectify
 
 HIDDEN = 24
 INPUT_UNIT = 32
+"""Training divides the input bytes by this."""
 BATCH = 512
 PASSES = 10
 """No example is used more often than this, on average."""
-RARE_BANDS = 11
-"""Only large patches reach this band, so more of its rows are kept."""
+RARE_SUBBANDS = 11
+"""Only large patches reach the subbands from this one on, so more of their examples are kept."""
 MOST_POSITIONS = 16
-"""Of a wider band, this many evenly spaced scan positions are kept as examples."""
+"""From a wider subband, this many evenly spaced scan positions are kept as examples."""
 STRONGEST_PULL = 12
-"""A magnitude pulls its scale up no harder than this, or one outlier would undo a whole batch."""
+"""A cap on one magnitude's gradient, without which one outlier would outweigh a whole batch."""
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Rows for one band of one plane. Hints and magnitudes are zero where it is not kept."""
+    """Examples for one subband of one plane, one row for each unit.
+
+    The hints and magnitudes are 0 for a unit that does not have the subband.
+    """
 
     inputs: Bytes
     kept: Mask
@@ -43,32 +48,36 @@ class Examples:
     magnitudes: Floats
 
 
-def examples(plan: Plan, random: np.random.Generator) -> list[dict[int, Examples]]:
-    """For each plane, some rows of each band that the plan reaches."""
-    quantiser, planes, share = Quantiser(plan, plan.frame), [], share_of(plan)
+def examples(projection: Projection, random: np.random.Generator) -> list[dict[int, Examples]]:
+    """For each plane, some examples of each subband that the strip's units reach."""
+    quantiser, planes, share = Quantiser(projection, projection.header), [], share_of(projection)
     found = quantiser.coefficients
-    for _ in plan.unquantised:
+    for _ in projection.unquantised:
         levels, rows = quantise(quantiser.unquantised(), found), {}
-        for band in found.predict(levels):
-            rows[band.index] = _some(band, np.abs(found.in_band(levels, band)), share, random)
+        for subband in found.predict(levels):
+            rows[subband.index] = _some(
+                subband, np.abs(found.in_subband(levels, subband)), share, random
+            )
         planes.append(rows)
-        found.exchange(Tally(), levels)
+        found.exchange(CountingChannel(), levels)
     return planes
 
 
-def _some(band: Band, magnitudes: Floats, share: float, random: np.random.Generator) -> Examples:
-    """A random share of a band's rows."""
-    share = share if band.index < RARE_BANDS else share**0.5
-    rows = np.flatnonzero(random.random(len(band.asked)) < share)
-    kept, sources = band.kept[rows], (np.cumsum(band.kept) - 1)[rows]
+def _some(
+    subband: Subband, magnitudes: Floats, share: float, random: np.random.Generator
+) -> Examples:
+    """Take a random share of a subband's units as examples."""
+    share = share if subband.index < RARE_SUBBANDS else share**0.5
+    rows = np.flatnonzero(random.random(len(subband.asked)) < share)
+    kept, sources = subband.kept[rows], (np.cumsum(subband.kept) - 1)[rows]
     width = magnitudes.shape[1]
     stride = max(width // MOST_POSITIONS, 1)
     positions = slice(random.integers(stride), None, stride)
     hints = np.zeros((len(rows), contexts.HINTS, width // stride), np.float16)
-    hints[kept] = band.hints[:, sources[kept], positions].swapaxes(0, 1)
+    hints[kept] = subband.hints[:, sources[kept], positions].swapaxes(0, 1)
     chosen = np.zeros((len(rows), width // stride), np.float32)
     chosen[kept] = magnitudes[sources[kept], positions]
-    return Examples(band.inputs[rows], kept, hints, chosen)
+    return Examples(subband.inputs[rows], kept, hints, chosen)
 
 
 def _joined(parts: list[Examples]) -> Examples:
@@ -77,7 +86,7 @@ def _joined(parts: list[Examples]) -> Examples:
 
 
 class Network(nn.Module):
-    """`contexts.predict` and `contexts.scales` for one band, in natural units and unrounded."""
+    """One subband's `contexts.predict` and `contexts.scales`, without fixed point or rounding."""
 
     def __init__(self, random: np.random.Generator) -> None:
         super().__init__()
@@ -85,7 +94,8 @@ class Network(nn.Module):
         self.output = Dense(HIDDEN, contexts.OUTPUTS, random, 0.05)
 
     def loss(self, found: Examples, rows: Indices, width: int) -> Tensor:
-        """The nats for the flags, and for half-magnitudes that are geometrically distributed."""
+        """The cost in nats of the flags and the magnitudes, if half of each magnitude is
+        geometric."""
         inputs = torch.from_numpy(found.inputs[rows]) / INPUT_UNIT - 0.5
         hints = torch.from_numpy(found.hints[rows]).float() / contexts.HINT_UNIT
         kept = torch.from_numpy(found.kept[rows]).float()
@@ -102,16 +112,23 @@ class Network(nn.Module):
 def fit_plane(
     found: list[dict[int, Examples]], steps: int, random: np.random.Generator
 ) -> list[Network]:
-    """One network per band. Each starts from the one before, so rare bands need few examples."""
+    """Train a network for each subband. Each starts from the last, so rare ones need few
+    examples."""
     networks = [Network(random)]
-    for band in range(BANDS):
+    for subband in range(SUBBANDS):
         networks.append(deepcopy(networks[-1]))
-        if parts := [part[band] for part in found if band in part]:
-            _fit_band(networks[-1], _joined(parts), EDGES[band + 1] - EDGES[band], steps, random)
+        if parts := [part[subband] for part in found if subband in part]:
+            _fit_subband(
+                networks[-1],
+                _joined(parts),
+                SUBBAND_EDGES[subband + 1] - SUBBAND_EDGES[subband],
+                steps,
+                random,
+            )
     return networks[1:]
 
 
-def _fit_band(
+def _fit_subband(
     network: Network, found: Examples, width: int, steps: int, random: np.random.Generator
 ) -> None:
     count = len(found.kept)
@@ -124,7 +141,7 @@ def _fit_band(
 
 
 def export(planes: list[list[Network]]) -> Arrays:
-    """From a network for each plane and band."""
+    """The model's arrays, from a network for each plane and subband."""
     weights, bias = _stacked([[network.hidden for network in plane] for plane in planes])
     # The codec feeds in the bytes themselves, where training scaled and centred them.
     bias = (bias - 0.5 * weights.sum(2)) * HIDDEN_UNIT

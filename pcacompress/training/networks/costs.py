@@ -1,4 +1,4 @@
-"""The search's estimate of a patch's cost, learnt from what patches really came to."""
+"""Train the encoder's estimate of a patch's cost, on the real costs of coded patches."""
 
 from typing import Any
 
@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pcacompress.patch.bitstream.channel import FLAGS, Symbols
-from pcacompress.patch.bitstream.frame import Frame
+from pcacompress.patch.bitstream.header import PayloadHeader
 from pcacompress.patch.encoder import costs
-from pcacompress.patch.encoder.plan import Plan
+from pcacompress.patch.encoder.projection import Projection
 from pcacompress.patch.encoder.quantiser import Quantiser, quantise
 from pcacompress.patch.encoder.trellis import RATE_UNIT
 from pcacompress.patch.models.model import FINE_UNIT, Model
@@ -22,49 +22,57 @@ from pcacompress.training.networks.descent import Dense, descend
 HIDDEN = 24
 BATCH = 512
 OUTPUT_GAIN = 8
+"""The network's output is multiplied by this to give bits."""
 Examples = dict[int, tuple[Floats, Floats]]
+"""For each size: the patches' subband sums, and their real costs."""
 
 
-class _Meter:
-    """A channel that notes what each magnitude and its sign cost."""
+class _CostChannel:
+    """A channel that records the bits that each magnitude and its sign cost."""
 
     def __init__(self, model: Model) -> None:
         rates = model.floats("rates", RATE_UNIT)
         self._rates = rates.reshape(-1, rates.shape[2])
-        # For each band and each step along its chains, the bits of every chain.
-        self.bands: list[list[Floats]] = []
+        # For each subband and each step along its chains, the bits of every chain.
+        self.subbands: list[list[Floats]] = []
 
     def exchange(self, contexts: Bytes, symbols: Symbols) -> Symbols:
-        if contexts[0] < FLAGS:  # A band begins with its flags.
-            self.bands.append([])
+        if contexts[0] < FLAGS:  # A subband begins with its flags.
+            self.subbands.append([])
         else:
             top = self._rates.shape[1] - 1
             bits = self._rates[contexts - FLAGS, np.minimum(symbols, top)]
-            self.bands[-1].append(bits + 2 * np.log2(np.maximum(symbols / top, 1)) + (symbols > 0))
+            self.subbands[-1].append(
+                bits + 2 * np.log2(np.maximum(symbols / top, 1)) + (symbols > 0)
+            )
         return symbols
 
     def exchange_bits(self, bits: Mask) -> Mask:
         return bits
 
 
-def examples(plan: Plan, frame: Frame) -> Examples:
-    """For each size, the band sums and the true costs of the first plane's patches, when the
-    plan is quantised at this frame's step."""
-    tree, quantiser, meter = plan.tree, Quantiser(plan, frame), _Meter(frame.model)
+def examples(projection: Projection, header: PayloadHeader) -> Examples:
+    """Quantise a projection at the header's step, and measure the costs of the first plane's
+    patches."""
+    tree, quantiser, meter = (
+        projection.tree,
+        Quantiser(projection, header),
+        _CostChannel(header.model),
+    )
     found, unquantised = quantiser.coefficients, quantiser.unquantised()
     levels = quantise(unquantised.copy(), found)
     errors = np.square(unquantised - levels).reshape(-1, CHAIN).sum(1)
-    bits = np.bincount(tree.owners, errors).astype(np.float32) / costs.LAMBDA
-    bands = list(found.predict(levels))
+    bits = np.bincount(tree.owners, errors).astype(np.float32) / costs.RD_LAMBDA
+    subbands = list(found.predict(levels))
     found.exchange(meter, levels)
-    for band, metered in zip(bands, meter.bands, strict=True):
-        logits = band.logits / OUTPUT_UNIT
-        bits[band.asked] += (np.logaddexp(0, logits) - logits * band.kept) / np.log(2)
+    for subband, metered in zip(subbands, meter.subbands, strict=True):
+        logits = subband.logits / OUTPUT_UNIT
+        bits[subband.asked] += (np.logaddexp(0, logits) - logits * subband.kept) / np.log(2)
         if metered:
-            bits[band.units] += np.sum(metered, 0).reshape(len(band.units), -1).sum(1)
+            bits[subband.units] += np.sum(metered, 0).reshape(len(subband.units), -1).sum(1)
     return {
         depth.size: (
-            costs.band_sums(tree.patches(unquantised, depth), depth.size),
+            costs.subband_sums(tree.patches(unquantised, depth), depth.size),
             bits[tree.leaf_units[depth.size]],
         )
         for depth in tree.depths[-len(SIZES) :]
@@ -72,7 +80,7 @@ def examples(plan: Plan, frame: Frame) -> Examples:
 
 
 class Network(nn.Module):
-    """The curved part of `costs.estimate`."""
+    """The nonlinear part of `costs.estimate`."""
 
     def __init__(self, inputs: int, random: np.random.Generator, gain: float) -> None:
         super().__init__()
@@ -87,14 +95,15 @@ class Network(nn.Module):
 
 
 def untrained(size: int) -> Arrays:
-    """A rule of thumb: kept coefficients cost more the further down the basis they lie."""
-    bands = costs.band_members(size).shape[1]
-    linear = np.r_[np.ones(bands), 0.5 + 0.15 * np.arange(bands)]
-    return _export(Network(2 * bands, np.random.default_rng(0), 0), linear, size)
+    """A rule of thumb to start from: a kept coefficient costs more the later its scan position
+    is."""
+    subbands = costs.subband_members(size).shape[1]
+    linear = np.r_[np.ones(subbands), 0.5 + 0.15 * np.arange(subbands)]
+    return _export(Network(2 * subbands, np.random.default_rng(0), 0), linear, size)
 
 
 def fit(sums: Floats, bits: Floats, size: int, steps: int, random: np.random.Generator) -> Arrays:
-    """A straight line through the examples, then a network for what that misses."""
+    """Fit a linear model to the examples, and then a network to what that misses."""
     if len(bits) < 20 * sums.shape[1]:
         return untrained(size)
     weight = np.reciprocal(bits + 10)  # A cost's scatter grows with the cost.

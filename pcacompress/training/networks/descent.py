@@ -1,4 +1,4 @@
-"""What the five networks share: seeded layers, and gradient descent."""
+"""What the training of all the networks shares: seeded layers, and gradient descent."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,10 +13,12 @@ from pcacompress.patch.shapes import Floats
 from pcacompress.training.fixed_point import HIDDEN_UNIT
 
 WARM_UP = 30
+"""The learning rate rises to its full value over this many steps."""
 
 
 def matrix(inputs: int, outputs: int, random: np.random.Generator, gain: float = 1) -> nn.Parameter:
-    """Fresh weights. PyTorch's own generator is never used, as all threads share it."""
+    """Random initial weights. PyTorch's own generator is never used, because all threads share
+    it."""
     weights = random.standard_normal((inputs, outputs), np.float32)
     return nn.Parameter(torch.from_numpy(weights) * (gain / max(inputs, 1) ** 0.5))
 

@@ -1,4 +1,4 @@
-"""The palette layer's two networks: which index a pixel has, and how far an edge covers it."""
+"""Train the palette layer's two networks: one predicts indices, and the other blends edges."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
-from pcacompress.patch.bitstream.index_map import Sheared
+from pcacompress.patch.bitstream.index_map import ShearedMap
 from pcacompress.patch.encoder.flat_colours import index_map
 from pcacompress.patch.models.network import OUTPUT_UNIT
 from pcacompress.patch.shapes import Bytes, Floats, Mask
@@ -19,21 +19,22 @@ from pcacompress.training.networks.descent import Dense, descend, rectify
 HIDDEN = 48
 BATCH = 512
 MOST_ROWS = 6000
-"""From one crop, or its texts would drown the outlines of the others."""
+"""The most examples from one crop. Otherwise crops of text would outweigh all the others."""
 BLEND_ERROR = 30
-"""A pixel further than this from any blend of its two colours teaches nothing of edges."""
+"""An edge pixel further than this from every blend of its two colours is not used as an example."""
 
 
 @dataclass(frozen=True)
 class Examples:
-    """What a network sees, and what it should say."""
+    """A network's inputs, and the outputs that it should give."""
 
     alike: Mask
     wanted: Floats
 
 
 def examples(pixels: Bytes, random: np.random.Generator) -> tuple[Examples, Examples]:
-    """For the indices' network and for the edges'. There are none unless it is mostly flat."""
+    """Examples for the network of indices and for that of edges. Only mostly flat crops give
+    any."""
     found = index_map(pixels) or (pixels[0, :1], np.zeros(pixels.shape[:2], np.uint8))
     indices, covers = (
         _some(parts, random) for parts in (_of_indices(found[1]), _of_edges(pixels, *found))
@@ -42,7 +43,7 @@ def examples(pixels: Bytes, random: np.random.Generator) -> tuple[Examples, Exam
 
 
 def _of_indices(indices: Bytes) -> list[Examples]:
-    sheared = Sheared.of(indices)
+    sheared = ShearedMap.of(indices)
     sheared.close_exceptions()
     return [
         Examples(found.alike > 0, (sheared.indices[found.places] != found.usual).astype(np.float32))
@@ -89,7 +90,7 @@ def _fit(
     steps: int,
     random: np.random.Generator,
 ) -> Arrays:
-    """An exact network whose output is `unit` for 1.0."""
+    """Train an exact network, in whose output `unit` stands for 1.0."""
     found = _joined(parts)
     hidden, output = Dense(found.alike.shape[1], HIDDEN, random, 1), Dense(HIDDEN, 1, random, 0.1)
 
@@ -98,7 +99,7 @@ def _fit(
         inputs = 2.0 * torch.from_numpy(found.alike[rows]) - 1
         return misfit(output(rectify(hidden(inputs)))[:, 0], torch.from_numpy(found.wanted[rows]))
 
-    descend(nn.ModuleList([hidden, output]), loss, steps * (len(found.wanted) > 0), 0.01)
+    descend(nn.ModuleList([hidden, output]), loss, steps if len(found.wanted) else 0, 0.01)
     # The codec feeds in 0 and 1, where training had -1 and 1.
     (weights, bias), (last, last_bias), gain = hidden.arrays(), output.arrays(), unit / OUTPUT_UNIT
     first = 2 * HIDDEN_UNIT * weights, HIDDEN_UNIT * (bias - weights.sum(0))

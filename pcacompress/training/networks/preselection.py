@@ -1,4 +1,4 @@
-"""Basis preselection: which bases are likely to code a patch most cheaply."""
+"""Train the network that picks the few bases worth trying on a patch."""
 
 import math
 
@@ -15,6 +15,7 @@ from pcacompress.training.fixed_point import Arrays, fixed
 from pcacompress.training.networks.descent import Dense, descend, matrix, values
 
 PROBES = {32: 128, 16: 128, 8: 96, 4: 24}
+"""For each size, how many linear filters the network runs on the lowest frequencies."""
 BATCH = 512
 
 
@@ -40,7 +41,7 @@ class Network(nn.Module):
 def fit(
     spectra: Floats, size: int, model: Model, steps: int, random: np.random.Generator
 ) -> Arrays:
-    """From (n, size^2) patches."""
+    """Train one size's network on (n, size^2) spectra."""
     targets = _targets(mixture.all_costs(spectra, size, model) + costs.basis_bits(size, model))
     lowest, pooled = preselection.features(spectra, costs.loads(spectra), size)
     network = Network(lowest.shape[1], pooled.shape[1], PROBES[size], targets.shape[1], random)
@@ -60,7 +61,7 @@ def fit(
 
 
 def _targets(bits: Floats) -> Floats:
-    """A basis that is nearly as cheap as the best is nearly as good an answer."""
+    """Turn (n, bases) costs into shares, so that a basis nearly as cheap as the best counts too."""
     least = bits.min(1, keepdims=True)
     scatter = 0.3 * np.sqrt(np.maximum(least, 1))  # An estimate from few examples can be negative.
     # The floor keeps the shares clear of subnormal floats, which are slow.

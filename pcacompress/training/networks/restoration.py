@@ -1,6 +1,7 @@
-"""The restoration filter, learnt from what the codec really does to the crops.
+"""Train the restoration filter on the errors that the codec really makes in the crops.
 
-It learns on tiles, so that under a perceptual model each error can count by its frequency's step.
+It learns from square tiles, so that under a perceptual model each error can be weighted by the step
+of its frequency.
 """
 
 from dataclasses import dataclass
@@ -23,15 +24,16 @@ from pcacompress.training.fixed_point import Arrays, fixed
 from pcacompress.training.networks.descent import Dense, descend, matrix, values
 
 WIDTHS = {False: (24, 8, 16), True: (24, 0, 16)}
-"""By whether the model is perceptual: the filters on the first plane and on each later one, and the
-width of the network. As people see it, filtering the colours is not worth its time."""
+"""By whether the model is perceptual: the number of filters on the first plane, the number on each
+later one, and the width of the hidden layer. To the eye, filtering the colours is not worth its
+time."""
 TILE = 16
 BATCH = 32
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Tiles of decoded planes, in the picture's steps and less their means."""
+    """Tiles of decoded planes, measured in the picture's step, with their means subtracted."""
 
     decoded: NDArray[np.float16]
     """(n, 3, TILE + 2 * MARGIN, TILE + 2 * MARGIN)"""
@@ -46,7 +48,7 @@ class Examples:
 def examples(
     strip: Strip, tilt: int, blocks: Floats, count: int, random: np.random.Generator
 ) -> Examples:
-    """`blocks` are those that the strip was made from."""
+    """Pick `count` tiles from a coded strip. `blocks` are the originals that it was made from."""
     model, rows = strip.model, block_rows(strip, tilt)
     wanted = blocks.reshape(*blocks.shape[:3], BLOCK, BLOCK).swapaxes(2, 3)
     wanted = wanted.reshape(3, BLOCK * len(rows), -1).copy()
@@ -65,7 +67,7 @@ def examples(
     chances = np.sqrt(energy) + 0.2 * np.sqrt(energy.mean())
     chosen = random.choice(chances.size, count, p=(chances / chances.sum()).ravel())
     weight = chances.mean() / chances.take(chosen)
-    # Tiles lie off the grid of patches, or the filter would see their edges only at its own.
+    # Shift the tiles off the grid of patches, or patch edges would always be at the tiles' edges.
     corners = TILE * np.array(np.divmod(chosen, chances.shape[1])) + 4 * random.integers(
         -2, 2, (2, count)
     )
@@ -109,7 +111,7 @@ class Network(nn.Module):
         )
 
     def corrections(self, decoded: Tensor, side_info: Tensor) -> Tensor:
-        """(n, 3, TILE, TILE) from those parts of `Examples`."""
+        """The (n, 3, TILE, TILE) corrections, from the fields of `Examples` with the same names."""
         windows = decoded.unfold(2, WINDOW, 2).unfold(3, WINDOW, 2).transpose(0, 1)
         first, *later = windows.reshape(3, -1, WINDOW**2)
         own, shared = (filters - filters.mean(0) for filters in (self.first, self.later))
@@ -122,7 +124,8 @@ class Network(nn.Module):
         return found.reshape(-1, 3, TILE, TILE)
 
     def loss(self, found: Examples, rows: Indices) -> Tensor:
-        """What the filter leaves wrong in some of the examples."""
+        """The weighted squared error that is left after filtering the examples numbered in
+        `rows`."""
         decoded, errors, side_info, weights = (
             torch.from_numpy(column.take(rows, 0)).float() for column in vars(found).values()
         )
@@ -142,7 +145,7 @@ def fit(parts: list[Examples], model: Model, steps: int, random: np.random.Gener
     found = Examples(*(np.ascontiguousarray(np.concatenate(column)) for column in columns))
     network, count = Network(model, random), len(found.weights)
     descend(network, lambda: network.loss(found, random.integers(count, size=BATCH)), steps, 0.0065)
-    # The decoder feeds in the smallness itself, where training used twice that less one.
+    # The decoder feeds in the smallness itself, where training used twice that, minus one.
     (hidden, bias), total = network.hidden.arrays(), network.total
     arrays = {
         "filters_first": values(network.first),

@@ -1,4 +1,4 @@
-"""The start of the payload: what holds for the whole picture, and where each strip lies."""
+"""The payload's header, which holds the settings for the whole picture, and the strips after it."""
 
 import struct
 from dataclasses import dataclass
@@ -17,14 +17,18 @@ from pcacompress.patch.transform.steps import STEEPEST, TILT_UNIT
 from pcacompress.samples.layout import Layout, Pixels
 
 NAME_BYTES = 4
+"""How many bytes of the model's hash the payload starts with."""
 THRESHOLD_UNIT = 128
 COLOUR_UNIT = 100
 EXPONENT_UNIT = 1024
 FINEST = 20 * EXPONENT_UNIT
+"""The largest step exponent."""
 WIDEST = 1 << 15
+"""A picture that is wider than this, and wider than it is tall, is coded transposed."""
 MOST_PADDING = 1 << 26
+"""The padded picture may have twice the picture's pixels, and this many more."""
 LARGEST_STRIP = 1 << 23
-"""In pixels, unless the strip is a single row of blocks."""
+"""The most pixels in a strip, unless it is a single row of blocks."""
 
 Shape = tuple[int, int, int]
 """A strip's rows, columns and planes, without its padding."""
@@ -34,32 +38,33 @@ _BLOCK_COPY, _LINEAR = 1, 2
 
 
 @dataclass(frozen=True)
-class Frame:
-    """The settings that the decoder needs."""
+class PayloadHeader:
+    """The settings that the decoder needs for the whole picture."""
 
     model: Model
     step_exponent: int
     """The step is the picture's whole range times 2^(-step_exponent / EXPONENT_UNIT)."""
     colours: NDArray[np.int8]
-    """(channels, planes) each plane's colour, in 1 / COLOUR_UNIT. Under a perceptual model,
-    (cones, channels) the share of each channel's light in each cone's response."""
+    """(channels, planes) each plane's colour, in 1 / COLOUR_UNIT. Under a perceptual model it is
+    (cones, channels) instead: the share of each channel's light in each cone's response."""
     strip_rows: int
     skip_threshold: int
-    """The restoration filter passes over places where the root of the share of positions coded
-    is everywhere below this, in 1 / THRESHOLD_UNIT."""
+    """The restoration filter skips areas where little was coded: where the square root of the share
+    of scan positions coded is below this in every patch. It is in 1 / THRESHOLD_UNIT."""
     is_linear: bool = False
-    """The channels hold linear light. Only a perceptual model is told."""
+    """Whether the channels hold linear light. It is stored only for a perceptual model."""
     tilt: int = 0
-    """In 1 / TILT_UNIT. Only a perceptual model has one."""
+    """How much coarser high frequencies and colours are, in 1 / TILT_UNIT. Perceptual models
+    only."""
 
     @property
     def step(self) -> float:
-        """As a share of the whole range."""
+        """The quantiser's step, as a share of the whole range."""
         return float(2 ** (-self.step_exponent / EXPONENT_UNIT))
 
     @cached_property
     def colour_space(self) -> Rotation | Opponents:
-        """Between the picture's channels and its planes in steps."""
+        """The conversion between the picture's channels and its planes."""
         if not self.model.perceptual:
             return Rotation(self.colours * np.float32(self.step / COLOUR_UNIT))
         count, flare = len(self.colours), float(self.model.floats("flare"))
@@ -76,12 +81,15 @@ class Frame:
 
 
 def _is_turned(height: int, width: int) -> bool:
-    """Strips are as wide as the picture, so a very wide one is coded on its side."""
+    """Whether the picture is coded transposed, which keeps a very wide one's strips small."""
     return width > max(height, WIDEST)
 
 
 def coded_view(pixels: Pixels, full: Layout | None = None) -> Pixels:
-    """(H, W, C) pixels the way up that they are coded. Reduced ones need their `full` layout."""
+    """A view of (H, W, C) pixels, transposed if they are coded that way.
+
+    For reduced pixels, pass the layout of the full-size picture as `full`.
+    """
     return pixels.swapaxes(0, 1) if _is_turned(*(full or pixels).shape[:2]) else pixels
 
 
@@ -93,32 +101,36 @@ def coded_shape(layout: Layout) -> tuple[int, int]:
     return (width, height) if _is_turned(height, width) else (height, width)
 
 
-def join_payload(frame: Frame, strips: list[bytes]) -> bytes:
-    """The frame, then the strips. Each but the last has its length in front."""
-    name = frame.model.name[:NAME_BYTES]
-    flags = _BLOCK_COPY * frame.model.block_copy + _LINEAR * frame.is_linear
-    fixed = _FIXED.pack(name, frame.step_exponent, flags, frame.skip_threshold)
-    tilt = bytes([frame.tilt]) * frame.model.perceptual
-    head = fixed + frame.colours.tobytes() + tilt + varint(frame.strip_rows // BLOCK - 1)
+def join_payload(header: PayloadHeader, strips: list[bytes]) -> bytes:
+    """Write the header and then the strips. Each strip but the last has its length in front."""
+    name = header.model.name[:NAME_BYTES]
+    flags = _flags(header.model, header.is_linear)
+    fixed = _FIXED.pack(name, header.step_exponent, flags, header.skip_threshold)
+    tilt = bytes([header.tilt]) if header.model.perceptual else b""
+    head = fixed + header.colours.tobytes() + tilt + varint(header.strip_rows // BLOCK - 1)
     return b"".join([head, *(varint(len(strip)) + strip for strip in strips[:-1]), strips[-1]])
+
+
+def _flags(model: Model, is_linear: bool) -> int:
+    return (_BLOCK_COPY if model.block_copy else 0) | (_LINEAR if is_linear else 0)
 
 
 def split_payload(
     payload: bytes, layout: Layout, models: Models
-) -> tuple[Frame, list[tuple[bytes, Shape]]]:
-    """Undo `join_payload`."""
+) -> tuple[PayloadHeader, list[tuple[bytes, Shape]]]:
+    """Undo `join_payload`. Returns the header, and each strip's bytes and shape."""
     cursor, (height, width) = Cursor(payload, "its data"), coded_shape(layout)
-    frame = _read_frame(cursor, layout, models)
-    return frame, [
+    header = _read_header(cursor, layout, models)
+    return header, [
         (
             cursor.take(cursor.varint()) if rows.stop < height else cursor.rest(),
             (min(rows.stop, height) - rows.start, width, layout.channels),
         )
-        for rows in frame.strips(height)
+        for rows in header.strips(height)
     ]
 
 
-def _read_frame(cursor: Cursor, layout: Layout, models: Models) -> Frame:
+def _read_header(cursor: Cursor, layout: Layout, models: Models) -> PayloadHeader:
     name, step_exponent, flags, skip_threshold = _FIXED.unpack(cursor.take(_FIXED.size))
     if (model := models.find(name)) is None:
         raise ArchiveError(
@@ -126,8 +138,7 @@ def _read_frame(cursor: Cursor, layout: Layout, models: Models) -> Frame:
             "it is damaged, or from a newer release"
         )
     is_linear = model.perceptual and flags == _LINEAR
-    expected = _BLOCK_COPY * model.block_copy + _LINEAR * is_linear
-    if step_exponent > FINEST or flags != expected or model.is_palette:
+    if step_exponent > FINEST or flags != _flags(model, is_linear) or model.is_palette:
         raise damaged("a setting is out of range")
     colours = np.frombuffer(cursor.take(layout.channels**2), np.int8).reshape(layout.channels, -1)
     if model.perceptual and abs(np.linalg.det(colours)) < 0.5:
@@ -138,4 +149,4 @@ def _read_frame(cursor: Cursor, layout: Layout, models: Models) -> Frame:
     strip_rows = BLOCK * (cursor.varint() + 1)
     if strip_rows > BLOCK and strip_rows * whole_blocks(coded_shape(layout)[1]) > LARGEST_STRIP:
         raise damaged("its strips are too large")
-    return Frame(model, step_exponent, colours, strip_rows, skip_threshold, is_linear, tilt)
+    return PayloadHeader(model, step_exponent, colours, strip_rows, skip_threshold, is_linear, tilt)
