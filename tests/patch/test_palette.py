@@ -15,7 +15,7 @@ from pcacompress.patch import decoder, encoder
 from pcacompress.patch.bitstream.palette import can_have_layer, read_layer, split_layer, write_layer
 from pcacompress.patch.encoder import flat_colours
 from pcacompress.patch.models import shipped_models
-from pcacompress.patch.transform.palette import PaletteLayer
+from pcacompress.patch.transform.palette import EdgePixels, PaletteLayer
 from pcacompress.samples.layout import Layout
 from tests.patch.building import PALETTE, SCREEN
 from tests.pictures import assert_same, drawing, photo
@@ -46,8 +46,8 @@ def test_any_index_map_is_read_back(height, width, grain, seed):
 def test_the_blend_along_an_edge_is_no_colour_of_its_own():
     colours, indices = flat_colours.index_map(PIXELS)
     assert len(colours) == 4
-    layer = flat_colours.fitted_layer(PIXELS, colours, indices, PALETTE.network("edges"))
-    hard, soft = colours[indices], layer.paint(PALETTE.network("edges"))
+    layer, soft = flat_colours.fitted_layer(PIXELS, colours, indices, PALETTE.network("edges"))
+    hard = layer.flat_colours()
     assert pcacompress.psnr(PIXELS, soft) > pcacompress.psnr(PIXELS, hard) + 3
 
 
@@ -130,3 +130,15 @@ def test_only_8_bit_pictures_of_bounded_size_have_one():
     twice = payload[: len(payload) - len(split_layer(payload, LAYOUT, shipped_models())[2])]
     with pytest.raises(ArchiveError, match="damaged"):
         decoder.decode(twice + payload, LAYOUT)
+
+
+def test_the_encoder_classifies_each_edge_pixel_once(monkeypatch):
+    seen, classes = [], EdgePixels.classes
+
+    def recorded(edges, network):
+        seen.extend(edges.places.tolist())
+        return classes(edges, network)
+
+    monkeypatch.setattr(EdgePixels, "classes", recorded)
+    encoder.encode(PIXELS, Layout.of(PIXELS), 75)
+    assert len(seen) == len(set(seen)) > 0

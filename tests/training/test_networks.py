@@ -130,8 +130,8 @@ def test_the_palette_networks_learn(random):
         arrays = palette_network.fit_indices([of_indices], steps, random)
         arrays |= palette_network.fit_edges([of_edges], steps, random)
         model = Model({**PALETTE.arrays, **arrays})
-        layer = flat_colours.fitted_layer(pixels, *flat, model.network("edges"))
-        return len(write_layer(layer, model)), psnr(pixels, layer.paint(model.network("edges")))
+        layer, painted = flat_colours.fitted_layer(pixels, *flat, model.network("edges"))
+        return len(write_layer(layer, model)), psnr(pixels, painted)
 
     (blind_size, blind_psnr), (size, found_psnr) = size_and_psnr(0), size_and_psnr(120)
     assert size < 0.6 * blind_size

@@ -19,7 +19,7 @@ from pcacompress.patch.decoder.reduced import rebuild_reduced, reduced_scale
 from pcacompress.patch.models import Models, shipped_models
 from pcacompress.patch.shapes import BLOCK, Indices
 from pcacompress.patch.transform.block_copy import paste
-from pcacompress.patch.transform.palette import add_residual, residual_layout
+from pcacompress.patch.transform.palette import add_residual, classified_edges, residual_layout
 from pcacompress.picture.reducing import averaged
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.system.progress import Progress, no_progress
@@ -51,7 +51,8 @@ def decode(
     # A reduced picture needs no blending of its edges, because averaging does that.
     if size and residual.shape != layout.shape:
         return add_residual(averaged(palette.flat_colours(), size), residual)
-    return add_residual(palette.paint(model.network("edges")), residual)
+    classified = classified_edges(palette.indices, model.network("edges"))
+    return add_residual(palette.paint(classified), residual)
 
 
 def _decode_patches(

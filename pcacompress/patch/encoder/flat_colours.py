@@ -16,7 +16,7 @@ from pcacompress.patch.transform.palette import (
     MOST_COLOURS,
     STRAIGHT,
     PaletteLayer,
-    edges,
+    classified_edges,
 )
 from pcacompress.system.threads import strips
 
@@ -61,18 +61,23 @@ def index_map(pixels: Bytes) -> tuple[Bytes, Bytes] | None:
     return colours, indices
 
 
-def fitted_layer(pixels: Bytes, colours: Bytes, indices: Bytes, network: Network) -> PaletteLayer:
-    """With the covers that bring its edges nearest to the picture's, by least squares."""
-    sums, wide = np.zeros((2, STRAIGHT + 1)), colours.astype(np.float32)
-    for found in edges(indices):
-        own, classes = wide[found.own], found.classes(network)
-        across = wide[found.beyond] - own
-        for total, by in zip(
-            sums, (pixels.reshape(indices.size, -1)[found.places] - own, across), strict=True
-        ):
-            total += np.bincount(classes, np.vecdot(by, across), len(total))
-    covers = np.rint(COVER_UNIT * sums[0] / (sums[1] + 1)).clip(0, COVER_UNIT)
-    return PaletteLayer(colours, indices, covers.astype(np.uint8))
+def fitted_layer(
+    pixels: Bytes, colours: Bytes, indices: Bytes, network: Network
+) -> tuple[PaletteLayer, Bytes]:
+    """Make the palette layer, and paint its (H, W, C) pixels.
+
+    Each class's cover is fitted by least squares, to bring the edges nearest to the picture's.
+    """
+    classified, wide = list(classified_edges(indices, network)), colours.astype(np.float32)
+    products, squares = np.zeros((2, STRAIGHT + 1))
+    for found in classified:
+        across = wide[found.beyond] - wide[found.own]
+        moved = pixels.reshape(indices.size, -1)[found.places] - wide[found.own]
+        products += np.bincount(found.classes, np.vecdot(moved, across), len(products))
+        squares += np.bincount(found.classes, np.vecdot(across, across), len(squares))
+    covers = np.rint(COVER_UNIT * products / (squares + 1)).clip(0, COVER_UNIT)
+    layer = PaletteLayer(colours, indices, covers.astype(np.uint8))
+    return layer, layer.paint(classified)
 
 
 def step_deltas(pixels: Bytes, indices: Bytes) -> Indices:

@@ -108,8 +108,8 @@ def _over_a_layer(
 ) -> PreparedPicture:
     """Take a palette layer out of the picture, and prepare the residual."""
     model, layout = models.newest(PALETTE), residual_layout(plain.layout)
-    layer = flat_colours.fitted_layer(plain.pixels, colours, indices, model.network("edges"))
-    painted = layer.paint(model.network("edges"))
+    network = model.network("edges")
+    layer, painted = flat_colours.fitted_layer(plain.pixels, colours, indices, network)
     left = np.subtract(plain.pixels, painted, dtype=layout.dtype)
     header = choose_header(left, layout, plain.header.model, profile)
     deltas, written = flat_colours.step_deltas(plain.pixels, indices), write_layer(layer, model)

@@ -5,7 +5,7 @@ small network looks at the shape of an edge and sorts each pixel along it into a
 class's *cover* says how much of the colour beyond the edge is blended into the pixel.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -73,6 +73,22 @@ def edges(indices: Bytes) -> Iterator[EdgePixels]:
 
 
 @dataclass(frozen=True)
+class ClassifiedEdges:
+    """`EdgePixels` with each pixel's class in place of its window, which makes it small to keep."""
+
+    places: Indices
+    own: Bytes
+    beyond: Bytes
+    classes: Indices
+
+
+def classified_edges(indices: Bytes, network: Network) -> Iterator[ClassifiedEdges]:
+    """Run the network on all the edge pixels of an (H, W) index map, in batches."""
+    for found in edges(indices):
+        yield ClassifiedEdges(found.places, found.own, found.beyond, found.classes(network))
+
+
+@dataclass(frozen=True)
 class PaletteLayer:
     """Flat colours for a whole 8-bit picture."""
 
@@ -87,11 +103,11 @@ class PaletteLayer:
         """The (H, W, channels) pixels with hard edges."""
         return self.colours.take(self.indices, 0)
 
-    def paint(self, network: Network) -> Bytes:
-        """The (H, W, channels) pixels with blended edges."""
+    def paint(self, classified: Iterable[ClassifiedEdges]) -> Bytes:
+        """The (H, W, channels) pixels with blended edges, given the map's `classified_edges`."""
         pixels, wide = self.flat_colours(), self.colours.astype(np.int32)
-        for found in edges(self.indices):
-            own, covers = wide[found.own], self.covers[found.classes(network), None]
+        for found in classified:
+            own, covers = wide[found.own], self.covers[found.classes, None]
             moved = (covers * (wide[found.beyond] - own) + COVER_UNIT // 2) // COVER_UNIT
             pixels.reshape(-1, wide.shape[1])[found.places] = own + moved
         return pixels
