@@ -35,8 +35,10 @@ def run(command: list[str]) -> tuple[float, float]:
 
 
 def medians(commands: list[list[str]], repeats: int) -> list[tuple[float, float]]:
-    """Each command's median time and peak memory. They take turns, so any load affects all
-    alike."""
+    """Each command's median time and peak memory.
+
+    They take turns, so any load affects all alike.
+    """
     rounds = [[run(command) for command in commands] for _ in range(repeats)]
     return [
         (statistics.median(seconds for seconds, _ in runs), max(memory for _, memory in runs))

@@ -56,8 +56,10 @@ class Analysis:
         return k * (bands + self.pixels) / (bands * self.pixels)
 
     def basis(self, step: float, k: int | None = None) -> Basis:
-        """Round the first k components for storing. Without k, keep those that are worth their
-        bytes."""
+        """Round the first k components for storing.
+
+        Without k, keep those that are worth their bytes.
+        """
         variances = self.pca.explained_variance_[: k or self.rank] / step**2
         # An error in a component is multiplied by every pixel's score, so the strong components get
         # more binary places.

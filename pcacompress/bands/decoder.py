@@ -49,16 +49,16 @@ class Payload:
 
 
 def scores_layout(shape: tuple[int, ...], low: float, high: float) -> Layout:
-    """The layout of (k, height, width) scores as one grey picture, each component below the
-    last."""
+    """The layout of (k, height, width) scores as one grey picture,
+    each component below the last."""
     return Layout(shape[0] * shape[1], shape[2], 1, np.dtype(np.float32), low, high)
 
 
 def decode_block(
     data: Buffer, basis: Basis, size: tuple[int, int], layout: Layout, k: int | None
 ) -> Pixels:
-    """Decode a block of (height, width) `size` to (bands, height, width), from its first k
-    components."""
+    """Decode a block of (height, width) `size` to (bands, height, width),
+    from its first k components."""
     cursor, shape = Cursor(data, "a block"), (len(basis.whole), *size)
     with np.errstate(invalid="ignore"):
         low, high = unpack_numbers(cursor, 2, np.float32).tolist()

@@ -35,8 +35,10 @@ _FEW_FEATURES = 1024
 
 @dataclass(frozen=True)
 class Analysis:
-    """The leading components of each of P matrices. An *energy* is a sum of squares in the
-    matrices."""
+    """The leading components of each of P matrices.
+
+    An *energy* is a sum of squares in the matrices.
+    """
 
     factors: Factors
     energies: NDArray[np.float64]  # (P, k), the squared singular values; 0 beyond a matrix's rank
@@ -96,8 +98,8 @@ def analyse(
 
 
 def _fewest_for(analysis: Analysis, share: float) -> Analysis | None:
-    """Keep the fewest components that hold this share of the variance, or None if more are
-    needed."""
+    """Keep the fewest components that hold this share of the variance,
+    or None if more are needed."""
     ranks = range(1, analysis.factors.k + 1)
     kept = [analysis.shared(k).energies.sum() for k in ranks]
     k = count_for_share(np.diff(kept, prepend=0), analysis.total_energy, share)
@@ -117,8 +119,10 @@ def growing_analyses(
 
 
 def ranks_for(arrangement: Arrangement, k: int | tuple[int, ...]) -> tuple[int, ...]:
-    """A rank for each matrix, capped at its size. A single matrix gets the highest of three
-    ranks."""
+    """A rank for each matrix, capped at its size.
+
+    A single matrix gets the highest of three ranks.
+    """
     count, *sides = arrangement.shape
     ranks = k if isinstance(k, tuple) else (k,)
     if len(ranks) != count:
@@ -198,8 +202,7 @@ def _fit(
 
 
 def _pixel_step(colour: Pixels, layout: Layout) -> float:
-    """The *pixel step*: a power of two that every pixel is a multiple of, within float64's
-    precision.
+    """The *pixel step*: a power of two that divides every pixel, within float64's precision.
 
     Rounding to it lets full rank give back float pixels exactly, zeros included.
     """

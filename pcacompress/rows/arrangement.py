@@ -89,8 +89,10 @@ class Arrangement:
         return tuple(notes)
 
     def reference(self, picture: Picture) -> Reference:
-        """The pixels to decompose and to measure against. For the grey variant, they are made
-        grey."""
+        """The pixels to decompose and to measure against.
+
+        For the grey variant, they are made grey.
+        """
         reference = Reference.of(picture)
         if self.variant.colour != "grey":
             return reference

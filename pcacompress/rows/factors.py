@@ -79,8 +79,10 @@ class Factors:
 
 
 def stored_ranks(array: Callable[[str], NDArray[Any]], arrangement: Arrangement) -> tuple[int, ...]:
-    """The rank of each of an archive's matrices. Vectors that are only padding have a scale of
-    0."""
+    """The rank of each of an archive's matrices.
+
+    Vectors that are only padding have a scale of 0.
+    """
     (count, features, samples), scales = arrangement.shape, array("U_k_scale")
     if scales.size % count or not 1 <= scales.size // count <= min(features, samples):
         raise damaged("its number of components does not fit the picture's size")

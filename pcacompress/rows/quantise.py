@@ -106,8 +106,10 @@ def _steps(extents: Matrix, step: float) -> Matrix:
 
 
 def _integers(vectors: Matrix, steps: Matrix) -> tuple[NDArray[Any], Matrix]:
-    """Round the vectors to their steps. Returns them in the narrowest integer type, and the
-    steps."""
+    """Round the vectors to their steps.
+
+    Returns them in the narrowest integer type, and the steps.
+    """
     fraction, exponent = np.frexp(steps)
     scale = np.ldexp(np.ceil(fraction * 512) / 512, exponent)  # few digits, so that it compresses
     levels = vectors / scale

@@ -35,8 +35,8 @@ _RIDGE = 0.2
 
 
 def fit_rate_model(crops: list[Crop], model: Model) -> Arrays:
-    """Fit the rate model to the crops' real sizes and errors, by least squares on their
-    logarithms."""
+    """Fit the rate model to the crops' real sizes and errors,
+    by least squares on their logarithms."""
 
     def measured(crop: Crop) -> tuple[EnergyHistogram, int, int, float]:
         sample = EnergyHistogram.of(crop.pixels, crop.layout, crop.stepless_header(model))
@@ -108,8 +108,7 @@ def best_detector(shares: list[JumpShares], losses: list[float]) -> Arrays:
 def _minimise(
     cost: Callable[[Sequence[float]], float], start: Sequence[float]
 ) -> NDArray[np.int32]:
-    """Find positive fixed-point constants of low cost, by a seeded random search in ever finer
-    steps.
+    """Find positive fixed-point constants of low cost, by a seeded random search that narrows.
 
     The detector's cost is a staircase on which two thresholds must often move together. So neither
     a gradient nor a search along one constant at a time would work.

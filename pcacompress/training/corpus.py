@@ -57,8 +57,10 @@ class Crop:
         return np.array(strip_blocks(self.pixels, self._rows, self.layout, self.header(model))[0])
 
     def round_trip(self, model: Model) -> tuple[int, Pixels]:
-        """Encode and decode the crop. Returns the payload's size in bytes, and the decoded
-        pixels."""
+        """Encode and decode the crop.
+
+        Returns the payload's size in bytes, and the decoded pixels.
+        """
         projection = self.project(model)
         content, strip = encode_strip(projection, projection.header)
         decoded = rebuild(lambda _: strip, self.layout, projection.header)
@@ -128,8 +130,10 @@ def _uneven_steps(pixels: Pixels, random: np.random.Generator) -> Indices:
 
 
 def _vary_photo(pixels: Pixels, octaves: float, random: np.random.Generator) -> Pixels:
-    """Make some crops soft, grainy or grey, as cameras do. Most training photos are sharp and
-    clean."""
+    """Make some crops soft, grainy or grey, as cameras do.
+
+    Most training photos are sharp and clean.
+    """
     image = Image.fromarray(pixels)
     if random.random() < 0.15:
         zoom = random.uniform(0.5, 0.9)
@@ -148,8 +152,8 @@ def _vary_photo(pixels: Pixels, octaves: float, random: np.random.Generator) -> 
 
 
 def _vary_drawing(pixels: Pixels, random: np.random.Generator) -> Pixels:
-    """Make some crops smaller, fainter or inverted, because there are few drawings to learn
-    from."""
+    """Make some crops smaller, fainter or inverted,
+    because there are few drawings to learn from."""
     if random.random() < 0.35:
         size = [max(round(side * random.uniform(0.5, 0.9)), 1) for side in pixels.shape[1::-1]]
         pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BOX))

@@ -30,8 +30,10 @@ LEAST_COUNT = 3
 
 
 class CountingChannel:
-    """A channel that only counts symbols. The last column counts all those too large for the
-    others."""
+    """A channel that only counts symbols.
+
+    The last column counts all those too large for the others.
+    """
 
     def __init__(self) -> None:
         self.counts = np.zeros((CONTEXTS, STATIC_VALUES + 1), np.int64)
@@ -46,8 +48,10 @@ class CountingChannel:
 
 
 def count(projection: Projection) -> tuple[NDArray[np.int64], Strip]:
-    """Quantise a projection. Returns the counts of its symbols by context, and the quantised
-    strip."""
+    """Quantise a projection.
+
+    Returns the counts of its symbols by context, and the quantised strip.
+    """
     tally, quantiser = CountingChannel(), Quantiser(projection, projection.header)
     for _ in projection.unquantised:
         quantiser.exchange_plane(tally)
@@ -74,8 +78,8 @@ def tables(counts: NDArray[Any]) -> Arrays:
 
 
 def _static_tables(shares: NDArray[np.float64]) -> Arrays:
-    """Make a static table from each row of shares, with a thin tail so that rare values still
-    fit."""
+    """Make a static table from each row of shares,
+    with a thin tail so that rare values still fit."""
     means = shares @ np.arange(STATIC_VALUES)
     tail = np.arange(STATIC_VALUES) < np.where(shares[:, 2] > 0, 6 + 40 * means, 2)[:, None]
     counts = np.maximum(np.rint(shares * STATIC_TOTAL), LEAST_COUNT * tail).astype(np.intp)

@@ -71,8 +71,10 @@ def _nearness(size: int) -> Floats:
 
 
 def cosine_basis(size: int) -> Arrays:
-    """The arrays of one plain DCT basis. Training starts from it, and the benchmark's control keeps
-    it."""
+    """The arrays of one plain DCT basis.
+
+    Training starts from it, and the benchmark's control keeps it.
+    """
     rows, columns = np.divmod(np.arange(size * size), size)
     order = np.argsort(rows + columns + 0.3 * np.sqrt(rows * columns), kind="stable")
     strengths = 64 / np.sqrt(1 + np.arange(size * size, dtype=np.float32))
@@ -103,8 +105,7 @@ def _strength(coefficients: Floats) -> Floats:
 
 
 def _trusted(samples: Floats, significance: float) -> NDArray[np.float64]:
-    """A square matrix with the principal axes of `samples`, ignoring correlations that may be
-    chance.
+    """A square matrix with the principal axes of `samples`, ignoring chance correlations.
 
     Where two variances are close, the faintest correlation turns the axes a long way. That would
     mix coefficients which the cosines had kept apart.
@@ -198,8 +199,8 @@ def improve(spectra: Floats, size: int, arrays: Arrays, rounds: int) -> Arrays:
 
 
 def grow(spectra: Floats, size: int, wanted: int, arrays: Arrays) -> Arrays:
-    """Return `arrays` with `wanted` bases for one size, a power of two, fitted to (n, size^2)
-    patches."""
+    """Return `arrays` with `wanted` bases for one size, a power of two,
+    fitted to (n, size^2) patches."""
     tried = np.zeros((len(spectra), 1), np.intp)
     arrays = arrays | _refit(spectra, tried[:, 0], 1, size, GROWING_SIGNIFICANCE)
     while (count := len(arrays[f"order_{size}"])) < wanted:

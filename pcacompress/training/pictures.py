@@ -45,8 +45,10 @@ def manifest_of(folder: Path, names: Iterable[str]) -> bytes:
 
 
 def checked_names(folder: Path, manifest: Path) -> list[str]:
-    """The names in a manifest. Raises FileError if any of those pictures is missing or has
-    changed."""
+    """The names in a manifest.
+
+    Raises FileError if any of those pictures is missing or has changed.
+    """
     with open_source(manifest) as stream:
         lines = [_LINE.fullmatch(line) for line in stream.read().splitlines()]
     listed = {os.fsdecode(line[2]): line[1] for line in lines if line}

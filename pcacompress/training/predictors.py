@@ -53,8 +53,8 @@ def fit(found: list[Pairs]) -> Arrays:
 
 
 def _robust(around: Floats, targets: Floats) -> Floats:
-    """Least squares, reweighted to minimise the sum of log(1 + error^2), which is close to the
-    bits."""
+    """Least squares, reweighted to minimise the sum of log(1 + error^2),
+    which is close to the bits."""
     solution: NDArray[Any] = np.zeros((targets.shape[1], around.shape[1]), np.float32)
     for _ in range(8):
         errors = targets - around @ solution.T

@@ -150,8 +150,8 @@ class Trainer:
         self._fit_each(fit, SIZES)
 
     def fit_entropy_model(self, share: float) -> None:
-        """Train the partition's networks and the context model, with a `share` of the full
-        effort."""
+        """Train the partition's networks and the context model,
+        with a `share` of the full effort."""
         for size in SIZES:
             self.arrays = self.arrays | mixture.context_neighbours(size, Model(self.arrays))
         model = Model(self.arrays)
@@ -239,8 +239,10 @@ class Trainer:
     def _each(
         self, function: Callable[[Item, np.random.Generator], Result], items: Iterable[Item]
     ) -> list[Result]:
-        """Map on threads. Each item gets its own random generator, so timing cannot change the
-        result."""
+        """Map on threads.
+
+        Each item gets its own random generator, so timing cannot change the result.
+        """
         items = list(items)
         jobs = zip(items, self.corpus.random.spawn(len(items)), strict=True)
         return map_threads(lambda job: function(*job), jobs)

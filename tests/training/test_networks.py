@@ -33,7 +33,7 @@ def random():
 
 
 @pytest.fixture(scope="module")
-def project():
+def projection():
     return Crop(sample("chelsea.png"), 5500).project(PHOTO)
 
 

@@ -44,8 +44,10 @@ class Channel(Protocol):
 
 
 def exchange_flags(channel: Channel, logits: Floats, flags: Mask) -> Mask:
-    """Write or read (n,) flags. The symbol says whether a flag differs from what its logit
-    predicts."""
+    """Write or read (n,) flags.
+
+    The symbol says whether a flag differs from what its logit predicts.
+    """
     certainty = np.minimum(np.abs(logits) * np.float32(FLAGS_PER_NAT / OUTPUT_UNIT), FLAGS - 1)
     contexts, likely = FLAGS - 1 - certainty.astype(np.uint8), logits > 0
     return np.asarray((channel.exchange(contexts, (flags ^ likely).astype(np.int32)) != 0) ^ likely)

@@ -45,8 +45,10 @@ def header() -> bytes:
 
 
 def compress(stream: Symbols, table: int | None, model: Model) -> tuple[int, bytes]:
-    """Return the stream's type and its chunks. Static table `table` is used if it can hold the
-    stream."""
+    """Return the stream's type and its chunks.
+
+    Static table `table` is used if it can hold the stream.
+    """
     if table is not None and (chunk := _static_chunk(stream, table, model)):
         return STATIC, chunk
     dtype = np.min_scalar_type(stream.max())

@@ -15,8 +15,8 @@ OWN_BITS, BIN_BITS, STATIC_BITS = 95, 20, 75
 with a static table."""
 
 _VALUES = STATIC_VALUES + 1 + 2 * 24
-"""The columns of a tally. Small values have one each, and larger ones two to the octave, as pcodec
-groups them."""
+"""The columns of a tally.
+Small values have one each, and larger ones two to the octave, as pcodec groups them."""
 
 
 def _half_octaves(values: Symbols) -> Symbols:

@@ -44,8 +44,8 @@ class Subband:
     units: Indices
     """(units,) the units that have it."""
     hints: Floats
-    """(HINTS, units, width) see `Contexts.hints`. The width is the subband's number of
-    positions."""
+    """(HINTS, units, width) see `Contexts.hints`.
+    The width is the subband's number of positions."""
     scales: Bytes
     """(units, width) how large each magnitude was expected to be."""
 

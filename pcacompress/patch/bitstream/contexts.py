@@ -35,8 +35,8 @@ FACTS = np.dtype(
         ("finished", [("total", "u1"), ("end", "u1")], 2),
     ]
 )
-"""What stays the same for a unit throughout a plane. `finished` holds its last summary in each
-earlier plane."""
+"""What stays the same for a unit throughout a plane.
+`finished` holds its last summary in each earlier plane."""
 
 SUMMARY = np.dtype([("size", "u1"), ("total", "u1"), ("activity", "u1"), ("end", "u1")])
 """A unit's progress in this plane. `size` is the logarithm of its side, `total` that of the sum of

@@ -54,8 +54,8 @@ class PayloadHeader:
     is_linear: bool = False
     """Whether the channels hold linear light. It is stored only for a perceptual model."""
     tilt: int = 0
-    """How much coarser high frequencies and colours are, in 1 / TILT_UNIT. Perceptual models
-    only."""
+    """How much coarser high frequencies and colours are, in 1 / TILT_UNIT.
+    Perceptual models only."""
 
     @property
     def step(self) -> float:

@@ -91,8 +91,8 @@ class ShearedMap:
             yield slice(*((self.lines.start + at) * self.lanes for at in (part.start, part.stop)))
 
     def choices(self, run: slice) -> tuple[Bytes, FlaggedPixels]:
-        """The usual index of every place in a run of lines, and the pixels there that have a
-        flag."""
+        """The usual index of every place in a run of lines,
+        and the pixels there that have a flag."""
         seen = windows(self.indices, run.stop - run.start)
         near = seen[run.start + self._offsets[: len(_NEAR)]]
         places = ((near[1:] != near[0]).any(0) & self.is_open[run]).nonzero()[0] + run.start

@@ -45,8 +45,8 @@ class Strip:
     def of(
         cls, width: int, roots: list[int], found: Coefficients, vectors: Indices | None
     ) -> "Strip":
-        """A strip that shares its ends and levels with `found`, so they fill up as that is
-        coded."""
+        """A strip that shares its ends and levels with `found`,
+        so they fill up as that is coded."""
         side_info = found.tree, found.step_deltas, found.ends
         return cls(width, roots, *side_info, found.levels, vectors, found.model)
 

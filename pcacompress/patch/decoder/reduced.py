@@ -22,8 +22,8 @@ from pcacompress.system.threads import map_threads, strips
 
 
 def reduced_scale(layout: Layout, header: PayloadHeader, size: tuple[int, int]) -> int | None:
-    """The factor, 4 or 8, by which to reduce the picture, or None if `size` is too large for
-    that."""
+    """The factor, 4 or 8, by which to reduce the picture,
+    or None if `size` is too large for that."""
 
     def is_enough(scale: int) -> bool:
         height, width, _ = _reduced_shape(layout, scale)

@@ -47,8 +47,8 @@ def encode(
         return _encode(ways[0], quality, progress)
 
     def priced(way: PreparedPicture) -> tuple[float, CodedPicture]:
-        """Encode one way, and give its cost in bits, with the error weighed as the quantiser
-        does."""
+        """Encode one way, and give its cost in bits,
+        with the error weighed as the quantiser does."""
         coded, step = _encode(way, quality), way.at_quality(quality).step * way.layout.span
         decoded = coded.decoded()
         error = distortion(pixels, decoded).squared_error / step**2

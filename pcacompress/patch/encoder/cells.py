@@ -58,8 +58,8 @@ def halved(grids: Floats, combine: np.ufunc) -> Floats:
 
 
 def pooled(grids: Floats, side: int) -> Floats:
-    """Average each side x side square of the last two axes, whose lengths are multiples of
-    `side`."""
+    """Average each side x side square of the last two axes,
+    whose lengths are multiples of `side`."""
     *others, rows, columns = grids.shape
     ones = np.full(side, 1 / side, np.float32)
     down = ones @ grids.reshape(-1, side, columns)

@@ -33,8 +33,8 @@ GROUP_BONUS where a share FULL_GROUP of the blocks around have them."""
 COLOUR_MARGIN = 0.8
 """A stroke that differs only in colour must stand out by this much more."""
 ROW_MARGIN = 0.5
-"""Strokes in a single row of squares, which may be just an edge, must stand out by this much
-more."""
+"""Strokes in a single row of squares, which may be just an edge,
+must stand out by this much more."""
 COLOUR_OUTWEIGHS = 4
 """Where colour has this many times the contrast of lightness, a stroke is read by its colour."""
 FADE = 8

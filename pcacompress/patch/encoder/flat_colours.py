@@ -28,8 +28,8 @@ LEAST_SHARE, LEAST_PIXELS = 0.5, 50
 RULE = 16
 """A line of this many equal pixels counts as flat, however thin it is."""
 APART = 24
-"""The least distance between two colours. Smaller differences, as in a gradient, are left to the
-patches."""
+"""The least distance between two colours.
+Smaller differences, as in a gradient, are left to the patches."""
 NEARLY, BLEND = 60, 25
 """A pixel within NEARLY of a colour is a seed, which catches thin strokes. A colour within BLEND of
 the line between two others counts as their blend."""
@@ -42,8 +42,8 @@ _NONE = MOST_COLOURS
 
 
 def index_map(pixels: Bytes) -> tuple[Bytes, Bytes] | None:
-    """The (n, C) colours and (H, W) indices of (H, W, C) pixels, or None unless they are mostly
-    flat."""
+    """The (n, C) colours and (H, W) indices of (H, W, C) pixels,
+    or None unless they are mostly flat."""
     codes = _codes(pixels)
     is_flat = _in_run(codes, RULE, 1) | _in_run(codes, 1, RULE) | _in_run(codes, 2, 2)
     colours = _commonest(codes[is_flat], pixels.shape[2])
@@ -81,11 +81,10 @@ def fitted_layer(
 
 
 def step_deltas(pixels: Bytes, indices: Bytes) -> Indices:
-    """(block rows, block columns) step deltas, finer where the map has an edge and the picture
-    none.
+    """(block rows, block columns) step deltas, finer where the map has a false edge.
 
-    That happens in a gradient. The patches must cancel the false edge, and nothing there would hide
-    their errors.
+    In a gradient, the map has edges that the picture lacks. The patches must cancel them, and
+    nothing there would hide their errors.
     """
     height, width = indices.shape
     is_edge = np.zeros(indices.shape, np.bool_)
@@ -143,8 +142,10 @@ def _commonest(codes: Codes, channels: int) -> Bytes:
 
 
 def _unblended(colours: Bytes) -> int:
-    """A bit mask of the colours that are not a blend of two others. The commonest is always in
-    it."""
+    """A bit mask of the colours that are not a blend of two others.
+
+    The commonest is always in it.
+    """
     gaps = colours[:, None].astype(np.float32) - colours
     lengths = np.square(gaps).sum(2)
     # The axes are one end of a line, its other end, and the colour that may lie on it.

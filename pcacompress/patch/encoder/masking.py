@@ -24,8 +24,8 @@ SIDE = 2 * CELL
 SHAPE_KNEE, SHAPE_POWER = 27.0, 0.33
 GRAIN_KNEE, GRAIN_POWER = 100.0, 0.77
 GRAIN_HIDES_SHAPE, SHAPE_HIDES_GRAIN, WIDE_SHARE = 0.04, 0.156, 0.27
-"""How much grain masks coarse errors, how much shape masks fine ones, and the weight of a wide
-area."""
+"""How much grain masks coarse errors, how much shape masks fine ones,
+and the weight of a wide area."""
 TEXTURE_KNEE, TEXTURE_BONUS = 3.0, 5.0
 """Fine texture on a smooth background, such as skin, gets a bonus, because its loss is noticed."""
 GRAIN_SHARE = 0.6
@@ -43,8 +43,8 @@ class Masking:
     step_deltas: Floats
     """(block rows, block columns) unrounded, with a mean of 0."""
     variances: list[Floats]
-    """Five grids with an entry for each SIDE x SIDE square: lightness at three scales, and two
-    colours."""
+    """Five grids with an entry for each SIDE x SIDE square: lightness at three scales,
+    and two colours."""
 
     @classmethod
     def of(cls, cells: Cells) -> "Masking":

@@ -19,8 +19,8 @@ BRIGHT = (64, 160)
 """A picture whose darkest part is above these values will not be brightened. Between them, the
 narrowest range grows to the whole range."""
 _SIDE, _LAG = 12, 2
-"""The side of the patches in which noise is measured, and the distance of the differences in
-them."""
+"""The side of the patches in which noise is measured,
+and the distance of the differences in them."""
 _ROUNDING = 12**-0.5
 """The standard deviation of the noise that rounding to whole values adds."""
 
@@ -42,8 +42,7 @@ def widened(picture: Picture, pixels: Pixels) -> Layout:
 
 
 def _sigma(pixels: Pixels) -> float:
-    """Estimate the noise in the brightness of (H, W, C) pixels, from quiet patches that are not
-    flat.
+    """Estimate the noise in the brightness of (H, W, C) pixels, from quiet but not flat patches.
 
     Second differences take out slopes and straight edges. They skip a pixel, because cameras and
     scanners blur their noise.

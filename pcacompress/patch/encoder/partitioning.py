@@ -93,8 +93,8 @@ class _DepthCosts:
 
 @cache
 def _cell_pooling(lapped: bool) -> Floats:
-    """(cells, BLOCK) the matrix from a line of a block to its cells' means, as if it were fully
-    cut."""
+    """(cells, BLOCK) the matrix from a line of a block to its cells' means,
+    as if it were fully cut."""
     pool = np.kron(np.eye(BLOCK // CELL), np.full(CELL, CELL**-0.5))
     for size in SIZES[-2::-1]:
         pool = pool @ np.kron(np.eye(BLOCK // size), lapping.middle_filter(size, lapped, False))
@@ -144,8 +144,10 @@ def choose_partition(
 
 
 def _cheapest_tree(depths: list[_DepthCosts], shape: tuple[int, int]) -> tuple[Labels, ...]:
-    """Going from the cells up, cut each square whose quarters cost less. Returns the label
-    grids."""
+    """Going from the cells up, cut each square whose quarters cost less.
+
+    Returns the label grids.
+    """
     finer = np.zeros(0, np.float32)
     for priced in reversed(depths):
         cut = priced.details + finer.reshape(-1, 4).sum(1)

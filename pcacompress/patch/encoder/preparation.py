@@ -43,8 +43,8 @@ class PreparedPicture:
     """The largest step delta for each block that keeps its faint strokes at the default quality."""
     layer: bytes = b""
     painted: Bytes | None = None
-    """The bytes and the pixels of a palette layer, if there is one. `pixels` is then the
-    residual."""
+    """The bytes and the pixels of a palette layer, if there is one.
+    `pixels` is then the residual."""
 
     @property
     def strips(self) -> list[slice]:

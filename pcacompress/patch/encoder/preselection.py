@@ -1,5 +1,7 @@
-"""Pick the few bases worth trying on a patch, with a small network, since trying all is too
-slow."""
+"""Pick the few bases worth trying on a patch, with a small network.
+
+Trying all of them would be too slow.
+"""
 
 from functools import cache
 
@@ -19,8 +21,8 @@ UNIT = 128
 
 @cache
 def _pooling(size: int) -> Floats:
-    """(size^2, bins) the matrix that sums a spectrum's loads into bins, narrowest at low
-    frequencies."""
+    """(size^2, bins) the matrix that sums a spectrum's loads into bins,
+    narrowest at low frequencies."""
     bins = (
         (np.sqrt(np.arange(size) / size) * POOLS).astype(int) if size > POOLS else np.arange(size)
     )

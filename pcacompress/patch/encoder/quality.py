@@ -70,8 +70,8 @@ def _grey_octaves(channels: int) -> float:
 
 
 def _range_octaves(layout: Layout) -> float:
-    """Convert from the percentile range, which quality uses, to the whole range, which the format
-    uses."""
+    """Convert from the percentile range, which quality uses, to the whole range,
+    which the format uses."""
     return math.log2(layout.span / layout.percentile_span)
 
 

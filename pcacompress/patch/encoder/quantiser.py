@@ -51,8 +51,10 @@ def encode_strip(
 
 
 class Quantiser:
-    """Fills in `strip` from a projection. The header's step may differ a little from the
-    projection's."""
+    """Fills in `strip` from a projection.
+
+    The header's step may differ a little from the projection's.
+    """
 
     def __init__(self, projection: Projection, header: PayloadHeader, use_up: bool = False) -> None:
         tree, ratio, planes = (

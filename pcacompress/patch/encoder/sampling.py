@@ -23,8 +23,10 @@ def differences(pixels: Pixels, apart: int) -> NDArray[np.float64]:
 
 
 def patches(pixels: Pixels, side: int) -> Pixels:
-    """(PATCHES, side, side, channels) evenly spread patches. A tiny picture is padded to fit
-    them."""
+    """(PATCHES, side, side, channels) evenly spread patches.
+
+    A tiny picture is padded to fit them.
+    """
     height, width = pixels.shape[:2]
     room = [[max(height - side, 0) + 1], [max(width - side, 0) + 1]]
     top, left = (spread_places(PATCHES) * room).astype(np.intp)[..., None] + np.arange(side)

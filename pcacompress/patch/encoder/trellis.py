@@ -39,8 +39,8 @@ _LANES = 8192
 
 @lru_cache(8)
 def _tables(model: Model, rd_lambda: float) -> tuple[Floats, Floats]:
-    """Tabulate each subset's least cost, and the level that has it, as (4, SCALES * entries)
-    arrays."""
+    """Tabulate each subset's least cost, and the level that has it,
+    as (4, SCALES * entries) arrays."""
     rates = model.floats("rates", RATE_UNIT)
     symbols = np.arange(rates.shape[2])
     magnitudes = (
@@ -68,8 +68,10 @@ class _ForwardPass:
 
 
 def _forward(entries: NDArray[np.int16], lengths: Indices, table: Floats) -> _ForwardPass:
-    """Run the forward pass. `entries` is (CHAIN, chains): each position's column in the cost
-    `table`."""
+    """Run the forward pass.
+
+    `entries` is (CHAIN, chains): each position's column in the cost `table`.
+    """
     count = len(lengths)
     forward = _ForwardPass(
         np.zeros((CHAIN, len(_FROM), count), np.bool_),

@@ -29,8 +29,8 @@ ENCODER_ONLY = (
     "rate",
     "static_counts",
 )
-"""Arrays whose names begin with these are not hashed, so they can be trained again without changing
-the format."""
+"""Arrays whose names begin with these are not hashed,
+so they can be trained again without changing the format."""
 
 DETAIL_SIZES = (8, 16, 32, 64, 128)
 """The details of cut squares (see quadtree.py) have one kind for each of these sizes. The last also
@@ -83,8 +83,8 @@ class UnitKinds:
     """(3, positions) each position's *context neighbours*: the positions in earlier subbands whose
     frequencies are most like its own."""
     profiles: Bytes
-    """(kinds, subbands) the strength of each subband's middle position, or 0 past the unit's
-    end."""
+    """(kinds, subbands) the strength of each subband's middle position,
+    or 0 past the unit's end."""
 
 
 class Model:

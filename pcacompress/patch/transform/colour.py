@@ -32,8 +32,8 @@ class Rotation:
     """Planes that are a rotation of the channels, which preserves squared error. Used for PSNR."""
 
     mixing: Floats
-    """(channels, planes) what one step in each plane adds to each channel, as a share of the
-    range."""
+    """(channels, planes) what one step in each plane adds to each channel,
+    as a share of the range."""
 
     def to_planes(self, pixels: Pixels, layout: Layout) -> Floats:
         """Convert (H, W, channels) pixels to (planes, H, W)."""
@@ -103,8 +103,8 @@ class Opponents:
         return np.asarray(np.linalg.inv(self.mixing), np.float32)
 
     def _scale(self, layout: Layout) -> tuple[float, float]:
-        """The pixel value that stands for no light at all, and the distance from there to a light
-        of 1."""
+        """The pixel value that stands for no light at all,
+        and the distance from there to a light of 1."""
         if not self.is_linear:
             return layout.low - layout.span * self.flare, layout.span
         span = layout.span / (1 + 2 * self.flare)

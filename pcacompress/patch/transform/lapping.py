@@ -44,8 +44,10 @@ def edge_filter(size: int, inverse: bool, scale: int = 1) -> Floats:
 
 
 def _reduced_filter(size: int, inverse: bool, scale: int) -> Floats:
-    """The 2x2 filter for one reduced pixel on each side of an edge. It is exact for a linear
-    ramp."""
+    """The 2x2 filter for one reduced pixel on each side of an edge.
+
+    It is exact for a linear ramp.
+    """
     forward, slope = edge_filter(size, False), np.arange(-scale, scale) + 0.5
     lapped, middle = slope.copy(), slice(scale - len(forward) // 2, scale + len(forward) // 2)
     lapped[middle] = forward @ slope[middle]

@@ -18,8 +18,10 @@ _HAAR = np.array(np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]]) / 2, np.float32)
 
 
 def coarsen(grid: Floats) -> tuple[Floats, Floats]:
-    """The next coarser grid and its (3, squares) details. An odd side has its last line
-    repeated."""
+    """The next coarser grid and its (3, squares) details.
+
+    An odd side has its last line repeated.
+    """
     if grid.shape[0] % 2 or grid.shape[1] % 2:
         grid = np.pad(grid, ((0, grid.shape[0] % 2), (0, grid.shape[1] % 2)), "edge")
     corners = np.stack([grid[::2, ::2], grid[::2, 1::2], grid[1::2, ::2], grid[1::2, 1::2]])

@@ -34,8 +34,8 @@ class Depth:
     shape: tuple[int, int]
     """The rows and columns of the grid of such squares."""
     squares: Indices
-    """Flat positions in the grid. Inside a block, the four quarters of a cut square are
-    adjacent."""
+    """Flat positions in the grid.
+    Inside a block, the four quarters of a cut square are adjacent."""
     leaves: Indices
     """Which of `squares` are patches, ordered by basis."""
     bases: Indices

@@ -101,8 +101,10 @@ def unlap_middles(patches: Floats, size: int, lapped: bool, scale: int = 1) -> N
 
 
 def place(patches: Floats, chosen: Indices, size: int, plane: Floats) -> None:
-    """Copy (n, size^2) patches into an (H, W) plane. `chosen` numbers its squares in reading
-    order."""
+    """Copy (n, size^2) patches into an (H, W) plane.
+
+    `chosen` numbers its squares in reading order.
+    """
     line, across = f"V{4 * size}", plane.shape[1] // size
     firsts = chosen + chosen // across * (across * (size - 1))
     plane.view(line).put(firsts[:, None] + across * np.arange(size), patches.ravel().view(line))

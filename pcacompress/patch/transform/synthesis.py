@@ -138,8 +138,8 @@ def _corners(
 def _patches(
     rows: _Rows, corners: Floats, steps: Floats, depth: Depth, tree: Tree, model: Model
 ) -> Iterator[tuple[Indices, Floats]]:
-    """Yield a depth's patches in batches: their numbers among its leaves, and (n, side^2)
-    pixels."""
+    """Yield a depth's patches in batches: their numbers among its leaves,
+    and (n, side^2) pixels."""
     size, units, bases = depth.size, tree.leaf_units[depth.size], model.bases[depth.size]
     scale, side, order = rows.scale, size // rows.scale, rows.layout.orders[size]
     if side == 1:

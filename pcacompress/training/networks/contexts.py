@@ -1,5 +1,4 @@
-"""Train the context model, which predicts whether a unit has a subband and how large its levels
-are."""
+"""Train the context model, which predicts each unit's flags and the sizes of its levels."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -112,8 +111,10 @@ class Network(nn.Module):
 def fit_plane(
     found: list[dict[int, Examples]], steps: int, random: np.random.Generator
 ) -> list[Network]:
-    """Train a network for each subband. Each starts from the last, so rare ones need few
-    examples."""
+    """Train a network for each subband.
+
+    Each starts from the last, so rare ones need few examples.
+    """
     networks = [Network(random)]
     for subband in range(SUBBANDS):
         networks.append(deepcopy(networks[-1]))

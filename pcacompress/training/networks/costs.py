@@ -52,8 +52,8 @@ class _CostChannel:
 
 
 def examples(projection: Projection, header: PayloadHeader) -> Examples:
-    """Quantise a projection at the header's step, and measure the costs of the first plane's
-    patches."""
+    """Quantise a projection at the header's step,
+    and measure the costs of the first plane's patches."""
     tree, quantiser, meter = (
         projection.tree,
         Quantiser(projection, header),

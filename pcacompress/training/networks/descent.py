@@ -17,8 +17,10 @@ WARM_UP = 30
 
 
 def matrix(inputs: int, outputs: int, random: np.random.Generator, gain: float = 1) -> nn.Parameter:
-    """Random initial weights. PyTorch's own generator is never used, because all threads share
-    it."""
+    """Random initial weights.
+
+    PyTorch's own generator is never used, because all threads share it.
+    """
     weights = random.standard_normal((inputs, outputs), np.float32)
     return nn.Parameter(torch.from_numpy(weights) * (gain / max(inputs, 1) ** 0.5))
 

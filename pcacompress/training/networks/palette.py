@@ -33,8 +33,10 @@ class Examples:
 
 
 def examples(pixels: Bytes, random: np.random.Generator) -> tuple[Examples, Examples]:
-    """Examples for the network of indices and for that of edges. Only mostly flat crops give
-    any."""
+    """Examples for the network of indices and for that of edges.
+
+    Only mostly flat crops give any.
+    """
     found = index_map(pixels) or (pixels[0, :1], np.zeros(pixels.shape[:2], np.uint8))
     indices, covers = (
         _some(parts, random) for parts in (_of_indices(found[1]), _of_edges(pixels, *found))
