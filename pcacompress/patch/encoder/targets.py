@@ -175,7 +175,7 @@ def _search(
     return bracket_search(
         attempt,
         model,
-        start=model.setting_at(slack / 2),
+        start=round(model.setting_at(slack / 2)),
         safe=safe,
         risky=risky,
         slack=slack,
