@@ -119,10 +119,10 @@ def peer_curve(picture, tune, peer, qualities):
 
 
 def own_curve(picture, tune, models):
-    layout, profile = picture.layout, Light() if tune == "perceptual" else None
+    layout, light = picture.layout, Light() if tune == "perceptual" else None
     for quality in QUALITIES[tune]:
         payload = encoder.encode(
-            picture.colour, layout, quality, models=models, profile=profile
+            picture.colour, layout, quality, models=models, light=light
         ).payload
         archive = write_archive(header_for(picture, "patch", quality), payload=payload)
         yield point(len(archive), picture, decoder.decode(payload, layout, models=models), tune)

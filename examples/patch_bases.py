@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 
 from pcacompress.patch.encoder.costs import basis_bits
 from pcacompress.patch.models import shipped_models
-from pcacompress.patch.transform.squares import expand, from_spectra
+from pcacompress.patch.transform.bases import expand
+from pcacompress.patch.transform.squares import from_spectra
 
 SHOWN, COMPONENTS = 32, 4
 

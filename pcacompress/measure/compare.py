@@ -13,7 +13,7 @@ from pcacompress.errors import ImageError, OptionError
 from pcacompress.formats.arrays import is_array
 from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.contenders import CONTESTS
-from pcacompress.measure.entries import Comparison, Entry, Judge
+from pcacompress.measure.entries import Comparison, Entry, Original
 from pcacompress.measure.wording import figure_notes
 from pcacompress.metrics.error import ignoring, unchanged_special
 from pcacompress.patch.method import default_tune
@@ -64,7 +64,7 @@ def compare_codecs(
     check_crop(crop)
     cap = None if max_size is None else size_cap(max_size)
     source = read_picture(image, reading)
-    original = Judge(
+    original = Original(
         replace(source, alpha=None, hidden=None, masked=None, metadata=Metadata()), crop
     )
     tune = EncodeSettings(tune=tune).tune or default_tune(source)
@@ -109,7 +109,7 @@ def compare_with(
     check_crop(crop)
     reading = reading or ReadSettings()
     picture = read_picture(image, reading)
-    original, notes = Judge(picture, crop, perceptual), list(figure_notes(picture))
+    original, notes = Original(picture, crop, perceptual), list(figure_notes(picture))
     second = _read_other(other, replace(reading, frame=None))
     colour = _in_layout(second, picture.layout)
     # A special value is ignored only if it is unchanged. A changed one is the worst kind of error.

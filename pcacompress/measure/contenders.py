@@ -15,7 +15,7 @@ from pcacompress.api.methods import encode_nearest
 from pcacompress.archive.results import Encoded
 from pcacompress.bounded.targets import SIZE_SLACK, tightest_bound, to_size
 from pcacompress.measure import peers
-from pcacompress.measure.entries import Entry, Judge
+from pcacompress.measure.entries import Entry, Original
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.search import seek, size_margin
 from pcacompress.settings.methods import Kind, Method
@@ -23,7 +23,7 @@ from pcacompress.settings.options import EncodeSettings, Tune
 
 _BLOCK = 8  # The side of block PCA's blocks, which is the same as JPEG's.
 
-Contender = Callable[[Judge, int], Entry | str]
+Contender = Callable[[Original, int], Entry | str]
 """Encodes the picture in at most a given number of bytes. Returns its row of the comparison, or a
 note that says why it has none."""
 
@@ -68,7 +68,7 @@ CONTESTS = {
 def _own(
     name: str,
     method: Method,
-    judge: Judge,
+    original: Original,
     most: int,
     tune: Tune | None = None,
     ready: Encoded | None = None,
@@ -76,7 +76,7 @@ def _own(
 ) -> Entry:
     """Run one of this package's methods. `ready` is its archive, if that is already made."""
     settings = EncodeSettings(method=method, max_size=max(most, 1), tune=tune, block=block)
-    encoded = ready or encode_nearest(judge.picture, settings)
+    encoded = ready or encode_nearest(original.picture, settings)
     setting = ""
     if encoded.rows and encoded.rows.k:
         setting = f"k = {encoded.rows.k}"
@@ -84,24 +84,26 @@ def _own(
         setting = f"quality {encoded.header.quality:.0f}"
     if side := encoded.header.variant.block:
         setting = f"{side}x{side}, {setting}"
-    return judge.entry(name, setting, len(encoded.data), _decoded(encoded.data, judge))
+    return original.entry(name, setting, len(encoded.data), _decoded(encoded.data, original))
 
 
-def _decoded(data: bytes, judge: Judge) -> Pixels:
-    return decode_picture(data, max_pixels=judge.picture.colour.size).colour
+def _decoded(data: bytes, original: Original) -> Pixels:
+    return decode_picture(data, max_pixels=original.picture.colour.size).colour
 
 
-def _peer(variants: dict[str, peers.Peer], tune: Tune, judge: Judge, most: int) -> Entry | str:
+def _peer(
+    variants: dict[str, peers.Peer], tune: Tune, original: Original, most: int
+) -> Entry | str:
     """Run each variant of a peer on the picture, scaled to 8 bits, and return the best."""
-    layout, first, entries = judge.picture.layout, next(iter(variants.values())), []
+    layout, first, entries = original.picture.layout, next(iter(variants.values())), []
     if max(layout.shape) > first.longest_side:
         return f"{first.name} cannot hold a side of over {first.longest_side} pixels"
     eight_bits = layout if layout.dtype == np.uint8 else Layout(*layout.shape, np.dtype(np.uint8))
-    pixels = _rescaled(judge.reference.colour, layout, eight_bits)
+    pixels = _rescaled(original.reference.colour, layout, eight_bits)
     for label, peer in (variants if layout.channels > 1 else {"": first}).items():
         quality, data = peer.to_size(pixels, most)
         decoded = _rescaled(peer.decode(data, pixels), eight_bits, layout)
-        entries.append(judge.entry(peer.name, f"quality {quality}{label}", len(data), decoded))
+        entries.append(original.entry(peer.name, f"quality {quality}{label}", len(data), decoded))
 
     def rank(entry: Entry) -> tuple[int, float]:
         """Files that fit come first, and among them the one with the highest score."""
@@ -120,34 +122,39 @@ def _rescaled(pixels: Pixels, old: Layout, new: Layout) -> Pixels:
     return values.clip(new.low, new.high).astype(new.dtype)
 
 
-def _own_bounded(judge: Judge, most: int) -> Entry:
-    encoded = to_size(judge.picture, most)
+def _own_bounded(original: Original, most: int) -> Entry:
+    encoded = to_size(original.picture, most)
     bound = encoded.header.guarantee.bound if encoded.header.guarantee else 0
     setting = (
-        f"bound {bound:.3g}" if judge.picture.layout.dtype.kind == "f" else f"bound {bound:.0f}"
+        f"bound {bound:.3g}" if original.picture.layout.dtype.kind == "f" else f"bound {bound:.0f}"
     )
-    return judge.entry("bounded PCA", setting, len(encoded.data), _decoded(encoded.data, judge))
+    return original.entry(
+        "bounded PCA", setting, len(encoded.data), _decoded(encoded.data, original)
+    )
 
 
-def _bounded_peer(name: str, judge: Judge, most: int) -> Entry:
+def _bounded_peer(name: str, original: Original, most: int) -> Entry:
     from pcacompress.measure import science_peers
 
-    peer, planes = science_peers.BOUNDED[name], judge.reference.colour.transpose(2, 0, 1)
+    peer, planes = science_peers.BOUNDED[name], original.reference.colour.transpose(2, 0, 1)
     floats = science_peers.as_floats(planes)
 
     def attempt(bound: float) -> tuple[tuple[float, bytes], int]:
         data = peer.encode(floats, bound)
         return (bound, data), len(data)
 
-    bound, data = tightest_bound(attempt, judge.picture.layout, most)
+    bound, data = tightest_bound(attempt, original.picture.layout, most)
     decoded = science_peers.as_samples(peer.decode(data, floats), planes).transpose(1, 2, 0)
-    return judge.entry(name, f"bound {bound:.3g}", len(data), decoded)
+    return original.entry(name, f"bound {bound:.3g}", len(data), decoded)
 
 
-def _pca_jpeg2000(judge: Judge, most: int) -> Entry:
+def _pca_jpeg2000(original: Original, most: int) -> Entry:
     from pcacompress.measure.science_peers import PcaJpeg2000
 
-    peer, layout = PcaJpeg2000(judge.reference.colour.transpose(2, 0, 1)), judge.picture.layout
+    peer, layout = (
+        PcaJpeg2000(original.reference.colour.transpose(2, 0, 1)),
+        original.picture.layout,
+    )
 
     def attempt(error: float) -> tuple[tuple[int, int, Pixels], float]:
         found = peer.run(error)
@@ -160,4 +167,4 @@ def _pca_jpeg2000(judge: Judge, most: int) -> Entry:
         slope=0.7,
         slack=SIZE_SLACK,
     )
-    return judge.entry(peer.name, f"k = {k}", size, decoded.transpose(1, 2, 0))
+    return original.entry(peer.name, f"k = {k}", size, decoded.transpose(1, 2, 0))

@@ -22,8 +22,8 @@ from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
 from pcacompress.rows.analysis import Analysis, analyse, solver_for
 from pcacompress.rows.arrangement import Arrangement
+from pcacompress.rows.encoder import CodedRows, RowEncoder
 from pcacompress.rows.factors import rebuild
-from pcacompress.rows.trials import Trial, Trials
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import PLAIN, EncodeSettings, RowSettings, Variant, rank_text
@@ -136,7 +136,7 @@ class RowDecomposition(Decomposition):
     """Row PCA, or one of its variants."""
 
     def __init__(self, picture: Picture, settings: SweepSettings) -> None:
-        trials, layout = Trials.of(picture, _row_settings(settings, None)), picture.layout
+        trials, layout = RowEncoder.of(picture, _row_settings(settings, None)), picture.layout
         self._arrangement = arrangement = trials.arrangement
         self.variant, self.notes = arrangement.variant, arrangement.notes(settings.variant)
         self.picture, self.reference, self._settings = picture, trials.reference, settings
@@ -175,7 +175,7 @@ class RowDecomposition(Decomposition):
         ranks = [self._analysis.shared(one).factors.ranks for one in range(1, k + 1)]
         return replace(small, ranks=np.array([(0, 0, 0), *ranks]))
 
-    def _measured(self, k: int, psnr: float | None) -> tuple[RankPoint, Trial]:
+    def _measured(self, k: int, psnr: float | None) -> tuple[RankPoint, CodedRows]:
         analysis, solver = self._analysis, self._settings.solver
         leading = analysis.shared(k)
         ranks = leading.factors.ranks

@@ -70,7 +70,7 @@ class Comparison:
         return result_text(f"Comparison of {picture_text(self.layout)}", self.table(), self.notes)
 
 
-class Judge:
+class Original:
     """The original picture of a comparison, prepared for measuring decoded pictures against it."""
 
     def __init__(self, picture: Picture, crop: Crop, perceptual: bool = True) -> None:

@@ -36,8 +36,8 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     colour, quality, psnr = reference.colour, settings.quality or DEFAULT_QUALITY, None
     header = header_for(picture, "patch", quality)
     tune = settings.tune or (default_tune(picture) if settings.psnr is None else "psnr")
-    profile = Light.of(picture.metadata) if tune == "perceptual" else None
-    layout = widened(picture, colour) if profile else layout
+    light = Light.of(picture.metadata) if tune == "perceptual" else None
+    layout = widened(picture, colour) if light else layout
 
     def decibels(decoded: Pixels) -> float:
         return reference.distortion(decoded).psnr(layout.peak)
@@ -47,13 +47,13 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
 
     pixels: Callable[[], Pixels] = read_back
     if (most := settings.most_bytes(picture.source_size)) is not None:
-        trial = targets.to_size(colour, layout, room_for_payload(most, header), progress, profile)
+        trial = targets.to_size(colour, layout, room_for_payload(most, header), progress, light)
         payload, quality = trial.payload, trial.quality
     elif settings.psnr is not None:
-        trial = targets.to_psnr(colour, layout, settings.psnr, decibels, progress, profile)
+        trial = targets.to_psnr(colour, layout, settings.psnr, decibels, progress, light)
         payload, quality, psnr = trial.payload, trial.quality, trial.psnr
     else:
-        coded = encoder.encode(colour, layout, quality, progress, profile=profile)
+        coded = encoder.encode(colour, layout, quality, progress, light=light)
         payload, pixels = coded.payload, coded.decoded
     header = replace(header, quality=round(quality, 2))
     data = write_archive(header, payload=payload)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pcacompress.errors import DataError, OptionError
 from pcacompress.pca.checks import as_matrix, check_finite
-from pcacompress.pca.solvers import Matrix, choose_solver, principal_axes, trial_counts
+from pcacompress.pca.solvers import Matrix, choose_solver, growing_counts, principal_axes
 from pcacompress.pca.transformer import Transformer
 from pcacompress.settings.options import DEFAULT_VARIANCE, Solver, check_choice, check_size
 from pcacompress.system.threads import map_threads, strips
@@ -155,7 +155,9 @@ class PCA(Transformer):
 
         For a share of the variance, more and more components are computed until they reach it.
         """
-        for computed in [count] if count else trial_counts(self.solver, data.shape, self.tolerance):
+        for computed in (
+            [count] if count else growing_counts(self.solver, data.shape, self.tolerance)
+        ):
             self.solver_ = choose_solver(self.solver, data.shape, computed, self.tolerance)
             axes, scores = principal_axes(data, computed, self.solver_, energy, self.tolerance)
             # Unlike eigenvalues, these are never negative, and small ones keep their digits.

@@ -41,7 +41,7 @@ def choose_solver(solver: Solver, shape: tuple[int, ...], k: int, tolerance: flo
     return "covariance" if shape[1] <= shape[0] else "gram"
 
 
-def trial_counts(solver: Solver, shape: tuple[int, ...], tolerance: float) -> Iterator[int]:
+def growing_counts(solver: Solver, shape: tuple[int, ...], tolerance: float) -> Iterator[int]:
     """Yield growing numbers of components to try when k is not known. The last is all of them."""
     k = _FIRST_COUNT
     while k < min(shape) and choose_solver(solver, shape, k, tolerance) == "krylov":

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pcacompress.pca.estimator import PCA, count_for_share
 from pcacompress.pca.scatter import Fit, Scatter
-from pcacompress.pca.solvers import Matrix, choose_solver, trial_counts
+from pcacompress.pca.solvers import Matrix, choose_solver, growing_counts
 from pcacompress.rows.arrangement import Arrangement
 from pcacompress.rows.channels import map_channels
 from pcacompress.rows.factors import Factors
@@ -111,7 +111,7 @@ def growing_analyses(
 ) -> Iterator[Analysis]:
     """Yield analyses of rising rank, for when k is not known in advance. The last has full rank."""
     arrangement = Arrangement.of(layout, settings.variant)
-    for k in trial_counts(settings.solver, arrangement.shape[:0:-1], _TOLERANCE):
+    for k in growing_counts(settings.solver, arrangement.shape[:0:-1], _TOLERANCE):
         analysis = _analyse(colour, arrangement, ranks_for(arrangement, k), settings, progress)
         yield analysis
         if analysis.complete:

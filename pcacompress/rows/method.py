@@ -15,8 +15,8 @@ _ARRAYS = ("U_k", "coefficients", "mean")
 
 def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
     from pcacompress.rows.analysis import analyse, ranks_for
+    from pcacompress.rows.encoder import RowEncoder
     from pcacompress.rows.targets import TargetSearch
-    from pcacompress.rows.trials import Trials
 
     rows = settings.rows
     arrangement = Arrangement.of(picture.layout, rows.variant)
@@ -24,7 +24,7 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
         # Full rank is meant to give everything back, so keep the colours under transparent pixels
         # too.
         picture = replace(picture, hidden=None)
-    encoder = Trials.of(picture, rows)
+    encoder = RowEncoder.of(picture, rows)
     if (most := settings.most_bytes(picture.source_size)) is not None:
         coded = TargetSearch(encoder, rows, progress).to_size(most)
     elif settings.psnr is not None:

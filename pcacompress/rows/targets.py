@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 
 from pcacompress.rows.analysis import growing_analyses
-from pcacompress.rows.trials import Trial, Trials
+from pcacompress.rows.encoder import CodedRows, RowEncoder
 from pcacompress.search import MarginModel, bracket_search, psnr_margin, size_margin
 from pcacompress.settings.options import RowSettings
 from pcacompress.system.progress import Progress, no_progress
@@ -30,7 +30,7 @@ _PSNR_BY_STEP = MarginModel(
 _USUAL_TRIALS = 8
 """The total that the progress bar starts with."""
 
-Margin = Callable[[Trial], float]
+Margin = Callable[[CodedRows], float]
 
 
 class TargetSearch:
@@ -40,16 +40,16 @@ class TargetSearch:
     """
 
     def __init__(
-        self, encoder: Trials, settings: RowSettings, progress: Progress = no_progress
+        self, encoder: RowEncoder, settings: RowSettings, progress: Progress = no_progress
     ) -> None:
         self._encoder, self._progress, self._done = encoder, progress, 0
         self._analyses = growing_analyses(encoder.reference.colour, encoder.header.layout, settings)
         self._analysis = next(self._analyses)
 
-    def to_size(self, most: int) -> Trial:
+    def to_size(self, most: int) -> CodedRows:
         """The most faithful archive of at most `most` bytes."""
 
-        def margin(trial: Trial) -> float:
+        def margin(trial: CodedRows) -> float:
             return size_margin(len(trial.data), most)
 
         nearest = self._find_rank(margin, _SIZE_BY_RANK)
@@ -66,10 +66,10 @@ class TargetSearch:
         fitting = [trial for trial in (nearest, finer, higher) if margin(trial) >= 0]
         return max(fitting, key=lambda trial: trial.psnr)
 
-    def to_psnr(self, least: float) -> Trial:
+    def to_psnr(self, least: float) -> CodedRows:
         """A small archive that decodes to at least `least` dB."""
 
-        def margin(trial: Trial) -> float:
+        def margin(trial: CodedRows) -> float:
             return psnr_margin(trial.psnr, least)
 
         nearest = self._find_rank(margin, _PSNR_BY_RANK)
@@ -78,13 +78,13 @@ class TargetSearch:
         k = nearest.analysis.factors.k
         return self._find_step(k, margin, _PSNR_BY_STEP, _PSNR_SLACK, 0, _COARSEST)
 
-    def _attempt(self, margin: Margin, k: int, octaves: float = 0) -> tuple[Trial, float]:
+    def _attempt(self, margin: Margin, k: int, octaves: float = 0) -> tuple[CodedRows, float]:
         self._done += 1
         self._progress(self._done, max(self._done + 1, _USUAL_TRIALS))
         trial = self._encoder.run(self._analysis.shared(k), 2**octaves)
         return trial, margin(trial)
 
-    def _find_rank(self, margin: Margin, slope: float) -> Trial:
+    def _find_rank(self, margin: Margin, slope: float) -> CodedRows:
         """The rank that just meets the target at the usual step, or else the nearest rank."""
         model = MarginModel(
             lambda k: slope * math.log(k), lambda expected: math.exp(min(expected / slope, 30))
@@ -110,7 +110,7 @@ class TargetSearch:
 
     def _find_step(
         self, k: int, margin: Margin, model: MarginModel, slack: float, safe: float, risky: float
-    ) -> Trial:
+    ) -> CodedRows:
         """The step that just meets the target at rank k. The limits are in octaves."""
         return bracket_search(
             lambda octaves: self._attempt(margin, k, octaves),

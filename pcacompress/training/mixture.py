@@ -16,7 +16,7 @@ from pcacompress.patch.models.model import ROTATION_UNIT, Bases, Model
 from pcacompress.patch.models.network import logarithm
 from pcacompress.patch.shapes import SIZES, SUBBAND_EDGES, SUBBAND_OF_POSITION, Floats, Indices
 from pcacompress.patch.transform import squares
-from pcacompress.patch.transform.squares import basis_runs, expand, project
+from pcacompress.patch.transform.bases import basis_runs, expand, project
 from pcacompress.patch.transform.steps import unit_steps
 from pcacompress.pca.estimator import PCA
 from pcacompress.system.threads import map_threads, strips

@@ -8,9 +8,10 @@ import pytest
 from PIL import Image
 
 from pcacompress import ImageError, LimitError, OptionError
+from pcacompress.batch.jobs import list_jobs
 from pcacompress.batch.names import name_archives
-from pcacompress.batch.plan import is_picture, make_plan
 from pcacompress.formats import blocks
+from pcacompress.formats.folders import is_picture
 from pcacompress.formats.write import Outline, default_suffix, loss_notes, named_format, new_files
 from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.samples.layout import DTYPES
@@ -164,8 +165,8 @@ def test_cubes_are_found_in_a_folder(tmp_path):
     (tmp_path / "a.npy").write_bytes(saved_as(cube))
     (tmp_path / "a.decoded.npy").write_bytes(saved_as(cube))
     (tmp_path / "b.data").write_bytes(saved_as(cube, ".fits"))
-    jobs = make_plan([tmp_path], None, is_picture).jobs
+    jobs = list_jobs([tmp_path], None, is_picture).jobs
     assert [job.source for job in jobs] == [str(tmp_path / "a.npy"), str(tmp_path / "b.data")]
     (tmp_path / "a.fits").write_bytes(saved_as(cube, ".fits"))
-    name_archives(plan := make_plan([tmp_path], None, is_picture))
-    assert [Path(job.output).name for job in plan.jobs] == ["a.fits.npz", "a.npy.npz", "b.npz"]
+    name_archives(job_list := list_jobs([tmp_path], None, is_picture))
+    assert [Path(job.output).name for job in job_list.jobs] == ["a.fits.npz", "a.npy.npz", "b.npz"]

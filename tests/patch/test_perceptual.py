@@ -32,9 +32,9 @@ def tune_of(pixels, **options):
     return pcacompress.archive_info(io.BytesIO(archive)).details["tune"]
 
 
-def round_trip(pixels, quality=75, profile=None):
+def round_trip(pixels, quality=75, light=None):
     layout = Layout.of(pixels)
-    payload = encoder.encode(pixels, layout, quality, profile=profile or Light()).payload
+    payload = encoder.encode(pixels, layout, quality, light=light or Light()).payload
     return len(payload), decoder.decode(payload, layout)
 
 
@@ -78,7 +78,7 @@ def test_flat_black_and_white_stay_exact(background, quality, channels):
     pixels = np.full((330, 410, channels), background, np.uint8)
     pixels[70:270, 90:290] = photo(200, 200)[..., :channels]
     layout = Layout.of(pixels)
-    payload = encoder.encode(pixels, layout, quality, profile=Light()).payload
+    payload = encoder.encode(pixels, layout, quality, light=Light()).payload
     assert payload[:4] == PERCEPTUAL.name[:4]
     decoded = decoder.decode(payload, layout)
     decoded[22:318, 42:338] = background
@@ -147,7 +147,7 @@ def test_a_coarser_step_has_a_steeper_tilt_and_a_size_search_keeps_its_first_one
 
 
 def test_colours_without_an_inverse_are_refused():
-    payload = bytearray(encoder.encode(photo(), Layout.of(photo()), 75, profile=Light()).payload)
+    payload = bytearray(encoder.encode(photo(), Layout.of(photo()), 75, light=Light()).payload)
     payload[8:11] = payload[11:14]
     with pytest.raises(ArchiveError, match="damaged"):
         decoder.decode(bytes(payload), Layout.of(photo()))
@@ -156,6 +156,6 @@ def test_colours_without_an_inverse_are_refused():
 @pytest.mark.parametrize("pixels", [photo(150, 70), screenshot(150, 70)], ids=["photo", "screen"])
 def test_kept_levels_give_what_decoding_does(monkeypatch, pixels):
     monkeypatch.setattr(header_choice, "STRIP_PIXELS", 8000)
-    coded = encoder.encode(pixels, Layout.of(pixels), 75, profile=Light())
+    coded = encoder.encode(pixels, Layout.of(pixels), 75, light=Light())
     payload, kept = coded.payload, coded.decoded
     assert_same(kept(), decoder.decode(payload, Layout.of(pixels)))

@@ -47,24 +47,24 @@ PERCEPTUAL_CURVES = {
 }
 
 
-def coded(path, quality, profile):
+def coded(path, quality, light):
     with Image.open(path) as image:
         pixels = np.atleast_3d(image)
     layout = Layout.of(pixels)
-    payload = encoder.encode(pixels, layout, quality, profile=profile).payload
+    payload = encoder.encode(pixels, layout, quality, light=light).payload
     assert survey(payload, layout).screen_content == (path == SCREEN)
-    return (ssimulacra2 if profile else psnr)(pixels, decoder.decode(payload, layout)), len(payload)
+    return (ssimulacra2 if light else psnr)(pixels, decoder.decode(payload, layout)), len(payload)
 
 
 @pytest.mark.parametrize("quality", [35, 65, 88])
 @pytest.mark.parametrize(
-    ("path", "profile"),
+    ("path", "light"),
     [pytest.param(path, None, id=f"{path.stem} for PSNR") for path in CURVES]
     + [pytest.param(path, Light(), id=path.stem) for path in PERCEPTUAL_CURVES],
 )
-def test_the_size_at_equal_quality_is_as_recorded(path, profile, quality):
-    score, size = coded(path, quality, profile)
-    known_scores, known_sizes = (PERCEPTUAL_CURVES if profile else CURVES)[path]
+def test_the_size_at_equal_quality_is_as_recorded(path, light, quality):
+    score, size = coded(path, quality, light)
+    known_scores, known_sizes = (PERCEPTUAL_CURVES if light else CURVES)[path]
     assert known_scores[0] < score < known_scores[-1]
     expected = np.exp(np.interp(score, known_scores, np.log(known_sizes)))
     assert size == pytest.approx(expected, rel=TOLERANCE)

@@ -60,9 +60,9 @@ def test_training_repeats_from_its_manifest_and_its_seed(trained):
 
 def test_training_gives_a_working_codec(trained):
     models = Models(trained("a"))
-    for pixels, profile in ((photo(), None), (photo(), Light()), (screenshot(), None)):
+    for pixels, light in ((photo(), None), (photo(), Light()), (screenshot(), None)):
         layout = Layout.of(pixels)
-        payload = encoder.encode(pixels, layout, 75, models=models, profile=profile).payload
+        payload = encoder.encode(pixels, layout, 75, models=models, light=light).payload
         assert psnr(pixels, decoder.decode(payload, layout, models=models)) > 30
     for role, shipped in (
         ("perceptual", PERCEPTUAL),

@@ -35,14 +35,14 @@ def encode(
     quality: float,
     progress: Progress = no_progress,
     models: Models | None = None,
-    profile: Light | None = None,
+    light: Light | None = None,
 ) -> CodedPicture:
     """Code (H, W, C) pixels at a quality from 1 to 100.
 
-    Passing the picture's colour `profile` selects the perceptual tuning. Without it, the picture is
-    tuned for PSNR.
+    Passing the picture's colour space as `light` selects the perceptual tuning. Without it, the
+    picture is tuned for PSNR.
     """
-    ways = prepare_picture(pixels, layout, profile, models)
+    ways = prepare_picture(pixels, layout, light, models)
     if len(ways) == 1:
         return _encode(ways[0], quality, progress)
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import CHAIN, SUBBAND_OF_POSITION, Floats, Indices
-from pcacompress.patch.transform.squares import pieces, project
+from pcacompress.patch.transform.bases import project
+from pcacompress.patch.transform.squares import pieces
 
 RD_LAMBDA = 0.21
 """The rate-distortion lambda: how much squared error, in squared steps, one bit must save."""

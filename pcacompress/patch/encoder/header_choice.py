@@ -88,7 +88,7 @@ def choose_model(pixels: Pixels, layout: Layout, models: Models, perceptual: boo
 
 
 def choose_header(
-    pixels: Pixels, layout: Layout, model: Model, profile: Light | None = None
+    pixels: Pixels, layout: Layout, model: Model, light: Light | None = None
 ) -> PayloadHeader:
     """Choose the header for (H, W, C) pixels from `coded_view`. `with_step` sets its step later."""
     height, width = map(whole_blocks, coded_shape(layout))
@@ -98,10 +98,10 @@ def choose_header(
     rows = max(whole_blocks(height // count), BLOCK)
     if not model.perceptual:
         return PayloadHeader(
-            model, 0, _principal_colours(pixels, keep_grey=profile is not None), rows, 0
+            model, 0, _principal_colours(pixels, keep_grey=light is not None), rows, 0
         )
-    profile = profile or Light()
-    return PayloadHeader(model, 0, profile.cones(layout.channels), rows, 0, profile.is_linear)
+    light = light or Light()
+    return PayloadHeader(model, 0, light.cones(layout.channels), rows, 0, light.is_linear)
 
 
 def with_step(header: PayloadHeader, step_exponent: int) -> PayloadHeader:

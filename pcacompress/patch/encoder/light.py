@@ -38,7 +38,7 @@ _LEAST_VOLUME = 0.005
 
 @dataclass(frozen=True)
 class Light:
-    """What colours a picture's values stand for. The default is sRGB."""
+    """A colour space: the primaries and the gamma of a picture's values. The default is sRGB."""
 
     to_srgb: Matrix | None = None
     """(3, 3) converts linear light in the picture's primaries to sRGB's. None means sRGB."""

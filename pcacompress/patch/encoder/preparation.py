@@ -74,20 +74,20 @@ class PreparedPicture:
 
 
 def prepare_picture(
-    pixels: Pixels, layout: Layout, profile: Light | None, models: Models | None = None
+    pixels: Pixels, layout: Layout, light: Light | None, models: Models | None = None
 ) -> list[PreparedPicture]:
     """List the ways to code a picture: in patches alone and, for a drawing, over a palette layer.
 
-    A colour `profile` selects the perceptual tuning, and None the PSNR tuning.
+    A colour space in `light` selects the perceptual tuning, and None the PSNR tuning.
     """
     pixels, models = coded_view(pixels), models or shipped_models()
-    model = choose_model(pixels, layout, models, profile is not None)
-    header = choose_header(pixels, layout, model, profile)
+    model = choose_model(pixels, layout, models, light is not None)
+    header = choose_header(pixels, layout, model, light)
     plain = PreparedPicture(pixels, layout, header, QualityScale.for_psnr(layout))
-    if profile:
+    if light:
         plain = _perceptually_tuned(plain)
     if model.block_copy and can_have_layer(layout) and (found := flat_colours.index_map(pixels)):
-        return [plain, _over_a_layer(plain, *found, models, profile)]
+        return [plain, _over_a_layer(plain, *found, models, light)]
     return [plain]
 
 
@@ -104,14 +104,14 @@ def _perceptually_tuned(plain: PreparedPicture) -> PreparedPicture:
 
 
 def _over_a_layer(
-    plain: PreparedPicture, colours: Bytes, indices: Bytes, models: Models, profile: Light | None
+    plain: PreparedPicture, colours: Bytes, indices: Bytes, models: Models, light: Light | None
 ) -> PreparedPicture:
     """Take a palette layer out of the picture, and prepare the residual."""
     model, layout = models.newest(PALETTE), residual_layout(plain.layout)
     network = model.network("edges")
     layer, painted = flat_colours.fitted_layer(plain.pixels, colours, indices, network)
     left = np.subtract(plain.pixels, painted, dtype=layout.dtype)
-    header = choose_header(left, layout, plain.header.model, profile)
+    header = choose_header(left, layout, plain.header.model, light)
     deltas, written = flat_colours.step_deltas(plain.pixels, indices), write_layer(layer, model)
     scale = QualityScale.for_psnr(layout)
     return PreparedPicture(

@@ -92,10 +92,10 @@ def to_size(
     layout: Layout,
     most: int,
     progress: Progress = no_progress,
-    profile: Light | None = None,
+    light: Light | None = None,
 ) -> Trial:
     """The most faithful payload of at most `most` bytes, or else the smallest."""
-    found = _each(partial(_to_size, most), prepare_picture(pixels, layout, profile), progress)
+    found = _each(partial(_to_size, most), prepare_picture(pixels, layout, light), progress)
     fitting = [trial for trial in found if len(trial.payload) <= most]
     if len(fitting) > 1:
         errors = [distortion(pixels, decode(trial.payload, layout)) for trial in fitting]
@@ -120,14 +120,14 @@ def to_psnr(
     least: float,
     measure: Callable[[Pixels], float],
     progress: Progress = no_progress,
-    profile: Light | None = None,
+    light: Light | None = None,
 ) -> Trial:
     """The smallest payload that decodes to at least `least` dB, or else the most faithful.
 
     `measure` gives the PSNR of decoded pixels, relative to the layout's peak.
     """
     found = _each(
-        partial(_to_psnr, least, measure), prepare_picture(pixels, layout, profile), progress
+        partial(_to_psnr, least, measure), prepare_picture(pixels, layout, light), progress
     )
     return min(found, key=lambda trial: (-min(trial.psnr or 0, least), len(trial.payload)))
 

@@ -5,8 +5,8 @@ import numpy as np
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, CELL, SIZES, WIDEST_MEAN, Floats
 from pcacompress.patch.transform import means, squares
+from pcacompress.patch.transform.bases import project
 from pcacompress.patch.transform.quadtree import Tree
-from pcacompress.patch.transform.squares import project
 from pcacompress.patch.transform.steps import frequency_steps
 
 

@@ -1,16 +1,14 @@
-"""Operations on batches of square patches: the cosine transform, the trained bases, and cutting.
+"""Operations on batches of square patches: the cosine transform, cutting and placing.
 
 A batch is an (n, size^2) array with one patch in each row. A patch's *spectrum* is its cosine (DCT)
 coordinates. With a `scale`, a patch is reduced to size / scale pixels each way, and keeps only that
 many of its lowest frequencies.
 """
 
-from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
-from pcacompress.patch.models.model import Bases
 from pcacompress.patch.shapes import Floats, Indices
 from pcacompress.patch.transform.lapping import REACH, cosines, edge_filter, middle_filter
 from pcacompress.system.threads import strips
@@ -108,29 +106,3 @@ def place(patches: Floats, chosen: Indices, size: int, plane: Floats) -> None:
     line, across = f"V{4 * size}", plane.shape[1] // size
     firsts = chosen + chosen // across * (across * (size - 1))
     plane.view(line).put(firsts[:, None] + across * np.arange(size), patches.ravel().view(line))
-
-
-def project(spectra: Floats, bases: Bases, chosen: Indices) -> Floats:
-    """Project (n, size^2) cosine coordinates on the (n,) bases `chosen`, which must be sorted."""
-    ordered = np.empty(spectra.shape, np.float32)
-    turned = np.empty_like(ordered[:, bases.rotated])
-    for basis, run in basis_runs(chosen):
-        spectra[run].take(bases.order[basis], 1, ordered[run], "clip")
-        np.matmul(ordered[run, bases.rotated], bases.rotations[basis], out=turned[run])
-    ordered[:, bases.rotated] = turned
-    return ordered
-
-
-def expand(coefficients: Floats, bases: Bases, basis: int) -> None:
-    """Turn (n, size^2) coefficients of one basis into cosine coordinates, in place."""
-    coefficients[:, bases.rotated] = coefficients[:, bases.rotated] @ bases.rotations[basis].T
-    coefficients[:, bases.order[basis]] = coefficients.copy()
-
-
-def basis_runs(chosen: Indices) -> Iterator[tuple[int, slice]]:
-    """Yield each basis that occurs in a sorted array, and the slice of the array that it fills."""
-    stop = 0
-    for basis, count in enumerate(np.bincount(chosen).tolist()):
-        if count:
-            yield basis, slice(stop, stop + count)
-            stop += count

@@ -17,9 +17,9 @@ import numpy as np
 from pcacompress.patch.models.model import Model
 from pcacompress.patch.shapes import BLOCK, SIZES, WIDEST_MEAN, Floats, Indices, Mask
 from pcacompress.patch.transform import means, squares
+from pcacompress.patch.transform.bases import basis_runs
 from pcacompress.patch.transform.levels import Levels
 from pcacompress.patch.transform.quadtree import Depth, Tree
-from pcacompress.patch.transform.squares import basis_runs
 from pcacompress.patch.transform.steps import frequency_steps
 
 

@@ -14,7 +14,7 @@ from pcacompress.settings.options import Precision, RowSettings
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class RowEncoder:
     """Makes archives of one picture from analyses of it, at any rank."""
 
     reference: Reference
@@ -23,18 +23,18 @@ class Trials:
     header: Header
 
     @classmethod
-    def of(cls, picture: Picture, settings: RowSettings) -> "Trials":
+    def of(cls, picture: Picture, settings: RowSettings) -> "RowEncoder":
         arrangement = Arrangement.of(picture.layout, settings.variant)
         header = replace(header_for(picture, "rows"), variant=arrangement.variant)
         return cls(arrangement.reference(picture), arrangement, settings.precision, header)
 
-    def run(self, analysis: Analysis, coarseness: float = 1) -> "Trial":
+    def run(self, analysis: Analysis, coarseness: float = 1) -> "CodedRows":
         """Quantise an analysis. For another k, pass `analysis.first(k)`."""
         arrays = quantise(analysis, self.reference.colour, self.precision, coarseness)
-        return Trial(self, analysis, arrays)
+        return CodedRows(self, analysis, arrays)
 
 
-class Trial:
+class CodedRows:
     """The picture at one rank and one step. Its bytes and error are computed when first needed."""
 
     # These are cached by hand, because before Python 3.12 `cached_property` lets only one thread
@@ -42,7 +42,7 @@ class Trial:
     _data: bytes | None = None
     _error: Distortion | None = None
 
-    def __init__(self, encoder: Trials, analysis: Analysis, arrays: Arrays) -> None:
+    def __init__(self, encoder: RowEncoder, analysis: Analysis, arrays: Arrays) -> None:
         self._encoder, self.analysis, self._arrays = encoder, analysis, arrays
 
     @property
