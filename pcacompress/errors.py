@@ -22,15 +22,15 @@ class ImageError(PCACompressError):
 
 
 class SeveralFramesError(ImageError):
-    """A sound file holds several pictures, and none was picked."""
+    """A file holds several pictures or arrays, and the user did not pick one."""
 
 
 class ArchiveError(PCACompressError):
-    """An archive is damaged, foreign, or from a newer release."""
+    """An archive is damaged, was written by another program, or is from a newer release."""
 
 
 class ForeignArchiveError(ArchiveError):
-    """A sound zip file that another program wrote."""
+    """The file is a valid zip file, but another program wrote it."""
 
 
 class LimitError(PCACompressError):
@@ -38,7 +38,10 @@ class LimitError(PCACompressError):
 
 
 class TargetError(PCACompressError):
-    """No archive meets the size or the PSNR asked for. `nearest` does, in bytes or in dB."""
+    """No archive has the size or the PSNR that was asked for.
+
+    `nearest` is the closest target that can be met, in bytes or in dB.
+    """
 
     def __init__(self, message: str, nearest: float = 0) -> None:  # a default, for unpickling
         super().__init__(message)
@@ -58,7 +61,7 @@ class OutputExistsError(FileError):
 
 
 class StaleOutputError(FileError):
-    """No new archive was written, and the one that is there is of another picture."""
+    """No new archive was written, and the existing one was made from another picture."""
 
 
 def newer(feature: str) -> ArchiveError:

@@ -1,1 +1,1 @@
-"""Encoding, decoding and describing one archive, and the plugins that offer that elsewhere."""
+"""The functions that encode, decode and describe one archive, and plugins for other libraries."""

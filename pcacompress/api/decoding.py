@@ -1,4 +1,4 @@
-"""Archives to pictures."""
+"""The public functions that decode an archive: `decode`, `decode_picture` and `decode_file`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,10 +8,9 @@ from pathlib import Path
 from pcacompress.api import outputs
 from pcacompress.api.freshness import refuse_original
 from pcacompress.api.reports import DecodeReport
-from pcacompress.api.selection import Selection
+from pcacompress.api.selection import DecodeOptions, Selection, select
 from pcacompress.archive import Archive, read_archive
 from pcacompress.errors import FileError, OptionError
-from pcacompress.formats.frames import Crop
 from pcacompress.formats.source import sidecars_of
 from pcacompress.formats.write import Style, check_style, format_suffix, has_quality, named_format
 from pcacompress.picture import Picture
@@ -19,9 +18,6 @@ from pcacompress.samples.layout import Pixels
 from pcacompress.settings.formats import Format, suffix_of
 from pcacompress.settings.options import (
     Rank,
-    ReadSettings,
-    check_crop,
-    checked_rank,
     highest_rank,
     rank_text,
 )
@@ -43,7 +39,9 @@ from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.scratch import scratch_in
 
 SOURCE_FORMAT = "source"
+"""The value of `format` that asks for the format that the archive was made from."""
 Window = Sequence[int]
+"""(x, y, width, height), in pixels."""
 
 
 def decode(
@@ -56,7 +54,7 @@ def decode(
     max_side: int | None = None,
     max_pixels: int | None = None,
 ) -> Pixels:
-    """The array that was encoded, in its shape and type: (H, W) for grey, (H, W, C) for colour.
+    """Decode an archive to an array in the source's shape and type, such as (H, W, 3) uint8.
 
     Args:
         archive: its bytes, its path, or a binary file.
@@ -74,12 +72,10 @@ def decode(
         >>> pcacompress.decode(archive, k=10).shape
         (427, 640, 3)
     """
-    return decode_picture(
-        archive, k, frame=frame, array=array, crop=crop, max_side=max_side, max_pixels=max_pixels
-    ).masked_values()
+    options = DecodeOptions.from_arguments(k, frame, array, crop, max_side, max_pixels)
+    return _decode_picture(archive, options).masked_values()
 
 
-@fork_guard()
 def decode_picture(
     archive: Source,
     k: Rank | None = None,
@@ -90,7 +86,7 @@ def decode_picture(
     max_side: int | None = None,
     max_pixels: int | None = None,
 ) -> Picture:
-    """Like `decode`, but with the metadata beside the pixels.
+    """Like `decode`, but return a `Picture`, which has the metadata as well as the pixels.
 
     Args:
         archive: its bytes, its path, or a binary file.
@@ -108,11 +104,14 @@ def decode_picture(
         >>> picture.to_array().shape, picture.metadata.icc is not None
         ((427, 640, 3), True)
     """
-    reading = ReadSettings(frame, max_pixels=max_pixels, array=array)
+    options = DecodeOptions.from_arguments(k, frame, array, crop, max_side, max_pixels)
+    return _decode_picture(archive, options)
+
+
+@fork_guard()
+def _decode_picture(archive: Source, options: DecodeOptions) -> Picture:
     with open_source(archive) as stream:
-        return Selection(
-            read_archive(stream, max_pixels), reading, checked_rank(k), _as_crop(crop), max_side
-        ).decode()[0]
+        return select(read_archive(stream, options.max_pixels), options).decode()[0]
 
 
 @fork_guard()
@@ -160,40 +159,36 @@ def decode_file(
         >>> pcacompress.decode_file("small.npz").output.name
         'small.decoded.png'
     """
-    like, as_source = status_of(source), (format or "").lower() == SOURCE_FORMAT
-    reading = ReadSettings(frame, max_pixels=max_pixels, array=array)
+    options = DecodeOptions.from_arguments(k, frame, array, crop, max_side, max_pixels)
+    source_status, as_source = status_of(source), _means_source(format)
     style = Style(quality, as_source)
     with open_source(source) as stream:
         archive = read_archive(stream, max_pixels)
-        selection = Selection(
-            archive, reading, checked_rank(k), _as_crop(crop), max_side, recodes=quality is not None
-        )
-        origin = archive.header.metadata.origin
+        selection = select(archive, options)
+        if quality is not None:
+            selection = replace(selection, has_new_quality=True)
         target, suffix = _target(source, output, selection, format)
         if as_source and quality is not None and not has_quality(named_format(suffix)):
-            selection, style = replace(selection, recodes=False), Style(None, as_source)
+            selection, style = replace(selection, has_new_quality=False), Style(None, as_source)
             target, suffix = _target(source, output, selection, format)
         make_folder(output)
-        check_outputs([target], source, force=True)  # a place that is no good, whatever the format
+        check_outputs([target], source, force=True)  # report a bad place before a bad format
         row = named_format(suffix)
         outputs.check_format(selection, row)
         check_style(row, style)
         check_outputs([target, *outputs.paths_beside(selection, row, target)], source, force)
         with scratch_in(None if target == STANDARD_OUTPUT else target.parent):
-            files, made = outputs.make_output(
-                selection,
-                suffix,
-                target,
-                style,
-                lambda done, total: progress(done, 2 * total),
+            files, made = outputs.make_output(  # decoding counts as the first half of the work
+                selection, suffix, target, style, lambda done, total: progress(done, 2 * total)
             )
-            strangers = [path for path in _sidecars_beside(target, row) if path not in files]
-            vet = partial(_refuse_loss, archive, target, strangers)
-            sizes = write_outputs(files, source, force, like, vet=vet)
+            old_sidecars = [path for path in _sidecars_beside(target, row) if path not in files]
+            vet = partial(_refuse_loss, archive, target, old_sidecars)
+            sizes = write_outputs(files, source, force, source_status, vet=vet)
     progress(2, 2)
     is_restored, notes = outputs.restores(selection, row), made.notes
+    origin = archive.header.metadata.origin
     notes += [
-        f"{path.name} is not from this archive, but will be read with it" for path in strangers
+        f"{path.name} is not from this archive, but will be read with it" for path in old_sidecars
     ]
     if as_source and origin and not is_restored and row.name != origin.format:
         notes.append(f"written as {row.name}: {origin.format} would not hold it whole")
@@ -219,34 +214,30 @@ def _sidecars_beside(target: Path, row: Format) -> list[Path]:
     return [] if target == STANDARD_OUTPUT else list(sidecars_of(target, row).values())
 
 
-def _refuse_loss(archive: Archive, target: Path, strangers: Sequence[Path], path: Path) -> None:
-    """Called for each `path` that is about to get other bytes. `strangers` are the target's
-    sidecars that the archive does not write."""
+def _refuse_loss(archive: Archive, target: Path, old_sidecars: Sequence[Path], path: Path) -> None:
+    """Refuse to overwrite `path` if it is the archive's original, or if that would leave sidecars
+    that describe a different file. `old_sidecars` lie beside the target, and are not from this
+    archive."""
     guarantee = archive.header.guarantee
     # An exact copy that `decode` made looks like the original, but can be made again.
     if not (guarantee and guarantee.lossless and ".decoded" in path.suffixes):
         refuse_original(archive.header.metadata.origin, path)
-    if path == target and strangers:
+    if path == target and old_sidecars:
         raise FileError(
-            f"{strangers[0]} belongs with the old {target.name} and would be wrong for the new "
+            f"{old_sidecars[0]} belongs with the old {target.name} and would be wrong for the new "
             "one; remove it, or decode to another place"
         )
 
 
-def _as_crop(window: Window | None) -> Crop | None:
-    if window is None:
-        return None
-    if isinstance(window, str) or len(window) != 4:
-        raise OptionError(f"crop must be a window X,Y,WIDTH,HEIGHT, not {window!r}")
-    check_crop(tuple(window))
-    return Crop(*map(int, window))
+def _means_source(format: str | None) -> bool:
+    return (format or "").lower() == SOURCE_FORMAT
 
 
 def _target(
     source: StrPath, output: StrPath | None, selection: Selection, format: str | None
 ) -> tuple[Path, str]:
     """The output's path, and the suffix that gives its format."""
-    if (format or "").lower() == SOURCE_FORMAT:
+    if _means_source(format):
         target, suffix = _restored_name(source, output, selection)
     elif format or output is None or output == "-" or names_folder(output):
         suffix = format_suffix(format) if format else outputs.default_suffix(selection)
@@ -261,18 +252,21 @@ def _target(
 
 
 def restored_name(source: StrPath, output: StrPath | None, archive: Archive) -> tuple[Path, str]:
-    """The output in its source's format, and that format's suffix. a.JPG.npz gives a.JPG."""
-    return _restored_name(source, output, Selection(archive, ReadSettings()))
+    """The path to decode to in the source's own format, and the suffix of that format.
+
+    For example, a.JPG.npz gives a.JPG.
+    """
+    return _restored_name(source, output, select(archive, DecodeOptions()))
 
 
 def _restored_name(
     source: StrPath, output: StrPath | None, selection: Selection
 ) -> tuple[Path, str]:
-    spelt = suffix_of(Path(source).stem)
+    spelt = suffix_of(Path(source).stem)  # the .jpg of a.jpg.npz
     suffix = outputs.source_suffix(selection, spelt)
     if spelt == suffix and source != "-" and (output is None or names_folder(output)):
         return output_path(source, output, ""), suffix
-    # Stereo and 360-degree programs go by a suffix such as .mpo or .insp.
+    # Programs for stereo and 360-degree photos recognise them by a suffix such as .mpo or .insp.
     carried, row = selection.archive.header.metadata.carried, outputs.own_format(selection)
     if row and carried and carried.own_suffix.lower() in row.suffixes:
         return output_path(source, output, carried.own_suffix), carried.own_suffix.lower()

@@ -1,13 +1,13 @@
-"""Pictures to archives."""
+"""The public functions that compress a source: `encode` and `encode_file`."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from pcacompress.api.choice import is_photo
 from pcacompress.api.freshness import refuse_foreign, refuse_stale
 from pcacompress.api.info import array_reports
-from pcacompress.api.methods import is_photo
 from pcacompress.api.reports import ArrayReport, EncodeReport
-from pcacompress.api.whole_source import Result, encode_source
+from pcacompress.api.whole_source import EncodedSource, encode_source
 from pcacompress.archive import read_archive
 from pcacompress.archive.results import Encoded, RowReport
 from pcacompress.archive.special import count_special
@@ -87,31 +87,31 @@ def encode(
     Args:
         image: a path, the bytes of a picture file, a binary file, a Pillow image, or an array of
             numbers: (H, W), (H, W, C) or a cube. In uint8, a 2nd or 4th channel is alpha.
-        k: row PCA with this many components a channel, or as many across a cube's bands. One
-            above the rank is lowered to it. Three ranks, such as (100, 10, 10), are one for each
-            channel.
-        quality: treat it as a photo, at 1 to 100.
+        k: keep this many components of each channel (row PCA), or across a cube's bands. A number
+            above the picture's rank is lowered to the rank. Three numbers, such as (100, 10, 10),
+            give each channel its own.
+        quality: from 1 to 100. The source is coded as a photo, whatever it is.
         variance: like `k`, with the fewest components that keep this share of the variance.
-        max_size: a cap on the whole archive: bytes, or text such as "200kB" or "25%".
-        psnr: a floor on the decoded picture, in dB.
+        max_size: the most that the whole archive may take: bytes, or text such as "200kB" or "25%".
+        psnr: make the smallest archive whose PSNR is at least this many dB.
         max_error: no sample comes back further than this from its source. Text such as "0.5%"
-            is a share of the ordinary range, and "noise" is half of each band's noise. A list has
-            one bound for each band, and a dict one for each named array.
+            is a share of the percentile range, and "noise" is half of each band's noise. A list
+            has one bound for each band, and a dict has one for each named array.
         relative_error: each sample comes back within this share of its own value, such as "1%".
         lossless: every bit comes back, and all metadata.
         tune: what the patch codec spends a photo's bytes on: "perceptual", or "psnr".
-        method: "patch", "rows", "bands" or "bounded". With no amount given, rows keeps 0.95 of
-            the variance.
-        solver: "auto", "covariance", "gram", "svd" or "krylov".
+        method: "patch", "rows", "bands" or "bounded". Unless another option says how much to keep,
+            "rows" keeps 0.95 of the variance.
+        solver: how the components are found: "auto", "covariance", "gram", "svd" or "krylov".
         center: subtract the mean column first.
         precision: "quantised", or "float32" for unrounded factors.
         block: take square blocks of this side as the samples, in place of the columns.
-        colour: "rgb"; "ycbcr", for a PCA each of brightness and two colour differences; or "grey",
-            which leaves the colour out.
+        colour: "rgb"; "ycbcr", which runs one PCA on the brightness and one on each of two colour
+            differences; or "grey", which leaves the colour out.
         mnf: divide each band of a cube by its noise first (the minimum noise fraction transform).
-        frame: which frame of an animation or a stack, from 0.
+        frame: which frame of an animation or a cube to encode, from 0.
         band_axis: makes an array a cube, with its bands along this axis.
-        array: encode only the array of this name, of a file that holds several.
+        array: in a file that holds several arrays, encode only the one of this name.
         metadata: "safe", "all" or "none". By default a photo loses its position and serial
             numbers, and a measurement keeps its headers whole.
         max_pixels: refuse more pixels than this, or in a cube more samples, before reading them.
@@ -186,23 +186,19 @@ def encode_file(
         raise FileError(f"{target} belongs with {owners[0].name} and is never overwritten")
     if suffix_of(target.name) in PICTURE_SUFFIXES:
         raise OptionError(f"{target} is a picture's name, but the output is an archive: use .npz")
-    like = status_of(source)
+    source_status = status_of(source)
     with (
         scratch_in(None if target == STANDARD_OUTPUT else target.parent),
         encode_source(source, settings, reading, measure, progress) as result,
     ):
-        picture, encoded, header, size = (
-            result.picture,
-            result.main,
-            result.main.header,
-            result.size,
-        )
-        source_size, error = picture.source_size or 0, encoded.measure() if measure else None
+        picture, encoded, size = result.picture, result.main, result.size
+        header, source_size = encoded.header, picture.source_size or 0
+        error = encoded.measure() if measure else None
         larger = size > source_size
         written = not (larger and skip_if_larger)
-        arrays = _several_arrays(result)
+        arrays = _array_reports_if_several(result)
         if written:
-            write_outputs({target: result.write}, source, force, like)
+            write_outputs({target: result.write}, source, force, source_status)
     if not written:
         refuse_stale(target, source)
     notes = [*result.notes, *_notes(picture, settings, encoded)]
@@ -233,12 +229,12 @@ def encode_file(
 
 
 def _mean_squared_error(error: Distortion, metadata: Metadata) -> float:
-    """In the units of the values that `decode` returns."""
+    """The mean squared error of a sample, in the units of the values that `decode` returns."""
     scale = metadata.scaling.scale if metadata.scaling else 1
     return error.squared_error / max(error.count, 1) * scale**2
 
 
-def _several_arrays(result: Result) -> tuple[ArrayReport, ...]:
+def _array_reports_if_several(result: EncodedSource) -> tuple[ArrayReport, ...]:
     carried = result.main.header.metadata.carried
     if not carried or len(carried.arrays) < 2:
         return ()
@@ -251,6 +247,7 @@ def _has_position(metadata: Metadata) -> bool:
 
 
 def _rank_notes(asked: Rank, rows: RowReport) -> Iterator[str]:
+    """Tell the user if the archive does not have the rank that they asked for."""
     if isinstance(asked, tuple) and len(rows.ranks) == 1:
         yield f"a grey picture has one rank, so k is {rows.k}"
     elif asked != (rows.ranks if isinstance(asked, tuple) else rows.k):
@@ -259,6 +256,7 @@ def _rank_notes(asked: Rank, rows: RowReport) -> Iterator[str]:
 
 
 def _notes(picture: Picture, settings: EncodeSettings, encoded: Encoded) -> Iterator[str]:
+    """What the user should know about how the main array was coded."""
     header, guarantee = encoded.header, encoded.header.guarantee
     yield from encoded.notes
     if settings.k and encoded.rows:

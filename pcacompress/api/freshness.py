@@ -1,12 +1,13 @@
-"""Whether an output that is there already still stands for its source.
+"""Check whether an existing output is up to date, and refuse overwrites that would lose data.
 
-A function named `..._fault` returns None if it does, and otherwise words to follow its name.
+A function named `..._fault` returns None if the output is up to date. Otherwise it returns the
+reason, worded to follow the output's name, such as "is older than its source".
 """
 
 from contextlib import suppress
 from pathlib import Path
 
-from pcacompress.api.whole_source import settings_by_array
+from pcacompress.api.choice import settings_by_array
 from pcacompress.archive import Archive, Header, read_archive
 from pcacompress.errors import (
     ArchiveError,
@@ -32,8 +33,10 @@ from pcacompress.system.files import (
     status_of,
 )
 
-_DATE_SLACK = 2  # seconds, the steps in which FAT keeps dates
-_ROUNDING = 1 + 1e-9  # a bound may have been converted to stored units and back
+_DATE_SLACK = 2
+"""In seconds. FAT file systems round dates to steps of this size."""
+_ROUNDING = 1 + 1e-9
+"""The factor by which a bound may have grown when it was converted to stored units and back."""
 
 
 def archive_fault(
@@ -42,26 +45,29 @@ def archive_fault(
     settings: EncodeSettings | None = None,
     reading: ReadSettings | None = None,
 ) -> str | None:
-    """Why the archive is not a sound one of this very file, as exact as the settings ask."""
+    """Check that the archive is undamaged, was made from this file, and meets the settings."""
     reading = reading or ReadSettings()
     with open_source(archive) as stream:
         try:
             opened = read_archive(stream, NO_LIMIT)
             opened.check_members()
-            looseness = _guarantee_fault(opened, settings or EncodeSettings(), reading)
+            settings_fault = _guarantee_fault(opened, settings or EncodeSettings(), reading)
         except ArchiveError as error:
             return f"cannot be used ({error})"
     metadata = opened.header.metadata
     if reading.metadata in ("safe", "none") and (
         GPS_POSITION in metadata_kinds(metadata) or private_keys(metadata)
     ):
-        looseness = looseness or f"holds metadata that --metadata {reading.metadata} leaves out"
-    return _origin_fault(archive, metadata.origin, source, reading) or looseness
+        settings_fault = (
+            settings_fault or f"holds metadata that --metadata {reading.metadata} leaves out"
+        )
+    return _origin_fault(archive, metadata.origin, source, reading) or settings_fault
 
 
 def _origin_fault(
     archive: StrPath, origin: Origin | None, source: StrPath, reading: ReadSettings
 ) -> str | None:
+    """Check that the archive was made from the source and its sidecars as they are now."""
     if not origin:
         return "does not record which file it was made from"
     if not origin.digest:
@@ -79,10 +85,13 @@ def _origin_fault(
 def _guarantee_fault(
     archive: Archive, settings: EncodeSettings, reading: ReadSettings
 ) -> str | None:
+    """Check that the archive is lossless, or within an error bound, if the settings ask for
+    that."""
     if not settings.lossless and not settings.is_bounded:
         return None
     fault = "is not lossless" if settings.lossless else "does not keep to the error bound"
-    guarantee, picks_part = archive.header.guarantee, reading.frame is not None or reading.array
+    guarantee = archive.header.guarantee
+    picks_part = reading.frame is not None or reading.array
     wants_all = reading.metadata in (None, "all") and not picks_part
     if not guarantee or (settings.lossless and wants_all and not guarantee.lossless):
         return fault
@@ -108,7 +117,7 @@ def _meets(header: Header, settings: EncodeSettings) -> bool:
     bound = error_bound(0 if settings.max_error is None else settings.max_error)
     if bound.from_noise:
         return guarantee.from_noise
-    # Of a bound for each band, the header has only the loosest and the tightest.
+    # If each band has its own bound, the header records only the loosest and the tightest.
     span = layout.percentile_span * header.error_scale
     asked = [
         amount.value * (span if amount.is_share else 1) * _ROUNDING
@@ -118,14 +127,15 @@ def _meets(header: Header, settings: EncodeSettings) -> bool:
 
 
 def origin_of(archive: StrPath) -> Origin | None:
-    """What the archive records of its source; None also for any file that is no sound archive."""
+    """What the archive records about its source. It is None for a file that is not a readable
+    archive."""
     with suppress(PCACompressError), open_source(archive) as stream:
         return read_archive(stream, NO_LIMIT).header.metadata.origin
     return None
 
 
 def is_archive_of(path: StrPath, source: StrPath) -> bool:
-    """Whether the file is an archive of these very bytes, and so holds nothing that they lack."""
+    """Whether `path` is an archive of this exact source, so that replacing it loses nothing."""
     origin = origin_of(path)
     if not origin or not origin.digest:
         return False
@@ -133,20 +143,20 @@ def is_archive_of(path: StrPath, source: StrPath) -> bool:
 
 
 def is_original(path: StrPath, origin: Origin) -> bool:
-    """Whether the archive was made from this file, whatever has become of its sidecars."""
+    """Whether `path` is the file that `origin` records. Its sidecars may have changed since."""
     with open_source(path) as stream:
         return bool(origin.digest) and origin.digest.startswith(digest_of(stream))
 
 
 def _source_digest(source: StrPath) -> bytes:
-    """As an archive of it would record it; empty if it can have no archive."""
+    """The digest that an archive of the source would record, or b"" if it cannot be encoded."""
     with suppress(ImageError), open_file(source) as file:
         return file.digest()
     return b""
 
 
 def date_fault(output: StrPath, source: StrPath) -> str | None:
-    """For an output that has no digest of its source."""
+    """Check by dates alone an output that does not record a digest of its source."""
     found = Path(output).stat()
     if not found.st_size:
         return "is empty"
@@ -155,7 +165,11 @@ def date_fault(output: StrPath, source: StrPath) -> str | None:
 
 
 def picture_fault(picture: StrPath, archive: StrPath) -> str | None:
-    """For a decoded picture. A new archive may have an old date, which is its source's."""
+    """Check a decoded picture against its archive.
+
+    An archive takes the modification date of its source, so a new archive can look old. The time at
+    which its status changed shows when it was really written.
+    """
     found, source = Path(picture).stat(), Path(archive).stat()
     if found.st_mtime > source.st_mtime + _DATE_SLACK and found.st_ctime < source.st_ctime:
         return "is of an earlier archive"
@@ -163,6 +177,7 @@ def picture_fault(picture: StrPath, archive: StrPath) -> str | None:
 
 
 def copy_fault(copy: StrPath, source: StrPath) -> str | None:
+    """Check that a copied file has the same bytes as its source."""
     if Path(copy).stat().st_size == Path(source).stat().st_size:
         with open_source(source) as stream, open_source(copy) as other:
             if digest_of(stream) == digest_of(other):
@@ -171,7 +186,10 @@ def copy_fault(copy: StrPath, source: StrPath) -> str | None:
 
 
 def refuse_foreign(target: Path, force: Force) -> None:
-    """For a name that the user did not choose. A folder run's guard moves such a file aside."""
+    """Refuse to overwrite another program's .npz file, when the user did not choose its name.
+
+    In a folder run, `force` is a guard that moves such a file aside, so nothing is refused.
+    """
     if isinstance(force, bool) and target != STANDARD_OUTPUT and target.is_file():
         try:
             with open_source(target) as stream:
@@ -183,10 +201,12 @@ def refuse_foreign(target: Path, force: Force) -> None:
 
 
 def refuse_stale(target: Path, source: StrPath) -> None:
-    """For an archive that was held back: the old one must not go on passing for the picture's."""
+    """Refuse to leave an outdated archive at `target` when `--skip-if-larger` wrote no new one."""
     if target == STANDARD_OUTPUT or not target.exists():
         return
-    if fault := archive_fault(target, source) if status_of(source) else "is of an earlier picture":
+    # A source that came through a pipe cannot be read again to compare.
+    fault = archive_fault(target, source) if status_of(source) else "is of an earlier picture"
+    if fault:
         raise StaleOutputError(
             f"{source}: its archive would be larger, but the old {target} {fault}; "
             "remove that, or leave out --skip-if-larger"
@@ -194,14 +214,15 @@ def refuse_stale(target: Path, source: StrPath) -> None:
 
 
 def refuse_original(origin: Origin | None, target: Path) -> None:
-    """Even `force` does not replace a file with what its own archive has left of it."""
+    """Refuse to decode over the file that the archive was made from, even with `force`."""
     if not origin or not target.is_file():
         return
-    for owner in owners_of(target):  # a file means something else once its sidecar has changed
+    for owner in owners_of(target):  # replacing the original's sidecar would change its meaning
         refuse_original(origin, owner)
     if is_original(target, origin):
         raise FileError(f"{target} is the original of this archive; decode to another place")
-    # Without a digest, any file of the source's format may be it, unless `decode` named it.
+    # Without a digest, any file in the source's format may be the original, unless its name shows
+    # that `decode` wrote it.
     if not origin.digest and ".decoded" not in target.suffixes:
         row = format_of(target)
         if row and row.name == origin.format:

@@ -1,4 +1,4 @@
-"""Splitting a NumPy index into what must be read along each axis, and what is left to do."""
+"""Split a NumPy index in two: the positions to decode along each axis, and an index into those."""
 
 from typing import Any
 
@@ -9,11 +9,11 @@ Indices = NDArray[np.intp]
 
 
 def split_key(key: Any, shape: tuple[int, ...]) -> tuple[list[Indices], tuple[Any, ...]]:
-    """Rising indices for each axis, and a key that finishes the job.
+    """Return rising `indices` for each axis of an array of this shape, and a key `rest`.
 
     `array[key]` equals `array[numpy.ix_(*indices)][rest]`.
     """
-    items = _spelt_out(key if isinstance(key, tuple) else (key,), shape)
+    items = _one_item_per_axis(key if isinstance(key, tuple) else (key,), shape)
     indices: list[Indices] = []
     rest: list[Any] = []
     for item in items:
@@ -35,9 +35,12 @@ def split_key(key: Any, shape: tuple[int, ...]) -> tuple[list[Indices], tuple[An
     return indices, tuple(rest)
 
 
-def _spelt_out(key: tuple[Any, ...], shape: tuple[int, ...]) -> list[Any]:
-    """A slice or an array of integers for each axis, and any None. An ellipsis stays, standing
-    for no axis, because it still decides the shape of NumPy's result."""
+def _one_item_per_axis(key: tuple[Any, ...], shape: tuple[int, ...]) -> list[Any]:
+    """Expand a key until each axis has a slice or an array of integers.
+
+    Any None is kept. An ellipsis is kept too, although it then stands for no axis, because it still
+    affects the shape of NumPy's result.
+    """
     items = [item if _is_basic(item) else _as_array(item) for item in key]
     if sum(item is Ellipsis for item in items) > 1:
         raise IndexError("an index can have only one ellipsis")
@@ -66,10 +69,13 @@ def _as_array(item: Any) -> NDArray[Any]:
         return array
     if array.dtype.kind in "iu" or not array.size:
         return array.astype(np.intp)
-    raise IndexError("only integers, slices, ..., None and arrays of integers or booleans index")
+    raise IndexError(
+        "an index must be an integer, a slice, ..., None, or an array of integers or booleans"
+    )
 
 
 def _axes_taken(item: Any) -> int:
+    """How many of the array's axes one item of a key indexes."""
     if item is None or item is Ellipsis:
         return 0
     return int(item.ndim) if isinstance(item, np.ndarray) and item.dtype == bool else 1

@@ -1,4 +1,4 @@
-"""What an archive holds and where its bytes go, without decoding it."""
+"""Describe an archive without decoding it: what it holds, and where its bytes go."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from pcacompress.system.forks import fork_guard
 
 @dataclass(frozen=True)
 class ArchiveInfo:
-    """`k` and `quality` are set for the methods that have them."""
+    """What `archive_info` returns. `k` and `quality` are None for a method that has none."""
 
     method: Method
     layout: Layout
@@ -30,11 +30,11 @@ class ArchiveInfo:
     size: int  # of the whole file, in bytes
     k: int | None
     quality: float | None
-    details: dict[str, object]  # what is particular to the method
-    metadata: tuple[str, ...]  # the kinds that it holds
+    details: dict[str, object]  # facts that only this method has
+    metadata: tuple[str, ...]  # the kinds of metadata that it holds, such as "EXIF"
     parts: dict[str, int]  # bytes by part; they add up to `size`
     guarantee: Guarantee | None = None
-    exact_samples: int = 0  # no-data and extreme values, which are stored apart
+    exact_samples: int = 0  # how many special values it has, such as no-data and outliers
     source_format: str | None = None  # of the file that it was made from
     arrays: tuple[ArrayReport, ...] = ()  # if its source names them
     private_keys: tuple[str, ...] = ()  # in its scientific headers; `metadata="safe"` removes them
@@ -67,16 +67,16 @@ def archive_info(
         ('rows', 40, 640)
     """
     with open_source(archive) as stream:
-        whole = opened = read_archive(stream, max_pixels)
+        whole = read_archive(stream, max_pixels)
         whole.check_members()
-        is_stored, arrays = whole.header.method == STORED, tuple(array_reports(whole, max_pixels))
+        is_stored = whole.header.method == STORED
+        arrays = tuple(array_reports(whole, max_pixels))
         index = main_array(whole.arrays) if array is None else find_array(whole.arrays, array)
-        if not is_stored:
-            opened = whole.of_array(index, max_pixels)
+        opened = whole if is_stored else whole.of_array(index, max_pixels)
         header, origin = opened.header, whole.header.metadata.origin
-        own = Description() if is_stored else _describe(opened)
+        description = Description() if is_stored else _describe(opened)
         exact_samples = 0 if header.chunk else count_special(header.special)
-    parts = own.parts | _header_parts(header)
+    parts = description.parts | _header_parts(header)
     if not is_stored:
         parts["other arrays"] = sum(one.size or 0 for n, one in enumerate(arrays) if n != index)
     parts["container"] = opened.size - sum(parts.values())
@@ -87,9 +87,9 @@ def archive_info(
         layout=header.layout,
         has_alpha=header.has_alpha,
         size=opened.size,
-        k=own.k,
+        k=description.k,
         quality=header.quality,
-        details=own.details,
+        details=description.details,
         metadata=metadata_kinds(held),
         parts={name: size for name, size in parts.items() if size},
         guarantee=header.stated_guarantee,
@@ -102,7 +102,7 @@ def archive_info(
 
 
 def _describe(archive: Archive) -> Description:
-    """The details of an archive in chunks are those of its middle chunk."""
+    """Ask the method to describe its data. In a chunked array, the middle chunk stands for all."""
     header, count = archive.header, len(archive.header.grid)
     own = codec_of(header.method).describe(archive.chunk(count // 2))
     if not header.chunk:
@@ -113,6 +113,7 @@ def _describe(archive: Archive) -> Description:
 
 
 def array_reports(archive: Archive, max_pixels: int | None) -> Iterator[ArrayReport]:
+    """A report on each named array of the archive."""
     for index, array in enumerate(archive.arrays):
         if archive.header.method == STORED:
             yield ArrayReport(array.name, array.shape, array.units, archive.header.guarantee)
@@ -130,6 +131,7 @@ def array_reports(archive: Archive, max_pixels: int | None) -> Iterator[ArrayRep
 
 
 def _header_parts(header: Header) -> dict[str, int]:
+    """The bytes that each part of the header takes, by the name that `info` shows."""
     bare = Header(header.method, header.layout)
     files = header.metadata.carried.files if header.metadata.carried else {}
     attached = {

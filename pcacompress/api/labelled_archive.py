@@ -1,7 +1,10 @@
-"""An archive as groups of labelled variables, none of which is decoded until it is sliced."""
+"""Present an archive as groups of labelled variables, for the xarray backend.
+
+A variable has named dimensions and attributes, as in NetCDF. It is decoded only when it is sliced.
+"""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial, reduce
@@ -35,11 +38,14 @@ from pcacompress.settings.methods import METHODS, STORED
 from pcacompress.system.files import naming, reporting
 
 GUARANTEE_KEY = "pcacompress_guarantee"
-_MOST_OPEN = 32  # each array that is open holds a file and a cache
+"""The attribute that tells xarray's users how exact a variable is."""
+_MOST_OPEN = 32
+"""How many arrays are kept open. Each holds a file and a cache."""
 
 
 class LabelledArchive:
-    """It can be pickled, and opens its archive again when it is used after `close`."""
+    """An archive's groups and variables. It can be pickled, and it opens the archive again if it is
+    used after `close`."""
 
     def __init__(self, source: Path | bytes, max_pixels: int | None) -> None:
         self.source, self._max_pixels, self._cleanup = source, max_pixels, ExitStack()
@@ -54,13 +60,13 @@ class LabelledArchive:
         self._cleanup.close()
 
     def read(self, group: str, name: str, key: tuple[Any, ...]) -> Any:
-        """Part of a variable; see `Labelled.values`."""
+        """Decode part of a variable. `Labelled.values` says which keys are allowed."""
         values = self.groups[group].variables[name].values
         return guarded("archive", lambda: values[key], self._max_pixels)
 
     @cached_property
     def groups(self) -> dict[str, Group]:
-        """By their paths, of which the first is ""."""
+        """The groups by their paths. The root group comes first, and its path is ""."""
         source = self.source
         name = "the archive" if isinstance(source, bytes) else source
         with (
@@ -75,11 +81,11 @@ class LabelledArchive:
         origin, carried = archive.header.metadata.origin, archive.header.metadata.carried
         is_netcdf_or_hdf5 = origin and DIALECT in FORMATS[origin.format].dialects
         if is_netcdf_or_hdf5 and carried and MAIN_FILE in carried.files:
-            return self._from_file(archive, carried)
+            return self._groups_from_file(archive, carried)
         groups = []
         for index, name in enumerate([array.name for array in archive.arrays] or [None]):
             is_described = DIALECT in self.array(name, True).metadata.science
-            group_of = self._described if is_described else self._plain
+            group_of = self._group_from_description if is_described else self._group_from_header
             groups.append(group_of(name, self._header(archive, index)))
         return {"": reduce(Group.joined, groups)}
 
@@ -87,30 +93,35 @@ class LabelledArchive:
         is_stored = archive.header.method == STORED
         return (archive if is_stored else archive.of_array(index, self._max_pixels)).header
 
-    def _from_file(self, archive: Archive, carried: Carried) -> dict[str, Group]:
-        """An HDF5 or a NetCDF source. Its skeleton has its structure and its uncoded variables."""
+    def _groups_from_file(self, archive: Archive, carried: Carried) -> dict[str, Group]:
+        """The groups of an HDF5 or a NetCDF source. The structure, and any variables that were not
+        coded, come from the file's skeleton."""
         if archive.header.method == STORED:
             listing = self._listing(memoryview(stored_file(archive, self._max_pixels)))
             return groups_of(listing, {}, self._max_pixels)
         limit = archive.samples_allowed(self._max_pixels)
         skeleton = Skeleton.from_bytes(unpack_file(carried.files[MAIN_FILE], limit), limit)
-        listing, coded = self._listing(SkeletonBytes(skeleton)), dict[str, _Coded]()
+        listing, coded = self._listing(SkeletonBytes(skeleton)), dict[str, _LazyValues]()
         variables = dict(listing.by_name)
         for index, name in enumerate(array.name for array in archive.arrays):
             variable, header = variables[name], self._header(archive, index)
-            coded[name] = self._coded(
+            coded[name] = self._lazy_values(
                 name, False, header, variable.shape, _stored_type(variable, header)
             )
-            variables[name] = replace(variable, attributes={**variable.attributes, **_loss(header)})
+            variables[name] = replace(
+                variable, attributes={**variable.attributes, **_loss_attributes(header)}
+            )
         return groups_of(replace(listing, variables=[*variables.values()]), coded, self._max_pixels)
 
-    def _coded(
+    def _lazy_values(
         self, name: str | None, physical: bool, header: Header, shape: Shape, dtype: np.dtype[Any]
-    ) -> "_Coded":
+    ) -> "_LazyValues":
+        # The variable may lack the axis of complex parts, or have a last axis of length 1.
         chunks = (*header.chunk, 1)[: len(shape)] if header.chunk else shape
-        return _Coded(partial(self.array, name, physical), shape, dtype, chunks)
+        return _LazyValues(partial(self.array, name, physical), shape, dtype, chunks)
 
     def _listing(self, data: FileBytes) -> Listing:
+        """List the variables in the bytes of a NetCDF or an HDF5 file."""
         if data[: len(classic.SIGNATURE)].tobytes() == classic.SIGNATURE:
             return classic.Header(data).listing()
         require_extra(FORMATS["HDF5"], "reading")
@@ -119,41 +130,48 @@ class LabelledArchive:
 
         return list_file(self._cleanup.enter_context(open_hdf5(data)), data)
 
-    def _described(self, name: str | None, header: Header) -> Group:
-        """An array that came with its own attributes and coordinates. They are true of its
-        physical values."""
+    def _group_from_description(self, name: str | None, header: Header) -> Group:
+        """A group for an array whose header holds its attributes and coordinates. Those describe
+        the physical values, so the array's scale and offset are applied."""
         array = self.array(name, True)
         description = array.metadata.science[DIALECT]
         own = unpack_labelled(description, array.dtype)
-        values = self._coded(name, True, header, own.shape, own.dtype)
-        own = replace(own, values=values, attributes={**own.attributes, **_loss(header)})
+        values = self._lazy_values(name, True, header, own.shape, own.dtype)
+        own = replace(own, values=values, attributes={**own.attributes, **_loss_attributes(header)})
         coordinates = {one["name"]: unpack_labelled(one) for one in description["coordinates"]}
         return Group(
             unpack_attributes(description["file"]), {description["name"]: own, **coordinates}
         )
 
-    def _plain(self, name: str | None, header: Header) -> Group:
-        """The values that `decode` gives, with what the source's header says of them."""
+    def _group_from_header(self, name: str | None, header: Header) -> Group:
+        """A group for any other array: the values that `decode` gives, with whatever labels can be
+        taken from the source's header."""
         array = self.array(name, True)
         metadata = array.metadata
         dimensions = header_dimensions(metadata.science, array.axes)
         sizes = dict(zip(dimensions, array.shape, strict=True))
         labels = header_labels(metadata.science, self._map_sidecars(header), sizes)
         dtype = np.promote_types(array.dtype, np.float32) if header.masked else array.dtype
-        attributes = {**labels.attributes, GUARANTEE_KEY: _guarantee(header)}
+        attributes = {**labels.attributes, GUARANTEE_KEY: _guarantee_text(header)}
         nodata = metadata.nodata_in(dtype) if dtype.kind in "iuf" and not metadata.scaling else None
         if nodata is not None:
             attributes["_FillValue"] = dtype.type(nodata)
-        values = self._coded(name, True, header, array.shape, dtype)
+        values = self._lazy_values(name, True, header, array.shape, dtype)
         own = Labelled(dimensions, array.shape, dtype, attributes, values)
-        name = f"image_{name}" if name and name.isdigit() else name or "data"
-        return Group({}, {f"{name}_data" if name in dimensions else name: own, **labels.variables})
+        return Group({}, {_variable_name(name, dimensions): own, **labels.variables})
 
     def _map_sidecars(self, header: Header) -> dict[str, bytes]:
-        """Those that may place the array on a map, unpacked. Only the main array has any."""
+        """The unpacked sidecars that may place the array on a map. Only the main array has any."""
         files = (header.metadata.carried or Carried()).files
         placing = (own for own in files if own == AUX_XML or PLACES_ON_MAP.fullmatch(own))
         return {pattern: unpack_file(files[pattern], self._max_pixels) for pattern in placing}
+
+
+def _variable_name(array_name: str | None, dimensions: Container[str]) -> str:
+    name = array_name or "data"
+    if name.isdigit():
+        name = f"image_{name}"
+    return f"{name}_data" if name in dimensions else name
 
 
 def _open_array(
@@ -163,7 +181,7 @@ def _open_array(
 
 
 @dataclass(frozen=True)
-class _Coded:
+class _LazyValues:
     """One of the archive's arrays, in the shape and the type that its variable has."""
 
     array: Callable[[], LazyArray]
@@ -186,6 +204,7 @@ class _Coded:
 
 
 def _stored_type(variable: Variable, header: Header) -> np.dtype[Any]:
+    """The type in which the source file stored a variable, checked against the archive's header."""
     if variable.dtype is not None:
         dtype = variable.dtype.newbyteorder("=")
         if (
@@ -196,11 +215,11 @@ def _stored_type(variable: Variable, header: Header) -> np.dtype[Any]:
     raise damaged("an array does not have the type of its variable")
 
 
-def _guarantee(header: Header) -> str:
+def _guarantee_text(header: Header) -> str:
     return str(header.stated_guarantee or f"no bound ({METHODS[header.method].title})")
 
 
-def _loss(header: Header) -> dict[str, str]:
-    """An exact variable keeps just the attributes that it had."""
+def _loss_attributes(header: Header) -> dict[str, str]:
+    """The attribute that states a variable's error. An exact variable gets none."""
     is_exact = header.guarantee and header.guarantee.exact
-    return {} if is_exact else {GUARANTEE_KEY: _guarantee(header)}
+    return {} if is_exact else {GUARANTEE_KEY: _guarantee_text(header)}

@@ -1,4 +1,4 @@
-"""An archive as a read-only array that decodes only what is asked of it."""
+"""Open an archive as a read-only array that decodes only the parts that are sliced from it."""
 
 import builtins
 import io
@@ -14,10 +14,10 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from pcacompress.api.chunk_decoding import gather, read_chunk
 from pcacompress.api.indexing import split_key
 from pcacompress.api.low_rank import CubeComponents, components_of_array, cube_components
-from pcacompress.api.parts import gather, read_chunk
-from pcacompress.api.selection import Selection
+from pcacompress.api.selection import DecodeOptions, select
 from pcacompress.archive import read_archive
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.errors import FileError, OptionError
@@ -25,11 +25,12 @@ from pcacompress.picture.carried import choose_array
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Kind, Pixels
 from pcacompress.settings.methods import STORED
-from pcacompress.settings.options import ReadSettings, check_whole
+from pcacompress.settings.options import check_whole
 from pcacompress.system.files import Source, naming, reporting
 from pcacompress.system.forks import fork_guard
 
 CACHE_BYTES = 1 << 26
+"""The most memory that one open array spends on keeping decoded chunks."""
 
 
 def open(source: Source, *, array: str | None = None, max_pixels: int | None = None) -> "LazyArray":
@@ -72,20 +73,23 @@ class LazyArray:
         self._path = Path(source).absolute() if isinstance(source, str | os.PathLike) else None
         self._name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the archive"
         self._stream, self._options = _stream_of(source), (array, max_pixels, physical)
-        self._close = weakref.finalize(self, self._stream.close if self._path else int)
+        # A file that the caller opened is left open.
+        self._close = weakref.finalize(self, self._stream.close if self._path else lambda: None)
         self._cache, self._lock = _Cache(CACHE_BYTES), threading.Lock()
         self._whole: Pixels | None = None
         with naming(self._name):
             whole = read_archive(self._stream, max_pixels)
-            reading = ReadSettings(max_pixels=max_pixels, array=array)
-            self._selection = Selection(whole, reading, physical=physical)
+            options = DecodeOptions(array=array, max_pixels=max_pixels)
+            self._selection = select(whole, options, physical=physical)
             outline, index = self._selection.outline, choose_array(whole.arrays, array, None)[0]
             is_stored = whole.header.method == STORED
             self._archive = whole if is_stored else whole.of_array(index, max_pixels)
-        header, count = self._archive.header, -1 if outline.metadata.is_complex else None
-        self.shape, self.axes = outline.shape[:count], outline.axes[:count]
+        header = self._archive.header
+        # Complex values are coded with an extra last axis, for the real and the imaginary part.
+        shown = slice(-1) if outline.metadata.is_complex else slice(None)
+        self.shape, self.axes = outline.shape[shown], outline.axes[shown]
         self.dtype = np.dtype(bool if header.is_boolean else outline.dtype)
-        self.chunks = header.chunk[:count] if header.chunk else self.shape
+        self.chunks = header.chunk[shown] if header.chunk else self.shape
         self.guarantee, self.metadata = header.stated_guarantee, outline.metadata
         self._layout = outline.layout
 
@@ -99,7 +103,7 @@ class LazyArray:
 
     @property
     def nbytes(self) -> int:
-        """Of the decoded array."""
+        """The size of the whole decoded array, in bytes."""
         return self.size * self.dtype.itemsize
 
     def __len__(self) -> int:
@@ -175,7 +179,7 @@ class LazyArray:
             raise FileError(f"{self._name} has been closed")
 
     def _decoded(self) -> Pixels:
-        """An archive that has no chunks is decoded whole, once."""
+        """The whole array. An archive that has no chunks is decoded once, on first use."""
         with self._lock:
             if self._whole is None:
                 self._whole = self._selection.decode()[0].masked_values()
@@ -189,6 +193,7 @@ class LazyArray:
         return samples
 
     def _values(self, samples: Pixels) -> Pixels:
+        """Convert stored samples to what `decode` returns: complex, physical or boolean values."""
         if self.metadata.is_complex:
             return samples.view(self.dtype)[..., 0]
         if self.metadata.scaling:
@@ -209,7 +214,7 @@ def _stream_of(source: Source) -> BinaryIO:
 
 
 class _Cache:
-    """Keeps the most recently used arrays, up to so many bytes."""
+    """Keeps the most recently used arrays, up to `most` bytes in all. It is thread-safe."""
 
     def __init__(self, most: int) -> None:
         self._arrays, self._lock = OrderedDict[object, Pixels](), threading.Lock()

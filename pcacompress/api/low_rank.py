@@ -1,7 +1,8 @@
-"""The principal components of a cube, taken from those that its archive stores where it can.
+"""Find the principal components of a cube in an archive, decoding as little as possible.
 
-Each block of a bounded archive has components of its own. They are rotated here into one PCA of
-the whole cube, which needs none of the blocks' residuals.
+Each block of a bounded archive may store components of its own. They are combined here into one PCA
+of the whole cube, which needs none of the blocks' residuals. Where an archive stores no components,
+that tile of the cube is decoded and they are computed.
 """
 
 from dataclasses import dataclass, field, replace
@@ -10,8 +11,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from pcacompress.api.chunk_decoding import gather, read_chunk
 from pcacompress.api.methods import codec_of
-from pcacompress.api.parts import gather, read_chunk
 from pcacompress.archive import Archive
 from pcacompress.archive.chunks import band_numbers
 from pcacompress.archive.results import LowRank, Wanted
@@ -26,30 +27,36 @@ from pcacompress.system.progress import no_progress
 from pcacompress.system.threads import map_threads, serial_blas
 
 _Tile = tuple[tuple[int, int], list[int]]
-"""Its top and left, and the numbers of the chunks that lie there."""
+"""A rectangle of the cube through all its bands: its top and left, and the numbers of its
+chunks."""
 
 _SPARE_COMPONENTS = 3
-"""A block's leading components differ from the cube's, so twice as many and at least these more
-are taken from each."""
+"""A block's leading components differ from the cube's, so more are taken from each block than are
+wanted: twice as many, and at least this many more."""
 
 
 @dataclass(frozen=True, eq=False)
 class CubeComponents:
-    """The cube is about `mean[:, None, None] + numpy.tensordot(spectra.T, scores, 1)`."""
+    """The leading principal components across a cube's bands.
+
+    The cube is about `mean[:, None, None] + numpy.tensordot(spectra.T, scores, 1)`.
+    """
 
     mean: NDArray[np.float64] = field(repr=False)
-    """(bands,)"""
+    """(bands,) the mean spectrum."""
     spectra: NDArray[np.float64] = field(repr=False)
     """(k, bands), orthonormal, the strongest first."""
     scores: NDArray[np.float32] = field(repr=False)
     """(k, height, width), the score images."""
     variances: NDArray[np.float64]
-    """(k,) of the score images."""
+    """(k,) the variance of each score image."""
 
 
 def cube_components(archive: Archive, count: int) -> CubeComponents:
-    """The first `count`, or as many as there are, in the units that the archive stores."""
-    wanted, parts, lacking = max(2 * count, count + _SPARE_COMPONENTS), [], []
+    """The first `count` components, or all if there are fewer, in the units that the archive
+    stores."""
+    wanted = max(2 * count, count + _SPARE_COMPONENTS)
+    parts, lacking = list[LowRank](), list[_Tile]()
     with serial_blas:
         # Stored components take many short calls, in which threads would only wait for the GIL.
         for tile in _tiles(archive).items():
@@ -58,30 +65,29 @@ def cube_components(archive: Archive, count: int) -> CubeComponents:
             else:
                 lacking.append(tile)
     parts += map_threads(partial(_computed_part, archive, wanted), lacking)
-    return _rotated(parts, count, archive.header.layout)
+    return _combined(parts, count, archive.header.layout)
 
 
 def components_of_array(
     array: Pixels, layout: Layout, nodata: str | None, count: int
 ) -> CubeComponents:
-    """The same for a cube that has been decoded."""
-    return _rotated([_computed(array, layout.axes, nodata, count, 0, 0)], count, layout)
+    """Like `cube_components`, for a cube that has been decoded already."""
+    return _combined([_pca_of_tile(array, layout.axes, nodata, count, 0, 0)], count, layout)
 
 
 def _tiles(archive: Archive) -> dict[tuple[int, int], list[int]]:
-    """The chunks that lie at each place, by the top and the left of that place."""
+    """The numbers of each tile's chunks, by the tile's top and left."""
     grid, axes = archive.header.grid, archive.header.layout.axes
     tiles: dict[tuple[int, int], list[int]] = {}
     for number in range(len(grid)):
         key = grid.key(number)
-        tiles.setdefault((key[axes.index("Y")].start, key[axes.index("X")].start), []).append(
-            number
-        )
+        corner = key[axes.index("Y")].start, key[axes.index("X")].start
+        tiles.setdefault(corner, []).append(number)
     return tiles
 
 
 def _stored_parts(archive: Archive, count: int, tile: _Tile) -> list[LowRank]:
-    """Empty if its blocks do not all hold components."""
+    """The components that each block of a tile stores, or [] if any block stores none."""
     (top, left), numbers = tile
     if len(numbers) > 1 or archive.header.method != "bounded":
         return []
@@ -92,6 +98,7 @@ def _stored_parts(archive: Archive, count: int, tile: _Tile) -> list[LowRank]:
 
 
 def _computed_part(archive: Archive, count: int, tile: _Tile) -> LowRank:
+    """Decode a tile, and compute its components."""
     (top, left), numbers = tile
     header = archive.header
     if header.method == "bands":
@@ -101,13 +108,14 @@ def _computed_part(archive: Archive, count: int, tile: _Tile) -> LowRank:
         corners = zip(header.grid.key(numbers[0]), header.grid.key(numbers[-1]), strict=True)
         indices = [np.arange(first.start, last.stop) for first, last in corners]
         array = gather(archive, indices, partial(read_chunk, archive))
-    return _computed(array, header.layout.axes, header.metadata.nodata, count, top, left)
+    return _pca_of_tile(array, header.layout.axes, header.metadata.nodata, count, top, left)
 
 
-def _computed(
+def _pca_of_tile(
     array: Pixels, axes: str, nodata: str | None, count: int, top: int, left: int
 ) -> LowRank:
-    """No-data is filled in from its surroundings, as the encoder fills it."""
+    """PCA across the bands of a decoded tile. Special values are first filled in from their
+    surroundings, as the encoder does."""
     raw = Raw(array, Metadata(nodata=nodata), axes=axes)
     planes = Reference.of(from_raw(raw, ReadSettings(max_pixels=array.size))).colour
     samples = planes.reshape(-1, planes.shape[2]).astype(np.float64)
@@ -116,7 +124,8 @@ def _computed(
     return LowRank(top, left, pca.mean_, pca.components_, scores)
 
 
-def _rotated(parts: list[LowRank], count: int, layout: Layout) -> CubeComponents:
+def _combined(parts: list[LowRank], count: int, layout: Layout) -> CubeComponents:
+    """Combine the components of parts that cover the cube into `count` components of the whole."""
     pixels = layout.height * layout.width
     means, roots = zip(*map(_moments, parts), strict=True)
     sizes = np.array([one.scores[0].size for one in parts])
@@ -136,7 +145,8 @@ def _rotated(parts: list[LowRank], count: int, layout: Layout) -> CubeComponents
 
 
 def _moments(part: LowRank) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The (bands,) mean of its pixels, and (k, bands) rows that have their scatter matrix."""
+    """The (bands,) mean spectrum of a part, and (k, bands) rows that have the same scatter matrix
+    as its centred pixels."""
     scores = part.scores.reshape(len(part.scores), -1).astype(np.float64)
     centre = scores.mean(1)
     scores -= centre[:, None]
@@ -147,7 +157,8 @@ def _moments(part: LowRank) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
 def low_rank_chunk(
     archive: Archive, found: CubeComponents, number: int, band: int | None
 ) -> Pixels:
-    """A `ChunkReader` for the cube that these components make, with its no-data put back."""
+    """Rebuild one chunk, or one band of it, from the cube's components, and put back its special
+    values. With `archive` and `found` bound, this is a `ChunkReader`."""
     layout, chunk = archive.header.layout, archive.chunk(number)
     key = archive.header.grid.key(number)
     bands = band_numbers(layout.array_shape, layout.axes, key)
@@ -156,9 +167,9 @@ def low_rank_chunk(
     values = np.tensordot(found.spectra[:, bands].T, scores, 1) + found.mean[bands, None, None]
     if layout.dtype.kind != "f":
         np.rint(values, out=values)
-    colour = (
-        values.clip(layout.low, layout.high, out=values).astype(layout.dtype).transpose(1, 2, 0)
-    )
+    values.clip(layout.low, layout.high, out=values)
+    colour = values.astype(layout.dtype).transpose(1, 2, 0)
+    # The chunk's range, guarantee and checksum describe its full-rank samples, not these.
     unchecked = replace(
         chunk.header,
         layout=replace(chunk.header.layout, low=layout.low, high=layout.high),

@@ -1,10 +1,14 @@
-"""The files that an archive is decoded to: its source again, or a new file in another format."""
+"""Make the files that `decode_file` writes.
+
+An output is either *restored*, which means that it is the source file again, or *converted*, which
+means that it is a new file made from the decoded picture.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pcacompress.api.arrays import decode_array
+from pcacompress.api.array_decoding import decode_array
 from pcacompress.api.selection import Selection
 from pcacompress.api.stored import stored_file
 from pcacompress.errors import ImageError, damaged
@@ -26,26 +30,31 @@ from pcacompress.system.progress import Progress
 
 @dataclass
 class Output:
-    """Files that are ready to be written. `k` is known once they have been."""
+    """Files that are ready to be written, and the notes about them."""
 
     files: Mapping[str, Contents]
-    """Under MAIN_FILE, or a sidecar's pattern."""
+    """The main file under MAIN_FILE, and each sidecar under its pattern."""
     notes: list[str]
     k: int | None = None
+    """The number of components used. A restored file is decoded as it is written, so this is known
+    only afterwards."""
     companions: Mapping[Path, Contents] = field(default_factory=dict)
+    """A gain map or a motion clip that the main file's format cannot hold, by its path."""
 
 
 def own_format(selection: Selection) -> Format | None:
-    """The source's format, if the archive can give that file back and all of it is wanted."""
+    """The source's format if the source file can be restored, and otherwise None. The archive must
+    hold that file or its skeleton, and the caller must want all of it."""
     metadata = selection.archive.header.metadata
     has_file = metadata.carried and MAIN_FILE in metadata.carried.files
-    if metadata.origin and has_file and selection.is_whole and not selection.recodes:
+    if metadata.origin and has_file and selection.is_whole and not selection.has_new_quality:
         return FORMATS[metadata.origin.format]
     return None
 
 
 def default_suffix(selection: Selection) -> str:
-    """A measurement goes back to its own format, and anything else to one that loses nothing."""
+    """The suffix to decode to when the user names none. A measurement goes back to its own format,
+    and anything else goes to a format that loses nothing."""
     metadata = selection.archive.header.metadata
     if metadata.origin and metadata.carried and metadata.carried.suffix:
         writer = FORMATS[metadata.origin.format].writer
@@ -55,7 +64,9 @@ def default_suffix(selection: Selection) -> str:
 
 
 def source_suffix(selection: Selection, spelt: str) -> str:
-    """That of the source's format, as `spelt` if that names it; or else the default one."""
+    """The suffix for `--format source`. It is `spelt`, the suffix in the archive's own name, if
+    that names the source's format. If that format cannot hold the picture, it is the default
+    suffix."""
     header = selection.archive.header
     if own := own_format(selection):
         recorded = header.metadata.carried.suffix if header.metadata.carried else ""
@@ -66,26 +77,26 @@ def source_suffix(selection: Selection, spelt: str) -> str:
 
 
 def _outline_with_origin(selection: Selection) -> write.Outline:
-    """Only an archive's main array records the source's format."""
+    """The selection's outline, with the source's format added. Only the main array records that."""
     outline, origin = selection.outline, selection.archive.header.metadata.origin
     return replace(outline, metadata=replace(outline.metadata, origin=origin))
 
 
 def restores(selection: Selection, row: Format) -> Format | None:
-    """The source's format, if an output named for `row` is to be the source file again."""
+    """The source's format if an output in the format `row` will be restored, and otherwise None."""
     own = own_format(selection)
     return own if own and row.name in (own.name, own.also_named) else None
 
 
 def check_format(selection: Selection, row: Format) -> None:
-    """Refuse a format that cannot hold what is wanted."""
+    """Refuse a format that cannot hold the selected picture."""
     if not restores(selection, row) and (cause := write.fault(row, selection.outline)):
         better = default_suffix(selection)
         raise ImageError(f"{row.name} cannot hold {cause}; decode to {better} instead")
 
 
 def paths_beside(selection: Selection, row: Format, target: Path) -> list[Path]:
-    """The other files that will be written."""
+    """The paths of the sidecars and other files that will be written beside `target`."""
     if target == STANDARD_OUTPUT:
         return []
     patterns = _sidecars(selection) if _is_source_format(selection, row) else []
@@ -106,11 +117,11 @@ def _carried(selection: Selection) -> Carried:
 
 
 def _sidecars(selection: Selection) -> list[str]:
-    """The patterns of those that are true of what is wanted."""
+    """The patterns of the archive's sidecars that are still true of the selected part."""
     origin = selection.archive.header.metadata.origin
     known = FORMATS[origin.format].sidecars if origin else ()
     held = [pattern for pattern in known if pattern in _carried(selection).files]
-    if selection.max_side:
+    if selection.options.max_side:
         return []
     if selection.is_whole:
         return held
@@ -119,33 +130,28 @@ def _sidecars(selection: Selection) -> list[str]:
 
 
 def _aux_xml_of_part(selection: Selection) -> bytes | None:
-    """None if there is nothing in it that a window or a frame needs."""
+    """The .aux.xml file for a window or a frame, or None if nothing in it applies to that part."""
     from pcacompress.formats import aux_xml
 
     if len(selection.archive.arrays) > 1:  # it does not say which of them it describes
         return None
-    data = unpack_file(_carried(selection).files[AUX_XML], selection.reading.max_pixels)
-    return aux_xml.of_part(data, selection.crop, selection.reading.frame is None)
+    data = unpack_file(_carried(selection).files[AUX_XML], selection.options.max_pixels)
+    return aux_xml.of_part(data, selection.options.crop, selection.options.frame is None)
 
 
 def make_output(
     selection: Selection, suffix: str, target: Path, style: Style, progress: Progress
 ) -> tuple[dict[Path, Contents], Output]:
-    """The files by their paths, the main one first, and what there is to say about them."""
-    row, limit = write.named_format(suffix), selection.reading.max_pixels
+    """The contents of every file to write, by path and with the main file first, and the `Output`
+    that has the notes about them."""
+    row, limit = write.named_format(suffix), selection.options.max_pixels
     if own := restores(selection, row):
         output = _restored(selection, own, progress)
     else:
-        output = _translated(selection, row, target, style, progress)
+        output = _converted(selection, row, target, style, progress)
     files = dict(output.files)
     if _is_source_format(selection, row):
-        held = restored_sidecars(row, _carried(selection), limit)
-        for pattern in _sidecars(selection):
-            files[pattern] = held[pattern]
-            if selection.crop and world_file.PATTERN.fullmatch(pattern):
-                files[pattern] = world_file.cropped(held[pattern], selection.crop)
-            elif pattern == AUX_XML and not selection.is_whole:
-                files[pattern] = _aux_xml_of_part(selection) or b""
+        files |= _sidecar_files(selection, row)
     main = files.pop(MAIN_FILE)
     if row.gzipped and isinstance(main, bytes) and main.startswith(GZIP):
         main = main if suffix.endswith(".gz") else gunzipped(main, limit)
@@ -160,8 +166,23 @@ def make_output(
     return {target: main, **beside, **output.companions}, output
 
 
+def _sidecar_files(selection: Selection, row: Format) -> dict[str, bytes]:
+    """The sidecars by their patterns, adjusted to describe the selected window or frame."""
+    held = restored_sidecars(row, _carried(selection), selection.options.max_pixels)
+    files, crop = {}, selection.options.crop
+    for pattern in _sidecars(selection):
+        if crop and world_file.PATTERN.fullmatch(pattern):
+            files[pattern] = world_file.cropped(held[pattern], crop)
+        elif pattern == AUX_XML and not selection.is_whole:
+            files[pattern] = _aux_xml_of_part(selection) or b""
+        else:
+            files[pattern] = held[pattern]
+    return files
+
+
 def _restored(selection: Selection, row: Format, progress: Progress) -> Output:
-    archive, limit = selection.archive, selection.reading.max_pixels
+    """The source file again: the stored file itself, or its skeleton with the arrays put back."""
+    archive, limit = selection.archive, selection.options.max_pixels
     if archive.header.method == STORED:
         return Output({MAIN_FILE: stored_file(archive, limit)}, [])
     arrays, output = archive.arrays, Output({}, [])
@@ -172,7 +193,7 @@ def _restored(selection: Selection, row: Format, progress: Progress) -> Output:
         index = find_array(arrays, name)
         picture, used = decode_array(
             archive.of_array(index, limit),
-            selection.k if index == main_array(arrays) else None,
+            selection.options.k if index == main_array(arrays) else None,
             lambda done, total: progress(index * total + done, len(arrays) * total),
         )
         output.k = used or output.k
@@ -183,9 +204,10 @@ def _restored(selection: Selection, row: Format, progress: Progress) -> Output:
     return output
 
 
-def _translated(
+def _converted(
     selection: Selection, row: Format, target: Path, style: Style, progress: Progress
 ) -> Output:
+    """A new file in the format `row`, with notes on what that format cannot hold."""
     picture, used = selection.decode(progress)
     if not style.as_source:
         picture = replace(picture, metadata=replace(picture.metadata, palette=None))
@@ -193,24 +215,24 @@ def _translated(
     origin = selection.archive.header.metadata.origin  # only the main array records it
     sourced = replace(picture, metadata=replace(picture.metadata, origin=origin))
     notes = [*picture.notes, *write.loss_notes(row, sourced, style, bool(beside))]
-    if lost := _not_translated(selection, row, selection.outline.metadata):
+    if lost := _lost_in_conversion(selection, row, selection.outline.metadata):
         own = own_format(selection)
         holder = f"; {source_suffix(selection, '')} keeps all" if own else ""
         notes.append(f"the {row.name} file lacks {', '.join(lost)}{holder}")
     return Output(write.new_files(row, picture, style), notes, used, beside)
 
 
-def _not_translated(selection: Selection, row: Format, metadata: Metadata) -> list[str]:
-    """What only the source's own format would hold."""
+def _lost_in_conversion(selection: Selection, row: Format, metadata: Metadata) -> list[str]:
+    """Words for each part of the source that only a restored file would have."""
     is_stored = selection.archive.header.method == STORED
     carried = (metadata.carried or Carried()) if is_stored else _carried(selection)
-    written = set(
-        map(sidecar_name, _sidecars(selection) if _is_source_format(selection, row) else ())
-    )
-    if origin := selection.archive.header.metadata.origin:  # its dialect speaks for a header
+    patterns = _sidecars(selection) if _is_source_format(selection, row) else []
+    written = set(map(sidecar_name, patterns))
+    if origin := selection.archive.header.metadata.origin:
+        # The fields of a header file are scientific metadata, whose loss has its own note.
         written.update(map(sidecar_name, FORMATS[origin.format].headers))
     lost = [kind for kind in carried.contents if kind not in written]
-    if sidecar_name(AUX_XML) in written and selection.reading.frame is not None:
+    if sidecar_name(AUX_XML) in written and selection.options.frame is not None:
         lost.append("what the .aux.xml file says of single bands")
     arrays = list(selection.archive.arrays)
     if selection.is_whole and len(arrays) > 1:

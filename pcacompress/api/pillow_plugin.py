@@ -1,4 +1,4 @@
-"""Archives as a Pillow format, for `Image.open` and `Image.save`."""
+"""A Pillow plugin, which lets `Image.open` and `Image.save` use archives."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageFile
 
 from pcacompress.api.decoding import decode
-from pcacompress.api.selection import Selection
+from pcacompress.api.selection import DecodeOptions, select
 from pcacompress.archive import read_archive
 from pcacompress.errors import ForeignArchiveError, PCACompressError
 from pcacompress.formats.write import Outline
@@ -21,7 +21,7 @@ from pcacompress.system.forks import fork_guard
 
 _FORMAT = "PCACOMPRESS"
 _EIGHT_BIT_MODES = ("L", "LA", "RGB", "RGBA")
-# The mode that holds a deep grey type without loss, and that mode's own type.
+# For each type of grey picture other than uint8: the mode that holds it, and that mode's type.
 _DEEP_MODES = {
     "uint16": ("I;16", "<u2"),
     "int8": ("I", "=i4"),
@@ -58,11 +58,11 @@ class _ArchiveImage(ImageFile.ImageFile):
 
     def _open(self) -> None:
         with _as_pillow_errors():
-            archive = read_archive(cast(BinaryIO, self.fp), NO_LIMIT)  # Pillow has its own
+            archive = read_archive(cast(BinaryIO, self.fp), NO_LIMIT)  # Pillow's limit applies
             Image._decompression_bomb_check(
                 (archive.header.layout.width, archive.header.layout.height)
             )
-            outline = Selection(archive, ReadSettings()).outline
+            outline = select(archive, DecodeOptions()).outline
         self._mode, dtype = _mode_of(outline)
         self._size = outline.layout.width, outline.layout.height
         self.info.update(outline.metadata.pillow_options().items())
@@ -75,25 +75,26 @@ class _Decoder(ImageFile.PyDecoder):
     def decode(self, buffer: Any) -> tuple[int, int]:
         with _as_pillow_errors():
             pixels = decode(cast(BinaryIO, self.fd), max_pixels=NO_LIMIT)
-        self.set_as_raw(
-            np.asarray(
-                pixels * np.uint8(255) if pixels.dtype == bool else pixels, self.args[0]
-            ).tobytes()
-        )
-        return -1, 0
+        if pixels.dtype == bool:
+            pixels = pixels * np.uint8(255)
+        self.set_as_raw(np.asarray(pixels, self.args[0]).tobytes())
+        return -1, 0  # Pillow's way to say "finished, with no error"
 
 
 def _mode_of(outline: Outline) -> tuple[str, str]:
+    """Pillow's mode for the picture, and the NumPy type of that mode's samples."""
     layout = outline.layout
     if layout.kind is Kind.CUBE:
         raise OSError(
-            f"this archive holds a stack of {layout.channels:,} bands; use pcacompress.decode"
+            f"this archive holds a cube of {layout.channels:,} bands; use pcacompress.decode"
         )
-    bands = layout.channels + outline.has_alpha
+    channels = layout.channels + 1 if outline.has_alpha else layout.channels
     if outline.dtype == "uint8":
-        return _EIGHT_BIT_MODES[bands - 1], "u1"
-    if bands > 1 or outline.dtype not in _DEEP_MODES:
-        raise OSError(f"Pillow has no mode for {bands} x {outline.dtype}; use pcacompress.decode")
+        return _EIGHT_BIT_MODES[channels - 1], "u1"
+    if channels > 1 or outline.dtype not in _DEEP_MODES:
+        raise OSError(
+            f"Pillow has no mode for {channels} x {outline.dtype}; use pcacompress.decode"
+        )
     return _DEEP_MODES[outline.dtype]
 
 

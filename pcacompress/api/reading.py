@@ -1,4 +1,4 @@
-"""Reading a picture that may be in an archive, for the commands that only look at it."""
+"""Read a picture from either an ordinary file or an archive, for the measuring commands."""
 
 import io
 import os
@@ -16,11 +16,9 @@ from pcacompress.settings.formats import ZIP
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.files import Source, open_source, status_of
 
-ARCHIVE = "archive"
-
 
 def read_or_decode(source: ImageSource, reading: ReadSettings | None = None) -> Picture:
-    """Like `read_picture`. For an archive, the picture's `source_format` is ARCHIVE."""
+    """Like `read_picture`, but an archive is decoded. Its `source_format` is then "archive"."""
     reading = reading or ReadSettings()
     if is_array(source) or isinstance(source, Image.Image):
         return read_picture(source, reading)
@@ -37,4 +35,4 @@ def read_or_decode(source: ImageSource, reading: ReadSettings | None = None) -> 
     decoded = decode_picture(
         file, frame=reading.frame, array=reading.array, max_pixels=reading.max_pixels
     )
-    return replace(surveyed(decoded), source_size=size, source_format=ARCHIVE)
+    return replace(surveyed(decoded), source_size=size, source_format="archive")

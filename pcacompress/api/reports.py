@@ -1,4 +1,4 @@
-"""What an encode or a decode did, as data. Sizes are whole files, in bytes."""
+"""The reports that encoding and decoding return. Sizes are of whole files, in bytes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from pcacompress.settings.options import PLAIN, Variant
 
 @dataclass(frozen=True)
 class ArrayReport:
-    """One of the named arrays in an archive. A stored file's have no `dtype` or `size`."""
+    """One of the named arrays in an archive. In a stored archive, `dtype` and `size` are None."""
 
     name: str
     shape: tuple[int, ...]
@@ -26,7 +26,8 @@ class ArrayReport:
 
 @dataclass(frozen=True)
 class EncodeReport:
-    """`psnr` and `max_error` compare the colour planes with what `decode` returns, if measured."""
+    """What `encode_file` did. `psnr`, `max_error` and `mse` compare the source's colour planes with
+    what `decode` returns, and are None if they were not measured."""
 
     source: Path
     output: Path
@@ -40,7 +41,7 @@ class EncodeReport:
     quality: float | None  # for the patch method and band PCA
     rows: RowReport | None
     notes: tuple[str, ...]
-    written: bool  # unless `skip_if_larger` held it back
+    written: bool  # False if `skip_if_larger` kept it from being written
     guarantee: Guarantee | None = None  # of the main array
     arrays: tuple[ArrayReport, ...] = ()  # if there are several
     mse: float | None = None  # the mean squared error of a sample, if measured
@@ -48,9 +49,10 @@ class EncodeReport:
 
     @property
     def raw_size(self) -> int:
-        """Of the bare pixels, alpha included."""
+        """The size of the uncompressed pixels in bytes, alpha included."""
         height, width, channels = self.layout.shape
-        return height * width * (channels + self.has_alpha) * self.layout.dtype.itemsize
+        planes = channels + 1 if self.has_alpha else channels
+        return height * width * planes * self.layout.dtype.itemsize
 
     @property
     def bits_per_pixel(self) -> float:
@@ -59,7 +61,8 @@ class EncodeReport:
 
 @dataclass(frozen=True)
 class DecodeReport:
-    """`k` is the number of components used, for row or band PCA."""
+    """What `decode_file` did. `k` is the number of components used, if the picture came from
+    any."""
 
     source: Path
     output: Path
@@ -74,19 +77,20 @@ class DecodeReport:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one file. `reason` is one line, naming the file, on why it has no output."""
+    """What became of one file in a batch. If it has no output, `reason` is one line that names the
+    file and says why."""
 
     source: Path
     status: Literal["written", "copied", "skipped", "failed"]
     report: EncodeReport | DecodeReport | None = None
     reason: str | None = None
-    notes: tuple[str, ...] = ()  # beside those of the report
+    notes: tuple[str, ...] = ()  # in addition to the report's notes
     moved_aside: Mapping[Path, Path] = field(default_factory=dict)  # old names and new ones
 
 
 @dataclass(frozen=True)
 class Totals:
-    """A whole batch. The sizes, in bytes, are of the files that were written and their sources."""
+    """The totals of a batch. The sizes are of the files that were written, and of their sources."""
 
     written: int
     skipped: int

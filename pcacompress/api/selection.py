@@ -1,12 +1,20 @@
-"""Decoding the array, the frame and the rank that a caller asks for."""
+"""Decode the part of an archive that a caller asks for: an array, a frame, a window or a rank."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from pcacompress.api.arrays import can_average, cropped, decode_array, decode_bands, decode_reduced
-from pcacompress.api.methods import is_photo
+from pcacompress.api.array_decoding import (
+    can_average,
+    cropped,
+    decode_array,
+    decode_bands,
+    decode_reduced,
+)
+from pcacompress.api.choice import is_photo
 from pcacompress.api.stored import as_coded, stored_picture
 from pcacompress.archive import Archive
 from pcacompress.errors import OptionError
@@ -21,154 +29,213 @@ from pcacompress.picture.reducing import reduced, reduced_size
 from pcacompress.samples.cube import Cube
 from pcacompress.samples.layout import Kind
 from pcacompress.settings.methods import METHODS, STORED
-from pcacompress.settings.options import ReadSettings, check_whole
+from pcacompress.settings.options import Rank, ReadSettings, check_crop, check_whole, checked_rank
 from pcacompress.system.progress import Progress, no_progress
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodeOptions:
+    """What a caller wants from an archive. The fields are the arguments of `decode`."""
+
+    k: int | tuple[int, ...] | None = None
+    frame: int | None = None
+    array: str | None = None
+    crop: Crop | None = None
+    max_side: int | None = None
+    max_pixels: int | None = None
+
+    def __post_init__(self) -> None:
+        check_whole("max_side", self.max_side)
+        self.reading  # noqa: B018 (making it checks its fields)
+
+    @classmethod
+    def from_arguments(
+        cls,
+        k: Rank | None,
+        frame: int | None,
+        array: str | None,
+        crop: Sequence[int] | None,
+        max_side: int | None,
+        max_pixels: int | None,
+    ) -> Self:
+        """Check the arguments of a public function, in which `k` and `crop` may be any sequence."""
+        return cls(
+            k=checked_rank(k),
+            frame=frame,
+            array=array,
+            crop=None if crop is None else _checked_crop(crop),
+            max_side=max_side,
+            max_pixels=max_pixels,
+        )
+
+    @property
+    def reading(self) -> ReadSettings:
+        """The same choice of array and frame, for reading the file in a stored archive."""
+        return ReadSettings(self.frame, max_pixels=self.max_pixels, array=self.array)
+
+
+def _checked_crop(window: Sequence[int]) -> Crop:
+    if isinstance(window, str) or len(window) != 4:
+        raise OptionError(f"crop must be a window X,Y,WIDTH,HEIGHT, not {window!r}")
+    check_crop(tuple(window))
+    return Crop(*map(int, window))
+
+
+def select(archive: Archive, options: DecodeOptions, *, physical: bool = True) -> "Selection":
+    """Apply the options to an open archive, and refuse a `k` that its method cannot take."""
+    header = archive.header
+    window = options.crop or header.layout
+    fits = options.max_side and options.max_side >= max(window.width, window.height)
+    if fits and len(archive.arrays) < 2:
+        # Nothing has to shrink, so the source file can still be given back as it was.
+        options = replace(options, max_side=None)
+    if options.k is not None and header.method == STORED and header.layout.kind is Kind.CUBE:
+        archive = as_coded(archive, options.reading)  # only a coded cube can give a lower rank
+    selection = Selection(archive, options, physical)
+    if options.k is not None:
+        selection.check_rank()
+    return selection
 
 
 @dataclass(frozen=True)
 class Selection:
-    """One picture or cube of an open archive. `reading` has its array, its frame and the limit."""
+    """One picture or cube of an open archive, which is not decoded yet. `select` makes one."""
 
     archive: Archive
-    reading: ReadSettings
-    k: int | tuple[int, ...] | None = None
-    crop: Crop | None = None
-    max_side: int | None = None
-    recodes: bool = False
-    """A quality was asked for, so a source file that the archive holds will not do."""
+    options: DecodeOptions
     physical: bool = True
     """False gives the integers that a file stores, without its scale and its offset."""
+    has_new_quality: bool = False
+    """The output is to have a quality of its own, so it cannot be the source file again."""
 
-    def __post_init__(self) -> None:
-        check_whole("max_side", self.max_side)
-        header = self.archive.header
-        window = self.crop or header.layout
-        is_small = self.max_side and self.max_side >= max(window.width, window.height)
-        if is_small and len(self.archive.arrays) < 2:  # so a stored file need not be coded again
-            object.__setattr__(self, "max_side", None)
-        if self.k is None:
-            return
-        if header.method == STORED and header.layout.kind is Kind.CUBE:
-            object.__setattr__(self, "archive", as_coded(self.archive, self.reading))
-        if self.archive.header.method != STORED:
-            header = self._chosen[0].header
-        method = METHODS[header.method]
-        if isinstance(self.k, tuple) and header.layout.kind is Kind.CUBE:
+    def check_rank(self) -> None:
+        """Refuse the option `k` if the chosen array has no components to leave out."""
+        header = self.archive.header if self._is_stored else self._chosen[0].header
+        method, is_cube = METHODS[header.method], header.layout.kind is Kind.CUBE
+        if is_cube and isinstance(self.options.k, tuple):
             raise OptionError("a cube has one PCA across all its bands, so give one k")
-        is_bounded_cube = header.method == "bounded" and header.layout.kind is Kind.CUBE
-        if "k" not in method.options and not is_bounded_cube:
+        if "k" not in method.options and not (is_cube and header.method == "bounded"):
             raise OptionError(
                 f"k is for row PCA archives and cubes, and this one uses {method.title}"
             )
 
     @property
     def is_whole(self) -> bool:
-        """Whether the caller has picked no part of the archive."""
-        arrays, name = self.archive.arrays, self.reading.array
-        if name is not None:
-            choose_array(arrays, name, None)
+        """Whether the caller wants every array and every frame, uncropped and at full size."""
+        arrays, options = self.archive.arrays, self.options
+        if options.array is not None:
+            choose_array(arrays, options.array, None)  # refuses a name that is not there
         return (
-            self.reading.frame is None
-            and not (self.crop or self.max_side)
-            and (name is None or len(arrays) == 1)
+            options.frame is None
+            and not (options.crop or options.max_side)
+            and (options.array is None or len(arrays) == 1)
         )
 
     @cached_property
     def outline(self) -> Outline:
-        """Only a stored file has to be decoded for this."""
-        outline = self._uncropped
+        """The layout and the metadata that `decode` will give. They come from the header, except
+        that a stored file has to be read."""
+        outline, crop, max_side = self._full_size_outline, self.options.crop, self.options.max_side
         if not self.physical:
             outline = replace(outline, metadata=replace(outline.metadata, scaling=None))
         layout, metadata = outline.layout, outline.metadata
-        if crop := self.crop:
+        if crop:
             if crop.left + crop.width > layout.width or crop.top + crop.height > layout.height:
                 size = f"{layout.width}x{layout.height}"
                 raise OptionError(f"the crop reaches beyond the picture, which is {size}")
             layout, metadata = layout.resized(crop.height, crop.width), one_window(metadata, crop)
-        if self.max_side and self.max_side < max(layout.height, layout.width):
-            layout = layout.resized(*reduced_size(layout.height, layout.width, self.max_side))
-            metadata = _without_scale(metadata)
+        if max_side and max_side < max(layout.height, layout.width):
+            layout = layout.resized(*reduced_size(layout.height, layout.width, max_side))
+            metadata = _metadata_after_resizing(metadata)
         return Outline(layout, outline.has_alpha, metadata)
 
     @property
-    def _uncropped(self) -> Outline:
-        if self.archive.header.method == STORED:
-            stored = self._stored
+    def _full_size_outline(self) -> Outline:
+        """The outline of the chosen array or frame, before it is cropped or reduced."""
+        if self._is_stored:
+            stored = self._stored_picture
             return Outline(stored.layout, stored.alpha is not None, stored.metadata)
-        header, pick = self._chosen[0].header, self._chosen[1]
-        layout, metadata = header.layout, header.metadata
-        if not pick:
-            return Outline(layout, header.alpha is not None, metadata)
-        metadata, count = one_frame(metadata, pick), len(self._bands)
+        archive, frame = self._chosen
+        layout, metadata = archive.header.layout, archive.header.metadata
+        if not frame:
+            return Outline(layout, archive.header.alpha is not None, metadata)
+        metadata, count = one_frame(metadata, frame), len(self._frame_bands)
         if metadata.is_complex:
-            cube = Cube((*pick.shape, 2), "YXQ")
+            cube = Cube((*frame.shape, 2), "YXQ")
             return Outline(replace(layout, channels=2, cube=cube), False, metadata)
         layout = replace(layout, channels=1 if count < 3 else 3, cube=None)
         return Outline(layout, count > layout.channels, metadata)
 
     def decode(self, progress: Progress = no_progress) -> tuple[Picture, int | None]:
-        """The picture in physical units, and the number of components that made it."""
+        """The decoded picture, and the number of components that made it."""
+        k, crop, max_side = self.options.k, self.options.crop, self.options.max_side
         outline, used = self.outline, None
         size = outline.layout.height, outline.layout.width
-        if self.archive.header.method == STORED:
-            picture = cropped(self._stored, self.crop)
+        if self._is_stored:
+            picture = cropped(self._stored_picture, crop)
         elif self._chosen[1]:
-            picture, used = decode_bands(self._chosen[0], self.k, self._bands, self.crop, progress)
+            picture, used = decode_bands(self._chosen[0], k, self._frame_bands, crop, progress)
             picture = _as_frame(picture, outline)
-        elif self.max_side and not self.crop:
-            picture, used = decode_reduced(self._chosen[0], self.k, size, progress)
+        elif max_side and not crop:
+            picture, used = decode_reduced(self._chosen[0], k, size, progress)
         else:
-            picture, used = decode_array(self._chosen[0], self.k, progress, self.crop)
-        if self.max_side:
+            picture, used = decode_array(self._chosen[0], k, progress, crop)
+        if max_side:
             picture = reduced(picture, size, self._can_average)
-        if self.max_side or self.crop:
-            picture = replace(picture, notes=(*picture.notes, *self._lost_with_size()))
+        if max_side or crop:
+            picture = replace(picture, notes=(*picture.notes, *self._lost_metadata_notes()))
         picture = replace(picture, layout=outline.layout, metadata=outline.metadata)
-        return in_physical_units(picture) if self.physical else picture, used
+        return (in_physical_units(picture) if self.physical else picture), used
+
+    @property
+    def _is_stored(self) -> bool:
+        return self.archive.header.method == STORED
 
     @property
     def _can_average(self) -> bool:
-        if self.archive.header.method == STORED:
-            return self._stored.source_lossy or is_photo(self._stored)
+        if self._is_stored:
+            return self._stored_picture.source_lossy or is_photo(self._stored_picture)
         return can_average(self._chosen[0])
 
-    def _lost_with_size(self) -> tuple[str, ...]:
-        """Nobody expects a reduced picture to keep its dpi, so that is not named."""
+    def _lost_metadata_notes(self) -> tuple[str, ...]:
+        """A note on the metadata that cropping or reducing removes. It does not mention the dpi,
+        which nobody expects a reduced picture to keep."""
         before, after = (
-            one.metadata.kinds() | science_kinds(one.metadata.science)
-            for one in (self._uncropped, self.outline)
+            outline.metadata.kinds() | science_kinds(outline.metadata.science)
+            for outline in (self._full_size_outline, self.outline)
         )
         lost = [name for kind, name in before.items() if kind not in (*after, "dpi")]
         return (f"left out, as it is not true at this size: {', '.join(lost)}",) if lost else ()
 
     @cached_property
-    def _stored(self) -> Picture:
-        return stored_picture(self.archive, self.reading)
+    def _stored_picture(self) -> Picture:
+        return stored_picture(self.archive, self.options.reading)
 
     @cached_property
     def _chosen(self) -> tuple[Archive, Pick | None]:
-        index, frame = choose_array(self.archive.arrays, self.reading.array, self.reading.frame)
-        archive = self.archive.of_array(index, self.reading.max_pixels)
+        """The archive of the chosen array, and the chosen frame if it is a frame of a cube."""
+        index, frame = choose_array(self.archive.arrays, self.options.array, self.options.frame)
+        archive = self.archive.of_array(index, self.options.max_pixels)
         layout, metadata = archive.header.layout, archive.header.metadata
         if frame is None or layout.cube is None or layout.kind is not Kind.CUBE:
-            pick_frame(1, frame)
+            pick_frame(1, frame)  # a single picture has only frame 0
             return archive, None
         if metadata.is_complex:
             return archive, Pick(Cube(layout.cube.shape[:-1], layout.cube.axes[:-1]), frame)
         return archive, frame_of(layout.cube, metadata, frame)
 
     @property
-    def _bands(self) -> list[int]:
-        """Those that make up the frame: one, its colours, or its real and imaginary parts."""
-        archive, pick = self._chosen
-        assert pick
+    def _frame_bands(self) -> list[int]:
+        """The chosen frame's bands: one band, its colours, or its real and imaginary parts."""
+        archive, chosen = self._chosen
+        assert chosen
         if archive.header.metadata.is_complex:
-            return [2 * pick.frame, 2 * pick.frame + 1]
-        return pick.bands
+            return [2 * chosen.frame, 2 * chosen.frame + 1]
+        return chosen.bands
 
 
-def _without_scale(metadata: Metadata) -> Metadata:
-    """Without what ties it to its number of pixels. Labels keep their colours."""
+def _metadata_after_resizing(metadata: Metadata) -> Metadata:
+    """Remove whatever depends on the number of pixels. A label image keeps its colour map."""
     science = {
         kind: value for kind, value in metadata.science.items() if kind in ("display", "pages")
     }
@@ -176,8 +243,7 @@ def _without_scale(metadata: Metadata) -> Metadata:
 
 
 def _as_frame(bands: Picture, outline: Outline) -> Picture:
-    """Its bands as grey or colour, and any alpha."""
+    """Split a frame's bands into grey or colour planes, and alpha if the outline has it."""
     colour = np.ascontiguousarray(bands.colour[..., : outline.layout.channels])
-    return replace(
-        bands, colour=colour, alpha=bands.colour[..., -1].copy() if outline.has_alpha else None
-    )
+    alpha = bands.colour[..., -1].copy() if outline.has_alpha else None
+    return replace(bands, colour=colour, alpha=alpha)

@@ -1,10 +1,12 @@
-"""A stored archive, which holds the source file itself and codes no array."""
+"""Write and read stored archives. A stored archive holds the source file itself, and codes no
+array."""
 
 import io
 import zlib
 from dataclasses import replace
 
-from pcacompress.api.methods import EXACT, encode_picture
+from pcacompress.api.choice import EXACT
+from pcacompress.api.methods import encode_picture
 from pcacompress.archive import Archive, Header, read_archive, write_archive
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.results import Encoded
@@ -24,14 +26,21 @@ from pcacompress.settings.formats import FORMATS, Format
 from pcacompress.settings.methods import STORED
 from pcacompress.settings.options import ReadSettings
 
-_MOST_OVERHEAD = 400  # bytes by which the facts may make an archive larger than its source
-_LONGEST_FACT = 2000  # characters, as IPTC allows a caption
+_MOST_OVERHEAD = 400
+"""A photo's facts are copied to the header only while the archive is at most this many bytes larger
+than its source."""
+_LONGEST_FACT = 2000
+"""In characters. This is the limit that IPTC sets for a caption."""
 
 
 def store(contents: Contents, whole: WholeFile, reading: ReadSettings, is_exact: bool) -> Encoded:
-    """`is_exact` says that exact samples were asked for, and not only a smaller archive."""
+    """Make a stored archive of `whole`, the file that `contents` was read from.
+
+    `is_exact` is true if the file is stored to keep its samples exact, and false if it is stored to
+    save room or to keep its other pictures.
+    """
     main = contents.main
-    # Any other format would get converted samples, or none of a measurement's headers.
+    # Decoding to any other format would convert the samples, or lose a measurement's headers.
     needs_own_format = is_exact and contents.is_converted and not main.source_lossy
     kinds = list(metadata_kinds(main.metadata))
     if contents.has_position:
@@ -39,7 +48,7 @@ def store(contents: Contents, whole: WholeFile, reading: ReadSettings, is_exact:
     carried = Carried(
         {name: pack_file(data) for name, data in whole.files.items()},
         tuple(contents.arrays),
-        whole.suffix if needs_own_format or _is_own_by_default(main) else "",
+        whole.suffix if needs_own_format or _decodes_to_own_format(main) else "",
         tuple(dict.fromkeys(kinds)),
         private_keys(main.metadata),
         main.alpha is not None,
@@ -58,8 +67,11 @@ def store(contents: Contents, whole: WholeFile, reading: ReadSettings, is_exact:
 
 
 def _with_facts(header: Header, facts: PhotoFacts, whole: WholeFile) -> tuple[Header, bytes]:
-    """The header and the archive, with as many facts as there is room for. They let `info` and
-    the viewer describe a photo without unpacking it."""
+    """Add the photo's date, camera, keywords and caption to the header, as far as there is room.
+
+    Return that header and the archive's bytes. These facts let `info` and the viewer describe a
+    photo without unpacking it.
+    """
     text = {name: value[:_LONGEST_FACT] for name, value in facts.as_text().items()}
     most = sum(map(len, whole.files.values())) + _MOST_OVERHEAD
     while True:
@@ -75,8 +87,9 @@ def archive_facts(header: Header) -> PhotoFacts:
     return PhotoFacts.from_text(header.metadata.text) if is_stored else photo_facts(header.metadata)
 
 
-def _is_own_by_default(picture: Picture) -> bool:
-    """As it would be for the same picture coded, so that storing changes no output's name."""
+def _decodes_to_own_format(picture: Picture) -> bool:
+    """Whether a coded archive of the picture would decode to its source's format by default. A
+    stored archive does the same, so that storing never changes an output's name."""
     return bool(picture.metadata.carried and picture.metadata.carried.suffix)
 
 
@@ -85,16 +98,16 @@ def _checksum(data: bytes) -> bytes:
 
 
 def stored_file(archive: Archive, max_pixels: int | None) -> bytes:
-    """The very bytes that were stored."""
-    data = unpack_file(_parts(archive)[1].files[MAIN_FILE], max_pixels)
+    """The bytes of the source file in a stored archive, checked against their checksum."""
+    data = unpack_file(_format_and_carried(archive)[1].files[MAIN_FILE], max_pixels)
     if _checksum(data) != archive.header.checksum:
         raise damaged("the file in it fails its checksum")
     return data
 
 
 def stored_picture(archive: Archive, reading: ReadSettings) -> Picture:
-    """The picture that the settings pick, read from the stored file as from any other."""
-    row, carried = _parts(archive)
+    """Read the array or the frame that `reading` picks from the file in a stored archive."""
+    row, carried = _format_and_carried(archive)
     data = stored_file(archive, reading.max_pixels)
     sidecars = restored_sidecars(row, carried, reading.max_pixels)
     file = SourceFile(row, io.BytesIO(data), None, sidecars)
@@ -107,12 +120,12 @@ def stored_picture(archive: Archive, reading: ReadSettings) -> Picture:
 
 
 def as_coded(archive: Archive, reading: ReadSettings) -> Archive:
-    """An exact archive of the stored file's array, for what can be done only to a coded one."""
+    """Code one array of a stored file exactly, in memory, and open the result as an archive."""
     picture = stored_picture(archive, replace(reading, frame=None))
     return read_archive(io.BytesIO(encode_picture(picture, EXACT).data), reading.max_pixels)
 
 
-def _parts(archive: Archive) -> tuple[Format, Carried]:
+def _format_and_carried(archive: Archive) -> tuple[Format, Carried]:
     origin, carried = archive.header.metadata.origin, archive.header.metadata.carried
     if not origin or not carried or MAIN_FILE not in carried.files:
         raise damaged("it claims to hold its source file, but does not")

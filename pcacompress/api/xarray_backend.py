@@ -40,7 +40,8 @@ class PCACompressBackend(BackendEntrypoint):
     )
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:
-        """By its content, so another program's .npz file is not taken."""
+        """Whether the file is an archive. This looks inside, to pass over other programs' .npz
+        files."""
         try:
             if isinstance(filename_or_obj, str | os.PathLike):
                 return _is_archive(Path(filename_or_obj).expanduser())
@@ -75,7 +76,7 @@ class PCACompressBackend(BackendEntrypoint):
         max_pixels: int | None = None,
         **decoding: Any,
     ) -> dict[str, xr.Dataset]:
-        """`group` and the groups within it, by their paths from there."""
+        """Open `group` and every group within it. The keys are their paths, relative to `group`."""
         archive = _opened(filename_or_obj, max_pixels)
         top = _path_of(archive, group)
         return {
@@ -100,7 +101,8 @@ def _is_archive(file: Any) -> bool:
 
 @fork_guard()
 def _opened(source: Any, max_pixels: int | None) -> "LabelledArchive":
-    """An open file is read whole, since its arrays could not share its position."""
+    """Open a path, bytes or a binary file. A binary file is read into memory first, because several
+    arrays cannot share one position in it."""
     from pcacompress.api.labelled_archive import LabelledArchive
 
     if isinstance(source, str | os.PathLike):
@@ -155,6 +157,8 @@ class _Store(AbstractDataStore):
 
 
 class _Values(BackendArray):
+    """One variable's values, which xarray indexes lazily."""
+
     def __init__(
         self,
         archive: "LabelledArchive",
@@ -170,7 +174,8 @@ class _Values(BackendArray):
         return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> Any:
-        """NumPy would reorder the axes if an integer and an array stood in one key."""
+        """Decode a part. Integers are read as slices of length 1 and dropped afterwards, because
+        NumPy would reorder the axes if one key held both an integer and an array."""
         single = [isinstance(index, int | np.integer) for index in key]
         spans = tuple(
             slice(index, index + 1 or None) if is_single else index

@@ -1,4 +1,4 @@
-"""Archives as the chunks of a Zarr 3 array. Zarr finds this codec by its entry point."""
+"""A Zarr 3 codec that stores each chunk as an archive. Zarr finds it by its entry point."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -27,14 +27,15 @@ NAME = "pcacompress"
 
 @dataclass(frozen=True)
 class ZarrCodec(ArrayBytesCodec):
-    """Give it to `zarr.create_array` as the `serializer`.
+    """The codec to give to `zarr.create_array` as its `serializer`.
 
     Args:
         max_error: no sample comes back further than this from what was written. At 0, the default,
             every bit comes back.
-        band_axis: the axis of a chunk that holds the bands. The last two others are the planes.
-        write_once: a promise that each chunk is written whole, from original data, which makes
-            chunks smaller. It does not outlive this object: a store that is opened again, and any
+        band_axis: the axis of a chunk that holds the bands. Of the other axes, the last two are
+            the rows and the columns.
+        write_once: your promise that each chunk is written whole, from original data. It makes
+            chunks smaller. It applies only to this object: a store that is opened again, and any
             copy that inherits its codec, writes exactly.
 
     Zarr updates part of a chunk by decoding and encoding all of it, and xarray saves a dataset
@@ -59,7 +60,7 @@ class ZarrCodec(ArrayBytesCodec):
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "ZarrCodec":
         configuration = data.get("configuration", {})
-        return (_SpentCodec if configuration.get("write_once") else cls)(**configuration)
+        return (_ReopenedCodec if configuration.get("write_once") else cls)(**configuration)
 
     def to_dict(self) -> dict[str, Any]:
         configuration = {
@@ -89,7 +90,7 @@ class ZarrCodec(ArrayBytesCodec):
         return chunk_spec.prototype.nd_buffer.from_numpy_array(chunk)
 
     def _planes(self, chunk: Pixels) -> Pixels:
-        """A view with the bands first, and at least three dimensions."""
+        """A view of the chunk with its bands first, and at least three dimensions."""
         if chunk.ndim > 2:
             return np.moveaxis(chunk, self.band_axis, 0)
         return chunk[(None,) * (3 - chunk.ndim)]
@@ -106,13 +107,15 @@ class ZarrCodec(ArrayBytesCodec):
         """The picture to code, and the bound to code it within."""
         if not self.max_error:
             return picture, 0
-        # xarray keeps its _FillValue in an attribute, which a codec never sees.
+        # xarray keeps its _FillValue in an attribute, which a codec never sees. So every value
+        # that could be one is kept exactly.
         special = with_sentinels(picture.colour, picture.special, fill_value)
-        if self.write_once:  # as a mask, because the encoder may move fences
+        if self.write_once:  # pass them as a mask, because the encoder may widen the fences
             special = replace(special, mask=special.find(picture.colour))
             return replace(picture, special=special), self.max_error
         colour, off_grid = snapped(picture.colour, self.max_error, special)
-        # Among the others, these few would make the steps between grid points uneven.
+        # The few samples that are off the grid become special values, so that the method sees
+        # evenly spaced levels.
         return replace(picture, colour=colour, special=replace(picture.special, mask=off_grid)), 0
 
     def _chunk(self, data: bytes, spec: ArraySpec) -> Pixels:
@@ -124,7 +127,7 @@ class ZarrCodec(ArrayBytesCodec):
         return chunk
 
 
-class _SpentCodec(ZarrCodec):
+class _ReopenedCodec(ZarrCodec):
     """A `write_once` codec that was read from a store. The samples there have used up the bound
     and lie on no grid, so only exact coding keeps their error from growing."""
 

@@ -1,4 +1,8 @@
-"""The container that all methods share: a header, a payload of bytes, and named arrays."""
+"""Write and open archives, the .npz container that all the methods share.
+
+An archive has a header, then the method's *payload* of bytes, and perhaps some named arrays. A
+source's further arrays, and the chunks of a large array, are archives inside the same zip.
+"""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -11,15 +15,10 @@ from numpy.typing import NDArray
 from pcacompress.archive.alpha import pack_alpha, unpack_alpha
 from pcacompress.archive.checksum import checksum
 from pcacompress.archive.chunks import MOST_CHUNK_SAMPLES, key_shape
-from pcacompress.archive.header import (
-    MAX_METADATA_BYTES,
-    Header,
-    pack_header,
-    unpack_header,
-)
+from pcacompress.archive.header import Header, pack_header, unpack_header
 from pcacompress.archive.npz import HEADER_MEMBER, NpzReader, write_npz
 from pcacompress.archive.special import (
-    avoid,
+    move_off_nodata,
     pack_masked,
     pack_special,
     paste_special,
@@ -29,6 +28,7 @@ from pcacompress.entropy.fields import Buffer
 from pcacompress.errors import ArchiveError, ForeignArchiveError, damaged
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import ArrayInfo, main_array
+from pcacompress.picture.metadata import MAX_METADATA_BYTES
 from pcacompress.samples.layout import (
     MOST_BANDS,
     Pixels,
@@ -53,16 +53,19 @@ __all__ = [
     "write_archive",
 ]
 
-_BEST_RATIO = 4096  # samples to a byte, in an archive that holds more than the usual limit
+_BEST_RATIO = 4096
+"""A chunked archive may exceed the usual limit on samples, up to this many for each of its
+bytes."""
 _WIDEST_NUMBER = 8
+"""In bytes."""
 
 
 def header_for(picture: Picture, method: Method, quality: float | None = None) -> Header:
-    """The header of this picture. It compresses the alpha and the holes, so make it only once."""
+    """The header for a picture. This compresses its alpha and special values, so call it once."""
     return Header(
         method,
         picture.layout,
-        replace(picture.metadata, palette=None),  # of use only beside exact colours
+        replace(picture.metadata, palette=None),  # it is useful only if the colours are exact
         alpha=None if picture.alpha is None else pack_alpha(picture.alpha),
         quality=quality,
         special=pack_special(picture.colour, picture.special),
@@ -71,7 +74,8 @@ def header_for(picture: Picture, method: Method, quality: float | None = None) -
 
 
 def samples_checksum(picture: Picture) -> bytes:
-    """Of the colour, as it lies in the array that `decode` returns, and then of any alpha."""
+    """The checksum of the colour samples, in the order that `decode` returns them, and then of any
+    alpha."""
     colour = picture.to_array() if picture.layout.cube else picture.colour
     return checksum(colour) if picture.alpha is None else checksum(colour, picture.alpha)
 
@@ -82,7 +86,10 @@ def write_archive(
     payload: bytes | Sequence[bytes] = b"",
     arrays: Mapping[str, NDArray[Any]] | None = None,
 ) -> bytes:
-    """The whole file. A payload shares the header's member, since each member costs 170 bytes."""
+    """The bytes of a whole archive.
+
+    The payload goes in the same zip member as the header, because each member costs 170 bytes.
+    """
     parts = [payload] if isinstance(payload, bytes) else payload
     return write_npz(HEADER_MEMBER, [pack_header(header), *parts], arrays or {})
 
@@ -98,19 +105,22 @@ def chunk_member(array: str, number: int) -> str:
 
 
 def payload_of(data: bytes, size: int) -> memoryview:
-    """A view of the payload, of `size` bytes, in what `write_archive` made without arrays."""
+    """A view of the payload in an archive that `write_archive` made without `arrays`. `size` is the
+    payload's length."""
     end = int.from_bytes(data[-6:-2], "little")  # where the zip says that its directory starts
     return memoryview(data)[end - size : end]
 
 
 def room_for_payload(most: int, header: Header) -> int:
-    """What fits in a file of `most` bytes. The member's length, in digits, takes room too."""
-    return most - len(write_archive(header)) - (len(str(most)) - 1)
+    """How many bytes of payload fit beside this header in an archive of `most` bytes."""
+    extra_digits = len(str(most)) - 1  # the .npy header spells out the member's length
+    return most - len(write_archive(header)) - extra_digits
 
 
 @dataclass(frozen=True)
 class Archive:
-    """An open archive with a checked header. Arrays are read on demand from the open stream."""
+    """An open archive whose header has been checked. Other members are read when they are needed,
+    so the stream must stay open."""
 
     header: Header
     payload: Buffer
@@ -119,17 +129,17 @@ class Archive:
     _name: str = HEADER_MEMBER
 
     def array(self, name: str) -> NDArray[Any]:
-        """A member, which may hold no more numbers than the picture has samples."""
+        """Read a named array. It may not hold more numbers than the picture has samples."""
         height, width, channels = self.header.layout.shape
         return self._members.read(name, height * width * channels * _WIDEST_NUMBER)
 
     @property
     def arrays(self) -> tuple[ArrayInfo, ...]:
-        """Those of its source, if it names them."""
+        """The source's arrays, or () if its format does not name them."""
         return self.header.metadata.carried.arrays if self.header.metadata.carried else ()
 
     def of_array(self, index: int, max_pixels: int | None) -> "Archive":
-        """The archive of one of `arrays`, which for the main one is this."""
+        """Open the archive of `arrays[index]`. For the main array, that is this archive."""
         if index == main_array(self.arrays):
             return self
         name = array_member(self.arrays, index)
@@ -139,7 +149,7 @@ class Archive:
         return Archive(header, payload, self.size, self._members, name)
 
     def chunk(self, number: int) -> "Archive":
-        """The archive of one chunk, read and checked. One that has no chunks is its own."""
+        """Read and check the archive of one chunk. An archive without chunks returns itself."""
         if not self.header.chunk:
             return self
         name, whole = chunk_member(self._name, number), self.header.layout
@@ -159,7 +169,8 @@ class Archive:
         )
 
     def samples_allowed(self, max_pixels: int | None) -> int:
-        """The limit on what is decoded a part at a time."""
+        """The most samples that this archive may claim for data that is decoded a part at a
+        time."""
         return samples_allowed(max_pixels, self.size, _BEST_RATIO)
 
     def fingerprint(self) -> object:
@@ -169,7 +180,8 @@ class Archive:
         return self._members.file_bytes()
 
     def check_members(self) -> None:
-        """Find damage without decoding. The header's member was checked when it was read."""
+        """Check the zip's checksums, without decoding. The header's was checked when it was
+        read."""
         self._members.check_all_but(HEADER_MEMBER)
 
     def stored_size(self, name: str) -> int:
@@ -180,21 +192,28 @@ class Archive:
         return size
 
     def picture(self, colour: Pixels, band: int | None = None) -> Picture:
-        """Join the planes that a codec has decoded, or one band, to all that the header holds."""
+        """Complete the (H, W, C) planes that a method has decoded, or the (H, W, 1) of one `band`.
+
+        This puts back the special values, in place, and adds the alpha, the mask and the metadata.
+        If the archive has a checksum and all the bands are there, it is checked.
+        """
         header, layout = self.header, self.header.layout
         nodata = header.metadata.nodata_in(layout.dtype)
-        if nodata is not None and not header.guarantee:  # one that has it has seen to this
-            avoid(colour, nodata, layout)
+        # An encoder that gives a guarantee has already kept its samples off the no-data value.
+        if nodata is not None and not header.guarantee:
+            move_off_nodata(colour, nodata, layout)
         if header.special:
             paste_special(header.special, colour, layout, band)
         alpha = None if header.alpha is None else unpack_alpha(header.alpha, layout)
-        masked = header.masked and unpack_masked(header.masked, layout, alpha is not None, band)
+        masked = None
+        if header.masked:
+            masked = unpack_masked(header.masked, layout, alpha is not None, band)
         picture = Picture(
             colour,
             alpha,
             layout if band is None else replace(layout, channels=1, cube=None),
             header.metadata,
-            masked=masked or None,
+            masked=masked,
             is_boolean=header.is_boolean,
         )
         if band is None and header.checksum and samples_checksum(picture) != header.checksum:
@@ -203,7 +222,7 @@ class Archive:
 
 
 def read_archive(stream: BinaryIO, max_pixels: int | None) -> Archive:
-    """Read and check the header, and hold the declared size to the pixel limit."""
+    """Open an archive and check its header. One that claims to be over the limit is refused."""
     _check_signature(stream.read(HEAD_BYTES))
     size = stream.seek(0, io.SEEK_END)
     members = NpzReader(stream)
@@ -216,7 +235,7 @@ def read_archive(stream: BinaryIO, max_pixels: int | None) -> Archive:
 def _read_header(
     members: NpzReader, name: str, file_size: int, max_pixels: int | None
 ) -> tuple[Header, Buffer]:
-    # The member is stored as written, but a tool that repacks the zip may deflate it.
+    # We never deflate this member, but a tool that repacks the zip may, so it can outgrow the file.
     member = members.read(name, 2 * file_size + MAX_METADATA_BYTES)
     if member.dtype != np.uint8 or member.ndim != 1:
         raise damaged("its header is not a string of bytes, or pcacompress did not write it")

@@ -1,20 +1,26 @@
-"""Lossless alpha: differences between neighbours, split into byte planes, under Zstandard."""
+"""Compress an alpha plane without loss.
+
+The differences between neighbouring samples are split into byte planes, and go through Zstandard.
+"""
 
 import numpy as np
 
 from pcacompress.errors import damaged
 from pcacompress.samples.layout import Layout, Pixels
 
-# Differences along no axis suit masks, down the columns shapes, and both ways smooth fades.
 _PREDICTORS = ((), (0,), (0, 1))
-_TRIAL_PIXELS = 1 << 20
-_SMALL_PIXELS = 1 << 18  # up to here, the slow high levels of Zstandard take no noticeable time
+"""The axes along which to take differences. None suits masks, down the columns suits shapes, and
+both ways suits smooth fades."""
+_PROBED_PIXELS = 1 << 20
+"""The predictor is chosen on about this many pixels, from the middle rows."""
+_SMALL_PIXELS = 1 << 18
+"""Up to this many pixels, the slow high levels of Zstandard take no noticeable time."""
 
 
 def pack_alpha(alpha: Pixels) -> bytes:
     """Compress an (H, W) plane of any supported type."""
     bits = alpha.view(f"u{alpha.itemsize}")
-    rows = max(2, _TRIAL_PIXELS // alpha.shape[1])
+    rows = max(2, _PROBED_PIXELS // alpha.shape[1])
     sample = bits[max(0, (len(bits) - rows) // 2) :][:rows]
     predictor = min(range(len(_PREDICTORS)), key=lambda index: len(_pack(sample, index, level=3)))
     return _pack(bits, predictor, level=17 if alpha.size <= _SMALL_PIXELS else 7)
@@ -30,7 +36,7 @@ def _pack(bits: Pixels, predictor: int, level: int) -> bytes:
 
 
 def unpack_alpha(packed: bytes, layout: Layout) -> Pixels:
-    """The (H, W) plane, in the type of the colour planes."""
+    """Undo `pack_alpha`. The (H, W) plane has the same type as the colour planes."""
     import imagecodecs
 
     depth = layout.dtype.itemsize

@@ -1,4 +1,4 @@
-"""The header field that holds the rest of the source file, and names the archive's arrays."""
+"""Pack the header field that names a source's arrays and holds the rest of its files."""
 
 import json
 import zlib
@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 
 
 def pack_carried(carried: Carried) -> bytes:
-    """A description in deflated JSON, and then each file; all with their lengths in front."""
+    """A description in deflated JSON, and then each file. Each part has its length in front."""
     description = {
         "files": list(carried.files),
         "arrays": [[one.name, one.shape, one.is_data, one.units] for one in carried.arrays],
@@ -32,6 +32,7 @@ def pack_carried(carried: Carried) -> bytes:
 
 
 def unpack_carried(value: bytes) -> Carried:
+    """Undo `pack_carried`, checking the type of every value in the description."""
     cursor, unpacker = Cursor(value, "its source file"), zlib.decompressobj(wbits=-15)
     try:
         text = unpacker.decompress(cursor.take(cursor.varint()), MAX_METADATA_BYTES)

@@ -1,4 +1,4 @@
-"""The checksum by which decoded samples prove themselves."""
+"""The checksum that shows whether exact samples were decoded correctly."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Cutting a large array into chunks, each of which is coded and decoded by itself."""
+"""The geometry of chunks, the parts of a large array that are coded and decoded separately."""
 
 import math
 from collections.abc import Iterator
@@ -11,11 +11,16 @@ import numpy as np
 CHUNKED_FROM = 8_000_000
 """An array of more samples than this is cut into chunks."""
 CHUNK_SAMPLES = 3_000_000
+"""About how many samples the encoder puts in a chunk."""
 MOST_CHUNK_SAMPLES = 1 << 25
-_CHUNK_BANDS = 256  # as many as are predicted from each other
+"""The most samples that the format allows in a chunk."""
+_CHUNK_BANDS = 256
+"""A chunk has room for at least this many bands, the most that are predicted from each other."""
 _STRIP_BYTES = 100_000_000
+"""About how much of a large array is held in memory at once."""
 
 Key = tuple[slice, ...]
+"""A slice for each axis of an array, with its start and its stop given."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class ChunkGrid:
 
     @classmethod
     def of(cls, shape: tuple[int, ...], axes: str) -> "ChunkGrid":
-        """Nearly square tiles, each with as many bands as compress well together."""
+        """Choose a chunk shape: nearly square, and with as many bands as compress well together."""
         height, width = shape[axes.index("Y")], shape[axes.index("X")]
         chunk, room = list(shape), max(_CHUNK_BANDS, CHUNK_SAMPLES // (height * width))
         others = [axis for axis, letter in enumerate(axes) if letter not in "YX"]
@@ -43,13 +48,15 @@ class ChunkGrid:
     @property
     def counts(self) -> tuple[int, ...]:
         """How many chunks lie along each axis."""
-        return tuple(-(-size // part) for size, part in zip(self.shape, self.chunk, strict=True))
+        return tuple(
+            _parts_needed(size, part) for size, part in zip(self.shape, self.chunk, strict=True)
+        )
 
     def __len__(self) -> int:
         return math.prod(self.counts)
 
     def key(self, number: int) -> Key:
-        """What cuts this chunk out of the array."""
+        """The slices that cut this chunk out of the array."""
         place = np.unravel_index(number, self.counts)
         return tuple(
             slice(int(index) * part, min((int(index) + 1) * part, size))
@@ -57,9 +64,10 @@ class ChunkGrid:
         )
 
     def strips(self, itemsize: int) -> Iterator[tuple[Key, range]]:
-        """Runs of neighbouring chunks that fit in memory, each as its key and their numbers.
+        """Group the chunks into strips, which are runs of neighbours that fit in memory together.
 
-        Reading or writing a file a strip at a time visits far fewer places than chunk by chunk.
+        Yields each strip's key and the numbers of its chunks. Reading or writing a file a strip at
+        a time takes far fewer seeks than going chunk by chunk.
         """
         counts, most = self.counts, max(_STRIP_BYTES // (itemsize * math.prod(self.chunk)), 1)
         axis = next(axis for axis in range(len(counts)) if math.prod(counts[axis + 1 :]) <= most)
@@ -72,9 +80,14 @@ class ChunkGrid:
             yield tuple(slice(low.start, high.stop) for low, high in corners), numbers
 
 
+def _parts_needed(size: int, part: int) -> int:
+    """`size / part`, rounded up."""
+    return (size + part - 1) // part
+
+
 def _even_part(size: int, most: int) -> int:
-    """The length of the fewest nearly equal parts that are at most `most` long."""
-    return -(-size // -(-size // most))
+    """Cut `size` into the fewest nearly equal parts of at most `most`, and return their length."""
+    return _parts_needed(size, _parts_needed(size, most))
 
 
 def key_shape(key: Key) -> tuple[int, ...]:
@@ -82,17 +95,17 @@ def key_shape(key: Key) -> tuple[int, ...]:
 
 
 def within(key: Key, outer: Key) -> Key:
-    """The same place, counted from the start of `outer`."""
+    """The slices of `key`, counted from the start of `outer` instead of the start of the array."""
     pairs = zip(key, outer, strict=True)
     return tuple(slice(part.start - of.start, part.stop - of.start) for part, of in pairs)
 
 
 def band_numbers(shape: tuple[int, ...], axes: str, key: tuple[Any, ...]) -> list[int]:
-    """The bands that a key with an entry for each axis touches, in order."""
+    """The numbers of the bands that a key touches, in order. It must have an entry for each
+    axis."""
     others = [axis for axis, letter in enumerate(axes) if letter not in "YX"]
     indices = [np.atleast_1d(np.arange(shape[axis])[key[axis]]) for axis in others]
     if not others:
         return [0]
-    return list(
-        np.ravel_multi_index(np.ix_(*indices), [shape[axis] for axis in others]).ravel().tolist()
-    )
+    numbers = np.ravel_multi_index(np.ix_(*indices), [shape[axis] for axis in others])
+    return list(numbers.ravel().tolist())

@@ -1,4 +1,4 @@
-"""What an archive promises about each of its samples."""
+"""An archive's guarantee: how far any decoded sample can be from its source."""
 
 import math
 import struct
@@ -7,6 +7,9 @@ from decimal import ROUND_UP, Context
 
 from pcacompress.errors import damaged
 
+_FROM_NOISE, _VISIBLE_ONLY, _NOTHING_LEFT_OUT = 1, 2, 4
+"""The bits of the field's first byte."""
+
 
 @dataclass(frozen=True)
 class Guarantee:
@@ -14,7 +17,7 @@ class Guarantee:
 
     bound: float
     tightest: float
-    """The lowest of the bands' own bounds."""
+    """The smallest bound of any band. `bound` is the largest."""
     from_noise: bool = False
     """Each band's bound is at most half of its noise's standard deviation."""
     visible_only: bool = False
@@ -40,18 +43,29 @@ class Guarantee:
         numbers = [self.bound, self.tightest] if self.bound else []
         if self.relative:
             numbers.append(self.relative)
-        flags = self.from_noise + 2 * self.visible_only + 4 * (not self.partial)
+        flags = 0 if self.partial else _NOTHING_LEFT_OUT
+        if self.from_noise:
+            flags |= _FROM_NOISE
+        if self.visible_only:
+            flags |= _VISIBLE_ONLY
         return struct.pack(f"<B{len(numbers)}d", flags, *numbers)
 
     @classmethod
     def unpack(cls, value: bytes) -> "Guarantee":
-        if len(value) not in (1, 17, 25):
+        if len(value) not in (1, 17, 25):  # the flags, and then 0, 2 or 3 numbers
             raise damaged("its error bound has the wrong length")
         flags, bound, tightest, relative = struct.unpack("<B3d", value.ljust(25, b"\0"))
         is_share = 0 < relative < 1 and bound > 0
         if not 0 <= tightest <= bound < math.inf or (relative and not is_share):
             raise damaged("its error bound is impossible")
-        return cls(bound, tightest, bool(flags & 1), bool(flags & 2), not flags & 4, relative)
+        return cls(
+            bound,
+            tightest,
+            from_noise=bool(flags & _FROM_NOISE),
+            visible_only=bool(flags & _VISIBLE_ONLY),
+            partial=not flags & _NOTHING_LEFT_OUT,
+            relative=relative,
+        )
 
     def __str__(self) -> str:
         samples = "every visible sample" if self.visible_only else "every sample"
@@ -68,6 +82,7 @@ class Guarantee:
 
 
 def _rounded_up(bound: float, exponent: int = 0) -> str:
-    """`bound` times 10 to the `exponent`, to six figures, and never less than it is."""
+    """`bound * 10**exponent` as text, rounded up to six figures so that it is still a true
+    bound."""
     figures = Context(6, ROUND_UP).create_decimal(repr(float(bound)))
     return f"{float(figures.scaleb(exponent)):.6g}"

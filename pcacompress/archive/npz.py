@@ -1,9 +1,10 @@
-"""A .npz file that `numpy.load` reads, written in the fewest bytes and read with suspicion.
+"""Write and read the zip of .npy members that `numpy.load` knows as a .npz file.
 
-`numpy.savez` pads each member and deflates slowly. `numpy.load` allocates whatever a header
-claims, and can return a damaged member without checking its CRC.
+NumPy's own functions are not used. `numpy.savez` pads each member and deflates slowly. `numpy.load`
+allocates whatever a header claims, and can return a damaged member without checking its CRC.
 """
 
+import io
 import math
 import re
 import struct
@@ -11,13 +12,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import reduce
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.errors import LimitError, damaged
+from pcacompress.system.files import reporting
 from pcacompress.system.threads import map_threads
 
 HEADER_MEMBER = "h"
@@ -30,11 +31,18 @@ _LONGEST_NPY_HEADER = 256
 _ZIP_VERSION = 20
 _ZIP_DATE = 0x21  # 1980-01-01, so that equal pictures give equal files
 _LARGEST_ZIP = 2**32 - 2**16
+"""The most bytes that `write_npz` can write, since it does not use zip's 64-bit fields."""
+_DIRECTORY_ENTRY = 100
+"""The most bytes that a member's entry takes in the zip's directory, with its name."""
 
 
 def write_npz(first: str, parts: Sequence[bytes], arrays: Mapping[str, NDArray[Any]]) -> bytes:
-    """The bytes of a .npz. Its member `first` is the `parts` end to end, stored as they are and
-    copied only once, since they may be most of the memory. The `arrays` follow, deflated."""
+    """The bytes of a .npz file.
+
+    Its first member is named `first`, and holds the `parts` end to end. They are not compressed,
+    and are copied only once, because they may take most of the memory. The `arrays` follow,
+    deflated.
+    """
 
     def deflated(name: str) -> tuple[str, int, Sequence[bytes], Sequence[bytes]]:
         array = arrays[name].astype(arrays[name].dtype.newbyteorder("<"), copy=False)
@@ -46,15 +54,19 @@ def write_npz(first: str, parts: Sequence[bytes], arrays: Mapping[str, NDArray[A
     body: list[bytes] = []
     directory, offset = b"", 0
     for name, method, raw, packed in members:
-        filename, crc = f"{name}.npy".encode(), reduce(lambda crc, p: zlib.crc32(p, crc), raw, 0)
+        filename, crc = f"{name}.npy".encode(), 0
+        for part in raw:
+            crc = zlib.crc32(part, crc)
         sizes = sum(map(len, packed)), sum(map(len, raw))
         if max(offset + sizes[0], sizes[1]) > _LARGEST_ZIP:
             raise LimitError("the archive would be over 4 GB, the most that the format holds")
         entry = struct.pack(
             "<5H3I2H", _ZIP_VERSION, 0, method, 0, _ZIP_DATE, crc, *sizes, len(filename), 0
         )
+        # A zip describes each member twice: in front of its data, and in the directory.
+        head = b"PK\3\4" + entry + filename
         directory += b"PK\1\2" + struct.pack("<H26s10xI", _ZIP_VERSION, entry, offset) + filename
-        body += [head := b"PK\3\4" + entry + filename, *packed]
+        body += [head, *packed]
         offset += len(head) + sizes[0]
     end = struct.pack("<4x2H2I2x", len(members), len(members), len(directory), offset)
     return b"".join([*body, directory, b"PK\5\6", end])
@@ -73,8 +85,46 @@ def _deflate(raw: bytes) -> bytes:
     return bytes(imagecodecs.deflate_encode(raw, level=6, raw=True))
 
 
+class MemberWriter:
+    """Writes an archive that holds other archives: those of further arrays, and those of chunks.
+
+    Each goes into the zip in `stream` as soon as it is made, so that none stays in memory.
+    """
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream, self._zip = stream, zipfile.ZipFile(stream, "w")
+
+    def __len__(self) -> int:
+        return len(self._zip.filelist)
+
+    def add(self, name: str, archive: bytes) -> None:
+        """Add the header and the payload of a small archive, as the member `name`."""
+        with zipfile.ZipFile(io.BytesIO(archive)) as inner:
+            self._write(zipfile.ZipInfo(f"{name}.npy"), inner.read(f"{HEADER_MEMBER}.npy"))
+
+    @property
+    def size(self) -> int:
+        """An upper limit on the bytes that the members so far add to the main archive."""
+        return self._stream.tell() + _DIRECTORY_ENTRY * len(self)
+
+    def finish(self, main: bytes) -> None:
+        """Add the main archive's own members. They come last, since they describe the others."""
+        with zipfile.ZipFile(io.BytesIO(main)) as inner:
+            for member in inner.infolist():
+                self._write(member, inner.read(member))
+        self.close()
+
+    def close(self) -> None:
+        with reporting("write", "a scratch file"):
+            self._zip.close()
+
+    def _write(self, member: zipfile.ZipInfo, data: bytes) -> None:
+        with reporting("write", "a scratch file"):
+            self._zip.writestr(member, data)
+
+
 class NpzReader:
-    """The arrays of a .npz, each read whole, within a size limit, and checked against its CRC."""
+    """Reads the arrays of a .npz file. Each is held to a size limit and checked against its CRC."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
@@ -85,13 +135,14 @@ class NpzReader:
         return f"{name}.npy" in self._zip.NameToInfo
 
     def check_names(self) -> None:
-        """Tell a name that was damaged from one that was never there: a zip stores each twice."""
+        """Raise an error if the first member's name is damaged. A zip stores each name twice, so
+        this tells a damaged archive from another program's file."""
         with _as_damage("its zip directory is broken"):
             for member in self._zip.infolist()[:1]:
                 self._zip.open(member).close()
 
     def check_all_but(self, name: str) -> None:
-        """Hold the other members to their CRCs, a piece at a time."""
+        """Check the CRC of every member except `name`, reading a little at a time."""
         for member in self._zip.infolist():
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise damaged("a member is neither stored nor deflated")
@@ -101,11 +152,11 @@ class NpzReader:
                         pass
 
     def fingerprint(self) -> list[tuple[str, int, int]]:
-        """Each member's name, size and CRC, which differ between any two different files."""
+        """Each member's name, size and CRC, which together identify the file's content."""
         return [(member.filename, member.file_size, member.CRC) for member in self._zip.infolist()]
 
     def file_bytes(self) -> bytes:
-        """The whole file. Other threads may be reading members meanwhile."""
+        """The bytes of the whole file. It is safe to call while other threads read members."""
         with self._zip._lock:  # type: ignore[attr-defined]
             self._stream.seek(0)
             return self._stream.read()
@@ -147,9 +198,10 @@ def _parse_npy(name: str, raw: bytes) -> NDArray[Any]:
 
 @contextmanager
 def _as_damage(cause: str) -> Iterator[None]:
+    """Turn any error from reading the zip into an `ArchiveError` that gives this cause."""
     try:
         yield
     except MemoryError:
         raise
-    except Exception as error:  # zipfile and zlib answer damage with some ten different types
+    except Exception as error:  # zipfile and zlib raise about ten types of error on damaged data
         raise damaged(cause) from error

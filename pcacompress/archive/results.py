@@ -1,4 +1,4 @@
-"""What a method gives back, and the three functions that each one has."""
+"""The interface of a compression method: its three functions, and what they take and return."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from pcacompress.system.progress import Progress
 
 @dataclass(frozen=True)
 class RowReport:
-    """The part of a report that only a method with one rank has: row PCA, and band PCA."""
+    """What row PCA and band PCA report about the components that they kept."""
 
     k: int  # the highest of `ranks`
     variance_kept: float  # over all channels together
@@ -25,31 +25,38 @@ class RowReport:
 
 @dataclass(frozen=True)
 class Encoded:
-    """An archive in memory. Measuring it costs a decode, so that waits until it is wanted."""
+    """An archive in memory, in `data`. `measure` finds its error. That takes a decode, so it is a
+    function to call only when the error is wanted."""
 
     header: Header
     data: bytes
     measure: Callable[[], Distortion]
     rows: RowReport | None = None
-    psnr: float | None = None  # known already when it was the target
-    keeps_hidden: bool = False  # the colour under alpha 0
+    psnr: float | None = None  # set only if a PSNR was the target
+    keeps_hidden: bool = False  # whether the colour under alpha 0 was kept
     notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """Part of an archive: its first `k` components, or one band of a cube."""
+    """What a method is asked to decode. By default, that is every band at full rank and full
+    size."""
 
     k: int | tuple[int, ...] | None = None
-    """A tuple has a rank for each channel."""
+    """Use only this many components. A tuple has a rank for each channel."""
     band: int | None = None
+    """Decode only this band of a cube."""
     least_size: tuple[int, int] | None = None
-    """A height and a width. The method may give planes of any size from that up."""
+    """A height and a width that the caller will reduce the picture to. To save time, the method may
+    give planes of any size from this one up."""
 
 
 @dataclass(frozen=True)
 class Decoded:
-    """(H, W, C) planes, without their holes, and how many components made them."""
+    """The (H, W, C) planes that a method decoded, and how many components made them.
+
+    The special values have not been put back yet.
+    """
 
     colour: Pixels
     k: int | None = None
@@ -57,7 +64,10 @@ class Decoded:
 
 @dataclass(frozen=True, eq=False)
 class LowRank:
-    """A tile of a cube is about `mean + spectra.T @ scores`. The spectra need not be orthogonal."""
+    """The components of one rectangle of a cube, which is about `mean + spectra.T @ scores`.
+
+    The spectra need not be orthogonal.
+    """
 
     top: int
     left: int
@@ -68,7 +78,7 @@ class LowRank:
 
 @dataclass(frozen=True)
 class Description:
-    """What `info` says of a method's own data. `parts` are bytes."""
+    """What `info` shows about a method's own data. `parts` gives the bytes that each part takes."""
 
     details: dict[str, object] = field(default_factory=dict)
     parts: dict[str, int] = field(default_factory=dict)
@@ -76,11 +86,12 @@ class Description:
 
 
 class Codec(Protocol):
-    """A method's `method.py`. It imports its encoder only when that is called."""
+    """The functions of a method's `method.py`. That module imports its encoder only inside
+    `encode`, so that decoding does not wait for it."""
 
     def encode(self, picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
-        """A target that cannot be met gives the nearest archive."""
+        """Code a picture. If a size or a PSNR cannot be met, return the nearest archive."""
 
-    def decode(self, archive: Archive, wanted: Wanted, progress: Progress) -> Decoded: ...
+    def decode(self, archive: Archive, request: Wanted, progress: Progress) -> Decoded: ...
 
     def describe(self, archive: Archive) -> Description: ...

@@ -1,6 +1,7 @@
-"""A picture's holes and a masked array's mask, as header fields.
+"""Pack a picture's special values, and the mask of a NumPy masked array, as header fields.
 
-Both go slab by slab: whole bands of about SLAB_SAMPLES samples.
+Both are packed in groups of whole bands, so that a large cube needs little memory and one band can
+be read without the others.
 """
 
 from collections.abc import Iterator
@@ -16,11 +17,13 @@ from pcacompress.samples.ranges import windows
 from pcacompress.samples.special import SpecialValues
 from pcacompress.system.threads import map_threads, strips
 
-SLAB_SAMPLES = 1 << 22
+_GROUP_SAMPLES = 1 << 22
+"""A group has as many bands as fit in this many samples, and at least one. The format fixes
+this."""
 
 
-def _slabs(shape: tuple[int, ...]) -> list[slice]:
-    return strips(shape[2], shape[0] * shape[1], SLAB_SAMPLES)
+def _band_groups(shape: tuple[int, ...]) -> list[slice]:
+    return strips(shape[2], shape[0] * shape[1], _GROUP_SAMPLES)
 
 
 def _joined(parts: list[bytes]) -> bytes:
@@ -28,52 +31,59 @@ def _joined(parts: list[bytes]) -> bytes:
 
 
 def _split(cursor: Cursor, shape: tuple[int, ...]) -> Iterator[tuple[slice, Cursor]]:
-    for bands in _slabs(shape):
+    """Undo `_joined`. Yields the bands of each group, and a cursor over that group's bytes."""
+    for bands in _band_groups(shape):
         yield bands, Cursor(cursor.view(cursor.varint()), "its mask")
 
 
 def pack_special(colour: Pixels, special: SpecialValues) -> bytes | None:
-    """The places and the bits of the holes of (H, W, C) planes, if there are any."""
+    """The places and the exact values of the special samples in (H, W, C) planes, or None if there
+    are none."""
 
     def pack(bands: slice) -> tuple[bytes, int]:
         mask = np.ascontiguousarray(special.find(colour, np.s_[:, :, bands]).transpose(2, 0, 1))
-        return pack_scattered(colour[..., bands].transpose(2, 0, 1), mask), int(
-            np.count_nonzero(mask)
-        )
+        planes = colour[..., bands].transpose(2, 0, 1)
+        return pack_scattered(planes, mask), int(np.count_nonzero(mask))
 
-    found = map_threads(pack, _slabs(colour.shape)) if special else []
+    found = map_threads(pack, _band_groups(colour.shape)) if special else []
     count = sum(count for _, count in found)
     return varint(count) + _joined([part for part, _ in found]) if count else None
 
 
 def count_special(packed: Buffer | None) -> int:
+    """How many samples `pack_special` packed."""
     return Cursor(packed, "its mask").varint() if packed else 0
 
 
 def paste_special(packed: Buffer, colour: Pixels, layout: Layout, band: int | None) -> None:
-    """Put them back into the (H, W, C) planes, or into the (H, W, 1) of one band."""
+    """Put the special values back into (H, W, C) planes, or into the (H, W, 1) of one band."""
     cursor = Cursor(packed, "its mask")
-    cursor.varint()
+    cursor.varint()  # skip the count
     for bands, own in _split(cursor, layout.shape):
         if band is None:
             paste_scattered(own, colour[..., bands].transpose(2, 0, 1))
         elif bands.start <= band < bands.stop:
-            slab = colour.transpose(2, 0, 1).repeat(bands.stop - bands.start, 0)
-            paste_scattered(own, slab)
-            colour[..., 0] = slab[band - bands.start]
+            group = colour.transpose(2, 0, 1).repeat(bands.stop - bands.start, 0)
+            paste_scattered(own, group)
+            colour[..., 0] = group[band - bands.start]
 
 
 def pack_masked(masked: Masked) -> bytes:
+    """The fill value of a masked array, and then its mask."""
     planes = masked.mask.transpose(2, 0, 1)
-    parts = [pack_mask(np.ascontiguousarray(planes[bands])) for bands in _slabs(masked.mask.shape)]
+    parts = [
+        pack_mask(np.ascontiguousarray(planes[bands])) for bands in _band_groups(masked.mask.shape)
+    ]
     return pack_numbers(masked.fill_value.reshape(1)) + _joined(parts)
 
 
 def unpack_masked(packed: Buffer, layout: Layout, has_alpha: bool, band: int | None) -> Masked:
+    """Undo `pack_masked`, for all the planes or for only one band."""
     cursor, (height, width, channels) = Cursor(packed, "its mask"), layout.shape
     fill_value = unpack_numbers(cursor, 1, layout.dtype).reshape(())
-    planes = np.zeros((channels + has_alpha if band is None else 1, height, width), np.bool_)
-    for bands, own in _split(cursor, (height, width, channels + has_alpha)):
+    count = channels + 1 if has_alpha else channels
+    planes = np.zeros((count if band is None else 1, height, width), np.bool_)
+    for bands, own in _split(cursor, (height, width, count)):
         if band is None or bands.start <= band < bands.stop:
             mask = unpack_mask(own, (bands.stop - bands.start, height, width))
             if mask is not None and band is None:
@@ -83,14 +93,17 @@ def unpack_masked(packed: Buffer, layout: Layout, has_alpha: bool, band: int | N
     return Masked(planes.transpose(1, 2, 0), fill_value)
 
 
-def avoid(colour: Pixels, nodata: float, layout: Layout) -> None:
-    """Move to the next value any sample that a lossy method has made the no-data value."""
+def move_off_nodata(colour: Pixels, nodata: float, layout: Layout) -> None:
+    """Change, in place, any sample that a lossy method happened to decode as the no-data value.
+
+    It becomes the next value of its type. Call this before the real no-data is put back.
+    """
+    if not layout.low <= nodata <= layout.high or layout.low == layout.high:
+        return
     value, up = layout.dtype.type(nodata), nodata < layout.high
     if layout.dtype.kind == "f":
         nearest = np.nextafter(value, layout.dtype.type(np.inf if up else -np.inf))
     else:
         nearest = int(value) + 1 if up else int(value) - 1
-    for window in (
-        windows(colour) if layout.low <= nodata <= layout.high and layout.low < layout.high else []
-    ):
+    for window in windows(colour):
         np.copyto(colour[window], nearest, where=colour[window] == value)

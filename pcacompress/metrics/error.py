@@ -1,4 +1,4 @@
-"""How far a decoded picture is from its original. Pictures are (H, W) or (H, W, C) arrays."""
+"""Measure how far a decoded picture is from its original: squared error, PSNR and SSIM."""
 
 import math
 from collections.abc import Sequence
@@ -18,13 +18,14 @@ from pcacompress.samples.special import SpecialValues
 from pcacompress.system.threads import map_threads, strips
 
 _LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601
-_SSIM_RADIUS, _SSIM_RUN = 5, 48
+_SSIM_RADIUS = 5
+_SSIM_RUN = 48  # each thread takes a multiple of this many rows
 _SSIM_STABILISERS = (0.01**2, 0.03**2)  # Wang et al. 2004, for a peak of 1
 
 
 @dataclass(frozen=True)
 class Distortion:
-    """The error over `count` samples, in the picture's own units."""
+    """The sum of squared errors and the largest error over `count` samples, in their own units."""
 
     squared_error: float
     max_error: float
@@ -33,9 +34,9 @@ class Distortion:
     @classmethod
     def between(cls, original: NDArray[Any], decoded: NDArray[Any]) -> "Distortion":
         """Measure one strip, on the calling thread. Masked samples of `original` do not count."""
-        # A float32 dot product is short of digits for anything but 8-bit differences.
+        # A float32 dot product has enough digits only for 8-bit differences.
         dtype = np.float32 if original.itemsize == 1 else np.float64
-        with np.errstate(invalid="ignore", over="ignore"):  # in holes
+        with np.errstate(invalid="ignore", over="ignore"):  # from special values
             error: NDArray[Any] = np.asarray(original).astype(dtype, order="C")
             error -= decoded
         count = error.size
@@ -65,7 +66,8 @@ class Distortion:
 
 
 def distortion(original: NDArray[Any], decoded: NDArray[Any]) -> Distortion:
-    """Squared and largest error, measured in strips so that neither picture is copied."""
+    """The error between (H, W) or (H, W, C) arrays, measured in strips so that neither is
+    copied."""
     _check_shapes(original, decoded)
     original, decoded = np.atleast_3d(original), np.atleast_3d(decoded)
     parts = windows(original, 1 << 18)
@@ -93,24 +95,25 @@ def psnr(original: NDArray[Any], decoded: NDArray[Any], peak: float | None = Non
         >>> round(pcacompress.psnr(black, black + 1), 2)
         48.13
     """
-    planes, found, layout, kept = _comparable(original, decoded)
-    return distortion(ignoring(planes, kept), found).psnr(peak or layout.peak)
+    planes, found, layout, ignored = _comparable(original, decoded)
+    return distortion(ignoring(planes, ignored), found).psnr(peak or layout.peak)
 
 
 def ignoring(planes: NDArray[Any], mask: Mask | None) -> NDArray[Any]:
-    """The planes as an original whose samples under `mask` do not count."""
+    """Mask the planes of an original, so that the samples under `mask` are not measured."""
     return planes if mask is None else np.ma.MaskedArray(planes, mask)
 
 
 def _mask_of(planes: NDArray[Any]) -> Mask | None:
-    """Without loading `numpy.ma` for an array that has none."""
+    """The mask of a masked array, or None. It avoids importing `numpy.ma` for a plain array."""
     return np.ma.getmaskarray(planes) if hasattr(planes, "mask") else None
 
 
 def _comparable(
     original: NDArray[Any], decoded: NDArray[Any]
 ) -> tuple[NDArray[Any], NDArray[Any], Layout, Mask | None]:
-    """Both as (H, W, C), the original's layout, and those of its holes that need no measuring."""
+    """Both arrays as (H, W, C) planes, the original's layout, and a mask of the samples to
+    ignore."""
     _check_shapes(original, decoded)
     planes, found = _planes(original), _planes(decoded)
     mask = None if (own := _mask_of(original)) is None else _planes(own)
@@ -123,16 +126,18 @@ def _comparable(
 def unchanged_special(
     original: NDArray[Any], decoded: NDArray[Any], special: SpecialValues
 ) -> Mask | None:
-    """The holes of (H, W, C) planes that came back as they were, and those under a NumPy mask."""
+    """Which samples of (H, W, C) planes to leave out of a measurement: the special values that came
+    back unchanged, and any under a NumPy mask."""
     if not special:
         return None
     with np.errstate(invalid="ignore"):
         same = (original == decoded) | ((original != original) & (decoded != decoded))
-    return np.asarray(special.among(original) & same | (special.mask is not None and special.mask))
+    unchanged: Mask = special.among(original) & same
+    return unchanged if special.mask is None else unchanged | special.mask
 
 
 def _planes(pixels: NDArray[Any]) -> NDArray[Any]:
-    """A cube's bands go last, as `encode` takes them by default."""
+    """View an array as (H, W, C) planes, guessing a cube's axes in the same way as `encode`."""
     array = np.asarray(pixels)
     axes = usual_axes(array.shape)
     return Cube(array.shape, axes).planes(array) if axes else np.atleast_3d(array)
@@ -157,13 +162,14 @@ def ssim(original: NDArray[Any], decoded: NDArray[Any], peak: float | None = Non
         >>> round(pcacompress.ssim(ramp, ramp), 3)
         1.0
     """
-    planes, found, layout, kept = _comparable(original, decoded)
+    planes, found, layout, ignored = _comparable(original, decoded)
     kind = Kind.CUBE if usual_axes(original.shape) else Kind.PICTURE
-    return similarity(ignoring(planes, kept), found, peak or layout.peak, kind)
+    return similarity(ignoring(planes, ignored), found, peak or layout.peak, kind)
 
 
 def similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float, kind: Kind) -> float:
-    """`ssim` of (H, W, C) planes. Masked samples of `original` are filled alike in both."""
+    """The `ssim` of (H, W, C) planes. Where `original` is masked, both get the same smooth
+    values."""
     if (ignored := _mask_of(original)) is not None:
         original = filled(np.asarray(original), ignored)
         decoded = np.where(ignored, original, decoded)
@@ -182,7 +188,7 @@ def _similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float) -> f
     def strip_sum(runs: slice) -> float:
         own = slice(_SSIM_RUN * runs.start, _SSIM_RUN * runs.stop + 2 * radius)
         x, y = _luma(original[own], dtype) / peak, _luma(decoded[own], dtype) / peak
-        centre = np.median(x[::8, ::8])  # or a large offset would leave the variances no digits
+        centre = np.median(x[::8, ::8])  # subtracted, as a large offset would swamp the variances
         count = len(x) - 2 * radius
         padded = np.zeros((4, *padded_shape(count, columns, radius)), dtype)
         inside = padded[:, : len(x), :width]
@@ -191,13 +197,13 @@ def _similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float) -> f
         np.add(x * x, y * y, out=inside[2])
         mean_x, mean_y, squares, squared_error = blur(padded, radius)[:, :count, :columns]
         c1, c2 = _SSIM_STABILISERS
-        # Each factor is one less a ratio, so that a small error keeps its digits.
+        # Each factor is written as 1 minus a ratio, so that a small error is not rounded away.
         shift = np.square(mean_x - mean_y)
         brightness = 1 - shift / (np.square(mean_x + centre) + np.square(mean_y + centre) + c1)
         structure = 1 - (squared_error - shift) / (squares - mean_x**2 - mean_y**2 + c2)
         return float(np.vecdot(brightness, structure).sum(dtype=np.float64))
 
-    parts = strips(-(-rows // _SSIM_RUN), _SSIM_RUN * width, 1 << 16)
+    parts = strips(math.ceil(rows / _SSIM_RUN), _SSIM_RUN * width, 1 << 16)
     return float(sum(map_threads(strip_sum, parts)) / (rows * columns))
 
 

@@ -5,6 +5,8 @@ space and at six scales, it takes two norms each of three maps: structural dissi
 were added, and edges that were lost. This leaves out the terms whose weight is under 0.003.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -34,20 +36,24 @@ _WEIGHTS = {
 _CONES = np.array(
     [[0.30, 0.622, 0.078], [0.23, 0.692, 0.078], [0.24342269, 0.20476744, 0.55180987]], np.float32
 )
+"""Mixes linear RGB into the responses of the eye's three kinds of cone."""
 _BIAS = np.float32(0.0037930733)
 _OPPONENTS = np.array([[7, -7, 0], [0.5, 0.5, 0], [-0.5, -0.5, 1]], np.float32)
+"""Mixes the cube roots of those responses into the planes X, Y and B."""
 _OFFSETS = np.array([0.42, 0.01 - np.cbrt(_BIAS), 0.55], np.float32)
 _STABILISER = np.float32(0.0009)
-_RADIUS, _RUN = 4, 48
+_RADIUS = 4  # of the blur
+_RUN = 48  # each thread takes a multiple of this many rows
 _LEVELS = np.arange(256) / 255
-_LIGHT = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92)
-_LIGHT = _LIGHT.astype(np.float32)
+_LINEAR = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92)
+_LINEAR = _LINEAR.astype(np.float32)
+"""The linear light of each 8-bit sRGB level."""
 
 
 def ssimulacra2(original: Pixels, decoded: Pixels) -> float:
-    """For (H, W, 1 or 3) uint8. About 90 cannot be told from the original, and 70 is good.
+    """The score of (H, W, 1 or 3) uint8 pictures, or NaN if a side is under SMALLEST_SIDE.
 
-    NaN if a side is under SMALLEST_SIDE.
+    At about 90 the picture cannot be told from its original, and 70 is good.
     """
     if min(original.shape[:2]) < SMALLEST_SIDE:
         return float("nan")
@@ -59,7 +65,7 @@ def ssimulacra2(original: Pixels, decoded: Pixels) -> float:
         if min(pair[0].shape[:2]) < SMALLEST_SIDE:
             break
         pair = halved
-    total *= 0.95623826
+    total *= 0.95623826  # this and the two lines below are the measure's own fitted curve
     total = 2.32676564 * total - 0.02088452 * total**2 + 6.2484966e-05 * total**3
     return float(100 - 10 * total**0.62763365)
 
@@ -67,31 +73,31 @@ def ssimulacra2(original: Pixels, decoded: Pixels) -> float:
 def _one_scale(
     first: Pixels, second: Pixels, planes: list[int]
 ) -> tuple[NDArray[np.float64], tuple[Floats, Floats]]:
-    """(planes, 6) norms, and both pictures' cone responses at half the size."""
+    """The (planes, 6) norms at one scale, and both pictures' cone responses at half that size."""
     height, width = first.shape[:2]
-    halved = np.empty((2, 3, -(-height // 2), -(-width // 2)), np.float32)
+    halved = np.empty((2, 3, (height + 1) // 2, (width + 1) // 2), np.float32)
 
     def strip(runs: slice) -> NDArray[np.float64]:
         top, bottom = _RUN * runs.start, min(_RUN * runs.stop, height)
         above = min(top, _RADIUS)
         cones = [_cones(pixels[top - above : bottom + _RADIUS]) for pixels in (first, second)]
         for out, own in zip(halved, cones, strict=True):
-            out[:, top // 2 : -(-bottom // 2)] = _halve(own[:, above : above + bottom - top])
+            out[:, top // 2 : (bottom + 1) // 2] = _halve(own[:, above : above + bottom - top])
         xyb = zip(_xyb(cones[0], planes), _xyb(cones[1], planes), strict=True)
         return np.array([_sums(one, other, above, bottom - top) for one, other in xyb])
 
-    parts = strips(-(-height // _RUN), _RUN * width, 1 << 16)
+    parts = strips(math.ceil(height / _RUN), _RUN * width, 1 << 16)
     means = np.sum(map_threads(strip, parts), 0) / (height * width)
     means[:, 3:] **= 0.25
     return means, (halved[0].transpose(1, 2, 0), halved[1].transpose(1, 2, 0))
 
 
 def _cones(pixels: Pixels) -> Floats:
-    """(3, H, W) linear responses, from 8-bit pixels or from (H, W, 3) responses."""
+    """The (3, H, W) cone responses of 8-bit pixels. Floats are already (H, W, 3) responses."""
     if pixels.dtype != np.uint8:
         return pixels.transpose(2, 0, 1)
     mixing = _CONES if pixels.shape[2] == 3 else _CONES.sum(1, keepdims=True)
-    light = _LIGHT.take(pixels, mode="wrap").reshape(-1, pixels.shape[2])
+    light = _LINEAR.take(pixels, mode="wrap").reshape(-1, pixels.shape[2])
     cones = mixing @ light.T
     cones += _BIAS
     return np.asarray(cones.reshape(3, *pixels.shape[:2]))
@@ -105,6 +111,7 @@ def _halve(planes: Floats) -> Floats:
 
 
 def _xyb(cones: Floats, planes: list[int]) -> Floats:
+    """Convert (3, H, W) cone responses to the listed planes of XYB."""
     used = 3 if _B in planes else 2
     roots = np.log(cones[:used])  # Several times as quick as np.cbrt.
     np.exp(np.divide(roots, 3, out=roots), out=roots)
@@ -113,9 +120,11 @@ def _xyb(cones: Floats, planes: list[int]) -> Floats:
 
 
 def _sums(first: Floats, second: Floats, above: int, rows: int) -> list[float]:
-    """Of the three maps over some rows of one plane, and then of their fourth powers.
+    """Six sums over a strip of one plane: of each of the three maps, and then of their fourth
+    powers.
 
-    All that lies outside the plane counts as 0.
+    The strip starts `above` rows down and has `rows` rows. The rows around it are there only for
+    the blur, and whatever lies outside the picture counts as 0.
     """
     height, width = first.shape
     padded = np.zeros((4, *padded_shape(rows, width, _RADIUS)), np.float32)
@@ -126,7 +135,7 @@ def _sums(first: Floats, second: Floats, above: int, rows: int) -> list[float]:
     mean_first, mean_second, squares, squared_error = blur(padded, _RADIUS)[:, :rows, :width]
     shift = np.square(mean_first - mean_second)
     variances = squares - mean_first * mean_first - mean_second * mean_second + _STABILISER
-    # One less SSIM, written so that float32 does not lose a small error beside a large mean.
+    # This is 1 - SSIM, written so that float32 does not lose a small error beside a large mean.
     unlike = shift + (1 - shift) * (squared_error - shift) / variances
     own = slice(above, above + rows)
     edges = (1 + np.abs(second[own] - mean_second)) / (1 + np.abs(first[own] - mean_first)) - 1

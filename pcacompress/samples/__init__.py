@@ -1,1 +1,1 @@
-"""Arrays of samples: their layout, range, noise and holes, and the error between two."""
+"""Describe and analyse arrays of samples: their layout, range, special values and noise."""

@@ -1,4 +1,4 @@
-"""The axes of a cube, and its bands as planes."""
+"""Name the axes of a cube, and view the cube as (height, width, bands) planes."""
 
 import math
 from dataclasses import dataclass
@@ -9,25 +9,28 @@ from numpy.typing import NDArray
 
 MOST_AXES = 8
 MOST_CHANNELS = 4
+"""The most channels that a picture has: red, green, blue and alpha."""
 
 
 def usual_axes(shape: tuple[int, ...]) -> str | None:
-    """The likeliest axes of an array that names none, or None if it is a picture."""
+    """Guess the axes of an array that does not name them, or return None if it is a picture."""
     if len(shape) < 3 or (len(shape) == 3 and shape[2] <= MOST_CHANNELS):
         return None
     *_, first, second, last = shape
     if len(shape) > 3:
-        film = last <= MOST_CHANNELS and last < min(first, second)
-        return ("YXS" if film else "YX").rjust(len(shape), "Q")
-    return "YXQ" if first == second != last or 2 * last < min(first, second) else "QYX"
+        ends_in_colours = last <= MOST_CHANNELS and last < min(first, second)
+        return ("YXS" if ends_in_colours else "YX").rjust(len(shape), "Q")
+    has_bands_last = first == second != last or 2 * last < min(first, second)
+    return "YXQ" if has_bands_last else "QYX"
 
 
 @dataclass(frozen=True)
 class Cube:
-    """The shape of an array of planes, with a letter for each axis as tifffile has them.
+    """The shape of a cube, with a letter for each axis. The letters are those that tifffile uses.
 
-    Y and X are the rows and the columns, in that order. Every other axis counts towards the
-    *bands*, which are numbered in the array's own order. Q is an axis of unknown meaning.
+    Y and X are the rows and the columns, in that order. S is the colours, and Q is an axis of
+    unknown meaning. Each position along the axes other than Y and X is one *band*, and the bands
+    are numbered in the array's own order.
     """
 
     shape: tuple[int, ...]
@@ -50,7 +53,7 @@ class Cube:
         return bands_first.transpose(1, 2, 0)
 
     def array(self, planes: NDArray[Any]) -> NDArray[Any]:
-        """Undo `planes`, as a view."""
+        """Undo `planes`: a view of (H, W, bands) planes in the cube's own shape."""
         others = [
             size for size, axis in zip(self.shape, self.axes, strict=True) if axis not in "YX"
         ]

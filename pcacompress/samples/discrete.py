@@ -1,4 +1,8 @@
-"""Telling pictures whose values are names, which must not change at all, from measurements."""
+"""Recognise discrete pictures: label images, bilevel scans, and palette or pixel art.
+
+Their values are class numbers or palette entries, so even a small change would spoil them. The
+tests here look at a seeded sample of pixels and their four neighbours.
+"""
 
 import numpy as np
 
@@ -6,51 +10,63 @@ from pcacompress.samples.layout import Mask, Pixels, are_whole
 from pcacompress.samples.ranges import draw_places
 from pcacompress.samples.special import SpecialValues
 
-_GLANCED, _DRAWN = 1 << 9, 1 << 13
+_QUICK_PIXELS, _FULL_PIXELS = 1 << 9, 1 << 13
+"""How many pixels the quick first test looks at, and how many the full test does."""
 _FEW, _FEW_GREYS, _PALETTE = 16, 64, 256
-"""So few 8-bit greys may be classes in order of brightness, and cost little more when exact."""
+"""Limits on the number of distinct values. Any picture with up to _FEW is discrete. So are 8-bit
+greys with up to _FEW_GREYS: they may be classes in order of brightness, and cost little more when
+exact. _PALETTE is the size of a full palette."""
 _SPARSE = 4
 """A palette of greys uses less than one in this many of the levels that it spans."""
 _JUMP = 0.2
-"""Neighbouring names differ by over this share of their range; neighbouring measurements less."""
+"""Where neighbouring labels differ, they typically differ by more than this share of their range.
+Neighbouring measurements differ by less."""
 _FLAT, _LONE = 0.45, 0.05
-"""In a picture of regions, this share of neighbours are equal, and of the pixels on an edge, under
-this share differ from all their neighbours, as smoothed edges and noise do."""
+"""In a picture of flat regions, more than _FLAT of all neighbours are equal. Also, at most _LONE of
+the pixels on an edge differ from all their neighbours, as pixels do in noise and on smoothed
+edges."""
 _BEYOND_CHANCE = 2.5
-"""In noise, the share of equal neighbours times the median jump between the others is 0.27."""
+"""A threshold on the share of equal neighbours times the median jump between unequal ones. In
+noise, that product is 0.27."""
 
 
 def is_discrete(
     planes: Pixels, in_colour: bool, special: SpecialValues, hidden: Mask | None = None
 ) -> bool:
-    """Whether (H, W, C) planes are a label mask, a bilevel scan, or palette or pixel art.
+    """Whether (H, W, C) planes are a label image, a bilevel scan, or palette or pixel art.
 
-    With `in_colour`, a pixel's channels make one value; otherwise each band is a picture.
+    With `in_colour`, a pixel's channels together make one value. Otherwise each band is a picture.
+    Special values, and pixels where the (H, W) mask `hidden` is set, are ignored.
     """
-    if _is_clearly_continuous(_with_neighbours(planes, in_colour, special, hidden, _GLANCED)):
+    if _is_clearly_continuous(_with_neighbours(planes, in_colour, special, hidden, _QUICK_PIXELS)):
         return False
-    values = _with_neighbours(planes, in_colour, special, hidden, _DRAWN)
+    values = _with_neighbours(planes, in_colour, special, hidden, _FULL_PIXELS)
     bits = values.view(f"u{values.itemsize}").astype(np.uint64)
-    names = bits @ np.uint64(0x9E3779B97F4A7C15) ** np.arange(bits.shape[2], dtype=np.uint64)
-    count = len(np.unique_counts(names).counts)  # plain `unique` would import numpy.ma
-    equal = names[1:] == names[0]
+    # Hash each pixel's channels to one number.
+    keys = bits @ np.uint64(0x9E3779B97F4A7C15) ** np.arange(bits.shape[2], dtype=np.uint64)
+    count = len(np.unique_counts(keys).counts)  # plain `unique` would import numpy.ma
+    equal = keys[1:] == keys[0]
     if count <= _FEW or _is_regions(equal):
         return True
-    if (bits != bits[..., :1]).any():
+    if (bits != bits[..., :1]).any():  # it has colours other than grey
         return count <= _PALETTE
-    greys, is_palette = values[..., 0], count <= min(_PALETTE, names.shape[1] // _SPARSE)
+    greys, is_palette = values[..., 0], count <= min(_PALETTE, keys.shape[1] // _SPARSE)
     if not are_whole(greys):
         return is_palette
     levels = greys.astype(np.float64)
-    cut = levels.size // 200
+    cut = levels.size // 200  # leave out the highest and the lowest 0.5%
     span = np.ptp(np.sort(levels, None)[cut : levels.size - cut])
     is_few = greys.itemsize == 1 and count <= _FEW_GREYS
     return bool(is_few or (is_palette and span > _SPARSE * count) or _are_labels(levels))
 
 
 def _is_clearly_continuous(values: Pixels) -> bool:
-    """From a few (1 + neighbours, pixels, channels): whether there are more values than a palette
-    has, and neighbours are near each other but seldom equal. That settles most measurements."""
+    """A quick test that settles most measurements, on a few (1 + neighbours, pixels, channels)
+    values.
+
+    It passes if there are more distinct values than a palette has, and neighbours are close to each
+    other but seldom equal.
+    """
     levels = values[..., 0].astype(np.float64)
     if len(levels) == 1 or np.count_nonzero(np.diff(np.sort(levels, None))) <= _PALETTE:
         return False
@@ -63,28 +79,44 @@ def _is_clearly_continuous(values: Pixels) -> bool:
 def _with_neighbours(
     planes: Pixels, in_colour: bool, special: SpecialValues, hidden: Mask | None, count: int
 ) -> Pixels:
-    """(1 + neighbours, pixels, channels) at seeded places that show and have no holes around."""
+    """Draw `count` pixels with their neighbours, as (1 + neighbours, pixels, channels) values.
+
+    A pixel is dropped if it or any of its neighbours is hidden or special.
+    """
     height, width, channels = planes.shape
     rows, columns, bands = draw_places((height, width, 1 if in_colour else channels), count)
-    steps = [(0, 0)] + [(0, 1), (0, -1)] * (width > 1) + [(1, 0), (-1, 0)] * (height > 1)
+    steps = [(0, 0)]
+    if width > 1:
+        steps += [(0, 1), (0, -1)]
+    if height > 1:
+        steps += [(1, 0), (-1, 0)]
     downs, acrosses = np.array(steps).T[..., None]
     around = (rows + downs) % height, (columns + acrosses) % width
     places = around if in_colour else (around[0][..., None], around[1][..., None], bands[:, None])
     values = planes[places]
-    unwanted = special.among(values) | (special.mask is not None and special.mask[places])
-    spoilt = unwanted.any((0, 2)) | (hidden is not None and hidden[around].any(0))
-    return np.ascontiguousarray(values[:, ~spoilt])
+    is_special = special.among(values)
+    if special.mask is not None:
+        is_special |= special.mask[places]
+    dropped = np.asarray(is_special.any((0, 2)))
+    if hidden is not None:
+        dropped |= hidden[around].any(0)
+    return np.ascontiguousarray(values[:, ~dropped])
 
 
 def _is_regions(equal: Mask) -> bool:
-    """From (neighbours, pixels): which neighbours a pixel equals."""
+    """Whether the picture is made of flat regions with hard edges. The (neighbours, pixels) mask
+    says which of its neighbours each pixel equals."""
     edges, lone = np.count_nonzero(~equal.all(0)), np.count_nonzero(~equal.any(0))
     return bool(equal.size and equal.mean() > _FLAT and lone <= _LONE * edges)
 
 
 def _are_labels(levels: Pixels) -> bool:
-    """From (1 + neighbours, pixels) whole numbers: whether they are in no order, or are equal far
-    more often than noise would be. Background and saturation, which always are, do not count."""
+    """Whether (1 + neighbours, pixels) whole numbers behave like class numbers.
+
+    They do if neighbours jump about in no order, or are equal far more often than in noise. The
+    commonest and the highest value are left out of that count, because background and saturation
+    are flat in measurements too.
+    """
     jumps = np.abs(levels[1:] - levels[0])
     if not jumps.any():
         return False

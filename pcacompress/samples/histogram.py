@@ -1,4 +1,8 @@
-"""What the histogram of a few samples shows: values that stand out, and gaps between values."""
+"""Histograms of a sample of each band, and the unusually common values that they reveal.
+
+A *spike* is a value that is far more common than the values next to it, such as 0 in rainfall. It
+probably has a meaning of its own, so it is treated as a sentinel value and kept exactly.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -14,7 +18,9 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 _LEAST_ALONE, _LEAST_IN_A_BAND, _SHARE_OF_A_BAND = 1 << 15, (48, 256), 40
-"""How many samples are drawn from a picture of one band, and at least from each band of a cube."""
+"""How many samples are drawn. A picture of one band gives _LEAST_ALONE. Each band of a cube gives
+at least one in _SHARE_OF_A_BAND of its samples, but that minimum is kept within
+_LEAST_IN_A_BAND."""
 _SPIKE, _CHANCE = 3, 12
 """A spike has more than three times the count that its neighbours suggest, plus 12 for chance."""
 _STEEPEST = 6
@@ -22,7 +28,10 @@ _STEEPEST = 6
 _FAR = 8
 """A value beyond a gap this many times as wide as the gaps nearby is not a neighbour."""
 _MOST_SPIKES = 4
+"""A histogram with more spikes than this keeps only those that stand far above the rest."""
 _FEW_BANDS = 0.1
+"""A spike of the whole cube counts in every band if it is ordinary in at most this share of
+them."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +39,14 @@ class Histograms:
     """Several histograms end to end. Each entry is one value that occurs in one histogram."""
 
     rows: Indices
+    """The number of the histogram that each entry belongs to."""
     values: Floats
     """In rising order. Each histogram ends with NaN."""
     counts: Indices
 
     @classmethod
     def of_bands(cls, colour: Pixels, special: SpecialValues) -> "Histograms":
-        """One for each band of (H, W, C) planes, without the holes."""
+        """One histogram for each band of (H, W, C) planes, leaving out the special values."""
         height, width, bands = colour.shape
         least = int(np.clip(height * width // _SHARE_OF_A_BAND, *_LEAST_IN_A_BAND))
         count = max(sample_count(colour) // bands, least) if bands > 1 else _LEAST_ALONE
@@ -47,13 +57,15 @@ class Histograms:
 
     @classmethod
     def of_whole(cls, colour: Pixels, special: SpecialValues) -> "Histograms":
-        """One for all the bands together."""
+        """One histogram for all the bands together, leaving out the special values."""
         return cls._at(draw_places(colour.shape, sample_count(colour)), colour, special)
 
     @classmethod
     def _at(
         cls, places: tuple[Indices, ...], colour: Pixels, special: SpecialValues
     ) -> "Histograms":
+        """Make histograms of the samples at `places`, which index either (n,) or (n, bands) of
+        them."""
         drawn = colour[places]
         unwanted = special.at(colour, places) if special else np.zeros(drawn.shape, np.bool_)
         table = np.full((drawn[0].size, len(drawn) + 1), np.nan)
@@ -65,15 +77,15 @@ class Histograms:
         return cls(starts // table.shape[1], values[starts], np.diff(starts, append=len(values)))
 
     def expected(self, entries: Indices) -> Floats:
-        """The counts that their neighbours suggest, by carrying on the slope from either side.
+        """The count that each of these entries would have if it followed the slope of its
+        neighbours.
 
-        The peak of a Gaussian, Poisson or Laplace histogram is never higher than that.
+        Of the two sides, the one that gives more is used. The peak of a Gaussian, Poisson or
+        Laplace histogram is never higher than that.
         """
         around = entries + np.arange(-2, 3)[:, None]
-        values, counts = (
-            self.values.take(around, mode="wrap"),
-            self.counts.take(around, mode="wrap"),
-        )
+        values = self.values.take(around, mode="wrap")
+        counts = self.counts.take(around, mode="wrap")
         gaps = np.diff(values, axis=0)
         is_narrow = gaps <= _FAR * np.fmin.reduce(gaps)
         # Two values that lie apart from all others, such as -1 and -2, make no slope.
@@ -83,8 +95,7 @@ class Histograms:
         return np.asarray(np.where(is_near, nearest * slopes, 1).max(0))
 
     def spikes(self) -> dict[int, tuple[float, ...]]:
-        """For each histogram that has any, the values that are far more common than their
-        neighbours."""
+        """The values that are spikes, by the number of each histogram that has any."""
         entries = np.flatnonzero(self.counts > _CHANCE)
         entries = entries[self.counts[entries] > _SPIKE * self.expected(entries) + _CHANCE]
         entries = entries[self.counts[entries] > 2 * self._tallest_nearby(entries)]
@@ -93,20 +104,22 @@ class Histograms:
         return {row: values for row, own in groups if (values := self._outstanding(own))}
 
     def _tallest_nearby(self, spikes: Indices) -> Indices:
-        """The highest count near each, other spikes aside. Rescaled integers leave a comb, whose
-        teeth stand above the next values but not above each other."""
+        """The highest count near each spike, not counting other spikes.
+
+        Integers that were rescaled leave a comb. Its teeth stand above the very next values, but
+        not above the other teeth, and this shows that they are not real spikes.
+        """
         around = spikes + np.arange(-_FAR, _FAR + 1)[:, None]
-        values, counts = (
-            self.values.take(around, mode="wrap"),
-            self.counts.take(around, mode="wrap"),
-        )
+        values = self.values.take(around, mode="wrap")
+        counts = self.counts.take(around, mode="wrap")
         reach = _FAR * np.fmin.reduce(np.abs(np.diff(values, axis=0)))
         is_near = (np.abs(values - self.values[spikes]) <= reach) & ~np.isin(around, spikes)
         is_near &= self.rows.take(around, mode="wrap") == self.rows[spikes]
         return np.asarray((counts * is_near).max(0))
 
     def _outstanding(self, entries: Indices) -> tuple[float, ...]:
-        """Many spikes of a similar height are the steps of a coarse scale, and none is special."""
+        """The values of one histogram's spikes. Many spikes of a similar height are only the steps
+        of a coarse scale, so those are dropped."""
         counts = self.counts[entries]
         if len(entries) > _MOST_SPIKES:
             entries = entries[counts > _SPIKE * np.sort(counts)[-_MOST_SPIKES - 1]]
@@ -120,14 +133,15 @@ class Histograms:
         return found
 
     def without(self, special: SpecialValues) -> "Histograms":
-        """Without the values that are marks in every band."""
+        """These histograms without the sentinel values that all the bands share."""
         kept = ~np.isin(self.values, special.sentinels)
         return Histograms(self.rows[kept], self.values[kept], self.counts[kept])
 
     def bits_saved(self, steps: Floats) -> float:
-        """About how many bits a sample are saved by rounding to `steps`, one for each histogram.
+        """Estimate the bits per sample saved by rounding to `steps`, which has one for each
+        histogram.
 
-        It compares how often two samples are equal after rounding, and before. Values that are
+        It compares how often two samples are equal after rounding and before. Values that are
         already a step apart save nothing.
         """
         with np.errstate(all="ignore"):  # A step of 0 leaves the values as they are.
@@ -147,16 +161,17 @@ class Histograms:
 
     @property
     def _starts(self) -> Indices:
+        """The first entry of each histogram."""
         return np.flatnonzero(np.diff(self.rows, prepend=-1))
 
 
 def with_common_values(
     colour: Pixels, special: SpecialValues, by_band: Histograms
 ) -> SpecialValues:
-    """The holes of (H, W, C) planes, and the values that are far more common than their
-    neighbours, such as 0 in rainfall.
+    """Add the spikes of (H, W, C) planes to their special values, as sentinel values.
 
-    A value that stands out in the whole counts in each band, except where it is ordinary.
+    `by_band` is from `Histograms.of_bands`. A spike in the histogram of the whole cube counts in
+    each band too, except in bands where that value is ordinary.
     """
     sentinels, band_sentinels = list(special.sentinels), by_band.spikes()
     whole = by_band if colour.shape[2] == 1 else Histograms.of_whole(colour, special)

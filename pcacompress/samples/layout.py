@@ -1,4 +1,4 @@
-"""The size, type and value range of a picture's planes: all that a codec is told."""
+"""The size, type and value range of a picture's planes, and the limits on their size."""
 
 import math
 from collections.abc import Sequence
@@ -20,19 +20,21 @@ Mask = NDArray[np.bool_]
 DTYPES = tuple(
     np.dtype(code) for code in ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8")
 )
-# Within these, float64 arithmetic holds every integer level and every sum of squares.
+# Within these magnitudes, float64 holds every integer exactly and can hold every sum of squares.
 LARGEST_INTEGER = 2**32
 SMALLEST_FLOAT, LARGEST_FLOAT = 1e-100, 1e100
 MOST_BANDS = 1_000_000
-_FLATTEST_SHOWN = 64  # levels
+_FLATTEST_SHOWN = 64
+"""A figure stretches the contrast of an 8-bit picture only if it spans at most this many levels."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """(height, width, channels) planes of `dtype` with values from `low` to `high`, holes aside.
+    """Describes (height, width, channels) planes of `dtype`, with values from `low` to `high`.
 
-    `channels` is 1 or 3, or a cube's number of bands. uint8 always counts as 0 to 255; any other
-    type has the range that its data really uses, so `low` may equal `high`.
+    `channels` is 1 or 3, or a cube's number of bands. The range leaves out special values. For
+    uint8 it is always 0 to 255. For any other type it is the range that the data really uses, so
+    `low` may equal `high`.
     """
 
     height: int
@@ -46,7 +48,7 @@ class Layout:
 
     @classmethod
     def of(cls, colour: Pixels) -> "Layout":
-        """Describe (H, W, C) planes that have no holes, by their whole range."""
+        """Describe (H, W, C) planes that have no special values, without a percentile range."""
         height, width, channels = colour.shape
         if colour.dtype == np.uint8:
             return cls(height, width, channels, colour.dtype)
@@ -58,17 +60,17 @@ class Layout:
 
     @property
     def array_shape(self) -> tuple[int, ...]:
-        """Of the array that the planes came from, without any alpha."""
+        """The shape of the array that the planes came from, without any alpha."""
         return self.cube.shape if self.cube else self.shape[: 2 if self.channels == 1 else 3]
 
     @property
     def axes(self) -> str:
-        """A letter for each axis of that array."""
+        """A letter for each axis of `array_shape`; see `Cube`."""
         return self.cube.axes if self.cube else "YXS"[: len(self.array_shape)]
 
     @property
     def kind(self) -> Kind:
-        """A stack of one band counts as a grey picture."""
+        """Whether it is a cube or a picture. A cube of one band counts as a grey picture."""
         return Kind.CUBE if self.cube and self.channels > 1 else Kind.PICTURE
 
     @property
@@ -78,25 +80,23 @@ class Layout:
 
     @property
     def black(self) -> float:
-        """The bottom of the ordinary range."""
+        """The bottom of the percentile range."""
         return self.percentile_range[0] if self.percentile_range else self.low
 
     @property
     def peak(self) -> float:
-        """The peak of PSNR and SSIM: 255 for uint8, and otherwise the ordinary span."""
+        """The peak value for PSNR and SSIM: 255 for uint8, and otherwise `percentile_span`."""
         return 255.0 if self.dtype == np.uint8 else self.percentile_span
 
     @property
     def percentile_span(self) -> float:
-        """The width of the ordinary range: the scale of quality and of a bound in percent."""
-        return (
-            self.percentile_range[1] - self.percentile_range[0]
-            if self.percentile_range
-            else self.span
-        )
+        """The width of the percentile range. A quality and a bound in percent are scaled by it."""
+        if not self.percentile_range:
+            return self.span
+        return self.percentile_range[1] - self.percentile_range[0]
 
     def as_shown(self) -> "Layout":
-        """With the range of a figure, which stretches an 8-bit picture only if it is very flat."""
+        """The layout with the range that a figure should show from black to white."""
         is_plain_to_see = self.dtype == np.uint8 and self.percentile_span > _FLATTEST_SHOWN
         return replace(self, percentile_range=None) if is_plain_to_see else self
 
@@ -107,18 +107,18 @@ class Layout:
         return replace(self, height=height, width=width, cube=self.cube and Cube(shape, self.axes))
 
     def empty(self) -> Pixels:
-        """Unfilled planes, which lie in memory as the array that `decode` returns does."""
+        """Allocate (H, W, C) planes, in the memory order of the array that `decode` returns."""
         if self.cube and not self.cube.axes.startswith("YX"):
             return np.empty((self.channels, self.height, self.width), self.dtype).transpose(1, 2, 0)
         return np.empty(self.shape, self.dtype)
 
     def bits_per_pixel(self, size: int) -> float:
-        """Of a file of `size` bytes."""
+        """The bits per pixel of a file of `size` bytes."""
         return 8 * size / (self.height * self.width)
 
 
 def are_whole(values: Pixels) -> bool:
-    """Whether they are integers, or counts that were stored as floats."""
+    """Whether all the values are whole numbers, even if their type is a float."""
     if values.dtype.kind != "f":
         return True
     with np.errstate(invalid="ignore"):
@@ -128,7 +128,8 @@ def are_whole(values: Pixels) -> bool:
 
 
 def range_fault(dtype: np.dtype[Any], low: float, high: float) -> str | None:
-    """What keeps `low` to `high` from being the range of `dtype` planes, if anything."""
+    """Words for why planes of `dtype` cannot have the range `low` to `high`, or None if they
+    can."""
     if np.isnan([low, high]).any():
         return "NaN (not a number)"
     magnitude = max(abs(low), abs(high))
@@ -145,12 +146,12 @@ def range_fault(dtype: np.dtype[Any], low: float, high: float) -> str | None:
 
 
 def check_pixel_limit(width: int, height: int, max_pixels: int | None) -> None:
-    """Refuse a picture's size as a header declares it, before anything is allocated for it."""
+    """Refuse a picture that is over the limit. Call this before allocating anything for it."""
     _check_limit(f"{width}x{height}", width * height, "pixels", max_pixels or DEFAULT_MAX_PIXELS)
 
 
 def check_sample_limit(cube: Cube, max_pixels: int | None) -> None:
-    """The same for a cube, in which every band's samples count."""
+    """Refuse a cube that is over the limit, counting the samples of every band."""
     height, width, bands = cube.planes_shape
     if bands > MOST_BANDS:
         raise LimitError(f"it has {bands:,} bands, and an archive holds at most {MOST_BANDS:,}")
@@ -159,13 +160,16 @@ def check_sample_limit(cube: Cube, max_pixels: int | None) -> None:
 
 
 def samples_allowed(max_pixels: int | None, file_size: int, ratio: int) -> int:
-    """The limit for data that is never all in memory. It grows with the file, so that a large
-    file is taken, and a small one that claims to be huge is not."""
+    """The limit on samples for data that is never all in memory.
+
+    By default it grows to `ratio` samples for each byte of the file. So a large file is accepted,
+    but a small one that claims to be huge is not.
+    """
     return max_pixels or max(DEFAULT_MAX_SAMPLES, ratio * file_size)
 
 
 def check_total_limit(shapes: Sequence[tuple[int, ...]], max_pixels: int | None) -> None:
-    """The same for all the arrays of a file together."""
+    """Refuse a file whose arrays, of these shapes, are over the limit together."""
     count = sum(map(math.prod, shapes))
     what = f"the sum of its {len(shapes):,} arrays" if len(shapes) > 1 else "its array"
     _check_limit(what, count, "samples", max_pixels or DEFAULT_MAX_SAMPLES)

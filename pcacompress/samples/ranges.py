@@ -1,4 +1,4 @@
-"""The ordinary range of a picture, and the no-data marks and extreme values that lie outside it."""
+"""Find a picture's range and percentile range, and the special values that lie outside them."""
 
 import math
 from dataclasses import replace
@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.samples.eight_bit_range import eight_bit_range
 from pcacompress.samples.layout import (
     LARGEST_FLOAT,
     LARGEST_INTEGER,
@@ -17,19 +16,21 @@ from pcacompress.samples.layout import (
     Mask,
     Pixels,
 )
-from pcacompress.samples.percentiles import Sorted, middle
+from pcacompress.samples.percentiles import Sorted, eight_bit_range, trimmed_range
 from pcacompress.samples.special import SpecialValues, Window
 from pcacompress.system.threads import map_threads, strips
 
 _LEAST_DRAWN, _MOST_DRAWN, _DRAWN_SHARE = 1 << 14, 1 << 16, 64
-"""Percentiles are taken over one sample in 64, within these limits."""
+"""Percentiles are estimated from one sample in _DRAWN_SHARE, but the count stays within these
+limits."""
 _PERCENTILE_TAIL, _BODY = 0.01, 0.05
-"""The share that is cut from each end for the ordinary range, and for the body of the values."""
+"""The shares cut from each end for the percentile range, and for the *body* of the values."""
 _FENCE = 16
-"""An extreme value lies more than this many widths of the body beyond the body."""
+"""An outlier lies more than this many widths of the body beyond the body."""
 _SENTINEL_SHARE, _SENTINEL_GAP, _SENTINEL_AMONG = 0.005, 0.05, 64
-"""An untagged mark is a lowest or highest value with this share of the samples, and this share
-of the range between it and the others, which must be at least this many."""
+"""The lowest or the highest value is taken for an undeclared sentinel if three things hold. It has
+_SENTINEL_SHARE of the samples, it lies _SENTINEL_GAP of the others' range away from them, and those
+others have at least _SENTINEL_AMONG distinct values."""
 _MOST_SENTINELS = 4
 
 
@@ -39,9 +40,10 @@ def survey(
     mask: Mask | None = None,
     hidden: Mask | None = None,
 ) -> tuple[Layout, SpecialValues]:
-    """Describe (H, W, C) planes, and find their holes.
+    """Describe (H, W, C) planes, and find their special values.
 
-    `mask` (H, W, C) and `nodata` name holes outright. `hidden` (H, W) pixels set no scale.
+    Samples that equal `nodata`, or where the (H, W, C) `mask` is set, are always special. Pixels
+    where the (H, W) mask `hidden` is set do not count towards the percentile range.
     """
     (height, width, channels), dtype = colour.shape, colour.dtype
     whole = Layout(height, width, channels, dtype)
@@ -57,7 +59,7 @@ def survey(
     low, high, outside = _extent(colour, special)
     if 0 < max(-low, high) < SMALLEST_FLOAT:  # too small to square, so all are kept as they are
         return replace(whole, high=0), replace(special, fences=(0, 0))
-    percentile_range = middle(values, _PERCENTILE_TAIL)
+    percentile_range = trimmed_range(values, _PERCENTILE_TAIL)
     layout = replace(
         whole,
         low=low,
@@ -68,7 +70,7 @@ def survey(
 
 
 def limits_of(dtype: np.dtype[Any]) -> tuple[float, float]:
-    """What the codecs' arithmetic can take of a type."""
+    """The lowest and the highest value of a type that the methods' arithmetic can handle."""
     if dtype.kind == "f":
         largest = min(float(np.finfo(dtype).max), LARGEST_FLOAT)
         return -largest, largest
@@ -76,22 +78,25 @@ def limits_of(dtype: np.dtype[Any]) -> tuple[float, float]:
 
 
 def spread_places(count: int) -> NDArray[np.float64]:
-    """(2, count) shares of a height and a width. A Fibonacci lattice errs far less than chance."""
+    """(2, count) evenly spread places, as shares of a height and of a width.
+
+    They form a Fibonacci lattice, which gives far better estimates than random places do.
+    """
     return np.asarray((np.arange(count) + 0.5) * np.array([[1 / count], [0.618034]]) % 1)
 
 
 @lru_cache(16)
 def draw_places(shape: tuple[int, ...], count: int) -> tuple[NDArray[np.intp], ...]:
-    """Seeded random indices into an array, in its own order; all of them if it is small.
+    """Draw `count` seeded random places in an array, or all its places if it has no more.
 
-    They are shared between callers, and so are read-only.
+    The result has an array of indices for each axis, in C order. It is cached and shared between
+    callers, so it is read-only.
     """
     size = math.prod(shape)
     places = np.arange(min(size, count))
-    if size > count:  # one from each of equal runs, which errs less than a free draw
-        places = ((places + np.random.default_rng(0).random(count)) * (size / count)).astype(
-            np.intp
-        )
+    if size > count:  # one place from each of `count` equal runs, which errs less than a free draw
+        offsets = np.random.default_rng(0).random(count)
+        places = ((places + offsets) * (size / count)).astype(np.intp)
     indices = tuple(map(np.array, np.unravel_index(np.minimum(places, size - 1), shape)))
     for along in indices:
         along.flags.writeable = False
@@ -105,6 +110,7 @@ def sample_count(colour: Pixels) -> int:
 
 
 def _draw(colour: Pixels, special: SpecialValues, hidden: Mask | None) -> Sorted:
+    """A sorted sample of the values that are neither special nor hidden."""
     places = draw_places(colour.shape, sample_count(colour))
     values = colour[places]
     unwanted = special.among(values)
@@ -112,12 +118,13 @@ def _draw(colour: Pixels, special: SpecialValues, hidden: Mask | None) -> Sorted
         unwanted |= special.mask[places]
     if hidden is not None:
         unwanted |= hidden[places[:2]]
-    return np.sort(values[~unwanted], kind="stable" if colour.itemsize < 3 else None).astype(
-        np.float64
-    )
+    # For narrow integers, NumPy's stable sort is a quick radix sort.
+    ordered = np.sort(values[~unwanted], kind="stable" if colour.itemsize < 3 else None)
+    return ordered.astype(np.float64)
 
 
 def _without_sentinels(values: Sorted) -> tuple[Sorted, list[float]]:
+    """Split sorted values into the ordinary ones, and a list of undeclared sentinel values."""
     sentinels: list[float] = []
     while len(sentinels) < _MOST_SENTINELS and (sentinel := _sentinel(values)) is not None:
         sentinels.append(sentinel)
@@ -126,37 +133,39 @@ def _without_sentinels(values: Sorted) -> tuple[Sorted, list[float]]:
 
 
 def _sentinel(values: Sorted) -> float | None:
-    """The outermost untagged mark, if there is one."""
+    """The lowest or the highest value, if it looks like an undeclared sentinel."""
     if len(values) <= _SENTINEL_AMONG:
         return None
     common = max(int(_SENTINEL_SHARE * len(values)), 1)
     lowest, highest = _fences(values, values.dtype)
     for ordered in values, values[::-1]:
         if ordered[0] == ordered[1] and not lowest <= ordered[0] <= highest:
-            return float(ordered[0])  # An extreme value that repeats is no part of a tail.
+            return float(ordered[0])  # An outlier that repeats exactly is not there by chance.
         if ordered[0] == ordered[common]:
             rest = values[values != ordered[0]]
             if np.count_nonzero(np.diff(rest)) >= _SENTINEL_AMONG:
-                low, high = middle(rest, _PERCENTILE_TAIL) or (0, 0)
+                low, high = trimmed_range(rest, _PERCENTILE_TAIL) or (0, 0)
                 if np.abs(rest[[0, -1]] - ordered[0]).min() > _SENTINEL_GAP * (high - low):
                     return float(ordered[0])
     return None
 
 
 def _fences(values: Sorted, dtype: np.dtype[Any]) -> tuple[float, float]:
+    """The lowest and the highest value that would not count as an outlier."""
     lowest, highest = limits_of(dtype)
-    if (body := middle(values, _BODY)) is None:
+    if (body := trimmed_range(values, _BODY)) is None:
         return lowest, highest
     reach = _FENCE * (body[1] - body[0])
     return max(body[0] - reach, lowest), min(body[1] + reach, highest)
 
 
 def _extent(colour: Pixels, special: SpecialValues) -> tuple[float, float, bool]:
-    """The lowest and the highest value that is no hole, and whether any is beyond the fences."""
+    """The lowest and the highest value that is not special, and whether any is beyond the
+    fences."""
     assert special.fences
     lowest, highest = special.fences
 
-    def of(window: Window) -> tuple[float, float, bool]:
+    def of_window(window: Window) -> tuple[float, float, bool]:
         values = colour[window]
         with np.errstate(invalid="ignore"):
             low, high = float(values.min()), float(values.max())
@@ -166,7 +175,7 @@ def _extent(colour: Pixels, special: SpecialValues) -> tuple[float, float, bool]
             low, high = (values.min(), values.max()) if values.size else (math.inf, -math.inf)
         return float(low), float(high), outside
 
-    lows, highs, outside = zip(*map_threads(of, windows(colour)), strict=True)
+    lows, highs, outside = zip(*map_threads(of_window, windows(colour)), strict=True)
     return (min(lows), max(highs), any(outside)) if min(lows) < math.inf else (0, 0, any(outside))
 
 

@@ -1,4 +1,7 @@
-"""The values that could stand for missing data, where nothing says which one does."""
+"""Find every value that might stand for missing data, when nothing says which one does.
+
+The Zarr codec needs this, because it never sees an array's attributes.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -14,15 +17,16 @@ _CUSTOMARY = (
     *(0, 1, 255, 32766, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1),
     *(nines + fraction for nines in _NINES for fraction in (0, 0.9, 0.99, 0.999)),
 )
-"""Each counts with either sign."""
+"""Values that people often use for missing data. Each counts with either sign."""
 _EMPTY_RANGE = 1, 0
+"""Fences that nothing lies between, which make every sample special."""
 
 
 def with_sentinels(colour: Pixels, special: SpecialValues, fill_value: float) -> SpecialValues:
-    """The holes of (H, W, C) planes, and every value that could be a sentinel.
+    """Add every value that could be a sentinel to the special values of (H, W, C) planes.
 
-    Those are `fill_value`, common values, customary ones such as -9999, and whatever is not
-    strictly inside the range of the rest. The last covers any sentinel outside the real data.
+    That means `fill_value`, unusually common values, customary ones such as -9999, and the lowest
+    and the highest of the rest. Those last two cover any sentinel that lies outside the real data.
     """
     special = with_common_values(colour, special, Histograms.of_bands(colour, special))
     candidates = _held(np.array([*_CUSTOMARY, *np.negative(_CUSTOMARY), fill_value]), colour.dtype)
@@ -43,7 +47,7 @@ def with_sentinels(colour: Pixels, special: SpecialValues, fill_value: float) ->
 
 
 def _held(values: Pixels, dtype: np.dtype[Any]) -> Pixels:
-    """Those of the values that the type can hold, as it holds them."""
+    """Convert the values to `dtype`. For an integer type, drop those that it cannot hold."""
     with np.errstate(all="ignore"):
         held = values.astype(dtype)
     return held if dtype.kind == "f" else held[held == values]

@@ -1,4 +1,4 @@
-"""Rounding samples to a fixed grid, whose points can then be stored exactly."""
+"""Round samples to a grid within an error bound, so that the result can be coded exactly."""
 
 import math
 from collections.abc import Callable
@@ -13,16 +13,19 @@ from pcacompress.samples.special import SpecialValues, Window
 from pcacompress.system.threads import map_threads
 
 TIGHTEST_FOR_TABLES = 9e-5
-"""Under a tighter relative bound, floats take more values than a table of them could hold."""
+"""Under a tighter relative bound than this, floats have too many grid points to list in a table."""
 _TIGHTEST_FOR_INTEGERS = 1e-5
-"""A tighter relative bound would take millions of levels, and leaves integers as they are."""
+"""Under a tighter relative bound than this, integers are left as they are, because their grid would
+have millions of points."""
 
 
 def snapped(colour: Pixels, bound: float, special: SpecialValues) -> tuple[Pixels, Mask]:
-    """(H, W, C) planes on a uniform grid, and which samples had to stay off it.
+    """Round (H, W, C) planes to a uniform grid. Also return a mask of the samples left off the
+    grid.
 
-    No sample moves further than `bound`, however often this is repeated: the cells depend only on
-    the bound, and a sample never leaves its cell. Holes stay, and no sample becomes one.
+    No sample moves further than `bound`, however often this is repeated, because the grid's cells
+    depend only on the bound and a sample never leaves its cell. Special values do not move, and no
+    other sample becomes one.
     """
     is_float = colour.dtype.kind == "f"
     step = 2 * bound * (1 - 2.0**-8) if is_float else 2 * np.floor(bound) + 1
@@ -38,7 +41,7 @@ def snapped(colour: Pixels, bound: float, special: SpecialValues) -> tuple[Pixel
         centres = (cells * step + 0.0).astype(colour.dtype)
         movable, is_taken = is_near(centres) & ~special.find(colour), special.find(centres)
         to_centre = movable & ~is_taken
-        # Where a cell's centre is a hole, the middle of the sample's half of the cell will do.
+        # If a cell's centre is a special value, go to the middle of the sample's half of the cell.
         quarter = step / 4 if is_float else np.rint(step / 4)
         halves = (cells * step + np.sign(values - centres) * quarter).astype(colour.dtype)
         to_half = movable & is_taken & is_near(halves) & ~special.find(halves)
@@ -49,9 +52,10 @@ def snapped(colour: Pixels, bound: float, special: SpecialValues) -> tuple[Pixel
 def snapped_relative(
     colour: Pixels, layout: Layout, special: SpecialValues, share: float
 ) -> tuple[Pixels, float]:
-    """(H, W, C) planes on a geometric grid, and the furthest that any sample has moved.
+    """Round (H, W, C) planes to a geometric grid. Also return the furthest that any sample moved.
 
-    Each moves by less than `share` of its own value. Holes stay, and no sample becomes one.
+    Each sample moves by less than `share` of its own value. Special values do not move, and no
+    other sample becomes one.
     """
     share *= 1 - 2.0**-40  # so that the bound holds however someone rounds in checking it
     on_grid = _float_grid(colour.dtype, share) if colour.dtype.kind == "f" else _integer_grid(share)
@@ -72,7 +76,7 @@ def snapped_relative(
         return float(np.where(fits, errors, 0).max())
 
     furthest = max(map_threads(snap, windows(colour, 1 << 17)))
-    return result, furthest and math.nextafter(furthest, math.inf)
+    return result, math.nextafter(furthest, math.inf) if furthest else 0.0
 
 
 def _float_grid(dtype: np.dtype[Any], share: float) -> Callable[[Pixels], Pixels]:
@@ -88,14 +92,17 @@ def _float_grid(dtype: np.dtype[Any], share: float) -> Callable[[Pixels], Pixels
 
 
 def _with_fewer_bits(bits: int, sizes: Pixels) -> Pixels:
-    """Rounded to this many significant bits, which moves them by at most 2**-bits of themselves."""
+    """Round to this many significant bits, which changes a value by at most 2**-bits of itself."""
     fractions, exponents = np.frexp(sizes)
     return np.asarray(np.ldexp(np.rint(np.ldexp(fractions, bits)), exponents - bits))
 
 
 def _integer_grid(share: float) -> Callable[[Pixels], Pixels]:
-    """The same for whole numbers. Each cell starts where the one before ends, and is as wide as
-    the bound allows."""
+    """A function from whole magnitudes to their grid points, or to NaN for those that must not
+    move.
+
+    Each cell starts where the one before it ends, and is as wide as the bound allows.
+    """
     if share < _TIGHTEST_FOR_INTEGERS:
         return lambda sizes: sizes
     starts, points = [math.ceil(1 / share)], []

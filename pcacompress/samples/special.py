@@ -1,4 +1,8 @@
-"""Holes: the samples that are stored exactly and apart, so that no codec has to meet them."""
+"""Special values: the samples that are stored exactly, apart from those that a method codes.
+
+They are no-data (NaN, a declared value or masked samples), sentinel values and outliers. Keeping
+them apart preserves their meaning, and stops them from stretching the range of the other samples.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,29 +19,31 @@ EVERYTHING: Window = (slice(None), slice(None), slice(None))
 
 @dataclass(frozen=True, eq=False)
 class SpecialValues:
-    """A rule that picks them out. A mask of a whole cube would take half its memory again."""
+    """A rule that says which samples are special. It is a rule and not a mask, because a mask of a
+    16-bit cube would take half as much memory again."""
 
     fences: tuple[float, float] | None = None
-    """A sample that does not lie between these is a hole, as NaN never does."""
+    """A sample that is not between these two values, inclusive, is special. That includes NaN."""
     sentinels: tuple[float, ...] = ()
     """Values with a meaning of their own, such as no data, or no rain."""
     mask: Mask | None = None
-    """(H, W, C), from a masked array."""
+    """(H, W, C), set where a sample is special whatever its value, as in a masked array."""
     band_sentinels: Mapping[int, tuple[float, ...]] = field(default_factory=dict)
-    """Values that are marks in one band only, by the band's number."""
+    """Sentinel values that apply to only one band, by that band's number."""
 
     def __bool__(self) -> bool:
         return bool(self.fences or self.sentinels or self.band_sentinels) or self.mask is not None
 
     def find(self, colour: Pixels, window: Window = EVERYTHING) -> Mask:
-        """Which samples in a window of the (H, W, C) planes are holes."""
+        """Which samples are special, in a window of the (H, W, C) planes."""
         found = self.in_bands(colour[window], range(colour.shape[2])[window[2]])
         if self.mask is not None:
             found |= self.mask[window]
         return found
 
     def in_bands(self, planes: Pixels, bands: range) -> Mask:
-        """Which samples of (h, w, len(bands)) planes are holes by their value and their band."""
+        """Which samples of (h, w, len(bands)) planes are special by their value. It ignores
+        `mask`."""
         found = self.among(planes)
         for place, band in enumerate(bands if self.band_sentinels else ()):
             if sentinels := self.band_sentinels.get(band):
@@ -45,16 +51,18 @@ class SpecialValues:
         return found
 
     def at(self, colour: Pixels, places: tuple[Pixels, ...]) -> Mask:
-        """Which samples at some rows, columns and bands of the (H, W, C) planes are holes."""
+        """Which of `colour[places]` are special. `places` has arrays of rows, columns and bands."""
         values = colour[places]
-        found = self.among(values) | (self.mask is not None and self.mask[places])
+        found = self.among(values)
+        if self.mask is not None:
+            found |= self.mask[places]
         for band, sentinels in self.band_sentinels.items():
             if (is_own := places[2] == band).any():
                 found |= is_own & SpecialValues(sentinels=sentinels).among(values)
         return found
 
     def among(self, values: Pixels) -> Mask:
-        """Which of some samples, of any shape, would be holes in every band."""
+        """Which values, in an array of any shape, would be special wherever they lay."""
         found = np.zeros_like(values, np.bool_)
         with np.errstate(invalid="ignore"):  # a signalling NaN
             if self.fences:

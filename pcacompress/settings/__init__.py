@@ -1,1 +1,4 @@
-"""What a caller may ask for. It loads without NumPy, so that `--help` is quick."""
+"""The options and the tables of methods and formats.
+
+Nothing here imports NumPy, so that `--help` is quick.
+"""

@@ -1,4 +1,4 @@
-"""Error bounds as people type them. This module loads without NumPy."""
+"""Parse error bounds as people type them, such as 2, 0.5%, "noise" or 0,2,2."""
 
 import math
 import re
@@ -16,7 +16,7 @@ _EXAMPLES = "an error bound such as 2, 1e-3, 0.5% or noise, or a list such as 0,
 
 @dataclass(frozen=True)
 class Amount:
-    """In the data's own units or, if `is_share`, a share of its percentile range."""
+    """One bound, in the data's own units. If `is_share`, it is a share of the percentile range."""
 
     value: float
     is_share: bool = False
@@ -27,12 +27,13 @@ class Amount:
 
 @dataclass(frozen=True)
 class ErrorBound:
-    """One amount for all the bands, one for each, or none if the noise sets them."""
+    """A parsed `max_error`. It has one amount for all the bands, one for each band, or no amounts
+    if the noise is to set them."""
 
     amounts: tuple[Amount, ...] = ()
     per_band: bool = False
     decimal_comma: str | None = None
-    """The text, if it was like "0,5", which could also be a list for two bands."""
+    """The text as it was typed, if it was like "0,5". That could also be a list for two bands."""
 
     def __str__(self) -> str:
         return ", ".join(map(str, self.amounts)) or "noise"
@@ -43,13 +44,13 @@ class ErrorBound:
 
     @property
     def is_absolute(self) -> bool:
-        """Whether it depends on the data's units, which 0, a percentage and "noise" do not."""
+        """Whether the bound depends on the data's units. 0, a percentage and "noise" do not."""
         return any(amount.value and not amount.is_share for amount in self.amounts)
 
     def for_bands(self, count: int, has_alpha: bool = False) -> tuple[Amount, ...]:
-        """One amount for each of `count` bands. A list may end with one for alpha, which is
-        always exact."""
-        lengths = count, count + has_alpha
+        """One amount for each of `count` bands. A list may have one more entry, for alpha. That
+        entry is ignored, since alpha is always exact."""
+        lengths = (count, count + 1) if has_alpha else (count,)
         if self.decimal_comma and 2 in lengths:
             text = self.decimal_comma
             raise OptionError(
@@ -72,7 +73,7 @@ class _Array(Protocol):
 
 
 MaxError: TypeAlias = float | str | Sequence[float | str] | _Array | ErrorBound
-"""What `error_bound` reads."""
+"""Every form of `max_error` that `error_bound` accepts."""
 
 
 def error_bound(value: object) -> ErrorBound:
@@ -82,9 +83,9 @@ def error_bound(value: object) -> ErrorBound:
     if isinstance(value, _Array):
         value = value.tolist()
     if isinstance(value, str):
-        return _typed_bound(value)
+        return _parse_text(value)
     if isinstance(value, Sequence) and not isinstance(value, bytes) and value:
-        return _listed(value)
+        return _per_band(value)
     return ErrorBound((_amount(value, _EXAMPLES),))
 
 
@@ -97,7 +98,7 @@ def relative_bound(value: object) -> float:
     return amount.value
 
 
-def _typed_bound(typed: str) -> ErrorBound:
+def _parse_text(typed: str) -> ErrorBound:
     text = plain(typed)
     if text == "noise":
         return ErrorBound()
@@ -108,30 +109,30 @@ def _typed_bound(typed: str) -> ErrorBound:
         )
     if text[0] + text[-1] in ("[]", "()"):
         text = text[1:-1]
-    # Those who write decimal commas put semicolons, or at least spaces, between the numbers.
+    # People who write decimal commas put semicolons, or at least spaces, between the numbers.
     if ";" in text:
-        return _listed(text.split(";"))
+        return _per_band(text.split(";"))
     if ", " in text and re.search(r"\d,\d", text):
         raise OptionError(
             f"the commas in {typed!r} are ambiguous; use decimal points, or put ; between bounds"
         )
-    return _listed(text.split(","))
+    return _per_band(text.split(","))
 
 
-def _listed(values: Iterable[object]) -> ErrorBound:
+def _per_band(values: Iterable[object]) -> ErrorBound:
     amounts = (_amount(value, "a band's error bound such as 0, 2 or 0.5%") for value in values)
     return ErrorBound(tuple(amounts), per_band=True)
 
 
 def _amount(value: object, expected: str) -> Amount:
+    """Parse one number or percentage. `expected` describes a valid one, for the error message."""
     if isinstance(value, Real) and not isinstance(value, bool):
         amount = Amount(float(value))
     elif isinstance(value, str) and (match := _NUMBER.fullmatch(plain(value))):
-        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", match[1]):  # its two readings differ a thousandfold
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", match[1]):  # "1,000" could mean 1 or 1000
             raise OptionError(f"the comma in {value!r} is ambiguous; use a point, or leave it out")
-        amount = Amount(
-            float(match[1].replace(",", ".")) / (100 if match[2] else 1), bool(match[2])
-        )
+        number = float(match[1].replace(",", "."))
+        amount = Amount(number / 100, is_share=True) if match[2] else Amount(number)
     else:
         raise OptionError(f"{value!r} is not {expected}")
     if not 0 <= amount.value < math.inf:

@@ -1,6 +1,7 @@
-"""The one table of methods. A new method is a folder with a `method.py`, and a row here.
+"""The table of compression methods. `api/choice.py` picks from it.
 
-That module has the three functions of `archive.results.Codec`.
+A new method needs a row here, and a folder whose `method.py` has the three functions of
+`archive.results.Codec`.
 """
 
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ Method = str
 
 
 class Kind(StrEnum):
-    """What the channels are: the grey or the colours of one picture, or the bands of a cube."""
+    """Whether an array's planes are the colours of one picture, or the bands of a cube."""
 
     PICTURE = "picture"
     CUBE = "cube"
@@ -18,12 +19,15 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class MethodRow:
+    """What the rest of the package needs to know about a method, without importing it."""
+
     name: Method
-    """Also its folder's."""
+    """The value of `--method`, and the name of the method's folder."""
     title: str
+    """What messages call it."""
     payloads: tuple[int, ...]
-    """The numbers by which archives name the syntaxes that it reads. It writes the last. A syntax
-    never changes: a different one takes a new number."""
+    """The payload numbers that it reads, of which it writes the last. Each number stands for one
+    syntax that never changes, so a different syntax takes a new number."""
     options: frozenset[str]
     """The fields of `EncodeSettings` that it takes."""
     kinds: tuple[Kind, ...] = (Kind.PICTURE,)
@@ -37,9 +41,10 @@ _TARGETS, _RANKS = frozenset({"max_size", "psnr"}), frozenset({"k", "variance", 
 _BOUNDS = frozenset({"max_error", "relative_error", "lossless"})
 _VARIANTS = frozenset({"block", "colour", "mnf"})
 STORED = "stored"
-"""An archive that holds its source file itself. It has no folder, and cannot be asked for."""
+"""The method of an archive that holds its source file itself. It has no folder, and users cannot
+ask for it."""
 
-# Options that several methods take mean the first of them that suits the source.
+# The order matters: if several methods take the options and suit the source, the first is used.
 METHODS = {
     row.name: row
     for row in (

@@ -1,4 +1,4 @@
-"""Settings that the command line shares with the library. This module loads without NumPy."""
+"""The settings for encoding and for reading, which the command line shares with the library."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,9 @@ DEFAULT_VARIANCE = 0.95
 DEFAULT_MAX_PIXELS = 250_000_000
 DEFAULT_MAX_SAMPLES = 2_000_000_000
 MOST_TILES = 144
+"""The most pictures that one sheet may show."""
 _AMOUNTS = "quality", "k", "variance", "max_size", "psnr", "max_error", "relative_error", "lossless"
+"""The options that say how much to keep. At most one of them may be given."""
 
 
 def check_whole(name: str, value: object, least: int = 1) -> None:
@@ -42,10 +44,10 @@ def check_choice(name: str, value: object, literal: object) -> None:
 
 @dataclass(frozen=True)
 class Variant:
-    """What PCA takes as its samples. By default, they are the columns of each channel.
+    """A variant of row PCA: what it takes as samples. By default those are each channel's columns.
 
-    With `block`, they are square blocks of that side. `colour` converts RGB first. With `mnf`,
-    they are the pixels of a cube, after each band has been divided by its noise.
+    With `block`, the samples are square blocks of that side. With `mnf`, they are the pixels of a
+    cube, after each band has been divided by its noise. `colour` converts RGB before the PCA.
     """
 
     block: int | None = None
@@ -61,7 +63,7 @@ class Variant:
 
     @property
     def name(self) -> str:
-        """Such as "rows", "ycbcr", "block 16", "grey block 8" or "mnf"."""
+        """A name for people, such as "rows", "ycbcr", "block 16", "grey block 8" or "mnf"."""
         if self == Variant():
             return "rows"
         if not self.block:
@@ -71,13 +73,14 @@ class Variant:
     def check_suits(self, kind: Kind) -> None:
         """Refuse MNF for a picture, and the other variants for a cube."""
         if self.mnf and kind is Kind.PICTURE:
-            raise OptionError("mnf takes a cube or a stack, and this is one picture")
+            raise OptionError("mnf takes a cube, and this is one picture")
         if kind is Kind.CUBE and (self.block or self.colour != "rgb"):
             option = "block" if self.block else "colour"
             raise OptionError(f"{option} takes one picture; pick a band with --frame N")
 
 
 PLAIN = Variant()
+"""Row PCA as the textbook has it."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +96,8 @@ class RowSettings:
 
     def __post_init__(self) -> None:
         check_size(highest_rank(self.k), self.variance)
-        has_three = self.variant.colour == "ycbcr" or self.variant == PLAIN
-        if isinstance(self.k, tuple) and not has_three:
+        has_three_matrices = self.variant.colour == "ycbcr" or self.variant == PLAIN
+        if isinstance(self.k, tuple) and not has_three_matrices:
             hint = " (with --colour ycbcr each channel has its own)" if self.variant.block else ""
             raise OptionError(f"{self.variant.name} makes one matrix, so give one k{hint}")
         check_choice("solver", self.solver, Solver)
@@ -141,17 +144,18 @@ class EncodeSettings:
         if self.method is not None and self.method not in CHOICES:
             raise OptionError(f"method must be one of {', '.join(CHOICES)}, not {self.method!r}")
         self.rows  # noqa: B018 (making it checks its fields)
-        self._takers()
+        self.candidate_methods()  # refuses options that belong to different methods
 
     @property
     def given(self) -> list[str]:
-        """The fields that are not at their defaults, `method` aside."""
+        """The names of the fields that are not at their defaults, apart from `method`."""
         defaults = {field.name: field.default for field in fields(self) if field.name != "method"}
         return [name for name, default in defaults.items() if getattr(self, name) != default]
 
     @property
     def is_default(self) -> bool:
-        """Whether the source decides how it is coded. A tuning only matters if it is a photo."""
+        """Whether no option was given. `tune` does not count, as it says nothing about how much to
+        keep."""
         return self.method is None and set(self.given) <= {"tune"}
 
     @property
@@ -161,44 +165,35 @@ class EncodeSettings:
 
     @property
     def rows(self) -> RowSettings:
-        """The part that row PCA takes."""
+        """The settings that row PCA and band PCA use."""
         k, variant = checked_rank(self.k), Variant(self.block, self.colour, self.mnf)
         return RowSettings(k, self.variance, self.solver, self.center, self.precision, variant)
 
     def most_bytes(self, source_size: int | None) -> int | None:
-        """The cap on the archive, if there is one."""
+        """`max_size` in bytes, if it was given. A percentage is of `source_size`."""
         return None if self.max_size is None else size_cap(self.max_size).bytes_for(source_size)
 
-    def method_for(self, kind: Kind) -> MethodRow:
-        """The first method that takes these options, and a cube or a picture."""
-        takers = self._takers()
-        self.rows.variant.check_suits(kind)
-        if self.mnf:
-            return takers[0]
-        if kind is Kind.CUBE and isinstance(self.k, tuple):
-            raise OptionError("a cube has one PCA across all its bands, so give one k")
-        for row in takers:
-            if kind in row.kinds:
-                return row
-        if kind is Kind.CUBE:
-            raise OptionError(f"{takers[0].title} takes one picture; pick a band with --frame N")
-        raise OptionError(f"{takers[0].title} takes a cube or a stack, and this is one picture")
+    def candidate_methods(self) -> list[MethodRow]:
+        """The methods that take every option that was given, in the order of the table.
 
-    def _takers(self) -> list[MethodRow]:
-        rows = [METHODS[self.method]] if self.method else [METHODS[name] for name in CHOICES]
-        for name in self.given:
-            if not (left := [row for row in rows if name in row.options]):
-                owner = next(row for row in METHODS.values() if name in row.options)
+        It is an error if no method takes them all.
+        """
+        candidates = [METHODS[self.method]] if self.method else [METHODS[name] for name in CHOICES]
+        for option in self.given:
+            remaining = [method for method in candidates if option in method.options]
+            if not remaining:
+                owner = next(method for method in METHODS.values() if option in method.options)
                 raise OptionError(
-                    f"{_flag(name)} belongs to {owner.title} (--method {owner.name}), "
-                    f"not {rows[0].title}"
+                    f"{_flag(option)} belongs to {owner.title} (--method {owner.name}), "
+                    f"not {candidates[0].title}"
                 )
-            rows = left
-        return rows
+            candidates = remaining
+        return candidates
 
 
 def _checked_bounds(value: object) -> object:
-    """`max_error` with "NAME=0.05" as a mapping, and arrays as lists, which can be compared."""
+    """Check `max_error`, and put it in a standard form. Text such as "NAME=0.05" becomes a mapping,
+    and a NumPy array becomes a list, so that two settings can be compared with ==."""
     if isinstance(value, str) and "=" in value:
         name, _, bound = value.rpartition("=")
         value = {name.strip(): bound}
@@ -214,6 +209,7 @@ def _checked_bounds(value: object) -> object:
 
 
 def _flag(name: str) -> str:
+    """A field's name as the command line spells it."""
     return name.replace("_", "-")
 
 
@@ -245,12 +241,14 @@ class ReadSettings:
 
 
 def check_crop(crop: Crop | None) -> None:
-    """Refuse anything but None, "auto", a centre or a window."""
+    """Refuse anything but None, "auto", a centre (x, y) or a window (x, y, width, height)."""
     if crop is not None and crop != "auto":
         if len(crop) not in (2, 4):
             raise OptionError(f"crop must be 'auto', or 2 or 4 numbers, not {crop!r}")
-        for place, number in enumerate(crop):
-            check_whole("a crop's " + ("corner", "size")[place // 2], number, least=place // 2)
+        for number in crop[:2]:
+            check_whole("a crop's corner", number, least=0)
+        for number in crop[2:]:
+            check_whole("a crop's size", number)
 
 
 def _within(value: object, low: float, high: float) -> bool:
@@ -258,7 +256,7 @@ def _within(value: object, low: float, high: float) -> bool:
 
 
 def checked_rank(k: Rank | None) -> int | tuple[int, ...] | None:
-    """One rank from 1 up, or a tuple of three, of which one or two may be 0."""
+    """Check `k`, and return it as one rank from 1 up, or as three ranks that are not all 0."""
     if not isinstance(k, Sequence) or isinstance(k, str):
         check_whole("the number of components", k)
         return k
@@ -274,7 +272,8 @@ def highest_rank(k: Rank | None) -> int | None:
 
 
 def rank_text(k: Rank) -> str:
-    """As -k takes it: "100,10,10", or "40" if all channels have that rank."""
+    """The ranks as the user would type them after -k: "100,10,10", or "40" if all three are
+    equal."""
     if not isinstance(k, Sequence):
         return str(k)
     return str(k[0]) if len(k) == 3 and k[0] == k[1] == k[2] else ",".join(map(str, k))

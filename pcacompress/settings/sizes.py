@@ -1,4 +1,4 @@
-"""A size in bytes as people type it: 200kB, 1.5 MB, 2MiB, 150000, or 25% of the source."""
+"""Parse sizes as people type them: 200kB, 1.5 MB, 2MiB, 150000, or 25% of the source."""
 
 import re
 from dataclasses import dataclass
@@ -12,12 +12,14 @@ _SIZE = re.compile(
     r"(\d{1,20}(?:[.,]\d{1,20})?|[.,]\d{1,20}) ?(?:(%)|(?:([kmg])(i?))?(?:b|bytes?)?)"
 )
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,_ ]\d{3})+(?!\d)")
+"""Digits in groups of three, as in 150,000."""
 _POWERS = {None: 0, "k": 1, "m": 2, "g": 3}
 
 
 @dataclass(frozen=True)
 class SizeCap:
-    """A number of bytes or, if `relative`, a share of the source file's."""
+    """A parsed `max_size`: a number of bytes or, if `relative`, a share of the source file's
+    size."""
 
     amount: Fraction
     relative: bool = False
@@ -37,7 +39,7 @@ def size_cap(value: object) -> SizeCap:
         value = int(value)
     text = plain(value)
     if grouped := _GROUPED.match(text):
-        if re.fullmatch(r"\d+,\d{3} ?[mg].*", text):  # a thousandfold apart, and either is likely
+        if re.fullmatch(r"\d+,\d{3} ?[mg].*", text):  # "1,500MB" could mean 1.5 MB or 1500 MB
             raise OptionError(f"the comma in {value!r} is ambiguous; use a point, or leave it out")
         text = re.sub(r"\D", "", grouped[0]) + text[grouped.end() :]
     if not (match := _SIZE.fullmatch(text)):

@@ -1,4 +1,4 @@
-"""The settings of a sweep. This module loads without NumPy."""
+"""The settings of a sweep, which shows one picture at many ranks or qualities."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -22,11 +22,15 @@ DEFAULT_COMPONENTS = 10
 class SweepSettings:
     """What a sweep tries, and which part of the picture its tiles show.
 
-    `crop` is (x, y, width, height); or (x, y), the centre of a window as large as a tile; or
-    "auto", for the window with the most detail. A sweep of qualities takes only `count` and `crop`.
-    `ranks` names the ranks outright, in place of `count`, `max_k` and `linear`.
-    `block`, `colour` and `mnf` are as for `encode`. `exact` makes each rank just as `encode` would,
-    so that no figure is an estimate.
+    `count` is the number of tiles, and `max_k` is the highest rank. With `linear`, the ranks are
+    evenly spaced. `ranks` lists the ranks to try, in place of those three. `exact` codes each rank
+    just as `encode` would, so that no figure is an estimate. `solver`, `center`, `precision`,
+    `block`, `colour` and `mnf` are as for `encode`.
+
+    `crop` is a window (x, y, width, height); or the centre (x, y) of a window as large as a tile;
+    or "auto", for the window with the most detail.
+
+    A sweep of qualities uses only `count` and `crop`.
     """
 
     count: int = 30
@@ -72,7 +76,8 @@ class SweepSettings:
 
 
 def check_only_tiles(settings: SweepSettings) -> None:
-    """For a sweep of qualities, refuse any setting of a sweep of ranks."""
+    """Refuse any setting that applies only to a sweep of ranks. Call it for a sweep of
+    qualities."""
     defaults = vars(SweepSettings(settings.count, crop=settings.crop, exact=settings.exact))
     for name, value in vars(settings).items():
         if value != defaults[name]:

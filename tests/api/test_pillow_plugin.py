@@ -60,7 +60,7 @@ def test_what_pillow_cannot_take(folder):
         Image.open("foreign.npz")
     with pytest.raises(OSError, match="damaged"):
         Image.open(io.BytesIO(encode(photo())[:-30]))
-    with pytest.raises(OSError, match="a stack of 3 bands"):
+    with pytest.raises(OSError, match="a cube of 3 bands"):
         Image.open(io.BytesIO(encode(noise((3, 8, 9)))))
     with pytest.raises(OSError, match="no mode for 3 x uint16"):
         Image.open(io.BytesIO(encode(noise((4, 4, 3), np.uint16))))

@@ -8,8 +8,8 @@ import pytest
 from pcacompress import ArchiveError, LimitError, decode, encode
 from pcacompress.archive import Header, read_archive, write_archive
 from pcacompress.archive.alpha import pack_alpha, unpack_alpha
-from pcacompress.archive.header import MAX_METADATA_BYTES, pack_header, unpack_header
-from pcacompress.picture.metadata import Metadata
+from pcacompress.archive.header import pack_header, unpack_header
+from pcacompress.picture.metadata import MAX_METADATA_BYTES, Metadata
 from pcacompress.samples.layout import DTYPES, Layout
 from tests.pictures import assert_same, noise, photo, saved
 

@@ -1,4 +1,7 @@
-"""Decoding one array of an archive, with the values that its source stored."""
+"""Decode one array of an archive, or a part of it, whether or not it is in chunks.
+
+The samples are as the source stored them: no scale or offset is applied here.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
+from pcacompress.api.chunk_decoding import ChunkReader, gather, read_chunk, read_window
 from pcacompress.api.methods import codec_of
-from pcacompress.api.parts import ChunkReader, gather, read_chunk, read_window
 from pcacompress.archive import Archive
 from pcacompress.archive.chunks import Key
 from pcacompress.archive.results import Wanted
@@ -19,8 +22,8 @@ from pcacompress.settings.methods import METHODS
 from pcacompress.settings.options import highest_rank
 from pcacompress.system.progress import Progress, no_progress
 
-Decoded = tuple[Picture, int | None]
-"""A picture, and the number of components that made it."""
+PictureAndRank = tuple[Picture, int | None]
+"""A decoded picture, and the number of components that made it, if it was made from any."""
 
 
 def decode_array(
@@ -28,28 +31,34 @@ def decode_array(
     k: int | tuple[int, ...] | None,
     progress: Progress = no_progress,
     crop: Crop | None = None,
-) -> Decoded:
-    """All of its bands."""
-    if not _is_by_chunks(archive, k):
-        picture, used = _decode(archive, Wanted(k), progress)
+) -> PictureAndRank:
+    """Decode all the bands, from their first `k` components and inside `crop` if those are
+    given."""
+    if not _goes_by_chunks(archive, k):
+        picture, used = _decode_in_one_piece(archive, Wanted(k), progress)
         return cropped(picture, crop), used
-    (read, used), key = _reader(archive, highest_rank(k)), _key(archive.header.layout, crop)
-    return _picture(archive, read_window(archive, key, read, progress), used), used
+    read, used = _chunk_reader(archive, highest_rank(k))
+    key = _window_key(archive.header.layout, crop)
+    return _as_picture(archive, read_window(archive, key, read, progress), used), used
 
 
 def decode_reduced(
     archive: Archive, k: int | tuple[int, ...] | None, size: tuple[int, int], progress: Progress
-) -> Decoded:
-    """All of its bands, with colour planes that may be as small as (height, width) `size`."""
-    if _is_by_chunks(archive, k) or not can_average(archive):
+) -> PictureAndRank:
+    """Decode all the bands for a caller that will reduce them to `size`, a height and a width.
+
+    A method may save time by giving smaller colour planes, but never smaller than `size`.
+    """
+    if _goes_by_chunks(archive, k) or not can_average(archive):
         return decode_array(archive, k, progress)
-    return _decode(archive, Wanted(k, least_size=size), progress)
+    return _decode_in_one_piece(archive, Wanted(k, least_size=size), progress)
 
 
 def can_average(archive: Archive) -> bool:
-    """Whether a mean of its samples means something, as far as the archive shows.
+    """Whether it is safe to reduce the picture by averaging its samples, judging by the header.
 
-    Exact samples may be labels, unless they are 8-bit colours. Deep integers overflow float32.
+    Special values must not be averaged. Nor must exact samples, which may be class numbers, unless
+    they are 8-bit colours. Types wider than float32 would lose digits.
     """
     header, layout = archive.header, archive.header.layout
     if header.special or header.masked or header.metadata.nodata or header.chunk:
@@ -67,27 +76,32 @@ def decode_bands(
     bands: Sequence[int],
     crop: Crop | None,
     progress: Progress,
-) -> Decoded:
-    """Only these bands, which are all that differ along one axis, as the picture's channels."""
+) -> PictureAndRank:
+    """Decode some bands of a cube as the channels of one picture.
+
+    Their positions in the cube may differ along only one axis, as the colours of a frame do.
+    """
     layout = archive.header.layout
-    if not _is_by_chunks(archive, k):
-        decoded = [_decode(archive, Wanted(k, band), progress) for band in bands]
+    if not _goes_by_chunks(archive, k):
+        decoded = [_decode_in_one_piece(archive, Wanted(k, band), progress) for band in bands]
         return cropped(_joined([picture for picture, _ in decoded]), crop), decoded[0][1]
-    read, used = _reader(archive, highest_rank(k))
-    indices = [np.arange(part.start, part.stop) for part in _key(layout, crop)]
+    read, used = _chunk_reader(archive, highest_rank(k))
+    indices = [np.arange(part.start, part.stop) for part in _window_key(layout, crop)]
     others = [axis for axis, letter in enumerate(layout.axes) if letter not in "YX"]
     places = np.unravel_index(bands, [layout.array_shape[axis] for axis in others])
     for axis, wanted in zip(others, places, strict=True):
         indices[axis] = np.unique(wanted)
-    return _picture(archive, gather(archive, indices, read, progress), used), used
+    return _as_picture(archive, gather(archive, indices, read, progress), used), used
 
 
-def _is_by_chunks(archive: Archive, k: int | tuple[int, ...] | None) -> bool:
-    """The low ranks of a bounded cube are made chunk by chunk too."""
+def _goes_by_chunks(archive: Archive, k: int | tuple[int, ...] | None) -> bool:
+    """Whether to decode through `chunk_decoding.py`. A low rank of a bounded cube always goes that
+    way, since an archive without chunks counts as one chunk."""
     return bool(archive.header.chunk or (k and archive.header.method == "bounded"))
 
 
-def _reader(archive: Archive, k: int | None) -> tuple[ChunkReader, int | None]:
+def _chunk_reader(archive: Archive, k: int | None) -> tuple[ChunkReader, int | None]:
+    """A function that decodes a chunk at rank `k`, and the rank that it really uses."""
     if k is None:
         return partial(read_chunk, archive), None
     from pcacompress.api.low_rank import cube_components, low_rank_chunk
@@ -96,7 +110,8 @@ def _reader(archive: Archive, k: int | None) -> tuple[ChunkReader, int | None]:
     return partial(low_rank_chunk, archive, components), len(components.spectra)
 
 
-def _key(layout: Layout, crop: Crop | None) -> Key:
+def _window_key(layout: Layout, crop: Crop | None) -> Key:
+    """A slice for each axis of the array, which together cut out the crop, or else everything."""
     window = dict(zip("YX", _slices(crop), strict=True)) if crop else {}
     sizes = zip(layout.axes, layout.array_shape, strict=True)
     return tuple(window.get(letter, slice(0, size)) for letter, size in sizes)
@@ -106,7 +121,8 @@ def _slices(crop: Crop) -> tuple[slice, slice]:
     return slice(crop.top, crop.top + crop.height), slice(crop.left, crop.left + crop.width)
 
 
-def _picture(archive: Archive, array: Pixels, k: int | None) -> Picture:
+def _as_picture(archive: Archive, array: Pixels, k: int | None) -> Picture:
+    """Wrap a part of the archive's array, which still has the array's own axes, in a `Picture`."""
     header, cube = archive.header, Cube(array.shape, archive.header.layout.axes)
     colour = cube.planes(array)
     height, width, channels = colour.shape
@@ -117,18 +133,18 @@ def _picture(archive: Archive, array: Pixels, k: int | None) -> Picture:
         channels=channels,
         cube=header.layout.cube and cube,
     )
-    is_boolean, loss = header.is_boolean and not k, _loss(archive, k)
+    is_boolean, loss = header.is_boolean and not k, _describe_loss(archive, k)
     return Picture(colour, None, layout, header.metadata, is_boolean=is_boolean, loss=loss)
 
 
-def _decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
-    decoded = codec_of(archive.header.method).decode(archive, wanted, progress)
-    picture = archive.picture(decoded.colour, wanted.band)
-    return replace(picture, loss=_loss(archive, decoded.k)), decoded.k
+def _decode_in_one_piece(archive: Archive, request: Wanted, progress: Progress) -> PictureAndRank:
+    decoded = codec_of(archive.header.method).decode(archive, request, progress)
+    picture = archive.picture(decoded.colour, request.band)
+    return replace(picture, loss=_describe_loss(archive, decoded.k)), decoded.k
 
 
-def _loss(archive: Archive, k: int | None) -> str | None:
-    """How the decoded picture differs from its source, in words, if it does."""
+def _describe_loss(archive: Archive, k: int | None) -> str | None:
+    """Words for how the decoded picture differs from its source, or None if it is exact."""
     guarantee = archive.header.stated_guarantee
     if k:
         return f"PCA, k = {k}"
@@ -138,6 +154,7 @@ def _loss(archive: Archive, k: int | None) -> str | None:
 
 
 def _joined(bands: Sequence[Picture]) -> Picture:
+    """Join pictures of one band each into the channels of one picture."""
     first = bands[0]
     if len(bands) == 1:
         return first
@@ -147,7 +164,7 @@ def _joined(bands: Sequence[Picture]) -> Picture:
 
 
 def cropped(picture: Picture, crop: Crop | None) -> Picture:
-    """Its planes cut to a window. Its layout and its metadata are left to the caller."""
+    """Cut a picture's planes to a window. The caller must update the layout and the metadata."""
     if not crop:
         return picture
     window, masked = _slices(crop), picture.masked

@@ -1,8 +1,8 @@
-"""Decoding any part of an archive's array, from only the chunks that the part touches."""
+"""Decode any part of a chunked array, reading only the chunks that the part touches."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,8 @@ from pcacompress.system.threads import map_threads
 
 Indices = NDArray[np.intp]
 ChunkReader = Callable[[int, int | None], Pixels]
-"""Gives the chunk of this number or, if a band within it is named, that band as (H, W)."""
+"""Takes a chunk's number and None, and gives that chunk's samples. If it is given the number of a
+band within the chunk in place of None, it gives only that band, as (H, W)."""
 
 _FEW_BANDS = 1 / 40
 """Up to this share of a chunk's bands, it is quicker to decode them one by one."""
@@ -27,7 +28,8 @@ _FEW_BANDS = 1 / 40
 
 @dataclass(frozen=True)
 class Overlap:
-    """Where a chunk meets the part that is wanted."""
+    """The samples that one chunk gives to the wanted part: where they lie in the chunk, and where
+    they go in the part."""
 
     number: int
     in_chunk: tuple[Indices, ...]
@@ -35,24 +37,25 @@ class Overlap:
 
 
 def read_chunk(archive: Archive, number: int, band: int | None = None) -> Pixels:
-    """A `ChunkReader`, once the archive is given."""
+    """Decode one chunk, or one band of it. With `archive` bound, this is a `ChunkReader`."""
     chunk = archive.chunk(number)
     decoded = codec_of(chunk.header.method).decode(chunk, Wanted(band=band), no_progress)
     return chunk.picture(decoded.colour, band).to_array()
 
 
-def overlaps(grid: ChunkGrid, indices: Sequence[Indices]) -> Iterator[Overlap]:
-    """For rising indices along each axis."""
-    along = []
+def _overlaps(grid: ChunkGrid, indices: Sequence[Indices]) -> Iterator[Overlap]:
+    """One overlap for each chunk that the indices touch. Each axis has a list of rising indices."""
+    runs_by_axis = []
     for wanted, size in zip(indices, grid.chunk, strict=True):
         places, starts = np.unique(wanted // size, return_index=True)
-        runs = zip(
-            places.tolist(), starts.tolist(), [*starts[1:].tolist(), len(wanted)], strict=False
+        edges = pairwise([*starts.tolist(), len(wanted)])
+        runs_by_axis.append(
+            [
+                (place, wanted[start:stop] - place * size, slice(start, stop))
+                for place, (start, stop) in zip(places.tolist(), edges, strict=True)
+            ]
         )
-        along.append(
-            [(at, wanted[start:stop] - at * size, slice(start, stop)) for at, start, stop in runs]
-        )
-    for combination in product(*along):
+    for combination in product(*runs_by_axis):
         place, in_chunk, in_part = zip(*combination, strict=True)
         yield Overlap(int(np.ravel_multi_index(place, grid.counts)), in_chunk, in_part)
 
@@ -63,7 +66,7 @@ def gather(
     read: ChunkReader,
     progress: Progress = no_progress,
 ) -> Pixels:
-    """The samples at every combination of the rising `indices`, of which each axis has a list."""
+    """Decode `array[numpy.ix_(*indices)]`. Each axis has a list of rising indices."""
     layout, grid = archive.header.layout, archive.header.grid
     part = np.empty([len(wanted) for wanted in indices], layout.dtype)
     spatial = [layout.axes.index(letter) for letter in "YX"]
@@ -72,20 +75,19 @@ def gather(
         shape, target = key_shape(grid.key(overlap.number)), part[overlap.in_part]
         bands = band_numbers(shape, layout.axes, overlap.in_chunk)
         if len(bands) > _FEW_BANDS * np.prod(shape) / np.prod([shape[axis] for axis in spatial]):
-            target[...] = taken(read(overlap.number, None), overlap.in_chunk)
+            target[...] = _take(read(overlap.number, None), overlap.in_chunk)
             return
         planes = np.moveaxis(target, spatial, (-2, -1))
+        rows_and_columns = [overlap.in_chunk[axis] for axis in spatial]
         for place, band in zip(np.ndindex(planes.shape[:-2]), bands, strict=True):
-            planes[place] = taken(
-                read(overlap.number, band), [overlap.in_chunk[n] for n in spatial]
-            )
+            planes[place] = _take(read(overlap.number, band), rows_and_columns)
 
-    map_threads(fill, overlaps(grid, indices), progress)
+    map_threads(fill, _overlaps(grid, indices), progress)
     return part
 
 
-def taken(array: Pixels, indices: Sequence[Indices]) -> Pixels:
-    """The array at every combination of rising indices; a view, if each list has no gaps."""
+def _take(array: Pixels, indices: Sequence[Indices]) -> Pixels:
+    """`array[numpy.ix_(*indices)]` for rising indices. It is a view if no list has gaps."""
     array = array[tuple(slice(wanted[0], wanted[-1] + 1) for wanted in indices)]
     for axis, wanted in enumerate(indices):
         if len(wanted) < array.shape[axis]:
@@ -94,7 +96,7 @@ def taken(array: Pixels, indices: Sequence[Indices]) -> Pixels:
 
 
 def read_window(archive: Archive, key: Key, read: ChunkReader, progress: Progress) -> Pixels:
-    """The part that `key` cuts out. A large one is decoded in strips, into a scratch file."""
+    """Decode the part that `key` cuts out. A large part goes to a scratch file, strip by strip."""
     layout, grid, shape = archive.header.layout, archive.header.grid, key_shape(key)
     indices = [np.arange(part.start, part.stop) for part in key]
     if np.prod(shape) * layout.dtype.itemsize <= scratch.LARGE_BYTES:

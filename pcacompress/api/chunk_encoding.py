@@ -1,12 +1,16 @@
-"""Coding a large array chunk by chunk, each as an archive of its own, in bounded memory."""
+"""Encode a large array chunk by chunk, so that it never has to be in memory all at once.
+
+Each chunk is coded as a small archive of its own, which becomes one member of the zip.
+"""
 
 from dataclasses import replace
 
-from pcacompress.api.methods import encode_nearest, in_stored_units
+from pcacompress.api.bound_units import in_stored_units
+from pcacompress.api.methods import encode_nearest
 from pcacompress.archive import Header, chunk_member, write_archive
 from pcacompress.archive.chunks import ChunkGrid, Key, band_numbers, within
 from pcacompress.archive.guarantee import Guarantee
-from pcacompress.archive.members import MemberWriter
+from pcacompress.archive.npz import MemberWriter
 from pcacompress.archive.results import Encoded
 from pcacompress.formats.blocks import loaded
 from pcacompress.formats.prepare import from_raw
@@ -32,9 +36,11 @@ def encode_in_chunks(
     measure: bool,
     progress: Progress,
 ) -> Encoded:
-    """Add the chunks of `picture.whole` to `members`, and return the header that lists them.
+    """Add the chunks of `picture.whole` to `members`, and return the array's own archive, which is
+    only a header.
 
-    `name` is the array's member. Without `measure`, the result reports no error.
+    `name` is the member that this header will go in. Unless `measure` is set, the chunks are not
+    decoded again, and the result reports an error of 0.
     """
     assert picture.whole
     array, layout = picture.whole.pixels, picture.layout
@@ -47,7 +53,7 @@ def encode_in_chunks(
             members.add(chunk_member(name, number), data)
             headers.append(header)
             errors.append(error)
-        del strip, pieces
+        del strip, pieces  # or two strips would be in memory while the next one loads
         progress(numbers.stop, len(grid))
     guarantee = _joint_guarantee(headers, picture.is_partial)
     header = Header(
@@ -62,7 +68,8 @@ def encode_in_chunks(
 
 
 class _ChunkCoder:
-    """Holds every chunk to what the settings mean for the whole array."""
+    """Codes one chunk at a time. Bounds and sentinel values come from the whole array, so that they
+    mean the same in every chunk."""
 
     def __init__(self, picture: Picture, settings: EncodeSettings, measure: bool) -> None:
         self._picture, self._measure = picture, measure
@@ -74,30 +81,33 @@ class _ChunkCoder:
             self._special = with_common_values(picture.colour, picture.special, histograms)
 
     def __call__(self, piece: tuple[Key, Pixels]) -> tuple[Header, bytes, Distortion]:
+        """Code the samples at a key. Return the chunk's header, its archive and its error."""
         (key, samples), layout = piece, self._picture.layout
         bands = band_numbers(layout.array_shape, layout.axes, key)
-        metadata, axes = (
-            Metadata(nodata=self._picture.metadata.nodata),
-            layout.axes if layout.cube else None,
-        )
+        metadata = Metadata(nodata=self._picture.metadata.nodata)
+        axes = layout.axes if layout.cube else None
         whole = self._picture.whole
         missing = loaded(whole.missing[key]) if whole and whole.missing is not None else None
         raw = Raw(samples, metadata, axes=axes, measured=True, missing=missing)
         chunk = from_raw(raw, ReadSettings())
-        own = self._special.band_sentinels
+        by_band = self._special.band_sentinels
         special = replace(
             chunk.special,
             sentinels=tuple(dict.fromkeys([*chunk.special.sentinels, *self._special.sentinels])),
-            band_sentinels={index: own[band] for index, band in enumerate(bands) if band in own},
+            band_sentinels={
+                index: by_band[band] for index, band in enumerate(bands) if band in by_band
+            },
         )
         encoded = encode_nearest(replace(chunk, special=special), self._for_bands(bands))
         is_exact = encoded.header.guarantee and encoded.header.guarantee.exact
         error = (
             encoded.measure() if self._measure and not is_exact else Distortion(0, 0, samples.size)
         )
+        # The caller keeps every chunk's header, so drop the part that can be large.
         return replace(encoded.header, special=None), encoded.data, error
 
     def _for_bands(self, bands: list[int]) -> EncodeSettings:
+        """The settings for a chunk that holds these bands of the whole array."""
         if self._settings.max_error is None:
             return self._settings
         bound = error_bound(self._settings.max_error)
@@ -107,7 +117,8 @@ class _ChunkCoder:
 
 
 def _in_absolute_units(settings: EncodeSettings, picture: Picture) -> EncodeSettings:
-    """A percentage is of the whole array's range, or of a whole band's, and not of a chunk's."""
+    """Turn percentages into absolute bounds. A percentage refers to the range of the whole array or
+    of a whole band, which a single chunk cannot know."""
     if settings.max_error is None or (bound := error_bound(settings.max_error)).from_noise:
         return settings
     amounts, layout = bound.for_bands(picture.layout.channels), picture.layout
@@ -124,6 +135,7 @@ def _in_absolute_units(settings: EncodeSettings, picture: Picture) -> EncodeSett
 
 
 def _joint_guarantee(headers: list[Header], is_partial: bool) -> Guarantee:
+    """The guarantee that holds for all the chunks together."""
     guarantees = [header.guarantee for header in headers if header.guarantee]
     loosest = max(guarantees, key=lambda guarantee: guarantee.bound)
     # A chunk that happens to be exact does not show that any band is.
@@ -132,6 +144,7 @@ def _joint_guarantee(headers: list[Header], is_partial: bool) -> Guarantee:
 
 
 def _with_whole_range(layout: Layout, headers: list[Header]) -> Layout:
+    """Widen the layout's range, which came from a sample of the array, to cover every chunk."""
     low = min(layout.low, *(header.layout.low for header in headers))
     high = max(layout.high, *(header.layout.high for header in headers))
     return replace(layout, low=low, high=high)
