@@ -18,6 +18,7 @@ from pcacompress.errors import (
     PCACompressError,
     StaleOutputError,
 )
+from pcacompress.formats.band_scales import largest_scale
 from pcacompress.formats.describe import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.source import format_of, open_file, owners_of
 from pcacompress.picture.origin import DIGEST_BYTES, Origin, digest_of
@@ -119,8 +120,9 @@ def _meets(header: Header, settings: EncodeSettings) -> bool:
         return guarantee.from_noise
     # If each band has its own bound, the header records only the loosest and the tightest.
     span = layout.percentile_span * header.error_scale
+    unit = 1 / largest_scale(header.metadata)  # as `bound_units.py` tightened the archive's bound
     asked = [
-        amount.value * (span if amount.is_share else 1) * _ROUNDING
+        amount.value * (span if amount.is_share else unit) * _ROUNDING
         for amount in bound.amounts[: layout.channels]
     ]
     return guarantee.bound <= max(asked) and guarantee.tightest <= min(asked)
