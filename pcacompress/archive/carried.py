@@ -1,13 +1,12 @@
 """Pack the header field that names a source's arrays and holds the rest of its files."""
 
 import json
-import zlib
 from typing import Any, TypeVar
 
+from pcacompress.archive.tags import deflate, inflate
 from pcacompress.entropy.fields import Cursor, varint
 from pcacompress.errors import damaged
 from pcacompress.picture.carried import ArrayInfo, Carried
-from pcacompress.picture.metadata import MAX_METADATA_BYTES
 
 Value = TypeVar("Value")
 
@@ -27,15 +26,15 @@ def pack_carried(carried: Carried) -> bytes:
     text = json.dumps(
         {key: value for key, value in description.items() if value}, separators=(",", ":")
     )
-    parts = [zlib.compress(text.encode(), level=9, wbits=-15), *carried.files.values()]
+    parts = [deflate(text.encode()) or b"", *carried.files.values()]
     return b"".join(piece for part in parts for piece in (varint(len(part)), part))
 
 
 def unpack_carried(value: bytes) -> Carried:
     """Undo `pack_carried`, checking the type of every value in the description."""
-    cursor, unpacker = Cursor(value, "its source file"), zlib.decompressobj(wbits=-15)
+    cursor = Cursor(value, "its source file")
+    text = inflate(cursor.take(cursor.varint())) or b""
     try:
-        text = unpacker.decompress(cursor.take(cursor.varint()), MAX_METADATA_BYTES)
         fields = _checked(json.loads(text), dict)
         return Carried(
             {name: cursor.take(cursor.varint()) for name in _list(fields.get("files", []), str)},
@@ -47,7 +46,7 @@ def unpack_carried(value: bytes) -> Carried:
             next(iter(_list(fields.get("band_axis", []), int)), None),
             _checked(fields.get("own_suffix", ""), str),
         )
-    except (ValueError, TypeError, RecursionError, zlib.error) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise damaged("the description of its source file is impossible") from error
 
 

@@ -115,6 +115,10 @@ def _comparable(
     """Both arrays as (H, W, C) planes, the original's layout, and a mask of the samples to
     ignore."""
     _check_shapes(original, decoded)
+    if not original.size:
+        raise DataError("cannot compare arrays that have no samples")
+    if original.dtype.kind not in "iuf":
+        raise DataError(f"can compare only integers and floats, not {original.dtype}")
     planes, found = _planes(original), _planes(decoded)
     mask = None if (own := _mask_of(original)) is None else _planes(own)
     if planes.dtype == np.uint8:

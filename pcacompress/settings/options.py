@@ -245,6 +245,8 @@ def check_crop(crop: Crop | None) -> None:
     if crop is not None and crop != "auto":
         if len(crop) not in (2, 4):
             raise OptionError(f"crop must be 'auto', or 2 or 4 numbers, not {crop!r}")
+        if any(number is None for number in crop):  # `check_whole` lets None pass
+            raise OptionError(f"a crop must be whole numbers, not {crop!r}")
         for number in crop[:2]:
             check_whole("a crop's corner", number, least=0)
         for number in crop[2:]:

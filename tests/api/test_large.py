@@ -121,7 +121,7 @@ def test_a_window_and_a_frame(chunked):
         assert_same(decode(archive, crop=(7, 3, 40, 30)), film[:, 3:33, 7:47])
     assert_same(decode(archive, frame=2), film[2])
     assert_same(decode(archive, frame=3, crop=(49, 0, 1, 40)), film[3, :, 49:])
-    for crop in (49, 0, 2, 40), (0, 0, 0, 5), (1, 2), (-1, 0, 5, 5), "auto":
+    for crop in (49, 0, 2, 40), (0, 0, 0, 5), (1, 2), (-1, 0, 5, 5), (0, 0, None, 5), "auto":
         with pytest.raises(pcacompress.OptionError, match="crop"):
             decode(archive, crop=crop)
 

@@ -8,7 +8,9 @@ import pytest
 from pcacompress import ArchiveError, LimitError, decode, encode
 from pcacompress.archive import Header, read_archive, write_archive
 from pcacompress.archive.alpha import pack_alpha, unpack_alpha
+from pcacompress.archive.carried import pack_carried
 from pcacompress.archive.header import pack_header, unpack_header
+from pcacompress.picture.carried import ArrayInfo, Carried
 from pcacompress.picture.metadata import MAX_METADATA_BYTES, Metadata
 from pcacompress.samples.layout import DTYPES, Layout
 from tests.pictures import assert_same, noise, photo, saved
@@ -133,3 +135,9 @@ def test_alpha_takes_the_predictor_that_suits_it():
     fade = np.add.outer(np.arange(600) ** 2 // 7, np.arange(800) ** 2 // 5).astype(np.uint8)
     specks = (noise(fade.shape) > 200) * np.uint8(255)
     assert [pack_alpha(plane)[0] for plane in (specks, fade)] == [0, 2]
+
+
+def test_a_list_of_arrays_too_long_to_read_back_is_not_written():
+    carried = Carried(arrays=(ArrayInfo("a" * MAX_METADATA_BYTES, (2, 2)),))
+    with pytest.raises(LimitError):
+        pack_carried(carried)

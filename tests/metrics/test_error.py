@@ -38,3 +38,10 @@ def test_equal_pictures(shape):
 def test_shapes_must_match(metric):
     with pytest.raises(DataError):
         metric(noise((20, 20, 3)), noise((20, 20, 1)))
+
+
+@pytest.mark.parametrize("metric", [psnr, ssim])
+@pytest.mark.parametrize("array", [np.ones((0, 4)), np.eye(4, dtype=bool), np.eye(4) * 1j])
+def test_arrays_that_cannot_be_measured(metric, array):
+    with pytest.raises(DataError):
+        metric(array, array)
