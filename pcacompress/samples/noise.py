@@ -201,13 +201,13 @@ def _unshared_sigmas(bands: Floats) -> Floats:
     sum of the squared partial correlations.
     """
     known = np.asarray(~np.isnan(bands).any(2, keepdims=True))
-    whole = np.where(known, bands, 0)
-    means = whole.sum(3, keepdims=True) / np.maximum(known.sum(3, keepdims=True), 1)
-    whole = (whole - means) * known
-    sizes = np.abs(whole).max(3, keepdims=True) + 1e-300
-    whole /= sizes
-    inverse = np.linalg.inv(whole @ whole.swapaxes(2, 3) + 1e-11 * np.eye(bands.shape[2]))
-    left = (inverse[:, :, :1] / inverse[:, :, :1, :1] @ whole)[:, :, 0] * sizes[:, :, 0]
+    centred = np.where(known, bands, 0)
+    means = centred.sum(3, keepdims=True) / np.maximum(known.sum(3, keepdims=True), 1)
+    centred = (centred - means) * known
+    sizes = np.abs(centred).max(3, keepdims=True) + 1e-300
+    centred /= sizes
+    inverse = np.linalg.inv(centred @ centred.swapaxes(2, 3) + 1e-11 * np.eye(bands.shape[2]))
+    left = (inverse[:, :, :1] / inverse[:, :, :1, :1] @ centred)[:, :, 0] * sizes[:, :, 0]
     left[~known[:, :, 0]] = np.nan
     diagonal = inverse.diagonal(0, 2, 3)
     let_in = (np.square(inverse[:, :, 0]) / diagonal)[..., 1:].sum(2) / diagonal[..., 0]

@@ -46,11 +46,11 @@ def survey(
     where the (H, W) mask `hidden` is set do not count towards the percentile range.
     """
     (height, width, channels), dtype = colour.shape, colour.dtype
-    whole = Layout(height, width, channels, dtype)
+    layout = Layout(height, width, channels, dtype)
     named = SpecialValues(limits_of(dtype), () if nodata is None else (nodata,), mask)
     values = _draw(colour, named, hidden)
     if dtype == np.uint8:
-        layout = replace(whole, percentile_range=eight_bit_range(values))
+        layout = replace(layout, percentile_range=eight_bit_range(values))
         return layout, replace(named, fences=None)
     values, sentinels = _without_sentinels(values)
     fences = _fences(values, dtype)
@@ -58,10 +58,10 @@ def survey(
     special = SpecialValues(fences, (*named.sentinels, *sentinels), mask)
     low, high, outside = _extent(colour, special)
     if 0 < max(-low, high) < SMALLEST_FLOAT:  # too small to square, so all are kept as they are
-        return replace(whole, high=0), replace(special, fences=(0, 0))
+        return replace(layout, high=0), replace(special, fences=(0, 0))
     percentile_range = trimmed_range(values, _PERCENTILE_TAIL)
     layout = replace(
-        whole,
+        layout,
         low=low,
         high=high,
         percentile_range=None if percentile_range == (low, high) else percentile_range,

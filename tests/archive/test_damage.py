@@ -36,7 +36,7 @@ def tagged_jpeg():
     return saved(photo(16, 24), "JPEG", exif=exif, dpi=(300, 300), icc_profile=b"profile" * 20)
 
 
-def with_holes(array):
+def with_nan_and_outlier(array):
     array[..., :5, :7], array[..., 11, 12] = np.nan, 1e20
     return array
 
@@ -49,7 +49,7 @@ def geotiff():
 
 def in_chunks():
     with small_chunks(1000):
-        return encode(with_holes(cube(6, (20, 24), dtype=np.float32)), max_error=5)
+        return encode(with_nan_and_outlier(cube(6, (20, 24), dtype=np.float32)), max_error=5)
 
 
 def fits_file(scaled):
@@ -85,10 +85,12 @@ ARCHIVES = {
     "patch-alpha": lambda: encode(np.dstack([photo(12, 10), noise((12, 10))]), quality=40),
     "patch-16-bit": lambda: encode(photo(12, 10).astype(np.uint16) * 200, quality=75),
     "patch-float": lambda: encode(noise((9, 14), np.float32), quality=75),
-    "patch-holes": lambda: encode(with_holes(frame((30, 40), dtype=np.float32)), quality=75),
+    "patch-special": lambda: encode(
+        with_nan_and_outlier(frame((30, 40), dtype=np.float32)), quality=75
+    ),
     "rows-masked": lambda: encode(np.ma.masked_less(frame((20, 30)), 2800), k=3),
     "bounded-frame": lambda: encode(frame((60, 70)), max_error="noise"),
-    "bounded-holes": lambda: encode(with_holes(cube(6, (20, 24), dtype=np.float32))),
+    "bounded-special": lambda: encode(with_nan_and_outlier(cube(6, (20, 24), dtype=np.float32))),
     "bounded-components": lambda: encode(cube(90, (20, 24)), max_error=30),
     "bounded-table": lambda: encode(frame((170, 170)) // 64 * 64, lossless=True),
     "bounded-tiff": lambda: encode(geotiff(), max_error=2),
@@ -101,7 +103,7 @@ ARCHIVES = {
     "relative": lambda: encode(frame((20, 30), dtype=np.float32) - 3000, relative_error="1%"),
     "scaled": lambda: encode(fits_file(scaled=True), max_error=1),
     "several-arrays": lambda: encode(fits_file(scaled=False)),
-    "bands": lambda: encode(with_holes(cube(12, (20, 24), dtype=np.float32)), k=3),
+    "bands": lambda: encode(with_nan_and_outlier(cube(12, (20, 24), dtype=np.float32)), k=3),
 }
 each_archive = pytest.mark.parametrize("name", ARCHIVES)
 
@@ -181,5 +183,5 @@ def test_damage_under_valid_checksums_gives_an_error_or_the_declared_picture(nam
             continue  # its values are in another type, or may be those of another array
         colour = layout.cube.planes(pixels) if layout.cube else np.atleast_3d(pixels)
         assert (*colour.shape[:2], colour.dtype) == (layout.height, layout.width, layout.dtype)
-        has_holes = header.special or header.chunk  # each chunk has its own
-        assert has_holes or np.isfinite(colour[..., : layout.channels]).all()
+        has_special = header.special or header.chunk  # each chunk has its own
+        assert has_special or np.isfinite(colour[..., : layout.channels]).all()

@@ -105,7 +105,7 @@ def test_a_dark_picture_is_judged_by_the_range_that_it_uses():
     assert error_of[255] < 0.3 * error_of[bright.max()]
 
 
-def test_the_metrics_go_by_the_ordinary_range():
+def test_the_metrics_go_by_the_percentile_range():
     clean = frame(dtype=np.float32)
     noisy = clean + np.random.default_rng(9).normal(0, 10, clean.shape).astype(np.float32)
     expected = 20 * np.log10(np.ptp(np.percentile(clean, [1, 99])) / 10), ssim(clean, noisy)
