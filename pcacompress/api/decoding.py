@@ -1,6 +1,6 @@
 """The public functions that decode an archive: `decode`, `decode_picture` and `decode_file`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -185,18 +185,8 @@ def decode_file(
             vet = partial(_refuse_loss, archive, target, old_sidecars)
             sizes = write_outputs(files, source, force, source_status, vet=vet)
     progress(2, 2)
-    is_restored, notes = outputs.restores(selection, row), made.notes
-    origin = archive.header.metadata.origin
-    notes += [
-        f"{path.name} is not from this archive, but will be read with it" for path in old_sidecars
-    ]
-    if as_source and origin and not is_restored and row.name != origin.format:
-        notes.append(f"written as {row.name}: {origin.format} would not hold it whole")
-    if quality != style.quality:
-        notes.append(f"the quality was not used, as it does not apply to this {row.name} file")
-    if k and made.k and made.k < (highest_rank(k) or 0):
-        notes.append(f"k was lowered from {rank_text(k)} to {made.k}, all that the archive holds")
-    shown = archive.header if is_restored else selection.outline
+    notes = (*made.notes, *_notes(selection, row, style, quality, made.k, old_sidecars))
+    shown = archive.header if outputs.restores(selection, row) else selection.outline
     return DecodeReport(
         Path(source),
         target,
@@ -206,8 +196,29 @@ def decode_file(
         sizes[target],
         archive.size,
         made.k,
-        tuple(notes),
+        notes,
     )
+
+
+def _notes(
+    selection: Selection,
+    row: Format,
+    style: Style,
+    asked_quality: float | None,
+    used_k: int | None,
+    old_sidecars: Sequence[Path],
+) -> Iterator[str]:
+    """Tell the user where the output is not quite what they asked for."""
+    for path in old_sidecars:
+        yield f"{path.name} is not from this archive, but will be read with it"
+    origin, k = selection.archive.header.metadata.origin, selection.options.k
+    is_restored = outputs.restores(selection, row)
+    if style.as_source and origin and not is_restored and row.name != origin.format:
+        yield f"written as {row.name}: {origin.format} would not hold it whole"
+    if asked_quality != style.quality:
+        yield f"the quality was not used, as it does not apply to this {row.name} file"
+    if k and used_k and used_k < (highest_rank(k) or 0):
+        yield f"k was lowered from {rank_text(k)} to {used_k}, all that the archive holds"
 
 
 def _sidecars_beside(target: Path, row: Format) -> list[Path]:

@@ -53,8 +53,7 @@ def encode_picture(
 
 
 def _overhead_remark(encoded: Encoded, other_bytes: int) -> str:
-    """Words to end a message with, if over a quarter of the archive is not the picture's
-    samples."""
+    """An ending for the error message, if metadata and the like take over a quarter of the file."""
     header = encoded.header
     bare = replace(header, metadata=Metadata(), alpha=None, special=None, masked=None)
     extras = len(write_archive(header)) - len(write_archive(bare)) + other_bytes

@@ -9,8 +9,8 @@ from pcacompress.errors import damaged
 from pcacompress.samples.layout import Layout, Pixels
 
 _PREDICTORS = ((), (0,), (0, 1))
-"""The axes along which to take differences. None suits masks, down the columns suits shapes, and
-both ways suits smooth fades."""
+"""The axes along which to take differences. Masks do best with no differences, shapes with
+differences down the columns, and smooth fades with both."""
 _PROBED_PIXELS = 1 << 20
 """The predictor is chosen on about this many pixels, from the middle rows."""
 _SMALL_PIXELS = 1 << 18

@@ -30,8 +30,8 @@ _FAR = 8
 _MOST_SPIKES = 4
 """A histogram with more spikes than this keeps only those that stand far above the rest."""
 _FEW_BANDS = 0.1
-"""A spike of the whole cube counts in every band if it is ordinary in at most this share of
-them."""
+"""A spike of the whole cube counts in every band, unless it is an ordinary value in more than this
+share of the bands."""
 
 
 @dataclass(frozen=True)

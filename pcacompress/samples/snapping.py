@@ -98,8 +98,7 @@ def _with_fewer_bits(bits: int, sizes: Pixels) -> Pixels:
 
 
 def _integer_grid(share: float) -> Callable[[Pixels], Pixels]:
-    """A function from whole magnitudes to their grid points, or to NaN for those that must not
-    move.
+    """A function from integer magnitudes to their grid points. It gives NaN if they must stay.
 
     Each cell starts where the one before it ends, and is as wide as the bound allows.
     """
