@@ -13,7 +13,7 @@ from pcacompress.api.chunk_decoding import ChunkReader, gather, read_chunk, read
 from pcacompress.api.methods import codec_of
 from pcacompress.archive import Archive
 from pcacompress.archive.chunks import Key
-from pcacompress.archive.results import Wanted
+from pcacompress.archive.results import DecodeRequest
 from pcacompress.formats.frames import Crop
 from pcacompress.picture import Masked, Picture
 from pcacompress.samples.cube import Cube
@@ -35,7 +35,7 @@ def decode_array(
     """Decode all the bands, from their first `k` components and inside `crop` if those are
     given."""
     if not _goes_by_chunks(archive, k):
-        picture, used = _decode_in_one_piece(archive, Wanted(k), progress)
+        picture, used = _decode_in_one_piece(archive, DecodeRequest(k), progress)
         return cropped(picture, crop), used
     read, used = _chunk_reader(archive, highest_rank(k))
     key = _window_key(archive.header.layout, crop)
@@ -51,7 +51,7 @@ def decode_reduced(
     """
     if _goes_by_chunks(archive, k) or not can_average(archive):
         return decode_array(archive, k, progress)
-    return _decode_in_one_piece(archive, Wanted(k, least_size=size), progress)
+    return _decode_in_one_piece(archive, DecodeRequest(k, least_size=size), progress)
 
 
 def can_average(archive: Archive) -> bool:
@@ -83,7 +83,9 @@ def decode_bands(
     """
     layout = archive.header.layout
     if not _goes_by_chunks(archive, k):
-        decoded = [_decode_in_one_piece(archive, Wanted(k, band), progress) for band in bands]
+        decoded = [
+            _decode_in_one_piece(archive, DecodeRequest(k, band), progress) for band in bands
+        ]
         return cropped(_joined([picture for picture, _ in decoded]), crop), decoded[0][1]
     read, used = _chunk_reader(archive, highest_rank(k))
     indices = [np.arange(part.start, part.stop) for part in _window_key(layout, crop)]
@@ -137,7 +139,9 @@ def _as_picture(archive: Archive, array: Pixels, k: int | None) -> Picture:
     return Picture(colour, None, layout, header.metadata, is_boolean=is_boolean, loss=loss)
 
 
-def _decode_in_one_piece(archive: Archive, request: Wanted, progress: Progress) -> PictureAndRank:
+def _decode_in_one_piece(
+    archive: Archive, request: DecodeRequest, progress: Progress
+) -> PictureAndRank:
     decoded = codec_of(archive.header.method).decode(archive, request, progress)
     picture = archive.picture(decoded.colour, request.band)
     return replace(picture, loss=_describe_loss(archive, decoded.k)), decoded.k

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from pcacompress.formats.array_io import blocks
 from pcacompress.formats.band_scales import band_scales, largest_scale
-from pcacompress.formats.blocks import blocks
 from pcacompress.picture import Picture
 from pcacompress.picture.scaling import Scaling
 from pcacompress.settings.bounds import Amount, error_bound, relative_bound
@@ -61,7 +61,7 @@ def _for_band_scales(settings: EncodeSettings, picture: Picture) -> EncodeSettin
 
 def _smallest_physical(picture: Picture, scaling: Scaling) -> float:
     """The smallest magnitude among the picture's values under this scaling, or 0 if it has none."""
-    stored = picture.whole.pixels if picture.whole else picture.colour
+    stored = picture.large.pixels if picture.large else picture.colour
     nodata = picture.metadata.nodata_in(picture.layout.dtype)
     parts = (np.abs(scaling.physical(stored[key], nodata)) for key in blocks(stored.shape))
     smallest = min(float(np.fmin.reduce(part, None, initial=np.inf)) for part in parts)

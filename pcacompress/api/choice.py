@@ -16,7 +16,7 @@ import numpy as np
 
 from pcacompress.archive.results import Encoded
 from pcacompress.errors import OptionError
-from pcacompress.formats.read import Contents
+from pcacompress.formats.read import SourceContents
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import ArrayInfo, choose_array, find_array, main_array
 from pcacompress.settings.bounds import error_bound
@@ -112,7 +112,7 @@ def _check_same_units(arrays: Sequence[ArrayInfo]) -> None:
         )
 
 
-def prefers_stored_file(contents: Contents, settings: EncodeSettings, is_exact: bool) -> bool:
+def prefers_stored_file(contents: SourceContents, settings: EncodeSettings, is_exact: bool) -> bool:
     """Rule 2: whether to store the source file without trying to code its arrays.
 
     `is_exact` is what `must_be_exact` returned.

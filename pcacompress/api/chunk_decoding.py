@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pcacompress.api.methods import codec_of
 from pcacompress.archive import Archive
 from pcacompress.archive.chunks import ChunkGrid, Key, band_numbers, key_shape
-from pcacompress.archive.results import Wanted
-from pcacompress.formats.blocks import copy_into, empty_array
+from pcacompress.archive.results import DecodeRequest
+from pcacompress.formats.array_io import copy_into, empty_array
 from pcacompress.samples.layout import Pixels
 from pcacompress.system import scratch
 from pcacompress.system.progress import Progress, no_progress
@@ -39,7 +39,7 @@ class Overlap:
 def read_chunk(archive: Archive, number: int, band: int | None = None) -> Pixels:
     """Decode one chunk, or one band of it. With `archive` bound, this is a `ChunkReader`."""
     chunk = archive.chunk(number)
-    decoded = codec_of(chunk.header.method).decode(chunk, Wanted(band=band), no_progress)
+    decoded = codec_of(chunk.header.method).decode(chunk, DecodeRequest(band=band), no_progress)
     return chunk.picture(decoded.colour, band).to_array()
 
 

@@ -12,9 +12,9 @@ from pcacompress.archive.chunks import ChunkGrid, Key, band_numbers, within
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.npz import MemberWriter
 from pcacompress.archive.results import Encoded
-from pcacompress.formats.blocks import loaded
+from pcacompress.formats.array_io import loaded
 from pcacompress.formats.prepare import from_raw
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.reader_results import Raw
 from pcacompress.metrics.error import Distortion
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
@@ -36,14 +36,14 @@ def encode_in_chunks(
     measure: bool,
     progress: Progress,
 ) -> Encoded:
-    """Add the chunks of `picture.whole` to `members`, and return the array's own archive, which is
+    """Add the chunks of `picture.large` to `members`, and return the array's own archive, which is
     only a header.
 
     `name` is the member that this header will go in. Unless `measure` is set, the chunks are not
     decoded again, and the result reports an error of 0.
     """
-    assert picture.whole
-    array, layout = picture.whole.pixels, picture.layout
+    assert picture.large
+    array, layout = picture.large.pixels, picture.layout
     grid, coder = ChunkGrid.of(array.shape, layout.axes), _ChunkCoder(picture, settings, measure)
     headers, errors = list[Header](), list[Distortion]()
     for strip_key, numbers in grid.strips(array.itemsize):
@@ -86,7 +86,7 @@ class _ChunkCoder:
         bands = band_numbers(layout.array_shape, layout.axes, key)
         metadata = Metadata(nodata=self._picture.metadata.nodata)
         axes = layout.axes if layout.cube else None
-        whole = self._picture.whole
+        whole = self._picture.large
         missing = loaded(whole.missing[key]) if whole and whole.missing is not None else None
         raw = Raw(samples, metadata, axes=axes, measured=True, missing=missing)
         chunk = from_raw(raw, ReadSettings())

@@ -1,9 +1,14 @@
-"""The public functions that decode an archive: `decode`, `decode_picture` and `decode_file`."""
+"""Decode an archive to an array, to a picture with its metadata, or to a file."""
 
+import io
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
+
+from PIL import Image
 
 from pcacompress.api import outputs
 from pcacompress.api.freshness import refuse_original
@@ -11,13 +16,24 @@ from pcacompress.api.reports import DecodeReport
 from pcacompress.api.selection import DecodeOptions, Selection, select
 from pcacompress.archive import Archive, read_archive
 from pcacompress.errors import FileError, OptionError
+from pcacompress.formats.arrays import is_array
+from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.formats.source import sidecars_of
-from pcacompress.formats.write import Style, check_style, format_suffix, has_quality, named_format
+from pcacompress.formats.write import (
+    OutputQuality,
+    check_quality,
+    format_suffix,
+    has_quality,
+    named_format,
+)
 from pcacompress.picture import Picture
+from pcacompress.picture.physical import surveyed
 from pcacompress.samples.layout import Pixels
-from pcacompress.settings.formats import Format, suffix_of
+from pcacompress.settings.format_row import Format
+from pcacompress.settings.formats import ZIP, suffix_of
 from pcacompress.settings.options import (
     Rank,
+    ReadSettings,
     highest_rank,
     rank_text,
 )
@@ -161,7 +177,7 @@ def decode_file(
     """
     options = DecodeOptions.from_arguments(k, frame, array, crop, max_side, max_pixels)
     source_status, as_source = status_of(source), _means_source(format)
-    style = Style(quality, as_source)
+    style = OutputQuality(quality, as_source)
     with open_source(source) as stream:
         archive = read_archive(stream, max_pixels)
         selection = select(archive, options)
@@ -169,13 +185,16 @@ def decode_file(
             selection = replace(selection, has_new_quality=True)
         target, suffix = _target(source, output, selection, format)
         if as_source and quality is not None and not has_quality(named_format(suffix)):
-            selection, style = replace(selection, has_new_quality=False), Style(None, as_source)
+            selection, style = (
+                replace(selection, has_new_quality=False),
+                OutputQuality(None, as_source),
+            )
             target, suffix = _target(source, output, selection, format)
         make_folder(output)
         check_outputs([target], source, force=True)  # report a bad place before a bad format
         row = named_format(suffix)
         outputs.check_format(selection, row)
-        check_style(row, style)
+        check_quality(row, style)
         check_outputs([target, *outputs.paths_beside(selection, row, target)], source, force)
         with scratch_in(None if target == STANDARD_OUTPUT else target.parent):
             files, made = outputs.make_output(  # decoding counts as the first half of the work
@@ -203,7 +222,7 @@ def decode_file(
 def _notes(
     selection: Selection,
     row: Format,
-    style: Style,
+    style: OutputQuality,
     asked_quality: float | None,
     used_k: int | None,
     old_sidecars: Sequence[Path],
@@ -282,3 +301,24 @@ def _restored_name(
     if row and carried and carried.own_suffix.lower() in row.suffixes:
         return output_path(source, output, carried.own_suffix), carried.own_suffix.lower()
     return output_path(source, output, suffix), suffix
+
+
+def read_or_decode(source: ImageSource, reading: ReadSettings | None = None) -> Picture:
+    """Like `read_picture`, but an archive is decoded. Its `source_format` is then "archive"."""
+    reading = reading or ReadSettings()
+    if is_array(source) or isinstance(source, Image.Image):
+        return read_picture(source, reading)
+    file = cast(Source, source)
+    if isinstance(file, str | os.PathLike) and os.path.isdir(file):  # noqa: PTH112
+        return read_picture(file, reading)
+    if not (isinstance(file, str | os.PathLike) and status_of(file)):
+        with open_source(file) as stream:
+            file = stream.read()  # a pipe can be read only once
+    with open_source(file) as stream:
+        is_archive, size = stream.read(len(ZIP[0])) in ZIP, stream.seek(0, io.SEEK_END)
+    if not is_archive:
+        return read_picture(file, reading)
+    decoded = decode_picture(
+        file, frame=reading.frame, array=reading.array, max_pixels=reading.max_pixels
+    )
+    return replace(surveyed(decoded), source_size=size, source_format="archive")

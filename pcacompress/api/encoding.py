@@ -12,8 +12,8 @@ from pcacompress.archive import read_archive
 from pcacompress.archive.results import Encoded, RowReport
 from pcacompress.archive.special import count_special
 from pcacompress.errors import FileError, OptionError
-from pcacompress.formats.describe import GPS_POSITION, metadata_kinds, private_keys
-from pcacompress.formats.keys import names_position
+from pcacompress.formats.metadata.header_keys import names_position
+from pcacompress.formats.metadata.summary import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.read import ImageSource
 from pcacompress.formats.source import owners_of
 from pcacompress.formats.write import PICTURE_SUFFIXES

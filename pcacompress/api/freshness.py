@@ -19,7 +19,7 @@ from pcacompress.errors import (
     StaleOutputError,
 )
 from pcacompress.formats.band_scales import largest_scale
-from pcacompress.formats.describe import GPS_POSITION, metadata_kinds, private_keys
+from pcacompress.formats.metadata.summary import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.source import format_of, open_file, owners_of
 from pcacompress.picture.origin import DIGEST_BYTES, Origin, digest_of
 from pcacompress.settings.bounds import error_bound, relative_bound

@@ -11,8 +11,8 @@ from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.header import pack_header
 from pcacompress.archive.results import Description
 from pcacompress.archive.special import count_special
-from pcacompress.formats.describe import metadata_kinds, private_keys
-from pcacompress.formats.write import Outline
+from pcacompress.formats.metadata.summary import metadata_kinds, private_keys
+from pcacompress.formats.write import PictureInfo
 from pcacompress.picture.carried import find_array, main_array
 from pcacompress.samples.layout import Layout
 from pcacompress.settings.methods import STORED, Method
@@ -119,7 +119,7 @@ def array_reports(archive: Archive, max_pixels: int | None) -> Iterator[ArrayRep
             yield ArrayReport(array.name, array.shape, array.units, archive.header.guarantee)
             continue
         own = archive.of_array(index, max_pixels)
-        dtype = Outline(own.header.layout, False, own.header.metadata).dtype
+        dtype = PictureInfo(own.header.layout, False, own.header.metadata).dtype
         yield ArrayReport(
             array.name,
             array.shape,

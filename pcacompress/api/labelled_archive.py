@@ -17,18 +17,17 @@ from pcacompress.api.lazy_array import LazyArray
 from pcacompress.api.stored import stored_file
 from pcacompress.archive import Archive, Header, read_archive
 from pcacompress.errors import damaged
-from pcacompress.formats.carry import PLACES_ON_MAP
-from pcacompress.formats.extras import require_extra
-from pcacompress.formats.guards import guarded
-from pcacompress.formats.hdf5.conventions import meant_type
+from pcacompress.formats.hdf5.conventions import intended_type
 from pcacompress.formats.hdf5.description import DIALECT, unpack_attributes, unpack_labelled
 from pcacompress.formats.hdf5.file_bytes import FileBytes, SkeletonBytes
 from pcacompress.formats.hdf5.storage import Shape
 from pcacompress.formats.hdf5.variables import Listing, Variable
 from pcacompress.formats.hdf5.view import groups_of
 from pcacompress.formats.header_labels import header_dimensions, header_labels
-from pcacompress.formats.labelled import Group, Labelled
+from pcacompress.formats.labelled_arrays import Group, LabelledArray
+from pcacompress.formats.libraries import guarded, require_extra
 from pcacompress.formats.netcdf import classic
+from pcacompress.formats.rest_of_file import PLACES_ON_MAP
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.world_file import AUX_XML
 from pcacompress.picture.carried import MAIN_FILE, Carried
@@ -60,7 +59,7 @@ class LabelledArchive:
         self._cleanup.close()
 
     def read(self, group: str, name: str, key: tuple[Any, ...]) -> Any:
-        """Decode part of a variable. `Labelled.values` says which keys are allowed."""
+        """Decode part of a variable. `LabelledArray.values` says which keys are allowed."""
         values = self.groups[group].variables[name].values
         return guarded("archive", lambda: values[key], self._max_pixels)
 
@@ -157,7 +156,7 @@ class LabelledArchive:
         if nodata is not None:
             attributes["_FillValue"] = dtype.type(nodata)
         values = self._lazy_values(name, True, header, array.shape, dtype)
-        own = Labelled(dimensions, array.shape, dtype, attributes, values)
+        own = LabelledArray(dimensions, array.shape, dtype, attributes, values)
         return Group({}, {_variable_name(name, dimensions): own, **labels.variables})
 
     def _map_sidecars(self, header: Header) -> dict[str, bytes]:
@@ -209,7 +208,7 @@ def _stored_type(variable: Variable, header: Header) -> np.dtype[Any]:
         dtype = variable.dtype.newbyteorder("=")
         if (
             header.metadata.is_complex
-            or meant_type(dtype, variable.attributes) == header.layout.dtype
+            or intended_type(dtype, variable.attributes) == header.layout.dtype
         ):
             return dtype
     raise damaged("an array does not have the type of its variable")

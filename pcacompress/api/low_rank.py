@@ -15,9 +15,9 @@ from pcacompress.api.chunk_decoding import gather, read_chunk
 from pcacompress.api.methods import codec_of
 from pcacompress.archive import Archive
 from pcacompress.archive.chunks import band_numbers
-from pcacompress.archive.results import LowRank, Wanted
+from pcacompress.archive.results import DecodeRequest, LowRank
 from pcacompress.formats.prepare import from_raw
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.reader_results import Raw
 from pcacompress.pca.estimator import PCA
 from pcacompress.picture.metadata import Metadata
 from pcacompress.picture.reference import Reference
@@ -102,7 +102,7 @@ def _computed_part(archive: Archive, count: int, tile: _Tile) -> LowRank:
     (top, left), numbers = tile
     header = archive.header
     if header.method == "bands":
-        decoded = codec_of(header.method).decode(archive, Wanted(count), no_progress)
+        decoded = codec_of(header.method).decode(archive, DecodeRequest(count), no_progress)
         array = archive.picture(decoded.colour).to_array()
     else:
         corners = zip(header.grid.key(numbers[0]), header.grid.key(numbers[-1]), strict=True)

@@ -13,16 +13,17 @@ from pcacompress.api.selection import Selection
 from pcacompress.api.stored import stored_file
 from pcacompress.errors import ImageError, damaged
 from pcacompress.formats import world_file, write
-from pcacompress.formats.carry import PLACES_ON_MAP, sidecar_name
+from pcacompress.formats.rest_of_file import PLACES_ON_MAP, sidecar_name
 from pcacompress.formats.restore import gunzipped, gzipped, restored_file, restored_sidecars
 from pcacompress.formats.source import sidecar_path
 from pcacompress.formats.world_file import AUX_XML
-from pcacompress.formats.write import Style
+from pcacompress.formats.write import OutputQuality
 from pcacompress.picture import Picture
-from pcacompress.picture.carried import MAIN_FILE, Carried, find_array, listed, main_array
+from pcacompress.picture.carried import MAIN_FILE, Carried, describe_arrays, find_array, main_array
 from pcacompress.picture.metadata import Metadata
 from pcacompress.picture.packing import unpack_file
-from pcacompress.settings.formats import BY_SUFFIX, FORMATS, GZIP, Format
+from pcacompress.settings.format_row import Format
+from pcacompress.settings.formats import BY_SUFFIX, FORMATS, GZIP
 from pcacompress.settings.methods import STORED
 from pcacompress.system.files import STANDARD_OUTPUT, Contents
 from pcacompress.system.progress import Progress
@@ -76,7 +77,7 @@ def source_suffix(selection: Selection, spelt: str) -> str:
     return write.source_suffix(_outline_with_origin(selection), spelt)
 
 
-def _outline_with_origin(selection: Selection) -> write.Outline:
+def _outline_with_origin(selection: Selection) -> write.PictureInfo:
     """The selection's outline, with the source's format added. Only the main array records that."""
     outline, origin = selection.outline, selection.archive.header.metadata.origin
     return replace(outline, metadata=replace(outline.metadata, origin=origin))
@@ -90,7 +91,7 @@ def restores(selection: Selection, row: Format) -> Format | None:
 
 def check_format(selection: Selection, row: Format) -> None:
     """Refuse a format that cannot hold the selected picture."""
-    if not restores(selection, row) and (cause := write.fault(row, selection.outline)):
+    if not restores(selection, row) and (cause := write.cannot_hold(row, selection.outline)):
         better = default_suffix(selection)
         raise ImageError(f"{row.name} cannot hold {cause}; decode to {better} instead")
 
@@ -140,7 +141,7 @@ def _aux_xml_of_part(selection: Selection) -> bytes | None:
 
 
 def make_output(
-    selection: Selection, suffix: str, target: Path, style: Style, progress: Progress
+    selection: Selection, suffix: str, target: Path, style: OutputQuality, progress: Progress
 ) -> tuple[dict[Path, Contents], Output]:
     """The contents of every file to write, by path and with the main file first, and the `Output`
     that has the notes about them."""
@@ -205,7 +206,7 @@ def _restored(selection: Selection, row: Format, progress: Progress) -> Output:
 
 
 def _converted(
-    selection: Selection, row: Format, target: Path, style: Style, progress: Progress
+    selection: Selection, row: Format, target: Path, style: OutputQuality, progress: Progress
 ) -> Output:
     """A new file in the format `row`, with notes on what that format cannot hold."""
     picture, used = selection.decode(progress)
@@ -237,5 +238,5 @@ def _lost_in_conversion(selection: Selection, row: Format, metadata: Metadata) -
     arrays = list(selection.archive.arrays)
     if selection.is_whole and len(arrays) > 1:
         del arrays[main_array(arrays)]
-        lost.append(f"the other {listed(arrays)}")
+        lost.append(f"the other {describe_arrays(arrays)}")
     return lost

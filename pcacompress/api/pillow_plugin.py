@@ -12,7 +12,7 @@ from pcacompress.api.decoding import decode
 from pcacompress.api.selection import DecodeOptions, select
 from pcacompress.archive import read_archive
 from pcacompress.errors import ForeignArchiveError, PCACompressError
-from pcacompress.formats.write import Outline
+from pcacompress.formats.write import PictureInfo
 from pcacompress.settings.formats import ZIP
 from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import EncodeSettings, ReadSettings
@@ -81,7 +81,7 @@ class _Decoder(ImageFile.PyDecoder):
         return -1, 0  # Pillow's way to say "finished, with no error"
 
 
-def _mode_of(outline: Outline) -> tuple[str, str]:
+def _mode_of(outline: PictureInfo) -> tuple[str, str]:
     """Pillow's mode for the picture, and the NumPy type of that mode's samples."""
     layout = outline.layout
     if layout.kind is Kind.CUBE:

@@ -18,9 +18,14 @@ from pcacompress.api.choice import is_photo
 from pcacompress.api.stored import as_coded, stored_picture
 from pcacompress.archive import Archive
 from pcacompress.errors import OptionError
-from pcacompress.formats.frames import Crop, Pick, pick_frame
-from pcacompress.formats.science import frame_of, one_frame, one_window, science_kinds
-from pcacompress.formats.write import Outline
+from pcacompress.formats.frames import Crop, CubeFrame, pick_frame
+from pcacompress.formats.metadata.scientific_headers import (
+    frame_of,
+    one_frame,
+    one_window,
+    science_kinds,
+)
+from pcacompress.formats.write import PictureInfo
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import choose_array
 from pcacompress.picture.metadata import Metadata
@@ -132,7 +137,7 @@ class Selection:
         )
 
     @cached_property
-    def outline(self) -> Outline:
+    def outline(self) -> PictureInfo:
         """The layout and the metadata that `decode` will give. They come from the header, except
         that a stored file has to be read."""
         outline, crop, max_side = self._full_size_outline, self.options.crop, self.options.max_side
@@ -147,24 +152,24 @@ class Selection:
         if max_side and max_side < max(layout.height, layout.width):
             layout = layout.resized(*reduced_size(layout.height, layout.width, max_side))
             metadata = _metadata_after_resizing(metadata)
-        return Outline(layout, outline.has_alpha, metadata)
+        return PictureInfo(layout, outline.has_alpha, metadata)
 
     @property
-    def _full_size_outline(self) -> Outline:
+    def _full_size_outline(self) -> PictureInfo:
         """The outline of the chosen array or frame, before it is cropped or reduced."""
         if self._is_stored:
             stored = self._stored_picture
-            return Outline(stored.layout, stored.alpha is not None, stored.metadata)
+            return PictureInfo(stored.layout, stored.alpha is not None, stored.metadata)
         archive, frame = self._chosen
         layout, metadata = archive.header.layout, archive.header.metadata
         if not frame:
-            return Outline(layout, archive.header.alpha is not None, metadata)
+            return PictureInfo(layout, archive.header.alpha is not None, metadata)
         metadata, count = one_frame(metadata, frame), len(self._frame_bands)
         if metadata.is_complex:
             cube = Cube((*frame.shape, 2), "YXQ")
-            return Outline(replace(layout, channels=2, cube=cube), False, metadata)
+            return PictureInfo(replace(layout, channels=2, cube=cube), False, metadata)
         layout = replace(layout, channels=1 if count < 3 else 3, cube=None)
-        return Outline(layout, count > layout.channels, metadata)
+        return PictureInfo(layout, count > layout.channels, metadata)
 
     def decode(self, progress: Progress = no_progress) -> tuple[Picture, int | None]:
         """The decoded picture, and the number of components that made it."""
@@ -212,7 +217,7 @@ class Selection:
         return stored_picture(self.archive, self.options.reading)
 
     @cached_property
-    def _chosen(self) -> tuple[Archive, Pick | None]:
+    def _chosen(self) -> tuple[Archive, CubeFrame | None]:
         """The archive of the chosen array, and the chosen frame if it is a frame of a cube."""
         index, frame = choose_array(self.archive.arrays, self.options.array, self.options.frame)
         archive = self.archive.of_array(index, self.options.max_pixels)
@@ -221,7 +226,7 @@ class Selection:
             pick_frame(1, frame)  # a single picture has only frame 0
             return archive, None
         if metadata.is_complex:
-            return archive, Pick(Cube(layout.cube.shape[:-1], layout.cube.axes[:-1]), frame)
+            return archive, CubeFrame(Cube(layout.cube.shape[:-1], layout.cube.axes[:-1]), frame)
         return archive, frame_of(layout.cube, metadata, frame)
 
     @property
@@ -242,7 +247,7 @@ def _metadata_after_resizing(metadata: Metadata) -> Metadata:
     return replace(metadata, science=science, dpi=None, gain_map=None, clip=None)
 
 
-def _as_frame(bands: Picture, outline: Outline) -> Picture:
+def _as_frame(bands: Picture, outline: PictureInfo) -> Picture:
     """Split a frame's bands into grey or colour planes, and alpha if the outline has it."""
     colour = np.ascontiguousarray(bands.colour[..., : outline.layout.channels])
     alpha = bands.colour[..., -1].copy() if outline.has_alpha else None

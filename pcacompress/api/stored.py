@@ -11,18 +11,19 @@ from pcacompress.archive import Archive, Header, read_archive, write_archive
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.results import Encoded
 from pcacompress.errors import damaged
-from pcacompress.formats.describe import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.metadata.facts import PhotoFacts, photo_facts
-from pcacompress.formats.read import Contents, read_file
+from pcacompress.formats.metadata.summary import GPS_POSITION, metadata_kinds, private_keys
+from pcacompress.formats.read import SourceContents, read_file
 from pcacompress.formats.restore import restored_sidecars
 from pcacompress.formats.source import SourceFile
-from pcacompress.formats.whole import WholeFile
+from pcacompress.formats.stored_file import StoredFile
 from pcacompress.metrics.error import Distortion
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import MAIN_FILE, Carried
 from pcacompress.picture.metadata import Metadata
 from pcacompress.picture.packing import pack_file, unpack_file
-from pcacompress.settings.formats import FORMATS, Format
+from pcacompress.settings.format_row import Format
+from pcacompress.settings.formats import FORMATS
 from pcacompress.settings.methods import STORED
 from pcacompress.settings.options import ReadSettings
 
@@ -33,7 +34,9 @@ _LONGEST_FACT = 2000
 """In characters. This is the limit that IPTC sets for a caption."""
 
 
-def store(contents: Contents, whole: WholeFile, reading: ReadSettings, is_exact: bool) -> Encoded:
+def store(
+    contents: SourceContents, whole: StoredFile, reading: ReadSettings, is_exact: bool
+) -> Encoded:
     """Make a stored archive of `whole`, the file that `contents` was read from.
 
     `is_exact` is true if the file is stored to keep its samples exact, and false if it is stored to
@@ -66,7 +69,7 @@ def store(contents: Contents, whole: WholeFile, reading: ReadSettings, is_exact:
     return Encoded(header, data, lambda: Distortion(0, 0, 1), keeps_hidden=True)
 
 
-def _with_facts(header: Header, facts: PhotoFacts, whole: WholeFile) -> tuple[Header, bytes]:
+def _with_facts(header: Header, facts: PhotoFacts, whole: StoredFile) -> tuple[Header, bytes]:
     """Add the photo's date, camera, keywords and caption to the header, as far as there is room.
 
     Return that header and the archive's bytes. These facts let `info` and the viewer describe a

@@ -25,7 +25,7 @@ from pcacompress.archive import array_member
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.npz import MemberWriter
 from pcacompress.archive.results import Encoded
-from pcacompress.formats.read import Contents, ImageSource, open_contents
+from pcacompress.formats.read import ImageSource, SourceContents, open_contents
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import ArrayInfo, main_array
 from pcacompress.settings.options import EncodeSettings, ReadSettings
@@ -90,7 +90,7 @@ def _unused_bound_note(arrays: Sequence[ArrayInfo]) -> str:
 
 
 def _coded_or_stored(
-    contents: Contents,
+    contents: SourceContents,
     settings: EncodeSettings,
     reading: ReadSettings,
     is_exact: bool,
@@ -106,10 +106,12 @@ def _coded_or_stored(
     return coded
 
 
-def _stored(contents: Contents, reading: ReadSettings, is_exact: bool) -> EncodedSource | None:
+def _stored(
+    contents: SourceContents, reading: ReadSettings, is_exact: bool
+) -> EncodedSource | None:
     """An archive that holds the file itself. It is None if there is no file, if only a part of the
     file is wanted, or if the metadata policy cannot be applied to it."""
-    if not (whole := contents.whole()):
+    if not (whole := contents.stored_file()):
         return None
     encoded = store(contents, whole, reading, is_exact)
     notes = (*contents.reader_notes, *whole.notes)
@@ -117,7 +119,7 @@ def _stored(contents: Contents, reading: ReadSettings, is_exact: bool) -> Encode
 
 
 def _code_arrays(
-    contents: Contents,
+    contents: SourceContents,
     jobs: Sequence[EncodeSettings],
     stream: BinaryIO,
     measure: bool,
@@ -134,7 +136,7 @@ def _code_arrays(
 
     def encode(index: int, is_partial: bool) -> Encoded:
         picture = replace(contents.pictures[index], is_partial=is_partial)
-        if picture.whole is None:
+        if picture.large is None:
             other_bytes = members.size if index == main else 0
             return encode_picture(picture, jobs[index], array_progress, other_bytes)
         name, measures = array_member(contents.arrays, index), measure and index == main

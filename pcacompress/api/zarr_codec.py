@@ -13,7 +13,7 @@ from pcacompress.api.decoding import decode
 from pcacompress.api.methods import encode_picture
 from pcacompress.errors import ArchiveError, OptionError
 from pcacompress.formats.prepare import from_raw
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.reader_results import Raw
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import DTYPES, Pixels
 from pcacompress.samples.sentinels import with_sentinels

@@ -29,9 +29,9 @@ from pcacompress.errors import ArchiveError, ForeignArchiveError, damaged
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import ArrayInfo, main_array
 from pcacompress.picture.metadata import MAX_METADATA_BYTES
-from pcacompress.samples.layout import (
+from pcacompress.samples.layout import Pixels
+from pcacompress.samples.limits import (
     MOST_BANDS,
-    Pixels,
     check_pixel_limit,
     check_sample_limit,
     check_total_limit,

@@ -38,7 +38,7 @@ class Encoded:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class DecodeRequest:
     """What a method is asked to decode. By default, that is every band at full rank and full
     size."""
 
@@ -92,6 +92,6 @@ class Codec(Protocol):
     def encode(self, picture: Picture, settings: EncodeSettings, progress: Progress) -> Encoded:
         """Code a picture. If a size or a PSNR cannot be met, return the nearest archive."""
 
-    def decode(self, archive: Archive, request: Wanted, progress: Progress) -> Decoded: ...
+    def decode(self, archive: Archive, request: DecodeRequest, progress: Progress) -> Decoded: ...
 
     def describe(self, archive: Archive) -> Description: ...

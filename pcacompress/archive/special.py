@@ -13,7 +13,7 @@ from pcacompress.entropy.numbers import pack_numbers, unpack_numbers
 from pcacompress.entropy.scattered import pack_mask, pack_scattered, paste_scattered, unpack_mask
 from pcacompress.picture import Masked
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.ranges import windows
+from pcacompress.samples.places import windows
 from pcacompress.samples.special import SpecialValues
 from pcacompress.system.threads import map_threads, strips
 

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.ranges import draw_places
+from pcacompress.samples.places import draw_places
 from pcacompress.samples.special import SpecialValues, Window
 
 BLOCK_BANDS, MOST_BLOCK_BANDS = 256, 512

@@ -4,7 +4,7 @@ from functools import partial
 
 from pcacompress.archive import Archive, header_for, room_for_payload, write_archive
 from pcacompress.archive.blocks import assemble
-from pcacompress.archive.results import Decoded, Description, Encoded, RowReport, Wanted
+from pcacompress.archive.results import Decoded, DecodeRequest, Description, Encoded, RowReport
 from pcacompress.bands.decoder import Payload
 from pcacompress.picture import Picture
 from pcacompress.settings.options import DEFAULT_QUALITY, EncodeSettings, highest_rank
@@ -61,11 +61,11 @@ def _better(
     return min(both, key=lambda one: (max(len(one.data), most), one.measure().squared_error))
 
 
-def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
-    k = highest_rank(wanted.k)
+def decode(archive: Archive, request: DecodeRequest, progress: Progress) -> Decoded:
+    k = highest_rank(request.k)
     payload = Payload.split(archive.payload, archive.header.layout)
     block = partial(payload.decode, k=k)
-    colour = assemble(payload.blocks, block, payload.layout, wanted.band, progress)
+    colour = assemble(payload.blocks, block, payload.layout, request.band, progress)
     return Decoded(colour, min(k or payload.k, payload.k))
 
 

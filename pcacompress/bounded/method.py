@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from pcacompress.archive import Archive, header_for, payload_of, samples_checksum, write_archive
 from pcacompress.archive.blocks import Block, assemble, measure_blocks, split_blocks
-from pcacompress.archive.results import Decoded, Description, Encoded, LowRank, Wanted
+from pcacompress.archive.results import Decoded, DecodeRequest, Description, Encoded, LowRank
 from pcacompress.archive.tiling import window_shape
 from pcacompress.bounded.decoder import block_components, decode_block, describe_block
 from pcacompress.entropy.fields import Buffer, Cursor
@@ -56,10 +56,10 @@ def _encode(picture: Picture, resolved: "ResolvedBounds", progress: Progress) ->
     return Encoded(header, data, measure, keeps_hidden=not guarantee.visible_only)
 
 
-def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
+def decode(archive: Archive, request: DecodeRequest, progress: Progress) -> Decoded:
     layout = archive.header.layout
     blocks = _blocks(archive.payload, layout)
-    return Decoded(assemble(blocks, partial(_decode, layout), layout, wanted.band, progress))
+    return Decoded(assemble(blocks, partial(_decode, layout), layout, request.band, progress))
 
 
 def low_rank_blocks(archive: Archive, count: int) -> list[LowRank] | None:

@@ -10,13 +10,14 @@ import numpy as np
 
 from pcacompress.archive.chunks import ChunkGrid
 from pcacompress.errors import ImageError
+from pcacompress.formats.array_io import copy_into, empty_array
 from pcacompress.formats.axes import name_axes
-from pcacompress.formats.blocks import copy_into, empty_array
-from pcacompress.formats.frames import Pick, pick_frame
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.frames import CubeFrame, pick_frame
+from pcacompress.formats.reader_results import Raw
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.cube import MOST_AXES, MOST_CHANNELS, Cube
-from pcacompress.samples.layout import DTYPES, Pixels, check_pixel_limit, check_sample_limit
+from pcacompress.samples.layout import DTYPES, Pixels
+from pcacompress.samples.limits import check_pixel_limit, check_sample_limit
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system import scratch
 
@@ -70,7 +71,7 @@ def read_array(source: Any, settings: ReadSettings) -> Raw:
 
 
 def _xarray_labels(
-    source: Any, axes: str | None, pick: Pick | None
+    source: Any, axes: str | None, pick: CubeFrame | None
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
     from pcacompress.formats.hdf5.from_xarray import xarray_labels  # slow to import
 
@@ -95,12 +96,14 @@ def _load_in_chunks(source: Any, axes: str | None) -> Pixels:
     return array
 
 
-def frame_axes(pick: Pick, has_alpha: bool = False) -> str | None:
+def frame_axes(pick: CubeFrame, has_alpha: bool = False) -> str | None:
     """The axes of one frame of an array whose axes were guessed. None if the frame is a picture."""
     return name_axes(pick.shape, None, (), has_alpha)[0] if pick.colour else None
 
 
-def check_header(shape: tuple[int, ...], axes: str | None, settings: ReadSettings) -> Pick | None:
+def check_header(
+    shape: tuple[int, ...], axes: str | None, settings: ReadSettings
+) -> CubeFrame | None:
     """Refuse an array that is too large to read, given the shape in its file's header.
 
     Returns the frame that the settings pick, or None if the whole array is to be read. Only the
@@ -112,7 +115,7 @@ def check_header(shape: tuple[int, ...], axes: str | None, settings: ReadSetting
         check_shape(shape, axes, settings.max_pixels)
         return None
     colour = axes.endswith("S") and shape[-1] <= MOST_CHANNELS
-    pick = Pick(Cube(shape, axes), settings.frame, colour)
+    pick = CubeFrame(Cube(shape, axes), settings.frame, colour)
     check_shape(pick.shape, None, settings.max_pixels)
     return pick
 

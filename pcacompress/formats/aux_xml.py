@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from pcacompress.formats.frames import Crop
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.metadata.policy import apply_policy, is_from_camera
 from pcacompress.formats.tiff import gdal, gdal_exif
 from pcacompress.picture.metadata import Metadata

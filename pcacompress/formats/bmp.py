@@ -12,12 +12,12 @@ import numpy as np
 from pcacompress.formats.frames import pick_frame
 from pcacompress.formats.metadata.filter import AFTER_PICTURE
 from pcacompress.formats.palette import with_palette
-from pcacompress.formats.pillow import from_pillow, select, write_pillow
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.pillow import from_pillow, select_frame, write_pillow
+from pcacompress.formats.reader_results import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import Metadata
-from pcacompress.samples.layout import check_pixel_limit
+from pcacompress.samples.limits import check_pixel_limit
 from pcacompress.settings.options import ReadSettings
 
 # Offsets in the file.
@@ -48,13 +48,13 @@ def read_bmp(file: SourceFile, settings: ReadSettings) -> Raw:
         raw = _from_bit_fields(data, bits, [mask for mask in masks if mask], settings)
     else:
         file.stream.seek(0)
-        image = select(BmpImageFile(file.stream), settings)
+        image = select_frame(BmpImageFile(file.stream), settings)
         raw = from_pillow(image)
         raw = with_palette(raw, image, settings) if image.mode == "P" else raw
     if header_size == _OLDEST_HEADER:
         return raw
     raw = _with_colour_space(raw, data, header_size)
-    return raw.lacking(set(_unread_parts(data, header_size, raw, sum(masks))))
+    return raw.with_left_out(set(_unread_parts(data, header_size, raw, sum(masks))))
 
 
 def _with_colour_space(raw: Raw, data: bytes, header_size: int) -> Raw:
@@ -66,10 +66,10 @@ def _with_colour_space(raw: Raw, data: bytes, header_size: int) -> Raw:
     )
     if space == b"MBED" and header_size == _NEWEST_HEADER:
         start, size = struct.unpack_from("<2I", data, _PROFILE_AT)
-        return raw.having(icc=data[_HEADER_AT + start :][:size] or None)
+        return raw.with_metadata(icc=data[_HEADER_AT + start :][:size] or None)
     if space == bytes(4) and any(data[_COLOUR_SPACE_AT : _HEADER_AT + _COLOUR_HEADER]):
-        return raw.lacking({"its primaries and gamma"})
-    return raw.lacking({"a link to a colour profile"} if space == b"LINK" else set())
+        return raw.with_left_out({"its primaries and gamma"})
+    return raw.with_left_out({"a link to a colour profile"} if space == b"LINK" else set())
 
 
 def _unread_parts(data: bytes, header_size: int, raw: Raw, mask: int) -> Iterator[str]:
@@ -108,7 +108,7 @@ def _from_bit_fields(data: bytes, bits: int, masks: list[int], settings: ReadSet
     metadata = Metadata(dpi=(across * 0.0254, down * 0.0254))  # from pixels per metre
     raw, depth = Raw(pixels[::-1] if height > 0 else pixels, metadata), 8 * pixels.itemsize
     is_scaled = any(mask.bit_count() != depth for mask in masks[: pixels.shape[2]])
-    return raw.converted(f"its samples were scaled to {depth} bits") if is_scaled else raw
+    return raw.with_conversion(f"its samples were scaled to {depth} bits") if is_scaled else raw
 
 
 def _row_bytes(width: int, bits: int) -> int:

@@ -37,7 +37,7 @@ class Crop:
 
 
 @dataclass(frozen=True)
-class Pick:
+class CubeFrame:
     """One frame of a cube: a single band or, with `colour`, one picture in colour (axis S)."""
 
     cube: Cube

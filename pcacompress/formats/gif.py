@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from pcacompress.formats.metadata.filter import AFTER_PICTURE
-from pcacompress.formats.metadata.words import decoded
+from pcacompress.formats.metadata.private_text import decoded
 from pcacompress.formats.palette import with_palette
-from pcacompress.formats.pillow import from_pillow, select, write_pillow
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.pillow import from_pillow, select_frame, write_pillow
+from pcacompress.formats.reader_results import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
 from pcacompress.settings.options import ReadSettings
@@ -27,7 +27,7 @@ _SQUARE = (0, 49)  # values of the aspect byte that mean square pixels
 def read_gif(file: SourceFile, settings: ReadSettings) -> Raw:
     from PIL.GifImagePlugin import GifImageFile
 
-    image = select(GifImageFile(file.stream), settings)
+    image = select_frame(GifImageFile(file.stream), settings)
     raw, data = from_pillow(image), file.content()
     if image.mode == "P" and settings.frame is None:
         raw = with_palette(raw, image, settings)
@@ -36,15 +36,15 @@ def read_gif(file: SourceFile, settings: ReadSettings) -> Raw:
         if kind == _COMMENT:
             comments.append(decoded(_joined(body)).rstrip("\0"))
         elif kind == _APPLICATION and body.startswith(_XMP) and not raw.metadata.xmp:
-            raw = raw.having(xmp=body[len(_XMP) :].partition(_XMP_END)[0])
+            raw = raw.with_metadata(xmp=body[len(_XMP) :].partition(_XMP_END)[0])
         elif kind == _APPLICATION and body.startswith(_ICC) and not raw.metadata.icc:
-            raw = raw.having(icc=_joined(body[len(_ICC) :]))
+            raw = raw.with_metadata(icc=_joined(body[len(_ICC) :]))
         elif kind == _END:
-            raw = raw.lacking({AFTER_PICTURE} if any(body) else set())
+            raw = raw.with_left_out({AFTER_PICTURE} if any(body) else set())
         elif kind not in (_PICTURE, _CONTROL) and not body.startswith(_LOOP):
-            raw = raw.lacking({"other programs' blocks"})
-    raw = raw.having(text={"Comment": "\n".join(comments)} if any(comments) else {})
-    return raw.lacking(set() if data[_ASPECT_AT] in _SQUARE else {"the shape of its pixels"})
+            raw = raw.with_left_out({"other programs' blocks"})
+    raw = raw.with_metadata(text={"Comment": "\n".join(comments)} if any(comments) else {})
+    return raw.with_left_out(set() if data[_ASPECT_AT] in _SQUARE else {"the shape of its pixels"})
 
 
 def _blocks(data: bytes) -> Iterator[tuple[bytes, bytes]]:

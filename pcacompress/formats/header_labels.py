@@ -12,7 +12,7 @@ from pcacompress.formats.envi.position import MapInfo
 from pcacompress.formats.envi.text import items_of
 from pcacompress.formats.fits import cards
 from pcacompress.formats.hdf5.conventions import NO_DATA_KEYS, SCALING_KEYS
-from pcacompress.formats.labelled import Group, Labelled, dimension_names
+from pcacompress.formats.labelled_arrays import Group, LabelledArray, dimension_names
 
 Sizes = Mapping[str, int]
 """The length of each dimension, by its name."""
@@ -40,7 +40,7 @@ def header_labels(science: Mapping[str, Any], sidecars: Mapping[str, bytes], siz
 
     As in GDAL, the file's own position overrules a world file's, and an .aux.xml overrules both.
     """
-    attributes, coordinates = dict[str, Any](), dict[str, Labelled]()
+    attributes, coordinates = dict[str, Any](), dict[str, LabelledArray]()
     for pattern, data in sidecars.items():
         if world_file.PATTERN.fullmatch(pattern):
             coordinates = coordinates or _upright_grid(world_file.transform(data), sizes)
@@ -55,15 +55,15 @@ def header_labels(science: Mapping[str, Any], sidecars: Mapping[str, bytes], siz
     return Group({key: attributes[key] for key in attributes if key not in _CF_KEYS}, coordinates)
 
 
-def _grid(x: float, across: float, y: float, down: float, sizes: Sizes) -> dict[str, Labelled]:
+def _grid(x: float, across: float, y: float, down: float, sizes: Sizes) -> dict[str, LabelledArray]:
     """The coordinates of the pixels' centres, from the first pixel's outer corner and the steps."""
     return {
-        "y": Labelled.of(("y",), y + down * (np.arange(sizes["y"]) + 0.5)),
-        "x": Labelled.of(("x",), x + across * (np.arange(sizes["x"]) + 0.5)),
+        "y": LabelledArray.of(("y",), y + down * (np.arange(sizes["y"]) + 0.5)),
+        "x": LabelledArray.of(("x",), x + across * (np.arange(sizes["x"]) + 0.5)),
     }
 
 
-def _upright_grid(transform: tuple[float, ...] | None, sizes: Sizes) -> dict[str, Labelled]:
+def _upright_grid(transform: tuple[float, ...] | None, sizes: Sizes) -> dict[str, LabelledArray]:
     """Coordinates from GDAL's geotransform. A picture that is rotated on the map gets none."""
     if not transform or transform[2] or transform[4]:
         return {}
@@ -117,13 +117,13 @@ def _envi(fields: Mapping[str, str], sizes: Sizes) -> Group:
         wavelengths = [float(item) for item in items_of(fields["wavelength"])]
         units = {"units": fields["wavelength units"]} if "wavelength units" in fields else {}
         if len(wavelengths) == sizes["band"]:
-            coordinates["band"] = Labelled.of(
+            coordinates["band"] = LabelledArray.of(
                 ("band",), wavelengths, long_name="wavelength", **units
             )
     return Group({key: value.strip("{} \n") for key, value in fields.items()}, coordinates)
 
 
-def _fits(fits: cards.Units, sizes: Sizes) -> Group:
+def _fits(fits: cards.FitsHeaders, sizes: Sizes) -> Group:
     """The cards of every header up to the image's own, as attributes. A later card wins."""
     attributes = dict[str, Any]()
     for card in (card for unit in fits["units"][: fits["image"] + 1] for card in unit["cards"]):

@@ -11,11 +11,16 @@ from typing import BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
+from pcacompress.formats.array_io import (
+    block_bytes,
+    empty_array,
+    file_bytes,
+    mapped_array,
+    read_samples,
+)
 from pcacompress.formats.arrays import check_header, check_type, frame_axes
 from pcacompress.formats.axes import name_axes
-from pcacompress.formats.bare import read_samples
-from pcacompress.formats.blocks import block_bytes, empty_array, file_bytes, mapped_array
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.reader_results import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels

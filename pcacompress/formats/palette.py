@@ -6,7 +6,7 @@ That matters for a label image, whose indices are class numbers.
 import numpy as np
 from PIL import Image
 
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.reader_results import Raw
 from pcacompress.picture import Picture
 from pcacompress.settings.options import ReadSettings
 
@@ -22,9 +22,9 @@ def with_palette(raw: Raw, image: Image.Image, settings: ReadSettings) -> Raw:
     entries.info.update(item for item in image.info.items() if item[0] == "transparency")
     palette = np.asarray(entries.convert("RGBA"))[0]
     if len(np.unique(palette[used], axis=0)) < len(used):
-        raw = raw.converted("palette entries with the same colour were merged")
+        raw = raw.with_conversion("palette entries with the same colour were merged")
     count = len(image.getpalette() or ()) // 3 if settings.metadata == "all" else 0
-    return raw.having(palette=palette[: max(count, np.max(used) + 1)].tobytes())
+    return raw.with_metadata(palette=palette[: max(count, np.max(used) + 1)].tobytes())
 
 
 def indexed_image(picture: Picture) -> Image.Image | None:

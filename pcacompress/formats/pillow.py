@@ -18,12 +18,13 @@ from pcacompress.formats.frames import pick_frame
 from pcacompress.formats.jpeg.segments import APP0, Segment, makers_own
 from pcacompress.formats.metadata import iptc, profiles
 from pcacompress.formats.metadata.exif import descriptive_block, marks_adobe_rgb
-from pcacompress.formats.metadata.words import decoded
+from pcacompress.formats.metadata.private_text import decoded
 from pcacompress.formats.palette import indexed_image
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.reader_results import Raw
 from pcacompress.picture import Picture
 from pcacompress.picture.metadata import METADATA_NAMES, Metadata
-from pcacompress.samples.layout import Pixels, check_pixel_limit
+from pcacompress.samples.layout import Pixels
+from pcacompress.samples.limits import check_pixel_limit
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.threads import strips
 
@@ -46,20 +47,20 @@ def _load(image: Image.Image) -> Raw:
     image.load()  # first, since a TIFF turns itself upright here
     if image.mode == "CMYK":
         plain, note = _from_cmyk(image)
-        return describe(image, _array(plain)).converted(note)
+        return with_image_metadata(image, _array(plain)).with_conversion(note)
     has_colour_key = image.mode in _GREY_MODES | {"RGB"} and "transparency" in image.info
     if image.mode in _PLAIN_MODES and not has_colour_key:
-        return describe(image, _array(image))
+        return with_image_metadata(image, _array(image))
     mode = "L" if image.mode in _GREY_MODES else "RGB"
     plain = image.convert(f"{mode}A" if image.has_transparency_data else mode)
-    raw = describe(image, _array(plain))
+    raw = with_image_metadata(image, _array(plain))
     if image.mode in ("La", "RGBa"):
-        return raw.converted(PREMULTIPLIED)
+        return raw.with_conversion(PREMULTIPLIED)
     is_other_space = image.mode in ("YCbCr", "LAB", "HSV")
-    return raw.converted(f"{image.mode} was converted to RGB") if is_other_space else raw
+    return raw.with_conversion(f"{image.mode} was converted to RGB") if is_other_space else raw
 
 
-def describe(image: Image.Image, pixels: Pixels) -> Raw:
+def with_image_metadata(image: Image.Image, pixels: Pixels) -> Raw:
     """A `Raw` of these pixels, with the orientation and the metadata of a Pillow image."""
     info = image.info
     exif, orientation, dpi = info.get("exif"), 1, info.get("dpi")
@@ -88,7 +89,7 @@ def describe(image: Image.Image, pixels: Pixels) -> Raw:
     indexed = image.mode in ("1", "P", "PA") or image.format == "GIF"
     raw = Raw(pixels, metadata, orientation, lossy=lossy, indexed=indexed)
     other_resources = info.get("photoshop", {}).keys() - iptc.PLAIN_RESOURCES
-    return raw.lacking({iptc.PHOTOSHOP_OTHERS} if other_resources else set())
+    return raw.with_left_out({iptc.PHOTOSHOP_OTHERS} if other_resources else set())
 
 
 def with_other_parts(raw: Raw, image: Image.Image) -> Raw:
@@ -99,8 +100,8 @@ def with_other_parts(raw: Raw, image: Image.Image) -> Raw:
     listed = (pair for pair in getattr(image, "applist", ()) if pair[0].startswith("APP"))
     parts = (Segment(APP0 + int(name.removeprefix("APP")), body, 0) for name, body in listed)
     has_pictures = image.format == "MPO" or image.info.get("depth_images") or image.info.get("aux")
-    raw = raw.lacking({"its other pictures"} if has_pictures else set())
-    return raw.lacking({METADATA_NAMES["jpeg_segments"]} if makers_own(parts) else set())
+    raw = raw.with_left_out({"its other pictures"} if has_pictures else set())
+    return raw.with_left_out({METADATA_NAMES["jpeg_segments"]} if makers_own(parts) else set())
 
 
 def _text(image: Image.Image) -> dict[str, str]:
@@ -154,7 +155,7 @@ def _array(image: Image.Image) -> Pixels:
     return pixels
 
 
-def select(image: ImageFile, settings: ReadSettings) -> ImageFile:
+def select_frame(image: ImageFile, settings: ReadSettings) -> ImageFile:
     """Check the image's size against the limit, and move to the frame that the settings pick."""
     check_pixel_limit(*image.size, settings.max_pixels)
     image.seek(pick_frame(getattr(image, "n_frames", 1), settings.frame))
@@ -168,7 +169,7 @@ def widened(raw: Raw, white: int) -> Raw:
         return raw
     table: Pixels = np.rint(np.minimum(np.arange(65536) / white, 1) * 65535).astype(np.uint16)
     note = f"its levels 0 to {white} were scaled to 16 bits, 0 to 65535"
-    return replace(raw, pixels=table[raw.pixels]).converted(note)
+    return replace(raw, pixels=table[raw.pixels]).with_conversion(note)
 
 
 def with_rgb_profile(picture: Picture) -> Picture:

@@ -16,10 +16,10 @@ import numpy as np
 
 from pcacompress.errors import damaged
 from pcacompress.formats.arrays import check_header
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.metadata.policy import apply_policy
-from pcacompress.formats.metadata.words import decoded as decoded_text
-from pcacompress.formats.raw import Array, Dataset, Raw, Rest
+from pcacompress.formats.metadata.private_text import decoded as decoded_text
+from pcacompress.formats.reader_results import Array, Dataset, Raw, Rest
 from pcacompress.formats.restore import Decoder
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.source import SourceFile
@@ -131,12 +131,14 @@ def _read_frame(frame: _Frame, trailer: bytes, settings: ReadSettings) -> Raw:
     is_full_range = header.is_bitmap or header.maxval in (255, 65535)
     raw = Raw(_pixels(frame), indexed=header.is_bitmap, measured=not is_full_range)
     if header.maxval and not is_full_range:
-        raw = raw.lacking({f"the maxval of {header.maxval} (without which the picture looks dark)"})
+        raw = raw.with_left_out(
+            {f"the maxval of {header.maxval} (without which the picture looks dark)"}
+        )
     if b"#" in frame.whole_header:
-        raw = raw.lacking({_COMMENTS})
+        raw = raw.with_left_out({_COMMENTS})
     if abs(header.scale) != 1:
-        raw = raw.lacking({f"the scale of {abs(header.scale):g}"})
-    return raw.lacking({_TRAILER}) if trailer.strip() else raw
+        raw = raw.with_left_out({f"the scale of {abs(header.scale):g}"})
+    return raw.with_left_out({_TRAILER}) if trailer.strip() else raw
 
 
 def _pixels(frame: _Frame) -> Pixels:

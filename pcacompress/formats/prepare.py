@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from pcacompress.archive import chunks
+from pcacompress.formats.array_io import loaded
 from pcacompress.formats.arrays import check_shape, check_type
-from pcacompress.formats.blocks import loaded
 from pcacompress.formats.jpeg import gain_map
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.metadata.policy import apply_policy, is_from_camera
-from pcacompress.formats.raw import Raw
-from pcacompress.formats.science import filter_science, science_kinds
+from pcacompress.formats.metadata.scientific_headers import filter_science, science_kinds
+from pcacompress.formats.reader_results import Raw
 from pcacompress.picture import LargeArray, Masked, Picture, opaque
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.cube import Cube
@@ -147,7 +147,7 @@ def from_large(raw: Raw, settings: ReadSettings, keys: KeyFilter) -> Picture:
     picture = from_raw(replace(raw, pixels=loaded(pixels[key]), missing=missing), settings, keys)
     layout = replace(picture.layout, height=height, width=width, cube=cube if raw.axes else None)
     return replace(
-        picture, layout=layout, whole=LargeArray(pixels, raw.missing), is_discrete=raw.indexed
+        picture, layout=layout, large=LargeArray(pixels, raw.missing), is_discrete=raw.indexed
     )
 
 
@@ -161,7 +161,7 @@ def as_real(raw: Raw) -> Raw:
         mask = np.ma.getmaskarray(pixels)[..., None].repeat(2, -1)
         pairs = np.ma.MaskedArray(pairs, mask, fill_value=np.ma.asarray(pixels).fill_value.real)
     axes = (raw.axes or "YXQ"[: pixels.ndim]) + "Q"
-    return replace(raw.having(is_complex=True), pixels=pairs, axes=axes)
+    return replace(raw.with_metadata(is_complex=True), pixels=pairs, axes=axes)
 
 
 def _checked_pixels(raw: Raw, settings: ReadSettings) -> Pixels:
@@ -193,9 +193,11 @@ def _with_gain_map_turned(
     raw: Raw, data: bytes, turn: Callable[[Pixels], Pixels], settings: ReadSettings
 ) -> Raw:
     try:
-        return raw.having(gain_map=gain_map.turned(data, turn, settings.max_pixels))
+        return raw.with_metadata(gain_map=gain_map.turned(data, turn, settings.max_pixels))
     except (OSError, SyntaxError, ValueError):
-        return raw.having(gain_map=None).noting("its HDR gain map is damaged and was left out")
+        return raw.with_metadata(gain_map=None).with_notes(
+            "its HDR gain map is damaged and was left out"
+        )
 
 
 def _hidden(alpha: Pixels | None) -> Mask | None:

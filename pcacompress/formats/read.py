@@ -13,14 +13,12 @@ from PIL.ImageFile import ImageFile
 
 from pcacompress.errors import ImageError, OptionError
 from pcacompress.formats.arrays import is_array, read_array
-from pcacompress.formats.carry import carry_rest, leave_rest
-from pcacompress.formats.describe import GPS_POSITION
-from pcacompress.formats.extras import require_extra
 from pcacompress.formats.frames import pick_frame
-from pcacompress.formats.guards import guarded
-from pcacompress.formats.keys import KeyFilter
-from pcacompress.formats.metadata.policy import from_camera, has_position
+from pcacompress.formats.libraries import guarded, require_extra
+from pcacompress.formats.metadata.header_keys import KeyFilter
+from pcacompress.formats.metadata.policy import camera_blocks, has_position
 from pcacompress.formats.metadata.signature_search import blocks_in_file
+from pcacompress.formats.metadata.summary import GPS_POSITION
 from pcacompress.formats.pillow import from_pillow, with_other_parts
 from pcacompress.formats.prepare import (
     from_large,
@@ -29,18 +27,21 @@ from pcacompress.formats.prepare import (
     photo_policy,
     without_turning,
 )
-from pcacompress.formats.raw import Dataset, Raw, Rest
+from pcacompress.formats.reader_results import Dataset, Raw, Rest
+from pcacompress.formats.rest_of_file import carry_rest, leave_rest
 from pcacompress.formats.source import SourceFile, open_file
+from pcacompress.formats.stored_file import StoredFile, file_to_store
 from pcacompress.formats.webp import is_lossy_webp
-from pcacompress.formats.whole import WholeFile, whole_file
 from pcacompress.formats.write import holds_metadata
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import ArrayInfo, Carried, choose_array, main_array
 from pcacompress.picture.origin import Origin
 from pcacompress.picture.physical import in_physical_units, surveyed
 from pcacompress.samples.cube import usual_axes
-from pcacompress.samples.layout import Pixels, check_pixel_limit, check_total_limit, samples_allowed
-from pcacompress.settings.formats import HEAD_BYTES, Format, identify, load
+from pcacompress.samples.layout import Pixels
+from pcacompress.samples.limits import check_pixel_limit, check_total_limit, samples_allowed
+from pcacompress.settings.format_row import Format
+from pcacompress.settings.formats import HEAD_BYTES, identify, load
 from pcacompress.settings.options import DEFAULT_MAX_SAMPLES, MetadataPolicy, ReadSettings
 from pcacompress.system.files import Source
 
@@ -62,7 +63,7 @@ _MOST_SAMPLES_IN_CHUNKS = 50_000_000_000
 
 
 @dataclass(frozen=True)
-class Contents:
+class SourceContents:
     """The arrays of a source, with the values that it stores, and what is known of its file.
 
     The flags help to decide whether an archive should hold the file itself, and not coded arrays.
@@ -71,7 +72,7 @@ class Contents:
     pictures: Sequence[Picture]
     arrays: Sequence[ArrayInfo] = ()
     """One for each picture, if the format names its arrays."""
-    whole: Callable[[], WholeFile | None] = lambda: None
+    stored_file: Callable[[], StoredFile | None] = lambda: None
     """Gives the file itself under the metadata policy, or None if an archive cannot hold it."""
     reader_notes: tuple[str, ...] = ()
     """The notes that still apply if the archive holds the file itself."""
@@ -104,7 +105,7 @@ def read_picture(source: ImageSource, settings: ReadSettings | None = None) -> P
 @contextmanager
 def open_contents(
     source: ImageSource, settings: ReadSettings, only_one: bool = False, in_chunks: bool = False
-) -> Iterator[Contents]:
+) -> Iterator[SourceContents]:
     """Read a source, and keep its file open while the block runs. Errors there gain its path.
 
     With `only_one`, a file with several data arrays is refused unless the settings pick one. With
@@ -135,7 +136,7 @@ def _prepared(raw: Raw, settings: ReadSettings, keys: KeyFilter, in_chunks: bool
 
 def read_file(
     file: SourceFile, settings: ReadSettings, only_one: bool = False, in_chunks: bool = False
-) -> Contents:
+) -> SourceContents:
     """Read every array of the file, or the one that the settings pick."""
     row, size, digest = file.format, file.size(), file.digest()
     settings = _settings_for(row, size, settings, in_chunks)
@@ -153,7 +154,7 @@ def read_file(
         picked = arrays if settings.frame is None else ()
         picture = replace(leave_rest(pictures[main], file, left_out, keys, picked), is_partial=True)
         pictures[main] = _with_origin(picture, Origin(row.name), size)
-        return Contents(pictures, arrays)
+        return SourceContents(pictures, arrays)
 
     can_restore = not any(raw.conversions or raw.orientation != 1 for raw in raws)
     rest = Rest(None)
@@ -172,10 +173,10 @@ def read_file(
     # Any other note says that something was left out.
     has_dropped = any(set(picture.notes) - {*reader_notes, *conversions} for picture in pictures)
     comes_back = row.scientific or rest.skeleton or holds_metadata(row, pictures[main])
-    return Contents(
+    return SourceContents(
         pictures,
         arrays,
-        partial(guard, partial(whole_file, file, policy, keys, has_dropped)),
+        partial(guard, partial(file_to_store, file, policy, keys, has_dropped)),
         reader_notes,
         is_converted=bool(conversions) or (len(raws) > 1 and not rest.skeleton),
         has_other_pictures=policy != "none" and any(raw.has_other_pictures for raw in raws),
@@ -206,7 +207,7 @@ def _with_file_context(
         raws = [without_turning(raw) for raw in raws]
     if not file.format.scientific and photo_policy(raws[main], asked) == "all":
         # All metadata would be kept, so look for a camera's position in every part of the file.
-        blocks = from_camera(chain(raws[main].other_blocks, blocks_in_file(file.stream)))
+        blocks = camera_blocks(chain(raws[main].other_blocks, blocks_in_file(file.stream)))
         raws = [replace(raw, other_blocks=blocks) for raw in raws]
     return raws
 
@@ -244,11 +245,11 @@ def _read_arrays(
     return raws, [array.info for array in arrays], is_all
 
 
-def _in_memory(raw: Raw, settings: ReadSettings, in_chunks: bool = False) -> Contents:
+def _in_memory(raw: Raw, settings: ReadSettings, in_chunks: bool = False) -> SourceContents:
     choose_array((), settings.array, None)  # refuses --array
     keys = KeyFilter(settings.metadata or "all")
     picture = _prepared(raw, settings, keys, in_chunks)
-    return Contents([leave_rest(picture, None, raw.left_out, keys)])
+    return SourceContents([leave_rest(picture, None, raw.left_out, keys)])
 
 
 def _refuse_band_axis(what: str, settings: ReadSettings) -> None:
@@ -256,7 +257,7 @@ def _refuse_band_axis(what: str, settings: ReadSettings) -> None:
         raise OptionError(f"band-axis is for arrays whose axes have no names; {what} names its own")
 
 
-def _read_pillow(image: Image.Image, settings: ReadSettings) -> Contents:
+def _read_pillow(image: Image.Image, settings: ReadSettings) -> SourceContents:
     _refuse_band_axis("a Pillow image", settings)
     check_pixel_limit(*image.size, settings.max_pixels)
     if not image.width or not image.height:
@@ -272,7 +273,7 @@ def _read_pillow(image: Image.Image, settings: ReadSettings) -> Contents:
             file = SourceFile(row, io.BytesIO(data))
             with file.cleanup:
                 picture = read_file(file, replace(settings, frame=frame), True).main
-            return Contents([_without_file(picture)])
+            return SourceContents([_without_file(picture)])
     return _in_memory(
         guarded("image", partial(_load_pillow_frame, image, frame), settings.max_pixels), settings
     )

@@ -13,7 +13,8 @@ from pcacompress.formats.skeleton import Skeleton
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import MAIN_FILE, Carried
 from pcacompress.picture.packing import check_file_size, unpack_file
-from pcacompress.settings.formats import Format, load
+from pcacompress.settings.format_row import Format
+from pcacompress.settings.formats import load
 from pcacompress.system.files import Contents
 
 Decoder = Callable[[str], Picture]

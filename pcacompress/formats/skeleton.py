@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, Literal
 
 from pcacompress.entropy.fields import Cursor, varint
 from pcacompress.errors import damaged
-from pcacompress.formats.blocks import block_bytes
+from pcacompress.formats.array_io import block_bytes
 from pcacompress.picture.packing import check_file_size
 from pcacompress.samples.layout import Pixels
 
@@ -22,12 +22,14 @@ class Skeleton:
 
     data: bytes = field(repr=False)
     gaps: tuple[Gap, ...] = ()
-    plan: Mapping[str, Any] = field(default_factory=dict)
+    instructions: Mapping[str, Any] = field(default_factory=dict)
     """The restore instructions: what the format's restorer needs to know, in types that JSON can
     hold. They come back from an archive, so the restorer must check them first."""
 
     @classmethod
-    def cut(cls, stream: BinaryIO, ranges: Iterable[Gap], plan: Mapping[str, Any]) -> "Skeleton":
+    def cut(
+        cls, stream: BinaryIO, ranges: Iterable[Gap], instructions: Mapping[str, Any]
+    ) -> "Skeleton":
         """Read a file without the (offset, length) ranges, which may touch and be in any order."""
         gaps: list[Gap] = []
         for start, length in sorted((int(start), int(length)) for start, length in ranges):
@@ -42,7 +44,7 @@ class Skeleton:
             parts.append(stream.read(start - position))
             position = start + length
         stream.seek(position)
-        return cls(b"".join([*parts, stream.read()]), tuple(gaps), plan)
+        return cls(b"".join([*parts, stream.read()]), tuple(gaps), instructions)
 
     @property
     def size(self) -> int:
@@ -74,12 +76,12 @@ class Skeleton:
 
     def to_bytes(self) -> bytes:
         """The skeleton as an archive holds it; see docs/skeleton-format.md."""
-        plan = json.dumps(self.plan, separators=(",", ":")).encode()
+        instructions = json.dumps(self.instructions, separators=(",", ":")).encode()
         numbers, position = [len(self.gaps)], 0
         for start, length in self.gaps:
             numbers += [start - position, length]
             position = start + length
-        return b"".join([*map(varint, numbers), varint(len(plan)), plan, self.data])
+        return b"".join([*map(varint, numbers), varint(len(instructions)), instructions, self.data])
 
     @classmethod
     def from_bytes(cls, data: bytes, max_pixels: int | None) -> "Skeleton":
@@ -88,11 +90,11 @@ class Skeleton:
             gaps.append((position + cursor.varint(), cursor.varint()))
             position = sum(gaps[-1])
         try:
-            plan = json.loads(cursor.take(cursor.varint()))
+            instructions = json.loads(cursor.take(cursor.varint()))
         except (ValueError, RecursionError):
-            plan = None
-        skeleton = cls(cursor.rest(), tuple(gaps), plan)
-        if not isinstance(plan, dict) or position > skeleton.size:
+            instructions = None
+        skeleton = cls(cursor.rest(), tuple(gaps), instructions)
+        if not isinstance(instructions, dict) or position > skeleton.size:
             raise damaged("the recorded layout of its source file is invalid")
         check_file_size(skeleton.size, max_pixels)
         return skeleton

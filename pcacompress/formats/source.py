@@ -17,12 +17,12 @@ from typing import BinaryIO, cast
 
 from pcacompress.errors import ImageError
 from pcacompress.picture.origin import digest_of
+from pcacompress.settings.format_row import Format
 from pcacompress.settings.formats import (
     FORMATS,
     GZIP,
     HEAD_BYTES,
     ZIP,
-    Format,
     identify,
     suffix_of,
     unsupported_format_name,

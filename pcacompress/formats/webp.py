@@ -10,11 +10,11 @@ from pcacompress.formats.metadata.scrub import Scrubbed, scrub_exif, scrub_xmp
 from pcacompress.formats.output_quality import QualityTarget, coded_to_fit, record_size
 from pcacompress.formats.pillow import (
     from_pillow,
-    select,
+    select_frame,
     with_rgb_profile,
     write_pillow,
 )
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.reader_results import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
 from pcacompress.settings.options import MetadataPolicy, ReadSettings
@@ -30,18 +30,18 @@ _OTHER_CHUNKS = "other programs' chunks"
 def read_webp(file: SourceFile, settings: ReadSettings) -> Raw:
     from PIL.WebPImagePlugin import WebPImageFile
 
-    raw = from_pillow(select(WebPImageFile(file.stream), settings))
+    raw = from_pillow(select_frame(WebPImageFile(file.stream), settings))
     data = file.content()
     chunks = list(_chunks(data))
     in_file = sorted(name for name, _ in chunks if name not in _FOR_PIXELS)
     blocks = {b"EXIF": raw.metadata.exif, b"XMP ": raw.metadata.xmp}
     were_read = [name for name, block in blocks.items() if block]
     if in_file != were_read or _has_unknown_frame_chunks(chunks):
-        raw = raw.lacking({_OTHER_CHUNKS})
+        raw = raw.with_left_out({_OTHER_CHUNKS})
     if any(data[_riff_end(data) :]):
-        raw = raw.lacking({AFTER_PICTURE})
+        raw = raw.with_left_out({AFTER_PICTURE})
     if size := _coded_size(data):
-        raw = raw.having(coding=record_size(size, "4:2:0"))
+        raw = raw.with_metadata(coding=record_size(size, "4:2:0"))
     return replace(raw, lossy=is_lossy_webp(file.stream))
 
 

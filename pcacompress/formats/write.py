@@ -8,14 +8,15 @@ from typing import BinaryIO
 
 from pcacompress.errors import ImageError, OptionError, PCACompressError
 from pcacompress.formats.axes import name_axes
-from pcacompress.formats.extras import has_extra
+from pcacompress.formats.libraries import has_extra
+from pcacompress.formats.metadata.scientific_headers import science_kinds, translated
 from pcacompress.formats.output_quality import QualityTarget, recorded_target
-from pcacompress.formats.science import science_kinds, translated
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Kind, Layout
-from pcacompress.settings.formats import BY_SUFFIX, FORMATS, Format, load
+from pcacompress.settings.format_row import Format
+from pcacompress.settings.formats import BY_SUFFIX, FORMATS, load
 from pcacompress.settings.options import EncodeSettings
 from pcacompress.system.files import Contents
 
@@ -27,7 +28,7 @@ _PNG, _TIFF = FORMATS["PNG"], FORMATS["TIFF"]
 
 
 @dataclass(frozen=True)
-class Outline:
+class PictureInfo:
     """What is known of a picture before it is decoded, which is enough to choose its format."""
 
     layout: Layout
@@ -53,7 +54,7 @@ class Outline:
 
 
 @dataclass(frozen=True)
-class Style:
+class OutputQuality:
     """The quality that the user asks of a new file."""
 
     quality: float | None = None
@@ -69,7 +70,7 @@ def has_quality(row: Format) -> bool:
     return bool(row.writer and row.writer.quality)
 
 
-def check_style(row: Format, style: Style) -> None:
+def check_quality(row: Format, style: OutputQuality) -> None:
     """Refuse a quality for a format that has none."""
     if style.quality is not None and not has_quality(row):
         names = [one.name for one in FORMATS.values() if has_quality(one)]
@@ -78,7 +79,7 @@ def check_style(row: Format, style: Style) -> None:
         )
 
 
-def _quality_target(row: Format, metadata: Metadata, style: Style) -> QualityTarget | None:
+def _quality_target(row: Format, metadata: Metadata, style: OutputQuality) -> QualityTarget | None:
     """The quality to write with. None for a file that has none, such as a lossless WebP."""
     if not (writer := row.writer) or not writer.quality:
         return None
@@ -91,7 +92,7 @@ def _quality_target(row: Format, metadata: Metadata, style: Style) -> QualityTar
     return QualityTarget(round(style.quality), source.subsampling if source else usual)
 
 
-def fault(row: Format, outline: Outline) -> str | None:
+def cannot_hold(row: Format, outline: PictureInfo) -> str | None:
     """Why a new file of this format cannot hold the picture, or None if it can.
 
     The words complete a sentence such as "PNG cannot hold ...".
@@ -131,7 +132,7 @@ def _kinds_held_for(row: Format, metadata: Metadata) -> set[str]:
     return held
 
 
-def default_suffix(outline: Outline) -> str:
+def default_suffix(outline: PictureInfo) -> str:
     """The suffix of a format that holds the values and their meaning.
 
     That is the format of the picture's scientific header if it has one, and PNG for most others.
@@ -142,16 +143,16 @@ def default_suffix(outline: Outline) -> str:
     # dialect with HDF5, and is the better known.
     latest_first = reversed(FORMATS.values())
     for row in sorted(latest_first, key=lambda row: row.name != source):
-        if row.dialects.keys() & metadata.science.keys() and not fault(row, outline):
+        if row.dialects.keys() & metadata.science.keys() and not cannot_hold(row, outline):
             return row.suffixes[0]
     if metadata.nodata and not metadata.scaling:
         return ".tif"
     if outline.layout.cube:
         return ".npy"
-    return ".tif" if fault(_PNG, outline) else ".png"
+    return ".tif" if cannot_hold(_PNG, outline) else ".png"
 
 
-def source_suffix(outline: Outline, spelt: str) -> str:
+def source_suffix(outline: PictureInfo, spelt: str) -> str:
     """The suffix of the source's format, or the default if that cannot hold the pixels and colours.
 
     `spelt` is the suffix in the archive's name, which is used if it belongs to that format.
@@ -159,7 +160,7 @@ def source_suffix(outline: Outline, spelt: str) -> str:
     metadata = outline.metadata
     row = FORMATS[metadata.origin.format] if metadata.origin else BY_SUFFIX.get(spelt.lower())
     colours = metadata.kinds().keys() & {"icc", "png_colour"}
-    if not row or fault(row, outline) or colours - _kinds_held_for(row, metadata):
+    if not row or cannot_hold(row, outline) or colours - _kinds_held_for(row, metadata):
         return default_suffix(outline)
     return spelt_suffix(row, spelt, outline.layout)
 
@@ -203,13 +204,15 @@ def companions(row: Format, metadata: Metadata, target: Path) -> dict[Path, Cont
     }
 
 
-def new_files(row: Format, picture: Picture, style: Style | None = None) -> dict[str, Contents]:
+def new_files(
+    row: Format, picture: Picture, style: OutputQuality | None = None
+) -> dict[str, Contents]:
     """The new file under MAIN_FILE, and any sidecar that the format needs under its pattern."""
     assert row.writer
     if not row.writer.holds_cubes:  # a cube of one band is a grey picture
         picture = replace(picture, layout=replace(picture.layout, cube=None))
-    style = style or Style()
-    check_style(row, style)
+    style = style or OutputQuality()
+    check_quality(row, style)
     options = [_quality_target(row, picture.metadata, style)] if row.writer.quality else []
     with explained(row):
         made = load(row.writer.function)(_adapted(picture, row), *options)
@@ -243,13 +246,13 @@ def explained(row: Format) -> Iterator[None]:
 
 
 def loss_notes(
-    row: Format, picture: Picture, style: Style | None = None, has_companions: bool = False
+    row: Format, picture: Picture, style: OutputQuality | None = None, has_companions: bool = False
 ) -> list[str]:
     """Notes on what a new file of this format loses."""
     assert row.writer
     kinds, held = _kinds_in(_adapted(picture, row)), _kinds_held_for(row, picture.metadata)
     notes = [row.writer.loss] if row.writer.loss else []
-    if target := _quality_target(row, picture.metadata, style or Style()):
+    if target := _quality_target(row, picture.metadata, style or OutputQuality()):
         aim = "aiming at the source's size" if target.size else f"quality {target.quality}"
         notes = [f"{row.writer.loss or row.name + ' adds a little loss of its own'} ({aim})"]
     for kind, suffix in _COMPANIONS.items():
@@ -266,12 +269,12 @@ def loss_notes(
 
 def _format_that_holds(picture: Picture, kinds: set[str]) -> Format | None:
     """A format for this picture that holds all these kinds of metadata, if there is one."""
-    outline = Outline(picture.layout, picture.alpha is not None, picture.metadata)
+    outline = PictureInfo(picture.layout, picture.alpha is not None, picture.metadata)
     origin = picture.metadata.origin
     source = [FORMATS[origin.format]] if origin else []
     rows = (_PNG, _TIFF, *source, *FORMATS.values())
     return next(
-        (row for row in rows if kinds <= _kinds_held(row) and not fault(row, outline)), None
+        (row for row in rows if kinds <= _kinds_held(row) and not cannot_hold(row, outline)), None
     )
 
 

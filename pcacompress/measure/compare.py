@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from pcacompress.api.decoding import read_or_decode
 from pcacompress.api.methods import encode_nearest
-from pcacompress.api.reading import read_or_decode
 from pcacompress.archive.results import Encoded
 from pcacompress.errors import ImageError, OptionError
 from pcacompress.formats.arrays import is_array

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.api.reading import read_or_decode
+from pcacompress.api.decoding import read_or_decode
 from pcacompress.errors import OptionError
 from pcacompress.formats.read import ImageSource
 from pcacompress.measure.previews import Canvas, Previews, View

@@ -205,7 +205,7 @@ class BandDecomposition(Decomposition):
         from pcacompress.bands.encoder import Encoder
 
         # This raises an error if the precision does not apply to a cube.
-        EncodeSettings(k=1, precision=settings.precision).method_for(Kind.CUBE)
+        EncodeSettings(precision=settings.precision, method="bands")  # refuses float32 factors
         self.picture, self.reference = picture, Reference.of(picture)
         self._encoder = Encoder(picture, _row_settings(settings, None), True)
         self._header, (self._analysis,) = header_for(picture, "bands"), self._encoder.analyses

@@ -12,7 +12,7 @@ from PIL import Image
 
 from pcacompress.formats.read import read_picture
 from pcacompress.samples.layout import Pixels
-from pcacompress.samples.ranges import spread_places
+from pcacompress.samples.places import spread_places
 from pcacompress.search import MarginModel, bracket_search, size_margin
 from pcacompress.settings.options import ReadSettings
 from pcacompress.system.threads import thread_count

@@ -15,7 +15,8 @@ from pcacompress.pca.solvers import Matrix
 from pcacompress.picture import Picture, opaque
 from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Pixels
-from pcacompress.samples.ranges import draw_places, survey
+from pcacompress.samples.places import draw_places
+from pcacompress.samples.ranges import survey
 from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import Crop
 

@@ -13,7 +13,8 @@ from pcacompress.metrics.blur import Planes, blur, padded_shape
 from pcacompress.samples.cube import Cube, usual_axes
 from pcacompress.samples.infill import filled
 from pcacompress.samples.layout import Kind, Layout, Mask
-from pcacompress.samples.ranges import survey, windows
+from pcacompress.samples.places import windows
+from pcacompress.samples.ranges import survey
 from pcacompress.samples.special import SpecialValues
 from pcacompress.system.threads import map_threads, strips
 

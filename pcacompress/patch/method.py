@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pcacompress.archive import Archive, header_for, room_for_payload, write_archive
-from pcacompress.archive.results import Decoded, Description, Encoded, Wanted
+from pcacompress.archive.results import Decoded, DecodeRequest, Description, Encoded
 from pcacompress.patch import decoder
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
@@ -60,9 +60,9 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     return Encoded(header, data, lambda: reference.distortion(pixels()), psnr=psnr)
 
 
-def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
+def decode(archive: Archive, request: DecodeRequest, progress: Progress) -> Decoded:
     payload, layout = bytes(archive.payload), archive.header.layout
-    return Decoded(decoder.decode(payload, layout, progress, size=wanted.least_size))
+    return Decoded(decoder.decode(payload, layout, progress, size=request.least_size))
 
 
 def describe(archive: Archive) -> Description:

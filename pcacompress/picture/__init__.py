@@ -60,7 +60,7 @@ class Picture:
     hidden: Mask | None = field(default=None, repr=False)
     """(H, W): True where alpha is 0, so that the colour does not show."""
     masked: Masked | None = field(default=None, repr=False)
-    whole: LargeArray | None = None
+    large: LargeArray | None = None
     """The full array, if it is too large to prepare at once. `colour` is then a subsample."""
 
     def to_array(self) -> Pixels:

@@ -67,10 +67,10 @@ def choose_array(
         return find_array(arrays, name), frame
     if len(arrays) > 1 and frame is not None and not any(usual_axes(a.shape) for a in arrays):
         if frame >= len(arrays):
-            raise OptionError(f"there is no frame {frame}: it holds {listed(arrays)}")
+            raise OptionError(f"there is no frame {frame}: it holds {describe_arrays(arrays)}")
         return frame, None
     if sum(array.is_data for array in arrays) > 1:
-        raise SeveralFramesError(f"it holds {listed(arrays)}; pick one with --array NAME")
+        raise SeveralFramesError(f"it holds {describe_arrays(arrays)}; pick one with --array NAME")
     return main_array(arrays), frame
 
 
@@ -84,11 +84,11 @@ def find_array(arrays: Sequence[ArrayInfo], name: str) -> int:
         found = [index for index, array in enumerate(arrays) if spelt(array.name) == spelt(name)]
         if len(found) == 1:
             return found[0]
-    held = listed(arrays) if arrays else "one array, which has no name"
+    held = describe_arrays(arrays) if arrays else "one array, which has no name"
     raise OptionError(f"there is no array {name!r}: it holds {held}")
 
 
-def listed(arrays: Sequence[ArrayInfo]) -> str:
+def describe_arrays(arrays: Sequence[ArrayInfo]) -> str:
     """The arrays in words, such as "3 arrays (SCI, ERR, DQ)"."""
     names = [array.name for array in arrays[:_MOST_NAMED]]
     if len(arrays) > _MOST_NAMED:

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from pcacompress.picture import Picture
-from pcacompress.samples.ranges import survey, windows
+from pcacompress.samples.places import windows
+from pcacompress.samples.ranges import survey
 from pcacompress.system.scratch import large_array, release_pages
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pcacompress.archive import Archive
-from pcacompress.archive.results import Decoded, Description, Encoded, RowReport, Wanted
+from pcacompress.archive.results import Decoded, DecodeRequest, Description, Encoded, RowReport
 from pcacompress.picture import Picture
 from pcacompress.rows.arrangement import Arrangement
 from pcacompress.rows.factors import read_factors, rebuild, stored_ranks
@@ -45,12 +45,12 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     )
 
 
-def decode(archive: Archive, wanted: Wanted, progress: Progress) -> Decoded:
+def decode(archive: Archive, request: DecodeRequest, progress: Progress) -> Decoded:
     arrangement = Arrangement(archive.header.layout, archive.header.variant)
     factors = read_factors(_with_whole_blocks(archive, arrangement).array, arrangement)
-    factors = factors.first(wanted.k or factors.k)
-    if wanted.band is not None and arrangement.variant.mnf:
-        factors = factors.of_band(wanted.band)
+    factors = factors.first(request.k or factors.k)
+    if request.band is not None and arrangement.variant.mnf:
+        factors = factors.of_band(request.band)
     return Decoded(rebuild(factors), factors.k)
 
 

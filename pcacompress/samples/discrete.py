@@ -7,7 +7,7 @@ tests here look at a seeded sample of pixels and their four neighbours.
 import numpy as np
 
 from pcacompress.samples.layout import Mask, Pixels, are_whole
-from pcacompress.samples.ranges import draw_places
+from pcacompress.samples.places import draw_places
 from pcacompress.samples.special import SpecialValues
 
 _QUICK_PIXELS, _FULL_PIXELS = 1 << 9, 1 << 13

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.samples.layout import Mask, Pixels
-from pcacompress.samples.ranges import draw_places, sample_count
+from pcacompress.samples.places import draw_places, sample_count
 from pcacompress.samples.special import SpecialValues
 
 Floats = NDArray[np.float64]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.samples.layout import Layout, Pixels
-from pcacompress.samples.ranges import draw_places, windows
+from pcacompress.samples.places import draw_places, windows
 from pcacompress.samples.special import SpecialValues, Window
 from pcacompress.system.threads import map_threads, strips
 

@@ -2,11 +2,9 @@
 
 import math
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pcacompress.samples.layout import (
     LARGEST_FLOAT,
@@ -17,12 +15,10 @@ from pcacompress.samples.layout import (
     Pixels,
 )
 from pcacompress.samples.percentiles import Sorted, eight_bit_range, trimmed_range
+from pcacompress.samples.places import draw_places, sample_count, windows
 from pcacompress.samples.special import SpecialValues, Window
-from pcacompress.system.threads import map_threads, strips
+from pcacompress.system.threads import map_threads
 
-_LEAST_DRAWN, _MOST_DRAWN, _DRAWN_SHARE = 1 << 14, 1 << 16, 64
-"""Percentiles are estimated from one sample in _DRAWN_SHARE, but the count stays within these
-limits."""
 _PERCENTILE_TAIL, _BODY = 0.01, 0.05
 """The shares cut from each end for the percentile range, and for the *body* of the values."""
 _FENCE = 16
@@ -75,38 +71,6 @@ def limits_of(dtype: np.dtype[Any]) -> tuple[float, float]:
         largest = min(float(np.finfo(dtype).max), LARGEST_FLOAT)
         return -largest, largest
     return max(np.iinfo(dtype).min, -LARGEST_INTEGER), min(np.iinfo(dtype).max, LARGEST_INTEGER)
-
-
-def spread_places(count: int) -> NDArray[np.float64]:
-    """(2, count) evenly spread places, as shares of a height and of a width.
-
-    They form a Fibonacci lattice, which gives far better estimates than random places do.
-    """
-    return np.asarray((np.arange(count) + 0.5) * np.array([[1 / count], [0.618034]]) % 1)
-
-
-@lru_cache(16)
-def draw_places(shape: tuple[int, ...], count: int) -> tuple[NDArray[np.intp], ...]:
-    """Draw `count` seeded random places in an array, or all its places if it has no more.
-
-    The result has an array of indices for each axis, in C order. It is cached and shared between
-    callers, so it is read-only.
-    """
-    size = math.prod(shape)
-    places = np.arange(min(size, count))
-    if size > count:  # one place from each of `count` equal runs, which errs less than a free draw
-        offsets = np.random.default_rng(0).random(count)
-        places = ((places + offsets) * (size / count)).astype(np.intp)
-    indices = tuple(map(np.array, np.unravel_index(np.minimum(places, size - 1), shape)))
-    for along in indices:
-        along.flags.writeable = False
-    return indices
-
-
-def sample_count(colour: Pixels) -> int:
-    """How many samples to draw, to learn how the values are distributed."""
-    share = colour.size // _DRAWN_SHARE if colour.itemsize > 1 else 0
-    return min(max(share, _LEAST_DRAWN), _MOST_DRAWN)
 
 
 def _draw(colour: Pixels, special: SpecialValues, hidden: Mask | None) -> Sorted:
@@ -177,15 +141,3 @@ def _extent(colour: Pixels, special: SpecialValues) -> tuple[float, float, bool]
 
     lows, highs, outside = zip(*map_threads(of_window, windows(colour)), strict=True)
     return (min(lows), max(highs), any(outside)) if min(lows) < math.inf else (0, 0, any(outside))
-
-
-def windows(colour: Pixels, size: int = 1 << 21) -> list[Window]:
-    """Cut (H, W, C) planes into pieces of about `size` samples that each lie together in memory."""
-    height, width, channels = colour.shape
-    if channels > 1 and colour.strides[2] > colour.strides[0]:
-        return [
-            (rows, slice(None), bands)
-            for bands in strips(channels, height * width, size)
-            for rows in strips(height, width, size)
-        ]
-    return [(rows, slice(None), slice(None)) for rows in strips(height, width * channels, size)]

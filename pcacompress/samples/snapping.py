@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pcacompress.samples.layout import LARGEST_INTEGER, Layout, Mask, Pixels
-from pcacompress.samples.ranges import windows
+from pcacompress.samples.places import windows
 from pcacompress.samples.special import SpecialValues, Window
 from pcacompress.system.threads import map_threads
 

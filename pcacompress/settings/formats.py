@@ -8,8 +8,7 @@ import re
 from pkgutil import resolve_name
 from typing import Any
 
-from pcacompress.settings.format_row import Dialect, Writer
-from pcacompress.settings.format_row import Format as Format
+from pcacompress.settings.format_row import Dialect, Format, Writer
 
 HEAD_BYTES = 4104
 """How many bytes from the start of a file are matched against the signatures."""

@@ -2,7 +2,7 @@
 
 from pcacompress.api.stored import archive_facts
 from pcacompress.archive import Archive
-from pcacompress.formats.write import Outline
+from pcacompress.formats.write import PictureInfo
 from pcacompress.settings.methods import METHODS, STORED
 from pcacompress.system.text import size_text
 from pcacompress.view.parts import Part, array_index, frame_count, whole_array
@@ -35,11 +35,11 @@ def details(archive: Archive, part: Part, max_pixels: int | None) -> dict[str, o
     }
 
 
-def _outline(archive: Archive, part: Part, max_pixels: int | None) -> Outline:
+def _outline(archive: Archive, part: Part, max_pixels: int | None) -> PictureInfo:
     """The array's layout and metadata. For a stored photo they come from the header, with no
     decode.
     """
     header = archive.header
     if header.method == STORED and not header.layout.cube and not archive.arrays:
-        return Outline(header.layout, header.has_alpha, header.metadata)
+        return PictureInfo(header.layout, header.has_alpha, header.metadata)
     return whole_array(archive, part, max_pixels).outline

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from pcacompress.api.selection import Selection
+from pcacompress.api.selection import DecodeOptions, Selection, select
 from pcacompress.archive import Archive
 from pcacompress.errors import OptionError
 from pcacompress.formats.frames import pick_frame
-from pcacompress.formats.science import frame_of
-from pcacompress.formats.write import Outline
+from pcacompress.formats.metadata.scientific_headers import frame_of
+from pcacompress.formats.write import PictureInfo
 from pcacompress.picture.carried import main_array
 from pcacompress.samples.layout import Kind
-from pcacompress.settings.options import ReadSettings
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,10 @@ def whole_array(
     """Select the array that `part` names, with all of its frames."""
     index = array_index(archive, part)
     name = archive.arrays[index].name if len(archive.arrays) > 1 else None
-    return Selection(archive, ReadSettings(max_pixels=max_pixels, array=name), max_side=max_side)
+    return select(archive, DecodeOptions(array=name, max_side=max_side, max_pixels=max_pixels))
 
 
-def frame_count(outline: Outline) -> int:
+def frame_count(outline: PictureInfo) -> int:
     """How many frames a cube has: bands, or colour pictures of a series. A picture has 0."""
     layout, metadata = outline.layout, outline.metadata
     if not layout.cube or layout.kind is not Kind.CUBE:
@@ -53,4 +52,4 @@ def one_frame(whole: Selection, part: Part) -> Selection:
         pick_frame(1, part.frame)  # raises an error for any frame but the first
         return whole
     frame = count // 2 if part.frame is None else part.frame
-    return replace(whole, reading=replace(whole.reading, frame=frame))
+    return replace(whole, options=replace(whole.options, frame=frame))

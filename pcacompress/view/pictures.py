@@ -5,7 +5,7 @@ from dataclasses import replace
 from pcacompress.api.selection import Selection
 from pcacompress.archive import Archive
 from pcacompress.formats.metadata.policy import apply_policy
-from pcacompress.formats.write import Style, new_files
+from pcacompress.formats.write import OutputQuality, new_files
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.picture.metadata import Metadata
@@ -61,7 +61,7 @@ def media_type(data: bytes) -> str:
 
 def _shades(selection: Selection, side: int) -> tuple[Picture, Stretch | None]:
     """Decode a selection to a uint8 picture with no side longer than `side`."""
-    picture, stretch = in_shades(selection.decode()[0], selection.reading.frame is not None)
+    picture, stretch = in_shades(selection.decode()[0], selection.options.frame is not None)
     size = reduced_size(picture.layout.height, picture.layout.width, side)
     if size != picture.layout.shape[:2]:
         picture = replace(reduced(picture, size, True), layout=picture.layout.resized(*size))
@@ -69,4 +69,4 @@ def _shades(selection: Selection, side: int) -> tuple[Picture, Stretch | None]:
 
 
 def _written(name: str, picture: Picture, quality: float | None = None) -> bytes:
-    return as_bytes(new_files(FORMATS[name], picture, Style(quality))[MAIN_FILE])
+    return as_bytes(new_files(FORMATS[name], picture, OutputQuality(quality))[MAIN_FILE])

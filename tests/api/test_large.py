@@ -71,7 +71,7 @@ def test_a_file_is_never_in_memory(folder, name):
             try:
                 with (
                     small_chunks(100_000),
-                    mock.patch("pcacompress.formats.blocks.BLOCK_SAMPLES", 100_000),
+                    mock.patch("pcacompress.formats.array_io.BLOCK_SAMPLES", 100_000),
                 ):
                     report = encode_file(name, "x.npz", EncodeSettings(max_error=9), force=True)
                     output = decode_file("x.npz", force=True).output

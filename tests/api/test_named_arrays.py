@@ -209,5 +209,5 @@ def test_a_stored_cube_has_components_too(folder):
     samples = cube(5, (16, 16))
     tifffile.imwrite("cube.tif", samples, photometric="minisblack")
     with open_contents("cube.tif", ReadSettings()) as contents:
-        stored = store(contents, contents.whole(), ReadSettings(), True).data
+        stored = store(contents, contents.stored_file(), ReadSettings(), True).data
     assert_same(decode(stored, k=2), decode(encode(samples), k=2))

@@ -77,7 +77,7 @@ def test_a_netcdf_file_opens_as_its_source_does(format, options):
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_stored_archive_opens_as_its_source_does(format):
     with open_contents(weather("in.nc", format), ReadSettings()) as contents:
-        archive = store(contents, contents.whole(), ReadSettings(), is_exact=True).data
+        archive = store(contents, contents.stored_file(), ReadSettings(), is_exact=True).data
     assert_same(archive, "in.nc")
 
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from pcacompress import decode_picture, encode
-from pcacompress.formats.metadata.words import POSITION, private_words
+from pcacompress.formats.metadata.private_text import POSITION, private_kind_in
 from tests.pictures import noise, photo, sample, saved
 
 MIRROR = "encode", "in", "-o", "out", "--copy-others", "-j", 1, "--skip-existing"
@@ -80,5 +80,5 @@ def test_the_comment_that_windows_writes_is_left_out():
     ],
 )
 def test_coordinates_in_a_caption(caption):
-    assert private_words(caption) == POSITION
-    assert private_words("Class of 2019, 12.5 km from the start, at 20°") is None
+    assert private_kind_in(caption) == POSITION
+    assert private_kind_in("Class of 2019, 12.5 km from the start, at 20°") is None

@@ -73,9 +73,12 @@ def refusals_of_damaged_skeletons(data, count=150):
     row, carried = FORMATS[picture.metadata.origin.format], picture.metadata.carried
     skeleton = Skeleton.from_bytes(unpack_file(carried.files[MAIN_FILE], None), None)
     for _ in range(count):
-        if skeleton.plan and rng.random() < 0.4:
-            plan = {**skeleton.plan, rng.choice(sorted(skeleton.plan)): rng.choice(ODD_VALUES)}
-            damaged = replace(skeleton, plan=plan).to_bytes()
+        if skeleton.instructions and rng.random() < 0.4:
+            plan = {
+                **skeleton.instructions,
+                rng.choice(sorted(skeleton.instructions)): rng.choice(ODD_VALUES),
+            }
+            damaged = replace(skeleton, instructions=plan).to_bytes()
         else:
             damaged = mutated(skeleton.to_bytes(), rng, 120)
         files, stream = {MAIN_FILE: pack_file(damaged)}, io.BytesIO()

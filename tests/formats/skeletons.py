@@ -6,7 +6,7 @@ import mmap
 from dataclasses import replace
 
 from pcacompress import PCACompressError, ReadSettings
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.prepare import from_raw
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.source import open_file
@@ -74,7 +74,9 @@ def sizes_after_damage(source, random, count):
         if number % 3:
             data = damaged_bytes(skeleton.to_bytes(), random, 12 if number % 3 == 1 else None)
         else:
-            data = replace(skeleton, plan=damaged_json(skeleton.plan, random)).to_bytes()
+            data = replace(
+                skeleton, instructions=damaged_json(skeleton.instructions, random)
+            ).to_bytes()
         with contextlib.suppress(PCACompressError):
             sizes.append(len(restored(row, Skeleton.from_bytes(data, 1), pictures)))
     return sizes

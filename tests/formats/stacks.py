@@ -8,10 +8,16 @@ import numpy as np
 import tifffile
 
 from pcacompress import ImageError, ReadSettings
-from pcacompress.formats.frames import Pick
+from pcacompress.formats.frames import CubeFrame
+from pcacompress.formats.metadata.scientific_headers import one_frame
 from pcacompress.formats.read import read_picture
-from pcacompress.formats.science import one_frame
-from pcacompress.formats.write import Outline, default_suffix, fault, named_format, new_files
+from pcacompress.formats.write import (
+    PictureInfo,
+    cannot_hold,
+    default_suffix,
+    named_format,
+    new_files,
+)
 from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.system.files import as_bytes
 
@@ -41,14 +47,14 @@ def facts(picture):
 
 def saved_as(picture, suffix=None):
     """The bytes of the file, by default in the picture's default format."""
-    outline = Outline(*facts(picture))
+    outline = PictureInfo(*facts(picture))
     row = named_format(suffix or default_suffix(outline))
-    if cause := fault(row, outline):
+    if cause := cannot_hold(row, outline):
         raise ImageError(f"{row.name} cannot hold {cause}")
     return as_bytes(new_files(row, picture)[MAIN_FILE])
 
 
 def band(picture, index):
     """One band, as decoding a single frame gives it."""
-    metadata = one_frame(picture.metadata, Pick(picture.layout.cube, index))
+    metadata = one_frame(picture.metadata, CubeFrame(picture.layout.cube, index))
     return replace(read_picture(picture.colour[..., index]), metadata=metadata)

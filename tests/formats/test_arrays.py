@@ -10,9 +10,15 @@ from PIL import Image
 from pcacompress import ImageError, LimitError, OptionError
 from pcacompress.batch.jobs import list_jobs
 from pcacompress.batch.names import name_archives
-from pcacompress.formats import blocks
+from pcacompress.formats import array_io
 from pcacompress.formats.folders import is_picture
-from pcacompress.formats.write import Outline, default_suffix, loss_notes, named_format, new_files
+from pcacompress.formats.write import (
+    PictureInfo,
+    default_suffix,
+    loss_notes,
+    named_format,
+    new_files,
+)
 from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.samples.layout import DTYPES
 from pcacompress.settings.formats import load
@@ -48,7 +54,7 @@ def test_the_axes_of_a_cube(shape, band_axis, axes, wrap):
     assert_same(picture.to_array(), cube)
     guessed = band_axis is None and len(shape) == 3
     assert any("--band-axis" in note for note in picture.notes) == guessed
-    assert default_suffix(Outline(*facts(picture))) == ".npy"
+    assert default_suffix(PictureInfo(*facts(picture))) == ".npy"
     frame = stored(wrap(cube), band_axis=band_axis, frame=0)
     key = tuple(slice(None) if axis in "YXS" else 0 for axis in axes)
     assert_same(np.atleast_3d(frame.to_array()), np.atleast_3d(cube[key]))
@@ -60,7 +66,7 @@ def test_every_cube_comes_back_from_every_format(monkeypatch, shape, band_axis, 
     # Import the format first, or it could copy the patched constant and keep it for later tests.
     load(named_format(suffix).reader)
     load(named_format(suffix).writer.function)
-    monkeypatch.setattr(blocks, "BLOCK_SAMPLES", 20)
+    monkeypatch.setattr(array_io, "BLOCK_SAMPLES", 20)
     cube = noise(shape, np.uint16)
     data = saved_as(stored(cube, band_axis=band_axis), suffix)
     settings = {"band_axis": band_axis} if suffix == ".npy" else {}

@@ -21,11 +21,11 @@ from pcacompress import (
     encode,
 )
 from pcacompress.archive import read_archive
-from pcacompress.formats import bare
+from pcacompress.formats import array_io
 from pcacompress.formats.envi.storage import DATA_TYPES
 from pcacompress.formats.frames import Crop
+from pcacompress.formats.metadata.scientific_headers import one_window
 from pcacompress.formats.read import read_picture
-from pcacompress.formats.science import one_window
 from pcacompress.formats.write import new_files
 from pcacompress.picture.packing import unpack_file
 from pcacompress.settings.formats import FORMATS
@@ -126,8 +126,8 @@ def test_every_type_and_layout(dtype, interleave, big_endian):
 @pytest.mark.parametrize("interleave", ORDERS)
 @pytest.mark.parametrize(("most", "least"), [(100, 1000), (1000, 1000), (1000, 10)])
 def test_one_band_is_read_in_pieces(interleave, most, least, monkeypatch):
-    monkeypatch.setattr(bare, "_MOST_BYTES", most)
-    monkeypatch.setattr(bare, "_LEAST_SEEK", least)
+    monkeypatch.setattr(array_io, "_MOST_BYTES", most)
+    monkeypatch.setattr(array_io, "_LEAST_SEEK", least)
     save(interleave=interleave, before=b"abc")
     assert_same(read_picture("cube.img", ReadSettings(frame=2)).values(), CUBE[2])
 
@@ -326,7 +326,7 @@ def test_an_array_must_match_the_restore_instructions():
     save()
     row, skeleton, _ = taken_apart("cube.img")
     plan = {"shape": [3, 30, 40], "data_type": 2, "interleave": "bil", "byte_order": 0}
-    assert skeleton.plan == plan  # archives hold it, so its form never changes
+    assert skeleton.instructions == plan  # archives hold it, so its form never changes
     with pytest.raises(ArchiveError, match="does not match"):
         restored(row, skeleton, {"data": read_picture(CUBE.astype(np.uint16))})
 

@@ -27,8 +27,8 @@ from pcacompress import (
 from pcacompress.archive import read_archive
 from pcacompress.formats.fits.write import write_fits
 from pcacompress.formats.frames import Crop
+from pcacompress.formats.metadata.scientific_headers import one_window
 from pcacompress.formats.read import read_picture
-from pcacompress.formats.science import one_window
 from pcacompress.picture.packing import unpack_file
 from pcacompress.samples.layout import DTYPES
 from pcacompress.system import scratch
@@ -451,7 +451,7 @@ def test_truncated_impossible_and_huge_files_are_refused():
 @pytest.mark.parametrize("other", [FIELD[1:], FIELD.astype(np.int32)])
 def test_an_array_must_match_its_header(other):
     row, skeleton, _ = taken_apart(file(fits.PrimaryHDU(FIELD)))
-    assert skeleton.plan == {"images": [["PRIMARY", 2880]]}  # archives hold it in this form
+    assert skeleton.instructions == {"images": [["PRIMARY", 2880]]}  # archives hold it in this form
     with pytest.raises(ArchiveError, match="does not match"):
         restored(row, skeleton, {"PRIMARY": read_picture(other)})
 

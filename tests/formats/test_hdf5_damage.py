@@ -65,7 +65,7 @@ def test_a_damaged_skeleton(kind):
     for _ in range(150):
         data, stream = bytearray(skeleton.data), io.BytesIO()
         data[chance.choice([0, 512]) + chance.randrange(48)] = chance.randrange(256)
-        instructions = damaged_json(skeleton.plan, chance, ODD_VALUES)
+        instructions = damaged_json(skeleton.instructions, chance, ODD_VALUES)
         changed = Skeleton(bytes(data), skeleton.gaps, instructions)
         try:
             with explained(FORMATS["HDF5"]):
@@ -79,7 +79,7 @@ def test_a_damaged_skeleton(kind):
 @pytest.mark.parametrize("change", [{"chunk": [2**20] * 3}, {"skips": [2**40] * 8}, {"shape": [3]}])
 def test_impossible_sizes_are_refused(change):
     skeleton, pictures = taken_apart(filtered_in_every_way())
-    skeleton.plan["arrays"]["gzip"] |= change
+    skeleton.instructions["arrays"]["gzip"] |= change
     with pytest.raises(ArchiveError, match="do not fit"):
         restore_hdf5(skeleton, pictures.__getitem__, io.BytesIO())
 

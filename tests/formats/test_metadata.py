@@ -10,7 +10,7 @@ from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 
 from pcacompress import ReadSettings, decode_file, decode_picture, encode, psnr
-from pcacompress.formats import keys
+from pcacompress.formats.metadata import header_keys as keys
 from pcacompress.formats.read import read_picture
 from tests.pictures import assert_same, noise, photo, saved
 

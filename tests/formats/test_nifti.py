@@ -11,9 +11,9 @@ from nibabel.nifti1 import Nifti1Extension
 
 from pcacompress import ImageError, LimitError, decode, decode_file, decode_picture, encode
 from pcacompress.formats.frames import Crop
+from pcacompress.formats.metadata.scientific_headers import one_window
 from pcacompress.formats.nifti.header import header_for
 from pcacompress.formats.read import read_picture
-from pcacompress.formats.science import one_window
 from pcacompress.system import scratch
 from tests.formats.restoring import (
     everything_in,

@@ -21,7 +21,7 @@ from pcacompress import (
     encode_file,
 )
 from pcacompress.formats.metadata import signature_search
-from pcacompress.formats.metadata.policy import from_camera
+from pcacompress.formats.metadata.policy import camera_blocks
 from pcacompress.formats.png.chunks import block_chunk, png_chunk
 from tests.formats.phones import motion_photo, packet, segment
 from tests.pictures import photo, saved
@@ -142,9 +142,9 @@ def test_a_measurement_keeps_other_parts_that_name_no_camera(tmp_path):
 
 def test_the_search_passes_over_chance_matches_and_crosses_pieces(monkeypatch):
     chance = b"II*\0\x08\0\0\0MM\0*" * 5000 + b"II*\0"
-    assert not from_camera(signature_search.blocks_in_file(io.BytesIO(chance)))
+    assert not camera_blocks(signature_search.blocks_in_file(io.BytesIO(chance)))
     monkeypatch.setattr(signature_search, "_PIECE_BYTES", 100)
-    assert from_camera(signature_search.blocks_in_file(io.BytesIO(bytes(192) + PRIVATE)))
+    assert camera_blocks(signature_search.blocks_in_file(io.BytesIO(bytes(192) + PRIVATE)))
 
 
 @pytest.mark.parametrize("policy", [None, "safe", "none"])

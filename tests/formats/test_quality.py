@@ -11,7 +11,7 @@ from PIL import Image, JpegImagePlugin
 from pcacompress import OptionError, decode_file, encode, psnr
 from pcacompress.formats.output_quality import QualityTarget, coded_to_fit
 from pcacompress.formats.read import read_picture
-from pcacompress.formats.write import Style, loss_notes
+from pcacompress.formats.write import OutputQuality, loss_notes
 from pcacompress.settings.formats import FORMATS
 from tests.formats.phones import lossy
 from tests.pictures import assert_same, noise, photo, saved
@@ -95,7 +95,7 @@ def test_a_quality_is_refused_where_it_means_nothing(run):
 def test_a_senseless_record_gives_the_usual_quality(record):
     picture = read_picture(saved(PIXELS, "JPEG"))
     picture = replace(picture, metadata=replace(picture.metadata, coding=record))
-    assert "quality 95" in loss_notes(FORMATS["JPEG"], picture, Style(as_source=True))[0]
+    assert "quality 95" in loss_notes(FORMATS["JPEG"], picture, OutputQuality(as_source=True))[0]
 
 
 @pytest.mark.parametrize("suffix", [".heic", ".avif"])

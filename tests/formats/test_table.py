@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from pcacompress import ImageError, encode
-from pcacompress.formats import extras
+from pcacompress.formats import libraries
 from pcacompress.settings.formats import DIALECTS, FORMATS, load
 
 STORED_NUMBERS = (
@@ -73,6 +73,6 @@ def test_a_zarr_folder_is_refused_by_its_name(run):
     ],
 )
 def test_a_missing_extra_gives_the_command_that_installs_it(monkeypatch, head, extra):
-    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    monkeypatch.setattr(libraries, "find_spec", lambda name: None)
     with pytest.raises(ImageError, match=rf'pip install "\.\[{extra}\]"'):
         encode(head + bytes(600))

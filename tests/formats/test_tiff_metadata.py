@@ -13,8 +13,8 @@ from rasterio.io import MemoryFile
 from rasterio.transform import Affine
 
 from pcacompress import ImageError, decode_file, encode
-from pcacompress.formats.science import frame_of, one_frame
-from pcacompress.formats.write import Outline, default_suffix, loss_notes, named_format
+from pcacompress.formats.metadata.scientific_headers import frame_of, one_frame
+from pcacompress.formats.write import PictureInfo, default_suffix, loss_notes, named_format
 from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.formats import FORMATS
 from tests.formats.maps import PLACE, RPCS, by_gdal, describe_bands, geotiff
@@ -246,8 +246,10 @@ def test_tifffiles_description_follows_the_policy(written_again):
 
 def test_calibration_decides_the_default_format():
     pixels = noise((6, 7))
-    assert default_suffix(Outline(*facts(stored(tiff(pixels, imagej=True))))) == ".png"
-    assert default_suffix(Outline(*facts(stored(tiff(pixels, resolution=(300, 300)))))) == ".png"
+    assert default_suffix(PictureInfo(*facts(stored(tiff(pixels, imagej=True))))) == ".png"
+    assert (
+        default_suffix(PictureInfo(*facts(stored(tiff(pixels, resolution=(300, 300)))))) == ".png"
+    )
     picture = stored(tiff(pixels, resolution=(1e7, 1e7), resolutionunit="centimeter"))
     with opened(saved_as(picture)) as back:
         assert (back.pages.first.resolution, back.pages.first.resolutionunit) == ((1e7, 1e7), 3)

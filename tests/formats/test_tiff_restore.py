@@ -434,7 +434,9 @@ def test_a_damaged_skeleton_gives_a_small_file_or_one_line(index):
     picture, stream = replace(pictures["0"], loss="changed"), io.BytesIO()
     odd_values = [*ODD_VALUES, 1, 2, 5, 8, 2**20, 2**31]
     for attempt in range(300):
-        changed = replace(skeleton, plan=damaged_json(skeleton.plan, rng, odd_values)).to_bytes()
+        changed = replace(
+            skeleton, instructions=damaged_json(skeleton.instructions, rng, odd_values)
+        ).to_bytes()
         with suppress(PCACompressError):
             damaged = Skeleton.from_bytes(
                 changed if attempt % 2 else mutated(skeleton.to_bytes(), rng, 900), None

@@ -10,9 +10,9 @@ from PIL import Image
 
 from pcacompress import ImageError, OptionError, ReadSettings, decode_file, encode, psnr
 from pcacompress.formats.prepare import from_raw
-from pcacompress.formats.raw import Raw
 from pcacompress.formats.read import read_picture
-from pcacompress.formats.write import Outline, default_suffix, loss_notes, named_format
+from pcacompress.formats.reader_results import Raw
+from pcacompress.formats.write import PictureInfo, default_suffix, loss_notes, named_format
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import DTYPES
 from tests.formats.stacks import saved_as
@@ -82,7 +82,7 @@ def test_a_format_that_cannot_hold_it_names_one_that_can(folder, pixels, suffix,
 def test_suffixes_and_lost_metadata():
     picture = replace(read_picture(photo()), metadata=Metadata(icc=b"x"))
     deep = read_picture(noise((2, 2), np.float32)).layout
-    assert default_suffix(Outline(deep, False, Metadata())) == ".tif"
+    assert default_suffix(PictureInfo(deep, False, Metadata())) == ".tif"
     assert loss_notes(named_format(".bmp"), picture) == [
         "left out of the BMP: colour profile; .png keeps all"
     ]

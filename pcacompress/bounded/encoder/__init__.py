@@ -13,7 +13,7 @@ from pcacompress.bounded.prediction import Numbers
 from pcacompress.picture import Picture
 from pcacompress.picture.reference import left_out
 from pcacompress.samples.layout import Kind, Mask, Pixels
-from pcacompress.samples.ranges import windows
+from pcacompress.samples.places import windows
 from pcacompress.samples.special import Window
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_threads

@@ -12,7 +12,8 @@ from pcacompress.samples.discrete import is_discrete
 from pcacompress.samples.histogram import Floats, Histograms, with_common_values
 from pcacompress.samples.layout import Kind, Layout, are_whole
 from pcacompress.samples.noise import measure_noise
-from pcacompress.samples.ranges import draw_places, limits_of, survey, windows
+from pcacompress.samples.places import draw_places, windows
+from pcacompress.samples.ranges import limits_of, survey
 from pcacompress.samples.snapping import TIGHTEST_FOR_TABLES, snapped_relative
 from pcacompress.samples.special import SpecialValues
 from pcacompress.settings.bounds import Amount, ErrorBound, error_bound, relative_bound

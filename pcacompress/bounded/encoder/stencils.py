@@ -34,7 +34,7 @@ from pcacompress.bounded.prediction.model import (
 )
 from pcacompress.bounded.prediction.values import activity_below
 from pcacompress.bounded.prediction.workspace import aligned_empty, aligned_zeros
-from pcacompress.samples.ranges import spread_places
+from pcacompress.samples.places import spread_places
 from pcacompress.system.compiler import compiled, inlined, not_inlined
 from pcacompress.system.lanes import LANES, Lanes, broadcast, load, rint, sqrt, store, total, where
 

@@ -1,7 +1,7 @@
 """The fields of an ENVI header: read them, filter them, and adjust them for a band or a window.
 
-This is the `envi` dialect of `formats/science.py`. Its value maps each key to its text. Of the keys
-that say how the samples are stored, it has only `interleave`.
+This is the `envi` dialect of `formats/metadata/scientific_headers.py`. Its value maps each key to
+its text. Of the keys that say how the samples are stored, it has only `interleave`.
 """
 
 import re
@@ -9,8 +9,8 @@ import re
 from pcacompress.errors import ImageError
 from pcacompress.formats.envi.position import MapInfo
 from pcacompress.formats.envi.text import Entry, entries_of, items_of, single_value
-from pcacompress.formats.frames import Crop, Pick
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.frames import Crop, CubeFrame
+from pcacompress.formats.metadata.header_keys import KeyFilter
 
 Fields = dict[str, str]
 
@@ -84,7 +84,7 @@ def filtered(fields: Fields, keys: KeyFilter) -> Fields:
     return {key: value for key, value in fields.items() if _keeps(keys, key)}
 
 
-def narrowed(fields: Fields, pick: Pick, samples: int) -> Fields:
+def narrowed(fields: Fields, pick: CubeFrame, samples: int) -> Fields:
     """Keep this band's item of each list by band. A list of the wrong length is dropped."""
     bands = pick.cube.planes_shape[2]
     dropped = {"default bands", *miscounted(fields, bands)}

@@ -10,16 +10,15 @@ from typing import BinaryIO
 import numpy as np
 
 from pcacompress.errors import ImageError
+from pcacompress.formats.array_io import empty_array, mapped_array, read_part, read_samples
 from pcacompress.formats.arrays import check_header
-from pcacompress.formats.bare import read_part, read_samples
-from pcacompress.formats.blocks import empty_array, mapped_array
 from pcacompress.formats.envi.header import STORAGE, Fields, fields_of, filtered_text, miscounted
 from pcacompress.formats.envi.storage import Storage, nodata_of
 from pcacompress.formats.envi.text import single_value
 from pcacompress.formats.envi.write import ARRAY_NAME, restore_instructions
-from pcacompress.formats.keys import KeyFilter
-from pcacompress.formats.raw import Array, Dataset, Raw, Rest
-from pcacompress.formats.science import one_frame
+from pcacompress.formats.metadata.header_keys import KeyFilter
+from pcacompress.formats.metadata.scientific_headers import one_frame
+from pcacompress.formats.reader_results import Array, Dataset, Raw, Rest
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture.carried import ArrayInfo

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pcacompress.errors import damaged
-from pcacompress.formats.blocks import block_bytes
+from pcacompress.formats.array_io import block_bytes
 from pcacompress.formats.envi.header import STORAGE, Fields, fields_of
 from pcacompress.formats.envi.storage import DATA_TYPES, INTERLEAVES, Storage
 from pcacompress.formats.restore import Decoder
@@ -33,7 +33,7 @@ def restore_instructions(storage: Storage) -> dict[str, Any]:
 
 
 def restore_envi(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
-    match skeleton.plan:
+    match skeleton.instructions:
         case {
             "shape": [int(bands), int(lines), int(samples)],
             "data_type": int(data_type),

@@ -1,7 +1,7 @@
 """Edit FITS headers, held as lists of cards: filter their keys, and move their coordinates.
 
 A card here is its text without trailing spaces. A card with a long string includes its CONTINUE
-lines. This is also the `fits` dialect of `formats/science.py`.
+lines. This is also the `fits` dialect of `formats/metadata/scientific_headers.py`.
 """
 
 import re
@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.formats.blocks import blocks
-from pcacompress.formats.frames import Crop, Pick
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.array_io import blocks
+from pcacompress.formats.frames import Crop, CubeFrame
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.picture import Picture
 
-Units = dict[str, Any]
+FitsHeaders = dict[str, Any]
 """The dialect's value. "units" lists the HDUs, and "image" is the index of the array's own. Each
 HDU has its "cards". One that holds a lookup table for coordinates also has its "data"."""
 
@@ -145,7 +145,7 @@ def _extension_name(cards: list[str]) -> str:
     return next((value_of(card) for card in cards if keyword(card) == "EXTNAME"), "")
 
 
-def _only_needed(fits: Units) -> Units:
+def _only_needed(fits: FitsHeaders) -> FitsHeaders:
     """Keep only the primary header, the image's header, and its coordinates' lookup tables."""
     image = fits["units"][fits["image"]]
     wanted = coordinate_tables(image["cards"])
@@ -155,13 +155,13 @@ def _only_needed(fits: Units) -> Units:
     return {**fits, "units": hdus, "image": [hdu is image for hdu in hdus].index(True)}
 
 
-def filtered(fits: Units, keys: KeyFilter) -> Units:
+def filtered(fits: FitsHeaders, keys: KeyFilter) -> FitsHeaders:
     kept = _only_needed(fits) if keys.policy == "none" else fits
     hdus = [{**hdu, "cards": kept_cards(hdu["cards"], keys)} for hdu in kept["units"]]
     return {**kept, "units": hdus}
 
 
-def narrowed(fits: Units, pick: Pick, samples: int) -> Units:
+def narrowed(fits: FitsHeaders, pick: CubeFrame, samples: int) -> FitsHeaders:
     """Shift the world coordinates to one band. They keep all their axes, as the standard allows."""
     image = fits["units"][fits["image"]]
     cards = without(image["cards"], _LIMITS)
@@ -177,7 +177,7 @@ def narrowed(fits: Units, pick: Pick, samples: int) -> Units:
     return kept
 
 
-def cropped(fits: Units, crop: Crop) -> Units:
+def cropped(fits: FitsHeaders, crop: Crop) -> FitsHeaders:
     """Shift every coordinate system, and the distortion tables, to the window's corner."""
     axes = fits.get("axes", "YX")[::-1]  # FITS counts from the fastest axis
     shifts = {axes.index("X") + 1: crop.left, axes.index("Y") + 1: crop.top}

@@ -7,18 +7,17 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, BinaryIO
 
+from pcacompress.formats.array_io import empty_array, mapped_array, read_part, read_samples
 from pcacompress.formats.arrays import check_header, check_shape
-from pcacompress.formats.bare import read_part, read_samples
-from pcacompress.formats.blocks import empty_array, mapped_array
 from pcacompress.formats.fits import cards
 from pcacompress.formats.fits.header import Hdu, Header, hdus_of
 from pcacompress.formats.fits.images import images_of
 from pcacompress.formats.fits.samples import SampleFormat
 from pcacompress.formats.fits.tiles import is_lossy, read_tiles, tile_shape
-from pcacompress.formats.frames import Pick
-from pcacompress.formats.keys import KeyFilter
-from pcacompress.formats.raw import Array, Dataset, Raw, Rest
-from pcacompress.formats.science import one_frame
+from pcacompress.formats.frames import CubeFrame
+from pcacompress.formats.metadata.header_keys import KeyFilter
+from pcacompress.formats.metadata.scientific_headers import one_frame
+from pcacompress.formats.reader_results import Array, Dataset, Raw, Rest
 from pcacompress.formats.skeleton import Gap, Skeleton
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture.metadata import Metadata
@@ -90,7 +89,9 @@ def _axes(header: Header) -> str | None:
     return named if is_valid else "YX".rjust(count, "Q")
 
 
-def _read_stored(stream: BinaryIO, image: Hdu, pick: Pick | None, max_pixels: int | None) -> Pixels:
+def _read_stored(
+    stream: BinaryIO, image: Hdu, pick: CubeFrame | None, max_pixels: int | None
+) -> Pixels:
     """The image, or one frame of it, in the type that BITPIX gives."""
     header, shape, samples = image.header, image.header.image_shape, SampleFormat.of(image.header)
     dtype = samples.stored.newbyteorder(">")
@@ -115,7 +116,9 @@ def _tables_for(image: Hdu, hdus: Sequence[Hdu]) -> list[Hdu]:
     return tables if sum(hdu.header.data_bytes for hdu in tables) <= _MOST_TABLE_BYTES else []
 
 
-def _science(stream: BinaryIO, primary: Hdu, image: Hdu, tables: Sequence[Hdu]) -> cards.Units:
+def _science(
+    stream: BinaryIO, primary: Hdu, image: Hdu, tables: Sequence[Hdu]
+) -> cards.FitsHeaders:
     """The headers and tables that a new file of this image alone would need."""
     image_cards = _printable_cards(image.header, cards.STORAGE)
     if image.header.is_tiled:

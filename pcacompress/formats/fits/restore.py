@@ -37,7 +37,7 @@ def restore_fits(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None
 
 
 def _images(skeleton: Skeleton) -> list[tuple[str, int]]:
-    entries, images = skeleton.plan.get("images"), list[tuple[str, int]]()
+    entries, images = skeleton.instructions.get("images"), list[tuple[str, int]]()
     for entry in entries if isinstance(entries, list) else ():
         match entry:
             case [str(name), int(size)]:

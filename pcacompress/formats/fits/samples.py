@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.formats.blocks import block_bytes, blocks
+from pcacompress.formats.array_io import block_bytes, blocks
 from pcacompress.formats.fits.cards import as_number
 from pcacompress.formats.fits.header import Header
 from pcacompress.picture.scaling import Scaling

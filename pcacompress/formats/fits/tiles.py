@@ -10,10 +10,10 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pcacompress.formats.extras import require_extra
 from pcacompress.formats.fits.cards import TABLE, keyword, make_card, without
 from pcacompress.formats.fits.header import Hdu, Header, padding
 from pcacompress.formats.fits.samples import SampleFormat, as_stored
+from pcacompress.formats.libraries import require_extra
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.formats import FORMATS
 from pcacompress.system import scratch

@@ -7,15 +7,15 @@ from typing import BinaryIO
 import numpy as np
 
 from pcacompress.errors import ImageError
+from pcacompress.formats.array_io import blocks, empty_array, mapped_array
 from pcacompress.formats.arrays import check_header, frame_axes
 from pcacompress.formats.axes import name_axes
-from pcacompress.formats.blocks import blocks, empty_array, mapped_array
 from pcacompress.formats.hdf5 import conventions
 from pcacompress.formats.hdf5.coordinates import describe
 from pcacompress.formats.hdf5.description import DIALECT, narrowed
 from pcacompress.formats.hdf5.storage import Plain
 from pcacompress.formats.hdf5.variables import Listing, Variable
-from pcacompress.formats.raw import Array, Raw
+from pcacompress.formats.reader_results import Array, Raw
 from pcacompress.picture.carried import ArrayInfo
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Mask, Pixels
@@ -49,7 +49,7 @@ def _read(stream: BinaryIO, listing: Listing, variable: Variable, settings: Read
         pixels = empty_array(shape, axes, dtype)
         variable.read(pick.key if pick else (slice(None),) * len(shape), pixels)
     raw = Raw(
-        pixels.view(conventions.meant_type(pixels.dtype, variable.attributes)),
+        pixels.view(conventions.intended_type(pixels.dtype, variable.attributes)),
         Metadata(science={DIALECT: description}),
         notes=(*notes, *listing.notes),
         axes=axes,
@@ -70,7 +70,7 @@ def _with_scaling_and_no_data(raw: Raw, variable: Variable) -> Raw:
     nodata = next((value for value in (*present, *declared) if value in declared), None)
     scaling = conventions.scaling_of(dtype, attributes)
     return replace(
-        raw.having(nodata=None if nodata is None else repr(nodata), scaling=scaling),
+        raw.with_metadata(nodata=None if nodata is None else repr(nodata), scaling=scaling),
         missing=_missing_mask(raw, variable, present, nodata),
         sentinels=tuple(value for value in sentinels if value != nodata),
     )

@@ -113,7 +113,7 @@ def looks_like_data(name: str, attributes: Attributes) -> bool:
     )
 
 
-def meant_type(stored: np.dtype[Any], attributes: Attributes) -> np.dtype[Any]:
+def intended_type(stored: np.dtype[Any], attributes: Attributes) -> np.dtype[Any]:
     """The type with the sign that `_Unsigned` gives it. NetCDF 3 stores only signed integers."""
     kind = {"true": "u", "false": "i"}.get(text(attributes, "_Unsigned").lower())
     if kind and stored.kind in "iu":
@@ -208,7 +208,7 @@ def _are_physical(limits: Pixels, dtype: np.dtype[Any]) -> bool:
 
 def as_decoded(attributes: Attributes, stored: np.dtype[Any]) -> Attributes:
     """The attributes as they should be once `_Unsigned` and the scaling have been applied."""
-    dtype = meant_type(stored.newbyteorder("="), attributes)
+    dtype = intended_type(stored.newbyteorder("="), attributes)
     scaling = scaling_of(dtype, attributes)
     if dtype.kind == stored.kind and not scaling:
         return attributes

@@ -1,6 +1,6 @@
 """One variable's name, attributes and coordinates, in a form that JSON can hold.
 
-This is the `cf` dialect of `formats/science.py`. A description looks like this:
+This is the `cf` dialect of `formats/metadata/scientific_headers.py`. A description looks like this:
 
     {"name": text, "dimensions": [text], "shape": [size], "attributes": {...},
      "plane": [the dimensions of its rows and its columns], "file": {the file's attributes},
@@ -17,10 +17,10 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.formats.frames import Crop, Pick
+from pcacompress.formats.frames import Crop, CubeFrame
 from pcacompress.formats.hdf5.conventions import STRUCTURE_KEYS, Attributes, is_needed
-from pcacompress.formats.keys import KeyFilter
-from pcacompress.formats.labelled import Labelled, as_shown
+from pcacompress.formats.labelled_arrays import LabelledArray, attribute_value
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.samples.layout import DTYPES, Pixels
 
 Description = dict[str, Any]
@@ -48,19 +48,21 @@ def unpack_values(packed: dict[str, Any]) -> Pixels:
 def unpack_attributes(packed: dict[str, Any]) -> dict[str, Any]:
     """Undo `pack_attributes`, giving each value as the NetCDF library would."""
     return {
-        key: as_shown(unpack_values(value)) if isinstance(value, dict) else value
+        key: attribute_value(unpack_values(value)) if isinstance(value, dict) else value
         for key, value in packed.items()
     }
 
 
-def unpack_labelled(description: Description, dtype: np.dtype[Any] | None = None) -> Labelled:
+def unpack_labelled(description: Description, dtype: np.dtype[Any] | None = None) -> LabelledArray:
     """Unpack a coordinate with its values. Given a `dtype`, unpack the variable, which has none."""
     shape, values = tuple(map(int, description["shape"])), None
     if dtype is None:
         values = unpack_values(description["values"]).reshape(shape).copy()
         dtype = values.dtype
     dimensions = tuple(map(str, description["dimensions"]))
-    return Labelled(dimensions, shape, dtype, unpack_attributes(description["attributes"]), values)
+    return LabelledArray(
+        dimensions, shape, dtype, unpack_attributes(description["attributes"]), values
+    )
 
 
 def pack_attributes(attributes: Attributes) -> dict[str, Any]:
@@ -89,7 +91,7 @@ def filtered(description: Description, keys: KeyFilter) -> Description:
     }
 
 
-def narrowed(description: Description, pick: Pick, samples: int) -> Description:
+def narrowed(description: Description, pick: CubeFrame, samples: int) -> Description:
     """Describe one frame. The coordinates of the axes that it lacks become single numbers."""
     chosen = {description["dimensions"][axis]: index for axis, index in pick.position.items()}
     part = _part(description, chosen)

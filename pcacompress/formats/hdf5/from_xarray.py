@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.formats.frames import Pick
+from pcacompress.formats.frames import CubeFrame
 from pcacompress.formats.hdf5.coordinates import MOST_COORDINATE_VALUES
 from pcacompress.formats.hdf5.description import (
     DIALECT,
@@ -20,7 +20,7 @@ _UNNAMED, _NAME_KEY = "__xarray_dataarray_variable__", "__xarray_dataarray_name_
 
 
 def xarray_labels(
-    array: Any, axes: str | None, pick: Pick | None
+    array: Any, axes: str | None, pick: CubeFrame | None
 ) -> tuple[dict[str, Description], tuple[str, ...]]:
     """`Metadata.science` and `Raw.left_out` for an xarray object, or for one frame of it."""
     description, lacking = _describe(array, axes)

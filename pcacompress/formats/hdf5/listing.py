@@ -15,7 +15,7 @@ import h5py
 import numpy as np
 from h5py import h5d, h5o, h5r, h5t, h5z
 
-from pcacompress.formats.blocks import copy_into
+from pcacompress.formats.array_io import copy_into
 from pcacompress.formats.hdf5.chunk_index import DatasetProperties, locate
 from pcacompress.formats.hdf5.conventions import Attributes, is_bare_dimension, text
 from pcacompress.formats.hdf5.file_bytes import FileBytes

@@ -3,14 +3,14 @@
 import tempfile
 from typing import BinaryIO, cast
 
-from pcacompress.formats.blocks import file_bytes
+from pcacompress.formats.array_io import file_bytes
 from pcacompress.formats.hdf5.arrays import arrays_of
 from pcacompress.formats.hdf5.copy import copy_file
 from pcacompress.formats.hdf5.listing import list_file
 from pcacompress.formats.hdf5.opening import open_hdf5
 from pcacompress.formats.hdf5.variables import skeleton_of
-from pcacompress.formats.keys import KeyFilter
-from pcacompress.formats.raw import Dataset, Rest
+from pcacompress.formats.metadata.header_keys import KeyFilter
+from pcacompress.formats.reader_results import Dataset, Rest
 from pcacompress.formats.source import SourceFile
 from pcacompress.settings.options import MetadataPolicy, ReadSettings
 

@@ -16,7 +16,7 @@ import imagecodecs
 import numpy as np
 
 from pcacompress.errors import damaged
-from pcacompress.formats.blocks import block_bytes
+from pcacompress.formats.array_io import block_bytes
 from pcacompress.formats.hdf5.filters import MOST_FILTERS, filter_chunk
 from pcacompress.formats.hdf5.storage import Chunk, Chunked, EntryLayout, Plain
 from pcacompress.formats.hdf5.structure import SUPERBLOCK_BYTES, Superblock
@@ -31,7 +31,7 @@ _BYTES_AT_ONCE = 1 << 26  # how many bytes of chunks are filtered in one batch
 
 def restore_hdf5(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
     """Write the source file to an empty stream."""
-    instructions = skeleton.plan
+    instructions = skeleton.instructions
     skeleton.write(stream)
     try:
         file = _Output(stream, skeleton.size, instructions.get("superblock"))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcacompress.formats.blocks import copy_into
+from pcacompress.formats.array_io import copy_into
 from pcacompress.formats.hdf5.file_bytes import FileBytes
 from pcacompress.formats.hdf5.filters import Pipeline, unfilter_chunk
 from pcacompress.formats.skeleton import Gap

@@ -14,7 +14,7 @@ from pcacompress.formats.hdf5 import conventions
 from pcacompress.formats.hdf5.conventions import Attributes
 from pcacompress.formats.hdf5.roles import likeliest_data
 from pcacompress.formats.hdf5.storage import Chunked, Key, Plain, Shape
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.skeleton import Gap, Skeleton
 from pcacompress.samples.cube import MOST_AXES
 from pcacompress.samples.layout import Pixels

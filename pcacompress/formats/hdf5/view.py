@@ -12,8 +12,9 @@ import numpy as np
 from pcacompress.formats.hdf5 import conventions
 from pcacompress.formats.hdf5.storage import Shape, divided_up
 from pcacompress.formats.hdf5.variables import Listing, Variable
-from pcacompress.formats.labelled import Group, Labelled, as_shown
-from pcacompress.samples.layout import Pixels, check_total_limit
+from pcacompress.formats.labelled_arrays import Group, LabelledArray, attribute_value
+from pcacompress.samples.layout import Pixels
+from pcacompress.samples.limits import check_total_limit
 
 _RENAMED = "_nc4_non_coord_"
 """NetCDF-4's prefix for a variable that has a dimension's name but is not its coordinate."""
@@ -28,7 +29,7 @@ def groups_of(
     for variable in variables:  # an unlimited dimension is as long as its longest variable
         for path, size in zip(_dimension_paths(listing, variable), variable.shape, strict=True):
             sizes[path] = max(sizes[path], size)
-    members = {path: dict[str, Labelled]() for path in listing.groups}
+    members = {path: dict[str, LabelledArray]() for path in listing.groups}
     for variable in variables:
         dtype = variable.other_type if variable.dtype is None else variable.dtype
         if dtype is None or conventions.is_bare_dimension(variable.attributes):
@@ -45,14 +46,14 @@ def groups_of(
         attributes = _shown(variable.attributes)
         if dtype.kind == "S" and "_FillValue" in attributes:
             attributes["_FillValue"] = np.bytes_(str(attributes["_FillValue"]).encode())
-        labelled = Labelled(variable.dimensions, shape, dtype, attributes, values)
+        labelled = LabelledArray(variable.dimensions, shape, dtype, attributes, values)
         members[group][name.removeprefix(_RENAMED)] = labelled
     return {path: Group(_shown(listing.groups[path]), members[path]) for path in members}
 
 
 def _shown(attributes: conventions.Attributes) -> dict[str, Any]:
     return {
-        key: as_shown(value)
+        key: attribute_value(value)
         for key, value in attributes.items()
         if value is not None and key not in conventions.STRUCTURE_KEYS
     }

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import h5py
 import numpy as np
 
-from pcacompress.formats.blocks import blocks
+from pcacompress.formats.array_io import blocks
 from pcacompress.formats.hdf5.conventions import NOT_A_VARIABLE
 from pcacompress.formats.hdf5.description import (
     DIALECT,
@@ -16,7 +16,7 @@ from pcacompress.formats.hdf5.description import (
     unpack_attributes,
     unpack_values,
 )
-from pcacompress.formats.labelled import dimension_names
+from pcacompress.formats.labelled_arrays import dimension_names
 from pcacompress.picture import Picture
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.files import Contents

@@ -21,24 +21,25 @@ from pcacompress.formats.heif.items import read_items
 from pcacompress.formats.output_quality import QualityTarget, coded_to_fit
 from pcacompress.formats.pillow import (
     PREMULTIPLIED,
-    describe,
     from_pillow,
-    select,
+    select_frame,
     widened,
+    with_image_metadata,
     with_rgb_profile,
     write_pillow,
 )
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.reader_results import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
-from pcacompress.samples.layout import Pixels, check_pixel_limit
+from pcacompress.samples.layout import Pixels
+from pcacompress.samples.limits import check_pixel_limit
 from pcacompress.settings.options import ReadSettings
 
 
 def read_avif(file: SourceFile, settings: ReadSettings) -> Raw:
     from PIL.AvifImagePlugin import AvifImageFile
 
-    image = select(AvifImageFile(file.stream), settings)
+    image = select_frame(AvifImageFile(file.stream), settings)
     data = file.content()
     # The av1C boxes give the bit depth. They are usually before the coded pixels, which are in
     # mdat and could match by chance.
@@ -54,7 +55,7 @@ def read_avif(file: SourceFile, settings: ReadSettings) -> Raw:
         pixels = imagecodecs.avif_decode(data)
         pixels = pixels[image.tell()].copy() if count > 1 else pixels
         is_12_bit = re.search(rb"av1C\x81.[\x60-\x7f\xe0-\xff]", head, re.DOTALL)
-        raw = describe(image, pixels)
+        raw = with_image_metadata(image, pixels)
         if pixels.dtype != np.uint8:
             raw = widened(raw, 4095 if is_12_bit else 1023)
     else:
@@ -63,7 +64,7 @@ def read_avif(file: SourceFile, settings: ReadSettings) -> Raw:
     if crop := items.property(items.primary, b"clap"):
         raw = replace(raw, pixels=_cropped(raw.pixels, data[crop.body : crop.end]))
     if any(b"prem" in item.references for item in items.by_number.values()):
-        raw = raw.converted(PREMULTIPLIED)
+        raw = raw.with_conversion(PREMULTIPLIED)
     raw = with_other_contents(raw, items, data, settings.frame is None)
     space = re.search(rb"colrnclx\0(.)\0(.)", head, re.DOTALL)
     return with_colour_space(raw, space[1][0], space[2][0]) if space else raw

@@ -6,7 +6,7 @@ from pcacompress.formats.jpeg import trailer
 from pcacompress.formats.jpeg.gain_map import APPLE_KIND
 from pcacompress.formats.metadata.clip import as_clip
 from pcacompress.formats.output_quality import record_size
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.reader_results import Raw
 from pcacompress.picture.metadata import Metadata
 
 # What notes call the parts that may be left out.
@@ -28,15 +28,15 @@ def with_other_contents(raw: Raw, items: Items, data: bytes, is_whole: bool) -> 
         if box.kind not in _USUAL_BOXES:
             raw = _with_box(raw, box.kind, data[box.body : box.end])
     if any(_is_makers_own(item, data) for item in items.by_number.values()):
-        raw = raw.lacking({MAKERS_DATA})
+        raw = raw.with_left_out({MAKERS_DATA})
     if is_whole and (tiles := _tiles(items)):
-        raw = raw.having(coding=record_size(coded_size(data), _subsampling(tiles[0], data)))
+        raw = raw.with_metadata(coding=record_size(coded_size(data), _subsampling(tiles[0], data)))
     others = other_pictures(items, data)
     if not is_whole:
         others.discard(trailer.PARTNER)
     if raw.metadata.gain_map:
         others.discard(_APPLE_MAP)
-    return raw.lacking_pictures(others)
+    return raw.with_left_out_pictures(others)
 
 
 def _tiles(items: Items) -> list[Item]:
@@ -67,10 +67,10 @@ def _with_box(raw: Raw, kind: bytes, body: bytes) -> Raw:
     parts = trailer.parts(body, 0)
     clip = next((part for part in parts if part.kind == "clip"), None)
     if clip and not raw.metadata.clip:
-        raw = raw.having(clip=as_clip(body[clip.start : clip.end], raw.metadata.xmp))
+        raw = raw.with_metadata(clip=as_clip(body[clip.start : clip.end], raw.metadata.xmp))
     if any(part.kind == "depth" for part in parts):
-        raw = raw.lacking_pictures({trailer.DEPTH})
-    return raw if clip and kind == b"mpvd" else raw.lacking({MAKERS_DATA})
+        raw = raw.with_left_out_pictures({trailer.DEPTH})
+    return raw if clip and kind == b"mpvd" else raw.with_left_out({MAKERS_DATA})
 
 
 def _is_makers_own(item: Item, data: bytes) -> bool:
@@ -106,7 +106,9 @@ def with_colour_space(raw: Raw, primaries: int, transfer: int) -> Raw:
     """
     if raw.metadata.icc or (primaries in _PLAIN_PRIMARIES and transfer in _PLAIN_TRANSFERS):
         return raw
-    return raw.having(png_colour={"cICP": bytes([primaries, transfer, 0, 1])})  # RGB, full range
+    return raw.with_metadata(
+        png_colour={"cICP": bytes([primaries, transfer, 0, 1])}
+    )  # RGB, full range
 
 
 def colour_space(metadata: Metadata) -> bytes | None:

@@ -20,14 +20,14 @@ from pcacompress.formats.jpeg.gain_map import APPLE_KIND, from_apple
 from pcacompress.formats.output_quality import QualityTarget, coded_to_fit
 from pcacompress.formats.pillow import (
     PREMULTIPLIED,
-    describe,
     widened,
+    with_image_metadata,
     with_rgb_profile,
 )
-from pcacompress.formats.raw import Raw, unpremultiplied
+from pcacompress.formats.reader_results import Raw, unpremultiplied
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture import Picture
-from pcacompress.samples.layout import check_pixel_limit
+from pcacompress.samples.limits import check_pixel_limit
 from pcacompress.settings.options import ReadSettings
 
 _BT_601 = 6  # the matrix from RGB to YCbCr that libheif uses unless it is told another
@@ -49,13 +49,13 @@ def read_heic(file: SourceFile, settings: ReadSettings) -> Raw:
     holder = Image.Image()  # has no pixels, and only passes the metadata on
     holder.info.update(frame.info.items())
     # libheif has already turned the pixels upright.
-    raw = replace(describe(holder, np.array(frame)), orientation=1, lossy=True)
+    raw = replace(with_image_metadata(holder, np.array(frame)), orientation=1, lossy=True)
     if raw.pixels.dtype != np.uint8:
         bits = holder.info["bit_depth"]
         raw = widened(replace(raw, pixels=raw.pixels >> (16 - bits)), 2**bits - 1)
     if frame.premultiplied_alpha:
         raw = replace(raw, pixels=unpremultiplied(raw.pixels, np.iinfo(raw.pixels.dtype).max))
-        raw = raw.converted(PREMULTIPLIED)
+        raw = raw.with_conversion(PREMULTIPLIED)
     raw = with_other_contents(_with_apple_map(raw, frame), items, data, settings.frame is None)
     space = holder.info.get("nclx_profile", {"color_primaries": 0, "transfer_characteristics": 0})
     return with_colour_space(raw, space["color_primaries"], space["transfer_characteristics"])
@@ -66,7 +66,7 @@ def _with_apple_map(raw: Raw, frame: Any) -> Raw:
         with suppress(
             NotImplementedError, ValueError, RuntimeError, EOFError
         ):  # over 8 bits, or bad
-            return raw.having(gain_map=from_apple(np.asarray(frame.get_aux_image(maps[0]))))
+            return raw.with_metadata(gain_map=from_apple(np.asarray(frame.get_aux_image(maps[0]))))
     return raw
 
 

@@ -14,7 +14,8 @@ from PIL import Image
 from pcacompress.formats.jpeg import segments
 from pcacompress.formats.jpeg.segments import APP0, APP1, APP2, APP14, ISO_GAIN_MAP, XMP, Segment
 from pcacompress.formats.metadata import xmp
-from pcacompress.samples.layout import Pixels, check_pixel_limit
+from pcacompress.samples.layout import Pixels
+from pcacompress.samples.limits import check_pixel_limit
 
 APPLE_KIND = "urn:com:apple:photo:2020:aux:hdrgainmap"
 ADOBE_NAMESPACE = b"ns.adobe.com/hdr-gain-map/"

@@ -13,8 +13,8 @@ from pcacompress.formats.jpeg.segments import END, EXTENDED_XMP, MPF, SCAN, XMP,
 from pcacompress.formats.metadata import ifd, xmp
 from pcacompress.formats.metadata.clip import as_clip
 from pcacompress.formats.metadata.filter import AFTER_PICTURE, NO_END_MARKER
-from pcacompress.formats.pillow import describe, from_pillow, select, widened
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.pillow import from_pillow, select_frame, widened, with_image_metadata
+from pcacompress.formats.reader_results import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import ReadSettings
@@ -44,11 +44,15 @@ def read_jpeg(file: SourceFile, settings: ReadSettings) -> Raw:
             raw = _pixels(data, frame, settings)
     if raw is None or _ends_in_middle_grey(raw.pixels):
         raw, end = _checked_pixels(data, head, frame, settings)
-    raw = replace(raw, lossy=frame.marker not in _LOSSLESS).having(coding=coding_of(head, frame))
+    raw = replace(raw, lossy=frame.marker not in _LOSSLESS).with_metadata(
+        coding=coding_of(head, frame)
+    )
     parts, end = segments.whole_picture(data) or (head, end)
-    raw = _with_extended_xmp(raw.having(jpeg_segments=segments.makers_own(parts) or None), head)
+    raw = _with_extended_xmp(
+        raw.with_metadata(jpeg_segments=segments.makers_own(parts) or None), head
+    )
     if any(part.marker >= segments.APP0 and not part.is_makers_own for part in parts[len(head) :]):
-        raw = raw.lacking({"metadata between its scans"})
+        raw = raw.with_left_out({"metadata between its scans"})
     if xmp.OTHER_PICTURE.search(raw.metadata.xmp or b""):
         raw = replace(raw, has_other_pictures=True)
     return _with_trailer(raw, data, head, end)
@@ -64,13 +68,13 @@ def _pixels(data: bytes, frame: Segment, settings: ReadSettings) -> Raw:
 
     bits, position = frame.body[0], frame.end - len(frame.body)
     if bits == 8:
-        return from_pillow(select(JpegImageFile(io.BytesIO(data)), settings))
+        return from_pillow(select_frame(JpegImageFile(io.BytesIO(data)), settings))
     import imagecodecs
 
     # Pillow reads the metadata only if the header says 8 bits.
     as_8_bit = io.BytesIO(data[:position] + b"\x08" + data[position + 1 :])
-    image = select(JpegImageFile(as_8_bit), settings)
-    return widened(describe(image, imagecodecs.jpeg8_decode(data)), 2**bits - 1)
+    image = select_frame(JpegImageFile(as_8_bit), settings)
+    return widened(with_image_metadata(image, imagecodecs.jpeg8_decode(data)), 2**bits - 1)
 
 
 def _checked_pixels(
@@ -103,7 +107,7 @@ def _checked_pixels(
         np.array_equal(raw.pixels, x) for x in others
     ):
         raise EOFError("some of its pixels are missing")
-    return (raw if has_end_marker else raw.noting(NO_END_MARKER)), end
+    return (raw if has_end_marker else raw.with_notes(NO_END_MARKER)), end
 
 
 def _with_extended_xmp(raw: Raw, head: list[Segment]) -> Raw:
@@ -117,9 +121,11 @@ def _with_extended_xmp(raw: Raw, head: list[Segment]) -> Raw:
     if not pieces:
         return raw
     try:
-        return raw.having(xmp=xmp.joined(raw.metadata.xmp, b"".join(part[40:] for part in pieces)))
+        return raw.with_metadata(
+            xmp=xmp.joined(raw.metadata.xmp, b"".join(part[40:] for part in pieces))
+        )
     except ValueError:
-        return raw.noting("its extended XMP is damaged and was left out")
+        return raw.with_notes("its extended XMP is damaged and was left out")
 
 
 def _with_trailer(raw: Raw, data: bytes, head: list[Segment], end: int) -> Raw:
@@ -132,31 +138,35 @@ def _with_trailer(raw: Raw, data: bytes, head: list[Segment], end: int) -> Raw:
         content = data[part.start : part.end]
         unknown[part.start - end : part.end - end] = bytes(len(content))
         if part.kind == "clip" and not raw.metadata.clip:
-            raw = raw.having(clip=as_clip(content, raw.metadata.xmp))
+            raw = raw.with_metadata(clip=as_clip(content, raw.metadata.xmp))
         elif part.kind == "JPEG":
             raw = _with_second_picture(raw, content, head, next(classes, 0))
         elif part.kind == "label":
-            raw = raw.lacking({AFTER_PICTURE})
+            raw = raw.with_left_out({AFTER_PICTURE})
         else:
-            raw = raw.lacking_pictures({"a second clip" if part.kind == "clip" else trailer.DEPTH})
+            raw = raw.with_left_out_pictures(
+                {"a second clip" if part.kind == "clip" else trailer.DEPTH}
+            )
     has_more = len(unknown) - unknown.count(0) > (_PADDING if raw.lossy else 0)
-    return raw.lacking({AFTER_PICTURE} if has_more else set())
+    return raw.with_left_out({AFTER_PICTURE} if has_more else set())
 
 
 def _with_second_picture(raw: Raw, data: bytes, head: list[Segment], mpf_class: int) -> Raw:
     """Take a JPEG that follows the first as its gain map, or else record what is left out."""
     other = list(segments.head_segments(data))
     if not raw.metadata.gain_map and gain_map.is_gain_map(other):
-        return raw.having(gain_map=gain_map.without_other_metadata(data))
+        return raw.with_metadata(gain_map=gain_map.without_other_metadata(data))
     if mpf_class != _MPF_PREVIEW:
         size, is_grey = _size_and_grey(head)
         other_size, other_is_grey = _size_and_grey(other)
         if size == other_size or mpf_class == _MPF_OTHER_VIEW:
-            return raw.lacking_pictures({trailer.PARTNER})
+            return raw.with_left_out_pictures({trailer.PARTNER})
         has_xmp = any(part.holds(XMP) for part in other)
         if (other_is_grey and not is_grey) or raw.has_other_pictures or has_xmp:
-            return raw.lacking_pictures({trailer.DEPTH})
-    return raw if raw.lossy else raw.lacking({"a preview"})  # only an exact copy would miss it
+            return raw.with_left_out_pictures({trailer.DEPTH})
+    return (
+        raw if raw.lossy else raw.with_left_out({"a preview"})
+    )  # only an exact copy would miss it
 
 
 def _size_and_grey(head: list[Segment]) -> tuple[bytes, bool]:

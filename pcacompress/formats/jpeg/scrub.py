@@ -11,6 +11,7 @@ from pcacompress.formats.jpeg import segments, trailer
 from pcacompress.formats.jpeg.segments import EXTENDED_XMP, XMP, Segment
 from pcacompress.formats.metadata import ifd
 from pcacompress.formats.metadata.filter import AFTER_PICTURE, UNUSED_SPACE, MetadataFilter
+from pcacompress.formats.metadata.private_text import FREE_FORM
 from pcacompress.formats.metadata.scrub import (
     NoRoomError,
     Scrubbed,
@@ -20,7 +21,6 @@ from pcacompress.formats.metadata.scrub import (
     scrub_iptc,
     scrub_xmp,
 )
-from pcacompress.formats.metadata.words import FREE_FORM
 from pcacompress.picture.metadata import METADATA_NAMES
 from pcacompress.settings.options import MetadataPolicy
 

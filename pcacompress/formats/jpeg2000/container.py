@@ -11,9 +11,9 @@ from typing import Any
 from pcacompress.formats import aux_xml
 from pcacompress.formats.boxes import JPEG2000_BLOCKS, boxes, find_box, packed_box
 from pcacompress.formats.jpeg2000.codestream import START, Codestream, parse_codestream
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.metadata.policy import apply_policy
-from pcacompress.formats.metadata.words import decoded
+from pcacompress.formats.metadata.private_text import decoded
 from pcacompress.formats.tiff import gdal, gdal_exif
 from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.options import MetadataPolicy

@@ -12,12 +12,12 @@ from PIL import Image
 
 from pcacompress.errors import ImageError
 from pcacompress.formats.arrays import check_header, check_shape
-from pcacompress.formats.frames import Pick
+from pcacompress.formats.frames import CubeFrame
 from pcacompress.formats.jpeg2000.codestream import EXACT_DEPTHS, MOST_COMPONENTS, decode_samples
 from pcacompress.formats.jpeg2000.container import CMYK, GREY, SRGB, SYCC, Container, parse_file
-from pcacompress.formats.keys import KeyFilter
-from pcacompress.formats.pillow import describe, from_pillow
-from pcacompress.formats.raw import Array, Dataset, Raw, Rest
+from pcacompress.formats.metadata.header_keys import KeyFilter
+from pcacompress.formats.pillow import from_pillow, with_image_metadata
+from pcacompress.formats.reader_results import Array, Dataset, Raw, Rest
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture.carried import ArrayInfo
@@ -81,11 +81,11 @@ def _check_size(container: Container, is_picture: bool, settings: ReadSettings) 
 
 def _as_bands(container: Container, samples: Pixels, frame: int | None) -> Raw:
     if frame is not None:
-        band = samples[Pick(Cube(samples.shape, "YXS"), frame).key]
-        return _as_raw(container, band[..., None], is_bands=True).having(icc=None)
+        band = samples[CubeFrame(Cube(samples.shape, "YXS"), frame).key]
+        return _as_raw(container, band[..., None], is_bands=True).with_metadata(icc=None)
     raw = _as_raw(container, samples, is_bands=True)
     pages = {"samples": samples.shape[2], "planar": False, "rgb": False}  # for writing a TIFF
-    return replace(raw.having(science={**raw.metadata.science, "pages": pages}), axes="YXS")
+    return replace(raw.with_metadata(science={**raw.metadata.science, "pages": pages}), axes="YXS")
 
 
 def _is_measurement(container: Container) -> bool:
@@ -106,11 +106,13 @@ def _as_raw(container: Container, samples: Pixels, is_bands: bool = False) -> Ra
         indexed=has_palette or codestream.bits < 8,
         measured=is_measured,
         has_other_pictures=container.has_other_pictures,
-    ).lacking(container.untranslated)
+    ).with_left_out(container.untranslated)
     if has_palette:
-        return raw.lacking({"the palette"} if container.is_measurement else ())
+        return raw.with_left_out({"the palette"} if container.is_measurement else ())
     if codestream.bits < 8 * samples.itemsize and not codestream.has_mixed_depths:
-        return raw.lacking({f"the depth of {codestream.bits} bits (without which it looks dark)"})
+        return raw.with_left_out(
+            {f"the depth of {codestream.bits} bits (without which it looks dark)"}
+        )
     return raw
 
 
@@ -118,7 +120,7 @@ def orientation(container: Container) -> int:
     """The orientation in its EXIF, from 1 to 8."""
     image = Image.new("L", (1, 1))
     image.info["exif"] = container.roles.get("exif", b"")
-    return describe(image, np.asarray(image)).orientation
+    return with_image_metadata(image, np.asarray(image)).orientation
 
 
 def _rest(
@@ -136,7 +138,7 @@ def _rest(
     kept = b"".join(codestream.data[where] for where in comments)
     data = container.without_indexes().rebuilt(kept, keys, policy)
     instructions = {"bits": codestream.bits, "order": order}
-    return Rest(Skeleton(data, plan=instructions), notes=container.removal_notes(policy))
+    return Rest(Skeleton(data, instructions=instructions), notes=container.removal_notes(policy))
 
 
 def _needs_conversion(container: Container) -> bool:
@@ -172,7 +174,7 @@ def _read_converted(data: bytes, container: Container, settings: ReadSettings) -
     )
     # The metadata filter must see these, or the file could be stored with a camera's position.
     if copied := container.copied_exif:
-        raw = raw.having(science={**raw.metadata.science, "gdal": copied})
+        raw = raw.with_metadata(science={**raw.metadata.science, "gdal": copied})
     return replace(raw, conversions=tuple(notes), measured=raw.measured or codestream.bits > 8)
 
 

@@ -2,7 +2,7 @@
 
 from pcacompress.formats.jpeg2000.container import parse_file
 from pcacompress.formats.jpeg2000.read import orientation
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.metadata.policy import apply_policy
 from pcacompress.settings.options import MetadataPolicy
 

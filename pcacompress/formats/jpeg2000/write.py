@@ -42,10 +42,10 @@ def write_jpeg2000(picture: Picture) -> bytes:
 
 def restore_jpeg2000(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
     """The restore instructions give the depth in bits and, for a picture, its channels' order."""
-    data, bits = skeleton.data, skeleton.plan.get("bits")
+    data, bits = skeleton.data, skeleton.instructions.get("bits")
     if not isinstance(bits, int) or bits not in EXACT_DEPTHS:
         raise damaged("its JPEG 2000 depth is impossible")
-    samples = _components(decoded(ARRAY), bits, skeleton.plan.get("order"))
+    samples = _components(decoded(ARRAY), bits, skeleton.instructions.get("order"))
     if not data.startswith(SIGNATURE):
         stream.write(encode_samples(samples, bits, _checked_comments(data)))
         return

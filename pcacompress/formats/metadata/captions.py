@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from pcacompress.formats.metadata import iptc, xmp
-from pcacompress.formats.metadata.words import decoded
+from pcacompress.formats.metadata.private_text import decoded
 from pcacompress.picture.metadata import Metadata
 
 TEXT_AS_XMP = {

@@ -14,13 +14,13 @@ from PIL.ExifTags import GPS, IFD, Base
 from pcacompress.formats.metadata import ifd
 from pcacompress.formats.metadata.filter import UNUSED_SPACE, MetadataFilter
 from pcacompress.formats.metadata.ifd import Directory, Field
-from pcacompress.formats.metadata.words import (
+from pcacompress.formats.metadata.private_text import (
     PATHS,
     PEOPLE,
     SERIALS,
     decoded,
     names_user,
-    private_words,
+    private_kind_in,
 )
 
 PREFIX = b"Exif\0\0"
@@ -256,7 +256,7 @@ def _keeps_field(tag: int, field: Field, listed: set[Base], photo_filter: Metada
     if tag in listed and tag in _SAFE_MAIN_TAGS and text is not None:
         # Instruments fill these two with their settings, and name their users there.
         has_user = tag in (Base.ImageDescription, Base.Software) and names_user(text)
-        kind = private_words(text) or (PEOPLE if has_user else None)
+        kind = private_kind_in(text) or (PEOPLE if has_user else None)
         return photo_filter.allows(
             f"{kind} in its {_FIELD_NAMES.get(tag, 'EXIF')}" if kind else None
         )

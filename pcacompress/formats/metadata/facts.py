@@ -8,7 +8,7 @@ from PIL.ExifTags import IFD, Base
 
 from pcacompress.formats.metadata import exif, ifd, xmp
 from pcacompress.formats.metadata.captions import iso_date, with_captions_in_xmp
-from pcacompress.formats.metadata.words import decoded
+from pcacompress.formats.metadata.private_text import decoded
 from pcacompress.picture.metadata import Metadata
 
 # Each date tag, with the tag that gives its offset from UTC.

@@ -8,7 +8,7 @@ import struct
 from collections.abc import Iterator
 
 from pcacompress.formats.metadata.filter import MetadataFilter
-from pcacompress.formats.metadata.words import POSITION, decoded, passes
+from pcacompress.formats.metadata.private_text import POSITION, decoded, passes
 
 # The number of the resource that holds IPTC.
 PHOTOSHOP_RESOURCE = 0x0404

@@ -8,8 +8,8 @@ from itertools import islice
 from pcacompress.formats.metadata import clip, exif, iptc, xmp
 from pcacompress.formats.metadata.captions import DATE_KEYS, TEXT_AS_XMP
 from pcacompress.formats.metadata.filter import MetadataFilter
+from pcacompress.formats.metadata.private_text import FREE_FORM, passes
 from pcacompress.formats.metadata.signature_search import blocks_in
-from pcacompress.formats.metadata.words import FREE_FORM, passes
 from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.options import MetadataPolicy
 
@@ -53,7 +53,7 @@ def is_from_camera(metadata: Metadata) -> bool:
     return has_position(metadata) or in_exif or in_names or from_maker
 
 
-def from_camera(blocks: Iterable[Metadata]) -> tuple[Metadata, ...]:
+def camera_blocks(blocks: Iterable[Metadata]) -> tuple[Metadata, ...]:
     """The first block that is from a camera and, if it has no position, the first that has one."""
     found = filter(is_from_camera, blocks)
     if (first := next(found, None)) is None:

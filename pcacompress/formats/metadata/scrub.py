@@ -11,7 +11,7 @@ from typing import Any
 from pcacompress.formats.metadata import clip, exif, iptc, xmp
 from pcacompress.formats.metadata.filter import GPS_NOTE, UNUSED_SPACE, MetadataFilter
 from pcacompress.formats.metadata.policy import filtered, has_position
-from pcacompress.formats.metadata.words import passes
+from pcacompress.formats.metadata.private_text import passes
 from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.formats import HEAD_BYTES, identify, load
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from pcacompress.formats.metadata.filter import MetadataFilter
-from pcacompress.formats.metadata.words import POSITION, decoded, passes
+from pcacompress.formats.metadata.private_text import POSITION, decoded, passes
 
 Values = list[tuple[str, str]]
 """A property's texts, each with its language or ""."""

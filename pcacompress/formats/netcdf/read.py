@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from pcacompress.formats.blocks import file_bytes
+from pcacompress.formats.array_io import file_bytes
 from pcacompress.formats.hdf5.arrays import arrays_of
 from pcacompress.formats.hdf5.variables import skeleton_of
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.netcdf.classic import SIGNATURE, Header
-from pcacompress.formats.raw import Dataset, Rest
+from pcacompress.formats.reader_results import Dataset, Rest
 from pcacompress.formats.source import SourceFile
 from pcacompress.settings.options import MetadataPolicy, ReadSettings
 

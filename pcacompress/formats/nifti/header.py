@@ -1,6 +1,6 @@
 """Keep a NIfTI header with an array, so that a frame or a window can be written as a new file.
 
-This is the `nifti` dialect of `formats/science.py`. Its value has these keys:
+This is the `nifti` dialect of `formats/metadata/scientific_headers.py`. Its value has these keys:
 
     header   the source's header in hexadecimal, with zeros in place of its free text
     text     that text, by field
@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.formats.frames import Crop, Pick
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.frames import Crop, CubeFrame
+from pcacompress.formats.metadata.header_keys import KeyFilter
 
 Value = dict[str, Any]
 
@@ -56,7 +56,7 @@ def filtered(value: Value, keys: KeyFilter) -> Value:
     return value if keys.policy == "all" else {**value, "text": {}}
 
 
-def narrowed(value: Value, pick: Pick, samples: int) -> Value:
+def narrowed(value: Value, pick: CubeFrame, samples: int) -> Value:
     return {**_moved(value, pick.position), "frame": True}
 
 

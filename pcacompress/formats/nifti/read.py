@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pcacompress.errors import ImageError
+from pcacompress.formats.array_io import blocks, mapped_array
 from pcacompress.formats.arrays import check_header
-from pcacompress.formats.blocks import blocks, mapped_array
-from pcacompress.formats.frames import Pick
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.frames import CubeFrame
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.nifti.header import (
     EXTENSION_FLAG_BYTES,
     LONGEST_HEADER,
@@ -21,7 +21,7 @@ from pcacompress.formats.nifti.header import (
     parse_header,
     split_text,
 )
-from pcacompress.formats.raw import Array, Dataset, Raw, Rest
+from pcacompress.formats.reader_results import Array, Dataset, Raw, Rest
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture.carried import ArrayInfo
@@ -140,7 +140,7 @@ def _read_all(stream: BinaryIO, volume: _Volume) -> Pixels:
     return pixels
 
 
-def _read_slice(stream: BinaryIO, volume: _Volume, pick: Pick) -> Pixels:
+def _read_slice(stream: BinaryIO, volume: _Volume, pick: CubeFrame) -> Pixels:
     first = [pick.position.get(axis, 0) for axis in range(len(volume.shape))]
     skipped = int(np.ravel_multi_index(first, volume.shape, order="F")) * volume.dtype.itemsize
     colours = volume.array_shape[len(volume.shape) :]

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pcacompress.errors import damaged
-from pcacompress.formats.blocks import block_bytes, copy_into
+from pcacompress.formats.array_io import block_bytes, copy_into
 from pcacompress.formats.nifti.header import EXTENSION_FLAG_BYTES, header_for
 from pcacompress.formats.nifti.read import ARRAY, in_file_order
 from pcacompress.formats.restore import Decoder
@@ -22,11 +22,11 @@ _LONGEST_AXIS = 32767  # in NIfTI-1
 
 def restore_nifti(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
     """The restore instructions give the byte order, and whether the last axis is colours."""
-    order, values = skeleton.plan.get("order"), decoded(ARRAY).values()
+    order, values = skeleton.instructions.get("order"), decoded(ARRAY).values()
     if order not in ("<", ">") or [length for _, length in skeleton.gaps] != [values.nbytes]:
         raise damaged("its voxels do not fit its NIfTI header")
     skeleton.write(stream)
-    voxels = _reordered(values, bool(skeleton.plan.get("colour")))
+    voxels = _reordered(values, bool(skeleton.instructions.get("colour")))
     skeleton.put(stream, skeleton.gaps[0][0], voxels, order)
 
 

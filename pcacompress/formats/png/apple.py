@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from pcacompress.formats.pillow import PREMULTIPLIED
 from pcacompress.formats.png.chunks import SIGNATURE, chunks, png_chunk
-from pcacompress.formats.raw import Raw, unpremultiplied
-from pcacompress.samples.layout import check_pixel_limit
+from pcacompress.formats.reader_results import Raw, unpremultiplied
+from pcacompress.samples.limits import check_pixel_limit
 
 _RGB, _RGBA = 2, 6
 
@@ -39,4 +39,4 @@ def in_standard_order(raw: Raw) -> Raw:
     pixels = raw.pixels[..., [2, 1, 0, 3][: raw.pixels.shape[2]]]
     if pixels.shape[2] == 3 or pixels[..., 3].min() == 255:
         return replace(raw, pixels=pixels)
-    return replace(raw, pixels=unpremultiplied(pixels, 255)).converted(PREMULTIPLIED)
+    return replace(raw, pixels=unpremultiplied(pixels, 255)).with_conversion(PREMULTIPLIED)

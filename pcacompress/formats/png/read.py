@@ -14,13 +14,13 @@ from dataclasses import dataclass, field, replace
 from pcacompress.formats.metadata import iptc
 from pcacompress.formats.metadata.exif import PREFIX as EXIF_PREFIX
 from pcacompress.formats.metadata.filter import AFTER_PICTURE, NO_END_MARKER
-from pcacompress.formats.metadata.policy import from_camera
+from pcacompress.formats.metadata.policy import camera_blocks
 from pcacompress.formats.metadata.signature_search import blocks_in
 from pcacompress.formats.palette import with_palette
-from pcacompress.formats.pillow import describe, from_pillow, select
+from pcacompress.formats.pillow import from_pillow, select_frame, with_image_metadata
 from pcacompress.formats.png import apple, chunks
 from pcacompress.formats.png.chunks import Chunk, Unpacker, png_chunk
-from pcacompress.formats.raw import Raw
+from pcacompress.formats.reader_results import Raw
 from pcacompress.formats.source import SourceFile
 from pcacompress.settings.options import ReadSettings
 
@@ -106,7 +106,7 @@ def read_png(file: SourceFile, settings: ReadSettings) -> Raw:
     data, ancillary, notes = _split(
         apple.standard_png(data, settings.max_pixels) if is_apple else data
     )
-    image = select(PngImageFile(io.BytesIO(data)), settings)
+    image = select_frame(PngImageFile(io.BytesIO(data)), settings)
     image.info.update(ancillary.blocks.items())
     bits, is_animated = data[_BITS_AT], getattr(image, "is_animated", False)
     # Pillow also misreads a transparent grey at fewer than 8 bits.
@@ -114,21 +114,21 @@ def read_png(file: SourceFile, settings: ReadSettings) -> Raw:
     if not beyond_pillow and (is_animated or max(image.size) > _LIBPNG_LONGEST_SIDE):
         raw = from_pillow(image)
     elif is_animated:
-        raw = describe(image, imagecodecs.apng_decode(data, index=image.tell()))
+        raw = with_image_metadata(image, imagecodecs.apng_decode(data, index=image.tell()))
     else:
-        raw = describe(image, imagecodecs.png_decode(data))
+        raw = with_image_metadata(image, imagecodecs.png_decode(data))
     raw = apple.in_standard_order(raw) if is_apple else raw
     if image.mode == "P":
         raw = with_palette(raw, image, settings)
-    raw = raw.having(
+    raw = raw.with_metadata(
         png_colour=ancillary.colour,
         text=ancillary.text,
         iptc=ancillary.blocks.get("iptc"),
         png_chunks=b"".join(ancillary.others) or None,
     )
-    raw = replace(raw, other_blocks=from_camera(blocks_in(b"".join(ancillary.every_block))))
+    raw = replace(raw, other_blocks=camera_blocks(blocks_in(b"".join(ancillary.every_block))))
     lost = ancillary.lost | ancillary.lost_details if settings.metadata == "all" else ancillary.lost
-    return replace(raw, indexed=raw.indexed or bits < 8).noting(*notes).lacking(lost)
+    return replace(raw, indexed=raw.indexed or bits < 8).with_notes(*notes).with_left_out(lost)
 
 
 def _split(data: bytes) -> tuple[bytes, _Ancillary, list[str]]:

@@ -10,11 +10,11 @@ from PIL.ExifTags import Base
 from PIL.TiffImagePlugin import TiffImageFile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFrame, TiffPage
 
+from pcacompress.formats.array_io import empty_array
 from pcacompress.formats.arrays import check_shape
-from pcacompress.formats.blocks import empty_array
+from pcacompress.formats.metadata.scientific_headers import science_kinds
 from pcacompress.formats.pillow import from_pillow
-from pcacompress.formats.raw import Raw, unpremultiplied
-from pcacompress.formats.science import science_kinds
+from pcacompress.formats.reader_results import Raw, unpremultiplied
 from pcacompress.formats.tiff import gdal_exif
 from pcacompress.formats.tiff.pixels import read_plane
 from pcacompress.formats.tiff.survey import TiffArray
@@ -54,17 +54,19 @@ def read_converted(
         image.seek(page.index)
         if image.mode == "P" and page.colormap is not None and page.colormap.max() < 256:
             image.putpalette(page.colormap.T.astype(np.uint8).tobytes())  # as libtiff takes it
-        raw = from_pillow(image).having(exif=tags.exif, iptc=tags.iptc)
+        raw = from_pillow(image).with_metadata(exif=tags.exif, iptc=tags.iptc)
         if stays_as_stored:
             raw = replace(raw, pixels=_turned_back(raw.pixels, orientation))
     if stays_as_stored:
         raw = replace(raw, orientation=1)
     if not raw.conversions:
-        raw = raw.converted(_NOTES.get(page.photometric, "its samples were widened to 8 bits"))
+        raw = raw.with_conversion(
+            _NOTES.get(page.photometric, "its samples were widened to 8 bits")
+        )
     is_turned = orientation != 1 and not stays_as_stored
     kinds = known.science.keys() & (() if is_turned else ("geotiff", "resolution"))
     lost = [name for kind, name in science_kinds(known.science).items() if kind not in kinds]
-    raw = raw.lacking([*lost, "no-data value"] if known.nodata else lost)
+    raw = raw.with_left_out([*lost, "no-data value"] if known.nodata else lost)
     science = {kind: known.science[kind] for kind in sorted(kinds)}
     if stays_as_stored and orientation != 1:
         science["display"] = {"orientation": orientation}
@@ -73,7 +75,7 @@ def read_converted(
     items = known.science.get("gdal", ())
     if copied := [item for item in items if gdal_exif.is_copied(item[0].get("name", ""))]:
         science["gdal"] = copied
-    return raw.having(science=science)
+    return raw.with_metadata(science=science)
 
 
 def _turned_back(pixels: Pixels, orientation: int) -> Pixels:
@@ -120,5 +122,5 @@ def read_converted_cube(stream: BinaryIO, array: TiffArray, max_pixels: int | No
         release_pages()
     samples = math.prod(first.pixels.shape[2:])
     pages = {"samples": samples, "rgb": samples > 2, "extrasamples": [] if samples % 2 else [2]}
-    first = first.having(science={**first.metadata.science, "pages": pages})
+    first = first.with_metadata(science={**first.metadata.science, "pages": pages})
     return replace(first, pixels=pixels, orientation=1, axes=cube.axes)

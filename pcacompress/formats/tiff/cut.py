@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 from PIL.ExifTags import Base
 from tifffile import COMPRESSION, DATATYPE, PHOTOMETRIC, TiffFrame, TiffPage
 
-from pcacompress.formats.keys import KeyFilter
-from pcacompress.formats.raw import Rest
+from pcacompress.formats.metadata.header_keys import KeyFilter
+from pcacompress.formats.reader_results import Rest
 from pcacompress.formats.skeleton import Gap, Skeleton
 from pcacompress.formats.tiff import codes, segments
 from pcacompress.formats.tiff.coding import LERC_PARAMETERS, Coding
@@ -69,7 +69,7 @@ def cut_rest(
         instructions = cutter.instructions(structure, names)
         if codes.has_unknown_pointers(structure.directories):
             instructions["fixed"] = True
-        skeleton = replace(structure.skeleton(), plan=instructions)
+        skeleton = replace(structure.skeleton(), instructions=instructions)
         slots_of(Structure(skeleton), instructions)  # fail now if the restorer would refuse them
     except (ValueError, LookupError, EOFError, RuntimeError):  # a bad overview gives the last two
         return Rest(None, notes=_notes_on_unknown_tags(survey) if strict else ())

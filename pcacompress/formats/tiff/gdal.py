@@ -1,13 +1,13 @@
 """GDAL's metadata tag, which holds band descriptions, scales, units and wavelengths.
 
-This is the `gdal` dialect of `formats/science.py`.
+This is the `gdal` dialect of `formats/metadata/scientific_headers.py`.
 """
 
 import re
 from xml.etree import ElementTree
 
-from pcacompress.formats.frames import Crop, Pick
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.frames import Crop, CubeFrame
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.tiff import gdal_exif
 
 Items = list[tuple[dict[str, str], str]]
@@ -63,7 +63,7 @@ def filtered(items: Items, keys: KeyFilter) -> Items:
     ]
 
 
-def narrowed(items: Items, pick: Pick, samples: int) -> Items:
+def narrowed(items: Items, pick: CubeFrame, samples: int) -> Items:
     """Keep the items that are true of one band, and renumber that band as the first."""
     _, sample = pick.in_page(samples)
     if sample is None or samples == 1:

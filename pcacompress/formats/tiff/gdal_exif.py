@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from pcacompress.formats.metadata.words import private_words
+from pcacompress.formats.metadata.private_text import private_kind_in
 
 _COPIED = re.compile(r"(?:EXIF|DNG)_(.*)", re.IGNORECASE | re.DOTALL)
 _IDENTIFIES_CAMERA = re.compile(r"GPS(Lat|Long)|Serial|MakerNote", re.IGNORECASE)
@@ -29,5 +29,5 @@ def is_safe(name: str, text: str) -> bool:
     """
     tag = name.partition("_")[2]
     if _HARMLESS_TEXT_TAGS.fullmatch(tag):
-        return not private_words(text)
+        return not private_kind_in(text)
     return bool(_NUMBERS.fullmatch(text)) and not _PRIVATE.search(tag)

@@ -1,13 +1,14 @@
 """GeoTIFF's tags, which place the pixels on a map.
 
-This is the `geotiff` dialect of `formats/science.py`. Its keys are the tags' numbers, as text.
+This is the `geotiff` dialect of `formats/metadata/scientific_headers.py`. Its keys are the tags'
+numbers, as text.
 """
 
 from copy import deepcopy
 from typing import Any
 
-from pcacompress.formats.frames import Crop, Pick
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.frames import Crop, CubeFrame
+from pcacompress.formats.metadata.header_keys import KeyFilter
 
 Tags = dict[str, Any]
 
@@ -20,7 +21,7 @@ def filtered(tags: Tags, keys: KeyFilter) -> Tags:
     return tags
 
 
-def narrowed(tags: Tags, pick: Pick, samples: int) -> Tags:
+def narrowed(tags: Tags, pick: CubeFrame, samples: int) -> Tags:
     """Nothing changes, because all bands cover the same ground."""
     return tags
 

@@ -5,7 +5,7 @@ import json
 import tifffile
 from PIL.ExifTags import Base
 
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.tiff import gdal, imagej, ome, shaped
 from pcacompress.formats.tiff.codes import GDAL_METADATA, IMAGEJ_LENGTHS, IMAGEJ_METADATA
 from pcacompress.formats.tiff.structure import Directory, Structure

@@ -1,8 +1,8 @@
 """ImageJ's calibration, labels, display ranges and colour tables.
 
-This is the `imagej` dialect of `formats/science.py`. The key "fields" holds the `name=value` lines
-of ImageJ's description, as text. The other keys are tifffile's names for the entries of ImageJ's
-binary tag. Their values are lists, with any bytes in hexadecimal.
+This is the `imagej` dialect of `formats/metadata/scientific_headers.py`. The key "fields" holds the
+`name=value` lines of ImageJ's description, as text. The other keys are tifffile's names for the
+entries of ImageJ's binary tag. Their values are lists, with any bytes in hexadecimal.
 """
 
 import re
@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.formats.frames import Crop, Pick
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.frames import Crop, CubeFrame
+from pcacompress.formats.metadata.header_keys import KeyFilter
 
 Entries = dict[str, Any]
 
@@ -81,7 +81,7 @@ def filtered(entries: Entries, keys: KeyFilter) -> Entries:
     return {name: value for name, value in kept.items() if value}
 
 
-def narrowed(entries: Entries, pick: Pick, samples: int) -> Entries:
+def narrowed(entries: Entries, pick: CubeFrame, samples: int) -> Entries:
     """Keep the calibration, and the label, colour table and range of one frame."""
     fields = {name: value for name, value in entries["fields"].items() if name not in _SHAPE_FIELDS}
     channel, (page, _) = pick.along("C"), pick.in_page(samples)

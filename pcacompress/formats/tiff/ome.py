@@ -1,6 +1,7 @@
 """The OME-XML description of a microscope's image.
 
-This is the `ome` dialect of `formats/science.py`. Its value is the XML of one image.
+This is the `ome` dialect of `formats/metadata/scientific_headers.py`. Its value is the XML of one
+image.
 """
 
 import math
@@ -12,8 +13,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from pcacompress.formats.frames import Crop, Pick
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.frames import Crop, CubeFrame
+from pcacompress.formats.metadata.header_keys import KeyFilter
 
 _NEEDED_ELEMENTS = {"Image", "Pixels", "Channel", "TiffData", "Plane", "AnnotationRef"}
 _OPTIONAL_ATTRIBUTES = {"Name", "Fluor", "Color", "Creator"}  # `--metadata none` removes these
@@ -107,7 +108,7 @@ def _key(element: Element) -> str:
     return element.get("K", "") if element.tag == "M" else element.tag
 
 
-def narrowed(text: str, pick: Pick, samples: int) -> str:
+def narrowed(text: str, pick: CubeFrame, samples: int) -> str:
     """Describe one frame as an image of its own."""
     root = parse(text)
     pixels = root.findall("Image/Pixels")[0]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tifffile import PHOTOMETRIC, TiffFrame, TiffPage
 
-from pcacompress.formats.blocks import BLOCK_SAMPLES
+from pcacompress.formats.array_io import BLOCK_SAMPLES
 from pcacompress.formats.tiff.coding import Coding
 from pcacompress.formats.tiff.pixels import read_plane
 from pcacompress.formats.tiff.series import keyframe_of

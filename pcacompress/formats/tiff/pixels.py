@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from tifffile import SAMPLEFORMAT, TiffFrame, TiffPage
 
-from pcacompress.formats.blocks import BLOCK_SAMPLES, empty_array, mapped_array
+from pcacompress.formats.array_io import BLOCK_SAMPLES, empty_array, mapped_array
 from pcacompress.formats.tiff import segments
 from pcacompress.formats.tiff.coding import Coding, Place, in_batches, split_pages
 from pcacompress.formats.tiff.series import Series, keyframe_of

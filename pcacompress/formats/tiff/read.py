@@ -7,12 +7,12 @@ from typing import BinaryIO
 
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffPage
 
+from pcacompress.formats.array_io import blocks
 from pcacompress.formats.arrays import check_shape, check_type
-from pcacompress.formats.blocks import blocks
-from pcacompress.formats.frames import Pick
-from pcacompress.formats.metadata.policy import from_camera
-from pcacompress.formats.raw import Array, Dataset, Raw, unpremultiplied
-from pcacompress.formats.science import one_frame
+from pcacompress.formats.frames import CubeFrame
+from pcacompress.formats.metadata.policy import camera_blocks
+from pcacompress.formats.metadata.scientific_headers import one_frame
+from pcacompress.formats.reader_results import Array, Dataset, Raw, unpremultiplied
 from pcacompress.formats.source import SourceFile
 from pcacompress.formats.tiff import codes, segments
 from pcacompress.formats.tiff import pixels as stored
@@ -44,14 +44,16 @@ def read_tiff(file: SourceFile, settings: ReadSettings) -> Dataset:
         is_restorable = not (is_picked or raw.conversions or raw.orientation != 1)
         is_strict = removes_unknown_tags(survey, settings)
         if (not is_restorable or array.is_measured) and not raw.conversions:
-            raw = raw.having(science={**raw.metadata.science, **read_compression(array.keyframe)})
-        raw = raw.lacking(_left_out(survey, array, is_restorable and is_strict))
+            raw = raw.with_metadata(
+                science={**raw.metadata.science, **read_compression(array.keyframe)}
+            )
+        raw = raw.with_left_out(_left_out(survey, array, is_restorable and is_strict))
         if is_strict and survey.private_tags:
-            raw = raw.having(exif=without_private_tags(raw.metadata.exif))
+            raw = raw.with_metadata(exif=without_private_tags(raw.metadata.exif))
             if not is_restorable:  # otherwise the note on the header's removed keys names them
-                raw = raw.lacking([f"its {tag.name} tag" for tag in survey.private_tags])
+                raw = raw.with_left_out([f"its {tag.name} tag" for tag in survey.private_tags])
         if survey.contents.has_broken_link and not array.series.is_described:
-            raw = raw.noting("its link to a further page leads nowhere")
+            raw = raw.with_notes("its link to a further page leads nowhere")
         return raw
 
     arrays = [
@@ -71,7 +73,7 @@ def _names(survey: Survey, settings: ReadSettings) -> list[str]:
 
 def _camera_metadata(stream: BinaryIO, survey: Survey) -> tuple[Metadata, ...]:
     """The EXIF and XMP, from any page, that hold a camera's position or serial number."""
-    return from_camera(read_tags(stream, page) for page in survey.contents.with_camera_tags)
+    return camera_blocks(read_tags(stream, page) for page in survey.contents.with_camera_tags)
 
 
 def _left_out(survey: Survey, array: TiffArray, is_scrubbed: bool) -> list[str]:
@@ -98,7 +100,7 @@ def _read_array(stream: BinaryIO, array: TiffArray, settings: ReadSettings) -> R
     keyframe = array.keyframe
     check_type(Coding.of(keyframe).type)
     if array.is_picture or settings.frame is not None:
-        pick = Pick(array.cube, settings.frame or 0, array.in_colour)
+        pick = CubeFrame(array.cube, settings.frame or 0, array.in_colour)
         raw = _read_frame(stream, array, pick, settings)
         is_measured = array.is_measured
         if pick.colour and not array.is_picture:  # one colour frame of a series may be a photo
@@ -128,7 +130,7 @@ def _read_cube(stream: BinaryIO, array: TiffArray, settings: ReadSettings) -> Ra
     return Raw(_stretched(stored.read_series(stream, series), array), metadata, axes=cube.axes)
 
 
-def _read_frame(stream: BinaryIO, array: TiffArray, pick: Pick, settings: ReadSettings) -> Raw:
+def _read_frame(stream: BinaryIO, array: TiffArray, pick: CubeFrame, settings: ReadSettings) -> Raw:
     keyframe, series = array.keyframe, array.series
     if pick.cube.planes_shape[:2] != (keyframe.imagelength, keyframe.imagewidth):
         # The description gives the array other rows and columns than its pages have.
@@ -153,7 +155,7 @@ def _read_frame(stream: BinaryIO, array: TiffArray, pick: Pick, settings: ReadSe
     raw = Raw(pixels if pixels.shape[2] > 1 else pixels[..., 0], metadata, array.orientation)
     if keyframe.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,) and pixels.shape[2] > 1:
         unpremultiplied(pixels, array.white)
-        return raw.converted("its premultiplied alpha was divided out")
+        return raw.with_conversion("its premultiplied alpha was divided out")
     return raw
 
 
@@ -175,7 +177,7 @@ def _check_segment_size(keyframe: TiffPage, settings: ReadSettings) -> None:
     check_shape((*keyframe.chunks, 1), "YX".ljust(len(keyframe.chunks) + 1, "Q"), limit)
 
 
-def _locate(keyframe: TiffPage, pick: Pick) -> tuple[int, int, int | None]:
+def _locate(keyframe: TiffPage, pick: CubeFrame) -> tuple[int, int, int | None]:
     """A frame's page number, its depth in that page, and its sample (None for all samples)."""
     if pick.colour:
         return *divmod(pick.frame, keyframe.imagedepth), None

@@ -14,7 +14,7 @@ import numpy as np
 from PIL.ExifTags import Base
 
 from pcacompress.errors import damaged
-from pcacompress.formats.blocks import BLOCK_SAMPLES
+from pcacompress.formats.array_io import BLOCK_SAMPLES
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.tiff import segments
 from pcacompress.formats.tiff.codes import GDAL_METADATA
@@ -37,11 +37,13 @@ _STALE = re.compile(
 def restore_tiff(skeleton: Skeleton, decoded: Callable[[str], Picture], stream: BinaryIO) -> None:
     try:
         structure = Structure(skeleton)
-        slots = slots_of(structure, skeleton.plan)
-        codings = skeleton.plan["codings"]
-        arrays = [_ArrayInstructions.of(entry, codings) for entry in skeleton.plan["arrays"]]
-        widen_tables(structure, listed_pages(structure, skeleton.plan))
-        is_fixed = skeleton.plan.get("fixed")
+        slots = slots_of(structure, skeleton.instructions)
+        codings = skeleton.instructions["codings"]
+        arrays = [
+            _ArrayInstructions.of(entry, codings) for entry in skeleton.instructions["arrays"]
+        ]
+        widen_tables(structure, listed_pages(structure, skeleton.instructions))
+        is_fixed = skeleton.instructions.get("fixed")
         layout = (
             FixedLayout(structure, slots, stream) if is_fixed else MovingLayout(structure, stream)
         )

@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 
 from PIL.ExifTags import IFD, Base
 
-from pcacompress.formats.keys import KeyFilter
 from pcacompress.formats.metadata import exif
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.metadata.policy import apply_policy, holds_camera_exif
 from pcacompress.formats.skeleton import Gap, Skeleton
 from pcacompress.formats.tiff import codes, headers

@@ -1,13 +1,14 @@
 """The JSON description that tifffile writes, to which a program may add any fields.
 
-tifffile calls such files "shaped". This is the `shaped` dialect of `formats/science.py`.
+tifffile calls such files "shaped". This is the `shaped` dialect of
+`formats/metadata/scientific_headers.py`.
 """
 
 import json
 from typing import Any
 
-from pcacompress.formats.frames import Crop, Pick
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.frames import Crop, CubeFrame
+from pcacompress.formats.metadata.header_keys import KeyFilter
 
 _STORAGE = ("shape", "axes", "truncated")
 # A field whose name contains one of these words is kept under `--metadata none`.
@@ -36,7 +37,7 @@ def filtered(fields: dict[str, Any], keys: KeyFilter) -> dict[str, Any]:
     }
 
 
-def narrowed(fields: dict[str, Any], pick: Pick, samples: int) -> dict[str, Any]:
+def narrowed(fields: dict[str, Any], pick: CubeFrame, samples: int) -> dict[str, Any]:
     """Drop each list that may have one entry per band, judging by its length."""
     counts = {pick.cube.planes_shape[2], *(pick.cube.shape[axis] for axis in pick.position)}
     return {

@@ -16,7 +16,7 @@ import tifffile
 from PIL.ExifTags import Base
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF, TiffPage
 
-from pcacompress.formats.science import science_kinds
+from pcacompress.formats.metadata.scientific_headers import science_kinds
 from pcacompress.formats.skeleton import Gap
 from pcacompress.formats.tiff.codes import PRIVATE_TAGS
 from pcacompress.formats.tiff.series import Contents, Series, find_series, list_pages

@@ -18,7 +18,7 @@ from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import IFD, Base
 from tifffile import DATATYPE, EXTRASAMPLE, PHOTOMETRIC
 
-from pcacompress.formats.blocks import block_bytes
+from pcacompress.formats.array_io import block_bytes
 from pcacompress.formats.metadata import exif
 from pcacompress.formats.tiff import gdal, imagej
 from pcacompress.formats.tiff.codes import GDAL_METADATA, GDAL_NODATA, GEO_TAGS

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.samples.layout import Pixels
-from pcacompress.samples.ranges import spread_places
+from pcacompress.samples.places import spread_places
 
 SAMPLES = 6000
 PATCHES = 400

@@ -15,9 +15,9 @@ from dataclasses import replace
 from typing import Any
 
 from pcacompress.errors import ImageError
-from pcacompress.formats.frames import Crop, Pick
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.frames import Crop, CubeFrame
 from pcacompress.formats.metadata import exif
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.cube import MOST_CHANNELS, Cube
 from pcacompress.settings.formats import DIALECTS, load
@@ -37,7 +37,7 @@ def filter_science(metadata: Metadata, keys: KeyFilter) -> Metadata:
     return filtered if keys.removes else metadata
 
 
-def frame_of(cube: Cube, metadata: Metadata, frame: int) -> Pick:
+def frame_of(cube: Cube, metadata: Metadata, frame: int) -> CubeFrame:
     """One frame of a decoded cube, numbered as `--frame` numbers it when the source is read."""
     with _as_damage():
         pages = metadata.science.get("pages")
@@ -47,10 +47,10 @@ def frame_of(cube: Cube, metadata: Metadata, frame: int) -> Pick:
             colours = 3 if pages.get("rgb") else 1
             has_alpha = pages["samples"] == colours + 1 and any(pages.get("extrasamples", ()))
             in_colour = "S" in cube.axes and (has_alpha or pages["samples"] == colours == 3)
-    return Pick(cube, frame, in_colour)
+    return CubeFrame(cube, frame, in_colour)
 
 
-def one_frame(metadata: Metadata, pick: Pick) -> Metadata:
+def one_frame(metadata: Metadata, pick: CubeFrame) -> Metadata:
     """A cube's metadata, adapted to one of its frames. A single band loses a colour profile."""
     with _as_damage():
         samples = metadata.science.get("pages", {}).get("samples", 1)

@@ -1,12 +1,14 @@
-"""Calling an image library on a file that may be damaged, or over Pillow's own size limit."""
+"""Calling other libraries: checking that they are installed, and explaining their failures."""
 
 import threading
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import TypeVar
 
 from PIL import Image
 
 from pcacompress.errors import ImageError, LimitError, PCACompressError
+from pcacompress.settings.format_row import Format
 from pcacompress.settings.options import DEFAULT_MAX_PIXELS
 
 Result = TypeVar("Result")
@@ -44,3 +46,17 @@ def _within_own_limit(read: Callable[[], Result], max_pixels: int) -> Result:
                 ) from error
             finally:
                 Image.MAX_IMAGE_PIXELS = before
+
+
+def has_extra(row: Format) -> bool:
+    """Whether the format's optional packages are installed."""
+    return all(find_spec(package) for package in row.packages)
+
+
+def require_extra(row: Format, action: str) -> None:
+    """Raise an error that gives the command to install the format's packages, if any is missing."""
+    if not has_extra(row):
+        raise ImageError(
+            f'{action} {row.name} needs an extra: run pip install ".[{row.extra}]" in the '
+            f"pcacompress folder, or pip install {' '.join(row.packages).replace('_', '-')}"
+        )

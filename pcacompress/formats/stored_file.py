@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pcacompress.formats.carry import filtered_sidecars
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.header_keys import KeyFilter
+from pcacompress.formats.rest_of_file import filtered_sidecars
 from pcacompress.formats.source import SourceFile
 from pcacompress.picture.carried import MAIN_FILE
 from pcacompress.settings.formats import load
@@ -12,7 +12,7 @@ from pcacompress.settings.options import MetadataPolicy
 
 
 @dataclass(frozen=True)
-class WholeFile:
+class StoredFile:
     """A source file and its sidecars, after the metadata policy has been applied."""
 
     files: Mapping[str, bytes]
@@ -23,9 +23,9 @@ class WholeFile:
     own_suffix: str = ""
 
 
-def whole_file(
+def file_to_store(
     file: SourceFile, policy: MetadataPolicy, keys: KeyFilter, has_dropped: bool
-) -> WholeFile | None:
+) -> StoredFile | None:
     """The file to store, or None if it may hold something private that cannot be removed.
 
     `has_dropped` says that some of its metadata was left out when the file was read.
@@ -46,7 +46,7 @@ def whole_file(
         return None
     files = {MAIN_FILE: data, **sidecars}
     is_unchanged = data == original and sidecars == file.sidecars
-    return WholeFile(files, file.suffix, is_unchanged, (*notes, *removed), _own_suffix(file))
+    return StoredFile(files, file.suffix, is_unchanged, (*notes, *removed), _own_suffix(file))
 
 
 def _own_suffix(file: SourceFile) -> str:

@@ -11,7 +11,7 @@ _AXIS_NAMES = {"Y": "y", "X": "x", "T": "time", "Z": "z", "C": "band", "S": "col
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledArray:
     """One variable as it is stored, before its scale and fill value (the CF conventions) apply."""
 
     dimensions: tuple[str, ...]
@@ -23,7 +23,7 @@ class Labelled:
     increasing indices instead."""
 
     @classmethod
-    def of(cls, dimensions: tuple[str, ...], values: Any, **attributes: Any) -> "Labelled":
+    def of(cls, dimensions: tuple[str, ...], values: Any, **attributes: Any) -> "LabelledArray":
         values = np.asarray(values)
         return cls(dimensions, values.shape, values.dtype, attributes, values)
 
@@ -33,7 +33,7 @@ class Group:
     """Variables that share dimensions, like a NetCDF group or an xarray Dataset."""
 
     attributes: Mapping[str, Any]
-    variables: Mapping[str, Labelled]
+    variables: Mapping[str, LabelledArray]
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -81,6 +81,6 @@ def dimension_names(axes: str) -> tuple[str, ...]:
     )
 
 
-def as_shown(value: Any) -> Any:
+def attribute_value(value: Any) -> Any:
     """An attribute's value as the NetCDF library gives it: an array of one number is a scalar."""
     return value[0] if isinstance(value, np.ndarray) and len(value) == 1 else value

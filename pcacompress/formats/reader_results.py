@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.picture.carried import ArrayInfo
 from pcacompress.picture.metadata import Metadata
@@ -47,23 +47,23 @@ class Raw:
     other_blocks: tuple[Metadata, ...] = ()
     """EXIF and XMP with a camera's position or serial number, found anywhere in the file."""
 
-    def having(self, **fields: Any) -> "Raw":
+    def with_metadata(self, **fields: Any) -> "Raw":
         """A copy with these fields of its metadata replaced."""
         return replace(self, metadata=replace(self.metadata, **fields))
 
-    def noting(self, *notes: str) -> "Raw":
+    def with_notes(self, *notes: str) -> "Raw":
         """A copy with these notes added."""
         return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))
 
-    def lacking(self, kinds: Collection[str]) -> "Raw":
+    def with_left_out(self, kinds: Collection[str]) -> "Raw":
         """A copy that records these parts of the file as left out."""
         return replace(self, left_out=tuple(sorted({*self.left_out, *kinds})))
 
-    def lacking_pictures(self, kinds: Collection[str]) -> "Raw":
+    def with_left_out_pictures(self, kinds: Collection[str]) -> "Raw":
         """A copy that records these other pictures in the file as left out."""
-        return replace(self.lacking(kinds), has_other_pictures=True) if kinds else self
+        return replace(self.with_left_out(kinds), has_other_pictures=True) if kinds else self
 
-    def converted(self, note: str) -> "Raw":
+    def with_conversion(self, note: str) -> "Raw":
         """A copy with a note on how its pixels differ from the file's own samples."""
         return replace(self, conversions=(*self.conversions, note))
 

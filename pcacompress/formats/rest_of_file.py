@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from pcacompress.formats.band_scales import largest_scale
-from pcacompress.formats.keys import KeyFilter
-from pcacompress.formats.raw import Rest
+from pcacompress.formats.metadata.header_keys import KeyFilter
+from pcacompress.formats.reader_results import Rest
 from pcacompress.formats.source import SourceFile
 from pcacompress.formats.world_file import AUX_XML
 from pcacompress.picture import Picture

@@ -64,7 +64,7 @@ _WEB_ADDRESS = re.compile(r"https?://[^\s~@]+(?!\S)")
 _LONGEST = 1 << 16  # characters; no caption is longer
 
 
-def private_words(text: str) -> str | None:
+def private_kind_in(text: str) -> str | None:
     """The kind of private detail in a caption, keyword or credit, if any. Names are allowed."""
     if len(text) > _LONGEST:
         return FREE_FORM
@@ -88,7 +88,7 @@ def names_user(text: str) -> bool:
 
 def passes(text: str, photo_filter: MetadataFilter) -> bool:
     """Whether the text has no private detail. If it has one, the filter records its kind."""
-    return photo_filter.allows(private_words(text))
+    return photo_filter.allows(private_kind_in(text))
 
 
 def decoded(text: bytes) -> str:

@@ -1,8 +1,8 @@
 """Listing what a picture's metadata holds, for `info` and for the summary of `encode`."""
 
-from pcacompress.formats.keys import KeyFilter
+from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.metadata.policy import has_position
-from pcacompress.formats.science import filter_science, science_kinds
+from pcacompress.formats.metadata.scientific_headers import filter_science, science_kinds
 from pcacompress.picture.metadata import Metadata
 
 GPS_POSITION = "GPS position"
