@@ -33,6 +33,10 @@ class ForeignArchiveError(ArchiveError):
     """The file is a valid zip file, but another program wrote it."""
 
 
+class NewerArchiveError(ArchiveError):
+    """The archive uses something that only a later release can read."""
+
+
 class LimitError(PCACompressError):
     """A picture or an archive is over the pixel limit."""
 
@@ -66,7 +70,9 @@ class StaleOutputError(FileError):
 
 def newer(feature: str) -> ArchiveError:
     """The error for an archive that this release is too old to read."""
-    return ArchiveError(f"the archive uses {feature}, from a newer release; upgrade pcacompress")
+    return NewerArchiveError(
+        f"the archive uses {feature}, from a newer release; upgrade pcacompress"
+    )
 
 
 def damaged(cause: str) -> ArchiveError:

@@ -22,7 +22,7 @@ from pcacompress.formats.band_scales import largest_scale
 from pcacompress.formats.metadata.summary import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.source import format_of, open_file, owners_of
 from pcacompress.picture.origin import DIGEST_BYTES, Origin, digest_of
-from pcacompress.settings.bounds import error_bound, relative_bound
+from pcacompress.settings.bounds import ErrorBound, error_bound, relative_bound
 from pcacompress.settings.methods import STORED
 from pcacompress.settings.options import EncodeSettings, ReadSettings
 from pcacompress.system.files import (
@@ -118,14 +118,27 @@ def _meets(header: Header, settings: EncodeSettings) -> bool:
     bound = error_bound(0 if settings.max_error is None else settings.max_error)
     if bound.from_noise:
         return guarantee.from_noise
-    # If each band has its own bound, the header records only the loosest and the tightest.
-    span = layout.percentile_span * header.error_scale
+    if bound.per_band and _meets_each_band(header.metadata.band_bounds, bound):
+        return True
+    # In a list, a percentage is of its own band's range, which the header does not record.
+    span = 0 if bound.per_band else layout.percentile_span * header.error_scale
     unit = 1 / largest_scale(header.metadata)  # as `bound_units.py` tightened the archive's bound
-    asked = [
-        amount.value * (span if amount.is_share else unit) * _ROUNDING
+    return all(
+        guarantee.bound <= amount.value * (span if amount.is_share else unit) * _ROUNDING
         for amount in bound.amounts[: layout.channels]
-    ]
-    return guarantee.bound <= max(asked) and guarantee.tightest <= min(asked)
+    )
+
+
+def _meets_each_band(recorded: str | None, asked: ErrorBound) -> bool:
+    """Whether the list of bounds that an archive records is as tight as this one in every band."""
+    try:
+        used = error_bound(recorded).amounts
+    except OptionError:  # it records no list
+        return False
+    return len(used) == len(asked.amounts) and all(
+        not old.value or (old.is_share == new.is_share and old.value <= new.value * _ROUNDING)
+        for old, new in zip(used, asked.amounts, strict=True)
+    )
 
 
 def origin_of(archive: StrPath) -> Origin | None:

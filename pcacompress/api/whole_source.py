@@ -28,6 +28,7 @@ from pcacompress.archive.results import Encoded
 from pcacompress.formats.read import ImageSource, SourceContents, open_contents
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import ArrayInfo, main_array
+from pcacompress.settings.bounds import band_bounds_text
 from pcacompress.settings.options import EncodeSettings, ReadSettings
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.scratch import scratch_file
@@ -135,7 +136,9 @@ def _code_arrays(
         progress(len(guarantees) * steps + step, len(jobs) * steps)
 
     def encode(index: int, is_partial: bool) -> Encoded:
-        picture = replace(contents.pictures[index], is_partial=is_partial)
+        picture = contents.pictures[index]
+        metadata = replace(picture.metadata, band_bounds=band_bounds_text(jobs[index].max_error))
+        picture = replace(picture, metadata=metadata, is_partial=is_partial)
         if picture.large is None:
             other_bytes = members.size if index == main else 0
             return encode_picture(picture, jobs[index], array_progress, other_bytes)

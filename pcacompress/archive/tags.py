@@ -51,6 +51,7 @@ class Tag(IntEnum):
     JPEG_SEGMENTS = 41
     PNG_CHUNKS = 43
     CODING = 45
+    BAND_BOUNDS = 47
 
 
 def pack_fields(fields: dict[Tag, bytes | None]) -> list[bytes]:

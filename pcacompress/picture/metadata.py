@@ -69,6 +69,8 @@ class Metadata:
     """The PNG chunks that no other field holds, end to end as the file had them."""
     coding: bytes | None = None
     """The quality and subsampling of a lossy source; see formats/output_quality.py."""
+    band_bounds: str | None = None
+    """The list of error bounds that its archive was made with, such as "0;2;0.5%"."""
     scaling: Scaling | None = None
     """Turns the samples into physical values, if the file stores them scaled."""
     is_complex: bool = False

@@ -89,6 +89,13 @@ def error_bound(value: object) -> ErrorBound:
     return ErrorBound((_amount(value, _EXAMPLES),))
 
 
+def band_bounds_text(value: object) -> str | None:
+    """A `max_error` that lists a bound for each band, as text that `error_bound` reads again."""
+    if value is None or not (bound := error_bound(value)).per_band:
+        return None
+    return ";".join(map(str, bound.amounts))
+
+
 def relative_bound(value: object) -> float:
     """Read a value of `relative_error`, such as 0.01 or "1%", as a share from 0 to under 1."""
     amount = _amount(value, "a relative error such as 1% or 0.01")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pcacompress.api.selection import Selection
-from pcacompress.errors import ArchiveError, FileError, ForeignArchiveError
+from pcacompress.errors import ArchiveError, FileError, ForeignArchiveError, NewerArchiveError
 from pcacompress.system.process import core_count
 from pcacompress.system.text import printable
 from pcacompress.system.threads import single_thread
@@ -87,6 +87,10 @@ def fault_of(error: Exception) -> dict[str, object]:
     """
     is_foreign, message = isinstance(error, ForeignArchiveError), str(error) or type(error).__name__
     label = "Cannot be read" if isinstance(error, FileError) else "Cannot be shown"
-    if isinstance(error, ArchiveError) and not is_foreign and "newer release" not in message:
+    if (
+        isinstance(error, ArchiveError)
+        and not is_foreign
+        and not isinstance(error, NewerArchiveError)
+    ):
         label = "Damaged"
     return {"label": label, "message": printable(message), "isForeign": is_foreign}

@@ -18,3 +18,24 @@ def test_a_tighter_bound_on_bands_that_have_a_scale(folder, scale):
     encode_file("a.tif", settings=EncodeSettings(max_error=50))
     assert archive_fault("a.npz", "a.tif", EncodeSettings(max_error=50)) is None
     assert "error bound" in archive_fault("a.npz", "a.tif", EncodeSettings(max_error=20))
+
+
+@pytest.mark.parametrize(
+    ("used", "asked", "is_up_to_date"),
+    [
+        ("0,2,2", "0,2,2", True),
+        ("0,2,2", "1,2,3", True),
+        ("0,2,2", 2, True),
+        ("0,2,2", "2,2,0", False),
+        ("0,1%,2", "0,1%,2", True),
+        ("0,1%,2", "0,2,1%", False),
+        (2, "2,3,2", True),
+        (2, "2,1,9", False),
+    ],
+)
+def test_a_bound_for_each_band(folder, used, asked, is_up_to_date):
+    np.save("a.npy", cube(3, sigma=200, dtype=np.int16))
+    encode_file("a.npy", settings=EncodeSettings(max_error=used))
+    assert (
+        archive_fault("a.npz", "a.npy", EncodeSettings(max_error=asked)) is None
+    ) == is_up_to_date

@@ -115,6 +115,12 @@ def test_a_bound_for_each_band():
     assert (guarantee.tightest, guarantee.bound, guarantee.from_noise) == (0, 5, False)
 
 
+def test_a_recorded_list_of_bounds():
+    picture = pcacompress.decode_picture(FROZEN / "bound-list.npz")
+    assert picture.metadata.band_bounds == "5;4;3;2;1;0"
+    assert errors(rough_ramp(), picture.to_array()).max((1, 2)).tolist() == [5, 4, 3, 2, 1, 0]
+
+
 def test_a_drawing_without_its_hidden_colour():
     expected = np.zeros((40, 50, 4), np.uint8)
     expected[10:30, 10:40], expected[15:20, 15:30] = (200, 0, 0, 255), (0, 0, 200, 255)
