@@ -122,6 +122,7 @@ def _are_labels(levels: Pixels) -> bool:
         return False
     found, counts = np.unique(levels, return_counts=True)
     inside = (levels != found[counts.argmax()]) & (levels != found[-1])
-    pairs, jump = jumps[inside[0] & inside[1:]], np.median(jumps[jumps > 0])
+    pairs, unequal = jumps[inside[0] & inside[1:]], np.sort(jumps[jumps > 0])
+    jump = unequal[len(unequal) // 2]  # `np.median` is far slower where many values are equal
     share = np.count_nonzero(pairs == 0) / (len(pairs) + 1)
     return bool(jump > _JUMP * np.ptp(levels) or (share > _FLAT and share * jump > _BEYOND_CHANCE))

@@ -6,9 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.samples.layout import (
-    Pixels,
-)
+from pcacompress.samples.layout import Pixels
 from pcacompress.samples.special import Window
 from pcacompress.system.threads import strips
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Protocol, TypeAlias
 
 from pcacompress.errors import OptionError
 from pcacompress.system.text import plain
@@ -67,7 +67,6 @@ class ErrorBound:
         return self.amounts[:count]
 
 
-@runtime_checkable
 class _Array(Protocol):
     def tolist(self) -> object: ...
 
@@ -80,7 +79,7 @@ def error_bound(value: object) -> ErrorBound:
     """Read any value of `max_error`: a number, a sequence or array of numbers, or text."""
     if isinstance(value, ErrorBound):
         return value
-    if isinstance(value, _Array):
+    if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, str):
         return _parse_text(value)

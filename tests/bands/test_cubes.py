@@ -114,7 +114,7 @@ def test_the_commands(run):
         assert errors(array, found.asarray()).max() == 5
     run("decode", "cells.npz", "--frame", 13, "-o", "one.npy")
     assert errors(array[1, 3], np.load("one.npy")).max() == 5
-    assert "cannot hold a stack" in run("decode", "cells.npz", "-o", "all.png", code=1)
+    assert "cannot hold a cube" in run("decode", "cells.npz", "-o", "all.png", code=1)
     assert (
         json.loads(run("compare", "cells.tif", "cells.npz", "--json"))["entries"][0]["max_error"]
         == 5
