@@ -458,8 +458,9 @@ def test_alpha_beside_min_is_white_grey_is_not_inverted(planar):
 
 
 @pytest.mark.parametrize("options", [{}, {"quality": 50}, {"max_error": 2}], ids=str)
-def test_a_full_size_sub_page_is_not_taken_for_an_overview(folder, options):
-    stream, layer = io.BytesIO(), photo()[::-1]
+@pytest.mark.parametrize("step", [1, 2], ids=["full size", "half size"])
+def test_an_unmarked_sub_page_is_not_taken_for_an_overview(folder, options, step):
+    stream, layer = io.BytesIO(), photo()[::-step, ::step]
     with tifffile.TiffWriter(stream) as writer:
         writer.write(photo(), subifds=1, metadata=None)
         writer.write(layer, metadata=None)

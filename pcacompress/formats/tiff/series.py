@@ -74,7 +74,8 @@ class Contents:
     """The number of every tag on any page."""
     has_mask: bool = False
     has_sub_pages: bool = False
-    """Some page has a picture of its own under it (in a SubIFD), which is not a smaller copy."""
+    """Some page has a picture of its own under it (in a SubIFD) that is not marked as a smaller
+    copy. Its size says nothing about that, since a label or a detail is smaller too."""
     has_broken_link: bool = False
     """The chain of pages loops, or ends with a link to nowhere."""
 
@@ -165,7 +166,7 @@ def _record_extras(contents: Contents, page: TiffPage, owner: int) -> None:
             contents.with_camera_tags.append(member)
         if member.subfiletype & _MASK:
             contents.has_mask = True
-        elif member.subfiletype & _PREVIEW or member.imagewidth < page.imagewidth:
+        elif member.subfiletype & _PREVIEW:
             contents.previews.append((member, owner))
         elif member is not page:
             contents.has_sub_pages = True
