@@ -489,3 +489,22 @@ def test_a_lossy_cmyk_picture_keeps_its_orientation_tag_beside_its_world_file(fo
         page = back.pages.first
         assert (page.shape, page.tags.valueof(274)) == ((48, 64, 3), 6)
     assert Path("back.tfw").read_text() == Path("map.tfw").read_text()
+
+
+def cmyk_pages(*orientations):
+    stream = io.BytesIO()
+    with tifffile.TiffWriter(stream) as writer:
+        for inks, orientation in zip(noise((2, 20, 30, 4)), orientations, strict=True):
+            tags = [(274, "H", 1, orientation, True)]
+            writer.write(inks, photometric="separated", extratags=tags, metadata=None)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("orientations", [(3, 3), (6, 6), (1, 8)], ids=str)
+def test_the_pages_of_a_cmyk_cube_are_not_turned(orientations):
+    data, expected = cmyk_pages(*orientations), read_picture(cmyk_pages(1, 1)).to_array()
+    picture = read_picture(data)
+    assert_same(picture.to_array(), expected)
+    assert_same(read_picture(data, ReadSettings(frame=1)).to_array(), expected[1])
+    assert picture.metadata.science.get("display", {}).get("orientation", 1) == orientations[0]
+    assert ("orientation tags" in " ".join(picture.notes)) == (len(set(orientations)) > 1)

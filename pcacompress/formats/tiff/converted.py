@@ -46,7 +46,7 @@ def read_converted(
     """
     tags, known = read_tags(stream, page), array.metadata
     orientation = int(page.tags.valueof(Base.Orientation, 1))
-    stays_as_stored = array.is_picture and array.is_measured  # turning would move it on a map
+    stays_as_stored = array.is_measured  # a cube's pages and a map are never turned
     if _is_cmyk_with_alpha(page):
         raw = _read_cmyk_with_alpha(page, tags)
     else:
@@ -123,4 +123,6 @@ def read_converted_cube(stream: BinaryIO, array: TiffArray, max_pixels: int | No
     samples = math.prod(first.pixels.shape[2:])
     pages = {"samples": samples, "rgb": samples > 2, "extrasamples": [] if samples % 2 else [2]}
     first = first.with_metadata(science={**first.metadata.science, "pages": pages})
-    return replace(first, pixels=pixels, orientation=1, axes=cube.axes)
+    if len({page.aspage().tags.valueof(Base.Orientation, 1) for page in series.pages}) > 1:
+        first = first.with_left_out(["the orientation tags of its later pages"])
+    return replace(first, pixels=pixels, axes=cube.axes)
