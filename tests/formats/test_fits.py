@@ -20,6 +20,7 @@ from pcacompress import (
     OptionError,
     PCACompressError,
     ReadSettings,
+    archive_info,
     decode,
     decode_file,
     encode,
@@ -469,3 +470,16 @@ def test_damage_is_refused_or_harmless(data):
             read_picture(damaged_bytes(data, random, 7000), ReadSettings(max_pixels=10**5))
             read += 1
     assert 0 < read < 100
+
+
+def test_a_private_key_is_found_inside_a_namespace():
+    hidden = ["ESO OBS OBSERVER", "ESO TEL GEOLAT", "CAM.SERIAL_NUMBER", "LAB PI NAME"]
+    cards = {f"HIERARCH {key}": "secret" for key in hidden}
+    cards |= {"HIERARCH ESO OBSERVER MODE": "visitor", "HIERARCH ESO DET DIFFUSER": "opal"}
+    data = file(fits.PrimaryHDU(FIELD, fits.Header(cards)))
+    assert written(encode(data)) == data
+    assert archive_info("a.npz").private_keys == tuple(sorted(hidden))
+    back = written(encode(data, metadata="safe"))
+    assert b"secret" not in back
+    assert b"visitor" in back
+    assert b"opal" in back

@@ -93,7 +93,11 @@ def without(cards: Iterable[str], keywords: re.Pattern[str]) -> list[str]:
 def kept_cards(cards: Iterable[str], keys: KeyFilter) -> list[str]:
     """The cards that the metadata filter keeps."""
     named = ((keyword(card), card) for card in cards)
-    return [card for name, card in named if keys.keeps(name, bool(_NEEDED.fullmatch(name)))]
+    return [
+        card
+        for name, card in named
+        if keys.keeps(name, bool(_NEEDED.fullmatch(name)), has_namespace=True)
+    ]
 
 
 def after_loss(cards: list[str], picture: Picture) -> list[str]:

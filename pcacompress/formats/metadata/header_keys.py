@@ -4,6 +4,7 @@
 every key is kept, except those that GDAL has copied from a camera's own metadata.
 """
 
+import re
 from dataclasses import dataclass, field
 
 from pcacompress.settings.options import MetadataPolicy
@@ -33,9 +34,19 @@ def _normalised(key: str) -> str:
 _PRIVATE = {_normalised(key) for key in (*PEOPLE_KEYS, *POSITION_KEYS, *DEVICE_KEYS)}
 
 
+def _endings(key: str) -> set[str]:
+    """A key with and without each of its leading words, normalised.
+
+    In a key such as `ESO OBS OBSERVER`, the leading words are only a namespace.
+    """
+    words = re.split(r"[ .]+", key)
+    return {_normalised("".join(words[start:])) for start in range(len(words))}
+
+
 def names_position(keys: tuple[str, ...]) -> bool:
     """Whether any of these keys gives the observer's position."""
-    return not set(map(_normalised, keys)).isdisjoint(map(_normalised, POSITION_KEYS))
+    positions = set(map(_normalised, POSITION_KEYS))
+    return any(_endings(key) & positions for key in keys)
 
 
 @dataclass
@@ -50,10 +61,12 @@ class KeyFilter:
     from_camera: set[str] = field(default_factory=set)
     """The keys in `found` that the default removes, because they come from a camera."""
 
-    def keeps(self, key: str, needed: bool = False) -> bool:
+    def keeps(self, key: str, needed: bool = False, has_namespace: bool = False) -> bool:
         """Whether the key stays. Pass `needed` if the samples mean nothing without it, as for a
-        unit; even the policy `none` keeps such a key."""
-        if _normalised(key) in _PRIVATE:
+        unit; even the policy `none` keeps such a key. Pass `has_namespace` if the format lets a
+        key start with the words of a namespace, as FITS does."""
+        names = _endings(key) if has_namespace else {_normalised(key)}
+        if names & _PRIVATE:
             self.found.add(key)
             return self.policy == "all"
         return needed or self.policy != "none"
