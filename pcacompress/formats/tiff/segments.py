@@ -14,6 +14,7 @@ from PIL.ExifTags import Base
 from tifffile import COMPRESSION, PHOTOMETRIC, PREDICTOR, TIFF, TiffFrame, TiffPage
 
 from pcacompress.formats.tiff import lerc
+from pcacompress.formats.tiff.claimed_size import check_claimed_size
 from pcacompress.formats.tiff.coding import Coding
 from pcacompress.samples.layout import Pixels
 
@@ -79,6 +80,7 @@ def decode(data: bytes, index: int, page: TiffFrame, keyframe: TiffPage, coding:
         shape = coding.stored_shape(index)
         data = _decompressed(data, coding, coding.size((*coding.segment, shape[3])))
         return _from_bytes(data, _actual_shape(len(data), index, coding), coding, order)
+    check_claimed_size(data, index, coding)
     if (
         coding.compression == COMPRESSION.JPEG
         and not keyframe.jpegheader
@@ -111,7 +113,7 @@ def _decompressed(data: bytes, coding: Coding, max_bytes: int) -> bytes:
     if coding.fill_order == 2:
         data = bytes(imagecodecs.bitorder_decode(data))
     if coding.compression == COMPRESSION.LERC:
-        return lerc.decode(data, coding)
+        return lerc.decode(data, coding, max_bytes)
     if coding.compression == COMPRESSION.NONE:
         return data
     return bytes(TIFF.DECOMPRESSORS[coding.compression](data, out=max_bytes))
