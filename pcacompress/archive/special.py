@@ -69,12 +69,17 @@ def paste_special(packed: Buffer, colour: Pixels, layout: Layout, band: int | No
 
 
 def pack_masked(masked: Masked) -> bytes:
-    """The fill value of a masked array, and then its mask."""
+    """The fill value of a masked array, and then its mask.
+
+    If the fill value has an imaginary part, that comes last.
+    """
     planes = masked.mask.transpose(2, 0, 1)
     parts = [
         pack_mask(np.ascontiguousarray(planes[bands])) for bands in _band_groups(masked.mask.shape)
     ]
-    return pack_numbers(masked.fill_value.reshape(1)) + _joined(parts)
+    fill_value = masked.fill_value.reshape(1)
+    imaginary = pack_numbers(fill_value.imag) if fill_value.imag.any() else b""
+    return pack_numbers(fill_value.real) + _joined(parts) + imaginary
 
 
 def unpack_masked(packed: Buffer, layout: Layout, has_alpha: bool, band: int | None) -> Masked:
@@ -90,6 +95,9 @@ def unpack_masked(packed: Buffer, layout: Layout, has_alpha: bool, band: int | N
                 planes[bands] = mask
             elif mask is not None and band is not None:
                 planes[0] = mask[band - bands.start]
+    if cursor.left:
+        imaginary = unpack_numbers(cursor, 1, layout.dtype).item()
+        fill_value = np.asarray(complex(fill_value.item(), imaginary))
     return Masked(planes.transpose(1, 2, 0), fill_value)
 
 

@@ -88,7 +88,7 @@ def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) ->
         return (planes.swapaxes(0, 1) if transposed else planes)[::down, ::across]
 
     colour, alpha = _colour_and_alpha(upright(_checked_pixels(raw, settings)), cube)
-    masked = _masked(raw.pixels, upright, colour)
+    masked = _masked(raw, upright, colour)
     if raw.metadata.gain_map and raw.orientation in _TURNS:
         raw = _with_gain_map_turned(raw, raw.metadata.gain_map, upright, settings)
     policy = photo_policy(raw, settings.metadata)
@@ -159,7 +159,8 @@ def as_real(raw: Raw) -> Raw:
     pairs = np.asarray(pixels)[..., None].view(pixels.real.dtype)
     if hasattr(pixels, "mask"):
         mask = np.ma.getmaskarray(pixels)[..., None].repeat(2, -1)
-        pairs = np.ma.MaskedArray(pairs, mask, fill_value=np.ma.asarray(pixels).fill_value.real)
+        pairs = np.ma.MaskedArray(pairs, mask)
+        raw = replace(raw, complex_fill_value=complex(np.ma.asarray(pixels).fill_value))
     axes = (raw.axes or "YXQ"[: pixels.ndim]) + "Q"
     return replace(raw.with_metadata(is_complex=True), pixels=pairs, axes=axes)
 
@@ -181,11 +182,14 @@ def _colour_and_alpha(planes: Pixels, cube: Cube | None) -> tuple[Pixels, Pixels
     return _contiguous(planes[..., :colours]), alpha
 
 
-def _masked(pixels: Pixels, upright: Callable[[Pixels], Pixels], colour: Pixels) -> Masked | None:
+def _masked(raw: Raw, upright: Callable[[Pixels], Pixels], colour: Pixels) -> Masked | None:
+    pixels = raw.pixels
     if type(pixels) is np.ndarray or not np.ma.isMaskedArray(pixels):
         return None
     with np.errstate(over="ignore"):  # NumPy's default fill value overflows narrow types
         fill_value = np.asarray(pixels.fill_value).astype(colour.dtype)
+    if raw.complex_fill_value is not None:
+        fill_value = np.asarray(raw.complex_fill_value, f"c{2 * colour.itemsize}")
     return Masked(upright(np.ma.getmaskarray(pixels)), fill_value)
 
 

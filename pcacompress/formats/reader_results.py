@@ -42,6 +42,8 @@ class Raw:
     """True at samples that mean "no data", in the shape of `pixels`. They always stay exact."""
     sentinels: tuple[float, ...] = ()
     """More values that mean "no data", beside `metadata.nodata`. No other sample may become one."""
+    complex_fill_value: complex | None = None
+    """The fill value of a masked complex array, once `pixels` holds pairs of floats instead."""
     kept_orientation: int = 1
     """The orientation tag to keep in the metadata, if the pixels must not be turned."""
     other_blocks: tuple[Metadata, ...] = ()

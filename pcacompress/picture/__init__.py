@@ -15,7 +15,7 @@ class Masked:
     """The mask and the fill value of a source that was a NumPy masked array."""
 
     mask: Mask  # (H, W, C), with any alpha last
-    fill_value: Pixels  # an array of no dimensions
+    fill_value: Pixels  # an array of no dimensions, which is complex if the source was
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pcacompress import ImageError, LimitError, OptionError
+from pcacompress import ImageError, LimitError, OptionError, decode, encode
 from pcacompress.batch.jobs import list_jobs
 from pcacompress.batch.names import name_archives
 from pcacompress.formats import array_io
@@ -176,3 +176,13 @@ def test_cubes_are_found_in_a_folder(tmp_path):
     (tmp_path / "a.fits").write_bytes(saved_as(cube, ".fits"))
     name_archives(job_list := list_jobs([tmp_path], None, is_picture))
     assert [Path(job.output).name for job in job_list.jobs] == ["a.fits.npz", "a.npy.npz", "b.npz"]
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize("fill_value", [1.5 - 0.1j, 7, complex(2, np.inf), None])
+def test_a_masked_complex_array_keeps_its_fill_value(dtype, fill_value):
+    values = (noise((6, 9, 8)) * (1 + 2j)).astype(dtype)
+    source = np.ma.MaskedArray(values, values.real > 200, fill_value=fill_value)
+    archive = encode(source, lossless=True)
+    assert_same(decode(archive).filled(), source.filled())
+    assert_same(decode(archive, frame=2).filled(), source[2].filled())
