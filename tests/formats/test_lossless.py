@@ -7,7 +7,7 @@ import zlib
 import imagecodecs
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from pcacompress import ImageError, ReadSettings, archive_info, decode, decode_file, encode
 from pcacompress.formats.png.chunks import SIGNATURE, chunks, png_chunk
@@ -198,3 +198,18 @@ def test_apples_png_is_read(tmp_path):
     assert restored(tmp_path, source, lossless=True) == source
     with pytest.raises(ImageError, match="Apple's variant"):
         read_picture(apple_png(opaque, bits=16))
+
+
+@pytest.mark.parametrize("compress_level", [0, 9])
+def test_png_text_and_xmp_that_disagree_both_come_back(tmp_path, compress_level):
+    title = '<dc:title><rdf:Alt><rdf:li xml:lang="x-default">Dusk</rdf:li></rdf:Alt></dc:title>'
+    info = PngImagePlugin.PngInfo()
+    info.add_text("Title", "Dawn")
+    info.add_text("Author", "Only in the text")
+    info.add_itxt("XML:com.adobe.xmp", packet(elements=title).decode())
+    source = saved(photo(96, 128) // 64 * 64, "PNG", pnginfo=info, compress_level=compress_level)
+    before = Image.open(io.BytesIO(source))
+    after = Image.open(io.BytesIO(restored(tmp_path, source, lossless=True)))
+    assert after.text == before.text
+    assert_same(np.asarray(after), np.asarray(before))
+    assert archive_info(tmp_path / "a.npz").guarantee.lossless
