@@ -16,8 +16,8 @@ from typing import Any
 
 from pcacompress.errors import ImageError
 from pcacompress.formats.frames import Crop, CubeFrame
-from pcacompress.formats.metadata import exif
 from pcacompress.formats.metadata.header_keys import KeyFilter
+from pcacompress.formats.metadata.previews import without_previews
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.cube import MOST_CHANNELS, Cube
 from pcacompress.settings.formats import DIALECTS, load
@@ -65,12 +65,12 @@ def one_frame(metadata: Metadata, pick: CubeFrame) -> Metadata:
 def one_window(metadata: Metadata, crop: Crop) -> Metadata:
     """The metadata adapted to a window.
 
-    A gain map, a clip and the EXIF thumbnail are dropped, since they show the whole picture.
+    A gain map, a clip and previews are dropped, since they show the whole picture. So are a maker's
+    own JPEG segments, which may hold a preview or a thermal image in pieces.
     """
     with _as_damage():
         moved = _each_dialect(metadata, lambda module, value: module.cropped(value, crop))
-    tags = exif.without_thumbnail(metadata.exif) if metadata.exif else None
-    return replace(moved, exif=tags, gain_map=None, clip=None)
+    return replace(without_previews(moved), gain_map=None, clip=None, jpeg_segments=None)
 
 
 def translated(metadata: Metadata, format_name: str, bands: int) -> Metadata:

@@ -58,6 +58,8 @@ _POINTERS = re.compile(
 )
 # A quick test for such properties, which saves parsing most packets.
 _POINTER_SIGNS = re.compile(rb"hdr-gain-map|ns\.google\.com/photos|HasExtendedXMP")
+# A value that starts like a JPEG or a PNG in base64.
+_PICTURE_VALUE = re.compile(r"""[>"'[]\s*(/9j/|iVBORw0KGgo)""")
 _ORIENTATION = re.compile(rb"(tiff:Orientation(?:\s*=\s*[\"']|>)\s*)\d")
 _START = (
     '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>'
@@ -196,9 +198,31 @@ def joined(packet: bytes | None, extension: bytes) -> bytes:
 
 def without(packet: bytes, unwanted: Callable[[str], object]) -> bytes | None:
     """The packet without the properties that are `unwanted`, or None if no property is left."""
+    return _without_nodes(packet, lambda node: unwanted(name_of(node)))
+
+
+def without_pictures(packet: bytes) -> bytes | None:
+    """The packet without the properties that hold a picture, such as a thumbnail or a depth map.
+
+    A damaged packet that seems to hold one is dropped whole.
+    """
+    if not _PICTURE_VALUE.search(as_text(packet)):
+        return packet
+    try:
+        return _without_nodes(packet, _holds_picture)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _holds_picture(node: Any) -> bool:
+    text = f'"{node.value}"' if node.nodeType == node.ATTRIBUTE_NODE else node.toxml()
+    return bool(_PICTURE_VALUE.search(text))
+
+
+def _without_nodes(packet: bytes, unwanted: Callable[[Any], object]) -> bytes | None:
     document = parse(packet)
     properties = list(_properties(document))
-    dropped = [(node, holder) for name, node, holder in properties if unwanted(name)]
+    dropped = [(node, holder) for _, node, holder in properties if unwanted(node)]
     if not dropped:
         return packet
     for node, holder in dropped:
