@@ -14,14 +14,29 @@ from pcacompress.api.stored import stored_file
 from pcacompress.errors import ImageError, damaged
 from pcacompress.formats import world_file, write
 from pcacompress.formats.rest_of_file import PLACES_ON_MAP, sidecar_name
-from pcacompress.formats.restore import gunzipped, gzipped, restored_file, restored_sidecars
+from pcacompress.formats.restore import (
+    carried_skeleton,
+    gunzipped,
+    gzipped,
+    restored_file,
+    restored_sidecars,
+)
+from pcacompress.formats.skeleton import Skeleton
 from pcacompress.formats.source import sidecar_path
 from pcacompress.formats.world_file import AUX_XML
 from pcacompress.formats.write import OutputQuality
 from pcacompress.picture import Picture
-from pcacompress.picture.carried import MAIN_FILE, Carried, describe_arrays, find_array, main_array
+from pcacompress.picture.carried import (
+    MAIN_FILE,
+    VALID_MASK,
+    Carried,
+    describe_arrays,
+    find_array,
+    main_array,
+)
 from pcacompress.picture.metadata import Metadata
 from pcacompress.picture.packing import unpack_file
+from pcacompress.samples.layout import Mask
 from pcacompress.settings.format_row import Format
 from pcacompress.settings.formats import BY_SUFFIX, FORMATS, GZIP
 from pcacompress.settings.methods import STORED
@@ -216,11 +231,32 @@ def _converted(
     origin = selection.archive.header.metadata.origin  # only the main array records it
     sourced = replace(picture, metadata=replace(picture.metadata, origin=origin))
     notes = [*picture.notes, *write.loss_notes(row, sourced, style, bool(beside))]
-    if lost := _lost_in_conversion(selection, row, selection.outline.metadata):
+    lost = _lost_in_conversion(selection, row, selection.outline.metadata)
+    if VALID_MASK in lost and (valid := _valid_mask(selection, row)) is not None:
+        picture = replace(picture, valid=valid)
+        lost.remove(VALID_MASK)
+    if lost:
         own = own_format(selection)
         holder = f"; {source_suffix(selection, '')} keeps all" if own else ""
         notes.append(f"the {row.name} file lacks {', '.join(lost)}{holder}")
     return Output(write.new_files(row, picture, style), notes, used, beside)
+
+
+def _valid_mask(selection: Selection, row: Format) -> Mask | None:
+    """The source TIFF's mask for the selected window, or None if the output cannot have it."""
+    has_file = MAIN_FILE in _carried(selection).files
+    if not has_file or not _is_source_format(selection, row) or selection.options.max_side:
+        return None
+    from pcacompress.formats.tiff.mask import read_mask
+
+    archive, limit = selection.archive, selection.options.max_pixels
+    if archive.header.method == STORED:
+        skeleton = Skeleton(stored_file(archive, limit))
+    else:
+        skeleton = carried_skeleton(_carried(selection), archive.samples_allowed(limit))
+    size = archive.header.layout.height, archive.header.layout.width
+    with write.explained(row):
+        return read_mask(skeleton, size, selection.options.crop)
 
 
 def _lost_in_conversion(selection: Selection, row: Format, metadata: Metadata) -> list[str]:

@@ -27,8 +27,12 @@ def restored_file(
     """The main file, with its arrays put back into its skeleton."""
     if not row.restorer:
         raise damaged(f"it holds a {row.name} file in parts, which that format never needs")
-    skeleton = Skeleton.from_bytes(unpack_file(carried.files[MAIN_FILE], max_pixels), max_pixels)
-    return partial(load(row.restorer), skeleton, decoder)
+    return partial(load(row.restorer), carried_skeleton(carried, max_pixels), decoder)
+
+
+def carried_skeleton(carried: Carried, max_pixels: int | None) -> Skeleton:
+    """The skeleton of the main file, from an archive that is not a stored one."""
+    return Skeleton.from_bytes(unpack_file(carried.files[MAIN_FILE], max_pixels), max_pixels)
 
 
 def restored_sidecars(row: Format, carried: Carried, max_pixels: int | None) -> dict[str, bytes]:

@@ -60,6 +60,8 @@ class Picture:
     hidden: Mask | None = field(default=None, repr=False)
     """(H, W): True where alpha is 0, so that the colour does not show."""
     masked: Masked | None = field(default=None, repr=False)
+    valid: Mask | None = field(default=None, repr=False)
+    """(H, W): True at valid pixels. It is set only for the TIFF writer, which adds a mask page."""
     large: LargeArray | None = None
     """The full array, if it is too large to prepare at once. `colour` is then a subsample."""
 

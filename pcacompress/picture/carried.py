@@ -12,6 +12,8 @@ from pcacompress.samples.cube import usual_axes
 
 MAIN_FILE = "{name}"
 """The name pattern of the source itself, beside those of its sidecars."""
+VALID_MASK = "its mask of valid pixels"
+"""How `Carried.contents` names a TIFF's mask. Archives hold these words, so do not change them."""
 # How many arrays a message lists by name.
 _MOST_NAMED = 12
 

@@ -12,10 +12,10 @@ from astropy.wcs import WCS
 from rasterio.control import GroundControlPoint
 from rasterio.transform import Affine
 
-from pcacompress import decode_file, encode_file
+from pcacompress import archive_info, decode, decode_file, encode, encode_file
 from pcacompress.formats import aux_xml
 from pcacompress.formats.frames import Crop
-from tests.formats.maps import PLACE
+from tests.formats.maps import PLACE, geotiff
 from tests.formats.restoring import ramp
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -104,3 +104,47 @@ def test_xarray_has_the_positions_of_a_sidecar(options):
     encode_file("in.tif", "a.npz")
     with xr.open_dataset("a.npz", engine="pcacompress") as dataset:
         assert (dataset.x[11], dataset.y[5]) == (x, y)
+
+
+VALID = np.indices(CUBE.shape[1:]).prod(axis=0) % 7 > 1
+COLOURS = ramp((3, 40, 50), np.uint8)
+MASKED = {
+    "one band": (CUBE[:1], {}),
+    "interleaved bands": (CUBE, {"compress": "deflate"}),
+    "planes": (CUBE, {"interleave": "band"}),
+    "colours with overviews": (COLOURS, {"driver": "COG", "blocksize": 16}),
+    "JPEG tiles": (COLOURS, {"compress": "jpeg", "tiled": True}),
+}
+
+
+def masked_archive(kind, **settings):
+    pixels, options = MASKED[kind]
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
+        source = geotiff(pixels, lambda out: out.write_mask(VALID), **options)
+    Path("a.npz").write_bytes(encode(source, **settings))
+
+
+@pytest.mark.parametrize("settings", [{"lossless": True}, {"max_error": 3}], ids=str)
+@pytest.mark.parametrize("kind", MASKED)
+def test_a_window_keeps_its_part_of_the_mask(kind, settings):
+    masked_archive(kind, **settings)
+    if kind == "JPEG tiles" and "lossless" in settings:
+        assert archive_info("a.npz").method == "stored"
+    report = decode_file("a.npz", "part.tif", crop=CROP)
+    with rasterio.open(report.output) as window:
+        assert window.count == len(MASKED[kind][0])
+        assert np.array_equal(window.dataset_mask() > 0, VALID[WINDOW[1:]])
+    assert "mask" not in " ".join(report.notes)
+    assert np.array_equal(decode(encode(report.output, lossless=True)), decode("a.npz", crop=CROP))
+
+
+def test_a_band_keeps_the_mask():
+    masked_archive("planes", max_error=3)
+    with rasterio.open(decode_file("a.npz", "part.tif", frame=2).output) as band:
+        assert np.array_equal(band.read_masks(1) > 0, VALID)
+
+
+@pytest.mark.parametrize(("name", "options"), [("a.npy", {}), ("a.tif", {"max_side": 9})])
+def test_an_output_without_the_mask_says_so(name, options):
+    masked_archive("planes")
+    assert "its mask of valid pixels" in " ".join(decode_file("a.npz", name, **options).notes)

@@ -26,7 +26,7 @@ from pcacompress.formats.tiff.tags import (
     read_tags,
     without_private_tags,
 )
-from pcacompress.picture.carried import ArrayInfo
+from pcacompress.picture.carried import VALID_MASK, ArrayInfo
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import ReadSettings
@@ -84,7 +84,7 @@ def _left_out(survey: Survey, array: TiffArray, is_scrubbed: bool) -> list[str]:
     contents = survey.contents
     has_captions = len(contents.descriptions - {""}) > 1
     kinds = {
-        "its mask of valid pixels": contents.has_mask,
+        VALID_MASK: contents.masks,
         "its overviews": contents.previews,
         "its sub-pages": contents.has_sub_pages,
         "the descriptions of its later pages": has_captions and array.series.count > 1,

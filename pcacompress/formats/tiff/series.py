@@ -72,7 +72,8 @@ class Contents:
     with_camera_tags: list[TiffPage] = field(default_factory=list)
     tags: set[int] = field(default_factory=set)
     """The number of every tag on any page."""
-    has_mask: bool = False
+    masks: list[TiffPage] = field(default_factory=list)
+    """The pages that say which pixels are valid, including those for overviews."""
     has_sub_pages: bool = False
     """Some page has a picture of its own under it (in a SubIFD) that is not marked as a smaller
     copy. Its size says nothing about that, since a label or a detail is smaller too."""
@@ -165,7 +166,7 @@ def _record_extras(contents: Contents, page: TiffPage, owner: int) -> None:
         if not codes.MAY_IDENTIFY_CAMERA.isdisjoint(tags):
             contents.with_camera_tags.append(member)
         if member.subfiletype & _MASK:
-            contents.has_mask = True
+            contents.masks.append(member)
         elif member.subfiletype & _PREVIEW:
             contents.previews.append((member, owner))
         elif member is not page:

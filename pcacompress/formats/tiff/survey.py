@@ -227,7 +227,7 @@ def survey_tiff(
     contents = list_pages(tiff)
     if contents.is_cut_short and not is_picking:
         raise EOFError(f"it breaks off after page {len(contents.pages) - 1}; --frame N picks one")
-    has_companions = has_sidecar or contents.has_mask or contents.has_sub_pages
+    has_companions = has_sidecar or bool(contents.masks) or contents.has_sub_pages
     arrays = [
         TiffArray(series, has_companions) for series in find_series(tiff, contents, is_picking)
     ]

@@ -37,6 +37,14 @@ _MOST_SAMPLES = 65535  # per pixel; TIFF holds the count in 16 bits
 _STRIP_BYTES = 1 << 18
 _LARGEST_TILE = 4096  # pixels on a side
 _DIRECTORY_BYTES = 512  # a generous size for a page's directory, without our extra tags
+# tifffile's options for a page that GDAL takes as the mask of the page before it.
+_MASK_OPTIONS: dict[str, Any] = {
+    "subfiletype": tifffile.FILETYPE.MASK,
+    "photometric": PHOTOMETRIC.MASK,
+    "compression": "zlib",
+    "software": False,
+    "metadata": None,
+}
 
 
 def write_tiff(picture: Picture) -> Contents:
@@ -54,7 +62,8 @@ def _write(picture: Picture, stream: BinaryIO) -> None:
     extra = [*_picture_tags(metadata, tags), *_science_tags(metadata)]
     description, own_tags = _description(science, array.shape, axes, page_axes)
     directory_bytes = count * (_DIRECTORY_BYTES + sum(_size(tag) for tag in extra if not tag[4]))
-    big = array.nbytes + directory_bytes > LARGEST_CLASSIC
+    mask_bytes = 0 if picture.valid is None else picture.valid.size // 8
+    big = array.nbytes + mask_bytes + directory_bytes > LARGEST_CLASSIC
     # tifffile refuses the tags for EXIF and GPS directories. Each gets a placeholder with the next
     # tag number, which `_append_directory` overwrites.
     extra += [(group + 1, DATATYPE.LONG, 1, 0, True) for group in groups]
@@ -74,6 +83,8 @@ def _write(picture: Picture, stream: BinaryIO) -> None:
             **options,
             **_resolution(metadata),
         )
+        if picture.valid is not None:
+            writer.write(picture.valid, **_MASK_OPTIONS)
     for group, members in groups.items():
         _append_directory(stream, group, members)
 
