@@ -87,3 +87,5 @@ def test_a_strip_that_claims_a_huge_size_is_refused(kind):
         tracemalloc.stop()
     assert peak < SIDE * SIDE // 4
     assert "\n" not in str(refusal.value)
+    if enlarged is not huge_zstd:  # there, the message is Zstandard's own
+        assert "far larger than its tags say" in str(refusal.value)

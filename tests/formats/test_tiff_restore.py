@@ -457,7 +457,9 @@ def test_alpha_beside_min_is_white_grey_is_not_inverted(planar):
     assert restored(data) == data
 
 
-@pytest.mark.parametrize("options", [{}, {"quality": 50}, {"max_error": 2}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"lossless": True}, {"quality": 50}, {"max_error": 2}], ids=str
+)
 @pytest.mark.parametrize("step", [1, 2], ids=["full size", "half size"])
 def test_an_unmarked_sub_page_is_not_taken_for_an_overview(folder, options, step):
     stream, layer = io.BytesIO(), photo()[::-step, ::step]
