@@ -15,7 +15,7 @@ class Masked:
     """The mask and the fill value of a source that was a NumPy masked array."""
 
     mask: Mask  # (H, W, C), with any alpha last
-    fill_value: Pixels  # an array of no dimensions
+    fill_value: Pixels  # an array of no dimensions, which is complex if the source was
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +60,8 @@ class Picture:
     hidden: Mask | None = field(default=None, repr=False)
     """(H, W): True where alpha is 0, so that the colour does not show."""
     masked: Masked | None = field(default=None, repr=False)
+    valid: Mask | None = field(default=None, repr=False)
+    """(H, W): True at valid pixels. It is set only for the TIFF writer, which adds a mask page."""
     large: LargeArray | None = None
     """The full array, if it is too large to prepare at once. `colour` is then a subsample."""
 

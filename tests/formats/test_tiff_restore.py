@@ -457,9 +457,12 @@ def test_alpha_beside_min_is_white_grey_is_not_inverted(planar):
     assert restored(data) == data
 
 
-@pytest.mark.parametrize("options", [{}, {"quality": 50}, {"max_error": 2}], ids=str)
-def test_a_full_size_sub_page_is_not_taken_for_an_overview(folder, options):
-    stream, layer = io.BytesIO(), photo()[::-1]
+@pytest.mark.parametrize(
+    "options", [{}, {"lossless": True}, {"quality": 50}, {"max_error": 2}], ids=str
+)
+@pytest.mark.parametrize("step", [1, 2], ids=["full size", "half size"])
+def test_an_unmarked_sub_page_is_not_taken_for_an_overview(folder, options, step):
+    stream, layer = io.BytesIO(), photo()[::-step, ::step]
     with tifffile.TiffWriter(stream) as writer:
         writer.write(photo(), subifds=1, metadata=None)
         writer.write(layer, metadata=None)
@@ -488,3 +491,22 @@ def test_a_lossy_cmyk_picture_keeps_its_orientation_tag_beside_its_world_file(fo
         page = back.pages.first
         assert (page.shape, page.tags.valueof(274)) == ((48, 64, 3), 6)
     assert Path("back.tfw").read_text() == Path("map.tfw").read_text()
+
+
+def cmyk_pages(*orientations):
+    stream = io.BytesIO()
+    with tifffile.TiffWriter(stream) as writer:
+        for inks, orientation in zip(noise((2, 20, 30, 4)), orientations, strict=True):
+            tags = [(274, "H", 1, orientation, True)]
+            writer.write(inks, photometric="separated", extratags=tags, metadata=None)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("orientations", [(3, 3), (6, 6), (1, 8)], ids=str)
+def test_the_pages_of_a_cmyk_cube_are_not_turned(orientations):
+    data, expected = cmyk_pages(*orientations), read_picture(cmyk_pages(1, 1)).to_array()
+    picture = read_picture(data)
+    assert_same(picture.to_array(), expected)
+    assert_same(read_picture(data, ReadSettings(frame=1)).to_array(), expected[1])
+    assert picture.metadata.science.get("display", {}).get("orientation", 1) == orientations[0]
+    assert ("orientation tags" in " ".join(picture.notes)) == (len(set(orientations)) > 1)
