@@ -19,6 +19,7 @@ from pcacompress.api.stored import as_coded, stored_picture
 from pcacompress.archive import Archive
 from pcacompress.errors import OptionError
 from pcacompress.formats.frames import Crop, CubeFrame, pick_frame
+from pcacompress.formats.metadata.previews import preview_kinds
 from pcacompress.formats.metadata.scientific_headers import (
     frame_of,
     one_frame,
@@ -206,8 +207,8 @@ class Selection:
         """A note on the metadata that cropping or reducing removes. It does not mention the dpi,
         which nobody expects a reduced picture to keep."""
         before, after = (
-            outline.metadata.kinds() | science_kinds(outline.metadata.science)
-            for outline in (self._full_size_outline, self.outline)
+            metadata.kinds() | science_kinds(metadata.science) | preview_kinds(metadata)
+            for metadata in (self._full_size_outline.metadata, self.outline.metadata)
         )
         lost = [name for kind, name in before.items() if kind not in (*after, "dpi")]
         return (f"left out, as it is not true at this size: {', '.join(lost)}",) if lost else ()

@@ -67,6 +67,8 @@ def test_a_crop_has_no_preview(kind, options):
     assert preview not in part
     assert AS_TEXT[-60:].encode() not in part
     assert b"KEPT" in part
+    lost = "a maker's own segments" if kind == "maker's segments" else "previews"
+    assert lost in " ".join(report.notes)
     Image.open(io.BytesIO(part)).verify()
 
 
