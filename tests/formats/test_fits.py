@@ -473,7 +473,7 @@ def test_damage_is_refused_or_harmless(data):
 
 
 def test_a_private_key_is_found_inside_a_namespace():
-    hidden = ["ESO OBS OBSERVER", "ESO TEL GEOLAT", "CAM.SERIAL_NUMBER", "LAB PI NAME"]
+    hidden = ["ESO OBS OBSERVER", "ESO TEL GEOLON", "CAM.SERIAL_NUMBER", "ESO OBS PI-COI NAME"]
     cards = {f"HIERARCH {key}": "secret" for key in hidden}
     cards |= {"HIERARCH ESO OBSERVER MODE": "visitor", "HIERARCH ESO DET DIFFUSER": "opal"}
     data = file(fits.PrimaryHDU(FIELD, fits.Header(cards)))
