@@ -45,8 +45,9 @@ class Tiling:
         if layout.channels == 1 and layout.height * layout.width >= _SHARED_FROM:
             area = min(area, (layout.height + 1) // 2 * layout.width)
         down, across = _cuts(layout, area)
-        down += down > 1 and down * across % 2
-        return cls(tuple(groups), -(-layout.height // down), -(-layout.width // across))
+        if down > 1 and down * across % 2:  # Two cores share an even number better.
+            down += 1
+        return cls(tuple(groups), math.ceil(layout.height / down), math.ceil(layout.width / across))
 
     @classmethod
     def in_pairs(cls, layout: Layout, groups: Sequence[int], least: int) -> "Tiling":
@@ -60,7 +61,7 @@ class Tiling:
         if down * across * len(groups) in (1, 3, 5, 7) and math.prod(layout.shape) >= least:
             is_wide = width // across >= max(1.4 * height / down, _SHORT_ROW * 2)
             down, across = (down, across + 1) if is_wide else (down + 1, across)
-        rows, columns = -(-height // down), -(-width // across)
+        rows, columns = math.ceil(height / down), math.ceil(width / across)
         if height == 1 and columns > FOLD**2:  # The few samples that are left over go alone.
             columns -= columns % FOLD
         return cls(tuple(groups), rows, columns)
@@ -77,8 +78,10 @@ class Tiling:
 
 def _cuts(layout: Layout, area: int) -> tuple[int, int]:
     """How many tiles of at most this area there are down and across."""
-    across = -(-layout.width // max(2 * math.isqrt(area), area // layout.height))
-    return -(-layout.height // max(area // -(-layout.width // across), 1)), across
+    widest = max(2 * math.isqrt(area), area // layout.height)
+    across = math.ceil(layout.width / widest)
+    tallest = max(area // math.ceil(layout.width / across), 1)
+    return math.ceil(layout.height / tallest), across
 
 
 def window_shape(window: Window) -> tuple[int, int, int]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcacompress.samples.layout import Mask, Pixels
-from pcacompress.samples.places import draw_places, sample_count
+from pcacompress.samples.places import draw_in_memory_order, draw_places, sample_count
 from pcacompress.samples.special import SpecialValues
 
 Floats = NDArray[np.float64]
@@ -58,7 +58,7 @@ class Histograms:
     @classmethod
     def of_whole(cls, colour: Pixels, special: SpecialValues) -> "Histograms":
         """One histogram for all the bands together, leaving out the special values."""
-        return cls._at(draw_places(colour.shape, sample_count(colour)), colour, special)
+        return cls._at(draw_in_memory_order(colour), colour, special)
 
     @classmethod
     def _at(

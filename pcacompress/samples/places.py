@@ -41,16 +41,44 @@ def draw_places(shape: tuple[int, ...], count: int) -> tuple[NDArray[np.intp], .
     return indices
 
 
+def draw_in_memory_order(colour: Pixels) -> tuple[NDArray[np.intp], ...]:
+    """`sample_count` places in (H, W, C) planes, in the order that is quickest to read them in."""
+    count = sample_count(colour)
+    return (
+        _by_band(colour.shape, count)
+        if _is_band_major(colour)
+        else draw_places(colour.shape, count)
+    )
+
+
+@lru_cache(16)
+def _by_band(shape: tuple[int, ...], count: int) -> tuple[NDArray[np.intp], ...]:
+    places = draw_places(shape, count)
+    order = places[2].astype(np.uint16).argsort(kind="stable")  # narrow, for NumPy's radix sort
+    return tuple(along[order] for along in places)
+
+
+def _is_band_major(colour: Pixels) -> bool:
+    """Whether (H, W, C) planes lie in memory one band after another."""
+    return colour.shape[2] > 1 and colour.strides[2] > colour.strides[0]
+
+
 def sample_count(colour: Pixels) -> int:
     """How many samples to draw, to learn how the values are distributed."""
     share = colour.size // _DRAWN_SHARE if colour.itemsize > 1 else 0
     return min(max(share, _LEAST_DRAWN), _MOST_DRAWN)
 
 
+def odd_stride(length: int, count: int) -> int:
+    """A stride that picks roughly `count` of `length` items. It is odd, so that it does not keep to
+    the even columns of a picture."""
+    return length // count | 1
+
+
 def windows(colour: Pixels, size: int = 1 << 21) -> list[Window]:
     """Cut (H, W, C) planes into pieces of about `size` samples that each lie together in memory."""
     height, width, channels = colour.shape
-    if channels > 1 and colour.strides[2] > colour.strides[0]:
+    if _is_band_major(colour):
         return [
             (rows, slice(None), bands)
             for bands in strips(channels, height * width, size)

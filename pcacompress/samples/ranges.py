@@ -15,7 +15,7 @@ from pcacompress.samples.layout import (
     Pixels,
 )
 from pcacompress.samples.percentiles import Sorted, eight_bit_range, trimmed_range
-from pcacompress.samples.places import draw_places, sample_count, windows
+from pcacompress.samples.places import draw_in_memory_order, windows
 from pcacompress.samples.special import SpecialValues, Window
 from pcacompress.system.threads import map_threads
 
@@ -75,7 +75,7 @@ def limits_of(dtype: np.dtype[Any]) -> tuple[float, float]:
 
 def _draw(colour: Pixels, special: SpecialValues, hidden: Mask | None) -> Sorted:
     """A sorted sample of the values that are neither special nor hidden."""
-    places = draw_places(colour.shape, sample_count(colour))
+    places = draw_in_memory_order(colour)
     values = colour[places]
     unwanted = special.among(values)
     if special.mask is not None:

@@ -1,5 +1,6 @@
 """The bounded encoder: cut a picture into blocks, and encode them side by side."""
 
+import math
 from dataclasses import replace
 from itertools import groupby
 
@@ -70,7 +71,7 @@ def _has_flat_areas(picture: Picture) -> bool:
     """Whether it is an ordinary 8-bit picture of which much has one colour, as a logo does."""
     if picture.is_measurement or picture.colour.itemsize > 1:
         return False
-    rows = picture.colour[:: -(-picture.layout.height // 32)]
+    rows = picture.colour[:: math.ceil(picture.layout.height / 32)]
     is_like_next = (rows[:, 1:] == rows[:, :-1]).all(2)
     return bool(
         np.count_nonzero(is_like_next[:, 1:] & is_like_next[:, :-1]) > _FLAT * is_like_next.size

@@ -14,11 +14,14 @@ from pcacompress.bounded.prediction import Numbers, wavelet
 from pcacompress.bounded.prediction.scan import list_events
 from pcacompress.bounded.prediction.workspace import aligned_empty, with_spare_lanes
 from pcacompress.entropy.ans import Words
+from pcacompress.samples.places import odd_stride
 from pcacompress.system.lanes import LANES
 
 _COVARIANCE_PIXELS, _TESTED_PIXELS = 5000, 700
 """From at most how many pixels the covariance is found, and on at least how many each count is
 tested."""
+_TESTED_SAMPLES = 50_000
+"""With few bands, the test takes more pixels, to reach this many samples."""
 _COUNTS = 0, 2, 4, 8, 13, 20, 32
 """The numbers of components that are tested."""
 _SMOOTH_SHARE, _NOISY_SHARE = 0.55, 0.3
@@ -65,11 +68,9 @@ def choose_components(planes: Planes, statistics: BandStatistics, chain: int) ->
     model = Weights.zeros(count, count).model(np.ones(count), dtype)
     events, ends = list_events(model, folded(shape), scores, NO_MASK, [range(count)], _DEAD_ZONE)
     rows = images.reshape(count, -1)
-    sizes = np.minimum(np.abs(rows[:, :: planes.area // _COVARIANCE_PIXELS | 1]), 4).mean(1)
-    bits = (
-        _SCORE_COST * entropy(sizes) * planes.area
-        + (np.log2(1 + 2 * np.abs(basis.whole)) + 1).sum(1) * 0.8
-    )
+    sizes = np.minimum(np.abs(rows[:, :: odd_stride(planes.area, _COVARIANCE_PIXELS)]), 4).mean(1)
+    basis_bits = 0.8 * (np.log2(1 + 2 * np.abs(basis.whole)) + 1).sum(1)
+    bits = _SCORE_COST * entropy(sizes) * planes.area + basis_bits
     wavelet.transform(scores, shape, inverse=True)
     count, left = _best_count(planes, spectra.astype(dtype), rows, bits, chain)
     kept = Basis(basis.whole[:count], basis.exponents[:count])
@@ -103,7 +104,7 @@ def _covariance(planes: Planes) -> Numbers:
 
 def _some_pixels(rows: Numbers, most: int) -> tuple[Numbers, int]:
     """Evenly spread columns of (planes, area), zero-padded to whole lanes, and their count."""
-    some = rows[:, :: math.ceil(rows.shape[1] / most) | 1]
+    some = rows[:, :: math.ceil(rows.shape[1] / most) | 1]  # odd, to reach all the columns
     count = some.shape[1]
     sample = aligned_empty((len(rows), math.ceil(count / LANES) * LANES), rows.dtype)
     sample[:, :count], sample[:, count:] = some, 0
@@ -133,7 +134,8 @@ def _best_count(
     Return the best number, and the bits a sample that the bands still need with it.
     """
     bands = planes.shape[0]
-    stride = -(-planes.area // max(_TESTED_PIXELS, 50_000 // bands)) | 1
+    pixels = max(_TESTED_PIXELS, _TESTED_SAMPLES // bands)
+    stride = math.ceil(planes.area / pixels) | 1  # odd, to reach all the columns
     scores = np.ascontiguousarray(scores[:, ::stride])
     flat, left = with_spare_lanes((bands, scores.shape[1]), scores.dtype)
     left[...] = planes.rows[:, ::stride]

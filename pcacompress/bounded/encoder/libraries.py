@@ -4,6 +4,7 @@ Those win where values repeat in ways that a weighted sum cannot predict, as in 
 images.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -83,7 +84,7 @@ def _middle_run(samples: Pixels) -> Pixels:
     rows = (
         samples.transpose(1, 2, 0) if len(samples) == 3 else samples.reshape(-1, samples.shape[2])
     )
-    count = -(-_PROBED // rows[0].size)
+    count = math.ceil(_PROBED / rows[0].size)
     return rows[max(len(rows) - count, 0) // 2 :][:count].ravel()[:_PROBED]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.samples.layout import Mask, Pixels
+from pcacompress.samples.places import odd_stride
 
 _BITS_PER_EDGE = 2.5
 """About what a mask costs each time that it changes along a row."""
@@ -36,7 +37,7 @@ def repeat_before(flat: Numbers, free: Mask) -> None:
 def _background(samples: Pixels, free: Mask | None) -> Mask | None:
     """Where the commonest value is, provided that it is common and forms whole areas."""
     bits = samples.view(f"u{samples.itemsize}")
-    places = np.arange(0, bits.size - 1, bits.size // _DRAWN | 1)
+    places = np.arange(0, bits.size - 1, odd_stride(bits.size, _DRAWN))
     if free is not None:
         places = places[~free.take(places)]
     values, counts = np.unique(drawn := bits.take(places), return_counts=True)

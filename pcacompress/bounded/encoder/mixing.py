@@ -89,9 +89,11 @@ def fit_mixing(
 def _runs(height: int, width: int, pixels: int, has_neighbours: bool) -> tuple[Numbers, Numbers]:
     """Where runs of whole lanes start in a flat plane, and which of their lanes can be used."""
     first = (width if height > 1 else 1) if has_neighbours else 0
-    available = max(-(-(height * width - first) // LANES), 1)
+    available = max(math.ceil((height * width - first) / LANES), 1)
     count = min(available, max(pixels // LANES, 1))
-    jitter = np.arange(count) * 0.618034 % 1
+    jitter = (
+        np.arange(count) * 0.618034 % 1
+    )  # by the golden ratio, which never falls into step with the rows
     starts = first + LANES * ((np.arange(count) + jitter) * (available / count)).astype(np.int64)
     places = (starts[:, None] + np.arange(LANES)).ravel()
     usable = (places < height * width) & ((places % width > 0) | (not has_neighbours))

@@ -3,10 +3,13 @@
 That is so for data that was rescaled, or unpacked from fewer bits.
 """
 
+import math
+
 import numpy as np
 
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.samples.layout import Mask
+from pcacompress.samples.places import odd_stride
 from pcacompress.system.compiler import compiled
 
 _DRAWN, _MOST_LEVELS = 1 << 13, 1 << 18
@@ -22,7 +25,7 @@ range, and uses each so many times."""
 def tabulate(whole: Numbers, masked: Mask | None = None) -> tuple[Numbers, Numbers] | None:
     """A table and (bands, height, width) indices into it, or None if the integers are cheaper as
     they are."""
-    some = np.s_[:: whole.size // _DRAWN | 1]
+    some = np.s_[:: odd_stride(whole.size, _DRAWN)]
     drawn = whole.ravel()[some]
     drawn = drawn if masked is None else drawn[~masked.ravel()[some]]
     drawn = np.sort(drawn.astype(np.promote_types(drawn.dtype, np.uint16)))  # bytes sort slowly
@@ -45,8 +48,8 @@ def _by_band(whole: Numbers, indices: Numbers) -> tuple[Numbers, Numbers] | None
     if len(whole) == 1:
         return None
     shares = []
-    for band in indices[:: -(-len(indices) // 6)]:
-        counts = np.bincount(band.ravel()[:: band.size // (4 * _DRAWN) | 1])
+    for band in indices[:: math.ceil(len(indices) / 6)]:  # Six bands are enough to tell.
+        counts = np.bincount(band.ravel()[:: odd_stride(band.size, 4 * _DRAWN)])
         low, high = counts.cumsum().searchsorted([counts.sum() // 4, counts.sum() * 3 // 4])
         used = np.count_nonzero(counts[low : high + 1])
         shares.append(used / (high + 1 - low) if counts.sum() > 2 * _USES * used else 1)

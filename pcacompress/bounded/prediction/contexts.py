@@ -9,8 +9,11 @@ import numpy as np
 
 from pcacompress.bounded.prediction import Numbers
 from pcacompress.bounded.prediction.workspace import (
+    ABOVE,
+    ACTIVITY,
     AROUND,
     BEFORE,
+    BRIGHTNESS,
     COSTS,
     COUNT,
     EXPECTED,
@@ -20,6 +23,7 @@ from pcacompress.bounded.prediction.workspace import (
     GUIDE,
     LEVEL,
     MARGIN,
+    NEAR,
     OWN_SUM,
     PLACE,
     RECENT,
@@ -75,23 +79,33 @@ def find_contexts(work: Workspace, y: int, is_first: bool, mask: Numbers, start:
     planes, lines, learnt, row = work.planes, work.lines, work.learnt, row_start(work, 0, y)
     # The features from other planes are scaled to the sizes that this plane has had recently.
     own_sum = learnt[SUMS, OWN_SUM]
-    level, of_recent = own_sum / learnt[SUMS, COUNT], own_sum / learnt[SUMS, RECENT_SUM]
-    of_guide = own_sum / learnt[SUMS, SMOOTH_SUM]
+    level = broadcast(own_sum / learnt[SUMS, COUNT], lines)
+    of_recent, of_guide = own_sum / learnt[SUMS, RECENT_SUM], own_sum / learnt[SUMS, SMOOTH_SUM]
+    weights, will_learn = _weights(learnt), _is_learning(work)
+    store(lines, (LEVEL, MARGIN), level)
     for x in range(0, work.width, LANES):
         column = MARGIN + x
-        for feature in range(FAR + 1 if y == 0 else LEVEL + 1):
+        for feature in range(ABOVE, FAR + 1 if y == 0 else 0):
             store(lines, (feature, column), level)
         recent = guide = smooth = load(lines, (FAR, column))
         if not is_first:
             recent = load(planes, row + RECENT * work.size + x) * of_recent
             guide = load(planes, row + GUIDE * work.size + x) * of_guide
             smooth = load(planes, row + SMOOTH * work.size + x) * of_guide
-        store(lines, (BEFORE, column), recent)
-        store(lines, (PLACE, column), guide)
-        store(lines, (AROUND, column), smooth)
-        expected = broadcast(_LEAST_EXPECTED, lines)
-        for feature in range(FEATURES):
-            expected += load(lines, (feature, column)) * learnt[WEIGHTS, feature]
+        if will_learn:  # Only `learn_from_row` reads these lines.
+            store(lines, (LEVEL, column), level)
+            store(lines, (BEFORE, column), recent)
+            store(lines, (PLACE, column), guide)
+            store(lines, (AROUND, column), smooth)
+        expected = _LEAST_EXPECTED + level * weights[LEVEL]
+        expected += load(lines, (ABOVE, column)) * weights[ABOVE]
+        expected += load(lines, (NEAR, column)) * weights[NEAR]
+        expected += load(lines, (FAR, column)) * weights[FAR]
+        expected += load(lines, (ACTIVITY, column)) * weights[ACTIVITY]
+        expected += load(lines, (BRIGHTNESS, column)) * weights[BRIGHTNESS]
+        expected += recent * weights[BEFORE]
+        expected += guide * weights[PLACE]
+        expected += smooth * weights[AROUND]
         store(lines, (EXPECTED, column), expected)
         context = minimum(maximum(quarter_octaves(expected) - _CONTEXT_OFFSET, 1), LAST_CONTEXT)
         if len(mask):
@@ -100,13 +114,27 @@ def find_contexts(work: Workspace, y: int, is_first: bool, mask: Numbers, start:
 
 
 @inlined
+def _weights(learnt: Numbers) -> tuple[float, ...]:
+    """The features' weights as a tuple, which stays in registers while a row's lines are stored."""
+    row = learnt[WEIGHTS]
+    return row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8]
+
+
+@inlined
+def _is_learning(work: Workspace) -> bool:
+    """Whether the weights learn from the present row."""
+    rows = int(work.learnt[SUMS, ROWS])
+    return rows * work.width < _LEARN_FROM_ALL or rows % _LEARNING_PERIOD == 0
+
+
+@inlined
 def learn_from_row(work: Workspace) -> None:
     """Add a row to each feature's evidence: how large the feature was, and how large it was where
     the symbols were larger than expected."""
     lines, learnt = work.lines, work.learnt
-    rows = int(learnt[SUMS, ROWS])
+    is_learning = _is_learning(work)
     learnt[SUMS, ROWS] += 1
-    if rows * work.width >= _LEARN_FROM_ALL and rows % _LEARNING_PERIOD:
+    if not is_learning:
         return
     for x in range(0, work.width, LANES):
         expected = load(lines, (EXPECTED, MARGIN + x))

@@ -118,7 +118,7 @@ def _scan(
         taps = values.start_plane(work, stencil, own, is_first)
         for y in range(work.height):
             start, above = plane * area + y * work.width, work.planes[row_start(work, own, y - 1)]
-            values.predict_row(work, y, own, not is_first, stencil, taps, step)
+            values.predict_row(work, y, own, not is_first, stencil, taps, step, is_serial)
             if model.dithered:
                 values.dither_row(work, start, step)
             if len(mask):

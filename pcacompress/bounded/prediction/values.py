@@ -143,11 +143,15 @@ def predict_row(
     stencil: Numbers,
     taps: tuple[int, int],
     step: float,
+    is_serial: bool,
 ) -> None:
-    """Sum all but the left taps into the line PARTIAL, and work out the left taps' weights for each
-    sample."""
+    """Sum all but the left taps into the line PARTIAL, and for a serial row, work out the left
+    taps' weights for each sample."""
     planes, lines, pitch, row = work.planes, work.lines, work.pitch, row_start(work, 0, y)
-    nearest = stencil[0] if y else stencil[TOP]
+    # Read once, here: the compiler cannot know that the stores below leave the stencil alone.
+    left = stencil[0] if y else stencil[TOP], stencil[1], stencil[2]
+    left_active = stencil[ACTIVE], stencil[ACTIVE + 1], stencil[ACTIVE + 2]
+    bias, active_bias, knee = stencil[BIAS] * step, stencil[ACTIVE_BIAS] * step, stencil[KNEE]
     for x in range(0, work.width, LANES):
         up, column = row + own * work.size - pitch + x, MARGIN + x
         above = load(planes, up)
@@ -155,19 +159,19 @@ def predict_row(
         activity = activity_below(planes, up, pitch) * (1 / step)
         store(lines, (ACTIVITY, column), activity)
         store(lines, (BRIGHTNESS, column), maximum(brightness, 0) * (1 / step))
-        fixed = broadcast(stencil[BIAS] * step, planes)
-        active = broadcast(stencil[ACTIVE_BIAS] * step, planes)
+        fixed = broadcast(bias, planes)
+        active = broadcast(active_bias, planes)
         for tap in range(taps[0]):
             neighbour = load(planes, row + x + work.offsets[tap])
             fixed += neighbour * work.weights[0, tap]
             active += neighbour * work.weights[1, tap]
         for tap in range(max(taps[0], 0), taps[1]):
             fixed += load(planes, row + x + work.offsets[tap]) * work.weights[0, tap]
-        share = activity / (activity + stencil[KNEE])
+        share = activity / (activity + knee)
         store(lines, (PARTIAL, column), fixed + active * share)
-        store(lines, (LEFT_WEIGHTS, column), share * stencil[ACTIVE] + nearest)
-        store(lines, (LEFT_WEIGHTS + 1, column), share * stencil[ACTIVE + 1] + stencil[1])
-        store(lines, (LEFT_WEIGHTS + 2, column), share * stencil[ACTIVE + 2] + stencil[2])
+        if is_serial:
+            for tap in range(LEFT_TAPS):
+                store(lines, (LEFT_WEIGHTS + tap, column), share * left_active[tap] + left[tap])
 
 
 @inlined

@@ -1,4 +1,8 @@
-"""The scratch arrays of a scan, and the names of their planes and lines."""
+"""The scratch arrays of a scan, and the names of their planes and lines.
+
+The loops work on *lanes*, 32 numbers at once; see system/lanes.py. An array with *spare lanes* has
+32 more numbers at its end, so that the last load or store may run over.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -69,7 +73,7 @@ class Workspace(NamedTuple):
 
 def new_workspace(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Workspace:
     count, height, width = shape
-    pitch = -(-width // LANES) * LANES + MARGIN
+    pitch = math.ceil(width / LANES) * LANES + MARGIN
     size = (height + 2 * REACH_OF_TAPS) * pitch + 2 * LANES
     return Workspace(
         height,
