@@ -1,4 +1,4 @@
-"""Scientific frames and cubes against SZ3, SPERR, JPEG-LS, JPEG XL and PCA with JPEG 2000.
+"""Scientific images and cubes against SZ3, SPERR, JPEG-LS, JPEG XL and PCA with JPEG 2000.
 
 python benchmarks/science.py [--table NAME]... FILE...
 
@@ -132,8 +132,38 @@ def sizes(everything, turns):
             print(f"\nGeometric mean {math.exp(np.log(leads).mean()):.2f}, least {min(leads):.2f}")
 
 
+def random_field(shape, slope, seed=1):
+    """Gaussian noise whose spectrum falls with this power of the frequency. Steeper is smoother."""
+    axes = np.meshgrid(*map(np.fft.fftfreq, shape), indexing="ij", sparse=True)
+    frequency = np.sqrt(sum(np.square(axis) for axis in axes))
+    spectrum = np.fft.fftn(np.random.default_rng(seed).normal(size=shape))
+    field = np.fft.ifftn(spectrum / (frequency + 0.02) ** slope).real
+    return (field / field.std()).astype(np.float32)
+
+
+def synthetic(everything, turns):
+    """Random fields that the codec was not tuned on: the better peer's size over ours."""
+    shares = (*SHARES, 0.05)
+    heading("Synthetic fields", "Field", *(f"{share:.2%}" for share in shares))
+    for name, planes in {
+        "Rough volume": random_field((60, 128, 128), 1.8),
+        "Smooth volume": random_field((100, 100, 100), 3),
+        "Very smooth volume": random_field((100, 100, 100), 6),
+        "Rough image": random_field((1, 1000, 1000), 2),
+        "Very smooth image": random_field((1, 1000, 1000), 6),
+        "One long row": random_field((1, 1, 500_000), 5),
+        "4,000 planes of 12x12": random_field((4000, 12, 12), 5),
+        "90% saturated": np.clip(8 * random_field((20, 200, 200), 5), -1, 1),
+    }.items():
+        data, leads = Data(name, planes), []
+        for bound in map(data.bound, shares):
+            best = min(len(data.peer(peer, bound)[0]()) for peer in BOUNDED.values())
+            leads.append(f"{best / len(ours(planes, max_error=bound)):.2f}")
+        row(name, *leads)
+
+
 def speed(everything, turns):
-    heading("Speed", "Data", "Bound", "Ours, ms", "SZ3, ms", "Ours over SZ3")
+    heading("Speed", "Data", "Bound", "Ours, ms", "SZ3, ms", "Our time over SZ3's")
     timed = [data for data in everything if data.planes.size >= TIMED_FROM]
     deepest = max(everything, key=lambda data: data.planes.size)
     chunk = np.ascontiguousarray(deepest.planes[:, :CHUNK_SIDE, :CHUNK_SIDE])
@@ -255,7 +285,9 @@ def rms(everything, turns):
             )
 
 
-TABLES = {table.__name__: table for table in (sizes, speed, lossless, threads, start, rms)}
+TABLES = {
+    table.__name__: table for table in (sizes, synthetic, speed, lossless, threads, start, rms)
+}
 
 
 @click.command(help=__doc__)

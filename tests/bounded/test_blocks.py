@@ -11,6 +11,7 @@ from pcacompress.bounded.bitstream.libraries import PCODEC
 from pcacompress.bounded.decoder import block_components, decode_block, describe_block
 from pcacompress.bounded.encoder import block, libraries
 from pcacompress.bounded.encoder.block import BlockSettings, encode_block
+from pcacompress.bounded.encoder.least_squares import sum_products
 from pcacompress.formats.read import read_picture
 from tests.bounded.blocks import SAMPLES, block_of, head, syntax_of, without_libraries
 from tests.measurements import assert_same_bits, cube, errors, frame, smooth
@@ -183,3 +184,11 @@ def test_a_library_takes_a_screenshot():
     assert (
         archive_info(encode(screenshot(300, 400), lossless=True)).details["codec"] != "prediction"
     )
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 8, 67])
+def test_sums_of_products_are_a_matrix_product(count):
+    rows = np.random.default_rng(count).normal(size=(count + 1, 2080)).astype(np.float32)
+    matrix = np.full((count, count), np.nan)
+    sum_products(rows, count, matrix)
+    np.testing.assert_allclose(matrix, rows[:count] @ rows[:count].T, rtol=1e-4, atol=1e-3)

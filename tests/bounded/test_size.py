@@ -37,6 +37,15 @@ def test_against_sz3_and_sperr(name, bound, share):
     assert len(encode(array, max_error=bound)) / best_peer(array, bound) < share
 
 
+def test_a_very_smooth_field_at_a_tight_bound():
+    """Its slopes are many steps a pixel, which must not be taken for noise."""
+    frequency = np.hypot(*np.meshgrid(*[np.fft.fftfreq(400)] * 2))
+    spectrum = np.fft.fft2(np.random.default_rng(1).normal(size=(400, 400)))
+    field = np.fft.ifft2(spectrum / (frequency + 0.02) ** 6).real
+    field = (2000 * field / field.std()).astype(np.float32)
+    assert len(encode(field, max_error=9)) < best_peer(field, 9)
+
+
 @pytest.mark.parametrize(("name", "share"), [("frame", 0.975), ("cell", 1.01), ("cube", 0.54)])
 def test_against_lossless_jpeg_xl(name, share):
     array = CASES[name]()

@@ -24,9 +24,11 @@ _TESTED_SAMPLES = 50_000
 """With few bands, the test takes more pixels, to reach this many samples."""
 _COUNTS = 0, 2, 4, 8, 13, 20, 32
 """The numbers of components that are tested."""
-_SMOOTH_SHARE, _NOISY_SHARE = 0.55, 0.3
-"""The error that the components may leave in a band, beyond its own noise, as a share of its
-step."""
+_NOISY_SHARE = 0.3
+"""The error that the components may leave in a noisy band, beyond its noise, in steps."""
+_SMOOTH_RATES, _SMOOTH_SHARES = (0.1, 0.6), (0.55, 0.3)
+"""The same for a smooth block, at two rates in bits a sample. At a low rate most wavelet
+coefficients are 0 and add no rounding error, so the others can be coarser."""
 _SPACING = 3.1
 """The step by which scores are quantised, in units of that tolerated error."""
 _FAINTEST = 0.02
@@ -50,11 +52,16 @@ class Components:
     """About how many bits a sample the bands will still need."""
 
 
-def choose_components(planes: Planes, statistics: BandStatistics, chain: int) -> Components | None:
-    """The components that give the smallest block, or None if it is smallest without any."""
+def choose_components(
+    planes: Planes, statistics: BandStatistics, chain: int, rate: float
+) -> Components | None:
+    """The components that give the smallest block, or None if it is smallest without any.
+
+    `rate` is the bits a sample that prediction alone would need.
+    """
     # The first band has none before it, so its neighbour says more about its noise.
     noise = np.minimum(statistics.noise, 4 * np.r_[statistics.noise[1:], statistics.noise[-1]])
-    share = _SMOOTH_SHARE if statistics.is_smooth else _NOISY_SHARE
+    share = np.interp(rate, _SMOOTH_RATES, _SMOOTH_SHARES) if statistics.is_smooth else _NOISY_SHARE
     tolerated = planes.steps * np.sqrt(noise + share**2)
     basis = _basis(planes, tolerated)
     count, dtype = len(basis), planes.flat.dtype

@@ -29,11 +29,15 @@ little in common, and then the short reach does as well."""
 _CHAIN, _CHAIN_AT_HIGH_RATES = 40, 50
 """In a block with components, a chain has at most this many bands, so that one band is quick to
 decode."""
-_LOW_RATE, _MODEST_RATE, _HIGH_RATE = 0.8, 2, 4.5
+_LOW_RATE, _MODEST_RATE = 0.8, 2
 """Rates in bits a sample, at which the best way to code a block changes."""
-_MANY_BANDS, _MANY_PIXELS, _LARGE_GAIN = 40, 2000, 6
-"""Components are tried at any rate on so many bands of so many pixels, or if the squares of a
-band's mixing weights add up to more than the gain."""
+_MANY_BANDS, _MANY_PIXELS = 40, 2000
+"""Components are tried at any rate on this many noisy bands of this many pixels."""
+_AMPLIFYING = (1.2, 1.5), (4.5, 6)
+"""Pairs of a rate and a gain. Below that rate, components are tried if the squares of a typical
+band's mixing weights add up to more than that gain."""
+_NOISE_IF_SMOOTH = 0.1
+"""The most noise, in squared steps, that a smooth block is taken to have."""
 _LITTLE_LEFT = 0.8
 """At a high rate, components are used only if they leave the bands no more than this many bits a
 sample."""
@@ -75,17 +79,16 @@ def _choose_prediction(planes: Planes) -> tuple[Weights, Components | None]:
     """
     bands, weights, most_left = planes.shape[0], None, np.inf
     statistics, is_exact = BandStatistics.of(planes, bands), planes.steps.min() == 1
+    rate = 0.0  # of full prediction, which is not even tried where the quick one needs few bits
     low = 0 if is_exact else _low_rate(planes)
     if statistics.rate >= low and not _is_spectral(planes, statistics):
         weights, rate = fit_weights(planes, statistics, _REACH)
         if rate >= low:
             if is_exact or not _amplifies_errors(weights, rate):
                 return weights, None
-            # Here the bands are smooth, so what the statistics call noise is really signal.
-            statistics, most_left = (
-                replace(statistics, noise=statistics.noise.clip(0, 0.1)),
-                _LITTLE_LEFT,
-            )
+            most_left = _LITTLE_LEFT
+        # The block is smooth, so most of what the quick prediction left is signal, not noise.
+        statistics = replace(statistics, noise=statistics.noise.clip(0, _NOISE_IF_SMOOTH))
     if len(planes.mask):  # The wavelet needs a smooth number everywhere.
         fill(
             planes.rows.reshape(planes.shape),
@@ -94,7 +97,7 @@ def _choose_prediction(planes: Planes) -> tuple[Weights, Components | None]:
         np.rint(planes.flat, out=planes.flat)
     longest = _CHAIN if statistics.rate < _MODEST_RATE else _CHAIN_AT_HIGH_RATES
     chain = math.ceil(bands / math.ceil(bands / longest))  # so that the chains are about equal
-    components = choose_components(planes, statistics, chain)
+    components = choose_components(planes, statistics, chain, rate)
     if components is None or components.left > most_left:
         return weights or fit_weights(planes, statistics, _REACH)[0], None
     _add(planes, components, -1)
@@ -130,10 +133,8 @@ def _amplifies_errors(weights: Weights, rate: float) -> bool:
 
     Large weights multiply the quantisation errors of the bands before. A transform does not.
     """
-    return (
-        rate < _HIGH_RATE
-        and np.median(np.square(weights.real_mixing()).sum(1)).item() > _LARGE_GAIN
-    )
+    gain = np.median(np.square(weights.real_mixing()).sum(1)).item()
+    return any(rate < most and gain > least for most, least in _AMPLIFYING)
 
 
 def _add(planes: Planes, components: Components, sign: int) -> None:
