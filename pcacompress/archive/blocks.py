@@ -64,8 +64,8 @@ def assemble(
         if band is None:
             colour[rows, columns, bands] = decode(block[0], data, None).transpose(1, 2, 0)
         else:
-            own = band - bands.start
-            colour[rows, columns, 0] = decode(block[0], data, range(own, own + 1))[0]
+            index = band - bands.start
+            colour[rows, columns, 0] = decode(block[0], data, range(index, index + 1))[0]
 
     needed = [b for b in blocks if band is None or b[0][2].start <= band < b[0][2].stop]
     map_threads(place, needed, progress)

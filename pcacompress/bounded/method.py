@@ -70,10 +70,11 @@ def low_rank_blocks(archive: Archive, count: int) -> list[LowRank] | None:
     layout, parts = archive.header.layout, []
     for window, data in _blocks(archive.payload, layout):
         shape = window_shape(window)
-        found = shape[0] == layout.channels and block_components(data, shape, layout.dtype, count)
-        if not found:
+        if shape[0] < layout.channels:
             return None
-        parts.append(LowRank(window[0].start, window[1].start, *found))
+        if not (factors := block_components(data, shape, layout.dtype, count)):
+            return None
+        parts.append(LowRank(window[0].start, window[1].start, *factors))
     return parts
 
 

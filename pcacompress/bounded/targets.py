@@ -38,18 +38,18 @@ def tightest_bound(
 
 def to_size(picture: Picture, most: int, progress: Progress = no_progress) -> Encoded:
     """Encode at the tightest bound that fits in `most` bytes, or else at the loosest."""
-    attempt = _attempts(picture, lambda found: len(found.data))
+    attempt = _attempts(picture, lambda encoded: len(encoded.data))
     return tightest_bound(attempt, picture.layout, most, progress)
 
 
 def to_psnr(picture: Picture, least: float, progress: Progress) -> Encoded:
     """Encode at the loosest bound that reaches `least` dB."""
     layout, peak = picture.layout, picture.layout.peak
-    attempt = _attempts(picture, lambda found: psnr_margin(found.measure().psnr(peak), least))
+    attempt = _attempts(picture, lambda encoded: psnr_margin(encoded.measure().psnr(peak), least))
     # Errors that are spread evenly within a bound have an RMS of the bound over the root of 3.
     start = 3**0.5 * peak * 10 ** (-least / 20)
-    found = seek(attempt, start, _limits(layout), _PSNR_SLOPE, _PSNR_SLACK, progress)
-    return replace(found, psnr=found.measure().psnr(peak))
+    encoded = seek(attempt, start, _limits(layout), _PSNR_SLOPE, _PSNR_SLACK, progress)
+    return replace(encoded, psnr=encoded.measure().psnr(peak))
 
 
 def _limits(layout: Layout) -> tuple[float, float]:
@@ -67,7 +67,7 @@ def _attempts(
 
     @lru_cache(3)
     def at(bound: float) -> tuple[Encoded, Result]:
-        found = encode(picture, EncodeSettings(max_error=bound), no_progress)
-        return found, measure(found)
+        encoded = encode(picture, EncodeSettings(max_error=bound), no_progress)
+        return encoded, measure(encoded)
 
     return lambda bound: at(bound if picture.layout.dtype.kind == "f" else int(bound))

@@ -114,10 +114,10 @@ class Histograms:
         drops = self.roots.copy()
         drops[:, :-1] -= self.roots[:, 1:]
         for parity in 0, 1:
-            own = drops[:, parity::2][:, ::-1]
+            half = drops[:, parity::2][:, ::-1]
             used = np.arange(parity, _TOKENS, 2)[::-1] < lengths[:, None]
-            coder.integers(listed := own[used])
-            own[used] = listed
+            coder.integers(listed := half[used])
+            half[used] = listed
         self.roots = drops[:, ::-1].cumsum(1)[:, ::-1]
 
     def table_of(self) -> Integers:
@@ -130,9 +130,11 @@ class Histograms:
         weights = np.square(np.minimum(np.abs(self.roots), 1 << 20))
         occurs = weights > 0
         room = (1 << _PRECISION) - occurs.sum(1, keepdims=True)
-        found = weights * room // np.maximum(weights.sum(1, keepdims=True), 1) + occurs
-        found[np.arange(len(found)), weights.argmax(1)] += (1 << _PRECISION) - found.sum(1)
-        return np.asarray(found)
+        frequencies = weights * room // np.maximum(weights.sum(1, keepdims=True), 1) + occurs
+        frequencies[np.arange(len(frequencies)), weights.argmax(1)] += (
+            1 << _PRECISION
+        ) - frequencies.sum(1)
+        return np.asarray(frequencies)
 
     def tables(self) -> Tables:
         frequencies = self.frequencies()
@@ -152,6 +154,7 @@ def _fill_tables(frequencies: Integers, entries: Integers, tokens: NDArray[np.ui
             entries[table, token] = (
                 start | end - start << 16 | _EXTRA_BITS[token] << 32 | _LOWEST[token] << 40
             )
+            # These shifts round up.
             for index in range(-(-start >> _INDEX_SHIFT), -(-end >> _INDEX_SHIFT)):
                 tokens[np.uint64(4 * _TOKENS * table + index)] = token
             start = end

@@ -110,10 +110,10 @@ def _code_integers(state: Integers, data: Bytes, values: Integers) -> None:
                 most, asked = asked - 1, asked - 1
             turn += 1
         # The bits below the leading one, and then the sign.
-        bits, found = 2 * magnitude + int(values[index] < 0), min(least, 1)
+        bits, signed = 2 * magnitude + int(values[index] < 0), min(least, 1)
         for shift in range(least - 1, -1, -1):
-            found = 2 * found + _code_bit(state, data, np.int64(_EVEN), bits >> shift & 1)
-        values[index] = -(found >> 1) if found & 1 else found >> 1
+            signed = 2 * signed + _code_bit(state, data, np.int64(_EVEN), bits >> shift & 1)
+        values[index] = -(signed >> 1) if signed & 1 else signed >> 1
         recent = 16 * least if index == 0 else recent + (16 * least - recent >> 2)
 
 

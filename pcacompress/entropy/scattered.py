@@ -1,6 +1,7 @@
 """Store a (planes, height, width) mask as run lengths, and the exact samples at the places that it
 marks."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def pack_mask(mask: Mask) -> bytes:
         return varint(0)
     tried = {0: _edges(mask, ())}
     middles = (tried[0][::2] + tried[0][1::2] - 1) // 2
-    middles = middles[:: -(-len(middles) // _PROBED_RUNS)]
+    middles = middles[:: math.ceil(len(middles) / _PROBED_RUNS)]
     # An axis is worth trying only if the runs go on along it.
     strides = mask[0].size, mask.shape[2]
     goes_on = [mask.take(middles[middles >= n] - n).sum() > len(middles) / 4 for n in strides]

@@ -120,8 +120,8 @@ def _are_labels(levels: Pixels) -> bool:
     jumps = np.abs(levels[1:] - levels[0])
     if not jumps.any():
         return False
-    found, counts = np.unique(levels, return_counts=True)
-    inside = (levels != found[counts.argmax()]) & (levels != found[-1])
+    distinct, counts = np.unique(levels, return_counts=True)
+    inside = (levels != distinct[counts.argmax()]) & (levels != distinct[-1])
     pairs, unequal = jumps[inside[0] & inside[1:]], np.sort(jumps[jumps > 0])
     jump = unequal[len(unequal) // 2]  # `np.median` is far slower where many values are equal
     share = np.count_nonzero(pairs == 0) / (len(pairs) + 1)

@@ -101,7 +101,7 @@ class Histograms:
         entries = entries[self.counts[entries] > 2 * self._tallest_nearby(entries)]
         rows, starts = np.unique(self.rows[entries], return_index=True)
         groups = zip(rows.tolist(), np.split(entries, starts[1:]), strict=False)
-        return {row: values for row, own in groups if (values := self._outstanding(own))}
+        return {row: values for row, spikes in groups if (values := self._outstanding(spikes))}
 
     def _tallest_nearby(self, spikes: Indices) -> Indices:
         """The highest count near each spike, not counting other spikes.
@@ -128,9 +128,9 @@ class Histograms:
     def is_ordinary(self, value: float) -> Mask:
         """For each histogram, whether the value occurs about as often as its neighbours do."""
         entries = np.flatnonzero((self.values == value) & (self.counts > 1))
-        found = np.zeros(self.rows[-1] + 1, np.bool_)
-        found[self.rows[entries]] = self.counts[entries] <= _SPIKE * self.expected(entries)
-        return found
+        is_ordinary = np.zeros(self.rows[-1] + 1, np.bool_)
+        is_ordinary[self.rows[entries]] = self.counts[entries] <= _SPIKE * self.expected(entries)
+        return is_ordinary
 
     def without(self, special: SpecialValues) -> "Histograms":
         """These histograms without the sentinel values that all the bands share."""
@@ -145,8 +145,8 @@ class Histograms:
         already a step apart save nothing.
         """
         with np.errstate(all="ignore"):  # A step of 0 leaves the values as they are.
-            own = steps[self.rows]
-            cells = np.where(own > 0, np.floor(self.values / own), self.values)
+            step = steps[self.rows]
+            cells = np.where(step > 0, np.floor(self.values / step), self.values)
         starts = np.flatnonzero(np.r_[True, cells[1:] != cells[:-1]])
         merged = np.add.reduceat(self.counts, starts)
         before, after = (float(counts @ (counts - 1)) + 1 for counts in (self.counts, merged))
@@ -182,9 +182,11 @@ def with_common_values(
         else:
             for band in np.flatnonzero(~is_ordinary).tolist():
                 band_sentinels[band] = (*band_sentinels.get(band, ()), value)
-    left = {band: tuple(set(own).difference(sentinels)) for band, own in band_sentinels.items()}
+    left = {
+        band: tuple(set(values).difference(sentinels)) for band, values in band_sentinels.items()
+    }
     return replace(
         special,
         sentinels=tuple(sentinels),
-        band_sentinels={band: own for band, own in left.items() if own},
+        band_sentinels={band: values for band, values in left.items() if values},
     )

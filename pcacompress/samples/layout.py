@@ -71,7 +71,7 @@ class Layout:
     @property
     def span(self) -> float:
         """The width of the whole range, by which a codec scales its values."""
-        return self.high - self.low or 1.0
+        return self.high - self.low if self.high != self.low else 1.0
 
     @property
     def black(self) -> float:

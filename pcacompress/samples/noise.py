@@ -6,6 +6,8 @@ remains can only raise the estimate, so the lowest of several estimates is used.
 standard deviation.
 """
 
+from itertools import product
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -104,8 +106,8 @@ def _quiet_tiles(colour: Pixels, layout: Layout, special: SpecialValues) -> Indi
 
     def add_up(part: tuple[slice, slice]) -> None:
         """Sum the square roots of the differences in each tile. Roots give outliers less weight."""
-        bands, own = part[0], tops[part[1]]
-        window = slice(own[0], own[-1] + tall + margins[0]), slice(None), bands
+        bands, tile_tops = part[0], tops[part[1]]
+        window = slice(tile_tops[0], tile_tops[-1] + tall + margins[0]), slice(None), bands
         unknown = special.find(colour, window).transpose(2, 0, 1) if special else None
         roots = np.abs(
             _differences(_with_nan(colour[window].transpose(2, 0, 1), unknown, layout), _LAG)
@@ -113,12 +115,13 @@ def _quiet_tiles(colour: Pixels, layout: Layout, special: SpecialValues) -> Indi
         missing = np.isnan(np.sqrt(roots, out=roots))
         roots[missing] = 0
         sums[part], counts[part] = (
-            _tile_sums(values, own - own[0], lefts, tall, wide) for values in (roots, ~missing)
+            _tile_sums(values, tile_tops - tile_tops[0], lefts, tall, wide)
+            for values in (roots, ~missing)
         )
 
     bands = strips(layout.channels, layout.height * layout.width, 1 << 19)
     rows = strips(len(tops), tall * layout.width, 1 << 19)
-    map_threads(add_up, [(some, own) for some in bands for own in rows])
+    map_threads(add_up, product(bands, rows))
     # A tile that is mostly special values would often seem the quietest by chance.
     enough = counts >= np.maximum(counts.max((1, 2), keepdims=True) / 3, _LEAST_COUNT)
     roughness = np.where(enough, sums / np.maximum(counts, 1), np.inf).reshape(layout.channels, -1)
@@ -139,17 +142,17 @@ def _sigmas(colour: Pixels, layout: Layout, special: SpecialValues, corners: Ind
     ]
     count = min(_OTHER_BANDS + 1, layout.channels)
 
-    def of_bands(some: slice) -> Floats:
-        own = np.arange(some.start, some.stop)[:, None]
+    def of_bands(run: slice) -> Floats:
+        centres = np.arange(run.start, run.stop)[:, None]
         # For each band, list the band itself and then its neighbours.
-        bands = (own - count // 2).clip(0, layout.channels - count) + np.arange(count)
-        bands = np.take_along_axis(bands, np.argsort(bands != own, 1, kind="stable"), 1)
-        rows, columns = (corners[some, :, axis, None] + np.arange(shape[axis]) for axis in (0, 1))
+        bands = (centres - count // 2).clip(0, layout.channels - count) + np.arange(count)
+        bands = np.take_along_axis(bands, np.argsort(bands != centres, 1, kind="stable"), 1)
+        rows, columns = (corners[run, :, axis, None] + np.arange(shape[axis]) for axis in (0, 1))
         places = rows[:, :, None, :, None], columns[:, :, None, None], bands[:, None, :, None, None]
         values = colour[places]
         unknown = special.at(colour, places)
         in_tiles = _sigmas_in_tiles(_with_nan(values, unknown, layout).astype(np.float64)).min(1)
-        return np.asarray(np.minimum(in_tiles, _sigmas_in_the_dark(colour, layout, special, some)))
+        return np.asarray(np.minimum(in_tiles, _sigmas_in_the_dark(colour, layout, special, run)))
 
     sigmas = np.concatenate(map_threads(of_bands, strips(layout.channels, 1, 32)))
     return np.where(np.isfinite(sigmas) & ~_are_sparse(colour, special), sigmas, 0)
@@ -161,7 +164,7 @@ def _sigmas_in_the_dark(
     """The (bands,) sigmas among the darkest samples. These have the least noise, but may not fill a
     tile: they may lie between bright cells, or in one colour of a sensor's mosaic."""
     steps = [np.arange(3 if side > 2 * _LAG else 1) for side in layout.shape[:2]]
-    room = [side - _LAG * (len(own) - 1) for side, own in zip(layout.shape, steps, strict=False)]
+    room = [side - _LAG * (len(taps) - 1) for side, taps in zip(layout.shape, steps, strict=False)]
     tops, lefts = draw_places(tuple(room), max(_DRAWN // layout.channels, _DRAWN // 8))
     places = (
         (tops[:, None, None] + _LAG * steps[0][:, None])[..., None],
@@ -170,7 +173,9 @@ def _sigmas_in_the_dark(
     )
     values, unknown = colour[places], special.at(colour, places)
     stencils = _with_nan(values, unknown, layout).reshape(len(tops), -1, values.shape[3]).T
-    down, across = (np.array([1, -2, 1]) / 6**0.5 if len(own) > 1 else np.ones(1) for own in steps)
+    down, across = (
+        np.array([1, -2, 1]) / 6**0.5 if len(taps) > 1 else np.ones(1) for taps in steps
+    )
     weights = np.outer(down, across)
     darkest = stencils.mean(1).argsort(1)[:, : max(len(tops) // _DARKEST, 4 * _LEAST_COUNT)]
     return _robust_sigma(np.take_along_axis(weights.ravel() @ stencils, darkest, 1))
@@ -186,9 +191,11 @@ def _sigmas_in_tiles(tiles: Floats) -> Floats:
     if far.shape[2] > 1:  # Texture looks like noise, but other bands have it too.
         # Try the samples themselves too, since each NaN spoils several differences.
         level = tiles.reshape(*far.shape[:3], -1)
-        own = np.minimum(_unshared_sigmas(far), _unshared_sigmas(level))
+        unshared = np.minimum(_unshared_sigmas(far), _unshared_sigmas(level))
         sigmas = np.where(
-            np.isfinite(own), np.minimum(own, sigmas), np.where(np.isinf(sigmas), sigmas, 0)
+            np.isfinite(unshared),
+            np.minimum(unshared, sigmas),
+            np.where(np.isinf(sigmas), sigmas, 0),
         )
     return sigmas
 
@@ -236,16 +243,16 @@ def _are_sparse(colour: Pixels, special: SpecialValues) -> NDArray[np.bool_]:
 
     def count(window: Window) -> Indices:
         is_sentinel = sentinels.find(colour, window)
-        found = np.zeros(is_sentinel.shape[2], np.intp)
+        counts = np.zeros(is_sentinel.shape[2], np.intp)
         for reach in _LONE_REACHES:
             near, before, after = slice(reach, -reach), slice(-2 * reach), slice(2 * reach, None)
             across = is_sentinel[near, before] & is_sentinel[near, after] & ~is_sentinel[near, near]
-            found += np.count_nonzero(
+            counts += np.count_nonzero(
                 across & is_sentinel[before, near] & is_sentinel[after, near], (0, 1)
             )
-        return found
+        return counts
 
     parts = windows(colour) if sentinels else []
-    for window, found in zip(parts, map_threads(count, parts), strict=True):
-        lone[window[2]] += found
+    for window, counts in zip(parts, map_threads(count, parts), strict=True):
+        lone[window[2]] += counts
     return np.asarray(lone > _LONE_SHARE * colour.shape[0] * colour.shape[1])

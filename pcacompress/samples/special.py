@@ -36,41 +36,43 @@ class SpecialValues:
 
     def find(self, colour: Pixels, window: Window = EVERYTHING) -> Mask:
         """Which samples are special, in a window of the (H, W, C) planes."""
-        found = self.in_bands(colour[window], range(colour.shape[2])[window[2]])
+        is_special = self.in_bands(colour[window], range(colour.shape[2])[window[2]])
         if self.mask is not None:
-            found |= self.mask[window]
-        return found
+            is_special |= self.mask[window]
+        return is_special
 
     def in_bands(self, planes: Pixels, bands: range) -> Mask:
         """Which samples of (h, w, len(bands)) planes are special by their value. It ignores
         `mask`."""
-        found = self.among(planes)
+        is_special = self.among(planes)
         for place, band in enumerate(bands if self.band_sentinels else ()):
             if sentinels := self.band_sentinels.get(band):
-                found[..., place] |= SpecialValues(sentinels=sentinels).among(planes[..., place])
-        return found
+                is_special[..., place] |= SpecialValues(sentinels=sentinels).among(
+                    planes[..., place]
+                )
+        return is_special
 
     def at(self, colour: Pixels, places: tuple[Pixels, ...]) -> Mask:
         """Which of `colour[places]` are special. `places` has arrays of rows, columns and bands."""
         values = colour[places]
-        found = self.among(values)
+        is_special = self.among(values)
         if self.mask is not None:
-            found |= self.mask[places]
+            is_special |= self.mask[places]
         for band, sentinels in self.band_sentinels.items():
             if (is_own := places[2] == band).any():
-                found |= is_own & SpecialValues(sentinels=sentinels).among(values)
-        return found
+                is_special |= is_own & SpecialValues(sentinels=sentinels).among(values)
+        return is_special
 
     def among(self, values: Pixels) -> Mask:
         """Which values, in an array of any shape, would be special wherever they lay."""
-        found = np.zeros_like(values, np.bool_)
+        is_special = np.zeros_like(values, np.bool_)
         with np.errstate(invalid="ignore"):  # a signalling NaN
             if self.fences:
                 low, high = map(values.dtype.type, self.fences)
-                np.logical_not((values >= low) & (values <= high), out=found)
+                np.logical_not((values >= low) & (values <= high), out=is_special)
             for sentinel in self.sentinels:
-                found |= values == values.dtype.type(sentinel)
-        return found
+                is_special |= values == values.dtype.type(sentinel)
+        return is_special
 
     def only_sentinels(self) -> "SpecialValues":
         return SpecialValues(sentinels=self.sentinels, band_sentinels=self.band_sentinels)

@@ -185,11 +185,11 @@ def map_in_turn(
 ) -> list[Result]:
     """Like `map_threads`, but one item at a time: for items that each use all the cores, or much
     memory."""
-    items, found = list(items), []
+    items, results = list(items), []
     for item in items:
-        found.append(function(item))
-        progress(len(found), len(items))
-    return found
+        results.append(function(item))
+        progress(len(results), len(items))
+    return results
 
 
 def strips(rows: int, row_size: int, strip_size: int = 1 << 18) -> list[slice]:

@@ -15,15 +15,15 @@ def to_samples(grid: Grid, numbers: Numbers, centres: Numbers) -> Pixels:
     """
     dtype, rows = grid.limits.dtype, numbers.reshape(len(numbers), -1)
     units = np.ones(len(rows)) if grid.units is None else grid.units
-    limits, found = grid.limits.astype(np.float64), dtype
+    limits, out_type = grid.limits.astype(np.float64), dtype
     if grid.table is not None:
-        limits, found = np.array([0.0, len(grid.table) - 1]), np.dtype(np.int32)
+        limits, out_type = np.array([0.0, len(grid.table) - 1]), np.dtype(np.int32)
     elif grid.units is None and dtype.kind == "f":
-        found = np.dtype(f"i{dtype.itemsize}")
-        limits = np.array([np.iinfo(found).min, min(np.iinfo(found).max, 2**62)], np.float64)
+        out_type = np.dtype(f"i{dtype.itemsize}")
+        limits = np.array([np.iinfo(out_type).min, min(np.iinfo(out_type).max, 2**62)], np.float64)
     elif dtype == np.float16:  # which Numba does not know
-        found = np.dtype(np.float64)
-    out = np.empty(numbers.shape, found)
+        out_type = np.dtype(np.float64)
+    out = np.empty(numbers.shape, out_type)
     low, high = limits.tolist()
     _scale(rows, centres.astype(np.float64), units, low, high, out.reshape(rows.shape))
     is_exact = grid.table is not None or (dtype.kind == "f" and grid.units is None)

@@ -109,7 +109,7 @@ class Basis:
     def code(self, coder: BinaryCoder) -> None:
         """Write the basis, or read it in. A smooth spectrum is stored as its differences."""
         slopes = np.diff(self.whole, prepend=0)
-        cost_of_slopes, cost = (np.sqrt(np.abs(own)).sum(1) for own in (slopes, self.whole))
+        cost_of_slopes, cost = (np.sqrt(np.abs(numbers)).sum(1) for numbers in (slopes, self.whole))
         is_smooth = (cost_of_slopes < cost).astype(int)
         coder.integers(is_smooth)
         coder.integers(self.exponents, differences=True)

@@ -43,17 +43,17 @@ class ScannedBlock:
 
     def samples(self, bands: range) -> Pixels:
         """The (len(bands), height, width) samples of a run of bands."""
-        code, own = self._code, slice(bands.start, bands.stop)
-        samples = to_samples(self._grid.bands(bands), self._numbers(bands), code.centres[own])
+        code, run = self._code, slice(bands.start, bands.stop)
+        samples = to_samples(self._grid.bands(bands), self._numbers(bands), code.centres[run])
         if len(code.mask):
             np.putmask(
-                samples, self._upright(code.mask[:-LANES].view(np.bool_))[own], self._background
+                samples, self._upright(code.mask[:-LANES].view(np.bool_))[run], self._background
             )
         cursor = Cursor(self._corrections, "a block")
         if (wrong := unpack_mask(cursor, self._upright_shape)) is not None:
             values = unpack_numbers(cursor, int(np.count_nonzero(wrong)), samples.dtype)
             skipped = np.count_nonzero(wrong[: bands.start])
-            samples[wrong[own]] = values[skipped : skipped + np.count_nonzero(wrong[own])]
+            samples[wrong[run]] = values[skipped : skipped + np.count_nonzero(wrong[run])]
         return samples
 
     def components(self, count: int) -> tuple[Numbers, Numbers, Numbers] | None:

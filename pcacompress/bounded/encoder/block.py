@@ -144,8 +144,8 @@ def _out_of_bounds(samples: Pixels, decoded: Pixels, bounds: Numbers) -> Mask:
     if is_counts(samples) and is_counts(decoded):
         bounds = np.floor(np.minimum(bounds, 2.0**50)) + 0.5
     wrong = np.empty(samples.shape, np.bool_)
-    true, found = (compilable(part).reshape(len(part), -1) for part in (samples, decoded))
-    _find_errors(true, found, bounds.astype(np.float64), wrong.reshape(true.shape))
+    true, rebuilt = (compilable(part).reshape(len(part), -1) for part in (samples, decoded))
+    _find_errors(true, rebuilt, bounds.astype(np.float64), wrong.reshape(true.shape))
     return wrong
 
 

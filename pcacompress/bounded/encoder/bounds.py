@@ -119,7 +119,9 @@ def _relative(picture: Picture, share: float) -> ResolvedBounds:
     layout, smallest = picture.layout, _smallest_if_narrow(picture)
     if smallest is not None:
         bounds = share * (1 - 2.0**-40) * smallest
-        resolved = _absolute(picture, np.array([_usable(Amount(own), layout) for own in bounds]))
+        resolved = _absolute(
+            picture, np.array([_usable(Amount(bound), layout) for bound in bounds])
+        )
         # Extreme values had no say in these bounds, so all of them stay special values.
         resolved = replace(resolved, picture=replace(picture, hidden=None))
     else:
@@ -159,8 +161,8 @@ def _stated(picture: Picture, bound: ErrorBound) -> Floats:
     nodata, mask = picture.metadata.nodata_in(layout.dtype), picture.special.mask
 
     def of_band(band: int) -> float:
-        own = np.s_[:, :, band : band + 1]
-        surveyed = survey(picture.colour[own], nodata, None if mask is None else mask[own])
+        plane = np.s_[:, :, band : band + 1]
+        surveyed = survey(picture.colour[plane], nodata, None if mask is None else mask[plane])
         return _usable(amounts[band], surveyed[0])
 
     return np.array([of_band(band) for band in range(layout.channels)])

@@ -111,10 +111,10 @@ def _covariance(planes: Planes) -> Numbers:
 
 def _some_pixels(rows: Numbers, most: int) -> tuple[Numbers, int]:
     """Evenly spread columns of (planes, area), zero-padded to whole lanes, and their count."""
-    some = rows[:, :: math.ceil(rows.shape[1] / most) | 1]  # odd, to reach all the columns
-    count = some.shape[1]
+    columns = rows[:, :: math.ceil(rows.shape[1] / most) | 1]  # odd, to reach all the columns
+    count = columns.shape[1]
     sample = aligned_empty((len(rows), math.ceil(count / LANES) * LANES), rows.dtype)
-    sample[:, :count], sample[:, count:] = some, 0
+    sample[:, :count], sample[:, count:] = columns, 0
     return sample, count
 
 
@@ -150,8 +150,8 @@ def _best_count(
     best, least, done = (0, np.inf), np.inf, 0
     for count in sorted({min(count, len(scores)) for count in _COUNTS}):
         left -= spectra[:, done:count] @ scores[done:count]
-        found, done = fit_mixing(sample, left.shape[1], 0.0, chain, 2, planes.area), count
-        rate = float(entropy(found.sizes).mean())
+        fit, done = fit_mixing(sample, left.shape[1], 0.0, chain, 2, planes.area), count
+        rate = float(entropy(fit.sizes).mean())
         total = bits[:count].sum() + rate * bands * planes.area
         if total < least:
             best, least = (count, rate), total

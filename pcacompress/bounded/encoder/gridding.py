@@ -141,9 +141,9 @@ def _centred(
 def compilable(samples: Pixels) -> Pixels:
     """The same values in a type that Numba knows. They are marked read-only, or Numba would compile
     each loop twice, for writable and for read-only arrays."""
-    found = samples.astype(np.float32) if samples.dtype == np.float16 else samples.view()
-    found.flags.writeable = False
-    return found
+    readable = samples.astype(np.float32) if samples.dtype == np.float16 else samples.view()
+    readable.flags.writeable = False
+    return readable
 
 
 @compiled

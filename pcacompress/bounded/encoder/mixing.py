@@ -133,9 +133,9 @@ def _fit(
             whole[term] *= units[term]
         power, sizes = _advance(sample.ring, band, earlier, size, whole, step)
         left[0, band], left[1, band] = power / sample.drawn, sizes / sample.drawn
-        own = band % (reach + 1)
+        turn = band % (reach + 1)
         for row in range(min(band, reach) + 1):
-            products[own, row] = products[row, own] = _product(sample.ring, own, row)
+            products[turn, row] = products[row, turn] = _product(sample.ring, turn, row)
 
 
 @inlined
@@ -208,21 +208,21 @@ def _advance(
 ) -> tuple[float, float]:
     """Put what the band would decode to in the ring. Return the sums of its squared errors and of
     its symbols' sizes, in steps."""
-    mean, own, target = len(ring) - 2, band % (len(ring) - 2), len(ring) - 1
+    mean, turn, target = len(ring) - 2, band % (len(ring) - 2), len(ring) - 1
     for x in range(0, ring.shape[1], LANES):
-        store(ring, (own, x), load(ring, (target, x)))
+        store(ring, (turn, x), load(ring, (target, x)))
     for term in range(size):
         row = _row_of(ring, band, term, size)
         for x in range(0, ring.shape[1] if weights[term] else 0, LANES):
-            store(ring, (own, x), load(ring, (own, x)) - load(ring, (row, x)) * weights[term])
+            store(ring, (turn, x), load(ring, (turn, x)) - load(ring, (row, x)) * weights[term])
     powers = sizes = broadcast(0, ring)
     for x in range(0, ring.shape[1], LANES):
-        error = load(ring, (own, x)) * (1 / step)
+        error = load(ring, (turn, x)) * (1 / step)
         powers += error * error
         sizes += abs(rint(error))
         decoded = load(ring, (target, x)) - (error - rint(error)) * (step if step > 1 else 0)
         running = load(ring, (mean, x)) if earlier else decoded
-        store(ring, (own, x), decoded)
+        store(ring, (turn, x), decoded)
         store(ring, (mean, x), running + (decoded - running) * (1 / min(earlier + 1, MEAN_PLANES)))
     return total(powers), total(sizes)
 

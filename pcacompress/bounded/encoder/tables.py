@@ -25,21 +25,21 @@ range, and uses each so many times."""
 def tabulate(whole: Numbers, masked: Mask | None = None) -> tuple[Numbers, Numbers] | None:
     """A table and (bands, height, width) indices into it, or None if the integers are cheaper as
     they are."""
-    some = np.s_[:: odd_stride(whole.size, _DRAWN)]
-    drawn = whole.ravel()[some]
-    drawn = drawn if masked is None else drawn[~masked.ravel()[some]]
+    sample = np.s_[:: odd_stride(whole.size, _DRAWN)]
+    drawn = whole.ravel()[sample]
+    drawn = drawn if masked is None else drawn[~masked.ravel()[sample]]
     drawn = np.sort(drawn.astype(np.promote_types(drawn.dtype, np.uint16)))  # bytes sort slowly
     common = drawn[len(drawn) // 4 : len(drawn) - len(drawn) // 4]
     if not (gaps := np.count_nonzero(common[1:] != common[:-1])):
         return None
     span = int(common[-1]) - int(common[0])
-    if span < _SPARSE * gaps or gaps > 0.95 * len(common) or not (found := rank(whole)):
+    if span < _SPARSE * gaps or gaps > 0.95 * len(common) or not (ranked := rank(whole)):
         return None
-    spacing = span / np.ptp(found[0].searchsorted(common[[0, -1]]))
-    table_bits = len(found[0]) * (np.log2(spacing) + _ENTRY_BITS)
+    spacing = span / np.ptp(ranked[0].searchsorted(common[[0, -1]]))
+    table_bits = len(ranked[0]) * (np.log2(spacing) + _ENTRY_BITS)
     if spacing < _SPARSE or table_bits > whole.size * np.log2(spacing):
         return None
-    return _by_band(whole, found[1]) or found
+    return _by_band(whole, ranked[1]) or ranked
 
 
 def _by_band(whole: Numbers, indices: Numbers) -> tuple[Numbers, Numbers] | None:
@@ -55,7 +55,7 @@ def _by_band(whole: Numbers, indices: Numbers) -> tuple[Numbers, Numbers] | None
         shares.append(used / (high + 1 - low) if counts.sum() > 2 * _USES * used else 1)
     if np.mean(shares) > _OWN_SHARE:
         return None
-    parts = [found for band in whole if (found := rank(band))]
+    parts = [ranked for band in whole if (ranked := rank(band))]
     starts = np.cumsum([0, *(len(table) for table, _ in parts[:-1])], dtype=np.int32)
     tables, own_indices = zip(*parts, strict=True)
     return np.concatenate(tables), np.array(own_indices) + starts[:, None, None]

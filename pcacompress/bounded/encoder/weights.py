@@ -89,12 +89,10 @@ def fit_weights(planes: Planes, statistics: BandStatistics, reach: int) -> tuple
     reach = min(reach, statistics.chain - 1, max(planes.area // _PIXELS_PER_WEIGHT, 2))
     pixels = max(_DRAWN_PER_WEIGHT * reach, _FIRST_LOOK_PIXELS, 4 * _FIRST_LOOK // planes.shape[0])
     lean = statistics.lean if statistics.lean > _LEAST_LEAN else 0.0
-    found, classes = (
-        fit_mixing(planes, pixels, lean, statistics.chain, reach),
-        _classes(planes, statistics),
-    )
-    weights, stencils = found.weights, []
-    mixing, sizes = weights.real_mixing(), found.sizes
+    fit = fit_mixing(planes, pixels, lean, statistics.chain, reach)
+    classes = _classes(planes, statistics)
+    weights, stencils = fit.weights, []
+    mixing, sizes = weights.real_mixing(), fit.sizes
     for number in sorted(set(classes.tolist()) - {0}):
         bands = np.flatnonzero(classes == number)
         stencil, sizes[bands] = fit_stencil(planes, mixing, weights.chain, bands)
@@ -112,9 +110,9 @@ def _classes(planes: Planes, statistics: BandStatistics) -> Numbers:
         return np.where(statistics.is_quiet, 0, 1 + np.arange(bands))
     classes = np.where(statistics.is_quiet, 0, np.searchsorted(_LEAN_CLASSES, statistics.leans))
     for number, other in (1, 2), (3, 2), (2, 3):
-        own = classes == number
-        if np.count_nonzero(own) * planes.area < _SMALL_CLASS:
-            classes[own] = other
+        members = classes == number
+        if np.count_nonzero(members) * planes.area < _SMALL_CLASS:
+            classes[members] = other
     if statistics.chain == bands and classes[0]:  # It has no base, and so is unlike all others.
         classes[0] = len(_LEAN_CLASSES) + 1
     return np.asarray(classes)

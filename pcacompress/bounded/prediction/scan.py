@@ -110,19 +110,22 @@ def _scan(
     contexts.start_contexts(work)
     for plane in range(first, stop):
         earlier, is_first, is_last = plane - first, plane == first, plane == stop - 1
-        own, step, mixing = earlier % 2, model.steps[plane], model.mixing[plane]
+        present, step, mixing = earlier % 2, model.steps[plane], model.mixing[plane]
         stencil = model.stencils[model.stencil_of[plane]]
         is_serial = values.has_left_taps(stencil) or len(mask) > 0
         if not is_first:
             values.mix_bases(work, numbers, plane * area, mixing, earlier, model.largest_base)
-        taps = values.start_plane(work, stencil, own, is_first)
+        taps = values.start_plane(work, stencil, present, is_first)
         for y in range(work.height):
-            start, above = plane * area + y * work.width, work.planes[row_start(work, own, y - 1)]
-            values.predict_row(work, y, own, not is_first, stencil, taps, step, is_serial)
+            start, above = (
+                plane * area + y * work.width,
+                work.planes[row_start(work, present, y - 1)],
+            )
+            values.predict_row(work, y, present, not is_first, stencil, taps, step, is_serial)
             if model.dithered:
                 values.dither_row(work, start, step)
             if len(mask):
-                values.hold_masked(work, y, own, mask, start)
+                values.hold_masked(work, y, present, mask, start)
             contexts.find_contexts(work, y, is_first, mask, start)
             if stream.reading and is_serial:
                 states = symbols.read_serially(row, words, tables, states, above, step)
@@ -139,7 +142,7 @@ def _scan(
                     count = symbols.list_row(row, words, count)
             if not is_serial:
                 symbols.restore_row(work, step)
-            values.keep_row(work, y, own, earlier, is_last, numbers, start)
+            values.keep_row(work, y, present, earlier, is_last, numbers, start)
             contexts.learn_from_row(work)
             sizes.record_row(work, y, is_first, is_last)
         if not is_last:

@@ -68,11 +68,11 @@ def record_row(work: Workspace, y: int, is_first: bool, is_last: bool) -> None:
         if not is_first:
             recent_sum += where(width - x, load(planes, row + RECENT * work.size + x), 0)
             smooth_sum += where(width - x, load(planes, row + SMOOTH * work.size + x), 0)
-    sums, own = work.learnt, total(own_sum)
+    sums, row_sum = work.learnt, total(own_sum)
     kept = min((_REMEMBERED if y else _CARRIED_OVER) / sums[SUMS, COUNT], 1)
-    sums[SUMS, PLANE_SUM] += own
+    sums[SUMS, PLANE_SUM] += row_sum
     sums[SUMS, COUNT] = sums[SUMS, COUNT] * kept + width
-    sums[SUMS, OWN_SUM] = sums[SUMS, OWN_SUM] * kept + own
+    sums[SUMS, OWN_SUM] = sums[SUMS, OWN_SUM] * kept + row_sum
     sums[SUMS, RECENT_SUM] = sums[SUMS, RECENT_SUM] * kept + total(recent_sum)
     sums[SUMS, SMOOTH_SUM] = sums[SUMS, SMOOTH_SUM] * kept + total(smooth_sum)
 
@@ -95,9 +95,9 @@ def record_plane(work: Workspace, earlier: int) -> None:
             store(planes, at + RECENT * work.size, recent)
             _approach(planes, at + SMOOTH * work.size, recent, rate)
             _approach(planes, at + GUIDE * work.size, size, rate)
-    own = mean * sums[SUMS, COUNT]
-    sums[SUMS, OWN_SUM], sums[SUMS, RECENT_SUM], sums[SUMS, PLANE_SUM] = own, own * scale, 0
-    sums[SUMS, SMOOTH_SUM] = sums[SUMS, SMOOTH_SUM] * (1 - rate) + own * scale * rate
+    own_sum = mean * sums[SUMS, COUNT]
+    sums[SUMS, OWN_SUM], sums[SUMS, RECENT_SUM], sums[SUMS, PLANE_SUM] = own_sum, own_sum * scale, 0
+    sums[SUMS, SMOOTH_SUM] = sums[SUMS, SMOOTH_SUM] * (1 - rate) + own_sum * scale * rate
 
 
 @inlined

@@ -97,28 +97,28 @@ def _fill_margins(work: Workspace, row: int, y: int) -> None:
 def has_left_taps(stencil: Numbers) -> bool:
     """Whether the stencil reads the sample's own row, so that each sample must wait for those
     before it."""
-    found = stencil[TOP] != 0
+    has_any = stencil[TOP] != 0
     for tap in range(LEFT_TAPS):
-        found |= (stencil[tap] != 0) | (stencil[ACTIVE + tap] != 0)
-    return bool(found)
+        has_any |= (stencil[tap] != 0) | (stencil[ACTIVE + tap] != 0)
+    return bool(has_any)
 
 
 @inlined
-def start_plane(work: Workspace, stencil: Numbers, own: int, is_first: bool) -> tuple[int, int]:
+def start_plane(work: Workspace, stencil: Numbers, present: int, is_first: bool) -> tuple[int, int]:
     """Clear the rows above the plane, and list the taps that have a weight, except for the left
     ones.
 
-    `own` is the workspace's plane for the present residuals. Return the number of near taps, and of
+    `present` is the workspace's plane for the present residuals. Return the number of near taps, and of
     all taps.
     """
     for at in range(0, row_start(work, 0, 0), LANES):
-        store(work.planes, own * work.size + at, 0)
+        store(work.planes, present * work.size + at, 0)
     near = count = 0
     for tap in range(LEFT_TAPS, TAP_COUNT):
         source, active = TAPS[tap, 0], stencil[ACTIVE + min(tap, NEAR_TAPS - 1)]
         has_weight = stencil[tap] != 0 or (tap < NEAR_TAPS and active != 0)
         if has_weight and (source == OWN or not is_first):
-            plane = own if source == OWN else BASES if source == BASE else 1 - own
+            plane = present if source == OWN else BASES if source == BASE else 1 - present
             work.offsets[count] = plane * work.size + TAPS[tap, 1] * work.pitch + TAPS[tap, 2]
             work.weights[0, count], work.weights[1, count] = stencil[tap], active
             count += 1
@@ -138,7 +138,7 @@ def activity_below(residuals: Numbers, up: int, pitch: int) -> Lanes:
 def predict_row(
     work: Workspace,
     y: int,
-    own: int,
+    present: int,
     has_base: bool,
     stencil: Numbers,
     taps: tuple[int, int],
@@ -153,7 +153,7 @@ def predict_row(
     left_active = stencil[ACTIVE], stencil[ACTIVE + 1], stencil[ACTIVE + 2]
     bias, active_bias, knee = stencil[BIAS] * step, stencil[ACTIVE_BIAS] * step, stencil[KNEE]
     for x in range(0, work.width, LANES):
-        up, column = row + own * work.size - pitch + x, MARGIN + x
+        up, column = row + present * work.size - pitch + x, MARGIN + x
         above = load(planes, up)
         brightness = above + load(planes, row + BASES * work.size + x) if has_base else above
         activity = activity_below(planes, up, pitch) * (1 / step)
@@ -175,10 +175,10 @@ def predict_row(
 
 
 @inlined
-def hold_masked(work: Workspace, y: int, own: int, mask: Numbers, start: int) -> None:
+def hold_masked(work: Workspace, y: int, present: int, mask: Numbers, start: int) -> None:
     """Predict masked samples as the mean of their left and upper neighbours. No symbol corrects
     them, so a stencil could diverge."""
-    lines, up = work.lines, row_start(work, own, y - 1)
+    lines, up = work.lines, row_start(work, present, y - 1)
     for x in range(0, work.width, LANES):
         masked, half = load(mask, start + x), load(work.planes, up + x) * 0.5
         store(lines, (PARTIAL, MARGIN + x), where(masked, half, load(lines, (PARTIAL, MARGIN + x))))
@@ -210,11 +210,11 @@ def load_targets(work: Workspace, y: int, has_base: bool, numbers: Numbers, star
 
 @inlined
 def keep_row(
-    work: Workspace, y: int, own: int, earlier: int, is_last: bool, numbers: Numbers, start: int
+    work: Workspace, y: int, present: int, earlier: int, is_last: bool, numbers: Numbers, start: int
 ) -> None:
     """Store a decoded row of residuals: as numbers at `start`, and in the planes that later taps
     read."""
-    planes, width, row = work.planes, work.width, row_start(work, own, y)
+    planes, width, row = work.planes, work.width, row_start(work, present, y)
     for x in range(0, width, LANES):
         prefetch(numbers, start + x + _AHEAD)
         values = where(width - x, load(work.lines, (PARTIAL, MARGIN + x)), 0)

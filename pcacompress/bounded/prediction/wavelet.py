@@ -30,7 +30,7 @@ def _transform(flat: Numbers, count: int, width: int, inverse: bool, halves: Num
     for plane in range(count):
         for turn in range(levels):
             level = levels - 1 - turn if inverse else turn
-            down, across = -(-height >> level), -(-width >> level)
+            down, across = -(-height >> level), -(-width >> level)  # rounded up
             corner = plane * height * width
             if inverse:
                 _move_halves(flat, corner, width, halves, down, across, inverse)

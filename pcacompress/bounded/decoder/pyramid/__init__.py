@@ -23,12 +23,14 @@ def decode_pyramids(cursor: Cursor, shape: tuple[int, int, int]) -> tuple[Number
     totals, done = np.zeros(shape[1:], np.float32), 0
 
     def decode_batch(number: int) -> Numbers:
-        batch, own = code.batches[number], code.batch_codes[number]
-        source = Source(iter(own.predictors), code.symbols, code.stream_of, *own.shares.copy())
+        batch, stored = code.batches[number], code.batch_codes[number]
+        source = Source(
+            iter(stored.predictors), code.symbols, code.stream_of, *stored.shares.copy()
+        )
         with np.errstate(all="ignore"):  # only damaged data overflows, and its checksum fails
             values, sizes = decode_planes(source, steps[batch.planes], guide)
-            if own.weights.any():
-                values += mixed(own.weights, batch, code.exponents, decoded)
+            if stored.weights.any():
+                values += mixed(stored.weights, batch, code.exponents, decoded)
         decoded[batch.planes] = values
         return np.asarray(sizes.clip(0, _LARGEST_GUIDE, out=sizes).sum(0))
 

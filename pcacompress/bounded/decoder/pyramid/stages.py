@@ -6,6 +6,7 @@ The planes are the principal components, if there are any, and then the bands. T
 Each stage is cut into *batches*, which threads can decode side by side.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,17 +40,19 @@ def stages_of(
     """
     count, height, width = shape
     first, bands = np.arange(components), components + np.arange(count)
-    found = [(first, np.zeros((components, 0), np.intp))]
+    by_stage = [(first, np.zeros((components, 0), np.intp))]
     for level in range(depth, -1, -1):
-        own = bands[:: 1 << level]
-        own, done = (own, own[:0]) if level == depth else (own[1::2], own[::2])
-        nearest = np.abs(own[:, None] - done).argsort(1, kind="stable")[:, :reach]
-        found.append((own, np.hstack([np.tile(first, (len(own), 1)), done[nearest]])))
+        members = bands[:: 1 << level]
+        members, done = (members, members[:0]) if level == depth else (members[1::2], members[::2])
+        nearest = np.abs(members[:, None] - done).argsort(1, kind="stable")[:, :reach]
+        by_stage.append((members, np.hstack([np.tile(first, (len(members), 1)), done[nearest]])))
     batches, stages = list[Batch](), []
-    for own, references in found:
-        if pieces := min(-(-len(own) * height * width // _BATCH_SAMPLES), len(own)):
+    for members, references in by_stage:
+        if pieces := min(math.ceil(len(members) * height * width / _BATCH_SAMPLES), len(members)):
             stages.append(range(len(batches), len(batches) + pieces))
-            batches += map(Batch, np.array_split(own, pieces), np.array_split(references, pieces))
+            batches += map(
+                Batch, np.array_split(members, pieces), np.array_split(references, pieces)
+            )
     return batches, stages
 
 
