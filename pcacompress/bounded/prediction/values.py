@@ -108,7 +108,7 @@ def start_plane(work: Workspace, stencil: Numbers, present: int, is_first: bool)
     """Clear the rows above the plane, and list the taps that have a weight, except for the left
     ones.
 
-    `present` is the workspace's plane for the present residuals. Return the number of near taps, and of
+    `present` is the workspace's plane for these residuals. Return the number of near taps, and of
     all taps.
     """
     for at in range(0, row_start(work, 0, 0), LANES):
