@@ -1,8 +1,21 @@
 """The errors that this package raises. Each message is one line that names the cause."""
 
+import re
+
+_OPTION = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)")  # such as --max-pixels
+
 
 class PCACompressError(Exception):
-    """Base class of every error below."""
+    """Base class of every error below.
+
+    Messages name options as the command line does. So that a traceback makes sense too, the error
+    gets a note with the Python argument for each such option.
+    """
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*args)
+        for option in dict.fromkeys(_OPTION.findall(str(self))):
+            self.add_note(f"In Python, --{option} is the argument {option.replace('-', '_')}=.")
 
 
 class OptionError(PCACompressError, ValueError):

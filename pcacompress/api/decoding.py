@@ -195,6 +195,8 @@ def decode_file(
         row = named_format(suffix)
         outputs.check_format(selection, row)
         check_quality(row, style)
+        if not force and target != STANDARD_OUTPUT:  # do not advise --force where it would fail
+            _refuse_loss(archive, target, (), target)
         check_outputs([target, *outputs.paths_beside(selection, row, target)], source, force)
         with scratch_in(None if target == STANDARD_OUTPUT else target.parent):
             files, made = outputs.make_output(  # decoding counts as the first half of the work
@@ -303,17 +305,28 @@ def _restored_name(
     return output_path(source, output, suffix), suffix
 
 
+def _is_file(source: ImageSource) -> bool:
+    """Whether the source is a file, a pipe or bytes, and not a folder or a picture in memory."""
+    if isinstance(source, str | os.PathLike):
+        return not Path(source).is_dir()
+    return not is_array(source) and not isinstance(source, Image.Image)
+
+
+def rereadable(source: ImageSource) -> ImageSource:
+    """The source itself, or its bytes if it is a pipe or a stream, which can be read only once."""
+    if not _is_file(source) or (isinstance(source, str | os.PathLike) and status_of(source)):
+        return source
+    with open_source(cast(Source, source)) as stream:
+        return stream.read()
+
+
 def read_or_decode(source: ImageSource, reading: ReadSettings | None = None) -> Picture:
     """Like `read_picture`, but an archive is decoded. Its `source_format` is then "archive"."""
     reading = reading or ReadSettings()
-    if is_array(source) or isinstance(source, Image.Image):
+    source = rereadable(source)
+    if not _is_file(source):
         return read_picture(source, reading)
     file = cast(Source, source)
-    if isinstance(file, str | os.PathLike) and os.path.isdir(file):  # noqa: PTH112
-        return read_picture(file, reading)
-    if not (isinstance(file, str | os.PathLike) and status_of(file)):
-        with open_source(file) as stream:
-            file = stream.read()  # a pipe can be read only once
     with open_source(file) as stream:
         is_archive, size = stream.read(len(ZIP[0])) in ZIP, stream.seek(0, io.SEEK_END)
     if not is_archive:

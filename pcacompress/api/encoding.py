@@ -1,7 +1,9 @@
 """The public functions that compress a source: `encode` and `encode_file`."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 from pcacompress.api.choice import is_photo
 from pcacompress.api.freshness import refuse_foreign, refuse_stale
@@ -19,6 +21,7 @@ from pcacompress.formats.source import owners_of
 from pcacompress.formats.write import PICTURE_SUFFIXES
 from pcacompress.metrics.error import Distortion
 from pcacompress.picture import Picture
+from pcacompress.picture.carried import Carried, main_array
 from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.bounds import MaxError
 from pcacompress.settings.formats import suffix_of
@@ -156,6 +159,7 @@ def encode_file(
     skip_if_larger: bool = False,
     measure: bool = True,
     progress: Progress = no_progress,
+    **options: Any,
 ) -> EncodeReport:
     """Compress a file to an archive on disk, and report its size and its error.
 
@@ -168,15 +172,18 @@ def encode_file(
         skip_if_larger: report an archive that is larger than its source, but do not write it.
         measure: work out the report's `psnr` and `max_error`, which takes a decode.
         progress: called with the steps done and the steps in all.
+        options: any keyword of `encode`, such as `k` or `metadata`. It replaces the field of that
+            name in `settings` or `reading`.
 
     Example:
         >>> import pcacompress
-        >>> report = pcacompress.encode_file("photo.jpg", settings=pcacompress.EncodeSettings(k=40))
+        >>> report = pcacompress.encode_file("photo.jpg", k=40)
         >>> report.output.name, round(report.psnr)
         ('photo.npz', 31)
     """
-    settings = settings or EncodeSettings()
-    reading = reading or ReadSettings()
+    settings, reading = _with_options(
+        settings or EncodeSettings(), reading or ReadSettings(), options
+    )
     target = output_path(source, output, ".npz")
     make_folder(output)
     if output is None or names_folder(output):
@@ -215,6 +222,7 @@ def encode_file(
         has_alpha=picture.alpha is not None,
         size=size,
         source_size=source_size,
+        raw_size=result.raw_size,
         psnr=error.psnr(picture.layout.peak) if error else None,
         max_error=error.max_error * header.error_scale if error else None,
         quality=header.quality,
@@ -225,7 +233,18 @@ def encode_file(
         arrays=arrays,
         mse=_mean_squared_error(error, header.metadata) if error else None,
         variant=header.variant,
+        main_array=_main_array_name(header.metadata) if arrays else None,
     )
+
+
+def _with_options(
+    settings: EncodeSettings, reading: ReadSettings, options: Mapping[str, Any]
+) -> tuple[EncodeSettings, ReadSettings]:
+    """Put each keyword of `encode` into the settings that have a field of its name."""
+    reading_names = {field.name for field in fields(ReadSettings)} - {"is_lossy"}
+    for_reading = {name: value for name, value in options.items() if name in reading_names}
+    for_encoding = {name: value for name, value in options.items() if name not in reading_names}
+    return replace(settings, **for_encoding), replace(reading, **for_reading)
 
 
 def _mean_squared_error(error: Distortion, metadata: Metadata) -> float:
@@ -240,6 +259,11 @@ def _array_reports_if_several(result: EncodedSource) -> tuple[ArrayReport, ...]:
         return ()
     result.stream.seek(0)
     return tuple(array_reports(read_archive(result.stream, NO_LIMIT), NO_LIMIT))
+
+
+def _main_array_name(metadata: Metadata) -> str:
+    arrays = (metadata.carried or Carried()).arrays
+    return arrays[main_array(arrays)].name
 
 
 def _has_position(metadata: Metadata) -> bool:

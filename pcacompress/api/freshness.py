@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pcacompress.api.choice import settings_by_array
+from pcacompress.api.missing_metadata import missing_from
 from pcacompress.archive import Archive, Header, read_archive
 from pcacompress.errors import (
     ArchiveError,
@@ -21,6 +22,7 @@ from pcacompress.errors import (
 from pcacompress.formats.band_scales import largest_scale
 from pcacompress.formats.metadata.summary import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.source import format_of, open_file, owners_of
+from pcacompress.picture.metadata import Metadata
 from pcacompress.picture.origin import DIGEST_BYTES, Origin, digest_of
 from pcacompress.settings.bounds import ErrorBound, error_bound, relative_bound
 from pcacompress.settings.methods import STORED
@@ -56,13 +58,23 @@ def archive_fault(
         except ArchiveError as error:
             return f"cannot be used ({error})"
     metadata = opened.header.metadata
-    if reading.metadata in ("safe", "none") and (
-        GPS_POSITION in metadata_kinds(metadata) or private_keys(metadata)
-    ):
-        settings_fault = (
-            settings_fault or f"holds metadata that --metadata {reading.metadata} leaves out"
-        )
-    return _origin_fault(archive, metadata.origin, source, reading) or settings_fault
+    return (
+        _origin_fault(archive, metadata.origin, source, reading)
+        or settings_fault
+        or _metadata_fault(archive, metadata, source, reading)
+    )
+
+
+def _metadata_fault(
+    archive: StrPath, metadata: Metadata, source: StrPath, reading: ReadSettings
+) -> str | None:
+    """Check the archive's metadata against the policy, if the user chose one."""
+    if reading.metadata == "all":
+        kinds = missing_from(archive, source, reading).metadata
+        return f"lacks metadata that --metadata all keeps ({', '.join(kinds)})" if kinds else None
+    if reading.metadata and (GPS_POSITION in metadata_kinds(metadata) or private_keys(metadata)):
+        return f"holds metadata that --metadata {reading.metadata} leaves out"
+    return None
 
 
 def _origin_fault(

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from pcacompress.api.methods import codec_of
-from pcacompress.api.reports import ArrayReport
+from pcacompress.api.reports import ArrayReport, archive_bits_per_pixel
 from pcacompress.api.stored import archive_facts
 from pcacompress.archive import Archive, Header, read_archive
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.header import pack_header
 from pcacompress.archive.results import Description
 from pcacompress.archive.special import count_special
-from pcacompress.formats.metadata.summary import metadata_kinds, private_keys
+from pcacompress.formats.metadata.header_keys import names_position
+from pcacompress.formats.metadata.summary import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.write import PictureInfo
 from pcacompress.picture.carried import find_array, main_array
 from pcacompress.samples.layout import Layout
@@ -34,7 +35,7 @@ class ArchiveInfo:
     metadata: tuple[str, ...]  # the kinds of metadata that it holds, such as "EXIF"
     parts: dict[str, int]  # bytes by part; they add up to `size`
     guarantee: Guarantee | None = None
-    exact_samples: int = 0  # how many special values it has, such as no-data and outliers
+    exact_samples: int = 0  # how many are kept exactly: no-data, outliers and very common values
     source_format: str | None = None  # of the file that it was made from
     arrays: tuple[ArrayReport, ...] = ()  # if its source names them
     private_keys: tuple[str, ...] = ()  # in its scientific headers; `metadata="safe"` removes them
@@ -45,7 +46,12 @@ class ArchiveInfo:
 
     @property
     def bits_per_pixel(self) -> float:
-        return self.layout.bits_per_pixel(self.size)
+        return archive_bits_per_pixel(self.size, self.layout, self.arrays)
+
+    @property
+    def has_position(self) -> bool:
+        """Whether the archive says where its source was taken."""
+        return GPS_POSITION in self.metadata or names_position(self.private_keys)
 
 
 @fork_guard()

@@ -1,6 +1,7 @@
 """The reports that encoding and decoding return. Sizes are of whole files, in bytes."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -24,6 +25,17 @@ class ArrayReport:
     size: int | None = None
 
 
+def archive_bits_per_pixel(size: int, layout: Layout, arrays: Sequence[ArrayReport]) -> float:
+    """The bits that an archive of `size` bytes takes for each pixel of the array with this layout.
+
+    If the archive holds several arrays, its bits are shared equally among all of their samples.
+    """
+    if len(arrays) < 2:
+        return layout.bits_per_pixel(size)
+    samples = sum(math.prod(array.shape) for array in arrays)
+    return 8 * size / max(samples, 1) * layout.channels
+
+
 @dataclass(frozen=True)
 class EncodeReport:
     """What `encode_file` did. `psnr`, `max_error` and `mse` compare the source's colour planes with
@@ -36,6 +48,7 @@ class EncodeReport:
     has_alpha: bool
     size: int
     source_size: int
+    raw_size: int  # of the uncompressed samples of all the arrays, alpha included
     psnr: float | None  # infinite when lossless; the peak is `layout.peak`
     max_error: float | None
     quality: float | None  # for the patch method and band PCA
@@ -46,17 +59,11 @@ class EncodeReport:
     arrays: tuple[ArrayReport, ...] = ()  # if there are several
     mse: float | None = None  # the mean squared error of a sample, if measured
     variant: Variant = PLAIN  # of row PCA
-
-    @property
-    def raw_size(self) -> int:
-        """The size of the uncompressed pixels in bytes, alpha included."""
-        height, width, channels = self.layout.shape
-        planes = channels + 1 if self.has_alpha else channels
-        return height * width * planes * self.layout.dtype.itemsize
+    main_array: str | None = None  # the name of the array that was measured, if there are several
 
     @property
     def bits_per_pixel(self) -> float:
-        return self.layout.bits_per_pixel(self.size)
+        return archive_bits_per_pixel(self.size, self.layout, self.arrays)
 
 
 @dataclass(frozen=True)

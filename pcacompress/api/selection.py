@@ -1,6 +1,6 @@
 """Decode the part of an archive that a caller asks for: an array, a frame, a window or a rank."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -81,7 +81,7 @@ class DecodeOptions:
 
 
 def _checked_crop(window: Sequence[int]) -> Crop:
-    if isinstance(window, str) or len(window) != 4:
+    if isinstance(window, str) or not isinstance(window, Sized) or len(window) != 4:
         raise OptionError(f"crop must be a window X,Y,WIDTH,HEIGHT, not {window!r}")
     check_crop(tuple(window))
     return Crop(*map(int, window))

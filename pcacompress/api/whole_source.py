@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import BinaryIO
 
+from pcacompress.api.bound_units import in_stored_units
 from pcacompress.api.choice import (
     must_be_exact,
     permits_loss,
@@ -28,10 +29,14 @@ from pcacompress.archive.results import Encoded
 from pcacompress.formats.read import ImageSource, SourceContents, open_contents
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import ArrayInfo, main_array
-from pcacompress.settings.bounds import band_bounds_text
+from pcacompress.settings.bounds import band_bounds_text, error_bound
 from pcacompress.settings.options import EncodeSettings, ReadSettings
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.scratch import scratch_file
+
+_ZERO_BOUND_NOTE = (
+    "the bound was rounded down to 0, because the samples are stored as whole numbers"
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class EncodedSource:
     picture: Picture
     main: Encoded
     notes: tuple[str, ...]
+    raw_size: int  # of the uncompressed samples of all the arrays, in bytes
 
     @property
     def size(self) -> int:
@@ -80,7 +86,22 @@ def encode_source(
         result = _coded_or_stored(contents, settings, reading, is_exact, code_arrays)
         if settings.is_bounded and reading.is_lossy and is_exact:
             result = replace(result, notes=(*result.notes, _unused_bound_note(contents.arrays)))
+        if _rounds_to_zero(contents.main, jobs[main_array(contents.arrays)], result.main):
+            result = replace(result, notes=(*result.notes, _ZERO_BOUND_NOTE))
         yield result
+
+
+def _rounds_to_zero(picture: Picture, settings: EncodeSettings, encoded: Encoded) -> bool:
+    """Whether an array is exact only because its bound is less than one step of its integers."""
+    guarantee = encoded.header.guarantee
+    if picture.layout.dtype.kind == "f" or not guarantee or guarantee.bound:
+        return False
+    if settings.max_error is None or not permits_loss(settings):
+        return False
+    bound = error_bound(in_stored_units(settings, picture).max_error)
+    span = picture.layout.percentile_span
+    amounts = [amount.value * span if amount.is_share else amount.value for amount in bound.amounts]
+    return bool(amounts) and max(amounts) < 1
 
 
 def _unused_bound_note(arrays: Sequence[ArrayInfo]) -> str:
@@ -116,7 +137,9 @@ def _stored(
         return None
     encoded = store(contents, whole, reading, is_exact)
     notes = (*contents.reader_notes, *whole.notes)
-    return EncodedSource(io.BytesIO(encoded.data), contents.main, encoded, notes)
+    return EncodedSource(
+        io.BytesIO(encoded.data), contents.main, encoded, notes, _raw_size(contents)
+    )
 
 
 def _code_arrays(
@@ -158,4 +181,13 @@ def _code_arrays(
         else:
             stream = io.BytesIO(encoded.data)
     notes = dict.fromkeys(note for picture in contents.pictures for note in picture.notes)
-    return EncodedSource(stream, contents.main, encoded, tuple(notes))
+    return EncodedSource(stream, contents.main, encoded, tuple(notes), _raw_size(contents))
+
+
+def _raw_size(contents: SourceContents) -> int:
+    total = 0
+    for picture in contents.pictures:
+        height, width, channels = picture.layout.shape
+        planes = channels if picture.alpha is None else channels + 1
+        total += height * width * planes * picture.layout.dtype.itemsize
+    return total

@@ -11,6 +11,7 @@ from typing import Literal
 from pcacompress.api.decoding import decode_picture
 from pcacompress.api.freshness import archive_fault, copy_fault, origin_of
 from pcacompress.api.info import archive_info
+from pcacompress.api.missing_metadata import missing_from
 from pcacompress.batch.jobs import Job, JobList, list_jobs
 from pcacompress.batch.run import results
 from pcacompress.batch.sidecars import list_encode_jobs
@@ -39,7 +40,8 @@ class Finding:
     - "damaged": its archive cannot be decoded;
     - "failed": it could not be checked.
 
-    For the last five, `reason` names the file and says what is wrong, in one line.
+    For the last five, `reason` names the file and says what is wrong, in one line. For a sound
+    archive, `left_out` names what the file holds and its archive does not, such as "GPS position".
     """
 
     source: Path
@@ -47,6 +49,7 @@ class Finding:
     reason: str | None = None
     psnr: float | None = None
     ssim: float | None = None
+    left_out: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,15 @@ class Audit:
     @property
     def faults(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.reason]
+
+    @property
+    def left_out(self) -> dict[str, list[Path]]:
+        """For each kind of thing that archives lack, the sources that hold it."""
+        sources: dict[str, list[Path]] = {}
+        for finding in self.findings:
+            for kind in finding.left_out:
+                sources.setdefault(kind, []).append(finding.source)
+        return sources
 
     def worst(self, count: int) -> list[Finding]:
         """The pictures with the lowest PSNR."""
@@ -178,8 +190,8 @@ def _examine_copies(folders: _Folders, job: Job) -> Finding:
     for name, copy in copy_paths(job).items():
         if not folders.holds(copy, name):
             is_picture = name == job.source and not job.copy
-            wanted = f"archive {job.output}" if is_picture else f"copy {copy}"
-            return Finding(source, "missing", f"{name}: it has no {wanted}")
+            wanted = f"archive, {job.output}," if is_picture else f"copy, {copy},"
+            return Finding(source, "missing", f"{name}: its {wanted} is missing")
         if fault := copy_fault(copy, name):
             return Finding(source, "changed", f"{name}: {copy} {fault}")
     return Finding(source, "copied")
@@ -189,12 +201,14 @@ def _examine_archive(source: Path, archive: Path, reading: ReadSettings) -> Find
     names, origin = _array_names(archive, reading), origin_of(archive)
     # An archive of one frame or array records no digest of its source.
     is_part = origin is not None and not origin.digest
-    if fault := archive_fault(archive, source, reading=reading):
+    if fault := archive_fault(archive, source, reading=replace(reading, metadata=None)):
         return Finding(source, "partial" if is_part else "changed", f"{source}: {archive} {fault}")
     readings = [reading] if is_part else [replace(reading, frame=None, array=one) for one in names]
     entries = [compare_with(source, archive, one, perceptual=False).entries[0] for one in readings]
     worst = min(entries, key=lambda entry: entry.psnr)
-    return Finding(source, "sound", psnr=worst.psnr, ssim=worst.ssim)
+    missing = missing_from(archive, source, reading)
+    left_out = (*missing.metadata, *missing.other_parts)
+    return Finding(source, "sound", psnr=worst.psnr, ssim=worst.ssim, left_out=left_out)
 
 
 def _array_names(archive: Path, reading: ReadSettings) -> list[str | None]:

@@ -74,6 +74,8 @@ def encode_many(
             the settings ask. Any other file under that name is a failure, unless `force` is set.
         skip_if_larger: do not write an archive that is larger than its source.
         copy_others: copy to `output` each file that gets no archive, or would get a larger one.
+            If `reading.metadata` is "safe" or "none", a picture with metadata to remove is never
+            copied: it gets the larger archive, or else it fails.
         measure: compute each archive's PSNR, which means decoding it.
         jobs: how many cores to use, all by default; on an `executor`, how many files to queue.
         executor: run the jobs on this executor, whose workers must see the same paths.
@@ -96,7 +98,8 @@ def encode_many(
     )
     job_list = list_encode_jobs(_listed(sources), output, copy_others)
     check = partial(archive_fault, settings=settings, reading=reading)
-    task = Task(convert, check, _rules(job_list, force, skip_existing, executor), copy_others)
+    rules = _rules(job_list, force, skip_existing, executor)
+    task = Task(convert, check, rules, copy_refused=copy_others, reading=reading)
     return _run(job_list, task, jobs, executor, each, progress)
 
 

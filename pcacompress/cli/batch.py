@@ -15,9 +15,10 @@ from pcacompress.system.text import count_text, size_text
 if TYPE_CHECKING:
     from pcacompress.api.reports import Outcome, Totals
 
+_HOW_TO_RESUME = "interrupted; to resume, run the same command with --skip-existing"
 _MOST_NAMED = 3  # a note that applies to more files names only one of them
 # Matches a note that lists what was left out. The groups are its heading, the list and any advice.
-_LIST_NOTE = re.compile(r"((?:left out|removed from)[^:]*): (.*?)((?: \(--|; ).*)?")
+_LIST_NOTE = re.compile(r"((?:(?:metadata )?left out|removed from)[^:]*): (.*?)((?: \(--|; ).*)?")
 
 
 def is_batch(sources: Sequence[str], has_batch_option: bool = False) -> bool:
@@ -62,8 +63,11 @@ def run_batch(
         for note in notes:
             files_with[note].append(outcome.source)
 
-    with console.progress_bar(label, quiet, counted=True) as progress:
-        totals = convert_all(each=each, progress=progress)
+    try:
+        with console.progress_bar(label, quiet, counted=True) as progress:
+            totals = convert_all(each=each, progress=progress)
+    except KeyboardInterrupt as error:
+        raise click.Abort(_HOW_TO_RESUME) from error
     if not quiet and not as_json:
         for line in _note_lines(files_with):
             console.say(line)
@@ -79,10 +83,13 @@ def _note_lines(files_with: Mapping[str, Sequence[Path]]) -> list[str]:
 
     Lists of what was left out are merged by their heading, with a count of files for each item.
     """
-    lines, lists = list[str](), defaultdict[tuple[str, str], Counter[str]](Counter)
+    from pcacompress.api.missing_metadata import listed_items
+
+    lines: list[str] = []
+    lists = defaultdict[tuple[str, str], Counter[str]](Counter)
     for note, paths in files_with.items():
         if found := _LIST_NOTE.fullmatch(note):
-            kinds = re.split(r", (?!such as)", found[2])
+            kinds = listed_items(found[2])
             lists[found[1], found[3] or ""].update(dict.fromkeys(kinds, len(paths)))
         elif len(paths) <= _MOST_NAMED:
             lines.append(f"note: {', '.join(map(str, sorted(paths)))}: {note}")

@@ -83,8 +83,10 @@ def compare(
         raise OptionError("--tune is for comparing codecs; a second file is measured as it is")
     reading, outputs = ReadSettings(frame, "all", max_pixels, band_axis, array), None
     if image != "-" and Path(image).is_dir():
-        if (output, crop, csv_path, max_size) != (None,) * 4:
-            raise OptionError("-o, --crop, --csv and --max-size are for one picture, not a folder")
+        if any(option is not None for option in (output, crop, csv_path, max_size, tune)):
+            raise OptionError(
+                "-o, --crop, --csv, --max-size and --tune are for one picture, not a folder"
+            )
         compare_folders(image, other or image, reading, pictures_only, jobs, as_json, quiet)
         return
     if pictures_only:
@@ -111,6 +113,8 @@ def compare(
         "other": other,
         "max_size": found.max_size,
         "peak": found.layout.peak,
+        "guarantee": str(found.guarantee) if found.guarantee else None,
+        "guarantee_held": found.guarantee_held,
         "entries": console.json_rows(rows),
     }
     heading = outputs.heading if outputs else image

@@ -19,7 +19,8 @@ from pcacompress.system.text import printable, size_text
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-    from pcacompress.api.reports import ArrayReport
+    from pcacompress.api.info import ArchiveInfo
+    from pcacompress.api.reports import ArrayReport, EncodeReport
     from pcacompress.archive.guarantee import Guarantee
     from pcacompress.samples.layout import Layout
 
@@ -128,9 +129,11 @@ def _bound_text(guarantee: "Guarantee | None") -> str:
     return str(replace(guarantee, partial=True)) if guarantee else "no bound"
 
 
-def size_line(size: int, layout: "Layout") -> str:
+def size_line(report: "EncodeReport | ArchiveInfo") -> str:
     """Describe an archive's size, such as "61,825 bytes, 1.810 bits per pixel"."""
-    bits = layout.bits_per_pixel(size)
+    size, layout, bits = report.size, report.layout, report.bits_per_pixel
+    if len(report.arrays) > 1:
+        return f"{size:,} bytes, {bits / layout.channels:.3f} bits per sample over all the arrays"
     if layout.kind is Kind.CUBE:
         return f"{size:,} bytes, {bits / layout.channels:.3f} bits per sample"
     return f"{size:,} bytes, {bits:.3f} bits per pixel"

@@ -201,7 +201,7 @@ def _summary(report: "EncodeReport") -> list[str]:
     output = report.output if report.written else "not written"
     lines = [
         f"{report.source} -> {output} ({console.layout_text(layout, report.has_alpha)})",
-        f"  size     {console.size_line(report.size, layout)}",
+        f"  size     {console.size_line(report)}",
         f"  share    {', '.join(shares)}",
     ]
     if rows := report.rows:
@@ -221,7 +221,7 @@ def _summary(report: "EncodeReport") -> list[str]:
     if report.psnr is not None and not (report.guarantee and report.guarantee.exact):
         measured = psnr_text(report.psnr)
         if report.arrays:
-            measured += " of the first data array"
+            measured += f" for {report.main_array}"
         if report.variant.colour == "grey":
             measured += " against the grey picture"
         details = f"peak {layout.peak:.10g}, largest error {report.max_error:.6g}"

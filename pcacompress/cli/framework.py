@@ -34,8 +34,8 @@ class Program(click.Group):
             code = _fail(str(error), _FAILURE)
         except MemoryError:
             code = _fail("out of memory", _FAILURE)
-        except click.Abort:
-            code = _fail("interrupted", _INTERRUPTED)
+        except click.Abort as error:
+            code = _fail(str(error) or "interrupted", _INTERRUPTED)
         _drop_unwritten()
         sys.exit(code or 0)
 

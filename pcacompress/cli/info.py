@@ -7,7 +7,7 @@ import click
 from pcacompress.cli import batch, console, params
 from pcacompress.cli.framework import Command
 from pcacompress.errors import PCACompressError
-from pcacompress.system.text import size_text, table
+from pcacompress.system.text import count_text, size_text, table
 
 if TYPE_CHECKING:
     from pcacompress.api.info import ArchiveInfo
@@ -69,6 +69,8 @@ def _list_archives(
         sizes.append(found.size)
         facts = [console.layout_text(found.layout, found.has_alpha), *_method_facts(found)]
         line = f"{name}: {', '.join(facts)}, {size_text(found.size)}"
+        if found.has_position:
+            line += ", holds a GPS position"
         console.show(_record(name, found), [line], [], as_json, quiet=False)
     failed = len(job_list.failures) + len(job_list.jobs) - len(sizes)
     if not as_json:
@@ -121,18 +123,23 @@ def _summary(name: str, found: "ArchiveInfo") -> list[str]:
     else:
         lines.append(f"  bound    {found.guarantee or 'none'}")
     if found.exact_samples:
-        lines.append(f"  exact    {found.exact_samples:,} no-data samples or outliers")
+        samples = count_text(found.exact_samples, "sample")
+        lines.append(f"  exact    {samples} (no-data, outliers or very common values)")
     if found.taken:
         lines.append(f"  taken    {found.taken.replace('T', ' ')}")
     if found.camera:
         lines.append(f"  camera   {found.camera}")
+    if found.caption:
+        lines.append(f"  caption  {found.caption}")
+    if found.keywords:
+        lines.append(f"  keywords {', '.join(found.keywords)}")
     lines.append(f"  metadata {', '.join(found.metadata) or 'none'}")
     if found.private_keys:
         keys = ", ".join(found.private_keys)
         lines.append(f"  private  {keys} (encode with --metadata safe to remove these keys)")
     if found.source_format:
         lines.append(f"  source   {found.source_format}")
-    return [*lines, f"  size     {console.size_line(found.size, found.layout)}"]
+    return [*lines, f"  size     {console.size_line(found)}"]
 
 
 def _internals(found: "ArchiveInfo") -> list[str]:

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from pcacompress.api.decoding import read_or_decode
+from pcacompress.api.decoding import read_or_decode, rereadable
 from pcacompress.api.methods import encode_nearest
 from pcacompress.archive.results import Encoded
 from pcacompress.errors import ImageError, OptionError
-from pcacompress.formats.arrays import is_array
 from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.contenders import CONTESTS
 from pcacompress.measure.entries import Comparison, Entry, Original
+from pcacompress.measure.guarantees import header_of, is_within_bound
 from pcacompress.measure.wording import figure_notes
 from pcacompress.metrics.error import ignoring, unchanged_special
 from pcacompress.patch.method import default_tune
@@ -23,6 +24,7 @@ from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.methods import Kind
 from pcacompress.settings.options import Crop, EncodeSettings, ReadSettings, Tune, check_crop
 from pcacompress.settings.sizes import size_cap
+from pcacompress.system.files import Source
 from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_overlapping
@@ -93,6 +95,8 @@ def compare_with(
 ) -> Comparison:
     """Measure an archive or a picture against its original. Alpha is left out.
 
+    If the archive guarantees an error bound, `guarantee_held` in the result says whether it holds.
+
     Args:
         image: the original: anything that `encode` takes.
         other: the archive or the picture to measure.
@@ -110,7 +114,8 @@ def compare_with(
     reading = reading or ReadSettings()
     picture = read_picture(image, reading)
     original, notes = Original(picture, crop, perceptual), list(figure_notes(picture))
-    second = _read_other(other, replace(reading, frame=None))
+    other = rereadable(other)
+    second, other_reading = _read_other(other, replace(reading, frame=None))
     colour = _in_layout(second, picture.layout)
     # A special value is ignored only if it is unchanged. A changed one is the worst kind of error.
     ignored = unchanged_special(picture.colour, colour, picture.special)
@@ -125,10 +130,18 @@ def compare_with(
         colour,
         ignoring(picture.colour, ignored),
     )
-    if not _same_alpha(picture, second):
+    is_same_alpha = _same_alpha(picture, second)
+    if not is_same_alpha:
         entry = replace(entry, preview=original.previews.of(colour, second.alpha))
         notes.append("their alpha differs, but these numbers measure only the colour")
-    return original.comparison(None, [entry], notes)
+    comparison = original.comparison(None, [entry], notes)
+    if second.source_format != "archive":
+        return comparison
+    header = header_of(cast(Source, other), other_reading)
+    if not header.guarantee:
+        return comparison
+    held = is_same_alpha and is_within_bound(header, picture.colour, colour, ignored)
+    return replace(comparison, guarantee=header.stated_guarantee, guarantee_held=held)
 
 
 def _default_size(picture: Picture, tune: Tune) -> tuple[int, Encoded]:
@@ -160,16 +173,17 @@ def _size_notes(entries: list[Entry], most: int) -> Iterator[str]:
             yield f"{entry.name} is {unused:.0%} under the size, as no setting comes closer"
 
 
-def _read_other(source: ImageSource, reading: ReadSettings) -> Picture:
-    """Read the second file. It may hold just the chosen array, without that array's name."""
-    if hasattr(source, "read") and not is_array(source):
-        source = source.read()
+def _read_other(source: ImageSource, reading: ReadSettings) -> tuple[Picture, ReadSettings]:
+    """Read the second file, and also return the settings that it was read with.
+
+    The file may hold just the chosen array, without that array's name.
+    """
     try:
-        return read_or_decode(source, reading)
+        return read_or_decode(source, reading), reading
     except OptionError:
         if reading.array is None:
             raise
-        return read_or_decode(source, replace(reading, array=None))
+        return _read_other(source, replace(reading, array=None))
 
 
 def _same_alpha(first: Picture, second: Picture) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from pcacompress.archive.guarantee import Guarantee
 from pcacompress.measure.previews import Previews, View
 from pcacompress.measure.wording import picture_text, result_text, table_of
 from pcacompress.metrics.error import distortion, similarity
@@ -58,13 +59,19 @@ class Comparison:
     max_size: int | None
     entries: tuple[Entry, ...]
     notes: tuple[str, ...]
+    guarantee: Guarantee | None = None  # what the archive given to `compare_with` promises
+    guarantee_held: bool | None = None  # whether it kept that promise, if it made one
 
     def fits(self, entry: Entry) -> bool:
         return self.max_size is None or (entry.size or 0) <= self.max_size
 
     def table(self) -> list[str]:
-        """A line of headings, and one for each entry."""
-        return table_of([entry.texts() for entry in self.entries])
+        """A line of headings, and one for each entry. Then a line on any guarantee."""
+        lines = table_of([entry.texts() for entry in self.entries])
+        if self.guarantee:
+            verdict = "holds" if self.guarantee_held else "does NOT hold for this original"
+            lines.append(f"  the archive's guarantee {verdict}: {self.guarantee}")
+        return lines
 
     def __repr__(self) -> str:
         return result_text(f"Comparison of {picture_text(self.layout)}", self.table(), self.notes)

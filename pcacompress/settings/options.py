@@ -1,7 +1,7 @@
 """The settings for encoding and for reading, which the command line shares with the library."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Literal, get_args
@@ -243,7 +243,7 @@ class ReadSettings:
 def check_crop(crop: Crop | None) -> None:
     """Refuse anything but None, "auto", a centre (x, y) or a window (x, y, width, height)."""
     if crop is not None and crop != "auto":
-        if len(crop) not in (2, 4):
+        if not isinstance(crop, Sized) or len(crop) not in (2, 4):
             raise OptionError(f"crop must be 'auto', or 2 or 4 numbers, not {crop!r}")
         if any(number is None for number in crop):  # `check_whole` lets None pass
             raise OptionError(f"a crop must be whole numbers, not {crop!r}")
