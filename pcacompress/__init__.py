@@ -93,8 +93,8 @@ __all__ = [
     "sweep_sheet",
 ]
 
-# The module that defines each public name. It is imported on first use, so that `--help` does not
-# wait for NumPy.
+# The module of each public name that is not imported above. It is imported on first use, so that
+# `--help` does not wait for NumPy.
 _MODULES = {
     "PCA": "pca.estimator",
     "LazyArray": "api.lazy_array",
@@ -126,8 +126,8 @@ _MODULES = {
     "sweep_sheet": "plots.sweep",
 }
 
-# These two are not in `__all__`. ZarrCodec needs an extra, and `import *` must not hide the
-# built-in `open`.
+# These two are not in `__all__`. ZarrCodec needs the optional zarr package, and `import *` must
+# not hide the built-in `open`.
 _MODULES["ZarrCodec"] = "api.zarr_codec"
 _MODULES["open"] = "api.lazy_array"
 
@@ -136,8 +136,8 @@ if not TYPE_CHECKING:  # a type checker that saw `__getattr__` would accept any 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        with fork_guard():
+        with fork_guard():  # a fork in mid-import would leave the child waiting for ever
             return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:
-        return [*__all__, "open"]
+        return [*__all__, "__version__", "open"]  # not ZarrCodec, which needs the zarr package

@@ -6,6 +6,7 @@ The samples are as the source stored them: no scale or offset is applied here.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,12 @@ from pcacompress.settings.methods import METHODS
 from pcacompress.settings.options import highest_rank
 from pcacompress.system.progress import Progress, no_progress
 
-PictureAndRank = tuple[Picture, int | None]
-"""A decoded picture, and the number of components that made it, if it was made from any."""
+
+class PictureAndRank(NamedTuple):
+    """A decoded picture, and the number of components that made it, if it was made from any."""
+
+    picture: Picture
+    rank: int | None
 
 
 def decode_array(
@@ -35,11 +40,12 @@ def decode_array(
     """Decode all the bands, from their first `k` components and inside `crop` if those are
     given."""
     if not _goes_by_chunks(archive, k):
-        picture, used = _decode_in_one_piece(archive, DecodeRequest(k), progress)
-        return cropped(picture, crop), used
-    read, used = _chunk_reader(archive, highest_rank(k))
+        picture, rank_used = _decode_in_one_piece(archive, DecodeRequest(k), progress)
+        return PictureAndRank(cropped(picture, crop), rank_used)
+    read, rank_used = _chunk_reader(archive, highest_rank(k))
     key = _window_key(archive.header.layout, crop)
-    return _as_picture(archive, read_window(archive, key, read, progress), used), used
+    samples = read_window(archive, key, read, progress)
+    return PictureAndRank(_as_picture(archive, samples, rank_used), rank_used)
 
 
 def decode_reduced(
@@ -60,7 +66,8 @@ def can_average(archive: Archive) -> bool:
     Special values must not be averaged. Nor must exact samples, which may be class numbers, unless
     they are 8-bit colours. Types wider than float32 would lose digits.
     """
-    header, layout = archive.header, archive.header.layout
+    header = archive.header
+    layout = archive.header.layout
     if header.special or header.masked or header.metadata.nodata or header.chunk:
         return False
     is_exact = header.guarantee is not None and header.guarantee.exact
@@ -86,14 +93,16 @@ def decode_bands(
         decoded = [
             _decode_in_one_piece(archive, DecodeRequest(k, band), progress) for band in bands
         ]
-        return cropped(_joined([picture for picture, _ in decoded]), crop), decoded[0][1]
-    read, used = _chunk_reader(archive, highest_rank(k))
+        joined = _joined([band.picture for band in decoded])
+        return PictureAndRank(cropped(joined, crop), decoded[0].rank)
+    read, rank_used = _chunk_reader(archive, highest_rank(k))
     indices = [np.arange(part.start, part.stop) for part in _window_key(layout, crop)]
     others = [axis for axis, letter in enumerate(layout.axes) if letter not in "YX"]
     places = np.unravel_index(bands, [layout.array_shape[axis] for axis in others])
     for axis, wanted in zip(others, places, strict=True):
         indices[axis] = np.unique(wanted)
-    return _as_picture(archive, gather(archive, indices, read, progress), used), used
+    samples = gather(archive, indices, read, progress)
+    return PictureAndRank(_as_picture(archive, samples, rank_used), rank_used)
 
 
 def _goes_by_chunks(archive: Archive, k: int | tuple[int, ...] | None) -> bool:
@@ -125,7 +134,8 @@ def _slices(crop: Crop) -> tuple[slice, slice]:
 
 def _as_picture(archive: Archive, array: Pixels, k: int | None) -> Picture:
     """Wrap a part of the archive's array, which still has the array's own axes, in a `Picture`."""
-    header, cube = archive.header, Cube(array.shape, archive.header.layout.axes)
+    header = archive.header
+    cube = Cube(array.shape, archive.header.layout.axes)
     colour = cube.planes(array)
     height, width, channels = colour.shape
     layout = replace(
@@ -135,7 +145,8 @@ def _as_picture(archive: Archive, array: Pixels, k: int | None) -> Picture:
         channels=channels,
         cube=header.layout.cube and cube,
     )
-    is_boolean, loss = header.is_boolean and not k, _describe_loss(archive, k)
+    is_boolean = header.is_boolean and not k
+    loss = _describe_loss(archive, k)
     return Picture(colour, None, layout, header.metadata, is_boolean=is_boolean, loss=loss)
 
 
@@ -144,7 +155,7 @@ def _decode_in_one_piece(
 ) -> PictureAndRank:
     decoded = codec_of(archive.header.method).decode(archive, request, progress)
     picture = archive.picture(decoded.colour, request.band)
-    return replace(picture, loss=_describe_loss(archive, decoded.k)), decoded.k
+    return PictureAndRank(replace(picture, loss=_describe_loss(archive, decoded.k)), decoded.k)
 
 
 def _describe_loss(archive: Archive, k: int | None) -> str | None:
@@ -171,7 +182,8 @@ def cropped(picture: Picture, crop: Crop | None) -> Picture:
     """Cut a picture's planes to a window. The caller must update the layout and the metadata."""
     if not crop:
         return picture
-    window, masked = _slices(crop), picture.masked
+    window = _slices(crop)
+    masked = picture.masked
     return replace(
         picture,
         colour=picture.colour[window].copy("K"),

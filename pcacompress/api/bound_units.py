@@ -20,7 +20,8 @@ from pcacompress.settings.options import EncodeSettings
 def in_stored_units(settings: EncodeSettings, picture: Picture) -> EncodeSettings:
     """The settings with a bound on the stored samples that keeps the user's bound."""
     settings = _for_band_scales(settings, picture)
-    scaling, is_complex = picture.metadata.scaling, picture.metadata.is_complex
+    scaling = picture.metadata.scaling
+    is_complex = picture.metadata.is_complex
     if settings.relative_error is not None and scaling and scaling.offset:
         # With an offset, a share of a stored value is not that share of the physical value. An
         # absolute bound that is tight enough for the smallest value serves instead.
@@ -28,7 +29,8 @@ def in_stored_units(settings: EncodeSettings, picture: Picture) -> EncodeSetting
         settings = replace(settings, relative_error=None, max_error=absolute)
     if settings.max_error is None or not (scaling or is_complex):
         return settings
-    bound, amounts = error_bound(settings.max_error), []
+    bound = error_bound(settings.max_error)
+    amounts = []
     for amount in bound.amounts:
         value = amount.value / math.sqrt(2) if is_complex else amount.value
         if scaling and not amount.is_share:

@@ -53,14 +53,16 @@ def permits_loss(settings: EncodeSettings) -> bool:
     return settings.method != "bounded" or bool(settings.given)
 
 
-def must_be_exact(main: Picture, settings: EncodeSettings, jobs: Sequence[EncodeSettings]) -> bool:
+def must_be_exact(
+    main: Picture, settings: EncodeSettings, array_settings: Sequence[EncodeSettings]
+) -> bool:
     """Whether every sample of the source has to come back exactly.
 
-    `main` is the source's main array, and `jobs` is what `settings_by_array` returned.
+    `main` is the source's main array, and `array_settings` is what `settings_by_array` returned.
     """
     if settings.is_default and is_photo(main):
         return False
-    return not any(map(permits_loss, jobs))
+    return not any(map(permits_loss, array_settings))
 
 
 def settings_by_array(

@@ -67,12 +67,14 @@ def gather(
     progress: Progress = no_progress,
 ) -> Pixels:
     """Decode `array[numpy.ix_(*indices)]`. Each axis has a list of rising indices."""
-    layout, grid = archive.header.layout, archive.header.grid
+    layout = archive.header.layout
+    grid = archive.header.grid
     part = np.empty([len(wanted) for wanted in indices], layout.dtype)
     spatial = [layout.axes.index(letter) for letter in "YX"]
 
     def fill(overlap: Overlap) -> None:
-        shape, target = key_shape(grid.key(overlap.number)), part[overlap.in_part]
+        shape = key_shape(grid.key(overlap.number))
+        target = part[overlap.in_part]
         bands = band_numbers(shape, layout.axes, overlap.in_chunk)
         if len(bands) > _FEW_BANDS * np.prod(shape) / np.prod([shape[axis] for axis in spatial]):
             target[...] = _take(read(overlap.number, None), overlap.in_chunk)
@@ -97,7 +99,9 @@ def _take(array: Pixels, indices: Sequence[Indices]) -> Pixels:
 
 def read_window(archive: Archive, key: Key, read: ChunkReader, progress: Progress) -> Pixels:
     """Decode the part that `key` cuts out. A large part goes to a scratch file, strip by strip."""
-    layout, grid, shape = archive.header.layout, archive.header.grid, key_shape(key)
+    layout = archive.header.layout
+    grid = archive.header.grid
+    shape = key_shape(key)
     indices = [np.arange(part.start, part.stop) for part in key]
     if np.prod(shape) * layout.dtype.itemsize <= scratch.LARGE_BYTES:
         return gather(archive, indices, read, progress)
@@ -108,7 +112,7 @@ def read_window(archive: Archive, key: Key, read: ChunkReader, progress: Progres
             for wanted, part in zip(indices, strip, strict=True)
         )
         if all(key_shape(inside)):
-            wanted = [own[part] for own, part in zip(indices, inside, strict=True)]
+            wanted = [along_axis[part] for along_axis, part in zip(indices, inside, strict=True)]
             copy_into(window[inside], gather(archive, wanted, read))
         progress(numbers.stop, len(grid))
     return window

@@ -43,9 +43,12 @@ def encode_in_chunks(
     decoded again, and the result reports an error of 0.
     """
     assert picture.large
-    array, layout = picture.large.pixels, picture.layout
-    grid, coder = ChunkGrid.of(array.shape, layout.axes), _ChunkCoder(picture, settings, measure)
-    headers, errors = list[Header](), list[Distortion]()
+    array = picture.large.pixels
+    layout = picture.layout
+    grid = ChunkGrid.of(array.shape, layout.axes)
+    coder = _ChunkCoder(picture, settings, measure)
+    headers = list[Header]()
+    errors = list[Distortion]()
     for strip_key, numbers in grid.strips(array.itemsize):
         strip = loaded(array[strip_key])
         pieces = [(key, strip[within(key, strip_key)]) for key in map(grid.key, numbers)]
@@ -72,7 +75,8 @@ class _ChunkCoder:
     mean the same in every chunk."""
 
     def __init__(self, picture: Picture, settings: EncodeSettings, measure: bool) -> None:
-        self._picture, self._measure = picture, measure
+        self._picture = picture
+        self._measure = measure
         self._settings = _in_absolute_units(in_stored_units(settings, picture), picture)
         self._special = SpecialValues()
         if settings.is_bounded:
@@ -82,7 +86,8 @@ class _ChunkCoder:
 
     def __call__(self, piece: tuple[Key, Pixels]) -> tuple[Header, bytes, Distortion]:
         """Code the samples at a key. Return the chunk's header, its archive and its error."""
-        (key, samples), layout = piece, self._picture.layout
+        key, samples = piece
+        layout = self._picture.layout
         bands = band_numbers(layout.array_shape, layout.axes, key)
         metadata = Metadata(nodata=self._picture.metadata.nodata)
         axes = layout.axes if layout.cube else None
@@ -121,14 +126,19 @@ def _in_absolute_units(settings: EncodeSettings, picture: Picture) -> EncodeSett
     of a whole band, which a single chunk cannot know."""
     if settings.max_error is None or (bound := error_bound(settings.max_error)).from_noise:
         return settings
-    amounts, layout = bound.for_bands(picture.layout.channels), picture.layout
+    amounts = bound.for_bands(picture.layout.channels)
+    layout = picture.layout
 
     def absolute(band: int) -> Amount:
         if not amounts[band].is_share:
             return amounts[band]
         nodata = picture.metadata.nodata_in(layout.dtype)
-        own = survey(picture.colour[..., band : band + 1], nodata)[0] if bound.per_band else layout
-        return Amount(amounts[band].value * own.percentile_span if own.low < own.high else 0)
+        measured = (
+            survey(picture.colour[..., band : band + 1], nodata)[0] if bound.per_band else layout
+        )
+        return Amount(
+            amounts[band].value * measured.percentile_span if measured.low < measured.high else 0
+        )
 
     absolutes = tuple(map(absolute, range(len(amounts) if bound.per_band else 1)))
     return replace(settings, max_error=replace(bound, amounts=absolutes, decimal_comma=None))

@@ -127,7 +127,7 @@ def decode_picture(
 @fork_guard()
 def _decode_picture(archive: Source, options: DecodeOptions) -> Picture:
     with open_source(archive) as stream:
-        return select(read_archive(stream, options.max_pixels), options).decode()[0]
+        return select(read_archive(stream, options.max_pixels), options).decode().picture
 
 
 @fork_guard()
@@ -176,7 +176,8 @@ def decode_file(
         'small.decoded.png'
     """
     options = DecodeOptions.from_arguments(k, frame, array, crop, max_side, max_pixels)
-    source_status, as_source = status_of(source), _means_source(format)
+    source_status = status_of(source)
+    as_source = _means_source(format)
     style = OutputQuality(quality, as_source)
     with open_source(source) as stream:
         archive = read_archive(stream, max_pixels)
@@ -185,29 +186,31 @@ def decode_file(
             selection = replace(selection, has_new_quality=True)
         target, suffix = _target(source, output, selection, format)
         if as_source and quality is not None and not has_quality(named_format(suffix)):
-            selection, style = (
-                replace(selection, has_new_quality=False),
-                OutputQuality(None, as_source),
-            )
+            selection = replace(selection, has_new_quality=False)
+            style = OutputQuality(None, as_source)
             target, suffix = _target(source, output, selection, format)
         make_folder(output)
         check_outputs([target], source, force=True)  # report a bad place before a bad format
-        row = named_format(suffix)
-        outputs.check_format(selection, row)
-        check_quality(row, style)
+        file_format = named_format(suffix)
+        outputs.check_format(selection, file_format)
+        check_quality(file_format, style)
         if not force and target != STANDARD_OUTPUT:  # do not advise --force where it would fail
             _refuse_loss(archive, target, (), target)
-        check_outputs([target, *outputs.paths_beside(selection, row, target)], source, force)
+        check_outputs(
+            [target, *outputs.paths_beside(selection, file_format, target)], source, force
+        )
         with scratch_in(None if target == STANDARD_OUTPUT else target.parent):
             files, made = outputs.make_output(  # decoding counts as the first half of the work
                 selection, suffix, target, style, lambda done, total: progress(done, 2 * total)
             )
-            old_sidecars = [path for path in _sidecars_beside(target, row) if path not in files]
+            old_sidecars = [
+                path for path in _sidecars_beside(target, file_format) if path not in files
+            ]
             vet = partial(_refuse_loss, archive, target, old_sidecars)
             sizes = write_outputs(files, source, force, source_status, vet=vet)
     progress(2, 2)
-    notes = (*made.notes, *_notes(selection, row, style, quality, made.k, old_sidecars))
-    shown = archive.header if outputs.restores(selection, row) else selection.outline
+    notes = (*made.notes, *_notes(selection, file_format, style, quality, made.k, old_sidecars))
+    shown = archive.header if outputs.restores(selection, file_format) else selection.output_info
     return DecodeReport(
         Path(source),
         target,
@@ -223,7 +226,7 @@ def decode_file(
 
 def _notes(
     selection: Selection,
-    row: Format,
+    file_format: Format,
     style: OutputQuality,
     asked_quality: float | None,
     used_k: int | None,
@@ -232,18 +235,19 @@ def _notes(
     """Tell the user where the output is not quite what they asked for."""
     for path in old_sidecars:
         yield f"{path.name} is not from this archive, but will be read with it"
-    origin, k = selection.archive.header.metadata.origin, selection.options.k
-    is_restored = outputs.restores(selection, row)
-    if style.as_source and origin and not is_restored and row.name != origin.format:
-        yield f"written as {row.name}: {origin.format} would not hold it whole"
+    origin = selection.archive.header.metadata.origin
+    k = selection.options.k
+    is_restored = outputs.restores(selection, file_format)
+    if style.as_source and origin and not is_restored and file_format.name != origin.format:
+        yield f"written as {file_format.name}: {origin.format} would not hold it whole"
     if asked_quality != style.quality:
-        yield f"the quality was not used, as it does not apply to this {row.name} file"
+        yield f"the quality was not used, as it does not apply to this {file_format.name} file"
     if k and used_k and used_k < (highest_rank(k) or 0):
-        yield f"k was lowered from {rank_text(k)} to {used_k}, all that the archive holds"
+        yield f"k was lowered from {rank_text(k)} to {used_k}, as the archive holds no more"
 
 
-def _sidecars_beside(target: Path, row: Format) -> list[Path]:
-    return [] if target == STANDARD_OUTPUT else list(sidecars_of(target, row).values())
+def _sidecars_beside(target: Path, file_format: Format) -> list[Path]:
+    return [] if target == STANDARD_OUTPUT else list(sidecars_of(target, file_format).values())
 
 
 def _refuse_loss(archive: Archive, target: Path, old_sidecars: Sequence[Path], path: Path) -> None:
@@ -299,8 +303,9 @@ def _restored_name(
     if spelt == suffix and source != "-" and (output is None or names_folder(output)):
         return output_path(source, output, ""), suffix
     # Programs for stereo and 360-degree photos recognise them by a suffix such as .mpo or .insp.
-    carried, row = selection.archive.header.metadata.carried, outputs.own_format(selection)
-    if row and carried and carried.own_suffix.lower() in row.suffixes:
+    carried = selection.archive.header.metadata.carried
+    file_format = outputs.restorable_format(selection)
+    if file_format and carried and carried.own_suffix.lower() in file_format.suffixes:
         return output_path(source, output, carried.own_suffix), carried.own_suffix.lower()
     return output_path(source, output, suffix), suffix
 
@@ -328,7 +333,8 @@ def read_or_decode(source: ImageSource, reading: ReadSettings | None = None) -> 
         return read_picture(source, reading)
     file = cast(Source, source)
     with open_source(file) as stream:
-        is_archive, size = stream.read(len(ZIP[0])) in ZIP, stream.seek(0, io.SEEK_END)
+        is_archive = stream.read(len(ZIP[0])) in ZIP
+        size = stream.seek(0, io.SEEK_END)
     if not is_archive:
         return read_picture(file, reading)
     decoded = decode_picture(

@@ -198,11 +198,14 @@ def encode_file(
         scratch_in(None if target == STANDARD_OUTPUT else target.parent),
         encode_source(source, settings, reading, measure, progress) as result,
     ):
-        picture, encoded, size = result.picture, result.main, result.size
-        header, source_size = encoded.header, picture.source_size or 0
+        picture = result.picture
+        encoded = result.main
+        size = result.size
+        header = encoded.header
+        source_size = picture.source_size or 0
         error = encoded.measure() if measure else None
-        larger = size > source_size
-        written = not (larger and skip_if_larger)
+        is_larger = size > source_size
+        written = not (is_larger and skip_if_larger)
         arrays = _array_reports_if_several(result)
         if written:
             write_outputs({target: result.write}, source, force, source_status)
@@ -210,8 +213,8 @@ def encode_file(
         refuse_stale(target, source)
     notes = [*result.notes, *_notes(picture, settings, encoded)]
     if not reading.metadata and _has_position(header.metadata):
-        notes.append("the archive says where it was taken (--metadata safe leaves that out)")
-    if larger:
+        notes.append("the archive holds a GPS position (use --metadata safe to remove it)")
+    if is_larger:
         held_back = "" if written else ", so it was not written"
         notes.append(f"the archive is larger than the source file{held_back}")
     return EncodeReport(
@@ -276,20 +279,21 @@ def _rank_notes(asked: Rank, rows: RowReport) -> Iterator[str]:
         yield f"a grey picture has one rank, so k is {rows.k}"
     elif asked != (rows.ranks if isinstance(asked, tuple) else rows.k):
         kept = rank_text(rows.ranks)
-        yield f"k was lowered from {rank_text(asked)} to {kept}, the picture's rank"
+        yield f"k was lowered from {rank_text(asked)} to {kept}, the most that this picture has"
 
 
 def _notes(picture: Picture, settings: EncodeSettings, encoded: Encoded) -> Iterator[str]:
     """What the user should know about how the main array was coded."""
-    header, guarantee = encoded.header, encoded.header.guarantee
+    header = encoded.header
+    guarantee = encoded.header.guarantee
     yield from encoded.notes
     if settings.k and encoded.rows:
         yield from _rank_notes(settings.k, encoded.rows)
     if header.method == STORED:
-        yield "it keeps the source's own compressed data, which `decode --format source` gives back"
+        yield "the archive holds the source file itself; `decode --format source` restores it"
     if settings.is_default and not is_photo(picture) and not picture.is_discrete:
         yield "for a smaller archive, allow some error: --max-error noise, or a bound such as 1%"
     if not guarantee and count_special(header.special):
         yield "no-data and extreme values are kept exactly, and left out of these figures"
     if picture.hidden is not None and not encoded.keeps_hidden:
-        yield "the colour under alpha 0 was left out (--lossless keeps it)"
+        yield "the hidden colour of fully transparent pixels was left out (--lossless keeps it)"

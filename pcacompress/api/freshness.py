@@ -120,7 +120,8 @@ def _guarantee_fault(
 
 def _meets(header: Header, settings: EncodeSettings) -> bool:
     """Whether one array is at least as exact as its settings ask."""
-    guarantee, layout = header.stated_guarantee, header.layout
+    guarantee = header.stated_guarantee
+    layout = header.layout
     if not guarantee or guarantee.visible_only:
         return False
     if guarantee.exact:
@@ -184,10 +185,10 @@ def _source_digest(source: StrPath) -> bytes:
 
 def date_fault(output: StrPath, source: StrPath) -> str | None:
     """Check by dates alone an output that does not record a digest of its source."""
-    found = Path(output).stat()
-    if not found.st_size:
+    status = Path(output).stat()
+    if not status.st_size:
         return "is empty"
-    is_older = found.st_mtime < Path(source).stat().st_mtime - _DATE_SLACK
+    is_older = status.st_mtime < Path(source).stat().st_mtime - _DATE_SLACK
     return "is older than its source" if is_older else None
 
 
@@ -197,8 +198,9 @@ def picture_fault(picture: StrPath, archive: StrPath) -> str | None:
     An archive takes the modification date of its source, so a new archive can look old. The time at
     which its status changed shows when it was really written.
     """
-    found, source = Path(picture).stat(), Path(archive).stat()
-    if found.st_mtime > source.st_mtime + _DATE_SLACK and found.st_ctime < source.st_ctime:
+    decoded = Path(picture).stat()
+    source = Path(archive).stat()
+    if decoded.st_mtime > source.st_mtime + _DATE_SLACK and decoded.st_ctime < source.st_ctime:
         return "is of an earlier archive"
     return date_fault(picture, archive)
 
@@ -251,8 +253,8 @@ def refuse_original(origin: Origin | None, target: Path) -> None:
     # Without a digest, any file in the source's format may be the original, unless its name shows
     # that `decode` wrote it.
     if not origin.digest and ".decoded" not in target.suffixes:
-        row = format_of(target)
-        if row and row.name == origin.format:
+        file_format = format_of(target)
+        if file_format and file_format.name == origin.format:
             raise FileError(
                 f"{target} may be the original, of which this archive has only one frame or "
                 "array; decode to another place"

@@ -49,7 +49,8 @@ def _one_item_per_axis(key: tuple[Any, ...], shape: tuple[int, ...]) -> list[Any
         raise IndexError(f"too many indices for an array of {len(shape)} dimensions")
     at = next((place for place, item in enumerate(items) if item is Ellipsis), len(items))
     items[at:at] = [slice(None)] * spare
-    result, axis = list[Any](), 0
+    result = list[Any]()
+    axis = 0
     for item in items:
         is_mask = isinstance(item, np.ndarray) and item.dtype == bool
         if is_mask and item.shape != shape[axis : axis + item.ndim]:

@@ -79,7 +79,8 @@ def archive_info(
         arrays = tuple(array_reports(whole, max_pixels))
         index = main_array(whole.arrays) if array is None else find_array(whole.arrays, array)
         opened = whole if is_stored else whole.of_array(index, max_pixels)
-        header, origin = opened.header, whole.header.metadata.origin
+        header = opened.header
+        origin = whole.header.metadata.origin
         description = Description() if is_stored else _describe(opened)
         exact_samples = 0 if header.chunk else count_special(header.special)
     parts = description.parts | _header_parts(header)
@@ -109,12 +110,13 @@ def archive_info(
 
 def _describe(archive: Archive) -> Description:
     """Ask the method to describe its data. In a chunked array, the middle chunk stands for all."""
-    header, count = archive.header, len(archive.header.grid)
-    own = codec_of(header.method).describe(archive.chunk(count // 2))
+    header = archive.header
+    count = len(archive.header.grid)
+    description = codec_of(header.method).describe(archive.chunk(count // 2))
     if not header.chunk:
-        return own
+        return description
     details = {"chunks": count, "chunk shape": "x".join(map(str, header.chunk))}
-    details |= {name: value for name, value in own.details.items() if name != "blocks"}
+    details |= {name: value for name, value in description.details.items() if name != "blocks"}
     return Description(details, {"chunks": archive.own_size})
 
 
@@ -124,15 +126,15 @@ def array_reports(archive: Archive, max_pixels: int | None) -> Iterator[ArrayRep
         if archive.header.method == STORED:
             yield ArrayReport(array.name, array.shape, array.units, archive.header.guarantee)
             continue
-        own = archive.of_array(index, max_pixels)
-        dtype = PictureInfo(own.header.layout, False, own.header.metadata).dtype
+        array_archive = archive.of_array(index, max_pixels)
+        dtype = PictureInfo(array_archive.header.layout, False, array_archive.header.metadata).dtype
         yield ArrayReport(
             array.name,
             array.shape,
             array.units,
-            own.header.stated_guarantee,
+            array_archive.header.stated_guarantee,
             dtype,
-            own.own_size or None,
+            array_archive.own_size or None,
         )
 
 

@@ -47,7 +47,9 @@ class LabelledArchive:
     used after `close`."""
 
     def __init__(self, source: Path | bytes, max_pixels: int | None) -> None:
-        self.source, self._max_pixels, self._cleanup = source, max_pixels, ExitStack()
+        self.source = source
+        self._max_pixels = max_pixels
+        self._cleanup = ExitStack()
         self.array = lru_cache(_MOST_OPEN)(partial(_open_array, source, max_pixels))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -77,7 +79,8 @@ class LabelledArchive:
             return guarded("archive", partial(self._groups, archive), self._max_pixels)
 
     def _groups(self, archive: Archive) -> dict[str, Group]:
-        origin, carried = archive.header.metadata.origin, archive.header.metadata.carried
+        origin = archive.header.metadata.origin
+        carried = archive.header.metadata.carried
         is_netcdf_or_hdf5 = origin and DIALECT in FORMATS[origin.format].dialects
         if is_netcdf_or_hdf5 and carried and MAIN_FILE in carried.files:
             return self._groups_from_file(archive, carried)
@@ -100,10 +103,12 @@ class LabelledArchive:
             return groups_of(listing, {}, self._max_pixels)
         limit = archive.samples_allowed(self._max_pixels)
         skeleton = Skeleton.from_bytes(unpack_file(carried.files[MAIN_FILE], limit), limit)
-        listing, coded = self._listing(SkeletonBytes(skeleton)), dict[str, _LazyValues]()
+        listing = self._listing(SkeletonBytes(skeleton))
+        coded = dict[str, _LazyValues]()
         variables = dict(listing.by_name)
         for index, name in enumerate(array.name for array in archive.arrays):
-            variable, header = variables[name], self._header(archive, index)
+            variable = variables[name]
+            header = self._header(archive, index)
             coded[name] = self._lazy_values(
                 name, False, header, variable.shape, _stored_type(variable, header)
             )
@@ -134,12 +139,14 @@ class LabelledArchive:
         the physical values, so the array's scale and offset are applied."""
         array = self.array(name, True)
         description = array.metadata.science[DIALECT]
-        own = unpack_labelled(description, array.dtype)
-        values = self._lazy_values(name, True, header, own.shape, own.dtype)
-        own = replace(own, values=values, attributes={**own.attributes, **_loss_attributes(header)})
+        labelled = unpack_labelled(description, array.dtype)
+        values = self._lazy_values(name, True, header, labelled.shape, labelled.dtype)
+        labelled = replace(
+            labelled, values=values, attributes={**labelled.attributes, **_loss_attributes(header)}
+        )
         coordinates = {one["name"]: unpack_labelled(one) for one in description["coordinates"]}
         return Group(
-            unpack_attributes(description["file"]), {description["name"]: own, **coordinates}
+            unpack_attributes(description["file"]), {description["name"]: labelled, **coordinates}
         )
 
     def _group_from_header(self, name: str | None, header: Header) -> Group:
@@ -156,13 +163,13 @@ class LabelledArchive:
         if nodata is not None:
             attributes["_FillValue"] = dtype.type(nodata)
         values = self._lazy_values(name, True, header, array.shape, dtype)
-        own = LabelledArray(dimensions, array.shape, dtype, attributes, values)
-        return Group({}, {_variable_name(name, dimensions): own, **labels.variables})
+        labelled = LabelledArray(dimensions, array.shape, dtype, attributes, values)
+        return Group({}, {_variable_name(name, dimensions): labelled, **labels.variables})
 
     def _map_sidecars(self, header: Header) -> dict[str, bytes]:
         """The unpacked sidecars that may place the array on a map. Only the main array has any."""
         files = (header.metadata.carried or Carried()).files
-        placing = (own for own in files if own == AUX_XML or PLACES_ON_MAP.fullmatch(own))
+        placing = (name for name in files if name == AUX_XML or PLACES_ON_MAP.fullmatch(name))
         return {pattern: unpack_file(files[pattern], self._max_pixels) for pattern in placing}
 
 

@@ -72,26 +72,31 @@ class LazyArray:
     ) -> None:
         self._path = Path(source).absolute() if isinstance(source, str | os.PathLike) else None
         self._name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the archive"
-        self._stream, self._options = _stream_of(source), (array, max_pixels, physical)
+        self._stream = _stream_of(source)
+        self._options = (array, max_pixels, physical)
         # A file that the caller opened is left open.
         self._close = weakref.finalize(self, self._stream.close if self._path else lambda: None)
-        self._cache, self._lock = _Cache(CACHE_BYTES), threading.Lock()
+        self._cache = _Cache(CACHE_BYTES)
+        self._lock = threading.Lock()
         self._whole: Pixels | None = None
         with naming(self._name):
             whole = read_archive(self._stream, max_pixels)
             options = DecodeOptions(array=array, max_pixels=max_pixels)
             self._selection = select(whole, options, physical=physical)
-            outline, index = self._selection.outline, choose_array(whole.arrays, array, None)[0]
+            output_info = self._selection.output_info
+            index, _ = choose_array(whole.arrays, array, None)
             is_stored = whole.header.method == STORED
             self._archive = whole if is_stored else whole.of_array(index, max_pixels)
         header = self._archive.header
         # Complex values are coded with an extra last axis, for the real and the imaginary part.
-        shown = slice(-1) if outline.metadata.is_complex else slice(None)
-        self.shape, self.axes = outline.shape[shown], outline.axes[shown]
-        self.dtype = np.dtype(bool if header.is_boolean else outline.dtype)
+        shown = slice(-1) if output_info.metadata.is_complex else slice(None)
+        self.shape = output_info.shape[shown]
+        self.axes = output_info.axes[shown]
+        self.dtype = np.dtype(bool if header.is_boolean else output_info.dtype)
         self.chunks = header.chunk[shown] if header.chunk else self.shape
-        self.guarantee, self.metadata = header.stated_guarantee, outline.metadata
-        self._layout = outline.layout
+        self.guarantee = header.stated_guarantee
+        self.metadata = output_info.metadata
+        self._layout = output_info.layout
 
     @property
     def ndim(self) -> int:
@@ -142,18 +147,23 @@ class LazyArray:
                 return components_of_array(
                     self._decoded(), self._layout, self.metadata.nodata, count
                 )
-            found = cube_components(self._archive, count)
+            components = cube_components(self._archive, count)
         if scaling := self.metadata.scaling:
-            mean, scores = found.mean * scaling.scale + scaling.offset, found.scores * scaling.scale
+            mean = components.mean * scaling.scale + scaling.offset
+            scores = components.scores * scaling.scale
             return replace(
-                found, mean=mean, scores=scores, variances=found.variances * scaling.scale**2
+                components,
+                mean=mean,
+                scores=scores,
+                variances=components.variances * scaling.scale**2,
             )
-        return found
+        return components
 
     def close(self) -> None:
         """Close the file, if `open` opened it, and empty the cache."""
         self._close()
-        self._cache, self._whole = _Cache(CACHE_BYTES), None
+        self._cache = _Cache(CACHE_BYTES)
+        self._whole = None
 
     def __enter__(self) -> Self:
         return self
@@ -171,7 +181,8 @@ class LazyArray:
         return self._options, self._selection.archive.fingerprint()
 
     def __repr__(self) -> str:
-        size, promise = "x".join(map(str, self.shape)), self.guarantee or "no bound"
+        size = "x".join(map(str, self.shape))
+        promise = self.guarantee or "no bound"
         return f"<pcacompress array: {size} {self.dtype}, axes {self.axes}, {promise}>"
 
     def _check_open(self) -> None:
@@ -182,7 +193,7 @@ class LazyArray:
         """The whole array. An archive that has no chunks is decoded once, on first use."""
         with self._lock:
             if self._whole is None:
-                self._whole = self._selection.decode()[0].masked_values()
+                self._whole = self._selection.decode().picture.masked_values()
             return self._whole
 
     def _chunk(self, number: int, band: int | None) -> Pixels:
@@ -217,7 +228,8 @@ class _Cache:
     """Keeps the most recently used arrays, up to `most` bytes in all. It is thread-safe."""
 
     def __init__(self, most: int) -> None:
-        self._arrays, self._lock = OrderedDict[object, Pixels](), threading.Lock()
+        self._arrays = OrderedDict[object, Pixels]()
+        self._lock = threading.Lock()
         self._room = most
 
     def get(self, key: object) -> Pixels | None:
@@ -232,4 +244,5 @@ class _Cache:
                 self._arrays[key] = array
                 self._room -= array.nbytes
             while self._room < 0:
-                self._room += self._arrays.popitem(last=False)[1].nbytes
+                _, oldest = self._arrays.popitem(last=False)
+                self._room += oldest.nbytes

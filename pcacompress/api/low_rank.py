@@ -56,7 +56,8 @@ def cube_components(archive: Archive, count: int) -> CubeComponents:
     """The first `count` components, or all if there are fewer, in the units that the archive
     stores."""
     wanted = max(2 * count, count + _SPARE_COMPONENTS)
-    parts, lacking = list[LowRank](), list[_Tile]()
+    parts = list[LowRank]()
+    lacking = list[_Tile]()
     with serial_blas:
         # Stored components take many short calls, in which threads would only wait for the GIL.
         for tile in _tiles(archive).items():
@@ -77,7 +78,8 @@ def components_of_array(
 
 def _tiles(archive: Archive) -> dict[tuple[int, int], list[int]]:
     """The numbers of each tile's chunks, by the tile's top and left."""
-    grid, axes = archive.header.grid, archive.header.layout.axes
+    grid = archive.header.grid
+    axes = archive.header.layout.axes
     tiles: dict[tuple[int, int], list[int]] = {}
     for number in range(len(grid)):
         key = grid.key(number)
@@ -155,16 +157,19 @@ def _moments(part: LowRank) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
 
 
 def low_rank_chunk(
-    archive: Archive, found: CubeComponents, number: int, band: int | None
+    archive: Archive, components: CubeComponents, number: int, band: int | None
 ) -> Pixels:
     """Rebuild one chunk, or one band of it, from the cube's components, and put back its special
-    values. With `archive` and `found` bound, this is a `ChunkReader`."""
-    layout, chunk = archive.header.layout, archive.chunk(number)
+    values. With `archive` and `components` bound, this is a `ChunkReader`."""
+    layout = archive.header.layout
+    chunk = archive.chunk(number)
     key = archive.header.grid.key(number)
     bands = band_numbers(layout.array_shape, layout.axes, key)
     bands = bands if band is None else [bands[band]]
-    scores = found.scores[:, key[layout.axes.index("Y")], key[layout.axes.index("X")]]
-    values = np.tensordot(found.spectra[:, bands].T, scores, 1) + found.mean[bands, None, None]
+    scores = components.scores[:, key[layout.axes.index("Y")], key[layout.axes.index("X")]]
+    values = (
+        np.tensordot(components.spectra[:, bands].T, scores, 1) + components.mean[bands, None, None]
+    )
     if layout.dtype.kind != "f":
         np.rint(values, out=values)
     values.clip(layout.low, layout.high, out=values)

@@ -72,8 +72,8 @@ def encode_nearest(
     picture: Picture, settings: EncodeSettings, progress: Progress = no_progress
 ) -> Encoded:
     """Like `encode_picture`, but a target that cannot be met gives the nearest archive."""
-    method, own_settings = choose_method(picture, settings)
-    encoded = codec_of(method).encode(picture, in_stored_units(own_settings, picture), progress)
+    method, method_settings = choose_method(picture, settings)
+    encoded = codec_of(method).encode(picture, in_stored_units(method_settings, picture), progress)
     if is_loss_pointless(picture, settings, encoded):
         return encode_nearest(picture, EXACT, progress)
     return encoded

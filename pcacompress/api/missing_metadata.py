@@ -38,11 +38,12 @@ class Missing(NamedTuple):
 
 
 class _Held(NamedTuple):
-    """The metadata of a source's main array, and the notes from reading it."""
+    """What reading a source shows about its main array, apart from its samples."""
 
     metadata: Metadata
     notes: tuple[str, ...]
     has_position: bool  # it may be in a part of the file that `metadata` does not hold
+    has_hidden_colour: bool  # some pixels are fully transparent
 
 
 def missing_from(archive: StrPath, source: StrPath, reading: ReadSettings) -> Missing:
@@ -60,7 +61,10 @@ def missing_from(archive: StrPath, source: StrPath, reading: ReadSettings) -> Mi
     if header.method == STORED:  # it is not lossless, so something was cut out of the file
         return Missing(kinds or ("other metadata",))
     lists = [note.removeprefix(_LEFT_OUT) for note in held.notes if note.startswith(_LEFT_OUT)]
-    return Missing(kinds, tuple(part for text in lists for part in listed_items(text)))
+    parts = [part for text in lists for part in listed_items(text)]
+    if held.has_hidden_colour and (not header.guarantee or header.guarantee.visible_only):
+        parts.append("the hidden colour of fully transparent pixels")
+    return Missing(kinds, tuple(parts))
 
 
 def listed_items(text: str) -> list[str]:
@@ -96,7 +100,8 @@ def _kept_metadata(archive: Archive, reading: ReadSettings) -> Metadata:
 def _read(source: StrPath, reading: ReadSettings) -> _Held:
     # `is_lossy` skips what a lossy archive works out again from its samples, such as overviews.
     with open_contents(source, replace(reading, is_lossy=True), in_chunks=True) as contents:
-        return _Held(contents.main.metadata, contents.main.notes, contents.has_position)
+        main = contents.main
+        return _Held(main.metadata, main.notes, contents.has_position, main.hidden is not None)
 
 
 def _difference(held: Metadata, kept: Metadata) -> tuple[str, ...]:

@@ -58,7 +58,7 @@ class Output:
     """A gain map or a motion clip that the main file's format cannot hold, by its path."""
 
 
-def own_format(selection: Selection) -> Format | None:
+def restorable_format(selection: Selection) -> Format | None:
     """The source's format if the source file can be restored, and otherwise None. The archive must
     hold that file or its skeleton, and the caller must want all of it."""
     metadata = selection.archive.header.metadata
@@ -74,9 +74,9 @@ def default_suffix(selection: Selection) -> str:
     metadata = selection.archive.header.metadata
     if metadata.origin and metadata.carried and metadata.carried.suffix:
         writer = FORMATS[metadata.origin.format].writer
-        if own_format(selection) or (writer and not writer.loss and _sidecars(selection)):
+        if restorable_format(selection) or (writer and not writer.loss and _sidecars(selection)):
             return source_suffix(selection, "")
-    return write.default_suffix(_outline_with_origin(selection))
+    return write.default_suffix(_info_with_origin(selection))
 
 
 def source_suffix(selection: Selection, spelt: str) -> str:
@@ -84,48 +84,55 @@ def source_suffix(selection: Selection, spelt: str) -> str:
     that names the source's format. If that format cannot hold the picture, it is the default
     suffix."""
     header = selection.archive.header
-    if own := own_format(selection):
+    if source_format := restorable_format(selection):
         recorded = header.metadata.carried.suffix if header.metadata.carried else ""
         return write.spelt_suffix(
-            own, spelt if spelt.lower() in BY_SUFFIX else recorded, header.layout
+            source_format, spelt if spelt.lower() in BY_SUFFIX else recorded, header.layout
         )
-    return write.source_suffix(_outline_with_origin(selection), spelt)
+    return write.source_suffix(_info_with_origin(selection), spelt)
 
 
-def _outline_with_origin(selection: Selection) -> write.PictureInfo:
-    """The selection's outline, with the source's format added. Only the main array records that."""
-    outline, origin = selection.outline, selection.archive.header.metadata.origin
-    return replace(outline, metadata=replace(outline.metadata, origin=origin))
+def _info_with_origin(selection: Selection) -> write.PictureInfo:
+    """The selection's `output_info`, with the source's format added. Only the main array has it."""
+    output_info = selection.output_info
+    origin = selection.archive.header.metadata.origin
+    return replace(output_info, metadata=replace(output_info.metadata, origin=origin))
 
 
-def restores(selection: Selection, row: Format) -> Format | None:
-    """The source's format if an output in the format `row` will be restored, and otherwise None."""
-    own = own_format(selection)
-    return own if own and row.name in (own.name, own.also_named) else None
+def restores(selection: Selection, file_format: Format) -> Format | None:
+    """The source's format if an output in the format `file_format` will be restored, and otherwise None."""
+    source_format = restorable_format(selection)
+    return (
+        source_format
+        if source_format and file_format.name in (source_format.name, source_format.also_named)
+        else None
+    )
 
 
-def check_format(selection: Selection, row: Format) -> None:
+def check_format(selection: Selection, file_format: Format) -> None:
     """Refuse a format that cannot hold the selected picture."""
-    if not restores(selection, row) and (cause := write.cannot_hold(row, selection.outline)):
+    if not restores(selection, file_format) and (
+        cause := write.cannot_hold(file_format, selection.output_info)
+    ):
         better = default_suffix(selection)
-        raise ImageError(f"{row.name} cannot hold {cause}; decode to {better} instead")
+        raise ImageError(f"{file_format.name} cannot hold {cause}; decode to {better} instead")
 
 
-def paths_beside(selection: Selection, row: Format, target: Path) -> list[Path]:
+def paths_beside(selection: Selection, file_format: Format, target: Path) -> list[Path]:
     """The paths of the sidecars and other files that will be written beside `target`."""
     if target == STANDARD_OUTPUT:
         return []
-    patterns = _sidecars(selection) if _is_source_format(selection, row) else []
+    patterns = _sidecars(selection) if _is_source_format(selection, file_format) else []
     paths = [sidecar_path(target, pattern) for pattern in patterns]
-    if restores(selection, row):
+    if restores(selection, file_format):
         return paths
-    paths += [sidecar_path(target, pattern) for pattern in row.headers[:1]]
-    return [*paths, *write.companions(row, selection.outline.metadata, target)]
+    paths += [sidecar_path(target, pattern) for pattern in file_format.headers[:1]]
+    return [*paths, *write.companions(file_format, selection.output_info.metadata, target)]
 
 
-def _is_source_format(selection: Selection, row: Format) -> bool:
+def _is_source_format(selection: Selection, file_format: Format) -> bool:
     origin = selection.archive.header.metadata.origin
-    return origin is not None and origin.format == row.name
+    return origin is not None and origin.format == file_format.name
 
 
 def _carried(selection: Selection) -> Carried:
@@ -160,16 +167,17 @@ def make_output(
 ) -> tuple[dict[Path, Contents], Output]:
     """The contents of every file to write, by path and with the main file first, and the `Output`
     that has the notes about them."""
-    row, limit = write.named_format(suffix), selection.options.max_pixels
-    if own := restores(selection, row):
-        output = _restored(selection, own, progress)
+    file_format = write.named_format(suffix)
+    limit = selection.options.max_pixels
+    if source_format := restores(selection, file_format):
+        output = _restored(selection, source_format, progress)
     else:
-        output = _converted(selection, row, target, style, progress)
+        output = _converted(selection, file_format, target, style, progress)
     files = dict(output.files)
-    if _is_source_format(selection, row):
-        files |= _sidecar_files(selection, row)
+    if _is_source_format(selection, file_format):
+        files |= _sidecar_files(selection, file_format)
     main = files.pop(MAIN_FILE)
-    if row.gzipped and isinstance(main, bytes) and main.startswith(GZIP):
+    if file_format.gzipped and isinstance(main, bytes) and main.startswith(GZIP):
         main = main if suffix.endswith(".gz") else gunzipped(main, limit)
     elif suffix.endswith(".gz"):
         main = gzipped(main)
@@ -182,10 +190,11 @@ def make_output(
     return {target: main, **beside, **output.companions}, output
 
 
-def _sidecar_files(selection: Selection, row: Format) -> dict[str, bytes]:
+def _sidecar_files(selection: Selection, file_format: Format) -> dict[str, bytes]:
     """The sidecars by their patterns, adjusted to describe the selected window or frame."""
-    held = restored_sidecars(row, _carried(selection), selection.options.max_pixels)
-    files, crop = {}, selection.options.crop
+    held = restored_sidecars(file_format, _carried(selection), selection.options.max_pixels)
+    files = {}
+    crop = selection.options.crop
     for pattern in _sidecars(selection):
         if crop and world_file.PATTERN.fullmatch(pattern):
             files[pattern] = world_file.cropped(held[pattern], crop)
@@ -196,74 +205,85 @@ def _sidecar_files(selection: Selection, row: Format) -> dict[str, bytes]:
     return files
 
 
-def _restored(selection: Selection, row: Format, progress: Progress) -> Output:
+def _restored(selection: Selection, file_format: Format, progress: Progress) -> Output:
     """The source file again: the stored file itself, or its skeleton with the arrays put back."""
-    archive, limit = selection.archive, selection.options.max_pixels
+    archive = selection.archive
+    limit = selection.options.max_pixels
     if archive.header.method == STORED:
         return Output({MAIN_FILE: stored_file(archive, limit)}, [])
-    arrays, output = archive.arrays, Output({}, [])
+    arrays = archive.arrays
+    output = Output({}, [])
 
     def decoder(name: str) -> Picture:
         if name not in [array.name for array in arrays]:
             raise damaged("its source file has an array that it does not hold")
         index = find_array(arrays, name)
-        picture, used = decode_array(
+        picture, rank_used = decode_array(
             archive.of_array(index, limit),
             selection.options.k if index == main_array(arrays) else None,
             lambda done, total: progress(index * total + done, len(arrays) * total),
         )
-        output.k = used or output.k
+        output.k = rank_used or output.k
         return picture
 
-    contents = restored_file(row, _carried(selection), decoder, archive.samples_allowed(limit))
-    output.files = {MAIN_FILE: write.with_errors_explained(row, contents)}
+    contents = restored_file(
+        file_format, _carried(selection), decoder, archive.samples_allowed(limit)
+    )
+    output.files = {MAIN_FILE: write.with_errors_explained(file_format, contents)}
     return output
 
 
 def _converted(
-    selection: Selection, row: Format, target: Path, style: OutputQuality, progress: Progress
+    selection: Selection,
+    file_format: Format,
+    target: Path,
+    style: OutputQuality,
+    progress: Progress,
 ) -> Output:
-    """A new file in the format `row`, with notes on what that format cannot hold."""
-    picture, used = selection.decode(progress)
+    """A new file in the format `file_format`, with notes on what that format cannot hold."""
+    picture, rank_used = selection.decode(progress)
     if not style.as_source:
         picture = replace(picture, metadata=replace(picture.metadata, palette=None))
-    beside = {} if target == STANDARD_OUTPUT else write.companions(row, picture.metadata, target)
+    beside = (
+        {} if target == STANDARD_OUTPUT else write.companions(file_format, picture.metadata, target)
+    )
     origin = selection.archive.header.metadata.origin  # only the main array records it
     sourced = replace(picture, metadata=replace(picture.metadata, origin=origin))
-    notes = [*picture.notes, *write.loss_notes(row, sourced, style, bool(beside))]
-    lost = _lost_in_conversion(selection, row, selection.outline.metadata)
-    if VALID_MASK in lost and (valid := _valid_mask(selection, row)) is not None:
+    notes = [*picture.notes, *write.loss_notes(file_format, sourced, style, bool(beside))]
+    lost = _lost_in_conversion(selection, file_format, selection.output_info.metadata)
+    if VALID_MASK in lost and (valid := _valid_mask(selection, file_format)) is not None:
         picture = replace(picture, valid=valid)
         lost.remove(VALID_MASK)
     if lost:
-        own = own_format(selection)
-        holder = f"; {source_suffix(selection, '')} keeps all" if own else ""
-        notes.append(f"the {row.name} file lacks {', '.join(lost)}{holder}")
-    return Output(write.new_files(row, picture, style), notes, used, beside)
+        source_format = restorable_format(selection)
+        holder = f"; {source_suffix(selection, '')} keeps all" if source_format else ""
+        notes.append(f"the {file_format.name} file lacks {', '.join(lost)}{holder}")
+    return Output(write.new_files(file_format, picture, style), notes, rank_used, beside)
 
 
-def _valid_mask(selection: Selection, row: Format) -> Mask | None:
+def _valid_mask(selection: Selection, file_format: Format) -> Mask | None:
     """The source TIFF's mask for the selected window, or None if the output cannot have it."""
     has_file = MAIN_FILE in _carried(selection).files
-    if not has_file or not _is_source_format(selection, row) or selection.options.max_side:
+    if not has_file or not _is_source_format(selection, file_format) or selection.options.max_side:
         return None
     from pcacompress.formats.tiff.mask import read_mask
 
-    archive, limit = selection.archive, selection.options.max_pixels
+    archive = selection.archive
+    limit = selection.options.max_pixels
     if archive.header.method == STORED:
         skeleton = Skeleton(stored_file(archive, limit))
     else:
         skeleton = carried_skeleton(_carried(selection), archive.samples_allowed(limit))
     size = archive.header.layout.height, archive.header.layout.width
-    with write.explained(row):
+    with write.explained(file_format):
         return read_mask(skeleton, size, selection.options.crop)
 
 
-def _lost_in_conversion(selection: Selection, row: Format, metadata: Metadata) -> list[str]:
+def _lost_in_conversion(selection: Selection, file_format: Format, metadata: Metadata) -> list[str]:
     """Words for each part of the source that only a restored file would have."""
     is_stored = selection.archive.header.method == STORED
     carried = (metadata.carried or Carried()) if is_stored else _carried(selection)
-    patterns = _sidecars(selection) if _is_source_format(selection, row) else []
+    patterns = _sidecars(selection) if _is_source_format(selection, file_format) else []
     written = set(map(sidecar_name, patterns))
     if origin := selection.archive.header.metadata.origin:
         # The fields of a header file are scientific metadata, whose loss has its own note.

@@ -62,10 +62,10 @@ class _ArchiveImage(ImageFile.ImageFile):
             Image._decompression_bomb_check(
                 (archive.header.layout.width, archive.header.layout.height)
             )
-            outline = select(archive, DecodeOptions()).outline
-        self._mode, dtype = _mode_of(outline)
-        self._size = outline.layout.width, outline.layout.height
-        self.info.update(outline.metadata.pillow_options().items())
+            output_info = select(archive, DecodeOptions()).output_info
+        self._mode, dtype = _mode_of(output_info)
+        self._size = output_info.layout.width, output_info.layout.height
+        self.info.update(output_info.metadata.pillow_options().items())
         self.tile = [ImageFile._Tile(_FORMAT, (0, 0, *self.size), 0, (dtype,))]
 
 
@@ -81,21 +81,21 @@ class _Decoder(ImageFile.PyDecoder):
         return -1, 0  # Pillow's way to say "finished, with no error"
 
 
-def _mode_of(outline: PictureInfo) -> tuple[str, str]:
+def _mode_of(output_info: PictureInfo) -> tuple[str, str]:
     """Pillow's mode for the picture, and the NumPy type of that mode's samples."""
-    layout = outline.layout
+    layout = output_info.layout
     if layout.kind is Kind.CUBE:
         raise OSError(
             f"this archive holds a cube of {layout.channels:,} bands; use pcacompress.decode"
         )
-    channels = layout.channels + 1 if outline.has_alpha else layout.channels
-    if outline.dtype == "uint8":
+    channels = layout.channels + 1 if output_info.has_alpha else layout.channels
+    if output_info.dtype == "uint8":
         return _EIGHT_BIT_MODES[channels - 1], "u1"
-    if channels > 1 or outline.dtype not in _DEEP_MODES:
+    if channels > 1 or output_info.dtype not in _DEEP_MODES:
         raise OSError(
-            f"Pillow has no mode for {channels} x {outline.dtype}; use pcacompress.decode"
+            f"Pillow has no mode for {channels} x {output_info.dtype}; use pcacompress.decode"
         )
-    return _DEEP_MODES[outline.dtype]
+    return _DEEP_MODES[output_info.dtype]
 
 
 @contextmanager
@@ -119,7 +119,8 @@ def _save(image: Image.Image, stream: IO[bytes], filename: str | bytes) -> None:
     if given := {name: options[name] for name in _METADATA_OPTIONS if name in options}:
         if isinstance(given.get("exif"), Image.Exif):
             given["exif"] = given["exif"].tobytes()
-        image, reading = image.copy(), replace(reading, frame=None)
+        image = image.copy()
+        reading = replace(reading, frame=None)
         image.info.update(given.items())
     with encode_source(image, settings, reading) as result:
         result.write(cast(BinaryIO, stream))

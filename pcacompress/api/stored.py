@@ -102,7 +102,8 @@ def _checksum(data: bytes) -> bytes:
 
 def stored_file(archive: Archive, max_pixels: int | None) -> bytes:
     """The bytes of the source file in a stored archive, checked against their checksum."""
-    data = unpack_file(_format_and_carried(archive)[1].files[MAIN_FILE], max_pixels)
+    _, carried = _format_and_carried(archive)
+    data = unpack_file(carried.files[MAIN_FILE], max_pixels)
     if _checksum(data) != archive.header.checksum:
         raise damaged("the file in it fails its checksum")
     return data
@@ -110,10 +111,10 @@ def stored_file(archive: Archive, max_pixels: int | None) -> bytes:
 
 def stored_picture(archive: Archive, reading: ReadSettings) -> Picture:
     """Read the array or the frame that `reading` picks from the file in a stored archive."""
-    row, carried = _format_and_carried(archive)
+    file_format, carried = _format_and_carried(archive)
     data = stored_file(archive, reading.max_pixels)
-    sidecars = restored_sidecars(row, carried, reading.max_pixels)
-    file = SourceFile(row, io.BytesIO(data), None, sidecars)
+    sidecars = restored_sidecars(file_format, carried, reading.max_pixels)
+    file = SourceFile(file_format, io.BytesIO(data), None, sidecars)
     reading = replace(reading, metadata="all", band_axis=carried.band_axis)
     with file.cleanup:
         picture = read_file(file, reading, only_one=True).main
@@ -129,7 +130,8 @@ def as_coded(archive: Archive, reading: ReadSettings) -> Archive:
 
 
 def _format_and_carried(archive: Archive) -> tuple[Format, Carried]:
-    origin, carried = archive.header.metadata.origin, archive.header.metadata.carried
+    origin = archive.header.metadata.origin
+    carried = archive.header.metadata.carried
     if not origin or not carried or MAIN_FILE not in carried.files:
         raise damaged("it claims to hold its source file, but does not")
     return FORMATS[origin.format], carried

@@ -80,13 +80,13 @@ def encode_source(
         open_contents(source, reading, in_chunks=in_chunks) as contents,
         scratch_file() as stream,
     ):
-        jobs = settings_by_array(contents.arrays, settings, reading)
-        is_exact = must_be_exact(contents.main, settings, jobs)
-        code_arrays = partial(_code_arrays, contents, jobs, stream, measure, progress)
+        array_settings = settings_by_array(contents.arrays, settings, reading)
+        is_exact = must_be_exact(contents.main, settings, array_settings)
+        code_arrays = partial(_code_arrays, contents, array_settings, stream, measure, progress)
         result = _coded_or_stored(contents, settings, reading, is_exact, code_arrays)
         if settings.is_bounded and reading.is_lossy and is_exact:
             result = replace(result, notes=(*result.notes, _unused_bound_note(contents.arrays)))
-        if _rounds_to_zero(contents.main, jobs[main_array(contents.arrays)], result.main):
+        if _rounds_to_zero(contents.main, array_settings[main_array(contents.arrays)], result.main):
             result = replace(result, notes=(*result.notes, _ZERO_BOUND_NOTE))
         yield result
 
@@ -144,32 +144,38 @@ def _stored(
 
 def _code_arrays(
     contents: SourceContents,
-    jobs: Sequence[EncodeSettings],
+    array_settings: Sequence[EncodeSettings],
     stream: BinaryIO,
     measure: bool,
     progress: Progress,
 ) -> EncodedSource:
-    """Code each array with its own entry of `jobs`. `stream` is an empty scratch file.
+    """Code each array with its own entry of `array_settings`. `stream` is an empty scratch file.
 
     The main array goes last, because its header says whether the whole archive is lossless.
     """
-    main, guarantees = main_array(contents.arrays), list[Guarantee | None]()
+    main = main_array(contents.arrays)
+    guarantees = list[Guarantee | None]()
 
     def array_progress(step: int, steps: int) -> None:
-        progress(len(guarantees) * steps + step, len(jobs) * steps)
+        progress(len(guarantees) * steps + step, len(array_settings) * steps)
 
     def encode(index: int, is_partial: bool) -> Encoded:
         picture = contents.pictures[index]
-        metadata = replace(picture.metadata, band_bounds=band_bounds_text(jobs[index].max_error))
+        metadata = replace(
+            picture.metadata, band_bounds=band_bounds_text(array_settings[index].max_error)
+        )
         picture = replace(picture, metadata=metadata, is_partial=is_partial)
         if picture.large is None:
             other_bytes = members.size if index == main else 0
-            return encode_picture(picture, jobs[index], array_progress, other_bytes)
-        name, measures = array_member(contents.arrays, index), measure and index == main
-        return encode_in_chunks(picture, jobs[index], members, name, measures, array_progress)
+            return encode_picture(picture, array_settings[index], array_progress, other_bytes)
+        name = array_member(contents.arrays, index)
+        measures = measure and index == main
+        return encode_in_chunks(
+            picture, array_settings[index], members, name, measures, array_progress
+        )
 
     with closing(MemberWriter(stream)) as members:
-        for index in range(len(jobs)):
+        for index in range(len(array_settings)):
             if index != main:
                 other = encode(index, is_partial=True)  # only the whole archive can be lossless
                 members.add(array_member(contents.arrays, index), other.data)

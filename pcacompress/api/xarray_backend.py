@@ -118,7 +118,7 @@ def _opened(source: Any, max_pixels: int | None) -> "LabelledArchive":
 def _path_of(archive: "LabelledArchive", group: str | None) -> str:
     path = (group or "").strip("/")
     if path not in archive.groups:
-        held = ", ".join(f"/{own}" for own in archive.groups)
+        held = ", ".join(f"/{name}" for name in archive.groups)
         raise OptionError(f"there is no group {group!r}: the archive holds {held}")
     return path
 
@@ -134,22 +134,24 @@ class _Store(AbstractDataStore):
     """One group, for xarray to apply the CF conventions to."""
 
     def __init__(self, archive: "LabelledArchive", group: str) -> None:
-        self._archive, self._group = archive, group
+        self._archive = archive
+        self._group = group
 
     def get_attrs(self) -> dict[str, Any]:
         return dict(self._archive.groups[self._group].attributes)
 
     def get_variables(self) -> dict[str, Any]:
         variables = {}
-        for name, own in self._archive.groups[self._group].variables.items():
-            attributes, encoding = dict(own.attributes), dict[str, Any]()
-            if chunks := getattr(own.values, "chunks", None):
-                encoding["preferred_chunks"] = dict(zip(own.dimensions, chunks, strict=True))
+        for name, labelled in self._archive.groups[self._group].variables.items():
+            attributes = dict(labelled.attributes)
+            encoding = dict[str, Any]()
+            if chunks := getattr(labelled.values, "chunks", None):
+                encoding["preferred_chunks"] = dict(zip(labelled.dimensions, chunks, strict=True))
             if "least_significant_digit" in attributes:  # where xarray's NetCDF engine puts it
                 encoding["least_significant_digit"] = attributes.pop("least_significant_digit")
-            values = _Values(self._archive, self._group, name, own.shape, own.dtype)
+            values = _Values(self._archive, self._group, name, labelled.shape, labelled.dtype)
             lazy = indexing.LazilyIndexedArray(values)
-            variables[name] = xr.Variable(own.dimensions, lazy, attributes, encoding)
+            variables[name] = xr.Variable(labelled.dimensions, lazy, attributes, encoding)
         return variables
 
     def close(self) -> None:
@@ -167,7 +169,10 @@ class _Values(BackendArray):
         shape: tuple[int, ...],
         dtype: np.dtype[Any],
     ) -> None:
-        self._archive, self._place, self.shape, self.dtype = archive, (group, name), shape, dtype
+        self._archive = archive
+        self._place = (group, name)
+        self.shape = shape
+        self.dtype = dtype
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
         support = indexing.IndexingSupport.OUTER_1VECTOR

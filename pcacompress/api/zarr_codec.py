@@ -71,7 +71,8 @@ class ZarrCodec(ArrayBytesCodec):
         return {"name": NAME, "configuration": configuration}
 
     def evolve_from_array_spec(self, array_spec: ArraySpec) -> Self:
-        dtype, count = array_spec.dtype.to_native_dtype(), len(array_spec.shape)
+        dtype = array_spec.dtype.to_native_dtype()
+        count = len(array_spec.shape)
         if dtype.newbyteorder("=") not in DTYPES:
             raise OptionError(f"{NAME} takes integers and floats of up to 64 bits, not {dtype}")
         if count > 2 and not -count <= self.band_axis < count:
@@ -120,10 +121,11 @@ class ZarrCodec(ArrayBytesCodec):
 
     def _chunk(self, data: bytes, spec: ArraySpec) -> Pixels:
         chunk = np.empty(spec.shape, spec.dtype.to_native_dtype())
-        planes, found = self._planes(chunk), decode(data, max_pixels=chunk.size)
-        if found.size != chunk.size or found.dtype != chunk.dtype.newbyteorder("="):
+        planes = self._planes(chunk)
+        decoded = decode(data, max_pixels=chunk.size)
+        if decoded.size != chunk.size or decoded.dtype != chunk.dtype.newbyteorder("="):
             raise ArchiveError("a chunk does not have the size and the type of its array")
-        planes[...] = found.reshape(planes.shape)
+        planes[...] = decoded.reshape(planes.shape)
         return chunk
 
 

@@ -126,8 +126,8 @@ def compare_many(
         each(finding)
     examine = partial(_examine, _Folders(identity(photos), identity(archives), reading))
     progress(0, len(job_list.jobs))
-    with closing(results(examine, job_list.jobs, _failed, jobs, executor)) as found:
-        for done, finding in enumerate(found, 1):
+    with closing(results(examine, job_list.jobs, _failed, jobs, executor)) as finished:
+        for done, finding in enumerate(finished, 1):
             findings.append(finding)
             each(finding)
             progress(done, len(job_list.jobs))
@@ -141,7 +141,8 @@ def compare_many(
 
 def _list_checks(photos: StrPath, archives: StrPath, pictures_only: bool) -> JobList:
     """List a job for each source file, and a job with no output for each archive without one."""
-    everything, is_apart = not pictures_only, identity(photos) != identity(archives)
+    everything = not pictures_only
+    is_apart = identity(photos) != identity(archives)
     job_list = list_encode_jobs([photos], archives, everything and is_apart, take_hidden=everything)
     archive_jobs = list_jobs([archives], None, is_archive, take_hidden=everything)
     claimed = {
@@ -171,7 +172,8 @@ class _Folders:
 
 
 def _examine(folders: _Folders, job: Job, threads: int) -> Finding:
-    source, reading = Path(job.source), folders.reading
+    source = Path(job.source)
+    reading = folders.reading
     try:
         with limited_threads(threads):
             if job.output is None:
@@ -198,7 +200,8 @@ def _examine_copies(folders: _Folders, job: Job) -> Finding:
 
 
 def _examine_archive(source: Path, archive: Path, reading: ReadSettings) -> Finding:
-    names, origin = _array_names(archive, reading), origin_of(archive)
+    names = _array_names(archive, reading)
+    origin = origin_of(archive)
     # An archive of one frame or array records no digest of its source.
     is_part = origin is not None and not origin.digest
     if fault := archive_fault(archive, source, reading=replace(reading, metadata=None)):

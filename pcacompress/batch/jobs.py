@@ -82,7 +82,8 @@ def list_jobs(
         raise OptionError("- stands for one file, so it cannot be part of a batch")
     if copy_others and (output is None or identity(output) in map(identity, sources)):
         raise OptionError("--copy-others needs another folder to copy to; name one with -o")
-    job_list, is_one = JobList(), len(sources) == 1 and not copy_others
+    job_list = JobList()
+    is_one = len(sources) == 1 and not copy_others
     if is_one and not Path(sources[0]).is_dir() and not names_folder(output):
         job_list.jobs.append(
             Job(os.fspath(sources[0]), None if output is None else os.fspath(output))

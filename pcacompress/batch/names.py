@@ -70,8 +70,12 @@ def _owner(archive: Path, rivals: list[Job]) -> Job | None:
         return None
     if origin := origin_of(archive):
         with suppress(PCACompressError, OSError):
-            rows = {job: format_of(Path(job.source)) for job in rivals}
-            alike = [job for job, row in rows.items() if row and row.name == origin.format]
+            formats = {job: format_of(Path(job.source)) for job in rivals}
+            alike = [
+                job
+                for job, file_format in formats.items()
+                if file_format and file_format.name == origin.format
+            ]
             same = (job for job in alike if len(alike) == 1 or is_original(job.source, origin))
             return next(same, None)
     return None
@@ -95,7 +99,7 @@ def name_pictures(job_list: JobList, suffix: str | None) -> None:
     for group in (group for group in namesakes.values() if len(group) > 1):
         taken: dict[str, Job] = {}
         for job in sorted(group, key=lambda job: job.copy):
-            with suppress(PCACompressError):  # its worker will report it
+            with suppress(PCACompressError):  # the error comes up again when the job is run
                 target = target_of(job, "") if job.copy else _restored(job)
                 if (other := taken.setdefault(name_identity(target), job)) is not job:
                     job_list.jobs.remove(job)
@@ -104,7 +108,8 @@ def name_pictures(job_list: JobList, suffix: str | None) -> None:
 
 def _restored(job: Job) -> Path:
     with open_source(job.source) as stream:
-        return restored_name(job.source, job.output, read_archive(stream, NO_LIMIT))[0]
+        path, _ = restored_name(job.source, job.output, read_archive(stream, NO_LIMIT))
+    return path
 
 
 def _check_apart(jobs: list[Job], target: Callable[[Job], Path]) -> None:

@@ -200,7 +200,9 @@ def _run(
     make_folder(job_list.top)
     for folder in job_list.destinations():
         remove_abandoned_drafts(folder)
-    counts, source_size, size = Counter[str](), 0, 0
+    counts = Counter[str]()
+    source_size = 0
+    size = 0
     failures: list[Outcome] = []
     moved_aside: dict[Path, Path] = {}
     count = len(job_list.jobs) + len(job_list.failures)

@@ -15,7 +15,9 @@ from pcacompress.formats.source import format_of, is_zarr, main_file, sidecars_o
 from pcacompress.settings.formats import FORMATS
 from pcacompress.system.files import StrPath, identity, name_identity
 
-_SIDECAR_SUFFIXES = {Path(pattern).suffix for row in FORMATS.values() for pattern in row.sidecars}
+_SIDECAR_SUFFIXES = {
+    Path(pattern).suffix for file_format in FORMATS.values() for pattern in file_format.sidecars
+}
 # Shapefiles and ASCII grids keep their projection in a .prj file too.
 _OTHER_USERS_OF_PRJ = (".shp", ".SHP", ".asc", ".ASC")
 
@@ -27,6 +29,7 @@ def list_encode_jobs(
     named = [_data_file(source) for source in sources]
     job_list = list_jobs(named, output, is_picture, copy_others, take_hidden=take_hidden)
     if not copy_others and not take_hidden:
+        # Report each Zarr folder that was named. `main_file` refuses them all, with advice.
         for folder in filter(is_zarr, map(Path, sources)):
             try:
                 main_file(folder)
@@ -39,18 +42,19 @@ def list_encode_jobs(
 
 def _data_file(source: StrPath) -> StrPath:
     """The data file that a header belongs to, such as cube.img for cube.hdr, or else `source`."""
-    with suppress(ImageError, OSError):  # its worker will report it
-        if (found := main_file(source)) != Path(source):
-            return found
+    with suppress(ImageError, OSError):  # the error comes up again when the job is run
+        if (data_file := main_file(source)) != Path(source):
+            return data_file
     return source
 
 
 def _attach_sidecars(job_list: JobList) -> None:
     """Add each picture's sidecars to its job, and take them out of the other jobs and files."""
-    has_any = cache(_has_sidecars)  # looking beside every photo would be slow on a network disk
+    # List each folder once, as looking beside every photo would be slow on a network disk.
+    may_have_sidecars = cache(_may_have_sidecars)
     jobs = [
         replace(job, sidecars=_sidecars(Path(job.source)))
-        if not job.copy and has_any(Path(job.source).parent)
+        if not job.copy and may_have_sidecars(Path(job.source).parent)
         else job
         for job in job_list.jobs
     ]
@@ -64,25 +68,29 @@ def _attach_sidecars(job_list: JobList) -> None:
 
 
 def _route(job: Job, file: str) -> tuple[str, str]:
-    """Keys for a file and for its output folder. Through a link, one file can go to two folders."""
+    """Identify one trip of a file to an output folder, as (file, folder).
+
+    The folder is needed because a link can send the same file to two folders.
+    """
     return name_identity(Path(file)), identity(job.folder)
 
 
-def _has_sidecars(folder: Path) -> bool:
+def _may_have_sidecars(folder: Path) -> bool:
+    """Whether any file there has a sidecar's suffix. True if the folder cannot be listed."""
     with suppress(OSError):
         return any(path.suffix.lower() in _SIDECAR_SUFFIXES for path in folder.iterdir())
     return True
 
 
 def _sidecars(path: Path) -> tuple[str, ...]:
-    """The sidecars that only this picture uses.
+    """The picture's sidecars, except a .prj that a shapefile or an ASCII grid uses too.
 
-    Its archive also holds any shared sidecar, but that one still needs a copy of its own.
+    The archive holds such a .prj as well, but it must also stay in the batch as an ordinary file.
     """
-    with suppress(OSError):  # its worker will report it
-        if path.is_file() and (row := format_of(path)):
-            found = sidecars_of(path, row).values()
-            return tuple(str(sidecar) for sidecar in found if not _has_other_use(sidecar))
+    with suppress(OSError):  # the error comes up again when the job is run
+        if path.is_file() and (file_format := format_of(path)):
+            sidecars = sidecars_of(path, file_format).values()
+            return tuple(str(sidecar) for sidecar in sidecars if not _has_other_use(sidecar))
     return ()
 
 

@@ -48,7 +48,8 @@ def as_finished(
             if not running:
                 return
             for future in wait(running, _WAKE_SECONDS, FIRST_COMPLETED).done:
-                item, error = running.pop(future), future.exception()
+                item = running.pop(future)
+                error = future.exception()
                 yield lost(item, _given_up(error)) if error else future.result()
     except BrokenExecutor as error:
         raise PCACompressError(
@@ -79,7 +80,8 @@ def on_processes(
     context = multiprocessing.get_context("spawn")  # forking a process with threads can deadlock
     # Nothing is sent down this pipe. The workers watch one end, and exit when the other closes.
     watched, lifeline = context.Pipe(duplex=False)
-    waiting, processes = list(items)[::-1], []
+    waiting = list(items)[::-1]
+    processes = []
     held: dict[Any, list[Item]] = {}  # each worker's pipe -> its item, or [] while it starts up
 
     def start() -> None:

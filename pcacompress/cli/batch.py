@@ -88,9 +88,9 @@ def _note_lines(files_with: Mapping[str, Sequence[Path]]) -> list[str]:
     lines: list[str] = []
     lists = defaultdict[tuple[str, str], Counter[str]](Counter)
     for note, paths in files_with.items():
-        if found := _LIST_NOTE.fullmatch(note):
-            kinds = listed_items(found[2])
-            lists[found[1], found[3] or ""].update(dict.fromkeys(kinds, len(paths)))
+        if match := _LIST_NOTE.fullmatch(note):
+            heading, kinds, advice = match.groups("")
+            lists[heading, advice].update(dict.fromkeys(listed_items(kinds), len(paths)))
         elif len(paths) <= _MOST_NAMED:
             lines.append(f"note: {', '.join(map(str, sorted(paths)))}: {note}")
         else:

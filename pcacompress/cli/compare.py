@@ -8,12 +8,13 @@ import click
 from pcacompress.cli import batch, console, figures, params
 from pcacompress.cli.compare_folders import compare_folders
 from pcacompress.errors import OptionError
-from pcacompress.settings.options import Crop, ReadSettings, Tune
+from pcacompress.settings.options import CropOption, ReadSettings, Tune
 from pcacompress.system.files import check_outputs
 
 if TYPE_CHECKING:
     from pcacompress.measure.entries import Comparison
 
+# The headings in --help, each with the first option under it.
 _SECTIONS = {"Reading the source": "frame", "Output": "output"}
 
 
@@ -45,7 +46,7 @@ def compare(
     max_size: str | None,
     pictures_only: bool,
     tune: Tune | None,
-    crop: Crop | None,
+    crop: CropOption | None,
     csv_path: str | None,
     frame: int | None,
     band_axis: int | None,
@@ -57,17 +58,18 @@ def compare(
     as_json: bool,
     quiet: bool,
 ) -> None:
-    """Compare codecs at equal size, or check archives against their sources.
+    """Compare codecs, or check archives against their sources.
 
-    Given only IMAGE, compress it to one size with PCA, JPEG, WebP, AVIF and JPEG XL. For a cube,
-    the other codecs are SZ3, SPERR and JPEG 2000. The errors are printed as a table, and an
-    enlarged detail from each codec is drawn in NAME.compare.png.
+    Given only IMAGE, compress it to the same file size with each of PCA, JPEG, WebP, AVIF and
+    JPEG XL. For a cube, the other codecs are SZ3, SPERR and JPEG 2000. The errors are printed as a
+    table, and an enlarged detail from each codec is drawn in NAME.compare.png.
 
-    Given also OTHER, an archive or a picture, measure how much it differs from IMAGE. A figure is
-    then drawn only with -o, --crop or --csv.
+    If you also give OTHER (an archive or a picture), measure how much it differs from IMAGE, and
+    check any error bound. A figure is then drawn only with -o, --crop or --csv.
 
     Given two folders, check that the second holds an archive or a copy of every file in the first,
-    and list the pictures that lost the most.
+    list the pictures that lost the most, and count the metadata that the archives lack. Given one
+    folder, look for each archive beside its picture.
 
     \b
     Examples:
@@ -81,7 +83,10 @@ def compare(
         )
     if other is not None and tune is not None:
         raise OptionError("--tune is for comparing codecs; a second file is measured as it is")
-    reading, outputs = ReadSettings(frame, "all", max_pixels, band_axis, array), None
+    reading = ReadSettings(
+        frame=frame, metadata="all", max_pixels=max_pixels, band_axis=band_axis, array=array
+    )
+    outputs = None
     if image != "-" and Path(image).is_dir():
         if any(option is not None for option in (output, crop, csv_path, max_size, tune)):
             raise OptionError(
@@ -93,37 +98,38 @@ def compare(
         raise OptionError("--pictures-only is for folders")
     if other is None or (output, crop, csv_path) != (None, None, None):
         outputs = figures.Outputs.checked(image, output, "compare", csv_path, force)
-        check_outputs(outputs.paths, other or image, force)
+        if other:  # no output may overwrite the second file either
+            check_outputs(outputs.paths, other, force)
     from pcacompress.measure.compare import compare_codecs, compare_with
 
     with batch.cores(jobs), console.progress_bar("comparing", quiet) as progress:
         if other is None:
-            found = compare_codecs(
+            comparison = compare_codecs(
                 image, max_size, reading, tune=tune, crop=crop or "auto", progress=progress
             )
         else:
-            found = compare_with(image, other, reading, crop=crop or "auto")
-        rows = _rows(found)
+            comparison = compare_with(image, other, reading, crop=crop or "auto")
+        rows = _rows(comparison)
         if outputs:
             from pcacompress.plots.compare import comparison_sheet
 
-            outputs.write(comparison_sheet(found, outputs.title), rows)
+            outputs.write(comparison_sheet(comparison, outputs.title), rows)
     record = {
         **(outputs.record if outputs else {"source": image, "output": None, "csv": None}),
         "other": other,
-        "max_size": found.max_size,
-        "peak": found.layout.peak,
-        "guarantee": str(found.guarantee) if found.guarantee else None,
-        "guarantee_held": found.guarantee_held,
+        "max_size": comparison.max_size,
+        "peak": comparison.layout.peak,
+        "guarantee": str(comparison.guarantee) if comparison.guarantee else None,
+        "guarantee_held": comparison.guarantee_held,
         "entries": console.json_rows(rows),
     }
     heading = outputs.heading if outputs else image
-    heading += f" (against {other})" if other else f" (at most {found.max_size:,} bytes each)"
+    heading += f" (against {other})" if other else f" (at most {comparison.max_size:,} bytes each)"
     paths = outputs.paths if outputs else []
-    console.show(record, [heading, *found.table()], found.notes, as_json, quiet, paths)
+    console.show(record, [heading, *comparison.table()], comparison.notes, as_json, quiet, paths)
 
 
-def _rows(found: "Comparison") -> list[dict[str, object]]:
+def _rows(comparison: "Comparison") -> list[dict[str, object]]:
     """The entries as rows for --csv and --json. `Comparison.table` formats them for people."""
     return [
         {
@@ -133,8 +139,8 @@ def _rows(found: "Comparison") -> list[dict[str, object]]:
             "psnr": entry.psnr,
             "ssim": console.finite(entry.ssim),
             "max_error": console.finite(entry.max_error),
-            "fits": found.fits(entry),
+            "fits": comparison.fits(entry),
             "ssimulacra2": console.finite(entry.ssimulacra2),
         }
-        for entry in found.entries
+        for entry in comparison.entries
     ]

@@ -56,7 +56,9 @@ def components(
       pcacompress components cube.tif -k 4 -o cube.pdf
       pcacompress components faces
     """
-    reading = ReadSettings(frame, "all", max_pixels, band_axis, array)
+    reading = ReadSettings(
+        frame=frame, metadata="all", max_pixels=max_pixels, band_axis=band_axis, array=array
+    )
     is_set = figures.is_set(images)
     if is_set and Variant(**variant) != PLAIN:
         raise OptionError("--block, --colour and --mnf take one picture or cube, not a set of them")
@@ -72,16 +74,16 @@ def components(
             from pcacompress.measure.eigen_images import eigen_images
 
             pictures = outputs.pictures_in(images)
-            found = eigen_images(pictures, count, reading, center=not no_center, progress=progress)
+            result = eigen_images(pictures, count, reading, center=not no_center, progress=progress)
         else:
-            found = principal_components(
+            result = principal_components(
                 source, count, reading, center=not no_center, progress=progress, **variant
             )
         records = [
             {"k": one.k, "share": one.share, "variance_kept": one.variance_kept}
-            for one in found.components
+            for one in result.components
         ]
-        outputs.write(components_sheet(found, title=outputs.title), records)
-    lines = [f"{outputs.heading} ({found.samples_text})", *found.table()]
-    record = {**outputs.record, "samples": found.samples, "components": records}
-    console.show(record, lines, found.notes, as_json, quiet, outputs.paths)
+        outputs.write(components_sheet(result, title=outputs.title), records)
+    lines = [f"{outputs.heading} ({result.samples_text})", *result.table()]
+    record = {**outputs.record, "samples": result.samples, "components": records}
+    console.show(record, lines, result.notes, as_json, quiet, outputs.paths)

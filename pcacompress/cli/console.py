@@ -131,7 +131,9 @@ def _bound_text(guarantee: "Guarantee | None") -> str:
 
 def size_line(report: "EncodeReport | ArchiveInfo") -> str:
     """Describe an archive's size, such as "61,825 bytes, 1.810 bits per pixel"."""
-    size, layout, bits = report.size, report.layout, report.bits_per_pixel
+    size = report.size
+    layout = report.layout
+    bits = report.bits_per_pixel
     if len(report.arrays) > 1:
         return f"{size:,} bytes, {bits / layout.channels:.3f} bits per sample over all the arrays"
     if layout.kind is Kind.CUBE:

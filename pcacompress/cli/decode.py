@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pcacompress.api.reports import DecodeReport
 
 
+# The headings in --help, each with the first option under it.
 _SECTIONS = {
     "Decoding only a part": "k",
     "The file to write": "format",
@@ -27,8 +28,8 @@ _SECTIONS = {
     "-k",
     type=params.rank,
     metavar="K",
-    help="Use only the first K components of an archive made by row PCA or by PCA across a cube's "
-    "bands. Three numbers, such as 50,5,5, give each channel its own K.",
+    help="Use only the first K components of a row PCA archive, or of any cube. "
+    "Three numbers, such as 50,5,5, give each channel its own K.",
 )
 @params.frame_option
 @params.array_option
@@ -43,7 +44,7 @@ _SECTIONS = {
     "--format",
     metavar="NAME",
     help="Write this format, such as png, tif, jpg, npy or fits. "
-    "The word source gives each file the format and the name that it had before encoding.",
+    "--format source restores each file's original format, and leaves .decoded out of its name.",
 )
 @click.option(
     "-q",

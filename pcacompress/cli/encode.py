@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from pcacompress.api.reports import EncodeReport
 
 
+# The headings in --help, each with the first option under it.
 _SECTIONS = {
     "How much to keep (give at most one)": "quality",
     "The method": "method",
@@ -40,7 +41,7 @@ _SECTIONS = {
     "--quality",
     type=params.quality,
     metavar="Q",
-    help="Compress the source as a photo, at a quality from 1 to 100. "
+    help="Compress with some loss, at a quality from 1 to 100. "
     f"Photos and drawings get {DEFAULT_QUALITY} by default.",
 )
 @click.option(
@@ -61,8 +62,9 @@ _SECTIONS = {
     callback=params.bounds,
     metavar="E",
     help="Keep every sample within E of its original value. E is a number, a percentage of the "
-    "data's range, the word noise (half of each band's noise), or a list with "
-    "a bound for each band. In a file with several arrays, NAME=E bounds the array called NAME.",
+    "data's range (from the 1st to the 99th percentile), the word noise (half of each band's "
+    "noise), or a list with a bound for each band. In a file with several arrays, NAME=E bounds "
+    "the array called NAME.",
 )
 @click.option(
     "--relative-error",
@@ -75,7 +77,7 @@ _SECTIONS = {
     "-k",
     type=params.rank,
     metavar="K",
-    help="Keep K principal components of each channel, or K across a cube's bands. "
+    help="Keep K principal components of each channel, or K components of a cube. "
     "Three numbers, such as 100,10,10, give each channel its own K.",
 )
 @click.option(
@@ -202,7 +204,7 @@ def _summary(report: "EncodeReport") -> list[str]:
     lines = [
         f"{report.source} -> {output} ({console.layout_text(layout, report.has_alpha)})",
         f"  size     {console.size_line(report)}",
-        f"  share    {', '.join(shares)}",
+        f"           {', '.join(shares)}",
     ]
     if rows := report.rows:
         variant = "" if report.variant == PLAIN else f" ({report.variant.name})"
@@ -210,7 +212,8 @@ def _summary(report: "EncodeReport") -> list[str]:
         kept = math.floor(rows.variance_kept * 10_000 + 1e-6) / 10_000
         lines += [
             f"  rank     k = {rank_text(rows.ranks)}{variant}, {kept:.2%} of the variance kept",
-            f"  ratio    {rows.textbook_ratio:#.3g}, the textbook ratio of numbers stored",
+            f"  ratio    {rows.textbook_ratio:#.3g} numbers stored for each number in the picture"
+            " (the textbook ratio)",
         ]
     if report.quality:
         lines.append(f"  quality  {report.quality:g}, {report.method} method")
@@ -219,12 +222,13 @@ def _summary(report: "EncodeReport") -> list[str]:
     elif report.guarantee:
         lines.append(f"  bound    {report.guarantee}")
     if report.psnr is not None and not (report.guarantee and report.guarantee.exact):
-        measured = psnr_text(report.psnr)
+        measured = "infinite" if report.psnr == math.inf else psnr_text(report.psnr)
         if report.arrays:
             measured += f" for {report.main_array}"
         if report.variant.colour == "grey":
             measured += " against the grey picture"
-        details = f"peak {layout.peak:.10g}, largest error {report.max_error:.6g}"
+        peak = f"{layout.peak:.6g}" if layout.dtype.kind == "f" else f"{layout.peak:.10g}"
+        details = f"peak {peak}, largest error {report.max_error:.6g}"
         lines.append(f"  PSNR     {measured} ({details})")
         if report.rows:
             lines.append(f"  MSE      {report.mse:.6g}")

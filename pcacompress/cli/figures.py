@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 
     from pcacompress.formats.read import ImageSource
 
-_FIGURE_SUFFIXES, _PAGE_SUFFIXES = (".png", ".pdf", ".svg"), (".html", ".htm")
+_FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
+_PAGE_SUFFIXES = (".html", ".htm")
 _BESIDE_FIGURE = ""  # the value of a bare --csv
 
 output_options = params.together(
@@ -40,7 +41,7 @@ output_options = params.together(
         "-o",
         "--output",
         metavar="PATH",
-        help="Write the figure to this file or folder, or with - to standard output. "
+        help="Write the figure to this file or folder. Use - for standard output. "
         "The suffix chooses the format: .png, .pdf or .svg.",
     ),
     click.option(
@@ -61,8 +62,8 @@ crop_option = click.option(
     is_flag=False,
     flag_value="auto",
     metavar="[X,Y[,W,H]]",
-    help="Show only a detail of the picture. X,Y gives its centre, and X,Y,W,H gives its top left "
-    "corner, width and height. Without a value, the part with the most contrast is shown.",
+    help="Show only a detail of the picture. With two numbers, X,Y is its centre. With four, X,Y "
+    "is its top left corner and W,H its size. With none, the part with the most contrast is shown.",
 )
 
 
@@ -84,7 +85,8 @@ class FigureCommand(Command):
 
 def _is_input(word: str, earlier: Sequence[str], takes_folders: bool) -> bool:
     """Whether the word after --csv names an input, and not the place for the table."""
-    path, is_first_file = Path(word), not any(map(os.path.isfile, earlier))
+    path = Path(word)
+    is_first_file = not any(map(os.path.isfile, earlier))
     if path.is_dir():
         return takes_folders and is_first_file and not any(map(os.path.isdir, earlier))
     if not path.is_file() or word.lower().endswith(".csv"):

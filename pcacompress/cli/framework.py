@@ -57,7 +57,8 @@ class Command(click.Command):
         self._headings = {name: heading for heading, name in (sections or {}).items()}
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        heading, sections = "Options", dict[str, list[tuple[str, str]]]()
+        heading = "Options"
+        sections = dict[str, list[tuple[str, str]]]()
         for param in self.get_params(ctx):
             heading = self._headings.get(param.name or "", heading)
             if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):

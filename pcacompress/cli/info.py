@@ -45,9 +45,9 @@ def info(
     if batch.is_batch(archives):
         _list_archives(archives, array, max_pixels, as_json)
         return
-    found = archive_info(archives[0], array=array, max_pixels=max_pixels)
-    lines = _summary(archives[0], found) + (_internals(found) if verbose else [])
-    console.show(_record(archives[0], found), lines, [], as_json, False)
+    description = archive_info(archives[0], array=array, max_pixels=max_pixels)
+    lines = _summary(archives[0], description) + (_internals(description) if verbose else [])
+    console.show(_record(archives[0], description), lines, [], as_json, False)
 
 
 def _list_archives(
@@ -57,98 +57,106 @@ def _list_archives(
     from pcacompress.batch.jobs import list_jobs
     from pcacompress.formats.folders import is_archive
 
-    job_list, sizes = list_jobs(archives, None, is_archive), []
+    job_list = list_jobs(archives, None, is_archive)
+    sizes = []
     for failure in job_list.failures:
         console.say(f"Error: {failure.reason}", err=True)
     for name in (job.source for job in job_list.jobs):
         try:
-            found = archive_info(name, array=array, max_pixels=max_pixels)
+            description = archive_info(name, array=array, max_pixels=max_pixels)
         except PCACompressError as error:
             console.say(f"Error: {error}", err=True)
             continue
-        sizes.append(found.size)
-        facts = [console.layout_text(found.layout, found.has_alpha), *_method_facts(found)]
-        line = f"{name}: {', '.join(facts)}, {size_text(found.size)}"
-        if found.has_position:
+        sizes.append(description.size)
+        facts = [
+            console.layout_text(description.layout, description.has_alpha),
+            *_method_facts(description),
+        ]
+        line = f"{name}: {', '.join(facts)}, {size_text(description.size)}"
+        if description.has_position:
             line += ", holds a GPS position"
-        console.show(_record(name, found), [line], [], as_json, quiet=False)
+        console.show(_record(name, description), [line], [], as_json, quiet=False)
     failed = len(job_list.failures) + len(job_list.jobs) - len(sizes)
     if not as_json:
         failures = f", {failed:,} failed" if failed else ""
-        console.say(f"{len(sizes):,} read ({size_text(sum(sizes))}){failures}")
+        archives_read = count_text(len(sizes), "archive")
+        console.say(f"{archives_read} with correct checksums ({size_text(sum(sizes))}){failures}")
     if failed:
         click.get_current_context().exit(1)
 
 
-def _record(archive: str, found: "ArchiveInfo") -> dict[str, object]:
+def _record(archive: str, description: "ArchiveInfo") -> dict[str, object]:
     return {
         "source": archive,
-        "method": found.method,
-        **console.layout_record(found.layout, found.has_alpha),
-        "k": found.k,
-        "quality": found.quality,
-        **found.details,
-        **console.guarantee_record(found.guarantee),
-        "exact_samples": found.exact_samples,
-        "metadata": found.metadata,
-        "private_keys": found.private_keys,
-        "taken": found.taken,
-        "camera": found.camera,
-        "keywords": found.keywords,
-        "caption": found.caption,
-        "arrays": console.array_records(found.arrays),
-        "source_format": found.source_format,
-        "bytes": found.size,
-        "bits_per_pixel": found.bits_per_pixel,
-        "parts": found.parts,
+        "method": description.method,
+        **console.layout_record(description.layout, description.has_alpha),
+        "k": description.k,
+        "quality": description.quality,
+        **description.details,
+        **console.guarantee_record(description.guarantee),
+        "exact_samples": description.exact_samples,
+        "metadata": description.metadata,
+        "private_keys": description.private_keys,
+        "taken": description.taken,
+        "camera": description.camera,
+        "keywords": description.keywords,
+        "caption": description.caption,
+        "arrays": console.array_records(description.arrays),
+        "source_format": description.source_format,
+        "bytes": description.size,
+        "bits_per_pixel": description.bits_per_pixel,
+        "parts": description.parts,
     }
 
 
-def _method_facts(found: "ArchiveInfo") -> list[str]:
-    facts: list[str] = [found.method]
-    if found.k:
-        facts.append(f"k = {found.k}")
-    if found.quality:
-        facts.append(f"quality {found.quality:g}")
+def _method_facts(description: "ArchiveInfo") -> list[str]:
+    facts: list[str] = [description.method]
+    if description.k:
+        facts.append(f"k = {description.k}")
+    if description.quality:
+        facts.append(f"quality {description.quality:g}")
     return facts
 
 
-def _summary(name: str, found: "ArchiveInfo") -> list[str]:
+def _summary(name: str, description: "ArchiveInfo") -> list[str]:
     lines = [
-        f"{name} ({console.layout_text(found.layout, found.has_alpha)})",
-        f"  method   {', '.join(_method_facts(found))}",
+        f"{name} ({console.layout_text(description.layout, description.has_alpha)})",
+        f"  method   {', '.join(_method_facts(description))}",
     ]
-    if len(found.arrays) > 1:
-        lines += console.array_lines(found.arrays)
+    if len(description.arrays) > 1:
+        lines += console.array_lines(description.arrays)
     else:
-        lines.append(f"  bound    {found.guarantee or 'none'}")
-    if found.exact_samples:
-        samples = count_text(found.exact_samples, "sample")
+        lines.append(
+            f"  bound    {description.guarantee or 'none (lossy, with no limit on any one error)'}"
+        )
+    if description.exact_samples:
+        samples = count_text(description.exact_samples, "sample")
         lines.append(f"  exact    {samples} (no-data, outliers or very common values)")
-    if found.taken:
-        lines.append(f"  taken    {found.taken.replace('T', ' ')}")
-    if found.camera:
-        lines.append(f"  camera   {found.camera}")
-    if found.caption:
-        lines.append(f"  caption  {found.caption}")
-    if found.keywords:
-        lines.append(f"  keywords {', '.join(found.keywords)}")
-    lines.append(f"  metadata {', '.join(found.metadata) or 'none'}")
-    if found.private_keys:
-        keys = ", ".join(found.private_keys)
+    if description.taken:
+        lines.append(f"  taken    {description.taken.replace('T', ' ')}")
+    if description.camera:
+        lines.append(f"  camera   {description.camera}")
+    if description.caption:
+        lines.append(f"  caption  {description.caption}")
+    if description.keywords:
+        lines.append(f"  keywords {', '.join(description.keywords)}")
+    lines.append(f"  metadata {', '.join(description.metadata) or 'none'}")
+    if description.private_keys:
+        keys = ", ".join(description.private_keys)
         lines.append(f"  private  {keys} (encode with --metadata safe to remove these keys)")
-    if found.source_format:
-        lines.append(f"  source   {found.source_format}")
-    return [*lines, f"  size     {console.size_line(found)}"]
+    if description.source_format:
+        lines.append(f"  source   {description.source_format}")
+    return [*lines, f"  size     {console.size_line(description)}"]
 
 
-def _internals(found: "ArchiveInfo") -> list[str]:
+def _internals(description: "ArchiveInfo") -> list[str]:
     """The lines that --verbose adds."""
     parts = [
-        (f"  {part}", f"{size:,}", f"{size / found.size:.1%}") for part, size in found.parts.items()
+        (f"  {part}", f"{size:,}", f"{size / description.size:.1%}")
+        for part, size in description.parts.items()
     ]
-    details = [
-        f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}"
-        for key, value in found.details.items()
-    ]
+    details = []
+    for key, value in description.details.items():
+        text = f"{value:.4g}" if isinstance(value, float) else str(value)
+        details.append(text if key == "codec" else f"{key} {text}")
     return table(parts) + ([f"  codec    {', '.join(details)}"] if details else [])

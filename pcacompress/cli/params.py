@@ -16,7 +16,7 @@ from pcacompress.settings.options import (
     DEFAULT_MAX_PIXELS,
     DEFAULT_MAX_SAMPLES,
     Colour,
-    Crop,
+    CropOption,
     MetadataPolicy,
     Precision,
     Solver,
@@ -39,8 +39,9 @@ def share(text: str) -> float:
         raise ValueError(f"{text!r} is not a share such as 0.95 or 95%")
     value = float(match[1].replace(",", ".") + ("e-2" if match[2] else ""))
     if not 0 < value <= 1:
-        hint = f"; for a percentage write {match[1]}%" if 1 < value <= 100 and not match[2] else ""
-        raise ValueError(f"{text} must be above 0 and at most 1, or 100%{hint}")
+        if 1 < value <= 100 and not match[2]:
+            raise ValueError(f"{text} is too large; write {match[1]}% or {value / 100:.10g}")
+        raise ValueError(f"{text} must be above 0 and at most 1, or 100%")
     return value
 
 
@@ -66,18 +67,18 @@ def bounds(
     If any names an array, the result maps names to bounds. The key None stands for all other
     arrays.
     """
-    found: dict[str | None, str] = {}
+    by_name: dict[str | None, str] = {}
     for text in texts:
         name, equals, value = text.rpartition("=")
         key = name.strip() if equals else None
-        if key in found:
+        if key in by_name:
             raise click.BadParameter(f"give only one bound for {key or 'the unnamed arrays'}")
         try:
             error_bound(value)
         except ValueError as error:
             raise click.BadParameter(str(error)) from error
-        found[key] = value
-    return found if found.keys() - {None} else found.get(None)
+        by_name[key] = value
+    return by_name if by_name.keys() - {None} else by_name.get(None)
 
 
 def relative_error(text: str) -> str:
@@ -111,7 +112,7 @@ def grid(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def crop(text: str) -> Crop:
+def crop(text: str) -> CropOption:
     """Parse a crop: auto, a centre X,Y, or a window written as X,Y,W,H or WxH+X+Y."""
     typed = plain(text).replace(" ", "")
     if typed == "auto":
@@ -229,7 +230,8 @@ limit_option = click.option(
     type=pixel_count,
     metavar="N",
     help="Refuse a picture with more than N pixels, or a cube with more than N samples. "
-    f"The defaults are {DEFAULT_MAX_PIXELS // 10**6}M and {DEFAULT_MAX_SAMPLES // 10**9}G.",
+    f"The defaults are {DEFAULT_MAX_PIXELS // 10**6:,} million pixels "
+    f"and {DEFAULT_MAX_SAMPLES // 10**6:,} million samples.",
 )
 frame_option = click.option(
     "--frame",
@@ -269,7 +271,11 @@ jobs_option = click.option(
 )
 batch_options = together(
     jobs_option,
-    click.option("--skip-existing", is_flag=True, help="Skip files whose output is up to date."),
+    click.option(
+        "--skip-existing",
+        is_flag=True,
+        help="Skip files whose output is up to date. Use this to resume an interrupted run.",
+    ),
     click.option(
         "--copy-others",
         is_flag=True,
@@ -285,14 +291,14 @@ output_options = together(
         "-o",
         "--output",
         metavar="PATH",
-        help="Write to this file or folder, or with - to standard output.",
+        help="Write to this file or folder. Use - for standard output.",
     ),
     click.option(
         "-f",
         "--force",
         is_flag=True,
-        help="Overwrite an output that exists. When converting many files, one whose content "
-        "would be lost is renamed instead.",
+        help="Overwrite an output that exists. With many files, an existing output that "
+        "could not be made again is renamed, not overwritten.",
     ),
     json_option,
     quiet_option,

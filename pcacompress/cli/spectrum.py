@@ -33,43 +33,47 @@ def spectrum(
     quiet: bool,
     **variant: Any,
 ) -> None:
-    """Plot the singular values, and find how many components to keep.
+    """Find how many components a picture needs.
 
     The command prints the number of components, k, that keeps 90%, 95% and 99% of the variance.
-    The plot is written to NAME.spectrum.png.
+    A plot of the singular values is written to NAME.spectrum.png.
 
     \b
     Examples:
       pcacompress spectrum photo.jpg
       pcacompress spectrum photo.jpg --csv -o spectrum.pdf
     """
-    reading = ReadSettings(frame, "all", max_pixels, band_axis, array)
+    reading = ReadSettings(
+        frame=frame, metadata="all", max_pixels=max_pixels, band_axis=band_axis, array=array
+    )
     outputs = figures.Outputs.checked(image, output, "spectrum", csv_path, force)
     from pcacompress.measure.spectrum import SHARES, singular_spectrum
 
     with console.progress_bar("decomposing", quiet) as progress:
         with figures.loading_matplotlib():
-            found = singular_spectrum(
+            result = singular_spectrum(
                 image, reading, center=not no_center, progress=progress, **variant
             )
         from pcacompress.plots.spectrum import spectrum_plot
 
-        outputs.write(spectrum_plot(found, outputs.title), _rows(found))
+        outputs.write(spectrum_plot(result, outputs.title), _rows(result))
     needed = {
-        channel or "all": {f"{share:.0%}": found.k_for(share, channel) for share in SHARES}
-        for channel in (*found.channels, None)
+        channel or "all": {f"{share:.0%}": result.k_for(share, channel) for share in SHARES}
+        for channel in (*result.channels, None)
     }
-    lines = [outputs.heading, *found.table()]
-    console.show({**outputs.record, "k": needed}, lines, found.notes, as_json, quiet, outputs.paths)
+    lines = [outputs.heading, *result.table()]
+    console.show(
+        {**outputs.record, "k": needed}, lines, result.notes, as_json, quiet, outputs.paths
+    )
 
 
-def _rows(found: "Spectrum") -> list[dict[str, object]]:
+def _rows(result: "Spectrum") -> list[dict[str, object]]:
     """The rows of the CSV table: one for each k."""
     columns = {}
-    for channel, values in zip(found.channels, found.singular_values, strict=True):
+    for channel, values in zip(result.channels, result.singular_values, strict=True):
         columns[f"{channel}_singular_value"] = values.tolist()
-        columns[f"{channel}_variance_kept"] = found.cumulative_variance(channel).tolist()
-    columns["variance_kept"] = found.cumulative_variance().tolist()
+        columns[f"{channel}_variance_kept"] = result.cumulative_variance(channel).tolist()
+    columns["variance_kept"] = result.cumulative_variance().tolist()
     return [
         {"k": k, **dict(zip(columns, row, strict=True))}
         for k, row in enumerate(zip(*columns.values(), strict=True), 1)

@@ -11,7 +11,7 @@ from pcacompress.settings.methods import Method
 from pcacompress.settings.options import (
     MOST_TILES,
     Colour,
-    Crop,
+    CropOption,
     MetadataPolicy,
     Precision,
     ReadSettings,
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from pcacompress.measure.sweep import QualityPoint
 
 _DEFAULT_GRID = (5, 6)  # rows, columns
+# The headings in --help, each with the first option under it.
 _SECTIONS = {
     "Which ranks to show": "grid",
     "What to show": "original",
@@ -104,7 +105,7 @@ def sweep(
     original: bool,
     errors: bool,
     exact: bool,
-    crop: Crop | None,
+    crop: CropOption | None,
     csv_path: str | None,
     method: Method | None,
     block: int | None,
@@ -143,7 +144,7 @@ def sweep(
       pcacompress sweep photos --block 16 --csv
     """
     rows, columns = grid or _DEFAULT_GRID
-    given_ranks = [k for some in ranks for k in some] or None
+    given_ranks = [k for listed in ranks for k in listed] or None
     extra_tiles = 1 if original else 0
     count = max(rows * columns - extra_tiles, 1)
     settings = SweepSettings(
@@ -181,7 +182,8 @@ def sweep(
             from pcacompress.plots.slider import slider_page
 
             page = slider_page(image, settings, reading, title=outputs.title, progress=progress)
-            records, notes = [_record(point) for point in page.points], page.notes
+            records = [_record(point) for point in page.points]
+            notes = page.notes
             outputs.write_bytes(page.html.encode(), records)
         else:
             from pcacompress.measure.sweep import sweep_qualities, sweep_ranks
@@ -192,7 +194,8 @@ def sweep(
             from pcacompress.plots.sheet import columns_for
             from pcacompress.plots.sweep import sweep_sheet
 
-            records, notes = [_record(point) for point in result.points], result.notes
+            records = [_record(point) for point in result.points]
+            notes = result.notes
             if given_ranks and not grid:
                 columns = columns_for(len(records) + extra_tiles)
             sheet = sweep_sheet(result, columns, outputs.title, original=original, errors=errors)
@@ -200,7 +203,9 @@ def sweep(
     record = {**outputs.record, "points": console.json_rows(records)}
     unit = "rank" if outputs.is_page else "tile"
     lines = [f"{outputs.heading} ({count_text(len(records), unit)})"]
-    lines += dict.fromkeys(_line(entry) for entry in (records[0], records[-1]))
+    lines.append(f"  first {unit}: {_point_text(records[0])}")
+    if len(records) > 1:
+        lines.append(f"  last {unit}:  {_point_text(records[-1])}")
     console.show(record, lines, notes, as_json, quiet, outputs.paths)
 
 
@@ -218,22 +223,25 @@ def _sweep_set(
 
     pictures = outputs.pictures_in(images)
     with console.progress_bar("sweeping", quiet, counted=True) as progress:
-        found = sweep_many(pictures, settings, reading, jobs=jobs, progress=progress)
+        result = sweep_many(pictures, settings, reading, jobs=jobs, progress=progress)
     from pcacompress.plots.data_set import rate_distortion_plot
 
-    rows = [_record(row) for row in found.rows]
-    outputs.write(rate_distortion_plot(found, outputs.title), rows)
+    rows = [_record(row) for row in result.rows]
+    outputs.write(rate_distortion_plot(result, outputs.title), rows)
     record = {
         **outputs.record,
         "points": console.json_rows(rows),
-        "mean": [vars(point) for point in found.mean],
-        "failures": found.failures,
+        "mean": [vars(point) for point in result.mean],
+        "failures": result.failures,
     }
-    heading = f"{outputs.heading} (the mean of {found.averaged} of {len(pictures)} pictures)"
-    console.show(record, [heading, *found.table()], found.notes, as_json, quiet, outputs.paths)
-    for failure in found.failures:
+    averaged = count_text(len(pictures), "picture")
+    if result.averaged < len(pictures):
+        averaged = f"{result.averaged:,} of {averaged}"
+    heading = f"{outputs.heading} (the mean of {averaged})"
+    console.show(record, [heading, *result.table()], result.notes, as_json, quiet, outputs.paths)
+    for failure in result.failures:
         console.say(f"Error: {failure}", err=True)
-    if found.failures:
+    if result.failures:
         raise click.exceptions.Exit(1)
 
 
@@ -245,8 +253,10 @@ def _record(point: "RankPoint | QualityPoint | Measurement") -> dict[str, Any]:
     return {"bytes" if name == "size" else name: value for name, value in numbers.items()}
 
 
-def _line(record: dict[str, Any]) -> str:
+def _point_text(record: dict[str, Any]) -> str:
     """Summarise a record, whose first field is either its k or its quality."""
-    name, about = next(iter(record)), "about " if record.get("estimated") else ""
-    size, psnr = size_text(record["bytes"]), psnr_text(record["psnr"])
-    return f"  {name} = {record.get('ranks', record[name])}: {about}{size}, {psnr}"
+    name = next(iter(record))
+    about = "about " if record.get("estimated") else ""
+    size = size_text(record["bytes"])
+    psnr = psnr_text(record["psnr"])
+    return f"{name} = {record.get('ranks', record[name])}: {about}{size}, {psnr}"

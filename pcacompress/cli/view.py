@@ -59,7 +59,8 @@ def _cache_outside(top: "Path") -> "Cache":
     from pcacompress.formats.folders import is_within
     from pcacompress.view.cache import Cache, default_folder
 
-    folder, reason = default_folder(), "it is inside the folder that is being viewed"
+    folder = default_folder()
+    reason = "it is inside the folder that is being viewed"
     try:
         if not is_within(folder, top):
             return Cache(folder)

@@ -22,7 +22,7 @@ from pcacompress.picture import Picture, opaque
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.methods import Kind
-from pcacompress.settings.options import Crop, EncodeSettings, ReadSettings, Tune, check_crop
+from pcacompress.settings.options import CropOption, EncodeSettings, ReadSettings, Tune, check_crop
 from pcacompress.settings.sizes import size_cap
 from pcacompress.system.files import Source
 from pcacompress.system.forks import fork_guard
@@ -39,7 +39,7 @@ def compare_codecs(
     reading: ReadSettings | None = None,
     *,
     tune: Tune | None = None,
-    crop: Crop = "auto",
+    crop: CropOption = "auto",
     progress: Progress = no_progress,
 ) -> Comparison:
     """Compress a picture to one size with several codecs, and measure the error of each.
@@ -72,7 +72,8 @@ def compare_codecs(
     tune = EncodeSettings(tune=tune).tune or default_tune(source)
     progress(0, 1)
     if cap:
-        most, usual = cap.bytes_for(source.source_size), None
+        most = cap.bytes_for(source.source_size)
+        usual = None
     else:
         most, usual = _default_size(original.picture, tune)
     codecs = CONTESTS[source.layout.kind].contenders(tune, usual)
@@ -90,7 +91,7 @@ def compare_with(
     other: ImageSource,
     reading: ReadSettings | None = None,
     *,
-    crop: Crop = "auto",
+    crop: CropOption = "auto",
     perceptual: bool = True,
 ) -> Comparison:
     """Measure an archive or a picture against its original. Alpha is left out.
@@ -113,7 +114,8 @@ def compare_with(
     check_crop(crop)
     reading = reading or ReadSettings()
     picture = read_picture(image, reading)
-    original, notes = Original(picture, crop, perceptual), list(figure_notes(picture))
+    original = Original(picture, crop, perceptual)
+    notes = list(figure_notes(picture))
     other = rereadable(other)
     second, other_reading = _read_other(other, replace(reading, frame=None))
     colour = _in_layout(second, picture.layout)
@@ -194,17 +196,17 @@ def _same_alpha(first: Picture, second: Picture) -> bool:
 
 def _in_layout(picture: Picture, layout: Layout) -> Pixels:
     """Convert a picture's (H, W, C) colour to the channels and the bit depth of `layout`."""
-    colour, own = picture.colour, picture.layout
-    if own.shape[:2] != layout.shape[:2]:
-        raise ImageError(
-            f"cannot compare {own.width}x{own.height} pixels with {layout.width}x{layout.height}"
-        )
-    if Kind.CUBE in (own.kind, layout.kind) and own.channels != layout.channels:
-        raise ImageError(f"cannot compare {own.channels:,} bands with {layout.channels:,}")
-    if own.channels > layout.channels:  # grey that a format such as WebP gives back as RGB
+    colour = picture.colour
+    its_layout = picture.layout
+    if its_layout.shape[:2] != layout.shape[:2]:
+        its_size = f"{its_layout.width}x{its_layout.height}"
+        raise ImageError(f"cannot compare {its_size} pixels with {layout.width}x{layout.height}")
+    if Kind.CUBE in (its_layout.kind, layout.kind) and its_layout.channels != layout.channels:
+        raise ImageError(f"cannot compare {its_layout.channels:,} bands with {layout.channels:,}")
+    if its_layout.channels > layout.channels:  # grey that a format such as WebP gives back as RGB
         colour = colour.mean(axis=2, keepdims=True)
-    if own.dtype != layout.dtype and not own.dtype.kind == layout.dtype.kind == "f":
-        if {own.dtype.name, layout.dtype.name} != {"uint8", "uint16"}:
-            raise ImageError(f"cannot compare {own.dtype} pixels with {layout.dtype}")
-        colour = colour * (opaque(layout.dtype) / opaque(own.dtype))
+    if its_layout.dtype != layout.dtype and not its_layout.dtype.kind == layout.dtype.kind == "f":
+        if {its_layout.dtype.name, layout.dtype.name} != {"uint8", "uint16"}:
+            raise ImageError(f"cannot compare {its_layout.dtype} pixels with {layout.dtype}")
+        colour = colour * (opaque(layout.dtype) / opaque(its_layout.dtype))
     return np.broadcast_to(colour, layout.shape)

@@ -92,8 +92,8 @@ class Components:
     @property
     def samples_text(self) -> str:
         if self.sample_count == 1:
-            return f"the only sample is one {self.samples[:-1]}"
-        return f"the samples are {self.sample_count:,} {self.samples}"
+            return f"the only data point is one {self.samples.removesuffix('s')}"
+        return f"each of the {self.sample_count:,} {self.samples} is one data point"
 
 
 @fork_guard()
@@ -127,18 +127,21 @@ def principal_components(
         >>> len(pcacompress.principal_components("small.png", 4).components)
         4
     """
-    wanted, asked = checked_count(count), Variant(block, colour, mnf)
+    wanted = checked_count(count)
+    asked = Variant(block, colour, mnf)
     picture = read_or_decode(image, reading)
     asked.check_suits(picture.layout.kind)
     arrangement = Arrangement.of(picture.layout, asked)
     reference = arrangement.reference(picture)
     previews = Previews(picture, reference, None, block=arrangement.variant.block)
-    of = _of_cube if picture.layout.kind is Kind.CUBE and not mnf else _of_matrices
+    decompose = _of_cube if picture.layout.kind is Kind.CUBE and not mnf else _of_matrices
     progress(0, 1)
-    found = of(picture, reference, previews, RowSettings(wanted, center=center, variant=asked))
+    result = decompose(
+        picture, reference, previews, RowSettings(wanted, center=center, variant=asked)
+    )
     progress(1, 1)
     notes = figure_notes(picture) + arrangement.notes(asked)
-    return replace(found, notes=notes + too_few_note(count, len(found.components)))
+    return replace(result, notes=notes + too_few_note(count, len(result.components)))
 
 
 def checked_count(count: int | None) -> int:
@@ -178,10 +181,14 @@ def _of_matrices(
     picture: Picture, reference: Reference, previews: Previews, settings: RowSettings
 ) -> Components:
     """The components of row PCA or one of its variants: blocks, other colours or MNF."""
-    layout, view, canvas = picture.layout, previews.view, previews.canvas()
+    layout = picture.layout
+    view = previews.view
+    canvas = previews.canvas()
     analysis = analyse(reference.colour, layout, settings)
-    factors, arrangement = analysis.factors, analysis.factors.arrangement
-    small, variant = SmallFactors.of_rows(factors, view, canvas), arrangement.variant
+    factors = analysis.factors
+    arrangement = analysis.factors.arrangement
+    small = SmallFactors.of_rows(factors, view, canvas)
+    variant = arrangement.variant
 
     def preview(k: int) -> NDArray[np.uint8]:
         if variant.mnf:
@@ -195,16 +202,17 @@ def _of_matrices(
             for index in range(factors.k)
         ],
     )
-    mean, count = (factors.mean, canvas.shown(small.shades(0))), arrangement.shape[2]
-    found = Components(
+    mean = (factors.mean, canvas.shown(small.shades(0)))
+    count = arrangement.shape[2]
+    result = Components(
         "columns", count, layout, view, canvas.original, *mean, components, (), variant
     )
     if variant.block:
-        return _with_patches(found, small)
-    return replace(found, samples="pixels") if variant.mnf else found
+        return _with_patches(result, small)
+    return replace(result, samples="pixels") if variant.mnf else result
 
 
-def _with_patches(found: Components, small: SmallFactors) -> Components:
+def _with_patches(result: Components, small: SmallFactors) -> Components:
     """Add the eigen-patches of block PCA: each component, and the mean, shown as one block."""
     side = small.block or 1
     one_block = replace(
@@ -212,13 +220,13 @@ def _with_patches(found: Components, small: SmallFactors) -> Components:
         right=np.ones_like(small.right[..., :1]),
         view=replace(small.view, height=side, width=side),
     )
-    plain = Canvas(found.original, 0, 1)
+    plain = Canvas(result.original, 0, 1)
     components = tuple(
         replace(one, patch=stretched(one_block.shades(one.k, first=one.k), plain))
-        for one in found.components
+        for one in result.components
     )
     mean_patch = plain.shown(one_block.shades(0))
-    return replace(found, samples="blocks", components=components, mean_patch=mean_patch)
+    return replace(result, samples="blocks", components=components, mean_patch=mean_patch)
 
 
 def _of_cube(
@@ -227,9 +235,12 @@ def _of_cube(
     """The components of PCA across a cube's bands."""
     from pcacompress.bands.analysis import analyse as analyse_bands
 
-    layout, view, canvas = picture.layout, previews.view, previews.canvas()
+    layout = picture.layout
+    view = previews.view
+    canvas = previews.canvas()
     analysis = analyse_bands(picture, slice(None), center=settings.center)
-    pca, count = analysis.pca, min(highest_rank(settings.k) or 1, analysis.rank)
+    pca = analysis.pca
+    count = min(highest_rank(settings.k) or 1, analysis.rank)
     small = SmallFactors.of_bands(reference.colour, pca, count, view, canvas)
     pictures = small.right[0, 1:].reshape(count, view.height, view.width, 1)
     components = numbered_components(

@@ -41,14 +41,14 @@ class Contest:
 
 def _for_cubes(tune: Tune, usual: Encoded | None) -> list[Contender]:
     bounded = [partial(_bounded_peer, name) for name in ("SZ3", "SPERR")]
-    return [partial(_own, "band PCA", "bands"), _own_bounded, *bounded, _pca_jpeg2000]
+    return [partial(_our_method, "band PCA", "bands"), _our_bounded, *bounded, _pca_jpeg2000]
 
 
 def _for_pictures(tune: Tune, usual: Encoded | None) -> list[Contender]:
     return [
-        partial(_own, "row PCA", "rows"),
-        partial(_own, "block PCA", "rows", block=_BLOCK),
-        partial(_own, "patch PCA", "patch", tune=tune, ready=usual),
+        partial(_our_method, "row PCA", "rows"),
+        partial(_our_method, "block PCA", "rows", block=_BLOCK),
+        partial(_our_method, "patch PCA", "patch", tune=tune, ready=usual),
         # JPEG without chroma subsampling wins at high rates and on drawings, so both are tried.
         partial(_peer, {", 4:2:0": peers.JPEG, ", 4:4:4": peers.JPEG_444}, tune),
         partial(_peer, {"": peers.WEBP}, tune),
@@ -65,7 +65,7 @@ CONTESTS = {
 }
 
 
-def _own(
+def _our_method(
     name: str,
     method: Method,
     original: Original,
@@ -95,7 +95,9 @@ def _peer(
     variants: dict[str, peers.Peer], tune: Tune, original: Original, most: int
 ) -> Entry | str:
     """Run each variant of a peer on the picture, scaled to 8 bits, and return the best."""
-    layout, first, entries = original.picture.layout, next(iter(variants.values())), []
+    layout = original.picture.layout
+    first = next(iter(variants.values()))
+    entries = []
     if max(layout.shape) > first.longest_side:
         return f"{first.name} cannot hold a side of over {first.longest_side} pixels"
     eight_bits = layout if layout.dtype == np.uint8 else Layout(*layout.shape, np.dtype(np.uint8))
@@ -122,7 +124,7 @@ def _rescaled(pixels: Pixels, old: Layout, new: Layout) -> Pixels:
     return values.clip(new.low, new.high).astype(new.dtype)
 
 
-def _own_bounded(original: Original, most: int) -> Entry:
+def _our_bounded(original: Original, most: int) -> Entry:
     encoded = to_size(original.picture, most)
     bound = encoded.header.guarantee.bound if encoded.header.guarantee else 0
     setting = (
@@ -136,7 +138,8 @@ def _own_bounded(original: Original, most: int) -> Entry:
 def _bounded_peer(name: str, original: Original, most: int) -> Entry:
     from pcacompress.measure import science_peers
 
-    peer, planes = science_peers.BOUNDED[name], original.reference.colour.transpose(2, 0, 1)
+    peer = science_peers.BOUNDED[name]
+    planes = original.reference.colour.transpose(2, 0, 1)
     floats = science_peers.as_floats(planes)
 
     def attempt(bound: float) -> tuple[tuple[float, bytes], int]:
@@ -151,14 +154,12 @@ def _bounded_peer(name: str, original: Original, most: int) -> Entry:
 def _pca_jpeg2000(original: Original, most: int) -> Entry:
     from pcacompress.measure.science_peers import PcaJpeg2000
 
-    peer, layout = (
-        PcaJpeg2000(original.reference.colour.transpose(2, 0, 1)),
-        original.picture.layout,
-    )
+    peer = PcaJpeg2000(original.reference.colour.transpose(2, 0, 1))
+    layout = original.picture.layout
 
     def attempt(error: float) -> tuple[tuple[int, int, Pixels], float]:
-        found = peer.run(error)
-        return found, size_margin(found[0], most)
+        size, k, decoded = peer.run(error)
+        return (size, k, decoded), size_margin(size, most)
 
     size, k, decoded = seek(
         attempt,

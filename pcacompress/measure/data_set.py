@@ -116,7 +116,8 @@ def sweep_many(
         >>> len(sweep.failures)
         0
     """
-    chosen, sources = settings or SweepSettings(), pictures_in(pictures)
+    chosen = settings or SweepSettings()
+    sources = pictures_in(pictures)
     check_whole("jobs", jobs)
     if chosen.crop:
         raise OptionError("crop is for one picture's sheet; a data set is measured whole")
@@ -135,13 +136,13 @@ def sweep_many(
     failures = tuple(one for one in results if isinstance(one, str))
     if not (measured := [one for one in results if not isinstance(one, str)]):
         raise ImageError(f"no picture could be measured; {failures[0]}")
-    rows = tuple(own for own, _ in measured)
-    notes = list(dict.fromkeys(note for _, own in measured for note in own))
+    rows = tuple(picture_rows for picture_rows, _ in measured)
+    notes = list(dict.fromkeys(note for _, picture_notes in measured for note in picture_notes))
     mean, averaged = _mean_curve(rows)
     if averaged < len(rows):
         left_out = f"{len(rows) - averaged} of the {len(rows)} pictures"
         notes.append(f"the mean leaves out {left_out}, which come back exactly at these ranks")
-    variant = ", ".join(dict.fromkeys(own[0].variant for own in rows))
+    variant = ", ".join(dict.fromkeys(picture_rows[0].variant for picture_rows in rows))
     return DataSetSweep(variant, rows, mean, averaged, tuple(notes), failures)
 
 
@@ -155,7 +156,8 @@ def _measure_ranks(
     image: ImageSource, name: str, settings: SweepSettings, reading: ReadSettings | None
 ) -> tuple[tuple[Measurement, ...], tuple[str, ...]]:
     """Measure one picture at each rank, up to its own full rank. Also return any notes."""
-    picture, wanted = read_picture(image, reading), _shared_ranks(settings)
+    picture = read_picture(image, reading)
+    wanted = _shared_ranks(settings)
     decomposition = decompose(picture, replace(settings, max_k=wanted[-1], ranks=None))
     layout = picture.layout
 
@@ -188,12 +190,12 @@ def _mean_curve(pictures: Sequence[Sequence[Measurement]]) -> tuple[tuple[MeanPo
     lose something at all of those ranks are averaged, so that every point covers the same pictures.
     """
     lossy = [{row.k: row for row in rows if math.isfinite(row.psnr)} for rows in pictures]
-    ranks = sorted({k for own in lossy for k in own})
-    ranks = [k for k in ranks if 2 * sum(k in own for own in lossy) >= len(lossy)]
-    averaged = [own for own in lossy if own.keys() >= set(ranks)] if ranks else []
+    ranks = sorted({k for by_rank in lossy for k in by_rank})
+    ranks = [k for k in ranks if 2 * sum(k in by_rank for by_rank in lossy) >= len(lossy)]
+    averaged = [by_rank for by_rank in lossy if by_rank.keys() >= set(ranks)] if ranks else []
     names = "textbook_ratio", "bits_per_pixel", "psnr", "ssim"
     points = tuple(
-        MeanPoint(k, *(fmean(getattr(own[k], name) for own in averaged) for name in names))
+        MeanPoint(k, *(fmean(getattr(by_rank[k], name) for by_rank in averaged) for name in names))
         for k in (ranks if averaged else ())
     )
     return points, len(averaged)

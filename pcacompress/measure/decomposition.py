@@ -136,34 +136,40 @@ class RowDecomposition(Decomposition):
     """Row PCA, or one of its variants."""
 
     def __init__(self, picture: Picture, settings: SweepSettings) -> None:
-        trials, layout = RowEncoder.of(picture, _row_settings(settings, None)), picture.layout
-        self._arrangement = arrangement = trials.arrangement
-        self.variant, self.notes = arrangement.variant, arrangement.notes(settings.variant)
-        self.picture, self.reference, self._settings = picture, trials.reference, settings
+        encoder = RowEncoder.of(picture, _row_settings(settings, None))
+        layout = picture.layout
+        self._arrangement = arrangement = encoder.arrangement
+        self.variant = arrangement.variant
+        self.notes = arrangement.notes(settings.variant)
+        self.picture = picture
+        self.reference = encoder.reference
+        self._settings = settings
         if self.variant == PLAIN:
             # Every rank reads each channel again, which is quicker once its pixels lie together.
             planes = np.ascontiguousarray(self.reference.colour.transpose(2, 0, 1))
             self.reference = replace(self.reference, colour=planes.transpose(1, 2, 0))
             if not picture.special:
                 self.picture = replace(picture, colour=self.reference.colour)
-        self._trials = replace(trials, reference=self.reference)
+        self._encoder = replace(encoder, reference=self.reference)
         # Ranks given with -k still use the default decomposition, so that all sheets agree.
         usual = max(_highest_rank(arrangement, settings), settings.last or 0)
         self._analysis = analysis = self._analyse(settings.max_k or usual)
-        self.top, self.complete = analysis.factors.k, analysis.complete
+        self.top = analysis.factors.k
+        self.complete = analysis.complete
         self.default_top = _useful_top(analysis.first(usual), layout, settings.count)
         self.singular_values = np.sqrt(analysis.energies)
         self.map_ranks = map_threads if self.variant == PLAIN else map_for(layout)
         if self.variant.mnf:
-            self.has_score_images, self.default_top = True, settings.count
+            self.has_score_images = True
+            self.default_top = settings.count
             self.spectra = analysis.factors.basis[0]
 
     def point(self, k: int, psnr: float | None = None) -> RankPoint:
         return self._measured(k, psnr)[0]
 
     def decoded(self, k: int) -> tuple[RankPoint, Pixels]:
-        point, trial = self._measured(k, None)
-        return point, rebuild(trial.stored)
+        point, coded = self._measured(k, None)
+        return point, rebuild(coded.stored)
 
     def estimate(self, k: int, size: int, psnr: float) -> RankPoint:
         return _point_of(self._analysis.shared(k), k, size, psnr, estimated=True)
@@ -176,23 +182,26 @@ class RowDecomposition(Decomposition):
         return replace(small, ranks=np.array([(0, 0, 0), *ranks]))
 
     def _measured(self, k: int, psnr: float | None) -> tuple[RankPoint, CodedRows]:
-        analysis, solver = self._analysis, self._settings.solver
+        analysis = self._analysis
+        solver = self._settings.solver
         leading = analysis.shared(k)
         ranks = leading.factors.ranks
         # Krylov's components depend slightly on how many are computed.
         estimated = "krylov" in (analysis.solver, solver_for(self._arrangement, min(ranks), solver))
         if self._settings.exact or _has_ties(analysis, k):
-            leading, estimated = self._analyse(ranks if len(set(ranks)) > 1 else k), False
-        trial = self._trials.run(leading)
-        psnr = trial.psnr if psnr is None else psnr
-        return _point_of(leading, k, len(trial.data), psnr, estimated), trial
+            leading = self._analyse(ranks if len(set(ranks)) > 1 else k)
+            estimated = False
+        coded = self._encoder.run(leading)
+        psnr = coded.psnr if psnr is None else psnr
+        return _point_of(leading, k, len(coded.data), psnr, estimated), coded
 
     def _analyse(self, k: int | tuple[int, ...]) -> Analysis:
         return analyse(self.reference.colour, self.picture.layout, _row_settings(self._settings, k))
 
 
 def _point_of(kept: Analysis, k: int, size: int, psnr: float, estimated: bool) -> RankPoint:
-    ratio, ranks = kept.textbook_ratio, kept.factors.ranks
+    ratio = kept.textbook_ratio
+    ranks = kept.factors.ranks
     return RankPoint(k, ratio, size, psnr, kept.variance_kept, estimated, ranks)
 
 
@@ -204,13 +213,17 @@ class BandDecomposition(Decomposition):
     def __init__(self, picture: Picture, settings: SweepSettings) -> None:
         from pcacompress.bands.encoder import Encoder
 
-        # This raises an error if the precision does not apply to a cube.
         EncodeSettings(precision=settings.precision, method="bands")  # refuses float32 factors
-        self.picture, self.reference = picture, Reference.of(picture)
+        self.picture = picture
+        self.reference = Reference.of(picture)
         self._encoder = Encoder(picture, _row_settings(settings, None), True)
-        self._header, (self._analysis,) = header_for(picture, "bands"), self._encoder.analyses
-        self.pca, self.top, self.complete = self._analysis.pca, self._analysis.rank, True
-        self.default_top, self.map_ranks = settings.count, map_for(picture.layout)
+        self._header = header_for(picture, "bands")
+        (self._analysis,) = self._encoder.analyses
+        self.pca = self._analysis.pca
+        self.top = self._analysis.rank
+        self.complete = True
+        self.default_top = settings.count
+        self.map_ranks = map_for(picture.layout)
         variances = self.pca.explained_variance_[None, : self.top]
         self.singular_values = np.sqrt(variances * max(self._analysis.pixels - 1, 1))
         self.spectra = self.pca.components_[: self.top]
@@ -227,7 +240,8 @@ class BandDecomposition(Decomposition):
         return replace(self.estimate(k, len(data), psnr), estimated=False), planes
 
     def estimate(self, k: int, size: int, psnr: float) -> RankPoint:
-        ratio, kept = self._analysis.textbook_ratio(k), self._analysis.variance_kept(k)
+        ratio = self._analysis.textbook_ratio(k)
+        kept = self._analysis.variance_kept(k)
         return RankPoint(k, ratio, size, psnr, kept, True, (k,))
 
     def _archive(self, k: int) -> bytes:

@@ -67,17 +67,20 @@ def eigen_images(
     Example:
         >>> import pcacompress
         >>> pixels = pcacompress.decode(pcacompress.encode("small.png", lossless=True))
-        >>> found = pcacompress.eigen_images([pixels, pixels[::-1], pixels[:, ::-1]], 2)
-        >>> len(found.components)
+        >>> result = pcacompress.eigen_images([pixels, pixels[::-1], pixels[:, ::-1]], 2)
+        >>> len(result.components)
         2
     """
-    wanted, sources = checked_count(count), pictures_in(pictures)
+    wanted = checked_count(count)
+    sources = pictures_in(pictures)
     if len(sources) < 2:
         raise ImageError(f"eigen-images need at least 2 pictures, not {len(sources)}")
     first = read_picture(sources[0], reading)
     previews = Previews(first, Reference.of(first), None)
-    black, span = first.layout.black, first.layout.percentile_span
-    view, working = previews.view, _working_view(previews.view, len(sources))
+    black = first.layout.black
+    span = first.layout.percentile_span
+    view = previews.view
+    working = _working_view(previews.view, len(sources))
 
     def load(index: int) -> tuple[Matrix, Matrix | None, Layout]:
         picture = read_picture(sources[index], reading) if index else first
@@ -87,19 +90,23 @@ def eigen_images(
         return planes.astype(np.float32), coverage(picture.alpha, view), picture.layout.as_shown()
 
     planes, alphas, layouts = zip(*map_threads(load, range(len(sources)), progress), strict=True)
-    layout, canvas = _common_layout(layouts), _canvas(previews, alphas)
+    layout = _common_layout(layouts)
+    canvas = _canvas(previews, alphas)
     samples = np.stack(np.broadcast_arrays(*planes))  # in a mixed set, grey pictures become RGB
     del planes
-    shape, samples = samples.shape[1:], samples.reshape(len(sources), -1)
+    shape = samples.shape[1:]
+    samples = samples.reshape(len(sources), -1)
     pca = PCA(min(wanted, *samples.shape), center=center).set_output(transform="default")
     scores = pca.fit_transform(samples).T.astype(np.float64) * span
     rank = max(1, int((pca.explained_variance_ratio_ > _ROUNDING).sum()))
     tile = View(slice(None), slice(None), view.height, view.width)
     parts: list[tuple[Matrix, Matrix | None, NDArray[np.uint8]]] = []
-    for vector, own_scores in zip(pca.components_[:rank].reshape(-1, *shape), scores, strict=False):
+    for vector, vector_scores in zip(
+        pca.components_[:rank].reshape(-1, *shape), scores, strict=False
+    ):
         # If the pictures are all alike, the vector is arbitrary, so its tile is left blank.
-        visible = vector if own_scores.any() else np.zeros_like(vector)
-        parts.append((vector, own_scores, stretched(in_view(visible, tile), canvas)))
+        visible = vector if vector_scores.any() else np.zeros_like(vector)
+        parts.append((vector, vector_scores, stretched(in_view(visible, tile), canvas)))
     components = numbered_components(pca.explained_variance_ratio_[:rank], parts)
     mean = pca.mean_.reshape(shape).astype(np.float64) * span + black
     shown = canvas.shown((in_view(mean, tile) - layout.black) * (255 / layout.percentile_span))
@@ -115,13 +122,13 @@ def eigen_images(
 
 def pictures_in(sources: StrPath | Iterable[ImageSource]) -> list[ImageSource]:
     """The sources, with each folder replaced by the pictures that `encode` would take from it."""
-    found: list[ImageSource] = []
+    pictures: list[ImageSource] = []
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
         if isinstance(source, str | os.PathLike) and Path(source).is_dir():
-            found += pictures_under(Path(source))
+            pictures += pictures_under(Path(source))
         else:
-            found.append(source)
-    return found
+            pictures.append(source)
+    return pictures
 
 
 def _working_view(view: View, count: int) -> View:
@@ -142,10 +149,10 @@ def source_name(sources: list[ImageSource], index: int) -> str:
 def _check_alike(picture: Picture, first: Layout, name: str, first_name: str) -> None:
     if picture.layout.kind is not Kind.PICTURE:
         raise ImageError(f"{name} is a cube, and eigen-images take pictures; use --frame N")
-    own, wanted = (f"{one.width}x{one.height} {one.dtype}" for one in (picture.layout, first))
-    if own != wanted:
+    actual, wanted = (f"{one.width}x{one.height} {one.dtype}" for one in (picture.layout, first))
+    if actual != wanted:
         raise ImageError(
-            f"{name} is {own}, but {first_name} is {wanted}; eigen-images need one size and type"
+            f"{name} is {actual}, but {first_name} is {wanted}; eigen-images need one size and type"
         )
 
 

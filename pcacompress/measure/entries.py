@@ -15,7 +15,7 @@ from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.methods import Kind
-from pcacompress.settings.options import Crop
+from pcacompress.settings.options import CropOption
 from pcacompress.system.text import psnr_text
 
 _CROP_SIZE = (96, 144)  # the height and width of the detail that is shown, in pixels
@@ -80,9 +80,10 @@ class Comparison:
 class Original:
     """The original picture of a comparison, prepared for measuring decoded pictures against it."""
 
-    def __init__(self, picture: Picture, crop: Crop, perceptual: bool = True) -> None:
+    def __init__(self, picture: Picture, crop: CropOption, perceptual: bool = True) -> None:
         self.perceptual = perceptual
-        self.picture, self.reference = picture, Reference.of(picture)
+        self.picture = picture
+        self.reference = Reference.of(picture)
         self.previews = Previews(picture, self.reference, crop, _CROP_SIZE)
 
     def entry(
@@ -103,7 +104,8 @@ class Original:
             original = self.reference.original
         error = distortion(original, decoded)
         ssim = similarity(original, decoded, layout.peak, layout.kind)
-        psnr, preview = error.psnr(layout.peak), self.previews.of(decoded)
+        psnr = error.psnr(layout.peak)
+        preview = self.previews.of(decoded)
         score = self._ssimulacra2(original, decoded)
         return Entry(name, setting, size, psnr, ssim, preview, error.max_error, score)
 

@@ -60,7 +60,8 @@ class Peer:
         For a large picture, the search is steered by a small sample of it, which is quick to
         encode. A slow codec then stops at the first file within 3% of the size.
         """
-        encode, sample = partial(self.encode, pixels), _sample(pixels)
+        encode = partial(self.encode, pixels)
+        sample = _sample(pixels)
         if sample is None:
             return self._search(encode, most, _FIRST_QUALITY)
         encode_sample = cache(partial(self.encode, sample))

@@ -1,5 +1,6 @@
-"""Make previews: small 8-bit pictures of an array, or of a part of it, for the tiles of a sheet.
+"""Make previews: small 8-bit pictures of an array, or of a part of it.
 
+A "sheet" is a figure with a grid of such pictures, and a "tile" is one picture in it.
 A "shade" is a value on the screen's scale, from 0 for black to 255 for white.
 """
 
@@ -18,13 +19,12 @@ from pcacompress.samples.layout import Pixels
 from pcacompress.samples.places import draw_places
 from pcacompress.samples.ranges import survey
 from pcacompress.settings.methods import Kind
-from pcacompress.settings.options import Crop
+from pcacompress.settings.options import CropOption
 
 _TILE_AREA = 384 * 256  # in pixels
 _LARGEST_TILE = (420, 480)  # height, width
-# In pixels: the longest side of a crop that is shown at full size, and the longest side of any
-# view.
-_LARGEST_CROP, _LONGEST_SIDE = 800, 2000
+_LARGEST_CROP = 800  # a crop with a longer side, in pixels, is shown reduced
+_LONGEST_SIDE = 2000  # of any view, in pixels
 _CROP_SIZE = (256, 384)  # the default height and width of a crop
 _VISIBLE_ERROR = 30  # the RMS, in shades, to which a picture of an error is amplified
 _CHECKER_SIDE = 8  # of a square of the checkerboard behind transparent pixels
@@ -52,20 +52,20 @@ def tile_size(height: int, width: int) -> tuple[int, int]:
     return max(1, round(height * scale)), max(1, round(width * scale))
 
 
-def fitted(view: View, pixels: float) -> View:
-    """The same window at its full size, or reduced to about `pixels` pixels if it is larger."""
+def fitted(view: View, area: float) -> View:
+    """The same window at its full size, or reduced to about `area` pixels if it is larger."""
     height, width = view.rows.stop - view.rows.start, view.columns.stop - view.columns.start
-    scale = min(1, math.sqrt(pixels / (height * width)), _LONGEST_SIDE / max(height, width))
+    scale = min(1, math.sqrt(area / (height * width)), _LONGEST_SIDE / max(height, width))
     return replace(view, height=max(1, round(height * scale)), width=max(1, round(width * scale)))
 
 
-def in_whole_blocks(view: View, block: int, pixels: float) -> View:
-    """Crop the window to its middle, of at most about `pixels` pixels, and show that at full size.
+def in_whole_blocks(view: View, block: int, area: float) -> View:
+    """Crop the window to its middle, of at most about `area` pixels, and show that at full size.
 
     The crop's top left corner is moved to the corner of a block.
     """
     height, width = view.rows.stop - view.rows.start, view.columns.stop - view.columns.start
-    scale = min(1, math.sqrt(pixels / (height * width)))
+    scale = min(1, math.sqrt(area / (height * width)))
 
     def middle(span: slice, length: int) -> slice:
         kept = min(max(1, math.floor(length * scale)), _LONGEST_SIDE)
@@ -73,10 +73,10 @@ def in_whole_blocks(view: View, block: int, pixels: float) -> View:
         return slice(start, start + kept)
 
     rows, columns = middle(view.rows, height), middle(view.columns, width)
-    return View(rows, columns, rows.stop - rows.start, columns.stop - columns.start)
+    return View(rows, columns, rows.stop - rows.start, columns.stop - columns.start, view.band)
 
 
-def choose_view(colour: Pixels, crop: Crop | None, window: tuple[int, int]) -> View:
+def choose_view(colour: Pixels, crop: CropOption | None, window: tuple[int, int]) -> View:
     """Choose what to show: the whole picture at the size of a tile, or a crop at full size.
 
     `window` is the height and width to use if `crop` gives none.
@@ -85,6 +85,7 @@ def choose_view(colour: Pixels, crop: Crop | None, window: tuple[int, int]) -> V
     if crop is None:
         rows, columns = tile_size(height, width)
         return View(slice(0, height), slice(0, width), min(rows, height), min(columns, width))
+    # With a size, (x, y) is the top left corner. Without one, it is the centre.
     x, y, *size = _busiest_point(colour, window) if crop == "auto" else crop
     if x >= width or y >= height:
         raise OptionError(f"the crop at {x},{y} is outside the {width}x{height} picture")
@@ -107,7 +108,7 @@ def _busiest_point(colour: Pixels, size: tuple[int, int]) -> tuple[int, int]:
         np.abs(np.diff(plane, axis=axis, prepend=plane.take([0], axis))) for axis in (0, 1)
     )
     window = np.minimum(np.maximum(np.array(size) // stride, 1), plane.shape)
-    for side in window:  # a moving sum along each axis in turn
+    for side in window:  # a moving sum down the rows; .T turns to the other axis, then back
         sums = np.pad(np.cumsum(detail, axis=0), [(1, 0), (0, 0)])
         detail = (sums[side:] - sums[:-side]).T
     y, x = (np.unravel_index(np.argmax(detail), np.shape(detail)) + window // 2) * stride
@@ -136,17 +137,18 @@ class Previews:
     """Makes (height, width, 3) previews of one picture, and of decoded versions of it.
 
     They run from black to white over the percentile range. Transparent pixels show a checkerboard.
-    If `pixels` is given, the view has about that area in place of a tile's. Reducing a picture
-    would hide what block PCA does to it, so with `block` a large picture is cropped instead.
+
+    `area` is how many pixels to show, if not those of a tile. `block` is the side of the squares
+    for `--block`. With it, a large picture is cropped, since reducing would hide their edges.
     """
 
     def __init__(
         self,
         picture: Picture,
         reference: Reference,
-        crop: Crop | None,
+        crop: CropOption | None,
         window: tuple[int, int] = _CROP_SIZE,
-        pixels: float | None = None,
+        area: float | None = None,
         block: int | None = None,
     ) -> None:
         layout = picture.layout
@@ -155,30 +157,33 @@ class Previews:
         self._filled = reference.colour[..., self._bands]
         self._ignored = None if reference.ignored is None else reference.ignored[..., self._bands]
         self._scale = (layout if band is None else survey(self._filled)[0]).as_shown()
-        area = pixels or 1.5 * _TILE_AREA
-        if block and not crop and layout.height * layout.width > area:
+        largest_whole = area or 1.5 * _TILE_AREA
+        if block and not crop and layout.height * layout.width > largest_whole:
             crop = "auto"
         view = replace(choose_view(self._filled, crop, window), band=band)
         if block:
-            view = in_whole_blocks(view, block, pixels or _LARGEST_CROP**2)
-        elif pixels is not None:
-            view = fitted(view, pixels)
+            view = in_whole_blocks(view, block, area or _LARGEST_CROP**2)
+        elif area is not None:
+            view = fitted(view, area)
         self.view = view
         self._alpha = coverage(picture.alpha, view)
         # Every archive restores the special values exactly, so they look the same in every tile.
-        # This is what they add to the view of the picture in which they were filled in.
+        # Previews are made from `_filled`, where they are replaced by smooth values. Adding
+        # `_special` to a preview puts them back.
         self._special: Matrix | float = 0
         if self._ignored is not None:
-            black, own = self._scale.black, picture.colour[..., self._bands]
+            black = self._scale.black
+            planes = picture.colour[..., self._bands]
             with np.errstate(invalid="ignore"):
-                shown = np.nan_to_num(own.astype(np.float64), nan=black).clip(
+                shown = np.nan_to_num(planes.astype(np.float64), nan=black).clip(
                     black, black + self._scale.percentile_span
                 )
             self._special = in_view(np.where(self._ignored, shown - self._filled, 0), view)
 
     def canvas(self) -> "Canvas":
-        """The canvas on which to show a picture that is rebuilt from `SmallFactors`."""
-        small, scale = in_view(self._filled, self.view), self._scale
+        """How to shade a picture that is rebuilt at the view's size; see small_factors.py."""
+        small = in_view(self._filled, self.view)
+        scale = self._scale
         original = self.of_small(small)
         cover = self._alpha
         if self._ignored is not None:
@@ -191,9 +196,9 @@ class Previews:
 
     def of(self, colour: Pixels, alpha: Pixels | None = None) -> NDArray[np.uint8]:
         """Make a preview of decoded (H, W, C) planes. `alpha` replaces the original's alpha."""
-        own = colour[..., self._bands]
-        own = own if self._ignored is None else np.where(self._ignored, self._filled, own)
-        return self.of_small(in_view(own, self.view), coverage(alpha, self.view))
+        planes = colour[..., self._bands]
+        planes = planes if self._ignored is None else np.where(self._ignored, self._filled, planes)
+        return self.of_small(in_view(planes, self.view), coverage(alpha, self.view))
 
     def of_small(self, colour: Pixels, alpha: Matrix | None = None) -> NDArray[np.uint8]:
         """Like `of`, for planes that have been cropped and reduced to the view already."""

@@ -71,7 +71,8 @@ class PcaJpeg2000:
     name = "PCA + JPEG 2000"
 
     def __init__(self, planes: Pixels) -> None:
-        self._like, self._spectra = planes, planes.reshape(len(planes), -1).T
+        self._like = planes
+        self._spectra = planes.reshape(len(planes), -1).T
         self._pca = PCA(min(*self._spectra.shape, _MOST_COMPONENTS), dtype=np.float64).fit(
             self._spectra
         )
@@ -79,7 +80,8 @@ class PcaJpeg2000:
     def run(self, error: float) -> tuple[int, int, Pixels]:
         """Compress with about this RMS error per component. Return the size, k and samples."""
         k = max(int(np.count_nonzero(self._pca.explained_variance_ > error**2)), 1)
-        basis, mean = self._pca.components_[:k].astype(np.float16), self._pca.mean_
+        basis = self._pca.components_[:k].astype(np.float16)
+        mean = self._pca.mean_
         basis_size = len(zlib.compress(basis.tobytes() + mean.astype(np.float32).tobytes(), 9)) + 8
         scores = (self._spectra - mean) @ np.linalg.pinv(basis.astype(np.float64))
         unit = float(np.abs(scores).max()) / _SCORE_RANGE or 1.0
@@ -88,6 +90,6 @@ class PcaJpeg2000:
         data = imagecodecs.jpeg2k_encode(
             integers, decibels, codecformat="j2k", reversible=False, mct=False, planar=False
         )
-        found = imagecodecs.jpeg2k_decode(data, planar=False).reshape(-1, k)
-        spectra = found @ (basis.astype(np.float64) * unit) + mean
+        scores_back = imagecodecs.jpeg2k_decode(data, planar=False).reshape(-1, k)
+        spectra = scores_back @ (basis.astype(np.float64) * unit) + mean
         return len(data) + basis_size, k, as_samples(spectra.T, self._like)

@@ -38,12 +38,13 @@ class EveryRank:
     points: tuple[RankPoint, ...]
     notes: tuple[str, ...]
 
-    def shown_in(self, pixels: float) -> tuple[Canvas, SmallFactors]:
-        """The picture's canvas and factors, reduced if necessary to about `pixels` pixels."""
+    def shown_in(self, area: float) -> tuple[Canvas, SmallFactors]:
+        """The picture's canvas and factors, reduced if necessary to about `area` pixels."""
         decomposition = self.decomposition
-        crop, block = self.settings.crop, decomposition.variant.block
+        crop = self.settings.crop
+        block = decomposition.variant.block
         previews = Previews(
-            decomposition.picture, decomposition.reference, crop, _CROP_SIZE, pixels, block
+            decomposition.picture, decomposition.reference, crop, _CROP_SIZE, area, block
         )
         canvas = previews.canvas()
         return canvas, decomposition.small_factors(previews.view, canvas, len(self.points))
@@ -91,7 +92,9 @@ def _all_points(
     }
 
     def between(low: int, k: int, high: int) -> RankPoint:
-        below, above, share = known[low], known[high], (k - low) / (high - low)
+        below = known[low]
+        above = known[high]
+        share = (k - low) / (high - low)
         size = round(below.size + (above.size - below.size) * share)
         psnr = below.psnr + (above.psnr - below.psnr) * share
         return decomposition.estimate(k, size, psnr)

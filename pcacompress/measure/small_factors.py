@@ -47,20 +47,23 @@ class SmallFactors:
     @classmethod
     def of_rows(cls, factors: Factors, view: View, canvas: Canvas) -> "SmallFactors":
         """Reduce the factors of row PCA. With blocks, `view` must come from `in_whole_blocks`."""
-        arrangement, block = factors.arrangement, factors.arrangement.variant.block
+        arrangement = factors.arrangement
+        block = factors.arrangement.variant.block
         mean, left, right = factors.mean, factors.basis, factors.coefficients
         if arrangement.block is None:
             mean, left = (shrink(one[..., view.rows], view.height) for one in (mean, left))
             right = shrink(right[..., view.columns], view.width)
         else:
-            side, scores = arrangement.block, right.reshape(-1, factors.k, *arrangement.grid)
+            side = arrangement.block
+            scores = right.reshape(-1, factors.k, *arrangement.grid)
             rows, columns = (
                 slice(span.start // side, math.ceil(span.stop / side))
                 for span in (view.rows, view.columns)
             )
             right = scores[..., rows, columns]
             if view.band is not None:
-                mean, left = mean[:, [view.band]], left[..., [view.band]]
+                mean = mean[:, [view.band]]
+                left = left[..., [view.band]]
                 right = shrink(shrink(right, view.width), view.height, axis=2)
             right = right.reshape(len(right), factors.k, -1)
         # In YCbCr, the black level offsets only Y.
@@ -71,7 +74,8 @@ class SmallFactors:
     @classmethod
     def of_bands(cls, cube: Pixels, pca: PCA, k: int, view: View, canvas: Canvas) -> "SmallFactors":
         """Project a (H, W, bands) cube on k components, and reduce the scores to the view."""
-        window, spectra = cube[view.rows, view.columns], pca.components_[:k]
+        window = cube[view.rows, view.columns]
+        spectra = pca.components_[:k]
 
         def scores(rows: slice) -> Matrix:
             across = shrink(window[rows], view.width, axis=1) - pca.mean_

@@ -47,7 +47,8 @@ class Spectrum:
         """A line of headings, and the k that each channel needs."""
         names = (*self.channels, None) if len(self.channels) > 1 else self.channels
         rows = [
-            {"k needed for": name or "all"} | {f"{s:.0%}": str(self.k_for(s, name)) for s in SHARES}
+            {"k to keep this much variance": name or "all"}
+            | {f"{share:.0%}": str(self.k_for(share, name)) for share in SHARES}
             for name in names
         ]
         return table_of(rows)
@@ -106,7 +107,8 @@ def singular_spectrum(
         >>> spectrum.singular_values.shape
         (3, 427)
     """
-    asked, picture = Variant(block, colour, mnf), read_or_decode(image, reading)
+    asked = Variant(block, colour, mnf)
+    picture = read_or_decode(image, reading)
     layout = picture.layout
     asked.check_suits(layout.kind)
     arrangement = Arrangement.of(layout, asked)
@@ -115,14 +117,15 @@ def singular_spectrum(
         values = _of_cube(picture, center)
     else:
         values = _of_matrices(arrangement.reference(picture).colour, arrangement, center, progress)
-    notes, variant = figure_notes(picture) + arrangement.notes(asked), arrangement.variant
+    notes = figure_notes(picture) + arrangement.notes(asked)
+    variant = arrangement.variant
     return Spectrum(layout, channel_names(layout, variant), values, notes, variant)
 
 
 def _of_matrices(
     colour: Pixels, arrangement: Arrangement, center: bool, progress: Progress
 ) -> NDArray[np.float64]:
-    def of(index: int) -> NDArray[np.float64]:
+    def of_matrix(index: int) -> NDArray[np.float64]:
         matrix = arrangement.matrix(colour, index)
         if not arrangement.block or len(matrix) > matrix.shape[1]:
             if arrangement.variant.mnf:
@@ -132,7 +135,7 @@ def _of_matrices(
         units = scatter.noise() if arrangement.variant.mnf else np.ones(len(matrix))
         return _singular_values(scatter.scaled(center, units))
 
-    return np.array(map_channels(of, arrangement.shape, progress))
+    return np.array(map_channels(of_matrix, arrangement.shape, progress))
 
 
 def _of_cube(picture: Picture, center: bool) -> NDArray[np.float64]:
@@ -172,7 +175,8 @@ def _exact_scatter(plane: Pixels) -> NDArray[np.float64]:
     Products of bytes are exact in float32, so the mean is subtracted afterwards, in integers.
     """
     height, width = plane.shape
-    data, is_tall = (plane ^ np.uint8(128)).view(np.int8), height > width
+    data = (plane ^ np.uint8(128)).view(np.int8)
+    is_tall = height > width
     sums = data.sum(axis=1, dtype=np.int64)
     # The columns' products with the sum of all columns, and that sum's with itself.
     shared, square = (np.einsum("i,ij", sums, data), sums @ sums) if is_tall else (sums, 0)

@@ -159,7 +159,8 @@ def sweep_qualities(
     settings = settings or SweepSettings()
     check_only_tiles(settings)
     picture = read_picture(image, reading)
-    layout, reference = picture.layout, Reference.of(picture)
+    layout = picture.layout
+    reference = Reference.of(picture)
     previews = Previews(picture, reference, settings.crop or "auto")
     qualities = spread_ranks(100, settings.count, True) if settings.count > 1 else [DEFAULT_QUALITY]
 

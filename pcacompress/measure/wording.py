@@ -47,6 +47,8 @@ _PHRASES = {
 }
 
 
+SIZE_AND_PSNR = "Sizes are of whole archives. dB is the whole picture's PSNR; higher is better."
+
 _ABOUT_METADATA = re.compile(r"metadata|\b(?:GPS|EXIF|XMP|IPTC)\b|gain map|^left out|^removed")
 
 
@@ -68,12 +70,17 @@ def _variant_phrases(phrases: Phrases, variant: Variant) -> Phrases:
         return replace(phrases, pca="MNF across {channels:,} bands", components=components)
     if variant == PLAIN:
         return phrases
-    of = {"rgb": "", "ycbcr": " of Y, Cb and Cr", "grey": " of the grey picture"}[variant.colour]
-    matrix, pca, components = phrases.matrix, f"row PCA{of}", f"k components{of}"
+    of_what = {"rgb": "", "ycbcr": " of Y, Cb and Cr", "grey": " of the grey picture"}[
+        variant.colour
+    ]
+    matrix = phrases.matrix
+    pca = f"row PCA{of_what}"
+    components = f"k components{of_what}"
     if side := variant.block:
         matrix = "N blocks of M values"
-        of += f"{' in' if of else ' of'} {side} × {side} blocks"
-        pca, components = f"PCA{of}", f"k components{of}"
+        of_what += f"{' in' if of_what else ' of'} {side} × {side} blocks"
+        pca = f"PCA{of_what}"
+        components = f"k components{of_what}"
     together = "blocks" if variant.colour == "rgb" else None
     return replace(
         phrases, pca=pca, components=components, matrix=matrix, analysed_together=together
@@ -111,10 +118,12 @@ def picture_text(layout: Layout) -> str:
 
 def view_text(layout: Layout, view: View) -> str:
     """Describe a picture's size, the part that is shown, and any stretch of its contrast."""
-    text, rows, across = f"{layout.width} × {layout.height} pixels", view.rows, view.columns
+    text = f"{layout.width} × {layout.height} pixels"
+    rows = view.rows
+    across = view.columns
     size = across.stop - across.start, rows.stop - rows.start
     if size != (layout.width, layout.height):
-        text += f"; {size[0]} × {size[1]} detail at {across.start}, {rows.start}"
+        text += f"; {size[0]} × {size[1]} detail at x = {across.start}, y = {rows.start}"
     if view.band is not None:
         text += f"; band {view.band} of {layout.channels:,}"
     elif layout.dtype.name != "uint8" or layout.as_shown().percentile_range:
@@ -130,9 +139,11 @@ def rank_subtitle(layout: Layout, view: View, variant: Variant = PLAIN) -> str:
 def rank_footnote(layout: Layout, estimated: bool, variant: Variant = PLAIN) -> str:
     ratio = "k(M+N)/(MN) at the mean k" if variant.colour == "ycbcr" else "k(M+N)/(MN)"
     matrix = phrases_for(layout, variant).matrix
-    text = f"ratio = {ratio}, for {matrix}. Size and PSNR refer to the whole archive."
+    text = (
+        f"ratio = numbers stored ÷ numbers in the original = {ratio}, for {matrix}. {SIZE_AND_PSNR}"
+    )
     if estimated:
-        text += " ≈ marks an estimate; use --exact to avoid it."
+        text += " ≈ marks an estimate; --exact measures every number."
     return text
 
 

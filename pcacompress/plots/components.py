@@ -13,57 +13,64 @@ from pcacompress.settings.options import PLAIN, check_whole
 from pcacompress.system.forks import fork_guard
 
 _FOOTNOTES = {
-    "columns": "Each tile is a component (the curves on its left) times its scores (those below).",
+    "columns": "Each tile shows what a principal component (PC) adds to the picture:"
+    "\nthe component (curves at left) times its score in each column (curves below). "
+    "Each channel has a curve.",
     "blocks": "Each tile is an enlarged eigen-patch. "
-    "Every block of the picture is the mean plus a weighted sum of these.",
-    "pixels": "Each curve is a spectrum, from the first band to the last. "
-    "The picture above it shows its score at each pixel.",
-    "pictures": "Each picture of the set is the mean plus a weighted sum of eigen-images.",
+    "Every block of the picture is about the mean block plus a weighted sum of these.",
+    "pixels": "Each curve is a component, plotted from the first band to the last. "
+    "The picture above it shows its score at each pixel."
+    "\nOnly the first two tiles show a single band: the original, and that band's mean.",
+    "pictures": "Each picture of the set is about the mean plus a weighted sum of eigen-images.",
 }
 _PATCH_SIDE = 288  # the side to which an eigen-patch is enlarged, in pixels
 _SHADES = (
-    "Grey is 0, and each component's contrast is stretched. Percentages are of the total variance."
+    "Grey is 0, lighter is positive and darker is negative. "
+    "Each tile's contrast is stretched separately."
+    "\nPercentages are of the total variance, rounded down."
 )
 
 
 @fork_guard()
 def components_sheet(
-    found: Components, columns: int | None = None, title: str = "Components"
+    components: Components, columns: int | None = None, title: str = "Components"
 ) -> Figure:
     """Draw the original, the mean and each component as a matplotlib figure.
 
     Args:
-        found: from `principal_components` or `eigen_images`.
+        components: from `principal_components` or `eigen_images`.
         columns: how many tiles go in a row.
         title: a line for the top of the figure.
 
     Example:
         >>> import pcacompress
-        >>> found = pcacompress.principal_components("small.png", 4)
-        >>> pcacompress.components_sheet(found).savefig("components.png")
+        >>> components = pcacompress.principal_components("small.png", 4)
+        >>> pcacompress.components_sheet(components).savefig("components.png")
     """
     check_whole("columns", columns)
-    name = "first picture" if found.samples == "pictures" else "original"
-    mean = Tile(found.mean_preview, ("mean", ""), ("", ""))
-    if found.samples == "columns":
-        mean = replace(mean, beside=found.mean, heading=("mean column", ""))
-    elif found.samples == "pixels":
-        mean = replace(mean, below=found.mean, heading=("mean spectrum", ""))
-    tiles = [Tile(found.original, (name, ""), ("", "")), mean]
-    tiles += [_tile(component, found.samples) for component in found.components]
-    if found.mean_patch is not None:  # the original is left out, as it has another shape
-        mean = replace(mean, pixels=_enlarged(found.mean_patch), heading=("mean block", ""))
+    name = "first picture" if components.samples == "pictures" else "original"
+    mean = Tile(components.mean_preview, ("mean", ""), ("", ""))
+    if components.samples == "columns":
+        mean = replace(mean, beside=components.mean, heading=("mean column", ""))
+    elif components.samples == "pixels":
+        mean = replace(mean, below=components.mean, heading=("mean spectrum", ""))
+    tiles = [Tile(components.original, (name, ""), ("", "")), mean]
+    tiles += [_tile(component, components.samples) for component in components.components]
+    if components.mean_patch is not None:  # the original is left out, as it has another shape
+        mean = replace(mean, pixels=_enlarged(components.mean_patch), heading=("mean block", ""))
         tiles[:2] = [mean]
-    channels = channel_names(found.layout, found.variant)
+    channels = channel_names(components.layout, components.variant)
     tiles = [replace(tile, channels=channels) for tile in tiles]
     whole = replace(
-        found.view, rows=slice(0, found.layout.height), columns=slice(0, found.layout.width)
+        components.view,
+        rows=slice(0, components.layout.height),
+        columns=slice(0, components.layout.width),
     )
-    subtitle = view_text(found.layout, whole)
-    if found.variant != PLAIN:
-        subtitle += f"; {phrases_for(found.layout, found.variant).pca}"
-    subtitle += f"; {found.samples_text}"
-    footnote = f"{_FOOTNOTES[found.samples]}\n{_SHADES}"
+    subtitle = view_text(components.layout, whole)
+    if components.variant != PLAIN:
+        subtitle += f"; {phrases_for(components.layout, components.variant).pca}"
+    subtitle += f"; {components.samples_text}"
+    footnote = f"{_FOOTNOTES[components.samples]}\n{_SHADES}"
     return contact_sheet(tiles, columns or columns_for(len(tiles)), title, subtitle, footnote)
 
 
@@ -74,7 +81,7 @@ def _enlarged(patch: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def _tile(component: Component, samples: str) -> Tile:
     heading = f"PC {component.k}", share_text(component.share)
-    tile = Tile(component.preview, heading, ("so far", share_text(component.variance_kept)))
+    tile = Tile(component.preview, heading, ("running total", share_text(component.variance_kept)))
     if component.patch is not None:
         return replace(tile, pixels=_enlarged(component.patch))
     if samples == "columns":

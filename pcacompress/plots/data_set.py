@@ -38,7 +38,8 @@ def rate_distortion_plot(sweep: DataSetSweep, title: str = "Rate and distortion"
             axes.plot(*zip(*mean, strict=True), "o-", color=INK, lw=2.5, ms=5, label=legend)
         stride = max(1, math.ceil(len(mean) / _MOST_LABELS))
         for index in range(len(mean) - 1, -1, -stride):
-            text, place = f"k = {sweep.mean[index].k}", mean[index]
+            text = f"k = {sweep.mean[index].k}"
+            place = mean[index]
             axes.annotate(text, place, (-6, 6), textcoords="offset points", ha="right", size=12)
         axes.set_xscale("log")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))

@@ -71,7 +71,8 @@ class _Backdrop(Artist):
         assert figure is not None
         # A vector file keeps the pixels, and scales them when it is shown.
         left, bottom, width, height = figure.bbox.bounds
-        pixels, context = self._pixels, renderer.new_gc()
+        pixels = self._pixels
+        context = renderer.new_gc()
         if renderer.option_scale_image():
             scaling = Affine2D().scale(width, height)
             renderer.draw_image(context, left, bottom, pixels, scaling)
@@ -91,7 +92,9 @@ def contact_sheet(
     tiles: Sequence[Tile], columns: int, title: str, subtitle: str, footnote: str
 ) -> Figure:
     """Lay the tiles out row by row. Small ones are enlarged without smoothing."""
-    cell, columns, footnotes = _Cell.of(tiles), min(columns, len(tiles)), footnote.split("\n")
+    cell = _Cell.of(tiles)
+    columns = min(columns, len(tiles))
+    footnotes = footnote.split("\n")
     across, down = cell.width + _GAP, cell.height + _GAP
     sheet_width = max(2 * MARGIN + columns * across - _GAP, _NARROWEST_SHEET)
     foot = _HEAD + math.ceil(len(tiles) / columns) * down + _LINE - 6
@@ -205,7 +208,8 @@ def _draw_curves(
     They fill the box at `corner` whose sides are the vectors `along` and `up`.
     """
     low, high = min(float(curves.min()), 0), max(float(curves.max()), 0)
-    size, count = figure.get_size_inches() * DPI, curves.shape[1]
+    size = figure.get_size_inches() * DPI
+    count = curves.shape[1]
 
     def draw(places: Matrix, values: Matrix, **style: Any) -> None:
         heights = (values - low) / (high - low or 1)
@@ -213,6 +217,7 @@ def _draw_curves(
         figure.add_artist(Line2D(x, 1 - y, **style))
 
     draw(np.array([0.0, 1.0]), np.zeros(2), color="#bbbbbb", lw=0.8)
-    places, marker = (np.arange(count) + 0.5) / count, "o" if count <= _MOST_DOTS else ""
+    places = (np.arange(count) + 0.5) / count
+    marker = "o" if count <= _MOST_DOTS else ""
     for name, curve in zip(channels, curves, strict=True):
         draw(places, curve, color=CHANNEL_STYLES[name][0], lw=1.1, marker=marker, ms=3)

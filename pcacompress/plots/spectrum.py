@@ -34,7 +34,7 @@ def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
         >>> spectrum = pcacompress.singular_spectrum("small.png")
         >>> pcacompress.spectrum_plot(spectrum).savefig("spectrum.png")
     """
-    figure, (values, shares) = two_panels()
+    figure, (value_axes, variance_axes) = two_panels()
     ranks = np.arange(1, spectrum.singular_values.shape[1] + 1)
     for name, singular in zip(spectrum.channels, spectrum.singular_values, strict=True):
         colour, dashes = CHANNEL_STYLES[name]
@@ -44,21 +44,21 @@ def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
             "lw": 2,
             "marker": "o" if len(ranks) <= _MOST_DOTS else "",
         }
-        values.plot(ranks[singular > 0], singular[singular > 0], label=name, **style)
-        shares.plot(ranks, spectrum.cumulative_variance(name), **style)
+        value_axes.plot(ranks[singular > 0], singular[singular > 0], label=name, **style)
+        variance_axes.plot(ranks, spectrum.cumulative_variance(name), **style)
     if spectrum.singular_values.any():
-        values.set_yscale("log")
-        # Plain numbers leave room for the label, and need no slow parsing as mathematics.
-        values.yaxis.set_major_formatter(lambda value, _: f"{value:g}".replace("e+0", "e"))
-        values.yaxis.set_minor_formatter(LogFormatter())
+        value_axes.set_yscale("log")
+        # Ticks such as 1e6 leave room for the axis label, and avoid matplotlib's slow mathtext.
+        value_axes.yaxis.set_major_formatter(lambda value, _: f"{value:g}".replace("e+0", "e"))
+        value_axes.yaxis.set_minor_formatter(LogFormatter())
     else:
-        values.set_yticks([])
-        values.text(0.5, 0.5, "all are 0", size=18, ha="center", transform=values.transAxes)
-    _mark_shares(shares, spectrum)
-    _label(values, "component", "singular value", len(ranks))
-    _label(shares, "k, the components kept", "variance kept", len(ranks))
+        value_axes.set_yticks([])
+        value_axes.text(0.5, 0.5, "all are 0", size=18, ha="center", transform=value_axes.transAxes)
+    _mark_shares(variance_axes, spectrum)
+    _set_rank_axis(value_axes, "component", "singular value", len(ranks))
+    _set_rank_axis(variance_axes, "k, the number of components kept", "variance kept", len(ranks))
     if len(spectrum.channels) > 1:
-        values.legend(fontsize=FONT_POINTS, loc="upper right")
+        value_axes.legend(fontsize=FONT_POINTS, loc="upper right")
     layout = spectrum.layout
     subtitle = (
         f"{layout.width} × {layout.height} pixels, {phrases_for(layout, spectrum.variant).pca}"
@@ -69,7 +69,9 @@ def spectrum_plot(spectrum: Spectrum, title: str = "Spectrum") -> Figure:
 
 def _mark_shares(axes: Axes, spectrum: Spectrum) -> None:
     together = spectrum.cumulative_variance()
-    for share, marker in zip(SHARES, "osD", strict=True):
+    if len(spectrum.channels) > 1:  # the curve that the markers lie on
+        axes.plot(np.arange(1, len(together) + 1), together, color=INK, lw=1)
+    for share, marker in zip(SHARES, ("o", "s", "D"), strict=True):  # circle, square, diamond
         k = spectrum.k_for(share)
         axes.axhline(share, color=FAINT_INK, lw=0.8, ls=":")
         axes.plot(k, together[k - 1], marker, color=INK, ms=9, label=f"{share:.0%} needs k = {k}")
@@ -79,10 +81,10 @@ def _mark_shares(axes: Axes, spectrum: Spectrum) -> None:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _label(axes: Axes, across: str, up: str, count: int) -> None:
+def _set_rank_axis(axes: Axes, x_label: str, y_label: str, full_rank: int) -> None:
     axes.set_xscale("log")
-    axes.set_xlim(0.9, max(count, 2) * 1.1)
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if count < 2000 else (1,)))
+    axes.set_xlim(0.9, max(full_rank, 2) * 1.1)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if full_rank < 2000 else (1,)))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
-    label_axes(axes, across, up)
+    label_axes(axes, x_label, y_label)

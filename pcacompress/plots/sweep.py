@@ -7,12 +7,16 @@ from matplotlib.figure import Figure
 
 from pcacompress.measure.previews import as_tile, error_gain
 from pcacompress.measure.sweep import QualityPoint, Sweep, SweepPoint
-from pcacompress.measure.wording import phrases_for, rank_footnote, rank_subtitle, view_text
+from pcacompress.measure.wording import (
+    SIZE_AND_PSNR,
+    phrases_for,
+    rank_footnote,
+    rank_subtitle,
+    view_text,
+)
 from pcacompress.plots.sheet import Tile, contact_sheet
 from pcacompress.settings.options import check_whole
 from pcacompress.system.forks import fork_guard
-
-_LONGEST_LINE = 110  # in characters; a longer footnote is split in two
 
 
 @fork_guard()
@@ -43,12 +47,11 @@ def sweep_sheet(
         subtitle = rank_subtitle(sweep.layout, sweep.view, sweep.variant)
         estimated = any(point.estimated for point in ranks)
         footnote = rank_footnote(sweep.layout, estimated, sweep.variant)
-        if len(footnote) > _LONGEST_LINE:
-            footnote = footnote.replace(". ", ".\n", 1)
+        footnote = footnote.replace(". ", ".\n", 1).replace(". ≈", ".\n≈")
     else:
         codec = phrases_for(sweep.layout).lossy_codec
         subtitle = f"{view_text(sweep.layout, sweep.view)}; {codec} at quality q"
-        footnote = "bpp = bits per pixel. Size and PSNR refer to the whole archive."
+        footnote = f"bpp = bits per pixel. {SIZE_AND_PSNR}"
     tiles = [_tile(point) for point in sweep.points]
     if errors:
         lost = [np.subtract(sweep.original, tile.pixels, dtype=np.float32) for tile in tiles]
@@ -59,7 +62,8 @@ def sweep_sheet(
             for tile, error in zip(tiles, lost, strict=True)
         ]
         footnote += (
-            f"\nUnder each tile: the original minus that tile, × {gain}. Grey means no error."
+            f"\nUnder each tile is its error (the original minus the tile), × {gain}. "
+            "Grey means no error."
         )
     if original:
         tiles.append(Tile(sweep.original, ("original", ""), ("", "")))

@@ -37,7 +37,8 @@ class MethodRow:
         return f"pcacompress.{self.name}.method"
 
 
-_TARGETS, _RANKS = frozenset({"max_size", "psnr"}), frozenset({"k", "variance", "solver", "center"})
+_TARGETS = frozenset({"max_size", "psnr"})
+_RANKS = frozenset({"k", "variance", "solver", "center"})
 _BOUNDS = frozenset({"max_error", "relative_error", "lossless"})
 _VARIANTS = frozenset({"block", "colour", "mnf"})
 STORED = "stored"

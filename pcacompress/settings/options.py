@@ -18,7 +18,7 @@ Colour = Literal["rgb", "ycbcr", "grey"]
 Rank = int | Sequence[int]
 """One number of components for all channels, or one for each."""
 MetadataPolicy = Literal["safe", "all", "none"]
-Crop = Literal["auto"] | tuple[int, ...]
+CropOption = Literal["auto"] | tuple[int, ...]
 
 DEFAULT_QUALITY = 75
 DEFAULT_VARIANCE = 0.95
@@ -143,7 +143,7 @@ class EncodeSettings:
             relative_bound(self.relative_error)
         if self.method is not None and self.method not in CHOICES:
             raise OptionError(f"method must be one of {', '.join(CHOICES)}, not {self.method!r}")
-        self.rows  # noqa: B018 (making it checks its fields)
+        _ = self.rows  # RowSettings refuses a bad rank, variance, solver or variant
         self.candidate_methods()  # refuses options that belong to different methods
 
     @property
@@ -166,7 +166,8 @@ class EncodeSettings:
     @property
     def rows(self) -> RowSettings:
         """The settings that row PCA and band PCA use."""
-        k, variant = checked_rank(self.k), Variant(self.block, self.colour, self.mnf)
+        k = checked_rank(self.k)
+        variant = Variant(self.block, self.colour, self.mnf)
         return RowSettings(k, self.variance, self.solver, self.center, self.precision, variant)
 
     def most_bytes(self, source_size: int | None) -> int | None:
@@ -182,10 +183,11 @@ class EncodeSettings:
         for option in self.given:
             remaining = [method for method in candidates if option in method.options]
             if not remaining:
+                advice = "; leave out --method" if self.method else ""
                 owner = next(method for method in METHODS.values() if option in method.options)
                 raise OptionError(
                     f"{_flag(option)} belongs to {owner.title} (--method {owner.name}), "
-                    f"not {candidates[0].title}"
+                    f"not {candidates[0].title}{advice}"
                 )
             candidates = remaining
         return candidates
@@ -240,7 +242,7 @@ class ReadSettings:
         check_whole("band_axis", self.band_axis, least=-8)
 
 
-def check_crop(crop: Crop | None) -> None:
+def check_crop(crop: CropOption | None) -> None:
     """Refuse anything but None, "auto", a centre (x, y) or a window (x, y, width, height)."""
     if crop is not None and crop != "auto":
         if not isinstance(crop, Sized) or len(crop) not in (2, 4):

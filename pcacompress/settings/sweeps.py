@@ -7,7 +7,7 @@ from pcacompress.errors import OptionError
 from pcacompress.settings.options import (
     MOST_TILES,
     Colour,
-    Crop,
+    CropOption,
     Precision,
     Solver,
     Variant,
@@ -36,7 +36,7 @@ class SweepSettings:
     count: int = 30
     max_k: int | None = None
     linear: bool = False
-    crop: Crop | None = None
+    crop: CropOption | None = None
     solver: Solver = "auto"
     center: bool = True
     precision: Precision = "quantised"
@@ -47,7 +47,7 @@ class SweepSettings:
     exact: bool = False
 
     def __post_init__(self) -> None:
-        self.variant  # noqa: B018 (making it checks its fields)
+        _ = self.variant  # Variant refuses a bad block, colour or mnf
         check_whole("count", self.count)
         check_whole("max_k", self.max_k)
         if self.count > MOST_TILES:

@@ -23,13 +23,16 @@ class Album:
     """A catalogue's archives, with a cache of their thumbnails and facts. It is thread-safe."""
 
     def __init__(self, catalogue: Catalogue, cache: Cache, max_pixels: int | None = None) -> None:
-        self.catalogue, self._cache, self._max_pixels = catalogue, cache, max_pixels
+        self.catalogue = catalogue
+        self._cache = cache
+        self._max_pixels = max_pixels
         self._thumbnail_turn = threading.Semaphore(core_count())
         self._picture_turn = threading.Semaphore(_PICTURES_AT_ONCE)
 
     def listing(self) -> dict[str, object]:
         """Every archive's name, without opening any."""
-        (entries, problems), top = self.catalogue.scan(), self.catalogue.top
+        entries, problems = self.catalogue.scan()
+        top = self.catalogue.top
         return {
             "title": printable(top.name or str(top)),
             "isFolder": self.catalogue.is_folder,
@@ -45,11 +48,11 @@ class Album:
             return json.loads(cached)
         try:
             with self.catalogue.open(entry, self._max_pixels) as archive:
-                found = captions.facts(archive)
+                facts = captions.facts(archive)
         except Exception as error:  # one bad archive must not fail the whole request
             return {"fault": fault_of(error)}
-        self._cache.put(f"{entry.key}.json", json.dumps(found).encode())
-        return found
+        self._cache.put(f"{entry.key}.json", json.dumps(facts).encode())
+        return facts
 
     def thumbnail(self, entry: Entry) -> bytes:
         if cached := self._cache.get(f"{entry.key}.thumbnail"):
@@ -85,7 +88,8 @@ def fault_of(error: Exception) -> dict[str, object]:
 
     `isForeign` marks another program's .npz file, which gets no tile.
     """
-    is_foreign, message = isinstance(error, ForeignArchiveError), str(error) or type(error).__name__
+    is_foreign = isinstance(error, ForeignArchiveError)
+    message = str(error) or type(error).__name__
     label = "Cannot be read" if isinstance(error, FileError) else "Cannot be shown"
     if (
         isinstance(error, ArchiveError)

@@ -25,7 +25,9 @@ class Cache:
     """
 
     def __init__(self, folder: Path | None, most_bytes: int = MOST_BYTES) -> None:
-        self._folder, self._most, self._lock = folder, most_bytes, threading.Lock()
+        self._folder = folder
+        self._most = most_bytes
+        self._lock = threading.Lock()
         self._room = 0  # bytes that may be written before the folder is measured again
         if folder:
             folder.mkdir(0o700, parents=True, exist_ok=True)

@@ -15,17 +15,19 @@ def facts(archive: Archive) -> dict[str, object]:
 
 def details(archive: Archive, part: Part, max_pixels: int | None) -> dict[str, object]:
     """The facts, and everything else that the panel beside one array's picture shows."""
-    index, is_stored = array_index(archive, part), archive.header.method == STORED
-    outline = _outline(archive, part, max_pixels)
+    index = array_index(archive, part)
+    is_stored = archive.header.method == STORED
+    output_info = _outline(archive, part, max_pixels)
     header = (archive if is_stored else archive.of_array(index, max_pixels)).header
-    method, origin = METHODS[header.method].title, archive.header.metadata.origin
+    method = METHODS[header.method].title
+    origin = archive.header.metadata.origin
     if header.quality:
         method += f", at quality {header.quality:g}"
     return facts(archive) | {
-        "width": outline.layout.width,
-        "height": outline.layout.height,
-        "dtype": outline.dtype,
-        "frames": frame_count(outline),
+        "width": output_info.layout.width,
+        "height": output_info.layout.height,
+        "dtype": output_info.dtype,
+        "frames": frame_count(output_info),
         "size": size_text(archive.size),
         "method": method,
         "guarantee": str(header.stated_guarantee or "lossy, with no bound on the error"),
@@ -42,4 +44,4 @@ def _outline(archive: Archive, part: Part, max_pixels: int | None) -> PictureInf
     header = archive.header
     if header.method == STORED and not header.layout.cube and not archive.arrays:
         return PictureInfo(header.layout, header.has_alpha, header.metadata)
-    return whole_array(archive, part, max_pixels).outline
+    return whole_array(archive, part, max_pixels).output_info

@@ -37,9 +37,10 @@ def whole_array(
     return select(archive, DecodeOptions(array=name, max_side=max_side, max_pixels=max_pixels))
 
 
-def frame_count(outline: PictureInfo) -> int:
+def frame_count(output_info: PictureInfo) -> int:
     """How many frames a cube has: bands, or colour pictures of a series. A picture has 0."""
-    layout, metadata = outline.layout, outline.metadata
+    layout = output_info.layout
+    metadata = output_info.metadata
     if not layout.cube or layout.kind is not Kind.CUBE:
         return 0
     bands = 2 if metadata.is_complex else len(frame_of(layout.cube, metadata, 0).bands)
@@ -48,7 +49,7 @@ def frame_count(outline: PictureInfo) -> int:
 
 def one_frame(whole: Selection, part: Part) -> Selection:
     """Narrow a selection to the frame that `part` names."""
-    if not (count := frame_count(whole.outline)):
+    if not (count := frame_count(whole.output_info)):
         pick_frame(1, part.frame)  # raises an error for any frame but the first
         return whole
     frame = count // 2 if part.frame is None else part.frame

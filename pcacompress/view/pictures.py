@@ -38,8 +38,8 @@ def shown_file(selection: Selection, side: int) -> tuple[bytes, Stretch | None]:
     profile, which the browser applies.
     """
     picture, stretch = _shades(selection, side)
-    own = picture.metadata
-    picture = replace(picture, metadata=Metadata(icc=own.icc, png_colour=own.png_colour))
+    metadata = picture.metadata
+    picture = replace(picture, metadata=Metadata(icc=metadata.icc, png_colour=metadata.png_colour))
     is_reduced = max(picture.colour.shape[:2]) == side
     if not is_reduced or picture.alpha is not None or needs_png(picture):
         return _written("PNG", picture), stretch

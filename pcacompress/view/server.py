@@ -40,7 +40,8 @@ class Server(ThreadingTCPServer):
     request_queue_size = 64
 
     def __init__(self, album: Album, port: int = 0) -> None:
-        self._album, self._token = album, secrets.token_urlsafe(18)
+        self._album = album
+        self._token = secrets.token_urlsafe(18)
         self._tickets: set[str] = set()
         with reporting("listen on", f"port {port}"):
             super().__init__((_LOOPBACK, port), _Handler)
@@ -86,8 +87,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         reply = self.server.reply_to(self.headers.get("Host", ""), self.path)
         self.send_response(reply.status)
-        own = {"Content-Type": reply.media_type, "Content-Length": str(len(reply.body))}
-        for name, value in {**_HEADERS, **own, **reply.headers}.items():
+        content_headers = {"Content-Type": reply.media_type, "Content-Length": str(len(reply.body))}
+        for name, value in {**_HEADERS, **content_headers, **reply.headers}.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(reply.body)

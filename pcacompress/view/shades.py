@@ -24,7 +24,9 @@ def in_shades(picture: Picture, is_band: bool) -> tuple[Picture, Stretch | None]
 
     For complex samples, the magnitude is shown.
     """
-    colour, alpha, stretch = picture.colour, picture.alpha, None
+    colour = picture.colour
+    alpha = picture.alpha
+    stretch = None
     if picture.metadata.is_complex:
         colour = np.hypot(colour[..., :1], colour[..., 1:])
     missing = _missing(picture, colour)
@@ -37,7 +39,8 @@ def in_shades(picture: Picture, is_band: bool) -> tuple[Picture, Stretch | None]
         ends = stretch or (0, opaque(colour.dtype))
         if display.get("photometric") == _MIN_IS_WHITE:
             ends = ends[1], ends[0]
-        colour, stretch = _scaled(colour, ends), ends if stretch else None
+        colour = _scaled(colour, ends)
+        stretch = ends if stretch else None
     if alpha is not None:
         alpha = _scaled(alpha, (0, opaque(alpha.dtype)))
     if missing is not None:
@@ -57,7 +60,8 @@ def _needs_stretch(picture: Picture, is_band: bool) -> bool:
     Bands, label images and data of more than 8 bits are stretched. A 16-bit photo that uses its
     range is not, because it has the tones that its maker meant.
     """
-    colour, metadata = picture.colour, picture.metadata
+    colour = picture.colour
+    metadata = picture.metadata
     is_grey = colour.shape[2] == 1
     if colour.dtype == np.uint8:
         may_be_labels = is_grey and not picture.loss and not picture.source_lossy
@@ -75,18 +79,19 @@ def _percentile_range(colour: Pixels, missing: Mask | None) -> Stretch:
 
 def _missing(picture: Picture, colour: Pixels) -> Mask | None:
     """An (H, W, C) mask of the no-data samples, or None if there are none."""
-    found = np.isnan(colour) if colour.dtype.kind == "f" else np.zeros(colour.shape, np.bool_)
+    is_missing = np.isnan(colour) if colour.dtype.kind == "f" else np.zeros(colour.shape, np.bool_)
     if (nodata := picture.metadata.nodata_in(colour.dtype)) is not None:
-        found |= colour == nodata
+        is_missing |= colour == nodata
     if picture.masked:
-        found |= picture.masked.mask[..., : colour.shape[2]]
-    return found if found.any() else None
+        is_missing |= picture.masked.mask[..., : colour.shape[2]]
+    return is_missing if is_missing.any() else None
 
 
 def _scaled(values: Pixels, stretch: Stretch) -> Pixels:
     if values.dtype == np.uint8 and stretch == (0, 255):
         return np.ascontiguousarray(values)
-    (black, white), shades = stretch, np.empty(values.shape, np.uint8)
+    black, white = stretch
+    shades = np.empty(values.shape, np.uint8)
     with np.errstate(all="ignore"):
         for rows in strips(len(values), values[0].size):
             shares = (values[rows].astype(np.float64) - black) / (white - black)
@@ -111,11 +116,13 @@ def needs_png(picture: Picture) -> bool:
 
 def in_srgb(picture: Picture) -> Picture:
     """Convert a uint8 picture that `needs_png` to sRGB, so that it needs no chunks or profile."""
-    light, chunks = Light.of(picture.metadata), picture.metadata.png_colour
+    light = Light.of(picture.metadata)
+    chunks = picture.metadata.png_colour
     stated = 0 if "cICP" in chunks else int.from_bytes(chunks.get("gAMA", b"")) / _PNG_GAMMA_UNIT
     assumed = 1 if light.is_linear else _DISPLAY_GAMMA
     gamma = 1 / stated if stated else assumed
-    table, colour = np.linspace(0, 1, 256, dtype=np.float32) ** gamma, picture.colour.copy()
+    table = np.linspace(0, 1, 256, dtype=np.float32) ** gamma
+    colour = picture.colour.copy()
     for rows in strips(len(colour), colour[0].size):
         linear = table[colour[rows]]
         if light.to_srgb is not None and colour.shape[2] == 3:

@@ -86,55 +86,56 @@ def slider_page(
         >>> import pcacompress
         >>> pcacompress.slider_page("small.png").save("slider.html")
     """
-    found = every_rank(image, settings or SweepSettings(), reading, progress)
+    measured = every_rank(image, settings or SweepSettings(), reading, progress)
     pixels: float = _MOST_PIXELS
-    if found.decomposition.has_score_images:
-        pixels = min(pixels, _MOST_SCORES / len(found.points))
+    if measured.decomposition.has_score_images:
+        pixels = min(pixels, _MOST_SCORES / len(measured.points))
     while True:  # reduce the picture until the page is small enough
-        canvas, factors = found.shown_in(pixels)
-        text = _filled_in(found, canvas, factors, title)
-        size, pixels = len(text.encode()), factors.view.height * factors.view.width
+        canvas, factors = measured.shown_in(pixels)
+        text = _filled_in(measured, canvas, factors, title)
+        size = len(text.encode())
+        pixels = factors.view.height * factors.view.width
         if size <= MOST_BYTES or pixels == 1:
-            return SliderPage(text, found.points, _notes(found, factors))
+            return SliderPage(text, measured.points, _notes(measured, factors))
         if factors.block and factors.left.size > factors.right.size + canvas.original.size:
             # The eigen-patches take most of the room, and a smaller view would not shrink them.
-            fewer = len(found.points) * MOST_BYTES // (2 * size)
+            fewer = len(measured.points) * MOST_BYTES // (2 * size)
             hint = f"--max-k {fewer} or a smaller --block" if fewer else "a smaller --block"
             raise OptionError(f"the eigen-patches do not fit in a page of 5 MB; try {hint}")
         pixels *= 0.9 * MOST_BYTES / size
 
 
-def _notes(found: EveryRank, factors: SmallFactors) -> tuple[str, ...]:
-    notes = [None if found.settings.last else captions.early_end(found)]
-    if len(found.decomposition.picture.metadata.icc or b"") > _LARGEST_PROFILE:
+def _notes(measured: EveryRank, factors: SmallFactors) -> tuple[str, ...]:
+    notes = [None if measured.settings.last else captions.early_end(measured)]
+    if len(measured.decomposition.picture.metadata.icc or b"") > _LARGEST_PROFILE:
         notes.append("its colour profile is too large for the page, so the colours may be off")
-    return (*found.notes, *filter(None, [*notes, captions.reduction(factors.view)]))
+    return (*measured.notes, *filter(None, [*notes, captions.reduction(factors.view)]))
 
 
-def _filled_in(found: EveryRank, canvas: Canvas, factors: SmallFactors, title: str) -> str:
+def _filled_in(measured: EveryRank, canvas: Canvas, factors: SmallFactors, title: str) -> str:
     """Fill in the page's template. All text from the user or the file is escaped."""
     texts = {
         "title": title,
-        "subtitle": captions.subtitle(found, factors.view),
-        "remarks": " ".join(captions.remarks(found, canvas, factors.view)),
-        "footnote": " ".join(captions.footnotes(found, canvas)),
+        "subtitle": captions.subtitle(measured, factors.view),
+        "remarks": " ".join(captions.remarks(measured, canvas, factors.view)),
+        "footnote": " ".join(captions.footnotes(measured, canvas)),
     }
     return Template(_asset("page.html")).substitute(
         {name: html.escape(printable(text)) for name, text in texts.items()},
         style=_asset("page.css"),
         script="\n".join(map(_asset, _SCRIPTS)),
-        original=base64.b64encode(_original_png(found, canvas, factors)).decode(),
+        original=base64.b64encode(_original_png(measured, canvas, factors)).decode(),
         # Without "<", nothing in it can end its script element.
-        facts=json.dumps(_facts(found, canvas, factors), separators=(",", ":")).replace(
+        facts=json.dumps(_facts(measured, canvas, factors), separators=(",", ":")).replace(
             "<", r"\u003c"
         ),
         factors=base64.b64encode(pack(factors, canvas)).decode(),
     )
 
 
-def _original_png(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> bytes:
+def _original_png(measured: EveryRank, canvas: Canvas, factors: SmallFactors) -> bytes:
     """An 8-bit PNG of the view, with the source's colour space and no other metadata."""
-    source = found.decomposition.picture
+    source = measured.decomposition.picture
     # An RGB profile needs three channels, even when the PCA is of the grey picture.
     channels = source.layout.channels if factors.view.band is None else 1
     icc = source.metadata.icc if len(source.metadata.icc or b"") <= _LARGEST_PROFILE else None
@@ -145,9 +146,10 @@ def _original_png(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> by
     return write_png(replace(picture, metadata=colour_space))
 
 
-def _facts(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> dict[str, object]:
+def _facts(measured: EveryRank, canvas: Canvas, factors: SmallFactors) -> dict[str, object]:
     """The data that the page's scripts read as `facts`. `SmallFactors` explains the shapes."""
-    decomposition, top = found.decomposition, len(found.points)
+    decomposition = measured.decomposition
+    top = len(measured.points)
     spectra = None
     if decomposition.spectra is not None:
         # Scaled to a peak of 1, because MNF's spectra can be so small that they would round to 0.
@@ -155,8 +157,8 @@ def _facts(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> dict[str,
             axis=1, keepdims=True
         )
         spectra = shrink(vectors, min(vectors.shape[1], _CURVE_POINTS)).round(4).tolist()
-    first_k = min(found.settings.ranks or [_FIRST_K, (top + 1) // 2])
-    added = np.diff([point.variance_kept for point in found.points], prepend=0)
+    first_k = min(measured.settings.ranks or [_FIRST_K, (top + 1) // 2])
+    added = np.diff([point.variance_kept for point in measured.points], prepend=0)
     return {
         "width": factors.view.width,
         "height": factors.view.height,
@@ -168,14 +170,15 @@ def _facts(found: EveryRank, canvas: Canvas, factors: SmallFactors) -> dict[str,
         "toRgb": None if factors.to_rgb is None else factors.to_rgb.tolist(),
         "ranks": None if factors.ranks is None else factors.ranks.tolist(),
         "covered": canvas.cover is not None,
-        "count": captions.component_count(found),
+        "count": captions.component_count(measured),
         "firstK": min(first_k, top),
         "marks": [
             {"share": f"{share:.0%}", "k": count_for_share(added, 1, share)} for share in SHARES
         ],
-        "figures": [point.texts() for point in found.points],
+        "figures": [point.texts() for point in measured.points],
         "singularValues": [
-            [float(f"{value:.4g}") for value in own[:top]] for own in decomposition.singular_values
+            [float(f"{value:.4g}") for value in values[:top]]
+            for values in decomposition.singular_values
         ],
         "spectra": spectra,
     }

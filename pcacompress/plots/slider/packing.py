@@ -24,7 +24,8 @@ _FEWEST_LEVELS, _MOST_LEVELS = 12, 32_767
 
 def pack(factors: SmallFactors, canvas: Canvas) -> bytes:
     left, right = factors.left, factors.right
-    (_, terms, m), n = left.shape, right.shape[2]
+    _, terms, m = left.shape
+    n = right.shape[2]
     if factors.ranks is not None:  # terms that no k uses become zeros, which compress well
         taken = np.arange(terms)[:, None] <= factors.ranks.max(axis=0)[:, None, None]
         left, right = left * taken, right * taken
@@ -34,8 +35,8 @@ def pack(factors: SmallFactors, canvas: Canvas) -> bytes:
     parts = [_quantised(left, right, step), _quantised(right, left, step)]
     if canvas.cover is not None and canvas.backdrop is not None:
         for planes in canvas.cover * 255, canvas.backdrop:
-            own = np.broadcast_to(planes, canvas.original.shape)[..., : factors.channels]
-            parts.append(np.rint(own).astype(np.uint8).transpose(2, 0, 1).tobytes())
+            channels = np.broadcast_to(planes, canvas.original.shape)[..., : factors.channels]
+            parts.append(np.rint(channels).astype(np.uint8).transpose(2, 0, 1).tobytes())
     return bytes(imagecodecs.deflate_encode(b"".join(parts), level=6))
 
 
