@@ -213,7 +213,7 @@ def encode_file(
         refuse_stale(target, source)
     notes = [*result.notes, *_notes(picture, settings, encoded)]
     if not reading.metadata and _has_position(header.metadata):
-        notes.append("the archive holds a GPS position (use --metadata safe to remove it)")
+        notes.append("the archive says where it was taken (use --metadata safe to remove that)")
     if is_larger:
         held_back = "" if written else ", so it was not written"
         notes.append(f"the archive is larger than the source file{held_back}")

@@ -100,13 +100,11 @@ def _info_with_origin(selection: Selection) -> write.PictureInfo:
 
 
 def restores(selection: Selection, file_format: Format) -> Format | None:
-    """The source's format if an output in the format `file_format` will be restored, and otherwise None."""
+    """The source's format if an output in `file_format` will be restored, and otherwise None."""
     source_format = restorable_format(selection)
-    return (
-        source_format
-        if source_format and file_format.name in (source_format.name, source_format.also_named)
-        else None
-    )
+    if source_format and file_format.name in (source_format.name, source_format.also_named):
+        return source_format
+    return None
 
 
 def check_format(selection: Selection, file_format: Format) -> None:
@@ -240,7 +238,7 @@ def _converted(
     style: OutputQuality,
     progress: Progress,
 ) -> Output:
-    """A new file in the format `file_format`, with notes on what that format cannot hold."""
+    """A new file in `file_format`, with notes on what that format cannot hold."""
     picture, rank_used = selection.decode(progress)
     if not style.as_source:
         picture = replace(picture, metadata=replace(picture.metadata, palette=None))

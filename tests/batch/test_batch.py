@@ -173,7 +173,10 @@ def test_stopping_leaves_no_partial_file_or_worker_and_it_resumes(folder, stop):
         # The workers share these pipes, which therefore close only when every worker has exited.
         _, errors = process.communicate(timeout=60)
     if stop == "ctrl-c":
-        assert (process.returncode, errors) == (130, "Error: interrupted\n")
+        assert process.returncode == 130
+        assert (
+            errors == "Error: interrupted; to resume, run the same command with --skip-existing\n"
+        )
     done = files("out")
     assert 0 < len(done) < 30
     assert all(name.endswith(".npz") and decode(f"out/{name}").size for name in done)

@@ -113,12 +113,12 @@ def test_a_library_goes_in_and_comes_out_whole(folder):
     forced = command(*mirror, "--force", "-j1").stdout
     assert "\n3 written" in forced and "archives/0/été.kept-1.npz\n" in forced
     Path("archives/0/été.kept-1.npz").unlink()
-    *_, worst, _, totals = command("compare", "photos/3", "archives/3", "-j1").stdout.splitlines()
-    assert (" dB" in worst or "exact" in worst, totals) == (
-        True,
-        "7 sound, 8 copied",
-    )
-    assert f"{7 * ALBUMS} read" in command("info", "archives").stdout
+    heading, worst, *_, totals = command(
+        "compare", "photos/3", "archives/3", "-j1"
+    ).stdout.splitlines()
+    assert "lowest PSNR" in heading and " dB" in worst
+    assert totals == "7 sound, 8 copied"
+    assert f"{7 * ALBUMS} archives" in command("info", "archives").stdout
 
     Path("archives/10/web.npz").unlink()
     command("decode", "archives", "-o", "back", "--format", "source", "--copy-others", "-j2")

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
@@ -56,6 +57,14 @@ def test_compare_counts_what_the_archives_lack_and_its_advice_works():
     lines = command("compare", "in", "out", "-j1", "--json").stdout.splitlines()
     assert [bool(json.loads(line)["left_out"]) for line in lines] == [True, True, False]
     mirror(reading=ALL, skip_existing=True, force=True)
+    assert compare_many("in", "out", jobs=1).left_out == {}
+
+
+def test_compare_names_what_only_a_lossless_archive_keeps():
+    put("in/a.png", saved(np.dstack([noise((48, 64, 3)), np.eye(48, 64, dtype="u1") * 255]), "PNG"))
+    mirror()
+    assert "hidden colour" in command("compare", "in", "out", "-j1").stdout
+    mirror(EncodeSettings(lossless=True), ALL, skip_existing=True, force=True)
     assert compare_many("in", "out", jobs=1).left_out == {}
 
 

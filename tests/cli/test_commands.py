@@ -46,7 +46,7 @@ def test_json_holds_real_figures(run):
 
 def test_a_k_above_the_rank_and_a_larger_archive_are_said_plainly(run):
     summary = run("encode", "photo.png", "-k", 500)
-    for words in "lowered from 500 to 48", "larger than the source", "PSNR     exact":
+    for words in "lowered from 500 to 48", "larger than the source", "PSNR     infinite":
         assert words in summary
     assert json.loads(run("encode", "photo.png", "-k", 500, "-f", "--json"))["psnr"] is None
     assert "lowered from 99 to 48" in run("decode", "photo.npz", "-k", 99)

@@ -50,5 +50,5 @@ def test_wildcards_where_the_shell_leaves_them(run, monkeypatch):
     for name in "a.png", "b.png":
         shutil.copy("photo.png", Path("[1] ~$HOME", name))
     assert "2 written" in run("encode", "[1] ~$HOME/*.png", "-j1")
-    assert "2 read" in run("info", "*/?.npz")
+    assert "2 archives with correct checksums" in run("info", "*/?.npz")
     assert "*.jpg" in run("encode", "*.jpg", code=1)

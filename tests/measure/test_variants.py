@@ -168,7 +168,7 @@ def test_a_bad_file_is_named_and_a_flat_picture_stays_out_of_the_mean(photos):
 
 def test_a_sweep_of_this_folder_does_not_measure_its_own_figure(run):
     for _ in range(2):
-        assert "of 1 pictures" in run("sweep", ".", "-k", 2, "-f")
+        assert "the mean of 1 picture)" in run("sweep", ".", "-k", 2, "-f")
 
 
 @pytest.mark.parametrize("args", [["--crop"], ["--errors"], ["-o", "page.html"]])
