@@ -1,7 +1,9 @@
 """The public functions that compress a source: `encode` and `encode_file`."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 from pcacompress.api.choice import is_photo
 from pcacompress.api.freshness import refuse_foreign, refuse_stale
@@ -19,6 +21,7 @@ from pcacompress.formats.source import owners_of
 from pcacompress.formats.write import PICTURE_SUFFIXES
 from pcacompress.metrics.error import Distortion
 from pcacompress.picture import Picture
+from pcacompress.picture.carried import Carried, main_array
 from pcacompress.picture.metadata import Metadata
 from pcacompress.settings.bounds import MaxError
 from pcacompress.settings.formats import suffix_of
@@ -156,6 +159,7 @@ def encode_file(
     skip_if_larger: bool = False,
     measure: bool = True,
     progress: Progress = no_progress,
+    **options: Any,
 ) -> EncodeReport:
     """Compress a file to an archive on disk, and report its size and its error.
 
@@ -168,15 +172,18 @@ def encode_file(
         skip_if_larger: report an archive that is larger than its source, but do not write it.
         measure: work out the report's `psnr` and `max_error`, which takes a decode.
         progress: called with the steps done and the steps in all.
+        options: any keyword of `encode`, such as `k` or `metadata`. It replaces the field of that
+            name in `settings` or `reading`.
 
     Example:
         >>> import pcacompress
-        >>> report = pcacompress.encode_file("photo.jpg", settings=pcacompress.EncodeSettings(k=40))
+        >>> report = pcacompress.encode_file("photo.jpg", k=40)
         >>> report.output.name, round(report.psnr)
         ('photo.npz', 31)
     """
-    settings = settings or EncodeSettings()
-    reading = reading or ReadSettings()
+    settings, reading = _with_options(
+        settings or EncodeSettings(), reading or ReadSettings(), options
+    )
     target = output_path(source, output, ".npz")
     make_folder(output)
     if output is None or names_folder(output):
@@ -191,11 +198,14 @@ def encode_file(
         scratch_in(None if target == STANDARD_OUTPUT else target.parent),
         encode_source(source, settings, reading, measure, progress) as result,
     ):
-        picture, encoded, size = result.picture, result.main, result.size
-        header, source_size = encoded.header, picture.source_size or 0
+        picture = result.picture
+        encoded = result.main
+        size = result.size
+        header = encoded.header
+        source_size = picture.source_size or 0
         error = encoded.measure() if measure else None
-        larger = size > source_size
-        written = not (larger and skip_if_larger)
+        is_larger = size > source_size
+        written = not (is_larger and skip_if_larger)
         arrays = _array_reports_if_several(result)
         if written:
             write_outputs({target: result.write}, source, force, source_status)
@@ -203,8 +213,8 @@ def encode_file(
         refuse_stale(target, source)
     notes = [*result.notes, *_notes(picture, settings, encoded)]
     if not reading.metadata and _has_position(header.metadata):
-        notes.append("the archive says where it was taken (--metadata safe leaves that out)")
-    if larger:
+        notes.append("the archive says where it was taken (use --metadata safe to remove that)")
+    if is_larger:
         held_back = "" if written else ", so it was not written"
         notes.append(f"the archive is larger than the source file{held_back}")
     return EncodeReport(
@@ -215,6 +225,7 @@ def encode_file(
         has_alpha=picture.alpha is not None,
         size=size,
         source_size=source_size,
+        raw_size=result.raw_size,
         psnr=error.psnr(picture.layout.peak) if error else None,
         max_error=error.max_error * header.error_scale if error else None,
         quality=header.quality,
@@ -225,7 +236,18 @@ def encode_file(
         arrays=arrays,
         mse=_mean_squared_error(error, header.metadata) if error else None,
         variant=header.variant,
+        main_array=_main_array_name(header.metadata) if arrays else None,
     )
+
+
+def _with_options(
+    settings: EncodeSettings, reading: ReadSettings, options: Mapping[str, Any]
+) -> tuple[EncodeSettings, ReadSettings]:
+    """Put each keyword of `encode` into the settings that have a field of its name."""
+    reading_names = {field.name for field in fields(ReadSettings)} - {"is_lossy"}
+    for_reading = {name: value for name, value in options.items() if name in reading_names}
+    for_encoding = {name: value for name, value in options.items() if name not in reading_names}
+    return replace(settings, **for_encoding), replace(reading, **for_reading)
 
 
 def _mean_squared_error(error: Distortion, metadata: Metadata) -> float:
@@ -242,6 +264,11 @@ def _array_reports_if_several(result: EncodedSource) -> tuple[ArrayReport, ...]:
     return tuple(array_reports(read_archive(result.stream, NO_LIMIT), NO_LIMIT))
 
 
+def _main_array_name(metadata: Metadata) -> str:
+    arrays = (metadata.carried or Carried()).arrays
+    return arrays[main_array(arrays)].name
+
+
 def _has_position(metadata: Metadata) -> bool:
     return GPS_POSITION in metadata_kinds(metadata) or names_position(private_keys(metadata))
 
@@ -252,20 +279,21 @@ def _rank_notes(asked: Rank, rows: RowReport) -> Iterator[str]:
         yield f"a grey picture has one rank, so k is {rows.k}"
     elif asked != (rows.ranks if isinstance(asked, tuple) else rows.k):
         kept = rank_text(rows.ranks)
-        yield f"k was lowered from {rank_text(asked)} to {kept}, the picture's rank"
+        yield f"k was lowered from {rank_text(asked)} to {kept}, the most that this picture has"
 
 
 def _notes(picture: Picture, settings: EncodeSettings, encoded: Encoded) -> Iterator[str]:
     """What the user should know about how the main array was coded."""
-    header, guarantee = encoded.header, encoded.header.guarantee
+    header = encoded.header
+    guarantee = encoded.header.guarantee
     yield from encoded.notes
     if settings.k and encoded.rows:
         yield from _rank_notes(settings.k, encoded.rows)
     if header.method == STORED:
-        yield "it keeps the source's own compressed data, which `decode --format source` gives back"
+        yield "the archive holds the source file itself; `decode --format source` restores it"
     if settings.is_default and not is_photo(picture) and not picture.is_discrete:
         yield "for a smaller archive, allow some error: --max-error noise, or a bound such as 1%"
     if not guarantee and count_special(header.special):
         yield "no-data and extreme values are kept exactly, and left out of these figures"
     if picture.hidden is not None and not encoded.keeps_hidden:
-        yield "the colour under alpha 0 was left out (--lossless keeps it)"
+        yield "the hidden colour of fully transparent pixels was left out (--lossless keeps it)"

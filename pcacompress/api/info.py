@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from pcacompress.api.methods import codec_of
-from pcacompress.api.reports import ArrayReport
+from pcacompress.api.reports import ArrayReport, archive_bits_per_pixel
 from pcacompress.api.stored import archive_facts
 from pcacompress.archive import Archive, Header, read_archive
 from pcacompress.archive.guarantee import Guarantee
 from pcacompress.archive.header import pack_header
 from pcacompress.archive.results import Description
 from pcacompress.archive.special import count_special
-from pcacompress.formats.metadata.summary import metadata_kinds, private_keys
+from pcacompress.formats.metadata.header_keys import names_position
+from pcacompress.formats.metadata.summary import GPS_POSITION, metadata_kinds, private_keys
 from pcacompress.formats.write import PictureInfo
 from pcacompress.picture.carried import find_array, main_array
 from pcacompress.samples.layout import Layout
@@ -34,7 +35,7 @@ class ArchiveInfo:
     metadata: tuple[str, ...]  # the kinds of metadata that it holds, such as "EXIF"
     parts: dict[str, int]  # bytes by part; they add up to `size`
     guarantee: Guarantee | None = None
-    exact_samples: int = 0  # how many special values it has, such as no-data and outliers
+    exact_samples: int = 0  # how many are kept exactly: no-data, outliers and very common values
     source_format: str | None = None  # of the file that it was made from
     arrays: tuple[ArrayReport, ...] = ()  # if its source names them
     private_keys: tuple[str, ...] = ()  # in its scientific headers; `metadata="safe"` removes them
@@ -45,7 +46,12 @@ class ArchiveInfo:
 
     @property
     def bits_per_pixel(self) -> float:
-        return self.layout.bits_per_pixel(self.size)
+        return archive_bits_per_pixel(self.size, self.layout, self.arrays)
+
+    @property
+    def has_position(self) -> bool:
+        """Whether the archive says where its source was taken."""
+        return GPS_POSITION in self.metadata or names_position(self.private_keys)
 
 
 @fork_guard()
@@ -73,7 +79,8 @@ def archive_info(
         arrays = tuple(array_reports(whole, max_pixels))
         index = main_array(whole.arrays) if array is None else find_array(whole.arrays, array)
         opened = whole if is_stored else whole.of_array(index, max_pixels)
-        header, origin = opened.header, whole.header.metadata.origin
+        header = opened.header
+        origin = whole.header.metadata.origin
         description = Description() if is_stored else _describe(opened)
         exact_samples = 0 if header.chunk else count_special(header.special)
     parts = description.parts | _header_parts(header)
@@ -103,12 +110,13 @@ def archive_info(
 
 def _describe(archive: Archive) -> Description:
     """Ask the method to describe its data. In a chunked array, the middle chunk stands for all."""
-    header, count = archive.header, len(archive.header.grid)
-    own = codec_of(header.method).describe(archive.chunk(count // 2))
+    header = archive.header
+    count = len(archive.header.grid)
+    description = codec_of(header.method).describe(archive.chunk(count // 2))
     if not header.chunk:
-        return own
+        return description
     details = {"chunks": count, "chunk shape": "x".join(map(str, header.chunk))}
-    details |= {name: value for name, value in own.details.items() if name != "blocks"}
+    details |= {name: value for name, value in description.details.items() if name != "blocks"}
     return Description(details, {"chunks": archive.own_size})
 
 
@@ -118,15 +126,15 @@ def array_reports(archive: Archive, max_pixels: int | None) -> Iterator[ArrayRep
         if archive.header.method == STORED:
             yield ArrayReport(array.name, array.shape, array.units, archive.header.guarantee)
             continue
-        own = archive.of_array(index, max_pixels)
-        dtype = PictureInfo(own.header.layout, False, own.header.metadata).dtype
+        array_archive = archive.of_array(index, max_pixels)
+        dtype = PictureInfo(array_archive.header.layout, False, array_archive.header.metadata).dtype
         yield ArrayReport(
             array.name,
             array.shape,
             array.units,
-            own.header.stated_guarantee,
+            array_archive.header.stated_guarantee,
             dtype,
-            own.own_size or None,
+            array_archive.own_size or None,
         )
 
 

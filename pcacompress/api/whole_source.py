@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import BinaryIO
 
+from pcacompress.api.bound_units import in_stored_units
 from pcacompress.api.choice import (
     must_be_exact,
     permits_loss,
@@ -28,10 +29,14 @@ from pcacompress.archive.results import Encoded
 from pcacompress.formats.read import ImageSource, SourceContents, open_contents
 from pcacompress.picture import Picture
 from pcacompress.picture.carried import ArrayInfo, main_array
-from pcacompress.settings.bounds import band_bounds_text
+from pcacompress.settings.bounds import band_bounds_text, error_bound
 from pcacompress.settings.options import EncodeSettings, ReadSettings
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.scratch import scratch_file
+
+_ZERO_BOUND_NOTE = (
+    "the bound was rounded down to 0, because the samples are stored as whole numbers"
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class EncodedSource:
     picture: Picture
     main: Encoded
     notes: tuple[str, ...]
+    raw_size: int  # of the uncompressed samples of all the arrays, in bytes
 
     @property
     def size(self) -> int:
@@ -74,13 +80,28 @@ def encode_source(
         open_contents(source, reading, in_chunks=in_chunks) as contents,
         scratch_file() as stream,
     ):
-        jobs = settings_by_array(contents.arrays, settings, reading)
-        is_exact = must_be_exact(contents.main, settings, jobs)
-        code_arrays = partial(_code_arrays, contents, jobs, stream, measure, progress)
+        array_settings = settings_by_array(contents.arrays, settings, reading)
+        is_exact = must_be_exact(contents.main, settings, array_settings)
+        code_arrays = partial(_code_arrays, contents, array_settings, stream, measure, progress)
         result = _coded_or_stored(contents, settings, reading, is_exact, code_arrays)
         if settings.is_bounded and reading.is_lossy and is_exact:
             result = replace(result, notes=(*result.notes, _unused_bound_note(contents.arrays)))
+        if _rounds_to_zero(contents.main, array_settings[main_array(contents.arrays)], result.main):
+            result = replace(result, notes=(*result.notes, _ZERO_BOUND_NOTE))
         yield result
+
+
+def _rounds_to_zero(picture: Picture, settings: EncodeSettings, encoded: Encoded) -> bool:
+    """Whether an array is exact only because its bound is less than one step of its integers."""
+    guarantee = encoded.header.guarantee
+    if picture.layout.dtype.kind == "f" or not guarantee or guarantee.bound:
+        return False
+    if settings.max_error is None or not permits_loss(settings):
+        return False
+    bound = error_bound(in_stored_units(settings, picture).max_error)
+    span = picture.layout.percentile_span
+    amounts = [amount.value * span if amount.is_share else amount.value for amount in bound.amounts]
+    return bool(amounts) and max(amounts) < 1
 
 
 def _unused_bound_note(arrays: Sequence[ArrayInfo]) -> str:
@@ -116,37 +137,45 @@ def _stored(
         return None
     encoded = store(contents, whole, reading, is_exact)
     notes = (*contents.reader_notes, *whole.notes)
-    return EncodedSource(io.BytesIO(encoded.data), contents.main, encoded, notes)
+    return EncodedSource(
+        io.BytesIO(encoded.data), contents.main, encoded, notes, _raw_size(contents)
+    )
 
 
 def _code_arrays(
     contents: SourceContents,
-    jobs: Sequence[EncodeSettings],
+    array_settings: Sequence[EncodeSettings],
     stream: BinaryIO,
     measure: bool,
     progress: Progress,
 ) -> EncodedSource:
-    """Code each array with its own entry of `jobs`. `stream` is an empty scratch file.
+    """Code each array with its own entry of `array_settings`. `stream` is an empty scratch file.
 
     The main array goes last, because its header says whether the whole archive is lossless.
     """
-    main, guarantees = main_array(contents.arrays), list[Guarantee | None]()
+    main = main_array(contents.arrays)
+    guarantees = list[Guarantee | None]()
 
     def array_progress(step: int, steps: int) -> None:
-        progress(len(guarantees) * steps + step, len(jobs) * steps)
+        progress(len(guarantees) * steps + step, len(array_settings) * steps)
 
     def encode(index: int, is_partial: bool) -> Encoded:
         picture = contents.pictures[index]
-        metadata = replace(picture.metadata, band_bounds=band_bounds_text(jobs[index].max_error))
+        metadata = replace(
+            picture.metadata, band_bounds=band_bounds_text(array_settings[index].max_error)
+        )
         picture = replace(picture, metadata=metadata, is_partial=is_partial)
         if picture.large is None:
             other_bytes = members.size if index == main else 0
-            return encode_picture(picture, jobs[index], array_progress, other_bytes)
-        name, measures = array_member(contents.arrays, index), measure and index == main
-        return encode_in_chunks(picture, jobs[index], members, name, measures, array_progress)
+            return encode_picture(picture, array_settings[index], array_progress, other_bytes)
+        name = array_member(contents.arrays, index)
+        measures = measure and index == main
+        return encode_in_chunks(
+            picture, array_settings[index], members, name, measures, array_progress
+        )
 
     with closing(MemberWriter(stream)) as members:
-        for index in range(len(jobs)):
+        for index in range(len(array_settings)):
             if index != main:
                 other = encode(index, is_partial=True)  # only the whole archive can be lossless
                 members.add(array_member(contents.arrays, index), other.data)
@@ -158,4 +187,13 @@ def _code_arrays(
         else:
             stream = io.BytesIO(encoded.data)
     notes = dict.fromkeys(note for picture in contents.pictures for note in picture.notes)
-    return EncodedSource(stream, contents.main, encoded, tuple(notes))
+    return EncodedSource(stream, contents.main, encoded, tuple(notes), _raw_size(contents))
+
+
+def _raw_size(contents: SourceContents) -> int:
+    total = 0
+    for picture in contents.pictures:
+        height, width, channels = picture.layout.shape
+        planes = channels if picture.alpha is None else channels + 1
+        total += height * width * planes * picture.layout.dtype.itemsize
+    return total

@@ -34,8 +34,8 @@ class Program(click.Group):
             code = _fail(str(error), _FAILURE)
         except MemoryError:
             code = _fail("out of memory", _FAILURE)
-        except click.Abort:
-            code = _fail("interrupted", _INTERRUPTED)
+        except click.Abort as error:
+            code = _fail(str(error) or "interrupted", _INTERRUPTED)
         _drop_unwritten()
         sys.exit(code or 0)
 
@@ -57,7 +57,8 @@ class Command(click.Command):
         self._headings = {name: heading for heading, name in (sections or {}).items()}
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        heading, sections = "Options", dict[str, list[tuple[str, str]]]()
+        heading = "Options"
+        sections = dict[str, list[tuple[str, str]]]()
         for param in self.get_params(ctx):
             heading = self._headings.get(param.name or "", heading)
             if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from pcacompress.api.decoding import read_or_decode
+from pcacompress.api.decoding import read_or_decode, rereadable
 from pcacompress.api.methods import encode_nearest
 from pcacompress.archive.results import Encoded
 from pcacompress.errors import ImageError, OptionError
-from pcacompress.formats.arrays import is_array
 from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.contenders import CONTESTS
 from pcacompress.measure.entries import Comparison, Entry, Original
+from pcacompress.measure.guarantees import header_of, is_within_bound
 from pcacompress.measure.wording import figure_notes
 from pcacompress.metrics.error import ignoring, unchanged_special
 from pcacompress.patch.method import default_tune
@@ -21,8 +22,9 @@ from pcacompress.picture import Picture, opaque
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.methods import Kind
-from pcacompress.settings.options import Crop, EncodeSettings, ReadSettings, Tune, check_crop
+from pcacompress.settings.options import CropOption, EncodeSettings, ReadSettings, Tune, check_crop
 from pcacompress.settings.sizes import size_cap
+from pcacompress.system.files import Source
 from pcacompress.system.forks import fork_guard
 from pcacompress.system.progress import Progress, no_progress
 from pcacompress.system.threads import map_overlapping
@@ -37,7 +39,7 @@ def compare_codecs(
     reading: ReadSettings | None = None,
     *,
     tune: Tune | None = None,
-    crop: Crop = "auto",
+    crop: CropOption = "auto",
     progress: Progress = no_progress,
 ) -> Comparison:
     """Compress a picture to one size with several codecs, and measure the error of each.
@@ -70,7 +72,8 @@ def compare_codecs(
     tune = EncodeSettings(tune=tune).tune or default_tune(source)
     progress(0, 1)
     if cap:
-        most, usual = cap.bytes_for(source.source_size), None
+        most = cap.bytes_for(source.source_size)
+        usual = None
     else:
         most, usual = _default_size(original.picture, tune)
     codecs = CONTESTS[source.layout.kind].contenders(tune, usual)
@@ -88,10 +91,12 @@ def compare_with(
     other: ImageSource,
     reading: ReadSettings | None = None,
     *,
-    crop: Crop = "auto",
+    crop: CropOption = "auto",
     perceptual: bool = True,
 ) -> Comparison:
     """Measure an archive or a picture against its original. Alpha is left out.
+
+    If the archive guarantees an error bound, `guarantee_held` in the result says whether it holds.
 
     Args:
         image: the original: anything that `encode` takes.
@@ -109,8 +114,10 @@ def compare_with(
     check_crop(crop)
     reading = reading or ReadSettings()
     picture = read_picture(image, reading)
-    original, notes = Original(picture, crop, perceptual), list(figure_notes(picture))
-    second = _read_other(other, replace(reading, frame=None))
+    original = Original(picture, crop, perceptual)
+    notes = list(figure_notes(picture))
+    other = rereadable(other)
+    second, other_reading = _read_other(other, replace(reading, frame=None))
     colour = _in_layout(second, picture.layout)
     # A special value is ignored only if it is unchanged. A changed one is the worst kind of error.
     ignored = unchanged_special(picture.colour, colour, picture.special)
@@ -125,10 +132,18 @@ def compare_with(
         colour,
         ignoring(picture.colour, ignored),
     )
-    if not _same_alpha(picture, second):
+    is_same_alpha = _same_alpha(picture, second)
+    if not is_same_alpha:
         entry = replace(entry, preview=original.previews.of(colour, second.alpha))
         notes.append("their alpha differs, but these numbers measure only the colour")
-    return original.comparison(None, [entry], notes)
+    comparison = original.comparison(None, [entry], notes)
+    if second.source_format != "archive":
+        return comparison
+    header = header_of(cast(Source, other), other_reading)
+    if not header.guarantee:
+        return comparison
+    held = is_same_alpha and is_within_bound(header, picture.colour, colour, ignored)
+    return replace(comparison, guarantee=header.stated_guarantee, guarantee_held=held)
 
 
 def _default_size(picture: Picture, tune: Tune) -> tuple[int, Encoded]:
@@ -160,16 +175,17 @@ def _size_notes(entries: list[Entry], most: int) -> Iterator[str]:
             yield f"{entry.name} is {unused:.0%} under the size, as no setting comes closer"
 
 
-def _read_other(source: ImageSource, reading: ReadSettings) -> Picture:
-    """Read the second file. It may hold just the chosen array, without that array's name."""
-    if hasattr(source, "read") and not is_array(source):
-        source = source.read()
+def _read_other(source: ImageSource, reading: ReadSettings) -> tuple[Picture, ReadSettings]:
+    """Read the second file, and also return the settings that it was read with.
+
+    The file may hold just the chosen array, without that array's name.
+    """
     try:
-        return read_or_decode(source, reading)
+        return read_or_decode(source, reading), reading
     except OptionError:
         if reading.array is None:
             raise
-        return read_or_decode(source, replace(reading, array=None))
+        return _read_other(source, replace(reading, array=None))
 
 
 def _same_alpha(first: Picture, second: Picture) -> bool:
@@ -180,17 +196,17 @@ def _same_alpha(first: Picture, second: Picture) -> bool:
 
 def _in_layout(picture: Picture, layout: Layout) -> Pixels:
     """Convert a picture's (H, W, C) colour to the channels and the bit depth of `layout`."""
-    colour, own = picture.colour, picture.layout
-    if own.shape[:2] != layout.shape[:2]:
-        raise ImageError(
-            f"cannot compare {own.width}x{own.height} pixels with {layout.width}x{layout.height}"
-        )
-    if Kind.CUBE in (own.kind, layout.kind) and own.channels != layout.channels:
-        raise ImageError(f"cannot compare {own.channels:,} bands with {layout.channels:,}")
-    if own.channels > layout.channels:  # grey that a format such as WebP gives back as RGB
+    colour = picture.colour
+    its_layout = picture.layout
+    if its_layout.shape[:2] != layout.shape[:2]:
+        its_size = f"{its_layout.width}x{its_layout.height}"
+        raise ImageError(f"cannot compare {its_size} pixels with {layout.width}x{layout.height}")
+    if Kind.CUBE in (its_layout.kind, layout.kind) and its_layout.channels != layout.channels:
+        raise ImageError(f"cannot compare {its_layout.channels:,} bands with {layout.channels:,}")
+    if its_layout.channels > layout.channels:  # grey that a format such as WebP gives back as RGB
         colour = colour.mean(axis=2, keepdims=True)
-    if own.dtype != layout.dtype and not own.dtype.kind == layout.dtype.kind == "f":
-        if {own.dtype.name, layout.dtype.name} != {"uint8", "uint16"}:
-            raise ImageError(f"cannot compare {own.dtype} pixels with {layout.dtype}")
-        colour = colour * (opaque(layout.dtype) / opaque(own.dtype))
+    if its_layout.dtype != layout.dtype and not its_layout.dtype.kind == layout.dtype.kind == "f":
+        if {its_layout.dtype.name, layout.dtype.name} != {"uint8", "uint16"}:
+            raise ImageError(f"cannot compare {its_layout.dtype} pixels with {layout.dtype}")
+        colour = colour * (opaque(layout.dtype) / opaque(its_layout.dtype))
     return np.broadcast_to(colour, layout.shape)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from pcacompress.archive.guarantee import Guarantee
 from pcacompress.measure.previews import Previews, View
 from pcacompress.measure.wording import picture_text, result_text, table_of
 from pcacompress.metrics.error import distortion, similarity
@@ -14,7 +15,7 @@ from pcacompress.picture import Picture
 from pcacompress.picture.reference import Reference
 from pcacompress.samples.layout import Layout, Pixels
 from pcacompress.settings.methods import Kind
-from pcacompress.settings.options import Crop
+from pcacompress.settings.options import CropOption
 from pcacompress.system.text import psnr_text
 
 _CROP_SIZE = (96, 144)  # the height and width of the detail that is shown, in pixels
@@ -58,13 +59,19 @@ class Comparison:
     max_size: int | None
     entries: tuple[Entry, ...]
     notes: tuple[str, ...]
+    guarantee: Guarantee | None = None  # what the archive given to `compare_with` promises
+    guarantee_held: bool | None = None  # whether it kept that promise, if it made one
 
     def fits(self, entry: Entry) -> bool:
         return self.max_size is None or (entry.size or 0) <= self.max_size
 
     def table(self) -> list[str]:
-        """A line of headings, and one for each entry."""
-        return table_of([entry.texts() for entry in self.entries])
+        """A line of headings, and one for each entry. Then a line on any guarantee."""
+        lines = table_of([entry.texts() for entry in self.entries])
+        if self.guarantee:
+            verdict = "holds" if self.guarantee_held else "does NOT hold for this original"
+            lines.append(f"  the archive's guarantee {verdict}: {self.guarantee}")
+        return lines
 
     def __repr__(self) -> str:
         return result_text(f"Comparison of {picture_text(self.layout)}", self.table(), self.notes)
@@ -73,9 +80,10 @@ class Comparison:
 class Original:
     """The original picture of a comparison, prepared for measuring decoded pictures against it."""
 
-    def __init__(self, picture: Picture, crop: Crop, perceptual: bool = True) -> None:
+    def __init__(self, picture: Picture, crop: CropOption, perceptual: bool = True) -> None:
         self.perceptual = perceptual
-        self.picture, self.reference = picture, Reference.of(picture)
+        self.picture = picture
+        self.reference = Reference.of(picture)
         self.previews = Previews(picture, self.reference, crop, _CROP_SIZE)
 
     def entry(
@@ -96,7 +104,8 @@ class Original:
             original = self.reference.original
         error = distortion(original, decoded)
         ssim = similarity(original, decoded, layout.peak, layout.kind)
-        psnr, preview = error.psnr(layout.peak), self.previews.of(decoded)
+        psnr = error.psnr(layout.peak)
+        preview = self.previews.of(decoded)
         score = self._ssimulacra2(original, decoded)
         return Entry(name, setting, size, psnr, ssim, preview, error.max_error, score)
 
