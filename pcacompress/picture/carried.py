@@ -79,13 +79,22 @@ def choose_array(
 def find_array(arrays: Sequence[ArrayInfo], name: str) -> int:
     """The index of the array with this name.
 
-    If no name matches exactly, it may be in another case, or lack the path of its group.
+    If no name matches exactly, upper and lower case are ignored. Failing that, `name` may leave
+    out the groups that the array lies in.
     """
-    spellings = (str, lambda text: text.strip("/").lower(), lambda text: text.rpartition("/")[2])
-    for spelt in spellings:
-        found = [index for index, array in enumerate(arrays) if spelt(array.name) == spelt(name)]
-        if len(found) == 1:
-            return found[0]
+    names = [array.name for array in arrays]
+    plain_name = name.strip("/").lower()
+    exact = [index for index, other in enumerate(names) if other == name]
+    any_case = [
+        index for index, other in enumerate(names) if other.strip("/").lower() == plain_name
+    ]
+    any_group = [index for index, other in enumerate(names) if other.endswith(f"/{name}")]
+    matches = exact or any_case or any_group
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        candidates = describe_arrays([arrays[index] for index in matches])
+        raise OptionError(f"{name!r} could mean {candidates}; give the full name")
     held = describe_arrays(arrays) if arrays else "one array, which has no name"
     raise OptionError(f"there is no array {name!r}: it holds {held}")
 

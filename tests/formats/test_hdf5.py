@@ -13,6 +13,7 @@ from pcacompress import (
     EncodeSettings,
     ImageError,
     LimitError,
+    OptionError,
     decode,
     decode_file,
     encode,
@@ -323,3 +324,15 @@ def test_safe_removes_the_attributes_of_a_dataset_that_has_two_names():
         file["z"].attrs["author"] = "Grace"
         file["a"] = file["z"]
     assert b"Grace" not in round_trip("in.h5", {"metadata": "safe"}).read_bytes()
+
+
+def test_an_array_is_picked_only_from_the_group_that_is_named():
+    with h5py.File("in.h5", "w") as file:
+        file["day/temp"], file["day/rain"], file["dusk/rain"] = CUBE, CUBE + 1, CUBE + 2
+    archive = encode("in.h5")
+    for name in "day/temp", "/Day/Temp", "temp":
+        assert np.array_equal(decode(archive, array=name), CUBE)
+    with pytest.raises(OptionError, match="there is no array 'night/temp'"):
+        decode(archive, array="night/temp")
+    with pytest.raises(OptionError, match=r"'rain' could mean 2 arrays \(day/rain, dusk/rain\)"):
+        decode(archive, array="rain")
