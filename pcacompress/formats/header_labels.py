@@ -20,8 +20,13 @@ Sizes = Mapping[str, int]
 # GeoTIFF's tags, by their numbers.
 _PIXEL_SCALE, _TIE_POINTS, _MATRIX, _GEO_KEYS = "33550", "33922", "34264", "34735"
 # The GeoKeys that are read, and the values of theirs that have a special meaning.
-_RASTER_TYPE, _PIXEL_IS_POINT = 1025, 2
-_PROJECTED_CRS, _GEOGRAPHIC_CRS, _USER_DEFINED = 3072, 2048, 32767
+_MODEL_TYPE = 1024
+_RASTER_TYPE = 1025
+_GEOGRAPHIC_CRS = 2048
+_PROJECTED_CRS = 3072
+_GEOGRAPHIC_MODEL = 2  # a value of _MODEL_TYPE
+_PIXEL_IS_POINT = 2  # a value of _RASTER_TYPE
+_USER_DEFINED = 32767  # a value of either CRS key
 _CF_KEYS = (*SCALING_KEYS, *NO_DATA_KEYS, "_Unsigned", "coordinates")
 """Attributes that are dropped. A header may have inherited them from an earlier NetCDF file, and
 xarray would wrongly apply them to the values."""
@@ -74,7 +79,9 @@ def _geotiff(tags: Mapping[str, Any], sizes: Sizes) -> Group:
     # After a header of four numbers, each key has four: its ID first, and its value last.
     numbers = tags.get(_GEO_KEYS, [])[4:]
     keys = dict(zip(numbers[0::4], numbers[3::4], strict=False))
-    code = keys.get(_PROJECTED_CRS, keys.get(_GEOGRAPHIC_CRS))
+    # A projected map may also name the geographic CRS that it is based on, which is not its own.
+    is_geographic = keys.get(_MODEL_TYPE) == _GEOGRAPHIC_MODEL
+    code = keys.get(_GEOGRAPHIC_CRS if is_geographic else _PROJECTED_CRS)
     attributes = {"crs": f"EPSG:{code}"} if code and code != _USER_DEFINED else {}
     matrix, point = tags.get(_MATRIX, []), tags.get(_TIE_POINTS, [])
     if _PIXEL_SCALE in tags and len(point) == 6:
