@@ -155,6 +155,29 @@ def test_a_policy_removes_the_free_text(policy):
     assert np.array_equal(loaded(back).affine, AFFINE)
 
 
+@pytest.mark.parametrize(
+    ("kind", "field"),
+    [
+        (nibabel.Nifti1Image, "data_type"),
+        (nibabel.Nifti1Image, "intent_name"),
+        (nibabel.Nifti2Image, "intent_name"),
+        (nibabel.Nifti2Image, "unused_str"),
+    ],
+)
+@pytest.mark.parametrize("policy", ["all", "safe", "none"])
+def test_the_short_text_fields_are_free_text_too(kind, field, policy):
+    back = round_trip("a.nii", nifti(ramp(SHAPE, "i2"), kind, **{field: b"Connor"}), policy)[1]
+    frame = decode_file("a.npz", "frame.nii", frame=1).output.read_bytes()
+    in_archive = b"Connor".hex().encode() in everything_in("a.npz")
+    assert (b"Connor" in back, b"Connor" in frame, in_archive) == (*[policy == "all"] * 2, False)
+
+
+@pytest.mark.parametrize("name", [b"ConnDenseSeries", b"ConnPPSr", b"mrs_v0_10"])
+def test_a_policy_keeps_an_intent_name_that_a_standard_defines(name):
+    data = nifti(ramp(SHAPE, "i2"), intent_name=name)
+    assert round_trip("a.nii", data, "none")[1] == data
+
+
 def test_a_policy_keeps_what_cifti_needs():
     axes = nibabel.cifti2.SeriesAxis(0, 1, 40), nibabel.cifti2.SeriesAxis(5, 2, 200)
     image = nibabel.Cifti2Image(ramp((40, 200), "f4"), axes)

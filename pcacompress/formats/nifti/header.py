@@ -11,6 +11,7 @@ This is the `nifti` dialect of `formats/metadata/scientific_headers.py`. Its val
 Picking a frame or a window only changes `start`, so nibabel is needed only to read or write a file.
 """
 
+import re
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,10 @@ Value = dict[str, Any]
 
 LONGEST_HEADER = 540  # NIfTI-2's
 EXTENSION_FLAG_BYTES = 4  # these follow the header, and say whether extensions come next
-_TEXT_FIELDS = ("descrip", "aux_file", "db_name")
+_TEXT_FIELDS = ("descrip", "aux_file", "db_name", "data_type", "intent_name", "unused_str")
 """The free text, in which scanners and converters may name the patient."""
+_STANDARD_INTENT_NAME = re.compile(rb"Conn(Unknown|(Dense|Parcel)[A-Za-z]*|PPS[rc])|mrs_v\d+_\d+")
+"""The values of `intent_name` by which CIFTI and NIfTI-MRS say what kind of file it is."""
 
 
 def parse_header(data: bytes) -> Any:
@@ -39,8 +42,11 @@ def split_text(header: Any) -> tuple[bytes, dict[str, str]]:
     """The header's bytes with zeros for its free text, and that text by field."""
     header, text = header.copy(), {}
     for name in _TEXT_FIELDS:
-        if name in header.keys() and header[name].item():  # noqa: SIM118 (it is not a dict)
-            text[name], header[name] = header[name].item().decode("latin-1"), b""
+        content = header[name].item() if name in header.keys() else b""  # noqa: SIM118 (no dict)
+        is_standard = name == "intent_name" and _STANDARD_INTENT_NAME.fullmatch(content)
+        if content and not is_standard:
+            text[name] = content.decode("latin-1")
+            header[name] = b""
     return header.binaryblock, text
 
 
