@@ -35,11 +35,7 @@ class Distortion:
     @classmethod
     def between(cls, original: NDArray[Any], decoded: NDArray[Any]) -> "Distortion":
         """Measure one strip, on the calling thread. Masked samples of `original` do not count."""
-        # A float32 dot product has enough digits only for 8-bit differences.
-        dtype = np.float32 if original.itemsize == 1 else np.float64
-        with np.errstate(invalid="ignore", over="ignore"):  # from special values
-            error: NDArray[Any] = np.asarray(original).astype(dtype, order="C")
-            error -= decoded
+        error = _difference(np.asarray(original), decoded)
         count = error.size
         if (ignored := _mask_of(original)) is not None:
             error[ignored], count = 0, count - int(np.count_nonzero(ignored))
@@ -64,6 +60,24 @@ class Distortion:
         if not self.squared_error < math.inf:  # a number has become NaN or infinite
             return -math.inf
         return 20 * math.log10(peak) - 10 * math.log10(self.squared_error / self.count)
+
+
+def _difference(original: NDArray[Any], decoded: NDArray[Any]) -> NDArray[Any]:
+    """`original - decoded`, as floats in C order."""
+    if original.itemsize == 8 and original.dtype.kind in "iu" and decoded.dtype.kind in "iu":
+        # A float64 has only 53 bits, so subtract the high and the low bits separately.
+        high, low = np.divmod(original, np.uint32(1 << 31))
+        decoded_high, decoded_low = np.divmod(np.asarray(decoded), np.uint32(1 << 31))
+        error: NDArray[Any] = np.subtract(high, decoded_high, dtype=np.float64, order="C")
+        error *= 1 << 31
+        error += np.subtract(low, decoded_low, dtype=np.float64)
+        return error
+    # A float32 dot product has enough digits only for 8-bit differences.
+    dtype = np.float32 if original.itemsize == 1 else np.float64
+    with np.errstate(invalid="ignore", over="ignore"):  # from special values
+        error = original.astype(dtype, order="C")
+        error -= decoded
+    return error
 
 
 def distortion(original: NDArray[Any], decoded: NDArray[Any]) -> Distortion:
@@ -96,8 +110,18 @@ def psnr(original: NDArray[Any], decoded: NDArray[Any], peak: float | None = Non
         >>> round(pcacompress.psnr(black, black + 1), 2)
         48.13
     """
-    planes, found, layout, ignored = _comparable(original, decoded)
-    return distortion(ignoring(planes, ignored), found).psnr(peak or layout.peak)
+    planes, decoded_planes, layout, ignored = _comparable(original, decoded)
+    peak = _checked_peak(peak, layout)
+    return distortion(ignoring(planes, ignored), decoded_planes).psnr(peak)
+
+
+def _checked_peak(peak: float | None, layout: Layout) -> float:
+    """The peak that the caller gave, or else the original's."""
+    if peak is None:
+        return layout.peak
+    if not 0 < peak < math.inf:
+        raise DataError(f"peak must be a positive number, not {peak}")
+    return peak
 
 
 def ignoring(planes: NDArray[Any], mask: Mask | None) -> NDArray[Any]:
@@ -118,14 +142,17 @@ def _comparable(
     _check_shapes(original, decoded)
     if not original.size:
         raise DataError("cannot compare arrays that have no samples")
-    if original.dtype.kind not in "iuf":
-        raise DataError(f"can compare only integers and floats, not {original.dtype}")
-    planes, found = _planes(original), _planes(decoded)
-    mask = None if (own := _mask_of(original)) is None else _planes(own)
+    for array in original, decoded:
+        if array.dtype.kind not in "iuf":
+            raise DataError(f"can compare only integers and floats, not {array.dtype}")
+    planes, decoded_planes = _planes(original), _planes(decoded)
+    mask = _mask_of(original)
+    if mask is not None:
+        mask = _planes(mask)
     if planes.dtype == np.uint8:
-        return planes, found, Layout.of(planes), mask
+        return planes, decoded_planes, Layout.of(planes), mask
     layout, special = survey(planes, mask=mask)
-    return planes, found, layout, unchanged_special(planes, found, special)
+    return planes, decoded_planes, layout, unchanged_special(planes, decoded_planes, special)
 
 
 def unchanged_special(
@@ -153,6 +180,7 @@ def ssim(original: NDArray[Any], decoded: NDArray[Any], peak: float | None = Non
 
     It is measured on the luma of a picture, or on each band of a cube. The window is an 11x11
     Gaussian of sigma 1.5, cut down for smaller pictures. No-data values count as in `psnr`.
+    Unlike `psnr`, it rounds integers beyond 2**53 to the nearest float64.
 
     Args:
         original: the array to measure against.
@@ -167,9 +195,9 @@ def ssim(original: NDArray[Any], decoded: NDArray[Any], peak: float | None = Non
         >>> round(pcacompress.ssim(ramp, ramp), 3)
         1.0
     """
-    planes, found, layout, ignored = _comparable(original, decoded)
+    planes, decoded_planes, layout, ignored = _comparable(original, decoded)
     kind = Kind.CUBE if usual_axes(original.shape) else Kind.PICTURE
-    return similarity(ignoring(planes, ignored), found, peak or layout.peak, kind)
+    return similarity(ignoring(planes, ignored), decoded_planes, _checked_peak(peak, layout), kind)
 
 
 def similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float, kind: Kind) -> float:

@@ -45,3 +45,28 @@ def test_shapes_must_match(metric):
 def test_arrays_that_cannot_be_measured(metric, array):
     with pytest.raises(DataError):
         metric(array, array)
+
+
+@pytest.mark.parametrize("measure", [psnr, ssim])
+@pytest.mark.parametrize("peak", [0, -1, math.nan, math.inf])
+def test_the_peak_must_be_a_positive_number(measure, peak):
+    with pytest.raises(DataError, match="peak must be a positive number"):
+        measure(noise((20, 20)), noise((20, 20), seed=1), peak)
+
+
+@pytest.mark.parametrize("measure", [psnr, ssim])
+def test_a_complex_decoded_array_is_refused(measure):
+    with pytest.raises(DataError, match="not complex128"):
+        measure(np.ones((20, 20)), np.ones((20, 20), complex))
+
+
+@pytest.mark.parametrize(
+    ("start", "dtype", "decoded_type"),
+    [(2**60, "i8", "i8"), (-(2**62), "i8", "i8"), (2**64 - 999, "u8", "u8"), (2**60, "i8", "u8")],
+)
+def test_integers_that_a_float_cannot_hold_are_compared_exactly(start, dtype, decoded_type):
+    original = np.arange(400, dtype=dtype).reshape(20, 20) + start
+    decoded = (original + 1).astype(decoded_type)
+    assert distortion(original, decoded).max_error == 1
+    assert psnr(original, decoded, peak=100) == pytest.approx(40)
+    assert math.isfinite(psnr(original, decoded))
