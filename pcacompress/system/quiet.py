@@ -1,4 +1,7 @@
-"""Silence a library's warnings from any thread, without changing the host program's filters."""
+"""Silence a library's warnings for a moment, and then restore the host program's filters.
+
+The filters are global, so other threads' warnings are lost meanwhile. Keep the block short.
+"""
 
 import threading
 import warnings
