@@ -56,8 +56,7 @@ __all__ = [
 _BEST_RATIO = 4096
 """A chunked archive may exceed the usual limit on samples, up to this many for each of its
 bytes."""
-_WIDEST_NUMBER = 8
-"""In bytes."""
+_WIDEST_NUMBER = 8  # bytes
 
 
 def header_for(picture: Picture, method: Method, quality: float | None = None) -> Header:
@@ -111,10 +110,10 @@ def payload_of(data: bytes, size: int) -> memoryview:
     return memoryview(data)[end - size : end]
 
 
-def room_for_payload(most: int, header: Header) -> int:
-    """How many bytes of payload fit beside this header in an archive of `most` bytes."""
-    extra_digits = len(str(most)) - 1  # the .npy header spells out the member's length
-    return most - len(write_archive(header)) - extra_digits
+def room_for_payload(max_bytes: int, header: Header) -> int:
+    """How many bytes of payload fit beside this header in an archive of `max_bytes` bytes."""
+    extra_digits = len(str(max_bytes)) - 1  # the .npy header spells out the member's length
+    return max_bytes - len(write_archive(header)) - extra_digits
 
 
 @dataclass(frozen=True)
@@ -152,11 +151,17 @@ class Archive:
         """Read and check the archive of one chunk. An archive without chunks returns itself."""
         if not self.header.chunk:
             return self
-        name, whole = chunk_member(self._name, number), self.header.layout
+        name = chunk_member(self._name, number)
+        full_layout = self.header.layout
         header, payload = _read_header(self._members, name, self.size, MOST_CHUNK_SAMPLES)
-        expected = "bounded", key_shape(self.header.grid.key(number)), whole.axes, whole.dtype
-        found = header.method, header.layout.array_shape, header.layout.axes, header.layout.dtype
-        if found != expected or header.chunk or header.alpha:
+        expected = (
+            "bounded",
+            key_shape(self.header.grid.key(number)),
+            full_layout.axes,
+            full_layout.dtype,
+        )
+        actual = header.method, header.layout.array_shape, header.layout.axes, header.layout.dtype
+        if actual != expected or header.chunk or header.alpha:
             raise damaged(f"its chunk {number} does not fit its place")
         return Archive(header, payload, self.size, self._members, name)
 
@@ -164,13 +169,11 @@ class Archive:
     def own_size(self) -> int:
         """The bytes that this array's payload or its chunks take in the file."""
         chunks = range(len(self.header.grid) if self.header.chunk else 0)
-        return len(self.payload) + sum(
-            self.stored_size(chunk_member(self._name, n)) for n in chunks
-        )
+        members = (chunk_member(self._name, number) for number in chunks)
+        return len(self.payload) + sum(map(self.stored_size, members))
 
     def samples_allowed(self, max_pixels: int | None) -> int:
-        """The most samples that this archive may claim for data that is decoded a part at a
-        time."""
+        """The most samples that this archive may claim, for data that is decoded in parts."""
         return samples_allowed(max_pixels, self.size, _BEST_RATIO)
 
     def fingerprint(self) -> object:
@@ -180,8 +183,7 @@ class Archive:
         return self._members.file_bytes()
 
     def check_members(self) -> None:
-        """Check the zip's checksums, without decoding. The header's was checked when it was
-        read."""
+        """Check the zip's checksums, without decoding. The header's has been checked already."""
         self._members.check_all_but(HEADER_MEMBER)
 
     def stored_size(self, name: str) -> int:
@@ -197,7 +199,8 @@ class Archive:
         This puts back the special values, in place, and adds the alpha, the mask and the metadata.
         If the archive has a checksum and all the bands are there, it is checked.
         """
-        header, layout = self.header, self.header.layout
+        header = self.header
+        layout = self.header.layout
         nodata = header.metadata.nodata_in(layout.dtype)
         # An encoder that gives a guarantee has already kept its samples off the no-data value.
         if nodata is not None and not header.guarantee:
@@ -261,8 +264,8 @@ def _check_signature(head: bytes) -> None:
         raise ArchiveError("the file is empty")
     if head.startswith(ZIP):
         return
-    if row := identify(head):
+    if file_format := identify(head):
         raise ArchiveError(
-            f"this is a picture ({row.name}), not an archive; did you mean `encode`?"
+            f"this is a picture ({file_format.name}), not an archive; did you mean `encode`?"
         )
     raise ArchiveError("not a pcacompress archive: it does not start as a .npz file does")

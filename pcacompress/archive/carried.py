@@ -15,11 +15,14 @@ def pack_carried(carried: Carried) -> bytes:
     """A description in deflated JSON, and then each file. Each part has its length in front."""
     description = {
         "files": list(carried.files),
-        "arrays": [[one.name, one.shape, one.is_data, one.units] for one in carried.arrays],
+        "arrays": [
+            [array.name, array.shape, array.is_data, array.units] for array in carried.arrays
+        ],
         "suffix": carried.suffix,
         "contents": carried.contents,
         "private": carried.private_keys,
         "alpha": carried.has_alpha,
+        # A list, because empty values are dropped below, and the axis may be 0.
         "band_axis": [] if carried.band_axis is None else [int(carried.band_axis)],
         "own_suffix": carried.own_suffix,
     }
@@ -30,21 +33,23 @@ def pack_carried(carried: Carried) -> bytes:
     return b"".join(piece for part in parts for piece in (varint(len(part)), part))
 
 
-def unpack_carried(value: bytes) -> Carried:
+def unpack_carried(field_bytes: bytes) -> Carried:
     """Undo `pack_carried`, checking the type of every value in the description."""
-    cursor = Cursor(value, "its source file")
+    cursor = Cursor(field_bytes, "its source file")
     text = inflate(cursor.take(cursor.varint())) or b""
     try:
         fields = _checked(json.loads(text), dict)
         return Carried(
-            {name: cursor.take(cursor.varint()) for name in _list(fields.get("files", []), str)},
-            tuple(_array(*one) for one in _list(fields.get("arrays", []), list)),
-            _checked(fields.get("suffix", ""), str),
-            _list(fields.get("contents", []), str),
-            _list(fields.get("private", []), str),
-            _checked(fields.get("alpha", False), bool),
-            next(iter(_list(fields.get("band_axis", []), int)), None),
-            _checked(fields.get("own_suffix", ""), str),
+            files={
+                name: cursor.take(cursor.varint()) for name in _list(fields.get("files", []), str)
+            },
+            arrays=tuple(_array(*entry) for entry in _list(fields.get("arrays", []), list)),
+            suffix=_checked(fields.get("suffix", ""), str),
+            contents=_list(fields.get("contents", []), str),
+            private_keys=_list(fields.get("private", []), str),
+            has_alpha=_checked(fields.get("alpha", False), bool),
+            band_axis=next(iter(_list(fields.get("band_axis", []), int)), None),
+            own_suffix=_checked(fields.get("own_suffix", ""), str),
         )
     except (ValueError, TypeError, RecursionError) as error:
         raise damaged("the description of its source file is impossible") from error

@@ -34,7 +34,8 @@ class ChunkGrid:
     def of(cls, shape: tuple[int, ...], axes: str) -> "ChunkGrid":
         """Choose a chunk shape: nearly square, and with as many bands as compress well together."""
         height, width = shape[axes.index("Y")], shape[axes.index("X")]
-        chunk, room = list(shape), max(_CHUNK_BANDS, CHUNK_SAMPLES // (height * width))
+        chunk = list(shape)
+        room = max(_CHUNK_BANDS, CHUNK_SAMPLES // (height * width))
         others = [axis for axis, letter in enumerate(axes) if letter not in "YX"]
         for axis in reversed(others):
             chunk[axis] = _even_part(shape[axis], room)
@@ -69,7 +70,8 @@ class ChunkGrid:
         Yields each strip's key and the numbers of its chunks. Reading or writing a file a strip at
         a time takes far fewer seeks than going chunk by chunk.
         """
-        counts, most = self.counts, max(_STRIP_BYTES // (itemsize * math.prod(self.chunk)), 1)
+        counts = self.counts
+        most = max(_STRIP_BYTES // (itemsize * math.prod(self.chunk)), 1)
         axis = next(axis for axis in range(len(counts)) if math.prod(counts[axis + 1 :]) <= most)
         inner = math.prod(counts[axis + 1 :])
         step = _even_part(counts[axis], most // inner)
@@ -97,12 +99,14 @@ def key_shape(key: Key) -> tuple[int, ...]:
 def within(key: Key, outer: Key) -> Key:
     """The slices of `key`, counted from the start of `outer` instead of the start of the array."""
     pairs = zip(key, outer, strict=True)
-    return tuple(slice(part.start - of.start, part.stop - of.start) for part, of in pairs)
+    return tuple(
+        slice(part.start - outer_part.start, part.stop - outer_part.start)
+        for part, outer_part in pairs
+    )
 
 
 def band_numbers(shape: tuple[int, ...], axes: str, key: tuple[Any, ...]) -> list[int]:
-    """The numbers of the bands that a key touches, in order. It must have an entry for each
-    axis."""
+    """The numbers of the bands that a key touches, in order. The key must index every axis."""
     others = [axis for axis, letter in enumerate(axes) if letter not in "YX"]
     indices = [np.atleast_1d(np.arange(shape[axis])[key[axis]]) for axis in others]
     if not others:

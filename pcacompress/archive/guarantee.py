@@ -21,7 +21,7 @@ class Guarantee:
     from_noise: bool = False
     """Each band's bound is at most half of its noise's standard deviation."""
     visible_only: bool = False
-    """Colour under alpha 0 is not kept."""
+    """The hidden colour of fully transparent pixels is not kept."""
     partial: bool = False
     """Something else in the source, such as its GPS position, may have been left out or converted.
     Release 0.2.0 did not record that, so this is true of all its archives."""
@@ -51,10 +51,10 @@ class Guarantee:
         return struct.pack(f"<B{len(numbers)}d", flags, *numbers)
 
     @classmethod
-    def unpack(cls, value: bytes) -> "Guarantee":
-        if len(value) not in (1, 17, 25):  # the flags, and then 0, 2 or 3 numbers
+    def unpack(cls, field_bytes: bytes) -> "Guarantee":
+        if len(field_bytes) not in (1, 17, 25):  # the flags, and then 0, 2 or 3 numbers
             raise damaged("its error bound has the wrong length")
-        flags, bound, tightest, relative = struct.unpack("<B3d", value.ljust(25, b"\0"))
+        flags, bound, tightest, relative = struct.unpack("<B3d", field_bytes.ljust(25, b"\0"))
         is_share = 0 < relative < 1 and bound > 0
         if not 0 <= tightest <= bound < math.inf or (relative and not is_share):
             raise damaged("its error bound is impossible")
@@ -77,8 +77,8 @@ class Guarantee:
         if self.tightest == self.bound:
             return f"{text}, at most half of the noise" if self.from_noise else text
         if self.from_noise:
-            return f"{text}; each band within half of its own noise, down to {self.tightest:.6g}"
-        return f"{text}; each band within its own bound, down to {_rounded_up(self.tightest)}"
+            return f"{text}; each band within half of its noise (tightest: {self.tightest:.6g})"
+        return f"{text}; each band within its own bound (tightest: {_rounded_up(self.tightest)})"
 
 
 def _rounded_up(bound: float, exponent: int = 0) -> str:

@@ -57,8 +57,7 @@ class Header:
 
     @property
     def error_scale(self) -> float:
-        """The largest error in a physical or a complex value, when each stored sample is off by
-        1."""
+        """The largest error in a physical or complex value, if each stored sample is off by 1."""
         scale = abs(self.metadata.scaling.scale) if self.metadata.scaling else 1
         return scale * math.sqrt(2) if self.metadata.is_complex else scale
 
@@ -83,8 +82,11 @@ def pack_header(header: Header) -> bytes:
 
 
 def _sample_fields(header: Header) -> dict[Tag, bytes | None]:
-    layout, cube, guarantee = header.layout, header.layout.cube, header.guarantee
-    has_range, percentiles = layout.dtype != np.uint8, layout.percentile_range
+    layout = header.layout
+    cube = header.layout.cube
+    guarantee = header.guarantee
+    has_range = layout.dtype != np.uint8
+    percentiles = layout.percentile_range
     return {
         Tag.RANGE: struct.pack("<2d", layout.low, layout.high) if has_range else None,
         Tag.PERCENTILE_RANGE: struct.pack("<2d", *percentiles) if percentiles else None,
@@ -113,31 +115,34 @@ def _pack_cube(cube: Cube) -> bytes:
 def unpack_header(data: Buffer) -> tuple[Header, memoryview]:
     """The checked header, and the payload that follows it."""
     cursor = Cursor(data, "its header")
-    version, payload = cursor.take(2)
+    version, payload_number = cursor.take(2)
     if version == 0:
         raise damaged("its format version is 0")
     if version > CONTAINER_VERSION:
         raise newer(f"format version {version}")
-    if payload not in BY_PAYLOAD:
-        raise newer(f"method {payload}")
+    if payload_number not in BY_PAYLOAD:
+        raise newer(f"method {payload_number}")
     width, height = cursor.varint(), cursor.varint()
     channels, dtype = cursor.take(2)
     if not width or not height or channels not in (1, 3) or dtype >= len(DTYPES):
         raise damaged("its header declares an impossible picture")
-    fields, method = unpack_fields(cursor), BY_PAYLOAD[payload]
+    fields = unpack_fields(cursor)
+    method = BY_PAYLOAD[payload_number]
     layout = _unpack_layout(height, width, channels, DTYPES[dtype], fields)
     variant = _unpack_variant(fields[Tag.VARIANT], layout) if Tag.VARIANT in fields else PLAIN
     kinds = (Kind.CUBE,) if variant.mnf else method.kinds
     if layout.kind not in kinds or (variant != PLAIN and method.name != "rows"):
         raise damaged(f"{method.title} does not code what its header declares")
+    quality = None
+    if Tag.QUALITY in fields:
+        (hundredths,) = field_numbers("<H", fields[Tag.QUALITY])
+        quality = hundredths / 100
     header = Header(
         method.name,
         layout,
         unpack_metadata(fields),
         alpha=fields.get(Tag.ALPHA),
-        quality=field_numbers("<H", fields[Tag.QUALITY])[0] / 100
-        if Tag.QUALITY in fields
-        else None,
+        quality=quality,
         special=fields.get(Tag.SPECIAL_VALUES),
         masked=fields.get(Tag.MASKED),
         guarantee=Guarantee.unpack(fields[Tag.GUARANTEE]) if Tag.GUARANTEE in fields else None,
@@ -183,8 +188,8 @@ def _unpack_layout(
     return Layout(height, width, channels, dtype, low, high, percentile_range, cube)
 
 
-def _unpack_chunk_shape(value: bytes, layout: Layout) -> tuple[int, ...]:
-    cursor = Cursor(value, "its header")
+def _unpack_chunk_shape(field_bytes: bytes, layout: Layout) -> tuple[int, ...]:
+    cursor = Cursor(field_bytes, "its header")
     chunk = tuple(cursor.varint() for _ in layout.array_shape)
     fits = all(0 < part <= size for part, size in zip(chunk, layout.array_shape, strict=True))
     if cursor.left or not fits or math.prod(chunk) > MOST_CHUNK_SAMPLES:
@@ -192,9 +197,11 @@ def _unpack_chunk_shape(value: bytes, layout: Layout) -> tuple[int, ...]:
     return chunk
 
 
-def _unpack_variant(value: bytes, layout: Layout) -> Variant:
-    cursor, colours = Cursor(value, "its header"), get_args(Colour)
-    (colour, mnf), block = cursor.take(2), cursor.varint()
+def _unpack_variant(field_bytes: bytes, layout: Layout) -> Variant:
+    cursor = Cursor(field_bytes, "its header")
+    colours = get_args(Colour)
+    colour, mnf = cursor.take(2)
+    block = cursor.varint()
     if cursor.left or colour >= len(colours) or mnf > 1:
         raise newer("a variant of row PCA")
     too_large = block > min(layout.height, layout.width)
@@ -203,8 +210,10 @@ def _unpack_variant(value: bytes, layout: Layout) -> Variant:
     return Variant(block or None, colours[colour], bool(mnf))
 
 
-def _unpack_cube(value: bytes) -> Cube:
-    cursor, axes, shape = Cursor(value, "its header"), "", list[int]()
+def _unpack_cube(field_bytes: bytes) -> Cube:
+    cursor = Cursor(field_bytes, "its header")
+    axes = ""
+    shape = list[int]()
     while cursor.left and len(shape) <= MOST_AXES:
         axes += cursor.take(1).decode("latin-1")
         shape.append(cursor.varint())

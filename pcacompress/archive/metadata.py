@@ -64,7 +64,8 @@ def unpack_metadata(fields: dict[int, bytes]) -> Metadata:
         if not (0 < across < math.inf and 0 < down < math.inf):
             raise damaged("its dpi is impossible")
         dpi = across, down
-    text, clip = _unpack_object(fields.get(Tag.TEXT), "text"), fields.get(Tag.CLIP)
+    text = _unpack_object(fields.get(Tag.TEXT), "text")
+    clip = fields.get(Tag.CLIP)
     if not all(isinstance(value, str) for value in text.values()):
         raise damaged("its text is not text")
     source = fields.get(Tag.SOURCE, b"")

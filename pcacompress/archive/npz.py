@@ -52,13 +52,15 @@ def write_npz(first: str, parts: Sequence[bytes], arrays: Mapping[str, NDArray[A
     stored = [_npy_header(np.dtype(np.uint8), (sum(map(len, parts)),)), *parts]
     members = [(first, zipfile.ZIP_STORED, stored, stored), *map_threads(deflated, arrays)]
     body: list[bytes] = []
-    directory, offset = b"", 0
+    directory = b""
+    offset = 0
     for name, method, raw, packed in members:
-        filename, crc = f"{name}.npy".encode(), 0
+        filename = f"{name}.npy".encode()
+        crc = 0
         for part in raw:
             crc = zlib.crc32(part, crc)
-        sizes = sum(map(len, packed)), sum(map(len, raw))
-        if max(offset + sizes[0], sizes[1]) > _LARGEST_ZIP:
+        packed_size, raw_size = sizes = sum(map(len, packed)), sum(map(len, raw))
+        if max(offset + packed_size, raw_size) > _LARGEST_ZIP:
             raise LimitError("the archive would be over 4 GB, the most that the format holds")
         entry = struct.pack(
             "<5H3I2H", _ZIP_VERSION, 0, method, 0, _ZIP_DATE, crc, *sizes, len(filename), 0
@@ -67,13 +69,14 @@ def write_npz(first: str, parts: Sequence[bytes], arrays: Mapping[str, NDArray[A
         head = b"PK\3\4" + entry + filename
         directory += b"PK\1\2" + struct.pack("<H26s10xI", _ZIP_VERSION, entry, offset) + filename
         body += [head, *packed]
-        offset += len(head) + sizes[0]
+        offset += len(head) + packed_size
     end = struct.pack("<4x2H2I2x", len(members), len(members), len(directory), offset)
     return b"".join([*body, directory, b"PK\5\6", end])
 
 
 def _npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
-    descr, size = dtype.str.lstrip("|"), str(shape).replace(" ", "")
+    descr = dtype.str.lstrip("|")
+    size = str(shape).replace(" ", "")
     header = f"{{'descr':'{descr}','fortran_order':False,'shape':{size}}}\n".encode()
     return _NPY_MAGIC + struct.pack("<H", len(header)) + header
 
@@ -92,7 +95,8 @@ class MemberWriter:
     """
 
     def __init__(self, stream: BinaryIO) -> None:
-        self._stream, self._zip = stream, zipfile.ZipFile(stream, "w")
+        self._stream = stream
+        self._zip = zipfile.ZipFile(stream, "w")
 
     def __len__(self) -> int:
         return len(self._zip.filelist)
@@ -139,7 +143,7 @@ class NpzReader:
         this tells a damaged archive from another program's file."""
         with _as_damage("its zip directory is broken"):
             for member in self._zip.infolist()[:1]:
-                self._zip.open(member).close()
+                self._zip.open(member).close()  # opening it compares the two names
 
     def check_all_but(self, name: str) -> None:
         """Check the CRC of every member except `name`, reading a little at a time."""
@@ -148,7 +152,7 @@ class NpzReader:
                 raise damaged("a member is neither stored nor deflated")
             if member.filename != f"{name}.npy":
                 with _as_damage("a member fails its checksum"), self._zip.open(member) as stream:
-                    while stream.read(1 << 20):
+                    while stream.read(1 << 20):  # zipfile checks the CRC on reaching the end
                         pass
 
     def fingerprint(self) -> list[tuple[str, int, int]]:
@@ -188,12 +192,13 @@ def _parse_npy(name: str, raw: bytes) -> NDArray[Any]:
     header = _NPY_HEADER.fullmatch(raw[start:end])
     if not raw.startswith(_NPY_MAGIC) or not header:
         raise damaged(f"{name} is not an array of numbers")
-    dtype = np.dtype(header[1].decode())
-    shape = tuple(int(size) for size in re.findall(rb"\d+", header[3]))
+    type_code, fortran_order, sizes = header.groups()
+    dtype = np.dtype(type_code.decode())
+    shape = tuple(int(size) for size in re.findall(rb"\d+", sizes))
     if 0 in shape or math.prod(shape) * dtype.itemsize != len(raw) - end:
         raise damaged(f"{name} does not have the length that it declares")
     values = np.frombuffer(raw, dtype, offset=end)
-    return values.reshape(shape, order="F" if header[2] == b"True" else "C")
+    return values.reshape(shape, order="F" if fortran_order == b"True" else "C")
 
 
 @contextmanager

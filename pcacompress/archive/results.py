@@ -33,7 +33,7 @@ class Encoded:
     measure: Callable[[], Distortion]
     rows: RowReport | None = None
     psnr: float | None = None  # set only if a PSNR was the target
-    keeps_hidden: bool = False  # whether the colour under alpha 0 was kept
+    keeps_hidden: bool = False  # whether the colour of fully transparent pixels was kept
     notes: tuple[str, ...] = ()
 
 

@@ -45,9 +45,9 @@ def pack_special(colour: Pixels, special: SpecialValues) -> bytes | None:
         planes = colour[..., bands].transpose(2, 0, 1)
         return pack_scattered(planes, mask), int(np.count_nonzero(mask))
 
-    found = map_threads(pack, _band_groups(colour.shape)) if special else []
-    count = sum(count for _, count in found)
-    return varint(count) + _joined([part for part, _ in found]) if count else None
+    groups = map_threads(pack, _band_groups(colour.shape)) if special else []
+    count = sum(count for _, count in groups)
+    return varint(count) + _joined([part for part, _ in groups]) if count else None
 
 
 def count_special(packed: Buffer | None) -> int:
@@ -59,12 +59,12 @@ def paste_special(packed: Buffer, colour: Pixels, layout: Layout, band: int | No
     """Put the special values back into (H, W, C) planes, or into the (H, W, 1) of one band."""
     cursor = Cursor(packed, "its mask")
     cursor.varint()  # skip the count
-    for bands, own in _split(cursor, layout.shape):
+    for bands, group_cursor in _split(cursor, layout.shape):
         if band is None:
-            paste_scattered(own, colour[..., bands].transpose(2, 0, 1))
+            paste_scattered(group_cursor, colour[..., bands].transpose(2, 0, 1))
         elif bands.start <= band < bands.stop:
             group = colour.transpose(2, 0, 1).repeat(bands.stop - bands.start, 0)
-            paste_scattered(own, group)
+            paste_scattered(group_cursor, group)
             colour[..., 0] = group[band - bands.start]
 
 
@@ -84,13 +84,14 @@ def pack_masked(masked: Masked) -> bytes:
 
 def unpack_masked(packed: Buffer, layout: Layout, has_alpha: bool, band: int | None) -> Masked:
     """Undo `pack_masked`, for all the planes or for only one band."""
-    cursor, (height, width, channels) = Cursor(packed, "its mask"), layout.shape
+    cursor = Cursor(packed, "its mask")
+    height, width, channels = layout.shape
     fill_value = unpack_numbers(cursor, 1, layout.dtype).reshape(())
     count = channels + 1 if has_alpha else channels
     planes = np.zeros((count if band is None else 1, height, width), np.bool_)
-    for bands, own in _split(cursor, (height, width, count)):
+    for bands, group_cursor in _split(cursor, (height, width, count)):
         if band is None or bands.start <= band < bands.stop:
-            mask = unpack_mask(own, (bands.stop - bands.start, height, width))
+            mask = unpack_mask(group_cursor, (bands.stop - bands.start, height, width))
             if mask is not None and band is None:
                 planes[bands] = mask
             elif mask is not None and band is not None:
@@ -108,10 +109,11 @@ def move_off_nodata(colour: Pixels, nodata: float, layout: Layout) -> None:
     """
     if not layout.low <= nodata <= layout.high or layout.low == layout.high:
         return
-    value, up = layout.dtype.type(nodata), nodata < layout.high
+    nodata_sample = layout.dtype.type(nodata)
+    goes_up = nodata < layout.high
     if layout.dtype.kind == "f":
-        nearest = np.nextafter(value, layout.dtype.type(np.inf if up else -np.inf))
+        nearest = np.nextafter(nodata_sample, layout.dtype.type(np.inf if goes_up else -np.inf))
     else:
-        nearest = int(value) + 1 if up else int(value) - 1
+        nearest = int(nodata_sample) + 1 if goes_up else int(nodata_sample) - 1
     for window in windows(colour):
-        np.copyto(colour[window], nearest, where=colour[window] == value)
+        np.copyto(colour[window], nearest, where=colour[window] == nodata_sample)

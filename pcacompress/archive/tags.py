@@ -1,5 +1,4 @@
-"""The tagged fields of an archive's header: their tags, their framing, and how values are
-packed."""
+"""The tagged fields of an archive's header: their tags, and how they are written and read."""
 
 import struct
 import zlib

@@ -40,15 +40,16 @@ class Analysis:
 
     def k_for(self, share: float) -> int:
         """The fewest components that keep this share of the variance."""
-        found = count_for_share(self.pca.explained_variance_, self.pca.total_variance_, share)
-        return min(found or self.rank, self.rank)
+        count = count_for_share(self.pca.explained_variance_, self.pca.total_variance_, share)
+        return min(count or self.rank, self.rank)
 
     def dropped(self, k: int) -> float:
         """The variance of a pixel's spectrum beyond the first k components."""
         return max(self.pca.total_variance_ - float(self.pca.explained_variance_[:k].sum()), 0)
 
     def variance_kept(self, k: int) -> float:
-        return 1 - self.dropped(k) / (self.pca.total_variance_ or 1)
+        total = self.pca.total_variance_
+        return 1 - self.dropped(k) / total if total else 1.0  # a constant cube loses nothing
 
     def textbook_ratio(self, k: int) -> float:
         """How many numbers k components and their scores take, as a share of the samples."""
@@ -67,13 +68,13 @@ class Analysis:
         # With fewer places than this, a component could round to all zeros.
         least = np.ceil(np.log2(4 * len(self.pca.mean_)) / 2) + 1
         exponents = exponents.clip(least, _FINEST_EXPONENT).astype(np.int32)
-        whole = np.rint(np.ldexp(self.pca.components_[: len(variances)], exponents[:, None]))
+        integers = np.rint(np.ldexp(self.pca.components_[: len(variances)], exponents[:, None]))
         if k is None:
-            bits = np.log2(1 + 2 * np.abs(whole)).sum(1) + whole.shape[1]
+            bits = np.log2(1 + 2 * np.abs(integers)).sum(1) + integers.shape[1]
             gains = (variances - WEAKEST) * self.pixels - RD_LAMBDA * bits
             k = int(gains.cumsum().argmax()) + 1
         mean = np.rint(self.pca.mean_ * (MEAN_UNIT / step)).astype(np.int64)
-        return Basis(step, mean, whole[:k].astype(np.int64), exponents[:k].astype(np.int64))
+        return Basis(step, mean, integers[:k].astype(np.int64), exponents[:k].astype(np.int64))
 
 
 def analyse(
@@ -104,7 +105,8 @@ def scores_of(samples: Pixels, basis: Basis) -> Floats:
     flat = samples.transpose(2, 0, 1).reshape(samples.shape[2], -1)
     # Rounded components are not quite orthogonal, so invert them rather than transpose them.
     unmixing = np.linalg.pinv(basis.spectra()).T
-    centre, scores = basis.mean[:, None] / MEAN_UNIT, np.empty((len(unmixing), flat.shape[1]))
+    centre = basis.mean[:, None] / MEAN_UNIT
+    scores = np.empty((len(unmixing), flat.shape[1]))
     for part in strips(flat.shape[1], len(flat)):
         scores[:, part] = unmixing @ (
             np.divide(flat[:, part], basis.step, dtype=np.float64) - centre

@@ -24,31 +24,40 @@ class Basis:
     step: float
     mean: Integers
     """(bands,) the mean spectrum."""
-    whole: Integers
+    integers: Integers
     """(k, bands) the components as whole numbers. Row i is in units of 2 ** -exponents[i]."""
     exponents: Integers
+
+    @property
+    def k(self) -> int:
+        """The number of components."""
+        return len(self.integers)
 
     def spectra(self) -> Floats:
         """(k, bands) the components as floats."""
         return np.asarray(
-            np.ldexp(self.whole.astype(np.float64), -self.exponents[:, None].astype(np.int32))
+            np.ldexp(self.integers.astype(np.float64), -self.exponents[:, None].astype(np.int32))
         )
 
     def pack(self) -> bytes:
-        head = varint(len(self.whole)) + pack_numbers(np.array([self.step]))
-        smooth = pack_numbers(self.whole.astype(np.int32).ravel(), patterned=True)
+        head = varint(self.k) + pack_numbers(np.array([self.step]))
+        components = pack_numbers(self.integers.astype(np.int32).ravel(), patterned=True)
         return (
-            head + pack_numbers(self.mean, patterned=True) + pack_integers(self.exponents) + smooth
+            head
+            + pack_numbers(self.mean, patterned=True)
+            + pack_integers(self.exponents)
+            + components
         )
 
 
 def unpack_basis(cursor: Cursor, bands: int, pixels: int) -> Basis:
-    k, (step,) = cursor.varint(), unpack_numbers(cursor, 1, np.float64)
+    k = cursor.varint()
+    (step,) = unpack_numbers(cursor, 1, np.float64)
     if not 0 < k <= min(bands, pixels) or not 0 < step <= LARGEST_FLOAT:
         raise damaged("its components are impossible")
     mean = unpack_numbers(cursor, bands, np.int64)
     exponents = unpack_integers(cursor, k).astype(np.int64)
-    whole = unpack_numbers(cursor, k * bands, np.int32).astype(np.int64).reshape(k, bands)
+    integers = unpack_numbers(cursor, k * bands, np.int32).astype(np.int64).reshape(k, bands)
     if not 0 <= exponents.min() <= exponents.max() <= 32:
         raise damaged("its components are impossible")
-    return Basis(float(step), mean, whole, exponents)
+    return Basis(float(step), mean, integers, exponents)

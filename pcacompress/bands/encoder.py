@@ -57,7 +57,8 @@ class Encoder:
     """Codes one cube at any step, from one analysis. With `together`, all bands share one PCA."""
 
     def __init__(self, picture: Picture, settings: RowSettings, together: bool) -> None:
-        self._picture, layout = picture, picture.layout
+        self._picture = picture
+        layout = picture.layout
         groups = [layout.channels]
         groups = groups if together else band_groups(picture.colour, picture.special, groups)
         self._tiling = Tiling.of(layout, groups)
@@ -73,8 +74,9 @@ class Encoder:
     def at_step(
         self, step: float, k: int | None = None, progress: Progress = no_progress
     ) -> CodedCube:
-        picture, step = self._picture, min(max(step, self.finest), self.coarsest)
-        bases = {one.bands.start: one.basis(step, k) for one in self.analyses}
+        picture = self._picture
+        step = min(max(step, self.finest), self.coarsest)
+        bases = {analysis.bands.start: analysis.basis(step, k) for analysis in self.analyses}
 
         def block(window: Window) -> bytes:
             samples = Reference.of(picture, window).colour
@@ -92,7 +94,7 @@ class Encoder:
 
         blocks = map_threads(block, self._tiling.windows(picture.layout), progress)
         payload = b"".join(
-            [*join_blocks(self._tiling, blocks), *(one.pack() for one in bases.values())]
+            [*join_blocks(self._tiling, blocks), *(basis.pack() for basis in bases.values())]
         )
         return CodedCube(payload, picture, 1 - sum(map(len, blocks)) / len(payload))
 
@@ -106,24 +108,25 @@ class Encoder:
         step = math.sqrt(_NOISE_SHARE * analysis.dropped(k) / (k * ERROR_PER_STEP))
         return self.at_step(step, k, progress)
 
-    def to_size(self, most: int, progress: Progress) -> CodedCube:
-        """The most faithful payload of at most `most` bytes, or else the smallest."""
+    def to_size(self, max_bytes: int, progress: Progress) -> CodedCube:
+        """The most faithful payload of at most `max_bytes` bytes, or else the smallest."""
 
         def attempt(step: float) -> tuple[CodedCube, float]:
             trial = self.at_step(step)
-            return trial, size_margin(len(trial.payload), most)
+            return trial, size_margin(len(trial.payload), max_bytes)
 
         start = self._picture.layout.percentile_span * step_share(DEFAULT_QUALITY, 1)
         limits = self.finest, self.coarsest
         return seek(attempt, start, limits, _SIZE_SLOPE, _SIZE_SLACK, progress)
 
-    def to_psnr(self, least: float, progress: Progress) -> CodedCube:
-        """A small payload that reaches `least` dB, or else the most faithful."""
+    def to_psnr(self, min_psnr: float, progress: Progress) -> CodedCube:
+        """A small payload that reaches `min_psnr` dB, or else the most faithful."""
         peak = self._picture.layout.peak
 
         def attempt(step: float) -> tuple[CodedCube, float]:
             trial = self.at_step(step)
-            return trial, psnr_margin(trial.distortion().psnr(peak), least)
+            return trial, psnr_margin(trial.distortion().psnr(peak), min_psnr)
 
-        start, limits = 4 * peak * 10 ** (-least / 20), (self.finest, self.coarsest)
+        start = 4 * peak * 10 ** (-min_psnr / 20)
+        limits = self.finest, self.coarsest
         return seek(attempt, start, limits, _PSNR_SLOPE, _PSNR_SLACK, progress)

@@ -18,33 +18,35 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     from pcacompress.bands.encoder import Encoder
 
     by_rank = (settings.k, settings.variance) != (None, None)
-    most, report = settings.most_bytes(picture.source_size), None
-    has_target = most is not None or settings.psnr is not None
+    max_bytes = settings.most_bytes(picture.source_size)
+    report = None
+    has_target = max_bytes is not None or settings.psnr is not None
     quality = None if by_rank or has_target else settings.quality or DEFAULT_QUALITY
     header = header_for(picture, "bands", quality)
     encoder = Encoder(picture, settings.rows, by_rank)
     if quality:
         coded = encoder.at_quality(quality, progress)
-    elif most is not None:
-        coded = encoder.to_size(room_for_payload(most, header), progress)
+    elif max_bytes is not None:
+        coded = encoder.to_size(room_for_payload(max_bytes, header), progress)
     elif settings.psnr:
         coded = encoder.to_psnr(settings.psnr, progress)
     else:
         (analysis,) = encoder.analyses
-        k = min(highest_rank(settings.k) or analysis.k_for(settings.variance or 1), analysis.rank)
+        asked = highest_rank(settings.k) or analysis.k_for(settings.variance or 1)  # 1 is all of it
+        k = min(asked, analysis.rank)
         coded = encoder.at_rank(k, progress)
         ratio = analysis.textbook_ratio(k)
         report = RowReport(k, analysis.variance_kept(k), analysis.pca.solver_, (k,), ratio)
     psnr = coded.distortion().psnr(picture.layout.peak) if settings.psnr else None
     data = write_archive(header, payload=coded.payload)
-    own = Encoded(header, data, coded.distortion, report, psnr)
+    encoded = Encoded(header, data, coded.distortion, report, psnr)
     if settings.method or quality or by_rank or coded.basis_share < _COSTLY_BASIS:
-        return own
-    return _better(own, picture, settings, progress)
+        return encoded
+    return _better(encoded, picture, settings, progress)
 
 
 def _better(
-    own: Encoded, picture: Picture, settings: EncodeSettings, progress: Progress
+    with_bands: Encoded, picture: Picture, settings: EncodeSettings, progress: Progress
 ) -> Encoded:
     """Try the bounded method on the same target, and return the better archive.
 
@@ -54,11 +56,19 @@ def _better(
     from pcacompress.bounded import targets
 
     if settings.psnr:
-        other = targets.to_psnr(picture, settings.psnr, progress)
-        return other if len(other.data) < len(own.data) or (own.psnr or 0) < settings.psnr else own
-    most = settings.most_bytes(picture.source_size) or 0
-    both = own, targets.to_size(picture, most, progress)
-    return min(both, key=lambda one: (max(len(one.data), most), one.measure().squared_error))
+        bounded = targets.to_psnr(picture, settings.psnr, progress)
+        return (
+            bounded
+            if len(bounded.data) < len(with_bands.data) or (with_bands.psnr or 0) < settings.psnr
+            else with_bands
+        )
+    max_bytes = settings.most_bytes(picture.source_size) or 0
+    both = with_bands, targets.to_size(picture, max_bytes, progress)
+    # Archives that fit tie on size, so the one with the least error wins.
+    return min(
+        both,
+        key=lambda encoded: (max(len(encoded.data), max_bytes), encoded.measure().squared_error),
+    )
 
 
 def decode(archive: Archive, request: DecodeRequest, progress: Progress) -> Decoded:

@@ -66,6 +66,7 @@ def empty_array(shape: tuple[int, ...], axes: str | None, dtype: np.dtype[Any]) 
     A large array may lie in a scratch file; see system/scratch.py.
     """
     dtype = dtype.newbyteorder("=")
+    # NumPy's usual layout will do, unless Y or X lies between two axes of bands.
     runs_of_bands = (axes or "").replace("Y", " ").replace("X", " ").split()
     if not axes or len(runs_of_bands) < 2:
         return scratch.large_array(shape, dtype)
@@ -118,17 +119,18 @@ def read_part(
     """
     kept = [size for size, index in zip(shape, key, strict=True) if isinstance(index, slice)]
     part = np.empty(kept, dtype.newbyteorder("="))
-    step = math.prod(shape[1:]) * dtype.itemsize
+    stride = math.prod(shape[1:]) * dtype.itemsize
     if len(kept) == len(shape):
         read_samples(stream, offset, dtype, part)
     elif isinstance(key[0], int):
-        return read_part(stream, offset + key[0] * step, dtype, shape[1:], key[1:])
-    elif step > _MOST_BYTES or (step > _LEAST_SEEK and isinstance(key[1], int)):
-        for row in range(shape[0]):
-            part[row] = read_part(stream, offset + row * step, dtype, shape[1:], key[1:])
+        return read_part(stream, offset + key[0] * stride, dtype, shape[1:], key[1:])
+    elif stride > _MOST_BYTES or (stride > _LEAST_SEEK and isinstance(key[1], int)):
+        # Much would be read in vain, so seek to each index of the first axis separately.
+        for number in range(shape[0]):
+            part[number] = read_part(stream, offset + number * stride, dtype, shape[1:], key[1:])
     else:
         stream.seek(offset)
-        for rows in strips(shape[0], step, _MOST_BYTES):
-            block = np.frombuffer(stream.read(len(part[rows]) * step), dtype)
-            part[rows] = block.reshape(-1, *shape[1:])[key]
+        for indices in strips(shape[0], stride, _MOST_BYTES):
+            block = np.frombuffer(stream.read(len(part[indices]) * stride), dtype)
+            part[indices] = block.reshape(-1, *shape[1:])[key]
     return part

@@ -46,7 +46,7 @@ def read_array(source: Any, settings: ReadSettings) -> Raw:
         )
     if not hasattr(source, "shape") or not hasattr(source, "__getitem__"):
         source = np.asanyarray(source)
-    if any(size != size for size in source.shape):  # Dask gives NaN for a size it does not know
+    if any(math.isnan(size) for size in source.shape):  # Dask gives NaN for a size it does not know
         source = source.compute()
     shape = tuple(map(int, source.shape))
     is_xarray = isinstance(getattr(source, "dims", None), tuple)
@@ -57,7 +57,8 @@ def read_array(source: Any, settings: ReadSettings) -> Raw:
     measured = is_xarray
     science, left_out = _xarray_labels(source, axes, pick) if is_xarray else ({}, ())
     if pick:
-        source, axes = source[pick.key], frame_axes(pick, has_alpha)
+        source = source[pick.key]
+        axes = frame_axes(pick, has_alpha)
         measured = measured or not pick.colour
     if _is_large_and_lazy(source):
         source = _load_in_chunks(source, axes)
@@ -66,7 +67,12 @@ def read_array(source: Any, settings: ReadSettings) -> Raw:
     nodata = next((str(attributes[key]) for key in _NODATA_KEYS if key in attributes), None)
     metadata = Metadata(nodata=nodata, science=science)
     return Raw(
-        np.asanyarray(source), metadata, 1, notes, axes, measured=measured, left_out=left_out
+        np.asanyarray(source),
+        metadata,
+        notes=notes,
+        axes=axes,
+        measured=measured,
+        left_out=left_out,
     )
 
 
@@ -98,7 +104,10 @@ def _load_in_chunks(source: Any, axes: str | None) -> Pixels:
 
 def frame_axes(pick: CubeFrame, has_alpha: bool = False) -> str | None:
     """The axes of one frame of an array whose axes were guessed. None if the frame is a picture."""
-    return name_axes(pick.shape, None, (), has_alpha)[0] if pick.colour else None
+    if not pick.colour:
+        return None
+    axes, _ = name_axes(pick.shape, band_axis=None, has_alpha=has_alpha)
+    return axes
 
 
 def check_header(
@@ -110,7 +119,7 @@ def check_header(
     size of that frame is checked.
     """
     if not axes:
-        pick_frame(1, settings.frame)
+        pick_frame(1, settings.frame)  # refuses any frame but 0
     if not axes or settings.frame is None or not all(shape):
         check_shape(shape, axes, settings.max_pixels)
         return None

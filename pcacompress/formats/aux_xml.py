@@ -30,26 +30,27 @@ def filtered(data: bytes, keys: KeyFilter, is_lossy: bool) -> bytes:
     names = (key.decode("latin-1") for key, _ in _ITEM.findall(data))
     of_camera = gdal_exif.identifies_camera(names)
 
-    def filtered_item(found: re.Match[bytes], domain: str) -> bytes:
-        key = found[1].decode("latin-1")
+    def filtered_item(item: re.Match[bytes], domain: str) -> bytes:
+        key = item[1].decode("latin-1")
         if is_lossy and key.startswith("STATISTICS_"):  # GDAL will work them out again
             return b""
-        text = (found[2] or b"").decode(errors="replace")
-        return found[0] if gdal.keeps(keys, key, domain, text, of_camera) else b""
+        text = (item[2] or b"").decode(errors="replace")
+        return item[0] if gdal.keeps(keys, key, domain, text, of_camera) else b""
 
-    def filtered_group(found: re.Match[bytes]) -> bytes:
+    def filtered_group(group: re.Match[bytes]) -> bytes:
+        element, attributes, content = group[0], group[1], group[2]
         # A group may be a document of its own, such as XMP. ArcGIS puts a map position in one.
-        if keys.policy == "none" and b"format=" in found[1] and b"GeodataXform" not in found[0]:
+        if keys.policy == "none" and b"format=" in attributes and b"GeodataXform" not in element:
             return b""
-        domain = named[1].decode("latin-1") if (named := _DOMAIN.search(found[1])) else ""
+        domain = named[1].decode("latin-1") if (named := _DOMAIN.search(attributes)) else ""
         if domain == _XMP:
-            return found[0].replace(found[2], _filtered_xmp(found[2], keys, of_camera))
-        return _ITEM.sub(lambda found: filtered_item(found, domain), found[0])
+            return element.replace(content, _filtered_xmp(content, keys, of_camera))
+        return _ITEM.sub(lambda item: filtered_item(item, domain), element)
 
     # A second pass finds private keys in groups that are not closed. It calls the domain "RPC",
     # whose items every policy keeps, so that ordinary keys which the first pass kept stay.
     data = _GROUP.sub(filtered_group, data)
-    data = _ITEM.sub(lambda found: filtered_item(found, "RPC"), data)
+    data = _ITEM.sub(lambda item: filtered_item(item, "RPC"), data)
     return _DESCRIPTION.sub(b"", data) if keys.policy == "none" else data
 
 
@@ -65,7 +66,7 @@ def _filtered_xmp(packet: bytes, keys: KeyFilter, of_camera: bool) -> bytes:
 def _parsed(data: bytes) -> Element:
     """The root element. GDAL ignores a file that it cannot parse, so such a file is empty here."""
     # Drop embedded documents: their namespaces may not parse, and nothing here needs them.
-    data = _GROUP.sub(lambda found: b"" if b"format=" in found[1] else found[0], data)
+    data = _GROUP.sub(lambda group: b"" if b"format=" in group[1] else group[0], data)
     try:
         return ElementTree.fromstring(data)
     except (ElementTree.ParseError, ValueError, LookupError):  # the last two mean a bad encoding
@@ -122,10 +123,10 @@ def _applies_to_part(element: Element, has_all_bands: bool) -> bool:
 def _shift_origin(root: Element, crop: Crop) -> None:
     """Update the geotransform, the control points and the RPC model for a window, in place."""
     for element in root.findall("GeoTransform"):
-        numbers = list(_parse_transform(element.text or ""))
-        for start in 0, 3:  # x, then y
-            numbers[start] += numbers[start + 1] * crop.left + numbers[start + 2] * crop.top
-        element.text = ", ".join(map(repr, numbers))
+        x, x_across, x_down, y, y_across, y_down = _parse_transform(element.text or "")
+        x += x_across * crop.left + x_down * crop.top
+        y += y_across * crop.left + y_down * crop.top
+        element.text = ", ".join(map(repr, (x, x_across, x_down, y, y_across, y_down)))
     for point in root.iter("GCP"):
         point.set("Pixel", repr(float(point.attrib["Pixel"]) - crop.left))
         point.set("Line", repr(float(point.attrib["Line"]) - crop.top))

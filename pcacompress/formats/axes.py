@@ -37,7 +37,8 @@ def name_axes(
     if band_axis is not None:
         if count < 3 or not -count <= band_axis < count:
             raise OptionError(f"an array of shape {shape} cannot have bands along axis {band_axis}")
-        others, before = "YX".rjust(count - 1, "Q"), band_axis % count
+        others = "YX".rjust(count - 1, "Q")
+        before = band_axis % count
         return f"{others[:before]}Q{others[before:]}", ()
     if count > 2 and len(names) == count and (named := _from_names(names)):
         return named, ()
@@ -47,7 +48,7 @@ def name_axes(
     if axes is None or count > 3:
         return axes, ()
     axis = axes.index("Q")
-    note = f"its bands were taken to be the {shape[axis]} along axis {axis}; --band-axis sets that"
+    note = f"axis {axis} (length {shape[axis]}) was taken as the bands; --band-axis changes that"
     return axes, (note,)
 
 
@@ -60,9 +61,12 @@ def _from_names(names: Sequence[object]) -> str | None:
     if set(letters) == {"Q"}:
         return None
     # Choose two spatial axes. Prefer those named as such, then unknown ones, then later ones.
-    ranked = sorted(range(len(letters)), key=lambda n: (letters[n] in "YX", letters[n] == "Q", n))
+    ranked = sorted(
+        range(len(letters)), key=lambda axis: (letters[axis] in "YX", letters[axis] == "Q", axis)
+    )
     letters = ["Q" if letter in "YX" else letter for letter in letters]
-    letters[min(ranked[-2:])], letters[max(ranked[-2:])] = "Y", "X"
+    row_axis, column_axis = sorted(ranked[-2:])
+    letters[row_axis], letters[column_axis] = "Y", "X"
     return "".join(letters)
 
 

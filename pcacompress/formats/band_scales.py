@@ -16,13 +16,14 @@ from pcacompress.picture.packing import unpack_file
 
 def band_scales(metadata: Metadata) -> set[tuple[float, float]]:
     """Each distinct (scale, offset), where a physical value is `stored * scale + offset`."""
-    found = set()
+    scales = set()
     for scale_text, offset_text in _scale_texts(metadata):
         with suppress(ValueError):
-            scale, offset = float(scale_text or 1), float(offset_text or 0)
+            scale = float(scale_text) if scale_text else 1.0
+            offset = float(offset_text) if offset_text else 0.0
             if scale and math.isfinite(scale) and math.isfinite(offset):
-                found.add((scale, offset))
-    return found
+                scales.add((scale, offset))
+    return scales
 
 
 def largest_scale(metadata: Metadata) -> float:

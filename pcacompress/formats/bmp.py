@@ -23,7 +23,11 @@ from pcacompress.settings.options import ReadSettings
 # Offsets in the file.
 _HEADER_AT, _MASKS_AT, _COLOUR_SPACE_AT, _PROFILE_AT = 14, 54, 70, 126
 # The size of the header tells its version.
-_OLDEST_HEADER, _ALPHA_HEADER, _OS2_HEADER, _COLOUR_HEADER, _NEWEST_HEADER = 12, 56, 64, 108, 124
+_OLDEST_HEADER = 12
+_ALPHA_HEADER = 56  # the first with a mask for alpha
+_OS2_HEADER = 64
+_COLOUR_HEADER = 108  # the first with a colour space
+_NEWEST_HEADER = 124
 # Values of the compression field.
 _RUN_LENGTH, _BIT_FIELDS, _ALPHA_BIT_FIELDS = (1, 2), 3, 6
 # The masks of red, green and blue in a 16-bit file that gives none.
@@ -36,10 +40,8 @@ def read_bmp(file: SourceFile, settings: ReadSettings) -> Raw:
     data = file.content()
     header_size, bits, compression = struct.unpack_from("<I10xHI", data.ljust(34), _HEADER_AT)
     masks: tuple[int, ...] = ()
-    if header_size not in (_OLDEST_HEADER, _OS2_HEADER) and compression in (
-        _BIT_FIELDS,
-        _ALPHA_BIT_FIELDS,
-    ):
+    has_bit_fields = compression in (_BIT_FIELDS, _ALPHA_BIT_FIELDS)
+    if has_bit_fields and header_size not in (_OLDEST_HEADER, _OS2_HEADER):
         has_alpha = header_size >= _ALPHA_HEADER or compression == _ALPHA_BIT_FIELDS
         masks = struct.unpack_from("<4I" if has_alpha else "<3I", data, _MASKS_AT)
     elif header_size != _OLDEST_HEADER and bits == 16:
@@ -64,6 +66,7 @@ def _with_colour_space(raw: Raw, data: bytes, header_size: int) -> Raw:
         if header_size >= _COLOUR_HEADER
         else b""
     )
+    # "MBED" means an embedded profile, and four zeros mean that the header gives the primaries.
     if space == b"MBED" and header_size == _NEWEST_HEADER:
         start, size = struct.unpack_from("<2I", data, _PROFILE_AT)
         return raw.with_metadata(icc=data[_HEADER_AT + start :][:size] or None)
@@ -81,7 +84,8 @@ def _unread_parts(data: bytes, header_size: int, raw: Raw, mask: int) -> Iterato
     if compression not in _RUN_LENGTH:
         size = _row_bytes(width, bits) * abs(height)
     if bits == 32 and len(data) >= start + size:
-        spare = np.frombuffer(data, "<u4", size // 4, start) & (~(mask or 0xFFFFFF) & 0xFFFFFFFF)
+        read_bits = mask or 0xFFFFFF  # without bit fields, the colour is in the low 24 bits
+        spare = np.frombuffer(data, "<u4", size // 4, start) & (0xFFFFFFFF & ~read_bits)
         if spare.min() != spare.max():  # one value throughout is only a filler
             yield "the spare bits of its pixels, which may be alpha"
     tables = 4 << bits if bits <= 8 else 16  # the palette, or the bit fields
@@ -96,9 +100,11 @@ def _from_bit_fields(data: bytes, bits: int, masks: list[int], settings: ReadSet
     if width < 1 or not height:
         raise ValueError("it has no pixels")
     check_pixel_limit(width, abs(height), settings.max_pixels)
-    pick_frame(1, settings.frame)
+    pick_frame(1, settings.frame)  # refuses any frame but 0
     strides = _row_bytes(width, bits), bits // 8
-    words = np.ndarray((abs(height), width), f"<u{bits // 8}", data, start, strides)
+    words = np.ndarray(
+        (abs(height), width), f"<u{bits // 8}", buffer=data, offset=start, strides=strides
+    )
     dtype = np.uint8 if max(mask.bit_count() for mask in masks) <= 8 else np.uint16
     pixels = np.empty((*words.shape, len(masks)), dtype)
     for channel, mask in enumerate(masks):
@@ -106,7 +112,8 @@ def _from_bit_fields(data: bytes, bits: int, masks: list[int], settings: ReadSet
     if len(masks) == 4 and not pixels[..., 3].any():  # many programs declare alpha and leave it 0
         pixels = pixels[..., :3]
     metadata = Metadata(dpi=(across * 0.0254, down * 0.0254))  # from pixels per metre
-    raw, depth = Raw(pixels[::-1] if height > 0 else pixels, metadata), 8 * pixels.itemsize
+    raw = Raw(pixels[::-1] if height > 0 else pixels, metadata)
+    depth = 8 * pixels.itemsize
     is_scaled = any(mask.bit_count() != depth for mask in masks[: pixels.shape[2]])
     return raw.with_conversion(f"its samples were scaled to {depth} bits") if is_scaled else raw
 

@@ -21,7 +21,7 @@ _OWN_OUTPUTS = (".decoded", ".sweep", ".spectrum", ".compare", ".components", ".
 # A file with one of these suffixes is meant to be a picture, so it is taken even if it is damaged.
 # Suffixes with many uses, such as .nc and ENVI's .dat, are left out: there only the content counts.
 _PICTURE_SUFFIXES = {
-    *(suffix for suffix, row in BY_SUFFIX.items() if not row.headers),
+    *(suffix for suffix, file_format in BY_SUFFIX.items() if not file_format.headers),
     *(".j2k", ".pbm"),
 } - {".cdf", ".fz", ".hdf", ".nc"}
 # Camera raw files start like a TIFF, but hold sensor data and a thumbnail.
@@ -63,7 +63,8 @@ def walk(
         except OSError as error:
             unreadable(error)
             continue
-        folder, inner = Folder(path, [], [], is_hidden), []
+        folder = Folder(path, files=[], passed_over=[], is_hidden=is_hidden)
+        inner = []
         for entry in entries:
             kind = _kind(entry)
             if kind == "file":
@@ -108,14 +109,14 @@ def _kind(path: Path) -> str:
         mode = path.stat().st_mode
     except OSError as error:
         is_broken = error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
-        return "broken link" if is_broken else "file"  # reading it will report the error
+        return "broken link" if is_broken else "file"  # `encode` will report the error
     if stat.S_ISDIR(mode):
         return _LINKED if path.is_symlink() else _hidden_kind(path) or "folder"
     return "file" if stat.S_ISREG(mode) else "special file"
 
 
 def _is_zarr(folder: Path) -> bool:
-    with suppress(OSError):  # listing it will report the error
+    with suppress(OSError):  # `walk` reports the error when it lists the folder
         return is_zarr(folder)
     return False
 
@@ -136,8 +137,8 @@ def kind_of(path: Path) -> str:
     if path.name.startswith("."):
         return "hidden file"
     stem = stem_of(path)
-    own = Path(stem).suffix if stem.endswith(_OWN_OUTPUTS) else ""
-    return (own + suffix_of(path.name)) or "without suffix"
+    output_suffix = Path(stem).suffix if stem.endswith(_OWN_OUTPUTS) else ""
+    return (output_suffix + suffix_of(path.name)) or "without suffix"
 
 
 def is_picture(path: Path) -> bool:

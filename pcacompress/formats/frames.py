@@ -23,7 +23,7 @@ def pick_frame(count: int, frame: int | None, what: str = "frames") -> int:
     if frame is not None and frame >= count:
         held = f"{count} {what}, numbered 0 to {count - 1}" if count > 1 else "only frame 0"
         raise ImageError(f"there is no frame {frame}: it has {held}")
-    return frame or 0
+    return 0 if frame is None else frame
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,9 @@ class CubeFrame:
         """The frame's index along the axis with this letter, or 0 if the cube has no such axis."""
         return self.position.get(self.cube.axes.find(letter), 0)
 
-    def in_page(self, samples: int) -> tuple[int, int | None]:
+    def in_page(self, samples_per_pixel: int) -> tuple[int, int | None]:
         """The frame's page and its channel there, in a TIFF with this many samples to a pixel.
 
         The channel is None if the frame is the whole page.
         """
-        return (self.frame, None) if self.colour else divmod(self.frame, samples)
+        return (self.frame, None) if self.colour else divmod(self.frame, samples_per_pixel)

@@ -28,7 +28,8 @@ def read_gif(file: SourceFile, settings: ReadSettings) -> Raw:
     from PIL.GifImagePlugin import GifImageFile
 
     image = select_frame(GifImageFile(file.stream), settings)
-    raw, data = from_pillow(image), file.content()
+    raw = from_pillow(image)
+    data = file.content()
     if image.mode == "P" and settings.frame is None:
         raw = with_palette(raw, image, settings)
     comments = []
@@ -54,9 +55,11 @@ def _blocks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
         if data.startswith(_PICTURE, at):
             # Ten bytes that end in flags, any palette, and one byte for the size of the LZW codes.
             flags = int.from_bytes(data[at + 9 : at + 10])
-            kind, start = _PICTURE, at + 10 + _palette_bytes(flags) + 1
+            kind = _PICTURE
+            start = at + 10 + _palette_bytes(flags) + 1
         else:
-            kind, start = data[at : at + 2], at + 2
+            kind = data[at : at + 2]
+            start = at + 2
         at = start
         while at < len(data) and data[at]:
             at += 1 + data[at]
@@ -73,7 +76,8 @@ def _palette_bytes(flags: int) -> int:
 
 def _joined(body: bytes) -> bytes:
     """Join the pieces of a block's data. Each piece follows one byte that gives its length."""
-    pieces, at = [], 0
+    pieces = []
+    at = 0
     while at < len(body):
         end = at + 1 + body[at]
         pieces.append(body[at + 1 : end])

@@ -41,11 +41,14 @@ def header_dimensions(science: Mapping[str, Any], axes: str) -> tuple[str, ...]:
 
 
 def header_labels(science: Mapping[str, Any], sidecars: Mapping[str, bytes], sizes: Sizes) -> Group:
-    """The attributes of an array with these dimensions, with its coordinates as the variables.
+    """An array's xarray attributes and coordinates, from its scientific headers (`science`).
+
+    The coordinates are returned as the `variables` of the Group.
 
     As in GDAL, the file's own position overrules a world file's, and an .aux.xml overrules both.
     """
-    attributes, coordinates = dict[str, Any](), dict[str, LabelledArray]()
+    attributes = dict[str, Any]()
+    coordinates = dict[str, LabelledArray]()
     for pattern, data in sidecars.items():
         if world_file.PATTERN.fullmatch(pattern):
             coordinates = coordinates or _upright_grid(world_file.transform(data), sizes)
@@ -70,25 +73,27 @@ def _grid(x: float, across: float, y: float, down: float, sizes: Sizes) -> dict[
 
 def _upright_grid(transform: tuple[float, ...] | None, sizes: Sizes) -> dict[str, LabelledArray]:
     """Coordinates from GDAL's geotransform. A picture that is rotated on the map gets none."""
-    if not transform or transform[2] or transform[4]:
+    if not transform:
         return {}
-    return _grid(transform[0], transform[1], transform[3], transform[5], sizes)
+    x, across, x_per_row, y, y_per_column, down = transform
+    return {} if x_per_row or y_per_column else _grid(x, across, y, down, sizes)
 
 
 def _geotiff(tags: Mapping[str, Any], sizes: Sizes) -> Group:
     # After a header of four numbers, each key has four: its ID first, and its value last.
     numbers = tags.get(_GEO_KEYS, [])[4:]
     keys = dict(zip(numbers[0::4], numbers[3::4], strict=False))
-    # A projected map may also name the geographic CRS that it is based on, which is not its own.
+    # A projected map may also name the geographic CRS that it is based on. Do not report that one.
     is_geographic = keys.get(_MODEL_TYPE) == _GEOGRAPHIC_MODEL
     code = keys.get(_GEOGRAPHIC_CRS if is_geographic else _PROJECTED_CRS)
     attributes = {"crs": f"EPSG:{code}"} if code and code != _USER_DEFINED else {}
     matrix, point = tags.get(_MATRIX, []), tags.get(_TIE_POINTS, [])
     if _PIXEL_SCALE in tags and len(point) == 6:
         across, down = tags[_PIXEL_SCALE][0], -tags[_PIXEL_SCALE][1]
-        x, y = point[3] - point[0] * across, point[4] - point[1] * down
-    elif len(matrix) == 16 and not matrix[1] and not matrix[4]:
-        across, x, down, y = matrix[0], matrix[3], matrix[5], matrix[7]
+        column, row, _, map_x, map_y, _ = point
+        x, y = map_x - column * across, map_y - row * down
+    elif len(matrix) == 16 and not matrix[1] and not matrix[4]:  # it is not rotated
+        across, _, _, x, _, down, _, y = matrix[:8]  # the rows for x and for y
     else:
         return Group(attributes, {})
     if keys.get(_RASTER_TYPE) == _PIXEL_IS_POINT:
@@ -98,7 +103,8 @@ def _geotiff(tags: Mapping[str, Any], sizes: Sizes) -> Group:
 
 def _gdal(items: list[tuple[dict[str, str], str]], sizes: Sizes) -> Group:
     """GDAL's items as attributes. Those that belong to bands become a list with a text for each."""
-    attributes, by_band = dict[str, Any](), dict[str, dict[int, str]]()
+    attributes = dict[str, Any]()
+    by_band = dict[str, dict[int, str]]()
     for item, text in items:
         name = "_".join(filter(None, [item.get("domain"), item.get("name")]))
         if item.get("sample", "").isdigit():
@@ -133,7 +139,8 @@ def _envi(fields: Mapping[str, str], sizes: Sizes) -> Group:
 def _fits(fits: cards.FitsHeaders, sizes: Sizes) -> Group:
     """The cards of every header up to the image's own, as attributes. A later card wins."""
     attributes = dict[str, Any]()
-    for card in (card for unit in fits["units"][: fits["image"] + 1] for card in unit["cards"]):
+    hdus = fits["units"][: fits["image"] + 1]
+    for card in (card for hdu in hdus for card in hdu["cards"]):
         name = cards.keyword(card)
         if name in _COMMENTARY:
             attributes[name] = f"{attributes.get(name, '')}\n{card[8:].strip()}".lstrip()

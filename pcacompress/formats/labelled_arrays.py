@@ -61,14 +61,18 @@ class Group:
 
     def _name_for(self, dimension: str, other: "Group") -> str:
         """The first of "x", "x_1" and so on that does not clash with one of our dimensions."""
-        sizes, size, theirs = self.sizes, other.sizes[dimension], other.variables.get(dimension)
+        sizes = self.sizes
+        size = other.sizes[dimension]
+        theirs = other.variables.get(dimension)
 
         def fits(name: str) -> bool:
             ours = self.variables.get(name)
             is_same = not ours or not theirs or np.array_equal(ours.values, theirs.values)
             return sizes.get(name, size) == size and is_same
 
-        return next(filter(fits, (f"{dimension}_{n}" if n else dimension for n in count())))
+        return next(
+            filter(fits, (f"{dimension}_{number}" if number else dimension for number in count()))
+        )
 
 
 def dimension_names(axes: str) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ _pillow_limit_lock = threading.Lock()
 def guarded(kind: str, read: Callable[[], Result], max_pixels: int | None) -> Result:
     """Call `read`, and turn any failure into a one-line error about this `kind` of input."""
     try:
-        return _within_own_limit(read, max_pixels or DEFAULT_MAX_PIXELS)
+        return _within_our_limit(read, max_pixels or DEFAULT_MAX_PIXELS)
     except (PCACompressError, MemoryError):
         raise
     except Exception as error:  # image libraries raise almost any type for a bad file
@@ -27,7 +27,7 @@ def guarded(kind: str, read: Callable[[], Result], max_pixels: int | None) -> Re
         raise ImageError(f"this {kind} is cut short, damaged or unsupported: {detail}") from error
 
 
-def _within_own_limit(read: Callable[[], Result], max_pixels: int) -> Result:
+def _within_our_limit(read: Callable[[], Result], max_pixels: int) -> Result:
     """Call `read` under our pixel limit instead of Pillow's.
 
     Three of Pillow's plugins apply its limit. That is a global which the caller's program shares,
@@ -37,7 +37,8 @@ def _within_own_limit(read: Callable[[], Result], max_pixels: int) -> Result:
         return read()
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         with _pillow_limit_lock:
-            before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, max_pixels
+            before = Image.MAX_IMAGE_PIXELS
+            Image.MAX_IMAGE_PIXELS = max_pixels
             try:
                 return read()
             except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
@@ -48,15 +49,16 @@ def _within_own_limit(read: Callable[[], Result], max_pixels: int) -> Result:
                 Image.MAX_IMAGE_PIXELS = before
 
 
-def has_extra(row: Format) -> bool:
+def has_extra(file_format: Format) -> bool:
     """Whether the format's optional packages are installed."""
-    return all(find_spec(package) for package in row.packages)
+    return all(find_spec(package) for package in file_format.packages)
 
 
-def require_extra(row: Format, action: str) -> None:
+def require_extra(file_format: Format, action: str) -> None:
     """Raise an error that gives the command to install the format's packages, if any is missing."""
-    if not has_extra(row):
+    if not has_extra(file_format):
         raise ImageError(
-            f'{action} {row.name} needs an extra: run pip install ".[{row.extra}]" in the '
-            f"pcacompress folder, or pip install {' '.join(row.packages).replace('_', '-')}"
+            f"{action} {file_format.name} needs an extra: "
+            f'run pip install ".[{file_format.extra}]" in the pcacompress folder, '
+            f"or pip install {' '.join(file_format.packages).replace('_', '-')}"
         )

@@ -36,25 +36,31 @@ def read_npy(file: SourceFile, settings: ReadSettings) -> Raw:
     is_version_1 = npy.read_magic(stream) == (1, 0)
     with without_warnings():  # about headers from Python 2
         header = (npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0)(stream)
-    shape, fortran, dtype = header
+    shape, is_fortran_order, dtype = header
     check_type(dtype)
     axes, notes = name_axes(shape, settings.band_axis)
     pick = check_header(shape, axes, settings)
-    start, count = stream.tell(), math.prod(shape)
+    start = stream.tell()
+    count = math.prod(shape)
     end = start + count * dtype.itemsize
-    if (size := stream.seek(0, io.SEEK_END)) < end:
+    size = stream.seek(0, io.SEEK_END)
+    if size < end:
         raise EOFError("its values run past its end")
     left_out = (f"the {size - end:,} bytes after its first array",) if size > end else ()
     if pick:
         stored = (
-            file_bytes(stream)[start:end].view(dtype).reshape(shape, order="F" if fortran else "C")
+            file_bytes(stream)[start:end]
+            .view(dtype)
+            .reshape(shape, order="F" if is_fortran_order else "C")
         )
         return Raw(np.array(stored[pick.key]), notes=notes, axes=frame_axes(pick))
-    mapped = mapped_array(stream, start, shape[::-1] if fortran else shape, dtype)
+    mapped = mapped_array(stream, start, shape[::-1] if is_fortran_order else shape, dtype)
     if mapped is not None:
-        return Raw(mapped.T if fortran else mapped, notes=notes, axes=axes, left_out=left_out)
+        return Raw(
+            mapped.T if is_fortran_order else mapped, notes=notes, axes=axes, left_out=left_out
+        )
     pixels = empty_array(shape, axes, dtype)
-    read_samples(stream, start, dtype, pixels.T if fortran else pixels)
+    read_samples(stream, start, dtype, pixels.T if is_fortran_order else pixels)
     return Raw(pixels, notes=notes, axes=axes, left_out=left_out)
 
 

@@ -50,9 +50,11 @@ def recorded_target(record: bytes | None, states_quality: bool, best: int) -> Qu
     """
     if not record or len(record) < 2 or record[1] >= len(SUBSAMPLINGS):
         return None
+    level = record[0]
+    subsampling = SUBSAMPLINGS[record[1]]
     if states_quality:
-        return QualityTarget(record[0], SUBSAMPLINGS[record[1]]) if 1 <= record[0] <= 100 else None
-    return QualityTarget(best, SUBSAMPLINGS[record[1]], 2 ** (record[0] / _STEPS_PER_DOUBLING))
+        return QualityTarget(level, subsampling) if 1 <= level <= 100 else None
+    return QualityTarget(best, subsampling, size=2 ** (level / _STEPS_PER_DOUBLING))
 
 
 def coded_to_fit(

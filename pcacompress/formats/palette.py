@@ -16,20 +16,21 @@ def with_palette(raw: Raw, image: Image.Image, settings: ReadSettings) -> Raw:
 
     With `--metadata all`, the unused entries at its end are kept too.
     """
-    used = [index for _, index in image.getcolors(256) or ()]
+    used_indices = [index for _, index in image.getcolors(256) or ()]
     entries = Image.frombytes("P", (256, 1), bytes(range(256)))
     entries.putpalette(image.getpalette() or [])
     entries.info.update(item for item in image.info.items() if item[0] == "transparency")
     palette = np.asarray(entries.convert("RGBA"))[0]
-    if len(np.unique(palette[used], axis=0)) < len(used):
+    if len(np.unique(palette[used_indices], axis=0)) < len(used_indices):
         raw = raw.with_conversion("palette entries with the same colour were merged")
     count = len(image.getpalette() or ()) // 3 if settings.metadata == "all" else 0
-    return raw.with_metadata(palette=palette[: max(count, np.max(used) + 1)].tobytes())
+    return raw.with_metadata(palette=palette[: max(count, np.max(used_indices) + 1)].tobytes())
 
 
 def indexed_image(picture: Picture) -> Image.Image | None:
     """The picture as a Pillow palette image. None unless its palette has all of its colours."""
-    palette, (height, width, channels) = picture.metadata.palette, picture.layout.shape
+    palette = picture.metadata.palette
+    height, width, channels = picture.layout.shape
     if not palette or len(palette) % 4 or len(palette) > 1024 or picture.layout.dtype != np.uint8:
         return None
     alpha = np.full((height, width), 255, np.uint8) if picture.alpha is None else picture.alpha

@@ -63,7 +63,9 @@ def _load(image: Image.Image) -> Raw:
 def with_image_metadata(image: Image.Image, pixels: Pixels) -> Raw:
     """A `Raw` of these pixels, with the orientation and the metadata of a Pillow image."""
     info = image.info
-    exif, orientation, dpi = info.get("exif"), 1, info.get("dpi")
+    exif = info.get("exif")
+    orientation = 1
+    dpi = info.get("dpi")
     icc = info.get("icc_profile") or None
     with suppress(Exception):  # damaged EXIF is no reason to refuse a picture
         # The PNG plugin's own `getexif` would decode the pixels, to look for EXIF after them.
@@ -142,7 +144,9 @@ def _from_cmyk(image: Image.Image) -> tuple[Image.Image, str]:
             srgb = ImageCms.createProfile("sRGB")
             if rgb := ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB"):
                 return rgb, "CMYK was converted to sRGB through its profile"
-    return image.convert("RGB"), "CMYK was converted to RGB; it has no usable profile"
+    return image.convert(
+        "RGB"
+    ), "CMYK was converted to RGB without a profile, so colours may be off"
 
 
 def _array(image: Image.Image) -> Pixels:

@@ -78,7 +78,7 @@ class _Frame:
     samples: memoryview
 
     @property
-    def whole_header(self) -> bytes:
+    def header_with_comments(self) -> bytes:
         """The header, with any comments that a plain file has among its samples moved into it."""
         among = _COMMENT.findall(self.samples) if self.header.is_plain else []
         before, magic, after = self.header.text.partition(b"P" + self.header.kind.encode())
@@ -86,20 +86,23 @@ class _Frame:
 
 
 def _header_at(data: bytes, start: int) -> _Header | None:
-    if not (found := _HEADER.match(data, start)):
+    if not (match := _HEADER.match(data, start)):
         return None
-    kind, size = found[0].lstrip()[1:2].decode(), (int(found["height"]), int(found["width"]))
+    kind = match[0].lstrip()[1:2].decode()
+    size = int(match["height"]), int(match["width"])
     shape = (*size, 3) if kind in "36F" else size
-    if found["floats"]:
-        return _Header(found[0], kind, shape, 0, float(found["last"]))
-    maxval = int(found["last"] or 1)
+    if match["floats"]:
+        return _Header(match[0], kind, shape, 0, float(match["last"]))
+    maxval = int(match["last"] or 1)
     if not 0 < maxval < 1 << 16:
         raise ValueError(f"its maxval is {maxval}")
-    return _Header(found[0], kind, shape, maxval, 1)
+    return _Header(match[0], kind, shape, maxval, 1)
 
 
 def read_pnm(file: SourceFile, settings: ReadSettings) -> Dataset:
-    data, frames, at = file.content(), list[_Frame](), 0
+    data = file.content()
+    frames = list[_Frame]()
+    at = 0
     while header := _header_at(data, at):
         start = at + len(header.text)
         at = _end_of_samples(data, start, header)
@@ -116,10 +119,10 @@ def read_pnm(file: SourceFile, settings: ReadSettings) -> Dataset:
 def _end_of_samples(data: bytes, start: int, header: _Header) -> int:
     if header.is_plain:
         return next(_PLAIN_SAMPLES.finditer(data, start)).end()
-    row = math.prod(header.shape[1:]) * header.dtype.itemsize
+    row_bytes = math.prod(header.shape[1:]) * header.dtype.itemsize
     if header.is_bitmap:  # eight pixels to a byte
-        row = (row + 7) // 8
-    end = start + header.shape[0] * row
+        row_bytes = (row_bytes + 7) // 8
+    end = start + header.shape[0] * row_bytes
     if end > len(data):
         raise EOFError("it has fewer samples than its header says")
     return end
@@ -134,7 +137,7 @@ def _read_frame(frame: _Frame, trailer: bytes, settings: ReadSettings) -> Raw:
         raw = raw.with_left_out(
             {f"the maxval of {header.maxval} (without which the picture looks dark)"}
         )
-    if b"#" in frame.whole_header:
+    if b"#" in frame.header_with_comments:
         raw = raw.with_left_out({_COMMENTS})
     if abs(header.scale) != 1:
         raw = raw.with_left_out({f"the scale of {abs(header.scale):g}"})
@@ -143,7 +146,8 @@ def _read_frame(frame: _Frame, trailer: bytes, settings: ReadSettings) -> Raw:
 
 def _pixels(frame: _Frame) -> Pixels:
     """(H, W) or (H, W, 3), with the file's own values. A bitmap has 0 (black) and 255."""
-    header, values = frame.header, _samples(frame)
+    header = frame.header
+    values = _samples(frame)
     if header.is_bitmap:
         return np.where(values, np.uint8(0), np.uint8(255))
     if header.maxval and values.max() > header.maxval:
@@ -172,14 +176,18 @@ def _samples(frame: _Frame) -> Pixels:
 
 def _rest(frames: Sequence[_Frame], trailer: bytes, _: KeyFilter, policy: MetadataPolicy) -> Rest:
     """The file's skeleton, without the comments and trailing data that the policy removes."""
-    whole, first = b"".join(frame.whole_header for frame in frames), frames[0].header
-    if whole + trailer == _usual_header(first.shape, first.dtype):
+    original_headers = b"".join(frame.header_with_comments for frame in frames)
+    first = frames[0].header
+    if original_headers + trailer == _usual_header(first.shape, first.dtype):
         return Rest(None)  # `write_pnm` makes the same file
-    headers = _COMMENT.sub(partial(_kept_comment, policy), whole)
-    removed = [] if headers == whole else [f"{_COMMENTS} that may be private"]
+    headers = _COMMENT.sub(partial(_kept_comment, policy), original_headers)
+    removed = [] if headers == original_headers else [f"{_COMMENTS} that may be private"]
     if policy != "all" and trailer.strip():
-        removed, trailer = [*removed, _TRAILER], b""
-    notes = (f"left out: {', '.join(removed)} (--metadata all keeps all)",) if removed else ()
+        removed = [*removed, _TRAILER]
+        trailer = b""
+    notes = (
+        (f"left out: {', '.join(removed)} (--metadata all keeps everything)",) if removed else ()
+    )
     return Rest(Skeleton(headers + trailer), notes=notes)
 
 

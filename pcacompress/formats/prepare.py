@@ -95,7 +95,8 @@ def from_raw(raw: Raw, settings: ReadSettings, keys: KeyFilter | None = None) ->
     fitting = _for_upright_pixels(raw.metadata, transposed)
     metadata, dropped = apply_policy(fitting, policy, raw.kept_orientation)
     metadata = filter_science(metadata, keys or KeyFilter(settings.metadata or "all"))
-    hidden, is_boolean = _hidden(alpha), raw.pixels.dtype == bool
+    hidden = _hidden(alpha)
+    is_boolean = raw.pixels.dtype == bool
     mask = masked.mask[..., : colour.shape[2]] if masked else None
     mask = mask if raw.missing is None else upright(raw.missing)
     layout, special = survey(colour, metadata.nodata_in(colour.dtype), mask, hidden)
@@ -134,12 +135,13 @@ def is_large(raw: Raw) -> bool:
 def from_large(raw: Raw, settings: ReadSettings, keys: KeyFilter) -> Picture:
     """Like `from_raw`, but only a subsample is prepared. The picture also holds the full array."""
     raw = as_real(raw)
-    pixels, axes = raw.pixels, raw.axes or "YXS"[: raw.pixels.ndim]
+    pixels = raw.pixels
+    axes = raw.axes or "YXS"[: raw.pixels.ndim]
     check_shape(pixels.shape, raw.axes, settings.max_pixels)
     cube = Cube(pixels.shape, axes)
     height, width, bands = cube.planes_shape
-    # The steps are made odd, so that the subsample has every colour of a Bayer mosaic.
     reduction = height * width / max(_SUBSAMPLE_SIZE // bands, _LEAST_SUBSAMPLE_PIXELS)
+    # `| 1` makes each step odd, so that the subsample has every colour of a Bayer mosaic.
     down = min(math.ceil(math.sqrt(reduction)), height) | 1
     steps = {"Y": down, "X": math.ceil(reduction / down) | 1}
     key = tuple(slice(None, None, steps.get(letter)) for letter in axes)
@@ -220,14 +222,14 @@ def _contiguous(planes: Pixels) -> Pixels:
     """Like `numpy.ascontiguousarray`, but several times as fast on a rotated view."""
     if planes.flags.c_contiguous and planes.dtype.isnative:
         return planes
-    result = np.empty(planes.shape, planes.dtype.newbyteorder("="))
+    contiguous = np.empty(planes.shape, planes.dtype.newbyteorder("="))
 
     def copy(rows: slice) -> None:
         for channel in range(planes.shape[2]):
-            result[rows, :, channel] = planes[rows, :, channel]
+            contiguous[rows, :, channel] = planes[rows, :, channel]
 
     map_threads(copy, strips(*planes.shape[:2]))
-    return result
+    return contiguous
 
 
 def _for_upright_pixels(metadata: Metadata, transposed: bool) -> Metadata:

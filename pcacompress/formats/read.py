@@ -138,11 +138,13 @@ def read_file(
     file: SourceFile, settings: ReadSettings, only_one: bool = False, in_chunks: bool = False
 ) -> SourceContents:
     """Read every array of the file, or the one that the settings pick."""
-    row, size, digest = file.format, file.size(), file.digest()
-    settings = _settings_for(row, size, settings, in_chunks)
-    guard = partial(guarded, f"{row.name} file", max_pixels=settings.max_pixels)
-    found = guard(partial(_call_reader, file, settings))
-    raws, arrays, is_all = guard(partial(_read_arrays, found, settings, only_one))
+    file_format = file.format
+    size = file.size()
+    digest = file.digest()
+    settings = _settings_for(file_format, size, settings, in_chunks)
+    guard = partial(guarded, f"{file_format.name} file", max_pixels=settings.max_pixels)
+    opened = guard(partial(_call_reader, file, settings))
+    raws, arrays, is_all = guard(partial(_read_arrays, opened, settings, only_one))
     main = main_array(arrays)
     raws = _with_file_context(raws, main, file, settings.metadata)
 
@@ -153,26 +155,28 @@ def read_file(
     if not is_all:
         picked = arrays if settings.frame is None else ()
         picture = replace(leave_rest(pictures[main], file, left_out, keys, picked), is_partial=True)
-        pictures[main] = _with_origin(picture, Origin(row.name), size)
+        pictures[main] = _with_origin(picture, Origin(file_format.name), size)
         return SourceContents(pictures, arrays)
 
     can_restore = not any(raw.conversions or raw.orientation != 1 for raw in raws)
     rest = Rest(None)
-    if can_restore and isinstance(found, Dataset):
-        rest = guard(partial(found.rest, keys, policy))
+    if can_restore and isinstance(opened, Dataset):
+        rest = guard(partial(opened.rest, keys, policy))
     keeps_position = policy == "all" and any(map(has_position, raws[main].other_blocks))
     if keeps_position and not has_position(pictures[main].metadata):
         left_out.append(GPS_POSITION)
     picture = carry_rest(pictures[main], file, arrays, rest, left_out, keys, settings.is_lossy)
-    if isinstance(found, Dataset) and not can_restore:  # a new file has only the usual tags
+    if isinstance(opened, Dataset) and not can_restore:  # a new file has only the usual tags
         picture = replace(picture, is_partial=True)
-    pictures[main] = _with_origin(picture, Origin(row.name, digest), size)
+    pictures[main] = _with_origin(picture, Origin(file_format.name, digest), size)
 
     reader_notes = tuple(dict.fromkeys(note for raw in raws for note in raw.notes))
     conversions = {note for raw in raws for note in raw.conversions}
     # Any other note says that something was left out.
     has_dropped = any(set(picture.notes) - {*reader_notes, *conversions} for picture in pictures)
-    comes_back = row.scientific or rest.skeleton or holds_metadata(row, pictures[main])
+    comes_back = (
+        file_format.scientific or rest.skeleton or holds_metadata(file_format, pictures[main])
+    )
     return SourceContents(
         pictures,
         arrays,
@@ -185,14 +189,16 @@ def read_file(
     )
 
 
-def _settings_for(row: Format, size: int, settings: ReadSettings, in_chunks: bool) -> ReadSettings:
+def _settings_for(
+    file_format: Format, size: int, settings: ReadSettings, in_chunks: bool
+) -> ReadSettings:
     """Check that the format can be read with these settings, and raise the limit for a big file."""
-    if row.reader_needs_extra:
-        require_extra(row, "reading")
-    if not row.unnamed_axes:
-        _refuse_band_axis(f"a {row.name} file", settings)
+    if file_format.reader_needs_extra:
+        require_extra(file_format, "reading")
+    if not file_format.unnamed_axes:
+        _refuse_band_axis(f"a {file_format.name} file", settings)
     allowed = samples_allowed(settings.max_pixels, size, _BEST_SOURCE_RATIO)
-    if in_chunks and row.may_be_huge and allowed > DEFAULT_MAX_SAMPLES:
+    if in_chunks and file_format.may_be_huge and allowed > DEFAULT_MAX_SAMPLES:
         return replace(settings, max_pixels=allowed)
     return settings
 
@@ -223,25 +229,27 @@ def _call_reader(file: SourceFile, settings: ReadSettings) -> Raw | Dataset:
 
 
 def _read_arrays(
-    found: Raw | Dataset, settings: ReadSettings, only_one: bool
+    opened: Raw | Dataset, settings: ReadSettings, only_one: bool
 ) -> tuple[list[Raw], list[ArrayInfo], bool]:
     """Read the arrays that the settings ask for. The flag says whether they are the whole file."""
-    if isinstance(found, Raw):
+    if isinstance(opened, Raw):
         choose_array((), settings.array, None)  # refuses --array
-        return [found], [], settings.frame is None
-    arrays, every = found.arrays, [array.info for array in found.arrays]
+        return [opened], [], settings.frame is None
+    arrays = opened.arrays
+    all_infos = [array.info for array in opened.arrays]
     if not arrays:
         raise ImageError("it holds no array of numbers with two or more axes")
     if only_one or settings.array is not None or settings.frame is not None:
-        index, frame = choose_array(every, settings.array, settings.frame)
-        arrays, settings = [arrays[index]], replace(settings, frame=frame)
+        index, frame = choose_array(all_infos, settings.array, settings.frame)
+        arrays = [arrays[index]]
+        settings = replace(settings, frame=frame)
     if len(arrays) > 1:
-        check_total_limit([info.shape for info in every], settings.max_pixels)
+        check_total_limit([info.shape for info in all_infos], settings.max_pixels)
     raws = []
     for array in arrays:
         has_bands = len(array.info.shape) > 2 or len(arrays) == 1
         raws.append(array.read(settings if has_bands else replace(settings, band_axis=None)))
-    is_all = len(arrays) == len(every) and settings.frame is None
+    is_all = len(arrays) == len(all_infos) and settings.frame is None
     return raws, [array.info for array in arrays], is_all
 
 
@@ -262,6 +270,7 @@ def _read_pillow(image: Image.Image, settings: ReadSettings) -> SourceContents:
     check_pixel_limit(*image.size, settings.max_pixels)
     if not image.width or not image.height:
         raise ImageError("the image has no pixels")
+    # If the caller has moved the image to a later frame, that counts as picking the frame.
     frame = (image.tell() or None) if settings.frame is None else settings.frame
     # If Pillow has not loaded the pixels yet, read the file ourselves, at its full depth.
     stream = image.fp if isinstance(image, ImageFile) and image.tile else None
@@ -269,10 +278,10 @@ def _read_pillow(image: Image.Image, settings: ReadSettings) -> SourceContents:
         stream.seek(0)
         data = stream.read()
         # Once one frame of an AVIF has been loaded, the stream holds pixels and not the file.
-        if row := identify(data[:HEAD_BYTES]):
-            file = SourceFile(row, io.BytesIO(data))
+        if file_format := identify(data[:HEAD_BYTES]):
+            file = SourceFile(file_format, io.BytesIO(data))
             with file.cleanup:
-                picture = read_file(file, replace(settings, frame=frame), True).main
+                picture = read_file(file, replace(settings, frame=frame), only_one=True).main
             return SourceContents([_without_file(picture)])
     return _in_memory(
         guarded("image", partial(_load_pillow_frame, image, frame), settings.max_pixels), settings

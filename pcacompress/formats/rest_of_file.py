@@ -71,7 +71,10 @@ def leave_rest(
         kept = {key: data for key, data in file.sidecars.items() if PLACES_ON_MAP.fullmatch(key)}
         lost = file.sidecars.keys() - kept.keys() - set(file.format.headers)
         left_out = [*left_out, *sorted(map(sidecar_name, lost))]
-        picture = carry_rest(picture, replace(file, sidecars=kept), (), Rest(None), (), KeyFilter())
+        file = replace(file, sidecars=kept)
+        picture = carry_rest(
+            picture, file, arrays=(), rest=Rest(None), left_out=(), keys=KeyFilter()
+        )
     if picked:  # keep the array's name, so that `decode --array` accepts it too
         carried = replace(picture.metadata.carried or Carried(), arrays=tuple(picked))
         picture = replace(picture, metadata=replace(picture.metadata, carried=carried))
@@ -90,8 +93,7 @@ def filtered_sidecars(file: SourceFile, keys: KeyFilter, is_lossy: bool) -> dict
 def _with_loss_notes(
     picture: Picture, lost: Collection[str], keys: KeyFilter, other_notes: Sequence[str]
 ) -> Picture:
-    """Add notes on the `lost` parts and the removed keys, and mark the picture as partial if need
-    be."""
+    """Add notes on the `lost` parts and the removed keys. Any loss makes the picture partial."""
     notes = list(other_notes)
     if lost:
         notes.append(f"left out: {', '.join(lost)}")

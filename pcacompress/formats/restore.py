@@ -1,4 +1,7 @@
-"""Writing a source file again, from its skeleton and its decoded arrays."""
+"""Write a source file again, and add or remove its gzip wrapper.
+
+The decoded arrays are put back into the *skeleton*, which is the file with its arrays cut out.
+"""
 
 import gzip
 import io
@@ -22,12 +25,12 @@ Decoder = Callable[[str], Picture]
 
 
 def restored_file(
-    row: Format, carried: Carried, decoder: Decoder, max_pixels: int | None
+    file_format: Format, carried: Carried, decoder: Decoder, max_pixels: int | None
 ) -> Contents:
-    """The main file, with its arrays put back into its skeleton."""
-    if not row.restorer:
-        raise damaged(f"it holds a {row.name} file in parts, which that format never needs")
-    return partial(load(row.restorer), carried_skeleton(carried, max_pixels), decoder)
+    """A function that writes the main file, with its arrays put back into its skeleton."""
+    if not file_format.restorer:
+        raise damaged(f"it holds a {file_format.name} file in parts, which that format never needs")
+    return partial(load(file_format.restorer), carried_skeleton(carried, max_pixels), decoder)
 
 
 def carried_skeleton(carried: Carried, max_pixels: int | None) -> Skeleton:
@@ -35,14 +38,16 @@ def carried_skeleton(carried: Carried, max_pixels: int | None) -> Skeleton:
     return Skeleton.from_bytes(unpack_file(carried.files[MAIN_FILE], max_pixels), max_pixels)
 
 
-def restored_sidecars(row: Format, carried: Carried, max_pixels: int | None) -> dict[str, bytes]:
+def restored_sidecars(
+    file_format: Format, carried: Carried, max_pixels: int | None
+) -> dict[str, bytes]:
     """The sidecars, by their patterns.
 
     Only the format's own patterns are accepted, so an archive cannot choose where a file goes.
     """
-    if not carried.files.keys() <= {MAIN_FILE, *row.sidecars}:
-        raise damaged(f"it holds a sidecar that no {row.name} file has")
-    held = [pattern for pattern in row.sidecars if pattern in carried.files]
+    if not carried.files.keys() <= {MAIN_FILE, *file_format.sidecars}:
+        raise damaged(f"it holds a sidecar that no {file_format.name} file has")
+    held = [pattern for pattern in file_format.sidecars if pattern in carried.files]
     return {pattern: unpack_file(carried.files[pattern], max_pixels) for pattern in held}
 
 
@@ -50,7 +55,7 @@ def gunzipped(data: bytes, max_pixels: int | None) -> Contents:
     """The contents of a gzip file. The size limit is checked as they are written."""
 
     def write(stream: BinaryIO) -> None:
-        with gzip.GzipFile("", "rb", 0, io.BytesIO(data)) as packed:
+        with gzip.GzipFile(mode="rb", fileobj=io.BytesIO(data)) as packed:
             while piece := packed.read(1 << 24):
                 check_file_size(stream.tell() + len(piece), max_pixels)
                 stream.write(piece)
@@ -71,7 +76,9 @@ def gzipped(contents: Contents) -> Contents:
             else:
                 plain.write(contents)
             plain.seek(0)
-            with gzip.GzipFile("", "wb", 4, stream, mtime=0) as packed:
+            with gzip.GzipFile(
+                filename="", mode="wb", compresslevel=4, fileobj=stream, mtime=0
+            ) as packed:
                 shutil.copyfileobj(plain, packed)
 
     return write

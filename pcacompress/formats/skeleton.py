@@ -38,7 +38,8 @@ class Skeleton:
                 gaps[-1] = last_start, max(last_length, start + length - last_start)
             elif length:
                 gaps.append((start, length))
-        parts, position = [], 0
+        parts = []
+        position = 0
         for start, length in gaps:
             stream.seek(position)
             parts.append(stream.read(start - position))
@@ -53,10 +54,11 @@ class Skeleton:
 
     def pieces(self) -> Iterator[tuple[int, bytes]]:
         """The runs of bytes before, between and after the gaps, each with its offset."""
-        position = used = 0
+        position = data_offset = 0
         for start, length in (*self.gaps, (self.size, 0)):
-            yield position, self.data[used : used + start - position]
-            used, position = used + start - position, start + length
+            yield position, self.data[data_offset : data_offset + start - position]
+            data_offset = data_offset + start - position
+            position = start + length
 
     def write(self, stream: BinaryIO) -> None:
         """Write the whole file to an empty stream, with zeros in the gaps."""
@@ -77,7 +79,8 @@ class Skeleton:
     def to_bytes(self) -> bytes:
         """The skeleton as an archive holds it; see docs/skeleton-format.md."""
         instructions = json.dumps(self.instructions, separators=(",", ":")).encode()
-        numbers, position = [len(self.gaps)], 0
+        numbers = [len(self.gaps)]
+        position = 0
         for start, length in self.gaps:
             numbers += [start - position, length]
             position = start + length
@@ -85,7 +88,9 @@ class Skeleton:
 
     @classmethod
     def from_bytes(cls, data: bytes, max_pixels: int | None) -> "Skeleton":
-        cursor, gaps, position = Cursor(data, "its source file"), list[Gap](), 0
+        cursor = Cursor(data, "its source file")
+        gaps = list[Gap]()
+        position = 0
         for _ in range(cursor.varint()):
             gaps.append((position + cursor.varint(), cursor.varint()))
             position = sum(gaps[-1])

@@ -45,7 +45,7 @@ class SourceFile:
     path: Path | None = None
     """None for bytes, a pipe, or a file that an archive holds."""
     sidecars: Mapping[str, bytes] = field(default_factory=dict)
-    """The bytes of each sidecar that exists, under its pattern in the format's row."""
+    """The bytes of each sidecar that exists, under its pattern in `Format.sidecars`."""
     cleanup: ExitStack = field(default_factory=ExitStack)
     """Closes a library's handles, which must stay open until the arrays have been read."""
 
@@ -61,7 +61,9 @@ class SourceFile:
         self.stored.seek(0)
         if not is_gzipped:
             return self.stored
-        return cast(BinaryIO, self.cleanup.enter_context(gzip.GzipFile("", "rb", 0, self.stored)))
+        return cast(
+            BinaryIO, self.cleanup.enter_context(gzip.GzipFile(mode="rb", fileobj=self.stored))
+        )
 
     def content(self) -> bytes:
         """All the bytes of `stream`."""
@@ -71,8 +73,8 @@ class SourceFile:
     @property
     def suffix(self) -> str:
         """The file's own suffix if it belongs to its format, or else the format's usual one."""
-        own = suffix_of(self.path.name).removesuffix(".gz") if self.path else ""
-        usual = own if own in self.format.suffixes else self.format.suffixes[0]
+        actual = suffix_of(self.path.name).removesuffix(".gz") if self.path else ""
+        usual = actual if actual in self.format.suffixes else self.format.suffixes[0]
         return usual + ".gz" if self.is_gzipped else usual
 
     def size(self) -> int:
@@ -94,13 +96,13 @@ def open_file(source: Source) -> Iterator[SourceFile]:
         with naming(source), reporting("read", source):
             source = path = main_file(source)
     with open_source(source) as stream, ExitStack() as cleanup:
-        row = _format_of(stream, path)
-        if row is None or (row.headers and not path):
+        file_format = _format_of(stream, path)
+        if file_format is None or (file_format.headers and not path):
             stream.seek(0)
             raise ImageError(_reason_for_refusal(stream.read(HEAD_BYTES)))
-        found = sidecars_of(path, row) if path else {}
-        sidecars = {pattern: sidecar.read_bytes() for pattern, sidecar in found.items()}
-        yield SourceFile(row, stream, path, sidecars, cleanup)
+        sidecar_paths = sidecars_of(path, file_format) if path else {}
+        sidecars = {pattern: sidecar.read_bytes() for pattern, sidecar in sidecar_paths.items()}
+        yield SourceFile(file_format, stream, path, sidecars, cleanup)
 
 
 def main_file(source: StrPath) -> Path:
@@ -108,19 +110,26 @@ def main_file(source: StrPath) -> Path:
     path = Path(source)
     if is_zarr(path):
         raise ImageError("this is a Zarr folder; open it with zarr and give `encode` the array")
-    row = identify(_head(path)) if path.suffix.lower() == ".hdr" and path.is_file() else None
-    if not row or not row.headers:
+    file_format = (
+        identify(_head(path)) if path.suffix.lower() == ".hdr" and path.is_file() else None
+    )
+    if not file_format or not file_format.headers:
         return path
-    names = [path.stem + suffix for suffix in ("", *row.suffixes)]
-    names += [path.stem + suffix.upper() for suffix in row.suffixes]
+    names = [path.stem + suffix for suffix in ("", *file_format.suffixes)]
+    names += [path.stem + suffix.upper() for suffix in file_format.suffixes]
     # By inode, because two of these names are one file on a disk that ignores case.
-    found = {file.stat().st_ino: file for file in map(path.with_name, names) if file.is_file()}
-    if len(found) > 1:
-        choices = " and ".join(file.name for file in found.values())
-        raise ImageError(f"this {row.name} header could belong to {choices}; name one of them")
-    if not found:
-        raise ImageError(f"this {row.name} header has no data file, such as {names[1]}, beside it")
-    return found.popitem()[1]
+    by_inode = {file.stat().st_ino: file for file in map(path.with_name, names) if file.is_file()}
+    if len(by_inode) > 1:
+        choices = " and ".join(file.name for file in by_inode.values())
+        raise ImageError(
+            f"this {file_format.name} header could belong to {choices}; name one of them"
+        )
+    if not by_inode:
+        raise ImageError(
+            f"this {file_format.name} header has no data file, such as {names[1]}, beside it"
+        )
+    (data_file,) = by_inode.values()
+    return data_file
 
 
 def starts_as_archive(head: bytes) -> bool:
@@ -138,31 +147,31 @@ def format_of(path: Path) -> Format | None:
         return _format_of(stream, path)
 
 
-def sidecars_of(path: Path, row: Format) -> dict[str, Path]:
+def sidecars_of(path: Path, file_format: Format) -> dict[str, Path]:
     """The files beside `path` that belong with it, under their patterns."""
-    found: dict[str, Path] = {}
-    for pattern in row.sidecars:
+    sidecars: dict[str, Path] = {}
+    for pattern in file_format.sidecars:
         upper = pattern.upper().replace("{STEM}", "{stem}").replace("{NAME}", "{name}")
         for sidecar in sidecar_path(path, pattern), sidecar_path(path, upper):
-            if sidecar != path and sidecar not in found.values() and _is_file(sidecar):
-                found.setdefault(pattern, sidecar)
-    return found
+            if sidecar != path and sidecar not in sidecars.values() and _is_file(sidecar):
+                sidecars.setdefault(pattern, sidecar)
+    return sidecars
 
 
 def owners_of(sidecar: Path) -> list[Path]:
     """The files that this one is a sidecar of."""
     names = set[str]()
-    for row in FORMATS.values():
-        for pattern in row.sidecars:
+    for file_format in FORMATS.values():
+        for pattern in file_format.sidecars:
             tail = pattern.format(stem="", name="")
             if sidecar.name.lower().endswith(tail) and (base := sidecar.name[: -len(tail)]):
-                suffixes = [*row.suffixes, *map(str.upper, row.suffixes)]
+                suffixes = [*file_format.suffixes, *map(str.upper, file_format.suffixes)]
                 names.update(base + suffix for suffix in ("", *suffixes))
     files = [file for file in map(sidecar.with_name, sorted(names)) if _is_file(file)]
     return [
         file
         for file in files
-        if (found := format_of(file)) and sidecar in sidecars_of(file, found).values()
+        if (its_format := format_of(file)) and sidecar in sidecars_of(file, its_format).values()
     ]
 
 
@@ -171,18 +180,19 @@ def sidecar_path(path: Path, pattern: str) -> Path:
 
 
 def _format_of(stream: BinaryIO, path: Path | None) -> Format | None:
-    head, suffix = stream.read(HEAD_BYTES), path.suffix.lower() if path else ""
+    head = stream.read(HEAD_BYTES)
+    suffix = path.suffix.lower() if path else ""
     if path and (described := _format_from_header(path, identify(head))):
         return described
     if head.startswith(GZIP):
         stream.seek(0)
         try:
-            row = identify(gzip.GzipFile("", "rb", 0, stream).read(HEAD_BYTES))
+            file_format = identify(gzip.GzipFile(mode="rb", fileobj=stream).read(HEAD_BYTES))
         except (OSError, EOFError, zlib.error):
             return None
-        return row if row and row.gzipped else None
-    row = identify(head, suffix)
-    return None if row and row.headers else row
+        return file_format if file_format and file_format.gzipped else None
+    file_format = identify(head, suffix)
+    return None if file_format and file_format.headers else file_format
 
 
 def _format_from_header(path: Path, by_signature: Format | None) -> Format | None:
@@ -191,13 +201,18 @@ def _format_from_header(path: Path, by_signature: Format | None) -> Format | Non
     Samples can match some format's signature by chance. So the header overrules `by_signature` if
     the file has one of the suffixes of the header's format.
     """
-    for row in (row for row in FORMATS.values() if row.headers):
-        has_suffix = path.suffix.lower() in ("", *row.suffixes)
+    with_headers = (file_format for file_format in FORMATS.values() if file_format.headers)
+    for file_format in with_headers:
+        has_suffix = path.suffix.lower() in ("", *file_format.suffixes)
         if has_suffix or not by_signature:
-            for pattern, header in sidecars_of(path, row).items():
+            for pattern, header in sidecars_of(path, file_format).items():
                 is_its_own = has_suffix or "{name}" in pattern
-                if pattern in row.headers and is_its_own and row.matches(_head(header)):
-                    return row
+                if (
+                    pattern in file_format.headers
+                    and is_its_own
+                    and file_format.matches(_head(header))
+                ):
+                    return file_format
     return None
 
 
@@ -221,9 +236,11 @@ def _reason_for_refusal(head: bytes) -> str:
         return "this is another program's .npz or zip file; save the array as .npy, and encode that"
     if name := unsupported_format_name(head):
         return f"this is a {name} file, which pcacompress does not read"
-    if (row := identify(head)) and row.headers:
-        return f"this is an {row.name} header; give the path of its data file"
+    if (file_format := identify(head)) and file_format.headers:
+        return f"this is an {file_format.name} header; give the path of its data file"
     if head.startswith(GZIP):
-        names = " or ".join(row.name for row in FORMATS.values() if row.gzipped)
+        names = " or ".join(
+            file_format.name for file_format in FORMATS.values() if file_format.gzipped
+        )
         return f"this gzip file is damaged, or is not {names}; unpack it first"
     return f"not a picture in a known format ({', '.join(FORMATS)})"

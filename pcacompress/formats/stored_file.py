@@ -21,6 +21,7 @@ class StoredFile:
     is_unchanged: bool
     notes: tuple[str, ...] = ()
     own_suffix: str = ""
+    """As in `Carried`: the suffix as the file's name spelt it, if that was not the usual one."""
 
 
 def file_to_store(
@@ -30,14 +31,17 @@ def file_to_store(
 
     `has_dropped` says that some of its metadata was left out when the file was read.
     """
-    sidecars, removed = file.sidecars, list[str]()
+    sidecars = file.sidecars
+    removed = list[str]()
     if keys.removes and (keys.found or file.format.scientific or file.sidecars):
         if file.format.scientific or file.format.restorer:  # the keys may be in its own headers
             return None
-        sidecars, removed = filtered_sidecars(file, keys, False), keys.notes()
+        sidecars = filtered_sidecars(file, keys, is_lossy=False)
+        removed = keys.notes()
     file.stored.seek(0)
     original = file.stored.read()
-    data, notes = original, list[str]()
+    data = original
+    notes = list[str]()
     if policy != "all" and file.format.scrubber:
         if (scrubbed := load(file.format.scrubber)(original, policy)) is None:
             return None
@@ -51,5 +55,6 @@ def file_to_store(
 
 def _own_suffix(file: SourceFile) -> str:
     """The suffix as the file's name spells it. Empty if it is the usual one, or a wrong one."""
-    own, suffixes = file.path.suffix if file.path else "", file.format.suffixes
-    return own if own.lower() in suffixes and own != suffixes[0] else ""
+    spelt = file.path.suffix if file.path else ""
+    suffixes = file.format.suffixes
+    return spelt if spelt.lower() in suffixes and spelt != suffixes[0] else ""

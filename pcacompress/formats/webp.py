@@ -47,7 +47,8 @@ def read_webp(file: SourceFile, settings: ReadSettings) -> Raw:
 
 def scrub_webp(data: bytes, policy: MetadataPolicy) -> Scrubbed:
     """The file without what the policy removes. None if a frame has unknown chunks inside it."""
-    photo_filter, chunks = MetadataFilter(strips_all=policy == "none"), list(_chunks(data))
+    photo_filter = MetadataFilter(strips_all=policy == "none")
+    chunks = list(_chunks(data))
     if _has_unknown_frame_chunks(chunks):
         return None
     kept = []
@@ -56,8 +57,10 @@ def scrub_webp(data: bytes, policy: MetadataPolicy) -> Scrubbed:
             _, scrub = _METADATA_CHUNKS[name]
             if block := scrub(body, photo_filter):
                 kept.append((name, block))
-        elif photo_filter.allows(None if name in _FOR_PIXELS else _OTHER_CHUNKS):
+        elif name in _FOR_PIXELS:
             kept.append((name, body))
+        else:
+            photo_filter.left_out.add(_OTHER_CHUNKS)
     if any(data[_riff_end(data) :]):
         photo_filter.left_out.add(AFTER_PICTURE)
     elif _riff_file(chunks).rstrip(b"\0") != data.rstrip(b"\0"):

@@ -21,7 +21,7 @@ def _numbers(data: bytes) -> list[float]:
         re.match(rb"[-+]?[\d.,]+([eE][-+]?\d+)?", line.strip())
         for line in data.removeprefix(b"\xef\xbb\xbf").splitlines()
     )
-    return [float(found[0].replace(b",", b".")) for found in lines if found][:6]
+    return [float(match[0].replace(b",", b".")) for match in lines if match][:6]
 
 
 def transform(data: bytes) -> tuple[float, ...] | None:

@@ -63,28 +63,31 @@ class OutputQuality:
     """Match the source's quality and subsampling, as far as the archive recorded them."""
 
     def __post_init__(self) -> None:
-        EncodeSettings(quality=self.quality)  # which checks its range
+        EncodeSettings(quality=self.quality)  # made only to refuse a quality that is out of range
 
 
-def has_quality(row: Format) -> bool:
-    return bool(row.writer and row.writer.quality)
+def has_quality(file_format: Format) -> bool:
+    return bool(file_format.writer and file_format.writer.quality)
 
 
-def check_quality(row: Format, style: OutputQuality) -> None:
+def check_quality(file_format: Format, style: OutputQuality) -> None:
     """Refuse a quality for a format that has none."""
-    if style.quality is not None and not has_quality(row):
-        names = [one.name for one in FORMATS.values() if has_quality(one)]
+    if style.quality is not None and not has_quality(file_format):
+        names = [other.name for other in FORMATS.values() if has_quality(other)]
         raise OptionError(
-            f"{row.name} has no quality to set; that is for {', '.join(names)}, as in --format jpg"
+            f"{file_format.name} has no quality to set; "
+            f"that is for {', '.join(names)}, as in --format jpg"
         )
 
 
-def _quality_target(row: Format, metadata: Metadata, style: OutputQuality) -> QualityTarget | None:
+def _quality_target(
+    file_format: Format, metadata: Metadata, style: OutputQuality
+) -> QualityTarget | None:
     """The quality to write with. None for a file that has none, such as a lossless WebP."""
-    if not (writer := row.writer) or not writer.quality:
+    if not (writer := file_format.writer) or not writer.quality:
         return None
     source = None
-    if style.as_source and metadata.origin and metadata.origin.format == row.name:
+    if style.as_source and metadata.origin and metadata.origin.format == file_format.name:
         source = recorded_target(metadata.coding, writer.states_quality, writer.quality)
     if style.quality is None:
         return source or (QualityTarget(writer.quality) if writer.loss else None)
@@ -92,39 +95,40 @@ def _quality_target(row: Format, metadata: Metadata, style: OutputQuality) -> Qu
     return QualityTarget(round(style.quality), source.subsampling if source else usual)
 
 
-def cannot_hold(row: Format, outline: PictureInfo) -> str | None:
+def cannot_hold(file_format: Format, info: PictureInfo) -> str | None:
     """Why a new file of this format cannot hold the picture, or None if it can.
 
     The words complete a sentence such as "PNG cannot hold ...".
     """
-    writer, layout = row.writer, outline.layout
+    writer = file_format.writer
+    layout = info.layout
     if not writer:
         return "anything but the whole of a source of its own kind"
-    if writer.needs_extra and not has_extra(row):
-        return f"a picture until {' and '.join(row.packages)} is installed"
-    if outline.dtype not in writer.dtypes and outline.metadata.is_complex:
+    if writer.needs_extra and not has_extra(file_format):
+        return f"a picture until {' and '.join(file_format.packages)} is installed"
+    if info.dtype not in writer.dtypes and info.metadata.is_complex:
         return "complex samples"
     if layout.kind is Kind.CUBE and not writer.holds_cubes:
         return f"a cube of {layout.channels:,} bands"
-    if outline.dtype not in writer.dtypes:
-        return f"{outline.dtype} pixels"
-    if outline.has_alpha and not writer.alpha:
+    if info.dtype not in writer.dtypes:
+        return f"{info.dtype} pixels"
+    if info.has_alpha and not writer.alpha:
         return "alpha"
     too_long = max(layout.width, layout.height) > writer.longest_side
     return f"a side of over {writer.longest_side} pixels" if too_long else None
 
 
-def _kinds_held(row: Format) -> set[str]:
+def _kinds_held(file_format: Format) -> set[str]:
     """The kinds of metadata that a new file of this format holds."""
-    return {*row.writer.metadata, *row.dialects} if row.writer else set()
+    return {*file_format.writer.metadata, *file_format.dialects} if file_format.writer else set()
 
 
-def _kinds_held_for(row: Format, metadata: Metadata) -> set[str]:
+def _kinds_held_for(file_format: Format, metadata: Metadata) -> set[str]:
     """The kinds of this picture's metadata that a new file of this format holds.
 
     Some formats hold text only if it is a comment, and of PNG's colour chunks only cICP.
     """
-    held = _kinds_held(row)
+    held = _kinds_held(file_format)
     if "comment" in held and metadata.text.keys() <= {"Comment"}:
         held.add("text")
     if "cICP" in held and metadata.png_colour.keys() <= {"cICP"} and not metadata.icc:
@@ -132,51 +136,61 @@ def _kinds_held_for(row: Format, metadata: Metadata) -> set[str]:
     return held
 
 
-def default_suffix(outline: PictureInfo) -> str:
+def default_suffix(info: PictureInfo) -> str:
     """The suffix of a format that holds the values and their meaning.
 
     That is the format of the picture's scientific header if it has one, and PNG for most others.
     """
-    metadata = outline.metadata
+    metadata = info.metadata
     source = metadata.origin and metadata.origin.format
-    # Try the source's format first, and then later rows before earlier ones: NetCDF shares its
-    # dialect with HDF5, and is the better known.
+    # Try the source's format first, and then the table of formats backwards, so that NetCDF comes
+    # before HDF5. The two share a dialect, and NetCDF is the better known.
     latest_first = reversed(FORMATS.values())
-    for row in sorted(latest_first, key=lambda row: row.name != source):
-        if row.dialects.keys() & metadata.science.keys() and not cannot_hold(row, outline):
-            return row.suffixes[0]
+    for file_format in sorted(latest_first, key=lambda file_format: file_format.name != source):
+        if file_format.dialects.keys() & metadata.science.keys() and not cannot_hold(
+            file_format, info
+        ):
+            return file_format.suffixes[0]
     if metadata.nodata and not metadata.scaling:
         return ".tif"
-    if outline.layout.cube:
+    if info.layout.cube:
         return ".npy"
-    return ".tif" if cannot_hold(_PNG, outline) else ".png"
+    return ".tif" if cannot_hold(_PNG, info) else ".png"
 
 
-def source_suffix(outline: PictureInfo, spelt: str) -> str:
+def source_suffix(info: PictureInfo, spelt: str) -> str:
     """The suffix of the source's format, or the default if that cannot hold the pixels and colours.
 
     `spelt` is the suffix in the archive's name, which is used if it belongs to that format.
     """
-    metadata = outline.metadata
-    row = FORMATS[metadata.origin.format] if metadata.origin else BY_SUFFIX.get(spelt.lower())
+    metadata = info.metadata
+    file_format = (
+        FORMATS[metadata.origin.format] if metadata.origin else BY_SUFFIX.get(spelt.lower())
+    )
     colours = metadata.kinds().keys() & {"icc", "png_colour"}
-    if not row or cannot_hold(row, outline) or colours - _kinds_held_for(row, metadata):
-        return default_suffix(outline)
-    return spelt_suffix(row, spelt, outline.layout)
+    if (
+        not file_format
+        or cannot_hold(file_format, info)
+        or colours - _kinds_held_for(file_format, metadata)
+    ):
+        return default_suffix(info)
+    return spelt_suffix(file_format, spelt, info.layout)
 
 
-def spelt_suffix(row: Format, spelt: str, layout: Layout) -> str:
+def spelt_suffix(file_format: Format, spelt: str, layout: Layout) -> str:
     """`spelt` if it names this format, and otherwise the format's usual suffix."""
-    if BY_SUFFIX.get(spelt.lower()) is row:
+    if BY_SUFFIX.get(spelt.lower()) is file_format:
         return spelt.lower()
-    if row.suffixes[0] == ".pnm":
+    if file_format.suffixes[0] == ".pnm":
         return ".pgm" if layout.channels == 1 else ".ppm"
-    return row.suffixes[0]
+    return file_format.suffixes[0]
 
 
 def format_suffix(name: str) -> str:
     """The suffix for a format as a user names it, such as png, .PNG, jpeg or netcdf."""
-    by_name = {f".{row.name.lower()}": row.suffixes[0] for row in FORMATS.values()}
+    by_name = {
+        f".{file_format.name.lower()}": file_format.suffixes[0] for file_format in FORMATS.values()
+    }
     suffix = "." + name.lower().removeprefix(".")
     if suffix not in BY_SUFFIX and suffix not in by_name:
         raise OptionError(f"the format must be one of {_usual_suffixes()}, not {name!r}")
@@ -191,48 +205,52 @@ def named_format(suffix: str) -> Format:
 
 
 def _usual_suffixes() -> str:
-    return " ".join(row.suffixes[0] for row in FORMATS.values())
+    return " ".join(file_format.suffixes[0] for file_format in FORMATS.values())
 
 
-def companions(row: Format, metadata: Metadata, target: Path) -> dict[Path, Contents]:
+def companions(file_format: Format, metadata: Metadata, target: Path) -> dict[Path, Contents]:
     """The files to write beside `target`, for a gain map or a clip that its format cannot hold."""
     parts = {"gain_map": metadata.gain_map, "clip": metadata.clip and metadata.clip.data}
     return {
         target.with_name(target.name + _COMPANIONS[kind]): data
         for kind, data in parts.items()
-        if isinstance(data, bytes) and kind not in _kinds_held(row)
+        if isinstance(data, bytes) and kind not in _kinds_held(file_format)
     }
 
 
 def new_files(
-    row: Format, picture: Picture, style: OutputQuality | None = None
+    file_format: Format, picture: Picture, style: OutputQuality | None = None
 ) -> dict[str, Contents]:
     """The new file under MAIN_FILE, and any sidecar that the format needs under its pattern."""
-    assert row.writer
-    if not row.writer.holds_cubes:  # a cube of one band is a grey picture
+    assert file_format.writer
+    if not file_format.writer.holds_cubes:  # a cube of one band is a grey picture
         picture = replace(picture, layout=replace(picture.layout, cube=None))
     style = style or OutputQuality()
-    check_quality(row, style)
-    options = [_quality_target(row, picture.metadata, style)] if row.writer.quality else []
-    with explained(row):
-        made = load(row.writer.function)(_adapted(picture, row), *options)
-    files = made if isinstance(made, Mapping) else {MAIN_FILE: made}
-    return {name: with_errors_explained(row, contents) for name, contents in files.items()}
+    check_quality(file_format, style)
+    options = (
+        [_quality_target(file_format, picture.metadata, style)]
+        if file_format.writer.quality
+        else []
+    )
+    with explained(file_format):
+        written = load(file_format.writer.function)(_adapted(picture, file_format), *options)
+    files = written if isinstance(written, Mapping) else {MAIN_FILE: written}
+    return {name: with_errors_explained(file_format, contents) for name, contents in files.items()}
 
 
-def with_errors_explained(row: Format, contents: Contents) -> Contents:
+def with_errors_explained(file_format: Format, contents: Contents) -> Contents:
     """Wrap contents that are written later, so that `explained` handles their errors too."""
 
     def write(stream: BinaryIO) -> None:
         assert callable(contents)
-        with explained(row):
+        with explained(file_format):
             contents(stream)
 
     return write if callable(contents) else contents
 
 
 @contextmanager
-def explained(row: Format) -> Iterator[None]:
+def explained(file_format: Format) -> Iterator[None]:
     """Turn a library's failure to write this format into a one-line error."""
     try:
         yield
@@ -242,45 +260,59 @@ def explained(row: Format) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:  # such as a full disk
             raise
         detail = " ".join(str(error).split())
-        raise ImageError(f"cannot be written as {row.name}: {detail}") from error
+        raise ImageError(f"cannot be written as {file_format.name}: {detail}") from error
 
 
 def loss_notes(
-    row: Format, picture: Picture, style: OutputQuality | None = None, has_companions: bool = False
+    file_format: Format,
+    picture: Picture,
+    style: OutputQuality | None = None,
+    has_companions: bool = False,
 ) -> list[str]:
     """Notes on what a new file of this format loses."""
-    assert row.writer
-    kinds, held = _kinds_in(_adapted(picture, row)), _kinds_held_for(row, picture.metadata)
-    notes = [row.writer.loss] if row.writer.loss else []
-    if target := _quality_target(row, picture.metadata, style or OutputQuality()):
+    assert file_format.writer
+    kinds = _kinds_in(_adapted(picture, file_format))
+    held = _kinds_held_for(file_format, picture.metadata)
+    notes = [file_format.writer.loss] if file_format.writer.loss else []
+    if target := _quality_target(file_format, picture.metadata, style or OutputQuality()):
         aim = "aiming at the source's size" if target.size else f"quality {target.quality}"
-        notes = [f"{row.writer.loss or row.name + ' adds a little loss of its own'} ({aim})"]
+        loss = file_format.writer.loss or f"{file_format.name} adds a little loss of its own"
+        notes = [f"{loss} ({aim})"]
     for kind, suffix in _COMPANIONS.items():
         if has_companions and kind in kinds:
             notes.append(f"its {kinds.pop(kind)} is beside it, in a {suffix} file")
     if lost := [name for kind, name in kinds.items() if kind not in held]:
         better = _format_that_holds(picture, set(kinds))
-        advice = f"; {better.suffixes[0]} keeps all" if better else ""
-        notes.append(f"left out of the {row.name}: {', '.join(lost)}{advice}")
+        advice = f"; decode to {better.suffixes[0]} to keep everything" if better else ""
+        notes.append(f"left out of the {file_format.name} file: {', '.join(lost)}{advice}")
     if picture.masked:
-        notes.append(f"the {row.name} file lacks its mask; `decode` in Python has it")
+        notes.append(
+            f"the {file_format.name} file cannot hold the mask; `decode` in Python returns it"
+        )
     return notes
 
 
 def _format_that_holds(picture: Picture, kinds: set[str]) -> Format | None:
     """A format for this picture that holds all these kinds of metadata, if there is one."""
-    outline = PictureInfo(picture.layout, picture.alpha is not None, picture.metadata)
+    info = PictureInfo(picture.layout, picture.alpha is not None, picture.metadata)
     origin = picture.metadata.origin
     source = [FORMATS[origin.format]] if origin else []
-    rows = (_PNG, _TIFF, *source, *FORMATS.values())
+    candidates = (_PNG, _TIFF, *source, *FORMATS.values())
     return next(
-        (row for row in rows if kinds <= _kinds_held(row) and not cannot_hold(row, outline)), None
+        (
+            file_format
+            for file_format in candidates
+            if kinds <= _kinds_held(file_format) and not cannot_hold(file_format, info)
+        ),
+        None,
     )
 
 
-def holds_metadata(row: Format, picture: Picture) -> bool:
+def holds_metadata(file_format: Format, picture: Picture) -> bool:
     """Whether a new file of this format has a place for all the picture's metadata."""
-    return _adapted(picture, row).metadata.kinds().keys() <= _kinds_held_for(row, picture.metadata)
+    return _adapted(picture, file_format).metadata.kinds().keys() <= _kinds_held_for(
+        file_format, picture.metadata
+    )
 
 
 def _kinds_in(picture: Picture) -> dict[str, str]:
@@ -292,12 +324,14 @@ def _kinds_in(picture: Picture) -> dict[str, str]:
     return kinds
 
 
-def _adapted(picture: Picture, row: Format) -> Picture:
+def _adapted(picture: Picture, file_format: Format) -> Picture:
     """The picture with its headers and captions converted to forms that the format holds."""
     bands = picture.layout.channels // (2 if picture.metadata.is_complex else 1)
-    picture = replace(picture, metadata=translated(picture.metadata, row.name, bands))
+    picture = replace(picture, metadata=translated(picture.metadata, file_format.name, bands))
     if not picture.metadata.iptc and not picture.metadata.text:
         return picture
     from pcacompress.formats.metadata.captions import with_captions_in_xmp
 
-    return replace(picture, metadata=with_captions_in_xmp(picture.metadata, _kinds_held(row)))
+    return replace(
+        picture, metadata=with_captions_in_xmp(picture.metadata, _kinds_held(file_format))
+    )

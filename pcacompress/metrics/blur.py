@@ -29,8 +29,10 @@ def blur(planes: Planes, radius: int) -> Planes:
 
     The result has 2 * radius fewer rows, and its last 2 * radius columns mean nothing.
     """
-    window, (count, height, width) = _window(radius, planes.dtype), planes.shape
-    span, shape = _RUN + 2 * radius, (count, height - 2 * radius, width)
+    window = _window(radius, planes.dtype)
+    count, height, width = planes.shape
+    span = _RUN + 2 * radius
+    shape = count, height - 2 * radius, width
     size = shape[1] * width
     down, across = np.empty((count, size + _RUN), planes.dtype), np.empty(shape, planes.dtype)
     down[:, size:] = 0
@@ -38,7 +40,8 @@ def blur(planes: Planes, radius: int) -> Planes:
     np.matmul(window, runs, out=down[:, :size].reshape(count, -1, _RUN, width))
     # To blur across, treat each plane's rows as one long line. The even and the odd runs go
     # separately, because BLAS can then use them without a copy.
-    runs, out = sliding_window_view(down, span, 1)[:, :size:_RUN], across.reshape(count, -1, _RUN)
+    runs = sliding_window_view(down, span, 1)[:, :size:_RUN]
+    out = across.reshape(count, -1, _RUN)
     for start in 0, 1:
         np.matmul(runs[:, start::2], window.T, out=out[:, start::2])
     return across

@@ -38,7 +38,8 @@ class Distortion:
         error = _difference(np.asarray(original), decoded)
         count = error.size
         if (ignored := _mask_of(original)) is not None:
-            error[ignored], count = 0, count - int(np.count_nonzero(ignored))
+            error[ignored] = 0
+            count = count - int(np.count_nonzero(ignored))
         rows = error.reshape(len(error), -1)
         with np.errstate(over="ignore"):
             squared = np.vecdot(rows, rows).sum(dtype=np.float64)
@@ -57,7 +58,7 @@ class Distortion:
         """Peak signal-to-noise ratio in dB; infinite when nothing differs."""
         if not self.squared_error:
             return math.inf
-        if not self.squared_error < math.inf:  # a number has become NaN or infinite
+        if not math.isfinite(self.squared_error):  # a number has become NaN or infinite
             return -math.inf
         return 20 * math.log10(peak) - 10 * math.log10(self.squared_error / self.count)
 
@@ -163,7 +164,7 @@ def unchanged_special(
     if not special:
         return None
     with np.errstate(invalid="ignore"):
-        same = (original == decoded) | ((original != original) & (decoded != decoded))
+        same = (original == decoded) | (np.isnan(original) & np.isnan(decoded))
     unchanged: Mask = special.among(original) & same
     return unchanged if special.mask is None else unchanged | special.mask
 
@@ -201,28 +202,31 @@ def ssim(original: NDArray[Any], decoded: NDArray[Any], peak: float | None = Non
 
 
 def similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float, kind: Kind) -> float:
-    """The `ssim` of (H, W, C) planes. Where `original` is masked, both get the same smooth
-    values."""
+    """The `ssim` of (H, W, C) planes.
+
+    Masked samples are first replaced in both arrays by the same smooth fill, so they add no error.
+    """
     if (ignored := _mask_of(original)) is not None:
         original = filled(np.asarray(original), ignored)
         decoded = np.where(ignored, original, decoded)
     each_band = [np.s_[..., [band]] for band in range(original.shape[2])]
-    bands = each_band if kind is Kind.CUBE else [np.s_[...]]
+    keys = each_band if kind is Kind.CUBE else [np.s_[...]]
     with np.errstate(invalid="ignore", over="ignore"):
-        return float(np.mean([_similarity(original[own], decoded[own], peak) for own in bands]))
+        return float(np.mean([_ssim_of_luma(original[key], decoded[key], peak) for key in keys]))
 
 
-def _similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float) -> float:
+def _ssim_of_luma(original: NDArray[Any], decoded: NDArray[Any], peak: float) -> float:
     height, width = original.shape[:2]
     radius = min(_SSIM_RADIUS, (min(height, width) - 1) // 2)
     rows, columns = height - 2 * radius, width - 2 * radius
     dtype = np.float32 if original.itemsize == 1 else np.float64
 
     def strip_sum(runs: slice) -> float:
-        own = slice(_SSIM_RUN * runs.start, _SSIM_RUN * runs.stop + 2 * radius)
-        x, y = _luma(original[own], dtype) / peak, _luma(decoded[own], dtype) / peak
+        strip_rows = slice(_SSIM_RUN * runs.start, _SSIM_RUN * runs.stop + 2 * radius)
+        x, y = _luma(original[strip_rows], dtype) / peak, _luma(decoded[strip_rows], dtype) / peak
         centre = np.median(x[::8, ::8])  # subtracted, as a large offset would swamp the variances
         count = len(x) - 2 * radius
+        # Four planes are blurred at once: x, y, x² + y² (all less `centre`), and (x - y)².
         padded = np.zeros((4, *padded_shape(count, columns, radius)), dtype)
         inside = padded[:, : len(x), :width]
         np.square(x - y, out=inside[3])
@@ -231,9 +235,11 @@ def _similarity(original: NDArray[Any], decoded: NDArray[Any], peak: float) -> f
         mean_x, mean_y, squares, squared_error = blur(padded, radius)[:, :count, :columns]
         c1, c2 = _SSIM_STABILISERS
         # Each factor is written as 1 minus a ratio, so that a small error is not rounded away.
-        shift = np.square(mean_x - mean_y)
-        brightness = 1 - shift / (np.square(mean_x + centre) + np.square(mean_y + centre) + c1)
-        structure = 1 - (squared_error - shift) / (squares - mean_x**2 - mean_y**2 + c2)
+        squared_bias = np.square(mean_x - mean_y)
+        brightness = 1 - squared_bias / (
+            np.square(mean_x + centre) + np.square(mean_y + centre) + c1
+        )
+        structure = 1 - (squared_error - squared_bias) / (squares - mean_x**2 - mean_y**2 + c2)
         return float(np.vecdot(brightness, structure).sum(dtype=np.float64))
 
     parts = strips(math.ceil(rows / _SSIM_RUN), _SSIM_RUN * width, 1 << 16)

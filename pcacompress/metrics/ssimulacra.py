@@ -57,7 +57,8 @@ def ssimulacra2(original: Pixels, decoded: Pixels) -> float:
     """
     if min(original.shape[:2]) < SMALLEST_SIDE:
         return float("nan")
-    pair, total = (original, decoded), 0.0
+    pair = original, decoded
+    total = 0.0
     for scale in range(_SCALES - 1):  # No term of the last scale has any weight.
         planes = [plane for at, plane in _WEIGHTS if at == scale]
         norms, halved = _one_scale(*pair, planes)
@@ -81,8 +82,10 @@ def _one_scale(
         top, bottom = _RUN * runs.start, min(_RUN * runs.stop, height)
         above = min(top, _RADIUS)
         cones = [_cones(pixels[top - above : bottom + _RADIUS]) for pixels in (first, second)]
-        for out, own in zip(halved, cones, strict=True):
-            out[:, top // 2 : (bottom + 1) // 2] = _halve(own[:, above : above + bottom - top])
+        for out, responses in zip(halved, cones, strict=True):
+            out[:, top // 2 : (bottom + 1) // 2] = _halve(
+                responses[:, above : above + bottom - top]
+            )
         xyb = zip(_xyb(cones[0], planes), _xyb(cones[1], planes), strict=True)
         return np.array([_sums(one, other, above, bottom - top) for one, other in xyb])
 
@@ -112,10 +115,10 @@ def _halve(planes: Floats) -> Floats:
 
 def _xyb(cones: Floats, planes: list[int]) -> Floats:
     """Convert (3, H, W) cone responses to the listed planes of XYB."""
-    used = 3 if _B in planes else 2
-    roots = np.log(cones[:used])  # Several times as quick as np.cbrt.
+    cone_count = 3 if _B in planes else 2
+    roots = np.log(cones[:cone_count])  # Several times as quick as np.cbrt.
     np.exp(np.divide(roots, 3, out=roots), out=roots)
-    mixed = _OPPONENTS[planes, :used] @ roots.reshape(used, -1) + _OFFSETS[planes, None]
+    mixed = _OPPONENTS[planes, :cone_count] @ roots.reshape(cone_count, -1) + _OFFSETS[planes, None]
     return np.asarray(mixed.reshape(-1, *cones.shape[1:]))
 
 
@@ -127,19 +130,25 @@ def _sums(first: Floats, second: Floats, above: int, rows: int) -> list[float]:
     the blur, and whatever lies outside the picture counts as 0.
     """
     height, width = first.shape
+    # Four planes are blurred at once: each picture, the sum of their squares, and their squared
+    # difference.
     padded = np.zeros((4, *padded_shape(rows, width, _RADIUS)), np.float32)
     inside = padded[:, _RADIUS - above :, _RADIUS:][:, :height, :width]
     inside[0], inside[1] = first, second
     np.add(first * first, second * second, out=inside[2])
     np.square(first - second, out=inside[3])
     mean_first, mean_second, squares, squared_error = blur(padded, _RADIUS)[:, :rows, :width]
-    shift = np.square(mean_first - mean_second)
+    squared_bias = np.square(mean_first - mean_second)
     variances = squares - mean_first * mean_first - mean_second * mean_second + _STABILISER
     # This is 1 - SSIM, written so that float32 does not lose a small error beside a large mean.
-    unlike = shift + (1 - shift) * (squared_error - shift) / variances
-    own = slice(above, above + rows)
-    edges = (1 + np.abs(second[own] - mean_second)) / (1 + np.abs(first[own] - mean_first)) - 1
+    unlike = squared_bias + (1 - squared_bias) * (squared_error - squared_bias) / variances
+    strip_rows = slice(above, above + rows)
+    edges = (1 + np.abs(second[strip_rows] - mean_second)) / (
+        1 + np.abs(first[strip_rows] - mean_first)
+    ) - 1
     zeros, ones = np.zeros(width, np.float32), np.ones(width, np.float32)  # quicker than scalars
     maps = [np.maximum(values, zeros) for values in (unlike, edges, -edges)]
-    pairs = [*((values, ones) for values in maps), *((np.square(values),) * 2 for values in maps)]
+    # A map's dot product with ones is its sum. Its square's with itself sums its fourth powers.
+    pairs = [(values, ones) for values in maps]
+    pairs += [(squared, squared) for squared in map(np.square, maps)]
     return [float(np.vecdot(*pair).sum(dtype=np.float64)) for pair in pairs]

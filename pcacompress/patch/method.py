@@ -32,8 +32,11 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     from pcacompress.patch.encoder.light import Light
     from pcacompress.patch.encoder.noise_floor import widened
 
-    reference, layout = Reference.of(picture), picture.layout
-    colour, quality, psnr = reference.colour, settings.quality or DEFAULT_QUALITY, None
+    reference = Reference.of(picture)
+    layout = picture.layout
+    colour = reference.colour
+    quality = settings.quality or DEFAULT_QUALITY
+    psnr = None
     header = header_for(picture, "patch", quality)
     tune = settings.tune or (default_tune(picture) if settings.psnr is None else "psnr")
     light = Light.of(picture.metadata) if tune == "perceptual" else None
@@ -46,8 +49,10 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
         return decoder.decode(payload, layout)
 
     pixels: Callable[[], Pixels] = read_back
-    if (most := settings.most_bytes(picture.source_size)) is not None:
-        trial = targets.to_size(colour, layout, room_for_payload(most, header), progress, light)
+    if (max_bytes := settings.most_bytes(picture.source_size)) is not None:
+        trial = targets.to_size(
+            colour, layout, room_for_payload(max_bytes, header), progress, light
+        )
         payload, quality = trial.payload, trial.quality
     elif settings.psnr is not None:
         trial = targets.to_psnr(colour, layout, settings.psnr, decibels, progress, light)
@@ -61,19 +66,20 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
 
 
 def decode(archive: Archive, request: DecodeRequest, progress: Progress) -> Decoded:
-    payload, layout = bytes(archive.payload), archive.header.layout
+    payload = bytes(archive.payload)
+    layout = archive.header.layout
     return Decoded(decoder.decode(payload, layout, progress, size=request.least_size))
 
 
 def describe(archive: Archive) -> Description:
     from pcacompress.patch.decoder.survey import survey
 
-    found = survey(bytes(archive.payload), archive.header.layout)
+    facts = survey(bytes(archive.payload), archive.header.layout)
     details: dict[str, object] = {
-        "model": found.model,
-        "content": "screen" if found.screen_content else "photo",
-        "tune": "perceptual" if found.perceptual else "psnr",
-        "step": found.step,
-        "strips": found.strips,
+        "model": facts.model,
+        "content": "screen" if facts.screen_content else "photo",
+        "tune": "perceptual" if facts.perceptual else "psnr",
+        "step": facts.step,
+        "strips": facts.strips,
     }
-    return Description(details, dict(found.parts))
+    return Description(details, dict(facts.parts))

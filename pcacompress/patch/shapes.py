@@ -43,4 +43,4 @@ one chain or is made of whole chains."""
 
 def whole_blocks(length: int) -> int:
     """Round a length in pixels up to whole blocks."""
-    return -(-length // BLOCK) * BLOCK
+    return (length + BLOCK - 1) // BLOCK * BLOCK

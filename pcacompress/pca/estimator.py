@@ -94,7 +94,8 @@ class PCA(Transformer):
     def score_samples(self, data: ArrayLike) -> NDArray[np.float64]:
         """The log-likelihood of each sample under probabilistic PCA (Tipping and Bishop)."""
         centred = self._like_fitted(data) - self.mean_.astype(np.float64)
-        scores, variances = centred @ self.components_.T, self._deviations().astype(float) ** 2
+        scores = centred @ self.components_.T
+        variances = self._deviations().astype(float) ** 2
         terms = (scores**2 / variances).sum(axis=1) + np.log(2 * np.pi * variances).sum()
         if dropped := self.n_features_in_ - self.n_components_:
             noise = max(self.noise_variance_, self._least_deviation() ** 2)
@@ -121,7 +122,8 @@ class PCA(Transformer):
 
     def _fit(self, data: ArrayLike) -> Matrix:
         """Set the fitted attributes, and return the scores before any whitening."""
-        (count, share), matrix = self._count_or_share(), as_matrix(data)
+        count, share = self._count_or_share()
+        matrix = as_matrix(data)
         samples, features = matrix.shape
         if count and count > min(samples, features):
             raise OptionError(
@@ -131,22 +133,23 @@ class PCA(Transformer):
         natural = np.float32 if matrix.dtype == np.float32 else np.float64
         dtype = natural if self.dtype is None else self.dtype
         centred, mean, energy = _centred(matrix, dtype, self.center)
-        unit, energy = _in_safe_units(centred, energy)
+        divisor, energy = _rescale_if_extreme(centred, energy)
         axes, scores, energies = self._decompose(centred, energy, count, share)
         signs = sign_rule(scores)
         degrees_of_freedom = max(samples - 1, 1)
         self._remember_columns(data, features)
         self.mean_ = mean
         self.components_ = (axes * signs).T
-        self.n_samples_, self.n_components_ = samples, len(energies)
-        self.singular_values_ = np.sqrt(energies) * unit
+        self.n_samples_ = samples
+        self.n_components_ = len(energies)
+        self.singular_values_ = np.sqrt(energies) * divisor
         self.explained_variance_ = self.singular_values_**2 / degrees_of_freedom
-        self.explained_variance_ratio_ = energies / (energy or 1)
-        self.total_variance_ = energy * unit * unit / degrees_of_freedom
+        self.explained_variance_ratio_ = energies / (energy or 1)  # zeros for constant data
+        self.total_variance_ = energy * divisor * divisor / degrees_of_freedom
         rest = max(self.total_variance_ - float(self.explained_variance_.sum()), 0.0)
         dropped = min(samples, features) - len(energies)
         self.noise_variance_ = rest / dropped if dropped else 0.0
-        return scores * (signs * unit)
+        return scores * (signs * divisor)
 
     def _decompose(
         self, data: Matrix, energy: float, count: int | None, share: float | None
@@ -155,9 +158,8 @@ class PCA(Transformer):
 
         For a share of the variance, more and more components are computed until they reach it.
         """
-        for computed in (
-            [count] if count else growing_counts(self.solver, data.shape, self.tolerance)
-        ):
+        counts = [count] if count else growing_counts(self.solver, data.shape, self.tolerance)
+        for computed in counts:
             self.solver_ = choose_solver(self.solver, data.shape, computed, self.tolerance)
             axes, scores = principal_axes(data, computed, self.solver_, energy, self.tolerance)
             # Unlike eigenvalues, these are never negative, and small ones keep their digits.
@@ -181,7 +183,7 @@ class PCA(Transformer):
     def _least_deviation(self) -> float:
         """The least deviation to divide by, so that whitening cannot magnify rounding error."""
         eps = float(np.finfo(self.components_.dtype).eps)
-        return float(self.total_variance_**0.5 * eps**0.75) or 1.0
+        return float(self.total_variance_**0.5 * eps**0.75) or 1.0  # constant data is not scaled
 
 
 def count_for_share(energies: NDArray[np.float64], total: float, share: float) -> int | None:
@@ -192,11 +194,12 @@ def count_for_share(energies: NDArray[np.float64], total: float, share: float) -
 
 def _centred(matrix: NDArray[Any], dtype: DTypeLike, center: bool) -> tuple[Matrix, Matrix, float]:
     """Return a centred copy of the matrix in `dtype`, its mean, and the copy's energy."""
-    centred, mean = np.empty_like(matrix, dtype), np.zeros(matrix.shape[1], dtype)
+    centred = np.empty_like(matrix, dtype)
+    mean = np.zeros(matrix.shape[1], dtype)
 
     def part(features: slice) -> float:
         block = centred[:, features]
-        with np.errstate(over="ignore", invalid="ignore"):  # `_in_safe_units` handles these
+        with np.errstate(over="ignore", invalid="ignore"):  # `_rescale_if_extreme` handles these
             block[...] = matrix[:, features]
             if center:
                 mean[features] = block.mean(axis=0, dtype=np.float64)
@@ -215,17 +218,17 @@ def _energy(data: Matrix) -> float:
     return float(np.vecdot(lines, lines).sum(dtype=np.float64))
 
 
-def _in_safe_units(data: Matrix, energy: float) -> tuple[float, float]:
+def _rescale_if_extreme(data: Matrix, energy: float) -> tuple[float, float]:
     """Rescale the data in place if its squares would overflow or underflow.
 
     Return the number that it was divided by, and its new energy.
     """
     if 1e-12 < energy < 1e24:
         return 1.0, energy
-    unit = float(np.maximum(data.max(), -data.min())) or 1.0
-    check_finite(unit)
-    data /= unit
-    return unit, _energy(data)
+    divisor = float(np.maximum(data.max(), -data.min())) or 1.0  # all zeros stay as they are
+    check_finite(divisor)
+    data /= divisor
+    return divisor, _energy(data)
 
 
 def sign_rule(scores: Matrix) -> Matrix:

@@ -49,9 +49,9 @@ class Scatter:
         is_bytes = matrix.dtype == np.uint8
         origin = np.float32(128) if is_bytes else matrix[:, [samples // 2]].astype(np.float64)
 
-        def add_up(some: list[slice]) -> tuple[Matrix, Matrix]:
+        def add_up(group: list[slice]) -> tuple[Matrix, Matrix]:
             sums, products = np.zeros(features), np.zeros((features, features))
-            for part in some:
+            for part in group:
                 strip = np.subtract(matrix[:, part], origin, dtype=origin.dtype)
                 sums += strip @ np.ones(strip.shape[1], strip.dtype)
                 products += strip @ strip.T
@@ -71,31 +71,33 @@ class Scatter:
         """
         covariance = self.products / self.matrix.shape[1]
         deviations = np.sqrt(covariance.diagonal().clip(0))
-        units = np.where(deviations > 0, deviations, np.inf)
-        correlation = covariance / units / units[:, None] + _RIDGE * np.eye(len(units))
+        divisors = np.where(deviations > 0, deviations, np.inf)  # a constant correlates with none
+        correlation = covariance / divisors / divisors[:, None] + _RIDGE * np.eye(len(divisors))
         with serial_blas:
             noise = deviations / np.sqrt(np.linalg.inv(correlation).diagonal())
         if self.matrix.dtype.kind != "f":
             return np.asarray(np.maximum(noise, _ROUNDING_NOISE))
+        # A constant feature gets the largest noise of any feature, or 1 if all are constant.
         return np.where(noise > 0, noise, noise.max() or 1)
 
-    def scaled(self, center: bool, units: Matrix) -> Matrix:
-        """The scatter matrix, after each feature has been divided by its unit.
+    def scaled(self, center: bool, divisors: Matrix) -> Matrix:
+        """The scatter matrix, after each feature has been divided by its divisor.
 
         Without `center`, the products are taken about the origin, and not about the mean.
         """
         shift = 0 if center else self.matrix.shape[1] * np.outer(self.mean, self.mean)
-        return (self.products + shift) / units / units[:, None]
+        return (self.products + shift) / divisors / divisors[:, None]
 
-    def fit(self, k: int, center: bool, units: Matrix) -> Fit:
-        """Find the first k components, after each feature has been divided by its unit."""
+    def fit(self, k: int, center: bool, divisors: Matrix) -> Fit:
+        """Find the first k components, after each feature has been divided by its divisor."""
         features, samples = self.matrix.shape
         mean = self.mean if center else np.zeros(features)
-        products = self.scaled(center, units)
+        products = self.scaled(center, divisors)
         with serial_blas:
             basis = np.linalg.eigh(products).eigenvectors[:, : -k - 1 : -1].T
         dtype = np.float32 if self.matrix.dtype == np.uint8 else np.float64
-        projection, coefficients = (basis / units).astype(dtype), np.empty((k, samples), dtype)
+        projection = (basis / divisors).astype(dtype)
+        coefficients = np.empty((k, samples), dtype)
 
         def project(part: slice) -> None:
             centred = np.subtract(self.matrix[:, part], mean[:, None].astype(dtype), dtype=dtype)
@@ -106,4 +108,4 @@ class Scatter:
         coefficients *= signs
         # Unlike eigenvalues, these are never negative, and small ones keep their digits.
         values = np.sqrt(np.einsum("ij,ij->i", coefficients, coefficients, dtype=np.float64))
-        return Fit(basis * signs, coefficients, mean / units, values, float(products.trace()))
+        return Fit(basis * signs, coefficients, mean / divisors, values, float(products.trace()))

@@ -101,20 +101,23 @@ def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> tuple[Matr
         basis, scores = np.hstack([basis, block]), np.hstack([scores, latest])
         scatter = np.pad(scatter, (0, block.shape[1]))
         scatter[-block.shape[1] :] = _product(scores.T, latest).T
-        is_whole = basis.shape[1] == features
-        is_early = len(kept) < _FEWEST_BLOCKS and not is_whole
+        spans_everything = basis.shape[1] == features
+        is_early = len(kept) < _FEWEST_BLOCKS and not spans_everything
         if is_early:
             values = np.linalg.eigvalsh(scatter)
         else:
             values, vectors = np.linalg.eigh(scatter)
             vectors = np.ascontiguousarray(vectors[:, : -k - 1 : -1], data.dtype)
         kept.append(values[-k:].sum())
-        if is_whole or (not is_early and _still_to_gain(kept) < tolerance * (energy - kept[-1])):
+        if spans_everything or (
+            not is_early and _still_to_gain(kept) < tolerance * (energy - kept[-1])
+        ):
             break
         fresh = _product(data.T, latest)
         if not is_early:
             _project_out(basis, fresh)
-            residuals = _product(fresh, vectors[-block.shape[1] :]) / (values[-1] or 1)
+            largest = values[-1] or 1  # it is 0 only for data that is all zeros
+            residuals = _product(fresh, vectors[-block.shape[1] :]) / largest
             if np.linalg.norm(residuals, axis=0).max() <= _ROUNDING * np.finfo(data.dtype).eps:
                 break
     return _product(basis, vectors), _product(scores, vectors)
@@ -122,7 +125,8 @@ def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> tuple[Matr
 
 def _still_to_gain(kept: list[float]) -> float:
     """Estimate the energy that further blocks would add, if their gains shrink geometrically."""
-    before, last = kept[-2] - kept[-3], max(kept[-1] - kept[-2], 0)
+    before = kept[-2] - kept[-3]
+    last = max(kept[-1] - kept[-2], 0)
     return last * last / (before - last) if before > last else last
 
 

@@ -111,7 +111,8 @@ class Transformer:
             kind = get_config()["transform_output"]
         if kind in (None, "default"):
             return scores
-        data_frame, names = import_module(kind).DataFrame, list(self.get_feature_names_out())
+        data_frame = import_module(kind).DataFrame
+        names = list(self.get_feature_names_out())
         if kind == "polars":
             return data_frame(scores, schema=names, orient="row")
         return data_frame(

@@ -1,7 +1,8 @@
 """The parts of a source file that an archive keeps as bytes, and the list of its arrays.
 
-The arrays are compressed by a method. Everything else, such as headers and sidecars, is *carried*:
-kept as it is, so that the file can be written again.
+Only the arrays go through a codec. Everything else, such as headers and sidecars, is *carried*:
+kept as it is, so that the file can be written again. A *skeleton* is a file with its arrays cut
+out. A *stored* archive holds the whole source file instead, and codes no array.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from pcacompress.errors import OptionError, SeveralFramesError
 from pcacompress.samples.cube import usual_axes
 
 MAIN_FILE = "{name}"
-"""The name pattern of the source itself, beside those of its sidecars."""
+"""The key in `Carried.files` for the source file itself. Sidecars have keys like "{stem}.tfw"."""
 VALID_MASK = "its mask of valid pixels"
 """How `Carried.contents` names a TIFF's mask. Archives hold these words, so do not change them."""
 # How many arrays a message lists by name.
@@ -67,7 +68,8 @@ def choose_array(
     """
     if name is not None:
         return find_array(arrays, name), frame
-    if len(arrays) > 1 and frame is not None and not any(usual_axes(a.shape) for a in arrays):
+    has_cube = any(usual_axes(array.shape) is not None for array in arrays)
+    if len(arrays) > 1 and frame is not None and not has_cube:
         if frame >= len(arrays):
             raise OptionError(f"there is no frame {frame}: it holds {describe_arrays(arrays)}")
         return frame, None

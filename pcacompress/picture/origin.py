@@ -23,7 +23,8 @@ def digest_of(stream: BinaryIO, *sidecars: bytes) -> bytes:
     from hashlib import file_digest, sha256
 
     stream.seek(0)
-    own = file_digest(cast(BufferedIOBase, stream), "sha256").digest()[:DIGEST_BYTES]
+    of_file = file_digest(cast(BufferedIOBase, stream), "sha256").digest()[:DIGEST_BYTES]
     if not sidecars:
-        return own
-    return own + sha256(b"".join(sha256(one).digest() for one in sidecars)).digest()[:DIGEST_BYTES]
+        return of_file
+    of_each = b"".join(sha256(sidecar).digest() for sidecar in sidecars)
+    return of_file + sha256(of_each).digest()[:DIGEST_BYTES]

@@ -24,7 +24,8 @@ def pack_file(data: bytes) -> bytes:
     if transcoded := _as_jpeg_xl(data):
         coding, packed = _JPEG_XL, transcoded
     else:
-        coding, packed = _ZSTANDARD, _zstandard(data)
+        coding = _ZSTANDARD
+        packed = _zstandard(data)
     if len(packed) >= len(data):
         coding, packed = _UNCOMPRESSED, data
     return bytes([coding]) + varint(len(data)) + packed
@@ -63,7 +64,8 @@ def _from_jpeg_xl(packed: bytes, size: int) -> bytes:
     import imagecodecs
 
     cursor = Cursor(packed, "a carried file")
-    start, coded = cursor.varint(), cursor.take(cursor.varint())
+    start = cursor.varint()
+    coded = cursor.take(cursor.varint())
     picture = bytes(imagecodecs.jpegxl_decode_jpeg(coded, numthreads=1))[len(_JPEG_START) :]
     rest = bytes(imagecodecs.zstd_decode(cursor.rest(), out=size))
     return rest[:start] + picture + rest[start:]
@@ -74,7 +76,9 @@ def unpack_file(packed: Buffer, max_pixels: int | None) -> bytes:
     import imagecodecs
 
     cursor = Cursor(packed, "a carried file")
-    coding, size, data = cursor.take(1)[0], cursor.varint(), cursor.rest()
+    coding = cursor.take(1)[0]
+    size = cursor.varint()
+    data = cursor.rest()
     if coding > _JPEG_XL:
         raise newer(f"coding {coding} for a carried file")
     if size > _BEST_RATIO * len(data):
@@ -94,9 +98,9 @@ def unpack_file(packed: Buffer, max_pixels: int | None) -> bytes:
 
 def check_file_size(size: int, max_pixels: int | None) -> None:
     """Refuse a file that is larger than the largest array that `max_pixels` allows."""
-    most = _BYTES_PER_SAMPLE * max(max_pixels or DEFAULT_MAX_SAMPLES, _SMALL_BYTES)
-    if size > most:
+    max_bytes = _BYTES_PER_SAMPLE * max(max_pixels or DEFAULT_MAX_SAMPLES, _SMALL_BYTES)
+    if size > max_bytes:
         raise LimitError(
-            f"it holds a file of {size:,} bytes, over the limit of {most:,}; "
+            f"it holds a file of {size:,} bytes, over the limit of {max_bytes:,}; "
             "raise it with --max-pixels"
         )

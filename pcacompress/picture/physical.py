@@ -11,9 +11,10 @@ from pcacompress.system.scratch import large_array, release_pages
 
 
 def in_physical_units(picture: Picture) -> Picture:
-    """The picture with its scaling applied and NaN for no data. Without a scaling, it is returned
-    as it is."""
-    layout, metadata, scaling = picture.layout, picture.metadata, picture.metadata.scaling
+    """The picture with its scaling applied, if it has one, and then with NaN for no data."""
+    layout = picture.layout
+    metadata = picture.metadata
+    scaling = picture.metadata.scaling
     if not scaling:
         return picture
     nodata = metadata.nodata_in(layout.dtype)

@@ -25,7 +25,7 @@ def reduced(picture: Picture, size: tuple[int, int], average: bool) -> Picture:
     colour, alpha = picture.colour, picture.alpha
     if average and alpha is not None and alpha.shape == colour.shape[:2]:
         # Weight the colour by its alpha, so that hidden colour does not bleed into the rest.
-        weights = alpha[..., None].astype(np.float32) + 1e-6
+        weights = alpha[..., None].astype(np.float32) + 1e-6  # never 0, as we divide by them
         means = averaged(colour * weights, size) / averaged(weights, size)
         colour = _as_type(means, colour.dtype)
     masked = picture.masked
@@ -57,7 +57,8 @@ def averaged(
         return planes
 
     def resized(plane: Pixels) -> Pixels:
-        image, box = Image.fromarray(plane), (0, 0, width, height)
+        image = Image.fromarray(plane)
+        box = 0, 0, width, height
         return np.asarray(image.resize(size[::-1], Image.Resampling.HAMMING, box))
 
     if planes.dtype == np.uint8 and planes.shape[2] == 3:

@@ -23,7 +23,8 @@ class Reference:
 
     @classmethod
     def of(cls, picture: Picture, window: Window = EVERYTHING) -> "Reference":
-        ignored, layout = left_out(picture, window), picture.layout
+        ignored = left_out(picture, window)
+        layout = picture.layout
         colour = filled(picture.colour[window], ignored, layout.black)
         if ignored is not None:  # rounding may have put a filled sample outside the range
             colour.clip(*map(layout.dtype.type, (layout.low, layout.high)), out=colour)
@@ -43,10 +44,10 @@ def left_out(picture: Picture, window: Window = EVERYTHING) -> Mask | None:
 
     A codec need not keep these samples.
     """
-    found = picture.special.find(picture.colour, window) if picture.special else None
+    mask = picture.special.find(picture.colour, window) if picture.special else None
     if picture.hidden is not None:
         hidden = np.broadcast_to(
             picture.hidden[window[:2]][..., None], picture.colour[window].shape
         )
-        found = hidden.copy() if found is None else found | hidden
-    return found if found is not None and found.any() else None
+        mask = hidden.copy() if mask is None else mask | hidden
+    return mask if mask is not None and mask.any() else None

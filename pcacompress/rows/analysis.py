@@ -55,7 +55,9 @@ class Analysis:
     @property
     def variance_kept(self) -> float:
         """The share of the variance that is kept, over all channels together."""
-        return 1 - self.dropped_energy / (self.total_energy or 1)
+        if not self.total_energy:  # a constant picture loses nothing
+            return 1.0
+        return 1 - self.dropped_energy / self.total_energy
 
     @property
     def textbook_ratio(self) -> float:
@@ -80,7 +82,8 @@ class Analysis:
         if arrangement.to_rgb is None or (self.complete and k >= self.factors.k):
             return self.first(k)
         gains = self.energies[:, :k] * arrangement.weights[:, None]
-        return self.first(tuple((gains >= gains[:, -1].max()).sum(axis=1).tolist()))
+        ranks = (gains >= gains[:, -1].max()).sum(axis=1)
+        return self.first(tuple(ranks.tolist()))
 
 
 def analyse(
@@ -98,8 +101,7 @@ def analyse(
 
 
 def _fewest_for(analysis: Analysis, share: float) -> Analysis | None:
-    """Keep the fewest components that hold this share of the variance,
-    or None if more are needed."""
+    """Keep the fewest components that hold this share of the variance. None if it has too few."""
     ranks = range(1, analysis.factors.k + 1)
     kept = [analysis.shared(k).energies.sum() for k in ranks]
     k = count_for_share(np.diff(kept, prepend=0), analysis.total_energy, share)
@@ -111,7 +113,8 @@ def growing_analyses(
 ) -> Iterator[Analysis]:
     """Yield analyses of rising rank, for when k is not known in advance. The last has full rank."""
     arrangement = Arrangement.of(layout, settings.variant)
-    for k in growing_counts(settings.solver, arrangement.shape[:0:-1], _TOLERANCE):
+    _, features, samples = arrangement.shape
+    for k in growing_counts(settings.solver, (samples, features), _TOLERANCE):
         analysis = _analyse(colour, arrangement, ranks_for(arrangement, k), settings, progress)
         yield analysis
         if analysis.complete:
@@ -127,7 +130,7 @@ def ranks_for(arrangement: Arrangement, k: int | tuple[int, ...]) -> tuple[int, 
     ranks = k if isinstance(k, tuple) else (k,)
     if len(ranks) != count:
         ranks = (max(ranks),) * count
-    return tuple(min(one, *sides) for one in ranks)
+    return tuple(min(rank, *sides) for rank in ranks)
 
 
 def solver_for(arrangement: Arrangement, k: int, solver: Solver) -> Solver:
@@ -135,7 +138,7 @@ def solver_for(arrangement: Arrangement, k: int, solver: Solver) -> Solver:
     _, features, samples = arrangement.shape
     if solver == "auto" and arrangement.block and features <= min(samples, _FEW_FEATURES):
         return "covariance"
-    return choose_solver(solver, arrangement.shape[:0:-1], k, _TOLERANCE)
+    return choose_solver(solver, (samples, features), k, _TOLERANCE)
 
 
 @kept_threads()
@@ -146,30 +149,39 @@ def _analyse(
     settings: RowSettings,
     progress: Progress,
 ) -> Analysis:
-    (count, features, samples), k = arrangement.shape, max(ranks)
+    count, features, samples = arrangement.shape
+    k = max(ranks)
     basis, coefficients = np.zeros((count, k, features)), np.zeros((count, k, samples))
-    mean, values, noise = np.zeros((count, features)), np.zeros((count, k)), np.ones(features)
+    mean = np.zeros((count, features))
+    singular_values = np.zeros((count, k))
+    noise = np.ones(features)
 
     def fit(index: int) -> float:
-        matrix, own = arrangement.matrix(colour, index), slice(max(ranks[index], 1))
-        found, noise[:] = _fit(matrix, own.stop, arrangement, settings)
+        matrix = arrangement.matrix(colour, index)
+        leading = slice(max(ranks[index], 1))
+        fitted, noise[:] = _fit(matrix, leading.stop, arrangement, settings)
         # MNF's whitening is undone here, so that no decoder has to know of it.
-        basis[index, own], mean[index] = found.basis * noise, found.mean * noise
-        coefficients[index, own], values[index, own] = found.coefficients, found.singular_values
-        return found.energy
+        basis[index, leading], mean[index] = fitted.basis * noise, fitted.mean * noise
+        coefficients[index, leading] = fitted.coefficients
+        singular_values[index, leading] = fitted.singular_values
+        return fitted.energy
 
     total = sum(map_channels(fit, arrangement.shape, progress))
-    step, to_rgb = _pixel_step(colour, arrangement.layout), arrangement.to_rgb
-    most = float(noise.max() if to_rgb is None else np.linalg.norm(to_rgb, axis=1).max())
-    found = (values * most > _NEGLIGIBLE * step).sum(axis=1)
+    step = _pixel_step(colour, arrangement.layout)
+    to_rgb = arrangement.to_rgb
+    largest_gain = float(noise.max() if to_rgb is None else np.linalg.norm(to_rgb, axis=1).max())
+    real_ranks = (singular_values * largest_gain > _NEGLIGIBLE * step).sum(axis=1)
     if to_rgb is None:
-        found[:] = found.max()
+        real_ranks[:] = real_ranks.max()
     full = min(features, samples - 1 if settings.center else samples)
-    complete = all(own < asked or asked >= full for own, asked in zip(found, ranks, strict=True))
+    complete = all(
+        real < asked or asked >= full for real, asked in zip(real_ranks, ranks, strict=True)
+    )
     factors = Factors(basis, coefficients, mean, step, ranks, arrangement)
-    factors = factors.first(tuple(np.maximum(found, 1).tolist()))
-    energies, solver = values[:, : factors.k] ** 2, solver_for(arrangement, k, settings.solver)
-    gains = float(noise.min()), most
+    factors = factors.first(tuple(np.maximum(real_ranks, 1).tolist()))
+    energies = singular_values[:, : factors.k] ** 2
+    solver = solver_for(arrangement, k, settings.solver)
+    gains = float(noise.min()), largest_gain
     return Analysis(factors, energies * factors.kept, total, solver, complete, gains)
 
 
@@ -180,7 +192,8 @@ def _fit(
 
     Also returns the (M,) noise levels that MNF divided the rows by first. Without MNF they are 1.
     """
-    solver, pixel = solver_for(arrangement, k, settings.solver), arrangement.layout.dtype
+    solver = solver_for(arrangement, k, settings.solver)
+    pixel_type = arrangement.layout.dtype
     noise: Matrix = np.ones(len(matrix))
     if arrangement.block and solver == "covariance":
         scatter = Scatter.of(matrix)
@@ -190,7 +203,7 @@ def _fit(
         noise = Scatter.of(matrix).noise()
         matrix = matrix / noise[:, None]
     # For integers of up to 16 bits, float32 is quicker and usually precise enough.
-    quick = solver == "krylov" and pixel.kind != "f" and pixel.itemsize <= 2
+    quick = solver == "krylov" and pixel_type.kind != "f" and pixel_type.itemsize <= 2
     tolerance = _TOLERANCE * min(k / _LOOSEST_K, 1) ** 2
     for dtype in (np.float32, np.float64) if quick else (np.float64,):
         pca = PCA(k, center=settings.center, solver=solver, tolerance=tolerance, dtype=dtype)

@@ -44,6 +44,11 @@ class Arrangement:
         return 1 if self.variant.mnf else self.variant.block
 
     @property
+    def side(self) -> int:
+        """The side of a block in pixels, or 1 if the picture is not cut into blocks."""
+        return 1 if self.block is None else self.block
+
+    @property
     def joins_channels(self) -> bool:
         """Whether one matrix holds all the channels."""
         return self.block is not None and self.variant.colour == "rgb"
@@ -51,8 +56,7 @@ class Arrangement:
     @property
     def grid(self) -> tuple[int, int]:
         """How many blocks there are, down and across. Those at the edge may be cut short."""
-        side = self.block or 1
-        return math.ceil(self.layout.height / side), math.ceil(self.layout.width / side)
+        return math.ceil(self.layout.height / self.side), math.ceil(self.layout.width / self.side)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -75,7 +79,8 @@ class Arrangement:
 
     def textbook_ratio(self, ranks: tuple[int, ...]) -> float:
         """How many numbers `U_k` and `coefficients` hold, as a share of the picture's samples."""
-        (_, features, samples), (height, width, channels) = self.shape, self.layout.shape
+        _, features, samples = self.shape
+        height, width, channels = self.layout.shape
         channels = 1 if self.variant.colour == "grey" else channels
         return sum(ranks) * (features + samples) / (height * width * channels)
 
@@ -107,9 +112,10 @@ class Arrangement:
         return replace(reference, colour=np.broadcast_to(plane[..., None], self.layout.shape))
 
     def matrix(self, colour: Pixels, index: int) -> Pixels:
-        """Matrix number `index`, of shape (M, N), from the (H, W, C) pixels that `reference`
-        gives."""
-        is_mixed, side, (down, across) = self.to_rgb is not None, self.block or 1, self.grid
+        """The (M, N) matrix with this index, from the (H, W, C) pixels that `reference` gives."""
+        is_mixed = self.to_rgb is not None
+        side = self.side
+        down, across = self.grid
         if not is_mixed:
             colour = colour if self.joins_channels else colour[..., index : index + 1]
             if side == 1:  # nothing has to be copied
@@ -136,7 +142,9 @@ class Arrangement:
         """
         planes = matrices
         if (side := self.block) is not None:
-            planes = [one for own in matrices for one in unblocked(own, side, self.layout.width)]
+            planes = [
+                plane for matrix in matrices for plane in unblocked(matrix, side, self.layout.width)
+            ]
         if self.to_rgb is not None:
             return list(np.tensordot(self.to_rgb.astype(planes[0].dtype), np.array(planes), 1))
         return planes * self.layout.channels if self.variant.colour == "grey" else planes

@@ -22,7 +22,8 @@ def map_channels(
     matrices are taken in turn instead: each keeps the cores busy by itself, in a third of the
     memory.
     """
-    cores, channels = thread_count(), shape[0]
+    cores = thread_count()
+    channels = shape[0]
     if shape[1] * shape[2] > _SMALL_PIXELS:
         return map_in_turn(function, range(channels), progress)
     if 1 in (cores, channels):

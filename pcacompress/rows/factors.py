@@ -53,28 +53,27 @@ class Factors:
             raise OptionError("this archive holds one matrix, so give one k")
         ranks = tuple(map(min, wanted, self.ranks))
         top = max(*ranks, 1)
-        basis, coefficients = self.basis[:, :top], self.coefficients[:, :top]
+        basis = self.basis[:, :top]
+        coefficients = self.coefficients[:, :top]
         return replace(self, basis=basis, coefficients=coefficients, ranks=ranks)
 
     def of_band(self, band: int) -> "Factors":
         """The factors of one band of a cube."""
         layout = replace(self.arrangement.layout, channels=1, cube=None)
-        basis, mean = self.basis[..., [band]], self.mean[:, [band]]
+        basis = self.basis[..., [band]]
+        mean = self.mean[:, [band]]
         return replace(
             self, basis=basis, mean=mean, arrangement=replace(self.arrangement, layout=layout)
         )
 
     def lines(self, chosen: slice) -> "Factors":
-        """The factors of a shorter picture made of the chosen rows, or the chosen rows of
-        blocks."""
-        whole = self.arrangement
-        height = len(_rows_of(whole, chosen))
-        part = replace(
-            self, arrangement=replace(whole, layout=replace(whole.layout, height=height))
-        )
-        if whole.block is None:
+        """The factors of a shorter picture, made of the chosen rows of pixels or of blocks."""
+        full = self.arrangement
+        height = len(_rows_of(full, chosen))
+        part = replace(self, arrangement=replace(full, layout=replace(full.layout, height=height)))
+        if full.block is None:
             return replace(part, basis=self.basis[..., chosen], mean=self.mean[:, chosen])
-        blocks = self.coefficients.reshape(-1, self.k, *whole.grid)[:, :, chosen]
+        blocks = self.coefficients.reshape(-1, self.k, *full.grid)[:, :, chosen]
         return replace(part, coefficients=blocks.reshape(len(blocks), self.k, -1))
 
 
@@ -83,17 +82,21 @@ def stored_ranks(array: Callable[[str], NDArray[Any]], arrangement: Arrangement)
 
     Vectors that are only padding have a scale of 0.
     """
-    (count, features, samples), scales = arrangement.shape, array("U_k_scale")
+    count, features, samples = arrangement.shape
+    scales = array("U_k_scale")
     if scales.size % count or not 1 <= scales.size // count <= min(features, samples):
         raise damaged("its number of components does not fit the picture's size")
-    ranks = tuple(len(np.trim_zeros(own, "b")) for own in scales.reshape(count, -1))
+    ranks = tuple(
+        len(np.trim_zeros(matrix_scales, "b")) for matrix_scales in scales.reshape(count, -1)
+    )
     return ranks if any(ranks) else (1,) * count
 
 
 def read_factors(array: Callable[[str], NDArray[Any]], arrangement: Arrangement) -> Factors:
     """Scale and check the stored arrays, which `array` gives by name."""
     (count, features, samples), layout = arrangement.shape, arrangement.layout
-    ranks, k = stored_ranks(array, arrangement), array("U_k_scale").size // count
+    ranks = stored_ranks(array, arrangement)
+    k = array("U_k_scale").size // count
 
     def shaped(name: str, shape: tuple[int, ...]) -> NDArray[Any]:
         values = array(name)
@@ -104,7 +107,7 @@ def read_factors(array: Callable[[str], NDArray[Any]], arrangement: Arrangement)
     def scaled(name: str, *shape: int) -> Matrix:
         scale = shaped(f"{name}_scale", (*shape[:-1], 1))
         values: Matrix = np.multiply(shaped(name, shape), scale, dtype=arithmetic(layout.dtype))
-        if not max(values.max(), -values.min()) <= largest:
+        if not max(values.max(), -values.min()) <= largest:  # also true for NaN
             raise damaged(f"{name} holds impossible values")
         return values
 
@@ -152,7 +155,7 @@ def measure(factors: Factors, original: Pixels, stride: int = 1) -> Distortion:
 
 def _rows_of(arrangement: Arrangement, lines: slice) -> NDArray[np.intp]:
     """The picture's rows that lie in these rows of blocks."""
-    side = arrangement.block or 1
+    side = arrangement.side
     rows = np.arange(arrangement.grid[0] * side).reshape(-1, side)[lines].ravel()
     return rows[rows < arrangement.layout.height]
 
@@ -162,16 +165,19 @@ def _each_strip(factors: Factors, use: Callable[[slice, int, Pixels], Result]) -
 
     The pixels are already rounded and clipped, but are still held as floats.
     """
-    arrangement, layout = factors.arrangement, factors.arrangement.layout
-    dtype, side, (down, across) = arithmetic(layout.dtype), arrangement.block or 1, arrangement.grid
+    arrangement = factors.arrangement
+    layout = factors.arrangement.layout
+    dtype = arithmetic(layout.dtype)
+    side = arrangement.side
+    down, across = arrangement.grid
     # The mean is treated as one more component, which saves a pass over the pixels.
     ones = np.ones_like(factors.coefficients[0, :1])
     pairs = [
         (
-            np.concatenate([factors.basis[p, :rank], factors.mean[p, None]], dtype=dtype).T,
-            np.concatenate([factors.coefficients[p, :rank], ones], dtype=dtype),
+            np.concatenate([factors.basis[index, :rank], factors.mean[index, None]], dtype=dtype).T,
+            np.concatenate([factors.coefficients[index, :rank], ones], dtype=dtype),
         )
-        for p, rank in enumerate(factors.ranks)
+        for index, rank in enumerate(factors.ranks)
     ]
 
     def strip(lines: slice) -> list[Result]:

@@ -18,30 +18,37 @@ def encode(picture: Picture, settings: EncodeSettings, progress: Progress) -> En
     from pcacompress.rows.encoder import RowEncoder
     from pcacompress.rows.targets import TargetSearch
 
-    rows = settings.rows
-    arrangement = Arrangement.of(picture.layout, rows.variant)
-    if rows.variance == 1 or min(ranks_for(arrangement, rows.k or 0)) == min(arrangement.shape[1:]):
-        # Full rank is meant to give everything back, so keep the colours under transparent pixels
-        # too.
+    row_settings = settings.rows
+    arrangement = Arrangement.of(picture.layout, row_settings.variant)
+    lowest_rank = min(ranks_for(arrangement, row_settings.k or 0))
+    if row_settings.variance == 1 or lowest_rank == min(arrangement.shape[1:]):
+        # Full rank is meant to give everything back, so keep the hidden colour too.
         picture = replace(picture, hidden=None)
-    encoder = RowEncoder.of(picture, rows)
-    if (most := settings.most_bytes(picture.source_size)) is not None:
-        coded = TargetSearch(encoder, rows, progress).to_size(most)
+    encoder = RowEncoder.of(picture, row_settings)
+    if (max_bytes := settings.most_bytes(picture.source_size)) is not None:
+        coded = TargetSearch(encoder, row_settings, progress).to_size(max_bytes)
     elif settings.psnr is not None:
-        coded = TargetSearch(encoder, rows, progress).to_psnr(settings.psnr)
+        coded = TargetSearch(encoder, row_settings, progress).to_psnr(settings.psnr)
     else:
-        coded = encoder.run(analyse(encoder.reference.colour, picture.layout, rows, progress))
-    found, factors = coded.analysis, coded.analysis.factors
+        coded = encoder.run(
+            analyse(encoder.reference.colour, picture.layout, row_settings, progress)
+        )
+    analysis = coded.analysis
+    factors = coded.analysis.factors
     return Encoded(
         encoder.header,
         coded.data,
         lambda: coded.error,
         RowReport(
-            factors.k, found.variance_kept, found.solver, factors.ranks, found.textbook_ratio
+            factors.k,
+            analysis.variance_kept,
+            analysis.solver,
+            factors.ranks,
+            analysis.textbook_ratio,
         ),
         psnr=None if settings.psnr is None else coded.psnr,
         keeps_hidden=picture.hidden is None,
-        notes=arrangement.notes(rows.variant),
+        notes=arrangement.notes(row_settings.variant),
     )
 
 
@@ -73,6 +80,6 @@ def _with_whole_blocks(archive: Archive, arrangement: Arrangement) -> Archive:
 
     The layout limits how large a stored array may be, and blocks at the edges are padded.
     """
-    height, width = (count * (arrangement.block or 1) for count in arrangement.grid)
+    height, width = (count * arrangement.side for count in arrangement.grid)
     layout = replace(arrangement.layout, height=height, width=width)
     return replace(archive, header=replace(archive.header, layout=layout))

@@ -41,7 +41,8 @@ def quantise(
 
     `coarseness` multiplies the step, to meet a target that lies between two ranks.
     """
-    factors, arrangement = analysis.factors, analysis.factors.arrangement
+    factors = analysis.factors
+    arrangement = analysis.factors.arrangement
     if precision == "float32":
         return _unquantised(factors)
     layout, (_, features, samples) = arrangement.layout, arrangement.shape
@@ -51,7 +52,7 @@ def quantise(
     # Clipping and small pictures make the real error differ from the formula, so check it on some
     # rows.
     pixels = layout.height * layout.width * math.ceil(layout.channels / 3)
-    stride = max(1, pixels // _CHECKED_PIXELS) | 1  # odd, to avoid patterns in the picture
+    stride = max(1, pixels // _CHECKED_PIXELS) | 1  # `| 1` makes it odd, to avoid patterns
     ideal = measure(factors, colour, stride).squared_error
     for _ in range(_MOST_TRIES):
         arrays = _quantised(analysis, step)
@@ -66,7 +67,8 @@ def quantise(
 
 
 def _quantised(analysis: Analysis, step: float) -> Arrays:
-    factors, least_gain = analysis.factors, analysis.gains[0]
+    factors = analysis.factors
+    least_gain = analysis.gains[0]
     count, features, samples = factors.arrangement.shape
     # The lower limit keeps a very weak vector from being rounded into a wholly different one.
     gains = np.maximum(np.sqrt(analysis.energies)[..., None], step * math.sqrt(features))
@@ -114,7 +116,8 @@ def _integers(vectors: Matrix, steps: Matrix) -> tuple[NDArray[Any], Matrix]:
     scale = np.ldexp(np.ceil(fraction * 512) / 512, exponent)  # few digits, so that it compresses
     levels = vectors / scale
     np.rint(levels, out=levels)
-    return levels.astype(np.min_scalar_type(-1 - int(_extents(levels).max()))), scale
+    lowest = -1 - int(_extents(levels).max())  # negative, so that the type is a signed one
+    return levels.astype(np.min_scalar_type(lowest)), scale
 
 
 def _unquantised(factors: Factors) -> Arrays:

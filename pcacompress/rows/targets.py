@@ -42,18 +42,21 @@ class TargetSearch:
     def __init__(
         self, encoder: RowEncoder, settings: RowSettings, progress: Progress = no_progress
     ) -> None:
-        self._encoder, self._progress, self._done = encoder, progress, 0
+        self._encoder = encoder
+        self._progress = progress
+        self._done = 0
         self._analyses = growing_analyses(encoder.reference.colour, encoder.header.layout, settings)
         self._analysis = next(self._analyses)
 
-    def to_size(self, most: int) -> CodedRows:
-        """The most faithful archive of at most `most` bytes."""
+    def to_size(self, max_bytes: int) -> CodedRows:
+        """The most faithful archive of at most `max_bytes` bytes."""
 
         def margin(trial: CodedRows) -> float:
-            return size_margin(len(trial.data), most)
+            return size_margin(len(trial.data), max_bytes)
 
         nearest = self._find_rank(margin, _SIZE_BY_RANK)
-        k, fits = nearest.analysis.factors.k, margin(nearest) >= 0
+        k = nearest.analysis.factors.k
+        fits = margin(nearest) >= 0
         if self._encoder.precision == "float32":  # There is no step to adjust.
             return nearest
         if not fits:
@@ -66,11 +69,11 @@ class TargetSearch:
         fitting = [trial for trial in (nearest, finer, higher) if margin(trial) >= 0]
         return max(fitting, key=lambda trial: trial.psnr)
 
-    def to_psnr(self, least: float) -> CodedRows:
-        """A small archive that decodes to at least `least` dB."""
+    def to_psnr(self, min_psnr: float) -> CodedRows:
+        """A small archive that decodes to at least `min_psnr` dB."""
 
         def margin(trial: CodedRows) -> float:
-            return psnr_margin(trial.psnr, least)
+            return psnr_margin(trial.psnr, min_psnr)
 
         nearest = self._find_rank(margin, _PSNR_BY_RANK)
         if margin(nearest) < _PSNR_SLACK or self._encoder.precision == "float32":
@@ -89,7 +92,8 @@ class TargetSearch:
         model = MarginModel(
             lambda k: slope * math.log(k), lambda expected: math.exp(min(expected / slope, 30))
         )
-        start, is_higher_safer = _FIRST_RANK, slope > 0
+        start = _FIRST_RANK
+        is_higher_safer = slope > 0
         while True:
             highest = self._analysis.factors.k
             trial = bracket_search(

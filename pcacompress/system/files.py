@@ -153,7 +153,8 @@ def mirror_folder(mirror: Path, source: Path) -> None:
     """
     with reporting("make the folder", mirror):
         if not mirror.is_dir():
-            mirror.mkdir(0o777 if sys.platform == "win32" else stat.S_IRWXU, True, True)
+            mode = 0o777 if sys.platform == "win32" else stat.S_IRWXU
+            mirror.mkdir(mode, parents=True, exist_ok=True)
             _take_permissions(mirror, source.stat(), stat.S_IRWXU)
 
 
@@ -164,12 +165,12 @@ def _take_permissions(path: Path, like: os.stat_result, extra_mode: int = 0) -> 
     """
     if sys.platform == "win32":
         return
-    mode = like.st_mode & 0o777 | extra_mode
+    mode = (like.st_mode & 0o777) | extra_mode
     try:
         os.chown(path, -1, like.st_gid)
     except OSError:
         # The file stays in our own group, which may get no more than the source gave to everyone.
-        mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+        mode &= ~stat.S_IRWXG | ((mode & stat.S_IRWXO) << 3)
     with suppress(OSError):
         path.chmod(mode)
         os.chown(path, like.st_uid, -1)
@@ -243,11 +244,11 @@ def write_outputs(
                 _publish(draft, _place_of(path, force), like, dated)
     if piped is not None:
         with reporting("write", "standard output"):
-            left = memoryview(piped)
-            while left:  # an unbuffered stream may take only part of the bytes
-                if not (taken := sys.stdout.buffer.write(left)):
+            remaining = memoryview(piped)
+            while remaining:  # an unbuffered stream may take only part of the bytes
+                if not (taken := sys.stdout.buffer.write(remaining)):
                     raise OSError(errno.EAGAIN, "it takes no more")
-                left = left[taken:]
+                remaining = remaining[taken:]
             sys.stdout.buffer.flush()
         sizes[STANDARD_OUTPUT] = len(piped)
     return sizes

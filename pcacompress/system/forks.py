@@ -26,7 +26,9 @@ class _Gate:
         self.open()
 
     def open(self) -> None:
-        self.changed, self.inside, self.forks = threading.Condition(), Counter[int](), 0
+        self.changed = threading.Condition()
+        self.inside = Counter[int]()
+        self.forks = 0
 
     def before_fork(self) -> None:
         with self.changed:
@@ -54,7 +56,7 @@ def fork_guard() -> Iterator[None]:
         yield
     finally:
         with _gate.changed:
-            _gate.inside -= Counter([thread])
+            _gate.inside -= Counter([thread])  # unlike `[thread] -= 1`, this drops a count of 0
             _gate.changed.notify_all()
 
 

@@ -29,4 +29,4 @@ def prepare_process() -> None:
 def core_count() -> int:
     """How many cores this process may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return cores or 1
+    return cores or 1  # `os.cpu_count` gives None if it cannot tell

@@ -52,7 +52,8 @@ def scratch_file() -> BinaryIO:
 
 def large_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     """Like `numpy.empty`, but inside `scratch_in` a large array is mapped from a temporary file."""
-    size, folder = math.prod(shape) * dtype.itemsize, _folder.get()
+    size = math.prod(shape) * dtype.itemsize
+    folder = _folder.get()
     if size <= LARGE_BYTES or folder is None:
         return np.empty(shape, dtype)
     if shutil.disk_usage(folder).free < size:  # a full disk would kill the process later

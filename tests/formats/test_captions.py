@@ -62,7 +62,7 @@ def test_the_default_keeps_captions_in_every_format_and_nothing_private(tmp_path
 
 def test_what_is_left_out_is_named_and_all_keeps_it(tmp_path):
     notes = " ".join(read_picture(catalogued()).notes)
-    for kind in "user comment", "image history", "places", "other XMP fields", "free-form text":
+    for kind in "user comment", "image history", "locations", "other XMP fields", "free text":
         assert kind in notes
     assert "IPTC" in read_picture(catalogued(), ReadSettings(metadata="none")).notes[-1]
     whole = round_trip(tmp_path, catalogued(), ".jpg", metadata="all")

@@ -7,6 +7,12 @@ from pcacompress.formats.header_labels import header_labels
 from pcacompress.formats.read import read_picture
 from tests.formats.maps import geotiff
 
+MOLLWEIDE_ON_4326 = (
+    'PROJCS["ours",GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],'
+    'PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433],AUTHORITY["EPSG","4326"]],'
+    'PROJECTION["Mollweide"],PARAMETER["central_meridian",0],UNIT["metre",1]]'
+)
+
 
 @pytest.mark.parametrize(
     ("crs", "expected"),
@@ -14,7 +20,7 @@ from tests.formats.maps import geotiff
         ("EPSG:4326", "EPSG:4326"),
         ("EPSG:32631", "EPSG:32631"),
         ("+proj=moll +datum=WGS84", None),
-        ("ESRI:54009", None),
+        pytest.param(MOLLWEIDE_ON_4326, None, id="Mollweide on EPSG:4326"),
         ("+proj=laea +lat_0=12 +lon_0=34 +datum=WGS84", None),
     ],
 )

@@ -33,12 +33,14 @@ def test_an_hdu_without_a_name():
 
 def test_netcdf_is_named_as_the_format_that_keeps_all():
     said = notes_of(weather("in.nc"), "out.tif", array="sea")
-    assert ".nc keeps all" in said
+    assert "decode to .nc to keep everything" in said
     assert ".h5" not in said
 
 
 def test_a_file_without_the_mask():
-    assert "the NumPy file lacks its mask" in notes_of(np.ma.masked_less(field(), 50), "out.npy")
+    assert "the NumPy file cannot hold the mask" in notes_of(
+        np.ma.masked_less(field(), 50), "out.npy"
+    )
 
 
 def test_an_archive_in_memory_is_named_once():

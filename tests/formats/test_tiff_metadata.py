@@ -254,7 +254,7 @@ def test_calibration_decides_the_default_format():
     with opened(saved_as(picture)) as back:
         assert (back.pages.first.resolution, back.pages.first.resolutionunit) == ((1e7, 1e7), 3)
     assert loss_notes(named_format(".png"), picture) == [
-        "left out of the PNG: pixel size; .tif keeps all"
+        "left out of the PNG file: pixel size; decode to .tif to keep everything"
     ]
 
 

@@ -84,7 +84,7 @@ def test_suffixes_and_lost_metadata():
     deep = read_picture(noise((2, 2), np.float32)).layout
     assert default_suffix(PictureInfo(deep, False, Metadata())) == ".tif"
     assert loss_notes(named_format(".bmp"), picture) == [
-        "left out of the BMP: colour profile; .png keeps all"
+        "left out of the BMP file: colour profile; decode to .png to keep everything"
     ]
     assert not loss_notes(named_format(".png"), picture)
     with pytest.raises(OptionError, match=r"\.png"):

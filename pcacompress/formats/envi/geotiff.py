@@ -6,8 +6,18 @@ from pcacompress.formats.envi.header import Fields, miscounted
 from pcacompress.formats.envi.position import MapInfo
 from pcacompress.formats.envi.text import items_of
 
-_PIXEL_SCALE, _TIE_POINTS, _MATRIX, _KEYS, _KEY_TEXT = 33550, 33922, 34264, 34735, 34737  # tags
-_MODEL, _RASTER, _GEOGRAPHIC, _PROJECTED, _CITATION = 1024, 1025, 2048, 3072, 3073  # GeoKeys
+# GeoTIFF's tags.
+_PIXEL_SCALE = 33550
+_TIE_POINTS = 33922
+_MATRIX = 34264
+_KEYS = 34735
+_KEY_TEXT = 34737
+# GeoKeys, which are listed in the tag _KEYS.
+_MODEL = 1024
+_RASTER = 1025
+_GEOGRAPHIC = 2048
+_PROJECTED = 3072
+_CITATION = 3073
 _PROJECTED_MODEL, _GEOGRAPHIC_MODEL, _USER_DEFINED = 1, 2, 32767  # values of the _MODEL key
 _WGS_84, _UTM_NORTH, _UTM_SOUTH = 4326, 32600, 32700  # EPSG codes; UTM's have the zone added
 _UTM_ZONES = range(1, 61)
@@ -73,6 +83,7 @@ def _coordinate_system(fields: Fields, place: MapInfo) -> dict[int, Any]:
         citation = f"ESRI PE String = {text}|"
         keys = _geo_keys(_USER_DEFINED, (_CITATION, _KEY_TEXT, len(citation), 0))
         return {_KEYS: keys, _KEY_TEXT: citation}
+    # The projection's name comes first. Any zone, hemisphere and datum follow the six numbers.
     names = [item.lower() for item in (place.items[0], *place.items[7:]) if "=" not in item]
     match names, place.options.get("units"):
         case ["geographic lat/lon", "wgs-84"], None | "degrees":
@@ -86,4 +97,6 @@ def _coordinate_system(fields: Fields, place: MapInfo) -> dict[int, Any]:
 
 def _geo_keys(model: int, system: tuple[int, int, int, int]) -> list[int]:
     """A GeoKey directory of three keys: the model, "a pixel is an area", and the system."""
+    # The header is the version (1, 1, 0) and the number of keys. Each key is then its ID, the tag
+    # that holds its value or 0, the number of values, and the value or its offset.
     return [1, 1, 0, 3, _MODEL, 0, 1, model, _RASTER, 0, 1, 1, *system]

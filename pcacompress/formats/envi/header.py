@@ -42,9 +42,8 @@ def fields_of(header: bytes) -> Fields:
     for entry in entries_of(header):
         if key := _key(entry):
             is_storage = key == "interleave" or STORAGE.fullmatch(key)
-            if is_storage and single_value(fields.get(key, entry.value)) != single_value(
-                entry.value
-            ):
+            earlier = fields.get(key, entry.value)
+            if is_storage and single_value(earlier) != single_value(entry.value):
                 raise ImageError(
                     f"its ENVI header gives '{key}' as {single_value(fields[key])!r}, and on line "
                     f"{entry.line} as {single_value(entry.value)!r}; remove the wrong one"
@@ -84,14 +83,14 @@ def filtered(fields: Fields, keys: KeyFilter) -> Fields:
     return {key: value for key, value in fields.items() if _keeps(keys, key)}
 
 
-def narrowed(fields: Fields, pick: CubeFrame, samples: int) -> Fields:
+def narrowed(fields: Fields, pick: CubeFrame, samples_per_pixel: int) -> Fields:
     """Keep this band's item of each list by band. A list of the wrong length is dropped."""
     bands = pick.cube.planes_shape[2]
     dropped = {"default bands", *miscounted(fields, bands)}
     kept = {key: value for key, value in fields.items() if key not in dropped}
     for key, value in kept.items():
         if _BY_BAND.fullmatch(key) and len(items := items_of(value)) == bands:
-            kept[key] = f"{{{items[pick.frame]}}}"
+            kept[key] = "{" + items[pick.frame] + "}"
     return kept
 
 
@@ -119,4 +118,4 @@ def _moved(key: str, value: str, crop: Crop) -> str:
     for column, row in places:
         numbers[column] -= crop.left
         numbers[row] -= crop.top
-    return f"{{{', '.join(map(repr, numbers))}}}"
+    return "{" + ", ".join(map(repr, numbers)) + "}"

@@ -38,8 +38,8 @@ class MapInfo:
         We keep the reference pixel and change its coordinates. Moving the pixel would be unsafe,
         because programs disagree about a rotated picture whose reference pixel is not the first.
         """
-        items, (_, _, *steps) = list(self.items), self.transform
-        for axis in 0, 1:
-            shift = left * steps[axis] + top * steps[axis + 2]
-            items[3 + axis] = repr(float(items[3 + axis]) + shift)
-        return f"{{{', '.join(items)}}}"
+        _, _, east_by_column, north_by_column, east_by_row, north_by_row = self.transform
+        projection, column, row, east, north, *others = self.items
+        east = repr(float(east) + (left * east_by_column + top * east_by_row))
+        north = repr(float(north) + (left * north_by_column + top * north_by_row))
+        return "{" + ", ".join([projection, column, row, east, north, *others]) + "}"

@@ -33,7 +33,8 @@ def read_envi(file: SourceFile, settings: ReadSettings) -> Dataset:
     storage = Storage.of(fields)
     if any(Storage.of(other) != storage for other in others):
         raise ImageError("the two ENVI headers beside it disagree; remove the wrong one")
-    needed, size = storage.offset + storage.data_bytes, file.stream.seek(0, io.SEEK_END)
+    needed = storage.offset + storage.data_bytes
+    size = file.stream.seek(0, io.SEEK_END)
     if size < needed:
         bands, lines, samples = storage.shape
         raise ImageError(
@@ -41,18 +42,18 @@ def read_envi(file: SourceFile, settings: ReadSettings) -> Dataset:
             f"{samples}x{lines} {storage.dtype.name}; it is cut short, or the header is wrong"
         )
     is_label_image = "classification" in single_value(fields.get("file type", ""))
-    info = ArrayInfo(ARRAY_NAME, _shape(storage), not is_label_image)
+    info = ArrayInfo(ARRAY_NAME, _shape(storage), is_data=not is_label_image)
     array = Array(info, partial(_read, file.stream, fields, storage, size - needed))
     return Dataset([array], lambda keys, _: _rest(file, storage, keys))
 
 
 def _headers(file: SourceFile) -> dict[str, bytes]:
     """The file's headers, by their sidecar patterns. a.img may have both a.hdr and a.img.hdr."""
-    row = file.format
+    file_format = file.format
     return {
         pattern: file.sidecars[pattern]
-        for pattern in reversed(row.headers)
-        if row.matches(file.sidecars.get(pattern, b""))
+        for pattern in reversed(file_format.headers)
+        if file_format.matches(file.sidecars.get(pattern, b""))
     }
 
 
@@ -63,14 +64,16 @@ def _shape(storage: Storage) -> tuple[int, ...]:
 def _read(
     stream: BinaryIO, fields: Fields, storage: Storage, trailing_bytes: int, settings: ReadSettings
 ) -> Raw:
-    shape, axes = _shape(storage), "QYX" if storage.shape[0] > 1 else None
+    shape = _shape(storage)
+    axes = "QYX" if storage.shape[0] > 1 else None
     science = {key: value for key, value in fields.items() if not STORAGE.fullmatch(key)}
     science["interleave"] = storage.interleave
     metadata = Metadata(nodata=nodata_of(fields), science={"envi": science})
     if pick := check_header(shape, axes, settings):
         key = tuple(pick.key[axis] for axis in storage.order)
         pixels = read_part(stream, storage.offset, storage.dtype, storage.stored_shape, key)
-        metadata, axes = one_frame(metadata, pick), None
+        metadata = one_frame(metadata, pick)
+        axes = None
     else:
         cube = _read_cube(stream, storage)
         pixels = cube if axes else cube[0]

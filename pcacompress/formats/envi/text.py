@@ -30,10 +30,12 @@ def entries_of(header: bytes) -> Iterator[Entry]:
     lines: list[str] = _LINE.findall(header.decode(errors="surrogateescape"))
     start = 0
     while start < len(lines):
-        key, value, end = "", "", start + 1
-        if found := _KEY.fullmatch(lines[start]):
-            key = " ".join(found[1].translate(_LATIN_1).lower().split())
-            value, end = _value(key, found[2], lines, start)
+        key = ""
+        value = ""
+        end = start + 1
+        if match := _KEY.fullmatch(lines[start]):
+            key = " ".join(match[1].translate(_LATIN_1).lower().split())
+            value, end = _value(key, match[2], lines, start)
         source = "".join(lines[start:end]).encode(errors="surrogateescape")
         yield Entry(source, start + 1, key, value.translate(_LATIN_1))
         start = end
@@ -41,9 +43,11 @@ def entries_of(header: bytes) -> Iterator[Entry]:
 
 def _value(key: str, first: str, lines: list[str], start: int) -> tuple[str, int]:
     """The value whose `first` part is on line `start`, and the index of the line after it."""
-    parts, end = [first.strip()], start + 1
+    parts = [first.strip()]
+    end = start + 1
     if not parts[0] and end < len(lines) and lines[end].lstrip().startswith("{"):
-        parts, end = [lines[end].strip()], end + 1
+        parts = [lines[end].strip()]
+        end = end + 1
     if not parts[0].startswith("{"):
         return parts[0], end
     depth = _depth(parts[0])
@@ -52,7 +56,8 @@ def _value(key: str, first: str, lines: list[str], start: int) -> tuple[str, int
             raise ImageError(
                 f"in its ENVI header, the {{ of '{key}' on line {start + 1} is never closed"
             )
-        line, end = lines[end].strip(), end + 1
+        line = lines[end].strip()
+        end = end + 1
         if not line.startswith(";") or key == "description":
             parts.append(line)
             depth += _depth(line)

@@ -53,7 +53,8 @@ def restore_envi(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None
 
 def write_envi(picture: Picture) -> dict[str, Contents]:
     """Write little-endian samples and a header. An ENVI source's interleave is kept."""
-    cube, source_fields = _bands_first(picture), picture.metadata.science.get("envi", {})
+    cube = _bands_first(picture)
+    source_fields = picture.metadata.science.get("envi", {})
     interleave = source_fields.get("interleave", "bsq")
     if interleave not in INTERLEAVES:
         raise ValueError("its ENVI header is damaged")

@@ -68,7 +68,7 @@ def keyword(card: str) -> str:
 def value_of(card: str) -> str:
     """The card's value as it is written, without any quotes."""
     lines = (card[start : start + CARD_BYTES] for start in range(0, len(card), CARD_BYTES))
-    parts = [found for line in lines if (found := _FIELD.match(line))]
+    parts = [match for line in lines if (match := _FIELD.match(line))]
     return "".join((part[3] or part[4] or "").rstrip().removesuffix("&") for part in parts)
 
 
@@ -117,7 +117,8 @@ def _is_exceeded(card: str, picture: Picture) -> bool:
         limit = as_number(value_of(card))
     except ValueError:
         return False
-    array, metadata = picture.to_array(), picture.metadata
+    array = picture.to_array()
+    metadata = picture.metadata
     for key in blocks(array.shape):
         values = array[key]
         if metadata.scaling:
@@ -129,11 +130,11 @@ def _is_exceeded(card: str, picture: Picture) -> bool:
 
 
 def appended(cards: list[str], more: list[str]) -> list[str]:
-    """Append `more`. They replace any blank cards at the end, which are room left for new ones."""
-    used = len(cards)
-    while used and not cards[used - 1].strip():
-        used -= 1
-    return [*cards[:used], *more, *cards[used + len(more) :]]
+    """Append `more`, in place of any blank cards at the end, which are room left for new ones."""
+    end = len(cards)
+    while end and not cards[end - 1].strip():
+        end -= 1
+    return [*cards[:end], *more, *cards[end + len(more) :]]
 
 
 def coordinate_tables(cards: list[str]) -> set[str]:
@@ -156,7 +157,8 @@ def _only_needed(fits: FitsHeaders) -> FitsHeaders:
     hdus = [
         hdu for hdu in fits["units"] if "data" not in hdu or _extension_name(hdu["cards"]) in wanted
     ]
-    return {**fits, "units": hdus, "image": [hdu is image for hdu in hdus].index(True)}
+    position = next(index for index, hdu in enumerate(hdus) if hdu is image)
+    return {**fits, "units": hdus, "image": position}
 
 
 def filtered(fits: FitsHeaders, keys: KeyFilter) -> FitsHeaders:
@@ -165,7 +167,7 @@ def filtered(fits: FitsHeaders, keys: KeyFilter) -> FitsHeaders:
     return {**kept, "units": hdus}
 
 
-def narrowed(fits: FitsHeaders, pick: CubeFrame, samples: int) -> FitsHeaders:
+def narrowed(fits: FitsHeaders, pick: CubeFrame, samples_per_pixel: int) -> FitsHeaders:
     """Shift the world coordinates to one band. They keep all their axes, as the standard allows."""
     image = fits["units"][fits["image"]]
     cards = without(image["cards"], _LIMITS)
@@ -221,7 +223,7 @@ def _moved(cards: list[str], shifts: dict[int, int]) -> list[str]:
 def _systems(cards: list[str], number: int) -> list[str]:
     """The letters of the coordinate systems that describe this axis; "" for the primary one."""
     pattern = re.compile(rf"(?:C(?:TYPE|RVAL|RPIX|DELT)|(?:CD|PC)\d+_){number}([A-Z]?)")
-    return sorted({found[1] for card in cards if (found := pattern.fullmatch(keyword(card)))})
+    return sorted({match[1] for card in cards if (match := pattern.fullmatch(keyword(card)))})
 
 
 def _shifted(cards: list[str], name: str, shift: int) -> list[str]:

@@ -147,14 +147,18 @@ class Hdu:
 
 def hdus_of(stream: BinaryIO) -> Iterator[Hdu]:
     """Yield every HDU, checked against the file's size. Other bytes may follow the last one."""
-    size, start, number = stream.seek(0, io.SEEK_END), 0, 0
+    size = stream.seek(0, io.SEEK_END)
+    start = 0
+    number = 0
     stream.seek(0)
     while stream.read(8) in _STARTS:
         stream.seek(start)
         header = Header.read(stream)
-        data_start, length = stream.tell(), header.data_bytes
+        data_start = stream.tell()
+        length = header.data_bytes
         if data_start + length > size:
             raise EOFError(f"the data of HDU {number} run past its end")
         end = min(data_start + length + padding(length), size)
         yield Hdu(number, header, start, data_start, end)
-        start, number = stream.seek(end), number + 1
+        start = stream.seek(end)
+        number = number + 1

@@ -26,12 +26,12 @@ def images_of(hdus: Sequence[Hdu]) -> list[tuple[Hdu, ArrayInfo]]:
     shapes = ((hdu, hdu.header.image_shape) for hdu in hdus)
     images = [hdu for hdu, shape in shapes if 2 <= len(shape) <= MOST_AXES and all(shape)]
     first_data = next((hdu for hdu in images if not _has_other_role(hdu)), None)
-    found = []
+    described = []
     for hdu, name in zip(images, _names(images), strict=True):
         is_data = _is_data(hdu, first_data, len(images))
         units = hdu.header.text("BUNIT") or hdus[0].header.text("BUNIT") or None
-        found.append((hdu, ArrayInfo(name, hdu.header.image_shape, is_data, units)))
-    return found
+        described.append((hdu, ArrayInfo(name, hdu.header.image_shape, is_data, units)))
+    return described
 
 
 def _names(images: Sequence[Hdu]) -> list[str]:

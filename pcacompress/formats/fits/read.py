@@ -60,7 +60,8 @@ def _read_image(
     settings: ReadSettings,
 ) -> Raw:
     """Read one image. `hdus` is every HDU in the file, and `others` those that are not images."""
-    samples, axes = SampleFormat.of(image.header), _axes(image.header)
+    samples = SampleFormat.of(image.header)
+    axes = _axes(image.header)
     pick = check_header(image.header.image_shape, axes, settings)
     pixels = samples.coded(_read_stored(stream, image, pick, settings.max_pixels))
     tables = _tables_for(image, hdus)
@@ -70,7 +71,8 @@ def _read_image(
         scaling=samples.scaling,
     )
     if pick:
-        metadata, axes = one_frame(metadata, pick), None
+        metadata = one_frame(metadata, pick)
+        axes = None
     lacking = [
         other
         for other in others
@@ -82,7 +84,8 @@ def _read_image(
 
 
 def _axes(header: Header) -> str | None:
-    count, named = len(header.image_shape), header.text(cards.AXES_KEYWORD)
+    count = len(header.image_shape)
+    named = header.text(cards.AXES_KEYWORD)
     if count == 2:
         return None
     is_valid = len(named) == count and re.fullmatch(r"[A-WZ]*Y[A-WZ]*X[A-WZ]*", named)
@@ -93,15 +96,19 @@ def _read_stored(
     stream: BinaryIO, image: Hdu, pick: CubeFrame | None, max_pixels: int | None
 ) -> Pixels:
     """The image, or one frame of it, in the type that BITPIX gives."""
-    header, shape, samples = image.header, image.header.image_shape, SampleFormat.of(image.header)
+    header = image.header
+    shape = image.header.image_shape
+    samples = SampleFormat.of(image.header)
     dtype = samples.stored.newbyteorder(">")
     if header.is_tiled:  # whole tiles are unpacked, even for one frame
-        check_shape((1, 1, math.prod(tile_shape(header))), "QYX", max_pixels)
+        tile_samples = math.prod(tile_shape(header))
+        check_shape((1, 1, tile_samples), "QYX", max_pixels)  # apply a cube's limit to one tile
         return read_tiles(stream, image, pick.key if pick else None)
     if pick:
         return read_part(stream, image.data_start, dtype, shape, pick.key)
     mapped = mapped_array(stream, image.data_start, shape, dtype)
-    if mapped is not None and samples.dtype == samples.stored:  # a mapping cannot change its sign
+    # A mapped file is read-only, so it will not do if the signedness must be switched in place.
+    if mapped is not None and samples.dtype == samples.stored:
         return mapped
     pixels = empty_array(shape, _axes(header), dtype)
     read_samples(stream, image.data_start, dtype, pixels)
@@ -154,15 +161,19 @@ def _left_out_names(hdus: Sequence[Hdu], trailing_bytes: int) -> tuple[str, ...]
 
 def _rest(stream: BinaryIO, hdus: Sequence[Hdu], names: dict[int, str], keys: KeyFilter) -> Rest:
     """Build the skeleton one HDU at a time, because a header may shrink when it loses keys."""
-    parts, gaps, images, position = list[bytes](), list[Gap](), list[tuple[str, int]](), 0
+    parts = list[bytes]()
+    gaps = list[Gap]()
+    images = list[tuple[str, int]]()
+    position = 0
     for hdu in hdus:
-        header, cut = _filtered_header(stream, hdu, keys), 0
+        header = _filtered_header(stream, hdu, keys)
+        gap_length = 0
         if hdu.number in names:
             # Tiles may be restored at another length, so their padding is cut out too.
-            cut = hdu.end - hdu.data_start if hdu.header.is_tiled else hdu.header.data_bytes
-            gaps.append((position + len(header), cut))
+            gap_length = hdu.end - hdu.data_start if hdu.header.is_tiled else hdu.header.data_bytes
+            gaps.append((position + len(header), gap_length))
             images.append((names[hdu.number], len(header)))
-        stream.seek(hdu.data_start + cut)
+        stream.seek(hdu.data_start + gap_length)
         parts += [header, stream.read(hdu.end - stream.tell())]
         position += len(header) + hdu.end - hdu.data_start
     return Rest(Skeleton(b"".join([*parts, stream.read()]), tuple(gaps), {"images": images}))

@@ -37,19 +37,22 @@ def restore_fits(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None
 
 
 def _images(skeleton: Skeleton) -> list[tuple[str, int]]:
-    entries, images = skeleton.instructions.get("images"), list[tuple[str, int]]()
+    entries = skeleton.instructions.get("images")
+    images = list[tuple[str, int]]()
     for entry in entries if isinstance(entries, list) else ():
         match entry:
             case [str(name), int(size)]:
                 images.append((name, size))
-    if not images or not len(dict(images)) == len(images) == len(skeleton.gaps):
+    names = {name for name, _ in images}
+    if not images or len(names) < len(images) or len(images) != len(skeleton.gaps):
         raise damaged("its list of FITS images does not match its source file")
     return images
 
 
 def _write_image(stream: BinaryIO, header_bytes: bytes, gap: int, picture: Picture) -> bool:
     """Write one image's HDU, and return whether its samples are exact."""
-    source, array = _checked_header(header_bytes, gap, picture), picture.values()
+    source = _checked_header(header_bytes, gap, picture)
+    array = picture.values()
     header = source
     if picture.loss:
         header = Header(after_loss(without(header.cards, CHECKSUMS), picture))
@@ -70,11 +73,14 @@ def _checked_header(header_bytes: bytes, gap: int, picture: Picture) -> Header:
     array = picture.values()
     try:
         header = Header.read(io.BytesIO(header_bytes))
-        fits = (header.image_shape, SampleFormat.of(header).dtype) == (array.shape, array.dtype)
+        is_same_array = (header.image_shape, SampleFormat.of(header).dtype) == (
+            array.shape,
+            array.dtype,
+        )
         size = header.data_bytes
     except (ValueError, EOFError, IndexError) as error:
         raise damaged("a FITS header in it cannot be read") from error
-    if not fits or not size <= gap <= size + (padding(size) if header.is_tiled else 0):
+    if not is_same_array or not size <= gap <= size + (padding(size) if header.is_tiled else 0):
         raise damaged("an array does not match its FITS header")
     return header
 
@@ -84,7 +90,8 @@ def _remove_file_checksum(stream: BinaryIO) -> None:
     stream.seek(0)
     primary = Header.read(stream)
     if primary.text("DATAMD5"):
-        size, kept = stream.tell(), without(primary.cards, _FILE_SUMS)
+        size = stream.tell()
+        kept = without(primary.cards, _FILE_SUMS)
         while len(header := Header(kept).to_bytes()) < size:
             kept.append("")
         stream.seek(0)

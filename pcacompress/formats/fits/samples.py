@@ -16,14 +16,15 @@ from pcacompress.samples.layout import Pixels
 
 
 def bitpix_of(dtype: np.dtype[Any]) -> int:
+    """FITS's code for a type: its number of bits, negative for floats."""
     return (-8 if dtype.kind == "f" else 8) * dtype.itemsize
 
 
 def zero_of(dtype: np.dtype[Any]) -> int:
     """The BZERO with which this type is stored; 0 if FITS has the type itself.
 
-    FITS has unsigned bytes and wider signed integers. Other integers are shifted by half their
-    range.
+    FITS has uint8, int16, int32 and int64. So int8, uint16, uint32 and uint64 are shifted by half
+    their range.
     """
     half = 1 << (8 * dtype.itemsize - 1)
     if dtype == np.int8:
@@ -31,20 +32,20 @@ def zero_of(dtype: np.dtype[Any]) -> int:
     return half if dtype.kind == "u" and dtype.itemsize > 1 else 0
 
 
-def _other_sign(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def _other_signedness(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(f"{'u' if dtype.kind == 'i' else 'i'}{dtype.itemsize}")
 
 
-def _flip_sign(array: Pixels) -> Pixels:
-    """Shift by half the range in place, by flipping the top bit, and view with the other sign."""
+def _switch_signedness(array: Pixels) -> Pixels:
+    """Turn signed integers into unsigned ones or back, in place, by adding half their range."""
     bits = array.view(f"u{array.itemsize}")
     bits ^= bits.dtype.type(1 << (8 * array.itemsize - 1))
-    return array.view(_other_sign(array.dtype))
+    return array.view(_other_signedness(array.dtype))
 
 
 def as_stored(array: Pixels) -> Pixels:
     """The array in the type that FITS stores it as."""
-    return _flip_sign(array.copy()) if zero_of(array.dtype) else array
+    return _switch_signedness(array.copy()) if zero_of(array.dtype) else array
 
 
 def stored_bytes(array: Pixels) -> Iterator[bytes]:
@@ -60,7 +61,8 @@ class SampleFormat:
     stored: np.dtype[Any]
     """The type that BITPIX names."""
     dtype: np.dtype[Any]
-    """The type that we code. It has the other sign if BZERO serves only to change the sign."""
+    """The type that we compress. It is `stored`, unless BZERO is there only to turn signed integers
+    into unsigned ones or the reverse."""
     scaling: Scaling | None = None
     blank: int | None = None
     """The stored integer that means a missing sample."""
@@ -74,23 +76,23 @@ class SampleFormat:
         stored = np.dtype("u1" if bitpix == 8 else f"{kind}{abs(bitpix) // 8}")
         blank = _blank(header, bitpix)
         scale, zero = _number(header.text("BSCALE") or "1"), _number(header.text("BZERO") or "0")
-        if not (scale and math.isfinite(scale) and math.isfinite(zero)):
+        if scale == 0 or not math.isfinite(scale) or not math.isfinite(zero):
             note = "its BSCALE or BZERO cannot be used, so its stored values were taken as they are"
-            return cls(stored, stored, notes=(note,))
+            return cls(stored, dtype=stored, notes=(note,))
         if scale == 1 and blank is None:
             if zero == 0:
-                return cls(stored, stored)
-            if bitpix > 0 and zero == zero_of(_other_sign(stored)):
-                return cls(stored, _other_sign(stored))
+                return cls(stored, dtype=stored)
+            if bitpix > 0 and zero == zero_of(_other_signedness(stored)):
+                return cls(stored, dtype=_other_signedness(stored))
         physical = np.dtype(np.float32 if bitpix in (8, 16, -32) else np.float64)
-        return cls(stored, stored, Scaling(scale, zero, physical), blank)
+        return cls(stored, dtype=stored, scaling=Scaling(scale, zero, physical), blank=blank)
 
     def coded(self, stored: Pixels) -> Pixels:
         """Convert stored samples to `dtype`, in place."""
         if self.dtype == self.stored:
             return stored
         for key in blocks(stored.shape):
-            _flip_sign(stored[key])
+            _switch_signedness(stored[key])
         return stored.view(self.dtype)
 
 

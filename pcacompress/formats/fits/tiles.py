@@ -63,15 +63,18 @@ def read_tiles(stream: BinaryIO, hdu: Hdu, key: tuple[int | slice, ...] | None) 
     alone = io.BytesIO()
     alone.writelines([_PRIMARY.to_bytes(), hdu.header.to_bytes()])
     stream.seek(hdu.data_start)
-    for start in range(0, size := hdu.header.data_bytes, _PIECE_BYTES):
+    size = hdu.header.data_bytes
+    for start in range(0, size, _PIECE_BYTES):
         alone.write(stream.read(min(_PIECE_BYTES, size - start)))
     alone.write(bytes(padding(size)))
     alone.seek(0)
-    dtype, shape = SampleFormat.of(hdu.header).stored, hdu.header.image_shape
+    dtype = SampleFormat.of(hdu.header).stored
+    shape = hdu.header.image_shape
     with without_warnings(), fits.open(alone, memmap=False, do_not_scale_image_data=True) as hdus:
         if key or math.prod(shape) * dtype.itemsize <= scratch.LARGE_BYTES:
             return np.require(hdus[1].section[key or ...], dtype, ("C", "W"))
-        pixels, depth = scratch.large_array(shape, dtype), tile_shape(hdu.header)[0]
+        pixels = scratch.large_array(shape, dtype)
+        depth = tile_shape(hdu.header)[0]
         step = depth * math.ceil(_PIECE_BYTES / pixels[:depth].nbytes)
         for start in range(0, len(pixels), step):
             pixels[start : start + step] = hdus[1].section[start : start + step]
@@ -84,19 +87,21 @@ def write_tiles(header: Header, array: Pixels, table: BinaryIO) -> Header:
 
     The tiles have the source's shape, and are compressed without loss.
     """
-    method, sizes = _method(header, array), tile_shape(header)
+    method = _method(header, array)
+    sizes = tile_shape(header)
     is_long = array.nbytes >= _MOST_SHORT_BYTES or "Q" in header.text("TFORM1")
     rows = np.zeros((header.count("NAXIS2"), 2), ">i8" if is_long else ">i4")
-    table.write(rows.tobytes())
+    table.write(rows.tobytes())  # to make room; it is written again once the rows are filled in
     for row, tile in zip(rows, _tiles(array, sizes), strict=True):
         offset = table.tell() - rows.nbytes
-        row[:] = table.write(_compressed_tile(as_stored(tile), method)), offset
+        length = table.write(_compressed_tile(as_stored(tile), method))
+        row[:] = length, offset
     table.seek(0)
     table.write(rows.tobytes())
     longest = f"({rows[:, 0].max()})" if "(" in header.text("TFORM1") else ""
     values: dict[str, int | str] = {
         "NAXIS1": rows[0].nbytes,
-        "PCOUNT": int(rows[-1].sum()),
+        "PCOUNT": int(rows[-1].sum()),  # where the last tile ends
         "TFIELDS": 1,
         "TTYPE1": "COMPRESSED_DATA",
         "TFORM1": f"1{'Q' if is_long else 'P'}B{longest}",
@@ -143,7 +148,7 @@ def _compressed_tile(tile: Pixels, method: str) -> bytes:
     data: Pixels = tile.astype(tile.dtype.newbyteorder(">")).ravel().view(np.uint8)
     if method == "GZIP_2":  # the samples' first bytes, then their second bytes, and so on
         data = data.reshape(-1, tile.itemsize).T
-    return zlib.compress(data.tobytes(), level=1, wbits=31)
+    return zlib.compress(data.tobytes(), level=1, wbits=31)  # 31 asks for gzip's wrapper
 
 
 def _with_table_values(header: Header, values: dict[str, int | str]) -> Header:
@@ -155,7 +160,8 @@ def _with_table_values(header: Header, values: dict[str, int | str]) -> Header:
         if keyword(card) in values or not _SETTINGS.fullmatch(keyword(card))
     ]
     if _is_quantised(header):
-        cards, values = without(cards, _QUANTISATION), {**values, "ZQUANTIZ": "NONE"}
+        cards = without(cards, _QUANTISATION)
+        values = {**values, "ZQUANTIZ": "NONE"}
     if samples.blank is not None and "ZBLANK" in header.columns:
         values = {**values, "BLANK": samples.blank}
     return Header(cards).having(values)

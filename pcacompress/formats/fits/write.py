@@ -23,15 +23,15 @@ def write_fits(picture: Picture) -> Contents:
 def _write(picture: Picture, stream: BinaryIO) -> None:
     """Write the physical values, uncompressed, with the headers and tables that came with them."""
     fits = picture.metadata.science.get("fits", _NO_HEADERS)
-    hdus, array = fits["units"], picture.to_array()
+    hdus = fits["units"]
+    array = picture.to_array()
     if fits["image"] not in range(len(hdus)):
         raise ValueError("its FITS header is damaged")
     for number, hdu in enumerate(hdus):
         cards = hdu["cards"]
         if number == fits["image"]:
-            first = _storage_cards(array, number == 0, len(hdus) > 1) + _axes_cards(
-                picture, array.ndim
-            )
+            first = _storage_cards(array, primary=number == 0, extended=len(hdus) > 1)
+            first += _axes_cards(picture, array.ndim)
             cards = after_loss(without(cards, STORAGE), picture)
             _write_hdu(stream, first + cards, stored_bytes(array))
         elif number == 0:
@@ -70,4 +70,7 @@ def _write_hdu(
     if not all(card.isascii() and card.isprintable() for card in cards):
         raise ValueError("its FITS header is damaged")
     stream.write(Header(cards).to_bytes())
-    stream.write(filler * padding(sum(map(stream.write, data))))
+    size = 0
+    for piece in data:
+        size += stream.write(piece)
+    stream.write(filler * padding(size))

@@ -38,11 +38,14 @@ def _read(stream: BinaryIO, listing: Listing, variable: Variable, settings: Read
     shape, dtype, storage = variable.shape, variable.dtype, variable.storage
     assert dtype is not None and variable.read
     axes, notes = name_axes(shape, settings.band_axis, variable.dimensions)
-    pick, pixels = check_header(shape, axes, settings), None
+    pick = check_header(shape, axes, settings)
+    pixels = None
     is_alone = settings.array is not None or settings.frame is not None
     description, left_out = describe(listing, variable, axes or "YX", is_alone)
     if pick:
-        shape, axes, description = pick.shape, frame_axes(pick), narrowed(description, pick, 1)
+        shape = pick.shape
+        axes = frame_axes(pick)
+        description = narrowed(description, pick, 1)
     elif isinstance(storage, Plain) and storage.stride is None:
         pixels = mapped_array(stream, storage.offset, shape, dtype)
     if pixels is None:
@@ -61,7 +64,8 @@ def _read(stream: BinaryIO, listing: Listing, variable: Variable, settings: Read
 def _with_scaling_and_no_data(raw: Raw, variable: Variable) -> Raw:
     """Add the scaling, and flag every sample that any reader would take for missing data."""
     assert variable.dtype is not None
-    attributes, dtype = variable.attributes, raw.pixels.dtype.newbyteorder("=")
+    attributes = variable.attributes
+    dtype = raw.pixels.dtype.newbyteorder("=")
     declared = conventions.no_data_values(attributes, dtype)
     implied = np.frombuffer(variable.fill, variable.dtype).astype(dtype).tolist()
     if "_FillValue" not in attributes:
@@ -78,7 +82,9 @@ def _with_scaling_and_no_data(raw: Raw, variable: Variable) -> Raw:
 
 def _find_values(pixels: Pixels, values: list[float]) -> tuple[list[float], list[float]]:
     """Two lists of `values`: those within the samples' range, and those that occur."""
-    low, high, present = np.nan, np.nan, set[float]()
+    low = np.nan
+    high = np.nan
+    present = set[float]()
     with np.errstate(invalid="ignore"):  # a signalling NaN
         for key in blocks(pixels.shape) if values else ():
             block = pixels[key]
@@ -97,21 +103,22 @@ def _missing_mask(
 
     Samples that equal `nodata` are not flagged, since they are kept exact anyway.
     """
-    sentinels, mask = [value for value in sentinels if value != nodata], None
+    sentinels = [value for value in sentinels if value != nodata]
+    mask = None
     if not sentinels and variable.attributes.keys().isdisjoint(conventions.RANGE_KEYS):
         return None
     for key in blocks(raw.pixels.shape):
         block = raw.pixels[key]
         with np.errstate(invalid="ignore"):
-            found = conventions.outside_valid_range(block, variable.attributes)
+            is_missing = conventions.outside_valid_range(block, variable.attributes)
             for value in sentinels:
-                found |= block == value
+                is_missing |= block == value
             if nodata is not None:
-                found &= block != nodata
-        if found.any():
+                is_missing &= block != nodata
+        if is_missing.any():
             if mask is None:
                 mask = empty_array(raw.pixels.shape, raw.axes, np.dtype(np.bool_))
                 for everywhere in blocks(mask.shape):
                     mask[everywhere] = False
-            mask[key] = found
+            mask[key] = is_missing
     return mask

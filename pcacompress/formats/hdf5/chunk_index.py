@@ -38,7 +38,9 @@ def locate(
     the layout is one that we do not know.
     """
     message, checksummed = layout_message(header)
-    version, header_ranges = message.number(1), [checksummed] if checksummed else []
+    version = message.number(1)
+    header_ranges = [checksummed] if checksummed else []
+    # Versions 1 and 2 give the number of axes first, and have five reserved bytes after the class.
     rank = message.number(1) if version < 3 else 0
     kind = message.number(1)
     message.skip(5 if version < 3 else 0)
@@ -99,7 +101,8 @@ class _IndexReader:
         """
         if kind == _SINGLE:
             size = message.superblock.length_bytes
-            self.entry, self.checksummed = EntryLayout(-size - 4, size), header
+            self.entry = EntryLayout(-size - 4, size)
+            self.checksummed = header
             self._add(
                 message.skip(size + 4 if self.properties.pipeline else 0), [0] * len(self.grid)
             )
@@ -121,8 +124,10 @@ class _IndexReader:
 
         `place` is the chunk's position in the grid, or its index in a fixed or extensible array.
         """
-        entry, offset = cursor.position, cursor.address()
-        size, skipped = self.chunk_bytes, 0
+        entry = cursor.position
+        offset = cursor.address()
+        size = self.chunk_bytes
+        skipped = 0
         if offset is not None and self.properties.pipeline and self.entry:
             cursor.position = entry + self.entry.size_at
             size, skipped = cursor.number(self.entry.size_bytes), cursor.number(4)
@@ -133,7 +138,8 @@ class _IndexReader:
     def _number(self, place: Sequence[int] | int) -> int | None:
         """The chunk's number in the grid, in C order. None if it lies outside the array."""
         if isinstance(place, int):  # An unlimited axis varies slowest, wherever it stands.
-            rest, indices = place, dict[int, int]()
+            rest = place
+            indices = dict[int, int]()
             for axis, count in reversed(list(enumerate(self.max_grid))):
                 if count is not None:
                     rest, indices[axis] = divmod(rest, count)
@@ -147,9 +153,11 @@ class _IndexReader:
 
     def old_btree(self, node: Cursor) -> None:
         """Read a version 1 B-tree, the only index before HDF5 1.10."""
-        address_bytes, key_bytes = node.superblock.address_bytes, 16 + 8 * len(self.grid)
+        address_bytes = node.superblock.address_bytes
+        key_bytes = 16 + 8 * len(self.grid)
         self.entry = EntryLayout(-key_bytes, 4)
-        level, count = node.skip(1).number(1), node.number(2)
+        level = node.skip(1).number(1)
+        count = node.number(2)
         node.skip(2 * address_bytes)
         for _ in range(count):
             node.skip(8)
@@ -163,7 +171,7 @@ class _IndexReader:
 
     def _implicit(self, start: int, file_size: int) -> None:
         """Every chunk exists, and they lie one after the other from `start`."""
-        count = math.prod(count or 0 for count in self.max_grid)
+        count = math.prod(side or 0 for side in self.max_grid)  # none, with an unlimited axis
         if start + count * self.chunk_bytes > file_size:
             raise EOFError("an array runs past its end")
         for index in range(count):
@@ -177,7 +185,8 @@ class _IndexReader:
         address_bytes = cursor.superblock.address_bytes
         if size < address_bytes + (5 if self.properties.pipeline else 0):
             raise ValueError("the index of its chunks is impossible")
-        self.entry, self.entry_bytes = EntryLayout(address_bytes, size - address_bytes - 4), size
+        self.entry = EntryLayout(address_bytes, size - address_bytes - 4)
+        self.entry_bytes = size
 
     def _entries(self, cursor: Cursor, indices: range) -> None:
         for index in indices:
@@ -205,7 +214,8 @@ class _IndexReader:
 
     def _fixed_array(self, header: Cursor) -> None:
         self._set_entry(header, header.skip(2).number(1))
-        page, count = 1 << header.number(1), header.length()
+        page = 1 << header.number(1)
+        count = header.length()
         if (start := header.address()) is not None:
             block = header.at(start, b"FADB").skip(2 + header.superblock.address_bytes)
             written = _bits(block, divided_up(count, 8 * page)) if count > page else ""
@@ -220,13 +230,17 @@ class _IndexReader:
         index_bits, first, least, pointers, page_bits = (header.number(1) for _ in range(5))
         if (start := header.skip(6 * header.superblock.length_bytes).address()) is None:
             return
-        prefix, page = 2 + header.superblock.address_bytes, 1 << page_bits
+        prefix = 2 + header.superblock.address_bytes
+        page = 1 << page_bits
         root = header.at(start, b"EAIB").skip(prefix)
         prefix += (index_bits + 7) // 8
         self._entries(root, range(first))
         for level in range(index_bits - least.bit_length() + 2):
-            blocks, size = 1 << level // 2, least << (level + 1) // 2
-            pages, written = size // page, ""
+            # From one level to the next, the blocks' size and their number double in turn.
+            blocks = 1 << (level // 2)
+            size = least << ((level + 1) // 2)
+            pages = size // page
+            written = ""
             if level < 2 * (pointers.bit_length() - 1):
                 parent = root
             elif (address := root.address()) is None:
@@ -237,19 +251,20 @@ class _IndexReader:
                 written = _bits(parent, blocks * divided_up(pages, 8)) if size > page else ""
             for number in range(blocks):
                 if (address := parent.address()) is not None:
-                    block, indices = (
-                        root.at(address, b"EADB").skip(prefix),
-                        range(first, first + size),
-                    )
+                    block = root.at(address, b"EADB").skip(prefix)
+                    indices = range(first, first + size)
                     self._data_block(block, address, indices, page, written[number * pages :])
                 first += size
         self.checksummed.append(root.since(start))
 
     def _btree(self, header: Cursor) -> None:
         """Read a version 2 B-tree, which HDF5 uses when several axes are unlimited."""
-        node_bytes, record_bytes = header.skip(2).number(4), header.number(2)
+        node_bytes = header.skip(2).number(4)
+        record_bytes = header.number(2)
         self._set_entry(header, record_bytes - 8 * len(self.grid))
-        depth, root, count = header.number(2), header.skip(2).address(), header.number(2)
+        depth = header.number(2)
+        root = header.skip(2).address()
+        count = header.number(2)
         widths = list(
             _count_widths(node_bytes, record_bytes, header.superblock.address_bytes, depth)
         )
@@ -275,8 +290,7 @@ def _bits(cursor: Cursor, size: int) -> str:
 
 
 def _count_widths(node: int, record: int, address: int, depth: int) -> Iterator[int]:
-    """For each level of a B-tree, from the leaves up, the bytes in a node's count of all its
-    records.
+    """How many bytes a node's count of its records takes, for each level from the leaves up.
 
     `node`, `record` and `address` are the sizes of those things in bytes.
     """

@@ -123,25 +123,25 @@ def intended_type(stored: np.dtype[Any], attributes: Attributes) -> np.dtype[Any
 
 def _scale_and_offset(attributes: Attributes) -> tuple[float, float] | None:
     """The scale and offset, which default to 1 and 0. None if they are present but unusable."""
-    found = [
+    arrays = [
         attributes.get(key, np.array([default]))
         for key, default in zip(SCALING_KEYS, (1, 0), strict=True)
     ]
-    if not all(isinstance(value, np.ndarray) and value.size == 1 for value in found):
+    if not all(isinstance(value, np.ndarray) and value.size == 1 for value in arrays):
         return None
-    scale, offset = (float(value[0]) for value in found)
+    scale, offset = (float(value[0]) for value in arrays)
     return (scale, offset) if scale and math.isfinite(scale) and math.isfinite(offset) else None
 
 
 def scaling_of(dtype: np.dtype[Any], attributes: Attributes) -> Scaling | None:
     """The variable's scaling, if it has one, to the type of float that xarray would choose."""
-    found = _scale_and_offset(attributes)
-    if found is None or found == (1, 0) or dtype.kind == "c":
+    scale_and_offset = _scale_and_offset(attributes)
+    if scale_and_offset is None or scale_and_offset == (1, 0) or dtype.kind == "c":
         return None
-    is_single = all(attributes[key].dtype == "f4" for key in SCALING_KEYS if key in attributes)
+    is_float32 = all(attributes[key].dtype == "f4" for key in SCALING_KEYS if key in attributes)
     if "add_offset" in attributes:
-        is_single &= "scale_factor" in attributes and dtype.str[1:] not in ("i4", "u4")
-    return Scaling(*found, np.dtype("f4" if is_single else "f8"))
+        is_float32 &= "scale_factor" in attributes and dtype.str[1:] not in ("i4", "u4")
+    return Scaling(*scale_and_offset, np.dtype("f4" if is_float32 else "f8"))
 
 
 def _numbers(attributes: Attributes, key: str) -> Pixels:
@@ -167,8 +167,8 @@ def _as_samples(values: Pixels, dtype: np.dtype[Any]) -> Pixels:
 
 def no_data_values(attributes: Attributes, dtype: np.dtype[Any]) -> list[float]:
     """The finite no-data values that the attributes declare, and that `dtype` can hold."""
-    found = (_as_samples(_numbers(attributes, key), dtype).tolist() for key in NO_DATA_KEYS)
-    values = [value for numbers in found for value in numbers if math.isfinite(value)]
+    lists = (_as_samples(_numbers(attributes, key), dtype).tolist() for key in NO_DATA_KEYS)
+    values = [value for numbers in lists for value in numbers if math.isfinite(value)]
     if dtype.kind != "f":
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
         values = [int(value) for value in values if value == int(value) and low <= value <= high]
@@ -184,7 +184,8 @@ def default_fill(stored: np.dtype[Any], meant: np.dtype[Any]) -> list[float]:
 def outside_valid_range(pixels: Pixels, attributes: Attributes) -> Mask:
     """Which samples lie beyond any limit that the attributes set."""
     both, lows, highs = (_numbers(attributes, key) for key in RANGE_KEYS)
-    scaling, outside = scaling_of(pixels.dtype, attributes), np.zeros(pixels.shape, np.bool_)
+    scaling = scaling_of(pixels.dtype, attributes)
+    outside = np.zeros(pixels.shape, np.bool_)
     for limits, is_beyond in (
         (both[:1], np.less),
         (lows[:1], np.less),
@@ -213,17 +214,17 @@ def as_decoded(attributes: Attributes, stored: np.dtype[Any]) -> Attributes:
     if dtype.kind == stored.kind and not scaling:
         return attributes
     changed = (*SCALING_KEYS, *NO_DATA_KEYS, *RANGE_KEYS, "_Unsigned")
-    result = {key: value for key, value in attributes.items() if key not in changed}
+    decoded = {key: value for key, value in attributes.items() if key not in changed}
     for key, opposite in zip(RANGE_KEYS, ("valid_range", "valid_max", "valid_min"), strict=True):
         limits = _as_samples(_numbers(attributes, key), dtype)
         if scaling and not _are_physical(limits, dtype):
             limits = np.sort(scaling.physical(limits, None))
             key = opposite if scaling.scale < 0 else key
         if limits.size:
-            result[key] = limits
+            decoded[key] = limits
     missing = np.array(no_data_values(attributes, dtype), dtype)
     if len(missing) > 1:  # Scaling turns only one of them into NaN.
-        result["missing_value"] = scaling.physical(missing, None) if scaling else missing
+        decoded["missing_value"] = scaling.physical(missing, None) if scaling else missing
     elif len(missing) and not scaling:
-        result["_FillValue"] = missing
-    return result
+        decoded["_FillValue"] = missing
+    return decoded

@@ -25,7 +25,8 @@ def describe(
     hold nothing else of the file.
     """
     assert variable.dtype is not None
-    room, coordinates = MOST_COORDINATE_VALUES, []
+    room = MOST_COORDINATE_VALUES
+    coordinates = []
     if not is_alone:
         room = min(room, max(_MOST_REPEATED, int(_REPEATED_SHARE * math.prod(variable.shape))))
     named = _coordinates(listing, variable)
@@ -60,16 +61,17 @@ def describe(
 def _coordinates(listing: Listing, variable: Variable) -> list[Variable]:
     """The coordinates that the variable refers to, and those that they refer to in turn."""
     sizes = dict(zip(_dimensions(variable), variable.shape, strict=True))
-    found, seen = [variable], {posixpath.basename(variable.name)}
-    for owner in found:
+    reached = [variable]
+    seen = {posixpath.basename(variable.name)}
+    for owner in reached:  # the list grows as coordinates are found
         named = conventions.named_by(owner.attributes, conventions.COORDINATE_KEYS)
         for name in [*owner.dimensions, *sorted(named)]:
             other = None if name in seen else listing.find(name, owner)
             seen.add(name)
             if other and _can_be_coordinate(other, sizes):
                 sizes |= zip(other.dimensions, other.shape, strict=True)
-                found.append(other)
-    return found[1:]
+                reached.append(other)
+    return reached[1:]
 
 
 def _can_be_coordinate(variable: Variable, sizes: dict[str, int]) -> bool:

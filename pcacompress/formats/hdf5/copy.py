@@ -52,7 +52,8 @@ def _copy_group(group: h5g.GroupID, target: Any, path: bytes, paths: dict[int, b
     is_ordered = group.get_create_plist().get_link_creation_order()
     group.links.iterate(names.append, idx_type=h5.INDEX_CRT_ORDER if is_ordered else h5.INDEX_NAME)
     for name in names:
-        link, new_path = group.links.get_info(name), path + name
+        link = group.links.get_info(name)
+        new_path = path + name
         link_options = h5p.create(h5p.LINK_CREATE)
         link_options.set_char_encoding(link.cset)
         if link.type == h5l.TYPE_SOFT:
@@ -62,19 +63,22 @@ def _copy_group(group: h5g.GroupID, target: Any, path: bytes, paths: dict[int, b
         elif link.u in paths:
             target.links.create_hard(new_path, target, paths[link.u], link_options)
         elif isinstance(child := h5o.open(group, name), h5g.GroupID):
-            paths[link.u], creation = new_path, h5p.create(h5p.GROUP_CREATE)
+            paths[link.u] = new_path
+            creation = h5p.create(h5p.GROUP_CREATE)
             if child.get_create_plist().get_link_creation_order():
                 creation.set_link_creation_order(_ORDERED)
                 creation.set_attr_creation_order(_ORDERED)
             h5g.create(target, new_path, link_options, creation)
             _copy_group(child, target, new_path + b"/", paths)
         elif _holds_pointers(child):
-            paths[link.u], kind = new_path, child.get_type().copy()
+            paths[link.u] = new_path
+            kind = child.get_type().copy()
             h5d.create(
                 target, new_path, kind, child.get_space(), child.get_create_plist(), link_options
             )
         else:
-            paths[link.u], copy_options = new_path, h5p.create(h5p.OBJECT_COPY)
+            paths[link.u] = new_path
+            copy_options = h5p.create(h5p.OBJECT_COPY)
             copy_options.set_copy_object(h5o.COPY_WITHOUT_ATTR_FLAG)
             h5o.copy(group, name, target, new_path, copy_options, link_options)
 
@@ -93,21 +97,25 @@ def _copy_values(old: h5d.DatasetID, new: h5d.DatasetID, moved: Callable[[Any], 
         return
     if math.prod(old.shape) * old.dtype.itemsize > _MOST_POINTER_BYTES:
         raise _refusal("it holds too many strings or references")
-    values, in_memory = np.zeros(old.shape, old.dtype), h5t.py_create(old.dtype)
+    values = np.zeros(old.shape, old.dtype)
+    in_memory = h5t.py_create(old.dtype)
     old.read(h5s.ALL, h5s.ALL, values, in_memory)
     _move_references(values, moved)
     new.write(h5s.ALL, h5s.ALL, values, in_memory)
 
 
 def _copy_attribute(old: h5a.AttrID, owner: Any, moved: Callable[[Any], Any]) -> None:
-    kind, space = old.get_type().copy(), old.get_space()
+    kind = old.get_type().copy()
+    space = old.get_space()
     new = h5a.create(owner, old.name, kind, space)
     if space.get_simple_extent_type() == h5s.NULL:
         return
     if old.dtype.hasobject:
-        values, in_memory = np.zeros(old.shape, old.dtype), h5t.py_create(old.dtype)
+        values = np.zeros(old.shape, old.dtype)
+        in_memory = h5t.py_create(old.dtype)
     else:
-        values, in_memory = np.zeros(old.shape, f"V{kind.get_size()}"), kind
+        values = np.zeros(old.shape, f"V{kind.get_size()}")
+        in_memory = kind
     old.read(values, in_memory)
     _move_references(values, moved)
     new.write(values, in_memory)

@@ -55,7 +55,8 @@ def unpack_attributes(packed: dict[str, Any]) -> dict[str, Any]:
 
 def unpack_labelled(description: Description, dtype: np.dtype[Any] | None = None) -> LabelledArray:
     """Unpack a coordinate with its values. Given a `dtype`, unpack the variable, which has none."""
-    shape, values = tuple(map(int, description["shape"])), None
+    shape = tuple(map(int, description["shape"]))
+    values = None
     if dtype is None:
         values = unpack_values(description["values"]).reshape(shape).copy()
         dtype = values.dtype
@@ -91,7 +92,7 @@ def filtered(description: Description, keys: KeyFilter) -> Description:
     }
 
 
-def narrowed(description: Description, pick: CubeFrame, samples: int) -> Description:
+def narrowed(description: Description, pick: CubeFrame, samples_per_pixel: int) -> Description:
     """Describe one frame. The coordinates of the axes that it lacks become single numbers."""
     chosen = {description["dimensions"][axis]: index for axis, index in pick.position.items()}
     part = _part(description, chosen)
@@ -125,16 +126,17 @@ def _part(description: Description, chosen: Mapping[str, int | slice]) -> Descri
     def cut(variable: Description) -> Description:
         key = tuple(chosen.get(name, slice(None)) for name in variable["dimensions"])
         kept = [axis for axis, index in enumerate(key) if isinstance(index, slice)]
-        result: Description = variable | {
+        part: Description = variable | {
             "dimensions": [variable["dimensions"][axis] for axis in kept],
+            # A broadcast array takes no memory, so it is a cheap way to find the part's shape.
             "shape": list(np.broadcast_to(0, variable["shape"])[key].shape),
             "attributes": dict(variable["attributes"]),
         }
         if not chosen.keys().isdisjoint(variable["dimensions"]):
-            result["attributes"].pop("actual_range", None)
+            part["attributes"].pop("actual_range", None)
         if "values" in variable:
             values = unpack_values(variable["values"]).reshape(variable["shape"])
-            result["values"] = pack_values(np.asarray(values[key]))
-        return result
+            part["values"] = pack_values(np.asarray(values[key]))
+        return part
 
     return cut(description) | {"coordinates": list(map(cut, description["coordinates"]))}

@@ -9,7 +9,8 @@ class SkeletonBytes:
     """A skeleton that can be sliced like the whole file. Its gaps read as zeros."""
 
     def __init__(self, skeleton: Skeleton) -> None:
-        self._pieces, self._size = list(skeleton.pieces()), skeleton.size
+        self._pieces = list(skeleton.pieces())
+        self._size = skeleton.size
 
     def __len__(self) -> int:
         return self._size
@@ -22,7 +23,8 @@ class SkeletonBytes:
             offset, piece = self._pieces[index]
             if offset >= stop:
                 break
-            part, at = piece[max(start - offset, 0) : stop - offset], max(offset - start, 0)
+            part = piece[max(start - offset, 0) : stop - offset]
+            at = max(offset - start, 0)
             result[at : at + len(part)] = part
         return memoryview(result)
 

@@ -54,14 +54,14 @@ def _szip_settings(settings: Settings) -> tuple[int, int, int, int]:
 
 
 def _blosc(data: bytes, settings: Settings) -> _Bytes:
-    given = settings[4:7]
+    given = settings[4:7]  # these three are optional
     level, shuffle, codec = (*given, *_BLOSC_DEFAULTS[len(given) :])
     return imagecodecs.blosc_encode(
         data,
         level,
         compressor=_BLOSC_CODECS[codec],
         shuffle=shuffle,
-        typesize=min(max(settings[2], 1), 255),
+        typesize=min(max(settings[2], 1), 255),  # the bytes in a sample
         numthreads=1,
     )
 
@@ -96,7 +96,7 @@ _FILTERS = {
     ),
     3: _Filter(lambda data, _: data + _fletcher32(data), _without_fletcher32),
     4: _Filter(_szip, _undo_szip),
-    307: _Filter(
+    307: _Filter(  # bzip2
         lambda data, settings: bz2.compress(data, *settings[:1]),
         lambda data, _, max_bytes: bz2.BZ2Decompressor().decompress(data, max_bytes),
     ),
@@ -116,13 +116,14 @@ def filter_chunk(data: bytes, pipeline: Pipeline) -> tuple[bytes, int]:
     An unknown filter is skipped. So is one that makes a chunk much larger, since the index may
     have no room for such a size.
     """
-    skipped, max_bytes = 0, len(data) + len(data) // 8 + 64
+    skipped = 0
+    max_bytes = len(data) + len(data) // 8 + 64
     for place, (number, settings) in enumerate(pipeline):
-        result = bytes(_FILTERS[number].apply(data, settings)) if number in _FILTERS else None
-        if result is None or len(result) > max_bytes:
+        filtered = bytes(_FILTERS[number].apply(data, settings)) if number in _FILTERS else None
+        if filtered is None or len(filtered) > max_bytes:
             skipped |= 1 << place
         else:
-            data = result
+            data = filtered
     return data, skipped
 
 
@@ -130,7 +131,7 @@ def unfilter_chunk(data: bytes, pipeline: Pipeline, skipped: int, size: int) -> 
     """Undo the filters that were not `skipped`. The result must be `size` bytes long."""
     max_bytes = size if len(pipeline) == 1 else size + size // 8 + 1024
     for place, (number, settings) in reversed(list(enumerate(pipeline))):
-        if not skipped >> place & 1:
+        if not skipped & (1 << place):
             data = bytes(_FILTERS[number].undo(data, settings, max_bytes))
     if len(data) != size:
         raise ValueError("a chunk has the wrong size")

@@ -32,7 +32,9 @@ def _describe(array: Any, axes: str | None) -> tuple[Description, tuple[str, ...
 
     `axes` has a letter for each axis, or is None for a picture. The array's values are not read.
     """
-    lacking, coordinates, room = list[str](), list[Description](), MOST_COORDINATE_VALUES
+    lacking = list[str]()
+    coordinates = list[Description]()
+    room = MOST_COORDINATE_VALUES
     labels = getattr(array, "coords", {})
     for name, label in sorted(labels.items(), key=lambda item: item[1].size):
         if label.size <= room and (described := _coordinate(str(name), label.variable, lacking)):

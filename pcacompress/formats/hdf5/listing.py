@@ -33,10 +33,10 @@ _IN_OTHER_FILES = "the data of {} lies in other files, which are not included"
 
 
 def objects(file: h5py.File) -> Iterator[tuple[bytes, int, Any]]:
-    """The path, address and low-level handle of each object. One with several paths comes once."""
-    found = [(b"/", h5o.get_info(file.id).addr)]
-    h5o.visit(file.id, lambda path, info: found.append((path, info.addr)), info=True)
-    return ((path, address, h5o.open(file.id, path)) for path, address in found)
+    """The path, address and low-level handle of each object. An object is listed only once."""
+    addresses = [(b"/", h5o.get_info(file.id).addr)]
+    h5o.visit(file.id, lambda path, info: addresses.append((path, info.addr)), info=True)
+    return ((path, address, h5o.open(file.id, path)) for path, address in addresses)
 
 
 def is_elsewhere(dataset: h5d.DatasetID) -> bool:
@@ -51,11 +51,12 @@ def is_elsewhere(dataset: h5d.DatasetID) -> bool:
 def list_file(file: h5py.File, data: FileBytes) -> Listing:
     """List the file's variables and groups. `data` is the bytes of the same file."""
     superblock = Superblock.find(data)
-    found = [(path_name(path), address, handle) for path, address, handle in objects(file)]
-    names = {address: posixpath.basename(name) for name, address, _ in found}
-    variables, groups = [], {}
+    members = [(path_name(path), address, handle) for path, address, handle in objects(file)]
+    names = {address: posixpath.basename(name) for name, address, _ in members}
+    variables = []
+    groups = {}
     reasons = dict[str, list[str]]()  # a note with {} in it, and the names that go there
-    for name, address, handle in found:
+    for name, address, handle in members:
         header = partial(Cursor, data, superblock, address + superblock.start)
         check_lengths(header())
         attributes = _attributes(handle)
@@ -88,14 +89,14 @@ def _first_few(names: list[str]) -> str:
 
 
 def _external_links(file: h5py.File) -> list[str]:
-    found = list[str]()
+    paths = list[str]()
 
-    def note(path: bytes, link: Any) -> None:
+    def record(path: bytes, link: Any) -> None:
         if link.type == h5py.h5l.TYPE_EXTERNAL:
-            found.append(path_name(path))
+            paths.append(path_name(path))
 
-    file.id.links.visit(note, info=True)
-    return found
+    file.id.links.visit(record, info=True)
+    return paths
 
 
 def _attributes(handle: Any) -> Attributes:
@@ -131,18 +132,19 @@ def _dimensions(dataset: h5py.Dataset, names: dict[int, str]) -> tuple[str, ...]
     A NetCDF coordinate is the scale of its own axis. `names` gives each object's name by its
     address.
     """
-    attributes, rank = dataset.attrs, len(dataset.shape or ())
-    found = [""] * rank
+    attributes = dataset.attrs
+    rank = len(dataset.shape or ())
+    axis_names = [""] * rank
     if rank == 1 and _as_attribute(attributes.get("CLASS", "")) == "DIMENSION_SCALE":
         return (names[h5o.get_info(dataset.id).addr],)
     # The names are optional, so malformed attributes are ignored.
     with suppress(TypeError, ValueError, LookupError, OSError, AttributeError):
         for axis, label in enumerate(attributes.get("DIMENSION_LABELS", ())):
-            found[axis] = _as_attribute(label)
+            axis_names[axis] = _as_attribute(label)
         for axis, scales in enumerate(attributes.get("DIMENSION_LIST", ())):
             if len(scales):
-                found[axis] = names[h5o.get_info(h5r.dereference(scales[0], dataset.id)).addr]
-    return tuple(found) if any(found) else ()
+                axis_names[axis] = names[h5o.get_info(h5r.dereference(scales[0], dataset.id)).addr]
+    return tuple(axis_names) if any(axis_names) else ()
 
 
 def _with_numbered_dimensions(variables: list[Variable]) -> list[Variable]:
@@ -222,11 +224,13 @@ def _variable(
     name: str, dataset: h5py.Dataset, attributes: Attributes, header: Cursor, data: FileBytes
 ) -> tuple[Variable, str | None]:
     """Return the variable, and any note for the user, with {} in place of the variable's name."""
-    shape, dtype = dataset.shape or (), _number_type(dataset)
+    shape = dataset.shape or ()
+    dtype = _number_type(dataset)
     variable = Variable(name, shape, dtype, attributes)
     if dtype is None or dataset.shape is None or is_bare_dimension(attributes):
         return variable, None
-    creation, pipeline = dataset.id.get_create_plist(), _pipeline(dataset)
+    creation = dataset.id.get_create_plist()
+    pipeline = _pipeline(dataset)
     numbers = {number for number, _ in pipeline}
     if not (numbers <= KNOWN_FILTERS or numbers <= _LIBRARY_FILTERS):
         unknown = min(numbers - KNOWN_FILTERS)
@@ -241,11 +245,13 @@ def _variable(
     if storage is None:
         is_written = dataset.id.get_storage_size()
         return variable, "{} stayed as stored, in an unusual layout" if is_written else None
-    if max(map(sum, storage.ranges(shape or (1,), dtype))) > len(data):
+    ranges = storage.ranges(shape or (1,), dtype)  # a scalar counts as one sample
+    if max(offset + size for offset, size in ranges) > len(data):
         raise EOFError(f"{name} runs past its end")
     if isinstance(storage, Chunked) and _is_mostly_empty(storage, shape, dtype):
         return variable, "{} stayed as stored, being mostly empty"
-    read, reason = partial(storage.read, data, shape, dtype), None
+    read = partial(storage.read, data, shape, dtype)
+    reason = None
     if not numbers <= KNOWN_FILTERS:
         read = partial(_read_with_h5py, dataset)
         reason = "the chunks of {} will be decoded without the scale-offset or n-bit filter"

@@ -20,10 +20,13 @@ class _CheckedFile(io.RawIOBase):
     """A file that checks each global heap, which holds variable-length strings, as it is read."""
 
     def __init__(self, data: FileBytes) -> None:
-        self._data, self._superblock, self._position = data, Superblock.find(data), 0
+        self._data = data
+        self._superblock = Superblock.find(data)
+        self._position = 0
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, len(self._data))[whence]
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: len(self._data)}
+        self._position = origins[whence] + offset
         return self._position
 
     def readinto(self, buffer: Any) -> int:
@@ -37,11 +40,13 @@ class _CheckedFile(io.RawIOBase):
 
 def _check_heap(heap: Cursor) -> None:
     """Refuse an object of size 0. The library steps along by the sizes, so it would never stop."""
-    start, header_bytes = heap.position, 16
+    start = heap.position
+    header_bytes = 16
     end = start + heap.skip(8).length()
     heap.position = start + header_bytes
     while heap.position + header_bytes <= end:
-        start, is_free_space = heap.position, heap.number(2) == 0
+        start = heap.position
+        is_free_space = heap.number(2) == 0
         size = heap.skip(6).length()
         heap.position = start + (size if is_free_space else header_bytes + size + -size % 8)
         if not start < heap.position <= end:

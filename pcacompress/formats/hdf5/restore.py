@@ -89,12 +89,13 @@ class _Output:
             del self.old_ranges[old_offset]
             return old_offset
         if self.old_ranges:
-            self.free_runs, self.old_ranges = sorted(_joined_runs(self.old_ranges)), {}
-        found = bisect_left(self.free_runs, (size, 0))
-        if found == len(self.free_runs):
+            self.free_runs = sorted(_joined_runs(self.old_ranges))
+            self.old_ranges = {}
+        index = bisect_left(self.free_runs, (size, 0))
+        if index == len(self.free_runs):
             self.size += size
             return self.size - size
-        room, offset = self.free_runs.pop(found)
+        room, offset = self.free_runs.pop(index)
         insort(self.free_runs, (room - size, offset + size))
         return offset
 
@@ -119,8 +120,9 @@ def _joined_runs(ranges: Mapping[int, int]) -> list[tuple[int, int]]:
     """Join the ranges that touch. Takes sizes by offset, and returns (size, offset) pairs."""
     runs = list[tuple[int, int]]()
     for offset, size in sorted(ranges.items()):
-        if runs and sum(runs[-1]) == offset:
-            size, offset = runs[-1][0] + size, runs.pop()[1]
+        if runs and sum(runs[-1]) == offset:  # the last run ends where this one starts
+            last_size, offset = runs.pop()
+            size += last_size
         runs.append((size, offset))
     return runs
 
@@ -151,7 +153,7 @@ def _chunk_ranges(instructions: Mapping[str, Any]) -> list[Gap]:
     """The (offset, size) that each chunk had in the source."""
     sizes = _checked_integers(instructions["sizes"], 0)
     skips = _checked_integers(instructions["skips"], 0)
-    ends = accumulate(map(sum, zip(skips, sizes, strict=True)))
+    ends = accumulate(skip + size for skip, size in zip(skips, sizes, strict=True))
     return [(end - size, size) for end, size in zip(ends, sizes, strict=True)]
 
 
@@ -171,8 +173,9 @@ def _checked_storage(instructions: Mapping[str, Any], array: Pixels, file_size: 
         ],
         EntryLayout(*_checked_integers(instructions["entry"])) if "entry" in instructions else None,
     )
+    last = storage.chunks[-1]
     if (
-        sum(storage.chunks[-1][:2]) > file_size
+        last.offset + last.size > file_size
         or len(storage.pipeline) > MOST_FILTERS
         or len(storage.fill) != array.itemsize
         or storage.is_mostly_padding(array.shape, array.dtype)
@@ -185,16 +188,18 @@ def _stored_chunks(
     array: Pixels, dtype: np.dtype[Any], storage: Chunked
 ) -> Iterator[tuple[bytes, int]]:
     """Yield each chunk's filtered bytes and filter mask, with only a few in memory at a time."""
-    windows, tasks = storage.windows(array.shape), storage.tasks(dtype)
+    windows = storage.windows(array.shape)
+    tasks = storage.tasks(dtype)
 
     def make(index: int) -> tuple[bytes, int]:
         samples = array[windows[index]].astype(dtype, order="C")
         if samples.shape != storage.shape:
-            inside, samples = samples, np.full(storage.shape, np.frombuffer(storage.fill, dtype))
+            inside = samples
+            samples = np.full(storage.shape, np.frombuffer(storage.fill, dtype))
             samples[tuple(map(slice, inside.shape))] = inside
         return filter_chunk(samples.tobytes(), storage.pipeline)
 
-    def make_some(task: range) -> list[tuple[bytes, int]]:
+    def make_task(task: range) -> list[tuple[bytes, int]]:
         made = list(map(make, task))
         release_pages()
         return made
@@ -202,7 +207,7 @@ def _stored_chunks(
     task_bytes = len(tasks[0]) * math.prod(storage.shape) * dtype.itemsize
     step = min(max(_BYTES_AT_ONCE // task_bytes, 1), 8 * thread_count())
     for start in range(0, len(tasks), step):
-        for made in map_threads(make_some, tasks[start : start + step]):
+        for made in map_threads(make_task, tasks[start : start + step]):
             yield from made
 
 

@@ -71,7 +71,8 @@ def _non_data_sign(variable: "Variable") -> _NonDataSign:
 def _has_few_values(variable: "Variable") -> bool:
     """Count the values in a few windows along the diagonal, so a large array is not read twice."""
     assert variable.read
-    shape, seen = variable.shape, set[int]()
+    shape = variable.shape
+    seen = set[int]()
     sides = [min(size, round(_WINDOW_SAMPLES ** (1 / len(shape)))) for size in shape]
     room = np.subtract(shape, sides).tolist()
     corners = {tuple(free * step // (_WINDOWS - 1) for free in room) for step in range(_WINDOWS)}

@@ -51,7 +51,7 @@ class Plain:
         if isinstance(file, memoryview):
             if self.stride:
                 strides[0] = self.stride
-            stored = np.ndarray(shape, dtype, file, self.offset, strides)
+            stored = np.ndarray(shape, dtype, buffer=file, offset=self.offset, strides=strides)
         else:  # a skeleton is not one buffer, so the ranges are copied out of it
             ranges = self.ranges(shape or (1,), dtype)
             data = b"".join(file[start : start + size] for start, size in ranges)
@@ -131,18 +131,20 @@ class Chunked:
         """Copy the part of the array that `key` selects into `out`."""
         if len(self.chunks) < math.prod(self.grid(shape)):
             copy_into(out, np.broadcast_to(np.frombuffer(self.fill, dtype), out.shape))
-        windows, size = self.windows(shape), math.prod(self.shape) * dtype.itemsize
+        windows = self.windows(shape)
+        size = math.prod(self.shape) * dtype.itemsize
 
-        def read_some(indices: range) -> None:
+        def read_chunks(indices: range) -> None:
             for index in indices:
                 if keys := _overlap(windows[index], key):
                     chunk = self.chunks[index]
                     stored = file[chunk.offset : chunk.offset + chunk.size].tobytes()
                     data = unfilter_chunk(stored, self.pipeline, chunk.skipped, size)
-                    out[keys[0]] = np.frombuffer(data, dtype).reshape(self.shape)[keys[1]]
+                    in_out, in_chunk = keys
+                    out[in_out] = np.frombuffer(data, dtype).reshape(self.shape)[in_chunk]
             release_pages()
 
-        map_threads(read_some, self.tasks(dtype))
+        map_threads(read_chunks, self.tasks(dtype))
 
     def instructions(self) -> dict[str, Any]:
         """This storage, as it appears in a skeleton's restore instructions.

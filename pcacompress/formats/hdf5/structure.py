@@ -41,7 +41,8 @@ class Superblock:
         address, length = head[9:11] if version >= 2 else head[13:15]
         if version > 3 or not {address, length} <= {2, 4, 8}:
             raise ValueError("its superblock is of an unknown kind")
-        end_at = start + (24, 28, 12, 12)[version] + 2 * address
+        base_at = (24, 28, 12, 12)[version]  # the offset of the base address, by version
+        end_at = start + base_at + 2 * address
         checksummed = (start, 12 + 4 * address) if version >= 2 else None
         return cls(start, address, length, end_at, checksummed)
 
@@ -64,7 +65,8 @@ class Cursor:
     visited: set[int] = field(default_factory=set)
 
     def number(self, size: int) -> int:
-        start, self.position = self.position, self.position + size
+        start = self.position
+        self.position = self.position + size
         if self.position > len(self.file):
             raise EOFError("a structure runs past its end")
         return int.from_bytes(self.file[start : self.position], "little")
@@ -75,8 +77,8 @@ class Cursor:
     def address(self) -> int | None:
         """Read an address, and return it as an offset in the file; None if it is undefined."""
         size = self.superblock.address_bytes
-        value = self.number(size)
-        return None if value == 256**size - 1 else value + self.superblock.start
+        address = self.number(size)
+        return None if address == 256**size - 1 else address + self.superblock.start
 
     def skip(self, count: int) -> "Cursor":
         self.position += count
@@ -136,12 +138,15 @@ def _messages(header: Cursor) -> Iterator[tuple[int, Cursor, int, Gap | None]]:
         flags = header.skip(5).number(1)
         header.skip((16 if flags & 0x20 else 0) + (4 if flags & 0x10 else 0))  # optional fields
         size = header.number(1 << (flags & 3))
-        kind_bytes, flag_bytes = 1, (3 if flags & 4 else 1)
+        kind_bytes = 1
+        flag_bytes = 3 if flags & 4 else 1
     else:
-        size, kind_bytes, flag_bytes = header.skip(8).number(4), 2, 4
+        size = header.skip(8).number(4)
+        kind_bytes = 2
+        flag_bytes = 4
         header.skip(4)
     parts = [(header, start, header.position + size)]
-    for cursor, start, end in parts:
+    for cursor, start, end in parts:  # the list grows with each continuation message
         while cursor.position + kind_bytes + 2 + flag_bytes <= end:
             kind, size = cursor.number(kind_bytes), cursor.number(2)
             message = Cursor(

@@ -135,7 +135,9 @@ class Listing:
 
 def skeleton_of(stream: BinaryIO, listing: Listing, coded: Sequence[Variable]) -> Skeleton:
     """The file without the samples of these variables."""
-    arrays, ranges, checksummed = {}, list[Gap](), set[Gap]()
+    arrays = {}
+    ranges = list[Gap]()
+    checksummed = set[Gap]()
     for variable in coded:
         assert variable.storage and variable.dtype is not None
         order = {"big_endian": True} if variable.dtype.str[0] == ">" else {}
@@ -146,7 +148,7 @@ def skeleton_of(stream: BinaryIO, listing: Listing, coded: Sequence[Variable]) -
         }
         ranges += variable.storage.ranges(variable.shape, variable.dtype)
         checksummed.update(variable.checksummed)
-    if any(sum(first) > second[0] for first, second in pairwise(sorted(ranges))):
+    if any(start + size > following for (start, size), (following, _) in pairwise(sorted(ranges))):
         raise ValueError("its arrays overlap")
     instructions = {**listing.instructions, "arrays": arrays, "checksums": sorted(checksummed)}
     return Skeleton.cut(

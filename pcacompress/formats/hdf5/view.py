@@ -34,7 +34,8 @@ def groups_of(
         dtype = variable.other_type if variable.dtype is None else variable.dtype
         if dtype is None or conventions.is_bare_dimension(variable.attributes):
             continue
-        dtype, paths = dtype.newbyteorder("="), _dimension_paths(listing, variable)
+        dtype = dtype.newbyteorder("=")
+        paths = _dimension_paths(listing, variable)
         shape = tuple(
             sizes[path] if "/" in path else size
             for path, size in zip(paths, variable.shape, strict=True)
@@ -79,23 +80,26 @@ def _with_all_dimensions(listing: Listing) -> list[Variable]:
     for variable in filter(_is_scale, listing.variables):
         group, name = posixpath.split(variable.name)
         known[group][name] = variable.shape[0] if variable.shape else 0
-    result = {}
+    named = {}
     for variable in sorted(listing.variables, key=_inner_groups_first):
-        lengths, names = known[posixpath.dirname(variable.name)], list[str]()
+        lengths = known[posixpath.dirname(variable.name)]
+        names = list[str]()
         for axis, size in enumerate(variable.shape):
             name = variable.dimensions[axis] if variable.dimensions else ""
             alike = (
                 other for other, length in lengths.items() if length == size and other not in names
             )
             if not (name := name or next(alike, "")):
-                name, count = f"phony_dim_{count}", count + 1
+                name = f"phony_dim_{count}"
+                count = count + 1
                 lengths[name] = size
             names.append(name)
-        result[variable.name] = replace(variable, dimensions=tuple(names))
-    return [result[variable.name] for variable in listing.variables]
+        named[variable.name] = replace(variable, dimensions=tuple(names))
+    return [named[variable.name] for variable in listing.variables]
 
 
 def _inner_groups_first(variable: Variable) -> list[tuple[bool, str]]:
+    """A sort key. False comes before True, so a group's subgroups precede its own variables."""
     *groups, name = variable.name.split("/")
     return [*((False, group) for group in groups), (True, name)]
 
@@ -115,7 +119,8 @@ class _LazyValues:
 
     @cached_property
     def _values(self) -> Pixels:
-        variable, everything = self.variable, (slice(None),) * len(self.shape)
+        variable = self.variable
+        everything = (slice(None),) * len(self.shape)
         words = divided_up(self.dtype.itemsize, 8)  # a long string counts as several samples
         check_total_limit([(*self.shape, words)], self.max_pixels)
         values = np.full(self.shape, "" if self.dtype.kind == "O" else 0, self.dtype)

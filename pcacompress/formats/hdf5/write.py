@@ -92,9 +92,9 @@ def _add_dimensions(file: h5py.File, variables: list[Description]) -> None:
         scale.make_scale(name)
     for variable in variables:
         dataset = file[variable["name"]]
-        for axis, name in enumerate(
-            variable["dimensions"] if variable["name"] not in scales else ()
-        ):
+        if variable["name"] in scales:
+            continue
+        for axis, name in enumerate(variable["dimensions"]):
             if name not in scales:
                 free = f"{name}_axis" if name in file else name
                 scales[name] = file.create_dataset(free, (dataset.shape[axis],), ">f4")

@@ -44,6 +44,7 @@ def read_avif(file: SourceFile, settings: ReadSettings) -> Raw:
     # The av1C boxes give the bit depth. They are usually before the coded pixels, which are in
     # mdat and could match by chance.
     head = data.partition(b"mdat")[0] if data.find(b"av1C") < data.find(b"mdat") else data
+    # In a box's third byte, 0x40 means more than 8 bits, and 0x20 then means 12 and not 10.
     is_deep = any(flags[0] & 0x40 for flags in re.findall(rb"av1C\x81.(.)", head, re.DOTALL))
     # Pillow's decoder fails on a picture of over half its own limit.
     if is_deep or 2 * image.width * image.height > (Image.MAX_IMAGE_PIXELS or math.inf):
@@ -66,6 +67,7 @@ def read_avif(file: SourceFile, settings: ReadSettings) -> Raw:
     if any(b"prem" in item.references for item in items.by_number.values()):
         raw = raw.with_conversion(PREMULTIPLIED)
     raw = with_other_contents(raw, items, data, settings.frame is None)
+    # The colour box gives the primaries and then the transfer curve, in two bytes each.
     space = re.search(rb"colrnclx\0(.)\0(.)", head, re.DOTALL)
     return with_colour_space(raw, space[1][0], space[2][0]) if space else raw
 
@@ -75,8 +77,8 @@ def _cropped(pixels: Pixels, crop: bytes) -> Pixels:
     fractions = struct.iter_unpack(">iI", crop[:32])
     width, height, across, down = (numerator / denominator for numerator, denominator in fractions)
     spans = []
-    for whole, size, shift in (pixels.shape[0], height, down), (pixels.shape[1], width, across):
-        start = math.floor((whole - size) / 2 + shift)
+    for full_size, size, shift in (pixels.shape[0], height, down), (pixels.shape[1], width, across):
+        start = math.floor((full_size - size) / 2 + shift)
         spans.append(slice(max(start, 0), max(start + round(size), 0)))
     return pixels[tuple(spans)]
 

@@ -55,9 +55,9 @@ def _subsampling(tile: Item, data: bytes) -> str:
     """The chroma subsampling, from the settings of the HEVC or the AV1 decoder."""
     for box in tile.properties:
         settings = data[box.body : box.end].ljust(17, b"\0")
-        if box.kind == b"hvcC":
+        if box.kind == b"hvcC":  # two bits give the chroma format
             return {2: "4:2:2", 3: "4:4:4"}.get(settings[16] & 3, "4:2:0")
-        if box.kind == b"av1C":
+        if box.kind == b"av1C":  # one bit for subsampling across (8), and one for down (4)
             return {0: "4:4:4", 8: "4:2:2"}.get(settings[2] & 12, "4:2:0")
     return "4:2:0"
 
@@ -82,21 +82,21 @@ def other_pictures(items: Items, data: bytes) -> set[str]:
     """Name the pictures in the file, other than the primary one, its tiles, alpha and thumbnail."""
     pictures = {n: item for n, item in items.by_number.items() if item.type in PICTURE_TYPES}
     inputs = {number for item in pictures.values() for number in item.references.get(b"dimg", ())}
-    found = set()
+    names = set()
     for number, item in pictures.items():
         box = items.property(number, b"auxC")
         role = data[box.body + 4 : box.end].partition(b"\0")[0] if box else b""
         if role == APPLE_KIND.encode():
-            found.add(_APPLE_MAP)
+            names.add(_APPLE_MAP)
         elif item.type == b"tmap" or b"gainmap" in role:
-            found.add(GAIN_MAP)
+            names.add(GAIN_MAP)
         elif role and role not in _ALPHA_ROLES:
-            found.add(trailer.DEPTH)
+            names.add(trailer.DEPTH)
         elif not (
             role or number == items.primary or number in inputs or b"thmb" in item.references
         ):
-            found.add(trailer.PARTNER)
-    return found
+            names.add(trailer.PARTNER)
+    return names
 
 
 def with_colour_space(raw: Raw, primaries: int, transfer: int) -> Raw:
@@ -106,9 +106,8 @@ def with_colour_space(raw: Raw, primaries: int, transfer: int) -> Raw:
     """
     if raw.metadata.icc or (primaries in _PLAIN_PRIMARIES and transfer in _PLAIN_TRANSFERS):
         return raw
-    return raw.with_metadata(
-        png_colour={"cICP": bytes([primaries, transfer, 0, 1])}
-    )  # RGB, full range
+    body = bytes([primaries, transfer, 0, 1])  # 0 means RGB, and 1 means the full range
+    return raw.with_metadata(png_colour={"cICP": body})
 
 
 def colour_space(metadata: Metadata) -> bytes | None:

@@ -42,9 +42,8 @@ def read_heic(file: SourceFile, settings: ReadSettings) -> Raw:
     has_map = any(item.type == b"tmap" for item in items.by_number.values())
     # A stereo partner or a gain map is part of one photo, and does not count as a frame.
     is_one_photo = settings.frame is None and (items.has_stereo_pair or has_map)
-    frame = frames[
-        frames.primary_index if is_one_photo else pick_frame(len(frames), settings.frame)
-    ]
+    index = frames.primary_index if is_one_photo else pick_frame(len(frames), settings.frame)
+    frame = frames[index]
     check_pixel_limit(*frame.size, settings.max_pixels)
     holder = Image.Image()  # has no pixels, and only passes the metadata on
     holder.info.update(frame.info.items())
@@ -63,9 +62,8 @@ def read_heic(file: SourceFile, settings: ReadSettings) -> Raw:
 
 def _with_apple_map(raw: Raw, frame: Any) -> Raw:
     if maps := frame.info.get("aux", {}).get(APPLE_KIND):
-        with suppress(
-            NotImplementedError, ValueError, RuntimeError, EOFError
-        ):  # over 8 bits, or bad
+        # A map that is damaged, or has more than 8 bits, is left out.
+        with suppress(NotImplementedError, ValueError, RuntimeError, EOFError):
             return raw.with_metadata(gain_map=from_apple(np.asarray(frame.get_aux_image(maps[0]))))
     return raw
 
@@ -74,7 +72,8 @@ def write_heic(picture: Picture, target: QualityTarget) -> bytes:
     import pillow_heif
 
     def coded(picture: Picture, quality: int) -> bytes:
-        stream, options = io.BytesIO(), picture.metadata.pillow_options()
+        stream = io.BytesIO()
+        options = picture.metadata.pillow_options()
         if space := colour_space(picture.metadata):
             options |= {"color_primaries": space[0], "transfer_characteristics": space[1]}
             options |= {"matrix_coefficients": _BT_601, "full_range_flag": 1}

@@ -54,7 +54,9 @@ class _BoxReader:
     """Reads big-endian integers one after another from a box, after its version and flags."""
 
     def __init__(self, data: bytes, box: Box, has_version: bool = True) -> None:
-        self.data, self.at, self.end = data, box.body, box.end
+        self.data = data
+        self.at = box.body
+        self.end = box.end
         self.version, self.flags = (self.next(1), self.next(3)) if has_version else (0, 0)
 
     def next(self, size: int) -> int:
@@ -85,17 +87,18 @@ def read_items(data: bytes) -> Items:
         _add_properties(items, data, tables[b"iprp"])
     if b"iref" in tables:
         _add_references(items, _BoxReader(data, tables[b"iref"]))
-    primary = _BoxReader(data, tables[b"pitm"]).number(1) if b"pitm" in tables else 0
+    primary = _BoxReader(data, tables[b"pitm"]).number(wide_from=1) if b"pitm" in tables else 0
     return Items(items, primary, meta, bool(find_box(data, b"grpl", b"ster", within=meta)))
 
 
 def _entries(table: _BoxReader) -> Iterator[tuple[int, Item]]:
     """The number and the type of each item, from the iinf box."""
-    table.number(1)
+    table.number(wide_from=1)  # skip the count of entries
     for box in table.boxes():
         entry = _BoxReader(table.data, box)
         if box.kind == b"infe" and entry.version >= 2:
-            number, at = entry.number(3), entry.at + 2
+            number = entry.number(wide_from=3)
+            at = entry.at + 2
             content_type = table.data[at + 4 : box.end].partition(b"\0")[2].rstrip(b"\0")
             yield number, Item(table.data[at : at + 4], at, content_type)
 
@@ -104,19 +107,22 @@ def _add_extents(items: dict[int, Item], table: _BoxReader, idat: Box | None) ->
     """Give each item its ranges, from the iloc box. They lie in the file or in its idat box."""
     offset_size, length_size = divmod(table.next(1), 16)
     base_size, index_size = divmod(table.next(1), 16)
-    room, extents = 2 * len(table.data), 0  # items may overlap, but must not fill the memory
-    for _ in range(table.number(2)):
-        item = items.get(table.number(2))
+    room = 2 * len(table.data)  # items may overlap, but must not fill the memory
+    extents = 0
+    for _ in range(table.number(wide_from=2)):
+        item = items.get(table.number(wide_from=2))
         method = table.next(2) & 15 if table.version else 0  # 0: in the file; 1: in idat
         is_elsewhere, base = table.next(2), table.next(base_size)
         if is_elsewhere or method > 1 or (method and not idat):
             raise ValueError("one of its items lies in another file or item")
         first, last = (idat.body, idat.end) if method and idat else (0, len(table.data))
         for _ in range(table.next(2)):
-            table.next(index_size if table.version else 0)
+            table.next(index_size if table.version else 0)  # skip the extent's index
             start = min(first + base + table.next(offset_size), last)
-            end = min(start + (table.next(length_size) or last), last)
-            room, extents = room - (end - start), extents + 1
+            length = table.next(length_size)
+            end = min(start + length, last) if length else last  # 0 means all the rest
+            room = room - (end - start)
+            extents = extents + 1
             if room < 0 or extents > _MOST_EXTENTS:
                 raise ValueError("its items are larger than the file")
             if item:
@@ -132,7 +138,7 @@ def _add_properties(items: dict[int, Item], data: bytes, holder: Box) -> None:
             table = _BoxReader(data, box)
             size, mask = (2, 0x7FFF) if table.flags & 1 else (1, 0x7F)  # less the "essential" bit
             for _ in range(table.next(4)):
-                item = items.get(table.number(1))
+                item = items.get(table.number(wide_from=1))
                 indices = [table.next(size) & mask for _ in range(table.next(1))]
                 if item:
                     item.properties += [properties[at] for at in indices if at in properties]

@@ -43,13 +43,13 @@ def scrub_heif(data: bytes, policy: MetadataPolicy) -> Scrubbed:
             return None
         if photo_filter.strips_all and other_pictures(items, data):
             return None
-        result = _scrubbed_boxes(data, items, items.meta, photo_filter)
-        _blank_properties(data, items.meta, result, photo_filter)
+        scrubbed = _scrubbed_boxes(data, items, items.meta, photo_filter)
+        _blank_properties(data, items.meta, scrubbed, photo_filter)
         for item in items.by_number.values():
-            _scrub_item(item, data, result, photo_filter)
+            _scrub_item(item, data, scrubbed, photo_filter)
     except (ValueError, LookupError, NoRoomError):
         return None
-    return bytes(result), photo_filter.notes()
+    return bytes(scrubbed), photo_filter.notes()
 
 
 def _scrubbed_boxes(
@@ -59,30 +59,30 @@ def _scrubbed_boxes(
 
     `_scrub_item` then writes back what each item may keep.
     """
-    result = bytearray(data)
+    scrubbed = bytearray(data)
     for item in items.by_number.values():
         for extent in item.extents:
-            result[extent] = bytes(extent.stop - extent.start)
+            scrubbed[extent] = bytes(extent.stop - extent.start)
     tables = list(_all_boxes(data, meta.body, meta.end))
     if any(box.kind not in _TABLES | _BESIDE_TABLES and box.body < box.end for box in tables):
         raise ValueError("its pictures may need a table that is damaged or unknown")
     for box in [*_all_boxes(data, 0, len(data)), *tables]:
-        body = bytes(result[box.body : box.end])
+        body = bytes(scrubbed[box.body : box.end])
         if box.kind in _TRAILERS and not photo_filter.strips_all:
-            result[box.body : box.end] = scrubbed_trailer(body, photo_filter)
+            scrubbed[box.body : box.end] = scrubbed_trailer(body, photo_filter)
         elif box.kind in {b"ftyp", *_TABLES} or box.start == meta.start or not body.strip(b"\0"):
             continue
         elif box.kind in (b"mdat", b"idat", b"free", b"skip", b""):
             photo_filter.left_out.add(UNUSED_SPACE)
-            result[box.body : box.end] = bytes(len(body))
+            scrubbed[box.body : box.end] = bytes(len(body))
         else:
             photo_filter.left_out.add("motion clip" if box.kind == b"mpvd" else MAKERS_DATA)
-            blank_box(result, box)
-    return result
+            blank_box(scrubbed, box)
+    return scrubbed
 
 
 def _blank_properties(
-    data: bytes, meta: Box, result: bytearray, photo_filter: MetadataFilter
+    data: bytes, meta: Box, scrubbed: bytearray, photo_filter: MetadataFilter
 ) -> None:
     """Blank those properties of items that hold a user's own text or a maker's data."""
     listed = find_box(data, b"iprp", b"ipco", within=meta)
@@ -90,7 +90,7 @@ def _blank_properties(
         is_geometry = data.startswith(_GEOMETRY, box.body)
         if box.kind == b"udes" or (box.kind == b"uuid" and not is_geometry):
             photo_filter.left_out.add(MAKERS_DATA)
-            blank_box(result, box)
+            blank_box(scrubbed, box)
 
 
 def _all_boxes(data: bytes, start: int, end: int) -> Iterator[Box]:
@@ -101,17 +101,18 @@ def _all_boxes(data: bytes, start: int, end: int) -> Iterator[Box]:
     yield Box(b"", start, start, end)
 
 
-def _scrub_item(item: Item, data: bytes, result: bytearray, photo_filter: MetadataFilter) -> None:
-    """Write into `result` what the policy keeps of an item, padded to its old length."""
+def _scrub_item(item: Item, data: bytes, scrubbed: bytearray, photo_filter: MetadataFilter) -> None:
+    """Write into `scrubbed` what the policy keeps of an item, padded to its old length."""
     content = item.content(data)
     kept = _scrubbed_content(item, content, photo_filter)
     if kept is None:
-        result[item.type_at : item.type_at + 4] = _UNKNOWN_TYPE
+        scrubbed[item.type_at : item.type_at + 4] = _UNKNOWN_TYPE
     if kept:
-        kept, at = fitted(kept, len(content), b" " if item.is_xmp else b"\0"), 0
+        kept = fitted(kept, len(content), b" " if item.is_xmp else b"\0")
+        at = 0
         for extent in item.extents:
             length = extent.stop - extent.start
-            result[extent] = kept[at : at + length]
+            scrubbed[extent] = kept[at : at + length]
             at += length
 
 

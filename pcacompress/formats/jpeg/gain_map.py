@@ -23,7 +23,7 @@ _SIGNATURES = re.compile(
     b"|".join([b"GainMapMax", ISO_GAIN_MAP, APPLE_KIND.encode(), b"HDRGainMap"])
 )
 # The prefixes of the XMP properties that say how to apply a gain map.
-_OWN_PROPERTIES = ("hdrgm:", "HDRGainMap:", "apdi:")
+_MAP_PROPERTIES = ("hdrgm:", "HDRGainMap:", "apdi:")
 _QUALITY = 95
 
 
@@ -37,13 +37,14 @@ def without_other_metadata(data: bytes) -> bytes:
 
     It may otherwise have a copy of the photo's EXIF, with the GPS position.
     """
-    head, parts = list(segments.head_segments(data)), [segments.START]
+    head = list(segments.head_segments(data))
+    parts = [segments.START]
     for marker, body, _ in head:
         if marker == APP1 and body.startswith(XMP):
             with suppress(ValueError):
-                own = xmp.without(body[len(XMP) :], lambda key: not key.startswith(_OWN_PROPERTIES))
-                if own:
-                    parts.append(segments.packed(APP1, XMP + own))
+                packet = body[len(XMP) :]
+                if kept := xmp.without(packet, lambda key: not key.startswith(_MAP_PROPERTIES)):
+                    parts.append(segments.packed(APP1, XMP + kept))
         elif marker <= APP0 or marker == APP14 or body.startswith((ISO_GAIN_MAP, b"ICC_PROFILE")):
             parts.append(segments.packed(marker, body))
     return b"".join([*parts, data[head[-1].end :]])
@@ -68,7 +69,8 @@ def from_apple(pixels: Pixels) -> bytes:
 
 
 def _as_jpeg(pixels: Pixels, extra: bytes) -> bytes:
-    stream, planes = io.BytesIO(), np.atleast_3d(pixels)
+    stream = io.BytesIO()
+    planes = np.atleast_3d(pixels)
     image = Image.fromarray(planes[..., 0] if planes.shape[2] == 1 else planes)
     image.save(stream, "JPEG", quality=_QUALITY, subsampling="4:4:4", optimize=True, extra=extra)
     return stream.getvalue()

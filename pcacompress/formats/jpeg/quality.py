@@ -43,6 +43,8 @@ def _tables(head: list[Segment]) -> Iterator[tuple[int, NDArray[np.uint16]]]:
     for body in (segment.body for segment in head if segment.marker == _QUANTISATION):
         at = 0
         while at < len(body):
+            # A table's first byte has its precision in the high four bits, and its number in the
+            # low.
             width = 2 if body[at] >> 4 else 1
             if at + 1 + 64 * width <= len(body):
                 yield body[at] & 15, np.frombuffer(body, f">u{width}", 64, at + 1)

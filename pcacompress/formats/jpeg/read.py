@@ -38,19 +38,18 @@ def read_jpeg(file: SourceFile, settings: ReadSettings) -> Raw:
     frame = segments.frame_of(head)
     if not frame or head[-1].marker != SCAN:
         raise EOFError("it has no pixels")
-    raw, end = None, data.find(END, head[-1].end)
+    raw = None
+    end = data.find(END, head[-1].end)
     if end > 0:
         with suppress(OSError):  # the marker may be a chance pair of bytes in a trailer
             raw = _pixels(data, frame, settings)
     if raw is None or _ends_in_middle_grey(raw.pixels):
         raw, end = _checked_pixels(data, head, frame, settings)
-    raw = replace(raw, lossy=frame.marker not in _LOSSLESS).with_metadata(
-        coding=coding_of(head, frame)
-    )
+    raw = replace(raw, lossy=frame.marker not in _LOSSLESS)
+    raw = raw.with_metadata(coding=coding_of(head, frame))
     parts, end = segments.whole_picture(data) or (head, end)
-    raw = _with_extended_xmp(
-        raw.with_metadata(jpeg_segments=segments.makers_own(parts) or None), head
-    )
+    raw = raw.with_metadata(jpeg_segments=segments.makers_own(parts) or None)
+    raw = _with_extended_xmp(raw, head)
     if any(part.marker >= segments.APP0 and not part.is_makers_own for part in parts[len(head) :]):
         raw = raw.with_left_out({"metadata between its scans"})
     if xmp.OTHER_PICTURE.search(raw.metadata.xmp or b""):
@@ -66,7 +65,8 @@ def _ends_in_middle_grey(pixels: Pixels) -> bool:
 def _pixels(data: bytes, frame: Segment, settings: ReadSettings) -> Raw:
     from PIL.JpegImagePlugin import JpegImageFile
 
-    bits, position = frame.body[0], frame.end - len(frame.body)
+    bits = frame.body[0]
+    position = frame.end - len(frame.body)
     if bits == 8:
         return from_pillow(select_frame(JpegImageFile(io.BytesIO(data)), settings))
     import imagecodecs
@@ -85,27 +85,29 @@ def _checked_pixels(
     No pixel is missing if the scans cover every coefficient, and if more data after them does not
     change the picture.
     """
-    segment, missing = head[-1], 64 * frame.body[5]  # 64 coefficients for each channel
+    segment = head[-1]
+    missing = 64 * frame.body[5]  # 64 coefficients for each channel
     while True:
         if segment.marker == SCAN:
             first, last, precision = (
                 segment.body[-3:] if frame.marker in _PROGRESSIVE else (0, 63, 0)
             )
             if precision & 15 == 0:  # the scan brings its coefficients to full precision
-                missing -= segment.body[0] * (last - first + 1)
-        found = segments.MARKER.search(data, segment.end)
-        end = found.start() if found else len(data.rstrip(b"\0"))
-        if missing <= 0 or not found or data[end + 1] not in _BETWEEN_SCANS:
+                channels_in_scan = segment.body[0]
+                missing -= channels_in_scan * (last - first + 1)
+        match = segments.MARKER.search(data, segment.end)
+        end = match.start() if match else len(data.rstrip(b"\0"))
+        if missing <= 0 or not match or data[end + 1] not in _BETWEEN_SCANS:
             break
         segment = segments.segment_at(data, end)
-    has_end_marker, coded = data.startswith(END, end), data[:end].rstrip(b"\xff")
+    has_end_marker = data.startswith(END, end)
+    coded = data[:end].rstrip(b"\xff")
     # An arithmetic coder leaves out its last zeros, so there more data does change the pixels.
     fillers = () if has_end_marker and frame.marker in _ARITHMETIC else _FILLERS
     raw = _pixels(coded + END, frame, settings)
-    others = (_pixels(coded + filler + END, frame, settings).pixels for filler in fillers)
-    if (missing > 0 and not has_end_marker) or not all(
-        np.array_equal(raw.pixels, x) for x in others
-    ):
+    with_filler = (_pixels(coded + filler + END, frame, settings).pixels for filler in fillers)
+    lacks_scans = missing > 0 and not has_end_marker
+    if lacks_scans or not all(np.array_equal(raw.pixels, pixels) for pixels in with_filler):
         raise EOFError("some of its pixels are missing")
     return (raw if has_end_marker else raw.with_notes(NO_END_MARKER)), end
 
@@ -113,7 +115,8 @@ def _checked_pixels(
 def _with_extended_xmp(raw: Raw, head: list[Segment]) -> Raw:
     """Join on the XMP that did not fit into one segment.
 
-    Each piece starts with 40 bytes, a hash, the total length and its offset, which sort the pieces.
+    Each piece starts with 40 bytes that hold a hash, the total length and the piece's offset. So
+    sorting the pieces puts them in order.
     """
     pieces = sorted(
         body[len(EXTENDED_XMP) :] for _, body, _ in head if body.startswith(EXTENDED_XMP)
@@ -133,7 +136,8 @@ def _with_trailer(raw: Raw, data: bytes, head: list[Segment], end: int) -> Raw:
 
     The parts are found by their content, because editors leave the offsets in MPF and XMP wrong.
     """
-    classes, unknown = _mpf_classes(head), bytearray(data[end:])
+    classes = _mpf_classes(head)
+    unknown = bytearray(data[end:])
     for part in trailer.parts(data, end):
         content = data[part.start : part.end]
         unknown[part.start - end : part.end - end] = bytes(len(content))
@@ -164,9 +168,8 @@ def _with_second_picture(raw: Raw, data: bytes, head: list[Segment], mpf_class: 
         has_xmp = any(part.holds(XMP) for part in other)
         if (other_is_grey and not is_grey) or raw.has_other_pictures or has_xmp:
             return raw.with_left_out_pictures({trailer.DEPTH})
-    return (
-        raw if raw.lossy else raw.with_left_out({"a preview"})
-    )  # only an exact copy would miss it
+    # A lost preview is mentioned only for a lossless JPEG, whose archive is meant to be exact.
+    return raw if raw.lossy else raw.with_left_out({"a preview"})
 
 
 def _size_and_grey(head: list[Segment]) -> tuple[bytes, bool]:
@@ -183,4 +186,4 @@ def _mpf_classes(head: list[Segment]) -> Iterator[int]:
                 reader = ifd.Reader.for_tiff(segment.body[len(MPF) :])
                 entries = reader.first()[0][_MPF_ENTRIES].value
                 for at in range(16, len(entries), 16):
-                    yield reader.integer(entries[at : at + 4]) >> 16 & 0xFF
+                    yield (reader.integer(entries[at : at + 4]) >> 16) & 0xFF

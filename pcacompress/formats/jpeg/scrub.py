@@ -38,7 +38,8 @@ def scrub_jpeg(data: bytes, policy: MetadataPolicy) -> Scrubbed:
     """The scrubbed file, or None if it has no end marker: anything might then follow its pixels."""
     if not (picture := segments.whole_picture(data)):
         return None
-    (parts, end), photo_filter = picture, MetadataFilter(strips_all=policy == "none")
+    parts, end = picture
+    photo_filter = MetadataFilter(strips_all=policy == "none")
     try:
         scrubbed = _scrubbed_picture(data[:end], parts, photo_filter)
     except NoRoomError:
@@ -67,20 +68,21 @@ def _scrubbed_picture(data: bytes, parts: Sequence[Segment], photo_filter: Metad
     bodies = {part: _scrubbed_body(part, photo_filter) for part in parts}
     _scrub_joined(bodies, segments.PHOTOSHOP, len(segments.PHOTOSHOP), scrub_iptc, photo_filter)
     _scrub_extended_xmp(bodies, photo_filter)
-    result, previous = bytearray(data), Segment(0, b"", len(segments.START))
+    scrubbed = bytearray(data)
+    previous = Segment(0, b"", len(segments.START))
     for part, body in bodies.items():
         stray = data[previous.end : part.start].rstrip(b"\xff")
         if previous.marker != segments.SCAN and any(stray):
             photo_filter.left_out.add(UNUSED_SPACE)
-            result[previous.end : previous.end + len(stray)] = bytes(len(stray))
+            scrubbed[previous.end : previous.end + len(stray)] = bytes(len(stray))
         if body is None:
-            result[part.start + 1] = segments.APP15  # full of zeros; every reader skips it
-        result[part.start + 4 : part.end] = fitted(body or b"", len(part.body))
+            scrubbed[part.start + 1] = segments.APP15  # full of zeros; every reader skips it
+        scrubbed[part.start + 4 : part.end] = fitted(body or b"", len(part.body))
         previous = part
     if previous.marker != segments.SCAN and data[previous.end : -2].strip(b"\0\xff"):
         photo_filter.left_out.add(UNUSED_SPACE)
-        result[previous.end : -2] = bytes(len(data) - 2 - previous.end)
-    return bytes(result)
+        scrubbed[previous.end : -2] = bytes(len(data) - 2 - previous.end)
+    return bytes(scrubbed)
 
 
 def _scrubbed_body(segment: Segment, photo_filter: MetadataFilter) -> bytes | None:

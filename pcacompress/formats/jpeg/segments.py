@@ -9,14 +9,19 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 START, END = b"\xff\xd8", b"\xff\xd9"
-SCAN, APP0, APP1, APP2, APP13, APP14, COMMENT = 0xDA, 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE
+SCAN = 0xDA
+COMMENT = 0xFE
+APP0, APP1, APP2, APP13, APP14, APP15 = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xEF
 # How the body of each standard application segment begins.
 XMP = b"http://ns.adobe.com/xap/1.0/\0"
 EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
 ISO_GAIN_MAP = b"urn:iso:std:iso:ts:21496:-1\0"
 PHOTOSHOP = b"Photoshop 3.0\0"
-JFIF, EXIF, ICC, MPF, ADOBE = b"JFIF\0", b"Exif\0\0", b"ICC_PROFILE\0", b"MPF\0", b"Adobe"
-APP15 = 0xEF
+JFIF = b"JFIF\0"
+EXIF = b"Exif\0\0"
+ICC = b"ICC_PROFILE\0"
+MPF = b"MPF\0"
+ADOBE = b"Adobe"
 # The markers of the frame segments that libjpeg reads, and of tables and other settings.
 FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}
 TABLES = {0xC4, 0xCC, 0xDB, 0xDC, 0xDD}
@@ -67,8 +72,9 @@ def head_segments(data: bytes, start: int = 0) -> Iterator[Segment]:
     Stray bytes between them are skipped.
     """
     at = start + len(START)
-    while found := MARKER.search(data, at):
-        yield (segment := segment_at(data, found.start()))
+    while match := MARKER.search(data, at):
+        segment = segment_at(data, match.start())
+        yield segment
         if segment.marker == SCAN:
             return
         at = segment.end
@@ -76,12 +82,14 @@ def head_segments(data: bytes, start: int = 0) -> Iterator[Segment]:
 
 def whole_picture(data: bytes, start: int = 0) -> tuple[list[Segment], int] | None:
     """Every segment of the picture at `start`, and its end. None if it has no proper end."""
-    parts, at = list[Segment](), start + len(START)
-    while found := MARKER.search(data, at):
-        if found[0] == END:
+    parts = list[Segment]()
+    at = start + len(START)
+    while match := MARKER.search(data, at):
+        if match[0] == END:
             markers = {part.marker for part in parts}
-            return (parts, found.end()) if SCAN in markers and markers & FRAMES else None
-        parts.append(segment := segment_at(data, found.start()))
+            return (parts, match.end()) if SCAN in markers and markers & FRAMES else None
+        segment = segment_at(data, match.start())
+        parts.append(segment)
         is_metadata = APP0 <= segment.marker <= APP15 or segment.marker == COMMENT
         if not is_metadata and segment.marker not in {*FRAMES, *TABLES, SCAN}:
             break

@@ -37,14 +37,14 @@ class Part(NamedTuple):
 
 def parts(data: bytes, start: int) -> list[Part]:
     """The recognised parts from `start` on. Samsung's come first in the list."""
-    found = list(islice(_samsung_parts(data, start), _MOST_PARTS))
+    recognised = list(islice(_samsung_parts(data, start), _MOST_PARTS))
     for _ in range(_MOST_PARTS):
         if not (match := _STARTS.search(data, start)):
             break
         if part := _file_at(data, match.start()):
-            found.append(part)
+            recognised.append(part)
         start = part.end if part else match.start() + 1
-    return found
+    return recognised
 
 
 def _file_at(data: bytes, start: int) -> Part | None:
@@ -76,7 +76,8 @@ def _samsung_parts(data: bytes, start: int) -> Iterator[Part]:
 
 def _samsung_block(data: bytes, start: int, size: int) -> Iterator[Part]:
     """A block is eight bytes that end in the length of its name, then the name, then the data."""
-    body, end = start + 8 + int.from_bytes(data[start + 4 : start + 8], "little"), start + size
+    body = start + 8 + int.from_bytes(data[start + 4 : start + 8], "little")
+    end = start + size
     if body > end or not re.fullmatch(rb"[\w ]{1,64}", name := data[start + 8 : body]):
         return
     is_pointer = name == b"MotionPhoto_Data" and end - body == 12  # to a clip elsewhere in the file

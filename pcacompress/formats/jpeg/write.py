@@ -60,14 +60,17 @@ def _xmp_segments(metadata: Metadata) -> bytes:
     if not packet or len(XMP + packet) <= MOST_BYTES:
         return packed(APP1, XMP + packet) if packet else b""
     # Many programs read only the first packet, so the captions go there too if they fit.
-    whole = metadata.xmp or b""
-    name = hashlib.md5(whole, usedforsecurity=False).hexdigest().upper()
-    pointers += xmp.description({"xmpNote:HasExtendedXMP": [("", name)]})
-    first = xmp.with_first(xmp.safe_packet(whole, MetadataFilter()), pointers)
+    full_packet = metadata.xmp or b""
+    digest = hashlib.md5(full_packet, usedforsecurity=False).hexdigest().upper()
+    pointers += xmp.description({"xmpNote:HasExtendedXMP": [("", digest)]})
+    first = xmp.with_first(xmp.safe_packet(full_packet, MetadataFilter()), pointers)
     first = first if len(XMP + first) <= MOST_BYTES else xmp.with_first(None, pointers)
-    head = segments.EXTENDED_XMP + name.encode() + len(whole).to_bytes(4)
+    head = segments.EXTENDED_XMP + digest.encode() + len(full_packet).to_bytes(4)
     room = MOST_BYTES - len(head) - 4
-    pieces = [head + at.to_bytes(4) + whole[at : at + room] for at in range(0, len(whole), room)]
+    pieces = [
+        head + at.to_bytes(4) + full_packet[at : at + room]
+        for at in range(0, len(full_packet), room)
+    ]
     return b"".join(packed(APP1, body) for body in [XMP + first, *pieces])
 
 

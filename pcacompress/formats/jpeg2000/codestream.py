@@ -105,8 +105,9 @@ def _check_tiles(
     width, height, left, top = tiling
     expected = math.ceil((end[0] - left) / width) * math.ceil((end[1] - top) / height)
     parts = (data[where] for where in segments if data.startswith(_TILE_PART, where.start))
-    if (found := len({part[4:6] for part in parts})) < expected:
-        raise ValueError(f"it has {found:,} of its {expected:,} tiles")
+    present = len({part[4:6] for part in parts})  # these two bytes are the tile's number
+    if present < expected:
+        raise ValueError(f"it has {present:,} of its {expected:,} tiles")
 
 
 def _is_user_comment(segment: bytes) -> bool:

@@ -22,7 +22,7 @@ SIGNATURE = packed_box(b"jP  ", b"\r\n\x87\n")
 CODESTREAM = b"jp2c"
 CMYK, SRGB, GREY, SYCC = 12, 16, 17, 18  # the standard's numbers for colour spaces
 
-# The roles of boxes. Those on the second and third lines also appear in notes to the user.
+# The roles of boxes. Those that are phrases also appear in notes to the user.
 _STRUCTURE, _INDEX, _GEOJP2 = "structure", "index", "GeoJP2"
 _GMLJP2, _WORLD, _GDAL = "the GMLJP2 box", "the world file box", "GDAL's metadata box"
 _OTHER, _MORE_PICTURES = "other programs' boxes", "its other codestreams"
@@ -45,7 +45,7 @@ class _Box:
     """A top-level box, or the bytes that follow the last one."""
 
     role: str
-    whole: bytes
+    as_stored: bytes
     body: bytes
     """Its contents, without the box's header or any UUID."""
 
@@ -64,7 +64,7 @@ class Container:
         return {box.role: box.body for box in reversed([*self.before, *self.after])}
 
     @property
-    def is_measurement(self) -> bool:
+    def has_geodata(self) -> bool:
         """Whether it has georeferencing or GDAL's metadata."""
         return not self.roles.keys().isdisjoint([_GEOJP2, _GMLJP2, _WORLD, _GDAL])
 
@@ -83,19 +83,29 @@ class Container:
     @property
     def copied_exif(self) -> gdal.Items:
         """The items in GDAL's box that it copied from a photo's EXIF."""
-        found = _GDAL_ITEM.findall(self.roles.get(_GDAL, b""))
-        items = [({"name": decoded(name)}, decoded(text)) for name, text in found]
+        pairs = _GDAL_ITEM.findall(self.roles.get(_GDAL, b""))
+        items = [({"name": decoded(name)}, decoded(text)) for name, text in pairs]
         return [item for item in items if gdal_exif.is_copied(item[0]["name"])]
 
     def header_box(self, *path: bytes) -> bytes:
         """The body of a box inside the JP2 header; empty if there is no such box."""
-        data = b"".join(box.whole for box in self.before if box.role == _STRUCTURE)
+        data = b"".join(box.as_stored for box in self.before if box.role == _STRUCTURE)
         box = find_box(data, b"jp2h", *path)
         return data[box.body : box.end] if box else b""
 
     @property
+    def palette(self) -> bytes:
+        """The body of the palette box; empty if the file has no palette."""
+        return self.header_box(b"pclr")
+
+    @property
+    def has_resolution(self) -> bool:
+        return bool(self.header_box(b"res "))
+
+    @property
     def profile(self) -> bytes | None:
         colour = self.header_box(b"colr")
+        # Methods 2 and 3 mean that an ICC profile follows the box's first three bytes.
         return colour[3:] if colour[:1] in (b"\2", b"\3") else None
 
     @property
@@ -112,7 +122,8 @@ class Container:
         return {(kind, 0 if kind else colour): number for number, kind, colour in entries}
 
     def metadata(self) -> Metadata:
-        roles, comment = self.roles, decoded(self.codestream.comment_text)
+        roles = self.roles
+        comment = decoded(self.codestream.comment_text)
         return Metadata(
             icc=self.profile,
             exif=roles.get("exif"),
@@ -126,9 +137,11 @@ class Container:
     def _dpi(self) -> tuple[float, float] | None:
         box = self.header_box(b"res ", b"resc") or self.header_box(b"res ", b"resd")
         with suppress(struct.error, ZeroDivisionError):
-            down, down_per, across, across_per, down_power, power = struct.unpack(">4H2b", box)
+            down, down_per, across, across_per, down_power, across_power = struct.unpack(
+                ">4H2b", box
+            )
             return (
-                across / across_per * 10.0**power * _METRES_PER_INCH,
+                across / across_per * 10.0**across_power * _METRES_PER_INCH,
                 down / down_per * 10.0**down_power * _METRES_PER_INCH,
             )
         return None
@@ -143,7 +156,8 @@ class Container:
 
         # If the box cannot be read, the skeleton still keeps it.
         with suppress(Exception), tifffile.TiffFile(io.BytesIO(self.roles[_GEOJP2])) as tiff:
-            return {"geotiff": read_science(tiff.pages.first, False, None)[0]["geotiff"]}
+            science, _ = read_science(tiff.pages.first, is_described=False, ome_image=None)
+            return {"geotiff": science["geotiff"]}
         return {}
 
     def without_indexes(self) -> "Container":
@@ -187,9 +201,11 @@ def parse_file(data: bytes) -> Container:
 def _boxes_in(data: bytes) -> Iterator[_Box]:
     end = 0
     for kind, start, body_at, end in boxes(data):
-        name, body = kind, data[body_at:end]
+        name = kind
+        body = data[body_at:end]
         if kind == b"uuid":
-            name, body = body[:_UUID_BYTES], body[_UUID_BYTES:].removeprefix(b"Exif\0\0")
+            name = body[:_UUID_BYTES]
+            body = body[_UUID_BYTES:].removeprefix(b"Exif\0\0")
         yield _Box(_role(name, body), data[start:end], body)
     if end < len(data):
         yield _Box(_OTHER, data[end:], b"")
@@ -206,13 +222,13 @@ def _role(name: bytes, body: bytes) -> str:
 def _kept(box: _Box, keys: KeyFilter, policy: MetadataPolicy) -> bytes:
     """The box's bytes under the policy: whole, filtered, or empty if it is removed."""
     if box.role == _GDAL:  # it holds the same XML as GDAL's sidecar
-        return packed_box(b"xml ", aux_xml.filtered(box.body, keys, False))
+        return packed_box(b"xml ", aux_xml.filtered(box.body, keys, is_lossy=False))
     if policy == "all":
-        return box.whole
+        return box.as_stored
     if box.role in JPEG2000_BLOCKS.values():
         block: dict[str, Any] = {box.role: box.body}
         return metadata_boxes(apply_policy(Metadata(**block), policy)[0])
-    return b"" if box.role == _OTHER else box.whole
+    return b"" if box.role == _OTHER else box.as_stored
 
 
 def metadata_boxes(metadata: Metadata) -> bytes:

@@ -25,8 +25,8 @@ from pcacompress.samples.cube import MOST_CHANNELS, Cube
 from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import MetadataPolicy, ReadSettings
 
-ARRAY = "image"
-_COLOUR, _ALPHA = 0, 1  # types of channel
+ARRAY_NAME = "image"  # what --array calls the file's only array
+_COLOUR, _ALPHA = 0, 1  # channel types in the channel definition (cdef) box
 
 
 def read_jpeg2000(file: SourceFile, settings: ReadSettings) -> Raw | Dataset:
@@ -35,8 +35,8 @@ def read_jpeg2000(file: SourceFile, settings: ReadSettings) -> Raw | Dataset:
     if _needs_conversion(container):
         return _read_converted(data, container, settings)
     shape = container.codestream.shape
-    is_label_image = bool(container.header_box(b"pclr"))
-    info = ArrayInfo(ARRAY, shape if shape[2] > 1 else shape[:2], is_data=not is_label_image)
+    is_label_image = bool(container.palette)
+    info = ArrayInfo(ARRAY_NAME, shape if shape[2] > 1 else shape[:2], is_data=not is_label_image)
     return Dataset(
         [Array(info, partial(_read_samples, container))],
         partial(_rest, container, bool(file.sidecars)),
@@ -44,7 +44,9 @@ def read_jpeg2000(file: SourceFile, settings: ReadSettings) -> Raw | Dataset:
 
 
 def _picture_order(container: Container) -> list[int] | None:
-    """The numbers of the components that are grey, or red, green and blue, followed by any alpha.
+    """The indices of the codestream's planes (JPEG 2000's "components") in picture order.
+
+    That order is grey, or red, green and blue, and then any alpha.
 
     Returns None if the components are the bands of a measurement, and not a picture.
     """
@@ -57,7 +59,9 @@ def _picture_order(container: Container) -> list[int] | None:
         return None
     if not channels:
         return [0, 1, 2] if count == 3 else None
-    wanted = [*((_COLOUR, n + 1) for n in range(colours)), (_ALPHA, 0)][:count]
+    wanted = [(_COLOUR, number) for number in range(1, colours + 1)]  # (type, colour number)
+    if count > colours:
+        wanted.append((_ALPHA, 0))
     order = [channels.get(channel, -1) for channel in wanted]
     return order if sorted(order) == list(range(count)) else None
 
@@ -89,14 +93,18 @@ def _as_bands(container: Container, samples: Pixels, frame: int | None) -> Raw:
 
 
 def _is_measurement(container: Container) -> bool:
-    """An unusual depth counts as a measurement, since other formats would not show it properly."""
+    """Whether it has georeferencing, GDAL's metadata, signed samples or an unusual depth.
+
+    Other formats would not show a depth other than 8 or 16 bits properly.
+    """
     codestream = container.codestream
-    return container.is_measurement or codestream.is_signed or codestream.bits not in (8, 16)
+    return container.has_geodata or codestream.is_signed or codestream.bits not in (8, 16)
 
 
 def _as_raw(container: Container, samples: Pixels, is_bands: bool = False) -> Raw:
     """Combine (H, W, C) samples with what the boxes say about them."""
-    codestream, has_palette = container.codestream, bool(container.header_box(b"pclr"))
+    codestream = container.codestream
+    has_palette = bool(container.palette)
     is_measured = is_bands or _is_measurement(container)
     raw = Raw(
         samples if samples.shape[2] > 1 else samples[..., 0],
@@ -108,7 +116,7 @@ def _as_raw(container: Container, samples: Pixels, is_bands: bool = False) -> Ra
         has_other_pictures=container.has_other_pictures,
     ).with_left_out(container.untranslated)
     if has_palette:
-        return raw.with_left_out({"the palette"} if container.is_measurement else ())
+        return raw.with_left_out({"the palette"} if container.has_geodata else ())
     if codestream.bits < 8 * samples.itemsize and not codestream.has_mixed_depths:
         return raw.with_left_out(
             {f"the depth of {codestream.bits} bits (without which it looks dark)"}
@@ -118,7 +126,7 @@ def _as_raw(container: Container, samples: Pixels, is_bands: bool = False) -> Ra
 
 def orientation(container: Container) -> int:
     """The orientation in its EXIF, from 1 to 8."""
-    image = Image.new("L", (1, 1))
+    image = Image.new("L", (1, 1))  # a dummy, so that the Pillow reader's EXIF code can be used
     image.info["exif"] = container.roles.get("exif", b"")
     return with_image_metadata(image, np.asarray(image)).orientation
 
@@ -126,14 +134,19 @@ def orientation(container: Container) -> int:
 def _rest(
     container: Container, has_sidecars: bool, keys: KeyFilter, policy: MetadataPolicy
 ) -> Rest:
-    """Make the skeleton: the file with its codestream reduced to the comments."""
-    codestream, order = container.codestream, _picture_order(container)
+    """Everything but the samples: the file's boxes and the codestream's comments.
+
+    There is no skeleton if the samples cannot be coded again exactly, or if none is needed.
+    """
+    codestream = container.codestream
+    order = _picture_order(container)
     if codestream.bits not in EXACT_DEPTHS or codestream.shape[2] > MOST_COMPONENTS:
         return Rest(None)
     comments = codestream.comments if container.keeps_comments(policy) else ()
     is_photo = order and not _is_measurement(container) and not has_sidecars
-    has_more = comments or container.untranslated or container.header_box(b"res ")
-    if is_photo and container.before and not has_more:
+    has_extras = comments or container.untranslated or container.has_resolution
+    has_boxes = bool(container.before)  # false for a bare codestream
+    if is_photo and has_boxes and not has_extras:
         return Rest(None)  # `write_jpeg2000` can write everything that this file has
     kept = b"".join(codestream.data[where] for where in comments)
     data = container.without_indexes().rebuilt(kept, keys, policy)
@@ -149,17 +162,19 @@ def _needs_conversion(container: Container) -> bool:
     codestream = container.codestream
     if codestream.has_mixed_depths or codestream.is_subsampled:
         return True
-    if container.header_box(b"pclr"):
-        return not container.is_measurement
+    if container.palette:
+        return not container.has_geodata
     return (container.colour_space, codestream.shape[2]) in ((SYCC, 3), (SYCC, 4), (CMYK, 4))
 
 
 def _read_converted(data: bytes, container: Container, settings: ReadSettings) -> Raw:
-    """Read a file that `_needs_conversion`. It has no skeleton, so an exact archive stores it."""
-    codestream, palette = container.codestream, container.header_box(b"pclr")
+    """Read a file that `_needs_conversion`. It has no skeleton, so an exact archive holds the
+    whole file unchanged."""
+    codestream, palette = container.codestream, container.palette
     is_picture = container.colour_space == CMYK or bool(_picture_order(container))
     _check_size(container, is_picture, settings)
-    if max(codestream.shape[2], palette[2] if palette else 0) > MOST_CHANNELS:
+    palette_channels = palette[2] if palette else 0  # it follows the two-byte count of entries
+    if max(codestream.shape[2], palette_channels) > MOST_CHANNELS:
         raise ImageError(
             "it has more than four bands together with a palette, or with bands of different "
             "sizes or depths, which pcacompress does not read"
@@ -172,7 +187,7 @@ def _read_converted(data: bytes, container: Container, settings: ReadSettings) -
     raw = (
         _as_raw(container, samples) if is_picture else _as_bands(container, samples, settings.frame)
     )
-    # The metadata filter must see these, or the file could be stored with a camera's position.
+    # GDAL may have copied a camera's position from the EXIF. Pass it on for the filter to see.
     if copied := container.copied_exif:
         raw = raw.with_metadata(science={**raw.metadata.science, "gdal": copied})
     return replace(raw, conversions=tuple(notes), measured=raw.measured or codestream.bits > 8)
@@ -182,16 +197,19 @@ def _through_pillow(data: bytes, container: Container) -> tuple[Pixels, list[str
     """(H, W, C) in 8 bits, and notes on the conversion."""
     from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
-    image, codestream = Jpeg2KImageFile(io.BytesIO(data)), container.codestream
+    image = Jpeg2KImageFile(io.BytesIO(data))
+    codestream = container.codestream
     image.info["icc_profile"] = container.profile
     raw = from_pillow(image)
-    samples, notes = np.atleast_3d(raw.pixels), list(raw.conversions)
+    samples = np.atleast_3d(raw.pixels)
+    notes = list(raw.conversions)
     if codestream.has_mixed_depths:
         notes.append("its components differ in depth, and were all scaled to 8 bits")
     elif codestream.bits > 8:
         notes.append(f"its {codestream.bits} bits were cut to 8 on the way to RGB")
     if samples.shape[2] == len(codestream.depths):
-        # Pillow only shifts the bits up, which would leave a 1-bit alpha half transparent.
+        # Pillow only shifts the bits up, so a 1-bit alpha reaches just 128. Stretch each plane's
+        # highest possible value (`tops`) to 255.
         tops = np.array([256 - (256 >> min(bits, 8)) for bits in codestream.depths], np.uint16)
         samples = np.minimum(samples * np.uint16(255) // tops, 255).astype(np.uint8)
     return samples, notes

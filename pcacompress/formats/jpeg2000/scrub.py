@@ -14,7 +14,8 @@ def scrub_jpeg2000(data: bytes, policy: MetadataPolicy) -> tuple[bytes, list[str
     has keys that may have to go.
     """
     container = parse_file(data)
-    keys, keeps_comments = KeyFilter(), container.keeps_comments(policy)
+    keys = KeyFilter()
+    keeps_comments = container.keeps_comments(policy)
     boxes = container.rebuilt(b"", keys, "all")
     if orientation(container) != 1 or container.rebuilt(b"", KeyFilter(policy), "all") != boxes:
         return None

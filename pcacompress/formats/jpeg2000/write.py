@@ -15,7 +15,7 @@ from pcacompress.formats.jpeg2000.container import (
     SRGB,
     metadata_boxes,
 )
-from pcacompress.formats.jpeg2000.read import ARRAY
+from pcacompress.formats.jpeg2000.read import ARRAY_NAME
 from pcacompress.formats.restore import Decoder
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.picture import Picture
@@ -27,12 +27,15 @@ _WAVELET_CODING = 7  # the only kind of compression that a JP2 header can name
 
 def write_jpeg2000(picture: Picture) -> bytes:
     samples = np.atleast_3d(picture.to_array())
-    bits, colours, icc = 8 * samples.itemsize, picture.layout.channels, picture.metadata.icc
+    bits = 8 * samples.itemsize
+    colours = picture.layout.channels
+    icc = picture.metadata.icc
     space = b"\2\0\0" + icc if icc else struct.pack(">B2xI", 1, GREY if colours == 1 else SRGB)
     header = packed_box(b"ihdr", struct.pack(">2IH2B2x", *samples.shape, bits - 1, _WAVELET_CODING))
     header += packed_box(b"colr", space)
     if picture.alpha is not None:  # each channel's number, its type and its colour
-        channels = [*((n, 0, n + 1) for n in range(colours)), (colours, 1, 0)]
+        channels = [(number, 0, number + 1) for number in range(colours)]
+        channels.append((colours, 1, 0))  # type 1 is alpha, and colour 0 means the whole picture
         header += packed_box(
             b"cdef", len(channels).to_bytes(2) + np.array(channels, ">u2").tobytes()
         )
@@ -42,10 +45,11 @@ def write_jpeg2000(picture: Picture) -> bytes:
 
 def restore_jpeg2000(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
     """The restore instructions give the depth in bits and, for a picture, its channels' order."""
-    data, bits = skeleton.data, skeleton.instructions.get("bits")
+    data = skeleton.data
+    bits = skeleton.instructions.get("bits")
     if not isinstance(bits, int) or bits not in EXACT_DEPTHS:
         raise damaged("its JPEG 2000 depth is impossible")
-    samples = _components(decoded(ARRAY), bits, skeleton.instructions.get("order"))
+    samples = _components(decoded(ARRAY_NAME), bits, skeleton.instructions.get("order"))
     if not data.startswith(SIGNATURE):
         stream.write(encode_samples(samples, bits, _checked_comments(data)))
         return
@@ -60,14 +64,15 @@ def restore_jpeg2000(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> 
 def _components(picture: Picture, bits: int, order: Any) -> Pixels:
     """The samples as (H, W, C) in the codestream's order. Lossy ones are clipped to `bits`."""
     samples = np.atleast_3d(picture.to_array())
-    kind, numbers = samples.dtype.kind, list(range(samples.shape[2]))
+    kind = samples.dtype.kind
+    numbers = list(range(samples.shape[2]))
     size = np.min_scalar_type(2**bits - 1).itemsize
     is_order = isinstance(order, list) and sorted(order, key=str) == numbers
     if kind not in "iu" or samples.itemsize != size or samples.ndim > 3 or (order and not is_order):
         raise damaged("its samples do not fit its JPEG 2000 header")
     if order and order != numbers:
         samples = samples[..., np.argsort(order)]
-    lowest = -(1 << bits - 1) if kind == "i" else 0
+    lowest = -(1 << (bits - 1)) if kind == "i" else 0
     return samples.clip(lowest, lowest + (1 << bits) - 1) if picture.loss else samples
 
 

@@ -47,7 +47,7 @@ class _NewFields:
         kept = [_comparable(text) for _, text in self.in_packet.get(name, ())]
         kept = kept or [_comparable(text) for text in first]
         # IPTC limits the length of a text, so it may have only the start of the one in XMP.
-        return all(any(one.startswith(_comparable(text)) for one in kept) for text in texts)
+        return all(any(held.startswith(_comparable(text)) for held in kept) for text in texts)
 
 
 def _comparable(text: str) -> str:
@@ -64,7 +64,8 @@ def with_captions_in_xmp(metadata: Metadata, held: Collection[str]) -> Metadata:
     if "xmp" not in held or not (block or texts):
         return metadata
     try:
-        fields, moved = _NewFields(xmp.read(metadata.xmp) if metadata.xmp else {}), metadata
+        fields = _NewFields(xmp.read(metadata.xmp) if metadata.xmp else {})
+        moved = metadata
         if block and _add_iptc(block, fields):
             moved = replace(moved, iptc=None)
         if texts:
@@ -78,7 +79,8 @@ def with_captions_in_xmp(metadata: Metadata, held: Collection[str]) -> Metadata:
 
 def _add_iptc(block: bytes, fields: _NewFields) -> bool:
     """Add an IPTC block's datasets to `fields`, and return whether all of them found a place."""
-    datasets, placed = list(iptc.datasets(block)), set(iptc.FRAMING)
+    datasets = list(iptc.datasets(block))
+    placed = set(iptc.FRAMING)
     for key, name in iptc.XMP_NAMES.items():
         values = [decoded(value) for other, value in datasets if other == key]
         if values and fields.add(name, values):

@@ -74,7 +74,8 @@ def _private_boxes(
     if holder.kind == b"meta" and not any(data[at : at + 4]):
         at += 4  # MP4 has a version here, and QuickTime has none
     for box in boxes(data, at, holder.end):
-        name, at = keys.get(box.kind, box.kind), box.end
+        name = keys.get(box.kind, box.kind)
+        at = box.end
         if box.kind == b"keys":
             listed = enumerate(boxes(data, box.body + 8, box.end), 1)
             keys = {number.to_bytes(4): data[key.body : key.end] for number, key in listed}
@@ -105,6 +106,8 @@ def _sample_ranges(data: bytes, track: Box) -> Iterator[tuple[int, int]]:
         fixed_size, _, *sizes = np.frombuffer(_table(data, track, b"stsz"), ">u4").tolist()
         first = 0
         for number, start in enumerate(starts.tolist(), 1):
+            # A run is its first chunk's number, the samples in each chunk, and their format.
             count = int(runs[np.searchsorted(runs[:, 0], number, "right") - 1, 1])
-            yield start, fixed_size * count or sum(sizes[first : first + count])
+            # A fixed size of 0 means that the table lists each sample's size.
+            yield start, fixed_size * count if fixed_size else sum(sizes[first : first + count])
             first += count

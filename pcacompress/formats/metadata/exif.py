@@ -1,4 +1,8 @@
-"""Filtering an EXIF block to the tags that are safe to pass on, and setting its orientation.
+"""Inspect, filter and patch EXIF blocks.
+
+    safe_block       filtered, for a new file whose pixels are upright
+    scrubbed_block   filtered, for a source file that the archive keeps whole
+    whole_block      not filtered, but with a new orientation
 
 EXIF has a *main* directory of tags, which points to the *camera's* directory and the GPS one.
 """
@@ -43,7 +47,7 @@ _SAFE_MAIN_TAGS = {
     Base.WhitePoint,
     Base.PrimaryChromaticities,
     *RATING_TAGS,
-    *WINDOWS_TAGS - {Base.XPComment},
+    *(WINDOWS_TAGS - {Base.XPComment}),
 }
 _SAFE_CAMERA_TAGS = {
     *(tag for tag in Base if Base.ExposureTime <= tag <= Base.SubjectDistanceRange),
@@ -63,25 +67,38 @@ _SAFE_CAMERA_TAGS = {
 # Of the camera's tags, only these may hold more than numbers.
 _CAMERA_TEXTS = {
     *_DATE_TAGS,
-    *(Base.LensMake, Base.LensModel, Base.ExifVersion, Base.FlashPixVersion),
-    *(Base.ComponentsConfiguration, Base.FileSource, Base.SceneType),
+    Base.LensMake,
+    Base.LensModel,
+    Base.ExifVersion,
+    Base.FlashPixVersion,
+    Base.ComponentsConfiguration,
+    Base.FileSource,
+    Base.SceneType,
 }
 # Leaving these out needs no note: they say how the source was stored, or have their own note.
 _UNMENTIONED = {
     *(tag for tag in Base if tag <= Base.ReferenceBlackWhite),
-    *(IFD.Exif, IFD.GPSInfo, IFD.Interop, Base.ExifImageWidth, Base.ExifImageHeight),
+    IFD.Exif,
+    IFD.GPSInfo,
+    IFD.Interop,
+    Base.ExifImageWidth,
+    Base.ExifImageHeight,
 } - {Base.DocumentName, Base.HostComputer, Base.PageName}
 # A file that is stored whole keeps these under every policy, as they say how to show its pixels.
 _DISPLAY_TAGS = {
-    *_UNMENTIONED - {IFD.Exif, IFD.GPSInfo, IFD.Interop},
-    *(Base.ColorSpace, Base.Gamma),
+    *(_UNMENTIONED - {IFD.Exif, IFD.GPSInfo, IFD.Interop}),
+    Base.ColorSpace,
+    Base.Gamma,
 }
 _INTEROP_TAGS = {1, 2, Base.RelatedImageWidth, Base.RelatedImageLength}  # 1, 2: index, version
 _IDENTIFYING_TAGS = {
-    *(Base.BodySerialNumber, Base.LensSerialNumber, Base.CameraSerialNumber),
-    *(Base.MakerNote, Base.DNGPrivateData),
+    Base.BodySerialNumber,
+    Base.LensSerialNumber,
+    Base.CameraSerialNumber,
+    Base.MakerNote,
+    Base.DNGPrivateData,
 }
-# What the note calls each tag that is left out.
+# What the message to the user calls each tag that is left out.
 _KINDS: dict[int, str] = {
     **dict.fromkeys([Base.BodySerialNumber, Base.LensSerialNumber, Base.ImageUniqueID], SERIALS),
     **dict.fromkeys([Base.DocumentName, Base.HostComputer, Base.RelatedSoundFile], PATHS),
@@ -92,7 +109,10 @@ _KINDS: dict[int, str] = {
     Base.XPComment: "the user comment",
     Base.ImageHistory: "the image history",
 }
-_FIELD_NAMES: dict[int, str] = {Base.ImageDescription: "description", Base.Software: "software tag"}
+_FIELD_NAMES: dict[int, str] = {
+    Base.ImageDescription: "the caption",
+    Base.Software: "the software tag",
+}
 # The tags that give the offset and the size of a thumbnail: a JPEG, or uncompressed strips.
 _THUMBNAIL_RANGES = (
     (Base.JpegIFOffset, Base.JpegIFByteCount),
@@ -100,8 +120,9 @@ _THUMBNAIL_RANGES = (
 )
 _ADOBE_PRIMARIES = [0.64, 0.33, 0.21, 0.71, 0.15, 0.06]
 # How an iPhone's maker note begins, and the tags in it that `safe` keeps.
-_APPLE_NOTE = b"Apple iOS\0\0\1MM"
-_APPLE_PAIRING_ID, _APPLE_HEADROOM = 17, (33, 48)
+_APPLE_MAKER_NOTE_START = b"Apple iOS\0\0\1MM"
+_APPLE_PAIRING_ID = 17  # links a Live Photo to its clip
+_APPLE_HEADROOM = (33, 48)  # two tags that give an HDR gain map's strength
 # The main tags that describe the picture. The others of a TIFF file describe its storage.
 DESCRIPTIVE_TAGS = _SAFE_MAIN_TAGS | {Base.DocumentName, Base.HostComputer}
 
@@ -150,40 +171,43 @@ def marks_adobe_rgb(tags: Image.Exif) -> bool:
         return False
     index = tags.get_ifd(IFD.Interop).get(1) if IFD.Interop in camera else None
     primaries = [round(float(value), 2) for value in tags.get(Base.PrimaryChromaticities, ())]
+    # The interoperability index "R03" and the colour space 2 both stand for Adobe RGB.
     return index == "R03" or camera.get(Base.ColorSpace) == 2 or primaries == _ADOBE_PRIMARIES
 
 
 def safe_block(block: bytes, photo_filter: MetadataFilter, has_gain_map: bool) -> bytes | None:
     """A new block of the listed tags, for upright pixels in a new file. None if no tag stays."""
-    return _filtered_block(block, photo_filter, has_gain_map, is_own_file=False)
+    return _filtered_block(block, photo_filter, has_gain_map, is_stored_whole=False)
 
 
 def scrubbed_block(block: bytes, photo_filter: MetadataFilter) -> bytes | None:
-    """The same for a file that is stored whole, which keeps its orientation, dpi and colour space.
+    """Like `safe_block`, but for a source file that is kept whole.
 
+    That file's pixels are not turned or converted, so the orientation, dpi and colour space stay.
     If nothing has to go, the block is returned unchanged.
     """
-    return _filtered_block(block, photo_filter, has_gain_map=True, is_own_file=True)
+    return _filtered_block(block, photo_filter, has_gain_map=True, is_stored_whole=True)
 
 
 def _filtered_block(
-    block: bytes, photo_filter: MetadataFilter, has_gain_map: bool, is_own_file: bool
+    block: bytes, photo_filter: MetadataFilter, has_gain_map: bool, is_stored_whole: bool
 ) -> bytes | None:
-    reader, block_filter = ifd.Reader.for_tiff(block), MetadataFilter(photo_filter.strips_all)
+    """Do the work of `safe_block` or, if `is_stored_whole`, of `scrubbed_block`."""
+    reader = ifd.Reader.for_tiff(block)
+    # A separate record, to tell whether this block in particular lost anything.
+    block_filter = MetadataFilter(photo_filter.strips_all)
     main, has_thumbnail = reader.first()
     camera = reader.below(main, IFD.Exif)
-    always = _DISPLAY_TAGS if is_own_file else set()
-    note = (
-        _apple_note(camera.get(Base.MakerNote), has_gain_map)
-        if not photo_filter.strips_all
-        else None
-    )
-    if note and note == camera[Base.MakerNote]:
-        del camera[Base.MakerNote]  # nothing of it is left out
+    always = _DISPLAY_TAGS if is_stored_whole else set()
+    maker_note = None
+    if not photo_filter.strips_all:
+        maker_note = _apple_maker_note(camera.get(Base.MakerNote), has_gain_map)
+    if maker_note and maker_note == camera[Base.MakerNote]:
+        del camera[Base.MakerNote]  # so it is not reported as left out; it is put back below
     kept_camera = _kept_fields(camera, _SAFE_CAMERA_TAGS, always, block_filter)
-    if note:
-        kept_camera[Base.MakerNote] = note
-    interop = reader.below(camera, IFD.Interop) if is_own_file else {}
+    if maker_note:
+        kept_camera[Base.MakerNote] = maker_note
+    interop = reader.below(camera, IFD.Interop) if is_stored_whole else {}
     if kept_interop := {tag: interop[tag] for tag in _INTEROP_TAGS & interop.keys()}:
         kept_camera[IFD.Interop] = kept_interop
     kept = _kept_fields(main, _SAFE_MAIN_TAGS | _DATE_TAGS, always, block_filter)
@@ -194,13 +218,13 @@ def _filtered_block(
     block_filter.had_position = has_position(block)
     # The block may stay as it is only if every byte of it belongs to a tag that is kept.
     is_intact = reader.is_whole and kept_interop == interop and not any(reader.unread)
-    if is_own_file and not block_filter.notes():
+    if is_stored_whole and not block_filter.notes():
         if is_intact and all(tag in kept or tag in kept_camera for tag in (*main, *camera)):
             return block
         block_filter.left_out.add("other EXIF tags")
-    photo_filter.left_out |= (
-        block_filter.left_out if reader.is_whole else {*block_filter.left_out, "damaged EXIF tags"}
-    )
+    photo_filter.left_out |= block_filter.left_out
+    if not reader.is_whole:
+        photo_filter.left_out.add("damaged EXIF tags")
     photo_filter.had_position |= block_filter.had_position
     return _packed(kept, reader) if kept else None
 
@@ -250,17 +274,21 @@ def _keeps_field(tag: int, field: Field, listed: set[Base], photo_filter: Metada
     """Whether a field stays. If it does not, the filter records what was left out."""
     text = _text(tag, field)
     if photo_filter.strips_all:
-        return tag not in (IFD.Exif, IFD.Interop) and photo_filter.allows("EXIF")
+        if tag not in (IFD.Exif, IFD.Interop):  # these only point to other directories
+            photo_filter.left_out.add("EXIF")
+        return False
     if tag in listed and (text is None or tag in _CAMERA_TEXTS):
         return True
     if tag in listed and tag in _SAFE_MAIN_TAGS and text is not None:
         # Instruments fill these two with their settings, and name their users there.
         has_user = tag in (Base.ImageDescription, Base.Software) and names_user(text)
         kind = private_kind_in(text) or (PEOPLE if has_user else None)
-        return photo_filter.allows(
-            f"{kind} in its {_FIELD_NAMES.get(tag, 'EXIF')}" if kind else None
-        )
-    if tag not in _UNMENTIONED and (text is None or text.removeprefix("ASCII").strip("\0 ")):
+        if kind:
+            photo_filter.left_out.add(f"{_FIELD_NAMES.get(tag, 'an EXIF tag')} (it holds {kind})")
+        return not kind
+    # An empty user comment still starts with the name of its character set.
+    is_blank = text is not None and not text.removeprefix("ASCII").strip("\0 ")
+    if tag not in _UNMENTIONED and not is_blank:
         photo_filter.left_out.add(_KINDS.get(tag, "other EXIF tags"))
     return False
 
@@ -274,20 +302,20 @@ def _text(tag: int, field: Field) -> str | None:
     return "\0".join(map(decoded, field.value.split(b"\0")))
 
 
-def _apple_note(note: Field | None, has_gain_map: bool) -> Field | None:
+def _apple_maker_note(maker_note: Field | None, has_gain_map: bool) -> Field | None:
     """The part of an iPhone's maker note that stays, if any.
 
     That is the ID that pairs a Live Photo with its clip, and two fractions that give the strength
     of a gain map.
     """
-    if not note or not note.value.startswith(_APPLE_NOTE):
+    if not maker_note or not maker_note.value.startswith(_APPLE_MAKER_NOTE_START):
         return None
     types = {_APPLE_PAIRING_ID: ifd.ASCII}
     types |= dict.fromkeys(_APPLE_HEADROOM if has_gain_map else (), ifd.SIGNED_RATIONAL)
-    fields = ifd.Reader(note.value, ">").directory(len(_APPLE_NOTE))
+    fields = ifd.Reader(maker_note.value, ">").directory(len(_APPLE_MAKER_NOTE_START))
     kept = {tag: field for tag, field in fields.items() if field.type == types.get(tag)}
-    value = _APPLE_NOTE + ifd.packed(kept, ">", len(_APPLE_NOTE))
-    return Field(ifd.UNDEFINED, len(value), value) if kept else None
+    packed = _APPLE_MAKER_NOTE_START + ifd.packed(kept, ">", len(_APPLE_MAKER_NOTE_START))
+    return Field(ifd.UNDEFINED, len(packed), packed) if kept else None
 
 
 def _only(tags: Mapping[int, Any], wanted: set[Base]) -> dict[int, Any]:
@@ -304,7 +332,7 @@ def _block(main: dict[int, Any], camera: dict[int, Any], position: dict[int, Any
 
 
 def writable(tags: Mapping[int, Any], group: int | None) -> dict[int, Any]:
-    """The tags that Pillow can write. Cameras do store the odd one under a wrong type."""
+    """The tags that Pillow can write. Cameras sometimes store a tag with the wrong type."""
     from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
     kept = {}
@@ -326,18 +354,19 @@ def _is_accented(value: object) -> bool:
 
 def without_thumbnail(block: bytes) -> bytes:
     """The block with its thumbnail unlinked and zeroed in place. A damaged block is unchanged."""
-    result = bytearray(block)
+    patched = bytearray(block)
     with suppress(ValueError):
         reader = ifd.Reader.for_tiff(block)
         link = reader.first_link()
         if start := reader.integer(reader.take(link, 4)):
-            result[link : link + 4] = bytes(4)
+            patched[link : link + 4] = bytes(4)
             fields = reader.directory(start)
             for tags in _THUMBNAIL_RANGES:
                 offsets, sizes = (reader.integers(fields.get(tag)) for tag in tags)
                 for offset, size in zip(offsets, sizes, strict=False):
-                    result[offset : offset + size] = bytes(len(block[offset : offset + size]))
-    return bytes(result)
+                    present = len(block[offset : offset + size])  # less, if the block is cut short
+                    patched[offset : offset + present] = bytes(present)
+    return bytes(patched)
 
 
 def whole_block(block: bytes, orientation: int) -> bytes:

@@ -38,13 +38,15 @@ class PhotoFacts(NamedTuple):
 
     @classmethod
     def from_text(cls, text: Mapping[str, str]) -> "PhotoFacts":
-        taken, keywords = iso_date(text.get("taken", "")), text.get("keywords", "").splitlines()
+        taken = iso_date(text.get("taken", ""))
+        keywords = text.get("keywords", "").splitlines()
         return cls(taken, text.get("camera"), tuple(keywords), text.get("caption"))
 
 
 def photo_facts(metadata: Metadata) -> PhotoFacts:
     """Gather the facts from EXIF, XMP, IPTC and PNG text. A damaged block counts as empty."""
-    tags, fields = _exif_texts(metadata.exif), _xmp_texts(metadata)
+    tags = _exif_texts(metadata.exif)
+    fields = _xmp_texts(metadata)
     make, model = tags.get(Base.Make, ""), tags.get(Base.Model, "")
     # Some models name their maker ("NIKON D70"), and some do not ("iPhone 13").
     names_maker = model.lower().startswith(make.lower().partition(" ")[0])
@@ -89,6 +91,6 @@ def _xmp_texts(metadata: Metadata) -> dict[str, list[str]]:
     """The XMP properties, together with IPTC and PNG text under their names in XMP."""
     with suppress(ValueError):
         if packet := with_captions_in_xmp(metadata, {"xmp"}).xmp:
-            found = xmp.read(packet).items()
-            return {name: [text.strip() for _, text in values] for name, values in found}
+            properties = xmp.read(packet).items()
+            return {name: [text.strip() for _, text in values] for name, values in properties}
     return {}

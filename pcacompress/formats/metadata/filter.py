@@ -21,16 +21,10 @@ class MetadataFilter:
     had_position: bool = False
     """A GPS position was among the things left out."""
 
-    def allows(self, private_kind: str | None) -> bool:
-        """Whether to keep something. If it has a `private_kind`, that is recorded as left out."""
-        if private_kind:
-            self.left_out.add(private_kind)
-        return not private_kind
-
     def notes(self) -> list[str]:
         notes = [GPS_NOTE] if self.had_position else []
         notes += [f"its {name} is damaged and was left out" for name in sorted(self.damaged)]
         if self.left_out:
             kinds = ", ".join(sorted(self.left_out, key=str.lower))
-            notes.append(f"left out of its metadata: {kinds} (--metadata all keeps all)")
+            notes.append(f"left out of its metadata: {kinds} (--metadata all keeps everything)")
         return notes

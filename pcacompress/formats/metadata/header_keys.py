@@ -62,9 +62,12 @@ class KeyFilter:
     """The keys in `found` that the default removes, because they come from a camera."""
 
     def keeps(self, key: str, needed: bool = False, has_namespace: bool = False) -> bool:
-        """Whether the key stays. Pass `needed` if the samples mean nothing without it, as for a
-        unit; even the policy `none` keeps such a key. Pass `has_namespace` if the format lets a
-        key start with the words of a namespace, as FITS does."""
+        """Whether the key stays.
+
+        Pass `needed` if the samples mean nothing without the key, as for a unit. Even the policy
+        `none` keeps such a key. Pass `has_namespace` if the format lets a key start with the words
+        of a namespace, as FITS does.
+        """
         names = _endings(key) if has_namespace else {_normalised(key)}
         if names & _PRIVATE:
             self.found.add(key)

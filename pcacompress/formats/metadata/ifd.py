@@ -42,7 +42,7 @@ class Reader:
         if len(block) < 8 or not block.startswith(TIFF_HEADERS):
             raise ValueError("it has no TIFF header")
         reader = cls(block, "<" if block.startswith(b"II") else ">")
-        reader.take(0, 4)
+        reader.take(0, 4)  # marks the header as read
         return reader
 
     def take(self, start: int, size: int) -> bytes:
@@ -100,10 +100,11 @@ class Reader:
 
 def packed(directory: Directory, order: str, start: int) -> bytes:
     """The bytes of a directory that will lie at `start`, with its values and subdirectories."""
-    entries, values = [], b""
+    entries = []
+    values = b""
     end = start + 2 + _ENTRY_BYTES * len(directory) + 4
     for tag, field in sorted(directory.items()):
-        values += bytes(len(values) % 2)
+        values += bytes(len(values) % 2)  # each value starts at an even offset
         offset = struct.pack(f"{order}I", end + len(values))
         if not isinstance(field, Field):
             values += packed(field, order, end + len(values))

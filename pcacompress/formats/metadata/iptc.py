@@ -29,17 +29,19 @@ FRAMING = {(1, 0), (1, 90), (2, 0)}  # versions, and the character set
 DATE, TIME = (2, 55), (2, 60)
 _DATES = {DATE, TIME, (2, 62), (2, 63)}
 _PLACES = {(2, number) for number in (26, 27, 90, 92, 95, 100, 101)}
-_HEAD = struct.Struct(">3BH")
+_DATASET_START = 0x1C
+_HEAD = struct.Struct(">3BH")  # that byte, the record, the number and the value's length
 
 
 def datasets(block: bytes) -> Iterator[tuple[tuple[int, int], bytes]]:
     """The (record, number) and the value of each dataset."""
     at = 0
-    while len(block) - at >= _HEAD.size and block[at] == 0x1C:
+    while len(block) - at >= _HEAD.size and block[at] == _DATASET_START:
         _, record, number, length = _HEAD.unpack_from(block, at)
         at += _HEAD.size
         if length & 0x8000:  # a long value: this says how many bytes give its length
-            start, at = at, at + (length & 0x7FFF)
+            start = at
+            at = at + (length & 0x7FFF)
             length = int.from_bytes(block[start:at])
         yield (record, number), block[at : at + length]
         at += length
@@ -55,7 +57,7 @@ def safe_block(block: bytes, photo_filter: MetadataFilter) -> bytes | None:
             kept.append((key, value))
     if all(key in FRAMING for key, _ in kept):
         return None
-    return b"".join(_HEAD.pack(0x1C, *key, len(value)) + value for key, value in kept)
+    return b"".join(_HEAD.pack(_DATASET_START, *key, len(value)) + value for key, value in kept)
 
 
 def as_resource(block: bytes, kind: int = PHOTOSHOP_RESOURCE) -> bytes:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import islice
 
 from pcacompress.formats.metadata import clip, exif, iptc, xmp
 from pcacompress.formats.metadata.captions import DATE_KEYS, TEXT_AS_XMP
@@ -28,8 +27,8 @@ _SERIAL_NAME = re.compile(r"Serial ?(Number|No\b)|Maker ?Note|GImage:Data", re.I
 
 def _names(metadata: Metadata) -> str:
     """The names of its XMP properties and the keys of its text, one on each line."""
-    found = re.findall(r"(?<![\w.-])[\w.-]+:[\w.-]+", xmp.as_text(metadata.xmp or b""))
-    return "\n".join([*found, *metadata.text])
+    properties = re.findall(r"(?<![\w.-])[\w.-]+:[\w.-]+", xmp.as_text(metadata.xmp or b""))
+    return "\n".join([*properties, *metadata.text])
 
 
 def has_position(metadata: Metadata) -> bool:
@@ -55,10 +54,13 @@ def is_from_camera(metadata: Metadata) -> bool:
 
 def camera_blocks(blocks: Iterable[Metadata]) -> tuple[Metadata, ...]:
     """The first block that is from a camera and, if it has no position, the first that has one."""
-    found = filter(is_from_camera, blocks)
-    if (first := next(found, None)) is None:
+    from_camera = filter(is_from_camera, blocks)
+    if (first := next(from_camera, None)) is None:
         return ()
-    return (first,) if has_position(first) else (first, *islice(filter(has_position, found), 1))
+    if has_position(first):
+        return (first,)
+    with_position = next(filter(has_position, from_camera), None)
+    return (first,) if with_position is None else (first, with_position)
 
 
 def holds_camera_exif(data: bytes) -> bool:
@@ -88,8 +90,12 @@ def apply_policy(
 def _with_everything(metadata: Metadata, orientation: int) -> tuple[Metadata, list[str]]:
     """Apply `all`. Only damaged blocks go, and pointers to parts that a new file would lack."""
     photo_filter = MetadataFilter()
-    tags = filtered("EXIF", metadata.exif, lambda x: exif.whole_block(x, orientation), photo_filter)
-    packet = filtered("XMP", metadata.xmp, lambda x: xmp.whole_packet(x, orientation), photo_filter)
+    tags = filtered(
+        "EXIF", metadata.exif, lambda block: exif.whole_block(block, orientation), photo_filter
+    )
+    packet = filtered(
+        "XMP", metadata.xmp, lambda block: xmp.whole_packet(block, orientation), photo_filter
+    )
     notes = photo_filter.notes()
     is_read = metadata.xmp and "XMP" not in photo_filter.damaged
     # The JPEG writer makes new pointers to a gain map and a clip.
@@ -103,15 +109,21 @@ def _with_everything(metadata: Metadata, orientation: int) -> tuple[Metadata, li
 
 
 def _with_safe_fields(metadata: Metadata, photo_filter: MetadataFilter) -> Metadata:
-    has_map, motion = bool(metadata.gain_map), metadata.clip
+    has_map = bool(metadata.gain_map)
+    motion = metadata.clip
     return replace(
         metadata,
         exif=filtered(
-            "EXIF", metadata.exif, lambda x: exif.safe_block(x, photo_filter, has_map), photo_filter
+            "EXIF",
+            metadata.exif,
+            lambda block: exif.safe_block(block, photo_filter, has_map),
+            photo_filter,
         ),
-        xmp=filtered("XMP", metadata.xmp, lambda x: xmp.safe_packet(x, photo_filter), photo_filter),
+        xmp=filtered(
+            "XMP", metadata.xmp, lambda block: xmp.safe_packet(block, photo_filter), photo_filter
+        ),
         iptc=filtered(
-            "IPTC", metadata.iptc, lambda x: iptc.safe_block(x, photo_filter), photo_filter
+            "IPTC", metadata.iptc, lambda block: iptc.safe_block(block, photo_filter), photo_filter
         ),
         text={
             key: text for key, text in metadata.text.items() if keeps_text(key, text, photo_filter)
@@ -137,7 +149,10 @@ def filtered(
 def keeps_text(key: str, text: str, photo_filter: MetadataFilter) -> bool:
     """Whether to keep an entry of a PNG's text, or a comment."""
     if photo_filter.strips_all:
-        return photo_filter.allows("text")
+        photo_filter.left_out.add("text")
+        return False
     photo_filter.had_position |= bool(_POSITION_NAME.search(key))
-    is_listed = _SAFE_KEYS.fullmatch(key.lower())
-    return photo_filter.allows(None if is_listed else FREE_FORM) and passes(text, photo_filter)
+    if not _SAFE_KEYS.fullmatch(key.lower()):
+        photo_filter.left_out.add(FREE_FORM)
+        return False
+    return passes(text, photo_filter)

@@ -32,10 +32,11 @@ def _with_jpegs_zeroed(block: bytes | None) -> bytes | None:
     """Overwrite each whole JPEG in a block. Nothing moves, since that would break maker notes."""
     if not block:
         return block
-    result, end = bytearray(block), 0
-    for found in _JPEG_START.finditer(block):
-        start = found.start()
+    zeroed = bytearray(block)
+    end = 0
+    for match in _JPEG_START.finditer(block):
+        start = match.start()
         if start >= end and (picture := segments.whole_picture(block, start)):
-            end = picture[1]
-            result[start:end] = bytes(end - start)
-    return bytes(result)
+            _, end = picture
+            zeroed[start:end] = bytes(end - start)
+    return bytes(zeroed)

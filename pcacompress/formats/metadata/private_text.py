@@ -9,8 +9,11 @@ from pcacompress.formats.metadata.filter import MetadataFilter
 from pcacompress.settings.formats import FORMATS
 
 # What notes call each kind of private text.
-POSITION, PATHS, SERIALS = "places", "paths", "serial numbers or UUIDs"
-PEOPLE, FREE_FORM = "people's names", "free-form text"
+POSITION = "locations"
+PATHS = "file paths"
+SERIALS = "serial numbers or UUIDs"
+PEOPLE = "people's names"
+FREE_FORM = "comments or other free text"
 
 # Such as 48°, 48.858, 48 51.502 or 48 51 29.
 _ANGLE = r"\d{1,3}([°º]|\.\d{3}|[ ,:]\d\d?[. :]\d)"
@@ -26,7 +29,11 @@ _COORDINATES = re.compile(
 # Only a known suffix tells a relative path from a credit such as "Jane Doe/Reuters.com".
 _FILE_SUFFIXES = "|".join(
     [
-        *(suffix.removeprefix(".") for row in FORMATS.values() for suffix in row.suffixes),
+        *(
+            suffix.removeprefix(".")
+            for file_format in FORMATS.values()
+            for suffix in file_format.suffixes
+        ),
         "dng|cr[23w]|nef|arw|orf|raf|rw2|pef|ps[db]|xcf|exr|jxl|svg|pdf|mov|mp4|avi",
         "czi|nd2|lif|lsm|dcm|dm[34]|mrc|mat|xmp|xml|json|csv|txt|log|ini|cfg|py|exe|zip|docx?|xlsx?",
     ]
@@ -72,8 +79,8 @@ def private_kind_in(text: str) -> str | None:
         return POSITION
     text = _WEB_ADDRESS.sub("", text)
     signs = (_PATH, PATHS), (_SERIAL, SERIALS), (_SETTINGS, FREE_FORM)
-    found = (kind for sign, kind in signs if sign.search(text))
-    return next(found, FREE_FORM if _lists_device_fields(text) else None)
+    kinds = (kind for sign, kind in signs if sign.search(text))
+    return next(kinds, FREE_FORM if _lists_device_fields(text) else None)
 
 
 def _lists_device_fields(text: str) -> bool:
@@ -88,7 +95,9 @@ def names_user(text: str) -> bool:
 
 def passes(text: str, photo_filter: MetadataFilter) -> bool:
     """Whether the text has no private detail. If it has one, the filter records its kind."""
-    return photo_filter.allows(private_kind_in(text))
+    if kind := private_kind_in(text):
+        photo_filter.left_out.add(kind)
+    return not kind
 
 
 def decoded(text: bytes) -> str:

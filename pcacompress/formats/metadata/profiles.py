@@ -26,7 +26,8 @@ def is_grey(profile: bytes | None) -> bool:
 
 def as_rgb(grey: bytes) -> bytes | None:
     """An RGB profile in which each channel has the grey profile's curve. None without a curve."""
-    places, profile = _entry_offsets(grey), bytearray(_standard_profile("srgb"))
+    places = _entry_offsets(grey)
+    profile = bytearray(_standard_profile("srgb"))
     if b"kTRC" not in places:
         return None
     ours = _entry_offsets(bytes(profile))

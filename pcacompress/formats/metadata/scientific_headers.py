@@ -4,9 +4,9 @@
 decoded in part, or to another format than its source's. Each kind of header is a *dialect* in the
 table of formats, and docs/skeleton-format.md lists them. A dialect's module has three functions:
 
-    filtered(header, keys)             the header without the keys that the policy removes
-    narrowed(header, pick, samples)    the header for one frame of a cube
-    cropped(header, crop)              the header for a window
+    filtered(header, keys)                      the header without the keys that the policy removes
+    narrowed(header, pick, samples_per_pixel)   the header for one frame of a cube
+    cropped(header, crop)                       the header for a window
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -18,6 +18,7 @@ from pcacompress.errors import ImageError
 from pcacompress.formats.frames import Crop, CubeFrame
 from pcacompress.formats.metadata.header_keys import KeyFilter
 from pcacompress.formats.metadata.previews import without_previews
+from pcacompress.formats.metadata.profiles import is_grey
 from pcacompress.picture.metadata import Metadata
 from pcacompress.samples.cube import MOST_CHANNELS, Cube
 from pcacompress.settings.formats import DIALECTS, load
@@ -33,7 +34,7 @@ def science_kinds(science: Mapping[str, Any]) -> dict[str, str]:
 def filter_science(metadata: Metadata, keys: KeyFilter) -> Metadata:
     """The metadata without the header keys that `keys` removes. `keys` records what it saw."""
     with _as_damage():
-        filtered = _each_dialect(metadata, lambda module, value: module.filtered(value, keys))
+        filtered = _each_dialect(metadata, lambda module, header: module.filtered(header, keys))
     return filtered if keys.removes else metadata
 
 
@@ -53,12 +54,12 @@ def frame_of(cube: Cube, metadata: Metadata, frame: int) -> CubeFrame:
 def one_frame(metadata: Metadata, pick: CubeFrame) -> Metadata:
     """A cube's metadata, adapted to one of its frames. A single band loses a colour profile."""
     with _as_damage():
-        samples = metadata.science.get("pages", {}).get("samples", 1)
+        samples_per_pixel = metadata.science.get("pages", {}).get("samples", 1)
         without_pages = replace(metadata, science={**metadata.science, "pages": None})
         narrowed_metadata = _each_dialect(
-            without_pages, lambda module, value: module.narrowed(value, pick, samples)
+            without_pages, lambda module, header: module.narrowed(header, pick, samples_per_pixel)
         )
-    loses_profile = metadata.icc and metadata.icc[16:20] != b"GRAY" and not pick.colour
+    loses_profile = metadata.icc and not is_grey(metadata.icc) and not pick.colour
     return replace(narrowed_metadata, icc=None) if loses_profile else narrowed_metadata
 
 
@@ -69,7 +70,7 @@ def one_window(metadata: Metadata, crop: Crop) -> Metadata:
     own JPEG segments, which may hold a preview or a thermal image in pieces.
     """
     with _as_damage():
-        moved = _each_dialect(metadata, lambda module, value: module.cropped(value, crop))
+        moved = _each_dialect(metadata, lambda module, header: module.cropped(header, crop))
     return replace(without_previews(moved), gain_map=None, clip=None, jpeg_segments=None)
 
 
@@ -77,9 +78,9 @@ def translated(metadata: Metadata, format_name: str, bands: int) -> Metadata:
     """The metadata with its headers converted for this format, where a translator exists."""
     science: dict[str, Any] = {}
     with _as_damage():
-        for key, value in metadata.science.items():
+        for key, header in metadata.science.items():
             function = DIALECTS[key].translators.get(format_name) if key in DIALECTS else None
-            science |= load(function)(value, bands) if function else {key: value}
+            science |= load(function)(header, bands) if function else {key: header}
     return replace(metadata, science=science)
 
 

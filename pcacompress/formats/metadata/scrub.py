@@ -60,37 +60,43 @@ def scrub_iptc(block: bytes, photo_filter: MetadataFilter) -> bytes | None:
     if photo_filter.strips_all:
         photo_filter.left_out.add("IPTC")
         return None
-    block_filter, is_wrapped = MetadataFilter(), block.startswith(b"8BIM")
+    block_filter = MetadataFilter()
+    is_wrapped = block.startswith(b"8BIM")
     records = iptc.from_resources(block) or b""
     kept = iptc.safe_block(records, block_filter)
-    others = [pair for pair in iptc.resources(block) if pair[0] != iptc.PHOTOSHOP_RESOURCE]
+    others = [
+        (kind, body) for kind, body in iptc.resources(block) if kind != iptc.PHOTOSHOP_RESOURCE
+    ]
     if any(kind not in iptc.PLAIN_RESOURCES or len(body) > 16 for kind, body in others):
         block_filter.left_out.add(iptc.PHOTOSHOP_OTHERS)
     known = [iptc.as_resource(body, kind) for kind, body in others]
     known.append(iptc.as_resource(records) if is_wrapped else records)
-    in_records = sum(5 + len(value) for _, value in iptc.datasets(records))
+    in_records = sum(5 + len(value) for _, value in iptc.datasets(records))  # 5 for each head
     has_leftovers = len(block.rstrip(b"\0")) > sum(map(len, known)) or any(records[in_records:])
     if not block_filter.left_out and not has_leftovers:
         return block
     photo_filter.left_out |= block_filter.left_out or {UNUSED_SPACE}
-    # Readers take zeros after the records for padding, but not zeros after a resource.
+    # Pad inside the resource. Readers take zeros there for padding, but not zeros after it.
     room = (len(block) - len(iptc.as_resource(b""))) // 2 * 2
     return iptc.as_resource(kept.ljust(room, b"\0")) if kept and is_wrapped else kept
 
 
 def scrub_embedded(data: bytes, photo_filter: MetadataFilter) -> bytes | None:
     """Scrub a picture or a clip inside the file, keeping its length. None if that fails."""
-    row = identify(data[:HEAD_BYTES])
-    if not row and clip.START.match(data):
+    file_format = identify(data[:HEAD_BYTES])
+    if not file_format and clip.START.match(data):
         return clip.blanked(data, photo_filter)
-    scrubbed: Scrubbed = load(row.scrubber)(data, "safe") if row and row.scrubber else None
+    scrubbed: Scrubbed = (
+        load(file_format.scrubber)(data, "safe") if file_format and file_format.scrubber else None
+    )
     if not scrubbed or len(scrubbed[0]) > len(data):
         photo_filter.left_out.add("a picture inside it that cannot be read")
         return None
-    if scrubbed[0] != data:
+    kept, notes = scrubbed
+    if kept != data:
         photo_filter.left_out.add("the tags of its other pictures")
-        photo_filter.had_position |= GPS_NOTE in scrubbed[1]
-    return fitted(scrubbed[0], len(data))
+        photo_filter.had_position |= GPS_NOTE in notes
+    return fitted(kept, len(data))
 
 
 def scrub_xmp(packet: bytes, photo_filter: MetadataFilter) -> bytes | None:
@@ -99,7 +105,8 @@ def scrub_xmp(packet: bytes, photo_filter: MetadataFilter) -> bytes | None:
 
 
 def _pruned_packet(packet: bytes, photo_filter: MetadataFilter) -> bytes | None:
-    document, block_filter = xmp.parse(packet), MetadataFilter(photo_filter.strips_all)
+    document = xmp.parse(packet)
+    block_filter = MetadataFilter(photo_filter.strips_all)
     has_values = _prune(document, None, block_filter)
     photo_filter.had_position |= block_filter.had_position
     if not block_filter.left_out:
@@ -126,7 +133,8 @@ def _prune(parent: Any, owner: Any, photo_filter: MetadataFilter) -> bool:
             stays = _keeps_value(node, owner, photo_filter)
             has_values |= stays
         elif not node.namespaceURI or not _is_listed(node, photo_filter):
-            stays = photo_filter.allows(xmp.private_kind(node.nodeName))
+            photo_filter.left_out.add(xmp.private_kind(node.nodeName))
+            stays = False
         else:
             stays = (
                 _keeps_value(node, node, photo_filter)
@@ -162,7 +170,8 @@ def _is_listed(node: Any, photo_filter: MetadataFilter) -> bool:
 def _keeps_value(node: Any, owner: Any, photo_filter: MetadataFilter) -> bool:
     """Whether to keep the text of a listed property. If that is a file, it is scrubbed in place."""
     if owner is None:
-        return photo_filter.allows(UNUSED_SPACE)
+        photo_filter.left_out.add(UNUSED_SPACE)
+        return False
     if not _describes_other_part(owner):
         return passes(node.nodeValue, photo_filter)
     if owner.localName in _EMBEDDED_FILES:

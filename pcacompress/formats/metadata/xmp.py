@@ -134,7 +134,7 @@ def private_kind(name: str) -> str:
 
 def read(packet: bytes) -> dict[str, Values]:
     """The texts of each property. A property that is a structure has an empty list."""
-    found: dict[str, Values] = {}
+    properties: dict[str, Values] = {}
     for name, node, _ in _properties(parse(packet)):
         if node.nodeType == node.ATTRIBUTE_NODE:
             values = [("", node.value)]
@@ -145,8 +145,8 @@ def read(packet: bytes) -> dict[str, Values]:
                 for item in items
                 if not children(item) and (item is node or item.localName == "li")
             ]
-        found.setdefault(name, []).extend(value for value in values if value[1].strip())
-    return found
+        properties.setdefault(name, []).extend(value for value in values if value[1].strip())
+    return properties
 
 
 def _text(node: Any) -> str:
@@ -163,8 +163,8 @@ def description(properties: Mapping[str, Values], inner: str = "") -> bytes:
             elements += f"<{name}><rdf:{kind}>{items}</rdf:{kind}></{name}>"
         else:
             attributes += f' {name}="{values[0][1].translate(_ESCAPES)}"'
-    used = {name.partition(":")[0] for name in properties} | set(re.findall(r"(\w+):", inner))
-    spaces = "".join(f' xmlns:{key}="{url}"' for key, url in _NAMESPACES.items() if key in used)
+    prefixes = {name.partition(":")[0] for name in properties} | set(re.findall(r"(\w+):", inner))
+    spaces = "".join(f' xmlns:{key}="{url}"' for key, url in _NAMESPACES.items() if key in prefixes)
     text = f'<rdf:Description rdf:about=""{spaces}{attributes}>{elements}{inner}</rdf:Description>'
     return text.encode()
 
@@ -193,12 +193,15 @@ def joined(packet: bytes | None, extension: bytes) -> bytes:
             for name, value in parent.attributes.items():
                 if name.startswith("xmlns:") and not holder.hasAttribute(name):
                     holder.setAttribute(name, value)
-    return with_first(packet, b"".join(one.toxml().encode() for one in _descriptions(document)))
+    return with_first(
+        packet,
+        b"".join(holder_element.toxml().encode() for holder_element in _descriptions(document)),
+    )
 
 
-def without(packet: bytes, unwanted: Callable[[str], object]) -> bytes | None:
-    """The packet without the properties that are `unwanted`, or None if no property is left."""
-    return _without_nodes(packet, lambda node: unwanted(name_of(node)))
+def without(packet: bytes, is_unwanted: Callable[[str], object]) -> bytes | None:
+    """The packet without the properties whose names are unwanted. None if no property is left."""
+    return _without_nodes(packet, lambda node: is_unwanted(name_of(node)))
 
 
 def without_pictures(packet: bytes) -> bytes | None:
@@ -219,10 +222,10 @@ def _holds_picture(node: Any) -> bool:
     return bool(_PICTURE_VALUE.search(text))
 
 
-def _without_nodes(packet: bytes, unwanted: Callable[[Any], object]) -> bytes | None:
+def _without_nodes(packet: bytes, is_unwanted: Callable[[Any], object]) -> bytes | None:
     document = parse(packet)
     properties = list(_properties(document))
-    dropped = [(node, holder) for _, node, holder in properties if unwanted(node)]
+    dropped = [(node, holder) for _, node, holder in properties if is_unwanted(node)]
     if not dropped:
         return packet
     for node, holder in dropped:
@@ -266,11 +269,13 @@ def safe_packet(packet: bytes, photo_filter: MetadataFilter) -> bytes | None:
 
 def merged(packet: bytes | None, fields: Mapping[str, list[str]]) -> bytes | None:
     """Add fields to a packet. Keywords are combined; for other fields the packet's value wins."""
-    own, added = read(packet) if packet else {}, {}
+    existing = read(packet) if packet else {}
+    added = {}
     for name, texts in fields.items():
-        values = own.get(name, [])
+        values = existing.get(name, [])
         if not values or _LIST_KINDS.get(name) == "Bag":
             added[name] = list(dict.fromkeys([*values, *(("", text) for text in texts)]))
     if not added:
         return packet
-    return with_first(packet and without(packet, added.__contains__), description(added))
+    rest = without(packet, lambda name: name in added) if packet else None
+    return with_first(rest, description(added))

@@ -46,7 +46,8 @@ class _Declaration:
     @property
     def nbytes(self) -> int:
         """The size of one record, or of the whole variable if it has no records."""
-        return math.prod(size or 1 for _, size in self.dimensions) * self.dtype.itemsize
+        fixed_sizes = (size for _, size in self.dimensions if size)  # the unlimited one has size 0
+        return math.prod(fixed_sizes) * self.dtype.itemsize
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,9 @@ class Header:
     """A NetCDF 3 header, parsed from the bytes of the whole file."""
 
     def __init__(self, file: FileBytes) -> None:
-        self._file, self._position, self._lists = file, len(SIGNATURE), list[_AttributeList]()
+        self._file = file
+        self._position = len(SIGNATURE)
+        self._lists = list[_AttributeList]()
         version = self._number(1)
         self._count_bytes = 8 if version == 5 else 4
         self._offset_bytes = 4 if version == 1 else 8
@@ -96,7 +99,8 @@ class Header:
         The header is padded with zeros to its old length, as the format allows, so no variable
         moves.
         """
-        parts, position = list[bytes](), 0
+        parts = list[bytes]()
+        position = 0
         for attributes in self._lists:
             kept = [
                 self._file[span]
@@ -112,12 +116,13 @@ class Header:
 
     def _variable(self, declared: _Declaration, records: int, stride: int) -> Variable:
         names = tuple(name for name, _ in declared.dimensions)
-        shape = tuple(size or records for _, size in declared.dimensions)
+        shape = tuple(records if size == 0 else size for _, size in declared.dimensions)
         count = records if declared.has_records else 1
         if count and declared.offset + (count - 1) * stride + declared.nbytes > len(self._file):
             raise EOFError(f"{declared.name} runs past its end")
         is_spread = declared.has_records and stride != declared.nbytes
-        storage, dtype = Plain(declared.offset, stride if is_spread else None), declared.dtype
+        storage = Plain(declared.offset, stride if is_spread else None)
+        dtype = declared.dtype
         read = partial(storage.read, self._file, shape, dtype)
         variable = Variable(declared.name, shape, None, declared.attributes, names)
         if dtype.kind == "S":
@@ -129,14 +134,19 @@ class Header:
         dimensions = [self._dimensions[self._count()] for _ in range(self._count())]
         if not all(size for _, size in dimensions[1:]):
             raise ValueError("only a variable's first dimension may be unlimited")
-        attributes, dtype = self._attribute_list(name), self._type()
-        self._count()  # its size, which is wrong for a large variable
+        attributes = self._attribute_list(name)
+        dtype = self._type()
+        self._count()  # skip the size, which is wrong for a large variable
         return _Declaration(name, dimensions, attributes, dtype, self._number(self._offset_bytes))
 
     def _attribute_list(self, owner: str) -> Attributes:
-        first, attributes, items = self._position, dict[str, Any](), []
+        first = self._position
+        attributes = dict[str, Any]()
+        items = []
         for _ in self._items(_ATTRIBUTES):
-            start, key, dtype = self._position, self._name(), self._type()
+            start = self._position
+            key = self._name()
+            dtype = self._type()
             data = self._padded(self._count() * dtype.itemsize)
             if dtype.kind == "S":
                 attributes[key] = data.rstrip(b"\0").decode(errors="replace")
@@ -148,8 +158,9 @@ class Header:
 
     def _items(self, tag: int) -> range:
         """Read the start of a list, which has this tag unless it is empty, and count its items."""
-        found, count = self._number(4), self._count()
-        if found != tag and (found or count):
+        actual_tag = self._number(4)
+        count = self._count()
+        if actual_tag != tag and (actual_tag or count):
             raise ValueError("its header is out of order")
         return range(count)
 
@@ -171,7 +182,8 @@ class Header:
         return self._take(size + -size % 4)[:size]
 
     def _take(self, size: int) -> bytes:
-        start, self._position = self._position, self._position + size
+        start = self._position
+        self._position = self._position + size
         if self._position > len(self._file):
             raise EOFError("its header runs past its end")
         return self._file[start : self._position].tobytes()

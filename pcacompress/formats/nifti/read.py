@@ -32,7 +32,7 @@ from pcacompress.samples.layout import Pixels
 from pcacompress.settings.options import MetadataPolicy, ReadSettings
 from pcacompress.system import scratch
 
-ARRAY = "data"
+ARRAY_NAME = "data"
 _LABEL_INTENTS = (1002, 1003)  # the intent codes of label images
 _CIFTI_EXTENSION = 32  # this extension says what the rows and the columns are, so it is kept
 _EXTENSIONS, _TRAILER = "extensions", "bytes after the voxels"  # names for a note
@@ -75,7 +75,8 @@ class _Volume:
 
         For a surface or CIFTI, they are not i and j.
         """
-        return sorted(sorted(range(len(self.shape)), key=lambda axis: self.shape[axis] == 1)[:2])
+        longer_first = sorted(range(len(self.shape)), key=lambda axis: self.shape[axis] == 1)
+        return sorted(longer_first[:2])
 
     @property
     def axes(self) -> str | None:
@@ -94,7 +95,7 @@ def read_nifti(file: SourceFile, settings: ReadSettings) -> Dataset:
     volume = _volume(parse_header(file.stream.read(LONGEST_HEADER)))
     if not file.is_gzipped and file.stream.seek(0, io.SEEK_END) < volume.end:
         raise EOFError("it has fewer voxels than its header says")
-    info = ArrayInfo(ARRAY, volume.array_shape, is_data=not volume.is_labels)
+    info = ArrayInfo(ARRAY_NAME, volume.array_shape, is_data=not volume.is_labels)
     arrays = [Array(info, partial(_read_array, file.stream, volume))] if volume.shape[1:] else []
     return Dataset(arrays, partial(_rest, file.stream, volume, settings.max_pixels))
 
@@ -180,9 +181,8 @@ def _rest(
     keys.found.update(name for name, data in private.items() if data.strip(b"\0"))
     data = header + extensions + after
     if keys.policy != "all":
-        cleared = split_text(volume.header)[0] + _only_extension(
-            cifti, extensions, volume.header.endianness
-        )
+        cleared, _text = split_text(volume.header)
+        cleared += _only_extension(cifti, extensions, volume.header.endianness)
         data = cleared.ljust(len(data), b"\0")
     instructions = {"order": volume.header.endianness, "colour": volume.is_colour}
     return Rest(Skeleton(data, ((volume.offset, volume.end - volume.offset),), instructions))

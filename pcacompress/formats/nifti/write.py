@@ -8,7 +8,7 @@ import numpy as np
 from pcacompress.errors import damaged
 from pcacompress.formats.array_io import block_bytes, copy_into
 from pcacompress.formats.nifti.header import EXTENSION_FLAG_BYTES, header_for
-from pcacompress.formats.nifti.read import ARRAY, in_file_order
+from pcacompress.formats.nifti.read import ARRAY_NAME, in_file_order
 from pcacompress.formats.restore import Decoder
 from pcacompress.formats.skeleton import Skeleton
 from pcacompress.picture import Picture
@@ -22,7 +22,8 @@ _LONGEST_AXIS = 32767  # in NIfTI-1
 
 def restore_nifti(skeleton: Skeleton, decoded: Decoder, stream: BinaryIO) -> None:
     """The restore instructions give the byte order, and whether the last axis is colours."""
-    order, values = skeleton.instructions.get("order"), decoded(ARRAY).values()
+    order = skeleton.instructions.get("order")
+    values = decoded(ARRAY_NAME).values()
     if order not in ("<", ">") or [length for _, length in skeleton.gaps] != [values.nbytes]:
         raise damaged("its voxels do not fit its NIfTI header")
     skeleton.write(stream)
@@ -40,7 +41,8 @@ def _reordered(values: Pixels, is_colour: bool) -> Pixels:
 
 def write_nifti(picture: Picture) -> Contents:
     """Write the picture's physical values. The file has an affine only if the source was NIfTI."""
-    values, cube = picture.values(), picture.layout.cube
+    values = picture.values()
+    cube = picture.layout.cube
     values = values.view(np.uint8) if picture.is_boolean else values
     has_colours = cube.axes.endswith("S") if cube else values.ndim == 3
     is_colour = has_colours and values.dtype == np.uint8 and values.shape[-1] in _COLOUR_TYPES

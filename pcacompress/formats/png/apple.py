@@ -27,8 +27,10 @@ def standard_png(data: bytes, max_pixels: int | None) -> bytes:
         raise ValueError("Apple's variant of PNG is read only in 8-bit colour")
     check_pixel_limit(width, height, max_pixels)
     packed = b"".join(chunk.body for chunk in parts if chunk.name == b"IDAT")
-    most = (4 * width + 2) * height + 64  # each row starts with a byte, also in interlaced passes
-    rows = zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, most)
+    max_bytes = (
+        4 * width + 2
+    ) * height + 64  # each row starts with a byte, also in interlaced passes
+    rows = zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, max_bytes)
     others = [chunk.as_stored for chunk in parts if chunk.name not in (b"IDAT", b"IEND")]
     pixels = png_chunk(b"IDAT", zlib.compress(rows, 0))
     return b"".join([SIGNATURE, *others, pixels, png_chunk(b"IEND", b""), data[parts[-1].end :]])

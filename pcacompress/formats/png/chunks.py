@@ -64,7 +64,8 @@ class Text(NamedTuple):
 
 def chunks(data: bytes, start: int = 0) -> Iterator[Chunk]:
     """The chunks of the PNG at `start`, up to and including IEND."""
-    at, name = start + len(SIGNATURE), b""
+    at = start + len(SIGNATURE)
+    name = b""
     while name != b"IEND" and at + 8 <= len(data) and data[at + 4 : at + 8].isalpha():
         length, name = struct.unpack_from(">I4s", data, at)
         at += 12 + length
@@ -96,6 +97,7 @@ def block_chunk(key: str, block: bytes) -> bytes:
     """A text chunk that holds a block of metadata, in the form that its key implies."""
     if key == XMP_KEY:
         return text_chunk(key, block)
+    # ImageMagick's form is the name, the length, and lines of 36 bytes in hexadecimal.
     lines = [key.removeprefix(_RAW_PROFILE), f"{len(block):8}", block.hex("\n", -36)]
     return text_chunk(key, "\n".join(["", *lines, ""]).encode())
 
@@ -111,7 +113,9 @@ class Unpacker:
 
     def text(self, chunk: Chunk) -> Text:
         label, value = chunk.body.split(b"\0", 1)
-        key, language, translated = label.decode("latin-1"), b"", b""
+        key = label.decode("latin-1")
+        language = b""
+        translated = b""
         if chunk.name == b"iTXt":
             is_deflated = any(value[:1])
             language, translated, value = value[2:].split(b"\0", 2)
@@ -119,11 +123,12 @@ class Unpacker:
         elif chunk.name == b"zTXt":
             value = self._inflated(value[1:])
         if key == XMP_KEY:
-            return Text(key, "xmp", value, False)
-        if key.startswith(_RAW_PROFILE) and (
-            kind := _RAW_KINDS.get(key[len(_RAW_PROFILE) :].lower())
-        ):
-            return Text(key, kind, bytes.fromhex(b"".join(value.split()[2:]).decode()), False)
+            return Text(key, "xmp", value, has_language=False)
+        kind = _RAW_KINDS.get(key.removeprefix(_RAW_PROFILE).lower())
+        if kind and key.startswith(_RAW_PROFILE):  # its name and its length, and then the bytes
+            return Text(
+                key, kind, bytes.fromhex(b"".join(value.split()[2:]).decode()), has_language=False
+            )
         value = value if chunk.name == b"iTXt" else value.decode("latin-1").encode()
         return Text(key, "text", value, bool(language or translated))
 

@@ -103,12 +103,13 @@ def read_png(file: SourceFile, settings: ReadSettings) -> Raw:
 
     data = file.content()
     is_apple = apple.is_apple_png(data)
-    data, ancillary, notes = _split(
-        apple.standard_png(data, settings.max_pixels) if is_apple else data
-    )
+    if is_apple:
+        data = apple.standard_png(data, settings.max_pixels)
+    data, ancillary, notes = _split(data)
     image = select_frame(PngImageFile(io.BytesIO(data)), settings)
     image.info.update(ancillary.blocks.items())
-    bits, is_animated = data[_BITS_AT], getattr(image, "is_animated", False)
+    bits = data[_BITS_AT]
+    is_animated = getattr(image, "is_animated", False)
     # Pillow also misreads a transparent grey at fewer than 8 bits.
     beyond_pillow = bits == 16 or (image.mode in ("1", "L") and "transparency" in image.info)
     if not beyond_pillow and (is_animated or max(image.size) > _LIBPNG_LONGEST_SIDE):
@@ -133,14 +134,13 @@ def read_png(file: SourceFile, settings: ReadSettings) -> Raw:
 
 def _split(data: bytes) -> tuple[bytes, _Ancillary, list[str]]:
     """Split a file into a PNG of only the pixels, its ancillary chunks, and notes on damage."""
-    found, is_indexed = list(chunks.chunks(data)), data[_COLOUR_TYPE_AT] == _INDEXED
-    names = {chunk.name for chunk in found}
+    all_chunks = list(chunks.chunks(data))
+    is_indexed = data[_COLOUR_TYPE_AT] == _INDEXED
+    names = {chunk.name for chunk in all_chunks}
     ancillary = _Ancillary(not is_indexed and data[_BITS_AT] >= 8 and b"tRNS" not in names)
-    parts, flawed = (
-        [chunks.SIGNATURE],
-        [chunk.name for chunk in found if not chunk.has_right_checksum],
-    )
-    for chunk in found:
+    parts = [chunks.SIGNATURE]
+    flawed = [chunk.name for chunk in all_chunks if not chunk.has_right_checksum]
+    for chunk in all_chunks:
         if chunk.name == b"IDAT" and b"IDAT" in flawed:
             parts.append(png_chunk(chunk.name, chunk.body))
         elif chunk.name in chunks.FOR_PIXELS or _gives_dpi(chunk):
@@ -153,7 +153,7 @@ def _split(data: bytes) -> tuple[bytes, _Ancillary, list[str]]:
     notes = [f"its {name.decode()} chunk has a bad checksum" for name in dict.fromkeys(flawed)]
     if b"IEND" not in names:
         notes.append(NO_END_MARKER)
-    if found and any(data[found[-1].end :]):
+    if all_chunks and any(data[all_chunks[-1].end :]):
         ancillary.lost.add(AFTER_PICTURE)
     if b"PLTE" in names and not is_indexed:
         ancillary.lost.add("its suggested palette")
@@ -167,15 +167,15 @@ def _gives_dpi(chunk: Chunk) -> bool:
 
     Any other gives only the pixels' shape, and is carried as it is.
     """
-    is_whole = chunk.name == b"pHYs" and chunk.has_right_checksum and len(chunk.body) == 9
-    return is_whole and (chunk.body[8] == 1 or chunk.body[:4] == chunk.body[4:8])
+    is_intact = chunk.name == b"pHYs" and chunk.has_right_checksum and len(chunk.body) == 9
+    return is_intact and (chunk.body[8] == 1 or chunk.body[:4] == chunk.body[4:8])
 
 
 def _check_deflate(data: bytes) -> None:
     """Check the pixels against deflate's own checksum. libpng only warns if that is wrong."""
-    left = b"".join(chunk.body for chunk in chunks.chunks(data) if chunk.name == b"IDAT")
+    remaining = b"".join(chunk.body for chunk in chunks.chunks(data) if chunk.name == b"IDAT")
     unpacker = zlib.decompressobj()
-    while unpacker.decompress(left, 1 << 22) and not unpacker.eof:
-        left = unpacker.unconsumed_tail
+    while unpacker.decompress(remaining, 1 << 22) and not unpacker.eof:
+        remaining = unpacker.unconsumed_tail
     if not unpacker.eof:
         raise EOFError("some of its pixels are missing")

@@ -18,8 +18,10 @@ _SCRUBBERS = {"exif": scrub_exif, "xmp": scrub_xmp, "iptc": scrub_iptc}
 
 def scrub_png(data: bytes, policy: MetadataPolicy) -> Scrubbed:
     """The file without the chunks that must go. Nothing in a PNG depends on their offsets."""
-    photo_filter, unpacker = MetadataFilter(strips_all=policy == "none"), Unpacker()
-    parts, end = [chunks.SIGNATURE], len(chunks.SIGNATURE)
+    photo_filter = MetadataFilter(strips_all=policy == "none")
+    unpacker = Unpacker()
+    parts = [chunks.SIGNATURE]
+    end = len(chunks.SIGNATURE)
     for chunk in chunks.chunks(data):
         try:
             parts.append(_scrubbed_chunk(chunk, unpacker, photo_filter))

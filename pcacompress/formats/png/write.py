@@ -37,10 +37,12 @@ def _pixels_only(picture: Picture) -> bytes:
     import imagecodecs
 
     if image := indexed_image(picture):
-        image.save(stream := io.BytesIO(), "PNG")
+        stream = io.BytesIO()
+        image.save(stream, "PNG")
         return stream.getvalue()
     # Run-length deflate is seven times as fast as Pillow's default, for files 6% larger.
-    strategy, paeth = imagecodecs.PNG.STRATEGY.RLE, imagecodecs.PNG.FILTER.PAETH
+    strategy = imagecodecs.PNG.STRATEGY.RLE
+    paeth = imagecodecs.PNG.FILTER.PAETH
     return bytes(
         imagecodecs.png_encode(picture.to_array(), level=1, strategy=strategy, filter=paeth)
     )

@@ -89,6 +89,6 @@ def ghost_header(structure: Structure) -> list[Gap]:
     """
     start = 16 if structure.is_big else 8
     with suppress(ValueError):
-        if found := _GHOST_HEADER.match(structure.read(start, _GHOST_LINE_BYTES)):
-            return [(start, _GHOST_LINE_BYTES + int(found[1]))]
+        if match := _GHOST_HEADER.match(structure.read(start, _GHOST_LINE_BYTES)):
+            return [(start, _GHOST_LINE_BYTES + int(match[1]))]
     return []

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
-from tifffile import SAMPLEFORMAT, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, SAMPLEFORMAT, TiffPage
 
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.scratch import release_pages
@@ -61,7 +61,8 @@ class Coding:
             int(page.predictor),
             int(page.fillorder),
             int(page.tags.valueof(LERC_PARAMETERS, (4, 0))[1]),
-            page.extrasamples[-1:] == (2,) and page.sampleformat == SAMPLEFORMAT.UINT,
+            page.extrasamples[-1:] == (EXTRASAMPLE.UNASSALPHA,)
+            and page.sampleformat == SAMPLEFORMAT.UINT,
         )
 
     @classmethod
@@ -81,7 +82,7 @@ class Coding:
     def grid(self) -> tuple[int, ...]:
         """How many segments there are along the planes, the depth, the height and the width."""
         sizes = zip(self.shape[1:4], self.segment, strict=True)
-        return self.shape[0], *((whole + part - 1) // part for whole, part in sizes)
+        return self.shape[0], *((size + side - 1) // side for size, side in sizes)
 
     @property
     def count(self) -> int:
@@ -95,7 +96,8 @@ class Coding:
             index, step = divmod(index, self.grid[axis])
             start = step * self.segment[axis - 1]
             spans.append(slice(start, min(start + self.segment[axis - 1], self.shape[axis])))
-        return index, spans[2], spans[1], spans[0]
+        columns, rows, depths = spans
+        return index, depths, rows, columns  # what is left of the index is the plane
 
     def inner_shape(self, index: int) -> tuple[int, ...]:
         """Depth, height, width and samples of the part of a segment that is inside the page."""
@@ -109,6 +111,10 @@ class Coding:
         """The bytes in a segment of this shape before compression. Each row starts a new byte."""
         depth, height, width, samples = shape
         return depth * height * ((width * samples * self.bits + 7) // 8)
+
+    @property
+    def is_compressed(self) -> bool:
+        return self.compression != COMPRESSION.NONE
 
     @property
     def is_complex_integer(self) -> bool:

@@ -44,7 +44,8 @@ def read_converted(
     rest of its scientific metadata is recorded as left out. `image` is the file opened with Pillow,
     if the caller has it.
     """
-    tags, known = read_tags(stream, page), array.metadata
+    tags = read_tags(stream, page)
+    known = array.metadata
     orientation = int(page.tags.valueof(Base.Orientation, 1))
     stays_as_stored = array.is_measured  # a cube's pages and a map are never turned
     if _is_cmyk_with_alpha(page):
@@ -121,7 +122,8 @@ def read_converted_cube(stream: BinaryIO, array: TiffArray, max_pixels: int | No
         pixels[position] = next(raws).pixels if any(position) else first.pixels
         release_pages()
     samples = math.prod(first.pixels.shape[2:])
-    pages = {"samples": samples, "rgb": samples > 2, "extrasamples": [] if samples % 2 else [2]}
+    extra_samples = [int(EXTRASAMPLE.UNASSALPHA)] if samples in (2, 4) else []
+    pages = {"samples": samples, "rgb": samples > 2, "extrasamples": extra_samples}
     first = first.with_metadata(science={**first.metadata.science, "pages": pages})
     if len({page.aspage().tags.valueof(Base.Orientation, 1) for page in series.pages}) > 1:
         first = first.with_left_out(["the orientation tags of its later pages"])

@@ -70,7 +70,7 @@ def cut_rest(
         if codes.has_unknown_pointers(structure.directories):
             instructions["fixed"] = True
         skeleton = replace(structure.skeleton(), instructions=instructions)
-        slots_of(Structure(skeleton), instructions)  # fail now if the restorer would refuse them
+        slots_of(Structure(skeleton), instructions)  # only to fail now if the restorer would
     except (ValueError, LookupError, EOFError, RuntimeError):  # a bad overview gives the last two
         return Rest(None, notes=_notes_on_unknown_tags(survey) if strict else ())
     return Rest(skeleton, notes=tuple(dict.fromkeys(notes)))
@@ -150,9 +150,8 @@ class _Cutter:
         """How the page will be written: as it was, or with deflate if that would lose detail."""
         if keyframe not in self._output_codings:
             coding = Coding.of(keyframe)
-            if segments.may_be_lossy(keyframe) or not segments.can_encode(
-                coding, keyframe.parent.byteorder
-            ):
+            order = keyframe.parent.byteorder
+            if segments.may_be_lossy(keyframe) or not segments.can_encode(coding, order):
                 coding = self._deflated(keyframe, coding)
             self._output_codings[keyframe] = coding
         return self._output_codings[keyframe]
@@ -179,13 +178,13 @@ class _Cutter:
             assert page.keyframe
             directory = structure.directories[numbers[page.offset]]
             coding = self._output_coding(page.keyframe)
-            if structure.numbers(directory.segment_tags()[0][0]) != tuple(page.dataoffsets):
+            offsets, _ = directory.segment_tags()[0]
+            if structure.numbers(offsets) != tuple(page.dataoffsets):
                 raise ValueError("tifffile has corrected its offsets")
             if page.keyframe in self._recoded:
                 _mark_deflated(structure, directory, page.keyframe)
-            return numbers[page.offset], self._coding_numbers.setdefault(
-                coding, len(self._coding_numbers)
-            )
+            coding_number = self._coding_numbers.setdefault(coding, len(self._coding_numbers))
+            return numbers[page.offset], coding_number
 
         entries = {
             id(array): {

@@ -63,18 +63,21 @@ def filtered(items: Items, keys: KeyFilter) -> Items:
     ]
 
 
-def narrowed(items: Items, pick: CubeFrame, samples: int) -> Items:
+def narrowed(items: Items, pick: CubeFrame, samples_per_pixel: int) -> Items:
     """Keep the items that are true of one band, and renumber that band as the first."""
-    _, sample = pick.in_page(samples)
-    if sample is None or samples == 1:
+    _, sample = pick.in_page(samples_per_pixel)
+    if sample is None or samples_per_pixel == 1:
         return items
     kept: Items = []
     for attributes, text in items:
         if "sample" in attributes:
             if attributes["sample"] == str(sample) and attributes.get("role") != "colorinterp":
                 kept.append(({**attributes, "sample": "0"}, text))
-        elif text.startswith("{") and len(values := text.strip("{}").split(",")) == samples:
-            kept.append((attributes, f"{{{values[sample].strip()}}}"))  # ENVI lists them by band
+        elif (
+            text.startswith("{") and len(values := text.strip("{}").split(",")) == samples_per_pixel
+        ):
+            # This is one of ENVI's lists, which have an item for each band.
+            kept.append((attributes, "{" + values[sample].strip() + "}"))
         elif attributes.get("name") == f"Band_{sample + 1}":
             kept.append(({**attributes, "name": "Band_1"}, text))
         elif not re.fullmatch(r"Band_\d+|NODATA_VALUES", attributes.get("name", "")):

@@ -21,7 +21,7 @@ def filtered(tags: Tags, keys: KeyFilter) -> Tags:
     return tags
 
 
-def narrowed(tags: Tags, pick: CubeFrame, samples: int) -> Tags:
+def narrowed(tags: Tags, pick: CubeFrame, samples_per_pixel: int) -> Tags:
     """Nothing changes, because all bands cover the same ground."""
     return tags
 
@@ -39,7 +39,7 @@ def cropped(tags: Tags, crop: Crop) -> Tags:
         points[0::6] = [column - crop.left for column in points[0::6]]
         points[1::6] = [row - crop.top for row in points[1::6]]
     for matrix in (moved[code] for code in _MATRICES if code in moved):
-        for row in 0, 4, 8:
+        for row in 0, 4, 8:  # where the rows for x, y and z start in the 4x4 matrix
             matrix[row + 3] += matrix[row] * crop.left + matrix[row + 1] * crop.top
     if _COEFFICIENTS in moved:  # they start: bias error, random error, line offset, sample offset
         moved[_COEFFICIENTS][2] -= crop.top

@@ -82,7 +82,7 @@ def _filtered_imagej_tags(
     del entries["fields"]
     if (kept := imagej.filtered(entries, keys)) == entries:
         return {}
-    tags = tifffile.imagej_metadata_tag(
-        imagej.serialise({"fields": {}, **kept})[1], structure.order
-    )
-    return {IMAGEJ_METADATA: b"", IMAGEJ_LENGTHS: b""} | {tag[0]: tag[3] for tag in tags}
+    _, binary_entries = imagej.serialise({"fields": {}, **kept})
+    tags = tifffile.imagej_metadata_tag(binary_entries, structure.order)
+    values = {code: value for code, _, _, value, _ in tags}
+    return {IMAGEJ_METADATA: b"", IMAGEJ_LENGTHS: b""} | values

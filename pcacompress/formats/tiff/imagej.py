@@ -1,4 +1,4 @@
-"""ImageJ's calibration, labels, display ranges and colour tables.
+"""Parse, filter and adjust ImageJ's TIFF metadata: calibration, labels, ranges and colour tables.
 
 This is the `imagej` dialect of `formats/metadata/scientific_headers.py`. The key "fields" holds the
 `name=value` lines of ImageJ's description, as text. The other keys are tifffile's names for the
@@ -18,12 +18,14 @@ Entries = dict[str, Any]
 
 _SHAPE_FIELDS = ("images", "channels", "slices", "frames", "order", "hyperstack", "mode", "loop")
 _VERSION_FIELDS = ("ImageJ", "SCIFIO")
+# Fields that give the samples their meaning: units, spacing in z and time, origins, and the
+# function that calibrates the values (cf) with its coefficients (c0, c1, ...).
 _CALIBRATION = re.compile(r".?unit|spacing|finterval|fps|.origin|cf|c\d+|zeroclip|inverty", re.I)
 _DRAWINGS = ("ROI", "Overlays", "Plot")
 
 
 def parse(description: str, tag: Mapping[str, Any]) -> Entries:
-    """Combine the description with the binary tag, as tifffile has parsed that."""
+    """Combine the description's lines with `tag`, which is tifffile's dict of the binary tag."""
     lines = (line.split("=", 1) for line in description.splitlines() if "=" in line)
     entries: Entries = {"fields": {name.strip(): value.strip() for name, value in lines}}
     for name, value in tag.items():
@@ -41,7 +43,9 @@ def parse(description: str, tag: Mapping[str, Any]) -> Entries:
 
 def has_more_than_shape(entries: Entries) -> bool:
     """Whether the entries hold anything but the array's shape and ImageJ's version."""
-    return len(entries) > 1 or not set(entries["fields"]) <= {*_SHAPE_FIELDS, *_VERSION_FIELDS}
+    has_binary_entries = any(name != "fields" for name in entries)
+    other_fields = entries["fields"].keys() - {*_SHAPE_FIELDS, *_VERSION_FIELDS}
+    return has_binary_entries or bool(other_fields)
 
 
 def serialise(entries: Entries) -> tuple[bytes, dict[str, Any]]:
@@ -55,6 +59,7 @@ def serialise(entries: Entries) -> tuple[bytes, dict[str, Any]]:
         ]
     if len(tag.get("ROI", ())) == 1:
         tag["ROI"] = tag["ROI"][0]
+    # The version must come first, because readers recognise the description by it.
     fields = sorted(entries["fields"].items(), key=lambda field: field[0] not in _VERSION_FIELDS)
     return "".join(f"{name}={value}\n" for name, value in fields).encode(), tag
 
@@ -74,17 +79,18 @@ def filtered(entries: Entries, keys: KeyFilter) -> Entries:
     kept = {
         name: kept_fields(value) if name in ("fields", "Properties") else value
         for name, value in entries.items()
-        if keys.keeps(name, name in ("fields", "Properties"))
+        if keys.keeps(name, needed=name in ("fields", "Properties"))  # filtered key by key
     }
     for name in kept.keys() & ("Info", "Labels"):
         kept[name] = [kept_lines(text) for text in kept[name]]
     return {name: value for name, value in kept.items() if value}
 
 
-def narrowed(entries: Entries, pick: CubeFrame, samples: int) -> Entries:
+def narrowed(entries: Entries, pick: CubeFrame, samples_per_pixel: int) -> Entries:
     """Keep the calibration, and the label, colour table and range of one frame."""
     fields = {name: value for name, value in entries["fields"].items() if name not in _SHAPE_FIELDS}
-    channel, (page, _) = pick.along("C"), pick.in_page(samples)
+    channel = pick.along("C")
+    page, _ = pick.in_page(samples_per_pixel)
     if "spacing" in fields and pick.along("Z"):
         fields["zorigin"] = str(float(fields.get("zorigin", 0)) - pick.along("Z"))
     if limits := entries.get("Ranges", [])[2 * channel : 2 * channel + 2]:

@@ -30,7 +30,7 @@ def widen_tables(structure: Structure, pages: Iterable[Page]) -> None:
     sizes = {
         page.directory.offset: page.coding.size((*page.coding.segment, page.coding.shape[4]))
         for page in pages
-        if page.directory and page.coding.compression != 1
+        if page.directory and page.coding.is_compressed
     }
     for directory in structure.directories if sizes else ():
         may_outgrow = worst_length(sizes.get(directory.offset, 0)) >= 1 << 16
@@ -57,7 +57,7 @@ class _Layout:
         return offset
 
     def _place(self, slot: Slot, offset: int, data: bytes) -> None:
-        if slot.page.coding.compression != 1:
+        if slot.page.coding.is_compressed:
             if not self.structure.is_big and offset + len(data) >= 1 << 32:
                 raise ImageError(
                     "it would be larger than 4 GB, the limit for a TIFF that is not BigTIFF"
@@ -76,14 +76,16 @@ class _Layout:
 
     def _correct_tables(self) -> None:
         """Write the segments' new offsets and lengths into every directory."""
-        structure, changes = self.structure, []
+        structure = self.structure
+        changes = []
         for directory in structure.directories:
             for tables in directory.segment_tags():
                 with suppress(ValueError):  # a damaged table, in a page that was not cut out
                     offsets, lengths = map(structure.numbers, tables)
                     new = [self._new_range(*old) for old in zip(offsets, lengths, strict=True)]
                     changes += [(directory, tables[n], [run[n] for run in new]) for n in (0, 1)]
-        for directory, entry, numbers in changes:  # only now, since pages may share a table
+        # Write only after every table has been read, since pages may share a table.
+        for directory, entry, numbers in changes:
             changed = structure.with_numbers(entry, numbers)
             directory.entries[directory.entries.index(entry)] = changed
 
@@ -101,7 +103,8 @@ class MovingLayout(_Layout):
         )
         self._gap_ends = {start + length for start, length in structure.gaps}
         # Bytes from the old offset _ends[n] onwards have moved by _shifts[n].
-        self._ends, self._shifts = [0], [0]
+        self._ends = [0]
+        self._shifts = [0]
 
     def moved(self, offset: int) -> int:
         return offset + self._shifts[bisect.bisect_right(self._ends, offset) - 1]
@@ -123,14 +126,12 @@ class MovingLayout(_Layout):
 
         False if it has none.
         """
+        leader_at = slot.offset - _LEADER_BYTES
         with suppress(ValueError):
-            if self.structure.read(slot.offset - _LEADER_BYTES, _LEADER_BYTES) == struct.pack(
-                "<I", slot.length
-            ):
-                self.structure.write(
-                    slot.offset + slot.length, data[-_LEADER_BYTES:].ljust(_LEADER_BYTES, b"\0")
-                )
-                self.structure.write(slot.offset - _LEADER_BYTES, struct.pack("<I", len(data)))
+            if self.structure.read(leader_at, _LEADER_BYTES) == struct.pack("<I", slot.length):
+                trailer = data[-_LEADER_BYTES:].ljust(_LEADER_BYTES, b"\0")
+                self.structure.write(slot.offset + slot.length, trailer)
+                self.structure.write(leader_at, struct.pack("<I", len(data)))
                 return True
         return False
 
@@ -145,7 +146,7 @@ class FixedLayout(_Layout):
         super().__init__(structure, stream)
         self._free_runs: deque[list[int]] = deque()  # the start and the end of each free run
         for slot in slots:
-            if slot.page.coding.compression != 1:
+            if slot.page.coding.is_compressed:
                 start = slot.offset
                 if self._free_runs and self._free_runs[-1][1] == start:  # join the two runs
                     start = self._free_runs.pop()[0]
@@ -154,16 +155,16 @@ class FixedLayout(_Layout):
         self._end = self._free_runs.pop()[0] if is_last else structure.size
 
     def put(self, slot: Slot, data: bytes) -> None:
-        is_uncompressed = slot.page.coding.compression == 1
-        self._place(slot, slot.offset if is_uncompressed else self._allocate(len(data)), data)
+        offset = self._allocate(len(data)) if slot.page.coding.is_compressed else slot.offset
+        self._place(slot, offset, data)
 
     def _allocate(self, length: int) -> int:
         """An offset for so many bytes: in one of the next few free runs, or else at the end."""
         for _ in range(min(len(self._free_runs), _RUNS_TO_TRY)):
-            run = self._free_runs[0]
-            if run[1] - run[0] >= length:
-                run[0] += length
-                return run[0] - length
+            start, end = self._free_runs[0]
+            if end - start >= length:
+                self._free_runs[0] = [start + length, end]
+                return start
             self._free_runs.rotate(-1)
         self._end += length
         return self._end - length

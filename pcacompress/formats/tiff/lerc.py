@@ -33,7 +33,8 @@ def decode(data: bytes, coding: Coding, max_bytes: int) -> bytes:
         values, valid = imagecodecs.lerc_decode(data, masks=True, out=buffer)
     except ValueError as error:
         raise ValueError("a strip or tile claims to be far larger than its tags say") from error
-    samples, height = coding.shape[4], values.shape[0]
+    samples = coding.shape[4]
+    height = values.shape[0]
     if valid is not None and valid.ndim == 3:  # each band has a mask of its own
         return np.moveaxis(np.where(valid, values, np.nan), 0, 2).tobytes()
     values = values.reshape(height, values.shape[1], -1)
@@ -47,9 +48,11 @@ def decode(data: bytes, coding: Coding, max_bytes: int) -> bytes:
 
 def encode(values: Pixels, coding: Coding) -> bytes:
     """Compress (H, W, C) samples without loss. NaN goes into the mask."""
-    valid, planar = None, False
+    valid = None
+    planar = False
     if values.dtype.kind == "f" and (missing := np.isnan(values)).any():
-        values, valid = np.where(missing, 0, values), ~missing[..., 0]
+        values = np.where(missing, 0, values)
+        valid = ~missing[..., 0]
         planar = bool((missing != missing[..., :1]).any())  # each band needs a mask of its own
         if planar:
             values, valid = np.moveaxis(values, 2, 0), np.moveaxis(~missing, 2, 0)

@@ -46,7 +46,9 @@ def stored_images(root: Element) -> list[Element]:
 def plane_counts(pixels: Element) -> dict[str, int]:
     """How many pages a Pixels element has along T, Z and C, the slowest axis first."""
     counts = {axis: int(pixels.attrib[f"Size{axis}"]) for axis in pixels.attrib["DimensionOrder"]}
-    counts["C"] //= next((int(c.get("SamplesPerPixel", 1)) for c in pixels.iter("Channel")), 1)
+    counts["C"] //= next(
+        (int(channel.get("SamplesPerPixel", 1)) for channel in pixels.iter("Channel")), 1
+    )
     return {axis: counts[axis] for axis in reversed(counts) if axis not in "XY"}
 
 
@@ -69,11 +71,11 @@ def _parsed(text: str) -> tuple[Element, list[Element]]:
 
 def one_image(text: str, index: int) -> str:
     """Describe one of the stored images as if it were alone in a file, with its planes in order."""
-    whole, images = _parsed(text)
-    others = ("Image", "Plate") if len(whole.findall("Image")) > 1 else ()
-    root = Element(whole.tag, whole.attrib)
+    full_tree, images = _parsed(text)
+    others = ("Image", "Plate") if len(full_tree.findall("Image")) > 1 else ()
+    root = Element(full_tree.tag, full_tree.attrib)
     root.extend(
-        deepcopy(child) for child in whole if child is images[index] or child.tag not in others
+        deepcopy(child) for child in full_tree if child is images[index] or child.tag not in others
     )
     _remove(root, lambda child: child.tag == "HashSHA1")
     return _standalone_text(root)
@@ -108,11 +110,12 @@ def _key(element: Element) -> str:
     return element.get("K", "") if element.tag == "M" else element.tag
 
 
-def narrowed(text: str, pick: CubeFrame, samples: int) -> str:
+def narrowed(text: str, pick: CubeFrame, samples_per_pixel: int) -> str:
     """Describe one frame as an image of its own."""
     root = parse(text)
     pixels = root.findall("Image/Pixels")[0]
-    counts, (page, sample) = plane_counts(pixels), pick.in_page(samples)
+    counts = plane_counts(pixels)
+    page, sample = pick.in_page(samples_per_pixel)
     place = dict(zip(counts, np.unravel_index(page, tuple(counts.values())), strict=True))
     channel = pixels.findall("Channel")[place["C"] :][:1]
 
@@ -123,10 +126,10 @@ def narrowed(text: str, pick: CubeFrame, samples: int) -> str:
         return other_channel or child.tag == "ROI" or _is_modulo(child)
 
     _remove(root, elsewhere)
-    kept = str(samples if sample is None else 1)
-    pixels.attrib.update(SizeT="1", SizeZ="1", SizeC=kept)
+    channel_count = str(samples_per_pixel if sample is None else 1)
+    pixels.attrib.update(SizeT="1", SizeZ="1", SizeC=channel_count)
     for element in channel:
-        element.set("SamplesPerPixel", kept)
+        element.set("SamplesPerPixel", channel_count)
     for plane in pixels.iter("Plane"):
         plane.attrib.update(TheT="0", TheZ="0", TheC="0")
     pixels.attrib.pop("Interleaved", None)

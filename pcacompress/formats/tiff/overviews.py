@@ -76,7 +76,8 @@ class Overview:
 
 def is_overview(small: Coding, full: Coding) -> bool:
     """Whether a page could be a smaller copy of another."""
-    (planes, depth, height, width, samples), (_, _, rows, columns, _) = small.shape, full.shape
+    planes, depth, height, width, samples = small.shape
+    _, _, rows, columns, _ = full.shape
     is_alike = full.shape == (planes, 1, rows, columns, samples) and depth == 1
     is_alike &= (small.dtype, small.bits) == (full.dtype, full.bits) and full.type.kind != "c"
     is_in_proportion = abs(height * columns - width * rows) <= rows + columns

@@ -38,14 +38,16 @@ def check_length(page: TiffFrame) -> None:
     elif len(page.dataoffsets) < math.prod(keyframe.chunked):
         raise EOFError("some of its strips or tiles are missing")
     else:
-        end = max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True)))
+        ranges = zip(page.dataoffsets, page.databytecounts, strict=True)
+        end = max(offset + length for offset, length in ranges)
     if end > page.parent.filehandle.size:
         raise EOFError("its pixels run past its end")
 
 
 def read_series(stream: BinaryIO, series: Series) -> Pixels:
     """The whole array, as stored. A large one may be a read-only view of the file."""
-    coding, cube = Coding.of(series.first), series.cube
+    coding = Coding.of(series.first)
+    cube = series.cube
     if (mapped := _mapped_series(stream, series)) is not None:
         return mapped
     pixels = empty_array(cube.shape, cube.axes, coding.type)
@@ -59,7 +61,8 @@ def read_series(stream: BinaryIO, series: Series) -> Pixels:
 
 def _mapped_series(stream: BinaryIO, series: Series) -> Pixels | None:
     """A view of the file, if the array is large and lies there uncompressed in one piece."""
-    keyframe, start = series.first, series.pages[0].dataoffsets[0]
+    keyframe = series.first
+    start = series.pages[0].dataoffsets[0]
     if keyframe.dtype is None or not all(_is_contiguous(page) for page in series.pages):
         return None
     if any(
@@ -72,7 +75,9 @@ def _mapped_series(stream: BinaryIO, series: Series) -> Pixels | None:
 
 def _is_contiguous(page: TiffFrame) -> bool:
     """Whether the page's samples lie one after the other, as they would in memory."""
-    keyframe, offsets, lengths = keyframe_of(page), page.dataoffsets, page.databytecounts
+    keyframe = keyframe_of(page)
+    offsets = page.dataoffsets
+    lengths = page.databytecounts
     if not keyframe.is_final or not offsets[0] or keyframe.is_tiled or keyframe.bitspersample % 8:
         return False
     are_adjacent = all(offsets[n] + lengths[n] == offsets[n + 1] for n in range(len(offsets) - 1))
@@ -108,7 +113,8 @@ def read_plane(
         return [slice(max(0, b.start - a.start), b.stop - a.start) for a, b in pairs]
 
     for _, place, values in _decoded_segments([page], is_wanted):
-        part, target = values[*overlap(place[1:], spans)][0], pixels[*overlap(spans[1:], place[2:])]
+        part = values[*overlap(place[1:], spans)][0]
+        target = pixels[*overlap(spans[1:], place[2:])]
         if sample is None:
             target[..., place[0] * interleaved : (place[0] + 1) * interleaved] = part
         else:
@@ -124,7 +130,8 @@ def _decoded_segments(
 
     def read() -> Iterator[tuple[_Segment, int]]:
         for number, page in enumerate(pages):
-            file, keyframe = page.parent.filehandle, keyframe_of(page)
+            file = page.parent.filehandle
+            keyframe = keyframe_of(page)
             coding, ranges = _segment_ranges(page, coding_of(keyframe))
             size = math.prod(coding.segment) * coding.shape[4] * coding.type.itemsize
             for index, (offset, length) in enumerate(itertools.islice(ranges, coding.count)):
@@ -138,9 +145,8 @@ def _decoded_segments(
         depth, height, width, _ = shape = coding.inner_shape(index)
         if not data:
             return number, coding.place(index), np.broadcast_to(fill_of(keyframe_of(page)), shape)
-        values = segments.decode(data, index, page, keyframe_of(page), coding)[
-            :depth, :height, :width
-        ]
+        padded = segments.decode(data, index, page, keyframe_of(page), coding)
+        values = padded[:depth, :height, :width]
         if values.shape != shape:
             raise EOFError(f"strip or tile {index} lacks some of its pixels")
         return number, coding.place(index), values
@@ -151,7 +157,7 @@ def _decoded_segments(
 def _coding_of(keyframe: TiffPage) -> Coding:
     coding = Coding.of(keyframe)
     if not segments.is_decoded_here(coding, keyframe.parent.byteorder):
-        keyframe.init_decode()  # it may read from the file, so not in a thread
+        keyframe.init_decode()  # do it now, since it may read the file, which a thread must not
     return coding
 
 

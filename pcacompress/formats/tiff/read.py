@@ -106,7 +106,8 @@ def _read_array(stream: BinaryIO, array: TiffArray, settings: ReadSettings) -> R
         if pick.colour and not array.is_picture:  # one colour frame of a series may be a photo
             is_measured = is_measured and bool(array.untranslated or array.has_companions)
     else:
-        raw, is_measured = _read_cube(stream, array, settings), True
+        raw = _read_cube(stream, array, settings)
+        is_measured = True
     return replace(
         raw,
         lossy=segments.may_be_lossy(keyframe),
@@ -134,8 +135,8 @@ def _read_frame(stream: BinaryIO, array: TiffArray, pick: CubeFrame, settings: R
     keyframe, series = array.keyframe, array.series
     if pick.cube.planes_shape[:2] != (keyframe.imagelength, keyframe.imagewidth):
         # The description gives the array other rows and columns than its pages have.
-        whole = _read_cube(stream, array, settings)
-        return Raw(whole.pixels[pick.key].copy(), one_frame(whole.metadata, pick))
+        full_array = _read_cube(stream, array, settings)
+        return Raw(full_array.pixels[pick.key].copy(), one_frame(full_array.metadata, pick))
     check_shape((keyframe.imagelength, keyframe.imagewidth), None, settings.max_pixels)
     _check_segment_size(keyframe, settings)
     index, depth, sample = _locate(keyframe, pick)
@@ -173,7 +174,7 @@ def _check_segment_size(keyframe: TiffPage, settings: ReadSettings) -> None:
     The limit is looser than a page's, since a segment holds all of a pixel's samples and may reach
     past the page's edge.
     """
-    limit = settings.max_pixels and max(4 * settings.max_pixels, 1 << 24)
+    limit = max(4 * settings.max_pixels, 1 << 24) if settings.max_pixels else None
     check_shape((*keyframe.chunks, 1), "YX".ljust(len(keyframe.chunks) + 1, "Q"), limit)
 
 
@@ -182,7 +183,7 @@ def _locate(keyframe: TiffPage, pick: CubeFrame) -> tuple[int, int, int | None]:
     if pick.colour:
         return *divmod(pick.frame, keyframe.imagedepth), None
     index, plane = divmod(pick.frame, keyframe.imagedepth * keyframe.samplesperpixel)
-    if keyframe.shaped[0] > 1:
+    if keyframe.shaped[0] > 1:  # each sample has a plane of its own
         sample, depth = divmod(plane, keyframe.imagedepth)
     else:
         depth, sample = divmod(plane, keyframe.samplesperpixel)

@@ -75,8 +75,9 @@ class _ArrayInstructions:
 
     @classmethod
     def of(cls, entry: Mapping[str, Any], codings: list[Any]) -> "_ArrayInstructions":
-        coding = Coding.from_json(codings[entry["pages"][0][2]])
-        count = sum(run[1] for run in entry["pages"]) + entry.get("bare", 0)
+        runs = entry["pages"]  # each is [first directory, count, coding]
+        coding = Coding.from_json(codings[runs[0][2]])
+        count = sum(run[1] for run in runs) + entry.get("bare", 0)
         white, stretch = entry.get("white", 0), entry.get("stretch", 1)
         most = np.iinfo(coding.type).max if coding.type.kind == "u" else 0
         if not all(type(number) is int for number in (white, stretch)):
@@ -119,7 +120,8 @@ class _SegmentEncoder:
         remaining = Counter(slot.page.array for slot in slots)
         in_memory: dict[int, tuple[Callable[[int], Pixels], float | None]] = {}
         for slot in slots:
-            page, array = slot.page, self.arrays[slot.page.array]
+            page = slot.page
+            array = self.arrays[slot.page.array]
             if page.array not in in_memory:
                 in_memory[page.array] = self._decode(array)
             page_at, nodata = in_memory[page.array]
@@ -140,7 +142,8 @@ class _SegmentEncoder:
         return array.pages(values), picture.metadata.nodata_in(picture.layout.dtype)
 
     def _encode(self, slot: Slot, values: Pixels, nodata: float | None, place: Place) -> bytes:
-        page, array = slot.page, self.arrays[slot.page.array]
+        page = slot.page
+        array = self.arrays[slot.page.array]
         if page.resampling:
             plane = values[place[0], 0]
             overview = Overview(lambda *spans: plane[spans], array.coding, page.coding, nodata)
@@ -151,7 +154,8 @@ class _SegmentEncoder:
 
 
 def _check_page(slot: Slot, array: _ArrayInstructions) -> None:
-    page, first = slot.page, array.coding
+    page = slot.page
+    first = array.coding
     if page.resampling:
         fits = page.number in range(array.count) and is_overview(page.coding, first)
     else:
@@ -167,13 +171,13 @@ def _pieces(slot: Slot) -> Iterator[tuple[Slot, Place]]:
     """
     coding = slot.page.coding
     plane, depths, rows, columns = place = coding.place(slot.position)
-    if coding.compression != 1 or coding.tiled or slot.length <= BLOCK_SAMPLES:
+    if coding.is_compressed or coding.tiled or slot.length <= BLOCK_SAMPLES:
         yield slot, place
         return
-    row = slot.length // (rows.stop - rows.start)
-    for run in strips(rows.stop - rows.start, row, BLOCK_SAMPLES):
+    row_bytes = slot.length // (rows.stop - rows.start)
+    for run in strips(rows.stop - rows.start, row_bytes, BLOCK_SAMPLES):
         piece = slot._replace(
-            offset=slot.offset + run.start * row, length=(run.stop - run.start) * row
+            offset=slot.offset + run.start * row_bytes, length=(run.stop - run.start) * row_bytes
         )
         yield piece, (plane, depths, slice(rows.start + run.start, rows.start + run.stop), columns)
 
@@ -187,5 +191,5 @@ def _blank_stale_values(structure: Structure) -> None:
             if is_text and not structure.is_inline(entry) and entry not in done:
                 done.add(entry)
                 with suppress(ValueError):
-                    text = _STALE.sub(lambda found: b" " * len(found[0]), structure.value(entry))
+                    text = _STALE.sub(lambda match: b" " * len(match[0]), structure.value(entry))
                     structure.write(entry.field, text)

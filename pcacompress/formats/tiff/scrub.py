@@ -26,8 +26,8 @@ _UNUSED = "bytes that no tag points to"
 def scrub_tiff(data: bytes, policy: MetadataPolicy) -> tuple[bytes, list[str]] | None:
     """Return a whole file with a photo's metadata policy applied, and notes on what was removed.
 
-    Returns None if a measurement would lose tags of its own, or if private data could remain in a
-    preview or in an embedded JPEG.
+    Returns None if a measurement would lose tags that are not a camera's, or if private data could
+    remain in a preview or in an embedded JPEG.
     """
     stream = io.BytesIO(data)
     with ExitStack() as cleanup, suppress(ValueError):
@@ -36,7 +36,7 @@ def scrub_tiff(data: bytes, policy: MetadataPolicy) -> tuple[bytes, list[str]] |
             return None
         scrubber = Scrubber(Structure(Skeleton(data)), stream, policy, is_strict=True)
         notes = scrubber.run(survey, KeyFilter("none" if policy == "none" else "all"))
-        if not (survey.is_measured and policy == "safe" and scrubber.removed_own_tags):
+        if not (survey.is_measured and policy == "safe" and scrubber.removed_ordinary_tags):
             return bytes(scrubber.structure.data), notes
     return None
 
@@ -50,7 +50,7 @@ class Scrubber:
     policy: MetadataPolicy
     is_strict: bool
     """If false, only a camera's data are removed, and descriptions and unknown tags are kept."""
-    removed_own_tags: bool = False
+    removed_ordinary_tags: bool = False
     """Set when a tag was removed only because of `is_strict`."""
     _private_tags: list[Base] = field(default_factory=list)
     _notes: list[str] = field(default_factory=list)
@@ -73,7 +73,7 @@ class Scrubber:
         structure.directories = structure.walk()
         if self._left_out:
             kinds = ", ".join(sorted(self._left_out))
-            self._notes.append(f"left out of its tags: {kinds} (--metadata all keeps all)")
+            self._notes.append(f"left out of its tags: {kinds} (--metadata all keeps everything)")
         return list(dict.fromkeys(self._notes))
 
     def _check_can_scrub(self, survey: Survey) -> None:
@@ -125,7 +125,8 @@ class Scrubber:
             if entry.code in blocks:
                 entries += self._block_entries(page, entry, *blocks[Base(entry.code)])
             elif entry.code == IFD.Exif:
-                directory = by_offset.get(next(iter(self.structure.numbers(entry)), 0))
+                offsets = self.structure.numbers(entry)
+                directory = by_offset.get(offsets[0] if offsets else 0)
                 if exif_tags and directory and directory.group == IFD.Exif:
                     kept = [tag for tag in directory.entries if tag.code in exif_tags]
                     self._set_entries(directory, kept)
@@ -140,7 +141,8 @@ class Scrubber:
 
     def _photo_metadata(self, page: Directory) -> Metadata:
         """The page's EXIF, XMP and IPTC, in the form that `apply_policy` takes."""
-        structure, block = self.structure, None
+        structure = self.structure
+        block = None
         xmp, iptc = (
             structure.value(entry) if (entry := page.find(code)) else None
             for code in (Base.XMLPacket, Base.IPTCNAA)
@@ -177,7 +179,7 @@ class Scrubber:
         if code == Base.ImageDescription and headers.is_header(self.structure.value(entry)):
             return True
         if code in self._private_tags:
-            self.removed_own_tags = True
+            self.removed_ordinary_tags = True
             return False
         # Of two tags with one number, Pillow shows the policy only the last.
         if code in main_tags and entry is [tag for tag in page.entries if tag.code == code][-1]:
@@ -186,7 +188,7 @@ class Scrubber:
         if is_spared and not self._has_camera_exif(entry):
             return True
         if code not in codes.CAMERA_TAGS:
-            self.removed_own_tags = True
+            self.removed_ordinary_tags = True
         is_named_by_policy = code in exif.DESCRIPTIVE_TAGS or code == IFD.GPSInfo
         if not is_named_by_policy:
             self._left_out.add(codes.describe(code))

@@ -47,9 +47,8 @@ def _has_plain_samples(coding: Coding, order: ByteOrder) -> bool:
 
 def is_decoded_here(coding: Coding, order: ByteOrder) -> bool:
     """Whether `decode` handles this coding itself, rather than through tifffile."""
-    return coding.compression in (*BYTE_COMPRESSIONS, COMPRESSION.LERC) and _has_plain_samples(
-        coding, order
-    )
+    is_common = coding.compression in (*BYTE_COMPRESSIONS, COMPRESSION.LERC)
+    return is_common and _has_plain_samples(coding, order)
 
 
 def can_encode(coding: Coding, order: ByteOrder) -> bool:
@@ -110,7 +109,7 @@ def _has_unconverted_bands(data: bytes, keyframe: TiffPage) -> bool:
 
 
 def _decompressed(data: bytes, coding: Coding, max_bytes: int) -> bytes:
-    if coding.fill_order == 2:
+    if coding.fill_order == 2:  # each byte has its lowest bit first
         data = bytes(imagecodecs.bitorder_decode(data))
     if coding.compression == COMPRESSION.LERC:
         return lerc.decode(data, coding, max_bytes)
@@ -134,8 +133,8 @@ def _actual_shape(size: int, index: int, coding: Coding) -> tuple[int, ...]:
 def _from_bytes(data: bytes, shape: tuple[int, ...], coding: Coding, order: ByteOrder) -> Pixels:
     data = data[: coding.size(shape)]
     if coding.is_packed:
-        row = shape[2] * shape[3]
-        unpacked = imagecodecs.packints_decode(data, coding.type, coding.bits, runlen=row)
+        row_samples = shape[2] * shape[3]
+        unpacked = imagecodecs.packints_decode(data, coding.type, coding.bits, runlen=row_samples)
         return unpacked.reshape(shape)
     if coding.predictor == PREDICTOR.FLOATINGPOINT:
         return imagecodecs.floatpred_decode(np.frombuffer(data, coding.type).reshape(shape), axis=2)
@@ -161,7 +160,7 @@ def encode(part: Pixels, coding: Coding, order: ByteOrder) -> bytes:
     shape = (*coding.segment, coding.shape[4]) if coding.tiled else part.shape
     if part.shape != shape:
         part = np.pad(
-            part, [(0, whole - size) for whole, size in zip(shape, part.shape, strict=True)]
+            part, [(0, full_size - size) for full_size, size in zip(shape, part.shape, strict=True)]
         )
     part = np.ascontiguousarray(part)
     if coding.compression == COMPRESSION.LERC:

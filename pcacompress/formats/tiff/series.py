@@ -54,7 +54,7 @@ class Series:
         if index < len(self.pages):
             return self.pages[index]
         offsets = tuple(offset + index * self.first.nbytes for offset in self.pages[0].dataoffsets)
-        return _light_page(self.pages[0], self.first, offsets)
+        return _page_of_offsets(self.pages[0], self.first, offsets)
 
 
 @dataclass
@@ -99,7 +99,7 @@ def keyframe_of(page: TiffFrame) -> TiffPage:
     return page.keyframe
 
 
-def _light_page(
+def _page_of_offsets(
     page: TiffPage | TiffFrame, keyframe: TiffPage, offsets: tuple[int, ...]
 ) -> TiffFrame:
     """A page that holds only its offsets, and takes the rest from the keyframe."""
@@ -117,7 +117,9 @@ def _light_page(
 
 def list_pages(tiff: TiffFile) -> Contents:
     """List the pages. Only their offsets are kept, because the tags take kilobytes a page."""
-    contents, keyframes, seen = Contents(), dict[int, TiffPage](), set[int]()
+    contents = Contents()
+    keyframes = dict[int, TiffPage]()
+    seen = set[int]()
     meaning: Hashable = None
     for page in tiff.pages:
         if page.offset in seen and page.offset:  # the chain loops
@@ -132,7 +134,7 @@ def list_pages(tiff: TiffFile) -> Contents:
         _record_extras(contents, full, page.offset)
         keyframe = keyframes.setdefault(full.hash, full)
         meaning = page_meaning(full) or meaning
-        contents.pages.append(_light_page(page, keyframe, page.dataoffsets))
+        contents.pages.append(_page_of_offsets(page, keyframe, page.dataoffsets))
         contents.kinds[page.offset] = (
             *(keyframe.shaped, keyframe.dtype, keyframe.bitspersample),
             *(keyframe.photometric, keyframe.extrasamples, meaning),
@@ -201,7 +203,7 @@ def _described_series(tiff: TiffFile, contents: Contents) -> list[Series]:
     if not _has_usable_description(tiff, contents):
         return []
     by_offset = {page.offset: page for page in contents.pages}
-    found = []
+    described = []
     for number, series in enumerate(tiff.series):
         if series.keyframe.offset not in by_offset:  # a preview
             continue
@@ -218,12 +220,12 @@ def _described_series(tiff: TiffFile, contents: Contents) -> list[Series]:
             return []
         pages = [by_offset[offset] for offset in offsets]
         cube = _cube(series, keyframe_of(pages[0]))
+        array = Series(cube, pages, is_described=True)
         if series.kind == "ome":
-            found.append(Series(cube, pages, True, number, series.name))
-        else:
-            found.append(Series(cube, pages, True))
-    covered = {page.offset for series in found for page in series.pages}
-    return found if len(covered) == len(by_offset) else []
+            array = replace(array, ome_image=number, name=series.name)
+        described.append(array)
+    covered = {page.offset for series in described for page in series.pages}
+    return described if len(covered) == len(by_offset) else []
 
 
 def _cube(series: tifffile.TiffPageSeries, keyframe: TiffPage) -> Cube:
@@ -233,17 +235,20 @@ def _cube(series: tifffile.TiffPageSeries, keyframe: TiffPage) -> Cube:
         outer = shape[: max(0, len(shape) - keyframe.ndim)]
         if math.prod(outer) * keyframe.size != series.size:
             outer = (series.size // keyframe.size,)
-        shape, axes = (*outer, *keyframe.shape), "Q" * len(outer) + keyframe.axes
+        shape = (*outer, *keyframe.shape)
+        axes = "Q" * len(outer) + keyframe.axes
     if shape == (*keyframe.shape, 1) and keyframe.ndim == 2:
         return Cube(keyframe.shape, keyframe.axes)
     return Cube(shape, axes)
 
 
 def _has_usable_description(tiff: TiffFile, contents: Contents) -> bool:
-    first, count = tiff.pages.first, len(contents.pages)
+    first = tiff.pages.first
+    count = len(contents.pages)
     if first.is_shaped:
         # A program that writes one frame at a time describes each as an array. We stack them.
-        return not (1 < count == contents.shaped_count and _describes_one_page(first))
+        each_is_described = count > 1 and contents.shaped_count == count
+        return not (each_is_described and _describes_one_page(first))
     if first.is_ome and _is_single_file(first.description, count):
         # Otherwise tifffile would find no planes in a file that has been renamed.
         first.description = ome.without_file_names(first.description)
@@ -263,7 +268,8 @@ def _describes_one_page(page: TiffPage) -> bool:
 
 def _check_imagej(tiff: TiffFile, count: int) -> None:
     """Raise EOFError if the file has fewer images than ImageJ's description declares."""
-    first, fields = tiff.pages.first, tiff.imagej_metadata or {}
+    first = tiff.pages.first
+    fields = tiff.imagej_metadata or {}
     planes = math.prod(fields.get(name, 1) for name in ("channels", "slices", "frames"))
     declared = planes if planes > 1 else fields.get("images", 1)
     if fields.get("channels") == first.samplesperpixel:

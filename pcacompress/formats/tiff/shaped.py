@@ -37,11 +37,11 @@ def filtered(fields: dict[str, Any], keys: KeyFilter) -> dict[str, Any]:
     }
 
 
-def narrowed(fields: dict[str, Any], pick: CubeFrame, samples: int) -> dict[str, Any]:
+def narrowed(fields: dict[str, Any], pick: CubeFrame, samples_per_pixel: int) -> dict[str, Any]:
     """Drop each list that may have one entry per band, judging by its length."""
     counts = {pick.cube.planes_shape[2], *(pick.cube.shape[axis] for axis in pick.position)}
     return {
-        name: narrowed(value, pick, samples) if isinstance(value, dict) else value
+        name: narrowed(value, pick, samples_per_pixel) if isinstance(value, dict) else value
         for name, value in fields.items()
         if not isinstance(value, list) or len(value) not in counts
     }

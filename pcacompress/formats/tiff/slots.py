@@ -93,7 +93,7 @@ def slots_of(structure: Structure, instructions: Mapping[str, Any]) -> list[Slot
     for page in listed_pages(structure, instructions):
         if page.directory:
             ranges = segment_ranges(structure, page.directory, page.coding)
-        elif page.coding.compression == 1 and len(ranges) * page.number <= 4 * _MOST_BARE_PAGES:
+        elif not page.coding.is_compressed and len(ranges) * page.number <= 4 * _MOST_BARE_PAGES:
             size = sum(length for _, length in ranges)
             ranges = [(offset + size, length) for offset, length in ranges]
         else:
@@ -117,9 +117,9 @@ def segment_ranges(structure: Structure, directory: Directory, coding: Coding) -
     for index, (offset, length) in enumerate(zip(offsets, lengths, strict=True)):
         if offset and length:
             size = coding.size(coding.stored_shape(index))
-            if coding.compression != 1 and length > worst_length(size):
+            if coding.is_compressed and length > worst_length(size):
                 raise ValueError("a segment is longer than its samples could make it")
-            ranges.append((offset, size if coding.compression == 1 else length))
+            ranges.append((offset, length if coding.is_compressed else size))
         else:
             ranges.append((offset, 0))
     return ranges

@@ -80,7 +80,8 @@ class Structure:
     """
 
     def __init__(self, skeleton: Skeleton) -> None:
-        self.data, self.gaps = bytearray(skeleton.data), skeleton.gaps
+        self.data = bytearray(skeleton.data)
+        self.gaps = skeleton.gaps
         self._ends = [start + length for start, length in self.gaps]
         self._cut_bytes = [0, *itertools.accumulate(length for _, length in self.gaps)]
         head = self.read(0, 4)
@@ -117,13 +118,18 @@ class Structure:
 
     def walk(self) -> list[Directory]:
         """Every directory that can be reached and read, with the main chain first."""
-        found: dict[int, Directory] = {}
-        waiting, budget = deque([(self._first_offset(), 0)]), len(self.data)
+        by_offset: dict[int, Directory] = {}
+        waiting = deque([(self._first_offset(), 0)])
+        budget = len(self.data)
         while waiting:
             offset, group = waiting.popleft()
-            if not offset or offset in found or not (directory := self._directory(offset, group)):
+            if (
+                not offset
+                or offset in by_offset
+                or not (directory := self._directory(offset, group))
+            ):
                 continue
-            found[offset] = directory
+            by_offset[offset] = directory
             if directory.is_page:
                 waiting.appendleft((directory.link, group))
             tables = [entry for entry in directory.entries if entry.leads_to_directories]
@@ -134,7 +140,7 @@ class Structure:
             budget -= len(directory.entries) + sum(entry.length for entry in tables)
             if budget < 0:  # a small file must not cause a huge amount of work
                 raise ValueError("its directories overlap")
-        return list(found.values())
+        return list(by_offset.values())
 
     def _first_offset(self) -> int:
         return int(self._offset_format.unpack(self.read(self._word_size, self._word_size))[0])
@@ -174,7 +180,7 @@ class Structure:
             return entry._replace(
                 field=self._offset_format.unpack(value.ljust(self._word_size, b"\0"))[0]
             )
-        self.data += bytes(self.size % 2) + value
+        self.data += bytes(self.size % 2) + value  # a value starts at an even offset
         return entry._replace(field=self.size - len(value))
 
     def with_numbers(self, entry: Entry, numbers: Sequence[int], kind: int = 0) -> Entry:
@@ -206,26 +212,29 @@ class Structure:
                     with suppress(ValueError):
                         entry = self.with_numbers(entry, list(map(moved, self.numbers(entry))))
                 if not self.is_inline(entry) and entry.field < self.size:
-                    entry = Entry(*entry[:3], moved(entry.field))
+                    entry = entry._replace(field=moved(entry.field))
                 directory.entries[index] = entry
             directory.link = moved(directory.link) if directory.link in known else 0
             self.save(directory)
 
     def unused(self, also_used: Iterable[Gap]) -> list[Gap]:
         """The byte ranges that no directory, value or segment takes up, nor `also_used`."""
-        used = [(0, 2 * self._word_size), *self.gaps, *also_used]
+        taken = [(0, 2 * self._word_size), *self.gaps, *also_used]
         for directory in self.walk():
             table = len(directory.entries) * self._entry_format.size
-            used.append((directory.offset, self._count_format.size + table + self._word_size))
-            used += [
+            taken.append((directory.offset, self._count_format.size + table + self._word_size))
+            taken += [
                 (entry.field, entry.size)
                 for entry in directory.entries
                 if not self.is_inline(entry)
             ]
             for offsets, lengths in directory.segment_tags():
-                used += zip(self.numbers(offsets), self.numbers(lengths), strict=False)
-        runs, position = [], 0
-        for start, length in sorted([*(run for run in used if run[0] < self.size), (self.size, 0)]):
+                taken += zip(self.numbers(offsets), self.numbers(lengths), strict=False)
+        runs = []
+        position = 0
+        for start, length in sorted(
+            [*(run for run in taken if run[0] < self.size), (self.size, 0)]
+        ):
             if start > position:
                 runs.append((position, start - position))
             position = max(position, start + length)

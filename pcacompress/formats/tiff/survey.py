@@ -71,11 +71,11 @@ class TiffArray:
 
     @cached_property
     def cube(self) -> Cube:
-        keyframe, cube = self.keyframe, self.series.cube
+        keyframe = self.keyframe
+        cube = self.series.cube
         if self._has_colour and keyframe.axes == "YXS" and cube.shape == keyframe.shape:
-            return Cube(
-                keyframe.shape, keyframe.axes
-            )  # a description may give the colours another letter
+            # Use the page's own axes, since a description may give the colours another letter.
+            return Cube(keyframe.shape, keyframe.axes)
         return cube
 
     @property
@@ -198,14 +198,13 @@ class Survey:
     def is_measured(self) -> bool:
         """Whether the file is anything but one photo or drawing."""
         array = self.arrays[0]
-        may_be_photo = array.keyframe.sampleformat == 1 and array.bits <= (
-            16 if array.in_colour else 8
-        )
+        is_unsigned = array.keyframe.sampleformat == 1
+        may_be_photo = is_unsigned and array.bits <= (16 if array.in_colour else 8)
         return len(self.arrays) > 1 or array.is_measured or not may_be_photo
 
     @property
     def private_tags(self) -> list[Base]:
-        """Its tags that name a person or a computer. None for a photo, whose artist is a credit."""
+        """Its tags that name a person or a computer. Empty for a photo: its artist is a credit."""
         return sorted(PRIVATE_TAGS & self.contents.tags) if self.is_measured else []
 
     def pixel_ranges(self) -> Iterator[Gap]:

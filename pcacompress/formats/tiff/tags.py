@@ -72,7 +72,8 @@ def page_meaning(page: TiffPage) -> Hashable:
 
 def _tag_bytes(page: TiffPage, code: int) -> bytes:
     """A tag's exact bytes. tifffile trims text, which would break GeoTIFF's offsets into it."""
-    tag, file = page.tags[code], page.parent.filehandle
+    tag = page.tags[code]
+    file = page.parent.filehandle
     file.seek(tag.valueoffset)
     return file.read(tag.valuebytecount)
 
@@ -122,13 +123,13 @@ def read_exif(stream: BinaryIO, offset: int, order: str, is_big: bool) -> Image.
 def _vendors(page: TiffPage) -> list[str]:
     """The makers of instruments whose own tags or description the page has."""
     names = [name for flag, name in _VENDORS.items() if getattr(page, f"is_{flag}")]
-    has_own_tags = any(
+    has_vendor_tags = any(
         code >= _FIRST_PRIVATE_TAG for code in set(page.tags.keys()) - _ORDINARY_TAGS
     )
     is_from_camera = IFD.Exif in page.tags or IFD.GPSInfo in page.tags
     if names:
         return sorted(set(names))
-    return ["vendor's"] if has_own_tags and not is_from_camera else []
+    return ["vendor's"] if has_vendor_tags and not is_from_camera else []
 
 
 def _dpi(page: TiffPage) -> tuple[float, float] | None:
@@ -151,7 +152,7 @@ def fill_value(page: TiffPage, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
         value = 0
     if dtype.kind in "iu":
         limits = np.iinfo(dtype)
-        if value != value:  # NaN
+        if isinstance(value, float) and math.isnan(value):
             return np.array(0, dtype)
         return np.array(round(min(max(value, limits.min), limits.max)), dtype)
     most = float(np.finfo(dtype).max)
@@ -177,8 +178,8 @@ def read_science(
     untranslated = _vendors(first)
     for kind, read in readers.items():
         try:
-            if value := read():
-                science[kind] = value
+            if header := read():
+                science[kind] = header
         except Exception:  # damaged metadata is no reason to refuse a picture
             untranslated.append(f"damaged {kind}")
     if first.is_ome and ome_image is None:

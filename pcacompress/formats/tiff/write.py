@@ -53,30 +53,31 @@ def write_tiff(picture: Picture) -> Contents:
 
 def _write(picture: Picture, stream: BinaryIO) -> None:
     """Write an array of any type and shape. The stream must also be readable and seekable."""
-    metadata, science = picture.metadata, picture.metadata.science
+    metadata = picture.metadata
+    science = picture.metadata.science
     array, axes = _arranged(picture)
     options, page_axes = _page_options(array, axes, picture)
     count = math.prod(array.shape[: -len(page_axes)])
     tags = exif.parse(metadata.exif or b"")
     groups = {group: tags.get_ifd(group) for group in (IFD.Exif, IFD.GPSInfo) if group in tags}
     extra = [*_picture_tags(metadata, tags), *_science_tags(metadata)]
-    description, own_tags = _description(science, array.shape, axes, page_axes)
-    directory_bytes = count * (_DIRECTORY_BYTES + sum(_size(tag) for tag in extra if not tag[4]))
+    description, description_tags = _description(science, array.shape, axes, page_axes)
+    directory_bytes = count * (_DIRECTORY_BYTES + sum(map(_bytes_on_each_page, extra)))
     mask_bytes = 0 if picture.valid is None else picture.valid.size // 8
-    big = array.nbytes + mask_bytes + directory_bytes > LARGEST_CLASSIC
+    is_big = array.nbytes + mask_bytes + directory_bytes > LARGEST_CLASSIC
     # tifffile refuses the tags for EXIF and GPS directories. Each gets a placeholder with the next
     # tag number, which `_append_directory` overwrites.
     extra += [(group + 1, DATATYPE.LONG, 1, 0, True) for group in groups]
     options |= _segment_options(picture, array, page_axes)
     is_streamed = picture.layout.cube and not options.keys() & {"compression", "tile"}
-    with tifffile.TiffWriter(stream, bigtiff=big, byteorder="<", ome=False) as writer:
+    with tifffile.TiffWriter(stream, bigtiff=is_big, byteorder="<", ome=False) as writer:
         writer.write(
             block_bytes(array, "<") if is_streamed else array,
             shape=array.shape,
             dtype=array.dtype,
             description=description,
             iccprofile=metadata.icc,
-            extratags=[*extra, *own_tags],
+            extratags=[*extra, *description_tags],
             software=False,
             metadata=None,
             maxworkers=thread_count(),
@@ -91,9 +92,10 @@ def _write(picture: Picture, stream: BinaryIO) -> None:
 
 def _segment_options(picture: Picture, array: Pixels, page_axes: str) -> dict[str, Any]:
     """tifffile's options for cutting each page into segments and compressing them."""
-    source, options = picture.metadata.science.get("storage", {}), dict[str, Any]()
+    source = picture.metadata.science.get("storage", {})
+    options = dict[str, Any]()
     can_predict = array.dtype.kind in "iu" and array.itemsize < 8
-    if source.get("compression") in BYTE_COMPRESSIONS[1:]:
+    if source.get("compression") in BYTE_COMPRESSIONS[1:]:  # any of them but NONE
         can_predict |= array.dtype.kind == "f"
         options = {"compression": source["compression"]}
         options |= {"predictor": can_predict and bool(source["predictor"])}
@@ -191,7 +193,8 @@ def _picture_tags(metadata: Metadata, tags: Image.Exif) -> list[Tag]:
 
 def _science_tags(metadata: Metadata) -> list[Tag]:
     """The tags for maps. They go on every page, since GDAL opens each as a dataset of its own."""
-    science, display = metadata.science, metadata.science.get("display", {})
+    science = metadata.science
+    display = metadata.science.get("display", {})
     tags: list[Tag] = []
     for name, value in science.get("geotiff", {}).items():
         kind = GEO_TAGS[int(name)]
@@ -206,20 +209,25 @@ def _science_tags(metadata: Metadata) -> list[Tag]:
     return tags
 
 
-def _size(tag: Tag) -> int:
-    """An upper limit on the bytes in a tag's value."""
-    return len(tag[3]) if isinstance(tag[3], bytes) else 8 * tag[2]
+def _bytes_on_each_page(tag: Tag) -> int:
+    """An upper limit on the bytes in a tag's value, or 0 if only the first page has the tag."""
+    _, _, count, value, is_on_first_only = tag
+    if is_on_first_only:
+        return 0
+    return len(value) if isinstance(value, bytes) else 8 * count
 
 
 def _append_directory(stream: BinaryIO, group: int, tags: dict[int, Any]) -> None:
     """Append an EXIF or GPS directory to the file, and make its placeholder tag point there."""
     stream.seek(0)
     with tifffile.TiffFile(stream, name="picture") as tiff:
-        placeholder, big = tiff.pages.first.tags[group + 1].offset, tiff.is_bigtiff
+        placeholder = tiff.pages.first.tags[group + 1].offset
+        big = tiff.is_bigtiff
     stream.seek(0)
     directory = TiffImagePlugin.ImageFileDirectory_v2(stream.read(16 if big else 8), group=group)
     directory.update(exif.writable({tag: tags[tag] for tag in tags if tag != IFD.Interop}, group))
-    start = stream.seek(math.ceil(stream.seek(0, io.SEEK_END) / 2) * 2)
+    end = stream.seek(0, io.SEEK_END)
+    start = stream.seek(end + end % 2)  # a directory starts at an even offset
     stream.write(directory.tobytes(start))
     stream.seek(placeholder)
     entry, kind = ("<HHQQ", DATATYPE.LONG8) if big else ("<HHII", DATATYPE.LONG)

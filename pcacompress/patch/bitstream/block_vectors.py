@@ -27,9 +27,9 @@ def diagonals(vectors: Indices) -> Iterator[tuple[Indices, Indices, Indices, Ind
         rows = np.arange(max(0, diagonal - width + 1), min(height, diagonal + 1))
         columns = diagonal - rows
         yield rows, columns, in_row[rows], in_column[columns]
-        found = vectors[rows, columns]
-        some = np.flatnonzero(found)
-        in_row[rows[some]] = in_column[columns[some]] = found[some]
+        on_diagonal = vectors[rows, columns]
+        copied = np.flatnonzero(on_diagonal)
+        in_row[rows[copied]] = in_column[columns[copied]] = on_diagonal[copied]
 
 
 def exchange_vectors(channel: Channel, vectors: Indices, width: int) -> None:
@@ -40,22 +40,25 @@ def exchange_vectors(channel: Channel, vectors: Indices, width: int) -> None:
     # border above and to the left.
     states = np.zeros((vectors.shape[0] + 1, vectors.shape[1] + 1), np.uint8)
     for rows, columns, in_row, in_column in diagonals(vectors):
-        given, places = vectors[rows, columns], CELL * (rows * width + columns)
+        given = vectors[rows, columns]
+        places = CELL * (rows * width + columns)
         modes = np.where(given == in_column, AS_COLUMN, NEW)
-        modes = np.where(given == in_row, AS_ROW, modes) * (given != 0)
+        modes = np.where(given == in_row, AS_ROW, modes) * (given != 0)  # NONE is 0
+        # The states to the left and above give 0 to 8. If both are 0 but the cell above left has a
+        # vector, that gives 9.
         around = 3 * states[rows + 1, columns] + states[rows, columns + 1]
         around = np.where((around == 0) & (states[rows, columns] != 0), 9, around)
         # The neighbours give ten contexts. Ten more are for when the row and the column agree.
         contexts = MODE_CONTEXTS + around + np.uint8(10) * (in_row == in_column)
         modes = channel.exchange(contexts, modes.astype(np.int32))
-        found = in_row * (modes == AS_ROW) + in_column * (modes == AS_COLUMN)
+        coded = in_row * (modes == AS_ROW) + in_column * (modes == AS_COLUMN)
         if len(new := np.flatnonzero(modes == NEW)):
             # A new vector is coded as the row and the column of its source.
             sources = np.concatenate(np.divmod(places[new] - given[new], width)).astype(np.int32)
             contexts = np.repeat(SOURCE_CONTEXTS + np.arange(2, dtype=np.uint8), len(new))
             top, left = channel.exchange(contexts, sources).astype(np.intp).reshape(2, -1)
-            found[new] = places[new] - top * width - left
-        if modes.max() > NEW or found.min() < 0 or (found > places).any():
+            coded[new] = places[new] - top * width - left
+        if modes.max() > NEW or coded.min() < 0 or (coded > places).any():
             raise damaged("a block copy has no source")
-        vectors[rows, columns] = found
+        vectors[rows, columns] = coded
         states[rows + 1, columns + 1] = (modes != NONE).astype(np.uint8) + (modes == NEW)

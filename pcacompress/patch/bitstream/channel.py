@@ -49,5 +49,7 @@ def exchange_flags(channel: Channel, logits: Floats, flags: Mask) -> Mask:
     The symbol says whether a flag differs from what its logit predicts.
     """
     certainty = np.minimum(np.abs(logits) * np.float32(FLAGS_PER_NAT / OUTPUT_UNIT), FLAGS - 1)
-    contexts, likely = FLAGS - 1 - certainty.astype(np.uint8), logits > 0
-    return np.asarray((channel.exchange(contexts, (flags ^ likely).astype(np.int32)) != 0) ^ likely)
+    contexts = FLAGS - 1 - certainty.astype(np.uint8)
+    likely = logits > 0
+    is_surprise = channel.exchange(contexts, (flags ^ likely).astype(np.int32)) != 0
+    return np.asarray(is_surprise ^ likely)

@@ -89,12 +89,13 @@ def _static_chunk(stream: Symbols, table: int, model: Model) -> bytes | None:
 
 def _reads_back(chunk: bytes, stream: Symbols, model: Model) -> bool:
     """Whether a decoder would get exactly this stream from a chunk with a static table."""
-    cursor, found = Cursor(STATIC_FORMAT + chunk, "a chunk"), np.empty_like(stream)
+    cursor = Cursor(STATIC_FORMAT + chunk, "a chunk")
+    read_back = np.empty_like(stream)
     try:
-        Decompressor(cursor, model).read(STATIC, found)
+        Decompressor(cursor, model).read(STATIC, read_back)
     except ArchiveError:
         return False
-    return np.array_equal(found, stream) and not cursor.rest()
+    return np.array_equal(read_back, stream) and not cursor.rest()
 
 
 def _static_metadata(table: int, model: Model) -> bytes:
@@ -112,16 +113,15 @@ class Decompressor:
         self._cursor, self._model = cursor, model
         self._static, _ = FileDecompressor.new(STATIC_FORMAT)
         try:
-            self._own, used = FileDecompressor.new(cursor.peek(_LONGEST_HEADER))
+            self._with_histograms, bytes_read = FileDecompressor.new(cursor.peek(_LONGEST_HEADER))
         except RuntimeError as error:
             raise ArchiveError("the archive is damaged, or needs a newer pcodec") from error
         # A damaged chunk in another mode could claim much memory. So other modes are refused in
         # every version of the format whose mode byte is known here.
-        self._plain = _PLAIN_CHUNK if cursor.take(used)[0] <= STATIC_FORMAT[0] else b""
+        self._plain = _PLAIN_CHUNK if cursor.take(bytes_read)[0] <= STATIC_FORMAT[0] else b""
 
     def read(self, stream_type: int, out: Symbols) -> int:
-        """Fill `out` with the next stream. Returns its size in bytes, not counting its
-        histograms."""
+        """Fill `out` with the next stream. Returns its size in bytes, without its histograms."""
         try:
             chunks = (out[first : first + CHUNK] for first in range(0, len(out), CHUNK))
             return sum(self._read_chunk(stream_type, chunk) for chunk in chunks)
@@ -129,19 +129,23 @@ class Decompressor:
             raise damaged("a stream cannot be decompressed") from error
 
     def _read_chunk(self, stream_type: int, out: Symbols) -> int:
-        cursor, (name, dtype) = self._cursor, list(SYMBOL_TYPES.items())[stream_type % STATIC]
+        cursor = self._cursor
+        # A stream with a static table holds bytes, which are type 0.
+        name, dtype = list(SYMBOL_TYPES.items())[0 if stream_type == STATIC else stream_type]
         if stream_type == STATIC:
             metadata = _static_metadata(cursor.take(1)[0], self._model)
             chunk, _ = self._static.chunk_decompressor(metadata, name)
         elif cursor.peek(1).startswith(self._plain):
-            chunk, used = self._own.chunk_decompressor(cursor.peek(_LONGEST_METADATA), name)
-            cursor.take(used)
+            chunk, bytes_read = self._with_histograms.chunk_decompressor(
+                cursor.peek(_LONGEST_METADATA), name
+            )
+            cursor.take(bytes_read)
         else:
             raise damaged("a stream is cut short or is not a plain histogram")
         symbols = np.empty(len(out), dtype)
         page = cursor.peek(_MOST_BYTES_PER_SYMBOL * len(out) + _MOST_STATE_BYTES)
-        _, used = chunk.read_page_into(page, len(out), symbols)
+        _, bytes_read = chunk.read_page_into(page, len(out), symbols)
         if symbols.max() >= LARGEST_SYMBOL:
             raise damaged("a coefficient is out of range")
         out[:] = symbols
-        return len(cursor.take(used))
+        return len(cursor.take(bytes_read))

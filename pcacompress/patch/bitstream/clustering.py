@@ -21,12 +21,14 @@ Small values have one each, and larger ones two to the octave, as pcodec groups 
 
 def _half_octaves(values: Symbols) -> Symbols:
     """Each value's bin: 0 to 7 have their own, and then there are two bins to the octave."""
+    # A float's exponent and the first bit of its mantissa count half octaves. 8.0 gives 260.
     return np.where(values < 8, values, (values.astype(np.float32).view(np.int32) >> 22) - 252)
 
 
 def _tally(places: Bytes, symbols: Symbols) -> Indices:
     """(CONTEXTS, _VALUES) how often each value occurs in each context."""
-    cells, large = places * np.int32(_VALUES) + symbols, np.flatnonzero(symbols >= STATIC_VALUES)
+    cells = places * np.int32(_VALUES) + symbols
+    large = np.flatnonzero(symbols >= STATIC_VALUES)
     cells[large] += _half_octaves(symbols[large]) - _FIRST_LARGE + STATIC_VALUES - symbols[large]
     return np.bincount(cells, minlength=CONTEXTS * _VALUES).reshape(CONTEXTS, _VALUES)
 
@@ -43,7 +45,7 @@ def _between(per_context: NDArray[Any], starts: Indices, stops: Indices) -> Floa
     return sums.astype(np.float32)
 
 
-def _own_bits(counts: Indices, starts: Indices, stops: Indices) -> Floats:
+def _histogram_bits(counts: Indices, starts: Indices, stops: Indices) -> Floats:
     """The bits that each run of contexts would take with a histogram of its own."""
     firsts = np.unique(_SMALL_BINS, return_index=True)[1]
     binned = np.hstack(
@@ -64,23 +66,30 @@ def cluster(places: Bytes, symbols: Symbols, model: Model) -> list[tuple[int, in
     returned as its length and its static table, which is None if its own histogram is cheaper.
     """
     counts = _tally(places, symbols)
-    used = np.flatnonzero(counts.any(1))
+    in_use = np.flatnonzero(counts.any(1))
     # Work out the cost of every possible run of the contexts in use. The runs are ordered by where
     # they stop, and then by where they start.
-    counts, (stops, starts) = counts[used], np.tril_indices(len(used) + 1, -1)
+    counts = counts[in_use]
+    stops, starts = np.tril_indices(len(in_use) + 1, -1)
     tables = np.pad(model.arrays["static_counts"], ((0, 0), (0, _VALUES - STATIC_VALUES)))
+    # The bits for each value under each table. A value that a table lacks gets a huge price.
     prices = np.where(tables > 0, np.log2(STATIC_TOTAL / np.maximum(tables, 1)), 1e4)
     static_bits = _between(counts @ prices.T, starts, stops)
     fits = _between(counts.sum(1, keepdims=True), starts, stops)[:, 0] < STATIC_TOTAL // 2
-    static, own = static_bits.min(1) + STATIC_BITS, _own_bits(counts, starts, stops)
-    is_static = fits & (static < own)
-    bits, best, last_run = np.where(is_static, static, own), np.zeros(len(used) + 1), [0]
-    for stop in range(1, len(used) + 1):
+    static = static_bits.min(1) + STATIC_BITS
+    histogram_bits = _histogram_bits(counts, starts, stops)
+    is_static = fits & (static < histogram_bits)
+    bits = np.where(is_static, static, histogram_bits)
+    best = np.zeros(len(in_use) + 1)
+    last_run = [0]
+    for stop in range(1, len(in_use) + 1):
         first = stop * (stop - 1) // 2
         totals = best[:stop] + bits[first : first + stop]
         last_run.append(first + int(totals.argmin()))
         best[stop] = totals.min()
-    edges, streams, stop = [0, *used[1:].tolist(), CONTEXTS], [], len(used)
+    edges = [0, *in_use[1:].tolist(), CONTEXTS]
+    streams = []
+    stop = len(in_use)
     while stop:
         run = last_run[stop]
         table = int(static_bits[run].argmin()) if is_static[run] else None

@@ -86,12 +86,11 @@ class Coefficients:
 
     def exchange(self, channel: Channel, given: Floats | None = None) -> None:
         """Write this plane from a flat array of levels, or read it, and go on to the next."""
-        states, parts = np.zeros(len(self.tree.kinds), np.uint8), []
+        states = np.zeros(len(self.tree.kinds), np.uint8)
+        parts = []
         for subband in self._scan(partial(exchange_flags, channel)):
-            levels, units = (
-                None if given is None else self.in_subband(given, subband),
-                subband.units,
-            )
+            levels = None if given is None else self.in_subband(given, subband)
+            units = subband.units
             # A chain starts in state 0, and carries its state from one subband to the next.
             start = states[units] if SUBBAND_EDGES[subband.index] % CHAIN else np.zeros(1, np.uint8)
             magnitudes, states[units] = _exchange_magnitudes(channel, subband.scales, levels, start)
@@ -110,8 +109,11 @@ class Coefficients:
 
         `flags` decides which units have a subband. It is given their logits, and what `ends` says.
         """
-        plane, known, ends = self.plane, self._known, self.ends[self.plane]
-        limits, units = self.model.kinds.subbands[self.tree.kinds], np.arange(len(ends))
+        plane = self.plane
+        known = self._known
+        ends = self.ends[self.plane]
+        limits = self.model.kinds.subbands[self.tree.kinds]
+        units = np.arange(len(ends))
         # Subband 0 is for chroma from luma, so the first plane does not have it.
         for index in range(0 if plane else 1, SUBBANDS):
             asked = units[limits[units] > index]
@@ -135,7 +137,8 @@ def _exchange_magnitudes(
 
     Returns the (units, width) magnitudes, and each unit's last trellis state.
     """
-    (count, width), length = scales.shape, min(scales.shape[1], CHAIN)
+    count, width = scales.shape
+    length = min(scales.shape[1], CHAIN)
     even = np.add(scales.reshape(-1, length).T, FLAGS, order="C")
     symbols = np.empty((length, even.shape[1]), np.int32)
     if levels is not None:
@@ -146,14 +149,14 @@ def _exchange_magnitudes(
     visited[0] = states
     for position in range(length if count else 0):
         states = visited[position]
-        symbols[position] = found = channel.exchange(
+        symbols[position] = coded = channel.exchange(
             even[position] + _ODD_CONTEXTS.take(states), symbols[position]
         )
         # The index is the state plus 8 times the symbol's parity.
-        _NEXT.take(states + (found << 3 & 8), out=visited[position + 1], mode="wrap")
-    whole = 2 * symbols
-    whole -= visited[:-1] & (symbols > 0)  # In odd states, magnitudes above 0 are one less.
-    magnitudes = whole.T.astype(np.float32, order="C").reshape(count, width)
+        _NEXT.take(states + ((coded << 3) & 8), out=visited[position + 1], mode="wrap")
+    integers = 2 * symbols
+    integers -= visited[:-1] & (symbols > 0)  # In odd states, magnitudes above 0 are one less.
+    magnitudes = integers.T.astype(np.float32, order="C").reshape(count, width)
     return magnitudes, visited[-1, width // length - 1 :: width // length]
 
 
@@ -164,9 +167,8 @@ def _exchange_signs(
     places = np.flatnonzero(magnitudes != 0)
     values = magnitudes.take(places)
     negative = channel.exchange_bits((values if levels is None else levels.take(places)) < 0)
-    values *= 1 - 2 * negative.view(np.int8)
+    values *= 1 - 2 * negative.view(np.int8)  # -1 where negative, and otherwise 1
     rows = places // magnitudes.shape[1]
-    positions = (places - rows * magnitudes.shape[1] + SUBBAND_EDGES[subband.index]).astype(
-        np.int16
-    )
+    columns = places - rows * magnitudes.shape[1]
+    positions = (columns + SUBBAND_EDGES[subband.index]).astype(np.int16)
     return Levels(subband.units.take(rows).astype(np.int32), positions, values)

@@ -78,7 +78,8 @@ SCALE_OF_ONE = 24
 
 def windows(flat: NDArray[Any], width: int) -> NDArray[Any]:
     """A view whose row i is flat[i : i + width], so that one index reads or writes a whole run."""
-    return np.ndarray((len(flat) - width + 1, width), flat.dtype, flat, 0, 2 * flat.strides)
+    (stride,) = flat.strides
+    return np.ndarray((len(flat) - width + 1, width), flat.dtype, flat, 0, (stride, stride))
 
 
 def _as_bytes(records: NDArray[Any]) -> Bytes:
@@ -87,8 +88,8 @@ def _as_bytes(records: NDArray[Any]) -> Bytes:
 
 def _rows(records: NDArray[np.void], chosen: Indices) -> NDArray[np.void]:
     """The same as `records[chosen]`, but several times as quick."""
-    found = _as_bytes(records).take(chosen, 0)
-    return found.view(records.dtype).reshape(len(chosen), *records.shape[1:])
+    row_bytes = _as_bytes(records).take(chosen, 0)
+    return row_bytes.view(records.dtype).reshape(len(chosen), *records.shape[1:])
 
 
 def _first_history(tree: Tree, kinds: UnitKinds) -> NDArray[np.void]:
@@ -103,9 +104,9 @@ def _first_facts(tree: Tree, kinds: UnitKinds, step_deltas: Indices) -> NDArray[
     facts["is_detail"] = _TRUE * kinds.is_detail
     facts["is_cell"] = _TRUE * (kinds.sizes == CELL)
     facts["is_large"] = _TRUE * (kinds.sizes >= BLOCK)
-    found = _rows(facts, tree.kinds)
-    found["step"] = np.clip(64 + 8 * step_deltas[tree.blocks], 0, 255)
-    return found
+    unit_facts = _rows(facts, tree.kinds)
+    unit_facts["step"] = np.clip(64 + 8 * step_deltas[tree.blocks], 0, 255)
+    return unit_facts
 
 
 def _first_summaries(tree: Tree, kinds: UnitKinds, step_exponent: int) -> NDArray[np.void]:
@@ -123,7 +124,8 @@ class Contexts:
         self, tree: Tree, step_deltas: Indices, step_exponent: int, planes: int, model: Model
     ) -> None:
         self.plane = 0
-        self._tree, self._kinds = tree, model.kinds
+        self._tree = tree
+        self._kinds = model.kinds
         # One flat array for each plane. Only the subbands already recorded are ever read.
         self._magnitudes = np.zeros((planes, tree.starts[-1]), np.uint16)
         self._table_starts = model.kinds.starts[tree.kinds]
@@ -146,8 +148,10 @@ class Contexts:
         They are how its typical magnitude differs from the subband's, the log magnitude of its
         context neighbours, and the log magnitude of the same position in earlier planes.
         """
-        kinds, width = self._kinds, SUBBAND_EDGES[subband + 1] - SUBBAND_EDGES[subband]
-        starts, rows = self._tree.starts[units], self._table_starts[units] + SUBBAND_EDGES[subband]
+        kinds = self._kinds
+        width = SUBBAND_EDGES[subband + 1] - SUBBAND_EDGES[subband]
+        starts = self._tree.starts[units]
+        rows = self._table_starts[units] + SUBBAND_EDGES[subband]
         hints = np.zeros((HINTS, len(units), width), np.float32)
         strength, in_neighbours, in_earlier_planes = hints
         if width > 1:
@@ -166,7 +170,8 @@ class Contexts:
 
     def record(self, subband: int, units: Indices, magnitudes: Floats) -> None:
         """Record the (n, width) magnitudes of the units that have this subband."""
-        summaries, width = self._summaries, magnitudes.shape[1]
+        summaries = self._summaries
+        width = magnitudes.shape[1]
         rows = windows(self._magnitudes[self.plane], width)
         rows[self._tree.starts[units] + SUBBAND_EDGES[subband]] = magnitudes.clip(0, LARGEST_HINTED)
         sums = magnitudes.clip(0, LARGEST_COUNTED) @ np.ones(width, np.float32)

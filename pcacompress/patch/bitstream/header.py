@@ -34,7 +34,8 @@ Shape = tuple[int, int, int]
 """A strip's rows, columns and planes, without its padding."""
 
 _FIXED = struct.Struct(f"<{NAME_BYTES}sHBB")
-_BLOCK_COPY, _LINEAR = 1, 2
+"""The header's first fields: the model's name, the step exponent, flags and the skip threshold."""
+_BLOCK_COPY, _LINEAR = 1, 2  # the flags
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class PayloadHeader:
         """The conversion between the picture's channels and its planes."""
         if not self.model.perceptual:
             return Rotation(self.colours * np.float32(self.step / COLOUR_UNIT))
-        count, flare = len(self.colours), float(self.model.floats("flare"))
+        count = len(self.colours)
+        flare = float(self.model.floats("flare"))
         gains = np.exp2(self.model.floats("tilts_planes") * np.float32(self.tilt / TILT_UNIT))
         mixing = (self.model.floats("opponents") * gains)[:count, :count] * np.float32(self.step)
         cones = np.divide(self.colours, COLOUR_UNIT, dtype=np.float32)
@@ -119,15 +121,15 @@ def split_payload(
     payload: bytes, layout: Layout, models: Models
 ) -> tuple[PayloadHeader, list[tuple[bytes, Shape]]]:
     """Undo `join_payload`. Returns the header, and each strip's bytes and shape."""
-    cursor, (height, width) = Cursor(payload, "its data"), coded_shape(layout)
+    cursor = Cursor(payload, "its data")
+    height, width = coded_shape(layout)
     header = _read_header(cursor, layout, models)
-    return header, [
-        (
-            cursor.take(cursor.varint()) if rows.stop < height else cursor.rest(),
-            (min(rows.stop, height) - rows.start, width, layout.channels),
-        )
-        for rows in header.strips(height)
-    ]
+    strips = []
+    for rows in header.strips(height):
+        is_last = rows.stop >= height
+        content = cursor.rest() if is_last else cursor.take(cursor.varint())
+        strips.append((content, (min(rows.stop, height) - rows.start, width, layout.channels)))
+    return header, strips
 
 
 def _read_header(cursor: Cursor, layout: Layout, models: Models) -> PayloadHeader:
@@ -141,7 +143,7 @@ def _read_header(cursor: Cursor, layout: Layout, models: Models) -> PayloadHeade
     if step_exponent > FINEST or flags != _flags(model, is_linear) or model.is_palette:
         raise damaged("a setting is out of range")
     colours = np.frombuffer(cursor.take(layout.channels**2), np.int8).reshape(layout.channels, -1)
-    if model.perceptual and abs(np.linalg.det(colours)) < 0.5:
+    if model.perceptual and abs(np.linalg.det(colours)) < 0.5:  # of integers, so it is 0
         raise damaged("its colours cannot be told apart")
     tilt = cursor.take(1)[0] if model.perceptual else 0
     if tilt > STEEPEST:

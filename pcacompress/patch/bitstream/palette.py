@@ -49,10 +49,12 @@ def split_layer(
 
 def read_layer(content: bytes, layout: Layout, model: Model) -> PaletteLayer:
     """Undo `write_layer`, from the content that `split_layer` gives."""
-    cursor, (height, width, channels) = Cursor(content, "its palette layer"), layout.shape
+    cursor = Cursor(content, "its palette layer")
+    height, width, channels = layout.shape
     count = cursor.take(1)[0] + 1
     colours = np.frombuffer(cursor.take(count * channels), np.uint8).reshape(count, channels)
-    covers, exceptions = np.frombuffer(cursor.take(STRAIGHT + 1), np.uint8), cursor.varint()
+    covers = np.frombuffer(cursor.take(STRAIGHT + 1), np.uint8)
+    exceptions = cursor.varint()
     streams = read_streams(cursor, 2 * height * width, model)
     if covers.max() > COVER_UNIT or 2 * exceptions > len(streams.symbols):
         raise damaged("its palette layer is out of range")

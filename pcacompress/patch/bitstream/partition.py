@@ -26,7 +26,8 @@ def passes(labels: tuple[Labels, ...], model: Model) -> Iterator[tuple[int, Indi
     """
     seen: Labels = np.full(labels[0].shape, UNKNOWN, np.int16)
     for depth, (size, grid) in enumerate(zip(SIZES, labels, strict=True)):
-        waiting, width = seen == UNKNOWN, grid.shape[1] + 2
+        waiting = seen == UNKNOWN
+        width = grid.shape[1] + 2
         bordered = np.full((len(grid) + 2, width), UNKNOWN, np.int16)
         bordered[1:-1, 1:-1] = seen
         around = np.array([-width - 1, -width, -width + 1, -1, 1, width - 1, width, width + 1])
@@ -34,11 +35,12 @@ def passes(labels: tuple[Labels, ...], model: Model) -> Iterator[tuple[int, Indi
             rows, columns = np.nonzero(waiting[top::2, left::2])
             rows, columns = 2 * rows + top, 2 * columns + left
             if len(rows):
-                squares, places = rows * grid.shape[1] + columns, (rows + 1) * width + columns + 1
+                squares = rows * grid.shape[1] + columns
+                places = (rows + 1) * width + columns + 1
                 yield depth, squares, bordered.take(places + around[:, None])
-                found = grid.take(squares)
-                kinds = FIRST_BASIS + model.first_kind(size) + found
-                bordered.put(places, np.where(found == CUT, SEEN_CUT, kinds))
+                coded = grid.take(squares)
+                kinds = FIRST_BASIS + model.first_kind(size) + coded
+                bordered.put(places, np.where(coded == CUT, SEEN_CUT, kinds))
         if size > CELL:
             seen = bordered[1:-1, 1:-1]
             seen = doubled(np.where(seen == SEEN_CUT, UNKNOWN, seen))
@@ -47,7 +49,8 @@ def passes(labels: tuple[Labels, ...], model: Model) -> Iterator[tuple[int, Indi
 def exchange_labels(channel: Channel, labels: tuple[Labels, ...], model: Model) -> None:
     """Write `labels`, or read them into grids that start as all COVERED."""
     for depth, squares, neighbours in passes(labels, model):
-        size, given = SIZES[depth], labels[depth].take(squares)
+        size = SIZES[depth]
+        given = labels[depth].take(squares)
         # Summing one row of weights for each neighbour equals a first layer on one-hot inputs.
         sums = np.zeros((len(squares), 1), np.float32)
         for rows, seen in zip(model.floats(f"layout_rows_{size}", 1), neighbours, strict=True):
@@ -56,11 +59,13 @@ def exchange_labels(channel: Channel, labels: tuple[Labels, ...], model: Model) 
         cut = exchange_flags(channel, logits[:, 0], given == CUT) if size > CELL else given == CUT
         leaves = np.flatnonzero(~cut)
         # A basis number is a path down a binary tree whose nodes are numbered from 1.
-        count, nodes = len(model.bases[size]), np.ones(len(leaves), np.intp)
+        count = len(model.bases[size])
+        nodes = np.ones(len(leaves), np.intp)
         for shift in reversed(range(count.bit_length() - 1)):
-            bits = (given[leaves] >> shift & 1) == 1
+            bits = ((given[leaves] >> shift) & 1) == 1
             nodes = 2 * nodes + exchange_flags(channel, logits[leaves, nodes], bits)
-        given[cut], given[leaves] = CUT, nodes - count
+        given[cut] = CUT
+        given[leaves] = nodes - count
         labels[depth].put(squares, given)
 
 

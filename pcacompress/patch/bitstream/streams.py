@@ -44,7 +44,8 @@ class Writer:
         stream_of = np.arange(len(spans), dtype=np.uint8).repeat(spans).take(places)
         ends = np.bincount(stream_of, minlength=len(spans)).cumsum()
         streams = np.split(symbols.take(stream_of.argsort(kind="stable")), ends[:-1])
-        index, parts = [], [chunks.header()]
+        index = []
+        parts = [chunks.header()]
         for span, table, stream in zip(spans, tables, streams, strict=True):
             stream_type, part = chunks.compress(stream, table, model)
             index += [varint(span - 1), varint(len(stream) * _TYPES + stream_type)]
@@ -68,9 +69,8 @@ class Streams:
     """The raw bits, packed."""
 
 
-def read_streams(cursor: Cursor, most: int, model: Model) -> Streams:
-    """Read the rest of a strip. One that claims over `most` symbols is refused before
-    allocation."""
+def read_streams(cursor: Cursor, max_symbols: int, model: Model) -> Streams:
+    """Read the rest of a strip. It is refused before allocation if it claims too many symbols."""
     spans: list[int] = []
     counts, types = [], []
     while sum(spans) < CONTEXTS:
@@ -78,9 +78,10 @@ def read_streams(cursor: Cursor, most: int, model: Model) -> Streams:
         count, stream_type = divmod(cursor.varint(), _TYPES)
         counts.append(count)
         types.append(stream_type)
-    if sum(spans) > CONTEXTS or sum(counts) > most:
+    if sum(spans) > CONTEXTS or sum(counts) > max_symbols:
         raise damaged("a strip's table of streams is impossible")
-    symbols, decompressor = np.empty(sum(counts), np.int32), chunks.Decompressor(cursor, model)
+    symbols = np.empty(sum(counts), np.int32)
+    decompressor = chunks.Decompressor(cursor, model)
     page_bytes = sum(map(decompressor.read, types, np.split(symbols, np.cumsum(counts)[:-1])))
     return Streams(spans, counts, symbols, page_bytes, cursor.rest())
 
@@ -104,9 +105,9 @@ class Reader:
         # Sorted by stream, the wanted symbols form one run in each, which ends at `_next`.
         places = (self._next - counts.cumsum()).repeat(counts)
         places += np.arange(len(places))
-        found = np.empty(len(places), np.int32)
-        found[streams.argsort(kind="stable")] = self._symbols.take(places, mode="clip")
-        return found
+        read = np.empty(len(places), np.int32)
+        read[streams.argsort(kind="stable")] = self._symbols.take(places, mode="clip")
+        return read
 
     def _check(self) -> None:
         if (self._next > self._stops).any():
@@ -114,10 +115,10 @@ class Reader:
 
     def exchange_bits(self, bits: Mask) -> Mask:
         self._check()
-        found, self._bits = self._bits[: len(bits)], self._bits[len(bits) :]
-        if len(found) < len(bits):
+        read, self._bits = self._bits[: len(bits)], self._bits[len(bits) :]
+        if len(read) < len(bits):
             raise damaged("the signs end early")
-        return found
+        return read
 
     def finish(self) -> None:
         """Check that the whole strip has been used, as it is unless it is damaged."""

@@ -43,12 +43,11 @@ class Strip:
 
     @classmethod
     def of(
-        cls, width: int, roots: list[int], found: Coefficients, vectors: Indices | None
+        cls, width: int, roots: list[int], coefficients: Coefficients, vectors: Indices | None
     ) -> "Strip":
-        """A strip that shares its ends and levels with `found`,
-        so they fill up as that is coded."""
-        side_info = found.tree, found.step_deltas, found.ends
-        return cls(width, roots, *side_info, found.levels, vectors, found.model)
+        """A strip that shares the ends and levels of `coefficients`, which fill up when coded."""
+        side_info = coefficients.tree, coefficients.step_deltas, coefficients.ends
+        return cls(width, roots, *side_info, coefficients.levels, vectors, coefficients.model)
 
 
 def write_strip(strip: Strip, exchange_plane: Callable[[Channel], None]) -> bytes:
@@ -57,32 +56,38 @@ def write_strip(strip: Strip, exchange_plane: Callable[[Channel], None]) -> byte
     The planes cannot be quantised in advance, because each is quantised in the contexts that result
     from coding the earlier ones.
     """
-    writer, labels, model = Writer(), strip.tree.labels, strip.model
+    writer = Writer()
+    labels = strip.tree.labels
+    model = strip.model
     _exchange_side_info(writer, strip.vectors, strip.width, strip.step_deltas, labels, model)
-    for _ in strip.roots:
+    for _ in strip.roots:  # there is one for each plane
         exchange_plane(writer)
     return b"".join(varint(zigzag(root)) for root in strip.roots) + writer.finish(model)
 
 
 def read_strip(content: bytes, shape: Shape, header: PayloadHeader) -> Strip:
     """Undo `write_strip`."""
-    model, (rows, columns, planes) = header.model, shape
+    model = header.model
+    rows, columns, planes = shape
     roots, streams = unpack_strip(content, shape, model)
     reader = Reader(streams, model)
     vectors = no_vectors(rows, columns) if model.block_copy else None
     labels = blank_labels(whole_blocks(rows), whole_blocks(columns))
     step_deltas = np.zeros(labels[0].size, np.intp)
     _exchange_side_info(reader, vectors, columns, step_deltas, labels, model)
-    found = Coefficients(grow(labels, model), step_deltas, header.step_exponent, planes, model)
+    coefficients = Coefficients(
+        grow(labels, model), step_deltas, header.step_exponent, planes, model
+    )
     for _ in roots:
-        found.exchange(reader)
+        coefficients.exchange(reader)  # reads the next plane
     reader.finish()
-    return Strip.of(columns, roots, found, vectors)
+    return Strip.of(columns, roots, coefficients, vectors)
 
 
 def unpack_strip(content: bytes, shape: Shape, model: Model) -> tuple[list[int], Streams]:
     """Read a strip's roots and decompress its streams, without interpreting their symbols."""
-    cursor, (rows, columns, planes) = Cursor(content, "a strip"), shape
+    cursor = Cursor(content, "a strip")
+    rows, columns, planes = shape
     roots = [unzigzag(cursor.varint()) for _ in range(planes)]
     samples = whole_blocks(rows) * whole_blocks(columns) * planes
     return roots, read_streams(cursor, SYMBOLS_PER_SAMPLE * samples, model)

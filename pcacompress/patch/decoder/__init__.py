@@ -85,17 +85,20 @@ def rebuild(
     def finish(job: _Edge) -> None:
         finish_edge(*job, out, layout, header)
 
-    def inside(index: int) -> tuple[BlockRow, BlockRow, Indices | None]:
+    def finish_inside(index: int) -> tuple[BlockRow, BlockRow, Indices | None]:
         """Finish a strip's inner edges. Return its top and bottom rows, and its block vectors."""
-        found = strip(index)
-        rows, vectors = block_rows(found, header.tilt), found.vectors
-        del found
+        decoded_strip = strip(index)
+        rows = block_rows(decoded_strip, header.tilt)
+        vectors = decoded_strip.vectors
+        del decoded_strip  # frees its levels
         first = strips[index].start // BLOCK + 1
         edges.extend([(edge, *pair) for edge, pair in enumerate(pairwise(rows), first)])
         drain(edges, finish)
         return rows[0].copy(), rows[-1].copy(), vectors
 
-    tops, bottoms, vectors = zip(*map_threads(inside, range(len(strips)), progress), strict=True)
+    tops, bottoms, vectors = zip(
+        *map_threads(finish_inside, range(len(strips)), progress), strict=True
+    )
     borders = [0] + [rows.stop // BLOCK for rows in strips]
     map_threads(finish, zip(borders, (None, *bottoms), (*tops, None), strict=True))
     if header.model.block_copy:

@@ -28,7 +28,8 @@ def unlapped(above: BlockRow | None, below: BlockRow | None, lapped: bool) -> tu
     """
     parts = [(above, slice(HALF - MARGIN, None)), (below, slice(HALF + MARGIN))]
     present = [(row, lines) for row, lines in parts if row]
-    count, width = len(present[0][0].planes), present[0][0].planes[0].shape[1]
+    count = len(present[0][0].planes)
+    width = present[0][0].planes[0].shape[1]
     planes = np.empty((count, HALF * len(present) + 2 * MARGIN, width + 2 * MARGIN), np.float32)
     top, bottom = 0 if above else MARGIN, None if below else -MARGIN
     inner = planes[:, top:bottom, MARGIN:-MARGIN]
@@ -65,8 +66,8 @@ def finish_edge(
     width = planes.shape[2]
     inner = planes.reshape(len(planes), -1)[:, MARGIN * width + MARGIN :]
     for rows in strips(len(target), width, _PIECE):
-        own = inner[:, rows.start * width : rows.stop * width].reshape(len(planes), -1, width)
-        header.colour_space.to_channels(own, layout, target[rows])
+        piece = inner[:, rows.start * width : rows.stop * width].reshape(len(planes), -1, width)
+        header.colour_space.to_channels(piece, layout, target[rows])
 
 
 def _restore(planes: Floats, side_info: Floats, header: PayloadHeader) -> None:
@@ -75,20 +76,24 @@ def _restore(planes: Floats, side_info: Floats, header: PayloadHeader) -> None:
     It goes one block's width at a time, and skips the blocks in which little was coded.
     """
     weights = restoration.Weights.of(header.model, len(planes))
-    count, height = len(weights.filters), planes.shape[1] - 2 * MARGIN
+    count = len(weights.filters)
+    height = planes.shape[1] - 2 * MARGIN
     least = header.skip_threshold / THRESHOLD_UNIT
     side_info = side_info.reshape(*side_info.shape[:2], -1, BLOCK // CELL)
     busy = np.flatnonzero(side_info[restoration.CODED].max((0, 1)).max(1) >= least)
     shape = count, planes.shape[1], side_info.shape[2], BLOCK + 2 * MARGIN
+    # View each row as overlapping runs, each a block wide plus its margins. A float has 4 bytes.
     runs = np.ndarray(shape, np.float32, planes, 0, (*planes.strides[:2], 4 * BLOCK, 4))
-    found = runs[:, :, busy]
-    pairs = found[:, MARGIN:-MARGIN].reshape(count, height // 2, 2, len(busy), shape[3] // 2, 2)
+    busy_runs = runs[:, :, busy]
+    pairs = busy_runs[:, MARGIN:-MARGIN].reshape(count, height // 2, 2, len(busy), shape[3] // 2, 2)
     for part in strips(len(busy), BLOCK * height, _PIECE):
-        own = side_info.take(busy[part], 2).reshape(*side_info.shape[:2], -1).swapaxes(0, 1)
-        windows = restoration.neighbourhoods(found[:, :, part])
-        corrections = restoration.corrections(windows, own.repeat(2, 2).repeat(2, 0), weights)
+        piece_info = side_info.take(busy[part], 2).reshape(*side_info.shape[:2], -1).swapaxes(0, 1)
+        windows = restoration.neighbourhoods(busy_runs[:, :, part])
+        corrections = restoration.corrections(
+            windows, piece_info.repeat(2, 2).repeat(2, 0), weights
+        )
         corrections = corrections.reshape(height // 2, count, 2, 2, -1, BLOCK // 2).swapaxes(0, 1)
         for parity in (0, 1):
             pairs[:, :, :, part, 1:-1, parity] += corrections[:, :, :, parity]
     inside = slice(MARGIN, -MARGIN)
-    runs[:, inside, busy, inside] = found[:, inside, :, inside]
+    runs[:, inside, busy, inside] = busy_runs[:, inside, :, inside]

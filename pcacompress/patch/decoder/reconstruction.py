@@ -44,7 +44,9 @@ def strip_planes(strip: Strip, tilt: int, scale: int = 1) -> list[Floats]:
 
 def block_rows(strip: Strip, tilt: int) -> list[BlockRow]:
     """The strip's rows of blocks, from the top down."""
-    planes, side_info, cells = strip_planes(strip, tilt), cell_side_info(strip), BLOCK // CELL
+    planes = strip_planes(strip, tilt)
+    side_info = cell_side_info(strip)
+    cells = BLOCK // CELL
     return [
         BlockRow(
             [plane[row * BLOCK : (row + 1) * BLOCK] for plane in planes],

@@ -22,17 +22,22 @@ from pcacompress.system.threads import map_threads, strips
 
 
 def reduced_scale(layout: Layout, header: PayloadHeader, size: tuple[int, int]) -> int | None:
-    """The factor, 4 or 8, by which to reduce the picture,
-    or None if `size` is too large for that."""
+    """The larger factor, 8 or 4, that still leaves a picture of at least (height, width) `size`.
+
+    None means that the picture must be decoded in full.
+    """
 
     def is_enough(scale: int) -> bool:
         height, width, _ = _reduced_shape(layout, scale)
         return height >= size[0] and width >= size[1]
 
-    # Reduced copies are blurred by one cell, so leave room to average that away.
+    # Block copies (parts that repeat earlier pixels) are pasted only at scale 4, and come out
+    # blurred by a pixel. So use that scale only if the result will be at least halved again.
     if header.model.block_copy:
         return CELL if is_enough(2 * CELL) else None
-    return next(filter(is_enough, (2 * CELL, CELL)), None)
+    if is_enough(2 * CELL):
+        return 2 * CELL
+    return CELL if is_enough(CELL) else None
 
 
 def _reduced_shape(layout: Layout, scale: int) -> tuple[int, int, int]:
@@ -40,18 +45,18 @@ def _reduced_shape(layout: Layout, scale: int) -> tuple[int, int, int]:
 
 
 def rebuild_reduced(
-    strip: Callable[[int], Strip],
+    read_strip: Callable[[int], Strip],
     layout: Layout,
     header: PayloadHeader,
     scale: int,
     size: tuple[int, int],
     progress: Progress,
 ) -> Pixels:
-    """Make the picture at (height, width) `size` from its strips, which `strip` gives by number."""
+    """Make the picture at (height, width) `size`. `read_strip` gives each strip by its number."""
 
     def reduce_strip(index: int) -> tuple[list[Floats], Indices | None]:
-        found = strip(index)
-        return strip_planes(found, header.tilt, scale), found.vectors
+        strip = read_strip(index)
+        return strip_planes(strip, header.tilt, scale), strip.vectors
 
     height, width = coded_shape(layout)
     spans = header.strips(height)
@@ -59,14 +64,16 @@ def rebuild_reduced(
     pixels = np.empty(_reduced_shape(layout, scale), layout.dtype)
     out = coded_view(pixels, layout)
     _finish(np.concatenate(parts, axis=1), out, layout, header, scale)
-    for rows, own in zip(spans, vectors, strict=True):
-        if own is not None:
-            paste_means(out[rows.start // scale :], own, min(rows.stop, height) - rows.start, width)
+    for rows, copy_vectors in zip(spans, vectors, strict=True):
+        if copy_vectors is not None:
+            strip_height = min(rows.stop, height) - rows.start
+            paste_means(out[rows.start // scale :], copy_vectors, strip_height, width)
     return averaged(pixels, size, (layout.height / scale, layout.width / scale))
 
 
 def _finish(planes: Floats, out: Pixels, layout: Layout, header: PayloadHeader, scale: int) -> None:
-    """Undo the lapping between blocks, and mix the colours into (H, W, C) `out`."""
+    """Undo the anti-blocking filter (transform/lapping.py), and convert the coded planes to the
+    picture's channels in (H, W, C) `out`."""
     if header.model.lapped:
         for plane in planes:
             lapping.lap_rows(plane, BLOCK // scale, inverse=True, scale=scale)

@@ -30,7 +30,7 @@ def cell_side_info(strip: Strip) -> Floats:
     sizes = strip.model.kinds.sizes[tree.kinds]
     table = np.zeros((1 + SIDE_INPUTS, len(sizes)), np.float32)
     table[STEP] = step_factors(strip.step_deltas)[tree.blocks]
-    table[SIZE] = np.log2(sizes) - 3
+    table[SIZE] = np.log2(sizes) - 3  # 0 for an 8x8 patch
     # The square root of the share of the patch's positions that lie before its end of block.
     table[CODED][: len(strip.ends)] = np.sqrt(np.array(SUBBAND_EDGES)[strip.ends]) / sizes
     return table.take(tree.cover, 1)
@@ -70,13 +70,14 @@ class Weights:
     def of(model: Model, planes: int) -> "Weights":
         first, later = (model.floats(f"restore_filters_{name}") for name in ("first", "later"))
         filters = [first, later, later][: planes if len(later) else 1]
-        total, hidden = sum(map(len, filters)), model.floats("restore_hidden")
+        total = sum(map(len, filters))
+        hidden = model.floats("restore_hidden")
         # A missing plane's responses are 0, so their smallness is 1. Fold that into the bias.
         bias = hidden[:, -1] + hidden[:, total : -SIDE_INPUTS - 1].sum(1)
         hidden = np.column_stack([hidden[:, :total], hidden[:, -SIDE_INPUTS - 1 : -1], bias])
         return Weights(
             # Each filter must sum to 0 despite rounding, or it would respond to flat areas.
-            [own - own.mean(1, keepdims=True) for own in filters],
+            [plane_filters - plane_filters.mean(1, keepdims=True) for plane_filters in filters],
             hidden,
             model.floats("restore_gates")[:total],
             model.floats("restore_output")[: 4 * len(filters), :total],
@@ -89,20 +90,24 @@ def corrections(windows: Floats, side_info: Floats, weights: Weights) -> Floats:
     The middle axis goes plane by plane, each in reading order. `windows` comes from
     `neighbourhoods`, and `side_info` is (rows / 2, 1 + SIDE_INPUTS, columns / 2).
     """
-    (_, rows, _, columns), total, start = windows.shape, len(weights.gates), 0
+    _, rows, _, columns = windows.shape
+    total = len(weights.gates)
+    start = 0
     responses = np.empty((rows, total, columns), np.float32)
-    for filters, own in zip(weights.filters, windows, strict=True):
-        np.matmul(filters, own, out=responses[:, start : start + len(filters)])
+    for filters, plane_windows in zip(weights.filters, windows, strict=True):
+        np.matmul(filters, plane_windows, out=responses[:, start : start + len(filters)])
         start += len(filters)
 
     # A response's *smallness* is 1 if it is 0, and falls towards 0 as it outgrows the step.
     inputs = np.empty((rows, total + SIDE_INPUTS + 1, columns), np.float32)
-    smallness, steps = inputs[:, :total], side_info[:, STEP, None]
+    smallness = inputs[:, :total]
+    steps = side_info[:, STEP, None]
     np.abs(responses, out=smallness)
     smallness += steps
     np.divide(steps, smallness, out=smallness)
     responses *= smallness
-    inputs[:, total:-1], inputs[:, -1] = side_info[:, SIZE:], 1
+    inputs[:, total:-1] = side_info[:, SIZE:]
+    inputs[:, -1] = 1
 
     hidden = np.empty((rows, len(weights.hidden) + 1, columns), np.float32)
     np.matmul(weights.hidden, inputs, out=hidden[:, :-1])

@@ -47,27 +47,27 @@ def encode(
         return _encode(ways[0], quality, progress)
 
     def priced(way: PreparedPicture) -> tuple[float, CodedPicture]:
-        """Encode one way, and give its cost in bits,
-        with the error weighed as the quantiser does."""
-        coded, step = _encode(way, quality), way.at_quality(quality).step * way.layout.span
+        """Encode one way, and give its cost in bits. Error is weighed as in the quantiser."""
+        coded = _encode(way, quality)
+        step = way.at_quality(quality).step * way.layout.span
         decoded = coded.decoded()
         error = distortion(pixels, decoded).squared_error / step**2
-        return 8 * len(coded.payload) + error / RD_LAMBDA, CodedPicture(
-            coded.payload, lambda: decoded
-        )
+        cost = 8 * len(coded.payload) + error / RD_LAMBDA
+        return cost, CodedPicture(coded.payload, lambda: decoded)
 
-    return min(map_threads(priced, ways, progress), key=lambda pair: pair[0])[1]
+    _, cheapest = min(map_threads(priced, ways, progress), key=lambda pair: pair[0])
+    return cheapest
 
 
 def _encode(
     prepared: PreparedPicture, quality: float, progress: Progress = no_progress
 ) -> CodedPicture:
     header = prepared.at_quality(quality)
-    found = map_threads(
+    coded_strips = map_threads(
         lambda rows: encode_strip(prepared.project(rows, header), header, use_up=True),
         prepared.strips,
         progress,
     )
-    contents, strips = zip(*found, strict=True)
+    contents, strips = zip(*coded_strips, strict=True)
     decoded = partial(prepared.decoded, header, strips.__getitem__)
     return CodedPicture(prepared.payload(header, list(contents)), decoded)

@@ -76,27 +76,29 @@ def _first_places(hashes: Hashes, wanted: Hashes, width: int) -> Indices:
     """Where each wanted hash first occurs, as a flat position in a picture of this width."""
     distinct, which = np.unique(wanted, return_inverse=True)
     # A table of bits rules out most pixels far more quickly than a search would.
-    maybe, drop = np.zeros(1 << _FILTER_BITS, np.bool_), np.uint64(64 - _FILTER_BITS)
+    maybe = np.zeros(1 << _FILTER_BITS, np.bool_)
+    drop = np.uint64(64 - _FILTER_BITS)
     maybe[(distinct >> drop).view(np.int64)] = True
     places = np.flatnonzero(maybe.take((hashes >> drop).view(np.int64)))
-    found = np.searchsorted(distinct, hashes.take(places)).clip(max=len(distinct) - 1)
-    real = distinct.take(found) == hashes.take(places)
+    slots = np.searchsorted(distinct, hashes.take(places)).clip(max=len(distinct) - 1)
+    is_wanted = distinct.take(slots) == hashes.take(places)
     first = np.full(len(distinct), hashes.size)
-    np.minimum.at(first, found[real], places[real])
+    np.minimum.at(first, slots[is_wanted], places[is_wanted])
     rows, columns = np.divmod(first[which], hashes.shape[1])
     return np.asarray(rows * width + columns)
 
 
 def _offers(hashes: Hashes, bits: Floats, width: int) -> Indices:
-    """For each cell, the vector to the largest repeated square that starts there and is worth
-    it."""
-    offers, worth = np.zeros(bits.shape, np.intp), bits
+    """For each cell, the vector of the largest repeated square there that saves WORTH_BITS."""
+    offers = np.zeros(bits.shape, np.intp)
+    worth = bits
     for side in SIDES:
         if side > CELL:
             half = side // 2 // CELL
             if min(worth.shape) <= half:
                 break
-            hashes, worth = _widened(hashes, side // 2), worth[:, :-half] + worth[:, half:]
+            hashes = _widened(hashes, side // 2)
+            worth = worth[:, :-half] + worth[:, half:]
             worth = worth[:-half] + worth[half:]
         rows, columns = np.nonzero(
             (worth > WORTH_BITS) & (bits[: len(worth), : worth.shape[1]] > 0)
@@ -116,15 +118,17 @@ def _find_vectors(pixels: Pixels, bits: Floats) -> Indices:
     for channel in range(channels):
         hashes = _mixed(hashes + patterns[..., channel], hashes, 0)
     hashes = _widened(_widened(hashes, 1), 2)
-    offers, vectors = _offers(hashes, bits, width), no_vectors(height, width)
+    offers = _offers(hashes, bits, width)
+    vectors = no_vectors(height, width)
     hashes = np.pad(hashes, ((0, 0), (0, CELL - 1))).ravel()
     for rows, columns, in_row, in_column in diagonals(vectors):
-        places, found = CELL * (rows * width + columns), offers[rows, columns]
+        places = CELL * (rows * width + columns)
+        chosen = offers[rows, columns]
         for old in (in_column, in_row):
             fits = (old > 0) & (old <= places)
             fits &= hashes.take(places - old, mode="clip") == hashes.take(places)
-            found = np.where(fits, old, found)
-        vectors[rows, columns] = found * (bits[rows, columns] > 0)
+            chosen = np.where(fits, old, chosen)
+        vectors[rows, columns] = chosen * (bits[rows, columns] > 0)
     return vectors
 
 

@@ -31,16 +31,21 @@ class Cells:
         """Measure (H, W, C) pixels, in the colour space that the header gives."""
         rows, columns = (whole_blocks(side) // CELL for side in pixels.shape[:2])
         means, highs, lows = np.empty((3, layout.channels, rows, columns), np.float32)
-        grain, colours = np.empty_like(means[0]), header.colour_space
+        grain = np.empty_like(means[0])
+        colours = header.colour_space
         step = np.float32(255 * header.step)
         unit = step * np.float32(layout.span / layout.percentile_span)
 
         def measure(part: slice) -> None:
-            own = pixels[min(CELL * part.start, len(pixels) - 1) : CELL * part.stop]
-            padding = CELL * (part.stop - part.start) - len(own), CELL * columns - own.shape[1], 0
+            strip = pixels[min(CELL * part.start, len(pixels) - 1) : CELL * part.stop]
+            padding = (
+                CELL * (part.stop - part.start) - len(strip),
+                CELL * columns - strip.shape[1],
+                0,
+            )
             if any(padding):
-                own = np.pad(own, [(0, more) for more in padding], "edge")
-            planes = colours.to_planes(own, layout)
+                strip = np.pad(strip, [(0, more) for more in padding], "edge")
+            planes = colours.to_planes(strip, layout)
             sums = halved(planes, np.add)
             means[:, part] = unit / 16 * halved(sums, np.add)
             highs[:, part] = step / 4 * halved(sums, np.maximum)
@@ -58,8 +63,7 @@ def halved(grids: Floats, combine: np.ufunc) -> Floats:
 
 
 def pooled(grids: Floats, side: int) -> Floats:
-    """Average each side x side square of the last two axes,
-    whose lengths are multiples of `side`."""
+    """Average each side x side square of the last two axes. `side` must divide their lengths."""
     *others, rows, columns = grids.shape
     ones = np.full(side, 1 / side, np.float32)
     down = ones @ grids.reshape(-1, side, columns)

@@ -38,7 +38,7 @@ def loads(coefficients: Floats, out: Floats | None = None) -> Floats:
     bits -= np.float32(KNEE).view(np.int32)
     out = np.empty_like(squares) if out is None else out
     out[...] = bits
-    out *= np.float32(2.0**-23)
+    out *= np.float32(2.0**-23)  # the exponent starts at bit 23
     return out
 
 
@@ -61,7 +61,8 @@ def subband_sums(coefficients: Floats, size: int) -> Floats:
     """(n, 2 * subbands) the total load in each subband, and then the total presence in each."""
     both = np.empty((2, *coefficients.shape), np.float32)
     presence(loads(coefficients, both[0]), both[1])
-    rows, members = both.reshape(-1, size * size), subband_members(size)
+    rows = both.reshape(-1, size * size)
+    members = subband_members(size)
     sums = rows[:, :CHAIN] @ members[:CHAIN]
     # The later subbands are made of whole runs, which are far quicker to add up.
     if size * size > CHAIN:
@@ -90,7 +91,8 @@ def in_bases(spectra: Floats, tried: Indices, size: int, model: Model) -> Floats
     # NumPy sorts the narrowest integers fastest, by radix.
     narrow = tried.astype(np.min_scalar_type(len(model.bases[size]) - 1))
     order = np.argsort(narrow, axis=None, kind="stable")
-    rows, found = order // tried.shape[1], np.empty(tried.size, np.float32)
+    rows = order // tried.shape[1]
+    estimates = np.empty(tried.size, np.float32)
     sums = np.empty((tried.size, 2 * subband_members(size).shape[1]), np.float32)
     for part in pieces(len(order), size):
         chosen = tried.take(order[part])
@@ -98,8 +100,8 @@ def in_bases(spectra: Floats, tried: Indices, size: int, model: Model) -> Floats
             project(spectra.take(rows[part], 0), model.bases[size], chosen), size
         )
     for part in pieces(len(sums), 4):
-        found[order[part]] = estimate(sums[part], size, model)
-    return found.reshape(tried.shape)
+        estimates[order[part]] = estimate(sums[part], size, model)
+    return estimates.reshape(tried.shape)
 
 
 def basis_bits(size: int, model: Model) -> Floats:

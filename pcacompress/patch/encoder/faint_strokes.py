@@ -62,13 +62,16 @@ def delta_limits(cells: Cells, step: float, model: Model) -> Floats:
     shares = model.floats("delta_shares", SHARE_UNIT) if model.perceptual else np.ones(3)
     planes = range(len(cells.highs))
     spans = map_threads(
-        lambda at: _around(cells.highs[at], np.maximum) - _around(cells.lows[at], np.minimum),
+        lambda index: (
+            _around(cells.highs[index], np.maximum) - _around(cells.lows[index], np.minimum)
+        ),
         planes,
     )
     outweighing = reduce(np.maximum, spans) / COLOUR_OUTWEIGHS
 
     def limits(plane: int) -> Floats:
-        highs, lows = cells.highs[plane], cells.lows[plane]
+        highs = cells.highs[plane]
+        lows = cells.lows[plane]
         strongest = reduce(np.maximum, spans[: plane + 1], outweighing)
         threshold = _threshold(highs, lows) + (COLOUR_MARGIN if plane else 0)
         contrasts = _faintest_strokes(_contrasts(highs - lows, spans[plane], strongest), threshold)
@@ -94,14 +97,14 @@ def _around(grid: Floats, extreme: np.ufunc) -> Floats:
     return np.asarray(extreme(extreme(grid[:, :-2], grid[:, 2:]), grid[:, 1:-1]))
 
 
-def _contrasts(own: Floats, spans: Floats, strongest: Floats) -> Floats:
+def _contrasts(cell_ranges: Floats, spans: Floats, strongest: Floats) -> Floats:
     """The contrast of each square's faintest stroke.
 
-    `own` is the range of values inside each cell, and `spans` the range in the 3x3 cells around it.
-    `strongest` is the largest such span in this plane or another. A cell with little of that holds
-    only the fringe or the tint of a stronger stroke, and is ignored.
+    `cell_ranges` is the range of values inside each cell, and `spans` the range in the 3x3 cells
+    around it. `strongest` is the largest such span in this plane or another. A cell whose range is
+    at most half of that holds only the fringe or the tint of a stronger stroke, and is ignored.
     """
-    is_fringe = (2 * own <= strongest) | (own < FAINTEST)
+    is_fringe = (2 * cell_ranges <= strongest) | (cell_ranges < FAINTEST)
     strokes = np.asarray(spans + _NONE * is_fringe, np.float32)
     return np.asarray(np.log2(halved(strokes, np.minimum)))
 
@@ -116,13 +119,11 @@ def _threshold(highs: Floats, lows: Floats) -> Floats:
 
 def _roughness(background: Floats) -> Floats:
     """Each square's roughness. It is averaged in octaves, so that a few edges count for little."""
-    down, across = (
-        background[1:, :-1] - background[:-1, :-1],
-        background[:-1, 1:] - background[:-1, :-1],
-    )
+    down = background[1:, :-1] - background[:-1, :-1]
+    across = background[:-1, 1:] - background[:-1, :-1]
     both = np.log2((np.abs(down) + ROUNDING) * (np.abs(across) + ROUNDING))
-    own = edged(np.asarray(both / 2, np.float32))[1:, 1:]
-    near, wide = smoothed(own, 2), _for_squares(smoothed(pooled(own, _SQUARES), 6))
+    per_square = edged(np.asarray(both / 2, np.float32))[1:, 1:]
+    near, wide = smoothed(per_square, 2), _for_squares(smoothed(pooled(per_square, _SQUARES), 6))
     return np.asarray(NEAR_SHARE * near + (1 - NEAR_SHARE) * np.minimum(wide, near + NEAR_MARGIN))
 
 

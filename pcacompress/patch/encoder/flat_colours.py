@@ -42,8 +42,7 @@ _NONE = MOST_COLOURS
 
 
 def index_map(pixels: Bytes) -> tuple[Bytes, Bytes] | None:
-    """The (n, C) colours and (H, W) indices of (H, W, C) pixels,
-    or None unless they are mostly flat."""
+    """The (n, C) colours and (H, W) indices of (H, W, C) pixels. None if too few are flat."""
     codes = _codes(pixels)
     is_flat = _in_run(codes, RULE, 1) | _in_run(codes, 1, RULE) | _in_run(codes, 2, 2)
     colours = _commonest(codes[is_flat], pixels.shape[2])
@@ -68,13 +67,14 @@ def fitted_layer(
 
     Each class's cover is fitted by least squares, to bring the edges nearest to the picture's.
     """
-    classified, wide = list(classified_edges(indices, network)), colours.astype(np.float32)
+    classified = list(classified_edges(indices, network))
+    wide = colours.astype(np.float32)
     products, squares = np.zeros((2, STRAIGHT + 1))
-    for found in classified:
-        across = wide[found.beyond] - wide[found.own]
-        moved = pixels.reshape(indices.size, -1)[found.places] - wide[found.own]
-        products += np.bincount(found.classes, np.vecdot(moved, across), len(products))
-        squares += np.bincount(found.classes, np.vecdot(across, across), len(squares))
+    for batch in classified:
+        across = wide[batch.beyond] - wide[batch.own]
+        moved = pixels.reshape(indices.size, -1)[batch.places] - wide[batch.own]
+        products += np.bincount(batch.classes, np.vecdot(moved, across), len(products))
+        squares += np.bincount(batch.classes, np.vecdot(across, across), len(squares))
     covers = np.rint(COVER_UNIT * products / (squares + 1)).clip(0, COVER_UNIT)
     layer = PaletteLayer(colours, indices, covers.astype(np.uint8))
     return layer, layer.paint(classified)
@@ -110,21 +110,21 @@ def _codes(pixels: Bytes) -> Codes:
 
 def _in_run(codes: Codes, height: int, width: int) -> Mask:
     """Mark the pixels that lie in a rectangle of one colour. Its sides must be powers of two."""
-    found = np.ones(codes.shape, np.bool_)
-    views = (found, codes, height), (found.T, codes.T, width)
+    is_marked = np.ones(codes.shape, np.bool_)
+    views = (is_marked, codes, height), (is_marked.T, codes.T, width)
     # Find the rectangles' top left corners, doubling their size in each round.
-    for corners, own, side in views:
+    for corners, view_codes, side in views:
         for doubling in range(side.bit_length() - 1):
-            by = 1 << doubling
-            corners[:-by] &= corners[by:]
-            if by == 1:
-                corners[:-1] &= own[1:] == own[:-1]
-            corners[-by:] = False
+            reach = 1 << doubling
+            corners[:-reach] &= corners[reach:]
+            if reach == 1:
+                corners[:-1] &= view_codes[1:] == view_codes[:-1]
+            corners[-reach:] = False
     # Spread each corner over its rectangle.
     for corners, _, side in views:
         for doubling in range(side.bit_length() - 1):
             corners[1 << doubling :] |= corners[: -(1 << doubling)].copy(order="K")
-    return found
+    return is_marked
 
 
 def _commonest(codes: Codes, channels: int) -> Bytes:
@@ -135,7 +135,7 @@ def _commonest(codes: Codes, channels: int) -> Bytes:
     candidates = min(np.sum(counts >= LEAST_PIXELS), 8 * MOST_COLOURS)
     order = np.argsort(-counts, kind="stable")[:candidates]
     chosen = np.zeros((0, channels), np.intp)
-    for colour in distinct[order, None] >> 8 * np.arange(channels) & 255:
+    for colour in (distinct[order, None] >> (8 * np.arange(channels))) & 255:  # undoes `_codes`
         if np.square(chosen - colour).sum(1).min(initial=APART**2) >= APART**2:
             chosen = np.vstack([chosen, colour])
     return chosen[:MOST_COLOURS].astype(np.uint8)
@@ -152,7 +152,8 @@ def _unblended(colours: Bytes) -> int:
     along = np.einsum("abc,amc->abm", gaps, gaps) / np.maximum(lengths, 1)[..., None]
     aside = lengths[:, None] - np.square(along) * lengths[..., None]
     is_blend = ((along > 0.1) & (along < 0.9) & (aside < BLEND**2)).any((0, 1))
-    return sum(1 << index for index in np.flatnonzero(~is_blend).tolist()) | 1
+    is_blend[:1] = False  # the commonest colour
+    return sum(1 << index for index in np.flatnonzero(~is_blend).tolist())
 
 
 def _nearest(values: Bytes, colours: Bytes, allowed: Codes) -> tuple[Indices, Floats]:
@@ -164,18 +165,18 @@ def _nearest(values: Bytes, colours: Bytes, allowed: Codes) -> tuple[Indices, Fl
     wide = colours.astype(np.float32)
     bits = np.uint32(1) << np.arange(len(colours), dtype=np.uint32)
     for part in strips(len(values), len(colours)):
-        own = values[part].astype(np.float32)
-        distances = np.vecdot(wide, wide) - 2 * own @ wide.T
-        distances[allowed[part, None] & bits == 0] = np.inf
+        piece = values[part].astype(np.float32)
+        distances = np.vecdot(wide, wide) - 2 * piece @ wide.T
+        distances[(allowed[part, None] & bits) == 0] = np.inf
         nearest[part] = distances.argmin(1)
-        least[part] = distances[np.arange(len(own)), nearest[part]] + np.vecdot(own, own)
+        least[part] = distances[np.arange(len(piece)), nearest[part]] + np.vecdot(piece, piece)
     return nearest, least
 
 
 def _seeds_around(indices: Bytes) -> Codes:
     """(H, W) bit masks of the colours that have a seed within SEED_REACH of each pixel."""
     bits: Codes = np.r_[1 << np.arange(MOST_COLOURS), 0].astype(np.uint32).take(indices)
-    for view in (bits, bits.T) * SEED_REACH:
+    for view in (bits, bits.T) * SEED_REACH:  # each turn spreads them by one pixel, down or across
         view[1:] |= view[:-1]
         view[:-1] |= view[1:]
     return bits

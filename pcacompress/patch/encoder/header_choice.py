@@ -96,17 +96,25 @@ def choose_header(
     if 2 * height * width > STRIP_PIXELS:  # An even number keeps two cores busy to the end.
         count = 2 * math.ceil(height * width / (2 * STRIP_PIXELS))
     rows = max(whole_blocks(height // count), BLOCK)
-    if not model.perceptual:
-        return PayloadHeader(
-            model, 0, _principal_colours(pixels, keep_grey=light is not None), rows, 0
-        )
-    light = light or Light()
-    return PayloadHeader(model, 0, light.cones(layout.channels), rows, 0, light.is_linear)
+    if model.perceptual:
+        light = light or Light()
+        colours, is_linear = light.cones(layout.channels), light.is_linear
+    else:
+        colours, is_linear = _principal_colours(pixels, keep_grey=light is not None), False
+    return PayloadHeader(
+        model,
+        step_exponent=0,
+        colours=colours,
+        strip_rows=rows,
+        skip_threshold=0,
+        is_linear=is_linear,
+    )
 
 
 def with_step(header: PayloadHeader, step_exponent: int) -> PayloadHeader:
     """A copy of the header with another step, and with the skip threshold and tilt that suit it."""
-    octaves, perceptual = step_exponent / EXPONENT_UNIT, header.model.perceptual
+    octaves = step_exponent / EXPONENT_UNIT
+    perceptual = header.model.perceptual
     threshold = round(np.interp(octaves, *_SKIP[perceptual]))
     tilt = round(TILT_UNIT * np.interp(octaves, _TILT_OCTAVES, _TILTS)) if perceptual else 0
     return replace(header, step_exponent=step_exponent, skip_threshold=threshold, tilt=tilt)
@@ -125,6 +133,7 @@ def _principal_colours(pixels: Pixels, keep_grey: bool) -> NDArray[np.int8]:
         axes = np.vstack([_GREY, _principal_axes(samples @ _HUES.T) @ _HUES])
     else:
         axes = _principal_axes(samples)
+    # An axis may point either way. Choose the way in which its shares add up to 0 or more.
     axes = axes * np.where(axes.sum(1, keepdims=True) < 0, -1, 1)
     return np.asarray(np.rint(axes.T * COLOUR_UNIT), np.int8, order="C")
 

@@ -67,8 +67,9 @@ class Light:
             return np.full((1, 1), COLOUR_UNIT, np.int8)
         shares = _CONES if self.to_srgb is None else np.maximum(_CONES @ self.to_srgb, 1e-9)
         shares = shares / shares.sum(1, keepdims=True)
-        if not abs(np.linalg.det(shares)) > _LEAST_VOLUME:
+        if not abs(np.linalg.det(shares)) > _LEAST_VOLUME:  # also true for NaN
             shares = _CONES
+        # Round the running totals, so that each row's total stays exact.
         return np.asarray(np.diff(np.rint(COLOUR_UNIT * shares.cumsum(1)), prepend=0), np.int8)
 
 
@@ -87,18 +88,22 @@ def _from_profile(icc: bytes) -> tuple[Matrix | None, bool]:
     """An ICC profile's matrix to sRGB, if it has primaries, and whether its values are linear."""
     from PIL import ImageCms
 
-    own = ImageCms.ImageCmsProfile(io.BytesIO(icc))
+    embedded = ImageCms.ImageCmsProfile(io.BytesIO(icc))
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
     grey = Image.new("L", (1, 1), 128)
-    if own.profile.xcolor_space.strip() != "GRAY":
+    if embedded.profile.xcolor_space.strip() != "GRAY":
         grey = grey.convert("RGB")
     try:
-        shown = np.asarray(ImageCms.profileToProfile(grey, own, srgb, outputMode="RGB"))
+        shown = np.asarray(ImageCms.profileToProfile(grey, embedded, srgb, outputMode="RGB"))
     except ImageCms.PyCMSError as error:
         raise ValueError("the profile cannot be applied") from error
     primaries = [
-        [found[0] for found in (p.red_colorant, p.green_colorant, p.blue_colorant) if found]
-        for p in (srgb.profile, own.profile)
+        [
+            colorant[0]
+            for colorant in (profile.red_colorant, profile.green_colorant, profile.blue_colorant)
+            if colorant
+        ]
+        for profile in (srgb.profile, embedded.profile)
     ]
     matrix = np.linalg.solve(*map(np.transpose, primaries)) if len(primaries[1]) == 3 else None
     return matrix, bool(shown.mean() > _LINEAR_GREY)

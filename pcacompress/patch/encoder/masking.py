@@ -59,16 +59,19 @@ class Masking:
         octaves = coarse + GRAIN_SHARE * (fine - coarse)
         octaves -= DARKNESS * pooled(halved[0], BLOCK // SIDE)
         deltas = octaves * np.float32(-DELTAS_PER_OCTAVE / 2)
-        colours = [_variance(grid, 2) for grid in halved[1:]] or [0 * wide] * 2
+        colours = [_variance(grid, 2) for grid in halved[1:]]
+        if not colours:  # a grey picture
+            colours = [np.zeros_like(wide)] * 2
         return cls(deltas - deltas.mean(), [pooled(grain, 2), pooled(near, 2), wide, *colours])
 
     def rounded(self) -> Indices:
         """Round the step deltas to whole numbers, changing them as seldom as KEEP_WITHIN allows."""
-        found, latest = [], 0
+        deltas = []
+        latest = 0
         for wanted in self.step_deltas.clip(-LARGEST_DELTA, LARGEST_DELTA).ravel().tolist():
             latest = round(wanted) if abs(wanted - latest) > KEEP_WITHIN else latest
-            found.append(latest)
-        return np.array(found, np.intp).reshape(self.step_deltas.shape)
+            deltas.append(latest)
+        return np.array(deltas, np.intp).reshape(self.step_deltas.shape)
 
 
 def _coarse_visibility(grain: Floats, near: Floats, wide: Floats) -> Floats:

@@ -47,10 +47,12 @@ def _sigma(pixels: Pixels) -> float:
     Second differences take out slopes and straight edges. They skip a pixel, because cameras and
     scanners blur their noise.
     """
-    found = patches(pixels, _SIDE).mean(3)
+    brightness = patches(pixels, _SIDE).mean(3)
     for _ in range(2):
-        found = found[:, : -2 * _LAG] - 2 * found[:, _LAG:-_LAG] + found[:, 2 * _LAG :]
-        found = found.swapaxes(1, 2)
-    sigmas = np.sqrt(np.square(found).mean((1, 2))) / 6  # The differences multiply noise by 6.
+        brightness = (
+            brightness[:, : -2 * _LAG] - 2 * brightness[:, _LAG:-_LAG] + brightness[:, 2 * _LAG :]
+        )
+        brightness = brightness.swapaxes(1, 2)
+    sigmas = np.sqrt(np.square(brightness).mean((1, 2))) / 6  # The differences multiply noise by 6.
     varying = sigmas[sigmas > _ROUNDING / 4]
     return float(np.hypot(np.quantile(varying, 0.25) if len(varying) else 0, _ROUNDING))

@@ -50,10 +50,13 @@ def price(
     """
     model = header.model
     steps = frequency_steps(size, 0, header.tilt, model)
-    bits, count = costs.basis_bits(size, model), len(pixels)
-    bases, ones = np.full(count, bits.argmin()), np.ones(size * size, np.float32)
+    bits = costs.basis_bits(size, model)
+    count = len(pixels)
+    bases = np.full(count, bits.argmin())
+    ones = np.ones(size * size, np.float32)
     cost, presence = np.empty((2, count), np.float32)
-    shortlists, most = [], CANDIDATES[model.lapped][size]
+    shortlists = []
+    candidate_count = CANDIDATES[model.lapped][size]
     for part in squares.pieces(count, size):
         spectra = squares.to_spectra(pixels[part], size)
         spectra[:, 0] = 0
@@ -66,14 +69,16 @@ def price(
         cost[part] = np.vecdot(spectra, spectra) / costs.RD_LAMBDA + bits.min()
         presence[part] = costs.presence(load) @ ones
         if len(busy := np.flatnonzero(presence[part] > LEAST_PRESENCE)):
-            spectra, load = spectra.take(busy, 0), load.take(busy, 0)
-            tried = preselection.candidates(spectra, load, size, most, model)
+            spectra = spectra.take(busy, 0)
+            load = load.take(busy, 0)
+            tried = preselection.candidates(spectra, load, size, candidate_count, model)
             shortlists.append((part.start + busy, spectra, tried))
     if shortlists:
         busy, spectra, tried = map(np.concatenate, zip(*shortlists, strict=True))
-        found = costs.in_bases(spectra, tried, size, model) + bits[tried]
-        best = np.arange(len(busy)), found.argmin(1)
-        bases[busy], cost[busy] = tried[best], found[best]
+        tried_costs = costs.in_bases(spectra, tried, size, model) + bits[tried]
+        best = np.arange(len(busy)), tried_costs.argmin(1)
+        bases[busy] = tried[best]
+        cost[busy] = tried_costs[best]
     return SquareCosts(bases, cost, presence)
 
 
@@ -83,12 +88,12 @@ class _DepthCosts:
 
     places: Indices
     bases: Indices
-    whole: Floats
-    """The cost of each as one patch."""
+    uncut: Floats
+    """The cost of each as one patch. `_cheapest_tree` lowers it wherever a cut is cheaper."""
     opened: Indices
     """The numbers of the squares that were also tried cut."""
     details: Floats
-    """The cost of the details of each of those."""
+    """The cost of the details of each opened square."""
 
 
 @cache
@@ -103,12 +108,14 @@ def _cell_pooling(lapped: bool) -> Floats:
 
 def mean_grids(blocks: Floats, columns: int, lapped: bool) -> dict[int, tuple[Floats, Floats]]:
     """For one plane, each size's grid of means and its details, as if every square were cut."""
-    pool, side = _cell_pooling(lapped), BLOCK // CELL
+    pool = _cell_pooling(lapped)
+    side = BLOCK // CELL
     cells = pool @ (blocks.reshape(-1, BLOCK) @ pool.T).reshape(-1, BLOCK, side)
     grid = squares.swap_runs(cells, columns, side, side).reshape(-1, side * columns)
     grids = {}
     for size in SIZES[-2::-1]:
-        grid, _ = grids[size] = means.coarsen(grid)
+        grid, details = means.coarsen(grid)
+        grids[size] = grid, details
     return grids
 
 
@@ -121,25 +128,27 @@ def choose_partition(
     """
     model = header.model
     grids = mean_grids(blocks, columns, model.lapped)
-    places, pixels, shrink = np.arange(len(blocks)), blocks, np.reciprocal(factors)
-    depths, nothing = [], np.zeros(0, np.float32)
+    places = np.arange(len(blocks))
+    pixels = blocks
+    shrink = np.reciprocal(factors)
+    depths = []
+    nothing = np.zeros(0, np.float32)
     for size in SIZES[:-1]:
         grid, details = grids[size]
         around = means.surroundings(grid).take(places, 1)
         prices = price(pixels, means.expected_slopes(around, size, model), shrink, size, header)
         opened = np.flatnonzero(prices.presence > WORTH_CUTTING[model.lapped][size])
-        details = details[:, places[opened]] - means.expected_details(
-            around[:, opened], size, model
-        )
+        expected = means.expected_details(around[:, opened], size, model)
+        details = details[:, places[opened]] - expected
         cost = DETAIL_BITS * costs.loads(details * shrink[opened]).sum(0)
-        whole = LAPPING_BONUS[size] * prices.costs
-        depths.append(_DepthCosts(places, prices.bases, whole, opened, cost))
+        uncut = LAPPING_BONUS[size] * prices.costs
+        depths.append(_DepthCosts(places, prices.bases, uncut, opened, cost))
         places = quarters(places[opened], columns * BLOCK // size)
         pixels = squares.quarter(pixels, opened, size, model.lapped)
         shrink = shrink[opened].repeat(4)
     prices = price(pixels, nothing, shrink, CELL, header)
-    whole = LAPPING_BONUS[CELL] * prices.costs
-    depths.append(_DepthCosts(places, prices.bases, whole, np.arange(0), nothing))
+    uncut = LAPPING_BONUS[CELL] * prices.costs
+    depths.append(_DepthCosts(places, prices.bases, uncut, np.arange(0), nothing))
     return _cheapest_tree(depths, (len(blocks) // columns, columns))
 
 
@@ -151,11 +160,12 @@ def _cheapest_tree(depths: list[_DepthCosts], shape: tuple[int, int]) -> tuple[L
     finer = np.zeros(0, np.float32)
     for priced in reversed(depths):
         cut = priced.details + finer.reshape(-1, 4).sum(1)
-        cheaper = cut < priced.whole[priced.opened]
-        priced.whole[priced.opened[cheaper]] = cut[cheaper]
+        cheaper = cut < priced.uncut[priced.opened]
+        priced.uncut[priced.opened[cheaper]] = cut[cheaper]
         priced.bases[priced.opened[cheaper]] = CUT
-        finer = priced.whole
-    grids, reached = [], np.ones(len(finer), np.bool_)
+        finer = priced.uncut
+    grids = []
+    reached = np.ones(len(finer), np.bool_)
     for size, priced in zip(SIZES, depths, strict=True):
         grid = np.full([side * BLOCK // size for side in shape], COVERED, np.int16)
         grid.put(priced.places[reached], priced.bases[reached])

@@ -55,11 +55,13 @@ class PreparedPicture:
 
     def project(self, rows: slice, header: PayloadHeader) -> Projection:
         """Choose the patches and bases of one strip, at the header's step."""
-        own = slice(rows.start // BLOCK, rows.stop // BLOCK)
-        coarser = 0 if self.step_deltas is None else self.step_deltas[own].ravel()
+        block_rows = slice(rows.start // BLOCK, rows.stop // BLOCK)
+        coarser = 0 if self.step_deltas is None else self.step_deltas[block_rows].ravel()
         if self.delta_limits is not None:
             exponent = header.step_exponent - self.scale.step_exponent(DEFAULT_QUALITY)
-            limits = self.delta_limits[own].ravel() + faint_strokes.easing(exponent / EXPONENT_UNIT)
+            limits = self.delta_limits[block_rows].ravel() + faint_strokes.easing(
+                exponent / EXPONENT_UNIT
+            )
             coarser = np.rint(np.minimum(coarser, limits)).astype(np.intp)
         return project_strip(self.pixels, rows, self.layout, header, coarser)
 
@@ -80,20 +82,22 @@ def prepare_picture(
 
     A colour space in `light` selects the perceptual tuning, and None the PSNR tuning.
     """
-    pixels, models = coded_view(pixels), models or shipped_models()
+    pixels = coded_view(pixels)
+    models = models or shipped_models()
     model = choose_model(pixels, layout, models, light is not None)
     header = choose_header(pixels, layout, model, light)
     plain = PreparedPicture(pixels, layout, header, QualityScale.for_psnr(layout))
     if light:
         plain = _perceptually_tuned(plain)
-    if model.block_copy and can_have_layer(layout) and (found := flat_colours.index_map(pixels)):
-        return [plain, _over_a_layer(plain, *found, models, light)]
+    if model.block_copy and can_have_layer(layout) and (palette := flat_colours.index_map(pixels)):
+        return [plain, _over_a_layer(plain, *palette, models, light)]
     return [plain]
 
 
 def _perceptually_tuned(plain: PreparedPicture) -> PreparedPicture:
     """Add masking if the picture is a photo, and limits on the step that keep faint strokes."""
-    layout, model = plain.layout, plain.header.model
+    layout = plain.layout
+    model = plain.header.model
     cells = Cells.of(plain.pixels, layout, plain.header)
     if model.perceptual:
         masking = Masking.of(cells)
@@ -107,13 +111,15 @@ def _over_a_layer(
     plain: PreparedPicture, colours: Bytes, indices: Bytes, models: Models, light: Light | None
 ) -> PreparedPicture:
     """Take a palette layer out of the picture, and prepare the residual."""
-    model, layout = models.newest(PALETTE), residual_layout(plain.layout)
+    model = models.newest(PALETTE)
+    layout = residual_layout(plain.layout)
     network = model.network("edges")
     layer, painted = flat_colours.fitted_layer(plain.pixels, colours, indices, network)
-    left = np.subtract(plain.pixels, painted, dtype=layout.dtype)
-    header = choose_header(left, layout, plain.header.model, light)
-    deltas, written = flat_colours.step_deltas(plain.pixels, indices), write_layer(layer, model)
+    residual = np.subtract(plain.pixels, painted, dtype=layout.dtype)
+    header = choose_header(residual, layout, plain.header.model, light)
+    deltas = flat_colours.step_deltas(plain.pixels, indices)
+    written = write_layer(layer, model)
     scale = QualityScale.for_psnr(layout)
     return PreparedPicture(
-        left, layout, header, scale, deltas, plain.delta_limits, written, painted
+        residual, layout, header, scale, deltas, plain.delta_limits, written, painted
     )

@@ -46,7 +46,8 @@ def candidates(spectra: Floats, load: Floats, size: int, count: int, model: Mode
     probes = costs.loads(lowest @ model.floats(f"preselection_probes_{size}", UNIT))
     scores = model.layer(f"preselection_output_{size}", UNIT)(probes)
     scores += pooled @ model.floats(f"preselection_pools_{size}", UNIT)
-    rows, chosen = np.arange(len(scores)), np.empty((len(scores), count), np.intp)
+    rows = np.arange(len(scores))
+    chosen = np.empty((len(scores), count), np.intp)
     for column in chosen.T:
         column[:] = scores.argmax(1)
         scores[rows, column] = -np.inf

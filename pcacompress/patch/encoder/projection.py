@@ -64,11 +64,13 @@ def project_strip(
     step_deltas = np.clip(step_deltas + coarser, -LARGEST_DELTA, LARGEST_DELTA)
     tree = _choose_tree(blocks[0], step_factors(step_deltas), header)
     # Each plane's pixels are dropped as soon as it has its coefficients.
-    waiting, blocks = dict(enumerate(blocks)), []
-    found = map_threads(
-        lambda at: analyse(waiting.pop(at), at, header.tilt, tree, header.model), list(waiting)
+    waiting = dict(enumerate(blocks))
+    blocks = []
+    analysed = map_threads(
+        lambda plane: analyse(waiting.pop(plane), plane, header.tilt, tree, header.model),
+        list(waiting),
     )
-    unquantised, roots = zip(*found, strict=True)
+    unquantised, roots = zip(*analysed, strict=True)
     return Projection(
         header, tree, step_deltas, dict(enumerate(unquantised)), roots, vectors, pixels.shape[1]
     )
@@ -81,10 +83,10 @@ def _choose_tree(first_plane: Floats, factors: Floats, header: PayloadHeader) ->
     runs = math.ceil(len(blocks) / SEARCH_BLOCKS)
     span = columns * math.ceil(rows / runs)
     parts = [slice(first, first + span) for first in range(0, len(blocks), span)]
-    found = map_threads(
+    partitions = map_threads(
         lambda part: choose_partition(blocks[part], columns, factors[part], header), parts
     )
-    return grow(tuple(np.vstack(grids) for grids in zip(*found, strict=True)), header.model)
+    return grow(tuple(np.vstack(grids) for grids in zip(*partitions, strict=True)), header.model)
 
 
 def _overshoot(lightness: Floats, pixels: Pixels, layout: Layout, header: PayloadHeader) -> None:
@@ -123,7 +125,8 @@ def _lapped_planes(pixels: Pixels, rows: slice, layout: Layout, header: PayloadH
     if header.model.lapped:
         for plane in planes:
             lapping.lap_columns(plane, inverse=False)
-            lapping.lap_rows(plane, rows.start - top or BLOCK, inverse=False)
+            # The picture's top is not an edge between blocks, so there the first is a block down.
+            lapping.lap_rows(plane, rows.start - top if rows.start else BLOCK, inverse=False)
     return np.asarray(planes[:, rows.start - top : rows.stop - top])
 
 
@@ -132,8 +135,10 @@ def to_blocks(pixels: Pixels, rows: slice, layout: Layout, header: PayloadHeader
     shape = (rows.stop - rows.start) // BLOCK, whole_blocks(pixels.shape[1]) // BLOCK
     blocks = [np.empty((*shape, BLOCK**2), np.float32) for _ in range(layout.channels)]
     for part in strips(shape[0], shape[1] * BLOCK**2, 1 << 17):
-        own = slice(rows.start + BLOCK * part.start, rows.start + BLOCK * part.stop)
-        for out, plane in zip(blocks, _lapped_planes(pixels, own, layout, header), strict=True):
+        part_rows = slice(rows.start + BLOCK * part.start, rows.start + BLOCK * part.stop)
+        for out, plane in zip(
+            blocks, _lapped_planes(pixels, part_rows, layout, header), strict=True
+        ):
             lines = plane.reshape(-1, BLOCK, shape[1], BLOCK).swapaxes(1, 2)
             out[part].reshape(lines.shape)[...] = lines
     return blocks

@@ -51,9 +51,9 @@ class QualityScale:
     def for_perceptual(cls, layout: Layout, masking: Masking, model: Model) -> "QualityScale":
         usual = np.array(_PERCEPTUAL_OCTAVES)
         # The lowest and highest qualities get no offset: the regression was not fitted that far.
-        own = usual + np.pad(_quality_offsets(masking, usual[1:-1], model), 1)
-        # Whatever the regression says, a higher quality has a finer step.
-        return cls(np.maximum.accumulate(own - usual / 2) + usual / 2 + _range_octaves(layout))
+        adjusted = usual + np.pad(_quality_offsets(masking, usual[1:-1], model), 1)
+        # Whatever the regression says, keep at least half of the usual gap between two qualities.
+        return cls(np.maximum.accumulate(adjusted - usual / 2) + usual / 2 + _range_octaves(layout))
 
     def step_exponent(self, quality: float) -> int:
         octaves = float(np.interp(quality, _QUALITIES, self.octaves))
@@ -70,8 +70,7 @@ def _grey_octaves(channels: int) -> float:
 
 
 def _range_octaves(layout: Layout) -> float:
-    """Convert from the percentile range, which quality uses, to the whole range,
-    which the format uses."""
+    """How many octaves the whole range (the format's) exceeds the percentile range (quality's)."""
     return math.log2(layout.span / layout.percentile_span)
 
 
@@ -107,5 +106,7 @@ def _quality_offsets(
     masking: Masking, octaves: NDArray[np.float64], model: Model
 ) -> NDArray[np.float64]:
     """How many octaves finer than each of the (n,) usual steps this picture's step should be."""
-    found = np.array([offset_features(masking, usual) for usual in octaves]) @ model.floats("look")
-    return np.asarray(found.clip(-_LARGEST_OFFSET, _LARGEST_OFFSET), np.float64)
+    offsets = np.array([offset_features(masking, usual) for usual in octaves]) @ model.floats(
+        "look"
+    )
+    return np.asarray(offsets.clip(-_LARGEST_OFFSET, _LARGEST_OFFSET), np.float64)

@@ -57,11 +57,9 @@ class Quantiser:
     """
 
     def __init__(self, projection: Projection, header: PayloadHeader, use_up: bool = False) -> None:
-        tree, ratio, planes = (
-            projection.tree,
-            projection.header.step / header.step,
-            len(projection.unquantised),
-        )
+        tree = projection.tree
+        ratio = projection.header.step / header.step
+        planes = len(projection.unquantised)
         self.coefficients = Coefficients(
             tree, projection.step_deltas, header.step_exponent, planes, header.model
         )
@@ -100,14 +98,16 @@ def _remove_luma(
     The part of the unit that has the first plane's shape is subtracted, and its amount is put in
     position 0.
     """
-    count, values = len(tree.kinds), unquantised.take(places)
+    count = len(tree.kinds)
+    values = unquantised.take(places)
     amounts = np.bincount(units, values * shapes, count).astype(np.float32)
     tried = np.flatnonzero((np.abs(amounts) > 1).take(units))
-    units, values = units.take(tried), values.take(tried)
-    left = values - amounts.take(units) * shapes.take(tried)
-    saved = np.bincount(units, costs.loads(values) - costs.loads(left), count)
+    units = units.take(tried)
+    values = values.take(tried)
+    remainder = values - amounts.take(units) * shapes.take(tried)
+    saved = np.bincount(units, costs.loads(values) - costs.loads(remainder), count)
     pays = saved > LUMA_SHARE * costs.loads(amounts)
-    unquantised[places.take(tried)] = np.where(pays.take(units), left, values)
+    unquantised[places.take(tried)] = np.where(pays.take(units), remainder, values)
     unquantised[tree.starts[:-1]] = amounts * pays
 
 
@@ -126,11 +126,9 @@ def _latest_ends(unquantised: Floats, tree: Tree) -> Bytes:
     units = tree.owners.take(places // CHAIN)
     cells = units * (SUBBANDS + 1) + SUBBAND_OF_POSITION.take(places - tree.starts.take(units)) + 1
     gains = np.square(unquantised.take(places)) / RD_LAMBDA - KEEP_BITS
-    # In float64, or a large early gain would swallow the later ones and the cost of the zeros.
-    sums = np.bincount(cells, gains, len(tree.kinds) * (SUBBANDS + 1)).astype(
-        np.float64, copy=False
-    )
-    totals = sums.reshape(-1, SUBBANDS + 1)
+    # Add up in float64. In float32, a large early gain would swallow the later, smaller terms.
+    sums = np.bincount(cells, weights=gains, minlength=len(tree.kinds) * (SUBBANDS + 1))
+    totals = sums.astype(np.float64, copy=False).reshape(-1, SUBBANDS + 1)
     totals.cumsum(1, out=totals)
     totals -= ZERO_BITS * np.array(SUBBAND_EDGES)
     return np.asarray(totals.argmax(1).astype(np.uint8))

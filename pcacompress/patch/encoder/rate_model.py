@@ -81,6 +81,6 @@ def _energies(pixels: Pixels, layout: Layout, header: PayloadHeader) -> NDArray[
     planes = colours.to_planes(patches(pixels, SIDE).reshape(PATCHES, SIDE * SIDE, -1), layout)
     planes -= colours.to_planes(np.full_like(pixels[:1, :1], layout.low), layout)
     spectra = squares.to_spectra(planes, SIDE)
-    for plane, own in enumerate(spectra):
-        own /= frequency_steps(SIDE, plane, header.tilt, header.model)
+    for plane, plane_spectra in enumerate(spectra):
+        plane_spectra /= frequency_steps(SIDE, plane, header.tilt, header.model)
     return np.square(spectra, dtype=np.float64).ravel()

@@ -49,7 +49,9 @@ class _TrialEncoder:
     """Codes one picture at any step. It keeps the projected strips for use at nearby steps."""
 
     def __init__(self, prepared: PreparedPicture) -> None:
-        self._prepared, self._header, layout = prepared, prepared.header, prepared.layout
+        self._prepared = prepared
+        self._header = prepared.header
+        layout = prepared.layout
         self._projections: list[Projection] = []
         self.expected = rate_model.curves(prepared.pixels, layout, self._header)
         # Integers come back exactly once the step is 2^-3. A perceptual model needs 2^-8, because
@@ -60,12 +62,14 @@ class _TrialEncoder:
 
     def run(self, step_exponent: int, measure: Callable[[Pixels], float] | None = None) -> Trial:
         """Code the picture. With `measure`, also decode it and record the PSNR."""
-        prepared, header = self._prepared, with_step(self._header, step_exponent)
+        prepared = self._prepared
+        header = with_step(self._header, step_exponent)
         # A target that is out of reach reports the result at a limit as one that can be reached.
         # So that result must not depend on the trials before it.
         reach = 0 if step_exponent in (0, self.finest) else REUSE_WITHIN
         if not self._projections or abs(step_exponent - self._header.step_exponent) > reach:
-            self._header, self._projections = header, []  # Free the old strips first.
+            self._header = header
+            self._projections = []  # Free the old strips first.
             self._projections = map_threads(
                 lambda rows: prepared.project(rows, header), prepared.strips
             )
@@ -81,7 +85,8 @@ class _TrialEncoder:
         if measure:
             measured = measure(prepared.decoded(header, strip))
         else:
-            # Returning the strips themselves would keep all their levels in memory.
+            # Code each strip only to fill in `contents`. Return just its roots, since returning
+            # the strips would keep all their levels in memory.
             map_threads(lambda index: strip(index).roots, range(len(contents)))
         payload = prepared.payload(header, contents)
         return Trial(payload, prepared.scale.quality(step_exponent), measured)
@@ -90,58 +95,63 @@ class _TrialEncoder:
 def to_size(
     pixels: Pixels,
     layout: Layout,
-    most: int,
+    max_bytes: int,
     progress: Progress = no_progress,
     light: Light | None = None,
 ) -> Trial:
-    """The most faithful payload of at most `most` bytes, or else the smallest."""
-    found = _each(partial(_to_size, most), prepare_picture(pixels, layout, light), progress)
-    fitting = [trial for trial in found if len(trial.payload) <= most]
+    """The most faithful payload of at most `max_bytes` bytes, or else the smallest."""
+    trials = _each(partial(_to_size, max_bytes), prepare_picture(pixels, layout, light), progress)
+    fitting = [trial for trial in trials if len(trial.payload) <= max_bytes]
     if len(fitting) > 1:
         errors = [distortion(pixels, decode(trial.payload, layout)) for trial in fitting]
         return fitting[np.argmin([error.squared_error for error in errors])]
-    return min(found, key=lambda trial: len(trial.payload))
+    return min(trials, key=lambda trial: len(trial.payload))
 
 
-def _to_size(most: int, prepared: PreparedPicture, progress: Progress) -> Trial:
+def _to_size(max_bytes: int, prepared: PreparedPicture, progress: Progress) -> Trial:
     encoder = _TrialEncoder(prepared)
 
     def attempt(step_exponent: float) -> tuple[Trial, float]:
         trial = encoder.run(int(step_exponent))
-        return trial, size_margin(len(trial.payload), most)
+        return trial, size_margin(len(trial.payload), max_bytes)
 
-    margins = math.log(max(most, 1)) - encoder.expected.log_bytes
+    margins = math.log(max(max_bytes, 1)) - encoder.expected.log_bytes
     return _search(attempt, encoder, margins, SIZE_SLACK, 0, encoder.finest, progress)
 
 
 def to_psnr(
     pixels: Pixels,
     layout: Layout,
-    least: float,
+    min_psnr: float,
     measure: Callable[[Pixels], float],
     progress: Progress = no_progress,
     light: Light | None = None,
 ) -> Trial:
-    """The smallest payload that decodes to at least `least` dB, or else the most faithful.
+    """The smallest payload that decodes to at least `min_psnr` dB, or else the most faithful.
 
     `measure` gives the PSNR of decoded pixels, relative to the layout's peak.
     """
-    found = _each(
-        partial(_to_psnr, least, measure), prepare_picture(pixels, layout, light), progress
+    trials = _each(
+        partial(_to_psnr, min_psnr, measure), prepare_picture(pixels, layout, light), progress
     )
-    return min(found, key=lambda trial: (-min(trial.psnr or 0, least), len(trial.payload)))
+    # Trials that reach the target tie on PSNR, so the smallest of those wins.
+    return min(trials, key=lambda trial: (-min(trial.psnr or 0, min_psnr), len(trial.payload)))
 
 
 def _to_psnr(
-    least: float, measure: Callable[[Pixels], float], prepared: PreparedPicture, progress: Progress
+    min_psnr: float,
+    measure: Callable[[Pixels], float],
+    prepared: PreparedPicture,
+    progress: Progress,
 ) -> Trial:
-    encoder, layout = _TrialEncoder(prepared), prepared.layout
+    encoder = _TrialEncoder(prepared)
+    layout = prepared.layout
 
     def attempt(step_exponent: float) -> tuple[Trial, float]:
         trial = encoder.run(int(step_exponent), measure)
-        return trial, psnr_margin(trial.psnr or 0, least)
+        return trial, psnr_margin(trial.psnr or 0, min_psnr)
 
-    margins = encoder.expected.psnr + 20 * math.log10(layout.peak / layout.span) - least
+    margins = encoder.expected.psnr + 20 * math.log10(layout.peak / layout.span) - min_psnr
     return _search(attempt, encoder, margins, PSNR_SLACK, encoder.finest, 0, progress)
 
 

@@ -97,7 +97,8 @@ def _backward(
 ) -> Floats:
     """Trace each chain's best path back from its length. Returns the (chains, CHAIN) levels."""
     chains = _longest_first(lengths)
-    lengths, count = lengths[chains], len(chains)
+    lengths = lengths[chains]
+    count = len(chains)
     levels = np.zeros((count, CHAIN), np.float32)
     states = forward.costs[_STOP_INDEX[lengths], :, chains].argmin(1)
     alive = np.searchsorted(-lengths, -np.arange(lengths.max(initial=0)))
@@ -128,14 +129,17 @@ def _best_ends(subbands: list[Subband], first_chain: Indices, costs: Floats) -> 
     for stop, following, subband in zip(stops, stops[1:], subbands, strict=False):
         units = subband.units
         flags[units] += stop[units] - subband.logits[subband.kept] / (OUTPUT_UNIT * np.log(2))
-        whole, rest = divmod(SUBBAND_EDGES[subband.index + 1] - 1, CHAIN)
+        full_chains, rest = divmod(SUBBAND_EDGES[subband.index + 1] - 1, CHAIN)
         chains = first_chain[units]
         total = (
-            before[chains + whole] - before[chains] + costs[_STOP_INDEX[rest + 1], chains + whole]
+            before[chains + full_chains]
+            - before[chains]
+            + costs[_STOP_INDEX[rest + 1], chains + full_chains]
         )
         total += flags[units] + following[units]
         better = total < least[units]
-        least[units[better]], ends[units[better]] = total[better], subband.index + 1
+        least[units[better]] = total[better]
+        ends[units[better]] = subband.index + 1
     return ends
 
 
@@ -162,11 +166,13 @@ class Chains:
     @classmethod
     def of(cls, ends: Bytes, tree: Tree) -> "Chains":
         counts = (_EDGES[ends] + CHAIN - 1) // CHAIN
-        first, owners = np.cumsum(counts) - counts, np.arange(len(ends)).repeat(counts)
+        first = np.cumsum(counts) - counts
+        owners = np.arange(len(ends)).repeat(counts)
         skipped = CHAIN * (np.arange(len(owners)) - first[owners])
         lengths = np.minimum(_EDGES[ends][owners] - skipped, CHAIN)
         order = _longest_first(lengths)
-        owners, skipped = owners[order], skipped[order]
+        owners = owners[order]
+        skipped = skipped[order]
         return cls(
             first, order, owners, skipped, (tree.starts[owners] + skipped) // CHAIN, lengths[order]
         )

@@ -30,18 +30,19 @@ class _File:
     def __init__(self, source: bytes | Traversable) -> None:
         self._source = source
         self._loaded: dict[str, Model] = {}
-        found = self._read(lambda key: key.partition("_")[2] == "name")
-        self.names = {key.removesuffix("_name"): name.tobytes() for key, name in found.items()}
+        hashes = self._read(lambda key: key.partition("_")[2] == "name")
+        self.names = {key.removesuffix("_name"): name.tobytes() for key, name in hashes.items()}
 
     def model(self, role: str) -> Model:
         if role not in self._loaded:
-            found = self._read(lambda key: key.startswith(f"{role}_") and key != f"{role}_name")
-            arrays = {key.partition("_")[2]: array for key, array in found.items()}
+            stored = self._read(lambda key: key.startswith(f"{role}_") and key != f"{role}_name")
+            arrays = {key.partition("_")[2]: array for key, array in stored.items()}
             self._loaded[role] = Model(arrays, self.names[role])
         return self._loaded[role]
 
     def array(self, role: str, key: str) -> NDArray[Any]:
-        return self._read(f"{role}_{key}".__eq__)[f"{role}_{key}"]
+        name = f"{role}_{key}"
+        return self._read(lambda other: other == name)[name]
 
     def _read(self, wanted: Callable[[str], bool]) -> Arrays:
         source = self._source

@@ -137,7 +137,8 @@ class Model:
         sizes = np.concatenate([patches, DETAIL_SIZES])
         is_detail = np.arange(len(sizes)) >= len(patches)
         lengths = np.where(is_detail, 4, sizes * sizes)
-        starts, spare = np.cumsum(lengths) - lengths, 4 * len(DETAIL_SIZES)
+        starts = np.cumsum(lengths) - lengths
+        spare = 4 * len(DETAIL_SIZES)
         strengths = np.concatenate([self.arrays[f"strengths_{s}"].ravel() for s in SIZES])
         strengths = np.pad(strengths, (0, spare))
         neighbours = np.hstack([self.arrays[f"relatives_{s}"].reshape(3, -1) for s in SIZES])

@@ -51,8 +51,8 @@ class Network:
 
 def logarithm(counts: Floats, out: Floats | None = None) -> Floats:
     """About 16 log2(1 + counts), at most 255. It is read from a float32's bits, so it is exact."""
-    found = np.add(counts, np.float32(1), out=out)
-    bits = found.view(np.int32)
+    values = np.add(counts, np.float32(1), out=out)
+    bits = values.view(np.int32)
     bits >>= 19  # Keep the exponent, whose bias is 127, and four bits of the mantissa.
     bits.clip(0, 127 * 16 + 255, out=bits)
-    return np.subtract(bits, 127 * 16, out=found, casting="unsafe")
+    return np.subtract(bits, 127 * 16, out=values, casting="unsafe")

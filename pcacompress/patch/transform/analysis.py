@@ -22,7 +22,8 @@ def analyse(
     root = float(grid[0, 0]) * WIDEST_MEAN / tree.depths[0].size
     # From the root down, subtract from each square what its neighbours' means predict for it.
     for depth, finer in zip(tree.depths, [*tree.depths[1:], None], strict=True):
-        size, places = depth.size, depth.squares[depth.leaves]
+        size = depth.size
+        places = depth.squares[depth.leaves]
         spectra = tree.patches(coefficients, depth)
         if finer and len(depth.squares):
             around = means.surroundings(grid)
@@ -30,7 +31,8 @@ def analyse(
                 slopes = means.expected_slopes(around.take(places, 1), size, model)
                 means.corner(spectra, size)[...] -= slopes
         if finer and len(depth.cuts):
-            expected, cuts = means.expected_details(around, size, model), depth.squares[depth.cuts]
+            expected = means.expected_details(around, size, model)
+            cuts = depth.squares[depth.cuts]
             tree.details(coefficients, depth)[...] = (details[size][:, cuts] - expected[:, cuts]).T
             expected[:, cuts] = details[size][:, cuts]
             grid = means.refine(grid, expected, finer.shape)

@@ -52,5 +52,5 @@ def paste_means(means: Pixels, vectors: Indices, height: int, width: int) -> Non
     if vectors.any():
         rows, columns = np.divmod(origins(vectors, height, width)[1], width)
         sources = means[rows // CELL, columns // CELL].reshape(-1, CELL * CELL, means.shape[2])
-        found = sources.mean(1, np.float64)
-        means[np.nonzero(vectors)] = found if means.dtype.kind == "f" else np.rint(found)
+        pasted = sources.mean(1, np.float64)
+        means[np.nonzero(vectors)] = pasted if means.dtype.kind == "f" else np.rint(pasted)

@@ -35,7 +35,9 @@ def edge_filter(size: int, inverse: bool, scale: int = 1) -> Floats:
     reach = min(REACH, size // 2)
     centres = np.arange(reach) + 0.5
     dct4 = np.cos(np.pi * np.outer(centres, centres) / reach) * np.sqrt(2 / reach)
-    same, reverse, none = np.eye(reach), np.eye(reach)[::-1], np.zeros((reach, reach))
+    same = np.eye(reach)
+    reverse = np.eye(reach)[::-1]
+    none = np.zeros((reach, reach))
     gains = np.diag([STRENGTH] + [1.0] * (reach - 1))
     differences = reverse @ cosines(reach).T @ gains @ dct4 @ reverse
     butterfly = np.block([[same, reverse], [reverse, -same]]) / np.sqrt(2)
@@ -48,8 +50,10 @@ def _reduced_filter(size: int, inverse: bool, scale: int) -> Floats:
 
     It is exact for a linear ramp.
     """
-    forward, slope = edge_filter(size, False), np.arange(-scale, scale) + 0.5
-    lapped, middle = slope.copy(), slice(scale - len(forward) // 2, scale + len(forward) // 2)
+    forward = edge_filter(size, False)
+    slope = np.arange(-scale, scale) + 0.5
+    lapped = slope.copy()
+    middle = slice(scale - len(forward) // 2, scale + len(forward) // 2)
     lapped[middle] = forward @ slope[middle]
     gain = (lapped[scale:].sum() / slope[scale:].sum()) ** (-1 if inverse else 1)
     return np.asarray(np.array([[1 + gain, 1 - gain], [1 - gain, 1 + gain]]) / 2, np.float32)
@@ -65,7 +69,8 @@ def lap_rows(plane: Floats, first: int, *, inverse: bool, scale: int = 1) -> Non
 
 def lap_columns(plane: Floats, *, inverse: bool, scale: int = 1) -> None:
     """Filter, in place, every inner vertical block edge of (H, W)."""
-    matrix, block = edge_filter(BLOCK, inverse, scale), BLOCK // scale
+    matrix = edge_filter(BLOCK, inverse, scale)
+    block = BLOCK // scale
     reach = len(matrix) // 2
     across = plane[:, block - reach : -reach].reshape(len(plane), -1, block)[..., : 2 * reach]
     across[...] = across @ matrix.T

@@ -26,7 +26,11 @@ class Levels:
 
     @classmethod
     def joined(cls, parts: list["Levels"]) -> "Levels":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        return cls(
+            np.concatenate([part.units for part in parts]),
+            np.concatenate([part.positions for part in parts]),
+            np.concatenate([part.values for part in parts]),
+        )
 
     def pieces(self) -> Iterator["Levels"]:
         """Split the list into pieces that fit in the processor's cache."""
@@ -51,9 +55,10 @@ def luma_shapes(first: Levels) -> Levels:
 
 def from_luma(later: Levels, shapes: Levels, units: int) -> Iterator[Levels]:
     """Yield, in pieces, the multiples of the luma `shapes` that a later plane's position 0 adds."""
-    amounts, given = np.zeros(units, np.float32), np.flatnonzero(later.positions == 0)
+    amounts = np.zeros(units, np.float32)
+    given = np.flatnonzero(later.positions == 0)
     amounts[later.units[given]] = later.values[given]
     for piece in shapes.pieces():
         values = amounts.take(piece.units) * piece.values
-        some = np.flatnonzero(values != 0)
-        yield Levels(piece.units.take(some), piece.positions.take(some), values.take(some))
+        nonzero = np.flatnonzero(values != 0)
+        yield Levels(piece.units.take(nonzero), piece.positions.take(nonzero), values.take(nonzero))

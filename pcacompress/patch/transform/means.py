@@ -43,7 +43,7 @@ def surroundings(grid: Floats) -> Floats:
     padded = grid.take(np.arange(-1, rows + 1), 0, mode="clip")
     padded = padded.take(np.arange(-1, columns + 1), 1, mode="clip")
     around = np.empty((8, rows, columns), np.float32)
-    for out, place in zip(around, (0, 1, 2, 3, 5, 6, 7, 8), strict=True):
+    for out, place in zip(around, (0, 1, 2, 3, 5, 6, 7, 8), strict=True):  # a 3x3 less its centre
         top, left = divmod(place, 3)
         np.subtract(padded[top : top + rows, left : left + columns], grid, out=out)
     return around.reshape(8, -1)

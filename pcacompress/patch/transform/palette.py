@@ -45,9 +45,9 @@ class EdgePixels:
 
     def classes(self, network: Network) -> Indices:
         """(n,) each pixel's class, from 0 to STRAIGHT."""
-        found = (network(self.alike)[:, 0].astype(np.intp) // CLASS_WIDTH).clip(0, STRAIGHT - 1)
-        found[self.are_straight()] = STRAIGHT
-        return found
+        classes = (network(self.alike)[:, 0].astype(np.intp) // CLASS_WIDTH).clip(0, STRAIGHT - 1)
+        classes[self.are_straight()] = STRAIGHT
+        return classes
 
     def are_straight(self) -> Indices:
         """The numbers of the pixels whose window has all its rows alike, or all its columns."""
@@ -58,18 +58,20 @@ class EdgePixels:
 
 def edges(indices: Bytes) -> Iterator[EdgePixels]:
     """Yield all the edge pixels of an (H, W) index map, in batches."""
-    padded, (height, width) = np.pad(indices, REACH, "edge"), indices.shape
+    padded = np.pad(indices, REACH, "edge")
+    height, width = indices.shape
     touches = np.zeros(indices.shape, np.bool_)
     for top, left in REACH + _WINDOW.T[_ADJACENT]:
         touches |= padded[top : top + height, left : left + width] != indices
-    places, around = np.flatnonzero(touches), np.array([padded.shape[1], 1]) @ (_WINDOW + REACH)
+    places = np.flatnonzero(touches)
+    around = np.array([padded.shape[1], 1]) @ (_WINDOW + REACH)
     for part in strips(len(places), SIDE**2):
-        found = places[part]
-        windows = padded.take((found + found // width * 2 * REACH)[:, None] + around)
-        own = indices.take(found)
-        alike = windows == own[:, None]
-        beyond = windows[np.arange(len(found)), _ADJACENT[alike[:, _ADJACENT].argmin(1)]]
-        yield EdgePixels(found, alike.astype(np.float32), own, beyond)
+        batch = places[part]
+        windows = padded.take((batch + batch // width * 2 * REACH)[:, None] + around)
+        own_indices = indices.take(batch)
+        alike = windows == own_indices[:, None]
+        beyond = windows[np.arange(len(batch)), _ADJACENT[alike[:, _ADJACENT].argmin(1)]]
+        yield EdgePixels(batch, alike.astype(np.float32), own_indices, beyond)
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,8 @@ class ClassifiedEdges:
 
 def classified_edges(indices: Bytes, network: Network) -> Iterator[ClassifiedEdges]:
     """Run the network on all the edge pixels of an (H, W) index map, in batches."""
-    for found in edges(indices):
-        yield ClassifiedEdges(found.places, found.own, found.beyond, found.classes(network))
+    for batch in edges(indices):
+        yield ClassifiedEdges(batch.places, batch.own, batch.beyond, batch.classes(network))
 
 
 @dataclass(frozen=True)
@@ -105,11 +107,13 @@ class PaletteLayer:
 
     def paint(self, classified: Iterable[ClassifiedEdges]) -> Bytes:
         """The (H, W, channels) pixels with blended edges, given the map's `classified_edges`."""
-        pixels, wide = self.flat_colours(), self.colours.astype(np.int32)
-        for found in classified:
-            own, covers = wide[found.own], self.covers[found.classes, None]
-            moved = (covers * (wide[found.beyond] - own) + COVER_UNIT // 2) // COVER_UNIT
-            pixels.reshape(-1, wide.shape[1])[found.places] = own + moved
+        pixels = self.flat_colours()
+        wide = self.colours.astype(np.int32)
+        for batch in classified:
+            own_colours = wide[batch.own]
+            covers = self.covers[batch.classes, None]
+            moved = (covers * (wide[batch.beyond] - own_colours) + COVER_UNIT // 2) // COVER_UNIT
+            pixels.reshape(-1, wide.shape[1])[batch.places] = own_colours + moved
         return pixels
 
 

@@ -99,17 +99,23 @@ def doubled(grid: NDArray[Any]) -> NDArray[Any]:
 def _depths(labels: tuple[Labels, ...]) -> list[Depth]:
     """List the depths from the root down. Squares larger than a block are always cut."""
     depths: list[Depth] = []
-    size, (rows, columns), none = BLOCK, labels[0].shape, np.arange(0)
+    size = BLOCK
+    rows, columns = labels[0].shape
+    none = np.arange(0)
     while rows * columns > 1:
-        size, rows, columns = 2 * size, (rows + 1) // 2, (columns + 1) // 2
+        size = 2 * size
+        rows = (rows + 1) // 2
+        columns = (columns + 1) // 2
         squares = np.arange(rows * columns)
         depths.insert(0, Depth(size, (rows, columns), squares, none, none, squares))
     squares = np.arange(labels[0].size)
     for size, grid in zip(SIZES, labels, strict=True):
-        found = grid.ravel()[squares]
-        order = np.argsort(found, kind="stable")
-        cuts, leaves = np.split(order, [np.count_nonzero(found == CUT)])
-        depths.append(Depth(size, grid.shape, squares, leaves, found[leaves].astype(np.intp), cuts))
+        square_labels = grid.ravel()[squares]
+        order = np.argsort(square_labels, kind="stable")
+        cuts, leaves = np.split(order, [np.count_nonzero(square_labels == CUT)])
+        depths.append(
+            Depth(size, grid.shape, squares, leaves, square_labels[leaves].astype(np.intp), cuts)
+        )
         squares = quarters(squares[cuts], grid.shape[1])
     return depths
 
@@ -125,7 +131,8 @@ def _around(grid: NDArray[np.int32], squares: Indices, depth: Depth, none: int) 
 
     `grid` is at the depth's scale or finer. Places outside it give `none`.
     """
-    span, width = grid.shape[1] // depth.shape[1], grid.shape[1] + 2
+    span = grid.shape[1] // depth.shape[1]
+    width = grid.shape[1] + 2
     rows, columns = np.divmod(squares, depth.shape[1])
     corners = (rows * span + 1) * width + columns * span + 1
     half = span // 2

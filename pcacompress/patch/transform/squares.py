@@ -22,11 +22,10 @@ def pieces(count: int, size: int) -> list[slice]:
 def _both_ways(matrix: Floats, patches: Floats) -> Floats:
     """`matrix @ patch @ matrix.T` for each patch."""
     size = len(matrix)
-    if size <= 8:  # One large product beats a great many tiny ones.
+    if size <= 8:  # Use one large product, which is quicker than a great many tiny ones.
         pairs = matrix.T[:, None, :, None] * matrix.T[None, :, None, :]
-        return (patches.reshape(-1, size * size) @ pairs.reshape(size * size, -1)).reshape(
-            patches.shape
-        )
+        product = patches.reshape(-1, size * size) @ pairs.reshape(size * size, -1)
+        return product.reshape(patches.shape)
     rows = patches.reshape(-1, size) @ np.ascontiguousarray(matrix.T)
     return (matrix @ rows.reshape(-1, size, size)).reshape(patches.shape)
 
@@ -73,7 +72,8 @@ def _lap_middles(patches: Floats, size: int, inverse: bool, scale: int = 1) -> N
     if size // scale <= 8:
         patches[...] = _both_ways(middle_filter(size, True, inverse, scale), patches)
         return
-    matrix, middle = edge_filter(size // 2, inverse), slice(size // 2 - REACH, size // 2 + REACH)
+    matrix = edge_filter(size // 2, inverse)
+    middle = slice(size // 2 - REACH, size // 2 + REACH)
     rows, columns = patches.reshape(-1, size, size)[:, middle], patches.reshape(-1, size)[:, middle]
     rows[...] = matrix @ rows
     columns[...] = columns @ matrix.T
@@ -81,7 +81,8 @@ def _lap_middles(patches: Floats, size: int, inverse: bool, scale: int = 1) -> N
 
 def quarter(patches: Floats, chosen: Indices, size: int, lapped: bool) -> Floats:
     """Cut the chosen rows of (n, size^2) into (4 * chosen, size^2 / 4), lapping the new edges."""
-    half, out = size // 2, np.empty((len(chosen), size * size), np.float32)
+    half = size // 2
+    out = np.empty((len(chosen), size * size), np.float32)
     for part in pieces(len(chosen), size):
         taken = patches.take(chosen[part], 0)
         if lapped:
@@ -103,6 +104,7 @@ def place(patches: Floats, chosen: Indices, size: int, plane: Floats) -> None:
 
     `chosen` numbers its squares in reading order.
     """
-    line, across = f"V{4 * size}", plane.shape[1] // size
+    line = f"V{4 * size}"  # one row of a patch as a single item, which is quicker to move
+    across = plane.shape[1] // size
     firsts = chosen + chosen // across * (across * (size - 1))
     plane.view(line).put(firsts[:, None] + across * np.arange(size), patches.ravel().view(line))

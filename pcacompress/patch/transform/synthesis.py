@@ -38,12 +38,16 @@ class _Columns:
     @staticmethod
     @lru_cache(8)
     def of(model: Model, scale: int) -> "_Columns":
-        orders, lengths, columns = {}, [], []
+        orders = {}
+        lengths = []
+        columns = []
         for size, bases in model.bases.items():
-            side, head = size // scale, bases.rotated.stop
+            side = size // scale
+            head = bases.rotated.stop
             down, across = np.divmod(np.arange(size * size), size)
             places = np.where(np.maximum(down, across) < side, down * side + across, 0)
-            orders[size], positions = places.take(bases.order), np.arange(size * size)
+            orders[size] = places.take(bases.order)
+            positions = np.arange(size * size)
             columns.append(np.where(positions < head, positions, head + orders[size]))
             lengths += [head + side * side] * len(bases)
         details = len(model.kinds.sizes) - len(lengths)
@@ -57,10 +61,13 @@ class _Rows:
     def __init__(
         self, parts: Iterable[Levels], is_coded: Mask, tree: Tree, model: Model, scale: int
     ) -> None:
-        self.scale, self.layout = scale, _Columns.of(model, scale)
-        kinds, self.is_coded = model.kinds, is_coded | model.kinds.is_detail[tree.kinds]
+        self.scale = scale
+        self.layout = _Columns.of(model, scale)
+        kinds = model.kinds
+        self.is_coded = is_coded | model.kinds.is_detail[tree.kinds]
         self._starts = np.r_[0, np.cumsum(self.layout.lengths[tree.kinds] * self.is_coded)]
-        self._flat, tables = np.zeros(self._starts[-1], np.float32), kinds.starts[tree.kinds]
+        self._flat = np.zeros(self._starts[-1], np.float32)
+        tables = kinds.starts[tree.kinds]
         for part in parts:
             units = part.units.astype(np.intp)
             columns = self.layout.columns.take(tables.take(units) + part.positions)
@@ -85,11 +92,15 @@ def synthesise(
 
     The coefficients are the sum of `parts`. `is_coded` says which units they lie in.
     """
-    rows, depths = _Rows(parts, is_coded, tree, model, scale), _depths(tree, scale)
-    corners, cut = dict(_corners(rows, root, depths, tree, model)), np.empty((0, 0), np.float32)
+    rows = _Rows(parts, is_coded, tree, model, scale)
+    depths = _depths(tree, scale)
+    corners = dict(_corners(rows, root, depths, tree, model))
+    cut = np.empty((0, 0), np.float32)
     # Work from the cells up. Each depth's squares are written straight into their parents.
     for depth in reversed(depths[len(tree.depths) - len(SIZES) :]):
-        size, side, count = depth.size, depth.size // scale, len(depth.squares)
+        size = depth.size
+        side = depth.size // scale
+        count = len(depth.squares)
         across = depth.shape[1] if size == BLOCK else 2
         out = np.empty((count // across * side, across * side), np.float32)
         if count:
@@ -118,7 +129,8 @@ def _corners(
     far as the means give them: an array of shape (patches, CORNER, CORNER)."""
     grid = np.full((1, 1), root * tree.depths[0].size / WIDEST_MEAN, np.float32)
     for depth, finer in zip(depths, [*depths[1:], None], strict=True):
-        size, places = depth.size, depth.squares[depth.leaves]
+        size = depth.size
+        places = depth.squares[depth.leaves]
         side = min(means.CORNER, size // rows.scale)
         corners = np.zeros((len(places), side, side), np.float32)
         if finer:
@@ -138,10 +150,13 @@ def _corners(
 def _patches(
     rows: _Rows, corners: Floats, steps: Floats, depth: Depth, tree: Tree, model: Model
 ) -> Iterator[tuple[Indices, Floats]]:
-    """Yield a depth's patches in batches: their numbers among its leaves,
-    and (n, side^2) pixels."""
-    size, units, bases = depth.size, tree.leaf_units[depth.size], model.bases[depth.size]
-    scale, side, order = rows.scale, size // rows.scale, rows.layout.orders[size]
+    """Yield a depth's patches in batches, as (their numbers among its leaves, their pixels)."""
+    size = depth.size
+    units = tree.leaf_units[depth.size]
+    bases = model.bases[depth.size]
+    scale = rows.scale
+    side = size // rows.scale
+    order = rows.layout.orders[size]
     if side == 1:
         yield np.arange(len(corners)), squares.from_corners(corners, size, scale)
         return
@@ -149,12 +164,14 @@ def _patches(
     coded, bare = np.flatnonzero(rows.is_coded[units]), np.flatnonzero(~rows.is_coded[units])
     for part in squares.pieces(len(bare), side):
         yield bare[part], squares.from_corners(corners.take(bare[part], 0), size, scale)
-    own, chosen = rows.of(units, bases.rotated.stop + side * side), depth.bases[coded]
-    heads, turned = own[:, bases.rotated], np.empty((len(own), bases.rotated.stop - 1), np.float32)
+    coded_rows = rows.of(units, bases.rotated.stop + side * side)
+    chosen = depth.bases[coded]
+    heads = coded_rows[:, bases.rotated]
+    turned = np.empty((len(coded_rows), bases.rotated.stop - 1), np.float32)
     for basis, run in basis_runs(chosen):
         np.matmul(heads[run], bases.rotations[basis].T, out=turned[run])
-    for part in squares.pieces(len(own), side):
-        piece = own[part]
+    for part in squares.pieces(len(coded_rows), side):
+        piece = coded_rows[part]
         firsts = np.arange(bases.rotated.stop, piece.size, piece.shape[1])
         piece.ravel()[order[chosen[part], bases.rotated] + firsts[:, None]] = turned[part]
         spectra = piece[:, bases.rotated.stop :] * steps
