@@ -64,7 +64,7 @@ def header_for(picture: Picture, method: Method, quality: float | None = None) -
     return Header(
         method,
         picture.layout,
-        replace(picture.metadata, palette=None),  # it is useful only if the colours are exact
+        replace(picture.metadata, palette=None),  # only exact colours can use a palette
         alpha=None if picture.alpha is None else pack_alpha(picture.alpha),
         quality=quality,
         special=pack_special(picture.colour, picture.special),

@@ -82,7 +82,8 @@ def analyse(
 ) -> Analysis:
     spectra = fitted_spectra(picture, bands)
     pca = PCA(min(*spectra.shape, MOST_COMPONENTS), center=center, solver=solver, dtype=np.float64)
-    with serial_blas:  # its threads gain little at this size, and stall on a busy machine
+    # Use one thread. BLAS's threads gain little at this size, and stall on a busy machine.
+    with serial_blas:
         pca.fit(spectra)
     return Analysis(bands, pca, picture.layout.height * picture.layout.width)
 
@@ -108,7 +109,6 @@ def scores_of(samples: Pixels, basis: Basis) -> Floats:
     centre = basis.mean[:, None] / MEAN_UNIT
     scores = np.empty((len(unmixing), flat.shape[1]))
     for part in strips(flat.shape[1], len(flat)):
-        scores[:, part] = unmixing @ (
-            np.divide(flat[:, part], basis.step, dtype=np.float64) - centre
-        )
+        in_steps = np.divide(flat[:, part], basis.step, dtype=np.float64)
+        scores[:, part] = unmixing @ (in_steps - centre)
     return scores.reshape(-1, *samples.shape[:2])

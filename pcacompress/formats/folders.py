@@ -126,7 +126,7 @@ def _hidden_kind(folder: Path) -> str | None:
     name = folder.name.lower()
     if name in _CACHES or name.endswith(".lrdata"):
         return "cache folder"
-    if _is_zarr(folder):  # its chunks may look like pictures
+    if _is_zarr(folder):  # skipped, because a Zarr store's chunks may look like pictures
         return "Zarr folder"
     attributes = getattr(folder.lstat(), "st_file_attributes", 0) if os.name == "nt" else 0
     return "hidden folder" if name.startswith(".") or attributes & _WINDOWS_HIDDEN else None

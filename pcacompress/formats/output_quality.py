@@ -20,7 +20,7 @@ SUBSAMPLINGS = ("4:4:4", "4:2:2", "4:2:0")
 _STEPS_PER_DOUBLING = 8  # on the scale of recorded sizes
 # The search for a size tries qualities down to this one, in these steps.
 _LOWEST_QUALITY, _QUALITY_STEP = 10, 2
-# It tries them on a mosaic of at most 8 by 8 tiles, each 64 pixels square.
+# Each quality is tried on a mosaic of at most 8 by 8 tiles, each 64 pixels square.
 _TILE, _TILES_ACROSS = 64, 8
 
 

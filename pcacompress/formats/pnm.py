@@ -93,7 +93,7 @@ def _header_at(data: bytes, start: int) -> _Header | None:
     shape = (*size, 3) if kind in "36F" else size
     if match["floats"]:
         return _Header(match[0], kind, shape, 0, float(match["last"]))
-    maxval = int(match["last"] or 1)
+    maxval = 1 if match["bitmap"] else int(match["last"])
     if not 0 < maxval < 1 << 16:
         raise ValueError(f"its maxval is {maxval}")
     return _Header(match[0], kind, shape, maxval, 1)

@@ -147,9 +147,8 @@ def default_suffix(info: PictureInfo) -> str:
     # before HDF5. The two share a dialect, and NetCDF is the better known.
     latest_first = reversed(FORMATS.values())
     for file_format in sorted(latest_first, key=lambda file_format: file_format.name != source):
-        if file_format.dialects.keys() & metadata.science.keys() and not cannot_hold(
-            file_format, info
-        ):
+        holds_header = file_format.dialects.keys() & metadata.science.keys()
+        if holds_header and not cannot_hold(file_format, info):
             return file_format.suffixes[0]
     if metadata.nodata and not metadata.scaling:
         return ".tif"
@@ -164,9 +163,8 @@ def source_suffix(info: PictureInfo, spelt: str) -> str:
     `spelt` is the suffix in the archive's name, which is used if it belongs to that format.
     """
     metadata = info.metadata
-    file_format = (
-        FORMATS[metadata.origin.format] if metadata.origin else BY_SUFFIX.get(spelt.lower())
-    )
+    origin = metadata.origin
+    file_format = FORMATS[origin.format] if origin else BY_SUFFIX.get(spelt.lower())
     colours = metadata.kinds().keys() & {"icc", "png_colour"}
     if (
         not file_format
@@ -227,11 +225,9 @@ def new_files(
         picture = replace(picture, layout=replace(picture.layout, cube=None))
     style = style or OutputQuality()
     check_quality(file_format, style)
-    options = (
-        [_quality_target(file_format, picture.metadata, style)]
-        if file_format.writer.quality
-        else []
-    )
+    options = []
+    if file_format.writer.quality:
+        options.append(_quality_target(file_format, picture.metadata, style))
     with explained(file_format):
         written = load(file_format.writer.function)(_adapted(picture, file_format), *options)
     files = written if isinstance(written, Mapping) else {MAIN_FILE: written}
@@ -297,22 +293,16 @@ def _format_that_holds(picture: Picture, kinds: set[str]) -> Format | None:
     info = PictureInfo(picture.layout, picture.alpha is not None, picture.metadata)
     origin = picture.metadata.origin
     source = [FORMATS[origin.format]] if origin else []
-    candidates = (_PNG, _TIFF, *source, *FORMATS.values())
-    return next(
-        (
-            file_format
-            for file_format in candidates
-            if kinds <= _kinds_held(file_format) and not cannot_hold(file_format, info)
-        ),
-        None,
-    )
+    for file_format in (_PNG, _TIFF, *source, *FORMATS.values()):
+        if kinds <= _kinds_held(file_format) and not cannot_hold(file_format, info):
+            return file_format
+    return None
 
 
 def holds_metadata(file_format: Format, picture: Picture) -> bool:
     """Whether a new file of this format has a place for all the picture's metadata."""
-    return _adapted(picture, file_format).metadata.kinds().keys() <= _kinds_held_for(
-        file_format, picture.metadata
-    )
+    kinds = _adapted(picture, file_format).metadata.kinds()
+    return kinds.keys() <= _kinds_held_for(file_format, picture.metadata)
 
 
 def _kinds_in(picture: Picture) -> dict[str, str]:

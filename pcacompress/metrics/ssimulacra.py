@@ -87,7 +87,7 @@ def _one_scale(
                 responses[:, above : above + bottom - top]
             )
         xyb = zip(_xyb(cones[0], planes), _xyb(cones[1], planes), strict=True)
-        return np.array([_sums(one, other, above, bottom - top) for one, other in xyb])
+        return np.array([_sums(*pair, above, bottom - top) for pair in xyb])
 
     parts = strips(math.ceil(height / _RUN), _RUN * width, 1 << 16)
     means = np.sum(map_threads(strip, parts), 0) / (height * width)

@@ -109,9 +109,9 @@ def _krylov(data: Matrix, k: int, energy: float, tolerance: float) -> tuple[Matr
             values, vectors = np.linalg.eigh(scatter)
             vectors = np.ascontiguousarray(vectors[:, : -k - 1 : -1], data.dtype)
         kept.append(values[-k:].sum())
-        if spans_everything or (
-            not is_early and _still_to_gain(kept) < tolerance * (energy - kept[-1])
-        ):
+        if spans_everything:
+            break
+        if not is_early and _still_to_gain(kept) < tolerance * (energy - kept[-1]):
             break
         fresh = _product(data.T, latest)
         if not is_early:

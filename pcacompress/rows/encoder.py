@@ -37,8 +37,8 @@ class RowEncoder:
 class CodedRows:
     """The picture at one rank and one step. Its bytes and error are computed when first needed."""
 
-    # These are cached by hand, because before Python 3.12 `cached_property` lets only one thread
-    # work at a time.
+    # `data` and `error` are cached by hand, because before Python 3.12 `cached_property` lets only
+    # one thread work at a time.
     _data: bytes | None = None
     _error: Distortion | None = None
 

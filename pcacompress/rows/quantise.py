@@ -145,6 +145,6 @@ def _named(factors: Factors, **pairs: tuple[NDArray[Any], Matrix]) -> Arrays:
     layout, block = factors.arrangement.layout, factors.arrangement.block
     if layout.dtype.kind == "f":
         arrays["pixel_step"] = np.array(factors.pixel_step)
-    if block:  # for people who read the archive with NumPy, and so do not see its header
+    if block:  # Add the grid for people who read the archive with NumPy, and do not see its header.
         arrays["grid"] = np.array([layout.height, layout.width, block], np.int64)
     return arrays

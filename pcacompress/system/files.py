@@ -86,7 +86,9 @@ def naming(path: StrPath) -> Iterator[None]:
     try:
         yield
     except (ArchiveError, ImageError, LimitError, TargetError) as error:
-        if not str(error).startswith(f"{os.fspath(path)} "):  # it may name the file already
+        if not str(error).startswith(
+            f"{os.fspath(path)} "
+        ):  # the message may name the file already
             error.args = (f"{os.fspath(path)}: {error}",)
         raise
 

@@ -188,7 +188,8 @@ def cropped(fits: FitsHeaders, crop: Crop) -> FitsHeaders:
     axes = fits.get("axes", "YX")[::-1]  # FITS counts from the fastest axis
     shifts = {axes.index("X") + 1: crop.left, axes.index("Y") + 1: crop.top}
     is_prior = any(re.match(r"CPDIS\d", card) for card in fits["units"][fits["image"]]["cards"])
-    tables = {"D2IMARR", "WCSDVARR"} if is_prior else {"D2IMARR"}  # those indexed by pixel position
+    # The lookup tables that are indexed by pixel position, and so must be shifted too.
+    tables = {"D2IMARR", "WCSDVARR"} if is_prior else {"D2IMARR"}
     hdus = []
     for hdu in fits["units"]:
         cards = hdu["cards"]

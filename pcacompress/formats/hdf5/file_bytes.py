@@ -17,7 +17,7 @@ class SkeletonBytes:
 
     def __getitem__(self, span: slice) -> memoryview:
         start, stop, _ = span.indices(self._size)
-        result = bytearray(max(stop - start, 0))
+        buffer = bytearray(max(stop - start, 0))
         first = bisect_right(self._pieces, start, key=lambda piece: piece[0]) - 1
         for index in range(first, len(self._pieces)):
             offset, piece = self._pieces[index]
@@ -25,8 +25,8 @@ class SkeletonBytes:
                 break
             part = piece[max(start - offset, 0) : stop - offset]
             at = max(offset - start, 0)
-            result[at : at + len(part)] = part
-        return memoryview(result)
+            buffer[at : at + len(part)] = part
+        return memoryview(buffer)
 
 
 FileBytes = memoryview | SkeletonBytes

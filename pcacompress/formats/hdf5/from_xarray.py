@@ -67,9 +67,8 @@ def _coordinate(name: str, variable: Any, lacking: list[str]) -> Description | N
         return None
     variable = variable.to_base_variable().copy(deep=False)
     variable.encoding = {"_FillValue": None}
-    is_text = variable.dtype.kind in "UOT" and all(
-        isinstance(item, str) for item in variable.values.flat
-    )
+    may_be_text = variable.dtype.kind in "UOT"
+    is_text = may_be_text and all(isinstance(item, str) for item in variable.values.flat)
     try:
         variable = variable if is_text else encode_cf_variable(variable, name=name)
     except (TypeError, ValueError, NotImplementedError):

@@ -191,7 +191,7 @@ def _stored_chunks(
     windows = storage.windows(array.shape)
     tasks = storage.tasks(dtype)
 
-    def make(index: int) -> tuple[bytes, int]:
+    def filtered(index: int) -> tuple[bytes, int]:
         samples = array[windows[index]].astype(dtype, order="C")
         if samples.shape != storage.shape:
             inside = samples
@@ -199,21 +199,21 @@ def _stored_chunks(
             samples[tuple(map(slice, inside.shape))] = inside
         return filter_chunk(samples.tobytes(), storage.pipeline)
 
-    def make_task(task: range) -> list[tuple[bytes, int]]:
-        made = list(map(make, task))
+    def filter_task(task: range) -> list[tuple[bytes, int]]:
+        batch = list(map(filtered, task))
         release_pages()
-        return made
+        return batch
 
     task_bytes = len(tasks[0]) * math.prod(storage.shape) * dtype.itemsize
     step = min(max(_BYTES_AT_ONCE // task_bytes, 1), 8 * thread_count())
     for start in range(0, len(tasks), step):
-        for made in map_threads(make_task, tasks[start : start + step]):
-            yield from made
+        for batch in map_threads(filter_task, tasks[start : start + step]):
+            yield from batch
 
 
 def _put_chunks(file: _Output, array: Pixels, dtype: np.dtype[Any], storage: Chunked) -> None:
-    made = _stored_chunks(array, dtype, storage)
-    for chunk, (data, skipped) in zip(storage.chunks, made, strict=True):
+    filtered_chunks = _stored_chunks(array, dtype, storage)
+    for chunk, (data, skipped) in zip(storage.chunks, filtered_chunks, strict=True):
         if storage.entry:
             offset = file.place(chunk.offset, len(data))
             chunk = chunk._replace(offset=offset, size=len(data), skipped=skipped)

@@ -18,8 +18,8 @@ from pcacompress.formats.hdf5 import conventions
 if TYPE_CHECKING:
     from pcacompress.formats.hdf5.variables import Variable
 
-_TINY_SAMPLES = 256  # an array of up to this many samples is tiny
-_NARROW_SIDE = 8  # so is an array whose second longest axis is no longer than this
+_TINY_SAMPLES = 256  # an array of up to this many samples counts as tiny
+_NARROW_SIDE = 8  # an array also counts as tiny if its second longest axis is at most this
 _FEW_VALUES = 32  # integers with up to this many different values may be a label image
 _WINDOWS, _WINDOW_SAMPLES = 8, 1 << 16  # the windows in which those values are counted
 _DATA_NAMES = re.compile(r"data|images?|frames|counts", re.IGNORECASE)

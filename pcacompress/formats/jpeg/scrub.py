@@ -99,9 +99,8 @@ def _scrubbed_body(segment: Segment, photo_filter: MetadataFilter) -> bytes | No
     if segment.holds(segments.ADOBE) and any(body[_ADOBE_BYTES:]):
         photo_filter.left_out.add(UNUSED_SPACE)
         return body[:_ADOBE_BYTES]
-    if photo_filter.strips_all and (
-        segment.holds(segments.MPF) or segment.holds(segments.ISO_GAIN_MAP)
-    ):
+    is_about_other_pictures = segment.holds(segments.MPF) or segment.holds(segments.ISO_GAIN_MAP)
+    if photo_filter.strips_all and is_about_other_pictures:
         photo_filter.left_out.add(AFTER_PICTURE)
         return None
     if segment.holds(segments.MPF):

@@ -173,7 +173,7 @@ def _read_converted(data: bytes, container: Container, settings: ReadSettings) -
     codestream, palette = container.codestream, container.palette
     is_picture = container.colour_space == CMYK or bool(_picture_order(container))
     _check_size(container, is_picture, settings)
-    palette_channels = palette[2] if palette else 0  # it follows the two-byte count of entries
+    palette_channels = palette[2] if palette else 0  # after a two-byte count of the entries
     if max(codestream.shape[2], palette_channels) > MOST_CHANNELS:
         raise ImageError(
             "it has more than four bands together with a palette, or with bands of different "

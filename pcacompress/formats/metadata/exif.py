@@ -203,7 +203,8 @@ def _filtered_block(
     if not photo_filter.strips_all:
         maker_note = _apple_maker_note(camera.get(Base.MakerNote), has_gain_map)
     if maker_note and maker_note == camera[Base.MakerNote]:
-        del camera[Base.MakerNote]  # so it is not reported as left out; it is put back below
+        # Hide the maker note from the filter, which would report it as left out.
+        del camera[Base.MakerNote]
     kept_camera = _kept_fields(camera, _SAFE_CAMERA_TAGS, always, block_filter)
     if maker_note:
         kept_camera[Base.MakerNote] = maker_note

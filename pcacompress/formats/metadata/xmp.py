@@ -188,15 +188,14 @@ def with_first(packet: bytes | None, descriptions: bytes) -> bytes:
 def joined(packet: bytes | None, extension: bytes) -> bytes:
     """Join a JPEG's main packet and its extended XMP into one packet."""
     document = parse(extension)
+    # Each description is about to leave its parents, so give it the namespaces that they declare.
     for holder in _descriptions(document):
         for parent in holder.parentNode, document.documentElement:
             for name, value in parent.attributes.items():
                 if name.startswith("xmlns:") and not holder.hasAttribute(name):
                     holder.setAttribute(name, value)
-    return with_first(
-        packet,
-        b"".join(holder_element.toxml().encode() for holder_element in _descriptions(document)),
-    )
+    descriptions = (holder.toxml().encode() for holder in _descriptions(document))
+    return with_first(packet, b"".join(descriptions))
 
 
 def without(packet: bytes, is_unwanted: Callable[[str], object]) -> bytes | None:

@@ -23,7 +23,7 @@ from pcacompress.formats.metadata.header_keys import KeyFilter
 SavedHeader = dict[str, Any]
 
 LONGEST_HEADER = 540  # NIfTI-2's
-EXTENSION_FLAG_BYTES = 4  # these follow the header, and say whether extensions come next
+EXTENSION_FLAG_BYTES = 4  # bytes after the header that say whether extensions follow
 _TEXT_FIELDS = ("descrip", "aux_file", "db_name", "data_type", "intent_name", "unused_str")
 """The free text, in which scanners and converters may name the patient."""
 _STANDARD_INTENT_NAME = re.compile(rb"Conn(Unknown|(Dense|Parcel)[A-Za-z]*|PPS[rc])|mrs_v\d+_\d+")

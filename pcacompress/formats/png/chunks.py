@@ -16,7 +16,7 @@ TEXTS = {b"tEXt", b"zTXt", b"iTXt"}
 COLOUR = {name.encode(): name for name in PNG_COLOUR_CHUNKS} | {b"mDCv": "mDCV", b"cLLi": "cLLI"}
 FOR_SAME_COLOUR_TYPE = {b"bKGD", b"sBIT"}
 """These chunks are valid only in a file with the same channels and depth."""
-# These stay valid in a new file, although their names do not mark them as safe to copy.
+# Chunks that stay valid in a new file, although their names do not mark them as safe to copy.
 _FOR_ANY_PIXELS = {b"tIME", b"sPLT", b"pCAL", b"sCAL", b"sTER"}
 XMP_KEY = "XML:com.adobe.xmp"
 # ImageMagick writes blocks as hexadecimal text under these names.
@@ -125,10 +125,10 @@ class Unpacker:
         if key == XMP_KEY:
             return Text(key, "xmp", value, has_language=False)
         kind = _RAW_KINDS.get(key.removeprefix(_RAW_PROFILE).lower())
-        if kind and key.startswith(_RAW_PROFILE):  # its name and its length, and then the bytes
-            return Text(
-                key, kind, bytes.fromhex(b"".join(value.split()[2:]).decode()), has_language=False
-            )
+        if kind and key.startswith(_RAW_PROFILE):
+            # Skip the first two words, which are the block's name and its length.
+            digits = b"".join(value.split()[2:]).decode()
+            return Text(key, kind, bytes.fromhex(digits), has_language=False)
         value = value if chunk.name == b"iTXt" else value.decode("latin-1").encode()
         return Text(key, "text", value, bool(language or translated))
 

@@ -41,7 +41,8 @@ def cropped(tags: Tags, crop: Crop) -> Tags:
     for matrix in (moved[code] for code in _MATRICES if code in moved):
         for row in 0, 4, 8:  # where the rows for x, y and z start in the 4x4 matrix
             matrix[row + 3] += matrix[row] * crop.left + matrix[row + 1] * crop.top
-    if _COEFFICIENTS in moved:  # they start: bias error, random error, line offset, sample offset
+    if _COEFFICIENTS in moved:
+        # The list starts with the bias error, random error, line offset and sample offset.
         moved[_COEFFICIENTS][2] -= crop.top
         moved[_COEFFICIENTS][3] -= crop.left
     return moved

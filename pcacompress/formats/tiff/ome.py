@@ -133,7 +133,7 @@ def narrowed(text: str, pick: CubeFrame, samples_per_pixel: int) -> str:
     for plane in pixels.iter("Plane"):
         plane.attrib.update(TheT="0", TheZ="0", TheC="0")
     pixels.attrib.pop("Interleaved", None)
-    root.attrib.pop("UUID", None)  # it identifies the original file
+    root.attrib.pop("UUID", None)  # the UUID identifies the original file, not this one
     return _standalone_text(root)
 
 
@@ -148,7 +148,7 @@ def cropped(text: str, crop: Crop) -> str:
     for plane in root.iter("Plane"):
         for name in "PositionX", "PositionY", "PositionXUnit", "PositionYUnit":
             plane.attrib.pop(name, None)
-    root.attrib.pop("UUID", None)  # it identifies the original file
+    root.attrib.pop("UUID", None)  # the UUID identifies the original file, not this one
     return _standalone_text(root)
 
 

@@ -87,7 +87,7 @@ class Scrubber:
             raise ValueError("a JPEG inside it has EXIF of its own")
 
     def _has_jpeg_with_exif(self, page: Directory) -> bool:
-        with suppress(ValueError, IndexError):  # it has no pixels here
+        with suppress(ValueError, IndexError):  # the page's pixels are not in the skeleton
             offsets, _ = page.segment_tags()[0]
             head = self.structure.read(self.structure.numbers(offsets)[0], 32)
             return head.startswith(b"\xff\xd8") and b"Exif\0\0" in head
@@ -167,7 +167,7 @@ class Scrubber:
         ]
 
     def _has_camera_exif(self, entry: Entry) -> bool:
-        with suppress(ValueError):  # its value lies outside the skeleton
+        with suppress(ValueError):  # the tag's value lies outside the skeleton
             return holds_camera_exif(self.structure.value(entry))
         return False
 

@@ -232,9 +232,8 @@ class Structure:
                 taken += zip(self.numbers(offsets), self.numbers(lengths), strict=False)
         runs = []
         position = 0
-        for start, length in sorted(
-            [*(run for run in taken if run[0] < self.size), (self.size, 0)]
-        ):
+        in_file = [(start, length) for start, length in taken if start < self.size]
+        for start, length in sorted([*in_file, (self.size, 0)]):
             if start > position:
                 runs.append((position, start - position))
             position = max(position, start + length)

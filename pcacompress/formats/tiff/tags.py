@@ -58,7 +58,7 @@ _VENDORS = {
 _UNREADABLE_EXIF = b"II*\0"  # stands for damaged EXIF, which the policy treats as a camera's
 _FIRST_PRIVATE_TAG = 32768
 _EDITOR_TAGS = {32932, 37724, 50341, 59932, 59933}  # written by photo editors and by Windows
-_ORDINARY_TAGS = {*Base, *KNOWN_TAGS, *_EDITOR_TAGS}  # these are no sign of an instrument
+_ORDINARY_TAGS = {*Base, *KNOWN_TAGS, *_EDITOR_TAGS}  # no sign of an instrument
 
 
 def page_meaning(page: TiffPage) -> Hashable:

@@ -40,10 +40,10 @@ def exchange_vectors(channel: Channel, vectors: Indices, width: int) -> None:
     # border above and to the left.
     states = np.zeros((vectors.shape[0] + 1, vectors.shape[1] + 1), np.uint8)
     for rows, columns, in_row, in_column in diagonals(vectors):
-        given = vectors[rows, columns]
+        to_write = vectors[rows, columns]
         places = CELL * (rows * width + columns)
-        modes = np.where(given == in_column, AS_COLUMN, NEW)
-        modes = np.where(given == in_row, AS_ROW, modes) * (given != 0)  # NONE is 0
+        modes = np.where(to_write == in_column, AS_COLUMN, NEW)
+        modes = np.where(to_write == in_row, AS_ROW, modes) * (to_write != 0)  # NONE is 0
         # The states to the left and above give 0 to 8. If both are 0 but the cell above left has a
         # vector, that gives 9.
         around = 3 * states[rows + 1, columns] + states[rows, columns + 1]
@@ -54,7 +54,7 @@ def exchange_vectors(channel: Channel, vectors: Indices, width: int) -> None:
         coded = in_row * (modes == AS_ROW) + in_column * (modes == AS_COLUMN)
         if len(new := np.flatnonzero(modes == NEW)):
             # A new vector is coded as the row and the column of its source.
-            sources = np.concatenate(np.divmod(places[new] - given[new], width)).astype(np.int32)
+            sources = np.concatenate(np.divmod(places[new] - to_write[new], width)).astype(np.int32)
             contexts = np.repeat(SOURCE_CONTEXTS + np.arange(2, dtype=np.uint8), len(new))
             top, left = channel.exchange(contexts, sources).astype(np.intp).reshape(2, -1)
             coded[new] = places[new] - top * width - left

@@ -71,25 +71,25 @@ class Coefficients:
         """The first plane that is not yet written or read."""
         return self._known.plane
 
-    def predict(self, given: Floats) -> Iterator[Subband]:
+    def predict(self, flat_levels: Floats) -> Iterator[Subband]:
         """Yield the context model's predictions for this plane, without writing anything.
 
-        They are for the present ends of block, and the levels in the flat array `given`. The caller
-        must iterate to the end, which puts the state back as it was.
+        They are for the present ends of block, and the levels in `flat_levels`. The caller must
+        iterate to the end, which puts the state back as it was.
         """
         for subband in self._scan(lambda _, kept: kept):
             self._known.record(
-                subband.index, subband.units, np.abs(self.in_subband(given, subband))
+                subband.index, subband.units, np.abs(self.in_subband(flat_levels, subband))
             )
             yield subband
         self._known.forget_plane()
 
-    def exchange(self, channel: Channel, given: Floats | None = None) -> None:
+    def exchange(self, channel: Channel, flat_levels: Floats | None = None) -> None:
         """Write this plane from a flat array of levels, or read it, and go on to the next."""
         states = np.zeros(len(self.tree.kinds), np.uint8)
         parts = []
         for subband in self._scan(partial(exchange_flags, channel)):
-            levels = None if given is None else self.in_subband(given, subband)
+            levels = None if flat_levels is None else self.in_subband(flat_levels, subband)
             units = subband.units
             # A chain starts in state 0, and carries its state from one subband to the next.
             start = states[units] if SUBBAND_EDGES[subband.index] % CHAIN else np.zeros(1, np.uint8)

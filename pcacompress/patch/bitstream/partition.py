@@ -50,23 +50,27 @@ def exchange_labels(channel: Channel, labels: tuple[Labels, ...], model: Model) 
     """Write `labels`, or read them into grids that start as all COVERED."""
     for depth, squares, neighbours in passes(labels, model):
         size = SIZES[depth]
-        given = labels[depth].take(squares)
+        pass_labels = labels[depth].take(squares)
         # Summing one row of weights for each neighbour equals a first layer on one-hot inputs.
         sums = np.zeros((len(squares), 1), np.float32)
         for rows, seen in zip(model.floats(f"layout_rows_{size}", 1), neighbours, strict=True):
             sums = sums + rows.take(seen, 0)
         logits = np.floor(model.exact_layer(f"layout_output_{size}")(activate(sums)))
-        cut = exchange_flags(channel, logits[:, 0], given == CUT) if size > CELL else given == CUT
+        cut = (
+            exchange_flags(channel, logits[:, 0], pass_labels == CUT)
+            if size > CELL
+            else pass_labels == CUT
+        )
         leaves = np.flatnonzero(~cut)
         # A basis number is a path down a binary tree whose nodes are numbered from 1.
         count = len(model.bases[size])
         nodes = np.ones(len(leaves), np.intp)
         for shift in reversed(range(count.bit_length() - 1)):
-            bits = ((given[leaves] >> shift) & 1) == 1
+            bits = ((pass_labels[leaves] >> shift) & 1) == 1
             nodes = 2 * nodes + exchange_flags(channel, logits[leaves, nodes], bits)
-        given[cut] = CUT
-        given[leaves] = nodes - count
-        labels[depth].put(squares, given)
+        pass_labels[cut] = CUT
+        pass_labels[leaves] = nodes - count
+        labels[depth].put(squares, pass_labels)
 
 
 def blank_labels(rows: int, columns: int) -> tuple[Labels, ...]:

@@ -96,9 +96,9 @@ def rebuild(
         drain(edges, finish)
         return rows[0].copy(), rows[-1].copy(), vectors
 
-    tops, bottoms, vectors = zip(
-        *map_threads(finish_inside, range(len(strips)), progress), strict=True
-    )
+    results = map_threads(finish_inside, range(len(strips)), progress)
+    tops, bottoms, vectors = zip(*results, strict=True)
+    # That leaves the edges between strips, and those at the picture's top and bottom.
     borders = [0] + [rows.stop // BLOCK for rows in strips]
     map_threads(finish, zip(borders, (None, *bottoms), (*tops, None), strict=True))
     if header.model.block_copy:

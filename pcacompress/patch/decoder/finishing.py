@@ -27,14 +27,15 @@ def unlapped(above: BlockRow | None, below: BlockRow | None, lapped: bool) -> tu
     repeated to fill the margin.
     """
     parts = [(above, slice(HALF - MARGIN, None)), (below, slice(HALF + MARGIN))]
-    present = [(row, lines) for row, lines in parts if row]
-    count = len(present[0][0].planes)
-    width = present[0][0].planes[0].shape[1]
+    present = [(blocks, lines) for blocks, lines in parts if blocks]
+    either, _ = present[0]
+    count = len(either.planes)
+    width = either.planes[0].shape[1]
     planes = np.empty((count, HALF * len(present) + 2 * MARGIN, width + 2 * MARGIN), np.float32)
     top, bottom = 0 if above else MARGIN, None if below else -MARGIN
     inner = planes[:, top:bottom, MARGIN:-MARGIN]
     for index, plane in enumerate(inner):
-        np.concatenate([row.planes[index][lines] for row, lines in present], out=plane)
+        np.concatenate([blocks.planes[index][lines] for blocks, lines in present], out=plane)
         if lapped:
             if above and below:
                 lapping.lap_rows(plane, HALF + MARGIN, inverse=True)
@@ -46,7 +47,8 @@ def unlapped(above: BlockRow | None, below: BlockRow | None, lapped: bool) -> tu
     planes[..., :MARGIN] = planes[..., MARGIN : MARGIN + 1]
     planes[..., -MARGIN:] = planes[..., -MARGIN - 1 : -MARGIN]
     halves = [(above, slice(HALF // CELL, None)), (below, slice(HALF // CELL))]
-    return planes, np.concatenate([row.side_info[:, cells] for row, cells in halves if row], axis=1)
+    side_info = [blocks.side_info[:, cells] for blocks, cells in halves if blocks]
+    return planes, np.concatenate(side_info, axis=1)
 
 
 def finish_edge(

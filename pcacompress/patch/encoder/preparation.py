@@ -59,9 +59,8 @@ class PreparedPicture:
         coarser = 0 if self.step_deltas is None else self.step_deltas[block_rows].ravel()
         if self.delta_limits is not None:
             exponent = header.step_exponent - self.scale.step_exponent(DEFAULT_QUALITY)
-            limits = self.delta_limits[block_rows].ravel() + faint_strokes.easing(
-                exponent / EXPONENT_UNIT
-            )
+            easing = faint_strokes.easing(exponent / EXPONENT_UNIT)
+            limits = self.delta_limits[block_rows].ravel() + easing
             coarser = np.rint(np.minimum(coarser, limits)).astype(np.intp)
         return project_strip(self.pixels, rows, self.layout, header, coarser)
 

@@ -136,9 +136,8 @@ def to_blocks(pixels: Pixels, rows: slice, layout: Layout, header: PayloadHeader
     blocks = [np.empty((*shape, BLOCK**2), np.float32) for _ in range(layout.channels)]
     for part in strips(shape[0], shape[1] * BLOCK**2, 1 << 17):
         part_rows = slice(rows.start + BLOCK * part.start, rows.start + BLOCK * part.stop)
-        for out, plane in zip(
-            blocks, _lapped_planes(pixels, part_rows, layout, header), strict=True
-        ):
+        planes = _lapped_planes(pixels, part_rows, layout, header)
+        for out, plane in zip(blocks, planes, strict=True):
             lines = plane.reshape(-1, BLOCK, shape[1], BLOCK).swapaxes(1, 2)
             out[part].reshape(lines.shape)[...] = lines
     return blocks

@@ -106,7 +106,6 @@ def _quality_offsets(
     masking: Masking, octaves: NDArray[np.float64], model: Model
 ) -> NDArray[np.float64]:
     """How many octaves finer than each of the (n,) usual steps this picture's step should be."""
-    offsets = np.array([offset_features(masking, usual) for usual in octaves]) @ model.floats(
-        "look"
-    )
+    features = np.array([offset_features(masking, usual) for usual in octaves])
+    offsets = features @ model.floats("look")  # the regression's weights
     return np.asarray(offsets.clip(-_LARGEST_OFFSET, _LARGEST_OFFSET), np.float64)

@@ -56,8 +56,8 @@ def luma_shapes(first: Levels) -> Levels:
 def from_luma(later: Levels, shapes: Levels, units: int) -> Iterator[Levels]:
     """Yield, in pieces, the multiples of the luma `shapes` that a later plane's position 0 adds."""
     amounts = np.zeros(units, np.float32)
-    given = np.flatnonzero(later.positions == 0)
-    amounts[later.units[given]] = later.values[given]
+    at_position_0 = np.flatnonzero(later.positions == 0)
+    amounts[later.units[at_position_0]] = later.values[at_position_0]
     for piece in shapes.pieces():
         values = amounts.take(piece.units) * piece.values
         nonzero = np.flatnonzero(values != 0)
