@@ -111,7 +111,7 @@ def test_each_band_has_its_own_bound(dtype, bounds):
     assert errors(array, found).max((1, 2)) == pytest.approx([0, 2, 9, 0], rel=0.02)
     assert_same_bits(found[::3], array[::3])
     assert str(archive_info(archive).guarantee) == (
-        "every sample within 9; each band within its own bound, down to 0"
+        "every sample within 9; each band within its own bound (tightest: 0)"
     )
 
 
@@ -248,8 +248,8 @@ def test_relative_bounds_as_people_type_them():
         (2,): "every visible sample exact",
         (0, 3, 3): "every sample within 3",
         (1, 9, 9): "every sample within 9, at most half of the noise",
-        (1, 9, 2): "every sample within 9; each band within half of its own noise, down to 2",
-        (0, 9, 2): "every sample within 9; each band within its own bound, down to 2",
+        (1, 9, 2): "every sample within 9; each band within half of its noise (tightest: 2)",
+        (0, 9, 2): "every sample within 9; each band within its own bound (tightest: 2)",
         (0, 9, 9, 0.07): "every sample within 7% of its own value",
     }.items(),
 )
