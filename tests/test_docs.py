@@ -25,21 +25,25 @@ def code_blocks(name, language):
     return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
 
 
-def run_python_blocks(name):
-    """Run a page's Python examples in order, and return the variables that they define."""
-    blocks = code_blocks(name, "python")
+def run_examples(name, run):
+    """Run a page's commands and Python examples in order, and return the variables they define."""
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", page(name), re.DOTALL)
     assert blocks
     names = {"__name__": "__main__"}
-    for block in blocks:
-        exec(block, names)
+    for language, block in blocks:
+        if language == "python":
+            exec(block, names)
+            continue
+        for command in re.findall(r"^pcacompress (.*)", block, re.MULTILINE):
+            assert run(*shlex.split(command, comments=True))
     return names
 
 
 @pytest.mark.parametrize("precision", ["quantised", "float32"])
 @pytest.mark.parametrize("name", ["rocket.jpg", "camera.png"])
-def test_five_lines_of_numpy_rebuild_the_picture(folder, name, precision):
+def test_five_lines_of_numpy_rebuild_the_picture(run, name, precision):
     Path("photo.npz").write_bytes(pcacompress.encode(SAMPLES / name, k=40, precision=precision))
-    picture = run_python_blocks("docs/format.md")["picture"]
+    picture = run_examples("docs/format.md", run)["picture"]
     difference = np.abs(picture.astype(int) - np.atleast_3d(pcacompress.decode("photo.npz")))
     assert difference.max() <= 1
     assert difference.mean() < 1e-3
@@ -55,38 +59,23 @@ def photos(folder):
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/python.md"])
-def test_the_python_examples_run(photos, name):
-    assert run_python_blocks(name)["pixels"].shape == (427, 640, 3)
+def test_the_python_examples_run(photos, run, name):
+    assert run_examples(name, run)["pixels"].shape == (427, 640, 3)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "README.md",
-        "docs/commands.md",
-        "docs/folders.md",
-        "docs/teaching.md",
-        "docs/pictures.md",
-        "docs/metadata.md",
-        "docs/science.md",
-        "docs/bounds.md",
-        "docs/row-pca.md",
-    ],
-)
+@pytest.mark.parametrize("name", ["commands", "folders", "pictures", "metadata", "science"])
 def test_the_shell_examples_run(photos, run, name):
-    blocks = "".join(code_blocks(name, "sh"))
-    commands = re.findall(r"^pcacompress (.*)", blocks, re.MULTILINE)
-    assert len(commands) >= 2
-    for command in commands:
-        assert run(*shlex.split(command, comments=True))
+    before = set(Path().iterdir())
+    run_examples(f"docs/{name}.md", run)
+    assert set(Path().iterdir()) > before
 
 
 @pytest.mark.parametrize(
     ("name", "variable"),
-    [("arrays.md", "mean_spectrum"), ("bounds.md", "back"), ("zarr.md", "dataset")],
+    [("arrays", "mean_spectrum"), ("bounds", "back"), ("zarr", "dataset"), ("row-pca", "mnf")],
 )
-def test_the_scientific_examples_run(folder, name, variable):
-    assert variable in run_python_blocks(f"docs/{name}")
+def test_the_examples_on_arrays_run(photos, run, name, variable):
+    assert variable in run_examples(f"docs/{name}.md", run)
 
 
 def test_the_toy_format_of_the_contributing_page_works(tmp_path):
@@ -121,8 +110,11 @@ def test_every_link_leads_somewhere():
     assert broken == []
 
 
-def test_the_teaching_examples_run(photos):
-    assert run_python_blocks("docs/teaching.md")["search"].best_score_ > 0.9
+def test_the_teaching_examples_run(photos, run):
+    names = run_examples("docs/teaching.md", run)
+    assert names["search"].best_score_ > 0.9
+    red = pcacompress.decode(pcacompress.encode("photo.jpg", k=40))[:, :, 0]
+    assert np.abs(names["red"] - red).mean() < 2
 
 
 def test_every_command_and_option_is_documented():
