@@ -25,6 +25,16 @@ def code_blocks(name, language):
     return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
 
 
+def run_python_blocks(name):
+    """Run a page's Python examples in order, and return the variables that they define."""
+    blocks = code_blocks(name, "python")
+    assert blocks
+    names = {"__name__": "__main__"}
+    for block in blocks:
+        exec(block, names)
+    return names
+
+
 def run_examples(name, run):
     """Run a page's commands and Python examples in order, and return the variables they define."""
     blocks = re.findall(r"```(sh|python)\n(.*?)```", page(name), re.DOTALL)
@@ -41,9 +51,9 @@ def run_examples(name, run):
 
 @pytest.mark.parametrize("precision", ["quantised", "float32"])
 @pytest.mark.parametrize("name", ["rocket.jpg", "camera.png"])
-def test_five_lines_of_numpy_rebuild_the_picture(run, name, precision):
+def test_five_lines_of_numpy_rebuild_the_picture(folder, name, precision):
     Path("photo.npz").write_bytes(pcacompress.encode(SAMPLES / name, k=40, precision=precision))
-    picture = run_examples("docs/format.md", run)["picture"]
+    picture = run_python_blocks("docs/format.md")["picture"]
     difference = np.abs(picture.astype(int) - np.atleast_3d(pcacompress.decode("photo.npz")))
     assert difference.max() <= 1
     assert difference.mean() < 1e-3
