@@ -142,7 +142,7 @@ def random_field(shape, slope, seed=1):
 
 
 def synthetic(everything, turns):
-    """Random fields that the codec was not tuned on: the better peer's size over ours."""
+    """Random fields, from rough to very smooth: the better peer's size over ours."""
     shares = (*SHARES, 0.05)
     heading("Synthetic fields", "Field", *(f"{share:.2%}" for share in shares))
     for name, planes in {
