@@ -57,7 +57,7 @@ def choose_components(
 ) -> Components | None:
     """The components that give the smallest block, or None if it is smallest without any.
 
-    `rate` is the bits a sample that prediction alone would need.
+    `rate` is the bits a sample that prediction alone would need, or 0 if that was not measured.
     """
     # The first band has none before it, so its neighbour says more about its noise.
     noise = np.minimum(statistics.noise, 4 * np.r_[statistics.noise[1:], statistics.noise[-1]])

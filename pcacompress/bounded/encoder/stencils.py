@@ -79,11 +79,10 @@ def fit_stencil(
     terms = aligned_empty((len(slots) + 3, (runs + 1) * _RUN), dtype)
     window = aligned_zeros(((3 * _ROWS + 1) * _PITCH,), dtype)
     _draw(planes, mixing, chain, places, taps, _NOISE.astype(dtype, copy=False), window, terms)
-    stencil, scratch = (
-        np.zeros(STENCIL_SIZE),
-        aligned_zeros((len(slots) + 4, 2 * LANES), np.float64),
-    )
+    stencil = np.zeros(STENCIL_SIZE)
+    scratch = aligned_zeros((len(slots) + 4, 2 * LANES), np.float64)
     size = _fit(terms, len(taps), slots, served, height > 1, scratch, stencil)
+    # The fit saw each tap less its anchor, so the anchors take those weights back.
     stencil -= np.bincount(_SLOT_ANCHORS, stencil * _HAS_ANCHOR, STENCIL_SIZE)
     return stencil.astype(np.int64), size
 
@@ -116,8 +115,12 @@ def _fit(
     scratch: Numbers,
     stencil: Numbers,
 ) -> float:
-    """Fill the stencil's `slots` from what `_draw` put in `terms`, and return the mean size of the
-    symbols. The stencil will serve so many samples."""
+    """Fill the stencil's `slots`, and return the mean size of the symbols that it leaves.
+
+    `terms` has a row for each slot: the taps, the bias, the near taps' activity weights and the
+    activity bias. Three more rows hold the target, the activity and 1 for each usable sample; see
+    `_draw`. The stencil will predict `served` samples in all.
+    """
     size = len(slots)
     pivots, units, whole = scratch[size + 1], scratch[size + 2], scratch[size + 3]
     count, activity = _row_sum(terms, size + 2), _row_sum(terms, size + 1)
