@@ -22,6 +22,10 @@ from tests.measurements import errors
 from tests.pictures import assert_same
 
 FROZEN = Path(__file__).with_name("frozen")
+needs_hdf5_2 = pytest.mark.skipif(
+    h5py.version.hdf5_version_tuple < (2,),
+    reason="the source was written in HDF5 2's layout, so older libraries cannot check the result",
+)
 
 
 def ramp():
@@ -47,6 +51,7 @@ def restored(name):
         ("tiff", None, ramp()),
         ("envi", None, ramp()),
         ("netcdf3", "wind", ramp()[::-1] * 2),
+        ("hdf5", "g/heat", ramp()),
         ("netcdf4", "wind", ramp()[::-1] * 2),
         ("fits", "ERR", ramp()[0] * 3),
         ("fits", "PRIMARY", (ramp() / 2 + 100).astype(np.float32)),
@@ -137,13 +142,21 @@ def test_chunks_with_no_data():
     assert np.nanmax(errors(source, found)) <= 0.5
 
 
-def test_two_arrays_in_chunks_in_a_zip_with_64_bit_fields(folder):
-    assert b"PK\6\6" in (FROZEN / "chunks-of-two-arrays.npz").read_bytes()
+def test_two_arrays_in_chunks_in_a_zip_with_64_bit_fields():
+    archive = FROZEN / "chunks-of-two-arrays.npz"
+    assert b"PK\6\6" in archive.read_bytes()
+    assert errors(rough_ramp(), decode(archive, array="g/heat")).max() == 9
+    assert np.abs(decode(archive, array="wind") - rough_ramp()[::-1] * 2).max() == 9
+
+
+@needs_hdf5_2
+def test_the_hdf5_file_of_those_two_arrays(folder):
     with h5py.File(restored("chunks-of-two-arrays")) as file:
         assert errors(rough_ramp(), file["g/heat"][()]).max() == 9
         assert np.abs(file["wind"][()] - rough_ramp()[::-1] * 2).max() == 9
 
 
+@needs_hdf5_2
 def test_an_hdf5_file_with_filtered_chunks(folder):
     with h5py.File(restored("hdf5")) as file:
         heat = file["g/heat"]
