@@ -12,6 +12,7 @@ from pcacompress.bounded.decoder import block_components, decode_block, describe
 from pcacompress.bounded.encoder import block, libraries
 from pcacompress.bounded.encoder.block import BlockSettings, encode_block
 from pcacompress.bounded.encoder.least_squares import sum_products
+from pcacompress.bounded.prediction.model import LEFT_TAPS, TAP_COUNT
 from pcacompress.formats.read import read_picture
 from tests.bounded.blocks import SAMPLES, block_of, head, syntax_of, without_libraries
 from tests.measurements import assert_same_bits, cube, errors, frame, smooth
@@ -178,6 +179,14 @@ def test_slow_libraries_see_no_noise_and_only_a_crop_of_what_they_cannot_shrink(
     measured = cube(30, (150, 150))
     coded(measured, 0, is_drawing=True)
     assert 0 < max(seen) < measured.size / 5
+
+
+@pytest.mark.parametrize(("sigma", "has_left_taps"), [(2, True), (900, False)])
+def test_left_taps_are_kept_only_where_they_save_enough(sigma, has_left_taps):
+    samples = frame((400, 400), sigma, np.float32)[None]
+    (stencil,) = syntax_of(coded(samples, sigma / 10)[0], samples).weights.stencils
+    assert stencil[LEFT_TAPS:TAP_COUNT].any()
+    assert stencil[:LEFT_TAPS].any() == has_left_taps
 
 
 def test_a_library_takes_a_screenshot():

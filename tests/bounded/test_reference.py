@@ -8,6 +8,7 @@ import pytest
 from pcacompress import decode_picture, encode
 from pcacompress.archive import read_archive
 from pcacompress.bounded.decoder import decode_block
+from pcacompress.bounded.prediction.model import LEFT_TAPS
 from tests.bounded import reference
 from tests.bounded.blocks import SAMPLES, block_of, syntax_of
 from tests.bounded.test_frozen import FROZEN
@@ -34,6 +35,8 @@ def test_those_blocks_use_all_of_the_syntax():
     assert codes["long chain"].weights.mixing.any(0).all()
     used = np.vstack([code.weights.stencils for code in codes.values()]).any(0)
     assert used.mean() > 0.8
+    assert codes["bits"].weights.stencils.any()  # but only its top row reads to the left
+    assert not codes["bits"].weights.stencils[:, :LEFT_TAPS].any()
 
 
 @pytest.mark.parametrize("name", PYRAMIDS)

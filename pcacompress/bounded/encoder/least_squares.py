@@ -25,7 +25,7 @@ _CACHED_NUMBERS = 1 << 17
 def sum_products(rows: Numbers, count: int, matrix: Numbers) -> None:
     """Put `rows[:count] @ rows[:count].T` in the matrix. The rows are whole lanes long.
 
-    For so few and such long rows, this is two or three times as fast as BLAS.
+    For so few and such long rows, this is about twice as fast as BLAS.
     """
     for row in range(count):
         for column in range(count):
@@ -33,9 +33,9 @@ def sum_products(rows: Numbers, count: int, matrix: Numbers) -> None:
     stretch = max(_CACHED_NUMBERS // (count * LANES), 1) * LANES
     for start in range(0, rows.shape[1], stretch):
         stop = min(start + stretch, rows.shape[1])
-        for top in range(0, count, 2):
-            below = min(top + 1, count - 1)
-            for left in range(0, below + 1, 4):
+        for left in range(0, count, 4):  # These four rows stay in the nearest cache.
+            for top in range(left, count, 2):
+                below = min(top + 1, count - 1)
                 upper, lower = _eight_products(rows, top, below, left, start, stop)
                 for column in range(left, min(left + 4, below + 1)):
                     matrix[top, column] += upper[column - left]
@@ -85,6 +85,29 @@ def sweep_in(matrix: Numbers, size: int, pivots: Numbers) -> None:
             for other in range(size + 1):
                 matrix[term, other] = matrix[other, term] = matrix[term, other] / pivot
             matrix[term, term] = -1 / pivot
+
+
+@inlined
+def prune_together(
+    matrix: Numbers, size: int, pivots: Numbers, terms: Numbers, least_share: float, spare: Numbers
+) -> None:
+    """After `sweep_in`, leave out all of `terms` unless together they save `least_share` of the
+    squared error. `spare` is room for a copy of the matrix."""
+    for row in range(size + 1):
+        for x in range(0, size + 1, LANES):
+            store(spare, (row, x), load(matrix, (row, x)))
+    _leave_out(spare, size, pivots, terms)
+    if spare[size, size] < (1 + least_share) * matrix[size, size]:
+        _leave_out(matrix, size, pivots, terms)
+        for term in terms:
+            pivots[term] = 0
+
+
+@not_inlined
+def _leave_out(matrix: Numbers, size: int, pivots: Numbers, terms: Numbers) -> None:
+    for term in terms:
+        if pivots[term]:
+            _eliminate(matrix, size, term)
 
 
 @not_inlined

@@ -5,12 +5,14 @@ quantisation error that they will have when decoded.
 """
 
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from pcacompress.bounded.bitstream.syntax import STENCIL_UNITS
 from pcacompress.bounded.encoder.least_squares import (
     LEAST_SAVING,
+    prune_together,
     round_weights,
     sum_products,
     sweep_in,
@@ -24,6 +26,7 @@ from pcacompress.bounded.prediction.model import (
     BEFORE,
     BIAS,
     KNEE,
+    LEFT_TAPS,
     MEAN_PLANES,
     NEAR_TAPS,
     OWN,
@@ -46,6 +49,9 @@ limits. A first band has no base, and so has far fewer terms and time for more s
 _CHANCE, _WEIGHT_NATS = 4, 6
 """A weight must explain this many times what it would by chance, and must save more than the nats
 that storing it costs."""
+_LEFT_TAPS_SAVING, _LEAST_RATE = 0.0075, 1.5
+"""The left taps must save this share of the bits, since without them a whole row is quantised at
+once, which is far quicker. A rate below so many bits a sample counts as that many."""
 _KNEE_OVER_MEAN = 3
 """The activity weights count half where the activity is this many times its mean."""
 _LARGEST_WEIGHT = 8.0
@@ -54,45 +60,64 @@ _ROWS, _PITCH = REACH_OF_TAPS + 3, LANES
 _TAP_PLACES = (
     (TAPS[:, 0] * _ROWS + TAPS[:, 1] + REACH_OF_TAPS) * _PITCH + TAPS[:, 2] + REACH_OF_TAPS
 )
-_ANCHORS = (TAPS[:, :1] == TAPS[:, 0]).argmax(1)
-"""For each tap, the first tap in the same plane. The fit sees each tap less its anchor, which keeps
-the numbers small enough for float32."""
-_SLOT_ANCHORS = np.r_[_ANCHORS, BIAS, ACTIVE + _ANCHORS[:NEAR_TAPS], ACTIVE_BIAS, KNEE]
-_HAS_ANCHOR = np.arange(STENCIL_SIZE) != _SLOT_ANCHORS
 _NOISE = np.random.default_rng(0).random(4096 + _PITCH, np.float32) - 0.5
 
 
+class _Terms(NamedTuple):
+    """The weights that a fit looks for."""
+
+    taps: Numbers
+    """The taps that can be of use."""
+    slots: Numbers
+    """Each term's place in a stencil: the taps, the bias, the near taps' activity weights and the
+    activity bias."""
+    anchors: Numbers
+    """For each place in a stencil, that of its *anchor*, a near tap in the same plane. The fit sees
+    each other tap less its anchor, which keeps the numbers small enough for float32."""
+    left: Numbers
+    """The terms that belong to the left taps."""
+
+
 def fit_stencil(
-    planes: Planes, mixing: Numbers, chain: int, bands: Numbers
+    planes: Planes, mixing: Numbers, chain: int, bands: Numbers, rate: float
 ) -> tuple[Numbers, float]:
     """A stencil in whole numbers for these bands, and the mean size of the symbols that it leaves.
 
-    `mixing` has the real weights of every band's base.
+    `mixing` has the real weights of every band's base, and `rate` is roughly the bits a sample that
+    the bands need.
     """
     served, (_, height, width) = len(bands) * planes.area, planes.shape
     has_base, dtype = bool((bands % chain).any()), planes.flat.dtype
-    taps, slots = _terms(has_base, height > 1)
+    fitted = _terms(has_base, height > 1)
     count = _DRAWN_WITH_BASE if has_base else _DRAWN_WITHOUT_BASE
     runs = int(min(max(count * served**0.5, _FEWEST), _MOST)) // _RUN | 1  # to end on whole lanes
     rows, columns, shares = _places(height, width, runs)
     places = np.array([bands[(shares * len(bands)).astype(np.intp)], rows, columns])
-    terms = aligned_empty((len(slots) + 3, (runs + 1) * _RUN), dtype)
+    terms = aligned_empty((len(fitted.slots) + 3, (runs + 1) * _RUN), dtype)
     window = aligned_zeros(((3 * _ROWS + 1) * _PITCH,), dtype)
-    _draw(planes, mixing, chain, places, taps, _NOISE.astype(dtype, copy=False), window, terms)
+    _draw(planes, mixing, chain, places, fitted, _NOISE.astype(dtype, copy=False), window, terms)
     stencil = np.zeros(STENCIL_SIZE)
-    scratch = aligned_zeros((len(slots) + 4, 2 * LANES), np.float64)
-    size = _fit(terms, len(taps), slots, served, height > 1, scratch, stencil)
+    scratch = aligned_zeros((2 * len(fitted.slots) + 5, 2 * LANES), np.float64)
+    # A sample's bits fall by half the logarithm of the factor by which its squared error falls.
+    left_share = 4 ** (_LEFT_TAPS_SAVING * max(rate, _LEAST_RATE)) - 1
+    if len(planes.mask):  # Such a block is scanned sample by sample in any case.
+        left_share = 0.0
+    size = _fit(terms, fitted, served, left_share, height > 1, scratch, stencil)
     # The fit saw each tap less its anchor, so the anchors take those weights back.
-    stencil -= np.bincount(_SLOT_ANCHORS, stencil * _HAS_ANCHOR, STENCIL_SIZE)
+    has_anchor = fitted.anchors != np.arange(STENCIL_SIZE)
+    stencil -= np.bincount(fitted.anchors, stencil * has_anchor, STENCIL_SIZE)
     return stencil.astype(np.int64), size
 
 
 @cache
-def _terms(has_base: bool, has_rows: bool) -> tuple[Numbers, Numbers]:
-    """The taps that can be of use, and the places in a stencil of all the weights that are
-    fitted."""
+def _terms(has_base: bool, has_rows: bool) -> _Terms:
     taps = np.flatnonzero(((TAPS[:, 0] == OWN) | has_base) & ((TAPS[:, 1] == 0) | has_rows))
-    return taps, np.r_[taps, BIAS, ACTIVE + taps[taps < NEAR_TAPS], ACTIVE_BIAS]
+    slots = np.r_[taps, BIAS, ACTIVE + taps[taps < NEAR_TAPS], ACTIVE_BIAS]
+    anchors = (TAPS[:, :1] == TAPS[:, 0]).argmax(1)
+    if has_rows:  # The tap above is the anchor, so that the left taps can all be 0.
+        anchors[TAPS[:, 0] == OWN] = LEFT_TAPS
+    anchors = np.r_[anchors, BIAS, ACTIVE + anchors[:NEAR_TAPS], ACTIVE_BIAS, KNEE]
+    return _Terms(taps, slots, anchors, np.flatnonzero(slots % ACTIVE < LEFT_TAPS))
 
 
 @lru_cache(32)
@@ -108,20 +133,20 @@ def _places(height: int, width: int, count: int) -> tuple[Numbers, Numbers, Numb
 @compiled
 def _fit(
     terms: Numbers,
-    taps: int,
-    slots: Numbers,
+    fitted: _Terms,
     served: int,
+    left_share: float,
     has_rows: bool,
     scratch: Numbers,
     stencil: Numbers,
 ) -> float:
-    """Fill the stencil's `slots`, and return the mean size of the symbols that it leaves.
+    """Fill the stencil, and return the mean size of the symbols that it leaves.
 
-    `terms` has a row for each slot: the taps, the bias, the near taps' activity weights and the
-    activity bias. Three more rows hold the target, the activity and 1 for each usable sample; see
-    `_draw`. The stencil will predict `served` samples in all.
+    `terms` has a row for each fitted slot. Three more rows hold the target, the activity and 1 for
+    each usable sample; see `_draw`. The stencil will predict `served` samples in all. It gets left
+    taps only if they save `left_share` of the squared error.
     """
-    size = len(slots)
+    slots, taps, size = fitted.slots, len(fitted.taps), len(fitted.slots)
     pivots, units, whole = scratch[size + 1], scratch[size + 2], scratch[size + 3]
     count, activity = _row_sum(terms, size + 2), _row_sum(terms, size + 1)
     if count < _FEWEST_USABLE:
@@ -138,6 +163,7 @@ def _fit(
             _discount_large_errors(terms, _row_sum(terms, size + 1) / count)
         sum_products(terms, size + 1, scratch)
         sweep_in(scratch, size, pivots)
+        prune_together(scratch, size, pivots, fitted.left, left_share, scratch[size + 4 :])
         least_saving = least_share * scratch[size, size]
         round_weights(scratch, size, pivots, units, least_saving, _LARGEST_WEIGHT, whole)
         sizes = _find_errors(terms, taps, whole, units)
@@ -202,7 +228,7 @@ def _draw(
     mixing: Numbers,
     chain: int,
     places: Numbers,
-    taps: Numbers,
+    fitted: _Terms,
     noise: Numbers,
     window: Numbers,
     terms: Numbers,
@@ -217,13 +243,12 @@ def _draw(
     for run in range(places.shape[1]):
         band, y, left, x = places[0, run], places[1, run], places[2, run], run * _RUN
         _fill_window(planes, mixing, band, band % chain, y, left, noise, window)
-        for index in range(len(taps)):
-            tap, anchor = load(window, _TAP_PLACES[taps[index]]), _ANCHORS[taps[index]]
-            store(
-                terms,
-                (index, x),
-                tap if anchor == taps[index] else tap - load(window, _TAP_PLACES[anchor]),
-            )
+        for index in range(len(fitted.taps)):
+            tap = fitted.taps[index]
+            values = load(window, _TAP_PLACES[tap])
+            if fitted.anchors[tap] != tap:
+                values -= load(window, _TAP_PLACES[fitted.anchors[tap]])
+            store(terms, (index, x), values)
         start = min((band * height + y) * width + left, len(flat) - LANES)
         true = load(flat, start) * (1 / planes.steps[band])
         store(terms, (last - 2, x), true - load(window, BASE * _ROWS * _PITCH + centre))

@@ -95,7 +95,8 @@ def fit_weights(planes: Planes, statistics: BandStatistics, reach: int) -> tuple
     mixing, sizes = weights.real_mixing(), fit.sizes
     for number in sorted(set(classes.tolist()) - {0}):
         bands = np.flatnonzero(classes == number)
-        stencil, sizes[bands] = fit_stencil(planes, mixing, weights.chain, bands)
+        rate = float(entropy(sizes[bands]).mean())
+        stencil, sizes[bands] = fit_stencil(planes, mixing, weights.chain, bands, rate)
         if stencil[:KNEE].any():
             stencils.append(stencil)
             weights.stencil_of[bands] = len(stencils)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcacompress.bounded.prediction import Numbers, contexts, sizes, symbols, values
-from pcacompress.bounded.prediction.model import Model
+from pcacompress.bounded.prediction.model import TOP, Model
 from pcacompress.bounded.prediction.workspace import (
     Workspace,
     new_workspace,
@@ -112,7 +112,7 @@ def _scan(
         earlier, is_first, is_last = plane - first, plane == first, plane == stop - 1
         present, step, mixing = earlier % 2, model.steps[plane], model.mixing[plane]
         stencil = model.stencils[model.stencil_of[plane]]
-        is_serial = values.has_left_taps(stencil) or len(mask) > 0
+        looks_left = values.has_left_taps(stencil) or len(mask) > 0
         if not is_first:
             values.mix_bases(work, numbers, plane * area, mixing, earlier, model.largest_base)
         taps = values.start_plane(work, stencil, present, is_first)
@@ -121,6 +121,7 @@ def _scan(
                 plane * area + y * work.width,
                 work.planes[row_start(work, present, y - 1)],
             )
+            is_serial = looks_left or (y == 0 and stencil[TOP] != 0)
             values.predict_row(work, y, present, not is_first, stencil, taps, step, is_serial)
             if model.dithered:
                 values.dither_row(work, start, step)

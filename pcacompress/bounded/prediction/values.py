@@ -96,8 +96,8 @@ def _fill_margins(work: Workspace, row: int, y: int) -> None:
 @inlined
 def has_left_taps(stencil: Numbers) -> bool:
     """Whether the stencil reads the sample's own row, so that each sample must wait for those
-    before it."""
-    has_any = stencil[TOP] != 0
+    before it. In the top row, its weight at TOP does so too."""
+    has_any = False
     for tap in range(LEFT_TAPS):
         has_any |= (stencil[tap] != 0) | (stencil[ACTIVE + tap] != 0)
     return bool(has_any)
