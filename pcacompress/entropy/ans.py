@@ -70,7 +70,7 @@ class Tables(NamedTuple):
     entries: Integers
     """For each context, where its table starts in this array, and then the tables. A token's entry
     is the sum of the frequencies before it, its frequency and its number of extra bits, in 16, 16
-    and 8 bits, and then its lowest number if it has no more than 16 extra bits."""
+    and 8 bits, and then its lowest number. A token of more than 16 extra bits has only the sum."""
     tokens: NDArray[np.uint8]
     """For every 32nd of a table's 2^15 slots, the token that owns it. A table's part begins at four
     times its start in `entries`."""
@@ -149,11 +149,10 @@ class Histograms:
 def _fill_tables(frequencies: Integers, entries: Integers, tokens: NDArray[np.uint8]) -> None:
     for table in range(1, len(entries)):
         start = 0
-        for token in range(_USED):
-            end = start + frequencies[table - 1, token]
-            entries[table, token] = (
-                start | end - start << 16 | _EXTRA_BITS[token] << 32 | _LOWEST[token] << 40
-            )
+        for token in range(_USED + 1):  # The last entry only marks where the others end.
+            end, bits = start + frequencies[table - 1, token], _EXTRA_BITS[token]
+            rest = end - start << 16 | bits << 32 | _LOWEST[token] << 40
+            entries[table, token] = start | rest if bits <= _MOST_BITS else start
             # These shifts round up.
             for index in range(-(-start >> _INDEX_SHIFT), -(-end >> _INDEX_SHIFT)):
                 tokens[np.uint64(4 * _TOKENS * table + index)] = token
@@ -298,7 +297,7 @@ def read_number(words: Words, tables: Tables, context: int, states: States) -> t
     place = table + tables.tokens[np.uint64(4 * table + (slot >> _INDEX_SHIFT))]
     entry = tables.entries[np.uint64(place)]
     offset, frequency, bits = slot - (entry & 0xFFFF), entry >> 16 & 0xFFFF, entry >> 32 & 255
-    if rarely(offset >= frequency) or rarely(bits > _MOST_BITS):
+    if rarely(offset >= frequency):
         return _read_rare_number(words, tables.entries, table, place, states)
     extra, states = _take_bits(words, frequency * (states[0] >> _PRECISION) + offset, bits, states)
     return (entry >> 40) + extra, states
@@ -311,15 +310,17 @@ def _read_rare_number(
     """The slow case of `read_number`: the token lies after `place`, or has more than 16 extra
     bits."""
     slot = states[0] & (1 << _PRECISION) - 1
-    while slot >= (entries[place] & 0xFFFF) + (entries[place] >> 16 & 0xFFFF):
+    while slot >= entries[place + 1] & 0xFFFF:
         place += 1
-    start, frequency = entries[place] & 0xFFFF, entries[place] >> 16 & 0xFFFF
-    state = frequency * (states[0] >> _PRECISION) + slot - start
+    start, end = entries[place] & 0xFFFF, entries[place + 1] & 0xFFFF
+    state = (end - start) * (states[0] >> _PRECISION) + slot - start
     number, bits = _LOWEST[place - table], _EXTRA_BITS[place - table]
-    for done in range(0, max(bits, 1), _MOST_BITS):
+    done = 0
+    while True:  # The compiler would unroll a `for`, and crowd the usual case out of its registers.
         extra, states = _take_bits(words, state, min(bits - done, _MOST_BITS), states)
-        number, state = number + (extra << done), states[0]
-    return number, states
+        number, state, done = number + (extra << done), states[0], done + _MOST_BITS
+        if done >= bits:
+            return number, states
 
 
 @inlined

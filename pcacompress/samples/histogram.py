@@ -147,8 +147,8 @@ class Histograms:
         with np.errstate(all="ignore"):  # A step of 0 leaves the values as they are.
             step = steps[self.rows]
             cells = np.where(step > 0, np.floor(self.values / step), self.values)
-        starts = np.flatnonzero(np.r_[True, cells[1:] != cells[:-1]])
-        merged = np.add.reduceat(self.counts, starts)
+        ends = np.flatnonzero(np.r_[cells[1:] != cells[:-1], True])
+        merged = np.diff(self.counts.cumsum()[ends], prepend=0)  # far quicker than `reduceat`
         before, after = (float(counts @ (counts - 1)) + 1 for counts in (self.counts, merged))
         return math.log2(after / before)
 

@@ -4,9 +4,19 @@ codes."""
 import numpy as np
 
 from pcacompress.bounded.prediction import Numbers
-from pcacompress.system.compiler import compiled
+from pcacompress.system.compiler import compiled, inlined
 from pcacompress.system.instructions import prefetch
-from pcacompress.system.lanes import LANES, broadcast, load, maximum, minimum, rint, store, where
+from pcacompress.system.lanes import (
+    LANES,
+    Lanes,
+    broadcast,
+    load,
+    maximum,
+    minimum,
+    rint,
+    store,
+    where,
+)
 
 _STRETCH = 8 * LANES
 """This many pixels are done at a time, so that all their scores stay in the nearest cache."""
@@ -30,13 +40,30 @@ def add_components(
     spare lanes.
     """
     for start in range(0, area, _STRETCH):
-        for band in range(first, stop):
+        for top in range(first, stop, 4):
             for x in range(start, min(start + _STRETCH, area), LANES):
-                low_rank = broadcast(0, scores)
-                for component in range(spectra.shape[1]):
-                    score = load(scores, component * area + x)
-                    low_rank += score * spectra[np.uint64(band), component]
-                low_rank = minimum(maximum(rint(low_rank), -largest), largest) * sign
-                at = band * area + x
-                prefetch(numbers, at + _STRETCH)
-                store(numbers, at, load(numbers, at) + where(area - x, low_rank, 0))
+                sums = _four_bands(scores, area, x, spectra, top)
+                for band in range(top, min(top + 4, stop)):
+                    low_rank = minimum(maximum(rint(sums[band - top]), -largest), largest) * sign
+                    at = band * area + x
+                    prefetch(numbers, at + _STRETCH)
+                    store(numbers, at, load(numbers, at) + where(area - x, low_rank, 0))
+
+
+@inlined
+def _four_bands(
+    scores: Numbers, area: int, x: int, spectra: Numbers, top: int
+) -> tuple[Lanes, ...]:
+    """The low-rank part of the four bands from `top` on, which share each load of the scores.
+
+    The last band stands in for any beyond it.
+    """
+    a = b = c = d = broadcast(0, scores)
+    last = len(spectra) - 1
+    for component in range(spectra.shape[1]):
+        score = load(scores, component * area + x)
+        a += score * spectra[np.uint64(top), component]
+        b += score * spectra[np.uint64(min(top + 1, last)), component]
+        c += score * spectra[np.uint64(min(top + 2, last)), component]
+        d += score * spectra[np.uint64(min(top + 3, last)), component]
+    return a, b, c, d

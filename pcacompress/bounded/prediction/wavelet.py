@@ -3,9 +3,12 @@
 Each level splits the top left part of a plane into a low and a high half, down and then across.
 """
 
+import math
+
 import numpy as np
 
 from pcacompress.bounded.prediction import Numbers
+from pcacompress.bounded.prediction.workspace import MARGIN, aligned_zeros
 from pcacompress.system.compiler import compiled, inlined, not_inlined
 from pcacompress.system.lanes import LANES, interleave, load, separate_pairs, store, where
 
@@ -17,13 +20,14 @@ _GAIN = 1.149604398
 def transform(flat: Numbers, shape: tuple[int, ...], inverse: bool) -> None:
     """In place, for (planes, height, width) numbers that lie flat with spare lanes."""
     count, height, width = shape
-    halves = np.zeros((2, height, width // 2 + 2 * LANES), flat.dtype)
+    pitch = 2 * MARGIN + math.ceil(width / 2 / LANES) * LANES
+    halves = aligned_zeros((2, height, pitch), flat.dtype)
     _transform(flat, count, width, inverse, halves)
 
 
 @compiled
 def _transform(flat: Numbers, count: int, width: int, inverse: bool, halves: Numbers) -> None:
-    """`halves` holds a level's even columns and its odd ones, each row after a spare place."""
+    """`halves` holds a level's even columns and its odd ones, each row between two margins."""
     height, levels = halves.shape[1], 0
     while 1 << levels < max(height, width):
         levels += 1
@@ -40,7 +44,8 @@ def _transform(flat: Numbers, count: int, width: int, inverse: bool, halves: Num
                     at = corner + y * width + x
                     if inverse:
                         first, second = interleave(
-                            load(halves, (0, y, 1 + x // 2)), load(halves, (1, y, 1 + x // 2))
+                            load(halves, (0, y, MARGIN + x // 2)),
+                            load(halves, (1, y, MARGIN + x // 2)),
                         )
                         _store_some(flat, at, first, across - x)
                         _store_some(flat, at + LANES, second, across - x - LANES)
@@ -48,8 +53,8 @@ def _transform(flat: Numbers, count: int, width: int, inverse: bool, halves: Num
                         first, second = separate_pairs(
                             load(flat, at), load(flat, min(at + LANES, len(flat) - LANES))
                         )
-                        store(halves, (0, y, 1 + x // 2), first)
-                        store(halves, (1, y, 1 + x // 2), second)
+                        store(halves, (0, y, MARGIN + x // 2), first)
+                        store(halves, (1, y, MARGIN + x // 2), second)
             if not inverse:
                 _lift(halves, down, across, inverse)
                 _move_halves(flat, corner, width, halves, down, across, inverse)
@@ -74,9 +79,9 @@ def _move_halves(
             count = (across + 1 - odd) // 2
             for x in range(0, count, LANES):
                 if inverse:
-                    store(halves, (odd, y, 1 + x), load(flat, at + x) * (1 / gain))
+                    store(halves, (odd, y, MARGIN + x), load(flat, at + x) * (1 / gain))
                 else:
-                    _store_some(flat, at + x, load(halves, (odd, y, 1 + x)) * gain, count - x)
+                    _store_some(flat, at + x, load(halves, (odd, y, MARGIN + x)) * gain, count - x)
 
 
 @not_inlined
@@ -90,16 +95,16 @@ def _lift(halves: Numbers, down: int, across: int, inverse: bool) -> None:
             for y in range(odd, down if down > 1 else 0, 2):
                 up, below = abs(y - 1), y + 1 if y + 1 < down else y - 1
                 for half in range(2):
-                    for x in range(1, 1 + (across + 1) // 2, LANES):
+                    for x in range(MARGIN, MARGIN + (across + 1) // 2, LANES):
                         pair = load(halves, (half, up, x)) + load(halves, (half, below, x))
                         store(halves, (half, y, x), load(halves, (half, y, x)) + pair * share)
         elif across > 1:
-            others = (across + odd) // 2
+            end = MARGIN + (across + odd) // 2
             for y in range(down):
-                halves[1 - odd, y, 0] = halves[1 - odd, y, 1]
-                halves[1 - odd, y, others + 1] = halves[1 - odd, y, others]
+                halves[1 - odd, y, MARGIN - 1] = halves[1 - odd, y, MARGIN]
+                halves[1 - odd, y, end] = halves[1 - odd, y, end - 1]
             for y in range(down):
-                for x in range(1, 1 + (across + 1 - odd) // 2, LANES):
+                for x in range(MARGIN, MARGIN + (across + 1 - odd) // 2, LANES):
                     pair = load(halves, (1 - odd, y, x - 1 + odd)) + load(
                         halves, (1 - odd, y, x + odd)
                     )
