@@ -14,7 +14,7 @@ from pcacompress.errors import ImageError, OptionError
 from pcacompress.formats.read import ImageSource, read_picture
 from pcacompress.measure.contenders import CONTESTS
 from pcacompress.measure.entries import Comparison, Entry, Original
-from pcacompress.measure.guarantees import header_of, is_within_bound
+from pcacompress.measure.guarantees import band_bounds, header_of, is_within_bound
 from pcacompress.measure.wording import figure_notes
 from pcacompress.metrics.error import ignoring, unchanged_special
 from pcacompress.patch.method import default_tune
@@ -143,6 +143,9 @@ def compare_with(
     if not header.guarantee:
         return comparison
     held = is_same_alpha and is_within_bound(header, picture.colour, colour, ignored)
+    if not band_bounds(header)[1]:
+        note = "bands whose bound came from the noise or a percentage were checked against the "
+        comparison = replace(comparison, notes=(*comparison.notes, f"{note}largest bound only"))
     return replace(comparison, guarantee=header.stated_guarantee, guarantee_held=held)
 
 

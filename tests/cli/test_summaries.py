@@ -54,6 +54,30 @@ def test_compare_says_whether_the_guarantee_held(run, option):
     assert compare_with(original, "a.npz").guarantee_held is False
 
 
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32, np.complex64])
+@pytest.mark.parametrize(("band", "change"), [(0, 1), (1, 7)])
+def test_compare_checks_each_band_against_its_own_bound(dtype, band, change):
+    original = cube(5, dtype=np.float32).astype(dtype)
+    archive = encode(original, max_error=[0, 3, 50, 50, 50])
+    comparison = compare_with(original, archive)
+    assert comparison.guarantee_held and "largest bound" not in str(comparison)
+    original[band, 5, 5] += change
+    assert compare_with(original, archive).guarantee_held is False
+
+
+@pytest.mark.parametrize("bound", ["noise", [0, "1%", 9, 9, 9]])
+def test_compare_says_which_bounds_it_cannot_check(bound):
+    original = cube(5, sigma=[8, 16, 32, 64, 128])
+    comparison = compare_with(original, encode(original, max_error=bound))
+    assert comparison.guarantee_held
+    assert "largest bound only" in comparison.notes[-1]
+
+
+def test_compare_checks_a_colour_archive_of_a_grey_original():
+    archive = encode(np.dstack([frame()] * 3), max_error=[0, 1, 2])
+    assert compare_with(frame(), archive).guarantee_held
+
+
 def test_a_lossy_archive_has_no_guarantee_to_check():
     assert compare_with(photo(), encode(photo(), k=3)).guarantee_held is None
 
