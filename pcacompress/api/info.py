@@ -78,7 +78,7 @@ def archive_info(
         is_stored = whole.header.method == STORED
         arrays = tuple(array_reports(whole, max_pixels))
         index = main_array(whole.arrays) if array is None else find_array(whole.arrays, array)
-        opened = whole if is_stored else whole.of_array(index, max_pixels)
+        opened = whole.of_array(index, max_pixels)
         header = opened.header
         origin = whole.header.metadata.origin
         description = Description() if is_stored else _describe(opened)

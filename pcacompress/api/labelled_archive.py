@@ -92,8 +92,7 @@ class LabelledArchive:
         return {"": reduce(Group.joined, groups)}
 
     def _header(self, archive: Archive, index: int) -> Header:
-        is_stored = archive.header.method == STORED
-        return (archive if is_stored else archive.of_array(index, self._max_pixels)).header
+        return archive.of_array(index, self._max_pixels).header
 
     def _groups_from_file(self, archive: Archive, carried: Carried) -> dict[str, Group]:
         """The groups of an HDF5 or a NetCDF source. The structure, and any variables that were not

@@ -85,8 +85,7 @@ class LazyArray:
             self._selection = select(whole, options, physical=physical)
             output_info = self._selection.output_info
             index, _ = choose_array(whole.arrays, array, None)
-            is_stored = whole.header.method == STORED
-            self._archive = whole if is_stored else whole.of_array(index, max_pixels)
+            self._archive = whole.of_array(index, max_pixels)
         header = self._archive.header
         # Complex values are coded with an extra last axis, for the real and the imaginary part.
         shown = slice(-1) if output_info.metadata.is_complex else slice(None)

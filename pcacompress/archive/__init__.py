@@ -138,8 +138,9 @@ class Archive:
         return self.header.metadata.carried.arrays if self.header.metadata.carried else ()
 
     def of_array(self, index: int, max_pixels: int | None) -> "Archive":
-        """Open the archive of `arrays[index]`. For the main array, that is this archive."""
-        if index == main_array(self.arrays):
+        """Open the archive of `arrays[index]`. For the main array, and for any array of a stored
+        file, that is this archive."""
+        if self.header.method == STORED or index == main_array(self.arrays):
             return self
         name = array_member(self.arrays, index)
         header, payload = _read_header(self._members, name, self.size, max_pixels)

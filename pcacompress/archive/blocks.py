@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from pcacompress.archive.tiling import MOST_BLOCK_BANDS, Tiling
-from pcacompress.entropy.fields import Buffer, Cursor, varint
+from pcacompress.entropy.fields import Buffer, Cursor, varint, with_lengths
 from pcacompress.errors import damaged
 from pcacompress.metrics.error import Distortion, distortion, ignoring
 from pcacompress.picture import Picture
@@ -28,10 +28,7 @@ def join_blocks(tiling: Tiling, blocks: Sequence[bytes]) -> list[bytes]:
     """The parts of a payload: the tiling, and then each block with its length in front."""
     runs = [(size, len(list(run))) for size, run in groupby(tiling.groups)]
     numbers = tiling.rows, tiling.columns, *(number for run in runs for number in run)
-    return [
-        *map(varint, numbers),
-        *(part for block in blocks for part in (varint(len(block)), block)),
-    ]
+    return [*map(varint, numbers), *with_lengths(blocks)]
 
 
 def split_blocks(cursor: Cursor, layout: Layout, most_bands: int = MOST_BLOCK_BANDS) -> list[Block]:

@@ -4,7 +4,7 @@ import json
 from typing import Any, TypeVar
 
 from pcacompress.archive.tags import deflate, inflate
-from pcacompress.entropy.fields import Cursor, varint
+from pcacompress.entropy.fields import Cursor, with_lengths
 from pcacompress.errors import damaged
 from pcacompress.picture.carried import ArrayInfo, Carried
 
@@ -30,7 +30,7 @@ def pack_carried(carried: Carried) -> bytes:
         {key: value for key, value in description.items() if value}, separators=(",", ":")
     )
     parts = [deflate(text.encode()) or b"", *carried.files.values()]
-    return b"".join(piece for part in parts for piece in (varint(len(part)), part))
+    return b"".join(with_lengths(parts))
 
 
 def unpack_carried(field_bytes: bytes) -> Carried:

@@ -50,7 +50,7 @@ class ChunkGrid:
     def counts(self) -> tuple[int, ...]:
         """How many chunks lie along each axis."""
         return tuple(
-            _parts_needed(size, part) for size, part in zip(self.shape, self.chunk, strict=True)
+            divided_up(size, part) for size, part in zip(self.shape, self.chunk, strict=True)
         )
 
     def __len__(self) -> int:
@@ -82,14 +82,14 @@ class ChunkGrid:
             yield tuple(slice(low.start, high.stop) for low, high in corners), numbers
 
 
-def _parts_needed(size: int, part: int) -> int:
-    """`size / part`, rounded up."""
-    return (size + part - 1) // part
+def divided_up(number: int, divisor: int) -> int:
+    """The quotient, rounded up."""
+    return (number + divisor - 1) // divisor
 
 
 def _even_part(size: int, most: int) -> int:
     """Cut `size` into the fewest nearly equal parts of at most `most`, and return their length."""
-    return _parts_needed(size, _parts_needed(size, most))
+    return divided_up(size, divided_up(size, most))
 
 
 def key_shape(key: Key) -> tuple[int, ...]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pcacompress.entropy.fields import Buffer, Cursor, varint
+from pcacompress.entropy.fields import Buffer, Cursor, varint, with_lengths
 from pcacompress.entropy.numbers import pack_numbers, unpack_numbers
 from pcacompress.entropy.scattered import pack_mask, pack_scattered, paste_scattered, unpack_mask
 from pcacompress.picture import Masked
@@ -27,7 +27,7 @@ def _band_groups(shape: tuple[int, ...]) -> list[slice]:
 
 
 def _joined(parts: list[bytes]) -> bytes:
-    return b"".join(varint(len(part)) + part for part in parts)
+    return b"".join(with_lengths(parts))
 
 
 def _split(cursor: Cursor, shape: tuple[int, ...]) -> Iterator[tuple[slice, Cursor]]:

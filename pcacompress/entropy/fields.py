@@ -1,5 +1,6 @@
 """Write and read the varints and byte strings that an archive's header and payload are made of."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from numpy.typing import NDArray
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 from pcacompress.errors import damaged
 
 Buffer = bytes | memoryview
+Part = TypeVar("Part", bound=Buffer)
 Whole = TypeVar("Whole", int, NDArray[Any])
 
 _LONGEST_VARINT = 5
@@ -27,6 +29,11 @@ def unzigzag(value: Whole) -> Whole:
 def varint(value: int) -> bytes:
     """An unsigned integer, seven bits a byte, low bits first."""
     return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + varint(value >> 7)
+
+
+def with_lengths(parts: Iterable[Part]) -> list[Part | bytes]:
+    """Each part with its length in front, as a varint. The parts are not copied."""
+    return [piece for part in parts for piece in (varint(len(part)), part)]
 
 
 class Cursor:

@@ -123,10 +123,7 @@ def _applies_to_part(element: Element, has_all_bands: bool) -> bool:
 def _shift_origin(root: Element, crop: Crop) -> None:
     """Update the geotransform, the control points and the RPC model for a window, in place."""
     for element in root.findall("GeoTransform"):
-        x, x_across, x_down, y, y_across, y_down = _parse_transform(element.text or "")
-        x += x_across * crop.left + x_down * crop.top
-        y += y_across * crop.left + y_down * crop.top
-        element.text = ", ".join(map(repr, (x, x_across, x_down, y, y_across, y_down)))
+        element.text = ", ".join(map(repr, crop.moved(_parse_transform(element.text or ""))))
     for point in root.iter("GCP"):
         point.set("Pixel", repr(float(point.attrib["Pixel"]) - crop.left))
         point.set("Line", repr(float(point.attrib["Line"]) - crop.top))

@@ -1,6 +1,7 @@
 """Selecting part of a source: one frame of an animation or a cube, or a rectangular window."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,13 @@ class Crop:
     top: int
     width: int
     height: int
+
+    def moved(self, transform: Iterable[float]) -> tuple[float, ...]:
+        """The six numbers of GDAL's geotransform, with the origin moved to this window's corner."""
+        x, x_across, x_down, y, y_across, y_down = transform
+        x += x_across * self.left + x_down * self.top
+        y += y_across * self.left + y_down * self.top
+        return x, x_across, x_down, y, y_across, y_down
 
 
 @dataclass(frozen=True)

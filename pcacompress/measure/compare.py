@@ -142,10 +142,14 @@ def compare_with(
     header = header_of(cast(Source, other), other_reading)
     if not header.guarantee:
         return comparison
-    held = is_same_alpha and is_within_bound(header, picture.colour, colour, ignored)
-    if not band_bounds(header)[1]:
-        note = "bands whose bound came from the noise or a percentage were checked against the "
-        comparison = replace(comparison, notes=(*comparison.notes, f"{note}largest bound only"))
+    bounds, are_own = band_bounds(header)
+    held = is_same_alpha and is_within_bound(header, bounds, picture.colour, colour, ignored)
+    if not are_own:
+        note = (
+            "bands whose bound came from the noise or a percentage were checked against the "
+            "largest bound only"
+        )
+        comparison = replace(comparison, notes=(*comparison.notes, note))
     return replace(comparison, guarantee=header.stated_guarantee, guarantee_held=held)
 
 

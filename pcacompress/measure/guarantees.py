@@ -42,11 +42,13 @@ def band_bounds(header: Header) -> tuple[Floats, bool]:
 
 
 def is_within_bound(
-    header: Header, original: Pixels, decoded: Pixels, ignored: Mask | None
+    header: Header, bounds: Floats, original: Pixels, decoded: Pixels, ignored: Mask | None
 ) -> bool:
-    """Whether decoded (H, W, C) planes keep the header's guarantee and its `band_bounds`, except
-    where `ignored` is set."""
-    guarantee, (bounds, _) = header.stated_guarantee, band_bounds(header)
+    """Whether decoded (H, W, C) planes keep the header's guarantee, except where `ignored` is set.
+
+    `bounds` is from `band_bounds`.
+    """
+    guarantee = header.stated_guarantee
     assert guarantee
     if len(bounds) != original.shape[2]:  # The channels were converted, as from RGB to grey.
         bounds = bounds.max(keepdims=True)

@@ -16,9 +16,8 @@ def facts(archive: Archive) -> dict[str, object]:
 def details(archive: Archive, part: Part, max_pixels: int | None) -> dict[str, object]:
     """The facts, and everything else that the panel beside one array's picture shows."""
     index = array_index(archive, part)
-    is_stored = archive.header.method == STORED
     output_info = _outline(archive, part, max_pixels)
-    header = (archive if is_stored else archive.of_array(index, max_pixels)).header
+    header = archive.of_array(index, max_pixels).header
     method = METHODS[header.method].title
     origin = archive.header.metadata.origin
     if header.quality:

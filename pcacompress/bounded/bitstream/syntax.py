@@ -20,7 +20,7 @@ from pcacompress.bounded.prediction.model import (
 )
 from pcacompress.entropy.ans import Histograms
 from pcacompress.entropy.binary import BinaryCoder
-from pcacompress.entropy.fields import Buffer, Cursor, varint
+from pcacompress.entropy.fields import Buffer, Cursor, varint, with_lengths
 from pcacompress.errors import damaged
 from pcacompress.system.lanes import LANES
 
@@ -177,9 +177,7 @@ def write_block(code: BlockCode, shape: tuple[int, ...]) -> bytes:
     weights = code.weights
     head = len(code.basis), flags, weights.chain, weights.mixing.shape[1] - 1, len(weights.stencils)
     parts = [coder.written(), *code.streams]
-    return b"".join(
-        [*map(varint, head), *(piece for part in parts for piece in (varint(len(part)), part))]
-    )
+    return b"".join([*map(varint, head), *with_lengths(parts)])
 
 
 def read_block(cursor: Cursor, shape: tuple[int, ...], whole: bool = True) -> BlockCode:

@@ -20,7 +20,7 @@ MARGIN = 16
 """The spare places before each row. The row before may use the first half of them."""
 
 # The planes. A block of one plane has only the first.
-EVEN_RESIDUALS, ODD_RESIDUALS = 0, 1  # of the present plane and the one before, by turns
+# Planes 0 and 1 take turns to hold the residuals of the present plane and of the one before.
 BASES, MEAN = 2, 3  # the present base, and the running mean of the chain's planes
 SIZES, SIZES_OF_3 = 4, 5  # the magnitudes of the present symbols, and their sums in threes across
 RECENT = 6  # the magnitudes in the plane before, summed over 3x3

@@ -8,8 +8,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from pcacompress.archive.chunks import divided_up
 from pcacompress.formats.hdf5.filters import Pipeline
-from pcacompress.formats.hdf5.storage import Chunk, Chunked, EntryLayout, Plain, Shape, divided_up
+from pcacompress.formats.hdf5.storage import Chunk, Chunked, EntryLayout, Plain, Shape
 from pcacompress.formats.hdf5.structure import Cursor, layout_message
 from pcacompress.formats.skeleton import Gap
 

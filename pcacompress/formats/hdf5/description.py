@@ -111,10 +111,7 @@ def cropped(description: Description, crop: Crop) -> Description:
     part = _part(description, dict(zip(description["plane"], (rows, columns), strict=True)))
     for coordinate in part["coordinates"]:
         if transform := coordinate["attributes"].get("GeoTransform"):
-            x, across, x_down, y, y_across, down = map(float, transform.split())
-            x += crop.left * across + crop.top * x_down
-            y += crop.left * y_across + crop.top * down
-            moved = (x, across, x_down, y, y_across, down)
+            moved = crop.moved(map(float, transform.split()))
             coordinate["attributes"]["GeoTransform"] = " ".join(map(repr, moved))
     file = {key: value for key, value in part["file"].items() if not _EXTENT.fullmatch(key)}
     return part | {"file": file}

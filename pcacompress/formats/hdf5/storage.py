@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pcacompress.archive.chunks import divided_up
 from pcacompress.formats.array_io import copy_into
 from pcacompress.formats.hdf5.file_bytes import FileBytes
 from pcacompress.formats.hdf5.filters import Pipeline, unfilter_chunk
@@ -22,11 +23,6 @@ Shape = tuple[int, ...]
 # With their padding, the chunks may take this many times the array's size, plus this many bytes.
 _PADDING_FACTOR, _PADDING_BYTES = 8, 1 << 28
 _TASK_BYTES = 1 << 20  # how many bytes of chunks one thread takes at a time
-
-
-def divided_up(number: int, divisor: int) -> int:
-    """The quotient, rounded up."""
-    return (number + divisor - 1) // divisor
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from pcacompress.archive.chunks import divided_up
 from pcacompress.formats.hdf5 import conventions
-from pcacompress.formats.hdf5.storage import Shape, divided_up
+from pcacompress.formats.hdf5.storage import Shape
 from pcacompress.formats.hdf5.variables import Listing, Variable
 from pcacompress.formats.labelled_arrays import Group, LabelledArray, attribute_value
 from pcacompress.samples.layout import Pixels

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, SAMPLEFORMAT, TiffPage
 
+from pcacompress.archive.chunks import divided_up
 from pcacompress.samples.layout import Pixels
 from pcacompress.system.scratch import release_pages
 from pcacompress.system.threads import map_threads
@@ -82,7 +83,7 @@ class Coding:
     def grid(self) -> tuple[int, ...]:
         """How many segments there are along the planes, the depth, the height and the width."""
         sizes = zip(self.shape[1:4], self.segment, strict=True)
-        return self.shape[0], *((size + side - 1) // side for size, side in sizes)
+        return self.shape[0], *(divided_up(size, side) for size, side in sizes)
 
     @property
     def count(self) -> int:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from pcacompress.entropy.fields import Cursor, varint
+from pcacompress.entropy.fields import Cursor, varint, with_lengths
 from pcacompress.errors import ArchiveError, LimitError, damaged
 from pcacompress.patch.models import Models
 from pcacompress.patch.models.model import Model
@@ -110,7 +110,7 @@ def join_payload(header: PayloadHeader, strips: list[bytes]) -> bytes:
     fixed = _FIXED.pack(name, header.step_exponent, flags, header.skip_threshold)
     tilt = bytes([header.tilt]) if header.model.perceptual else b""
     head = fixed + header.colours.tobytes() + tilt + varint(header.strip_rows // BLOCK - 1)
-    return b"".join([head, *(varint(len(strip)) + strip for strip in strips[:-1]), strips[-1]])
+    return b"".join([head, *with_lengths(strips[:-1]), strips[-1]])
 
 
 def _flags(model: Model, is_linear: bool) -> int:
